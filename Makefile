@@ -1,0 +1,106 @@
+# `make` builds everything into $(BUILD). The other goals live in the files included at the end.
+
+VERSION := 0.1.0
+SOVERSION := 0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+# A list for -fsanitize, such as address,undefined. Give each choice a BUILD of its own.
+SANITIZE ?=
+
+PACKAGES := libzmq libprotobuf-c yaml-0.1 jansson
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+INCLUDES := -I. -I$(BUILD)/include -isystem $(BUILD)/gen
+DEFINES := -D_GNU_SOURCE -DNCS_VERSION='"$(VERSION)"'
+COMPILE = $(CC) -std=c11 -pthread -fPIC -fvisibility=hidden $(WARNINGS) $(DEFINES) $(INCLUDES) \
+          $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
+LIBS = $(shell pkg-config --libs $(PACKAGES)) -lunistring -lm
+# For programs in $(BUILD)/<folder> that use the library as any user's program does.
+LIBNCS := $(BUILD)/lib/libncs.so
+USE_LIBNCS = -L$(BUILD)/lib -lncs -lprotobuf-c -Wl,-rpath,'$$ORIGIN/../lib'
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+generated = $(patsubst %.proto,$(BUILD)/gen/%.pb-c.o,$(1))
+archives = $(patsubst %,$(BUILD)/obj/%.a,$(1))
+
+base_OBJECTS := $(call objects,$(wildcard base/*.c))
+schemas_OBJECTS := $(call objects,$(wildcard schemas/*.c)) \
+                   $(call generated,$(filter-out schemas/fridge.proto,$(wildcard schemas/*.proto)))
+cdb_OBJECTS := $(call objects,$(wildcard cdb/*.c))
+transport_OBJECTS := $(call objects,$(wildcard transport/*.c))
+naming_OBJECTS := $(call objects,$(filter-out naming/main.c,$(wildcard naming/*.c)))
+engine_OBJECTS := $(call objects,$(wildcard ncservice/engine/*.c ncservice/filter/*.c))
+service_OBJECTS := $(call objects,$(wildcard ncservice/*.c))
+client_OBJECTS := $(call objects,$(wildcard clients/c/*.c))
+cli_OBJECTS := $(call objects,$(wildcard clients/cli/*.c))
+
+# Each part with the parts it may use, in link order.
+base_PARTS := base
+schemas_PARTS := schemas base
+cdb_PARTS := cdb base
+transport_PARTS := transport schemas base
+naming_PARTS := naming transport cdb schemas base
+engine_PARTS := engine cdb schemas base
+client_PARTS := client engine $(naming_PARTS)
+
+PUBLIC_FOLDERS := base/include schemas/include clients/c/include
+PUBLIC_HEADERS := $(foreach folder,$(PUBLIC_FOLDERS),\
+    $(patsubst $(folder)/%,$(BUILD)/include/%,$(wildcard $(folder)/*.h $(folder)/ncs/*.h)))
+GENERATED_HEADERS := $(patsubst %.proto,$(BUILD)/gen/%.pb-c.h,$(wildcard schemas/*.proto))
+PROGRAMS := $(addprefix $(BUILD)/bin/,ncnaming ncservice ncs)
+
+.PHONY: all clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+.SECONDEXPANSION:
+
+all: $(PROGRAMS) $(LIBNCS) $(PUBLIC_HEADERS)
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/include/%.h: $$(wildcard $$(addsuffix /$$*.h,$(PUBLIC_FOLDERS)))
+	@install -D -m 644 $< $@
+
+$(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: %.proto
+	@mkdir -p $(@D)
+	protoc --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/gen/%.o: $(BUILD)/gen/%.c | $(GENERATED_HEADERS)
+	@echo "CC   $<"
+	@$(COMPILE) -c $< -o $@
+
+$(BUILD)/obj/%.o: %.c | $(PUBLIC_HEADERS) $(GENERATED_HEADERS)
+	@mkdir -p $(@D)
+	@echo "CC   $<"
+	@$(COMPILE) -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/%.a: $$($$*_OBJECTS)
+	@rm -f $@
+	@$(AR) rcs $@ $^
+
+define link_program
+	@mkdir -p $(@D)
+	@echo "LINK $@"
+	@$(LINK) $(filter %.o %.a,$^) $(1) -o $@
+endef
+
+$(BUILD)/bin/ncnaming: $(call objects,naming/main.c) $(call archives,$(naming_PARTS))
+	$(call link_program,$(LIBS))
+
+$(BUILD)/bin/ncservice: $(service_OBJECTS) $(call archives,engine $(naming_PARTS))
+	$(call link_program,$(LIBS))
+
+$(BUILD)/bin/ncs: $(cli_OBJECTS) $(call archives,$(client_PARTS))
+	$(call link_program,$(LIBS))
+
+# The parts that define public functions go in whole; the others only as far as they are used.
+$(LIBNCS).$(SOVERSION): $(client_OBJECTS) $(schemas_OBJECTS) $(call archives,$(client_PARTS))
+	$(call link_program,-shared -Xlinker -soname=$(@F) $(LIBS))
+
+$(LIBNCS): $(LIBNCS).$(SOVERSION)
+	@ln -sf $(<F) $@
+
+include $(wildcard mk/*.mk)
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

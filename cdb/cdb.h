@@ -1,0 +1,35 @@
+/* The configuration database: a tree of YAML files, loaded whole and never changed afterwards. */
+#ifndef CDB_CDB_H
+#define CDB_CDB_H
+
+#include "cdb/settings.h"
+
+typedef struct cdb cdb;
+
+/* Told each problem in the tree, as "file:line: what is wrong". */
+typedef void cdb_problem_fn(const char *message, void *user);
+
+/* Loads the tree at `folder`; NULL gives an empty one. On NCS_INVALID the last error is the first
+ * problem, and `on_problem`, if given, has been told them all. */
+ncs_status cdb_load(const char *folder, cdb_problem_fn *on_problem, void *user, cdb **tree);
+
+void cdb_free(cdb **tree);
+
+/* In the calls below, `channel` may carry an @DOMAIN, a NULL tree is an empty one, and results are
+ * borrowed from the tree. */
+
+/* The channel's settings, or the defaults if it has no file. */
+const settings *cdb_settings(const cdb *tree, const char *channel);
+
+/* NCS_CONFLICT if the name differs from a configured channel's only in letter case, which would
+ * leave that file ignored. */
+ncs_status cdb_check_case(const cdb *tree, const char *channel);
+
+/* The name of the service that hosts the channel. */
+const char *cdb_service(const cdb *tree, const char *channel);
+
+/* The channels that have a file, sorted by name. */
+size_t cdb_channel_count(const cdb *tree);
+const char *cdb_channel_name(const cdb *tree, size_t index);
+
+#endif

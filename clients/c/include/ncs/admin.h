@@ -1,0 +1,34 @@
+/* Looking at channels and managing them. None of these calls creates a channel: they give
+ * NCS_NOT_FOUND for one that does not exist.
+ *
+ * Reports are JSON text, so that they can grow, with the keys that `ncs --json` prints. The caller
+ * frees them with ncs_free. */
+#ifndef NCS_ADMIN_H
+#define NCS_ADMIN_H
+
+#include <ncs/client.h>
+#include <ncs/type.h>
+
+/* The naming entries, sorted by id: [{"id", "kind", "service", "endpoint"}] */
+NCS_API ncs_status ncs_admin_names(ncs_client *client, char **json);
+
+/* Every service's channels, sorted by name, with counts: [{"channel", "service", "created",
+ * "accepted", "pending", "suppliers", "consumers"}] */
+NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
+
+/* One channel: {"channel", "service", "created", "accepted", "pending", "memory", "types": [name],
+ * "suppliers": [{"name", "host", "pid", "connected", "published", "waiting"}],
+ * "consumers": [{"name", "host", "pid", "connected", "ready", "suspended", "delivered", "pending",
+ * "discarded", "slow_handlers", "subscriptions": [{"domain", "type"}]}]}
+ * "waiting" is the reason why the supplier is held back, or null. */
+NCS_API ncs_status ncs_admin_info(ncs_client *client, const char *channel, char **json);
+
+/* The newest schema of each type that the channel has seen, sorted by name. The caller releases
+ * each type and frees the array with ncs_free. */
+NCS_API ncs_status ncs_admin_types(ncs_client *client, const char *channel, ncs_type ***types,
+                                   size_t *count);
+
+/* Removes the channel with its events. Its clients are told, and do not reconnect. */
+NCS_API ncs_status ncs_admin_destroy(ncs_client *client, const char *channel);
+
+#endif

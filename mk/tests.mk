@@ -1,0 +1,21 @@
+# The test programs. tests/unit/<part>/test_*.c sees that part's internals, and
+# tests/system/test_*.c sees only the public library and the programs. The other .c and .proto
+# files of a folder are linked into each of its tests.
+
+UNIT_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*/test_*.c))
+SYSTEM_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/system/test_*.c))
+
+test_headers = $(patsubst %.proto,$(BUILD)/gen/%.pb-c.h,$(wildcard $(1)/*.proto))
+test_support = $(call objects,$(filter-out $(1)/test_%,$(wildcard $(1)/*.c))) \
+               $(call generated,$(wildcard $(1)/*.proto) schemas/fridge.proto)
+
+$(foreach folder,$(wildcard tests/unit/*) tests/system,\
+    $(eval $(call objects,$(wildcard $(folder)/*.c)): | $(call test_headers,$(folder))))
+
+$(UNIT_TESTS): $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o \
+        $$(call test_support,tests/unit/$$(*D)) $$(call archives,$$($$(*D)_PARTS))
+	$(call link_program,$(LIBS) -lcmocka)
+
+$(SYSTEM_TESTS): $(BUILD)/tests/system/%: $(BUILD)/obj/tests/system/%.o \
+        $(call test_support,tests/system) $(LIBNCS)
+	$(call link_program,$(USE_LIBNCS) -Xlinker -rpath='$$ORIGIN/../../lib' $(LIBS) -lcmocka)
