@@ -1,0 +1,87 @@
+/* A site's daemons and their ports. */
+#include "tests/system/site.h"
+
+#include "tests/system/process.h"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static bool close_descriptor(void *descriptor) {
+    return close(*(int *)descriptor) == 0;
+}
+
+/* A socket that is bound but does not listen keeps the port from being given to anyone else, while
+ * a daemon that asks for it by number can still have it. So a client that looks for a dead daemon
+ * never reaches another test's. */
+const char *site_reserve_endpoint(site *s) {
+    int *holder = site_alloc(s, sizeof *holder);
+    *holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    require(*holder >= 0);
+    site_defer(s, STAGE_MEMORY, close_descriptor, holder);
+
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    require(setsockopt(*holder, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0);
+    require(bind(*holder, (struct sockaddr *)&address, size) == 0);
+    require(getsockname(*holder, (struct sockaddr *)&address, &size) == 0);
+    return site_format(s, "tcp://127.0.0.1:%d", ntohs(address.sin_port));
+}
+
+static size_t count_arguments(const char *const *list) {
+    size_t count = 0;
+    while (list && list[count]) count++;
+    return count;
+}
+
+static const char *const *join_arguments(site *s, const char *const *head,
+                                         const char *const *tail) {
+    size_t heads = count_arguments(head);
+    size_t tails = count_arguments(tail);
+    const char **all = site_alloc(s, (heads + tails + 1) * sizeof *all);
+    for (size_t i = 0; i < heads; i++) all[i] = head[i];
+    for (size_t i = 0; i < tails; i++) all[heads + i] = tail[i];
+    return all;
+}
+
+static process *launch(site *s, const char *const *command, const char *const *flags) {
+    process *daemon = process_start(s, join_arguments(s, command, flags));
+    process_expect_clean_stop(daemon);
+    return daemon;
+}
+
+process *site_start_naming(site *s, const char *const *flags) {
+    s->naming = launch(s, ARGS("ncnaming", "--listen", s->naming_endpoint, "--cdb", s->cdb), flags);
+    process_await_ready(s->naming);
+    return s->naming;
+}
+
+process *site_launch_service(site *s, const char *endpoint, const char *const *flags) {
+    return launch(s,
+                  ARGS("ncservice", "--listen", endpoint, "--naming", s->naming_endpoint, "--cdb",
+                       s->cdb, "--data", s->data),
+                  flags);
+}
+
+process *site_start_service(site *s, const char *const *flags) {
+    s->service_flags = join_arguments(s, flags, NULL);
+    s->service_endpoint = site_reserve_endpoint(s);
+    s->service = site_launch_service(s, s->service_endpoint, flags);
+    process_await_ready(s->service);
+    return s->service;
+}
+
+void site_start(site *s) {
+    site_start_naming(s, NULL);
+    site_start_service(s, NULL);
+}
+
+void site_restart_naming(site *s) {
+    process_kill(s->naming);
+    site_start_naming(s, NULL);
+}
+
+void site_restart_service(site *s) {
+    process_kill(s->service);
+    site_start_service(s, s->service_flags);
+}
