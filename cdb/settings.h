@@ -1,4 +1,5 @@
-/* One channel's quality-of-service settings. Durations are nanoseconds, and a limit of 0 is none. */
+/* One channel's quality-of-service settings. Durations are nanoseconds, and a limit of 0 is none.
+ */
 #ifndef CDB_SETTINGS_H
 #define CDB_SETTINGS_H
 
@@ -24,6 +25,13 @@ typedef struct event_settings {
     int64_t max_process_time;
 } event_settings;
 
+/* An entry under `Groups`. */
+typedef struct group_settings {
+    char *name;
+    bool lax;
+    int64_t max_deliveries;
+} group_settings;
+
 typedef struct settings {
     int64_t max_consumers;
     int64_t max_suppliers;
@@ -46,6 +54,8 @@ typedef struct settings {
     bool integration_logs;
     event_settings *events;
     size_t event_count;
+    group_settings *groups;
+    size_t group_count;
 } settings;
 
 /* What a channel with no file gets. */

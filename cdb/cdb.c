@@ -1,0 +1,233 @@
+/* The configuration database: which files make up a tree, and looking channels up in it. */
+#include "cdb/cdb.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "base/name.h"
+#include "base/text.h"
+#include "cdb/channel_file.h"
+#include "cdb/folder.h"
+#include "cdb/services.h"
+
+enum { MAX_CHANNELS = 20000 };
+
+typedef struct channel_entry {
+    name_key key;
+    char *name;
+    settings values;
+} channel_entry;
+
+struct cdb {
+    channel_entry *channels; /* sorted by key, once loaded */
+    size_t channel_count;
+    service_map services;
+};
+
+typedef struct loader {
+    cdb *tree;
+    report problems;
+    size_t channel_capacity;
+    bool too_many;
+    json_t *claimed; /* the file that holds each channel and each part of the tree */
+} loader;
+
+/* False, after a report, if an earlier file holds the same thing. */
+static bool claim(loader *load, const char *key, const folder_item *item) {
+    const char *earlier = json_string_value(json_object_get(load->claimed, key));
+    if (earlier) {
+        report_problem(&load->problems, item->path, 0,
+                       "\"%s\" beside it holds the same settings, as neither letter case nor the "
+                       "ending counts; keep one of them",
+                       earlier);
+        return false;
+    }
+    if (!json_object_set_new(load->claimed, key, json_string(item->name))) return true;
+    load->problems.out_of_memory = true;
+    return false;
+}
+
+static ncs_status check_channel_file(const folder_item *item) {
+    if (item->is_folder)
+        return fail(NCS_INVALID, "folders in channels/ are not read; each channel's settings go in "
+                                 "channels/CHANNEL.yaml");
+    if (!item->stem)
+        return fail(NCS_INVALID, "this is not read; name it CHANNEL.yaml, or remove it");
+    if (name_check_channel(item->stem))
+        return fail(NCS_INVALID, "the file must be named after its channel: %s", ncs_last_error());
+    if (strchr(item->stem, '@'))
+        return fail(NCS_INVALID,
+                    "settings go by the part of a channel's name before the @; rename it to "
+                    "\"%.*s.yaml\"",
+                    (int)strcspn(item->stem, "@"), item->stem);
+    return NCS_OK;
+}
+
+static channel_entry *add_channel(loader *load, const char *name) {
+    cdb *tree = load->tree;
+    if (tree->channel_count == load->channel_capacity) {
+        size_t capacity = MAX(16, load->channel_capacity * 2);
+        channel_entry *channels = reallocarray(tree->channels, capacity, sizeof *channels);
+        if (!channels) return NULL;
+        tree->channels = channels;
+        load->channel_capacity = capacity;
+    }
+    char *copy = strdup(name);
+    if (!copy) return NULL;
+    tree->channels[tree->channel_count] = (channel_entry){.key = name_fold(name), .name = copy};
+    return &tree->channels[tree->channel_count++];
+}
+
+static void visit_channel(const folder_item *item, void *user) {
+    loader *load = user;
+    if (load->too_many) return;
+    if (check_channel_file(item)) {
+        report_problem(&load->problems, item->path, 0, "%s", ncs_last_error());
+        return;
+    }
+    if (!claim(load, name_fold(item->stem).text, item)) return;
+    load->too_many = load->tree->channel_count == MAX_CHANNELS;
+    if (load->too_many) {
+        report_problem(&load->problems, item->path, 0, "more than the limit of %d channels",
+                       MAX_CHANNELS);
+        return;
+    }
+    channel_entry *channel = add_channel(load, item->stem);
+    if (channel)
+        channel_file_read(item->path, &load->problems, &channel->values);
+    else
+        load->problems.out_of_memory = true;
+}
+
+static void read_channels(loader *load, const char *path) {
+    folder_walk(path, &load->problems, visit_channel, load);
+}
+
+static void read_services(loader *load, const char *path) {
+    service_map_read(path, &load->problems, &load->tree->services);
+}
+
+/* What the top of a tree may hold. A part with no reader is refused. */
+static const struct part {
+    const char *stem;
+    const char *shown; /* also its key among the claims: no channel's name holds a slash */
+    bool is_yaml;
+    void (*read)(loader *load, const char *path);
+} parts[] = {
+    {"channels", "/channels", false, read_channels},
+    {"services", "/services.yaml", true, read_services},
+    {"access", "/access.yaml", true, NULL},
+};
+
+/* Anything else at the top is an error only if settings could be lost with it. */
+static void check_stray(loader *load, const folder_item *item) {
+    name_key stem = name_fold(item->name);
+    stem.text[strcspn(stem.text, ".")] = '\0';
+    const struct part *meant = NULL;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        spelling nearest = {.word = stem.text};
+        spelling_offer(&nearest, parts[i].stem);
+        if (nearest.best && nearest.distance <= 2) meant = &parts[i];
+    }
+    bool bare = !strchr(item->name, '.');
+    if (!(meant && bare) && !folder_item_holds_settings(item, &load->problems)) return;
+    if (meant && meant->is_yaml != item->is_folder)
+        report_problem(&load->problems, item->path, 0, "this is not read; did you mean \"%s\"?",
+                       meant->shown + 1);
+    else
+        report_problem(&load->problems, item->path, 0,
+                       "this is not read: a configuration folder holds services.yaml and "
+                       "channels/CHANNEL.yaml; move it, or name the folder that has those");
+}
+
+static void visit_top(const folder_item *item, void *user) {
+    loader *load = user;
+    if (*item->name == '.') return; /* such as .gitlab-ci.yml */
+    for (const struct part *part = parts; part < parts + COUNT_OF(parts); part++) {
+        const char *stem = part->is_yaml ? item->stem : item->name;
+        if (!stem || strcmp(name_fold(stem).text, part->stem)) continue;
+        if (!part->read)
+            report_problem(&load->problems, item->path, 0,
+                           "%s is not supported by this version; remove it", part->shown + 1);
+        else if (claim(load, part->shown, item))
+            part->read(load, item->path);
+        return;
+    }
+    check_stray(load, item);
+}
+
+/* Also compares a bare name_key with an entry, which starts with one. */
+static int by_key(const void *one, const void *other) {
+    return strcmp(((const name_key *)one)->text, ((const name_key *)other)->text);
+}
+
+ncs_status cdb_load(const char *folder, cdb_problem_fn *on_problem, void *user, cdb **tree) {
+    *tree = NULL;
+    loader load = {.tree = calloc(1, sizeof(cdb)), .problems = {on_problem, user}};
+    if (!load.tree) return fail_memory();
+    if (folder) {
+        load.claimed = json_object();
+        folder_walk(folder, &load.problems, visit_top, &load);
+        json_decref(load.claimed);
+    }
+    ncs_status status = report_status(&load.problems);
+    if (status) {
+        cdb_free(&load.tree);
+        return status;
+    }
+    if (load.tree->channels)
+        qsort(load.tree->channels, load.tree->channel_count, sizeof(channel_entry), by_key);
+    *tree = load.tree;
+    return NCS_OK;
+}
+
+void cdb_free(cdb **tree) {
+    if (!*tree) return;
+    for (size_t i = 0; i < (*tree)->channel_count; i++) {
+        free((*tree)->channels[i].name);
+        channel_file_clear(&(*tree)->channels[i].values);
+    }
+    free((*tree)->channels);
+    service_map_clear(&(*tree)->services);
+    free(*tree);
+    *tree = NULL;
+}
+
+/* The entry for the part of the name before any @, in whatever letter case. */
+static const channel_entry *find_channel(const cdb *tree, const char *channel) {
+    if (!tree || !tree->channels) return NULL;
+    name_key key = name_fold(channel);
+    key.text[strcspn(key.text, "@")] = '\0';
+    return bsearch(&key, tree->channels, tree->channel_count, sizeof(channel_entry), by_key);
+}
+
+static bool same_case(const channel_entry *found, const char *channel) {
+    return !strncmp(found->name, channel, strlen(found->name));
+}
+
+const settings *cdb_settings(const cdb *tree, const char *channel) {
+    const channel_entry *found = find_channel(tree, channel);
+    return found && same_case(found, channel) ? &found->values : &settings_default;
+}
+
+ncs_status cdb_check_case(const cdb *tree, const char *channel) {
+    const channel_entry *found = find_channel(tree, channel);
+    if (!found || same_case(found, channel)) return NCS_OK;
+    return fail(NCS_CONFLICT,
+                "channel \"%s\" differs only in letter case from the configured channel \"%s\"; "
+                "use that spelling",
+                channel, found->name);
+}
+
+const char *cdb_service(const cdb *tree, const char *channel) {
+    return tree ? service_map_find(&tree->services, channel) : DEFAULT_SERVICE;
+}
+
+size_t cdb_channel_count(const cdb *tree) {
+    return tree ? tree->channel_count : 0;
+}
+
+const char *cdb_channel_name(const cdb *tree, size_t index) {
+    return index < cdb_channel_count(tree) ? tree->channels[index].name : NULL;
+}

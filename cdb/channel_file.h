@@ -1,0 +1,11 @@
+/* A file under channels/: one channel's settings. */
+#ifndef CDB_CHANNEL_FILE_H
+#define CDB_CHANNEL_FILE_H
+
+#include "cdb/report.h"
+
+/* Fills `values`, which must be cleared afterwards whatever was reported. */
+void channel_file_read(const char *path, report *problems, settings *values);
+void channel_file_clear(settings *values);
+
+#endif

@@ -1,0 +1,152 @@
+/* services.yaml: which service hosts which channel.
+ *
+ * Matching ignores letter case. Names that differ in case alone thus reach the same service, which
+ * is the only place where the clash can be seen. */
+#include "cdb/services.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/name.h"
+#include "cdb/document.h"
+#include "cdb/word.h"
+
+/* A channel or a pattern in lower case, cut at its @. */
+typedef struct address {
+    name_key name;
+    name_key domain; /* empty if there is none */
+} address;
+
+struct route {
+    address pattern;
+    char *service;
+    size_t line;
+};
+
+static address address_of(const char *text) {
+    address parts = {.name = name_fold(text)};
+    char *at = strchr(parts.name.text, '@');
+    if (at) {
+        parts.domain = name_fold(at + 1);
+        *at = '\0';
+    }
+    return parts;
+}
+
+/* `target` may be a pattern too: its stars can only be matched by stars, so the result is whether
+ * all that it matches is covered. */
+static bool covers(const address *pattern, const address *target) {
+    if (!name_matches(pattern->name.text, target->name.text)) return false;
+    return !*pattern->domain.text ||
+           (*target->domain.text && name_matches(pattern->domain.text, target->domain.text));
+}
+
+static const route *first_covering(const route_list *routes, const address *target) {
+    for (size_t i = 0; i < routes->count; i++) {
+        if (covers(&routes->items[i].pattern, target)) return &routes->items[i];
+    }
+    return NULL;
+}
+
+static ncs_status check_length(const char *text) {
+    if (strlen(text) <= NAME_MAX_CHANNEL) return NCS_OK;
+    return fail(NCS_INVALID, "\"%.40s...\" is longer than a channel name can be", text);
+}
+
+static ncs_status parse_channel_pattern(const char *text, address *pattern) {
+    *pattern = address_of(text);
+    if (check_length(text) || name_check_pattern("channel pattern", pattern->name.text))
+        return NCS_INVALID;
+    return strchr(text, '@') ? name_check_pattern("domain", pattern->domain.text) : NCS_OK;
+}
+
+static ncs_status parse_domain(const char *text, address *pattern) {
+    *pattern = (address){.name = {"*"}, .domain = name_fold(text)};
+    return check_length(text) ? NCS_INVALID : name_check_pattern("domain", text);
+}
+
+/* Returns a copy of the service's name, or NULL. */
+static char *read_service(document *file, const entry *item) {
+    const char *text = document_text(file, item);
+    if (!text) return NULL;
+    if (name_check_word("service name", text)) {
+        document_problem(file, item->line, "%s", ncs_last_error());
+        return NULL;
+    }
+    char *service = strdup(text);
+    if (!service) file->problems->out_of_memory = true;
+    return service;
+}
+
+static void read_routes(document *file, const entry *section,
+                        ncs_status (*parse)(const char *, address *), route_list *routes) {
+    size_t count = document_count(file, section);
+    if (count == 0) return;
+    routes->items = calloc(count, sizeof *routes->items);
+    if (!routes->items) {
+        file->problems->out_of_memory = true;
+        return;
+    }
+    json_t *seen = json_object();
+    for (size_t i = 0; i < count; i++) {
+        entry item;
+        if (!document_entry(file, section, i, &item)) continue;
+        route next = {.line = item.line};
+        if (parse(item.key, &next.pattern)) {
+            document_problem(file, item.line, "%s", ncs_last_error());
+            continue;
+        }
+        if (!document_name_once(file, &item, seen)) continue;
+        const route *earlier = first_covering(routes, &next.pattern);
+        if (earlier)
+            document_problem(file, item.line,
+                             "\"%s\" would never apply, as line %zu matches first; move it up",
+                             item.key, earlier->line);
+        next.service = read_service(file, &item);
+        if (next.service) routes->items[routes->count++] = next;
+    }
+    json_decref(seen);
+}
+
+void service_map_read(const char *path, report *problems, service_map *map) {
+    enum { CHANNELS, DOMAINS, FALLBACK, KEY_COUNT };
+    static const char *const keys[KEY_COUNT + 1] = {"Channels", "Domains", "Default"};
+    document file;
+    entry root;
+    if (!document_open(&file, path, problems, &root)) return;
+    size_t lines[KEY_COUNT] = {0}, count = document_count(&file, &root);
+    for (size_t i = 0; i < count; i++) {
+        entry item;
+        size_t key = 0;
+        if (!document_entry(&file, &root, i, &item)) continue;
+        if (WORD_FIND("key", item.key, keys, &key)) {
+            document_problem(&file, item.line, "%s", ncs_last_error());
+            continue;
+        }
+        if (!document_once(&file, &item, &lines[key])) continue;
+        if (key == CHANNELS) read_routes(&file, &item, parse_channel_pattern, &map->channels);
+        if (key == DOMAINS) read_routes(&file, &item, parse_domain, &map->domains);
+        if (key == FALLBACK) map->fallback = read_service(&file, &item);
+    }
+    document_close(&file);
+}
+
+static void free_routes(route_list *routes) {
+    for (size_t i = 0; i < routes->count; i++) free(routes->items[i].service);
+    free(routes->items);
+}
+
+void service_map_clear(service_map *map) {
+    free_routes(&map->channels);
+    free_routes(&map->domains);
+    free(map->fallback);
+    *map = (service_map){0};
+}
+
+const char *service_map_find(const service_map *map, const char *channel) {
+    address target = address_of(channel);
+    const route *found = first_covering(&map->channels, &target);
+    if (!found) found = first_covering(&map->domains, &target);
+    if (found) return found->service;
+    return map->fallback ? map->fallback : DEFAULT_SERVICE;
+}

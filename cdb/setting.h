@@ -1,0 +1,49 @@
+/* The table of settings, which drives all reading and showing of them. */
+#ifndef CDB_SETTING_H
+#define CDB_SETTING_H
+
+#include "cdb/settings.h"
+
+typedef enum setting_kind {
+    SETTING_INTEGER,  /* int64_t */
+    SETTING_DURATION, /* int64_t */
+    SETTING_BOOLEAN,  /* bool */
+    SETTING_CHOICE,   /* an enum */
+    SETTING_EVENTS,   /* named entries, each with the keys of event_keys */
+    SETTING_GROUPS,   /* named entries, each with the keys of group_keys */
+} setting_kind;
+
+typedef struct choice {
+    const char *name;
+    int value;
+} choice;
+
+typedef struct setting {
+    const char *name;
+    setting_kind kind;
+    bool enforced;         /* if not, any value but the default is refused */
+    size_t offset;         /* of the value, in the struct that its table describes */
+    int64_t least, most;   /* of an integer */
+    int64_t bare_unit;     /* of a duration with no unit; 0 refuses those */
+    const choice *choices; /* ended by a NULL name */
+} setting;
+
+enum { MAX_KEYS = 32 };
+
+/* The keys of `settings`, `event_settings` and `group_settings`, each ended by a NULL name. */
+extern const setting channel_keys[];
+extern const setting event_keys[];
+extern const setting group_keys[];
+
+extern const group_settings group_settings_default;
+
+/* Whether the key holds named entries rather than one value. The calls below are for the others,
+ * and `values` is the struct that the key's table describes. */
+bool setting_is_section(const setting *key);
+
+/* NCS_INVALID quotes the text and says what would do. */
+ncs_status setting_parse(const setting *key, const char *text, void *values);
+
+int64_t setting_get(const setting *key, const void *values);
+
+#endif
