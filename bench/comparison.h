@@ -1,0 +1,22 @@
+/* One case, run in turns on several peers. */
+#ifndef BENCH_COMPARISON_H
+#define BENCH_COMPARISON_H
+
+#include "bench/series.h"
+
+enum { MAX_PEERS = 8 };
+
+typedef struct comparison {
+    scenario load;
+    series entries[MAX_PEERS];
+    size_t count;
+} comparison;
+
+/* Runs the entries' peers, telling each run on standard error. Stops at the first that fails. */
+ncs_status comparison_run(comparison *contest, const bench_options *options);
+
+/* The median of ncservice divided by that of the entry. False for ncservice itself, and when it was
+ * not run or the divisor is 0. */
+bool comparison_ratio(const comparison *contest, size_t entry, size_t figure, double *ratio);
+
+#endif

@@ -1,0 +1,47 @@
+/* A messaging system under measurement: how to start its server, publish and subscribe.
+ *
+ * `start` runs in the benchmark's own process, which must stay free of threads because it forks.
+ * The other calls run in a worker process that opens one supplier or one consumer, so a peer keeps
+ * its handles in static variables. Failures are told with fail(). */
+#ifndef BENCH_PEER_H
+#define BENCH_PEER_H
+
+#include "bench/board.h"
+#include "bench/trial.h"
+
+/* The channel, subject or topic. */
+#define BENCH_CHANNEL "bench"
+
+/* The limit on a flush. */
+enum { PEER_TIMEOUT_MS = 30000 };
+
+struct peer {
+    const char *name;
+    /* It has no flow control from consumer to supplier, so the benchmark supplies one. */
+    bool needs_window;
+    /* Whether it takes part in a case. NULL means in all. */
+    bool (*suits)(const scenario *load);
+
+    /* Starts its servers in run->crew on free loopback ports, waits until they are ready, and fills
+     * run->endpoint and run->version. */
+    ncs_status (*start)(trial *run);
+
+    ncs_status (*open_supplier)(const trial *run);
+    ncs_status (*publish)(const void *body, size_t size);
+    /* Waits until the server has all that was published. */
+    ncs_status (*flush)(void);
+
+    /* Returns once the subscription is in force. Each body then goes to tally_count, one at a
+     * time, and any loss that the system reports to board_fail. */
+    ncs_status (*open_consumer)(const trial *run, tally *counter);
+
+    void (*close)(void);
+};
+
+extern const peer ncs_peer;
+extern const peer nats_peer;
+
+/* Ends with NULL. Ratios compare the first with each of the others. */
+extern const peer *const peers[];
+
+#endif

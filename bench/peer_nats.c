@@ -1,0 +1,100 @@
+/* NATS core, through libnats, tuned for the case at hand. */
+#include <nats/nats.h>
+#include <stdio.h>
+
+#include "bench/peer.h"
+
+enum { IO_BUFFER_SIZE = 256 * 1024, NO_LIMIT = -1 };
+
+/* Port -1 is any free one. max_pending is raised so that the server neither stalls the supplier nor
+ * drops a consumer as slow. */
+static const char configuration[] = "host: 127.0.0.1\n"
+                                    "port: -1\n"
+                                    "max_payload: 8MB\n"
+                                    "max_pending: 1GB\n";
+
+static natsConnection *connection;
+static natsSubscription *subscription;
+
+static ncs_status checked(natsStatus status, const char *action) {
+    if (status == NATS_OK) return NCS_OK;
+    return fail(NCS_SYSTEM, "cannot %s: %s", action, natsStatus_GetText(status));
+}
+
+static ncs_status start(trial *run) {
+    char path[PATH_MAX];
+    char release[32];
+    char port[8];
+    const char *arguments[] = {"nats-server", "--config", path, NULL};
+    crew *team = &run->crew;
+    process *server = NULL;
+    ncs_status status = crew_write_file(team, "nats.conf", configuration, path);
+    if (!status) status = crew_exec(team, "nats-server", arguments, &server);
+    if (!status) status = crew_await_output(team, server, "Server is ready", NULL, 0);
+    if (!status) status = crew_await_output(team, server, "Version:", release, sizeof release);
+    if (!status) status = crew_await_output(team, server, "on 127.0.0.1:", port, sizeof port);
+    if (status) return status;
+    snprintf(run->endpoint, sizeof run->endpoint, "nats://127.0.0.1:%s", port);
+    snprintf(run->version, sizeof run->version, "nats-server %s, libnats %s", release,
+             nats_GetVersion());
+    return NCS_OK;
+}
+
+static void on_error(natsConnection *from, natsSubscription *on, natsStatus status, void *shared) {
+    (void)from;
+    (void)on;
+    board_fail(shared, "libnats reports: %s", natsStatus_GetText(status));
+}
+
+static ncs_status open_connection(const trial *run) {
+    natsOptions *options = NULL;
+    natsStatus status = natsOptions_Create(&options);
+    if (!status) status = natsOptions_SetURL(options, run->endpoint);
+    if (!status) status = natsOptions_SetIOBufSize(options, IO_BUFFER_SIZE);
+    if (!status) status = natsOptions_SetSendAsap(options, run->load->rate != 0);
+    if (!status) status = natsOptions_SetErrorHandler(options, on_error, run->board);
+    if (!status) status = natsConnection_Connect(&connection, options);
+    natsOptions_Destroy(options);
+    return checked(status, "connect");
+}
+
+static ncs_status publish(const void *body, size_t size) {
+    return checked(natsConnection_Publish(connection, BENCH_CHANNEL, body, (int)size), "publish");
+}
+
+static ncs_status flush(void) {
+    return checked(natsConnection_FlushTimeout(connection, PEER_TIMEOUT_MS), "flush");
+}
+
+static void on_message(natsConnection *from, natsSubscription *on, natsMsg *message,
+                       void *counter) {
+    (void)from;
+    (void)on;
+    tally_count(counter, natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message));
+    natsMsg_Destroy(message);
+}
+
+static ncs_status open_consumer(const trial *run, tally *counter) {
+    ncs_status status = open_connection(run);
+    if (status) return status;
+    natsStatus result =
+        natsConnection_Subscribe(&subscription, connection, BENCH_CHANNEL, on_message, counter);
+    if (!result) result = natsSubscription_SetPendingLimits(subscription, NO_LIMIT, NO_LIMIT);
+    return result ? checked(result, "subscribe") : flush();
+}
+
+static void close_connection(void) {
+    natsSubscription_Destroy(subscription);
+    natsConnection_Destroy(connection);
+}
+
+const peer nats_peer = {
+    .name = "nats",
+    .needs_window = true,
+    .start = start,
+    .open_supplier = open_connection,
+    .publish = publish,
+    .flush = flush,
+    .open_consumer = open_consumer,
+    .close = close_connection,
+};

@@ -1,0 +1,12 @@
+/* The table of cases. */
+#include "bench/scenario.h"
+
+const scenario scenarios[] = {
+    {"one-to-one", "one supplier to one consumer, at full speed", &throughput_method,
+     .consumers = 1, .body_size = 128, .events = 5000000},
+    {"one-to-eight", "one supplier to eight consumers, at full speed", &throughput_method,
+     .consumers = 8, .body_size = 128, .events = 1500000},
+    {"latency", "from the publish call to the handler, at 2,000 events/s", &latency_method,
+     .consumers = 1, .body_size = 128, .events = 6000, .rate = 2000},
+    {0},
+};
