@@ -94,7 +94,9 @@ static bool end_process(void *object) {
     bool clean = !p->must_stop_cleanly || p->waited_for || stops_cleanly(p);
     kill(-p->pid, SIGKILL);
     waitpid(p->pid, NULL, 0);
-    return clean;
+    /* ThreadSanitizer goes on after a report, so a process that was killed has no status to show.
+     */
+    return clean && !strstr(process_err(p), "Sanitizer:");
 }
 
 static void report_stream(const process *p, const char *name, const char *text) {
@@ -210,7 +212,9 @@ void process_await_err(process *p, const char *text) {
 }
 
 void process_await_ready(process *p) {
-    process_await_err(p, "ready\n");
+    static const char line[] = "\nready\n";
+    await_text(p, &p->err, line + 1);
+    if (strncmp(process_err(p), line + 1, strlen(line + 1)) != 0) await_text(p, &p->err, line);
 }
 
 const char *process_endpoint(process *p) {

@@ -53,6 +53,26 @@ json_t *site_supplier_info(site *s, const char *channel, const char *name) {
     return report_find(json_object_get(site_info(s, channel), "suppliers"), "name", name);
 }
 
+static size_t count_connected(const json_t *info, const char *key) {
+    size_t count = 0;
+    for (size_t i = 0; i < report_length(info, key); i++) {
+        if (report_flag(json_array_get(json_object_get(info, key), i), "connected")) count++;
+    }
+    return count;
+}
+
+static bool has_clients(site *s, const char *channel, size_t suppliers, size_t consumers) {
+    char *text = NULL;
+    if (ncs_admin_info(observer(s), channel, &text) != NCS_OK) return false;
+    json_t *info = take_report(s, text);
+    return count_connected(info, "suppliers") == suppliers &&
+           count_connected(info, "consumers") == consumers;
+}
+
+void site_await_clients(site *s, const char *channel, size_t suppliers, size_t consumers) {
+    WAIT_UNTIL(has_clients(s, channel, suppliers, consumers));
+}
+
 json_t *report_find(const json_t *array, const char *key, const char *text) {
     for (size_t i = 0; i < json_array_size(array); i++) {
         json_t *object = json_array_get(array, i);

@@ -17,6 +17,9 @@ json_t *site_info(site *s, const char *channel);
 json_t *site_consumer_info(site *s, const char *channel, const char *name);
 json_t *site_supplier_info(site *s, const char *channel, const char *name);
 
+/* Waits until the channel exists with exactly that many connected suppliers and consumers. */
+void site_await_clients(site *s, const char *channel, size_t suppliers, size_t consumers);
+
 /* The first object of the array whose `key` is that text, or NULL. */
 json_t *report_find(const json_t *array, const char *key, const char *text);
 

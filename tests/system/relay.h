@@ -1,0 +1,30 @@
+/* A TCP relay between clients and the site's service, with which a test breaks their connections
+ * while both ends live. */
+#ifndef TESTS_SYSTEM_RELAY_H
+#define TESTS_SYSTEM_RELAY_H
+
+#include "tests/system/site.h"
+
+typedef struct relay relay;
+
+typedef enum relay_mode {
+    RELAY_PASS,
+    RELAY_DROP_TO_SERVICE,
+    RELAY_DROP_TO_CLIENTS,
+    RELAY_REFUSE, /* hangs up on each new connection */
+} relay_mode;
+
+/* Starts the site's service, which registers the relay's endpoint in place of its own. `grace` is
+ * for its --grace. */
+relay *relay_start_with_service(site *s, const char *grace);
+
+void relay_set(relay *r, relay_mode mode);
+
+/* Closes every connection and goes on in that mode. A mode that drops bytes must end this way, as
+ * TCP never loses the middle of a stream. */
+void relay_cut(relay *r, relay_mode mode);
+
+size_t relay_connections(relay *r);
+size_t relay_dropped_bytes(relay *r);
+
+#endif
