@@ -10,7 +10,10 @@ SANITIZE ?=
 PACKAGES := libzmq libprotobuf-c yaml-0.1 jansson
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-INCLUDES := -I. -I$(BUILD)/include -isystem $(BUILD)/gen
+# As system headers, which draw no warnings. Set at first use, as packages may be installed first.
+PACKAGE_INCLUDES = $(eval PACKAGE_INCLUDES := \
+    $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES))))$(PACKAGE_INCLUDES)
+INCLUDES = -I. -I$(BUILD)/include -isystem $(BUILD)/gen $(PACKAGE_INCLUDES)
 DEFINES := -D_GNU_SOURCE -DNCS_VERSION='"$(VERSION)"'
 COMPILE = $(CC) -std=c11 -pthread -fPIC -fvisibility=hidden $(WARNINGS) $(DEFINES) $(INCLUDES) \
           $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
@@ -49,6 +52,8 @@ PUBLIC_HEADERS := $(foreach folder,$(PUBLIC_FOLDERS),\
     $(patsubst $(folder)/%,$(BUILD)/include/%,$(wildcard $(folder)/*.h $(folder)/ncs/*.h)))
 GENERATED_HEADERS := $(patsubst %.proto,$(BUILD)/gen/%.pb-c.h,$(wildcard schemas/*.proto))
 PROGRAMS := $(addprefix $(BUILD)/bin/,ncnaming ncservice ncs)
+# Exists once the compiler and the libraries have been found; see mk/dependencies.mk.
+DEPENDENCIES := $(BUILD)/dependencies.ok
 
 .PHONY: all clean
 .SECONDARY:
@@ -63,15 +68,16 @@ clean:
 $(BUILD)/include/%.h: $$(wildcard $$(addsuffix /$$*.h,$(PUBLIC_FOLDERS)))
 	@install -D -m 644 $< $@
 
-$(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: %.proto
+$(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: %.proto | $(DEPENDENCIES)
 	@mkdir -p $(@D)
-	protoc --proto_path=$(<D) --c_out=$(@D) $<
+	@echo "GEN  $<"
+	@protoc --proto_path=$(<D) --c_out=$(@D) $<
 
 $(BUILD)/gen/%.o: $(BUILD)/gen/%.c | $(GENERATED_HEADERS)
 	@echo "CC   $<"
 	@$(COMPILE) -c $< -o $@
 
-$(BUILD)/obj/%.o: %.c | $(PUBLIC_HEADERS) $(GENERATED_HEADERS)
+$(BUILD)/obj/%.o: %.c | $(DEPENDENCIES) $(PUBLIC_HEADERS) $(GENERATED_HEADERS)
 	@mkdir -p $(@D)
 	@echo "CC   $<"
 	@$(COMPILE) -MMD -MP -c $< -o $@

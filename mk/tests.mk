@@ -19,3 +19,10 @@ $(UNIT_TESTS): $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o \
 $(SYSTEM_TESTS): $(BUILD)/tests/system/%: $(BUILD)/obj/tests/system/%.o \
         $(call test_support,tests/system) $(LIBNCS)
 	$(call link_program,$(USE_LIBNCS) -Xlinker -rpath='$$ORIGIN/../../lib' $(LIBS) -lcmocka)
+
+# `make test TESTS=...` runs only those, such as build/tests/unit/cdb/test_tree or tests/demo.sh.
+TESTS = $(SYSTEM_TESTS) $(wildcard tests/*.sh) $(UNIT_TESTS)
+
+.PHONY: test
+test: all $(TESTS)
+	@NCS_BUILD='$(abspath $(BUILD))' SANITIZE='$(SANITIZE)' CC='$(CC)' scripts/run-tests $(TESTS)

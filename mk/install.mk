@@ -1,0 +1,19 @@
+# `make install` puts the programs, the library, its headers and ncs.pc under $(DESTDIR)$(PREFIX).
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+
+.PHONY: install
+install: $(PROGRAMS) $(LIBNCS) $(PUBLIC_HEADERS)
+	install -D -m 755 -t '$(DESTDIR)$(BINDIR)' $(PROGRAMS)
+	install -D -m 644 -t '$(DESTDIR)$(LIBDIR)' $(LIBNCS).$(SOVERSION)
+	ln -sf libncs.so.$(SOVERSION) '$(DESTDIR)$(LIBDIR)/libncs.so'
+	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)' $(filter %/ncs.h,$(PUBLIC_HEADERS))
+	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)/ncs' $(filter-out %/ncs.h,$(PUBLIC_HEADERS))
+	install -D -m 644 -t '$(DESTDIR)$(LIBDIR)/pkgconfig' mk/ncs.pc
+	sed -i -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|' \
+	    -e 's|@VERSION@|$(VERSION)|' '$(DESTDIR)$(LIBDIR)/pkgconfig/ncs.pc'
+# The loader finds a new library in the system's folders only once its cache is refreshed.
+	$(if $(filter /usr/%,$(DESTDIR)$(LIBDIR)),$(if $(DESTDIR),,-ldconfig))
