@@ -1,0 +1,49 @@
+/* The commands of ncs, and what they share: messages, exit statuses and the way to the daemons.
+ * To add one, write its file, declare it here and give it a row in main.c. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include <ncs.h>
+#include <stdlib.h>
+
+#include "base/flags.h"
+#include "base/name.h"
+#include "base/status.h"
+
+/* argv[0] is the last word of the command's name. Returns the exit status. */
+typedef int command_fn(int argc, char **argv);
+
+command_fn command_up, command_pub, command_sub, command_ls, command_names, command_info,
+    command_schema, command_destroy, command_cdb_check, command_cdb_show, command_bench;
+
+/* Rows for a table of flags. */
+#define NAMING_FLAG(target)                                                                        \
+    {                                                                                              \
+        "naming", FLAG_STRING, (target), "EP", "the naming daemon", "NCS_NAMING",                  \
+            .fallback = DEFAULT_NAMING                                                             \
+    }
+#define CDB_FLAG(target)                                                                           \
+    { "cdb", FLAG_STRING, (target), "DIR", "the configuration tree", .variable = "NCS_CDB" }
+#define JSON_FLAG(target)                                                                          \
+    { "json", FLAG_BOOL, (target), .help = "print one JSON object a line" }
+
+/* Parses as flags_parse does, and signs later messages with the command's name. An operand that
+ * the usage calls CHANNEL, which comes first, is checked here, before any daemon is asked. */
+bool command_parse(const usage *syntax, int argc, char **argv, operands *rest, int *exit_status);
+
+/* One escaped line on standard error. Any thread may call it. */
+void command_say(const char *format, ...) PRINTF_LIKE(1);
+
+/* Says the last error if `status` is one, and returns the exit status that goes with it. */
+int command_result(ncs_status status);
+
+/* Opens a client that logs through command_say, waiting `wait` nanoseconds for the daemons. */
+ncs_status command_connect(const char *naming, int64_t wait, ncs_client **client);
+
+/* A duration as the library takes it: rounded up, and cut to the longest that it can express. */
+int command_milliseconds(int64_t duration);
+
+/* "s", unless the count is 1. */
+const char *plural(uint64_t count);
+
+#endif

@@ -1,0 +1,117 @@
+/* ncs: the table of commands, and the choice among them. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "base/text.h"
+#include "clients/cli/command.h"
+
+typedef struct command {
+    const char *name; /* one word, or a family and a word */
+    command_fn *run;
+    const char *summary;
+} command;
+
+static const command commands[] = {
+    {"up", command_up, "run the naming daemon and a service together"},
+    {"pub", command_pub, "publish events written as JSON"},
+    {"sub", command_sub, "print a channel's events as they arrive"},
+    {"ls", command_ls, "list the channels"},
+    {"names", command_names, "list the naming daemon's entries"},
+    {"info", command_info, "show a channel's suppliers and consumers"},
+    {"schema", command_schema, "show the types that a channel has seen"},
+    {"destroy", command_destroy, "remove a channel with its events"},
+    {"cdb check", command_cdb_check, "check a configuration tree"},
+    {"cdb show", command_cdb_show, "show the settings that a channel would get"},
+    {"bench", command_bench, "measure the running service's throughput and latency"},
+};
+
+static bool in_family(const command *entry, const char *family) {
+    size_t length = strlen(family);
+    return !strncmp(entry->name, family, length) && entry->name[length] == ' ';
+}
+
+static bool is_family(const char *word) {
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (in_family(&commands[i], word)) return true;
+    }
+    return false;
+}
+
+static bool asks_help(const char *word) {
+    return !strcmp(word, "help") || !strcmp(word, "--help") || !strcmp(word, "-h");
+}
+
+/* Lists one family's commands, or with NULL all of them. */
+static void print_help(FILE *out, const char *family) {
+    fputs("Usage: ncs COMMAND [ARGUMENTS]\n\n"
+          "Runs, uses and inspects ncservice, which carries typed events between programs.\n\n"
+          "Commands:\n",
+          out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (!family || in_family(&commands[i], family))
+            fprintf(out, "  %-11s%s\n", commands[i].name, commands[i].summary);
+    }
+    if (!family)
+        fputs("\nExample, each line in a terminal of its own:\n"
+              "  ncs up\n"
+              "  ncs sub fridge\n"
+              "  ncs pub fridge DoorOpened '{}' --data door=left\n",
+              out);
+    fputs("\n\"ncs COMMAND --help\" explains a command, and \"ncs --version\" shows the version.\n",
+          out);
+}
+
+static const command *find_command(const char *name) {
+    spelling search = {.word = name};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (!strcmp(commands[i].name, name)) return &commands[i];
+        spelling_offer(&search, commands[i].name);
+    }
+    /* "publish" is far from "pub" by spelling, yet plainly means it. */
+    for (size_t i = 0; i < COUNT_OF(commands) && !search.best; i++) {
+        if (!strncmp(commands[i].name, name, strlen(commands[i].name)))
+            search.best = commands[i].name;
+    }
+    if (*name == '-')
+        error_set("the command comes first, before flags such as \"%s\"", name);
+    else if (search.best)
+        error_set("unknown command \"%s\"; did you mean \"%s\"?", name, search.best);
+    else
+        error_set("unknown command \"%s\"", name);
+    return NULL;
+}
+
+/* `words` are the arguments after the program's name. */
+static int dispatch(int count, char **words) {
+    if (count > 0 && (!strcmp(words[0], "--version") || !strcmp(words[0], "version"))) {
+        printf("ncs %s\n", ncs_version());
+        return EXIT_SUCCESS;
+    }
+    bool help = count > 0 && asks_help(words[0]);
+    int at = help ? 1 : 0;
+    const char *family = at < count && is_family(words[at]) ? words[at++] : NULL;
+    if (at >= count || asks_help(words[at])) {
+        help = help || at < count;
+        print_help(help ? stdout : stderr, family);
+        return help ? EXIT_SUCCESS : EXIT_USAGE;
+    }
+
+    char name[128];
+    snprintf(name, sizeof name, "%s%s%s", family ? family : "", family ? " " : "", words[at]);
+    const command *chosen = find_command(name);
+    if (!chosen) return flags_complain("ncs");
+    if (help) return chosen->run(2, (char *[]){words[at], "--help", NULL});
+    return chosen->run(count - at, words + at);
+}
+
+int main(int argc, char **argv) {
+    int exit_status = dispatch(argc - 1, argv + 1);
+    /* A report that a full disk cut short must not pass for a whole one. */
+    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {
+        command_say("cannot write to standard output: %s", strerror(errno));
+        return EXIT_FAILURE;
+    }
+    return exit_status;
+}

@@ -1,0 +1,277 @@
+/* ncs pub: publishes bodies written as JSON, and accounts for every one of them. */
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "clients/cli/catalog.h"
+#include "clients/cli/command.h"
+#include "clients/cli/lines.h"
+#include "clients/cli/property.h"
+#include "clients/cli/proto_file.h"
+#include "clients/cli/report.h"
+#include "clients/cli/stop.h"
+
+/* JSON is wordier than the event that it describes. */
+#define MAX_LINE (4 * NCS_MAX_EVENT_SIZE)
+
+/* How far --rate catches up after oversleeping. A longer stall must not end in a burst. */
+#define RATE_SLACK (10 * MILLISECOND)
+
+/* How long events already published may take to be accepted once the user has asked to stop. */
+#define PARTING_WAIT SECOND
+
+typedef struct request {
+    const char *channel, *type, *body, *proto, *supplier_name, *naming;
+    flag_list proto_paths, data;
+    ncs_publish_options event;
+    uint64_t rate;
+    int64_t wait;
+    bool wait_given, json;
+} request;
+
+typedef struct publisher {
+    request asked;
+    properties data;
+    ncs_client *client;
+    ncs_supplier *supplier;
+    ncs_type *type;
+    char nearest[NAME_MAX_WORD + 1]; /* a known type that an unknown one resembles */
+    void *body;                      /* the next event's, encoded */
+    size_t body_size;
+    int64_t next_turn;
+} publisher;
+
+static ncs_status open_supplier(publisher *self) {
+    if (self->supplier) return NCS_OK;
+    ncs_supplier_options options = {
+        .size = sizeof options,
+        .name = self->asked.supplier_name,
+        .timeout_ms = command_milliseconds(self->asked.wait),
+    };
+    return ncs_supplier_open(self->client, self->asked.channel, &options, &self->supplier);
+}
+
+/* A type that the channel has not seen goes without a schema, which an empty body does not need. */
+static ncs_status take_channel_type(publisher *self) {
+    catalog known = {0};
+    const ncs_type *found = NULL;
+    ncs_status status = catalog_load(&known, self->client, self->asked.channel);
+    if (!status) status = catalog_find(&known, self->asked.type, &found);
+    if (!status) self->type = ncs_type_retain(found);
+    if (status == NCS_NOT_FOUND) {
+        const char *nearest = catalog_nearest(&known, self->asked.type);
+        if (nearest) snprintf(self->nearest, sizeof self->nearest, "%s", nearest);
+        status = ncs_type_opaque(self->asked.type, &self->type);
+    }
+    catalog_free(&known);
+    return status;
+}
+
+static bool is_json_object(const char *text, size_t length) {
+    json_t *value = json_loadb(text, length, JSON_DECODE_INT_AS_REAL, NULL);
+    bool object = json_is_object(value);
+    json_decref(value);
+    return object;
+}
+
+static ncs_status encode(publisher *self, const char *text, size_t length) {
+    ncs_free(self->body);
+    self->body = NULL;
+    ncs_status status = ncs_body_from_json(self->type, text, length, &self->body, &self->body_size);
+    if (status != NCS_INVALID || ncs_type_has_schema(self->type) || !is_json_object(text, length))
+        return status;
+    error_set("channel \"%s\" has no schema for type \"%s\"; give its file with --proto",
+              self->asked.channel, self->asked.type);
+    if (*self->nearest) error_set("%s, or did you mean \"%s\"?", ncs_last_error(), self->nearest);
+    return status;
+}
+
+static ncs_status encode_argument(publisher *self) {
+    if (!self->asked.body) return NCS_OK;
+    const char *text = *self->asked.body ? self->asked.body : "{}";
+    return encode(self, text, strlen(text));
+}
+
+/* Finds fault with the arguments as early as it can, so that a mistake creates no channel. */
+static ncs_status prepare(publisher *self) {
+    request *asked = &self->asked;
+    ncs_status status = name_check_word("type", asked->type);
+    if (!status) status = name_check_word("domain", asked->event.domain);
+    if (!status) status = properties_parse(&self->data, "data", &asked->data);
+    asked->event.data = self->data.items;
+    asked->event.data_count = self->data.count;
+    if (!status && asked->proto) {
+        status = proto_file_load(asked->proto, &asked->proto_paths, asked->type, &self->type);
+        if (!status) status = encode_argument(self);
+    }
+    if (!status)
+        status = command_connect(asked->naming, asked->wait_given ? asked->wait : 0, &self->client);
+    if (!status) status = stop_on_signals(self->client);
+    if (!status && !asked->proto) {
+        /* Opening is the one call that waits for a service to come up. */
+        if (asked->wait_given) status = open_supplier(self);
+        if (!status) status = take_channel_type(self);
+        if (!status) status = encode_argument(self);
+    }
+    return status ? status : open_supplier(self);
+}
+
+static ncs_status await_turn(publisher *self) {
+    if (stop_requested()) return fail(NCS_INTERRUPTED, "interrupted");
+    if (!self->asked.rate) return NCS_OK;
+    int64_t now = clock_steady();
+    int64_t turn = self->next_turn < now - RATE_SLACK ? now : self->next_turn;
+    self->next_turn = turn + (int64_t)(SECOND / self->asked.rate);
+    ncs_status status = turn > now ? stop_wait(-1, 0, turn) : NCS_OK;
+    return status == NCS_TIMEOUT ? NCS_OK : status;
+}
+
+static ncs_status publish(publisher *self) {
+    ncs_status status = await_turn(self);
+    if (status) return status;
+    return ncs_publish_bytes(self->supplier, self->type, self->body, self->body_size,
+                             &self->asked.event);
+}
+
+static ncs_status publish_line(publisher *self, const char *line, size_t length) {
+    size_t indent = strspn(line, " \t");
+    if (indent == length) return NCS_OK;
+    ncs_status status = encode(self, line, length);
+    if (status != NCS_INVALID) return status ? status : publish(self);
+    /* Files in these forms are common, and the parser's words would not point to the cause. */
+    if (!strncmp(line, "\xff\xfe", 2) || !strncmp(line, "\xfe\xff", 2))
+        error_set("the input is UTF-16; pass it through: iconv -f UTF-16 -t UTF-8");
+    else if (line[indent] == '[')
+        error_set("%s; to publish each element of an array, pass it through: jq -c '.[]'",
+                  ncs_last_error());
+    else if (!strcmp(line + indent, "{"))
+        error_set("a body must be on one line; pass the input through: jq -c .");
+    return status;
+}
+
+static ncs_status publish_input(publisher *self) {
+    if (isatty(STDIN_FILENO)) command_say("type one JSON body a line, and Ctrl-D to end");
+    lines input = {.descriptor = STDIN_FILENO, .limit = MAX_LINE};
+    ncs_status status = NCS_OK;
+    uint64_t at = 0;
+    while (!status) {
+        size_t length = 0;
+        const char *line = lines_take(&input, &length);
+        at = input.number + (line ? 0 : 1);
+        if (line) {
+            status = publish_line(self, line, length);
+        } else if (input.ended) {
+            break;
+        } else {
+            status = stop_wait(STDIN_FILENO, POLLIN, NEVER);
+            if (!status) status = lines_fill(&input);
+        }
+    }
+    lines_free(&input);
+    return status ? fail(status, "line %" PRIu64 ": %s", at, ncs_last_error()) : NCS_OK;
+}
+
+static ncs_status print_json(const publisher *self, const ncs_supplier_stats *stats) {
+    json_t *result = json_pack("{ss ss sI sI sI sI}", "channel", self->asked.channel, "type",
+                               ncs_type_name(self->type), "published", (json_int_t)stats->published,
+                               "accepted", (json_int_t)stats->accepted, "refused",
+                               (json_int_t)stats->refused, "unknown", (json_int_t)stats->unknown);
+    ncs_status status = report_json(result);
+    json_decref(result);
+    return status;
+}
+
+static void say_totals(const publisher *self, const ncs_supplier_stats *stats, bool cut_short) {
+    uint64_t count = stats->published;
+    if (stats->accepted < count)
+        command_say("of %" PRIu64 " event%s published: %" PRIu64 " accepted, %" PRIu64
+                    " refused, %" PRIu64 " of unknown fate",
+                    count, plural(count), stats->accepted, stats->refused, stats->unknown);
+    else if (cut_short && !self->asked.body)
+        command_say("%" PRIu64 " earlier event%s published", count, count == 1 ? " was" : "s were");
+    else if (!cut_short && !self->asked.json && isatty(STDERR_FILENO))
+        command_say("published %" PRIu64 " event%s of type %s", count, plural(count),
+                    ncs_type_name(self->type));
+}
+
+/* Sees the events that were published to their end, whatever `outcome` stopped the rest. */
+static int settle(publisher *self, ncs_status outcome) {
+    int exit_status = command_result(outcome);
+    int64_t wait = self->asked.wait;
+    if (outcome == NCS_INTERRUPTED) wait = MIN(wait, PARTING_WAIT);
+    /* A publish call that failed in these ways has already waited in full. */
+    if (outcome == NCS_FULL || outcome == NCS_UNREACHABLE || outcome == NCS_TIMEOUT) wait = 0;
+    ncs_status finished = ncs_supplier_finish(self->supplier, command_milliseconds(wait));
+    if (finished && finished != outcome) command_say("%s", ncs_last_error());
+
+    ncs_supplier_stats stats = {.size = sizeof stats};
+    ncs_status status = ncs_supplier_get_stats(self->supplier, &stats);
+    if (!status) say_totals(self, &stats, outcome != NCS_OK);
+    if (!status && self->asked.json) status = print_json(self, &stats);
+    if (command_result(status) || finished) return exit_status ? exit_status : EXIT_FAILURE;
+    return exit_status;
+}
+
+static bool parse_request(request *asked, int argc, char **argv, int *exit_status) {
+    asked->event.size = sizeof asked->event;
+    const flag flags[] = {
+        {"proto", FLAG_STRING, &asked->proto, "FILE",
+         .help = "the .proto file or descriptor set that defines TYPE"},
+        {"proto-path", FLAG_LIST, &asked->proto_paths, "DIR", .letter = 'I',
+         .help = "a folder to search for imports"},
+        {"data", FLAG_LIST, &asked->data, "K=V",
+         .help = "filterable data: a boolean, a number or a string"},
+        {"name", FLAG_STRING, &asked->event.name, "EVENT", .help = "the events' name"},
+        {"domain", FLAG_STRING, &asked->event.domain, "NAME", .fallback = DEFAULT_DOMAIN,
+         .help = "the events' domain"},
+        {"rate", FLAG_COUNT, &asked->rate, .positive = true,
+         .help = "publish at most N events a second"},
+        {"wait", FLAG_DURATION, &asked->wait, .fallback = "30s", .positive = true,
+         .given = &asked->wait_given,
+         .help = "how long to wait for acceptance and, if given, for the daemons"},
+        {"as", FLAG_STRING, &asked->supplier_name, "NAME",
+         .help = "the supplier's name, as others see it"},
+        {"json", FLAG_BOOL, &asked->json, .help = "print the counts at the end as a JSON object"},
+        NAMING_FLAG(&asked->naming),
+        {0},
+    };
+    const usage syntax = {
+        "ncs pub",
+        .operands = "CHANNEL TYPE [BODY]",
+        .about =
+            "Publishes an event whose BODY is JSON, or without BODY one event for each line of\n"
+            "standard input. It succeeds once the service has accepted them all.\n\n"
+            "TYPE is a protobuf message's full name, or its short name if that is unambiguous.\n"
+            "--proto is needed only for a non-empty body of a type new to the channel.",
+        .example = "ncs pub fridge TemperatureDataBlockEvent '{\"absolute_diff\": 3.7}' "
+                   "--proto fridge.proto\n"
+                   "ncs pub fridge TemperatureDataBlockEvent --rate 10 < readings.jsonl\n"
+                   "ncs pub fridge DoorOpened '{}' --data door=left",
+        .flags = flags,
+    };
+    operands rest;
+    if (!command_parse(&syntax, argc, argv, &rest, exit_status)) return false;
+    asked->channel = rest.items[0];
+    asked->type = rest.items[1];
+    asked->body = rest.items[2];
+    return true;
+}
+
+int command_pub(int argc, char **argv) {
+    publisher self = {0};
+    int exit_status = 0;
+    if (!parse_request(&self.asked, argc, argv, &exit_status)) return exit_status;
+
+    exit_status = command_result(prepare(&self));
+    if (!exit_status)
+        exit_status = settle(&self, self.asked.body ? publish(&self) : publish_input(&self));
+    stop_close_client(&self.client);
+    ncs_free(self.body);
+    ncs_type_release(&self.type);
+    properties_free(&self.data);
+    return exit_status;
+}

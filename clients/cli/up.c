@@ -1,0 +1,205 @@
+/* ncs up: the naming daemon and one service, started and stopped together. */
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "base/units.h"
+#include "clients/cli/command.h"
+#include "clients/cli/daemon.h"
+
+/* In the order of starting, which stopping reverses. */
+enum { NAMING, SERVICE, DAEMON_COUNT };
+
+typedef struct request {
+    const char *listen, *service_listen, *cdb, *data;
+    uint64_t memory;
+    int64_t grace, client_timeout;
+} request;
+
+typedef struct supervisor {
+    request asked;
+    child_daemon daemons[DAEMON_COUNT];
+    int signals;
+    bool stopping; /* at the user's wish */
+} supervisor;
+
+typedef struct setting {
+    const char *flag;
+    const char *value; /* NULL leaves the flag out */
+} setting;
+
+enum { MAX_SETTINGS = 16 };
+
+static ncs_status start_with(child_daemon *child, const setting *settings, size_t count) {
+    const char *arguments[2 * MAX_SETTINGS + 2] = {child->program};
+    size_t used = 1;
+    for (size_t i = 0; i < MIN(count, MAX_SETTINGS); i++) {
+        if (!settings[i].value) continue;
+        arguments[used++] = settings[i].flag;
+        arguments[used++] = settings[i].value;
+    }
+    return daemon_start(child, arguments);
+}
+
+static ncs_status start_naming(supervisor *self) {
+    const setting settings[] = {{"--listen", self->asked.listen}, {"--cdb", self->asked.cdb}};
+    return start_with(&self->daemons[NAMING], settings, COUNT_OF(settings));
+}
+
+static ncs_status start_service(supervisor *self) {
+    const request *asked = &self->asked;
+    char memory[32];
+    snprintf(memory, sizeof memory, "%" PRIu64, asked->memory);
+    unit_text grace = format_duration(asked->grace);
+    unit_text client_timeout = format_duration(asked->client_timeout);
+    const setting settings[] = {
+        {"--naming", self->daemons[NAMING].endpoint},
+        {"--listen", asked->service_listen},
+        {"--cdb", asked->cdb},
+        {"--data", asked->data},
+        {"--memory", memory},
+        {"--grace", grace.text},
+        {"--client-timeout", client_timeout.text},
+    };
+    return start_with(&self->daemons[SERVICE], settings, COUNT_OF(settings));
+}
+
+static ncs_status watch_signals(supervisor *self) {
+    sigset_t watched;
+    sigemptyset(&watched);
+    sigaddset(&watched, SIGINT);
+    sigaddset(&watched, SIGTERM);
+    sigaddset(&watched, SIGHUP);
+    sigprocmask(SIG_BLOCK, &watched, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); /* if our parent ignored it, waitpid would learn nothing */
+    self->signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (self->signals >= 0) return NCS_OK;
+    return fail(NCS_SYSTEM, "cannot watch for signals: %s", strerror(errno));
+}
+
+static void take_signals(supervisor *self) {
+    struct signalfd_siginfo caught;
+    while (read(self->signals, &caught, sizeof caught) == sizeof caught) {
+        if (caught.ssi_signo != SIGHUP) self->stopping = true;
+        /* One that is not ready has no handler yet, and would die of it. */
+        for (size_t i = 0; i < DAEMON_COUNT && !self->stopping; i++) {
+            if (self->daemons[i].pid && self->daemons[i].ready) kill(self->daemons[i].pid, SIGHUP);
+        }
+    }
+}
+
+/* Passes on output and signals until `awaited`, if given, is ready. NCS_CLOSED when it is time to
+ * stop, because the user says so or a daemon has ended. */
+static ncs_status attend(supervisor *self, const child_daemon *awaited) {
+    while (!awaited || !awaited->ready) {
+        struct pollfd items[DAEMON_COUNT + 1];
+        for (size_t i = 0; i < DAEMON_COUNT; i++) {
+            const child_daemon *child = &self->daemons[i];
+            items[i] = (struct pollfd){child->pid ? child->output.descriptor : -1, POLLIN, 0};
+        }
+        items[DAEMON_COUNT] = (struct pollfd){self->signals, POLLIN, 0};
+        if (poll(items, COUNT_OF(items), -1) < 0 && errno != EINTR)
+            return fail(NCS_SYSTEM, "poll: %s", strerror(errno));
+        bool ended = false;
+        for (size_t i = 0; i < DAEMON_COUNT; i++) {
+            if (!items[i].revents) continue;
+            daemon_relay(&self->daemons[i]);
+            ended = ended || !self->daemons[i].pid;
+        }
+        /* Last, because Ctrl-C reaches the daemons too, and their ending is then no failure. */
+        take_signals(self);
+        if (ended || self->stopping) return NCS_CLOSED;
+    }
+    return NCS_OK;
+}
+
+static void announce(const supervisor *self) {
+    const char *endpoint = self->daemons[NAMING].endpoint, *inherited = getenv("NCS_NAMING");
+    if (strcmp(endpoint, inherited && *inherited ? inherited : DEFAULT_NAMING) != 0)
+        command_say("for clients: export NCS_NAMING=%s", endpoint);
+    fputs("ready\n", stderr);
+}
+
+/* Says how a daemon ended, unless that was as asked, and returns our exit status for it. */
+static int judge(const child_daemon *child, bool asked_to_stop) {
+    int outcome = child->outcome;
+    /* Until it is ready it may have no handler for the signal that asks it to stop. */
+    if (asked_to_stop && (outcome == 0 || !child->ready)) return EXIT_SUCCESS;
+    if (WIFSIGNALED(outcome))
+        command_say("%s died: %s", child->program, strsignal(WTERMSIG(outcome)));
+    else if (child->ready)
+        command_say("%s ended with status %d", child->program, WEXITSTATUS(outcome));
+    else
+        command_say("%s could not start", child->program);
+    return WIFEXITED(outcome) && WEXITSTATUS(outcome) == EXIT_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+static int stop_all(supervisor *self) {
+    int exit_status = EXIT_SUCCESS;
+    for (size_t i = DAEMON_COUNT; i-- > 0;) {
+        child_daemon *child = &self->daemons[i];
+        if (!child->started) continue;
+        bool asked_to_stop = child->pid || self->stopping;
+        daemon_stop(child);
+        int verdict = judge(child, asked_to_stop);
+        exit_status = MAX(exit_status, verdict);
+    }
+    return exit_status;
+}
+
+static bool parse_request(request *asked, int argc, char **argv, int *exit_status) {
+    const flag flags[] = {
+        {"listen", FLAG_STRING, &asked->listen, "EP", "where naming listens", "NCS_NAMING",
+         .fallback = DEFAULT_NAMING},
+        {"service-listen", FLAG_STRING, &asked->service_listen, "EP",
+         .help = "where the service listens (default: a free loopback port)"},
+        CDB_FLAG(&asked->cdb),
+        {"data", FLAG_STRING, &asked->data, "DIR", .help = "where the service keeps its state"},
+        {"memory", FLAG_SIZE, &asked->memory, .fallback = "256M", .positive = true,
+         .help = "the service's memory budget for events"},
+        {"grace", FLAG_DURATION, &asked->grace, .fallback = "10s",
+         .help = "how long a client that is cut off keeps its place"},
+        {"client-timeout", FLAG_DURATION, &asked->client_timeout, .fallback = "60s",
+         .positive = true, .help = "the silence after which a client is removed"},
+        {0},
+    };
+    const usage syntax = {
+        "ncs up",
+        .about =
+            "Runs ncnaming and ncservice together, and prints \"ready\" on standard error once\n"
+            "both are. Ctrl-C or SIGTERM stops both, and SIGHUP reloads the configuration.",
+        .example = "ncs up\n"
+                   "ncs up --cdb cdb --listen tcp://127.0.0.1:7400 --memory 1G",
+        .flags = flags,
+    };
+    return command_parse(&syntax, argc, argv, NULL, exit_status);
+}
+
+int command_up(int argc, char **argv) {
+    supervisor self = {.daemons = {[NAMING].program = "ncnaming", [SERVICE].program = "ncservice"}};
+    int exit_status = 0;
+    if (!parse_request(&self.asked, argc, argv, &exit_status)) return exit_status;
+
+    ncs_status status = watch_signals(&self);
+    if (status) return command_result(status);
+    status = start_naming(&self);
+    if (!status) status = attend(&self, &self.daemons[NAMING]);
+    if (!status) status = start_service(&self);
+    if (!status) status = attend(&self, &self.daemons[SERVICE]);
+    if (!status) {
+        announce(&self);
+        status = attend(&self, NULL);
+    }
+    if (status != NCS_CLOSED) exit_status = command_result(status);
+    int verdict = stop_all(&self);
+    close(self.signals);
+    return exit_status ? exit_status : verdict;
+}
