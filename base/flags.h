@@ -36,6 +36,7 @@ typedef enum flag_kind {
     FLAG_LIST,     /* flag_list; the only kind that may be given more than once */
 } flag_kind;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): ordered as a row of a table reads */
 typedef struct flag {
     const char *name; /* without its dashes; NULL ends the table */
     flag_kind kind;
