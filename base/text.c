@@ -67,6 +67,7 @@ void spelling_offer(spelling *search, const char *candidate) {
     size_t length = strlen(candidate);
     if (length > LONGEST_WORD || strlen(search->word) > LONGEST_WORD) return;
     size_t distance = edit_distance(search->word, candidate, length);
+    if (distance > 0 && distance >= MAX(length, strlen(search->word))) return; /* nothing shared */
     if (distance > MAX(2, length / 2) || (search->best && distance >= search->distance)) return;
     search->best = candidate;
     search->distance = distance;

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -144,7 +145,9 @@ ncs_status parse_time(const char *text, int64_t *time) {
     /* timegm would carry 30 February over into March. */
     struct tm day = {.tm_year = parts.tm_year, .tm_mon = parts.tm_mon, .tm_mday = parts.tm_mday};
     int64_t seconds = timegm(&day);
-    if (!rest || *rest || day.tm_mday != parts.tm_mday)
+    /* strptime takes a 61st second, and offsets of up to 99 hours. */
+    bool in_range = parts.tm_sec <= 60 && labs(parts.tm_gmtoff) < 24 * 3600L;
+    if (!rest || *rest || day.tm_mday != parts.tm_mday || !in_range)
         return fail(NCS_INVALID, "\"%s\" is not an RFC 3339 time such as 2026-03-01T12:00:00Z",
                     text);
     seconds += (parts.tm_hour * 60L + parts.tm_min) * 60 + parts.tm_sec - parts.tm_gmtoff;

@@ -9,7 +9,7 @@ test_headers = $(patsubst %.proto,$(BUILD)/gen/%.pb-c.h,$(wildcard $(1)/*.proto)
 test_support = $(call objects,$(filter-out $(1)/test_%,$(wildcard $(1)/*.c))) \
                $(call generated,$(wildcard $(1)/*.proto) schemas/fridge.proto)
 
-$(foreach folder,$(wildcard tests/unit/*) tests/system,\
+$(foreach folder,$(filter-out %.h,$(wildcard tests/unit/*)) tests/system,\
     $(eval $(call objects,$(wildcard $(folder)/*.c)): | $(call test_headers,$(folder))))
 
 $(UNIT_TESTS): $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o \
