@@ -58,6 +58,22 @@ static size_t line_at(const buffer *bytes, size_t offset, yaml_encoding_t encodi
     return line;
 }
 
+/* A no-break space, pasted from a web page, looks like a space but is none to YAML. No key or value
+ * may hold one, and any later message about it would look absurd. */
+static bool check_spaces(document *file, const buffer *bytes) {
+    bool in_comment = false;
+    for (size_t i = 0; i + 1 < bytes->size; i++) {
+        const uint8_t *at = bytes->data + i;
+        if (*at == 0xfe || *at == 0xff) break; /* not UTF-8 */
+        if (*at == '#' || *at == '\n' || *at == '\r') in_comment = *at == '#';
+        if (in_comment || at[0] != 0xc2 || at[1] != 0xa0) continue;
+        document_problem(file, line_at(bytes, i, YAML_UTF8_ENCODING),
+                         "the line holds a no-break space (U+00A0); type an ordinary one");
+        return false;
+    }
+    return true;
+}
+
 /* What to do about the commonest slips, which libyaml describes in its own terms. */
 static const char *remedy(const yaml_parser_t *parser) {
     const char *context = parser->context ? parser->context : "";
@@ -178,8 +194,8 @@ static bool run_pass(document *file, const buffer *bytes,
 bool document_open(document *file, const char *path, report *problems, entry *root) {
     *file = (document){.path = path, .problems = problems};
     buffer bytes = {0};
-    bool loaded =
-        read_file(file, &bytes) && run_pass(file, &bytes, screen) && run_pass(file, &bytes, load);
+    bool loaded = read_file(file, &bytes) && check_spaces(file, &bytes) &&
+                  run_pass(file, &bytes, screen) && run_pass(file, &bytes, load);
     buffer_free(&bytes);
     if (!loaded) return false;
     const yaml_node_t *node = yaml_document_get_root_node(&file->yaml);
