@@ -1,0 +1,11 @@
+#!/bin/bash
+# libncs exports the functions of its public headers, and nothing else that could clash with a
+# user's symbols.
+set -euo pipefail
+build=${NCS_BUILD:-build}
+
+exported=$(nm --dynamic --defined-only --format=posix "$build/lib/libncs.so.0" | cut -d ' ' -f 1)
+declared=$(cat "$build"/include/ncs/*.h | grep -v '^#' | tr '\n' ' ' |
+    grep -oE 'NCS_API [^(;]*\(' | grep -oE '\bncs_[a-z0-9_]+\($' | tr -d '(')
+
+diff --unified=0 --label declared <(sort <<<"$declared") --label exported <(sort <<<"$exported")

@@ -1,0 +1,32 @@
+#!/bin/bash
+# The quick start compiles against the installed package, outside the checkout, and runs against the
+# installed daemons.
+set -euo pipefail
+# shellcheck source=scripts/daemons.sh
+source scripts/daemons.sh
+
+prefix=$scratch/prefix
+make --silent install BUILD="${NCS_BUILD:-build}" PREFIX="$prefix" DESTDIR="$scratch/stage"
+[[ ! -e $prefix ]] || die "make install wrote outside DESTDIR"
+mv "$scratch/stage$prefix" "$prefix"
+[[ -z $(find "$scratch/stage" ! -type d) ]] || die "make install wrote outside PREFIX"
+
+cp examples/quickstart.c schemas/fridge.proto "$scratch"
+cd "$scratch"
+protoc --c_out=. fridge.proto
+export PKG_CONFIG_PATH=$prefix/lib/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
+read -ra compile <<<"${CC:-cc} -std=c11 -Wall -Wextra -Werror ${SANITIZE:+-fsanitize=$SANITIZE}"
+read -ra flags <<<"$(pkg-config --cflags --libs ncs)"
+"${compile[@]}" quickstart.c fridge.pb-c.c "${flags[@]}" -o quickstart
+[[ $(readelf --dynamic quickstart) == *'[libncs.so.0]'* ]] || die "the soname is not libncs.so.0"
+
+for header in "$prefix"/include/ncs/*.h; do
+    "${compile[@]}" -pedantic -fsyntax-only "${flags[@]}" -include "$header" -xc - <<<'int alone;' ||
+        die "$header does not compile by itself"
+done
+
+start_naming "$prefix/bin"
+start_service "$prefix/bin"
+printed=$(LD_LIBRARY_PATH=$prefix/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} ./quickstart)
+[[ $printed == 'difference: 3.7' ]] || die "the quick start printed: $printed"
+[[ $("$prefix/bin/ncs" ls) == *fridge* ]] || die "the installed ncs does not list the channel"
