@@ -1,0 +1,183 @@
+/* The messages and enums of a serialized FileDescriptorSet, by full name. */
+#include "schemas/catalog.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "schemas/type.h"
+
+/* Field numbers of descriptor.proto. */
+enum { SET_FILE = 1, DEFINITION_NAME = 1 };
+enum { FILE_PACKAGE = 2, FILE_MESSAGE = 4, FILE_ENUM = 5, FILE_SYNTAX = 12 };
+enum { MESSAGE_NESTED = 3, MESSAGE_ENUM = 4, MESSAGE_OPTIONS = 7, OPTION_MAP_ENTRY = 7 };
+
+/* Each name repeats its parent's, so unbounded names would take quadratic memory. Those past
+ * TYPE_MAX_NAME are refused only if the chosen type needs them. */
+enum { LONGEST_NAME = 4 * TYPE_MAX_NAME };
+
+static ncs_status fail_malformed(void) {
+    return fail(NCS_INVALID, "this is not a descriptor set; make one with protoc --include_imports "
+                             "--descriptor_set_out=FILE");
+}
+
+ncs_status descriptor_split(const field_record *descriptor, descriptor_parts *parts) {
+    memset(parts, 0, sizeof *parts);
+    if (!descriptor->bits) return NCS_OK;
+    for (const uint8_t *at = descriptor->data, *end = at + descriptor->bits; at < end;) {
+        field_record record;
+        if (!record_read(&at, end, &record)) return fail_malformed();
+        if (record.number >= DESCRIPTOR_PARTS) continue;
+        if (record.kind == RECORD_VARINT) parts->numbers[record.number] = record;
+        if (record.kind != RECORD_BYTES) continue;
+        parts->bytes[record.number] = record;
+        parts->counts[record.number]++;
+    }
+    return NCS_OK;
+}
+
+bool descriptor_take(field_record *rest, uint32_t number, field_record *part) {
+    while (rest->bits) {
+        const uint8_t *end = rest->data + rest->bits;
+        if (!record_read(&rest->data, end, part)) return false;
+        rest->bits = (uint64_t)(end - rest->data);
+        if (part->number == number && part->kind == RECORD_BYTES) return true;
+    }
+    return false;
+}
+
+const catalog_entry *catalog_find(const type_catalog *catalog, const char *name) {
+    catalog_entry *entry = NULL;
+    name += *name == '.';
+    HASH_FIND_STR(catalog->entries, name, entry);
+    return entry;
+}
+
+static ncs_status add_all(type_catalog *catalog, const catalog_entry *scope, uint32_t number,
+                          bool is_enum, unsigned depth);
+
+static ncs_status add_definition(type_catalog *catalog, const catalog_entry *scope,
+                                 const field_record *descriptor, bool is_enum, unsigned depth) {
+    if (depth > TYPE_MAX_DEPTH)
+        return fail(NCS_TOO_LARGE, "the descriptor set nests its messages deeper than %d levels",
+                    TYPE_MAX_DEPTH);
+    descriptor_parts parts;
+    ncs_status status = descriptor_split(descriptor, &parts);
+    if (status) return status;
+    field_record own = parts.bytes[DEFINITION_NAME], options = parts.bytes[MESSAGE_OPTIONS];
+    if (!own.bits || memchr(own.data, '\0', own.bits)) return fail_malformed();
+    size_t size = strlen(scope->name) + own.bits + 2;
+    if (size > LONGEST_NAME)
+        return fail(NCS_TOO_LARGE, "the descriptor set has a name of over %d bytes", LONGEST_NAME);
+    char *name = pool_array(&catalog->pool, size, 1);
+    catalog_entry *entry = pool_array(&catalog->pool, 1, sizeof *entry);
+    if (!name || !entry) return fail_memory();
+    snprintf(name, size, "%s%s%.*s", scope->name, *scope->name ? "." : "", (int)own.bits,
+             (const char *)own.data);
+    /* Sets that were joined end to end repeat their common imports. */
+    if (catalog_find(catalog, name)) return NCS_OK;
+
+    *entry = (catalog_entry){.name = name,
+                             .package = scope->package,
+                             .syntax = scope->syntax,
+                             .descriptor = *descriptor,
+                             .is_enum = is_enum};
+    HASH_ADD_KEYPTR(hh, catalog->entries, name, strlen(name), entry);
+    if (!HASH_ADDED(entry->hh)) return fail_memory();
+    if (is_enum) return NCS_OK;
+    status = descriptor_split(&options, &parts);
+    entry->map_entry = parts.numbers[OPTION_MAP_ENTRY].bits != 0;
+    if (!status) status = add_all(catalog, entry, MESSAGE_NESTED, false, depth + 1);
+    return status ? status : add_all(catalog, entry, MESSAGE_ENUM, true, depth + 1);
+}
+
+static ncs_status add_all(type_catalog *catalog, const catalog_entry *scope, uint32_t number,
+                          bool is_enum, unsigned depth) {
+    ncs_status status = NCS_OK;
+    for (field_record rest = scope->descriptor, part;
+         !status && descriptor_take(&rest, number, &part);)
+        status = add_definition(catalog, scope, &part, is_enum, depth);
+    return status;
+}
+
+static ncs_status add_file(type_catalog *catalog, const field_record *descriptor) {
+    descriptor_parts parts;
+    ncs_status status = descriptor_split(descriptor, &parts);
+    if (status) return status;
+    const field_record *package = &parts.bytes[FILE_PACKAGE], *syntax = &parts.bytes[FILE_SYNTAX];
+    catalog_entry file = {.descriptor = *descriptor};
+    file.name = file.package = pool_text(&catalog->pool, package->data, package->bits);
+    file.syntax = pool_text(&catalog->pool, syntax->data, syntax->bits);
+    if (!file.name || !file.syntax) return fail_memory();
+    status = add_all(catalog, &file, FILE_MESSAGE, false, 1);
+    return status ? status : add_all(catalog, &file, FILE_ENUM, true, 1);
+}
+
+ncs_status catalog_read(type_catalog *catalog, const uint8_t *set, size_t size) {
+    field_record rest = {.bits = size, .data = set}, file;
+    descriptor_parts parts;
+    ncs_status status = descriptor_split(&rest, &parts);
+    if (!status && !parts.counts[SET_FILE]) return fail_malformed();
+    while (!status && descriptor_take(&rest, SET_FILE, &file)) status = add_file(catalog, &file);
+    return status;
+}
+
+void catalog_free(type_catalog *catalog) {
+    HASH_CLEAR(hh, catalog->entries);
+    pool_free(&catalog->pool);
+}
+
+static const char *short_name(const catalog_entry *entry) {
+    const char *dot = strrchr(entry->name, '.');
+    return dot ? dot + 1 : entry->name;
+}
+
+/* With no `name`, whether a user could mean this entry at all. */
+static bool answers_to(const catalog_entry *entry, const char *name) {
+    return !entry->is_enum && !entry->map_entry && (!name || strcmp(short_name(entry), name) == 0);
+}
+
+typedef struct name_list {
+    char text[640];
+} name_list;
+
+/* Protobuf's own messages are in a set only as imports, so they are left out of a full list. */
+static name_list list_messages(const type_catalog *catalog, const char *name) {
+    name_list list = {"none"};
+    size_t used = 0, left_out = 0;
+    for (const catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next) {
+        if (!answers_to(entry, name) || (!name && strcmp(entry->package, "google.protobuf") == 0))
+            continue;
+        if (left_out || used + strlen(entry->name) + 40 > sizeof list.text)
+            left_out++;
+        else
+            used += (size_t)snprintf(list.text + used, sizeof list.text - used, "%s%s",
+                                     used ? ", " : "", entry->name);
+    }
+    if (left_out) snprintf(list.text + used, sizeof list.text - used, " and %zu more", left_out);
+    return list;
+}
+
+ncs_status catalog_choose(const type_catalog *catalog, const char *name,
+                          const catalog_entry **chosen) {
+    *chosen = catalog_find(catalog, name);
+    if (*chosen && answers_to(*chosen, NULL)) return NCS_OK;
+    size_t matches = 0;
+    spelling nearest = {.word = name};
+    for (const catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next) {
+        if (answers_to(entry, NULL))
+            spelling_offer(&nearest, strchr(name, '.') ? entry->name : short_name(entry));
+        if (!answers_to(entry, name)) continue;
+        *chosen = entry;
+        matches++;
+    }
+    if (matches == 1) return NCS_OK;
+    if (matches)
+        return fail(NCS_INVALID, "several messages are called \"%.120s\"; choose one of %s", name,
+                    list_messages(catalog, name).text);
+    if (nearest.best)
+        return fail(NCS_NOT_FOUND,
+                    "no message \"%.120s\"; did you mean \"%s\"? The messages are: %s", name,
+                    nearest.best, list_messages(catalog, NULL).text);
+    return fail(NCS_NOT_FOUND, "no message \"%.120s\"; the messages are: %s", name,
+                list_messages(catalog, NULL).text);
+}

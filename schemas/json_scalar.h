@@ -1,0 +1,23 @@
+/* JSON values read as protobuf's numbers, booleans, enums and map keys. Each call fails with
+ * NCS_INVALID and names `path`. The bits are those that go on the wire. */
+#ifndef SCHEMAS_JSON_SCALAR_H
+#define SCHEMAS_JSON_SCALAR_H
+
+#include <jansson.h>
+
+#include "schemas/field_path.h"
+#include "schemas/model.h"
+
+/* For a field that holds no bytes. */
+ncs_status scalar_from_json(const model_field *field, const json_t *value, const field_path *path,
+                            uint64_t *bits);
+
+/* For the key of a map, other than a string. */
+ncs_status scalar_from_key(const model_field *field, const char *key, const field_path *path,
+                           uint64_t *bits);
+
+/* Sets the error "field a.b: expected <wanted>, not <value>". */
+void scalar_explain(const field_path *path, const char *wanted, const json_t *value);
+#define fail_value(path, wanted, value) (scalar_explain(path, wanted, value), NCS_INVALID)
+
+#endif
