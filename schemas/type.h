@@ -16,7 +16,8 @@ const uint8_t *type_schema(const ncs_type *type, size_t *size);
 bool type_equal(const ncs_type *one, const ncs_type *other);
 
 /* NCS_CONFLICT, naming the field, if a reader of one would misread a body written with the other.
- * Added and removed fields are no conflict, and an opaque type conflicts with nothing. */
+ * Added and removed fields are no conflict unless they are proto2 required ones, and an opaque type
+ * conflicts with nothing. */
 ncs_status type_check_compatible(const ncs_type *offered, const ncs_type *in_use);
 
 /* Whether a body of this type could nest past TYPE_MAX_DEPTH, as a recursive type's can. */

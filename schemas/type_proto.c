@@ -132,13 +132,13 @@ static int compare_by_oneof(const void *left, const void *right) {
 
 static void put_fields(proto_writer *writer, const model_message *message) {
     size_t count = message->field_count;
-    const model_field **fields = calloc(count + 1, sizeof *fields);
+    const model_field **fields = calloc(count + 1, sizeof(const model_field *));
     if (!fields) {
         writer->out.failed = true;
         return;
     }
     for (size_t i = 0; i < count; i++) fields[i] = &message->fields[i];
-    qsort((void *)fields, count, sizeof *fields, compare_by_oneof);
+    qsort((void *)fields, count, sizeof(const model_field *), compare_by_oneof);
     for (size_t i = 0; i < count; i++) {
         uint32_t oneof = fields[i]->oneof;
         if (oneof && (!i || fields[i - 1]->oneof != oneof)) {

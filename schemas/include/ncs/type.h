@@ -38,7 +38,8 @@ NCS_API bool ncs_type_has_schema(const ncs_type *type);
 /* The calls below hand over memory that the caller frees with ncs_free. */
 
 /* A body in protobuf's JSON mapping, on one line, with .proto field names and default values. An
- * opaque body is a base64 string, or {} when it is empty. NCS_INVALID if the bytes are malformed. */
+ * opaque body is a base64 string, or {} when it is empty. NCS_INVALID if the bytes are malformed,
+ * and NCS_TOO_LARGE if they nest past 64 levels. */
 NCS_API ncs_status ncs_body_to_json(const ncs_type *type, const void *body, size_t size,
                                     char **json);
 
