@@ -1,0 +1,29 @@
+/* Reference-counted bytes. References may be taken and dropped on any thread; the bytes do not
+ * change once they are shared. */
+#ifndef BASE_BLOB_H
+#define BASE_BLOB_H
+
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct blob {
+    atomic_uint references;
+    size_t size;
+    uint8_t *data;
+    void (*destroy)(struct blob *dead);
+} blob;
+
+/* Both give NULL when out of memory. The maker may lower `size` before sharing it. */
+blob *blob_new(size_t size);
+blob *blob_copy(const void *data, size_t size);
+
+static inline blob *blob_retain(blob *bytes) {
+    atomic_fetch_add_explicit(&bytes->references, 1, memory_order_relaxed);
+    return bytes;
+}
+
+/* NULL is allowed. */
+void blob_release(blob *bytes);
+
+#endif

@@ -1,0 +1,31 @@
+/* The random id of one life of a supplier, a consumer or a service. */
+#ifndef BASE_IDENTITY_H
+#define BASE_IDENTITY_H
+
+#include <errno.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/status.h"
+
+typedef struct identity {
+    uint8_t bytes[16];
+} identity;
+
+static inline ncs_status identity_new(identity *id) {
+    if (getentropy(id->bytes, sizeof id->bytes) == 0) return NCS_OK;
+    return fail(NCS_SYSTEM, "cannot get random bytes: %s", strerror(errno));
+}
+
+/* False if the bytes are not an identity. */
+static inline bool identity_read(identity *id, const uint8_t *data, size_t size) {
+    if (size != sizeof id->bytes) return false;
+    memcpy(id->bytes, data, size);
+    return true;
+}
+
+static inline bool identity_equal(const identity *one, const identity *other) {
+    return memcmp(one->bytes, other->bytes, sizeof one->bytes) == 0;
+}
+
+#endif

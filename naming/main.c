@@ -1,0 +1,74 @@
+/* ncnaming: the registry behind a listening socket. */
+#include "base/flags.h"
+#include "base/macros.h"
+#include "base/name.h"
+#include "naming/registry.h"
+#include "transport/daemon.h"
+#include "transport/router.h"
+
+static void on_frame(void *names, peer *from, void **owner, blob *frame) {
+    visitor *added = registry_receive(names, from, *owner, frame, clock_steady());
+    if (added) *owner = added;
+}
+
+static void on_gone(void *names, void *owner) {
+    registry_disconnect(names, owner, clock_steady());
+}
+
+static void respond(void *to, const Ncs__Response *response) {
+    router_respond(to, response);
+}
+
+static void dismiss(void *to, ncs_status status) {
+    router_dismiss(to, status);
+}
+
+static ncs_status configure(void *names, const cdb *tree) {
+    registry_configure(names, tree);
+    return NCS_OK;
+}
+
+static ncs_status serve(process *self, const char *endpoint) {
+    registry *names =
+        registry_new(&(registry_host){respond, dismiss, &self->log, self->max_connections});
+    if (!names) return fail_memory();
+    registry_configure(names, self->tree);
+    router *socket = NULL;
+    ncs_status status = router_open(
+        self->context, endpoint, &(router_events){on_frame, on_gone, names, &self->log}, &socket);
+    if (!status) process_announce(router_endpoint(socket));
+    while (!status && !self->stopping) {
+        struct pollfd fds[1 + ROUTER_FD_COUNT];
+        int64_t now = clock_steady(), due = registry_advance(names, now);
+        int64_t socket_due = router_deadline(socket, now);
+        router_descriptors(socket, fds + 1);
+        process_wait(self, fds, COUNT_OF(fds), MIN(due, socket_due));
+        process_reload(self, configure, names);
+        router_run(socket, fds + 1, clock_steady());
+    }
+    registry_free(&names);
+    router_close(&socket);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    const char *endpoint = NULL, *folder = NULL;
+    const flag flags[] = {
+        {"listen", FLAG_STRING, &endpoint, "EP", "where to listen; a port of * takes a free one",
+         .fallback = DEFAULT_NAMING},
+        {"cdb", FLAG_STRING, &folder, "DIR", "the configuration tree", .variable = "NCS_CDB"},
+        {0},
+    };
+    const usage syntax = {
+        "ncnaming",
+        .about = "Tells clients which service hosts each channel.",
+        .example = "ncnaming --listen tcp://127.0.0.1:7300 --cdb cdb",
+        .flags = flags,
+    };
+    int exit_status = 0;
+    if (!flags_parse(&syntax, argc, argv, NULL, &exit_status)) return exit_status;
+    process self;
+    ncs_status status = process_start(&self, "ncnaming", folder);
+    if (!status) status = serve(&self, endpoint);
+    return process_finish(&self, status);
+}

@@ -1,0 +1,44 @@
+/* A service's side of naming: it keeps the service and its channels registered, through any restart
+ * of the naming daemon. It never waits. One thread uses it. */
+#ifndef NAMING_REGISTRAR_H
+#define NAMING_REGISTRAR_H
+
+#include <poll.h>
+
+#include "base/buffer.h"
+#include "base/log.h"
+#include "schemas/frame.h"
+
+typedef struct registrar registrar;
+
+/* The strings are borrowed for the registrar's life. */
+typedef struct registrar_options {
+    void *context;
+    const char *naming;
+    const char *service;
+    const char *endpoint;
+    identity instance;
+    /* Appends one Ncs__Binding for each channel there is now. */
+    void (*list_channels)(void *user, buffer *bindings);
+    void *user;
+    const logger *log;
+} registrar_options;
+
+enum { REGISTRAR_FD_COUNT = 2 };
+
+ncs_status registrar_new(const registrar_options *options, registrar **made);
+void registrar_free(registrar **self);
+
+/* Tells naming of a change at once. `created` is 0 for a channel that is gone. */
+void registrar_update(registrar *self, const char *channel, int64_t created);
+
+/* Fills in REGISTRAR_FD_COUNT descriptors, which may change with each run. */
+void registrar_descriptors(const registrar *self, struct pollfd *fds);
+
+/* `fds` are its descriptors, as poll left them. It fails only if a live service has the name. */
+ncs_status registrar_run(registrar *self, const struct pollfd *fds, int64_t now);
+
+int64_t registrar_deadline(const registrar *self);
+bool registrar_is_registered(const registrar *self);
+
+#endif

@@ -1,0 +1,363 @@
+/* The registry: which services are alive, and which channels each hosts. */
+#include "naming/registry.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/list.h"
+#include "base/name.h"
+#include "base/timer.h"
+
+typedef struct binding {
+    UT_hash_handle hh;
+    Ncs__Binding entry; /* its channel is `name` */
+    char name[];
+} binding;
+
+/* What one run of a service has registered. The first on the list with a name holds that name, and
+ * any later one is waiting to learn whether the holder is alive. */
+typedef struct service {
+    list in_registry;
+    visitor *visitor;
+    char *name, *endpoint;
+    identity instance;
+    binding *bindings;
+    uint32_t request; /* the enrolment, until it is answered */
+    bool holds_name;
+    int64_t challenged_until;
+    timer lapse;
+} service;
+
+struct visitor {
+    list in_registry;
+    registry *registry;
+    void *peer;
+    service *service;
+};
+
+struct registry {
+    registry_host host;
+    const cdb *tree;
+    list visitors, services;
+    size_t visitor_count;
+    timers timers;
+    int64_t now;
+};
+
+static void answer(const visitor *to, uint32_t id, ncs_status status) {
+    Ncs__Response response = response_with(id, 0, status);
+    if (id) to->registry->host.respond(to->peer, &response);
+}
+
+/* Services */
+
+static service *find_service(const registry *self, const char *name) {
+    LIST_EACH (each, &self->services, service, in_registry)
+        if (strcmp(each->name, name) == 0) return each;
+    return NULL;
+}
+
+static void unbind(service *owner, const char *channel) {
+    binding *old = NULL;
+    HASH_FIND_STR(owner->bindings, channel, old);
+    if (!old) return;
+    HASH_DEL(owner->bindings, old);
+    free(old);
+}
+
+static ncs_status bind_channel(service *owner, const Ncs__Binding *entry) {
+    ncs_status status = name_check_channel(entry->channel);
+    if (status) return status;
+    unbind(owner, entry->channel);
+    size_t length = strlen(entry->channel);
+    binding *added = calloc(1, sizeof *added + length + 1);
+    if (!added) return fail_memory();
+    memcpy(added->name, entry->channel, length + 1);
+    ncs__binding__init(&added->entry);
+    added->entry.channel = added->name;
+    added->entry.created = entry->created;
+    HASH_ADD_KEYPTR(hh, owner->bindings, added->name, length, added);
+    if (HASH_ADDED(added->hh)) return NCS_OK;
+    free(added);
+    return fail_memory();
+}
+
+static void free_service(registry *self, service *old) {
+    while (old->bindings) unbind(old, old->bindings->name);
+    timer_cancel(&self->timers, &old->lapse);
+    list_remove(&old->in_registry);
+    old->visitor->service = NULL;
+    free(old->name);
+    free(old->endpoint);
+    free(old);
+}
+
+static void renew(registry *self, service *alive) {
+    timer_set(&self->timers, &alive->lapse, MIN(alive->challenged_until, self->now + NAMING_LEASE));
+}
+
+static void challenge(registry *self, service *holder) {
+    Ncs__Empty empty = NCS__EMPTY__INIT;
+    Ncs__Response notice = NCS__RESPONSE__INIT;
+    SET_RESPONSE(notice, challenge, CHALLENGE, &empty);
+    self->host.respond(holder->visitor->peer, &notice);
+    holder->challenged_until = MIN(holder->challenged_until, self->now + NAMING_CHALLENGE);
+    timer_set(&self->timers, &holder->lapse, MIN(holder->lapse.at, holder->challenged_until));
+}
+
+/* Gives the name to its first claimant if nobody holds it, and challenges for the others. */
+static void settle_name(registry *self, const char *name) {
+    service *holder = find_service(self, name);
+    if (holder && !holder->holds_name) {
+        holder->holds_name = true;
+        renew(self, holder);
+        answer(holder->visitor, holder->request, NCS_OK);
+        log_write(self->host.log, NCS_LOG_INFO, "service \"%s\" is at %s", name, holder->endpoint);
+    }
+    LIST_EACH (each, &self->services, service, in_registry)
+        if (each != holder && strcmp(each->name, name) == 0) challenge(self, holder);
+}
+
+static void remove_visitor(registry *self, visitor *old) {
+    char name[NAME_MAX_WORD + 1] = "";
+    if (old->service) {
+        if (old->service->holds_name) {
+            memcpy(name, old->service->name, strlen(old->service->name));
+            log_write(self->host.log, NCS_LOG_INFO, "service \"%s\" at %s is gone", name,
+                      old->service->endpoint);
+        }
+        free_service(self, old->service);
+    }
+    list_remove(&old->in_registry);
+    self->visitor_count--;
+    free(old);
+    if (*name) settle_name(self, name);
+}
+
+static void dismiss(visitor *old, ncs_status status) {
+    old->registry->host.dismiss(old->peer, status);
+    remove_visitor(old->registry, old);
+}
+
+static void on_lapse(timer *fired) {
+    service *silent = OWNER_OF(fired, service, lapse);
+    registry *self = silent->visitor->registry;
+    if (timer_overslept(fired, self->now))
+        timer_set(&self->timers, fired, self->now + NAMING_CHALLENGE);
+    else
+        dismiss(silent->visitor, fail(NCS_UNREACHABLE, "the registration lapsed"));
+}
+
+static ncs_status enrol(visitor *from, uint32_t request, const Ncs__Registration *registration) {
+    registry *self = from->registry;
+    identity instance;
+    ncs_status status = name_check_word("service name", registration->service);
+    if (!status) status = name_check_label("endpoint", registration->endpoint);
+    if (status) return status;
+    if (from->service ||
+        !identity_read(&instance, registration->instance.data, registration->instance.len))
+        return fail(NCS_PROTOCOL, "a malformed registration");
+    service *added = calloc(1, sizeof *added);
+    if (!added) return fail_memory();
+    *added = (service){.visitor = from,
+                       .name = strdup(registration->service),
+                       .endpoint = strdup(registration->endpoint),
+                       .instance = instance,
+                       .request = request,
+                       .challenged_until = NEVER,
+                       .lapse.fire = on_lapse};
+    from->service = added;
+    if (!added->name || !added->endpoint) return fail_memory();
+    for (size_t i = 0; i < registration->n_channels && !status; i++)
+        status = bind_channel(added, registration->channels[i]);
+    if (status) return status;
+    service *holder = find_service(self, added->name);
+    list_append(&self->services, &added->in_registry);
+    if (holder && identity_equal(&holder->instance, &instance))
+        dismiss(holder->visitor, fail(NCS_UNREACHABLE, "the service has connected again"));
+    else
+        settle_name(self, added->name);
+    return NCS_OK;
+}
+
+static void defend(registry *self, service *holder) {
+    if (!holder->holds_name) return;
+    holder->challenged_until = NEVER;
+    LIST_EACH (each, &self->services, service, in_registry) {
+        if (each == holder || strcmp(each->name, holder->name) != 0) continue;
+        answer(each->visitor, each->request,
+               fail(NCS_CONFLICT,
+                    "a service named \"%s\" is already running at %s; stop it, or choose another "
+                    "--name",
+                    holder->name, holder->endpoint));
+        free_service(self, each);
+    }
+}
+
+/* Questions */
+
+static void resolve(const visitor *from, uint32_t id, const char *channel) {
+    const registry *self = from->registry;
+    ncs_status status = name_check_channel(channel);
+    if (status) {
+        answer(from, id, status);
+        return;
+    }
+    const char *name = cdb_service(self->tree, channel);
+    const service *host = find_service(self, name);
+    if (!host) {
+        answer(from, id,
+               fail(NCS_UNREACHABLE,
+                    "service \"%s\", which hosts channel \"%s\", is not running; start it with "
+                    "\"ncservice --name %s\"",
+                    name, channel, name));
+        return;
+    }
+    binding *bound = NULL;
+    HASH_FIND_STR(host->bindings, channel, bound);
+    Ncs__Location location = NCS__LOCATION__INIT;
+    location.service = host->name;
+    location.endpoint = host->endpoint;
+    location.instance = WIRE_IDENTITY(host->instance);
+    location.created = bound ? bound->entry.created : 0;
+    Ncs__Response response = response_with(id, 0, NCS_OK);
+    SET_RESPONSE(response, location, LOCATION, &location);
+    self->host.respond(from->peer, &response);
+}
+
+static void list_services(const visitor *from, uint32_t id) {
+    const registry *self = from->registry;
+    size_t service_count = 1, binding_count = 1;
+    LIST_EACH (each, &self->services, service, in_registry) {
+        service_count++;
+        binding_count += HASH_COUNT(each->bindings);
+    }
+    Ncs__Registrations all = NCS__REGISTRATIONS__INIT;
+    all.services = calloc(service_count, sizeof(void *));
+    Ncs__Registration *entries = calloc(service_count, sizeof *entries);
+    Ncs__Binding **bindings = calloc(binding_count, sizeof(void *)), **next = bindings;
+    bool allocated = all.services && entries && bindings;
+    LIST_EACH (each, &self->services, service, in_registry) {
+        if (!allocated || !each->holds_name) continue;
+        Ncs__Registration *entry = all.services[all.n_services] = &entries[all.n_services];
+        all.n_services++;
+        ncs__registration__init(entry);
+        entry->service = each->name;
+        entry->endpoint = each->endpoint;
+        entry->instance = WIRE_IDENTITY(each->instance);
+        entry->channels = next;
+        entry->n_channels = HASH_COUNT(each->bindings);
+        for (binding *bound = each->bindings; bound; bound = bound->hh.next)
+            *next++ = &bound->entry;
+    }
+    Ncs__Response response = response_with(id, 0, allocated ? NCS_OK : fail_memory());
+    SET_RESPONSE(response, registrations, REGISTRATIONS, &all);
+    self->host.respond(from->peer, &response);
+    free(all.services);
+    free(entries);
+    free(bindings);
+}
+
+/* A failure ends the connection. */
+static ncs_status serve(visitor *from, const Ncs__Request *request) {
+    if (!request) return fail(NCS_PROTOCOL, "a malformed request");
+    service *own = from->service;
+    ncs_status status = NCS_OK;
+    switch (request->body_case) {
+    case NCS__REQUEST__BODY_RESOLVE:
+        resolve(from, request->id, request->resolve->channel);
+        return NCS_OK;
+    case NCS__REQUEST__BODY_LIST:
+        list_services(from, request->id);
+        return NCS_OK;
+    case NCS__REQUEST__BODY_ENROL:
+        return enrol(from, request->id, request->enrol);
+    case NCS__REQUEST__BODY_BIND:
+        if (own) status = bind_channel(own, request->bind);
+        break;
+    case NCS__REQUEST__BODY_UNBIND:
+        if (own) unbind(own, request->unbind->channel);
+        break;
+    case NCS__REQUEST__BODY_DEFEND:
+        if (own) defend(from->registry, own);
+        break;
+    case NCS__REQUEST__BODY_PING:
+        break;
+    default:
+        answer(from, request->id, fail(NCS_UNSUPPORTED, "naming does not know this request"));
+        return NCS_OK;
+    }
+    if (own && own->holds_name) renew(from->registry, own);
+    if (!status) answer(from, request->id, NCS_OK);
+    return status;
+}
+
+static ncs_status welcome(registry *self, void *peer, const Ncs__Request *request,
+                          visitor **added) {
+    ncs_status status = hello_check(request, "");
+    if (status) return status;
+    if (self->visitor_count >= self->host.max_connections)
+        return fail(NCS_LIMIT, "naming is at its limit of %zu connections", self->visitor_count);
+    *added = calloc(1, sizeof **added);
+    if (!*added) return fail_memory();
+    **added = (visitor){.registry = self, .peer = peer};
+    list_append(&self->visitors, &(*added)->in_registry);
+    self->visitor_count++;
+    Ncs__Welcome greeting = NCS__WELCOME__INIT;
+    greeting.version = PROTOCOL_VERSION;
+    Ncs__Response response = response_with(request->id, 0, NCS_OK);
+    SET_RESPONSE(response, welcome, WELCOME, &greeting);
+    self->host.respond(peer, &response);
+    return NCS_OK;
+}
+
+visitor *registry_receive(registry *self, void *peer, visitor *from, const blob *frame,
+                          int64_t now) {
+    self->now = now;
+    visitor *added = NULL;
+    Ncs__Request *request = frame_to_request(frame);
+    ncs_status status = from ? serve(from, request) : welcome(self, peer, request, &added);
+    if (request) ncs__request__free_unpacked(request, NULL);
+    if (!status) return added;
+    log_write(self->host.log, NCS_LOG_WARNING, "dropped a client: %s", ncs_last_error());
+    if (from)
+        dismiss(from, status);
+    else
+        self->host.dismiss(peer, status);
+    return NULL;
+}
+
+void registry_disconnect(registry *self, visitor *gone, int64_t now) {
+    self->now = now;
+    remove_visitor(self, gone);
+}
+
+int64_t registry_advance(registry *self, int64_t now) {
+    self->now = now;
+    timers_run(&self->timers, now);
+    return timers_next(&self->timers);
+}
+
+registry *registry_new(const registry_host *host) {
+    registry *self = calloc(1, sizeof *self);
+    if (!self) return NULL;
+    self->host = *host;
+    list_init(&self->visitors);
+    list_init(&self->services);
+    timers_init(&self->timers);
+    return self;
+}
+
+void registry_configure(registry *self, const cdb *tree) {
+    self->tree = tree;
+}
+
+void registry_free(registry **self) {
+    if (!*self) return;
+    LIST_EACH (each, &(*self)->visitors, visitor, in_registry) {
+        if (each->service) free_service(*self, each->service);
+        free(each);
+    }
+    free(*self);
+    *self = NULL;
+}

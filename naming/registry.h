@@ -1,0 +1,48 @@
+/* The registry: which services are alive, and which channels each hosts. It is soft state, rebuilt
+ * from what the services say, and it does no I/O. */
+#ifndef NAMING_REGISTRY_H
+#define NAMING_REGISTRY_H
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cdb/cdb.h"
+#include "schemas/frame.h"
+
+/* A service pings this often, and its entries lapse after this much silence. */
+#define NAMING_HEARTBEAT SECOND
+#define NAMING_LEASE (5 * SECOND)
+
+/* How long a service has to show that it is alive when another claims its name. */
+#define NAMING_CHALLENGE SECOND
+
+typedef struct registry registry;
+
+/* One connection that has said hello. */
+typedef struct visitor visitor;
+
+/* `peer` is whatever the host passed to registry_receive. */
+typedef struct registry_host {
+    void (*respond)(void *peer, const Ncs__Response *response);
+    /* Ends the connection with `status` and the last error. Its visitor is gone. */
+    void (*dismiss)(void *peer, ncs_status status);
+    const logger *log;
+    size_t max_connections;
+} registry_host;
+
+/* NULL when out of memory. */
+registry *registry_new(const registry_host *host);
+void registry_free(registry **self);
+
+/* Borrows the tree that assigns channels to services, until it is given another. */
+void registry_configure(registry *self, const cdb *tree);
+
+/* `from` is NULL for a connection's first frame, and then its new visitor is returned, or NULL if
+ * it was dismissed. For later frames the result is NULL. */
+visitor *registry_receive(registry *self, void *peer, visitor *from, const blob *frame,
+                          int64_t now);
+void registry_disconnect(registry *self, visitor *gone, int64_t now);
+
+/* Does what is due, and returns when to call again. */
+int64_t registry_advance(registry *self, int64_t now);
+
+#endif

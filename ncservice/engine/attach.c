@@ -1,0 +1,83 @@
+/* Letting a supplier or a consumer into a channel. */
+#include "ncservice/engine/attach.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "ncservice/engine/channel.h"
+#include "ncservice/engine/connection.h"
+#include "ncservice/engine/consumer.h"
+#include "ncservice/engine/supplier.h"
+
+bool attach_follows_restart(const engine *owner, const Ncs__Attach *attach) {
+    return attach->session &&
+           (attach->session < owner->first_session || attach->session >= owner->next_session);
+}
+
+ncs_status attach_confirm(const member *self, const Ncs__Request *request,
+                          Ncs__Attached *attached) {
+    attached->created = self->channel->created;
+    attached->session = self->session;
+    attached->settings = channel_client_settings(self->channel);
+    if (!attached->settings) return fail_memory();
+    Ncs__Response response = response_with(request->id, 0, NCS_OK);
+    SET_RESPONSE(response, attached, ATTACHED, attached);
+    member_respond(self, &response);
+    free(attached->settings);
+    return NCS_OK;
+}
+
+/* Those that are away give their places up to a newcomer. */
+static ncs_status make_place(channel *home, const role *kind) {
+    bool supplies = kind->index == ROLE_SUPPLIER;
+    int64_t limit = supplies ? home->settings->max_suppliers : home->settings->max_consumers;
+    int64_t *count = &home->counts[kind->index];
+    if (!limit) return NCS_OK;
+    LIST_EACH (each, &home->roles[kind->index], member, in_channel)
+        if (*count >= limit && !each->connection) member_remove(each, "a newcomer needs its place");
+    if (*count < limit) return NCS_OK;
+    return fail(NCS_LIMIT,
+                "channel \"%s\" takes no more %ss: %s is %" PRId64 "; close one, or raise it",
+                home->name, kind->noun, supplies ? "MaxSuppliers" : "MaxConsumers", limit);
+}
+
+static ncs_status admit(connection *client, const Ncs__Request *request, const role *kind,
+                        const identity *id) {
+    const Ncs__Attach *attach = request->attach;
+    channel *home = NULL;
+    ncs_status status = banishment_check(client->engine, id);
+    if (!status) status = name_check_label("client name", attach->name);
+    if (!status) status = channel_open(client->engine, attach->channel, &home);
+    if (status) return status;
+    if (attach_follows_restart(client->engine, attach)) channel_begin_grace(home);
+
+    member *self = NULL, *holder = member_by_handle(client, request->handle);
+    HASH_FIND(by_identity, home->members, id, sizeof *id, self);
+    if ((self && self->role != kind) || (holder && holder != self))
+        return fail(NCS_INVALID, "the handle or the identity is in use");
+    bool is_new = !self;
+    if (is_new) {
+        status = make_place(home, kind);
+        if (!status) status = member_new(kind, home, id, attach->name, client, &self);
+        if (status) return status;
+    }
+    status = member_connect(self, client, request->handle);
+    if (!status) status = kind->attach(self, request);
+    if (status && is_new)
+        member_remove(self, NULL);
+    else if (status)
+        member_go_away(self);
+    return status;
+}
+
+ncs_status attach_serve(connection *client, const Ncs__Request *request) {
+    const Ncs__Attach *attach = request->attach;
+    identity id;
+    if (!request->id || !request->handle || attach->role_case == NCS__ATTACH__ROLE__NOT_SET ||
+        !identity_read(&id, attach->identity.data, attach->identity.len))
+        return fail(NCS_PROTOCOL, "a malformed attach request");
+    bool supplies = attach->role_case == NCS__ATTACH__ROLE_SUPPLIER;
+    ncs_status status = admit(client, request, supplies ? &supplier_role : &consumer_role, &id);
+    if (status) connection_answer(client, request, status);
+    return NCS_OK;
+}

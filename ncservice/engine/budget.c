@@ -1,0 +1,57 @@
+/* The memory budget.
+ *
+ * Backlogs may fill three quarters of it. The rest is for channels that hold little, so that a slow
+ * consumer stops only the suppliers of its own channel. */
+#include "ncservice/engine/budget.h"
+
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "ncservice/engine/consumer.h"
+
+static uint64_t committed(const engine *owner) {
+    return owner->used + owner->reserved;
+}
+
+static uint64_t backlog_share(const engine *owner) {
+    return owner->options.memory / 4 * 3;
+}
+
+bool budget_has_room(const channel *home, uint64_t bytes) {
+    const engine *owner = home->engine;
+    uint64_t memory = owner->options.memory, after = committed(owner) + bytes;
+    if (after <= backlog_share(owner)) return true;
+    if (after <= memory && home->bytes + bytes <= memory / 16) return true;
+    /* An empty channel can always move, even one event that is larger than the whole budget. */
+    return home->bytes == 0 && (bytes <= SUPPLIER_ALLOWANCE || committed(owner) <= memory);
+}
+
+uint64_t budget_spare(const engine *owner, uint64_t wanted) {
+    /* Credit is never taken back, so what idle suppliers can sit on is kept to a quarter. */
+    uint64_t ahead = owner->options.memory / 4;
+    if (owner->reserved >= ahead || committed(owner) >= backlog_share(owner)) return 0;
+    return MIN(wanted, MIN(ahead - owner->reserved, backlog_share(owner) - committed(owner)));
+}
+
+bool budget_is_tight(const engine *owner) {
+    return committed(owner) > owner->options.memory / 2;
+}
+
+void budget_explain(const channel *home) {
+    const channel *fullest = home;
+    if (!home->bytes) {
+        for (const channel *each = home->engine->channels; each; each = each->hh.next)
+            if (each->bytes > fullest->bytes) fullest = each;
+    }
+    const consumer *slowest = channel_slowest(fullest);
+    if (slowest)
+        error_set("%s has %" PRIu64 " events pending", member_describe(&slowest->member).text,
+                  slowest->queue.pending);
+    else if (fullest->held)
+        error_set("events are kept for consumers to return after the restart");
+    else
+        error_set("other suppliers hold all the credit");
+    if (fullest != home) error_set("%s on channel \"%s\"", ncs_last_error(), fullest->name);
+    error_set("channel \"%s\" is full: %s, and the service's --memory of %s is spent", home->name,
+              ncs_last_error(), format_size(home->engine->options.memory).text);
+}

@@ -1,0 +1,108 @@
+/* The types that a channel has seen. */
+#include "ncservice/engine/catalog.h"
+
+#include <stdlib.h>
+
+#include "ncservice/engine/channel.h"
+#include "ncservice/engine/consumer.h"
+#include "ncservice/engine/source.h"
+#include "ncservice/engine/supplier.h"
+
+enum { MAX_TYPES = 4 * MAX_OFFERS };
+
+static known_type *find(const channel *home, const char *name) {
+    known_type *found = NULL;
+    HASH_FIND_STR(home->types, name, found);
+    return found;
+}
+
+static bool has_schema(const ncs_type *type, ProtobufCBinaryData schema) {
+    size_t size = 0;
+    const uint8_t *bytes = type_schema(type, &size);
+    return size == schema.len && (!size || memcmp(bytes, schema.data, size) == 0);
+}
+
+static ncs_status check_against(const member *user, const ncs_type *in_use, const ncs_type *type) {
+    if (!in_use || strcmp(ncs_type_name(in_use), ncs_type_name(type)) != 0) return NCS_OK;
+    ncs_status status = type_check_compatible(type, in_use);
+    if (status != NCS_CONFLICT) return status;
+    return fail(status, "%s; %s has that other schema in use on channel \"%s\"", ncs_last_error(),
+                member_describe(user).text, user->channel->name);
+}
+
+static ncs_status check_members(const member *from, const ncs_type *type) {
+    const channel *home = from->channel;
+    ncs_status status = NCS_OK;
+    LIST_EACH (each, &home->roles[ROLE_SUPPLIER], supplier, member.in_channel) {
+        const source *own = each->source;
+        for (size_t i = 0; each->member.connection && i < own->offer_count && !status; i++)
+            if (own->offers[i].in_use)
+                status = check_against(&each->member, own->offers[i].type, type);
+    }
+    LIST_EACH (each, &home->roles[ROLE_CONSUMER], consumer, member.in_channel) {
+        if (!each->member.connection || &each->member == from) continue;
+        const interest *wants = &each->queue.interest;
+        for (size_t i = 0; i < wants->count && !status; i++)
+            status = check_against(&each->member, wants->subscriptions[i].expected, type);
+    }
+    return status;
+}
+
+ncs_status catalog_check(const member *from, const char *name, ProtobufCBinaryData schema,
+                         ncs_type **type) {
+    const known_type *known = find(from->channel, name);
+    ncs_status status = NCS_OK;
+    if (known && has_schema(known->newest, schema)) {
+        *type = ncs_type_retain(known->newest);
+        if (!known->varied) return NCS_OK;
+    } else {
+        status = type_decode(name, schema.data, schema.len, type);
+        if (status) return status;
+    }
+    status = check_members(from, *type);
+    if (status) ncs_type_release(type);
+    return status;
+}
+
+ncs_status catalog_note(const member *from, const ncs_type *type) {
+    channel *home = from->channel;
+    const char *name = ncs_type_name(type);
+    bool supplies = from->role->index == ROLE_SUPPLIER;
+    known_type *known = find(home, name);
+    if (!known) {
+        if (HASH_COUNT(home->types) >= MAX_TYPES)
+            return fail(NCS_LIMIT, "channel \"%s\" is at its limit of %d types", home->name,
+                        MAX_TYPES);
+        size_t length = strlen(name);
+        known = calloc(1, sizeof *known + length + 1);
+        if (!known) return fail_memory();
+        memcpy(known->name, name, length + 1);
+        HASH_ADD_KEYPTR(hh, home->types, known->name, length, known);
+        if (!HASH_ADDED(known->hh)) {
+            free(known);
+            return fail_memory();
+        }
+        known->newest = ncs_type_retain(type);
+    }
+    if (!ncs_type_has_schema(type)) return NCS_OK;
+    if (known->newest != type) {
+        known->varied = true;
+        if (supplies || !known->supplied) {
+            ncs_type_release(&known->newest);
+            known->newest = ncs_type_retain(type);
+        }
+    }
+    known->supplied |= supplies;
+    return NCS_OK;
+}
+
+void catalog_free(channel *home) {
+    known_type *next = home->types;
+    HASH_CLEAR(hh, home->types);
+    while (next) {
+        known_type *old = next;
+        next = old->hh.next;
+        ncs_type_release(&old->newest);
+        free(old);
+    }
+}

@@ -1,0 +1,161 @@
+/* A channel. */
+#include "ncservice/engine/channel.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "ncservice/engine/catalog.h"
+#include "ncservice/engine/consumer.h"
+#include "ncservice/engine/entry.h"
+#include "ncservice/engine/match.h"
+#include "ncservice/engine/source.h"
+
+ncs_status channel_find(const engine *owner, const char *name, channel **found) {
+    ncs_status status = name_check_channel(name);
+    if (status) return status;
+    name_key key = name_fold(name);
+    HASH_FIND_STR(owner->channels, key.text, *found);
+    if (!*found)
+        return fail(NCS_NOT_FOUND, "there is no channel \"%s\"; \"ncs ls\" lists them", name);
+    if (strcmp((*found)->name, name) == 0) return NCS_OK;
+    return fail(NCS_CONFLICT,
+                "\"%s\" differs only in letter case from channel \"%s\"; use that name", name,
+                (*found)->name);
+}
+
+/* The grace period */
+
+static void end_grace(channel *self) {
+    timer_cancel(&self->engine->timers, &self->grace);
+    if (self->held) queue_destroy(self->held);
+    free(self->held);
+    self->held = NULL;
+}
+
+static void on_grace_over(timer *fired) {
+    end_grace(OWNER_OF(fired, channel, grace));
+}
+
+void channel_begin_grace(channel *self) {
+    engine *owner = self->engine;
+    if (self->had_grace || !owner->options.grace) return;
+    /* Without the memory, returning consumers are still told that there may be a gap. */
+    self->held = malloc(sizeof *self->held);
+    if (!self->held) return;
+    self->had_grace = true;
+    queue_init(self->held, self, NULL);
+    timer_set(&owner->timers, &self->grace, clock_after(owner->now.steady, owner->options.grace));
+}
+
+/* Life */
+
+static ncs_status create(engine *owner, const char *name, channel **created) {
+    ncs_status status = cdb_check_case(owner->tree, name);
+    if (status) return status;
+    if (HASH_COUNT(owner->channels) >= MAX_CHANNELS)
+        return fail(NCS_LIMIT,
+                    "cannot create channel \"%s\": service \"%s\" is at its limit of %d channels",
+                    name, owner->options.name, MAX_CHANNELS);
+    size_t length = strlen(name);
+    channel *self = calloc(1, sizeof *self + 2 * (length + 1));
+    if (!self) return fail_memory();
+    self->name = self->key + length + 1;
+    memcpy(self->name, name, length + 1);
+    memcpy(self->key, name_fold(name).text, length + 1);
+    HASH_ADD_KEYPTR(hh, owner->channels, self->key, length, self);
+    if (!HASH_ADDED(self->hh)) {
+        free(self);
+        return fail_memory();
+    }
+    self->engine = owner;
+    self->created = owner->now.utc;
+    self->settings = cdb_settings(owner->tree, name);
+    self->grace.fire = on_grace_over;
+    list_init(&self->queues);
+    for (int i = 0; i < ROLE_COUNT; i++) list_init(&self->roles[i]);
+    const engine_host *host = &owner->host;
+    if (host->had_channel && host->had_channel(host->user, name)) channel_begin_grace(self);
+    if (host->channel_changed) host->channel_changed(host->user, name, self->created);
+    *created = self;
+    return NCS_OK;
+}
+
+ncs_status channel_open(engine *owner, const char *name, channel **opened) {
+    ncs_status status = channel_find(owner, name, opened);
+    return status == NCS_NOT_FOUND ? create(owner, name, opened) : status;
+}
+
+void channel_free(channel *self) {
+    while (self->members) member_remove(self->members, NULL);
+    end_grace(self);
+    catalog_free(self);
+    HASH_DEL(self->engine->channels, self);
+    free(self);
+}
+
+void channel_destroy(channel *self) {
+    const engine_host *host = &self->engine->host;
+    char reason[NAME_MAX_CHANNEL + 32];
+    snprintf(reason, sizeof reason, "channel \"%s\" was destroyed", self->name);
+    log_write(host->log, NCS_LOG_INFO, "%s", reason);
+    while (self->members) member_banish(self->members, reason);
+    if (host->channel_changed) host->channel_changed(host->user, self->name, 0);
+    channel_free(self);
+}
+
+/* Settings */
+
+Ncs__ClientSettings *channel_client_settings(const channel *self) {
+    const settings *values = self->settings;
+    size_t count = values->event_count;
+    Ncs__ClientSettings *out =
+        malloc(sizeof *out + count * (sizeof(Ncs__TypeSettings) + sizeof(void *)));
+    if (!out) return NULL;
+    Ncs__TypeSettings *types = (Ncs__TypeSettings *)(out + 1);
+    ncs__client_settings__init(out);
+    out->max_process_time = values->max_process_time;
+    out->integration_logs = values->integration_logs;
+    out->types = (Ncs__TypeSettings **)(types + count);
+    out->n_types = count;
+    for (size_t i = 0; i < count; i++) {
+        ncs__type_settings__init(&types[i]);
+        types[i].type = values->events[i].type;
+        types[i].max_process_time = values->events[i].max_process_time;
+        out->types[i] = &types[i];
+    }
+    return out;
+}
+
+void channel_reconfigure(channel *self) {
+    self->settings = cdb_settings(self->engine->tree, self->name);
+    Ncs__Response notice = NCS__RESPONSE__INIT;
+    SET_RESPONSE(notice, settings, SETTINGS, channel_client_settings(self));
+    if (!notice.settings) return;
+    for (member *each = self->members; each; each = each->by_identity.next)
+        member_respond(each, &notice);
+    free(notice.settings);
+}
+
+/* Events */
+
+ncs_status channel_accept(channel *self, source *from, blob *frame, const batch_map *map) {
+    entry *added = entry_new(from, frame, map, self->accepted);
+    if (!added) return fail_memory();
+    /* Every claim is made before any is queued, so that a failure leaves nothing behind. */
+    list claims;
+    list_init(&claims);
+    ncs_status status = NCS_OK;
+    LIST_EACH (each, &self->queues, queue, in_channel)
+        if (!status) status = match_entry(each, added, map, &claims);
+    queue_commit(&claims, status == NCS_OK);
+    entry_release(added);
+    if (!status) self->accepted += map->header.count;
+    return status;
+}
+
+const consumer *channel_slowest(const channel *self) {
+    const queue *longest = NULL;
+    LIST_EACH (each, &self->queues, queue, in_channel)
+        if (each->consumer && each->pending > (longest ? longest->pending : 0)) longest = each;
+    return longest ? longest->consumer : NULL;
+}

@@ -1,0 +1,22 @@
+/* Sending a consumer its events, within its window, and following them until they are settled. */
+#ifndef ENGINE_DELIVERY_H
+#define ENGINE_DELIVERY_H
+
+#include "ncservice/engine/state.h"
+
+/* Sends all that the consumer can take now. */
+void delivery_run(consumer *reader);
+
+/* The consumer is done with the first `total` events of its session. */
+void delivery_settle(consumer *reader, uint64_t total);
+
+/* It received only the first `total`, so the rest wait again. */
+void delivery_rewind(consumer *reader, uint64_t total);
+
+/* Tells the consumer, if it knows the source, that no more will come from it. */
+void delivery_forget(consumer *reader, const source *gone);
+
+/* Its next connection must be told each source anew. */
+void delivery_forget_all(consumer *reader);
+
+#endif

@@ -1,0 +1,93 @@
+/* The engine's life, and the order in which it does what is due. */
+#include "ncservice/engine/engine.h"
+
+#include <stdlib.h>
+
+#include "ncservice/engine/channel.h"
+#include "ncservice/engine/connection.h"
+#include "ncservice/engine/consumer.h"
+#include "ncservice/engine/delivery.h"
+#include "ncservice/engine/supplier.h"
+
+engine *engine_new(const engine_options *options, const engine_host *host) {
+    engine *self = calloc(1, sizeof *self);
+    if (!self) return NULL;
+    self->options = *options;
+    self->host = *host;
+    self->first_session = self->next_session = get64(options->instance.bytes) / 2 + 1;
+    timers_init(&self->timers);
+    list_init(&self->connections);
+    list_init(&self->consumers_due);
+    list_init(&self->suppliers_due);
+    list_init(&self->starved);
+    return self;
+}
+
+void engine_free(engine **self) {
+    engine *old = *self;
+    if (!old) return;
+    LIST_EACH (each, &old->connections, connection, in_engine) connection_free(each);
+    while (old->channels) channel_free(old->channels);
+    banishments_free(old);
+    free(old);
+    *self = NULL;
+}
+
+ncs_status engine_configure(engine *self, const cdb *tree, moment now) {
+    self->now = now;
+    self->tree = tree;
+    for (channel *each = self->channels; each; each = each->hh.next) channel_reconfigure(each);
+    return NCS_OK;
+}
+
+connection *engine_receive(engine *self, void *peer, connection *from, blob *frame, moment now) {
+    self->now = now;
+    connection *added = NULL;
+    ncs_status status =
+        from ? connection_receive(from, frame) : connection_open(self, peer, frame, &added);
+    if (!status) return added;
+    if (from) {
+        log_write(self->host.log, NCS_LOG_WARNING, "dropped the client on %s, pid %u: %s",
+                  from->host, from->pid, ncs_last_error());
+    } else {
+        log_write(self->host.log, NCS_LOG_WARNING, "dropped a client: %s", ncs_last_error());
+    }
+    self->host.dismiss(peer, status);
+    if (from) connection_free(from);
+    return NULL;
+}
+
+void engine_disconnect(engine *self, connection *gone, moment now) {
+    self->now = now;
+    connection_free(gone);
+}
+
+int64_t engine_advance(engine *self, moment now) {
+    self->now = now;
+    timers_run(&self->timers, now.steady);
+    /* Each kind of work can make more of the other. Deliveries go first, as they are in a hurry. */
+    for (;;) {
+        consumer *reader = LIST_POP(&self->consumers_due, consumer, in_due);
+        if (reader) {
+            delivery_run(reader);
+            continue;
+        }
+        if (self->room_was_made) {
+            self->room_was_made = false;
+            LIST_EACH (each, &self->starved, supplier, in_starved) supplier_wake(each);
+        }
+        supplier *writer = LIST_POP(&self->suppliers_due, supplier, in_due);
+        if (!writer) break;
+        supplier_run(writer);
+    }
+    return timers_next(&self->timers);
+}
+
+void engine_list_channels(const engine *self, buffer *bindings) {
+    for (channel *each = self->channels; each; each = each->hh.next) {
+        Ncs__Binding binding = NCS__BINDING__INIT;
+        binding.channel = each->name;
+        binding.created = each->created;
+        buffer_append(bindings, &binding, sizeof binding);
+    }
+}

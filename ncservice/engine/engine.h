@@ -1,0 +1,71 @@
+/* The engine: all that a service does, with no I/O and no clock of its own. Its host feeds it
+ * frames and the time, and it answers through the host's callbacks. One thread uses it at a time.
+ *
+ * After any of the other calls the host calls engine_advance, which sends what has become due. It
+ * may feed several frames first, so that they share the answers. */
+#ifndef ENGINE_ENGINE_H
+#define ENGINE_ENGINE_H
+
+#include "base/buffer.h"
+#include "base/log.h"
+#include "cdb/cdb.h"
+#include "schemas/frame.h"
+
+typedef struct engine engine;
+
+/* One client that has said hello. */
+typedef struct connection connection;
+
+typedef struct moment {
+    int64_t steady; /* for every timeout */
+    int64_t utc;    /* only for what people and events call the time */
+} moment;
+
+enum { MAX_CHANNELS = 20000 };
+
+/* No callback may call into the engine. `peer` is whatever the host passed to engine_receive. */
+typedef struct engine_host {
+    /* Sends a message of one or two parts, in order. A NULL `head` stands for a failed allocation:
+     * the host must then end the connection, and later call engine_disconnect. */
+    void (*send)(void *peer, blob *head, blob *tail);
+    /* Ends the connection with `status` and the last error. The engine has let go of it. */
+    void (*dismiss)(void *peer, ncs_status status);
+    /* Optional: a channel was created, or with `created` 0 destroyed. */
+    void (*channel_changed)(void *user, const char *channel, int64_t created);
+    /* Optional: whether an earlier run had this channel, so that its consumers may be returning. */
+    bool (*had_channel)(void *user, const char *channel);
+    void *user;
+    const logger *log;
+} engine_host;
+
+typedef struct engine_options {
+    const char *name; /* borrowed */
+    identity instance;
+    uint64_t memory;
+    int64_t grace;
+    int64_t client_timeout;
+    size_t max_connections;
+} engine_options;
+
+/* NULL when out of memory. */
+engine *engine_new(const engine_options *options, const engine_host *host);
+void engine_free(engine **self);
+
+/* Borrows the configuration tree until it is given another. If this fails it keeps the old one. */
+ncs_status engine_configure(engine *self, const cdb *tree, moment now);
+
+/* `from` is NULL for a peer's first frame, and then its new connection is returned, or NULL if it
+ * was dismissed. For later frames the result is NULL. The engine takes references of its own to the
+ * frame. */
+connection *engine_receive(engine *self, void *peer, connection *from, blob *frame, moment now);
+
+/* The connection broke. Its suppliers and consumers keep their places for the grace period. */
+void engine_disconnect(engine *self, connection *gone, moment now);
+
+/* Returns the steady time at which it must be called again. */
+int64_t engine_advance(engine *self, moment now);
+
+/* Appends one Ncs__Binding for each channel, borrowing its name. */
+void engine_list_channels(const engine *self, buffer *bindings);
+
+#endif

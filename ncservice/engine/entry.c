@@ -1,0 +1,72 @@
+/* An entry. */
+#include "ncservice/engine/entry.h"
+
+#include <stdlib.h>
+
+#include "ncservice/engine/budget.h"
+#include "ncservice/engine/source.h"
+
+/* Its offsets are charged whether or not they are made, with a guess at the allocator's share. */
+static size_t footprint(const entry *self) {
+    return sizeof *self + sizeof(blob) + self->frame->size + (self->count + 1) * sizeof(uint32_t) +
+           32;
+}
+
+entry *entry_new(source *from, blob *frame, const batch_map *map, uint64_t position) {
+    entry *self = malloc(sizeof *self);
+    if (!self) return NULL;
+    *self = (entry){.references = 1,
+                    .source = source_retain(from),
+                    .frame = blob_retain(frame),
+                    .position = position,
+                    .sequence = map->header.base + map->indexes[0],
+                    .count = map->header.count};
+    budget_charge(from->channel, footprint(self));
+    return self;
+}
+
+void entry_release(entry *self) {
+    if (--self->references > 0) return;
+    budget_refund(self->source->channel, footprint(self));
+    source_release(self->source);
+    blob_release(self->frame);
+    free(self->offsets);
+    free(self);
+}
+
+static bool find_offsets(entry *self) {
+    if (self->offsets) return true;
+    self->offsets = calloc(self->count + 1, sizeof *self->offsets);
+    if (!self->offsets) return false;
+    const uint8_t *start = self->frame->data, *end = start + self->frame->size;
+    const uint8_t *at = start + BATCH_HEADER_SIZE;
+    for (uint32_t i = 0; i <= self->count && at; i++) {
+        record event;
+        self->offsets[i] = (uint32_t)(at - start);
+        at = record_read(at, end, &event);
+    }
+    return true;
+}
+
+blob *entry_extract(entry *self, const span *spans, size_t count) {
+    batch_header header;
+    batch_read_header(self->frame, &header);
+    header.count = 0;
+    for (size_t i = 0; i < count; i++) header.count += spans[i].count;
+    if (header.count == self->count) return blob_retain(self->frame);
+    if (!find_offsets(self)) return NULL;
+
+    const uint32_t *offsets = self->offsets;
+    size_t size = BATCH_HEADER_SIZE;
+    for (size_t i = 0; i < count; i++)
+        size += offsets[spans[i].first + spans[i].count] - offsets[spans[i].first];
+    blob *part = blob_new(size);
+    if (!part) return NULL;
+    batch_write_header(part->data, &header);
+    uint8_t *at = part->data + BATCH_HEADER_SIZE;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t begin = offsets[spans[i].first], end = offsets[spans[i].first + spans[i].count];
+        at = mempcpy(at, self->frame->data + begin, end - begin);
+    }
+    return part;
+}

@@ -1,0 +1,144 @@
+/* What suppliers and consumers have in common. */
+#include "ncservice/engine/member.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/units.h"
+#include "ncservice/engine/channel.h"
+#include "ncservice/engine/connection.h"
+
+member_label member_describe(const member *self) {
+    member_label label;
+    snprintf(label.text, sizeof label.text, "%s \"%s\" (%s, pid %u)", self->role->noun, self->name,
+             self->host, self->pid);
+    return label;
+}
+
+member *member_by_handle(const connection *client, uint32_t handle) {
+    member *found = NULL;
+    HASH_FIND(by_handle, client->members, &handle, sizeof handle, found);
+    return found;
+}
+
+void member_respond(const member *self, Ncs__Response *response) {
+    response->handle = self->handle;
+    if (self->connection) connection_respond(self->connection, response);
+}
+
+static void on_lapse(timer *fired) {
+    member *self = OWNER_OF(fired, member, lapse);
+    error_set("it did not return within %s",
+              format_duration(self->channel->engine->options.grace).text);
+    member_remove(self, ncs_last_error());
+}
+
+static void free_member(member *self) {
+    if (HASH_ADDED(self->by_identity)) HASH_DELETE(by_identity, self->channel->members, self);
+    free(self->name);
+    free(self->host);
+    free(self);
+}
+
+ncs_status member_new(const role *kind, channel *home, const identity *id, const char *name,
+                      const connection *client, member **made) {
+    member *self = calloc(1, kind->size);
+    if (!self) return fail_memory();
+    *self = (member){.role = kind,
+                     .channel = home,
+                     .identity = *id,
+                     .session = home->engine->next_session++,
+                     .name = strdup(name),
+                     .host = strdup(client->host),
+                     .pid = client->pid,
+                     .lapse.fire = on_lapse};
+    if (self->name && self->host)
+        HASH_ADD(by_identity, home->members, identity, sizeof self->identity, self);
+    ncs_status status = HASH_ADDED(self->by_identity) ? kind->create(self) : fail_memory();
+    if (status) {
+        free_member(self);
+        return status;
+    }
+    list_append(&home->roles[kind->index], &self->in_channel);
+    home->counts[kind->index]++;
+    *made = self;
+    return NCS_OK;
+}
+
+ncs_status member_connect(member *self, connection *client, uint32_t handle) {
+    member_go_away(self);
+    self->handle = handle;
+    HASH_ADD(by_handle, client->members, handle, sizeof handle, self);
+    if (!HASH_ADDED(self->by_handle)) return fail_memory();
+    self->connection = client;
+    timer_cancel(&client->engine->timers, &self->lapse);
+    return NCS_OK;
+}
+
+void member_go_away(member *self) {
+    if (!self->connection) return;
+    engine *owner = self->channel->engine;
+    HASH_DELETE(by_handle, self->connection->members, self);
+    self->connection = NULL;
+    self->role->disconnect(self);
+    timer_set(&owner->timers, &self->lapse, clock_after(owner->now.steady, owner->options.grace));
+}
+
+void member_remove(member *self, const char *reason) {
+    channel *home = self->channel;
+    if (reason)
+        log_write(home->engine->host.log, NCS_LOG_INFO, "removed %s from channel \"%s\": %s",
+                  member_describe(self).text, home->name, reason);
+    member_go_away(self);
+    timer_cancel(&home->engine->timers, &self->lapse);
+    list_remove(&self->in_channel);
+    home->counts[self->role->index]--;
+    self->role->destroy(self);
+    free_member(self);
+}
+
+/* Banishment */
+
+enum { BANISHMENTS_KEPT = 4 * MAX_CONNECTIONS };
+
+typedef struct banishment {
+    UT_hash_handle hh;
+    identity identity;
+    char reason[];
+} banishment;
+
+static void forget_oldest(engine *owner) {
+    banishment *oldest = owner->banished;
+    HASH_DEL(owner->banished, oldest);
+    free(oldest);
+}
+
+void member_banish(member *self, const char *reason) {
+    engine *owner = self->channel->engine;
+    Ncs__Response notice = NCS__RESPONSE__INIT;
+    notice.status = NCS_CLOSED;
+    notice.error = WIRE_TEXT(reason);
+    member_respond(self, &notice);
+
+    /* It may be away, or lose the notice with its connection. */
+    size_t size = strlen(reason) + 1;
+    banishment *added = calloc(1, sizeof *added + size);
+    if (added) {
+        added->identity = self->identity;
+        memcpy(added->reason, reason, size);
+        HASH_ADD(hh, owner->banished, identity, sizeof added->identity, added);
+        if (!HASH_ADDED(added->hh)) free(added);
+    }
+    if (HASH_COUNT(owner->banished) > BANISHMENTS_KEPT) forget_oldest(owner);
+    member_remove(self, NULL);
+}
+
+ncs_status banishment_check(const engine *owner, const identity *id) {
+    banishment *found = NULL;
+    HASH_FIND(hh, owner->banished, id, sizeof *id, found);
+    return found ? fail(NCS_CLOSED, "%s", found->reason) : NCS_OK;
+}
+
+void banishments_free(engine *owner) {
+    while (owner->banished) forget_oldest(owner);
+}

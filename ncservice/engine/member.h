@@ -1,0 +1,67 @@
+/* What suppliers and consumers have in common: a place in a channel, which outlasts a broken
+ * connection by the grace period. */
+#ifndef ENGINE_MEMBER_H
+#define ENGINE_MEMBER_H
+
+#include "base/name.h"
+#include "ncservice/engine/state.h"
+
+typedef enum role_index { ROLE_SUPPLIER, ROLE_CONSUMER, ROLE_COUNT } role_index;
+
+typedef struct role {
+    role_index index;
+    const char *noun;
+    size_t size; /* of the struct that begins with a member */
+    /* Prepares a zeroed one whose member is filled in. If it fails, `destroy` is not called. */
+    ncs_status (*create)(member *self);
+    /* Takes the state in an attach request and answers it. The member has its connection. */
+    ncs_status (*attach)(member *self, const Ncs__Request *request);
+    /* A request about its handle. A failure ends the connection. */
+    ncs_status (*serve)(member *self, const Ncs__Request *request);
+    void (*disconnect)(member *self);
+    void (*destroy)(member *self);
+} role;
+
+struct member {
+    UT_hash_handle by_identity, by_handle;
+    list in_channel;
+    const role *role;
+    channel *channel;
+    connection *connection; /* NULL while it is away */
+    uint32_t handle;
+    identity identity;
+    uint64_t session;
+    char *name, *host;
+    uint32_t pid;
+    timer lapse;
+};
+
+typedef struct member_label {
+    char text[2 * NAME_MAX_WORD + 48];
+} member_label;
+
+/* As errors name it: consumer "gui" (console2, pid 4121) */
+member_label member_describe(const member *self);
+
+member *member_by_handle(const connection *client, uint32_t handle);
+
+/* Makes one that is away until member_connect. */
+ncs_status member_new(const role *kind, channel *home, const identity *id, const char *name,
+                      const connection *client, member **made);
+ncs_status member_connect(member *self, connection *client, uint32_t handle);
+void member_go_away(member *self);
+
+/* Frees it. A `reason` is logged: it is for removals that the client did not ask for. */
+void member_remove(member *self, const char *reason);
+
+/* Removes it for good: it is told `reason`, now or when it returns. */
+void member_banish(member *self, const char *reason);
+
+/* NCS_CLOSED with that reason if the identity was banished. */
+ncs_status banishment_check(const engine *owner, const identity *id);
+void banishments_free(engine *owner);
+
+/* Sends a response or a notice about it, unless it is away. */
+void member_respond(const member *self, Ncs__Response *response);
+
+#endif

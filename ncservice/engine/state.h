@@ -1,0 +1,46 @@
+/* The engine's own state, shared by its files. */
+#ifndef ENGINE_STATE_H
+#define ENGINE_STATE_H
+
+#include "base/hash.h"
+#include "base/list.h"
+#include "base/timer.h"
+#include "ncservice/engine/engine.h"
+#include "schemas/batch.h"
+
+typedef struct channel channel;
+typedef struct member member;
+typedef struct supplier supplier;
+typedef struct consumer consumer;
+typedef struct source source;
+typedef struct entry entry;
+typedef struct queue queue;
+
+struct engine {
+    engine_options options;
+    engine_host host;
+    const cdb *tree;
+    moment now;
+    timers timers;
+
+    channel *channels; /* by folded name */
+    list connections;
+    size_t connection_count;
+    struct banishment *banished;
+
+    /* Sessions count up from a random number, so one from another run is told by its value. */
+    uint64_t first_session, next_session;
+    uint32_t next_source;
+
+    uint64_t used;     /* bytes that channels hold */
+    uint64_t reserved; /* bytes of credit beyond the suppliers' allowances */
+    bool room_was_made;
+
+    /* Work for the next engine_advance. */
+    list consumers_due, suppliers_due;
+    list starved; /* suppliers that wait for memory */
+
+    batch_map map; /* scratch space for the batch in hand */
+};
+
+#endif

@@ -1,0 +1,267 @@
+/* A supplier as the service knows it.
+ *
+ * Memory is decided on when credit is given, so a batch that arrives has already been paid for. */
+#include "ncservice/engine/supplier.h"
+
+#include <stdlib.h>
+
+#include "ncservice/engine/attach.h"
+#include "ncservice/engine/budget.h"
+#include "ncservice/engine/connection.h"
+#include "ncservice/engine/source.h"
+
+enum { BUSY_WINDOW = 2 * 1024 * 1024 };
+
+#define REVIEW_INTERVAL (500 * MILLISECOND)
+
+/* A batch that could not be accepted when it came. */
+typedef struct arrival {
+    list in_inbox;
+    blob *frame;
+} arrival;
+
+static supplier *supplier_of(member *base) {
+    return OWNER_OF(base, supplier, member);
+}
+
+static engine *engine_of(const supplier *self) {
+    return self->member.channel->engine;
+}
+
+/* Credit */
+
+static void set_credit(supplier *self, uint64_t credit) {
+    engine *owner = engine_of(self);
+    uint64_t outstanding = credit - self->consumed;
+    uint64_t reserved = outstanding - MIN(outstanding, SUPPLIER_ALLOWANCE);
+    owner->reserved = owner->reserved - self->reserved + reserved;
+    owner->room_was_made |= reserved < self->reserved;
+    self->reserved = reserved;
+    self->has_news |= credit != self->credit;
+    self->credit = credit;
+}
+
+static void raise_credit(supplier *self, uint64_t credit) {
+    if (credit > self->credit && budget_has_room(self->member.channel, credit - self->credit))
+        set_credit(self, credit);
+}
+
+static void renew_credit(supplier *self) {
+    raise_credit(self, self->demand);
+    if (self->demand > self->credit) return;
+    raise_credit(self, self->consumed + SUPPLIER_ALLOWANCE);
+    uint64_t ahead = self->consumed + MIN(BUSY_WINDOW, engine_of(self)->options.memory / 16);
+    if (self->busy && ahead > self->credit)
+        set_credit(self, self->credit + budget_spare(engine_of(self), ahead - self->credit));
+}
+
+/* Being held back */
+
+static void stop_waiting(supplier *self) {
+    timer_cancel(&engine_of(self)->timers, &self->review);
+    list_remove(&self->in_starved);
+    self->has_news |= self->waiting != NULL;
+    free(self->waiting);
+    self->waiting = NULL;
+}
+
+/* The reason holds counts that keep changing, so it is worked out only now and then. */
+static void keep_waiting(supplier *self) {
+    engine *owner = engine_of(self);
+    list_append(&owner->starved, &self->in_starved);
+    if (timer_is_set(&self->review)) return;
+    timer_set(&owner->timers, &self->review, owner->now.steady + REVIEW_INTERVAL);
+    budget_explain(self->member.channel);
+    if (self->waiting && strcmp(self->waiting, ncs_last_error()) == 0) return;
+    free(self->waiting);
+    self->waiting = strdup(ncs_last_error());
+    self->has_news = true;
+}
+
+static void on_review(timer *fired) {
+    supplier_wake(OWNER_OF(fired, supplier, review));
+}
+
+static Ncs__Progress progress_of(supplier *self) {
+    Ncs__Progress progress = NCS__PROGRESS__INIT;
+    progress.accepted = self->source->accepted;
+    progress.credit = self->credit;
+    if (self->waiting) progress.waiting = self->waiting;
+    self->has_news = false;
+    return progress;
+}
+
+static void tell_progress(supplier *self, uint32_t request) {
+    Ncs__Progress progress = progress_of(self);
+    Ncs__Response response = response_with(request, 0, NCS_OK);
+    SET_RESPONSE(response, progress, PROGRESS, &progress);
+    member_respond(&self->member, &response);
+}
+
+/* Batches */
+
+static uint64_t last_sequence(const batch_map *map) {
+    return map->header.base + map->indexes[map->header.count - 1];
+}
+
+static bool accept_batch(supplier *self, blob *frame, const batch_map *map) {
+    if (channel_accept(self->member.channel, self->source, frame, map)) return false;
+    self->source->accepted = last_sequence(map);
+    self->published += map->header.count;
+    self->consumed += frame->size;
+    self->has_news = true;
+    set_credit(self, self->credit);
+    return true;
+}
+
+static void free_arrival(arrival *old) {
+    list_remove(&old->in_inbox);
+    blob_release(old->frame);
+    free(old);
+}
+
+static void accept_inbox(supplier *self) {
+    batch_map *map = &engine_of(self)->map;
+    LIST_EACH (each, &self->inbox, arrival, in_inbox) {
+        if (batch_scan(each->frame, map) || !accept_batch(self, each->frame, map)) break;
+        free_arrival(each);
+    }
+}
+
+static ncs_status check_batch(const supplier *self, const blob *frame, batch_map *map) {
+    if (frame->size > self->credit - self->received)
+        return fail(NCS_PROTOCOL, "a supplier sent more than its credit");
+    ncs_status status = batch_scan(frame, map);
+    if (status) return status;
+    if (map->header.base + map->indexes[0] <= self->last_sequence)
+        return fail(NCS_PROTOCOL, "a supplier sent events out of order");
+    const source *from = self->source;
+    for (uint32_t i = 0; i < (map->one_offer ? 1 : map->header.count); i++) {
+        if (map->offers[i] >= from->offer_count || !from->offers[map->offers[i]].in_use)
+            return fail(NCS_PROTOCOL, "a supplier sent an event of a type that it had not offered");
+    }
+    return NCS_OK;
+}
+
+ncs_status supplier_receive(supplier *self, blob *frame) {
+    batch_map *map = &engine_of(self)->map;
+    ncs_status status = check_batch(self, frame, map);
+    if (status) return status;
+    self->received += frame->size;
+    self->last_sequence = last_sequence(map);
+    self->source->settled = MAX(self->source->settled, map->header.settled);
+    self->busy = frame->size > SUPPLIER_ALLOWANCE / 4;
+    supplier_wake(self);
+    if (list_is_empty(&self->inbox) && accept_batch(self, frame, map)) return NCS_OK;
+    arrival *held = malloc(sizeof *held);
+    if (!held) return fail_memory();
+    *held = (arrival){.frame = blob_retain(frame)};
+    list_append(&self->inbox, &held->in_inbox);
+    return NCS_OK;
+}
+
+void supplier_run(supplier *self) {
+    accept_inbox(self);
+    if (list_is_empty(&self->inbox)) renew_credit(self);
+    if (list_is_empty(&self->inbox) && self->demand <= self->credit)
+        stop_waiting(self);
+    else
+        keep_waiting(self);
+    if (self->has_news) tell_progress(self, 0);
+}
+
+/* The role */
+
+static ncs_status create(member *base) {
+    supplier *self = supplier_of(base);
+    list_init(&self->inbox);
+    self->review.fire = on_review;
+    return source_open(base, &self->source);
+}
+
+static void free_refusals(Ncs__Attached *attached) {
+    for (size_t i = 0; i < attached->n_refused; i++) free(attached->refused[i]);
+    free(attached->refused);
+}
+
+static ncs_status add_refusal(Ncs__Attached *attached, uint32_t id, ncs_status status) {
+    size_t size = strlen(ncs_last_error()) + 1;
+    Ncs__RefusedOffer *refusal = malloc(sizeof *refusal + size);
+    if (!refusal) return fail_memory();
+    ncs__refused_offer__init(refusal);
+    refusal->id = id;
+    refusal->status = status;
+    refusal->error = memcpy(refusal + 1, ncs_last_error(), size);
+    attached->refused[attached->n_refused++] = refusal;
+    return NCS_OK;
+}
+
+static ncs_status attach(member *base, const Ncs__Request *request) {
+    supplier *self = supplier_of(base);
+    const Ncs__SupplierState *state = request->attach->supplier;
+    if (state->n_offers > MAX_OFFERS) return fail(NCS_LIMIT, "the supplier offers too many types");
+    Ncs__Attached attached = NCS__ATTACHED__INIT;
+    attached.refused = calloc(state->n_offers + 1, sizeof(void *));
+    ncs_status status = attached.refused ? NCS_OK : fail_memory();
+    for (size_t i = 0; i < state->n_offers && !status; i++) {
+        status = source_offer(self->source, base, state->offers[i]);
+        if (status && status != NCS_NO_MEMORY)
+            status = add_refusal(&attached, state->offers[i]->id, status);
+    }
+    if (!status) {
+        self->source->finished = false;
+        self->source->settled = MAX(self->source->settled, state->settled);
+        self->last_sequence = self->source->accepted;
+        set_credit(self, SUPPLIER_ALLOWANCE);
+        Ncs__Progress progress = progress_of(self);
+        attached.progress = &progress;
+        status = attach_confirm(base, request, &attached);
+    }
+    free_refusals(&attached);
+    return status;
+}
+
+static ncs_status serve(member *base, const Ncs__Request *request) {
+    supplier *self = supplier_of(base);
+    ncs_status status = NCS_OK;
+    switch (request->body_case) {
+    case NCS__REQUEST__BODY_OFFER:
+        status = source_offer(self->source, base, request->offer);
+        break;
+    case NCS__REQUEST__BODY_DEMAND:
+        if (request->demand->credit > self->received + FRAME_MAX_SIZE)
+            return fail(NCS_PROTOCOL, "a supplier asked for more credit than a batch can need");
+        self->demand = request->demand->credit;
+        supplier_wake(self);
+        break;
+    case NCS__REQUEST__BODY_DETACH:
+        /* The answer is the last word on what was accepted: the inbox is dropped. */
+        if (request->id) tell_progress(self, request->id);
+        self->source->finished = true;
+        member_remove(base, NULL);
+        return NCS_OK;
+    default:
+        status = fail(NCS_UNSUPPORTED, "the service knows no such request of a supplier");
+    }
+    connection_answer(base->connection, request, status);
+    return NCS_OK;
+}
+
+static void disconnect(member *base) {
+    supplier *self = supplier_of(base);
+    LIST_EACH (each, &self->inbox, arrival, in_inbox) free_arrival(each);
+    for (size_t i = 0; i < self->source->offer_count; i++) self->source->offers[i].in_use = false;
+    self->consumed = self->received = self->demand = 0;
+    self->busy = false;
+    set_credit(self, 0);
+    stop_waiting(self);
+    list_remove(&self->in_due);
+}
+
+static void destroy(member *base) {
+    source_release(supplier_of(base)->source);
+}
+
+const role supplier_role = {
+    ROLE_SUPPLIER, "supplier", sizeof(supplier), create, attach, serve, disconnect, destroy,
+};

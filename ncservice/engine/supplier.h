@@ -1,0 +1,40 @@
+/* A supplier as the service knows it: its credit, and the batches that are not yet accepted. */
+#ifndef ENGINE_SUPPLIER_H
+#define ENGINE_SUPPLIER_H
+
+#include "ncservice/engine/channel.h"
+
+struct supplier {
+    member member;
+    source *source;
+    list in_due, in_starved;
+    uint64_t published; /* events accepted */
+
+    /* Bytes of batches since it attached: consumed <= received <= credit. */
+    uint64_t consumed, received, credit;
+    uint64_t demand;   /* the credit that it is waiting for, if that is more than it has */
+    uint64_t reserved; /* its share of the engine's */
+    bool busy;         /* its last batch was large, so more credit ahead is worth it */
+
+    list inbox;
+    uint64_t last_sequence; /* received */
+
+    char *waiting; /* why it is held back, as last told; or NULL */
+    bool has_news;
+    timer review; /* of that reason */
+};
+
+extern const role supplier_role;
+
+/* Takes a batch. A failure ends the connection. */
+ncs_status supplier_receive(supplier *self, blob *frame);
+
+/* Has the next engine_advance call supplier_run. */
+static inline void supplier_wake(supplier *self) {
+    list_append(&self->member.channel->engine->suppliers_due, &self->in_due);
+}
+
+/* Accepts what it can, renews the credit, and tells the supplier. */
+void supplier_run(supplier *self);
+
+#endif

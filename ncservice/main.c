@@ -1,0 +1,55 @@
+/* ncservice: its command line. */
+#include "base/clock.h"
+#include "base/flags.h"
+#include "base/macros.h"
+#include "base/name.h"
+#include "ncservice/service.h"
+
+static ncs_status check_options(const engine_options *options) {
+    ncs_status status = name_check_word("service name", options->name);
+    if (status) return status;
+    /* The name is also that of its folder. */
+    if (*options->name == '.') return fail(NCS_INVALID, "a service name may not start with a dot");
+    if (options->memory < 64 * KIB) return fail(NCS_INVALID, "--memory must be at least 64K");
+    if (options->client_timeout < 100 * MILLISECOND)
+        return fail(NCS_INVALID, "--client-timeout must be at least 100ms");
+    return NCS_OK;
+}
+
+int main(int argc, char **argv) {
+    service_options options = {0};
+    const char *folder = NULL;
+    const flag flags[] = {
+        {"name", FLAG_STRING, &options.engine.name, "NAME", "the name it registers under",
+         .fallback = DEFAULT_SERVICE},
+        {"listen", FLAG_STRING, &options.listen, "EP",
+         "where to listen; a port of * takes a free one", .fallback = "tcp://127.0.0.1:*"},
+        {"advertise", FLAG_STRING, &options.advertise, "EP",
+         .help = "the endpoint to give clients, if not where it listens"},
+        {"naming", FLAG_STRING, &options.naming, "EP", "the naming daemon", "NCS_NAMING",
+         .fallback = DEFAULT_NAMING},
+        {"cdb", FLAG_STRING, &folder, "DIR", "the configuration tree", .variable = "NCS_CDB"},
+        {"data", FLAG_STRING, &options.data, "DIR",
+         .help = "where services keep their state; by default $XDG_STATE_HOME/ncservice"},
+        {"memory", FLAG_SIZE, &options.engine.memory, .help = "the memory budget for events",
+         .fallback = "256M"},
+        {"grace", FLAG_DURATION, &options.engine.grace,
+         .help = "how long a client's place is kept for it to return", .fallback = "10s"},
+        {"client-timeout", FLAG_DURATION, &options.engine.client_timeout,
+         .help = "the silence after which a client is removed", .fallback = "60s"},
+        {0},
+    };
+    const usage syntax = {
+        "ncservice",
+        .about = "Hosts channels, and registers them with the naming daemon.",
+        .example = "ncservice --cdb cdb --memory 1G",
+        .flags = flags,
+    };
+    int exit_status = 0;
+    if (!flags_parse(&syntax, argc, argv, NULL, &exit_status)) return exit_status;
+    if (check_options(&options.engine)) return flags_complain(syntax.program);
+    process self;
+    ncs_status status = process_start(&self, syntax.program, folder);
+    if (!status) status = service_run(&self, &options);
+    return process_finish(&self, status);
+}

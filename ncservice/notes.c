@@ -1,0 +1,123 @@
+/* The names of a service's channels, one a line. The file is never synced: without it a returning
+ * client still says that its channel was there before. */
+#include "ncservice/notes.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/hash.h"
+#include "schemas/frame.h"
+
+typedef struct note {
+    UT_hash_handle hh;
+    char name[];
+} note;
+
+struct notes {
+    const logger *log;
+    FILE *file;
+    note *earlier;
+    char path[PATH_MAX];
+};
+
+static ncs_status find_path(notes *self, const char *data, const char *service) {
+    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME"), *under = "";
+    if (!data) {
+        bool has_state = state && *state == '/';
+        data = has_state ? state : home;
+        under = has_state ? "/ncservice" : "/.local/state/ncservice";
+    }
+    if (!data || !*data) return fail(NCS_INVALID, "give the service a folder with --data");
+    int length = snprintf(self->path, sizeof self->path, "%s%s/%s/channels", data, under, service);
+    if (length >= (int)sizeof self->path) return fail(NCS_INVALID, "the --data path is too long");
+    for (char *slash = self->path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(self->path, 0700) != 0 && errno != EEXIST)
+            return fail(NCS_SYSTEM, "cannot create %s: %s; choose another folder with --data",
+                        self->path, strerror(errno));
+        *slash = '/';
+    }
+    return NCS_OK;
+}
+
+static ncs_status read_earlier(notes *self) {
+    char line[256];
+    while (fgets(line, sizeof line, self->file)) {
+        size_t length = strcspn(line, "\n");
+        line[length] = '\0';
+        if (notes_had(self, line)) continue;
+        note *added = calloc(1, sizeof *added + length + 1);
+        if (!added) return fail_memory();
+        memcpy(added->name, line, length + 1);
+        HASH_ADD_KEYPTR(hh, self->earlier, added->name, length, added);
+        if (HASH_ADDED(added->hh)) continue;
+        free(added);
+        return fail_memory();
+    }
+    return NCS_OK;
+}
+
+static void forget_earlier(notes *self) {
+    note *next = self->earlier;
+    HASH_CLEAR(hh, self->earlier);
+    while (next) {
+        note *old = next;
+        next = old->hh.next;
+        free(old);
+    }
+}
+
+ncs_status notes_open(const char *data, const char *service, const logger *log, notes **opened) {
+    notes *self = calloc(1, sizeof *self);
+    if (!self) return fail_memory();
+    self->log = log;
+    ncs_status status = find_path(self, data, service);
+    if (!status) {
+        self->file = fopen(self->path, "a+e");
+        status = self->file
+                     ? read_earlier(self)
+                     : fail(NCS_SYSTEM, "cannot open %s: %s; choose another folder with --data",
+                            self->path, strerror(errno));
+    }
+    if (status) notes_close(&self);
+    *opened = self;
+    return status;
+}
+
+void notes_close(notes **self) {
+    if (!*self) return;
+    forget_earlier(*self);
+    if ((*self)->file) fclose((*self)->file);
+    free(*self);
+    *self = NULL;
+}
+
+bool notes_had(const notes *self, const char *channel) {
+    note *found = NULL;
+    HASH_FIND_STR(self->earlier, channel, found);
+    return found != NULL;
+}
+
+static void flush(notes *self) {
+    if (self->file && fflush(self->file) == 0) return;
+    log_write(self->log, NCS_LOG_WARNING, "cannot write %s: %s", self->path, strerror(errno));
+}
+
+void notes_add(notes *self, const char *channel) {
+    if (!self->file || notes_had(self, channel)) return;
+    fprintf(self->file, "%s\n", channel);
+    flush(self);
+}
+
+void notes_replace(notes *self, const buffer *bindings) {
+    forget_earlier(self);
+    if (self->file) fclose(self->file);
+    self->file = fopen(self->path, "we");
+    const Ncs__Binding *all = (const void *)bindings->data;
+    for (size_t i = 0; self->file && i < bindings->size / sizeof *all; i++)
+        fprintf(self->file, "%s\n", all[i].channel);
+    flush(self);
+}

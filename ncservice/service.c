@@ -1,0 +1,143 @@
+/* A running service. */
+#include "ncservice/service.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "naming/registrar.h"
+#include "ncservice/notes.h"
+#include "transport/router.h"
+#include "transport/socket.h"
+
+typedef struct service {
+    process *host;
+    engine *engine;
+    router *router;
+    registrar *registrar;
+    notes *notes;
+    moment now; /* read once for each turn of the loop */
+} service;
+
+static moment read_clocks(void) {
+    return (moment){clock_steady(), clock_utc()};
+}
+
+static void on_frame(void *user, peer *from, void **owner, blob *frame) {
+    service *self = user;
+    connection *added = engine_receive(self->engine, from, *owner, frame, self->now);
+    if (added) *owner = added;
+}
+
+static void on_gone(void *user, void *owner) {
+    service *self = user;
+    engine_disconnect(self->engine, owner, self->now);
+}
+
+static void send_to_peer(void *to, blob *head, blob *tail) {
+    router_send(to, head, tail);
+}
+
+static void dismiss_peer(void *to, ncs_status status) {
+    router_dismiss(to, status);
+}
+
+static void channel_changed(void *user, const char *channel, int64_t created) {
+    service *self = user;
+    registrar_update(self->registrar, channel, created);
+    if (created) notes_add(self->notes, channel);
+}
+
+static bool had_channel(void *user, const char *channel) {
+    return notes_had(((service *)user)->notes, channel);
+}
+
+static void list_channels(void *user, buffer *bindings) {
+    engine_list_channels(((service *)user)->engine, bindings);
+}
+
+static ncs_status configure(void *user, const cdb *tree) {
+    service *self = user;
+    return engine_configure(self->engine, tree, self->now);
+}
+
+static ncs_status start(service *self, const service_options *options) {
+    process *host = self->host;
+    engine_options tuning = options->engine;
+    tuning.max_connections = host->max_connections;
+    ncs_status status = identity_new(&tuning.instance);
+    if (!status && options->advertise) status = endpoint_check(options->advertise, false);
+    if (status) return status;
+    self->engine = engine_new(&tuning, &(engine_host){send_to_peer, dismiss_peer, channel_changed,
+                                                      had_channel, self, &host->log});
+    if (!self->engine) return fail_memory();
+    status = configure(self, host->tree);
+    if (!status)
+        status = router_open(host->context, options->listen,
+                             &(router_events){on_frame, on_gone, self, &host->log}, &self->router);
+    if (!status) status = notes_open(options->data, tuning.name, &host->log, &self->notes);
+    if (status) return status;
+    registrar_options registration = {
+        .context = host->context,
+        .naming = options->naming,
+        .service = tuning.name,
+        .endpoint = options->advertise ? options->advertise : router_endpoint(self->router),
+        .instance = tuning.instance,
+        .list_channels = list_channels,
+        .user = self,
+        .log = &host->log,
+    };
+    return registrar_new(&registration, &self->registrar);
+}
+
+/* By the end of the first grace period, the consumers of earlier runs have returned or never will.
+ */
+static void renew_notes(service *self) {
+    buffer bindings = {0};
+    list_channels(self, &bindings);
+    if (!bindings.failed) notes_replace(self->notes, &bindings);
+    buffer_free(&bindings);
+}
+
+static ncs_status loop(service *self, int64_t grace) {
+    struct pollfd fds[1 + ROUTER_FD_COUNT + REGISTRAR_FD_COUNT] = {{0}};
+    struct pollfd *router_fds = fds + 1, *registrar_fds = router_fds + ROUTER_FD_COUNT;
+    bool announced = false;
+    int64_t notes_due = NEVER;
+    router_descriptors(self->router, router_fds);
+    while (!self->host->stopping) {
+        self->now = read_clocks();
+        int64_t now = self->now.steady;
+        process_reload(self->host, configure, self);
+        router_run(self->router, router_fds, now);
+        int64_t engine_due = engine_advance(self->engine, self->now);
+
+        ncs_status status = registrar_run(self->registrar, registrar_fds, now);
+        if (status) return status;
+        if (!announced && registrar_is_registered(self->registrar)) {
+            process_announce(router_endpoint(self->router));
+            announced = true;
+            notes_due = clock_after(now, grace);
+        }
+        if (now >= notes_due) {
+            renew_notes(self);
+            notes_due = NEVER;
+        }
+
+        int64_t router_due = router_deadline(self->router, now);
+        int64_t registrar_due = registrar_deadline(self->registrar);
+        registrar_descriptors(self->registrar, registrar_fds);
+        process_wait(self->host, fds, COUNT_OF(fds),
+                     MIN(MIN(engine_due, router_due), MIN(registrar_due, notes_due)));
+    }
+    return NCS_OK;
+}
+
+ncs_status service_run(process *host, const service_options *options) {
+    service self = {.host = host, .now = read_clocks()};
+    ncs_status status = start(&self, options);
+    if (!status) status = loop(&self, options->engine.grace);
+    engine_free(&self.engine);
+    registrar_free(&self.registrar);
+    router_close(&self.router);
+    notes_close(&self.notes);
+    return status;
+}

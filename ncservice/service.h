@@ -1,0 +1,19 @@
+/* A running service: the engine, joined to its socket, to naming and to its data folder. */
+#ifndef NCSERVICE_SERVICE_H
+#define NCSERVICE_SERVICE_H
+
+#include "ncservice/engine/engine.h"
+#include "transport/daemon.h"
+
+typedef struct service_options {
+    engine_options engine; /* all but its instance and its limit of connections */
+    const char *listen;
+    const char *advertise; /* NULL for where it listens */
+    const char *naming;
+    const char *data;
+} service_options;
+
+/* Runs until a signal stops it, or naming refuses its name. */
+ncs_status service_run(process *host, const service_options *options);
+
+#endif

@@ -1,0 +1,73 @@
+/* Control messages to frames and back. */
+#include "schemas/frame.h"
+
+#include "schemas/type.h"
+
+static blob *pack(frame_kind kind, const ProtobufCMessage *message) {
+    blob *frame = blob_new(1 + protobuf_c_message_get_packed_size(message));
+    if (!frame) return NULL;
+    frame->data[0] = (uint8_t)kind;
+    protobuf_c_message_pack(message, frame->data + 1);
+    return frame;
+}
+
+blob *frame_from_request(const Ncs__Request *request) {
+    return pack(FRAME_REQUEST, &request->base);
+}
+
+blob *frame_from_response(const Ncs__Response *response) {
+    return pack(FRAME_RESPONSE, &response->base);
+}
+
+Ncs__Request *frame_to_request(const blob *frame) {
+    if (!frame_is(frame, FRAME_REQUEST)) return NULL;
+    return ncs__request__unpack(NULL, frame->size - 1, frame->data + 1);
+}
+
+Ncs__Response *frame_to_response(const blob *frame) {
+    if (!frame_is(frame, FRAME_RESPONSE)) return NULL;
+    return ncs__response__unpack(NULL, frame->size - 1, frame->data + 1);
+}
+
+Ncs__Response response_with(uint32_t id, uint32_t handle, ncs_status status) {
+    Ncs__Response response = NCS__RESPONSE__INIT;
+    response.id = id;
+    response.handle = handle;
+    response.status = status;
+    if (status) response.error = WIRE_TEXT(ncs_last_error());
+    return response;
+}
+
+ncs_status response_status(const Ncs__Response *response) {
+    return response->status ? fail((ncs_status)response->status, "%s", response->error) : NCS_OK;
+}
+
+ncs_status hello_check(const Ncs__Request *request, const char *service) {
+    if (!request || request->body_case != NCS__REQUEST__BODY_HELLO)
+        return fail(NCS_PROTOCOL, "the connection did not begin with a hello");
+    const Ncs__Hello *hello = request->hello;
+    if (hello->version != PROTOCOL_VERSION)
+        return fail(NCS_UNSUPPORTED, "the client speaks protocol version %u, and this daemon %d",
+                    hello->version, PROTOCOL_VERSION);
+    if (strcmp(hello->service, service) == 0) return NCS_OK;
+    if (!*service)
+        return fail(NCS_UNREACHABLE, "this is a naming daemon, not service \"%s\"", hello->service);
+    if (!*hello->service)
+        return fail(NCS_UNREACHABLE, "this is service \"%s\", not a naming daemon", service);
+    return fail(NCS_UNREACHABLE, "this is service \"%s\", not \"%s\"", service, hello->service);
+}
+
+void type_to_wire(const ncs_type *type, Ncs__Type *out) {
+    ncs__type__init(out);
+    out->name = WIRE_TEXT(ncs_type_name(type));
+    out->schema.data = (uint8_t *)type_schema(type, &out->schema.len);
+}
+
+void offer_to_wire(uint32_t id, const char *domain, const ncs_type *type, Ncs__Offer *out,
+                   Ncs__Type *out_type) {
+    type_to_wire(type, out_type);
+    ncs__offer__init(out);
+    out->id = id;
+    out->domain = WIRE_TEXT(domain);
+    out->type = out_type;
+}

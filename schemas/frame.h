@@ -1,0 +1,65 @@
+/* Frames: what one ZeroMQ message part holds. The first byte tells the kind. */
+#ifndef SCHEMAS_FRAME_H
+#define SCHEMAS_FRAME_H
+
+#include <ncs/type.h>
+
+#include "base/blob.h"
+#include "base/identity.h"
+#include "schemas/wire.pb-c.h"
+
+enum {
+    PROTOCOL_VERSION = 1,
+    /* The largest that a daemon takes: the largest event, with room for what surrounds it. */
+    FRAME_MAX_SIZE = NCS_MAX_EVENT_SIZE + 65536,
+    /* A service takes no more connections, and a supplier offers no more types. */
+    MAX_CONNECTIONS = 10000,
+    MAX_OFFERS = 4096,
+};
+
+typedef enum frame_kind {
+    FRAME_PROBE = 0,    /* from a daemon, to learn whether the connection is there; ignored */
+    FRAME_REQUEST = 1,  /* an ncs.Request follows */
+    FRAME_RESPONSE = 2, /* an ncs.Response follows */
+    FRAME_BATCH = 3,    /* see batch.h */
+    FRAME_DELIVERY = 4, /* see batch.h; the next part of the message is a batch */
+} frame_kind;
+
+static inline bool frame_is(const blob *frame, frame_kind kind) {
+    return frame->size > 0 && frame->data[0] == kind;
+}
+
+/* Both give NULL when out of memory. */
+blob *frame_from_request(const Ncs__Request *request);
+blob *frame_from_response(const Ncs__Response *response);
+
+/* Both give NULL if the frame is anything else. Free the result with its __free_unpacked. */
+Ncs__Request *frame_to_request(const blob *frame);
+Ncs__Response *frame_to_response(const blob *frame);
+
+/* A response that carries `status`, and this thread's last error if that is a failure. */
+Ncs__Response response_with(uint32_t id, uint32_t handle, ncs_status status);
+
+/* The reverse: the response's status, setting this thread's last error if that is a failure. */
+ncs_status response_status(const Ncs__Response *response);
+
+/* What both daemons ask of a connection's first request. `service` is "" in naming. */
+ncs_status hello_check(const Ncs__Request *request, const char *service);
+
+/* Fill in messages that borrow from their arguments. */
+void type_to_wire(const ncs_type *type, Ncs__Type *out);
+void offer_to_wire(uint32_t id, const char *domain, const ncs_type *type, Ncs__Offer *out,
+                   Ncs__Type *out_type);
+
+/* protobuf-c wants mutable pointers in messages that it only reads. */
+#define WIRE_TEXT(text) ((char *)(text))
+#define WIRE_BYTES(data, size) ((ProtobufCBinaryData){(size), (uint8_t *)(data)})
+#define WIRE_IDENTITY(id) WIRE_BYTES((id).bytes, sizeof(id).bytes)
+
+/* Sets the oneof of a request or response: SET_REQUEST(request, ping, PING, &empty). */
+#define SET_REQUEST(message, field, FIELD, value)                                                  \
+    ((message).body_case = NCS__REQUEST__BODY_##FIELD, (message).field = (value))
+#define SET_RESPONSE(message, field, FIELD, value)                                                 \
+    ((message).body_case = NCS__RESPONSE__BODY_##FIELD, (message).field = (value))
+
+#endif

@@ -1,0 +1,79 @@
+/* What each daemon does as a process. */
+#include "transport/daemon.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+#include <zmq.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "schemas/frame.h"
+
+/* Out of descriptors, a tcp listener spins and an ipc listener aborts. These are kept free, for the
+ * daemon's own files and for telling a client too many that it is refused. */
+enum { SPARE_DESCRIPTORS = 128 };
+
+static size_t raise_descriptor_limit(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return MAX_CONNECTIONS;
+    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
+    if (setrlimit(RLIMIT_NOFILE, &raised) == 0) limit = raised;
+    return MIN(MAX_CONNECTIONS, limit.rlim_cur - MIN(limit.rlim_cur / 2, SPARE_DESCRIPTORS));
+}
+
+ncs_status process_start(process *self, const char *program, const char *cdb_folder) {
+    *self = (process){.log = {log_to_stderr, (void *)program, NCS_LOG_INFO}};
+    self->cdb_folder = cdb_folder;
+    self->max_connections = raise_descriptor_limit();
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    self->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (self->signal_fd >= 0) self->context = zmq_ctx_new();
+    if (!self->context) return fail(NCS_SYSTEM, "cannot start: %s", strerror(errno));
+    return cdb_load(cdb_folder, NULL, NULL, &self->tree);
+}
+
+void process_reload(process *self, ncs_status (*apply)(void *user, const cdb *tree), void *user) {
+    if (!self->reloading) return;
+    self->reloading = false;
+    cdb *tree = NULL;
+    if (cdb_load(self->cdb_folder, NULL, NULL, &tree) || apply(user, tree)) {
+        log_write(&self->log, NCS_LOG_ERROR, "the old configuration stays: %s", ncs_last_error());
+        cdb_free(&tree);
+        return;
+    }
+    cdb_free(&self->tree);
+    self->tree = tree;
+    log_write(&self->log, NCS_LOG_INFO, "reloaded the configuration");
+}
+
+void process_wait(process *self, struct pollfd *fds, size_t count, int64_t deadline) {
+    fds[0] = (struct pollfd){.fd = self->signal_fd, .events = POLLIN};
+    int64_t left = MAX(0, deadline - clock_steady());
+    struct timespec timeout = {left / SECOND, left % SECOND};
+    ppoll(fds, count, deadline == NEVER ? NULL : &timeout, NULL);
+    struct signalfd_siginfo signal;
+    while (fds[0].revents && read(self->signal_fd, &signal, sizeof signal) > 0)
+        *(signal.ssi_signo == SIGHUP ? &self->reloading : &self->stopping) = true;
+}
+
+void process_announce(const char *endpoint) {
+    fprintf(stderr, "listening on %s\nready\n", endpoint);
+}
+
+int process_finish(process *self, ncs_status status) {
+    if (status) fprintf(stderr, "%s: %s\n", (const char *)self->log.user, ncs_last_error());
+    cdb_free(&self->tree);
+    if (self->context) zmq_ctx_term(self->context);
+    if (self->signal_fd >= 0) close(self->signal_fd);
+    if (!status) return 0;
+    return status == NCS_INVALID ? 2 : 1;
+}

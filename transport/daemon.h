@@ -1,0 +1,39 @@
+/* What each daemon does as a process: signals, descriptor limits, and saying that it is ready. */
+#ifndef TRANSPORT_DAEMON_H
+#define TRANSPORT_DAEMON_H
+
+#include <poll.h>
+
+#include "base/log.h"
+#include "cdb/cdb.h"
+
+typedef struct process {
+    logger log;
+    void *context;          /* ZeroMQ's */
+    size_t max_connections; /* as many as the descriptor limit leaves room for */
+    const char *cdb_folder; /* NULL for none */
+    cdb *tree;
+    int signal_fd;
+    bool stopping;  /* SIGINT or SIGTERM came */
+    bool reloading; /* SIGHUP came */
+} process;
+
+/* Also loads the configuration tree. Call process_finish whatever it returns. */
+ncs_status process_start(process *self, const char *program, const char *cdb_folder);
+
+/* After a SIGHUP, loads the tree again and offers it to `apply`. If either step fails, that is
+ * logged and the old tree stays. */
+void process_reload(process *self, ncs_status (*apply)(void *user, const cdb *tree), void *user);
+
+/* Sleeps until a descriptor is ready, a signal comes or the deadline passes. fds[0] is filled in
+ * here, and the rest by the caller. */
+void process_wait(process *self, struct pollfd *fds, size_t count, int64_t deadline);
+
+/* Prints the two lines that scripts wait for. */
+void process_announce(const char *endpoint);
+
+/* Call it with every socket closed. Prints the last error if `status` is a failure, and returns the
+ * exit status. */
+int process_finish(process *self, ncs_status status);
+
+#endif

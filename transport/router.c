@@ -1,0 +1,297 @@
+/* A daemon's listening socket and the peers connected to it. */
+#include "transport/router.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/list.h"
+#include "transport/socket.h"
+
+enum {
+    MESSAGES_PER_RUN = 64,
+    /* The monitor tells of a disconnection a little before sends begin to fail. */
+    PROBES_PER_SUSPICION = 200,
+    /* Deliveries are bounded by credit, so a peer with more waiting is not reading its answers. */
+    OUTBOX_MAX_BYTES = 16 * 1024 * 1024,
+};
+#define RETRY_INTERVAL (5 * MILLISECOND)
+
+typedef struct parcel {
+    list in_outbox;
+    blob *head, *tail;
+} parcel;
+
+struct peer {
+    UT_hash_handle by_id, by_fd;
+    router *router;
+    void *owner;
+    list in_attention; /* while it is gone, suspected, or has an outbox */
+    list outbox;
+    size_t outbox_bytes;
+    int fd; /* only a hint of whom a monitor event concerns, as descriptors are reused */
+    int probes_left;
+    bool listed_by_fd, dismissed, overrun, gone;
+    size_t id_size;
+    uint8_t id[];
+};
+
+struct router {
+    watched_socket socket;
+    router_events events;
+    peer *peers, *peers_by_fd;
+    list attention;
+    int64_t retry_at;
+    bool urgent; /* a peer is to be reported gone */
+    char endpoint[512];
+};
+
+static ncs_status bind_failure(const char *endpoint) {
+    if (errno == EADDRINUSE)
+        return fail(NCS_SYSTEM,
+                    "cannot listen on %s: the port is in use; stop the program that has it, or "
+                    "choose another with --listen",
+                    endpoint);
+    if (errno == ENODEV || errno == EADDRNOTAVAIL)
+        return fail(NCS_SYSTEM,
+                    "cannot listen on %s: give an IP address or interface of this host, or *",
+                    endpoint);
+    return fail(NCS_SYSTEM, "cannot listen on %s: %s", endpoint, zmq_strerror(errno));
+}
+
+ncs_status router_open(void *context, const char *endpoint, const router_events *events,
+                       router **opened) {
+    ncs_status status = endpoint_check(endpoint, true);
+    if (status) return status;
+    router *self = calloc(1, sizeof *self);
+    if (!self) return fail_memory();
+    self->events = *events;
+    list_init(&self->attention);
+    status = socket_open(context, ZMQ_ROUTER, ZMQ_EVENT_DISCONNECTED, &self->socket);
+    if (!status) {
+        /* Without this a ROUTER drops silently at its high-water mark. */
+        socket_set(&self->socket, ZMQ_ROUTER_MANDATORY, 1);
+        socket_set(&self->socket, ZMQ_SNDHWM, 8192);
+        socket_set(&self->socket, ZMQ_BACKLOG, 4096);
+        socket_set(&self->socket, ZMQ_IPV6, strchr(endpoint, '[') != NULL);
+        int64_t largest = FRAME_MAX_SIZE;
+        zmq_setsockopt(self->socket.socket, ZMQ_MAXMSGSIZE, &largest, sizeof largest);
+        if (zmq_bind(self->socket.socket, endpoint) != 0) status = bind_failure(endpoint);
+    }
+    if (status) {
+        router_close(&self);
+        return status;
+    }
+    size_t size = sizeof self->endpoint;
+    zmq_getsockopt(self->socket.socket, ZMQ_LAST_ENDPOINT, self->endpoint, &size);
+    *opened = self;
+    return NCS_OK;
+}
+
+static void free_parcel(peer *to, parcel *done) {
+    to->outbox_bytes -= sizeof *done + done->head->size;
+    list_remove(&done->in_outbox);
+    blob_release(done->head);
+    blob_release(done->tail);
+    free(done);
+}
+
+static void empty_outbox(peer *to) {
+    LIST_EACH (each, &to->outbox, parcel, in_outbox) free_parcel(to, each);
+}
+
+static void unlist_by_fd(router *self, peer *old) {
+    if (old->listed_by_fd) HASH_DELETE(by_fd, self->peers_by_fd, old);
+    old->listed_by_fd = false;
+}
+
+static void free_peer(router *self, peer *old) {
+    empty_outbox(old);
+    list_remove(&old->in_attention);
+    unlist_by_fd(self, old);
+    HASH_DELETE(by_id, self->peers, old);
+    free(old);
+}
+
+void router_close(router **closing) {
+    router *self = *closing;
+    if (!self) return;
+    while (self->peers) free_peer(self, self->peers);
+    socket_close(&self->socket);
+    free(self);
+    *closing = NULL;
+}
+
+const char *router_endpoint(const router *self) {
+    return self->endpoint;
+}
+
+void router_descriptors(const router *self, struct pollfd *fds) {
+    fds[0] = (struct pollfd){.fd = self->socket.fd, .events = POLLIN};
+    fds[1] = (struct pollfd){.fd = self->socket.monitor_fd, .events = POLLIN};
+}
+
+/* Sending */
+
+static void attend(peer *to, bool urgent) {
+    list_append(&to->router->attention, &to->in_attention);
+    to->router->urgent |= urgent;
+}
+
+/* False if the message must be tried again later. */
+static bool try_send(peer *to, blob *head, blob *tail) {
+    const watched_socket *socket = &to->router->socket;
+    if (zmq_send(socket->socket, to->id, to->id_size, ZMQ_DONTWAIT | ZMQ_SNDMORE) < 0) {
+        if (errno != EHOSTUNREACH) return false;
+        to->gone = true;
+    } else if (socket_send(socket, head, tail != NULL) ||
+               (tail && socket_send(socket, tail, false))) {
+        zmq_send(socket->socket, "", 0, ZMQ_DONTWAIT); /* ends the message that was begun */
+        to->overrun = true;
+    }
+    if (to->gone || to->overrun) attend(to, true);
+    return true;
+}
+
+void router_send(peer *to, blob *head, blob *tail) {
+    if (to->gone || to->overrun) return;
+    if (head && list_is_empty(&to->outbox) && try_send(to, head, tail)) return;
+    parcel *held = head && to->outbox_bytes < OUTBOX_MAX_BYTES ? malloc(sizeof *held) : NULL;
+    if (held) {
+        *held = (parcel){.head = blob_retain(head), .tail = tail ? blob_retain(tail) : NULL};
+        list_append(&to->outbox, &held->in_outbox);
+        to->outbox_bytes += sizeof *held + head->size;
+    }
+    to->overrun = !held;
+    attend(to, to->overrun);
+}
+
+void router_respond(peer *to, const Ncs__Response *response) {
+    blob *frame = frame_from_response(response);
+    router_send(to, frame, NULL);
+    blob_release(frame);
+}
+
+void router_dismiss(peer *to, ncs_status status) {
+    /* The notice ends the connection, so what was waiting before it no longer matters. */
+    empty_outbox(to);
+    to->overrun = false;
+    to->dismissed = true;
+    to->owner = NULL;
+    Ncs__Response notice = response_with(0, 0, status);
+    router_respond(to, &notice);
+}
+
+static void probe(peer *to) {
+    uint8_t kind = FRAME_PROBE;
+    blob frame = {.size = 1, .data = &kind};
+    if (!to->gone) try_send(to, &frame, NULL);
+}
+
+/* Peers that need attention */
+
+static void suspect(router *self, int fd) {
+    peer *found = NULL;
+    HASH_FIND(by_fd, self->peers_by_fd, &fd, sizeof fd, found);
+    if (!found) return;
+    found->probes_left = PROBES_PER_SUSPICION;
+    attend(found, true);
+}
+
+static void look_after(router *self, peer *one) {
+    LIST_EACH (each, &one->outbox, parcel, in_outbox) {
+        if (one->gone || one->overrun || !try_send(one, each->head, each->tail)) break;
+        free_parcel(one, each);
+    }
+    if (one->probes_left > 0) {
+        one->probes_left--;
+        probe(one);
+    }
+    void *owner = one->owner;
+    if (one->gone) {
+        free_peer(self, one);
+    } else if (one->overrun) {
+        error_set("the client does not read what it is sent, or the daemon is out of memory");
+        if (!one->dismissed) {
+            log_write(self->events.log, NCS_LOG_WARNING, "dropped a client: %s", ncs_last_error());
+            router_dismiss(one, NCS_UNREACHABLE);
+        }
+        one->overrun = false;
+    } else {
+        if (!one->probes_left && list_is_empty(&one->outbox)) list_remove(&one->in_attention);
+        return;
+    }
+    if (owner) self->events.on_gone(self->events.user, owner);
+}
+
+/* Receiving */
+
+static peer *add_peer(router *self, zmq_msg_t *id, int fd) {
+    size_t size = zmq_msg_size(id);
+    peer *earlier = NULL, *added = calloc(1, sizeof *added + size);
+    if (!added) return NULL;
+    *added = (peer){.router = self, .fd = fd, .id_size = size};
+    memcpy(added->id, zmq_msg_data(id), size);
+    list_init(&added->outbox);
+    HASH_ADD_KEYPTR(by_id, self->peers, added->id, size, added);
+    if (!HASH_ADDED(added->by_id)) {
+        free(added);
+        return NULL;
+    }
+    HASH_FIND(by_fd, self->peers_by_fd, &fd, sizeof fd, earlier);
+    if (earlier) {
+        suspect(self, fd);
+        unlist_by_fd(self, earlier);
+    }
+    HASH_ADD(by_fd, self->peers_by_fd, fd, sizeof fd, added);
+    added->listed_by_fd = HASH_ADDED(added->by_fd);
+    /* It may have left before its first message was read, when the event matched no peer. */
+    probe(added);
+    added->probes_left = 2;
+    attend(added, false);
+    return added;
+}
+
+static void take_message(router *self, peer *from, zmq_msg_t *part) {
+    bool malformed = zmq_msg_more(part);
+    while (zmq_msg_more(part) && zmq_msg_recv(part, self->socket.socket, ZMQ_DONTWAIT) >= 0) {
+    }
+    /* What is left from a peer that was already reported gone must not look like a newcomer's. */
+    if (!from || from->dismissed || from->overrun || (from->gone && !from->owner)) return;
+    /* ZMQ_MAXMSGSIZE bounds only a part, so a message may have just one. An empty frame is passed
+     * on in place of any other, for the daemon to refuse as it does all garbage. */
+    blob *frame = malformed ? blob_new(0) : socket_adopt(part);
+    if (frame)
+        self->events.on_frame(self->events.user, from, &from->owner, frame);
+    else
+        router_send(from, NULL, NULL);
+    blob_release(frame);
+}
+
+void router_run(router *self, const struct pollfd *fds, int64_t now) {
+    zmq_msg_t id, part;
+    zmq_msg_init(&id);
+    zmq_msg_init(&part);
+    for (int i = 0; i < MESSAGES_PER_RUN; i++) {
+        if (zmq_msg_recv(&id, self->socket.socket, ZMQ_DONTWAIT) < 0 ||
+            zmq_msg_recv(&part, self->socket.socket, ZMQ_DONTWAIT) < 0)
+            break;
+        peer *from = NULL;
+        HASH_FIND(by_id, self->peers, zmq_msg_data(&id), zmq_msg_size(&id), from);
+        if (!from) from = add_peer(self, &id, zmq_msg_get(&part, ZMQ_SRCFD));
+        take_message(self, from, &part);
+    }
+    zmq_msg_close(&id);
+    zmq_msg_close(&part);
+
+    for (int fd = 0; fds[1].revents && socket_next_event(&self->socket, &fd);) suspect(self, fd);
+    if (list_is_empty(&self->attention) || (!self->urgent && now < self->retry_at)) return;
+    self->urgent = false;
+    self->retry_at = now + RETRY_INTERVAL;
+    LIST_EACH (each, &self->attention, peer, in_attention) look_after(self, each);
+}
+
+int64_t router_deadline(const router *self, int64_t now) {
+    if (self->urgent || socket_has_input(&self->socket)) return now;
+    return list_is_empty(&self->attention) ? NEVER : self->retry_at;
+}

@@ -1,0 +1,37 @@
+/* What the dealer and the router share: ZeroMQ sockets that carry blobs, and their monitors. */
+#ifndef TRANSPORT_SOCKET_H
+#define TRANSPORT_SOCKET_H
+
+#include <ncs/status.h>
+#include <zmq.h>
+
+#include "base/blob.h"
+
+/* A socket with the monitor that tells of its connections. Each descriptor becomes readable when
+ * its socket's state may have changed, but any call on the socket can swallow that edge: after one,
+ * ask socket_has_input before sleeping. */
+typedef struct watched_socket {
+    void *socket, *monitor;
+    int fd, monitor_fd;
+} watched_socket;
+
+/* NCS_INVALID, showing the form, unless `endpoint` is tcp://HOST:PORT or ipc://PATH. A port of * is
+ * for listening only. */
+ncs_status endpoint_check(const char *endpoint, bool listening);
+
+ncs_status socket_open(void *context, int type, int events, watched_socket *opened);
+void socket_close(watched_socket *closing);
+void socket_set(const watched_socket *target, int option, int value);
+
+bool socket_has_input(const watched_socket *target);
+
+/* The monitor's next event with its value, or 0 if there is none. */
+int socket_next_event(const watched_socket *target, int *value);
+
+/* Sends without waiting and without copying a large frame. Returns 0 or an errno. */
+int socket_send(const watched_socket *target, blob *frame, bool more);
+
+/* Takes a received part's bytes, leaving it to be closed. NULL when out of memory. */
+blob *socket_adopt(zmq_msg_t *part);
+
+#endif
