@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -16,6 +17,12 @@ void error_set(const char *format, ...) {
     vsnprintf(raw, sizeof raw, format, arguments);
     va_end(arguments);
     text_escape(last_error, sizeof last_error, raw);
+}
+
+failure failure_keep(ncs_status status) {
+    failure kept = {.status = status};
+    memcpy(kept.text, last_error, sizeof kept.text);
+    return kept;
 }
 
 const char *ncs_last_error(void) {

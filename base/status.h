@@ -16,4 +16,17 @@ void error_set(const char *format, ...) PRINTF_LIKE(1);
 #define fail(status, ...) (error_set(__VA_ARGS__), (status))
 #define fail_memory() fail(NCS_NO_MEMORY, "out of memory")
 
+/* A status with its message, kept while other calls run or until another thread wants it. */
+typedef struct failure {
+    ncs_status status;
+    char text[ERROR_SIZE];
+} failure;
+
+failure failure_keep(ncs_status status);
+
+/* Makes it this thread's last error again, and returns its status. */
+static inline ncs_status failure_restore(const failure *kept) {
+    return fail(kept->status, "%s", kept->text);
+}
+
 #endif

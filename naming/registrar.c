@@ -99,11 +99,8 @@ void registrar_update(registrar *self, const char *channel, int64_t created) {
 }
 
 static void send_empty(registrar *self, Ncs__Request__BodyCase kind, uint32_t id) {
-    Ncs__Empty empty = NCS__EMPTY__INIT;
-    Ncs__Request request = NCS__REQUEST__INIT;
+    Ncs__Request request = request_empty(kind);
     request.id = id;
-    request.body_case = kind;
-    request.ping = &empty;
     send_request(self, &request);
 }
 

@@ -1,5 +1,5 @@
 /* Types from a serialized FileDescriptorSet, as protoc and other languages' run-times write it. */
-#include "schemas/catalog.h"
+#include "schemas/declarations.h"
 #include "schemas/draft.h"
 
 /* Field numbers and labels of descriptor.proto. */
@@ -25,8 +25,8 @@ typedef struct declared_oneof {
 /* The message being filled in. */
 typedef struct message_source {
     schema_draft *draft;
-    const type_catalog *catalog;
-    const catalog_entry *entry;
+    const type_declarations *declarations;
+    const declarations_entry *entry;
     Ncs__Schema__Message *message;
     declared_oneof *oneofs;
     size_t oneof_count;
@@ -47,7 +47,7 @@ static ncs_status fill_target(const message_source *source, const descriptor_par
     char *name = NULL;
     ncs_status status = copy_text(source->draft, &parts->bytes[PART_TYPE_NAME], &name);
     if (status) return status;
-    const catalog_entry *target = catalog_find(source->catalog, name);
+    const declarations_entry *target = declarations_find(source->declarations, name);
     if (!target)
         return fail(
             NCS_INVALID,
@@ -140,8 +140,8 @@ static ncs_status read_oneofs(message_source *source, size_t count) {
     return status;
 }
 
-static ncs_status fill_message(schema_draft *draft, const type_catalog *catalog,
-                               const catalog_entry *entry, Ncs__Schema__Message *message) {
+static ncs_status fill_message(schema_draft *draft, const type_declarations *declarations,
+                               const declarations_entry *entry, Ncs__Schema__Message *message) {
     message->name = (char *)entry->name;
     message->package = (char *)entry->package;
     message->map_entry = entry->map_entry;
@@ -150,7 +150,7 @@ static ncs_status fill_message(schema_draft *draft, const type_catalog *catalog,
         return fail(NCS_UNSUPPORTED, "%.255s has the syntax \"%.40s\"; use proto2 or proto3",
                     entry->name, entry->syntax);
     message_source source = {
-        .draft = draft, .catalog = catalog, .entry = entry, .message = message};
+        .draft = draft, .declarations = declarations, .entry = entry, .message = message};
     descriptor_parts parts;
     ncs_status status = descriptor_split(&entry->descriptor, &parts);
     if (!status) status = read_oneofs(&source, parts.counts[MESSAGE_ONEOF]);
@@ -165,7 +165,7 @@ static ncs_status fill_message(schema_draft *draft, const type_catalog *catalog,
     return status;
 }
 
-static ncs_status fill_enum(schema_draft *draft, const catalog_entry *entry,
+static ncs_status fill_enum(schema_draft *draft, const declarations_entry *entry,
                             Ncs__Schema__Enum *enumeration) {
     enumeration->name = (char *)entry->name;
     enumeration->package = (char *)entry->package;
@@ -188,18 +188,18 @@ ncs_status ncs_type_from_descriptor_set(const void *set, size_t size, const char
     if (!type || !name || (!set && size))
         return fail(NCS_INVALID, "ncs_type_from_descriptor_set needs a set, a message's name and a "
                                  "place for the type");
-    type_catalog catalog = {0};
+    type_declarations declarations = {0};
     schema_draft draft = {0};
-    const catalog_entry *root = NULL;
+    const declarations_entry *root = NULL;
     uint32_t index = 0;
-    ncs_status status = catalog_read(&catalog, set, size);
-    if (!status) status = catalog_choose(&catalog, name, &root);
+    ncs_status status = declarations_read(&declarations, set, size);
+    if (!status) status = declarations_choose(&declarations, name, &root);
     if (!status) status = draft_name(&draft, root, false, &index);
     for (draft_definition *next = draft.definitions; next && !status; next = next->hh.next)
         status = next->is_enum ? fill_enum(&draft, next->source, &next->enumeration)
-                               : fill_message(&draft, &catalog, next->source, &next->message);
+                               : fill_message(&draft, &declarations, next->source, &next->message);
     if (!status) status = draft_finish(&draft, type);
     draft_free(&draft);
-    catalog_free(&catalog);
+    declarations_free(&declarations);
     return status;
 }

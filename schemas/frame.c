@@ -29,6 +29,14 @@ Ncs__Response *frame_to_response(const blob *frame) {
     return ncs__response__unpack(NULL, frame->size - 1, frame->data + 1);
 }
 
+Ncs__Request request_empty(Ncs__Request__BodyCase kind) {
+    static const Ncs__Empty empty = NCS__EMPTY__INIT;
+    Ncs__Request request = NCS__REQUEST__INIT;
+    request.body_case = kind;
+    request.ping = (Ncs__Empty *)&empty; /* all of them share this place in the union */
+    return request;
+}
+
 Ncs__Response response_with(uint32_t id, uint32_t handle, ncs_status status) {
     Ncs__Response response = NCS__RESPONSE__INIT;
     response.id = id;

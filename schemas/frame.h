@@ -37,6 +37,9 @@ blob *frame_from_response(const Ncs__Response *response);
 Ncs__Request *frame_to_request(const blob *frame);
 Ncs__Response *frame_to_response(const blob *frame);
 
+/* A request whose body is an ncs.Empty. */
+Ncs__Request request_empty(Ncs__Request__BodyCase kind);
+
 /* A response that carries `status`, and this thread's last error if that is a failure. */
 Ncs__Response response_with(uint32_t id, uint32_t handle, ncs_status status);
 

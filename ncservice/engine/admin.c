@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-#include "ncservice/engine/catalog.h"
 #include "ncservice/engine/channel.h"
 #include "ncservice/engine/connection.h"
+#include "ncservice/engine/known_types.h"
 #include "ncservice/engine/report.h"
 
 static void send_report(const connection *client, uint32_t id, Ncs__Report *report) {

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "ncservice/engine/catalog.h"
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/entry.h"
+#include "ncservice/engine/known_types.h"
 #include "ncservice/engine/match.h"
 #include "ncservice/engine/source.h"
 
@@ -88,7 +88,7 @@ ncs_status channel_open(engine *owner, const char *name, channel **opened) {
 void channel_free(channel *self) {
     while (self->members) member_remove(self->members, NULL);
     end_grace(self);
-    catalog_free(self);
+    known_types_free(self);
     HASH_DEL(self->engine->channels, self);
     free(self);
 }

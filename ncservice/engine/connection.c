@@ -12,6 +12,7 @@
 #include "ncservice/engine/supplier.h"
 
 void connection_respond(const connection *self, const Ncs__Response *response) {
+    if (!self->peer) return;
     blob *frame = frame_from_response(response);
     self->engine->host.send(self->peer, frame, NULL);
     blob_release(frame);
@@ -32,10 +33,11 @@ static void on_silence(timer *fired) {
         timer_set(&owner->timers, fired, limit);
         return;
     }
-    error_set("it was silent for %s", format_duration(owner->options.client_timeout).text);
-    while (self->members) member_remove(self->members, ncs_last_error());
-    owner->host.dismiss(self->peer, fail(NCS_UNREACHABLE, "the service removed this client, as %s",
-                                         ncs_last_error()));
+    failure cause = failure_keep(fail(NCS_UNREACHABLE, "it was silent for %s",
+                                      format_duration(owner->options.client_timeout).text));
+    while (self->members) member_remove(self->members, cause.text);
+    owner->host.dismiss(
+        self->peer, fail(NCS_UNREACHABLE, "the service removed this client, as %s", cause.text));
     connection_free(self);
 }
 
@@ -85,6 +87,7 @@ ncs_status connection_open(engine *owner, void *peer, const blob *hello, connect
 }
 
 void connection_free(connection *self) {
+    self->peer = NULL;
     while (self->members) member_go_away(self->members);
     timer_cancel(&self->engine->timers, &self->silence);
     list_remove(&self->in_engine);

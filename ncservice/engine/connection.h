@@ -7,7 +7,7 @@
 struct connection {
     list in_engine;
     engine *engine;
-    void *peer;
+    void *peer; /* NULL once the host has let go of it */
     char *host;
     uint32_t pid;
     member *members; /* by handle */

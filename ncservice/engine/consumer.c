@@ -136,7 +136,8 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
 
 static void disconnect(member *base) {
     consumer *self = consumer_of(base);
-    LIST_EACH (each, &self->drains, drain, in_consumer) end_drain(self, each, NCS_OK); /* unheard */
+    LIST_EACH (each, &self->drains, drain, in_consumer)
+        end_drain(self, each, fail(NCS_CLOSED, "the consumer has left its channel"));
     delivery_forget_all(self);
 }
 

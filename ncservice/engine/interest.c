@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "ncservice/engine/catalog.h"
+#include "ncservice/engine/known_types.h"
 
 static ncs_status read_subscription(const member *from, const Ncs__Subscription *sent,
                                     subscription *out) {
@@ -11,7 +11,7 @@ static ncs_status read_subscription(const member *from, const Ncs__Subscription 
     if (!status) status = name_check_pattern("type", sent->type);
     if (!status && sent->n_filters) status = fail(NCS_UNSUPPORTED, "this service has no filters");
     if (!status && sent->schema.len)
-        status = catalog_check(from, sent->type, sent->schema, &out->expected);
+        status = known_types_check(from, sent->type, sent->schema, &out->expected);
     if (status) return status;
     out->domain = strdup(sent->domain);
     out->type = strdup(sent->type);
@@ -28,7 +28,7 @@ ncs_status interest_read(const member *from, const Ncs__Interest *sent, interest
     for (size_t i = 0; i < out->count && !status; i++)
         status = read_subscription(from, sent->subscriptions[i], &all[i]);
     for (size_t i = 0; i < out->count && !status; i++)
-        if (all[i].expected) status = catalog_note(from, all[i].expected);
+        if (all[i].expected) status = known_types_note(from, all[i].expected);
     if (status) interest_free(out);
     return status;
 }

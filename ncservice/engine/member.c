@@ -79,8 +79,8 @@ void member_go_away(member *self) {
     if (!self->connection) return;
     engine *owner = self->channel->engine;
     HASH_DELETE(by_handle, self->connection->members, self);
-    self->connection = NULL;
     self->role->disconnect(self);
+    self->connection = NULL;
     timer_set(&owner->timers, &self->lapse, clock_after(owner->now.steady, owner->options.grace));
 }
 

@@ -3,8 +3,8 @@
 #include "ncservice/engine/report.h"
 
 #include "base/units.h"
-#include "ncservice/engine/catalog.h"
 #include "ncservice/engine/consumer.h"
+#include "ncservice/engine/known_types.h"
 #include "ncservice/engine/supplier.h"
 
 /* Both take over their arguments, and give NULL if either is. */

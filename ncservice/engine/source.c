@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
-#include "ncservice/engine/catalog.h"
 #include "ncservice/engine/channel.h"
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/delivery.h"
+#include "ncservice/engine/known_types.h"
 
 ncs_status source_open(const member *owner, source **opened) {
     channel *home = owner->channel;
@@ -73,8 +73,9 @@ ncs_status source_offer(source *self, const member *owner, const Ncs__Offer *off
     if (!offered->type || offered->id >= MAX_OFFERS) return fail(NCS_INVALID, "a malformed offer");
     ncs_type *type = NULL;
     ncs_status status = name_check_word("domain", offered->domain);
-    if (!status) status = catalog_check(owner, offered->type->name, offered->type->schema, &type);
-    if (!status) status = catalog_note(owner, type);
+    if (!status)
+        status = known_types_check(owner, offered->type->name, offered->type->schema, &type);
+    if (!status) status = known_types_note(owner, type);
     if (!status) status = add_offer(self, offered, type);
     ncs_type_release(&type);
     return status;

@@ -35,7 +35,7 @@ typedef struct ncs_client_options {
 NCS_API ncs_status ncs_client_open(const char *naming, const ncs_client_options *options,
                                    ncs_client **client);
 
-/* Closes its suppliers, then its consumers, then itself, and sets *client to NULL, which it may
+/* Closes its consumers, then its suppliers, then itself, and sets *client to NULL, which it may
  * already be. All their handles are gone whatever it returns: the first failure of those closes.
  * Calls that are waiting on other threads return NCS_CLOSED. */
 NCS_API ncs_status ncs_client_close(ncs_client **client);

@@ -34,7 +34,7 @@ typedef struct ncs_publish_options {
     size_t size;
     const char *domain; /* "ALMA"; up to 255 of A-Z a-z 0-9 _ . - */
     const char *name;
-    const ncs_property *header;
+    const ncs_property *header; /* up to 128, as for data; no name twice */
     size_t header_count;
     const ncs_property *data;
     size_t data_count;

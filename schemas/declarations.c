@@ -1,5 +1,5 @@
 /* The messages and enums of a serialized FileDescriptorSet, by full name. */
-#include "schemas/catalog.h"
+#include "schemas/declarations.h"
 
 #include <stdio.h>
 
@@ -45,17 +45,18 @@ bool descriptor_take(field_record *rest, uint32_t number, field_record *part) {
     return false;
 }
 
-const catalog_entry *catalog_find(const type_catalog *catalog, const char *name) {
-    catalog_entry *entry = NULL;
+const declarations_entry *declarations_find(const type_declarations *declarations,
+                                            const char *name) {
+    declarations_entry *entry = NULL;
     name += *name == '.';
-    HASH_FIND_STR(catalog->entries, name, entry);
+    HASH_FIND_STR(declarations->entries, name, entry);
     return entry;
 }
 
-static ncs_status add_all(type_catalog *catalog, const catalog_entry *scope, uint32_t number,
-                          bool is_enum, unsigned depth);
+static ncs_status add_all(type_declarations *declarations, const declarations_entry *scope,
+                          uint32_t number, bool is_enum, unsigned depth);
 
-static ncs_status add_definition(type_catalog *catalog, const catalog_entry *scope,
+static ncs_status add_definition(type_declarations *declarations, const declarations_entry *scope,
                                  const field_record *descriptor, bool is_enum, unsigned depth) {
     if (depth > TYPE_MAX_DEPTH)
         return fail(NCS_TOO_LARGE, "the descriptor set nests its messages deeper than %d levels",
@@ -68,71 +69,72 @@ static ncs_status add_definition(type_catalog *catalog, const catalog_entry *sco
     size_t size = strlen(scope->name) + own.bits + 2;
     if (size > LONGEST_NAME)
         return fail(NCS_TOO_LARGE, "the descriptor set has a name of over %d bytes", LONGEST_NAME);
-    char *name = pool_array(&catalog->pool, size, 1);
-    catalog_entry *entry = pool_array(&catalog->pool, 1, sizeof *entry);
+    char *name = pool_array(&declarations->pool, size, 1);
+    declarations_entry *entry = pool_array(&declarations->pool, 1, sizeof *entry);
     if (!name || !entry) return fail_memory();
     snprintf(name, size, "%s%s%.*s", scope->name, *scope->name ? "." : "", (int)own.bits,
              (const char *)own.data);
     /* Sets that were joined end to end repeat their common imports. */
-    if (catalog_find(catalog, name)) return NCS_OK;
+    if (declarations_find(declarations, name)) return NCS_OK;
 
-    *entry = (catalog_entry){.name = name,
-                             .package = scope->package,
-                             .syntax = scope->syntax,
-                             .descriptor = *descriptor,
-                             .is_enum = is_enum};
-    HASH_ADD_KEYPTR(hh, catalog->entries, name, strlen(name), entry);
+    *entry = (declarations_entry){.name = name,
+                                  .package = scope->package,
+                                  .syntax = scope->syntax,
+                                  .descriptor = *descriptor,
+                                  .is_enum = is_enum};
+    HASH_ADD_KEYPTR(hh, declarations->entries, name, strlen(name), entry);
     if (!HASH_ADDED(entry->hh)) return fail_memory();
     if (is_enum) return NCS_OK;
     status = descriptor_split(&options, &parts);
     entry->map_entry = parts.numbers[OPTION_MAP_ENTRY].bits != 0;
-    if (!status) status = add_all(catalog, entry, MESSAGE_NESTED, false, depth + 1);
-    return status ? status : add_all(catalog, entry, MESSAGE_ENUM, true, depth + 1);
+    if (!status) status = add_all(declarations, entry, MESSAGE_NESTED, false, depth + 1);
+    return status ? status : add_all(declarations, entry, MESSAGE_ENUM, true, depth + 1);
 }
 
-static ncs_status add_all(type_catalog *catalog, const catalog_entry *scope, uint32_t number,
-                          bool is_enum, unsigned depth) {
+static ncs_status add_all(type_declarations *declarations, const declarations_entry *scope,
+                          uint32_t number, bool is_enum, unsigned depth) {
     ncs_status status = NCS_OK;
     for (field_record rest = scope->descriptor, part;
          !status && descriptor_take(&rest, number, &part);)
-        status = add_definition(catalog, scope, &part, is_enum, depth);
+        status = add_definition(declarations, scope, &part, is_enum, depth);
     return status;
 }
 
-static ncs_status add_file(type_catalog *catalog, const field_record *descriptor) {
+static ncs_status add_file(type_declarations *declarations, const field_record *descriptor) {
     descriptor_parts parts;
     ncs_status status = descriptor_split(descriptor, &parts);
     if (status) return status;
     const field_record *package = &parts.bytes[FILE_PACKAGE], *syntax = &parts.bytes[FILE_SYNTAX];
-    catalog_entry file = {.descriptor = *descriptor};
-    file.name = file.package = pool_text(&catalog->pool, package->data, package->bits);
-    file.syntax = pool_text(&catalog->pool, syntax->data, syntax->bits);
+    declarations_entry file = {.descriptor = *descriptor};
+    file.name = file.package = pool_text(&declarations->pool, package->data, package->bits);
+    file.syntax = pool_text(&declarations->pool, syntax->data, syntax->bits);
     if (!file.name || !file.syntax) return fail_memory();
-    status = add_all(catalog, &file, FILE_MESSAGE, false, 1);
-    return status ? status : add_all(catalog, &file, FILE_ENUM, true, 1);
+    status = add_all(declarations, &file, FILE_MESSAGE, false, 1);
+    return status ? status : add_all(declarations, &file, FILE_ENUM, true, 1);
 }
 
-ncs_status catalog_read(type_catalog *catalog, const uint8_t *set, size_t size) {
+ncs_status declarations_read(type_declarations *declarations, const uint8_t *set, size_t size) {
     field_record rest = {.bits = size, .data = set}, file;
     descriptor_parts parts;
     ncs_status status = descriptor_split(&rest, &parts);
     if (!status && !parts.counts[SET_FILE]) return fail_malformed();
-    while (!status && descriptor_take(&rest, SET_FILE, &file)) status = add_file(catalog, &file);
+    while (!status && descriptor_take(&rest, SET_FILE, &file))
+        status = add_file(declarations, &file);
     return status;
 }
 
-void catalog_free(type_catalog *catalog) {
-    HASH_CLEAR(hh, catalog->entries);
-    pool_free(&catalog->pool);
+void declarations_free(type_declarations *declarations) {
+    HASH_CLEAR(hh, declarations->entries);
+    pool_free(&declarations->pool);
 }
 
-static const char *short_name(const catalog_entry *entry) {
+static const char *short_name(const declarations_entry *entry) {
     const char *dot = strrchr(entry->name, '.');
     return dot ? dot + 1 : entry->name;
 }
 
 /* With no `name`, whether a user could mean this entry at all. */
-static bool answers_to(const catalog_entry *entry, const char *name) {
+static bool answers_to(const declarations_entry *entry, const char *name) {
     return !entry->is_enum && !entry->map_entry && (!name || strcmp(short_name(entry), name) == 0);
 }
 
@@ -141,10 +143,10 @@ typedef struct name_list {
 } name_list;
 
 /* Protobuf's own messages are in a set only as imports, so they are left out of a full list. */
-static name_list list_messages(const type_catalog *catalog, const char *name) {
+static name_list list_messages(const type_declarations *declarations, const char *name) {
     name_list list = {"none"};
     size_t used = 0, left_out = 0;
-    for (const catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next) {
+    for (const declarations_entry *entry = declarations->entries; entry; entry = entry->hh.next) {
         if (!answers_to(entry, name) || (!name && strcmp(entry->package, "google.protobuf") == 0))
             continue;
         if (left_out || used + strlen(entry->name) + 40 > sizeof list.text)
@@ -157,13 +159,13 @@ static name_list list_messages(const type_catalog *catalog, const char *name) {
     return list;
 }
 
-ncs_status catalog_choose(const type_catalog *catalog, const char *name,
-                          const catalog_entry **chosen) {
-    *chosen = catalog_find(catalog, name);
+ncs_status declarations_choose(const type_declarations *declarations, const char *name,
+                               const declarations_entry **chosen) {
+    *chosen = declarations_find(declarations, name);
     if (*chosen && answers_to(*chosen, NULL)) return NCS_OK;
     size_t matches = 0;
     spelling nearest = {.word = name};
-    for (const catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next) {
+    for (const declarations_entry *entry = declarations->entries; entry; entry = entry->hh.next) {
         if (answers_to(entry, NULL))
             spelling_offer(&nearest, strchr(name, '.') ? entry->name : short_name(entry));
         if (!answers_to(entry, name)) continue;
@@ -173,11 +175,11 @@ ncs_status catalog_choose(const type_catalog *catalog, const char *name,
     if (matches == 1) return NCS_OK;
     if (matches)
         return fail(NCS_INVALID, "several messages are called \"%.120s\"; choose one of %s", name,
-                    list_messages(catalog, name).text);
+                    list_messages(declarations, name).text);
     if (nearest.best)
         return fail(NCS_NOT_FOUND,
                     "no message \"%.120s\"; did you mean \"%s\"? The messages are: %s", name,
-                    nearest.best, list_messages(catalog, NULL).text);
+                    nearest.best, list_messages(declarations, NULL).text);
     return fail(NCS_NOT_FOUND, "no message \"%.120s\"; the messages are: %s", name,
-                list_messages(catalog, NULL).text);
+                list_messages(declarations, NULL).text);
 }

@@ -1,6 +1,6 @@
 /* The types that a channel has seen, and the check that keeps their schemas compatible. */
-#ifndef ENGINE_CATALOG_H
-#define ENGINE_CATALOG_H
+#ifndef ENGINE_KNOWN_TYPES_H
+#define ENGINE_KNOWN_TYPES_H
 
 #include "ncservice/engine/member.h"
 #include "schemas/type.h"
@@ -15,12 +15,12 @@ typedef struct known_type {
 
 /* Gives a reference to the type that `from` names, unless it conflicts with one that a connected
  * member uses. A consumer's own do not count, as it is about to replace them. */
-ncs_status catalog_check(const member *from, const char *name, ProtobufCBinaryData schema,
-                         ncs_type **type);
+ncs_status known_types_check(const member *from, const char *name, ProtobufCBinaryData schema,
+                             ncs_type **type);
 
 /* Records that a type which passed the check is now in use. */
-ncs_status catalog_note(const member *from, const ncs_type *type);
+ncs_status known_types_note(const member *from, const ncs_type *type);
 
-void catalog_free(channel *home);
+void known_types_free(channel *home);
 
 #endif

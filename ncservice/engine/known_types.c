@@ -1,5 +1,5 @@
 /* The types that a channel has seen. */
-#include "ncservice/engine/catalog.h"
+#include "ncservice/engine/known_types.h"
 
 #include <stdlib.h>
 
@@ -48,8 +48,8 @@ static ncs_status check_members(const member *from, const ncs_type *type) {
     return status;
 }
 
-ncs_status catalog_check(const member *from, const char *name, ProtobufCBinaryData schema,
-                         ncs_type **type) {
+ncs_status known_types_check(const member *from, const char *name, ProtobufCBinaryData schema,
+                             ncs_type **type) {
     const known_type *known = find(from->channel, name);
     ncs_status status = NCS_OK;
     if (known && has_schema(known->newest, schema)) {
@@ -64,7 +64,7 @@ ncs_status catalog_check(const member *from, const char *name, ProtobufCBinaryDa
     return status;
 }
 
-ncs_status catalog_note(const member *from, const ncs_type *type) {
+ncs_status known_types_note(const member *from, const ncs_type *type) {
     channel *home = from->channel;
     const char *name = ncs_type_name(type);
     bool supplies = from->role->index == ROLE_SUPPLIER;
@@ -96,7 +96,7 @@ ncs_status catalog_note(const member *from, const ncs_type *type) {
     return NCS_OK;
 }
 
-void catalog_free(channel *home) {
+void known_types_free(channel *home) {
     known_type *next = home->types;
     HASH_CLEAR(hh, home->types);
     while (next) {

@@ -1,37 +1,38 @@
 /* The messages and enums of a serialized FileDescriptorSet, by full name. It is read as plain
  * records: generated code for descriptor.proto would recurse without limit, and its google__*
  * symbols could clash with a user's. */
-#ifndef SCHEMAS_CATALOG_H
-#define SCHEMAS_CATALOG_H
+#ifndef SCHEMAS_DECLARATIONS_H
+#define SCHEMAS_DECLARATIONS_H
 
 #include "base/hash.h"
 #include "schemas/pool.h"
 #include "schemas/record.h"
 
-typedef struct catalog_entry {
+typedef struct declarations_entry {
     const char *name, *package;
     const char *syntax;      /* its file's: "", "proto2", "proto3" or "editions" */
     field_record descriptor; /* a DescriptorProto or an EnumDescriptorProto */
     bool is_enum;
     bool map_entry;
     UT_hash_handle hh;
-} catalog_entry;
+} declarations_entry;
 
-typedef struct type_catalog {
+typedef struct type_declarations {
     memory_pool pool;
-    catalog_entry *entries;
-} type_catalog;
+    declarations_entry *entries;
+} type_declarations;
 
-/* Fills a catalog that starts as {0} and borrows the bytes. Free it whatever the result. */
-ncs_status catalog_read(type_catalog *catalog, const uint8_t *set, size_t size);
-void catalog_free(type_catalog *catalog);
+/* Fills a declarations that starts as {0} and borrows the bytes. Free it whatever the result. */
+ncs_status declarations_read(type_declarations *declarations, const uint8_t *set, size_t size);
+void declarations_free(type_declarations *declarations);
 
 /* NULL if nothing has this full name, which may start with a dot. */
-const catalog_entry *catalog_find(const type_catalog *catalog, const char *name);
+const declarations_entry *declarations_find(const type_declarations *declarations,
+                                            const char *name);
 
 /* The message that a user means by a full or short name. */
-ncs_status catalog_choose(const type_catalog *catalog, const char *name,
-                          const catalog_entry **chosen);
+ncs_status declarations_choose(const type_declarations *declarations, const char *name,
+                               const declarations_entry **chosen);
 
 enum { DESCRIPTOR_PARTS = 18 };
 

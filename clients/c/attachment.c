@@ -1,0 +1,404 @@
+/* Finding a channel, and finding it again. */
+#include "clients/c/attachment.h"
+
+#include <stdlib.h>
+
+#include "base/name.h"
+#include "clients/c/notifier.h"
+#include "clients/c/pump.h"
+
+#define SHORTEST_REST (20 * MILLISECOND)
+#define LONGEST_REST (500 * MILLISECOND)
+
+/* After this much silence from naming, the service's last endpoint is tried. */
+#define NAMING_PATIENCE (500 * MILLISECOND)
+
+static void schedule(attachment *self, int64_t delay) {
+    pump_schedule(self->client, &self->timer, clock_steady() + delay);
+}
+
+static void tell_state(const notice *change) {
+    const attachment *self = change->about;
+    self->on_state((ncs_state)change->code, self->channel, change->text, self->user);
+}
+
+/* Without a callback, the change is logged. */
+static void report(attachment *self, ncs_state state, const char *reason) {
+    static const char *const verbs[] = {"", "is back on", "is reconnecting to", "has lost"};
+    if (self->on_state)
+        notifier_post(&(notice){.tell = tell_state,
+                                .client = self->client,
+                                .about = self,
+                                .code = (int)state,
+                                .text = (char *)reason});
+    else
+        client_log(self->client, state == NCS_STATE_CONNECTED ? NCS_LOG_INFO : NCS_LOG_WARNING,
+                   "%s \"%s\" %s channel \"%s\"%s%s",
+                   self->kind->consumes ? "consumer" : "supplier", self->name, verbs[state],
+                   self->channel, *reason ? ": " : "", reason);
+}
+
+/* Losing the channel */
+
+static void let_go(attachment *self, phase next, ncs_status status) {
+    self->trouble = failure_keep(status);
+    self->phase = next;
+    self->uplink = NULL;
+    list_remove(&self->in_uplink);
+    list_remove(&self->step.in_uplink);
+    list_remove(&self->check.in_uplink);
+    timer_cancel(&self->client->timers, &self->timer);
+    if (self->kind->interrupted) self->kind->interrupted(self);
+    client_broadcast(self->client);
+}
+
+static bool may_retry(const attachment *self, ncs_status status) {
+    if (status == NCS_CLOSED) return false;
+    if (self->opened) return self->client->reconnect;
+    return status == NCS_UNREACHABLE && self->client->wait_ms;
+}
+
+void attachment_lose(attachment *self, ncs_status status) {
+    bool was_attached = self->phase == PHASE_ATTACHED;
+    ncs_status earlier = self->trouble.status;
+    if (!may_retry(self, status)) {
+        if (self->opened && status != NCS_CLOSED)
+            error_set("%s; reconnection is off", ncs_last_error());
+        let_go(self, PHASE_ENDED, status);
+        if (self->opened && !self->closed) report(self, NCS_STATE_CLOSED, self->trouble.text);
+        return;
+    }
+    let_go(self, PHASE_RESTING, status);
+    if (was_attached) {
+        report(self, NCS_STATE_RECONNECTING, self->trouble.text);
+        self->rest = 0;
+    } else if (status != NCS_UNREACHABLE && status != earlier) {
+        client_log(self->client, NCS_LOG_WARNING, "cannot return to channel \"%s\" yet: %s",
+                   self->channel, self->trouble.text);
+    }
+    schedule(self, self->rest);
+    self->rest =
+        MIN(MAX(2 * self->rest, SHORTEST_REST), MIN(LONGEST_REST, self->client->check_interval));
+}
+
+/* Attaching */
+
+static ncs_status keep_settings(attachment *self, const Ncs__ClientSettings *settings,
+                                Ncs__Response **owner) {
+    if (!settings) return fail(NCS_PROTOCOL, "it sent no settings");
+    response_free(self->settings_owner);
+    self->settings = settings;
+    self->settings_owner = *owner;
+    *owner = NULL;
+    if (self->kind->reconfigured) self->kind->reconfigured(self);
+    return NCS_OK;
+}
+
+static void on_attached(call *done, ncs_status status, Ncs__Response **response) {
+    attachment *self = OWNER_OF(done, attachment, step);
+    if (status) {
+        attachment_lose(self, status);
+        return;
+    }
+    const Ncs__Attached *answer = (*response)->attached;
+    status = (*response)->body_case == NCS__RESPONSE__BODY_ATTACHED
+                 ? keep_settings(self, answer->settings, response)
+                 : fail(NCS_PROTOCOL, "it sent a malformed answer");
+    if (!status) {
+        self->phase = PHASE_ATTACHED;
+        status = self->kind->attached(self, answer, answer->session != self->session);
+    }
+    if (status) {
+        self->phase = PHASE_ATTACHING;
+        uplink_break(self->uplink, status);
+        return;
+    }
+    self->session = answer->session;
+    self->created = answer->created;
+    self->trouble.status = NCS_OK;
+    self->last_heard = clock_steady();
+    schedule(self, self->client->idle);
+    if (self->opened) report(self, NCS_STATE_CONNECTED, "");
+    self->opened = true;
+    client_broadcast(self->client);
+}
+
+ncs_status attachment_send_attach(attachment *self, Ncs__Attach *attach) {
+    Ncs__Request request = NCS__REQUEST__INIT;
+    request.handle = self->handle;
+    SET_REQUEST(request, attach, ATTACH, attach);
+    self->step.done = on_attached;
+    return uplink_call(self->uplink, &self->step, &request);
+}
+
+static void attach_at(attachment *self, const Ncs__Location *location) {
+    uplink *service = NULL;
+    ncs_status status = uplink_to_service(self->client, location, &service);
+    if (!status) {
+        self->phase = PHASE_ATTACHING;
+        self->uplink = service;
+        list_append(&service->attachments, &self->in_uplink);
+        schedule(self, self->client->check_interval);
+        Ncs__Attach attach = NCS__ATTACH__INIT;
+        attach.channel = self->channel;
+        attach.identity = WIRE_IDENTITY(self->identity);
+        attach.name = self->name;
+        attach.session = self->session;
+        status = self->kind->attach(self, &attach);
+    }
+    if (status) attachment_lose(self, status);
+}
+
+static void attach_without_naming(attachment *self) {
+    Ncs__Location last = NCS__LOCATION__INIT;
+    last.service = self->service;
+    last.endpoint = self->endpoint;
+    attach_at(self, &last);
+}
+
+/* Locating */
+
+static const Ncs__Location *location_in(const Ncs__Response *response) {
+    bool present = response && response->body_case == NCS__RESPONSE__BODY_LOCATION;
+    return present ? response->location : NULL;
+}
+
+static void on_located(call *done, ncs_status status, Ncs__Response **response) {
+    attachment *self = OWNER_OF(done, attachment, step);
+    const Ncs__Location *location = location_in(*response);
+    if (location) {
+        response_free(self->location_owner);
+        self->location_owner = *response;
+        *response = NULL;
+        self->service = location->service;
+        self->endpoint = location->endpoint;
+        attach_at(self, location);
+    } else if (!*response && self->opened && status != NCS_CLOSED) {
+        attach_without_naming(self);
+    } else {
+        attachment_lose(self, status ? status : fail(NCS_PROTOCOL, "naming gave no location"));
+    }
+}
+
+static ncs_status ask_naming(attachment *self, call *pending) {
+    uplink *naming = NULL;
+    Ncs__ChannelName name = NCS__CHANNEL_NAME__INIT;
+    name.channel = self->channel;
+    Ncs__Request request = NCS__REQUEST__INIT;
+    SET_REQUEST(request, resolve, RESOLVE, &name);
+    ncs_status status = uplink_to_naming(self->client, &naming);
+    return status ? status : uplink_call(naming, pending, &request);
+}
+
+static void locate(attachment *self) {
+    self->phase = PHASE_LOCATING;
+    self->step.done = on_located;
+    ncs_status status = ask_naming(self, &self->step);
+    if (status)
+        attachment_lose(self, status);
+    else if (self->opened)
+        schedule(self, NAMING_PATIENCE);
+}
+
+/* Checking on a silent service */
+
+static void on_service_checked(call *done, ncs_status status, Ncs__Response **response) {
+    attachment *self = OWNER_OF(done, attachment, check);
+    if (*response && status) attachment_lose(self, status);
+}
+
+static void check_with_service(attachment *self) {
+    list_remove(&self->check.in_uplink);
+    if (self->phase != PHASE_ATTACHED) return;
+    Ncs__Request request = request_empty(NCS__REQUEST__BODY_CHECK);
+    request.handle = self->handle;
+    self->check.done = on_service_checked;
+    uplink_call(self->uplink, &self->check, &request);
+}
+
+static void on_naming_checked(call *done, ncs_status status, Ncs__Response **response) {
+    (void)status;
+    attachment *self = OWNER_OF(done, attachment, check);
+    const Ncs__Location *location = location_in(*response);
+    identity instance;
+    if (location && identity_read(&instance, location->instance.data, location->instance.len) &&
+        !identity_equal(&instance, &self->uplink->instance))
+        uplink_break(self->uplink, fail(NCS_UNREACHABLE, "a newer one has taken its place"));
+    else if (!location || location->created != self->created)
+        check_with_service(self);
+}
+
+static void check(attachment *self) {
+    const ncs_client *client = self->client;
+    if (self->phase == PHASE_ATTACHED) {
+        int64_t silence = self->kind->expects_traffic(self) ? clock_steady() - self->last_heard : 0;
+        if (silence < client->idle) {
+            schedule(self, client->idle - silence);
+            return;
+        }
+    }
+    schedule(self, client->check_interval);
+    bool naming_is_silent =
+        list_is_linked(&self->check.in_uplink) && self->check.done == on_naming_checked;
+    self->check.done = on_naming_checked;
+    if (naming_is_silent || ask_naming(self, &self->check)) check_with_service(self);
+}
+
+static void on_timer(timer *fired) {
+    attachment *self = OWNER_OF(fired, attachment, timer);
+    if (self->phase == PHASE_RESTING)
+        locate(self);
+    else if (self->phase == PHASE_LOCATING)
+        attach_without_naming(self);
+    else
+        check(self);
+}
+
+/* What the service sends */
+
+attachment *attachment_find(const uplink *from, uint32_t handle) {
+    attachment *found = NULL;
+    HASH_FIND(hh, from->client->attachments, &handle, sizeof handle, found);
+    return found && found->uplink == from && found->phase == PHASE_ATTACHED ? found : NULL;
+}
+
+void attachment_take_notice(attachment *self, ncs_status status, Ncs__Response **sent) {
+    if (status) {
+        attachment_lose(self, status);
+        return;
+    }
+    self->last_heard = clock_steady();
+    status = (*sent)->body_case == NCS__RESPONSE__BODY_SETTINGS
+                 ? keep_settings(self, (*sent)->settings, sent)
+                 : self->kind->notice(self, sent);
+    if (status) uplink_break(self->uplink, status);
+}
+
+void attachment_take_delivery(attachment *self, const delivery_header *header, blob *batch) {
+    self->last_heard = clock_steady();
+    ncs_status status = self->kind->delivery ? self->kind->delivery(self, header, batch) : NCS_OK;
+    if (status) uplink_break(self->uplink, status);
+}
+
+/* For the public calls */
+
+ncs_status attachment_explain(const attachment *self) {
+    if (self->phase == PHASE_ENDED) return fail(NCS_CLOSED, "%s", self->trouble.text);
+    if (self->trouble.status)
+        return fail(NCS_UNREACHABLE, "channel \"%s\" is out of reach: %s", self->channel,
+                    self->trouble.text);
+    if (self->uplink)
+        return fail(NCS_UNREACHABLE, "service \"%s\" at %s does not answer for channel \"%s\"",
+                    self->service, self->endpoint, self->channel);
+    return fail(NCS_UNREACHABLE, "the naming daemon at %s does not answer", self->client->naming);
+}
+
+ncs_status attachment_await(attachment *self, const waiter *patience) {
+    while (self->phase != PHASE_ATTACHED) {
+        ncs_status status =
+            self->phase == PHASE_ENDED ? NCS_TIMEOUT : client_wait(self->client, patience);
+        if (status) return status == NCS_TIMEOUT ? attachment_explain(self) : status;
+    }
+    return NCS_OK;
+}
+
+void attachment_detach(attachment *self, const waiter *patience, Ncs__Response **answer) {
+    if (self->phase == PHASE_ENDED) return;
+    Ncs__Request request = request_empty(NCS__REQUEST__BODY_DETACH);
+    request.handle = self->handle;
+    if (self->phase == PHASE_ATTACHED)
+        uplink_ask(self->uplink, &request, patience, answer);
+    else if (self->uplink)
+        uplink_tell(self->uplink, &request);
+    if (self->phase == PHASE_ENDED) return;
+    let_go(self, PHASE_ENDED,
+           fail(NCS_CLOSED, "the %s has left channel \"%s\"",
+                self->kind->consumes ? "consumer" : "supplier", self->channel));
+}
+
+/* Life */
+
+void attachment_free(attachment *self) {
+    if (HASH_ADDED(self->hh)) HASH_DEL(self->client->attachments, self);
+    self->kind->destroy(self);
+    response_free(self->settings_owner);
+    response_free(self->location_owner);
+    free(self->channel);
+    free(self->name);
+    free(self);
+}
+
+void attachment_release(attachment *self) {
+    if (--self->references == 0) attachment_free(self);
+}
+
+void attachment_leave(attachment *self) {
+    ncs_client *client = self->client;
+    attachment_release(self);
+    client_leave(client);
+}
+
+static ncs_status prepare(attachment *self, const char *channel, const char *name) {
+    ncs_client *client = self->client;
+    if (client->closing) return fail(NCS_CLOSED, "the client was closed");
+    if (!name) name = client->name;
+    ncs_status status = name_check_channel(channel);
+    if (!status) status = name_check_label("client name", name);
+    if (!status) status = identity_new(&self->identity);
+    if (status) return status;
+    self->channel = strdup(channel);
+    self->name = strdup(name);
+    self->handle = ++client->last_handle;
+    self->timer.fire = on_timer;
+    if (self->channel && self->name)
+        HASH_ADD(hh, client->attachments, handle, sizeof self->handle, self);
+    return HASH_ADDED(self->hh) ? NCS_OK : fail_memory();
+}
+
+ncs_status attachment_open(attachment *self, const char *channel, const char *name) {
+    ncs_client *client = self->client;
+    self->references = 1;
+    ncs_status status = prepare(self, channel, name);
+    if (status) {
+        attachment_free(self);
+        return status;
+    }
+    waiter patience = waiter_start(client, client->timeout_ms);
+    if (client->wait_ms)
+        patience.deadline = MAX(waiter_start(client, client->wait_ms).deadline, patience.deadline);
+    int64_t daemons_due = waiter_start(client, client->wait_ms).deadline;
+    locate(self);
+    while (!status && !self->opened && self->phase != PHASE_ENDED) {
+        /* An answer may take the whole timeout, but absent daemons are waited for only as asked. */
+        waiter now = patience;
+        if (self->phase == PHASE_RESTING) now.deadline = daemons_due;
+        status = client_wait(client, &now);
+    }
+    if (self->opened) return NCS_OK;
+    if (!status) status = failure_restore(&self->trouble);
+    failure cause = failure_keep(status == NCS_TIMEOUT ? attachment_explain(self) : status);
+    attachment_detach(self, &patience, NULL);
+    attachment_release(self);
+    return failure_restore(&cause);
+}
+
+ncs_status attachment_close(attachment *self) {
+    self->closed = true;
+    failure outcome = failure_keep(self->kind->close(self));
+    waiter patience = waiter_start(self->client, self->client->timeout_ms);
+    notifier_flush(self, &patience);
+    return failure_restore(&outcome);
+}
+
+ncs_status attachment_close_handle(attachment *self) {
+    failure outcome = failure_keep(NCS_OK);
+    attachment_enter(self);
+    /* If the client's own close got here first, the memory is that one's to free. */
+    if (!self->closed) {
+        ncs_status status = attachment_close(self);
+        if (status) outcome = failure_keep(status);
+        self->references--;
+    }
+    attachment_leave(self);
+    return failure_restore(&outcome);
+}

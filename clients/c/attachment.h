@@ -1,0 +1,105 @@
+/* What suppliers and consumers have in common: finding their channel, and finding it again.
+ *
+ *   LOCATING -> ATTACHING -> ATTACHED      any failure -> RESTING -> LOCATING, or -> ENDED */
+#ifndef CLIENT_ATTACHMENT_H
+#define CLIENT_ATTACHMENT_H
+
+#include "base/hash.h"
+#include "clients/c/uplink.h"
+#include "schemas/batch.h"
+
+typedef enum phase {
+    PHASE_RESTING,
+    PHASE_LOCATING,
+    PHASE_ATTACHING,
+    PHASE_ATTACHED,
+    PHASE_ENDED,
+} phase;
+
+/* A failure of `attached`, `notice` or `delivery` gives the connection up. */
+typedef struct attachment_kind {
+    bool consumes;
+    /* Adds its state to `attach`, and passes that to attachment_send_attach. */
+    ncs_status (*attach)(attachment *self, Ncs__Attach *attach);
+    ncs_status (*attached)(attachment *self, const Ncs__Attached *answer, bool new_session);
+    ncs_status (*notice)(attachment *self, Ncs__Response **sent);
+    ncs_status (*delivery)(attachment *self, const delivery_header *header, blob *batch);
+    /* Whether silence from the service is a reason to check on it. */
+    bool (*expects_traffic)(const attachment *self);
+    void (*reconfigured)(attachment *self);
+    /* It has left the attached phase, or ended. */
+    void (*interrupted)(attachment *self);
+    /* Does its part of closing, which may wait. */
+    ncs_status (*close)(attachment *self);
+    void (*destroy)(attachment *self);
+} attachment_kind;
+
+struct attachment {
+    UT_hash_handle hh;
+    ncs_client *client;
+    const attachment_kind *kind;
+    size_t references; /* the user's, and each call's, thread's and notice's */
+    size_t notices;
+    uint32_t handle;
+    identity identity;
+    char *channel, *name;
+    ncs_state_fn *on_state;
+    void *user;
+
+    phase phase;
+    bool opened, closed;
+    failure trouble; /* why it is not attached */
+    uplink *uplink;  /* while attaching or attached */
+    list in_uplink;
+    call step, check;
+    timer timer;
+    int64_t rest;                  /* before the next attempt */
+    int64_t last_heard;            /* from the service */
+    Ncs__Response *location_owner; /* where naming last said the service is */
+    char *service, *endpoint;
+
+    uint64_t session;
+    int64_t created;
+    Ncs__Response *settings_owner;
+    const Ncs__ClientSettings *settings;
+};
+
+/* Take the client's lock with references to both, and give all up. */
+static inline void attachment_enter(attachment *self) {
+    client_enter(self->client);
+    self->references++;
+}
+
+void attachment_leave(attachment *self);
+void attachment_release(attachment *self);
+void attachment_free(attachment *self);
+
+/* Takes over a zeroed struct that begins with an attachment whose client, kind and callback are
+ * set, and waits until it is attached. If that fails, it is freed. */
+ncs_status attachment_open(attachment *self, const char *channel, const char *name);
+
+ncs_status attachment_send_attach(attachment *self, Ncs__Attach *attach);
+
+/* Waits until it is attached, or fails with why it is not. */
+ncs_status attachment_await(attachment *self, const waiter *patience);
+
+/* Fails with why it is not attached: NCS_CLOSED if that is final, and otherwise NCS_UNREACHABLE. */
+ncs_status attachment_explain(const attachment *self);
+
+/* Leaves the channel, waiting for the service's answer if it is attached. `answer` may be NULL, and
+ * is left alone if there is none. */
+void attachment_detach(attachment *self, const waiter *patience, Ncs__Response **answer);
+
+/* All of closing but dropping the user's reference. */
+ncs_status attachment_close(attachment *self);
+
+/* The whole of a public close. It needs no lock. */
+ncs_status attachment_close_handle(attachment *self);
+
+/* For the uplink. */
+attachment *attachment_find(const uplink *from, uint32_t handle);
+void attachment_take_notice(attachment *self, ncs_status status, Ncs__Response **sent);
+void attachment_take_delivery(attachment *self, const delivery_header *header, blob *batch);
+void attachment_lose(attachment *self, ncs_status status);
+
+#endif

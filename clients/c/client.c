@@ -1,0 +1,257 @@
+/* Opening and closing a client, and how its calls and threads wait. */
+#include "clients/c/client.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/name.h"
+#include "base/units.h"
+#include "clients/c/attachment.h"
+#include "clients/c/notifier.h"
+#include "clients/c/pump.h"
+#include "clients/c/uplink.h"
+
+enum { DEFAULT_TIMEOUT_MS = 5000, DEFAULT_IDLE_MS = 2000, DEFAULT_CHECK_INTERVAL_MS = 2000 };
+
+#define GREETING_INTERVAL (50 * MILLISECOND)
+
+/* Waiting */
+
+waiter waiter_start(ncs_client *self, int timeout_ms) {
+    waiter patience = {NEVER, timeout_ms == NCS_FOREVER ? NCS_FOREVER : MAX(timeout_ms, 0),
+                       atomic_load(&self->interrupts)};
+    if (timeout_ms != NCS_FOREVER)
+        patience.deadline = clock_steady() + patience.timeout_ms * MILLISECOND;
+    return patience;
+}
+
+ncs_status client_wait(ncs_client *self, const waiter *patience) {
+    if (self->stopped) return fail(NCS_CLOSED, "the client was closed");
+    if (atomic_load(&self->interrupts) != patience->interrupts)
+        return fail(NCS_INTERRUPTED, "the call was interrupted");
+    if (clock_steady() >= patience->deadline)
+        return fail(NCS_TIMEOUT, "within %s",
+                    patience->timeout_ms ? format_duration(patience->timeout_ms * MILLISECOND).text
+                                         : "0ms");
+    struct timespec until = {patience->deadline / SECOND, patience->deadline % SECOND};
+    if (patience->deadline == NEVER)
+        pthread_cond_wait(&self->changed, &self->lock);
+    else
+        pthread_cond_timedwait(&self->changed, &self->lock, &until);
+    return NCS_OK;
+}
+
+void ncs_client_interrupt(ncs_client *client) {
+    if (!client) return;
+    atomic_fetch_add(&client->interrupts, 1);
+    pump_signal(client);
+}
+
+/* Threads */
+
+ncs_status worker_start(ncs_client *self, worker *one, void *(*run)(void *), void *argument) {
+    sigset_t all, before;
+    sigfillset(&all);
+    /* A fault in a handler must still reach the program's crash reporter. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
+    for (size_t i = 0; i < COUNT_OF(faults); i++) sigdelset(&all, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&one->thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error) return fail(NCS_SYSTEM, "cannot start a thread: %s", strerror(error));
+    one->started = true;
+    self->references++;
+    return NCS_OK;
+}
+
+void worker_end(ncs_client *self) {
+    client_broadcast(self);
+    client_leave(self);
+}
+
+bool worker_is_current(const worker *one) {
+    return one->started && !one->ended && pthread_equal(one->thread, pthread_self());
+}
+
+ncs_status worker_join(ncs_client *self, worker *one, const waiter *patience) {
+    if (!one->started) return NCS_OK;
+    ncs_status status = NCS_OK;
+    while (!one->ended && !worker_is_current(one) && !status) status = client_wait(self, patience);
+    if (one->ended)
+        pthread_join(one->thread, NULL);
+    else
+        pthread_detach(one->thread);
+    return one->ended ? NCS_OK : status;
+}
+
+/* Options */
+
+static ncs_status size_of_struct(const void *theirs, size_t *size) {
+    memcpy(size, theirs, sizeof *size);
+    if (*size >= sizeof *size && *size <= 4 * KIB) return NCS_OK;
+    return fail(NCS_INVALID, "the struct's size is not set; begin it with {.size = sizeof ...}");
+}
+
+ncs_status options_read(void *ours, size_t size, const void *theirs) {
+    size_t given = 0;
+    ncs_status status = theirs ? size_of_struct(theirs, &given) : NCS_OK;
+    if (status || !theirs) return status;
+    for (size_t i = size; i < given; i++)
+        if (((const uint8_t *)theirs)[i])
+            return fail(NCS_UNSUPPORTED, "an option is set that libncs " NCS_VERSION " lacks");
+    memcpy(ours, theirs, MIN(size, given));
+    return NCS_OK;
+}
+
+ncs_status options_write(void *theirs, const void *ours, size_t size) {
+    size_t given = 0;
+    ncs_status status = size_of_struct(theirs, &given);
+    if (status) return status;
+    memset(theirs, 0, given);
+    memcpy(theirs, ours, MIN(size, given));
+    memcpy(theirs, &given, sizeof given);
+    return NCS_OK;
+}
+
+/* Life */
+
+void client_leave(ncs_client *self) {
+    bool last = --self->references == 0;
+    pthread_mutex_unlock(&self->lock);
+    if (!last) return;
+    notifier_discard(self, NULL);
+    while (self->attachments) attachment_free(self->attachments);
+    pump_free(self);
+    pthread_cond_destroy(&self->notice_added);
+    pthread_cond_destroy(&self->changed);
+    pthread_mutex_destroy(&self->lock);
+    free(self->naming);
+    free(self->name);
+    free(self);
+}
+
+static ncs_status configure(ncs_client *self, const char *naming, const ncs_client_options *given) {
+    ncs_client_options options = {0};
+    ncs_status status = options_read(&options, sizeof options, given);
+    if (status) return status;
+    if (!naming) naming = getenv("NCS_NAMING");
+    if (!naming || !*naming) naming = DEFAULT_NAMING;
+    const char *name = options.name ? options.name : program_invocation_short_name;
+    if (!options.name && name_check_label("", name)) name = "unnamed";
+    status = name_check_label("client name", name);
+    if (!status) status = endpoint_check(naming, false);
+    if (status) return status;
+    if (options.idle_ms < 0 || options.check_interval_ms < 0)
+        return fail(NCS_INVALID, "idle_ms and check_interval_ms may not be negative");
+    if (options.timeout_ms < NCS_FOREVER)
+        return fail(NCS_INVALID, "a client's timeout_ms must be positive, or NCS_FOREVER");
+    self->timeout_ms = options.timeout_ms ? options.timeout_ms : DEFAULT_TIMEOUT_MS;
+    self->wait_ms = options.wait_ms < NCS_FOREVER ? 0 : options.wait_ms;
+    self->reconnect = !options.no_reconnect;
+    self->idle = (options.idle_ms ? options.idle_ms : DEFAULT_IDLE_MS) * MILLISECOND;
+    self->check_interval =
+        (options.check_interval_ms ? options.check_interval_ms : DEFAULT_CHECK_INTERVAL_MS) *
+        MILLISECOND;
+    self->log = options.log ? (logger){options.log, options.log_user, options.log_level}
+                            : (logger){log_to_stderr, "libncs", options.log_level};
+    if (!self->log.least) self->log.least = NCS_LOG_INFO;
+    self->naming = strdup(naming);
+    self->name = strdup(name);
+    return self->naming && self->name ? NCS_OK : fail_memory();
+}
+
+static ncs_status greet_naming(ncs_client *self) {
+    waiter patience = waiter_start(self, self->wait_ms);
+    for (;;) {
+        waiter answer = waiter_start(self, self->timeout_ms);
+        Ncs__Request request = request_empty(NCS__REQUEST__BODY_PING);
+        ncs_status status = naming_ask(self, &request, &answer, NULL);
+        if (status != NCS_UNREACHABLE || clock_steady() >= patience.deadline) return status;
+        waiter pause = patience;
+        pause.deadline = MIN(patience.deadline, clock_steady() + GREETING_INTERVAL);
+        while (!client_wait(self, &pause)) {
+        }
+    }
+}
+
+static ncs_client *client_new(void) {
+    ncs_client *self = calloc(1, sizeof *self);
+    if (!self) return NULL;
+    pthread_condattr_t steady;
+    pthread_condattr_init(&steady);
+    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
+    pthread_cond_init(&self->changed, &steady);
+    pthread_condattr_destroy(&steady);
+    pthread_cond_init(&self->notice_added, NULL);
+    pthread_mutex_init(&self->lock, NULL);
+    self->epoll_fd = self->wake_fd = -1;
+    list_init(&self->uplinks);
+    list_init(&self->notices);
+    timers_init(&self->timers);
+    return self;
+}
+
+static void stop(ncs_client *self) {
+    waiter patience = waiter_start(self, self->timeout_ms);
+    self->closing = true;
+    notifier_stop(self, &patience);
+    pump_stop(self);
+}
+
+ncs_status ncs_client_open(const char *naming, const ncs_client_options *options,
+                           ncs_client **client) {
+    REQUIRE(client);
+    *client = NULL;
+    ncs_client *self = client_new();
+    if (!self) return fail_memory();
+    client_enter(self);
+    ncs_status status = configure(self, naming, options);
+    if (!status) status = pump_start(self);
+    if (!status) status = greet_naming(self);
+    if (status) {
+        failure first = failure_keep(status);
+        stop(self);
+        status = failure_restore(&first);
+    } else {
+        self->references++;
+        *client = self;
+    }
+    client_leave(self);
+    return status;
+}
+
+/* Closing gives up the lock for a time, so a reference keeps the place in the table. */
+static void close_attachments(ncs_client *self, bool consumers, failure *first) {
+    attachment *next = self->attachments;
+    while (next) {
+        attachment *each = next;
+        each->references++;
+        if (each->kind->consumes == consumers && !each->closed) {
+            ncs_status status = attachment_close(each);
+            if (status && !first->status) *first = failure_keep(status);
+        }
+        next = each->hh.next;
+        attachment_release(each);
+    }
+}
+
+ncs_status ncs_client_close(ncs_client **client) {
+    if (!client || !*client) return NCS_OK;
+    ncs_client *self = *client;
+    *client = NULL;
+    client_enter(self);
+    /* Closing keeps the last error of a program's earlier call, unless it fails itself. */
+    failure first = failure_keep(NCS_OK);
+    if (!self->closing) {
+        self->closing = true;
+        /* Consumers go first, as their handlers may still be publishing. The memory of both stays
+         * until the client's own goes, for any handler that outlasts this call. */
+        close_attachments(self, true, &first);
+        close_attachments(self, false, &first);
+        stop(self);
+        self->references--;
+    }
+    client_leave(self);
+    return failure_restore(&first);
+}

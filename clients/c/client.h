@@ -1,0 +1,102 @@
+/* The client inside the library.
+ *
+ * One lock guards the client and everything it owns. It is never held while waiting or while a
+ * user's code runs, and all functions in this folder expect it held unless they say otherwise. */
+#ifndef CLIENT_CLIENT_H
+#define CLIENT_CLIENT_H
+
+#include <ncs.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/list.h"
+#include "base/log.h"
+#include "base/timer.h"
+
+typedef struct attachment attachment;
+
+/* A thread of the library. It holds a reference to the client while it runs. */
+typedef struct worker {
+    pthread_t thread;
+    bool started, ended;
+} worker;
+
+struct ncs_client {
+    pthread_mutex_t lock;
+    pthread_cond_t changed; /* anything that a call may be waiting for */
+    size_t references;      /* the user's, each thread's, and each call's under way */
+    bool closing, stopped;
+
+    char *naming, *name;
+    int timeout_ms, wait_ms;
+    bool reconnect;
+    int64_t idle, check_interval;
+    logger log; /* for use without the lock; with it, use client_log */
+
+    void *context;
+    list uplinks;
+    uint32_t last_request, last_handle;
+    attachment *attachments; /* by handle */
+    timers timers;
+
+    worker pump;
+    int epoll_fd, wake_fd;
+    int64_t pump_asleep_until; /* 0 while it is awake, or is being woken */
+    atomic_uint interrupts;
+
+    worker notifier;
+    pthread_cond_t notice_added;
+    list notices;
+    size_t notice_count;
+    bool notifier_stopping;
+};
+
+/* Take the lock with a reference, and give both up. The last to leave frees the client. */
+static inline void client_enter(ncs_client *self) {
+    pthread_mutex_lock(&self->lock);
+    self->references++;
+}
+
+void client_leave(ncs_client *self);
+
+static inline void client_broadcast(ncs_client *self) {
+    pthread_cond_broadcast(&self->changed);
+}
+
+/* One call's patience. */
+typedef struct waiter {
+    int64_t deadline;
+    int timeout_ms;
+    unsigned interrupts;
+} waiter;
+
+waiter waiter_start(ncs_client *self, int timeout_ms);
+
+/* Sleeps until something changes. Otherwise NCS_TIMEOUT, NCS_INTERRUPTED or NCS_CLOSED; the last
+ * error after a timeout is "within 5s", for the caller to complete. */
+ncs_status client_wait(ncs_client *self, const waiter *patience);
+
+/* Starts a thread with every signal blocked, so that signals go to the program's own threads. */
+ncs_status worker_start(ncs_client *self, worker *one, void *(*run)(void *), void *argument);
+
+/* A thread's last act, after setting its `ended`. It gives up the lock. */
+void worker_end(ncs_client *self);
+
+bool worker_is_current(const worker *one);
+
+/* Waits for a thread that has been told to end, or else leaves it to end by itself. */
+ncs_status worker_join(ncs_client *self, worker *one, const waiter *patience);
+
+/* Copies a user's options struct, which may be NULL, older or newer, into a zeroed one of ours.
+ * These need no lock. */
+ncs_status options_read(void *ours, size_t size, const void *theirs);
+
+/* The reverse, for a struct of results whose size the user has set. */
+ncs_status options_write(void *theirs, const void *ours, size_t size);
+
+#define REQUIRE(argument)                                                                          \
+    do {                                                                                           \
+        if (!(argument)) return fail(NCS_INVALID, "%s: %s is NULL", __func__, #argument);          \
+    } while (0)
+
+#endif

@@ -1,0 +1,182 @@
+/* A consumer's life, its thread, and draining it. */
+#include "clients/c/consumer.h"
+
+#include <stdlib.h>
+
+static void *run(void *consumer) {
+    ncs_consumer *self = consumer;
+    ncs_client *client = self->base.client;
+    pthread_mutex_lock(&client->lock);
+    while (!self->base.closed)
+        if (!dispatch_next(self)) pthread_cond_wait(&self->letter_came, &client->lock);
+    self->thread.ended = true;
+    attachment_release(&self->base);
+    worker_end(client);
+    return NULL;
+}
+
+/* Draining */
+
+static ncs_status drain(ncs_consumer *self, const waiter *patience) {
+    attachment *base = &self->base;
+    ncs_status status = NCS_OK;
+    /* A request that goes down with its connection is made again on the next. */
+    do {
+        status = attachment_await(base, patience);
+        if (status) return status;
+        receiving_acknowledge(self);
+        Ncs__Request request = request_empty(NCS__REQUEST__BODY_DRAIN);
+        request.handle = base->handle;
+        status = uplink_ask(base->uplink, &request, patience, NULL);
+    } while (status && status != NCS_TIMEOUT && status != NCS_INTERRUPTED &&
+             (status == NCS_UNREACHABLE || base->phase != PHASE_ATTACHED));
+    /* Losses, and events left from an earlier session, are known only to the inbox. */
+    for (uint64_t last = self->letters_added; !status && self->letters_done < last;)
+        status = base->closed ? fail(NCS_CLOSED, "the consumer was closed")
+                              : client_wait(base->client, patience);
+    if (status != NCS_TIMEOUT) return status;
+    return fail(status, "consumer \"%s\" did not drain channel \"%s\" within %d ms%s", base->name,
+                base->channel, patience->timeout_ms, self->suspended ? ": it is suspended" : "");
+}
+
+ncs_status ncs_consumer_drain(ncs_consumer *consumer, int timeout_ms) {
+    REQUIRE(consumer);
+    attachment_enter(&consumer->base);
+    waiter patience = waiter_start(consumer->base.client, timeout_ms);
+    consumer->drains++;
+    ncs_status status = worker_is_current(&consumer->thread)
+                            ? fail(NCS_INVALID, "a handler cannot drain its own consumer")
+                            : drain(consumer, &patience);
+    consumer->drains--;
+    attachment_leave(&consumer->base);
+    return status;
+}
+
+ncs_status ncs_consumer_get_stats(ncs_consumer *consumer, ncs_consumer_stats *stats) {
+    REQUIRE(consumer);
+    REQUIRE(stats);
+    attachment_enter(&consumer->base);
+    ncs_consumer_stats ours = {
+        .handled = atomic_load(&consumer->handled),
+        .discarded = consumer->discarded,
+        .gaps = consumer->gaps,
+        .slow_handlers = consumer->slow_handlers,
+    };
+    attachment_leave(&consumer->base);
+    return options_write(stats, &ours, sizeof ours);
+}
+
+/* Life */
+
+static bool expects_traffic(const attachment *base) {
+    (void)base;
+    return true;
+}
+
+static void reconfigured(attachment *base) {
+    receiving_heed(consumer_of(base));
+}
+
+static ncs_status close_consumer(attachment *base) {
+    ncs_consumer *self = consumer_of(base);
+    ncs_client *client = base->client;
+    waiter patience = waiter_start(client, client->timeout_ms);
+    receiving_heed(self);
+    ncs_status status = worker_join(client, &self->thread, &patience);
+    if (status == NCS_TIMEOUT)
+        error_set("a handler on channel \"%s\" did not return %s", base->channel, ncs_last_error());
+    failure outcome = failure_keep(status);
+    /* A handler that closes its own consumer has dealt with its event. */
+    if (worker_is_current(&self->thread) && atomic_load(&self->running_limit))
+        atomic_fetch_add(&self->settled, 1);
+    receiving_acknowledge(self);
+    timer_cancel(&client->timers, &self->tick);
+    patience = waiter_start(client, client->timeout_ms);
+    attachment_detach(base, &patience, NULL);
+
+    handlers *table = self->handlers;
+    self->handlers = NULL;
+    pthread_mutex_unlock(&client->lock);
+    handlers_release(table);
+    pthread_mutex_lock(&client->lock);
+    return failure_restore(&outcome);
+}
+
+static void destroy(attachment *base) {
+    ncs_consumer *self = consumer_of(base);
+    timer_cancel(&base->client->timers, &self->tick);
+    LIST_EACH (each, &self->inbox, letter, in_inbox) receiving_free_letter(each);
+    origins_free(&self->origins);
+    pthread_cond_destroy(&self->letter_came);
+}
+
+static const attachment_kind consumer_kind = {
+    .consumes = true,
+    .attach = receiving_attach,
+    .attached = receiving_attached,
+    .notice = receiving_notice,
+    .delivery = receiving_delivery,
+    .expects_traffic = expects_traffic,
+    .reconfigured = reconfigured,
+    .close = close_consumer,
+    .destroy = destroy,
+};
+
+static ncs_status start(ncs_consumer *self, const char *channel, const char *name) {
+    attachment *base = &self->base;
+    ncs_status status = attachment_open(base, channel, name);
+    if (status) return status;
+    status = base->closed ? fail(NCS_CLOSED, "the client was closed")
+                          : worker_start(base->client, &self->thread, run, self);
+    if (!status) {
+        base->references++;
+        return NCS_OK;
+    }
+    failure cause = failure_keep(status);
+    if (!base->closed) attachment_close(base);
+    attachment_release(base);
+    return failure_restore(&cause);
+}
+
+ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
+                             const ncs_consumer_options *options, ncs_consumer **consumer) {
+    REQUIRE(consumer);
+    *consumer = NULL;
+    REQUIRE(client);
+    ncs_consumer_options chosen = {0};
+    ncs_status status = options_read(&chosen, sizeof chosen, options);
+    if (status) return status;
+    ncs_consumer *self = calloc(1, sizeof *self);
+    if (!self) return fail_memory();
+    self->base.client = client;
+    self->base.kind = &consumer_kind;
+    self->base.on_state = chosen.on_state;
+    self->base.user = chosen.user;
+    self->on_loss = chosen.on_loss;
+    pthread_cond_init(&self->letter_came, NULL);
+    origins_init(&self->origins);
+    receiving_init(self);
+    client_enter(client);
+    status = start(self, channel, chosen.name);
+    client_leave(client);
+    if (!status) *consumer = self;
+    return status;
+}
+
+ncs_status ncs_listen(ncs_client *client, const char *channel,
+                      const ProtobufCMessageDescriptor *descriptor, ncs_handler_fn *handler,
+                      void *user, ncs_consumer **consumer) {
+    ncs_status status = ncs_consumer_open(client, channel, NULL, consumer);
+    if (status) return status;
+    status = ncs_subscribe(*consumer, descriptor, handler, user, NULL);
+    if (!status) status = ncs_consumer_ready(*consumer);
+    if (status) ncs_consumer_close(consumer);
+    return status;
+}
+
+ncs_status ncs_consumer_close(ncs_consumer **consumer) {
+    if (!consumer || !*consumer) return NCS_OK;
+    attachment *base = &(*consumer)->base;
+    *consumer = NULL;
+    return attachment_close_handle(base);
+}

@@ -1,0 +1,96 @@
+/* A consumer inside the library. receiving.c fills its inbox and acknowledges, dispatch.c empties
+ * the inbox into its handlers, subscribing.c changes what it wants, and consumer.c has the rest of
+ * its public calls. */
+#ifndef CLIENT_CONSUMER_H
+#define CLIENT_CONSUMER_H
+
+#include "clients/c/attachment.h"
+#include "clients/c/handlers.h"
+#include "clients/c/origins.h"
+
+typedef enum letter_kind {
+    LETTER_DELIVERY,
+    LETTER_NOTICE,
+    LETTER_ATTACHED,  /* a connection begins */
+    LETTER_AFTER_GAP, /* likewise, but the service had lost the consumer's place */
+} letter_kind;
+
+/* What waits in the inbox. All of it is acted on in the order it came. */
+typedef struct letter {
+    list in_inbox;
+    letter_kind kind;
+    Ncs__Response *notice;
+    delivery_header header;
+    blob *batch;
+    uint64_t base;       /* of its sequence numbers */
+    const uint8_t *next; /* record */
+    uint32_t left;       /* events */
+} letter;
+
+struct ncs_consumer {
+    attachment base;
+    ncs_loss_fn *on_loss;
+
+    /* What it wants. */
+    handlers *handlers;
+    bool ready, suspended;
+    bool changing; /* a call is waiting for the service to agree to a change */
+    bool unsynced; /* the service's copy may differ */
+    /* Rises with each change that the handlers must heed before the next event. */
+    atomic_uint_fast64_t version;
+
+    list inbox;
+    uint64_t letters_added, letters_done;
+    pthread_cond_t letter_came;
+    worker thread;
+    bool dispatching; /* its thread is at work on a delivery */
+    origins origins;
+
+    /* Events over its whole life. Those from `session_start` on belong to the present session. */
+    uint64_t received, session_start;
+    atomic_uint_fast64_t settled, handled;
+    uint64_t acknowledged;
+    uint64_t unreadable; /* in the present session */
+    uint64_t discarded, gaps, slow_handlers, slow_acknowledged;
+    size_t drains; /* calls under way, for which acknowledgements are not put off */
+    timer tick;
+
+    /* The handler under way, for the pump to watch. The limit is 0 between handlers. */
+    _Atomic(const route *) running;
+    atomic_int_fast64_t running_limit;
+    int64_t warned_limit;
+};
+
+static inline ncs_consumer *consumer_of(const attachment *base) {
+    return OWNER_OF(base, ncs_consumer, base);
+}
+
+/* Makes its thread look at the consumer's state again before the next event. */
+void receiving_heed(ncs_consumer *self);
+
+/* Tells the service how far the consumer has come, if that is news. */
+void receiving_acknowledge(ncs_consumer *self);
+
+void receiving_init(ncs_consumer *self);
+void receiving_free_letter(letter *old);
+
+/* Its part of attachment_kind. */
+ncs_status receiving_attach(attachment *base, Ncs__Attach *attach);
+ncs_status receiving_attached(attachment *base, const Ncs__Attached *answer, bool new_session);
+ncs_status receiving_notice(attachment *base, Ncs__Response **notice);
+ncs_status receiving_delivery(attachment *base, const delivery_header *header, blob *batch);
+
+/* Acts on the inbox's first letter, or as much of it as it can before something changes. Returns
+ * false if there is nothing to act on. It gives up the lock while handlers run. */
+bool dispatch_next(ncs_consumer *self);
+
+/* Warns, once, if the handler under way has run past its limit. */
+void dispatch_watch(ncs_consumer *self);
+
+/* What the consumer wants, with `table` for its subscriptions. See handlers_to_wire. */
+Ncs__Interest *subscribing_interest(const ncs_consumer *self, const handlers *table);
+
+/* Sends that without waiting, if the service's copy may differ. */
+void subscribing_sync(ncs_consumer *self);
+
+#endif

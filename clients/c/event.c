@@ -1,0 +1,158 @@
+/* What a handler can ask of an event. */
+#include "clients/c/event.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/units.h"
+#include "clients/c/client.h"
+#include "schemas/json_text.h"
+
+const void *ncs_event_body(const ncs_event *event) {
+    return event->body;
+}
+
+const void *ncs_event_bytes(const ncs_event *event, size_t *size) {
+    if (size) *size = event->record.body_size;
+    return event->record.body;
+}
+
+const ncs_type *ncs_event_type(const ncs_event *event) {
+    return event->route->type;
+}
+
+const char *ncs_event_type_name(const ncs_event *event) {
+    return ncs_type_name(event->route->type);
+}
+
+const char *ncs_event_channel(const ncs_event *event) {
+    return event->channel;
+}
+
+const char *ncs_event_domain(const ncs_event *event) {
+    return event->route->domain;
+}
+
+const char *ncs_event_supplier(const ncs_event *event) {
+    return event->origin->name;
+}
+
+int64_t ncs_event_time(const ncs_event *event) {
+    return event->record.time;
+}
+
+uint64_t ncs_event_count(const ncs_event *event) {
+    return event->record.count;
+}
+
+bool ncs_event_redelivered(const ncs_event *event) {
+    return event->redelivered;
+}
+
+static const envelope *opened(const ncs_event *event) {
+    if (!event->envelope->name)
+        envelope_read(event->record.envelope, event->record.envelope_size, event->envelope);
+    return event->envelope;
+}
+
+const char *ncs_event_name(const ncs_event *event) {
+    return opened(event)->name;
+}
+
+const ncs_property *ncs_event_header(const ncs_event *event, size_t *count) {
+    if (count) *count = opened(event)->header_count;
+    return opened(event)->header;
+}
+
+const ncs_property *ncs_event_data(const ncs_event *event, size_t *count) {
+    if (count) *count = opened(event)->data_count;
+    return opened(event)->data;
+}
+
+static const ncs_property *find(const ncs_property *all, size_t count, const char *name) {
+    for (size_t i = 0; name && i < count; i++)
+        if (strcmp(all[i].name, name) == 0) return &all[i];
+    return NULL;
+}
+
+const ncs_property *ncs_event_find_header(const ncs_event *event, const char *name) {
+    return find(opened(event)->header, opened(event)->header_count, name);
+}
+
+const ncs_property *ncs_event_find_data(const ncs_event *event, const char *name) {
+    return find(opened(event)->data, opened(event)->data_count, name);
+}
+
+/* JSON */
+
+static void put_text(buffer *out, const char *before, const char *text) {
+    json_put_raw(out, before);
+    json_put_string(out, text, strlen(text));
+}
+
+static void put_value(buffer *out, const ncs_property *property) {
+    switch (property->kind) {
+    case NCS_BOOLEAN:
+        json_put_raw(out, property->value.boolean ? "true" : "false");
+        break;
+    case NCS_INTEGER:
+        buffer_printf(out, "%" PRId64, property->value.integer);
+        break;
+    case NCS_REAL:
+        json_put_double(out, property->value.real);
+        break;
+    case NCS_STRING:
+        put_text(out, "", property->value.string);
+        break;
+    }
+}
+
+static void put_properties(buffer *out, const char *before, const ncs_property *all, size_t count) {
+    json_put_raw(out, before);
+    for (size_t i = 0; i < count; i++) {
+        put_text(out, i ? "," : "", all[i].name);
+        json_put_raw(out, ":");
+        put_value(out, &all[i]);
+    }
+    json_put_raw(out, "}");
+}
+
+static ncs_status put_body(buffer *out, const ncs_event *event) {
+    const record *raw = &event->record;
+    char *body = NULL;
+    ncs_status status = ncs_body_to_json(event->route->type, raw->body, raw->body_size, &body);
+    if (status && status != NCS_NO_MEMORY) {
+        put_text(out, ",\"error\":", ncs_last_error());
+        ncs_type *opaque = NULL;
+        status = ncs_type_opaque("bytes", &opaque);
+        if (!status) status = ncs_body_to_json(opaque, raw->body, raw->body_size, &body);
+        ncs_type_release(&opaque);
+    }
+    if (status) return status;
+    json_put_raw(out, ",\"body\":");
+    json_put_raw(out, body);
+    free(body);
+    return NCS_OK;
+}
+
+ncs_status ncs_event_to_json(const ncs_event *event, char **json) {
+    REQUIRE(event);
+    REQUIRE(json);
+    const envelope *extras = opened(event);
+    buffer out = {0};
+    put_text(&out, "{\"channel\":", event->channel);
+    put_text(&out, ",\"domain\":", event->route->domain);
+    put_text(&out, ",\"type\":", ncs_event_type_name(event));
+    put_text(&out, ",\"name\":", extras->name);
+    put_text(&out, ",\"supplier\":", event->origin->name);
+    buffer_printf(&out, ",\"time\":\"%s\",\"count\":%" PRIu64 ",\"redelivered\":%s",
+                  format_time(event->record.time).text, event->record.count,
+                  event->redelivered ? "true" : "false");
+    put_properties(&out, ",\"header\":{", extras->header, extras->header_count);
+    put_properties(&out, ",\"data\":{", extras->data, extras->data_count);
+    ncs_status status = put_body(&out, event);
+    json_put_raw(&out, "}");
+    if (!status) return buffer_finish(&out, json, NULL);
+    buffer_free(&out);
+    return status;
+}

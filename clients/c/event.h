@@ -1,0 +1,19 @@
+/* An event inside the library. It lives on the stack of the thread that runs its handler. */
+#ifndef CLIENT_EVENT_H
+#define CLIENT_EVENT_H
+
+#include "clients/c/envelope.h"
+#include "clients/c/origins.h"
+#include "schemas/batch.h"
+
+struct ncs_event {
+    record record;
+    const char *channel;
+    const origin *origin;
+    const route *route;
+    const void *body;
+    bool redelivered;
+    envelope *envelope; /* unpacked when first asked for; until then its name is NULL */
+};
+
+#endif

@@ -1,0 +1,176 @@
+/* A supplier's buffer. */
+#include "clients/c/outbox.h"
+
+#include <stdlib.h>
+
+/* Large enough that the cost of a message is spread thin, and small enough to stay in a cache. */
+enum { BATCH_TARGET_SIZE = 120 * 1024 };
+
+void outbox_init(outbox *self, outbox_fate_fn *on_fate, void *user) {
+    *self = (outbox){.on_fate = on_fate, .user = user};
+    list_init(&self->sent);
+    list_init(&self->unsent);
+}
+
+static void free_parcel(outbox *self, parcel *old) {
+    self->bytes -= old->charge;
+    list_remove(&old->in_outbox);
+    blob_release(old->frame);
+    free(old);
+}
+
+void outbox_seal(outbox *self) {
+    parcel *full = self->open;
+    if (!full) return;
+    self->open = NULL;
+    full->last = self->published;
+    full->charge = full->frame->size - BATCH_HEADER_SIZE;
+    if (full->last < full->first) {
+        free_parcel(self, full);
+        return;
+    }
+    batch_header header = {.count = (uint32_t)(full->last - full->first + 1), .base = full->first};
+    batch_write_header(full->frame->data, &header);
+    list_append(&self->unsent, &full->in_outbox);
+}
+
+uint8_t *outbox_make_room(outbox *self, size_t size, bool alone) {
+    size_t capacity = MAX(BATCH_HEADER_SIZE + size, alone ? 0 : BATCH_TARGET_SIZE);
+    parcel *added = malloc(sizeof *added);
+    blob *frame = added ? blob_new(capacity) : NULL;
+    if (!frame) {
+        free(added);
+        return NULL;
+    }
+    outbox_seal(self);
+    frame->size = BATCH_HEADER_SIZE;
+    *added = (parcel){.frame = frame, .first = self->published + 1};
+    self->open = added;
+    self->capacity = capacity;
+    return frame->data + frame->size;
+}
+
+uint64_t outbox_oldest(const outbox *self) {
+    const parcel *oldest = LIST_FRONT(&self->sent, parcel, in_outbox);
+    if (!oldest) oldest = LIST_FRONT(&self->unsent, parcel, in_outbox);
+    if (!oldest) oldest = self->open;
+    return oldest ? oldest->first : self->published + 1;
+}
+
+/* Sending */
+
+static ncs_status cut(parcel *next) {
+    batch_map map;
+    bool keep[BATCH_MAX_EVENTS];
+    ncs_status status = batch_scan(next->frame, &map);
+    if (status) return status;
+    for (uint32_t i = 0; i < map.header.count; i++) {
+        uint64_t sequence = map.header.base + map.indexes[i];
+        keep[i] = sequence >= next->first && sequence <= next->last;
+    }
+    blob *part = batch_select(next->frame, &map, keep);
+    if (!part) return fail_memory();
+    blob_release(next->frame);
+    next->frame = part;
+    next->needs_cut = next->stamped = false;
+    return NCS_OK;
+}
+
+ncs_status outbox_next(outbox *self, uint32_t handle, blob **frame) {
+    parcel *next = LIST_FRONT(&self->unsent, parcel, in_outbox);
+    *frame = NULL;
+    ncs_status status = next && next->needs_cut ? cut(next) : NCS_OK;
+    if (!next || status) return status;
+    batch_header header;
+    if (!next->stamped && batch_read_header(next->frame, &header)) {
+        header.handle = handle;
+        header.settled = outbox_oldest(self) - 1;
+        batch_write_header(next->frame->data, &header);
+    }
+    *frame = next->frame;
+    return NCS_OK;
+}
+
+void outbox_mark_sent(outbox *self) {
+    parcel *gone = LIST_POP(&self->unsent, parcel, in_outbox);
+    gone->stamped = true;
+    list_append(&self->sent, &gone->in_outbox);
+    self->sent_count++;
+    self->last_sent = gone->last;
+}
+
+void outbox_rewind(outbox *self) {
+    for (parcel *last; (last = LIST_BACK(&self->sent, parcel, in_outbox));) {
+        list_remove(&last->in_outbox);
+        list_insert_before(self->unsent.next, &last->in_outbox);
+    }
+    self->sent_count = 0;
+}
+
+/* Fates */
+
+void outbox_accept(outbox *self, uint64_t sequence) {
+    for (;;) {
+        bool was_sent = !list_is_empty(&self->sent);
+        parcel *oldest = LIST_FRONT(was_sent ? &self->sent : &self->unsent, parcel, in_outbox);
+        if (!oldest || oldest->first > sequence) return;
+        uint64_t last = MIN(sequence, oldest->last);
+        self->on_fate(self->user, NCS_FATE_ACCEPTED, oldest->first, last - oldest->first + 1, "");
+        if (last < oldest->last) {
+            oldest->first = last + 1;
+            oldest->needs_cut = true;
+            return;
+        }
+        self->sent_count -= was_sent;
+        free_parcel(self, oldest);
+    }
+}
+
+static void tell_dropped(const outbox *self, uint64_t first, uint64_t last, const char *reason) {
+    uint64_t sure = MIN(MAX(first, self->doubtful + 1), last + 1);
+    if (first < sure) self->on_fate(self->user, NCS_FATE_UNKNOWN, first, sure - first, reason);
+    if (sure <= last) self->on_fate(self->user, NCS_FATE_REFUSED, sure, last - sure + 1, reason);
+}
+
+/* What comes before a refused event becomes a parcel of its own, so each stays consecutive. */
+static ncs_status refuse_in(outbox *self, parcel *each, uint32_t offer, const char *reason) {
+    batch_map map;
+    ncs_status status = batch_scan(each->frame, &map);
+    for (uint32_t i = 0; !status && i < map.header.count; i++) {
+        uint64_t sequence = map.header.base + map.indexes[i];
+        if (map.offers[i] != offer || sequence < each->first || sequence > each->last) continue;
+        if (sequence > each->first) {
+            parcel *before = malloc(sizeof *before);
+            if (!before) return fail_memory();
+            *before = (parcel){.frame = blob_retain(each->frame),
+                               .first = each->first,
+                               .last = sequence - 1,
+                               .needs_cut = true};
+            list_insert_before(&each->in_outbox, &before->in_outbox);
+        }
+        tell_dropped(self, sequence, sequence, reason);
+        each->first = sequence + 1;
+        each->needs_cut = true;
+    }
+    if (each->first > each->last) free_parcel(self, each);
+    return status;
+}
+
+ncs_status outbox_refuse(outbox *self, uint32_t offer, const char *reason) {
+    outbox_seal(self);
+    LIST_EACH (each, &self->unsent, parcel, in_outbox) {
+        ncs_status status = refuse_in(self, each, offer, reason);
+        if (status) return status;
+    }
+    return NCS_OK;
+}
+
+void outbox_abandon(outbox *self, bool answered, const char *reason) {
+    if (!answered) self->doubtful = MAX(self->doubtful, self->last_sent);
+    outbox_seal(self);
+    outbox_rewind(self);
+    LIST_EACH (each, &self->unsent, parcel, in_outbox) {
+        tell_dropped(self, each->first, each->last, reason);
+        free_parcel(self, each);
+    }
+}

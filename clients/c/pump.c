@@ -1,0 +1,93 @@
+/* The client's background thread. */
+#include "clients/c/pump.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "clients/c/uplink.h"
+
+void pump_signal(const ncs_client *self) {
+    int saved = errno;
+    eventfd_write(self->wake_fd, 1);
+    errno = saved;
+}
+
+void pump_wake(ncs_client *self) {
+    if (self->pump_asleep_until) pump_signal(self);
+    self->pump_asleep_until = 0;
+}
+
+void pump_schedule(ncs_client *self, timer *one, int64_t at) {
+    timer_set(&self->timers, one, at);
+    if (at < self->pump_asleep_until) pump_wake(self);
+}
+
+ncs_status pump_watch(const ncs_client *self, int fd) {
+    struct epoll_event event = {.events = EPOLLIN, .data.fd = fd};
+    if (epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0) return NCS_OK;
+    return fail(NCS_SYSTEM, "cannot watch a socket: %s", strerror(errno));
+}
+
+void pump_unwatch(const ncs_client *self, int fd) {
+    epoll_ctl(self->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
+}
+
+static void sleep_until(ncs_client *self, int64_t deadline) {
+    struct epoll_event events[16];
+    self->pump_asleep_until = deadline;
+    pthread_mutex_unlock(&self->lock);
+    int count = epoll_wait(self->epoll_fd, events, COUNT_OF(events),
+                           clock_poll_timeout(deadline, clock_steady()));
+    eventfd_t wakes = 0;
+    for (int i = 0; i < count; i++)
+        if (events[i].data.fd == self->wake_fd) eventfd_read(self->wake_fd, &wakes);
+    pthread_mutex_lock(&self->lock);
+    self->pump_asleep_until = 0;
+    for (int i = 0; i < count; i++) uplinks_note_ready(self, events[i].data.fd);
+}
+
+static void *run(void *client) {
+    ncs_client *self = client;
+    unsigned interrupts = 0;
+    pthread_mutex_lock(&self->lock);
+    while (!self->stopped) {
+        unsigned seen = interrupts;
+        interrupts = atomic_load(&self->interrupts);
+        if (interrupts != seen) client_broadcast(self);
+        uplinks_run(self);
+        timers_run(&self->timers, clock_steady());
+        sleep_until(self, uplinks_have_work(self) ? 0 : timers_next(&self->timers));
+    }
+    uplinks_close(self);
+    worker_end(self);
+    return NULL;
+}
+
+ncs_status pump_start(ncs_client *self) {
+    self->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (self->epoll_fd >= 0) self->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    /* A context of its own, and no czmq, leave the program's signals and exit hooks alone. */
+    if (self->wake_fd >= 0) self->context = zmq_ctx_new();
+    if (!self->context) return fail(NCS_SYSTEM, "cannot open a client: %s", strerror(errno));
+    ncs_status status = pump_watch(self, self->wake_fd);
+    return status ? status : worker_start(self, &self->pump, run, self);
+}
+
+void pump_stop(ncs_client *self) {
+    self->stopped = true;
+    client_broadcast(self);
+    if (!self->pump.started) return;
+    pump_signal(self);
+    pthread_mutex_unlock(&self->lock);
+    pthread_join(self->pump.thread, NULL);
+    pthread_mutex_lock(&self->lock);
+}
+
+void pump_free(ncs_client *self) {
+    while (self->context && zmq_ctx_term(self->context) != 0 && errno == EINTR) {
+    }
+    if (self->wake_fd >= 0) close(self->wake_fd);
+    if (self->epoll_fd >= 0) close(self->epoll_fd);
+}

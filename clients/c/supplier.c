@@ -1,0 +1,315 @@
+/* A supplier's public calls. */
+#include "clients/c/supplier.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/name.h"
+#include "base/units.h"
+#include "clients/c/envelope.h"
+#include "clients/c/notifier.h"
+#include "schemas/type.h"
+
+enum { DEFAULT_BUFFER_SIZE = 4 * 1024 * 1024 };
+
+/* Fates */
+
+static void tell_fate(const notice *fate) {
+    const ncs_supplier *self = supplier_of(fate->about);
+    self->on_fate((ncs_fate)fate->code, fate->first, fate->count, fate->text, self->base.user);
+}
+
+static void note_fate(void *supplier, ncs_fate fate, uint64_t first, uint64_t count,
+                      const char *reason) {
+    ncs_supplier *self = supplier;
+    self->fates[fate] += count;
+    if (fate != NCS_FATE_ACCEPTED) snprintf(self->last_drop, sizeof self->last_drop, "%s", reason);
+    if (!self->on_fate) return;
+    notifier_post(&(notice){.tell = tell_fate,
+                            .client = self->base.client,
+                            .about = &self->base,
+                            .code = (int)fate,
+                            .first = first,
+                            .count = count,
+                            .text = (char *)reason});
+}
+
+static uint64_t dropped(const ncs_supplier *self) {
+    return self->fates[NCS_FATE_REFUSED] + self->fates[NCS_FATE_UNKNOWN];
+}
+
+static uint64_t pending(const ncs_supplier *self) {
+    return self->outbox.published - self->fates[NCS_FATE_ACCEPTED] - dropped(self);
+}
+
+static ncs_status report_drops(ncs_supplier *self, ncs_status status) {
+    self->reported = dropped(self);
+    return fail(status,
+                "%" PRIu64 " of %" PRIu64 " events were not accepted (%" PRIu64 " refused, %" PRIu64
+                " of unknown fate): %s",
+                dropped(self), self->outbox.published, self->fates[NCS_FATE_REFUSED],
+                self->fates[NCS_FATE_UNKNOWN], self->last_drop);
+}
+
+/* Waits for the service to take more. When time runs out, the error says what is in the way. */
+static ncs_status await_progress(ncs_supplier *self, const waiter *patience) {
+    attachment *base = &self->base;
+    if (base->phase == PHASE_ENDED) return attachment_explain(base);
+    ncs_status status = client_wait(base->client, patience);
+    if (status != NCS_TIMEOUT) return status;
+    if (base->phase != PHASE_ATTACHED) return attachment_explain(base);
+    if (self->waiting) return fail(NCS_FULL, "%s", self->waiting);
+    return fail(NCS_TIMEOUT,
+                "service \"%s\" did not accept %" PRIu64 " events on channel \"%s\" %s",
+                base->service, pending(self), base->channel, ncs_last_error());
+}
+
+/* Publishing */
+
+/* One publish call: either `message`, or `type` with `body`. */
+typedef struct draft {
+    const ProtobufCMessage *message;
+    const ncs_type *type;
+    const void *body;
+    const Ncs__Envelope *envelope;
+    record event;
+    type_offer *offer;
+} draft;
+
+static bool has_room(const ncs_supplier *self, size_t size) {
+    return !self->outbox.bytes || self->outbox.bytes + size <= self->buffer_size;
+}
+
+static ncs_status check_open(const ncs_supplier *self) {
+    if (self->base.phase == PHASE_ENDED) return attachment_explain(&self->base);
+    return self->finishing ? fail(NCS_CLOSED, "the supplier is closing") : NCS_OK;
+}
+
+/* The slow way in: the type is new, or the buffer is full. */
+static ncs_status await_entry(ncs_supplier *self, type_offer *offer, size_t size) {
+    waiter patience = waiter_start(self->base.client, self->timeout_ms);
+    if (offer->verdict != VERDICT_ACCEPTED) sending_offer(self, offer);
+    /* With no verdict in time the event is buffered, and shares the offer's fate. */
+    ncs_status status = NCS_OK;
+    while (!status && offer->verdict == VERDICT_OPEN && self->base.phase == PHASE_ATTACHED)
+        status = client_wait(self->base.client, &patience);
+    if (status == NCS_TIMEOUT) status = NCS_OK;
+    while (!status && !has_room(self, size) && offer->verdict != VERDICT_REFUSED)
+        status = await_progress(self, &patience);
+    if (!status) status = check_open(self);
+    if (status || offer->verdict != VERDICT_REFUSED) return status;
+    return offer->refusal ? failure_restore(offer->refusal) : fail_memory();
+}
+
+static ncs_status write_event(ncs_supplier *self, draft *next, size_t size) {
+    type_offer *offer = next->offer;
+    record *event = &next->event;
+    bool alone = sending_is_idle(self);
+    uint8_t *at = outbox_reserve(&self->outbox, size, alone);
+    if (!at) return fail_memory();
+    event->offer = offer->id;
+    event->index = outbox_index(&self->outbox);
+    event->count = *offer->count + 1;
+    at = record_write(at, event);
+    if (event->envelope_size) at += ncs__envelope__pack(next->envelope, at);
+    if (next->message)
+        protobuf_c_message_pack(next->message, at);
+    else if (event->body_size)
+        memcpy(at, next->body, event->body_size);
+    ncs_status status =
+        offer->may_nest_too_deep ? type_check_depth(offer->type, at, event->body_size) : NCS_OK;
+    if (!status) {
+        outbox_commit(&self->outbox, size);
+        ++*offer->count;
+    }
+    /* The first event of a batch means that the one before has just been sealed. */
+    if (alone || event->index == 0) sending_run(self);
+    return status;
+}
+
+static ncs_status publish(ncs_supplier *self, draft *next, const ncs_publish_options *given) {
+    record *event = &next->event;
+    event->time = clock_utc();
+    ncs_publish_options options = {0};
+    envelope_draft extras;
+    ncs_status status = given ? options_read(&options, sizeof options, given) : NCS_OK;
+    if (!status && given) status = envelope_draft_from(&options, &extras, &event->envelope_size);
+    if (status) return status;
+    next->envelope = &extras.message;
+    if (event->body_size > NCS_MAX_EVENT_SIZE ||
+        event->body_size + event->envelope_size > NCS_MAX_EVENT_SIZE)
+        return fail(NCS_TOO_LARGE, "an event of %zu bytes is past the limit of %s",
+                    event->body_size + event->envelope_size, format_size(NCS_MAX_EVENT_SIZE).text);
+    size_t size = record_size(event->envelope_size, event->body_size);
+
+    attachment *base = &self->base;
+    attachment_enter(base);
+    status = check_open(self);
+    if (!status)
+        status =
+            offers_find(&self->offers, next->message ? next->message->descriptor : NULL, next->type,
+                        options.domain ? options.domain : DEFAULT_DOMAIN, &next->offer);
+    if (!status && (next->offer->verdict != VERDICT_ACCEPTED || !has_room(self, size)))
+        status = await_entry(self, next->offer, size);
+    if (!status) status = write_event(self, next, size);
+    if (!status && options.number) *options.number = self->outbox.published;
+    if (!status && base->settings->integration_logs) {
+        pthread_mutex_unlock(&base->client->lock);
+        log_write(&base->client->log, NCS_LOG_INFO,
+                  "supplier \"%s\" published %s number %" PRIu64 " on channel \"%s\"", base->name,
+                  ncs_type_name(next->offer->type), event->count, base->channel);
+        pthread_mutex_lock(&base->client->lock);
+    }
+    attachment_leave(base);
+    return status;
+}
+
+ncs_status ncs_publish(ncs_supplier *supplier, const ProtobufCMessage *message,
+                       const ncs_publish_options *options) {
+    REQUIRE(supplier);
+    REQUIRE(message);
+    if (!message->descriptor)
+        return fail(NCS_INVALID, "the message has no descriptor; start it from its __INIT macro");
+    draft next = {.message = message};
+    next.event.body_size = protobuf_c_message_get_packed_size(message);
+    return publish(supplier, &next, options);
+}
+
+ncs_status ncs_publish_bytes(ncs_supplier *supplier, const ncs_type *type, const void *body,
+                             size_t size, const ncs_publish_options *options) {
+    REQUIRE(supplier);
+    REQUIRE(type);
+    if (size) REQUIRE(body);
+    draft next = {.type = type, .body = body, .event.body_size = size};
+    return publish(supplier, &next, options);
+}
+
+/* Flushing and finishing */
+
+static ncs_status flush(ncs_supplier *self, int timeout_ms) {
+    waiter patience = waiter_start(self->base.client, timeout_ms);
+    uint64_t last = self->outbox.published;
+    /* A batch that could not leave anyway goes on filling. */
+    if (self->base.phase == PHASE_ATTACHED && list_is_empty(&self->outbox.unsent))
+        outbox_seal(&self->outbox);
+    sending_run(self);
+    ncs_status status = NCS_OK;
+    while (!status && outbox_oldest(&self->outbox) <= last)
+        status = await_progress(self, &patience);
+    return status;
+}
+
+static ncs_status status_of_drops(const ncs_supplier *self) {
+    return self->base.phase == PHASE_ENDED ? NCS_CLOSED : NCS_CONFLICT;
+}
+
+ncs_status ncs_flush(ncs_supplier *supplier, int timeout_ms) {
+    REQUIRE(supplier);
+    attachment_enter(&supplier->base);
+    ncs_status status = flush(supplier, timeout_ms);
+    if (!status && dropped(supplier) > supplier->reported)
+        status = report_drops(supplier, status_of_drops(supplier));
+    attachment_leave(&supplier->base);
+    return status;
+}
+
+static ncs_status finish(ncs_supplier *self, int timeout_ms) {
+    attachment *base = &self->base;
+    self->finishing = true;
+    failure cause = failure_keep(flush(self, timeout_ms));
+    ncs_status status = cause.status ? cause.status : status_of_drops(self);
+    if (!self->leaving) {
+        self->leaving = true;
+        /* A service that has already let the flush run out gets little more time. */
+        waiter patience = waiter_start(
+            base->client, cause.status == NCS_TIMEOUT ? 500 : base->client->timeout_ms);
+        Ncs__Response *answer = NULL;
+        attachment_detach(base, &patience, &answer);
+        bool answered = answer && answer->body_case == NCS__RESPONSE__BODY_PROGRESS;
+        if (answered) outbox_accept(&self->outbox, answer->progress->accepted);
+        response_free(answer);
+        outbox_abandon(&self->outbox, answered, cause.text);
+        client_broadcast(base->client);
+    }
+    return dropped(self) ? report_drops(self, status) : NCS_OK;
+}
+
+ncs_status ncs_supplier_finish(ncs_supplier *supplier, int timeout_ms) {
+    REQUIRE(supplier);
+    attachment_enter(&supplier->base);
+    ncs_status status = finish(supplier, timeout_ms);
+    attachment_leave(&supplier->base);
+    return status;
+}
+
+ncs_status ncs_supplier_get_stats(ncs_supplier *supplier, ncs_supplier_stats *stats) {
+    REQUIRE(supplier);
+    REQUIRE(stats);
+    attachment_enter(&supplier->base);
+    ncs_supplier_stats ours = {
+        .published = supplier->outbox.published,
+        .accepted = supplier->fates[NCS_FATE_ACCEPTED],
+        .refused = supplier->fates[NCS_FATE_REFUSED],
+        .unknown = supplier->fates[NCS_FATE_UNKNOWN],
+        .pending = pending(supplier),
+    };
+    attachment_leave(&supplier->base);
+    return options_write(stats, &ours, sizeof ours);
+}
+
+/* Life */
+
+/* Drops that a flush or a finish has reported do not fail the close as well. */
+static ncs_status close_supplier(attachment *base) {
+    ncs_supplier *self = supplier_of(base);
+    uint64_t reported = self->reported;
+    ncs_status status = finish(self, self->timeout_ms);
+    return dropped(self) > reported ? status : NCS_OK;
+}
+
+static void destroy(attachment *base) {
+    offers_free(&supplier_of(base)->offers);
+}
+
+static const attachment_kind supplier_kind = {
+    .attach = sending_attach,
+    .attached = sending_attached,
+    .notice = sending_notice,
+    .expects_traffic = sending_expects_traffic,
+    .interrupted = sending_interrupted,
+    .close = close_supplier,
+    .destroy = destroy,
+};
+
+ncs_status ncs_supplier_open(ncs_client *client, const char *channel,
+                             const ncs_supplier_options *options, ncs_supplier **supplier) {
+    REQUIRE(supplier);
+    *supplier = NULL;
+    REQUIRE(client);
+    ncs_supplier_options chosen = {0};
+    ncs_status status = options_read(&chosen, sizeof chosen, options);
+    if (status) return status;
+    ncs_supplier *self = calloc(1, sizeof *self);
+    if (!self) return fail_memory();
+    self->base.client = client;
+    self->base.kind = &supplier_kind;
+    self->base.on_state = chosen.on_state;
+    self->base.user = chosen.user;
+    self->on_fate = chosen.on_fate;
+    self->buffer_size = chosen.buffer_size ? chosen.buffer_size : DEFAULT_BUFFER_SIZE;
+    self->timeout_ms = chosen.timeout_ms ? chosen.timeout_ms : client->timeout_ms;
+    outbox_init(&self->outbox, note_fate, self);
+    client_enter(client);
+    status = attachment_open(&self->base, channel, chosen.name);
+    client_leave(client);
+    if (!status) *supplier = self;
+    return status;
+}
+
+ncs_status ncs_supplier_close(ncs_supplier **supplier) {
+    if (!supplier || !*supplier) return NCS_OK;
+    attachment *base = &(*supplier)->base;
+    *supplier = NULL;
+    return attachment_close_handle(base);
+}

@@ -1,0 +1,59 @@
+/* A supplier inside the library. sending.c moves its events to the service, and supplier.c has its
+ * public calls. */
+#ifndef CLIENT_SUPPLIER_H
+#define CLIENT_SUPPLIER_H
+
+#include "clients/c/attachment.h"
+#include "clients/c/offers.h"
+#include "clients/c/outbox.h"
+
+struct ncs_supplier {
+    attachment base;
+    ncs_fate_fn *on_fate;
+    size_t buffer_size;
+    int timeout_ms;
+
+    offers offers;
+    outbox outbox;
+    bool finishing; /* it takes no more events */
+    bool leaving;   /* it sends no more */
+
+    /* Bytes of batches on this connection. */
+    uint64_t sent_bytes, credit, demanded;
+    char *waiting; /* why the service holds it back, or NULL */
+
+    uint64_t fates[NCS_FATE_UNKNOWN + 1];
+    uint64_t reported;          /* how many of the dropped a flush has told of */
+    char last_drop[ERROR_SIZE]; /* why the last was dropped */
+};
+
+/* Under load an event waits for company until fewer batches than this are unanswered. */
+enum { SMALL_BATCHES_IN_FLIGHT = 2 };
+
+static inline ncs_supplier *supplier_of(const attachment *base) {
+    return OWNER_OF(base, ncs_supplier, base);
+}
+
+/* Whether an event published now would leave by itself. */
+static inline bool sending_is_idle(const ncs_supplier *self) {
+    return self->outbox.sent_count < SMALL_BATCHES_IN_FLIGHT &&
+           self->base.phase == PHASE_ATTACHED && list_is_empty(&self->outbox.unsent) &&
+           !self->offers.open;
+}
+
+/* Sends what the connection and the credit allow. */
+void sending_run(ncs_supplier *self);
+
+/* Asks the service to judge an offer, if it is attached. */
+void sending_offer(ncs_supplier *self, type_offer *one);
+
+void sending_take_progress(ncs_supplier *self, const Ncs__Progress *progress);
+
+/* Its part of attachment_kind. */
+ncs_status sending_attach(attachment *base, Ncs__Attach *attach);
+ncs_status sending_attached(attachment *base, const Ncs__Attached *answer, bool new_session);
+ncs_status sending_notice(attachment *base, Ncs__Response **notice);
+bool sending_expects_traffic(const attachment *base);
+void sending_interrupted(attachment *base);
+
+#endif

@@ -1,0 +1,316 @@
+/* An uplink. */
+#include "clients/c/uplink.h"
+
+#include <stdlib.h>
+
+#include "clients/c/attachment.h"
+#include "clients/c/pump.h"
+#include "schemas/batch.h"
+
+enum {
+    /* The pump gives up the lock after this many, so that callers get their turn. */
+    MESSAGES_PER_RUN = 64,
+    /* Silence is counted in pulses, not time, so a client that was itself stopped blames nobody. */
+    PULSES_PER_TIMEOUT = 4,
+};
+
+/* For naming, and for a service until it tells its own. */
+#define ANSWER_TIMEOUT (10 * SECOND)
+
+void response_free(Ncs__Response *response) {
+    if (response) ncs__response__free_unpacked(response, NULL);
+}
+
+/* Puts the daemon's name around the cause in the last error. */
+static void blame(const char *service, const char *endpoint) {
+    if (*service)
+        error_set("cannot reach service \"%s\" at %s: %s", service, endpoint, ncs_last_error());
+    else
+        error_set("no naming daemon at %s: %s; start one with \"ncs up\", or point NCS_NAMING at "
+                  "yours",
+                  endpoint, ncs_last_error());
+}
+
+void uplink_break(uplink *self, ncs_status status) {
+    if (self->broken.status) return;
+    blame(self->service, self->endpoint);
+    self->broken = failure_keep(status);
+    pump_wake(self->client);
+}
+
+/* Sending */
+
+/* A send may swallow the descriptor's signal that there is input. */
+static void after_send(uplink *self) {
+    if (self->has_input || !socket_has_input(&self->dealer)) return;
+    self->has_input = true;
+    pump_wake(self->client);
+}
+
+void uplink_send(uplink *self, blob *frame) {
+    if (self->broken.status) return;
+    ncs_status status = dealer_send(&self->dealer, frame);
+    if (status) uplink_break(self, status);
+    after_send(self);
+}
+
+void uplink_tell(uplink *self, const Ncs__Request *request) {
+    if (self->broken.status) return;
+    ncs_status status = dealer_request(&self->dealer, request);
+    if (status) uplink_break(self, status);
+    after_send(self);
+}
+
+static void await(uplink *self, call *pending) {
+    list_remove(&pending->in_uplink);
+    do pending->id = ++self->client->last_request;
+    while (!pending->id);
+    list_append(&self->calls, &pending->in_uplink);
+    if (!timer_is_set(&self->pulse))
+        pump_schedule(self->client, &self->pulse, clock_steady() + self->pulse_interval);
+}
+
+ncs_status uplink_call(uplink *self, call *pending, Ncs__Request *request) {
+    await(self, pending);
+    request->id = pending->id;
+    ncs_status status = self->broken.status ? NCS_OK : dealer_request(&self->dealer, request);
+    after_send(self);
+    if (status == NCS_UNREACHABLE) {
+        uplink_break(self, status);
+        return NCS_OK;
+    }
+    if (status) list_remove(&pending->in_uplink);
+    return status;
+}
+
+typedef struct question {
+    call call;
+    ncs_client *client;
+    bool answered;
+    failure outcome;
+    Ncs__Response *response;
+} question;
+
+static void on_answer(call *done, ncs_status status, Ncs__Response **response) {
+    question *self = OWNER_OF(done, question, call);
+    self->answered = true;
+    self->outcome = failure_keep(status);
+    self->response = *response;
+    *response = NULL;
+    client_broadcast(self->client);
+}
+
+ncs_status uplink_ask(uplink *self, Ncs__Request *request, const waiter *patience,
+                      Ncs__Response **response) {
+    question asked = {.call.done = on_answer, .client = self->client};
+    ncs_status status = uplink_call(self, &asked.call, request);
+    while (!status && !asked.answered) status = client_wait(asked.client, patience);
+    /* Unanswered means still on the uplink's list, so the uplink is still there. */
+    list_remove(&asked.call.in_uplink);
+    if (status == NCS_TIMEOUT) {
+        error_set("no answer %s", ncs_last_error());
+        blame(self->service, self->endpoint);
+    }
+    if (!status && asked.outcome.status) status = failure_restore(&asked.outcome);
+    if (!status && response)
+        *response = asked.response;
+    else
+        response_free(asked.response);
+    return status;
+}
+
+ncs_status naming_ask(ncs_client *client, Ncs__Request *request, const waiter *patience,
+                      Ncs__Response **response) {
+    uplink *naming = NULL;
+    ncs_status status = uplink_to_naming(client, &naming);
+    if (!status) status = uplink_ask(naming, request, patience, response);
+    return status == NCS_TIMEOUT ? NCS_UNREACHABLE : status;
+}
+
+/* Staying alive */
+
+static void on_pong(call *done, ncs_status status, Ncs__Response **response) {
+    (void)done, (void)status, (void)response;
+}
+
+static void on_pulse(timer *fired) {
+    uplink *self = OWNER_OF(fired, uplink, pulse);
+    /* Naming does not mind a silent client, so it is watched only while it owes an answer. */
+    if (!*self->service && list_is_empty(&self->calls)) return;
+    if (self->silent_pulses++ >= PULSES_PER_TIMEOUT) {
+        uplink_break(self, fail(NCS_UNREACHABLE, "it does not answer"));
+        return;
+    }
+    timer_set(&self->client->timers, fired, clock_steady() + self->pulse_interval);
+    Ncs__Request request = request_empty(NCS__REQUEST__BODY_PING);
+    if (*self->service) uplink_call(self, &self->ping, &request);
+}
+
+static void on_welcome(call *done, ncs_status status, Ncs__Response **response) {
+    uplink *self = OWNER_OF(done, uplink, hello);
+    if (status || !*self->service || (*response)->body_case != NCS__RESPONSE__BODY_WELCOME) return;
+    const Ncs__Welcome *welcome = (*response)->welcome;
+    identity_read(&self->instance, welcome->instance.data, welcome->instance.len);
+    self->pulse_interval = MAX(welcome->client_timeout / PULSES_PER_TIMEOUT, MILLISECOND);
+    timer_set(&self->client->timers, &self->pulse, clock_steady() + self->pulse_interval);
+}
+
+/* Life */
+
+static void free_uplink(uplink *self) {
+    if (self->dealer.socket) {
+        pump_unwatch(self->client, self->dealer.fd);
+        pump_unwatch(self->client, self->dealer.monitor_fd);
+        socket_close(&self->dealer);
+    }
+    timer_cancel(&self->client->timers, &self->pulse);
+    list_remove(&self->in_client);
+    free(self->service);
+    free(self->endpoint);
+    free(self);
+}
+
+static ncs_status open_uplink(ncs_client *client, const char *service, const char *endpoint,
+                              uplink **opened) {
+    if (client->stopped) return fail(NCS_CLOSED, "the client was closed");
+    uplink *self = calloc(1, sizeof *self);
+    if (!self) return fail_memory();
+    self->client = client;
+    self->service = strdup(service);
+    self->endpoint = strdup(endpoint);
+    self->hello.done = on_welcome;
+    self->ping.done = on_pong;
+    self->pulse.fire = on_pulse;
+    self->pulse_interval = ANSWER_TIMEOUT / PULSES_PER_TIMEOUT;
+    list_init(&self->calls);
+    list_init(&self->attachments);
+    await(self, &self->hello);
+    ncs_status status = self->service && self->endpoint ? NCS_OK : fail_memory();
+    if (!status)
+        status = dealer_open(client->context, endpoint, service, self->hello.id, &self->dealer);
+    if (!status) status = pump_watch(client, self->dealer.fd);
+    if (!status) status = pump_watch(client, self->dealer.monitor_fd);
+    if (status) {
+        free_uplink(self);
+        return status;
+    }
+    list_append(&client->uplinks, &self->in_client);
+    after_send(self);
+    *opened = self;
+    return NCS_OK;
+}
+
+static uplink *find_uplink(const ncs_client *client, const char *service) {
+    LIST_EACH (each, &client->uplinks, uplink, in_client)
+        if (!each->broken.status && strcmp(each->service, service) == 0) return each;
+    return NULL;
+}
+
+ncs_status uplink_to_naming(ncs_client *client, uplink **found) {
+    *found = find_uplink(client, "");
+    return *found ? NCS_OK : open_uplink(client, "", client->naming, found);
+}
+
+ncs_status uplink_to_service(ncs_client *client, const Ncs__Location *location, uplink **found) {
+    if (!*location->service) return fail(NCS_PROTOCOL, "naming gave a location with no service");
+    identity instance = {{0}};
+    bool named = identity_read(&instance, location->instance.data, location->instance.len);
+    *found = find_uplink(client, location->service);
+    if (*found && (!named || identity_equal(&instance, &(*found)->instance))) return NCS_OK;
+    if (*found) uplink_break(*found, fail(NCS_UNREACHABLE, "a newer one has taken its place"));
+    ncs_status status = open_uplink(client, location->service, location->endpoint, found);
+    if (!status) (*found)->instance = instance;
+    return status;
+}
+
+static void give_up(uplink *self) {
+    for (attachment *each; (each = LIST_FRONT(&self->attachments, attachment, in_uplink));)
+        attachment_lose(each, failure_restore(&self->broken));
+    for (call *each; (each = LIST_POP(&self->calls, call, in_uplink));) {
+        Ncs__Response *none = NULL;
+        each->done(each, failure_restore(&self->broken), &none);
+    }
+    free_uplink(self);
+}
+
+void uplinks_close(ncs_client *client) {
+    LIST_EACH (each, &client->uplinks, uplink, in_client) {
+        each->broken = failure_keep(fail(NCS_CLOSED, "the client was closed"));
+        give_up(each);
+    }
+}
+
+/* Receiving */
+
+static void take_response(uplink *self, Ncs__Response **response) {
+    ncs_status status = response_status(*response);
+    uint32_t id = (*response)->id, handle = (*response)->handle;
+    if (id) {
+        LIST_EACH (each, &self->calls, call, in_uplink) {
+            if (each->id != id) continue;
+            list_remove(&each->in_uplink);
+            each->done(each, status, response);
+            break;
+        }
+    } else if (handle) {
+        attachment *about = attachment_find(self, handle);
+        if (about) attachment_take_notice(about, status, response);
+    } else if (status) {
+        uplink_break(self, status);
+    }
+}
+
+static void take_message(uplink *self, const blob *head, blob *tail) {
+    delivery_header delivery;
+    if (tail && delivery_read_header(head, &delivery)) {
+        attachment *about = attachment_find(self, delivery.handle);
+        if (about) attachment_take_delivery(about, &delivery, tail);
+    } else if (!frame_is(head, FRAME_PROBE)) {
+        Ncs__Response *response = frame_to_response(head);
+        if (response)
+            take_response(self, &response);
+        else
+            uplink_break(self, fail(NCS_PROTOCOL, "it sent a malformed message"));
+        response_free(response);
+    }
+}
+
+static void receive(uplink *self) {
+    for (int i = 0; i < MESSAGES_PER_RUN && !self->broken.status; i++) {
+        blob *head = NULL, *tail = NULL;
+        ncs_status status = dealer_receive(&self->dealer, &head, &tail);
+        if (status) uplink_break(self, status);
+        self->has_input = head != NULL;
+        if (!head) return;
+        self->silent_pulses = 0;
+        take_message(self, head, tail);
+        blob_release(head);
+        blob_release(tail);
+    }
+}
+
+void uplinks_note_ready(ncs_client *client, int fd) {
+    LIST_EACH (each, &client->uplinks, uplink, in_client) {
+        each->has_input |= fd == each->dealer.fd;
+        each->has_event |= fd == each->dealer.monitor_fd;
+    }
+}
+
+void uplinks_run(ncs_client *client) {
+    LIST_EACH (each, &client->uplinks, uplink, in_client) {
+        if (each->has_input || each->has_event) receive(each);
+        /* What arrived before the end is read before the end is acted on. */
+        if (each->has_event && !each->has_input) {
+            const char *loss = dealer_loss(&each->dealer);
+            if (loss) uplink_break(each, fail(NCS_UNREACHABLE, "%s", loss));
+            each->has_event = false;
+        }
+        if (each->broken.status) give_up(each);
+    }
+}
+
+bool uplinks_have_work(const ncs_client *client) {
+    LIST_EACH (each, &client->uplinks, uplink, in_client)
+        if (each->has_input || each->has_event || each->broken.status) return true;
+    return false;
+}
