@@ -45,7 +45,7 @@ ncs_status batch_scan(const blob *frame, batch_map *map) {
     for (uint32_t i = 0; i < count; i++) {
         record event;
         map->offsets[i] = (uint32_t)(at - frame->data);
-        at = record_read(at, end, &event);
+        at = batch_read_record(at, end, &event);
         if (!at || event.index < least_index ||
             event.envelope_size + event.body_size > NCS_MAX_EVENT_SIZE)
             return fail(NCS_PROTOCOL, "event %u of a batch is malformed", i + 1);

@@ -76,14 +76,14 @@ bool batch_read_header(const blob *frame, batch_header *header);
 void delivery_write_header(uint8_t *at, const delivery_header *header);
 bool delivery_read_header(const blob *frame, delivery_header *header);
 
-static inline size_t record_size(size_t envelope_size, size_t body_size) {
+static inline size_t batch_record_size(size_t envelope_size, size_t body_size) {
     return RECORD_HEADER_SIZE + (envelope_size ? ENVELOPE_PREFIX_SIZE + envelope_size : 0) +
            body_size;
 }
 
 /* Writes all but the envelope and the body, and returns where those two go, one after the other. */
-static inline uint8_t *record_write(uint8_t *at, const record *event) {
-    size_t rest = record_size(event->envelope_size, event->body_size) - RECORD_HEADER_SIZE;
+static inline uint8_t *batch_write_record(uint8_t *at, const record *event) {
+    size_t rest = batch_record_size(event->envelope_size, event->body_size) - RECORD_HEADER_SIZE;
     put32(at, (uint32_t)rest | (event->envelope_size ? RECORD_HAS_ENVELOPE : 0));
     put16(at + 4, (uint16_t)event->offer);
     put16(at + 6, (uint16_t)event->index);
@@ -96,7 +96,8 @@ static inline uint8_t *record_write(uint8_t *at, const record *event) {
 }
 
 /* Reads the record at `at` and returns where the next begins, or NULL if it runs past `end`. */
-static inline const uint8_t *record_read(const uint8_t *at, const uint8_t *end, record *event) {
+static inline const uint8_t *batch_read_record(const uint8_t *at, const uint8_t *end,
+                                               record *event) {
     if (end - at < RECORD_HEADER_SIZE) return NULL;
     uint32_t word = get32(at);
     size_t rest = word & ~RECORD_HAS_ENVELOPE, envelope_size = 0;
@@ -136,7 +137,7 @@ ncs_status batch_scan(const blob *frame, batch_map *map);
 /* Record i of a batch that was scanned. */
 static inline record batch_record(const blob *frame, const batch_map *map, uint32_t i) {
     record event = {0};
-    record_read(frame->data + map->offsets[i], frame->data + frame->size, &event);
+    batch_read_record(frame->data + map->offsets[i], frame->data + frame->size, &event);
     return event;
 }
 

@@ -22,7 +22,7 @@ typedef struct type_declarations {
     declarations_entry *entries;
 } type_declarations;
 
-/* Fills a declarations that starts as {0} and borrows the bytes. Free it whatever the result. */
+/* Fills in one that starts as {0}, borrowing the bytes. Free it whatever the result. */
 ncs_status declarations_read(type_declarations *declarations, const uint8_t *set, size_t size);
 void declarations_free(type_declarations *declarations);
 

@@ -187,7 +187,7 @@ static void run_stretch(stretch *work) {
                        .envelope = &extras};
     while (delivery->left &&
            atomic_load_explicit(&self->version, memory_order_relaxed) == work->version) {
-        delivery->next = record_read(delivery->next, end, &event.record);
+        delivery->next = batch_read_record(delivery->next, end, &event.record);
         uint32_t offer = event.record.offer;
         if (!delivery->next || !from || offer >= from->route_count || !from->routes[offer].type) {
             error_set("a batch is malformed, or its supplier or type is unknown");

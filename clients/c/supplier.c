@@ -111,7 +111,7 @@ static ncs_status write_event(ncs_supplier *self, draft *next, size_t size) {
     event->offer = offer->id;
     event->index = outbox_index(&self->outbox);
     event->count = *offer->count + 1;
-    at = record_write(at, event);
+    at = batch_write_record(at, event);
     if (event->envelope_size) at += ncs__envelope__pack(next->envelope, at);
     if (next->message)
         protobuf_c_message_pack(next->message, at);
@@ -141,7 +141,7 @@ static ncs_status publish(ncs_supplier *self, draft *next, const ncs_publish_opt
         event->body_size + event->envelope_size > NCS_MAX_EVENT_SIZE)
         return fail(NCS_TOO_LARGE, "an event of %zu bytes is past the limit of %s",
                     event->body_size + event->envelope_size, format_size(NCS_MAX_EVENT_SIZE).text);
-    size_t size = record_size(event->envelope_size, event->body_size);
+    size_t size = batch_record_size(event->envelope_size, event->body_size);
 
     attachment *base = &self->base;
     attachment_enter(base);

@@ -43,7 +43,7 @@ static bool find_offsets(entry *self) {
     for (uint32_t i = 0; i <= self->count && at; i++) {
         record event;
         self->offsets[i] = (uint32_t)(at - start);
-        at = record_read(at, end, &event);
+        at = batch_read_record(at, end, &event);
     }
     return true;
 }
