@@ -40,7 +40,7 @@ static const char *const *join_arguments(site *s, const char *const *head,
     size_t tails = count_arguments(tail);
     const char **all = site_alloc(s, (heads + tails + 1) * sizeof *all);
     for (size_t i = 0; i < heads; i++) all[i] = head[i];
-    for (size_t i = 0; i < tails; i++) all[heads + i] = tail[i];
+    for (size_t i = 0; tail && i < tails; i++) all[heads + i] = tail[i];
     return all;
 }
 

@@ -212,9 +212,9 @@ void process_await_err(process *p, const char *text) {
 }
 
 void process_await_ready(process *p) {
-    static const char line[] = "\nready\n";
-    await_text(p, &p->err, line + 1);
-    if (strncmp(process_err(p), line + 1, strlen(line + 1)) != 0) await_text(p, &p->err, line);
+    process_await_err(p, "ready\n");
+    /* Unless it is the first line, that may have been the end of another word. */
+    if (strncmp(process_err(p), "ready\n", 6) != 0) process_await_err(p, "\nready\n");
 }
 
 const char *process_endpoint(process *p) {

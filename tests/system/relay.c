@@ -27,7 +27,8 @@ struct relay {
 static void close_pair(relay *r, size_t client) {
     close(r->sockets[client].fd);
     close(r->sockets[client + 1].fd);
-    size_t last = r->socket_count -= 2;
+    r->socket_count -= 2;
+    size_t last = r->socket_count;
     r->sockets[client] = r->sockets[last];
     r->sockets[client + 1] = r->sockets[last + 1];
 }

@@ -182,6 +182,21 @@ static void a_consumer_cut_off_past_the_grace_period_is_told_of_the_gap(site *s)
     assert_samples(r.seen, 1, 10);
 }
 
+static void a_client_that_was_away_at_a_destroy_does_not_bring_the_channel_back(site *s) {
+    site_start_naming(s, NULL);
+    relay *between = relay_start_with_service(s, "1h");
+    peer *away = peer_start(s, "away", "fridge");
+    peer_do(away, "consume");
+    process_freeze(away->process);
+    relay_cut(between, RELAY_PASS);
+    site_await_clients(s, "fridge", 0, 0);
+    assert_ok(ncs_admin_destroy(site_client(s, NULL), "fridge"));
+
+    process_thaw(away->process);
+    process_await_err(away->process, "destroyed");
+    assert_int_equal(json_array_size(site_channels(s)), 0);
+}
+
 int main(int argc, char **argv) {
     if (argc > 1) return peer_main(argv);
     const struct CMUnitTest tests[] = {
@@ -195,6 +210,7 @@ int main(int argc, char **argv) {
         SITE_TEST(a_silent_consumer_is_removed_and_told_of_the_gap_on_its_return),
         SITE_TEST(idle_and_busy_clients_do_not_count_as_silent),
         SITE_TEST(a_consumer_cut_off_past_the_grace_period_is_told_of_the_gap),
+        SITE_TEST(a_client_that_was_away_at_a_destroy_does_not_bring_the_channel_back),
     };
     return RUN_TESTS(tests);
 }

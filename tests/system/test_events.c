@@ -18,12 +18,15 @@ static bool release_type(void *slot) {
     return true;
 }
 
-/* The type of the descriptor, or without one an opaque type "frame". */
-static const ncs_type *make_type(site *s, const ProtobufCMessageDescriptor *descriptor) {
+static ncs_type **type_slot(site *s) {
     ncs_type **type = site_alloc(s, sizeof(ncs_type *));
     site_defer(s, STAGE_CLIENTS, release_type, type);
-    assert_ok(descriptor ? ncs_type_from_descriptor(descriptor, type)
-                         : ncs_type_opaque("frame", type));
+    return type;
+}
+
+static const ncs_type *opaque_type(site *s, const char *name) {
+    ncs_type **type = type_slot(s);
+    assert_ok(ncs_type_opaque(name, type));
     return *type;
 }
 
@@ -204,7 +207,7 @@ static void the_largest_event_arrives_and_one_byte_more_is_refused(site *s) {
     assert_ok(ncs_subscribe_bytes(consumer, "frame", compare_body, c, NULL));
     assert_ok(ncs_consumer_ready(consumer));
 
-    const ncs_type *frame = make_type(s, NULL);
+    const ncs_type *frame = opaque_type(s, "frame");
     ncs_supplier *supplier = open_supplier(client, "camera", NULL, NULL);
     ncs_publish_options named = {.size = sizeof named, .name = "x"};
     assert_ok(ncs_publish_bytes(supplier, frame, body, NCS_MAX_EVENT_SIZE, NULL));
@@ -258,6 +261,18 @@ static const uint8_t *encode_trees(site *s, size_t levels, size_t *size) {
     return bytes;
 }
 
+static void an_encoded_body_nested_too_deep_is_refused(site *s) {
+    site_start(s);
+    ncs_type **tree = type_slot(s);
+    assert_ok(ncs_type_from_descriptor(&probe__tree__descriptor, tree));
+    ncs_supplier *supplier = open_supplier(site_client(s, NULL), "forest", NULL, NULL);
+    size_t size = 0;
+    const uint8_t *deep = encode_trees(s, 200000, &size);
+    assert_fails(ncs_publish_bytes(supplier, *tree, deep, size, NULL), NCS_TOO_LARGE, "64");
+    assert_int_equal(supplier_stats(supplier).published, 0);
+}
+
+/* A supplier with no schema cannot check its bodies, so the consumer has to. */
 static void a_body_that_cannot_be_unpacked_is_told_as_a_loss(site *s) {
     site_start(s);
     recorder *seen = recorder_new(s);
@@ -266,13 +281,13 @@ static void a_body_that_cannot_be_unpacked_is_told_as_a_loss(site *s) {
     assert_ok(ncs_subscribe(consumer, &probe__tree__descriptor, record_event, seen, NULL));
     assert_ok(ncs_consumer_ready(consumer));
 
-    const ncs_type *tree = make_type(s, &probe__tree__descriptor);
+    const ncs_type *tree = opaque_type(s, "probe.Tree");
     ncs_supplier *supplier = open_supplier(client, "forest", NULL, NULL);
     size_t size = 0;
     const uint8_t *deep = encode_trees(s, 200000, &size);
     assert_ok(ncs_publish_bytes(supplier, tree, deep, size, NULL));
     assert_ok(ncs_publish_bytes(supplier, tree, "\x0a\x7f", 2, NULL));
-    assert_ok(ncs_publish(supplier, nest_trees(s, 3), NULL));
+    assert_ok(ncs_publish_bytes(supplier, tree, "\x0a\x00", 2, NULL));
     assert_ok(ncs_flush(supplier, PATIENCE_MS));
     drain_consumer(consumer);
 
@@ -293,6 +308,7 @@ int main(void) {
         SITE_TEST(bad_options_publish_nothing),
         SITE_TEST(the_largest_event_arrives_and_one_byte_more_is_refused),
         SITE_TEST(a_message_nested_too_deep_is_refused),
+        SITE_TEST(an_encoded_body_nested_too_deep_is_refused),
         SITE_TEST(a_body_that_cannot_be_unpacked_is_told_as_a_loss),
     };
     return RUN_TESTS(tests);

@@ -92,6 +92,16 @@ static void events_given_up_on_a_full_channel_are_refused_and_never_delivered(si
     assert_samples(b.seen, 1, (int64_t)stats.accepted);
 }
 
+static void destroying_a_full_channel_ends_the_wait_and_settles_every_event(site *s) {
+    backlog b = fill_channel(s);
+    assert_ok(ncs_admin_destroy(site_client(s, NULL), "mount"));
+    assert_fails(ncs_flush(b.supplier, PATIENCE_MS), NCS_CLOSED, "destroyed");
+    assert_fails(ncs_supplier_finish(b.supplier, 0), NCS_CLOSED, "destroyed");
+    ncs_supplier_stats stats = supplier_stats(b.supplier);
+    assert_true(stats.refused > 0);
+    assert_int_equal(stats.pending, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(a_spent_budget_holds_the_supplier_back_naming_the_consumer),
@@ -99,6 +109,7 @@ int main(void) {
         SITE_TEST(all_resumes_with_nothing_lost_when_the_consumer_catches_up),
         SITE_TEST(the_supplier_goes_on_when_the_slow_consumer_leaves),
         SITE_TEST(events_given_up_on_a_full_channel_are_refused_and_never_delivered),
+        SITE_TEST(destroying_a_full_channel_ends_the_wait_and_settles_every_event),
     };
     return RUN_TESTS(tests);
 }

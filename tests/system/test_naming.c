@@ -78,7 +78,7 @@ static void clients_return_when_both_daemons_restart_and_naming_comes_last(site 
     publish_samples(supplier, 2, 5);
 
     process *service = site_launch_service(s, site_reserve_endpoint(s), NULL);
-    process_await_err(service, "listening on");
+    process_await_err(service, "no naming daemon");
     site_restart_naming(s);
     assert_ok(ncs_flush(supplier, PATIENCE_MS));
     drain_consumer(consumer);

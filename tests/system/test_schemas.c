@@ -64,6 +64,28 @@ static void a_clash_between_suppliers_ends_when_the_first_leaves(site *s) {
     assert_ok(ncs_flush(second, PATIENCE_MS));
 }
 
+static void events_buffered_in_an_outage_are_refused_if_their_schema_then_clashes(site *s) {
+    site_start(s);
+    recorder *seen = recorder_new(s);
+    recorder *told = recorder_new(s);
+    ncs_supplier *supplier = open_supplier(site_client(s, NULL), "fridge", NULL, told);
+    send_samples(supplier, 1, 1);
+    ncs_consumer *consumer = open_listener(site_client(s, NULL), "fridge", NULL, seen);
+    process_kill(s->service);
+    WAIT_UNTIL(recorder_states(told, NCS_STATE_RECONNECTING) == 1);
+    publish_samples(supplier, 2, 3);
+    assert_ok(ncs_publish(supplier, clashing_sample(s), NULL));
+    publish_samples(supplier, 4, 5);
+
+    site_restart_service(s);
+    assert_fails(ncs_flush(supplier, PATIENCE_MS), NCS_CONFLICT, "number");
+    assert_ok(ncs_flush(supplier, PATIENCE_MS));
+    drain_consumer(consumer);
+    assert_samples(seen, 2, 5);
+    WAIT_UNTIL(recorder_lines(told, "refused 4+1") == 1);
+    assert_int_equal(supplier_stats(supplier).accepted, 5);
+}
+
 static void versions_with_added_and_removed_fields_work_together(site *s) {
     site_start(s);
     recorder *seen = recorder_new(s);
@@ -108,6 +130,7 @@ int main(void) {
         SITE_TEST(a_supplier_that_clashes_with_a_consumer_is_refused_naming_the_field),
         SITE_TEST(a_consumer_that_clashes_with_a_supplier_keeps_its_subscription),
         SITE_TEST(a_clash_between_suppliers_ends_when_the_first_leaves),
+        SITE_TEST(events_buffered_in_an_outage_are_refused_if_their_schema_then_clashes),
         SITE_TEST(versions_with_added_and_removed_fields_work_together),
         SITE_TEST(a_channel_lists_its_schemas_after_their_suppliers_have_left),
     };
