@@ -36,7 +36,10 @@ static ncs_status serve(process *self, const char *endpoint) {
     router *socket = NULL;
     ncs_status status = router_open(
         self->context, endpoint, &(router_events){on_frame, on_gone, names, &self->log}, &socket);
-    if (!status) process_announce(router_endpoint(socket));
+    if (!status) {
+        process_say_listening(router_endpoint(socket));
+        process_say_ready();
+    }
     while (!status && !self->stopping) {
         struct pollfd fds[1 + ROUTER_FD_COUNT];
         int64_t now = clock_steady(), due = registry_advance(names, now);

@@ -103,6 +103,7 @@ static ncs_status loop(service *self, int64_t grace) {
     bool announced = false;
     int64_t notes_due = NEVER;
     router_descriptors(self->router, router_fds);
+    process_say_listening(router_endpoint(self->router));
     while (!self->host->stopping) {
         self->now = read_clocks();
         int64_t now = self->now.steady;
@@ -113,7 +114,7 @@ static ncs_status loop(service *self, int64_t grace) {
         ncs_status status = registrar_run(self->registrar, registrar_fds, now);
         if (status) return status;
         if (!announced && registrar_is_registered(self->registrar)) {
-            process_announce(router_endpoint(self->router));
+            process_say_ready();
             announced = true;
             notes_due = clock_after(now, grace);
         }

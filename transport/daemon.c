@@ -65,8 +65,12 @@ void process_wait(process *self, struct pollfd *fds, size_t count, int64_t deadl
         *(signal.ssi_signo == SIGHUP ? &self->reloading : &self->stopping) = true;
 }
 
-void process_announce(const char *endpoint) {
-    fprintf(stderr, "listening on %s\nready\n", endpoint);
+void process_say_listening(const char *endpoint) {
+    fprintf(stderr, "listening on %s\n", endpoint);
+}
+
+void process_say_ready(void) {
+    fputs("ready\n", stderr);
 }
 
 int process_finish(process *self, ncs_status status) {

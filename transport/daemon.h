@@ -29,8 +29,9 @@ void process_reload(process *self, ncs_status (*apply)(void *user, const cdb *tr
  * here, and the rest by the caller. */
 void process_wait(process *self, struct pollfd *fds, size_t count, int64_t deadline);
 
-/* Prints the two lines that scripts wait for. */
-void process_announce(const char *endpoint);
+/* The two lines that scripts wait for. */
+void process_say_listening(const char *endpoint);
+void process_say_ready(void);
 
 /* Call it with every socket closed. Prints the last error if `status` is a failure, and returns the
  * exit status. */

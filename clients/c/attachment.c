@@ -63,7 +63,8 @@ void attachment_lose(attachment *self, ncs_status status) {
     ncs_status earlier = self->trouble.status;
     if (!may_retry(self, status)) {
         if (self->opened && status != NCS_CLOSED)
-            error_set("%s; reconnection is off", ncs_last_error());
+            error_set("channel \"%s\" is lost, as reconnection is off: %s", self->channel,
+                      ncs_last_error());
         let_go(self, PHASE_ENDED, status);
         if (self->opened && !self->closed) report(self, NCS_STATE_CLOSED, self->trouble.text);
         return;

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "clients/c/envelope.h"
 #include "clients/c/notifier.h"
+#include "schemas/nesting.h"
 #include "schemas/type.h"
 
 enum { DEFAULT_BUFFER_SIZE = 4 * 1024 * 1024 };
@@ -86,10 +87,25 @@ static ncs_status check_open(const ncs_supplier *self) {
     return self->finishing ? fail(NCS_CLOSED, "the supplier is closing") : NCS_OK;
 }
 
+static ncs_status measure(draft *next, size_t *size) {
+    record *event = &next->event;
+    ncs_status status = NCS_OK;
+    if (next->offer->may_nest_too_deep)
+        status = next->message ? nesting_check(next->message)
+                               : type_check_depth(next->type, next->body, event->body_size);
+    if (status) return status;
+    if (next->message) event->body_size = protobuf_c_message_get_packed_size(next->message);
+    if (event->body_size > NCS_MAX_EVENT_SIZE ||
+        event->body_size + event->envelope_size > NCS_MAX_EVENT_SIZE)
+        return fail(NCS_TOO_LARGE, "an event of %zu bytes is past the limit of %s",
+                    event->body_size + event->envelope_size, format_size(NCS_MAX_EVENT_SIZE).text);
+    *size = batch_record_size(event->envelope_size, event->body_size);
+    return NCS_OK;
+}
+
 /* The slow way in: the type is new, or the buffer is full. */
 static ncs_status await_entry(ncs_supplier *self, type_offer *offer, size_t size) {
     waiter patience = waiter_start(self->base.client, self->timeout_ms);
-    if (offer->verdict != VERDICT_ACCEPTED) sending_offer(self, offer);
     /* With no verdict in time the event is buffered, and shares the offer's fate. */
     ncs_status status = NCS_OK;
     while (!status && offer->verdict == VERDICT_OPEN && self->base.phase == PHASE_ATTACHED)
@@ -117,15 +133,11 @@ static ncs_status write_event(ncs_supplier *self, draft *next, size_t size) {
         protobuf_c_message_pack(next->message, at);
     else if (event->body_size)
         memcpy(at, next->body, event->body_size);
-    ncs_status status =
-        offer->may_nest_too_deep ? type_check_depth(offer->type, at, event->body_size) : NCS_OK;
-    if (!status) {
-        outbox_commit(&self->outbox, size);
-        ++*offer->count;
-    }
+    outbox_commit(&self->outbox, size);
+    ++*offer->count;
     /* The first event of a batch means that the one before has just been sealed. */
     if (alone || event->index == 0) sending_run(self);
-    return status;
+    return NCS_OK;
 }
 
 static ncs_status publish(ncs_supplier *self, draft *next, const ncs_publish_options *given) {
@@ -137,12 +149,8 @@ static ncs_status publish(ncs_supplier *self, draft *next, const ncs_publish_opt
     if (!status && given) status = envelope_draft_from(&options, &extras, &event->envelope_size);
     if (status) return status;
     next->envelope = &extras.message;
-    if (event->body_size > NCS_MAX_EVENT_SIZE ||
-        event->body_size + event->envelope_size > NCS_MAX_EVENT_SIZE)
-        return fail(NCS_TOO_LARGE, "an event of %zu bytes is past the limit of %s",
-                    event->body_size + event->envelope_size, format_size(NCS_MAX_EVENT_SIZE).text);
-    size_t size = batch_record_size(event->envelope_size, event->body_size);
 
+    size_t size = 0;
     attachment *base = &self->base;
     attachment_enter(base);
     status = check_open(self);
@@ -150,6 +158,8 @@ static ncs_status publish(ncs_supplier *self, draft *next, const ncs_publish_opt
         status =
             offers_find(&self->offers, next->message ? next->message->descriptor : NULL, next->type,
                         options.domain ? options.domain : DEFAULT_DOMAIN, &next->offer);
+    if (!status && next->offer->verdict != VERDICT_ACCEPTED) sending_offer(self, next->offer);
+    if (!status) status = measure(next, &size);
     if (!status && (next->offer->verdict != VERDICT_ACCEPTED || !has_room(self, size)))
         status = await_entry(self, next->offer, size);
     if (!status) status = write_event(self, next, size);
@@ -172,7 +182,6 @@ ncs_status ncs_publish(ncs_supplier *supplier, const ProtobufCMessage *message,
     if (!message->descriptor)
         return fail(NCS_INVALID, "the message has no descriptor; start it from its __INIT macro");
     draft next = {.message = message};
-    next.event.body_size = protobuf_c_message_get_packed_size(message);
     return publish(supplier, &next, options);
 }
 
