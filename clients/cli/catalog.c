@@ -16,10 +16,9 @@ void catalog_free(catalog *known) {
     *known = (catalog){0};
 }
 
-static bool is_short_for(const char *name, const char *full) {
-    size_t length = strlen(name), full_length = strlen(full);
-    return full_length > length && full[full_length - length - 1] == '.' &&
-           !strcmp(full + full_length - length, name);
+static const char *short_name(const char *full) {
+    const char *dot = strrchr(full, '.');
+    return dot ? dot + 1 : full;
 }
 
 ncs_status catalog_find(const catalog *known, const char *name, const ncs_type **type) {
@@ -30,7 +29,7 @@ ncs_status catalog_find(const catalog *known, const char *name, const ncs_type *
             *type = known->types[i];
             return NCS_OK;
         }
-        if (is_short_for(name, full)) *(first ? &second : &first) = known->types[i];
+        if (!strcmp(short_name(full), name)) *(first ? &second : &first) = known->types[i];
     }
     if (second)
         return fail(NCS_INVALID, "\"%s\" could be %s or %s; give the full name", name,
@@ -50,8 +49,7 @@ const char *catalog_nearest(const catalog *known, const char *name) {
     const char *nearest = NULL;
     for (size_t i = 0; i < known->count; i++) {
         const char *full = ncs_type_name(known->types[i]);
-        const char *dot = strrchr(full, '.');
-        const char *candidate = dot && !strchr(name, '.') ? dot + 1 : full;
+        const char *candidate = strchr(name, '.') ? full : short_name(full);
         spelling_offer(&search, candidate);
         if (search.best == candidate) nearest = full;
     }

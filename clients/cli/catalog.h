@@ -15,7 +15,7 @@ ncs_status catalog_load(catalog *known, ncs_client *client, const char *channel)
 
 void catalog_free(catalog *known);
 
-/* The type with that full name, or else the only one whose name ends in a dot and `name`. It is
+/* The type with that full name, or else the only one whose last part is `name`. It is
  * borrowed from the catalog. NCS_NOT_FOUND if there is none, and NCS_INVALID if there are two. */
 ncs_status catalog_find(const catalog *known, const char *name, const ncs_type **type);
 

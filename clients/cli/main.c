@@ -1,7 +1,9 @@
 /* ncs: the table of commands, and the choice among them. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/macros.h"
 #include "base/text.h"
@@ -106,7 +108,18 @@ static int dispatch(int count, char **words) {
     return chosen->run(count - at, words + at);
 }
 
+/* The number of a closed standard stream would go to the next socket, and our output with it. The
+ * stand-in is open the wrong way, so that using the stream still fails. */
+static bool reserve_standard_streams(void) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        int mode = stream == STDIN_FILENO ? O_WRONLY : O_RDONLY;
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", mode) != stream) return false;
+    }
+    return true;
+}
+
 int main(int argc, char **argv) {
+    if (!reserve_standard_streams()) return EXIT_FAILURE;
     int exit_status = dispatch(argc - 1, argv + 1);
     /* A report that a full disk cut short must not pass for a whole one. */
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {

@@ -191,6 +191,8 @@ static void say_totals(const publisher *self, const ncs_supplier_stats *stats, b
         command_say("of %" PRIu64 " event%s published: %" PRIu64 " accepted, %" PRIu64
                     " refused, %" PRIu64 " of unknown fate",
                     count, plural(count), stats->accepted, stats->refused, stats->unknown);
+    else if (cut_short && !self->asked.body && count == 0)
+        command_say("no event was published");
     else if (cut_short && !self->asked.body)
         command_say("%" PRIu64 " earlier event%s published", count, count == 1 ? " was" : "s were");
     else if (!cut_short && !self->asked.json && isatty(STDERR_FILENO))
@@ -257,7 +259,7 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
     if (!command_parse(&syntax, argc, argv, &rest, exit_status)) return false;
     asked->channel = rest.items[0];
     asked->type = rest.items[1];
-    asked->body = rest.items[2];
+    asked->body = rest.items[2] && strcmp(rest.items[2], "-") != 0 ? rest.items[2] : NULL;
     return true;
 }
 
