@@ -36,25 +36,13 @@ static inline void list_append(list *head, list *node) {
 }
 
 /* Does nothing to a node that is on no list. */
-static inline void list_remove(list *node) {
-    if (!list_is_linked(node)) return;
-    node->previous->next = node->next;
-    node->next->previous = node->previous;
-    node->next = node->previous = NULL;
-}
+void list_remove(list *node);
 
 static inline void *list_owner(const list *head, const list *node, size_t offset) {
     return node == head ? NULL : (char *)node - offset;
 }
 
-static inline void *list_pop(list *head, size_t offset) {
-    list *node = head->next;
-    if (node == head) return NULL;
-    head->next = node->next;
-    head->next->previous = head;
-    node->next = node->previous = NULL;
-    return (char *)node - offset;
-}
+void *list_pop(list *head, size_t offset);
 
 /* Each gives NULL when there is no such item. */
 #define LIST_FRONT(head, type, field)                                                              \
@@ -66,9 +54,11 @@ static inline void *list_pop(list *head, size_t offset) {
 #define LIST_POP(head, type, field) ((type *)list_pop(head, offsetof(type, field)))
 
 /* Declares `item` and visits each. The body may remove that item, but no other. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declaration takes none */
 #define LIST_EACH(item, head, type, field)                                                         \
     for (type *item = LIST_FRONT(head, type, field), *item##_next;                                 \
          (item) && (item##_next = LIST_AFTER(head, item, type, field), true);                      \
          (item) = item##_next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

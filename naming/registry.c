@@ -3,13 +3,13 @@
 
 #include <stdlib.h>
 
-#include "base/hash.h"
 #include "base/list.h"
 #include "base/name.h"
+#include "base/table.h"
 #include "base/timer.h"
 
 typedef struct binding {
-    UT_hash_handle hh;
+    table_node in_table;
     Ncs__Binding entry; /* its channel is `name` */
     char name[];
 } binding;
@@ -21,7 +21,7 @@ typedef struct service {
     visitor *visitor;
     char *name, *endpoint;
     identity instance;
-    binding *bindings;
+    table bindings;
     uint32_t request; /* the enrolment, until it is answered */
     bool holds_name;
     int64_t challenged_until;
@@ -58,10 +58,9 @@ static service *find_service(const registry *self, const char *name) {
 }
 
 static void unbind(service *owner, const char *channel) {
-    binding *old = NULL;
-    HASH_FIND_STR(owner->bindings, channel, old);
+    binding *old = table_find_text(&owner->bindings, channel);
     if (!old) return;
-    HASH_DEL(owner->bindings, old);
+    table_remove(&owner->bindings, &old->in_table);
     free(old);
 }
 
@@ -76,14 +75,13 @@ static ncs_status bind_channel(service *owner, const Ncs__Binding *entry) {
     ncs__binding__init(&added->entry);
     added->entry.channel = added->name;
     added->entry.created = entry->created;
-    HASH_ADD_KEYPTR(hh, owner->bindings, added->name, length, added);
-    if (HASH_ADDED(added->hh)) return NCS_OK;
+    if (table_add(&owner->bindings, &added->in_table, added, added->name, length)) return NCS_OK;
     free(added);
     return fail_memory();
 }
 
 static void free_service(registry *self, service *old) {
-    while (old->bindings) unbind(old, old->bindings->name);
+    TABLE_EACH (each, &old->bindings, binding, in_table) unbind(old, each->name);
     timer_cancel(&self->timers, &old->lapse);
     list_remove(&old->in_registry);
     old->visitor->service = NULL;
@@ -108,7 +106,8 @@ static void challenge(registry *self, service *holder) {
 /* Gives the name to its first claimant if nobody holds it, and challenges for the others. */
 static void settle_name(registry *self, const char *name) {
     service *holder = find_service(self, name);
-    if (holder && !holder->holds_name) {
+    if (!holder) return;
+    if (!holder->holds_name) {
         holder->holds_name = true;
         renew(self, holder);
         answer(holder->visitor, holder->request, NCS_OK);
@@ -213,8 +212,7 @@ static void resolve(const visitor *from, uint32_t id, const char *channel) {
                     name, channel, name));
         return;
     }
-    binding *bound = NULL;
-    HASH_FIND_STR(host->bindings, channel, bound);
+    binding *bound = table_find_text(&host->bindings, channel);
     Ncs__Location location = NCS__LOCATION__INIT;
     location.service = host->name;
     location.endpoint = host->endpoint;
@@ -230,7 +228,7 @@ static void list_services(const visitor *from, uint32_t id) {
     size_t service_count = 1, binding_count = 1;
     LIST_EACH (each, &self->services, service, in_registry) {
         service_count++;
-        binding_count += HASH_COUNT(each->bindings);
+        binding_count += table_count(&each->bindings);
     }
     Ncs__Registrations all = NCS__REGISTRATIONS__INIT;
     all.services = calloc(service_count, sizeof(void *));
@@ -246,9 +244,8 @@ static void list_services(const visitor *from, uint32_t id) {
         entry->endpoint = each->endpoint;
         entry->instance = WIRE_IDENTITY(each->instance);
         entry->channels = next;
-        entry->n_channels = HASH_COUNT(each->bindings);
-        for (binding *bound = each->bindings; bound; bound = bound->hh.next)
-            *next++ = &bound->entry;
+        entry->n_channels = table_count(&each->bindings);
+        TABLE_EACH (bound, &each->bindings, binding, in_table) *next++ = &bound->entry;
     }
     Ncs__Response response = response_with(id, 0, allocated ? NCS_OK : fail_memory());
     SET_RESPONSE(response, registrations, REGISTRATIONS, &all);

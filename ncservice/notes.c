@@ -8,18 +8,18 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/hash.h"
+#include "base/table.h"
 #include "schemas/frame.h"
 
 typedef struct note {
-    UT_hash_handle hh;
+    table_node in_table;
     char name[];
 } note;
 
 struct notes {
     const logger *log;
     FILE *file;
-    note *earlier;
+    table earlier;
     char path[PATH_MAX];
 };
 
@@ -52,8 +52,7 @@ static ncs_status read_earlier(notes *self) {
         note *added = calloc(1, sizeof *added + length + 1);
         if (!added) return fail_memory();
         memcpy(added->name, line, length + 1);
-        HASH_ADD_KEYPTR(hh, self->earlier, added->name, length, added);
-        if (HASH_ADDED(added->hh)) continue;
+        if (table_add(&self->earlier, &added->in_table, added, added->name, length)) continue;
         free(added);
         return fail_memory();
     }
@@ -61,11 +60,8 @@ static ncs_status read_earlier(notes *self) {
 }
 
 static void forget_earlier(notes *self) {
-    note *next = self->earlier;
-    HASH_CLEAR(hh, self->earlier);
-    while (next) {
-        note *old = next;
-        next = old->hh.next;
+    TABLE_EACH (old, &self->earlier, note, in_table) {
+        table_remove(&self->earlier, &old->in_table);
         free(old);
     }
 }
@@ -96,8 +92,7 @@ void notes_close(notes **self) {
 }
 
 bool notes_had(const notes *self, const char *channel) {
-    note *found = NULL;
-    HASH_FIND_STR(self->earlier, channel, found);
+    note *found = table_find_text(&self->earlier, channel);
     return found != NULL;
 }
 

@@ -2,7 +2,7 @@
  * that lead to them, not by name, since no name travels in a body. */
 #include <stdio.h>
 
-#include "base/hash.h"
+#include "base/table.h"
 #include "schemas/field_path.h"
 #include "schemas/model.h"
 
@@ -18,12 +18,12 @@ typedef struct pairing {
     bool is_enum;
     field_path step;
     const field_path *path; /* NULL for the event's own message */
-    UT_hash_handle hh;
+    table_node in_table;
 } pairing;
 
 typedef struct comparison {
     memory_pool pool;
-    pairing *pairs; /* in the order found, which makes it the queue too */
+    table pairs; /* in the order found, which makes it the queue too */
     size_t steps;
 } comparison;
 
@@ -33,8 +33,7 @@ static ncs_status add_pair(comparison *check, const void *offered, const void *i
     memset(&key, 0, sizeof key);
     key.offered = offered;
     key.in_use = in_use;
-    pairing *pair = NULL;
-    HASH_FIND(hh, check->pairs, &key, sizeof key, pair);
+    pairing *pair = table_find(&check->pairs, &key, sizeof key);
     if (pair) return NCS_OK;
     pair = pool_array(&check->pool, 1, sizeof *pair);
     if (!pair) return fail_memory();
@@ -45,8 +44,8 @@ static ncs_status add_pair(comparison *check, const void *offered, const void *i
         pair->path = &pair->step;
     }
     check->steps += STEPS_FOR_A_PAIR;
-    HASH_ADD(hh, check->pairs, key, sizeof key, pair);
-    return HASH_ADDED(pair->hh) ? NCS_OK : fail_memory();
+    table_add(&check->pairs, &pair->in_table, pair, &pair->key, sizeof key);
+    return table_holds(&pair->in_table) ? NCS_OK : fail_memory();
 }
 
 typedef struct declaration {
@@ -139,12 +138,13 @@ ncs_status type_check_compatible(const ncs_type *offered, const ncs_type *in_use
     if (!type_root(offered) || !type_root(in_use) || type_equal(offered, in_use)) return NCS_OK;
     comparison check = {0};
     ncs_status status = add_pair(&check, type_root(offered), type_root(in_use), false, NULL);
-    for (const pairing *pair = check.pairs; pair && !status; pair = pair->hh.next) {
+    for (const pairing *pair = table_first(&check.pairs); pair && !status;
+         pair = table_next(&pair->in_table)) {
         status = pair->is_enum ? compare_enums(&check, pair) : compare_messages(&check, pair);
         if (!status && check.steps > MOST_STEPS)
             status = fail(NCS_CONFLICT, "their messages are linked too differently to compare");
     }
-    HASH_CLEAR(hh, check.pairs);
+    table_clear(&check.pairs);
     pool_free(&check.pool);
     if (status != NCS_CONFLICT) return status;
     return fail(status, "type %s conflicts with the schema in use: %s", ncs_type_name(offered),

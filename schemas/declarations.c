@@ -49,7 +49,7 @@ const declarations_entry *declarations_find(const type_declarations *declaration
                                             const char *name) {
     declarations_entry *entry = NULL;
     name += *name == '.';
-    HASH_FIND_STR(declarations->entries, name, entry);
+    entry = table_find_text(&declarations->entries, name);
     return entry;
 }
 
@@ -82,8 +82,8 @@ static ncs_status add_definition(type_declarations *declarations, const declarat
                                   .syntax = scope->syntax,
                                   .descriptor = *descriptor,
                                   .is_enum = is_enum};
-    HASH_ADD_KEYPTR(hh, declarations->entries, name, strlen(name), entry);
-    if (!HASH_ADDED(entry->hh)) return fail_memory();
+    if (!table_add(&declarations->entries, &entry->in_table, entry, name, strlen(name)))
+        return fail_memory();
     if (is_enum) return NCS_OK;
     status = descriptor_split(&options, &parts);
     entry->map_entry = parts.numbers[OPTION_MAP_ENTRY].bits != 0;
@@ -124,7 +124,7 @@ ncs_status declarations_read(type_declarations *declarations, const uint8_t *set
 }
 
 void declarations_free(type_declarations *declarations) {
-    HASH_CLEAR(hh, declarations->entries);
+    table_clear(&declarations->entries);
     pool_free(&declarations->pool);
 }
 
@@ -146,7 +146,8 @@ typedef struct name_list {
 static name_list list_messages(const type_declarations *declarations, const char *name) {
     name_list list = {"none"};
     size_t used = 0, left_out = 0;
-    for (const declarations_entry *entry = declarations->entries; entry; entry = entry->hh.next) {
+    for (const declarations_entry *entry = table_first(&declarations->entries); entry;
+         entry = table_next(&entry->in_table)) {
         if (!answers_to(entry, name) || (!name && strcmp(entry->package, "google.protobuf") == 0))
             continue;
         if (left_out || used + strlen(entry->name) + 40 > sizeof list.text)
@@ -165,7 +166,8 @@ ncs_status declarations_choose(const type_declarations *declarations, const char
     if (*chosen && answers_to(*chosen, NULL)) return NCS_OK;
     size_t matches = 0;
     spelling nearest = {.word = name};
-    for (const declarations_entry *entry = declarations->entries; entry; entry = entry->hh.next) {
+    for (const declarations_entry *entry = table_first(&declarations->entries); entry;
+         entry = table_next(&entry->in_table)) {
         if (answers_to(entry, NULL))
             spelling_offer(&nearest, strchr(name, '.') ? entry->name : short_name(entry));
         if (!answers_to(entry, name)) continue;

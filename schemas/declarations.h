@@ -4,7 +4,7 @@
 #ifndef SCHEMAS_DECLARATIONS_H
 #define SCHEMAS_DECLARATIONS_H
 
-#include "base/hash.h"
+#include "base/table.h"
 #include "schemas/pool.h"
 #include "schemas/record.h"
 
@@ -14,12 +14,12 @@ typedef struct declarations_entry {
     field_record descriptor; /* a DescriptorProto or an EnumDescriptorProto */
     bool is_enum;
     bool map_entry;
-    UT_hash_handle hh;
+    table_node in_table;
 } declarations_entry;
 
 typedef struct type_declarations {
     memory_pool pool;
-    declarations_entry *entries;
+    table entries;
 } type_declarations;
 
 /* Fills in one that starts as {0}, borrowing the bytes. Free it whatever the result. */

@@ -54,7 +54,8 @@ static bool is_map(const ProtobufCMessageDescriptor *owner, const ProtobufCField
 /* Another message may use a hand-written look-alike as a plain field, and then it is no entry. */
 static bool is_map_entry(const schema_draft *draft, const ProtobufCMessageDescriptor *entry) {
     bool used = false;
-    for (const draft_definition *next = draft->definitions; next; next = next->hh.next) {
+    for (const draft_definition *next = table_first(&draft->definitions); next;
+         next = table_next(&next->in_table)) {
         const ProtobufCMessageDescriptor *owner = next->source;
         for (unsigned i = 0; !next->is_enum && i < owner->n_fields; i++) {
             if (owner->fields[i].descriptor != entry) continue;
@@ -66,7 +67,8 @@ static bool is_map_entry(const schema_draft *draft, const ProtobufCMessageDescri
 }
 
 static void mark_maps(schema_draft *draft) {
-    for (draft_definition *next = draft->definitions; next; next = next->hh.next) {
+    for (draft_definition *next = table_first(&draft->definitions); next;
+         next = table_next(&next->in_table)) {
         Ncs__Schema__Message *message = &next->message;
         message->map_entry = message->n_fields == 2 &&
                              strcmp(message->fields[0]->name, "key") == 0 &&
@@ -199,7 +201,8 @@ ncs_status ncs_type_from_descriptor(const ProtobufCMessageDescriptor *descriptor
     schema_draft draft = {0};
     uint32_t index = 0;
     ncs_status status = draft_name(&draft, descriptor, false, &index);
-    for (draft_definition *next = draft.definitions; next && !status; next = next->hh.next)
+    for (draft_definition *next = table_first(&draft.definitions); next && !status;
+         next = table_next(&next->in_table))
         status = next->is_enum ? fill_enum(&draft, next->source, &next->enumeration)
                                : fill_message(&draft, next->source, &next->message);
     if (!status) {

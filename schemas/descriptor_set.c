@@ -195,7 +195,8 @@ ncs_status ncs_type_from_descriptor_set(const void *set, size_t size, const char
     ncs_status status = declarations_read(&declarations, set, size);
     if (!status) status = declarations_choose(&declarations, name, &root);
     if (!status) status = draft_name(&draft, root, false, &index);
-    for (draft_definition *next = draft.definitions; next && !status; next = next->hh.next)
+    for (draft_definition *next = table_first(&draft.definitions); next && !status;
+         next = table_next(&next->in_table))
         status = next->is_enum ? fill_enum(&draft, next->source, &next->enumeration)
                                : fill_message(&draft, &declarations, next->source, &next->message);
     if (!status) status = draft_finish(&draft, type);

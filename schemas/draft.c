@@ -2,8 +2,7 @@
 #include "schemas/draft.h"
 
 ncs_status draft_name(schema_draft *draft, const void *source, bool is_enum, uint32_t *index) {
-    draft_definition *definition = NULL;
-    HASH_FIND(hh, draft->definitions, &source, sizeof source, definition);
+    draft_definition *definition = table_find(&draft->definitions, &source, sizeof source);
     if (!definition) {
         definition = pool_array(&draft->pool, 1, sizeof *definition);
         if (!definition) return fail_memory();
@@ -12,8 +11,9 @@ ncs_status draft_name(schema_draft *draft, const void *source, bool is_enum, uin
         definition->index = is_enum ? draft->enum_count++ : draft->message_count++;
         ncs__schema__message__init(&definition->message);
         ncs__schema__enum__init(&definition->enumeration);
-        HASH_ADD(hh, draft->definitions, source, sizeof source, definition);
-        if (!HASH_ADDED(definition->hh)) return fail_memory();
+        if (!table_add(&draft->definitions, &definition->in_table, definition, &definition->source,
+                       sizeof source))
+            return fail_memory();
     }
     *index = definition->index;
     return NCS_OK;
@@ -70,7 +70,8 @@ ncs_status draft_finish(schema_draft *draft, ncs_type **type) {
     schema.messages = pool_array(&draft->pool, schema.n_messages, sizeof(Ncs__Schema__Message *));
     schema.enums = pool_array(&draft->pool, schema.n_enums, sizeof(Ncs__Schema__Enum *));
     if (!schema.messages || !schema.enums) return fail_memory();
-    for (draft_definition *next = draft->definitions; next; next = next->hh.next) {
+    for (draft_definition *next = table_first(&draft->definitions); next;
+         next = table_next(&next->in_table)) {
         if (next->is_enum)
             schema.enums[next->index] = &next->enumeration;
         else
@@ -82,6 +83,6 @@ ncs_status draft_finish(schema_draft *draft, ncs_type **type) {
 }
 
 void draft_free(schema_draft *draft) {
-    HASH_CLEAR(hh, draft->definitions);
+    table_clear(&draft->definitions);
     pool_free(&draft->pool);
 }

@@ -4,7 +4,7 @@
 #ifndef SCHEMAS_DRAFT_H
 #define SCHEMAS_DRAFT_H
 
-#include "base/hash.h"
+#include "base/table.h"
 #include "schemas/model.h"
 #include "schemas/schema.pb-c.h"
 
@@ -14,12 +14,12 @@ typedef struct draft_definition {
     uint32_t index;
     Ncs__Schema__Message message;
     Ncs__Schema__Enum enumeration;
-    UT_hash_handle hh;
+    table_node in_table;
 } draft_definition;
 
 typedef struct schema_draft {
     memory_pool pool;
-    draft_definition *definitions; /* through hh.next, in the order they were named */
+    table definitions; /* in the order they were named */
     uint32_t message_count, enum_count;
 } schema_draft;
 

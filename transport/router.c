@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/list.h"
+#include "base/table.h"
 #include "transport/socket.h"
 
 enum {
@@ -23,7 +23,7 @@ typedef struct parcel {
 } parcel;
 
 struct peer {
-    UT_hash_handle by_id, by_fd;
+    table_node by_id, by_fd;
     router *router;
     void *owner;
     list in_attention; /* while it is gone, suspected, or has an outbox */
@@ -31,7 +31,7 @@ struct peer {
     size_t outbox_bytes;
     int fd; /* only a hint of whom a monitor event concerns, as descriptors are reused */
     int probes_left;
-    bool listed_by_fd, dismissed, overrun, gone;
+    bool dismissed, overrun, gone;
     size_t id_size;
     uint8_t id[];
 };
@@ -39,7 +39,7 @@ struct peer {
 struct router {
     watched_socket socket;
     router_events events;
-    peer *peers, *peers_by_fd;
+    table peers, peers_by_fd;
     list attention;
     int64_t retry_at;
     bool urgent; /* a peer is to be reported gone */
@@ -100,23 +100,18 @@ static void empty_outbox(peer *to) {
     LIST_EACH (each, &to->outbox, parcel, in_outbox) free_parcel(to, each);
 }
 
-static void unlist_by_fd(router *self, peer *old) {
-    if (old->listed_by_fd) HASH_DELETE(by_fd, self->peers_by_fd, old);
-    old->listed_by_fd = false;
-}
-
 static void free_peer(router *self, peer *old) {
     empty_outbox(old);
     list_remove(&old->in_attention);
-    unlist_by_fd(self, old);
-    HASH_DELETE(by_id, self->peers, old);
+    table_remove(&self->peers_by_fd, &old->by_fd);
+    table_remove(&self->peers, &old->by_id);
     free(old);
 }
 
 void router_close(router **closing) {
     router *self = *closing;
     if (!self) return;
-    while (self->peers) free_peer(self, self->peers);
+    while (table_count(&self->peers)) free_peer(self, table_first(&self->peers));
     socket_close(&self->socket);
     free(self);
     *closing = NULL;
@@ -191,8 +186,7 @@ static void probe(peer *to) {
 /* Peers that need attention */
 
 static void suspect(router *self, int fd) {
-    peer *found = NULL;
-    HASH_FIND(by_fd, self->peers_by_fd, &fd, sizeof fd, found);
+    peer *found = table_find(&self->peers_by_fd, &fd, sizeof fd);
     if (!found) return;
     found->probes_left = PROBES_PER_SUSPICION;
     attend(found, true);
@@ -233,18 +227,16 @@ static peer *add_peer(router *self, zmq_msg_t *id, int fd) {
     *added = (peer){.router = self, .fd = fd, .id_size = size};
     memcpy(added->id, zmq_msg_data(id), size);
     list_init(&added->outbox);
-    HASH_ADD_KEYPTR(by_id, self->peers, added->id, size, added);
-    if (!HASH_ADDED(added->by_id)) {
+    if (!table_add(&self->peers, &added->by_id, added, added->id, size)) {
         free(added);
         return NULL;
     }
-    HASH_FIND(by_fd, self->peers_by_fd, &fd, sizeof fd, earlier);
+    earlier = table_find(&self->peers_by_fd, &fd, sizeof fd);
     if (earlier) {
         suspect(self, fd);
-        unlist_by_fd(self, earlier);
+        table_remove(&self->peers_by_fd, &earlier->by_fd);
     }
-    HASH_ADD(by_fd, self->peers_by_fd, fd, sizeof fd, added);
-    added->listed_by_fd = HASH_ADDED(added->by_fd);
+    table_add(&self->peers_by_fd, &added->by_fd, added, &added->fd, sizeof fd);
     /* It may have left before its first message was read, when the event matched no peer. */
     probe(added);
     added->probes_left = 2;
@@ -276,8 +268,7 @@ void router_run(router *self, const struct pollfd *fds, int64_t now) {
         if (zmq_msg_recv(&id, self->socket.socket, ZMQ_DONTWAIT) < 0 ||
             zmq_msg_recv(&part, self->socket.socket, ZMQ_DONTWAIT) < 0)
             break;
-        peer *from = NULL;
-        HASH_FIND(by_id, self->peers, zmq_msg_data(&id), zmq_msg_size(&id), from);
+        peer *from = table_find(&self->peers, zmq_msg_data(&id), zmq_msg_size(&id));
         if (!from) from = add_peer(self, &id, zmq_msg_get(&part, ZMQ_SRCFD));
         take_message(self, from, &part);
     }

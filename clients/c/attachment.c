@@ -258,8 +258,7 @@ static void on_timer(timer *fired) {
 /* What the service sends */
 
 attachment *attachment_find(const uplink *from, uint32_t handle) {
-    attachment *found = NULL;
-    HASH_FIND(hh, from->client->attachments, &handle, sizeof handle, found);
+    attachment *found = table_find(&from->client->attachments, &handle, sizeof handle);
     return found && found->uplink == from && found->phase == PHASE_ATTACHED ? found : NULL;
 }
 
@@ -320,7 +319,7 @@ void attachment_detach(attachment *self, const waiter *patience, Ncs__Response *
 /* Life */
 
 void attachment_free(attachment *self) {
-    if (HASH_ADDED(self->hh)) HASH_DEL(self->client->attachments, self);
+    table_remove(&self->client->attachments, &self->in_table);
     self->kind->destroy(self);
     response_free(self->settings_owner);
     response_free(self->location_owner);
@@ -352,8 +351,8 @@ static ncs_status prepare(attachment *self, const char *channel, const char *nam
     self->handle = ++client->last_handle;
     self->timer.fire = on_timer;
     if (self->channel && self->name)
-        HASH_ADD(hh, client->attachments, handle, sizeof self->handle, self);
-    return HASH_ADDED(self->hh) ? NCS_OK : fail_memory();
+        table_add(&client->attachments, &self->in_table, self, &self->handle, sizeof self->handle);
+    return table_holds(&self->in_table) ? NCS_OK : fail_memory();
 }
 
 ncs_status attachment_open(attachment *self, const char *channel, const char *name) {

@@ -4,7 +4,7 @@
 #ifndef CLIENT_ATTACHMENT_H
 #define CLIENT_ATTACHMENT_H
 
-#include "base/hash.h"
+#include "base/table.h"
 #include "clients/c/uplink.h"
 #include "schemas/batch.h"
 
@@ -35,7 +35,7 @@ typedef struct attachment_kind {
 } attachment_kind;
 
 struct attachment {
-    UT_hash_handle hh;
+    table_node in_table;
     ncs_client *client;
     const attachment_kind *kind;
     size_t references; /* the user's, and each call's, thread's and notice's */

@@ -121,7 +121,7 @@ void client_leave(ncs_client *self) {
     pthread_mutex_unlock(&self->lock);
     if (!last) return;
     notifier_discard(self, NULL);
-    while (self->attachments) attachment_free(self->attachments);
+    while (table_count(&self->attachments)) attachment_free(table_first(&self->attachments));
     pump_free(self);
     pthread_cond_destroy(&self->notice_added);
     pthread_cond_destroy(&self->changed);
@@ -223,7 +223,7 @@ ncs_status ncs_client_open(const char *naming, const ncs_client_options *options
 
 /* Closing gives up the lock for a time, so a reference keeps the place in the table. */
 static void close_attachments(ncs_client *self, bool consumers, failure *first) {
-    attachment *next = self->attachments;
+    attachment *next = table_first(&self->attachments);
     while (next) {
         attachment *each = next;
         each->references++;
@@ -231,7 +231,7 @@ static void close_attachments(ncs_client *self, bool consumers, failure *first) 
             ncs_status status = attachment_close(each);
             if (status && !first->status) *first = failure_keep(status);
         }
-        next = each->hh.next;
+        next = table_next(&each->in_table);
         attachment_release(each);
     }
 }

@@ -11,6 +11,7 @@
 
 #include "base/list.h"
 #include "base/log.h"
+#include "base/table.h"
 #include "base/timer.h"
 
 typedef struct attachment attachment;
@@ -36,7 +37,7 @@ struct ncs_client {
     void *context;
     list uplinks;
     uint32_t last_request, last_handle;
-    attachment *attachments; /* by handle */
+    table attachments; /* by handle */
     timers timers;
 
     worker pump;

@@ -94,10 +94,10 @@ static ncs_status close_consumer(attachment *base) {
     patience = waiter_start(client, client->timeout_ms);
     attachment_detach(base, &patience, NULL);
 
-    handlers *table = self->handlers;
+    handlers *chosen = self->handlers;
     self->handlers = NULL;
     pthread_mutex_unlock(&client->lock);
-    handlers_release(table);
+    handlers_release(chosen);
     pthread_mutex_lock(&client->lock);
     return failure_restore(&outcome);
 }

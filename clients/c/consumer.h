@@ -87,8 +87,8 @@ bool dispatch_next(ncs_consumer *self);
 /* Warns, once, if the handler under way has run past its limit. */
 void dispatch_watch(ncs_consumer *self);
 
-/* What the consumer wants, with `table` for its subscriptions. See handlers_to_wire. */
-Ncs__Interest *subscribing_interest(const ncs_consumer *self, const handlers *table);
+/* What the consumer wants, with `chosen` for its subscriptions. See handlers_to_wire. */
+Ncs__Interest *subscribing_interest(const ncs_consumer *self, const handlers *chosen);
 
 /* Sends that without waiting, if the service's copy may differ. */
 void subscribing_sync(ncs_consumer *self);

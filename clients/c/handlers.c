@@ -66,17 +66,17 @@ ncs_status handlers_edit(const handlers *self, const char *domain, const char *t
     if (!added && place == count)
         return fail(NCS_NOT_FOUND, "there is no subscription to type \"%s\" in domain \"%s\"", type,
                     domain);
-    handlers *table = malloc(sizeof *table + (count + 1) * sizeof(void *));
-    if (!table) return fail_memory();
-    *table = (handlers){.references = 1};
+    handlers *chosen = malloc(sizeof *chosen + (count + 1) * sizeof(void *));
+    if (!chosen) return fail_memory();
+    *chosen = (handlers){.references = 1};
     for (size_t i = 0; i <= count; i++) {
         handling *each = i < count ? self->items[i] : NULL;
         if (i == place) each = added;
         if (!each) continue;
         atomic_fetch_add(&each->references, 1);
-        table->items[table->count++] = each;
+        chosen->items[chosen->count++] = each;
     }
-    *edited = table;
+    *edited = chosen;
     return NCS_OK;
 }
 

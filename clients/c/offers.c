@@ -10,7 +10,7 @@
 enum { MAX_SCHEMA_BYTES = 6 * 1024 * 1024 };
 
 typedef struct type_tally {
-    UT_hash_handle hh; /* keyed by the name in its first offer's type */
+    table_node in_table; /* keyed by the name in its first offer's type */
     uint64_t count;
     type_offer *offers;
 } type_tally;
@@ -33,8 +33,8 @@ static ncs_status add(offers *self, type_tally *tally, const ncs_type *type, con
     if (!tally) {
         const char *name = ncs_type_name(type);
         tally = calloc(1, sizeof *tally);
-        if (tally) HASH_ADD_KEYPTR(hh, self->by_name, name, strlen(name), tally);
-        if (!tally || !HASH_ADDED(tally->hh)) {
+        if (tally) table_add(&self->by_name, &tally->in_table, tally, name, strlen(name));
+        if (!tally || !table_holds(&tally->in_table)) {
             free(tally);
             free(one);
             return fail_memory();
@@ -72,7 +72,7 @@ ncs_status offers_find(offers *self, const ProtobufCMessageDescriptor *descripto
     if (*found && is_for(*found, descriptor, type, domain)) return NCS_OK;
     const char *name = descriptor ? descriptor->name : ncs_type_name(type);
     type_tally *tally = NULL;
-    if (name) HASH_FIND_STR(self->by_name, name, tally);
+    if (name) tally = table_find_text(&self->by_name, name);
     *found = search(tally, descriptor, type, domain);
     ncs_type *made = NULL;
     ncs_status status = NCS_OK;
@@ -94,11 +94,8 @@ void offers_judge(offers *self, type_offer *one, verdict given) {
 }
 
 void offers_free(offers *self) {
-    type_tally *next = self->by_name;
-    HASH_CLEAR(hh, self->by_name);
-    while (next) {
-        type_tally *old = next;
-        next = old->hh.next;
+    TABLE_EACH (old, &self->by_name, type_tally, in_table) {
+        table_remove(&self->by_name, &old->in_table);
         free(old);
     }
     for (uint32_t i = 0; i < self->count; i++) {

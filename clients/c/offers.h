@@ -2,7 +2,7 @@
 #ifndef CLIENT_OFFERS_H
 #define CLIENT_OFFERS_H
 
-#include "base/hash.h"
+#include "base/table.h"
 #include "clients/c/uplink.h"
 
 typedef enum verdict {
@@ -32,7 +32,7 @@ typedef struct offers {
     uint32_t count;
     uint32_t open; /* with VERDICT_OPEN */
     size_t schema_bytes;
-    struct type_tally *by_name;
+    table by_name;
     type_offer *recent;
 } offers;
 

@@ -14,9 +14,7 @@ void origins_init(origins *self) {
 }
 
 origin *origins_find(const origins *self, uint32_t id) {
-    origin *found = NULL;
-    HASH_FIND(by_id, self->by_id, &id, sizeof id, found);
-    return found;
+    return table_find(&self->by_id, &id, sizeof id);
 }
 
 static void clear_route(route *old) {
@@ -27,8 +25,7 @@ static void clear_route(route *old) {
 
 /* Leaves it neither dormant nor under an id. */
 static void unlist(origins *self, origin *one) {
-    if (HASH_ADDED(one->by_id)) HASH_DELETE(by_id, self->by_id, one);
-    one->by_id.tbl = NULL;
+    table_remove(&self->by_id, &one->by_id);
     self->dormant_count -= list_is_linked(&one->in_dormant);
     list_remove(&one->in_dormant);
     for (size_t i = 0; i < one->route_count; i++) clear_route(&one->routes[i]);
@@ -39,7 +36,7 @@ static void unlist(origins *self, origin *one) {
 
 static void free_origin(origins *self, origin *old) {
     unlist(self, old);
-    if (HASH_ADDED(old->by_identity)) HASH_DELETE(by_identity, self->by_identity, old);
+    table_remove(&self->by_identity, &old->by_identity);
     seen_free(&old->handled);
     free(old->name);
     free(old);
@@ -56,19 +53,20 @@ static ncs_status wake(origins *self, const Ncs__Source *source, origin **woken)
     identity who;
     if (!identity_read(&who, source->identity.data, source->identity.len))
         return fail(NCS_PROTOCOL, "a supplier has no identity");
-    origin *one = NULL;
-    HASH_FIND(by_identity, self->by_identity, &who, sizeof who, one);
+    origin *one = table_find(&self->by_identity, &who, sizeof who);
     if (!one) {
         one = calloc(1, sizeof *one);
         if (!one) return fail_memory();
         one->identity = who;
         one->name = strdup(source->name);
-        if (one->name) HASH_ADD(by_identity, self->by_identity, identity, sizeof who, one);
+        if (one->name)
+            table_add(&self->by_identity, &one->by_identity, one, &one->identity, sizeof who);
     }
     unlist(self, one);
     one->id = source->id;
-    if (HASH_ADDED(one->by_identity)) HASH_ADD(by_id, self->by_id, id, sizeof one->id, one);
-    if (!HASH_ADDED(one->by_id)) {
+    if (table_holds(&one->by_identity))
+        table_add(&self->by_id, &one->by_id, one, &one->id, sizeof one->id);
+    if (!table_holds(&one->by_id)) {
         free_origin(self, one);
         return fail_memory();
     }
@@ -109,9 +107,9 @@ void origins_forget(origins *self, const Ncs__Forget *forget) {
 }
 
 void origins_reset(origins *self) {
-    while (self->by_id) put_to_sleep(self, self->by_id);
+    while (table_count(&self->by_id)) put_to_sleep(self, table_first(&self->by_id));
 }
 
 void origins_free(origins *self) {
-    while (self->by_identity) free_origin(self, self->by_identity);
+    while (table_count(&self->by_identity)) free_origin(self, table_first(&self->by_identity));
 }

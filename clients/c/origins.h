@@ -3,8 +3,8 @@
 #ifndef CLIENT_ORIGINS_H
 #define CLIENT_ORIGINS_H
 
-#include "base/hash.h"
 #include "base/list.h"
+#include "base/table.h"
 #include "clients/c/seen.h"
 #include "schemas/frame.h"
 
@@ -20,7 +20,7 @@ typedef struct route {
 } route;
 
 typedef struct origin {
-    UT_hash_handle by_identity, by_id;
+    table_node by_identity, by_id;
     list in_dormant; /* while the present connection has no id for it */
     identity identity;
     uint32_t id;
@@ -31,7 +31,7 @@ typedef struct origin {
 } origin;
 
 typedef struct origins {
-    origin *by_identity, *by_id;
+    table by_identity, by_id;
     list dormant;
     size_t dormant_count;
 } origins;

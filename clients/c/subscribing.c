@@ -7,8 +7,8 @@
 
 #include <stdlib.h>
 
-Ncs__Interest *subscribing_interest(const ncs_consumer *self, const handlers *table) {
-    Ncs__Interest *wants = handlers_to_wire(table);
+Ncs__Interest *subscribing_interest(const ncs_consumer *self, const handlers *chosen) {
+    Ncs__Interest *wants = handlers_to_wire(chosen);
     if (!wants) return NULL;
     wants->ready = self->ready;
     wants->suspended = self->suspended;
@@ -46,11 +46,11 @@ typedef struct proposal {
     handlers *replaced; /* for the caller to release, without the lock */
 } proposal;
 
-static ncs_status edit(const proposal *change, handlers **table) {
+static ncs_status edit(const proposal *change, handlers **chosen) {
     handlers *now = change->consumer->handlers;
     handling *added = change->added;
-    if (added) return handlers_edit(now, added->domain, added->type, added, table);
-    *table = handlers_retain(now);
+    if (added) return handlers_edit(now, added->domain, added->type, added, chosen);
+    *chosen = handlers_retain(now);
     return NCS_OK;
 }
 
@@ -58,13 +58,13 @@ static ncs_status edit(const proposal *change, handlers **table) {
 static void on_answer(call *done, ncs_status status, Ncs__Response **response) {
     proposal *change = OWNER_OF(done, proposal, call);
     ncs_consumer *self = change->consumer;
-    handlers *table = NULL;
+    handlers *chosen = NULL;
     if (!status && self->base.closed) status = fail(NCS_CLOSED, "the consumer was closed");
-    if (!status) status = edit(change, &table);
+    if (!status) status = edit(change, &chosen);
     if (!status) {
         if (change->added) change->added->release = change->release;
         change->replaced = self->handlers;
-        self->handlers = table;
+        self->handlers = chosen;
         self->ready |= change->ready;
         receiving_heed(self);
     }
@@ -76,16 +76,16 @@ static void on_answer(call *done, ncs_status status, Ncs__Response **response) {
 
 static ncs_status send_proposal(proposal *change) {
     ncs_consumer *self = change->consumer;
-    handlers *table = NULL;
-    ncs_status status = edit(change, &table);
+    handlers *chosen = NULL;
+    ncs_status status = edit(change, &chosen);
     if (status) return status;
-    Ncs__Request request = request_for(self, subscribing_interest(self, table));
+    Ncs__Request request = request_for(self, subscribing_interest(self, chosen));
     if (request.interest) request.interest->ready |= change->ready;
     status =
         request.interest ? uplink_call(self->base.uplink, &change->call, &request) : fail_memory();
     free(request.interest);
     /* Others hold each of its subscriptions, so no user's code runs here. */
-    handlers_release(table);
+    handlers_release(chosen);
     return status;
 }
 

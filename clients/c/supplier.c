@@ -73,7 +73,7 @@ typedef struct draft {
     const ProtobufCMessage *message;
     const ncs_type *type;
     const void *body;
-    const Ncs__Envelope *envelope;
+    envelope_draft *extras;
     record event;
     type_offer *offer;
 } draft;
@@ -128,7 +128,7 @@ static ncs_status write_event(ncs_supplier *self, draft *next, size_t size) {
     event->index = outbox_index(&self->outbox);
     event->count = *offer->count + 1;
     at = batch_write_record(at, event);
-    if (event->envelope_size) at += ncs__envelope__pack(next->envelope, at);
+    if (event->envelope_size) at += ncs__envelope__pack(&next->extras->message, at);
     if (next->message)
         protobuf_c_message_pack(next->message, at);
     else if (event->body_size)
@@ -144,11 +144,10 @@ static ncs_status publish(ncs_supplier *self, draft *next, const ncs_publish_opt
     record *event = &next->event;
     event->time = clock_utc();
     ncs_publish_options options = {0};
-    envelope_draft extras;
     ncs_status status = given ? options_read(&options, sizeof options, given) : NCS_OK;
-    if (!status && given) status = envelope_draft_from(&options, &extras, &event->envelope_size);
+    if (!status && given)
+        status = envelope_draft_from(&options, next->extras, &event->envelope_size);
     if (status) return status;
-    next->envelope = &extras.message;
 
     size_t size = 0;
     attachment *base = &self->base;
@@ -181,7 +180,8 @@ ncs_status ncs_publish(ncs_supplier *supplier, const ProtobufCMessage *message,
     REQUIRE(message);
     if (!message->descriptor)
         return fail(NCS_INVALID, "the message has no descriptor; start it from its __INIT macro");
-    draft next = {.message = message};
+    envelope_draft extras;
+    draft next = {.message = message, .extras = &extras};
     return publish(supplier, &next, options);
 }
 
@@ -190,7 +190,8 @@ ncs_status ncs_publish_bytes(ncs_supplier *supplier, const ncs_type *type, const
     REQUIRE(supplier);
     REQUIRE(type);
     if (size) REQUIRE(body);
-    draft next = {.type = type, .body = body, .event.body_size = size};
+    envelope_draft extras;
+    draft next = {.type = type, .body = body, .extras = &extras, .event.body_size = size};
     return publish(supplier, &next, options);
 }
 

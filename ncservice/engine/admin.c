@@ -26,12 +26,13 @@ static ncs_status send_json(const connection *client, uint32_t id, json_t *json)
 }
 
 static ncs_status send_types(const connection *client, uint32_t id, const channel *subject) {
-    size_t count = HASH_COUNT(subject->types);
+    size_t count = table_count(&subject->types);
     Ncs__Report report = NCS__REPORT__INIT;
     Ncs__Type *types = calloc(count + 1, sizeof *types);
     report.types = calloc(count + 1, sizeof(void *));
     ncs_status status = types && report.types ? NCS_OK : fail_memory();
-    for (const known_type *each = subject->types; each && !status; each = each->hh.next) {
+    TABLE_EACH (each, &subject->types, const known_type, in_table) {
+        if (status) break;
         type_to_wire(each->newest, &types[report.n_types]);
         report.types[report.n_types] = &types[report.n_types];
         report.n_types++;

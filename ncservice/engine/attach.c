@@ -52,7 +52,7 @@ static ncs_status admit(connection *client, const Ncs__Request *request, const r
     if (attach_follows_restart(client->engine, attach)) channel_begin_grace(home);
 
     member *self = NULL, *holder = member_by_handle(client, request->handle);
-    HASH_FIND(by_identity, home->members, id, sizeof *id, self);
+    self = table_find(&home->members, id, sizeof *id);
     if ((self && self->role != kind) || (holder && holder != self))
         return fail(NCS_INVALID, "the handle or the identity is in use");
     bool is_new = !self;

@@ -40,7 +40,7 @@ bool budget_is_tight(const engine *owner) {
 void budget_explain(const channel *home) {
     const channel *fullest = home;
     if (!home->bytes) {
-        for (const channel *each = home->engine->channels; each; each = each->hh.next)
+        TABLE_EACH (each, &home->engine->channels, const channel, in_table)
             if (each->bytes > fullest->bytes) fullest = each;
     }
     const consumer *slowest = channel_slowest(fullest);

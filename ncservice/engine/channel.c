@@ -14,7 +14,7 @@ ncs_status channel_find(const engine *owner, const char *name, channel **found) 
     ncs_status status = name_check_channel(name);
     if (status) return status;
     name_key key = name_fold(name);
-    HASH_FIND_STR(owner->channels, key.text, *found);
+    *found = table_find_text(&owner->channels, key.text);
     if (!*found)
         return fail(NCS_NOT_FOUND, "there is no channel \"%s\"; \"ncs ls\" lists them", name);
     if (strcmp((*found)->name, name) == 0) return NCS_OK;
@@ -52,7 +52,7 @@ void channel_begin_grace(channel *self) {
 static ncs_status create(engine *owner, const char *name, channel **created) {
     ncs_status status = cdb_check_case(owner->tree, name);
     if (status) return status;
-    if (HASH_COUNT(owner->channels) >= MAX_CHANNELS)
+    if (table_count(&owner->channels) >= MAX_CHANNELS)
         return fail(NCS_LIMIT,
                     "cannot create channel \"%s\": service \"%s\" is at its limit of %d channels",
                     name, owner->options.name, MAX_CHANNELS);
@@ -62,8 +62,7 @@ static ncs_status create(engine *owner, const char *name, channel **created) {
     self->name = self->key + length + 1;
     memcpy(self->name, name, length + 1);
     memcpy(self->key, name_fold(name).text, length + 1);
-    HASH_ADD_KEYPTR(hh, owner->channels, self->key, length, self);
-    if (!HASH_ADDED(self->hh)) {
+    if (!table_add(&owner->channels, &self->in_table, self, self->key, length)) {
         free(self);
         return fail_memory();
     }
@@ -86,10 +85,10 @@ ncs_status channel_open(engine *owner, const char *name, channel **opened) {
 }
 
 void channel_free(channel *self) {
-    while (self->members) member_remove(self->members, NULL);
+    while (table_count(&self->members)) member_remove(table_first(&self->members), NULL);
     end_grace(self);
     known_types_free(self);
-    HASH_DEL(self->engine->channels, self);
+    table_remove(&self->engine->channels, &self->in_table);
     free(self);
 }
 
@@ -98,7 +97,7 @@ void channel_destroy(channel *self) {
     char reason[NAME_MAX_CHANNEL + 32];
     snprintf(reason, sizeof reason, "channel \"%s\" was destroyed", self->name);
     log_write(host->log, NCS_LOG_INFO, "%s", reason);
-    while (self->members) member_banish(self->members, reason);
+    while (table_count(&self->members)) member_banish(table_first(&self->members), reason);
     if (host->channel_changed) host->channel_changed(host->user, self->name, 0);
     channel_free(self);
 }
@@ -131,8 +130,7 @@ void channel_reconfigure(channel *self) {
     Ncs__Response notice = NCS__RESPONSE__INIT;
     SET_RESPONSE(notice, settings, SETTINGS, channel_client_settings(self));
     if (!notice.settings) return;
-    for (member *each = self->members; each; each = each->by_identity.next)
-        member_respond(each, &notice);
+    TABLE_EACH (each, &self->members, member, by_identity) member_respond(each, &notice);
     free(notice.settings);
 }
 

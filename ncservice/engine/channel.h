@@ -5,17 +5,17 @@
 #include "ncservice/engine/member.h"
 
 struct channel {
-    UT_hash_handle hh;
+    table_node in_table;
     engine *engine;
     char *name;
     int64_t created;
     const settings *settings;
 
-    member *members; /* by identity */
+    table members; /* by identity */
     list roles[ROLE_COUNT];
     int64_t counts[ROLE_COUNT];
-    source *sources; /* by identity */
-    struct known_type *types;
+    table sources; /* by identity */
+    table types;   /* known_types, by name */
 
     list queues;
     uint64_t accepted; /* which is also the position of the next event */

@@ -35,7 +35,7 @@ static void on_silence(timer *fired) {
     }
     failure cause = failure_keep(fail(NCS_UNREACHABLE, "it was silent for %s",
                                       format_duration(owner->options.client_timeout).text));
-    while (self->members) member_remove(self->members, cause.text);
+    while (table_count(&self->members)) member_remove(table_first(&self->members), cause.text);
     owner->host.dismiss(
         self->peer, fail(NCS_UNREACHABLE, "the service removed this client, as %s", cause.text));
     connection_free(self);
@@ -88,7 +88,7 @@ ncs_status connection_open(engine *owner, void *peer, const blob *hello, connect
 
 void connection_free(connection *self) {
     self->peer = NULL;
-    while (self->members) member_go_away(self->members);
+    while (table_count(&self->members)) member_go_away(table_first(&self->members));
     timer_cancel(&self->engine->timers, &self->silence);
     list_remove(&self->in_engine);
     self->engine->connection_count--;

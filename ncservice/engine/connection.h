@@ -10,7 +10,7 @@ struct connection {
     void *peer; /* NULL once the host has let go of it */
     char *host;
     uint32_t pid;
-    member *members; /* by handle */
+    table members; /* by handle */
     int64_t last_heard;
     timer silence;
 };

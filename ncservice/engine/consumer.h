@@ -23,8 +23,8 @@ struct consumer {
     list flight;
     uint64_t sent, settled;
     uint64_t flight_bytes;
-    uint64_t bytes_since_asking;        /* for an acknowledgement */
-    struct introduction *introductions; /* the sources it knows on this connection */
+    uint64_t bytes_since_asking; /* for an acknowledgement */
+    table introductions;         /* the sources it knows on this connection */
 
     uint64_t unreadable, slow_handlers;
 

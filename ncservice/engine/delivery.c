@@ -19,19 +19,17 @@ enum {
 /* Introducing sources */
 
 typedef struct introduction {
-    UT_hash_handle hh;
+    table_node in_table;
     uint32_t source;
     uint32_t version; /* the consumer knows the offers up to this one */
 } introduction;
 
 static introduction *find_introduction(const consumer *reader, uint32_t id) {
-    introduction *found = NULL;
-    HASH_FIND(hh, reader->introductions, &id, sizeof id, found);
-    return found;
+    return table_find(&reader->introductions, &id, sizeof id);
 }
 
 static void free_introduction(consumer *reader, introduction *old) {
-    HASH_DEL(reader->introductions, old);
+    table_remove(&reader->introductions, &old->in_table);
     free(old);
 }
 
@@ -66,8 +64,8 @@ static bool introduce(consumer *reader, const source *from) {
         known = calloc(1, sizeof *known);
         if (!known) return false;
         known->source = from->id;
-        HASH_ADD(hh, reader->introductions, source, sizeof known->source, known);
-        if (!HASH_ADDED(known->hh)) {
+        if (!table_add(&reader->introductions, &known->in_table, known, &known->source,
+                       sizeof known->source)) {
             free(known);
             return false;
         }
@@ -90,7 +88,8 @@ void delivery_forget(consumer *reader, const source *gone) {
 }
 
 void delivery_forget_all(consumer *reader) {
-    while (reader->introductions) free_introduction(reader, reader->introductions);
+    while (table_count(&reader->introductions))
+        free_introduction(reader, table_first(&reader->introductions));
 }
 
 /* Sending */

@@ -27,7 +27,7 @@ void engine_free(engine **self) {
     engine *old = *self;
     if (!old) return;
     LIST_EACH (each, &old->connections, connection, in_engine) connection_free(each);
-    while (old->channels) channel_free(old->channels);
+    while (table_count(&old->channels)) channel_free(table_first(&old->channels));
     banishments_free(old);
     free(old);
     *self = NULL;
@@ -36,7 +36,7 @@ void engine_free(engine **self) {
 ncs_status engine_configure(engine *self, const cdb *tree, moment now) {
     self->now = now;
     self->tree = tree;
-    for (channel *each = self->channels; each; each = each->hh.next) channel_reconfigure(each);
+    TABLE_EACH (each, &self->channels, channel, in_table) channel_reconfigure(each);
     return NCS_OK;
 }
 
@@ -84,7 +84,7 @@ int64_t engine_advance(engine *self, moment now) {
 }
 
 void engine_list_channels(const engine *self, buffer *bindings) {
-    for (channel *each = self->channels; each; each = each->hh.next) {
+    TABLE_EACH (each, &self->channels, channel, in_table) {
         Ncs__Binding binding = NCS__BINDING__INIT;
         binding.channel = each->name;
         binding.created = each->created;

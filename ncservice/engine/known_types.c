@@ -11,9 +11,7 @@
 enum { MAX_TYPES = 4 * MAX_OFFERS };
 
 static known_type *find(const channel *home, const char *name) {
-    known_type *found = NULL;
-    HASH_FIND_STR(home->types, name, found);
-    return found;
+    return table_find_text(&home->types, name);
 }
 
 static bool has_schema(const ncs_type *type, ProtobufCBinaryData schema) {
@@ -70,15 +68,14 @@ ncs_status known_types_note(const member *from, const ncs_type *type) {
     bool supplies = from->role->index == ROLE_SUPPLIER;
     known_type *known = find(home, name);
     if (!known) {
-        if (HASH_COUNT(home->types) >= MAX_TYPES)
+        if (table_count(&home->types) >= MAX_TYPES)
             return fail(NCS_LIMIT, "channel \"%s\" is at its limit of %d types", home->name,
                         MAX_TYPES);
         size_t length = strlen(name);
         known = calloc(1, sizeof *known + length + 1);
         if (!known) return fail_memory();
         memcpy(known->name, name, length + 1);
-        HASH_ADD_KEYPTR(hh, home->types, known->name, length, known);
-        if (!HASH_ADDED(known->hh)) {
+        if (!table_add(&home->types, &known->in_table, known, known->name, length)) {
             free(known);
             return fail_memory();
         }
@@ -97,11 +94,8 @@ ncs_status known_types_note(const member *from, const ncs_type *type) {
 }
 
 void known_types_free(channel *home) {
-    known_type *next = home->types;
-    HASH_CLEAR(hh, home->types);
-    while (next) {
-        known_type *old = next;
-        next = old->hh.next;
+    TABLE_EACH (old, &home->types, known_type, in_table) {
+        table_remove(&home->types, &old->in_table);
         ncs_type_release(&old->newest);
         free(old);
     }

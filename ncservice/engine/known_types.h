@@ -6,7 +6,7 @@
 #include "schemas/type.h"
 
 typedef struct known_type {
-    UT_hash_handle hh;
+    table_node in_table;
     ncs_type *newest;
     bool supplied; /* `newest` came from a supplier, whose word counts for more */
     bool varied;   /* the name has had more than one schema */

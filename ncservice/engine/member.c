@@ -16,9 +16,7 @@ member_label member_describe(const member *self) {
 }
 
 member *member_by_handle(const connection *client, uint32_t handle) {
-    member *found = NULL;
-    HASH_FIND(by_handle, client->members, &handle, sizeof handle, found);
-    return found;
+    return table_find(&client->members, &handle, sizeof handle);
 }
 
 void member_respond(const member *self, Ncs__Response *response) {
@@ -34,7 +32,7 @@ static void on_lapse(timer *fired) {
 }
 
 static void free_member(member *self) {
-    if (HASH_ADDED(self->by_identity)) HASH_DELETE(by_identity, self->channel->members, self);
+    table_remove(&self->channel->members, &self->by_identity);
     free(self->name);
     free(self->host);
     free(self);
@@ -53,8 +51,8 @@ ncs_status member_new(const role *kind, channel *home, const identity *id, const
                      .pid = client->pid,
                      .lapse.fire = on_lapse};
     if (self->name && self->host)
-        HASH_ADD(by_identity, home->members, identity, sizeof self->identity, self);
-    ncs_status status = HASH_ADDED(self->by_identity) ? kind->create(self) : fail_memory();
+        table_add(&home->members, &self->by_identity, self, &self->identity, sizeof self->identity);
+    ncs_status status = table_holds(&self->by_identity) ? kind->create(self) : fail_memory();
     if (status) {
         free_member(self);
         return status;
@@ -68,8 +66,8 @@ ncs_status member_new(const role *kind, channel *home, const identity *id, const
 ncs_status member_connect(member *self, connection *client, uint32_t handle) {
     member_go_away(self);
     self->handle = handle;
-    HASH_ADD(by_handle, client->members, handle, sizeof handle, self);
-    if (!HASH_ADDED(self->by_handle)) return fail_memory();
+    if (!table_add(&client->members, &self->by_handle, self, &self->handle, sizeof handle))
+        return fail_memory();
     self->connection = client;
     timer_cancel(&client->engine->timers, &self->lapse);
     return NCS_OK;
@@ -78,7 +76,7 @@ ncs_status member_connect(member *self, connection *client, uint32_t handle) {
 void member_go_away(member *self) {
     if (!self->connection) return;
     engine *owner = self->channel->engine;
-    HASH_DELETE(by_handle, self->connection->members, self);
+    table_remove(&self->connection->members, &self->by_handle);
     self->role->disconnect(self);
     self->connection = NULL;
     timer_set(&owner->timers, &self->lapse, clock_after(owner->now.steady, owner->options.grace));
@@ -102,14 +100,14 @@ void member_remove(member *self, const char *reason) {
 enum { BANISHMENTS_KEPT = 4 * MAX_CONNECTIONS };
 
 typedef struct banishment {
-    UT_hash_handle hh;
+    table_node in_table;
     identity identity;
     char reason[];
 } banishment;
 
 static void forget_oldest(engine *owner) {
-    banishment *oldest = owner->banished;
-    HASH_DEL(owner->banished, oldest);
+    banishment *oldest = table_first(&owner->banished);
+    table_remove(&owner->banished, &oldest->in_table);
     free(oldest);
 }
 
@@ -126,19 +124,19 @@ void member_banish(member *self, const char *reason) {
     if (added) {
         added->identity = self->identity;
         memcpy(added->reason, reason, size);
-        HASH_ADD(hh, owner->banished, identity, sizeof added->identity, added);
-        if (!HASH_ADDED(added->hh)) free(added);
+        if (!table_add(&owner->banished, &added->in_table, added, &added->identity,
+                       sizeof added->identity))
+            free(added);
     }
-    if (HASH_COUNT(owner->banished) > BANISHMENTS_KEPT) forget_oldest(owner);
+    if (table_count(&owner->banished) > BANISHMENTS_KEPT) forget_oldest(owner);
     member_remove(self, NULL);
 }
 
 ncs_status banishment_check(const engine *owner, const identity *id) {
-    banishment *found = NULL;
-    HASH_FIND(hh, owner->banished, id, sizeof *id, found);
+    banishment *found = table_find(&owner->banished, id, sizeof *id);
     return found ? fail(NCS_CLOSED, "%s", found->reason) : NCS_OK;
 }
 
 void banishments_free(engine *owner) {
-    while (owner->banished) forget_oldest(owner);
+    while (table_count(&owner->banished)) forget_oldest(owner);
 }

@@ -23,7 +23,7 @@ typedef struct role {
 } role;
 
 struct member {
-    UT_hash_handle by_identity, by_handle;
+    table_node by_identity, by_handle;
     list in_channel;
     const role *role;
     channel *channel;

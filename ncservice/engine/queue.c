@@ -27,7 +27,7 @@ static void free_claim(claim *old) {
 }
 
 static void free_view(queue *self, view *old) {
-    HASH_DEL(self->views, old);
+    table_remove(&self->views, &old->in_table);
     free(old->routes);
     free(old);
 }
@@ -35,7 +35,7 @@ static void free_view(queue *self, view *old) {
 void queue_destroy(queue *self) {
     list_remove(&self->in_channel);
     LIST_EACH (each, &self->claims, claim, in_queue) free_claim(each);
-    while (self->views) free_view(self, self->views);
+    while (table_count(&self->views)) free_view(self, table_first(&self->views));
     interest_free(&self->interest);
 }
 
@@ -43,26 +43,24 @@ void queue_set_interest(queue *self, interest *wants, bool ready) {
     interest_free(&self->interest);
     self->interest = *wants;
     self->ready = ready;
-    for (view *each = self->views; each; each = each->hh.next) each->routed_version = 0;
+    TABLE_EACH (each, &self->views, view, in_table) each->routed_version = 0;
 }
 
 view *queue_view(queue *self, source *from) {
-    view *found = NULL;
-    HASH_FIND_PTR(self->views, &from, found);
+    view *found = table_find(&self->views, &from, sizeof(void *));
     if (found) return found;
     found = calloc(1, sizeof *found);
     if (!found) return NULL;
     found->queue = self;
     found->source = from;
-    HASH_ADD_PTR(self->views, source, found);
-    if (HASH_ADDED(found->hh)) return found;
+    if (table_add(&self->views, &found->in_table, found, &found->source, sizeof(void *)))
+        return found;
     free(found);
     return NULL;
 }
 
 void queue_forget(queue *self, const source *gone) {
-    view *found = NULL;
-    HASH_FIND_PTR(self->views, &gone, found);
+    view *found = table_find(&self->views, &gone, sizeof(void *));
     if (found) free_view(self, found);
 }
 

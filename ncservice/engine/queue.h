@@ -10,7 +10,7 @@
 
 /* A queue's dealings with one source. */
 typedef struct view {
-    UT_hash_handle hh;
+    table_node in_table;
     queue *queue;
     source *source;
     const subscription **routes; /* by offer */
@@ -36,7 +36,7 @@ struct queue {
     consumer *consumer; /* NULL for the queue that holds every event after a restart */
     interest interest;
     bool ready;
-    view *views; /* by source */
+    table views; /* by source */
 
     list claims;
     heap waiting;

@@ -58,7 +58,7 @@ static json_t *report_summary(const channel *subject) {
 
 json_t *report_channels(const engine *owner) {
     json_t *all = json_array();
-    for (const channel *each = owner->channels; each; each = each->hh.next) {
+    TABLE_EACH (each, &owner->channels, const channel, in_table) {
         json_t *counts = json_pack("{sI sI}", "suppliers", (json_int_t)each->counts[ROLE_SUPPLIER],
                                    "consumers", (json_int_t)each->counts[ROLE_CONSUMER]);
         all = append(all, merge(report_summary(each), counts));
@@ -68,7 +68,7 @@ json_t *report_channels(const engine *owner) {
 
 json_t *report_channel(const channel *subject) {
     json_t *types = json_array(), *suppliers = json_array(), *consumers = json_array();
-    for (const known_type *each = subject->types; each; each = each->hh.next)
+    TABLE_EACH (each, &subject->types, const known_type, in_table)
         types = append(types, json_string(each->name));
     LIST_EACH (each, &subject->roles[ROLE_SUPPLIER], supplier, member.in_channel)
         suppliers = append(suppliers, report_supplier(each));

@@ -10,8 +10,7 @@
 
 ncs_status source_open(const member *owner, source **opened) {
     channel *home = owner->channel;
-    source *self = NULL;
-    HASH_FIND(hh, home->sources, &owner->identity, sizeof(identity), self);
+    source *self = table_find(&home->sources, &owner->identity, sizeof(identity));
     if (!self) {
         self = calloc(1, sizeof *self);
         if (!self) return fail_memory();
@@ -20,8 +19,9 @@ ncs_status source_open(const member *owner, source **opened) {
                          .identity = owner->identity,
                          .name = strdup(owner->name),
                          .version = 1};
-        if (self->name) HASH_ADD(hh, home->sources, identity, sizeof(identity), self);
-        if (!HASH_ADDED(self->hh)) {
+        if (self->name)
+            table_add(&home->sources, &self->in_table, self, &self->identity, sizeof(identity));
+        if (!table_holds(&self->in_table)) {
             free(self->name);
             free(self);
             return fail_memory();
@@ -37,7 +37,7 @@ void source_release(source *self) {
     LIST_EACH (each, &home->queues, queue, in_channel) queue_forget(each, self);
     LIST_EACH (each, &home->roles[ROLE_CONSUMER], consumer, member.in_channel)
         delivery_forget(each, self);
-    HASH_DEL(home->sources, self);
+    table_remove(&home->sources, &self->in_table);
     for (size_t i = 0; i < self->offer_count; i++) {
         free(self->offers[i].domain);
         ncs_type_release(&self->offers[i].type);

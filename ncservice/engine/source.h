@@ -15,7 +15,7 @@ typedef struct offer {
 } offer;
 
 struct source {
-    UT_hash_handle hh;
+    table_node in_table;
     channel *channel;
     size_t references;
     uint32_t id;

@@ -2,8 +2,8 @@
 #ifndef ENGINE_STATE_H
 #define ENGINE_STATE_H
 
-#include "base/hash.h"
 #include "base/list.h"
+#include "base/table.h"
 #include "base/timer.h"
 #include "ncservice/engine/engine.h"
 #include "schemas/batch.h"
@@ -23,10 +23,10 @@ struct engine {
     moment now;
     timers timers;
 
-    channel *channels; /* by folded name */
+    table channels; /* by folded name */
     list connections;
     size_t connection_count;
-    struct banishment *banished;
+    table banished; /* by identity */
 
     /* Sessions count up from a random number, so one from another run is told by its value. */
     uint64_t first_session, next_session;

@@ -1,0 +1,17 @@
+/* Taking items off a list. Inline, these mislead the static analyzer, which cannot know that a ring
+ * is closed. */
+#include "base/list.h"
+
+void list_remove(list *node) {
+    if (!list_is_linked(node)) return;
+    node->previous->next = node->next;
+    node->next->previous = node->previous;
+    node->next = node->previous = NULL;
+}
+
+void *list_pop(list *head, size_t offset) {
+    list *node = head->next;
+    if (node == head) return NULL;
+    list_remove(node);
+    return (char *)node - offset;
+}
