@@ -109,21 +109,28 @@ void outbox_rewind(outbox *self) {
 
 /* Fates */
 
-void outbox_accept(outbox *self, uint64_t sequence) {
-    for (;;) {
-        bool was_sent = !list_is_empty(&self->sent);
-        parcel *oldest = LIST_FRONT(was_sent ? &self->sent : &self->unsent, parcel, in_outbox);
-        if (!oldest || oldest->first > sequence) return;
-        uint64_t last = MIN(sequence, oldest->last);
-        self->on_fate(self->user, NCS_FATE_ACCEPTED, oldest->first, last - oldest->first + 1, "");
-        if (last < oldest->last) {
-            oldest->first = last + 1;
-            oldest->needs_cut = true;
-            return;
+/* Returns how many parcels were accepted whole. */
+static size_t accept_in(outbox *self, list *parcels, uint64_t sequence) {
+    size_t whole = 0;
+    LIST_EACH (each, parcels, parcel, in_outbox) {
+        if (each->first > sequence) break;
+        uint64_t last = MIN(sequence, each->last);
+        self->on_fate(self->user, NCS_FATE_ACCEPTED, each->first, last - each->first + 1, "");
+        if (last < each->last) {
+            each->first = last + 1;
+            each->needs_cut = true;
+            break;
         }
-        self->sent_count -= was_sent;
-        free_parcel(self, oldest);
+        whole++;
+        free_parcel(self, each);
     }
+    return whole;
+}
+
+void outbox_accept(outbox *self, uint64_t sequence) {
+    self->sent_count -= accept_in(self, &self->sent, sequence);
+    /* After a reconnection, these may have been accepted from the connection before. */
+    accept_in(self, &self->unsent, sequence);
 }
 
 static void tell_dropped(const outbox *self, uint64_t first, uint64_t last, const char *reason) {
