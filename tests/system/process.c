@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { REPORTED_BYTES = 12000 };
@@ -80,8 +81,9 @@ static bool ends_in_time(process *p) {
 static bool stops_cleanly(process *p) {
     const char *fault = "ended by itself";
     if (process_running(p)) {
-        kill(p->pid, SIGTERM);
+        /* In this order: SIGCONT would cancel the stop that LeakSanitizer waits for at the exit. */
         kill(p->pid, SIGCONT);
+        kill(p->pid, SIGTERM);
         if (ends_in_time(p) && p->status == 0) return true;
         fault = p->ended ? "failed on SIGTERM" : "ignored SIGTERM";
     }
@@ -228,6 +230,13 @@ const char *process_endpoint(process *p) {
 
 pid_t process_pid(const process *p) {
     return p->pid;
+}
+
+int64_t process_cpu_ms(const process *p) {
+    clockid_t clock = 0;
+    struct timespec used;
+    require(clock_getcpuclockid(p->pid, &clock) == 0 && clock_gettime(clock, &used) == 0);
+    return (int64_t)used.tv_sec * 1000 + used.tv_nsec / 1000000;
 }
 
 void process_signal(process *p, int signal_number) {

@@ -45,6 +45,7 @@ const char *process_endpoint(process *p);
 
 pid_t process_pid(const process *p);
 bool process_running(process *p);
+int64_t process_cpu_ms(const process *p);
 void process_signal(process *p, int signal_number);
 
 /* SIGSTOP, returning once it has stopped; and SIGCONT. */

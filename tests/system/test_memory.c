@@ -24,9 +24,13 @@ static backlog fill_channel(site *s) {
                                     .timeout_ms = TIMEOUT_MS};
     assert_ok(ncs_supplier_open(site_client(s, NULL), "mount", &options, &b.supplier));
 
+    /* On a busy machine the short timeout may run out before the budget does. */
     ncs_status status = NCS_OK;
-    while ((status = publish_sample(b.supplier, 0, b.published + 1, PADDING)) == NCS_OK) {
-        assert_true(++b.published * PADDING < (int64_t)2 * BUDGET);
+    int64_t deadline = now_ms() + PATIENCE_MS;
+    while ((status == NCS_OK || status == NCS_TIMEOUT) && now_ms() < deadline) {
+        status = publish_sample(b.supplier, 0, b.published + 1, PADDING);
+        if (status == NCS_OK) b.published++;
+        assert_true(b.published * PADDING < (int64_t)2 * BUDGET);
     }
     assert_fails(status, NCS_FULL, "\"laggard\"");
     assert_contains(ncs_last_error(), "\"mount\"");

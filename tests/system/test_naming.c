@@ -181,6 +181,25 @@ static void channels_go_to_the_service_that_the_configuration_names(site *s) {
     assert_int_equal(recorder_lines(other, ""), 0);
 }
 
+/* The pause is the span measured, not a wait for something to happen. */
+static void assert_rests(const process *daemon) {
+    enum { SPAN_MS = 400 };
+    int64_t before = process_cpu_ms(daemon);
+    pause_ms(SPAN_MS);
+    assert_in_range(process_cpu_ms(daemon) - before, 0, SPAN_MS / 8);
+}
+
+static void daemons_rest_when_their_peers_have_left(site *s) {
+    site_start(s);
+    ncs_client **client = site_client_slot(s);
+    assert_ok(ncs_client_open(NULL, NULL, client));
+    send_samples(open_supplier(*client, "fridge", NULL, NULL), 1, 1);
+    assert_ok(ncs_client_close(client));
+    assert_rests(s->service);
+    assert_int_equal(process_stop(s->service), 0);
+    assert_rests(s->naming);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(daemons_on_free_ports_say_which_they_took),
@@ -193,6 +212,7 @@ int main(void) {
         SITE_TEST(a_second_live_service_of_a_name_is_refused),
         SITE_TEST(a_frozen_service_is_replaced_and_its_clients_move),
         SITE_TEST(channels_go_to_the_service_that_the_configuration_names),
+        SITE_TEST(daemons_rest_when_their_peers_have_left),
     };
     return RUN_TESTS(tests);
 }

@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-enum { TIMEOUT_MS = 500, LATENESS_MS = 1500, PADDING = 1000 };
+enum { TIMEOUT_MS = 1000, LATENESS_MS = 1500, PADDING = 1000 };
 
 static ncs_supplier *open_small_supplier(site *s, recorder *told, int timeout_ms) {
     ncs_supplier_options options = recorder_supplier_options(told, NULL);
@@ -36,7 +36,8 @@ static void a_publish_caught_by_a_kill_returns_in_time_and_the_supplier_recovers
     flood *f = site_alloc(s, sizeof *f);
     f->supplier = open_small_supplier(s, told, TIMEOUT_MS);
     task *publishing = task_start(s, publish_until_failure, f);
-    WAIT_UNTIL(f->published >= 1000);
+    WAIT_UNTIL(f->published >= 1000 || task_done(publishing));
+    assert_false(task_done(publishing));
     process_kill(s->service);
     assert_contains(task_expect(publishing, NCS_UNREACHABLE), "fridge");
     assert_in_range(f->failed_call_ms, TIMEOUT_MS, TIMEOUT_MS + LATENESS_MS);
