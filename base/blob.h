@@ -19,7 +19,8 @@ blob *blob_new(size_t size);
 blob *blob_copy(const void *data, size_t size);
 
 static inline blob *blob_retain(blob *bytes) {
-    atomic_fetch_add_explicit(&bytes->references, 1, memory_order_relaxed);
+    /* Release order shows ThreadSanitizer the hand-over to libzmq's thread, which it cannot see. */
+    atomic_fetch_add_explicit(&bytes->references, 1, memory_order_release);
     return bytes;
 }
 
