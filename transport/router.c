@@ -283,6 +283,7 @@ void router_run(router *self, const struct pollfd *fds, int64_t now) {
 }
 
 int64_t router_deadline(const router *self, int64_t now) {
-    if (self->urgent || socket_has_input(&self->socket)) return now;
-    return list_is_empty(&self->attention) ? NEVER : self->retry_at;
+    if (socket_has_input(&self->socket)) return now;
+    if (list_is_empty(&self->attention)) return NEVER;
+    return self->urgent ? now : self->retry_at;
 }

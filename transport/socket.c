@@ -104,6 +104,8 @@ int socket_next_event(const watched_socket *target, int *value) {
 
 static void give_back(void *data, void *frame) {
     (void)data;
+    /* With blob_retain, this shows ThreadSanitizer the hand-over from the sending thread. */
+    (void)atomic_load_explicit(&((blob *)frame)->references, memory_order_acquire);
     blob_release(frame);
 }
 
