@@ -45,6 +45,7 @@ cdb_PARTS := cdb base
 transport_PARTS := transport cdb schemas base
 naming_PARTS := naming transport cdb schemas base
 engine_PARTS := engine cdb schemas base
+filter_PARTS := engine schemas base
 client_PARTS := client engine $(naming_PARTS)
 
 PUBLIC_FOLDERS := base/include schemas/include clients/c/include

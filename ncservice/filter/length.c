@@ -1,0 +1,142 @@
+/* Counts the elements of a list or the distinct keys of a map, in a fixed amount of stack.
+ *
+ * A key may be on the wire several times, and there is no room to remember them all. So they go
+ * through a sieve (a Bloom filter): one that it has not seen is certainly new, and only the few
+ * others, the suspects, are remembered exactly. Each of these is counted too, and a second pass
+ * takes back the suspects that had also passed as new. When there are too many suspects, the keys
+ * are split by their hash into shares that are counted one after another. */
+#include "ncservice/filter/length.h"
+
+#include "base/macros.h"
+
+enum { MOST_SLOTS = 4096, MOST_SHARE_BITS = 24 };
+
+typedef struct tally {
+    const body_view *view;
+    const model_field *field;
+    uint64_t salt;
+    unsigned share_bits; /* there are 2^share_bits shares */
+    uint64_t share;      /* the one being counted */
+    size_t slots;        /* a power of two: how much of the two arrays is in use */
+    size_t suspect_count;
+    uint64_t count; /* of the share, without the zero key */
+    bool has_zero;  /* 0 or "", which cannot be told from an empty slot */
+    uint64_t sieve[MOST_SLOTS];
+    uint64_t suspects[MOST_SLOTS]; /* packed keys, by open addressing */
+} tally;
+
+static uint64_t mix(uint64_t bits) {
+    bits = (bits ^ bits >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 29) * UINT64_C(0x9e3779b97f4a7c15);
+    return bits ^ bits >> 32;
+}
+
+/* A number's own bits, or where in the view a string is and its size. */
+static uint64_t pack(const tally *self, const filter_value *key) {
+    if (key->kind != VALUE_STRING) return key->negative ? -key->magnitude : key->magnitude;
+    if (!key->size) return 0;
+    return (uint64_t)((const uint8_t *)key->text - self->view->start) << 32 | key->size;
+}
+
+static uint64_t hash_key(const tally *self, const filter_value *key) {
+    if (key->kind != VALUE_STRING) return mix(self->salt ^ pack(self, key));
+    uint64_t hash = mix(self->salt ^ key->size);
+    for (size_t at = 0; at < key->size; at += sizeof hash) {
+        uint64_t word = 0;
+        memcpy(&word, key->text + at, MIN(sizeof word, key->size - at));
+        hash = mix(hash ^ word);
+    }
+    return hash;
+}
+
+/* Adds the hash, and returns whether the sieve can tell that it is new. */
+static bool sift(tally *self, uint64_t hash) {
+    uint64_t *word = &self->sieve[hash & (self->slots - 1)], one = 1;
+    uint64_t marks = one << (hash >> 12 & 63) | one << (hash >> 18 & 63) | one << (hash >> 24 & 63);
+    bool fresh = (*word & marks) != marks;
+    *word |= marks;
+    return fresh;
+}
+
+/* The slot that holds the key, or else the empty one where it belongs. */
+static uint64_t *find_suspect(tally *self, const filter_value *key, uint64_t hash) {
+    uint64_t packed = pack(self, key);
+    for (;; hash++) {
+        uint64_t *slot = &self->suspects[hash & (self->slots - 1)];
+        if (!*slot || *slot == packed) return slot;
+        if (key->kind == VALUE_STRING && (uint32_t)*slot == key->size &&
+            memcmp(self->view->start + (*slot >> 32), key->text, key->size) == 0)
+            return slot;
+    }
+}
+
+/* False if the share has too many suspects. The bytes are known to be sound. */
+static bool pass_over_share(tally *self, bool second) {
+    memset(self->sieve, 0, self->slots * sizeof *self->sieve);
+    body_list list;
+    body_list_open(&list, self->view, self->field);
+    for (filter_value key; filter_next_member(&list, &key) == BODY_FOUND;) {
+        if (!pack(self, &key)) {
+            self->has_zero = true;
+            continue;
+        }
+        uint64_t hash = hash_key(self, &key);
+        if (hash >> 32 >> (32 - self->share_bits) != self->share) continue;
+        bool fresh = sift(self, hash);
+        if (second) {
+            self->count -= fresh && *find_suspect(self, &key, hash);
+        } else if (fresh) {
+            self->count++;
+        } else {
+            uint64_t *slot = find_suspect(self, &key, hash);
+            if (*slot) continue;
+            if (++self->suspect_count > self->slots / 4 * 3) return false;
+            *slot = pack(self, &key);
+            self->count++;
+        }
+    }
+    return true;
+}
+
+/* Not inlined, so that only this case pays for the large frame. `count` comes in as the number of
+ * entries. */
+__attribute__((noinline)) static bool count_keys(const body_view *view, const model_field *field,
+                                                 uint64_t *count) {
+    if ((uint64_t)(view->end - view->start) > UINT32_MAX) return false;
+    tally self; /* the arrays are cleared only as far as they are used */
+    memset(&self, 0, offsetof(tally, sieve));
+    self.view = view;
+    self.field = field;
+    /* The addresses are not known to a sender, who could otherwise choose keys that collide. */
+    self.salt = mix((uintptr_t)&self) ^ (uintptr_t)view->start;
+    for (self.slots = 4; self.slots < MOST_SLOTS && self.slots < 2 * *count;) self.slots *= 2;
+
+    for (*count = 0; self.share >> self.share_bits == 0;) {
+        memset(self.suspects, 0, self.slots * sizeof *self.suspects);
+        self.count = self.suspect_count = 0;
+        if (pass_over_share(&self, false)) {
+            if (self.suspect_count) pass_over_share(&self, true);
+            *count += self.count;
+            self.share++;
+        } else {
+            if (++self.share_bits > MOST_SHARE_BITS) return false;
+            self.share *= 2;
+        }
+    }
+    *count += self.has_zero;
+    return true;
+}
+
+bool filter_count(const body_view *view, const model_field *field, uint64_t *count) {
+    body_list list;
+    body_list_open(&list, view, field);
+    filter_value member, previous = {0};
+    bool distinct = true;
+    body_result result;
+    for (*count = 0; (result = filter_next_member(&list, &member)) == BODY_FOUND; ++*count) {
+        if (field->map && distinct && *count)
+            distinct = value_compare(&previous, &member) == ORDER_LESS;
+        previous = member;
+    }
+    return result == BODY_MISSING && (distinct || count_keys(view, field, count));
+}

@@ -1,0 +1,184 @@
+/* Follows a path's route through one event. */
+#include "ncservice/filter/lookup.h"
+
+#include "ncservice/filter/envelope.h"
+#include "ncservice/filter/length.h"
+
+/* From 1582-10-15 to 1970-01-01, in the 100 ns that CORBA counts. */
+#define TICKS_BEFORE_1970 INT64_C(122192928000000000)
+
+/* For the rarer cases, which would otherwise weigh on the usual one with their frames. */
+#define APART __attribute__((noinline))
+
+static bool fail_in_body(const filter_trial *self, const filter_node *path, body_result result,
+                         const filter_step *step) {
+    trial_fail(self, result == BODY_MISSING ? FAULT_ABSENT : FAULT_BAD_BODY, path, 0, 0);
+    self->fault->step = step;
+    return false;
+}
+
+/* Where the record ends, if it has the usual form: a tag of one byte, and a length of one byte if
+ * it has any. NULL for all else, the malformed included. At least two bytes are left. */
+static inline const uint8_t *skip_usual_record(const uint8_t *at, const uint8_t *end) {
+    unsigned tag = at[0], kind = tag & 7;
+    size_t size = 2, left = (size_t)(end - at);
+    if (tag - 8 >= 0x80 - 8) return NULL;
+    if (kind == RECORD_VARINT) {
+        if (at[1] < 0x80) return at + 2;
+        for (; size < left && size <= 10; size++)
+            if (at[size] < 0x80) return at + size + 1;
+        return NULL;
+    }
+    if (kind == RECORD_FIXED64)
+        size = 9;
+    else if (kind == RECORD_FIXED32)
+        size = 5;
+    else if (kind == RECORD_BYTES && at[1] < 0x80)
+        size += at[1];
+    else
+        return NULL;
+    return size <= left ? at + size : NULL;
+}
+
+/* What body_get gives, in about half the time, as it decodes none of the other fields. Most filters
+ * spend their time here. The last value wins, so the whole body has to be passed over. */
+static bool read_top_field(const filter_trial *self, const filter_node *path,
+                           const filter_route *route, filter_value *value) {
+    const model_field *field = route->field;
+    const uint8_t *at = self->event->body_size ? self->event->body : (const uint8_t *)"";
+    const uint8_t *end = at + self->event->body_size, *data = at;
+    uint32_t tag = field->number << 3 | field->kind;
+    uint64_t bits = 0;
+    bool found = !field->presence;
+    while (at < end) {
+        const uint8_t *after = *at != tag && end - at > 1 ? skip_usual_record(at, end) : NULL;
+        if (after) {
+            at = after;
+            continue;
+        }
+        field_record record;
+        if (!record_read(&at, end, &record)) return fail_in_body(self, path, BODY_MALFORMED, NULL);
+        if (!model_field_takes(field, &record)) continue;
+        bits = record.bits;
+        data = record.data;
+        found = true;
+    }
+    if (!found) return fail_in_body(self, path, BODY_MISSING, route->hops->step);
+    body_value held = body_decode(field, bits, data);
+    *value = value_of_field(field, &held);
+    return true;
+}
+
+static body_result read_element(const body_view *view, const route_hop *hop, body_value *element) {
+    body_list list;
+    body_list_open(&list, view, hop->field);
+    body_result result = body_list_next(&list, element);
+    for (uint64_t left = hop->key.natural; left > 0 && !result; left--)
+        result = body_list_next(&list, element);
+    return result;
+}
+
+/* Moves the view if the hop leads to a message, and otherwise reads the value. */
+static body_result make_hop(body_view *view, const route_hop *hop, filter_value *value) {
+    const model_field *field = hop->field;
+    if (hop->kind == HOP_ENTRY) return body_enter_entry(view, field, &hop->key);
+    if (hop->kind == HOP_FIELD && field->message) return body_enter(view, field);
+    body_value held = {0};
+    body_result result =
+        hop->kind == HOP_FIELD ? body_get(view, field, &held) : read_element(view, hop, &held);
+    if (result) return result;
+    if (field->message) return body_enter_element(view, field, &held);
+    *value = value_of_field(field, &held);
+    return BODY_FOUND;
+}
+
+static bool fail_in_envelope(const filter_trial *self, const filter_node *path) {
+    return trial_fail(self, FAULT_BAD_ENVELOPE, path, 0, 0);
+}
+
+/* The route but for its property. Leaves the view at the last message entered. */
+static bool follow(const filter_trial *self, const filter_node *path, const filter_route *route,
+                   body_view *view, filter_value *value) {
+    const filter_event *event = self->event;
+    body_open(view, self->bound->root, event->body, event->body_size);
+    for (size_t i = 0; i < route->hop_count; i++) {
+        body_result result = make_hop(view, &route->hops[i], value);
+        if (result) return fail_in_body(self, path, result, route->hops[i].step);
+    }
+    switch (route->end) {
+    case END_NOWHERE:
+        return trial_fail(self, FAULT_NOWHERE, path, 0, 0);
+    case END_CONSTANT:
+        *value = route->constant;
+        return true;
+    case END_LENGTH:
+        *value = value_natural(0);
+        return filter_count(view, route->field, &value->magnitude) ||
+               fail_in_body(self, path, BODY_MALFORMED, NULL);
+    case END_EVENT_NAME:
+        return filter_read_event_name(event, value) || fail_in_envelope(self, path);
+    case END_CLOCK:
+        *value = value_integer(TICKS_BEFORE_1970 + event->now / 100 - (event->now % 100 < 0));
+        return true;
+    default: /* the last hop has read it */
+        return true;
+    }
+}
+
+APART static bool read_far_value(const filter_trial *self, const filter_node *path,
+                                 const filter_route *route, filter_value *value) {
+    body_view view;
+    return follow(self, path, route, &view, value);
+}
+
+/* BODY_MISSING lets the rest of the route decide. BODY_MALFORMED stands for any fault. */
+static body_result read_property(const filter_trial *self, const filter_node *path,
+                                 const filter_route *route, filter_value *value) {
+    if (!self->event->envelope_size || !route->parts) return BODY_MISSING;
+    body_result result =
+        filter_read_property(self->event, route->parts, &route->property->argument, value);
+    if (result == BODY_MALFORMED) fail_in_envelope(self, path);
+    if (result || !route->property->next) return result;
+    trial_fail(self, FAULT_PAST_PROPERTY, path, value->kind, 0);
+    return BODY_MALFORMED;
+}
+
+bool trial_look_up(const filter_trial *self, const filter_node *path, filter_value *value) {
+    const filter_route *route = &self->bound->routes[path->number];
+    body_result result = read_property(self, path, route, value);
+    if (result != BODY_MISSING) return result == BODY_FOUND;
+    if (route->end == END_TOP_FIELD) return read_top_field(self, path, route, value);
+    return read_far_value(self, path, route, value);
+}
+
+/* The kinds are checked first, so that a mismatch fails whether or not the list is empty. */
+static bool open_members(const filter_trial *self, const filter_node *path,
+                         const filter_value *wanted, body_view *view, body_list *list) {
+    const filter_route *route = &self->bound->routes[path->number];
+    filter_value whole = {0};
+    body_result result = read_property(self, path, route, &whole);
+    if (result == BODY_MALFORMED) return false;
+    if (result == BODY_MISSING && !follow(self, path, route, view, &whole)) return false;
+    if (result == BODY_FOUND || (whole.kind != VALUE_LIST && whole.kind != VALUE_MAP))
+        return trial_fail(self, FAULT_NOT_LIST, path, whole.kind, 0);
+    const model_field *field = route->field;
+    filter_value sample = value_like_field(field->map ? &field->message->fields[0] : field);
+    if (value_compare(wanted, &sample) == ORDER_MISMATCH)
+        return trial_fail(self, FAULT_COMPARISON, path, wanted->kind, sample.kind);
+    body_list_open(list, view, field);
+    return true;
+}
+
+filter_result trial_search(const filter_trial *self, const filter_node *path,
+                           const filter_value *wanted) {
+    body_view view;
+    body_list list;
+    if (!open_members(self, path, wanted, &view, &list)) return FILTER_FAILED;
+    filter_value member;
+    body_result result;
+    while ((result = filter_next_member(&list, &member)) == BODY_FOUND)
+        if (value_compare(wanted, &member) == ORDER_EQUAL) return FILTER_MATCH;
+    if (result == BODY_MISSING) return FILTER_NO_MATCH;
+    fail_in_body(self, path, result, NULL);
+    return FILTER_FAILED;
+}

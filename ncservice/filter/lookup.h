@@ -1,0 +1,28 @@
+/* Follows a path's route through one event. */
+#ifndef NCSERVICE_FILTER_LOOKUP_H
+#define NCSERVICE_FILTER_LOOKUP_H
+
+#include "ncservice/filter/route.h"
+
+/* One run of a bound filter on an event. */
+typedef struct filter_trial {
+    const bound_filter *bound;
+    const filter_event *event;
+    filter_fault *fault;
+} filter_trial;
+
+/* Fills the fault, and returns false. */
+static inline bool trial_fail(const filter_trial *self, fault_reason reason,
+                              const filter_node *node, value_kind left, value_kind right) {
+    *self->fault = (filter_fault){node, NULL, (uint8_t)reason, {(uint8_t)left, (uint8_t)right}};
+    return false;
+}
+
+/* The value at the path, or false with the fault filled. */
+bool trial_look_up(const filter_trial *self, const filter_node *path, filter_value *value);
+
+/* Whether `wanted` is an element of the list, or a key of the map, at the path. */
+filter_result trial_search(const filter_trial *self, const filter_node *path,
+                           const filter_value *wanted);
+
+#endif

@@ -1,0 +1,135 @@
+/* Evaluates a filter's tree for one event. The first failure ends the run. */
+#include "ncservice/filter/lookup.h"
+
+static filter_result decide(const filter_trial *trial, const filter_node *node);
+static bool calculate(const filter_trial *trial, const filter_node *chain, filter_value *total);
+
+static filter_result result_of(bool truth) {
+    return truth ? FILTER_MATCH : FILTER_NO_MATCH;
+}
+
+static filter_result mismatch(const filter_trial *trial, fault_reason reason,
+                              const filter_node *node, value_kind left, value_kind right) {
+    trial_fail(trial, reason, node, left, right);
+    return FILTER_FAILED;
+}
+
+static inline bool evaluate(const filter_trial *trial, const filter_node *node,
+                            filter_value *value) {
+    if (node->kind == NODE_LITERAL) {
+        *value = node->literal;
+        return true;
+    }
+    if (node->kind == NODE_PATH) return trial_look_up(trial, node, value);
+    if (node->kind == NODE_ARITHMETIC) return calculate(trial, node, value);
+    filter_result result = decide(trial, node);
+    *value = value_boolean(result == FILTER_MATCH);
+    return result != FILTER_FAILED;
+}
+
+static bool calculate(const filter_trial *trial, const filter_node *chain, filter_value *total) {
+    static const fault_reason reasons[] = {[OUTCOME_MISMATCH] = FAULT_ARITHMETIC,
+                                           [OUTCOME_OVERFLOW] = FAULT_OVERFLOW,
+                                           [OUTCOME_ZERO_DIVISOR] = FAULT_ZERO_DIVISOR};
+    const char *text = trial->bound->source->text;
+    if (!evaluate(trial, chain->operands, total)) return false;
+    for (const filter_node *node = chain->operands->next; node; node = node->next) {
+        filter_value operand;
+        if (!evaluate(trial, node, &operand)) return false;
+        value_outcome outcome = value_calculate(total, text[node->joint], &operand);
+        if (outcome) return trial_fail(trial, reasons[outcome], node, total->kind, operand.kind);
+    }
+    return true;
+}
+
+/* If the node is a path to an enum, the label of that enum which its opposite names. */
+static const model_label *label_opposite(const filter_trial *trial, const filter_node *node) {
+    return node->kind == NODE_PATH ? trial->bound->routes[node->number].label : NULL;
+}
+
+/* A property may hide the enum's field, so only the event tells whether the word is a label. */
+static bool evaluate_labelled(const filter_trial *trial, const filter_node *path,
+                              filter_value *value, filter_value *opposite) {
+    if (!trial_look_up(trial, path, value)) return false;
+    if (value->kind != VALUE_ENUM && value->kind != VALUE_LIST)
+        return evaluate(trial, path->opposite, opposite);
+    *opposite = value_integer(label_opposite(trial, path)->number);
+    return true;
+}
+
+static filter_result decide_comparison(const filter_trial *trial, const filter_node *node) {
+    const filter_node *left = node->operands, *right = left->next;
+    filter_value one, other;
+    bool known = label_opposite(trial, left) ? evaluate_labelled(trial, left, &one, &other)
+                 : label_opposite(trial, right)
+                     ? evaluate_labelled(trial, right, &other, &one)
+                     : evaluate(trial, left, &one) && evaluate(trial, right, &other);
+    if (!known) return FILTER_FAILED;
+    value_order order = one.kind <= VALUE_INTEGER && other.kind <= VALUE_INTEGER
+                            ? value_compare_whole(&one, &other)
+                            : value_compare(&one, &other);
+    if (order == ORDER_MISMATCH)
+        return mismatch(trial, FAULT_COMPARISON, right, one.kind, other.kind);
+    return result_of(order & node->holds_for);
+}
+
+static filter_result decide_in(const filter_trial *trial, const filter_node *node) {
+    const filter_node *path = node->operands->next;
+    const model_label *label = label_opposite(trial, path);
+    filter_value wanted;
+    if (label)
+        wanted = value_integer(label->number);
+    else if (!evaluate(trial, node->operands, &wanted))
+        return FILTER_FAILED;
+    return trial_search(trial, path, &wanted);
+}
+
+static filter_result decide_substring(const filter_trial *trial, const filter_node *node) {
+    const filter_node *left = node->operands, *right = left->next;
+    filter_value part, whole;
+    if (!evaluate(trial, left, &part) || !evaluate(trial, right, &whole)) return FILTER_FAILED;
+    if (part.kind != VALUE_STRING || whole.kind != VALUE_STRING)
+        return mismatch(trial, FAULT_SUBSTRING, right, part.kind, whole.kind);
+    return result_of(memmem(whole.text, whole.size, part.text, part.size) != NULL);
+}
+
+/* Goes on for as long as the operands give `undecided`. */
+static filter_result decide_chain(const filter_trial *trial, const filter_node *chain,
+                                  filter_result undecided) {
+    filter_result result = undecided;
+    for (const filter_node *node = chain->operands; node && result == undecided; node = node->next)
+        result = decide(trial, node);
+    return result;
+}
+
+static filter_result decide(const filter_trial *trial, const filter_node *node) {
+    filter_value value;
+    switch (node->kind) {
+    case NODE_COMPARISON:
+        return decide_comparison(trial, node);
+    case NODE_AND:
+        return decide_chain(trial, node, FILTER_MATCH);
+    case NODE_OR:
+        return decide_chain(trial, node, FILTER_NO_MATCH);
+    case NODE_IN:
+        return decide_in(trial, node);
+    case NODE_SUBSTRING:
+        return decide_substring(trial, node);
+    case NODE_EXIST:
+        return result_of(trial_look_up(trial, node->operands, &value));
+    case NODE_NOT: {
+        filter_result result = decide(trial, node->operands);
+        return result == FILTER_FAILED ? result : result_of(result == FILTER_NO_MATCH);
+    }
+    default:
+        if (!evaluate(trial, node, &value)) return FILTER_FAILED;
+        if (value.kind == VALUE_BOOLEAN) return result_of(value.magnitude);
+        return mismatch(trial, FAULT_NOT_BOOLEAN, node, value.kind, 0);
+    }
+}
+
+filter_result filter_run(const bound_filter *bound, const filter_event *event,
+                         filter_fault *fault) {
+    const filter_trial trial = {bound, event, fault};
+    return decide(&trial, bound->source->root);
+}

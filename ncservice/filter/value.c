@@ -1,0 +1,76 @@
+/* The values that a filter computes with: their order and their arithmetic. */
+#include "ncservice/filter/value.h"
+
+#include "base/macros.h"
+
+static double as_real(const filter_value *number) {
+    if (number->kind == VALUE_REAL) return number->real;
+    return number->negative ? -(double)number->magnitude : (double)number->magnitude;
+}
+
+static value_order compare_reals(double one, double other) {
+    if (one < other) return ORDER_LESS;
+    if (one > other) return ORDER_GREATER;
+    return one == other ? ORDER_EQUAL : ORDER_NONE;
+}
+
+static value_order compare_strings(const filter_value *one, const filter_value *other) {
+    int order = memcmp(one->text, other->text, MIN(one->size, other->size));
+    if (order) return order < 0 ? ORDER_LESS : ORDER_GREATER;
+    if (one->size == other->size) return ORDER_EQUAL;
+    return one->size < other->size ? ORDER_LESS : ORDER_GREATER;
+}
+
+value_order value_compare(const filter_value *one, const filter_value *other) {
+    if (one->kind == VALUE_STRING && other->kind == VALUE_STRING)
+        return compare_strings(one, other);
+    if (one->kind > VALUE_ENUM || other->kind > VALUE_ENUM) return ORDER_MISMATCH;
+    if (one->kind == VALUE_REAL || other->kind == VALUE_REAL)
+        return compare_reals(as_real(one), as_real(other));
+    if (one->kind == VALUE_ENUM && other->kind == VALUE_ENUM &&
+        one->enumeration != other->enumeration)
+        return ORDER_MISMATCH;
+    return value_compare_whole(one, other);
+}
+
+static value_outcome calculate_reals(filter_value *total, char symbol, double right) {
+    double left = as_real(total);
+    if (symbol == '/' && right == 0) return OUTCOME_ZERO_DIVISOR;
+    *total = value_real(symbol == '+'   ? left + right
+                        : symbol == '-' ? left - right
+                        : symbol == '*' ? left * right
+                                        : left / right);
+    return OUTCOME_DONE;
+}
+
+static value_outcome calculate_whole(filter_value *total, char symbol,
+                                     const filter_value *operand) {
+    uint64_t left = total->magnitude, right = operand->magnitude, magnitude = 0;
+    bool signs_differ = total->negative != operand->negative, negative = total->negative;
+    if (symbol == '*') {
+        if (__builtin_mul_overflow(left, right, &magnitude)) return OUTCOME_OVERFLOW;
+        negative = signs_differ;
+    } else if (symbol == '/') {
+        if (!right) return OUTCOME_ZERO_DIVISOR;
+        magnitude = left / right;
+        negative = signs_differ;
+    } else if (signs_differ == (symbol == '-')) { /* both pull the same way */
+        if (__builtin_add_overflow(left, right, &magnitude)) return OUTCOME_OVERFLOW;
+    } else if (left >= right) {
+        magnitude = left - right;
+    } else {
+        magnitude = right - left;
+        negative = !negative;
+    }
+    if (negative && magnitude > VALUE_MOST_NEGATIVE) return OUTCOME_OVERFLOW;
+    *total = value_natural(magnitude);
+    total->negative = negative && magnitude;
+    return OUTCOME_DONE;
+}
+
+value_outcome value_calculate(filter_value *total, char symbol, const filter_value *operand) {
+    if (total->kind > VALUE_REAL || operand->kind > VALUE_REAL) return OUTCOME_MISMATCH;
+    if (total->kind == VALUE_REAL || operand->kind == VALUE_REAL)
+        return calculate_reals(total, symbol, as_real(operand));
+    return calculate_whole(total, symbol, operand);
+}
