@@ -16,6 +16,9 @@ $(UNIT_TESTS): $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o \
         $$(call test_support,tests/unit/$$(*D)) $$(call archives,$$($$(*D)_PARTS))
 	$(call link_program,$(LIBS) -lcmocka)
 
+# This one counts allocations and makes them fail.
+$(BUILD)/tests/unit/filter/test_limits: LIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
+
 $(SYSTEM_TESTS): $(BUILD)/tests/system/%: $(BUILD)/obj/tests/system/%.o \
         $(call test_support,tests/system) $(LIBNCS)
 	$(call link_program,$(USE_LIBNCS) -Xlinker -rpath='$$ORIGIN/../../lib' $(LIBS) -lcmocka)

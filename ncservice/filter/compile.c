@@ -46,7 +46,7 @@ static filter_node *refuse_token(parser *self, const char *expected) {
     else
         scanner_refuse(scanner, token->start, "expected %s, not \"%s\"%s", expected, found.text,
                        previous->kind == TOKEN_PATH && !previous->steps ? "; a path holds no blanks"
-                       : previous->kind == TOKEN_PATH && token->kind == TOKEN_NOT
+                       : token->kind == TOKEN_NOT
                            ? "; \"not\" goes before the whole test, as in not (1 in $list)"
                            : "");
     return NULL;
