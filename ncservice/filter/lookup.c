@@ -17,27 +17,30 @@ static bool fail_in_body(const filter_trial *self, const filter_node *path, body
     return false;
 }
 
-/* Where the record ends, if it has the usual form: a tag of one byte, and a length of one byte if
- * it has any. NULL for all else, the malformed included. At least two bytes are left. */
-static inline const uint8_t *skip_usual_record(const uint8_t *at, const uint8_t *end) {
-    unsigned tag = at[0], kind = tag & 7;
-    size_t size = 2, left = (size_t)(end - at);
-    if (tag - 8 >= 0x80 - 8) return NULL;
-    if (kind == RECORD_VARINT) {
-        if (at[1] < 0x80) return at + 2;
-        for (; size < left && size <= 10; size++)
-            if (at[size] < 0x80) return at + size + 1;
-        return NULL;
+/* Passes over the records of the usual form, which have a tag of one byte and a length of one byte
+ * if any. Stops at the wanted tag and at all else, the malformed included. */
+static inline const uint8_t *skip_usual_records(const uint8_t *at, const uint8_t *end,
+                                                uint32_t wanted) {
+    size_t left = (size_t)(end - at);
+    for (size_t size = 0; left > 1; at += size, left -= size) {
+        unsigned tag = at[0], kind = tag & 7;
+        if (tag == wanted || tag < 8 || tag >= 0x80) break;
+        if (kind == RECORD_VARINT) {
+            for (size = 2; at[size - 1] >= 0x80; size++)
+                if (size == left || size > 10) return at;
+            continue;
+        }
+        if (kind == RECORD_FIXED64)
+            size = 9;
+        else if (kind == RECORD_BYTES && at[1] < 0x80)
+            size = 2 + (size_t)at[1];
+        else if (kind == RECORD_FIXED32)
+            size = 5;
+        else
+            break;
+        if (size > left) break;
     }
-    if (kind == RECORD_FIXED64)
-        size = 9;
-    else if (kind == RECORD_FIXED32)
-        size = 5;
-    else if (kind == RECORD_BYTES && at[1] < 0x80)
-        size += at[1];
-    else
-        return NULL;
-    return size <= left ? at + size : NULL;
+    return at;
 }
 
 /* What body_get gives, in about half the time, as it decodes none of the other fields. Most filters
@@ -50,12 +53,7 @@ static bool read_top_field(const filter_trial *self, const filter_node *path,
     uint32_t tag = field->number << 3 | field->kind;
     uint64_t bits = 0;
     bool found = !field->presence;
-    while (at < end) {
-        const uint8_t *after = *at != tag && end - at > 1 ? skip_usual_record(at, end) : NULL;
-        if (after) {
-            at = after;
-            continue;
-        }
+    while ((at = skip_usual_records(at, end, tag)) < end) {
         field_record record;
         if (!record_read(&at, end, &record)) return fail_in_body(self, path, BODY_MALFORMED, NULL);
         if (!model_field_takes(field, &record)) continue;
