@@ -43,7 +43,7 @@ ncs_status batch_scan(const blob *frame, batch_map *map) {
     uint32_t count = map->header.count, least_index = 0, offers_differ = 0;
     size_t envelopes = 0;
     for (uint32_t i = 0; i < count; i++) {
-        record event;
+        event_record event;
         map->offsets[i] = (uint32_t)(at - frame->data);
         at = batch_read_record(at, end, &event);
         if (!at || event.index < least_index ||

@@ -29,7 +29,7 @@ typedef struct batch_header {
 } batch_header;
 
 /* One event. The pointers are into its batch. */
-typedef struct record {
+typedef struct event_record {
     uint32_t offer;
     uint32_t index;
     int64_t time;
@@ -38,11 +38,12 @@ typedef struct record {
     size_t envelope_size;
     const uint8_t *body;
     size_t body_size;
-} record;
+} event_record;
 
 enum {
     DELIVERY_ACK_SOON = 1, /* the service is waiting for the acknowledgement */
     DELIVERY_REDELIVERED = 2,
+    DELIVERY_CONTINUES = 4, /* the next delivery belongs to the same paced batch */
 };
 
 typedef struct delivery_header {
@@ -82,7 +83,7 @@ static inline size_t batch_record_size(size_t envelope_size, size_t body_size) {
 }
 
 /* Writes all but the envelope and the body, and returns where those two go, one after the other. */
-static inline uint8_t *batch_write_record(uint8_t *at, const record *event) {
+static inline uint8_t *batch_write_record(uint8_t *at, const event_record *event) {
     size_t rest = batch_record_size(event->envelope_size, event->body_size) - RECORD_HEADER_SIZE;
     put32(at, (uint32_t)rest | (event->envelope_size ? RECORD_HAS_ENVELOPE : 0));
     put16(at + 4, (uint16_t)event->offer);
@@ -97,7 +98,7 @@ static inline uint8_t *batch_write_record(uint8_t *at, const record *event) {
 
 /* Reads the record at `at` and returns where the next begins, or NULL if it runs past `end`. */
 static inline const uint8_t *batch_read_record(const uint8_t *at, const uint8_t *end,
-                                               record *event) {
+                                               event_record *event) {
     if (end - at < RECORD_HEADER_SIZE) return NULL;
     uint32_t word = get32(at);
     size_t rest = word & ~RECORD_HAS_ENVELOPE, envelope_size = 0;
@@ -110,14 +111,14 @@ static inline const uint8_t *batch_read_record(const uint8_t *at, const uint8_t 
         rest -= ENVELOPE_PREFIX_SIZE;
         if (envelope_size > rest) return NULL;
     }
-    *event = (record){.offer = get16(at + 4),
-                      .index = get16(at + 6),
-                      .time = (int64_t)get64(at + 8),
-                      .count = get64(at + 16),
-                      .envelope = content,
-                      .envelope_size = envelope_size,
-                      .body = content + envelope_size,
-                      .body_size = rest - envelope_size};
+    *event = (event_record){.offer = get16(at + 4),
+                            .index = get16(at + 6),
+                            .time = (int64_t)get64(at + 8),
+                            .count = get64(at + 16),
+                            .envelope = content,
+                            .envelope_size = envelope_size,
+                            .body = content + envelope_size,
+                            .body_size = rest - envelope_size};
     return content + rest;
 }
 
@@ -135,8 +136,8 @@ typedef struct batch_map {
 ncs_status batch_scan(const blob *frame, batch_map *map);
 
 /* Record i of a batch that was scanned. */
-static inline record batch_record(const blob *frame, const batch_map *map, uint32_t i) {
-    record event = {0};
+static inline event_record batch_record(const blob *frame, const batch_map *map, uint32_t i) {
+    event_record event = {0};
     batch_read_record(frame->data + map->offsets[i], frame->data + frame->size, &event);
     return event;
 }

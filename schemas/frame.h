@@ -15,6 +15,10 @@ enum {
     /* A service takes no more connections, and a supplier offers no more types. */
     MAX_CONNECTIONS = 10000,
     MAX_OFFERS = 4096,
+    /* A consumer has no more of either. */
+    MAX_SUBSCRIPTIONS = 4096,
+    MAX_FILTERS = 256,
+    MAX_PRIORITY = 32767,
 };
 
 typedef enum frame_kind {

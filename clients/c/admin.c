@@ -63,13 +63,46 @@ ncs_status ncs_admin_info(ncs_client *client, const char *channel, char **json) 
     return *json ? NCS_OK : fail_memory();
 }
 
-ncs_status ncs_admin_destroy(ncs_client *client, const char *channel) {
-    REQUIRE(client);
-    Ncs__Admin admin = action(NCS__ADMIN__ACTION__DESTROY);
+static ncs_status order(ncs_client *client, const char *channel, Ncs__Admin admin,
+                        uint64_t *count) {
     Ncs__Response *answer = NULL;
     ncs_status status = ask_about(client, channel, &admin, &answer);
+    if (!status && count) *count = answer->report->count;
     response_free(answer);
     return status;
+}
+
+ncs_status ncs_admin_destroy(ncs_client *client, const char *channel) {
+    REQUIRE(client);
+    return order(client, channel, action(NCS__ADMIN__ACTION__DESTROY), NULL);
+}
+
+ncs_status ncs_admin_purge(ncs_client *client, const char *channel, uint64_t *count) {
+    REQUIRE(client);
+    return order(client, channel, action(NCS__ADMIN__ACTION__PURGE), count);
+}
+
+static ncs_status order_consumer(ncs_client *client, const char *channel, const char *consumer,
+                                 Ncs__Admin__Action chosen) {
+    Ncs__Admin admin = action(chosen);
+    admin.consumer = WIRE_TEXT(consumer);
+    ncs_status status = name_check_label("consumer name", consumer);
+    return status ? status : order(client, channel, admin, NULL);
+}
+
+ncs_status ncs_admin_suspend(ncs_client *client, const char *channel, const char *consumer) {
+    REQUIRE(client);
+    return order_consumer(client, channel, consumer, NCS__ADMIN__ACTION__SUSPEND);
+}
+
+ncs_status ncs_admin_resume(ncs_client *client, const char *channel, const char *consumer) {
+    REQUIRE(client);
+    return order_consumer(client, channel, consumer, NCS__ADMIN__ACTION__RESUME);
+}
+
+ncs_status ncs_admin_kick(ncs_client *client, const char *channel, const char *consumer) {
+    REQUIRE(client);
+    return order_consumer(client, channel, consumer, NCS__ADMIN__ACTION__KICK);
 }
 
 static int compare_types(const void *one, const void *other) {

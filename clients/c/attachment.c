@@ -145,6 +145,7 @@ static void attach_at(attachment *self, const Ncs__Location *location) {
         attach.identity = WIRE_IDENTITY(self->identity);
         attach.name = self->name;
         attach.session = self->session;
+        attach.attempt = ++self->attempt;
         status = self->kind->attach(self, &attach);
     }
     if (status) attachment_lose(self, status);
@@ -306,10 +307,13 @@ void attachment_detach(attachment *self, const waiter *patience, Ncs__Response *
     if (self->phase == PHASE_ENDED) return;
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_DETACH);
     request.handle = self->handle;
-    if (self->phase == PHASE_ATTACHED)
-        uplink_ask(self->uplink, &request, patience, answer);
-    else if (self->uplink)
-        uplink_tell(self->uplink, &request);
+    /* A service that has left one of these unanswered is not waited for again. */
+    if (self->phase != PHASE_ATTACHED || self->uplink->unresponsive) {
+        if (self->uplink) uplink_tell(self->uplink, &request);
+    } else if (uplink_ask(self->uplink, &request, patience, answer) == NCS_TIMEOUT &&
+               self->uplink) {
+        self->uplink->unresponsive = true;
+    }
     if (self->phase == PHASE_ENDED) return;
     let_go(self, PHASE_ENDED,
            fail(NCS_CLOSED, "the %s has left channel \"%s\"",

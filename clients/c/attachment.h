@@ -29,6 +29,8 @@ typedef struct attachment_kind {
     void (*reconfigured)(attachment *self);
     /* It has left the attached phase, or ended. */
     void (*interrupted)(attachment *self);
+    /* Begins closing without waiting. */
+    void (*stop)(attachment *self);
     /* Does its part of closing, which may wait. */
     ncs_status (*close)(attachment *self);
     void (*destroy)(attachment *self);
@@ -40,6 +42,7 @@ struct attachment {
     const attachment_kind *kind;
     size_t references; /* the user's, and each call's, thread's and notice's */
     size_t notices;
+    struct notice *last_notice; /* while it is queued */
     uint32_t handle;
     identity identity;
     char *channel, *name;
@@ -58,7 +61,7 @@ struct attachment {
     Ncs__Response *location_owner; /* where naming last said the service is */
     char *service, *endpoint;
 
-    uint64_t session;
+    uint64_t session, attempt;
     int64_t created;
     Ncs__Response *settings_owner;
     const Ncs__ClientSettings *settings;

@@ -18,12 +18,18 @@ enum { DEFAULT_TIMEOUT_MS = 5000, DEFAULT_IDLE_MS = 2000, DEFAULT_CHECK_INTERVAL
 
 /* Waiting */
 
+static waiter waiter_from(int64_t start, int timeout_ms, unsigned interrupts) {
+    if (timeout_ms == NCS_FOREVER) return (waiter){NEVER, NCS_FOREVER, interrupts};
+    return (waiter){start + MAX(timeout_ms, 0) * MILLISECOND, MAX(timeout_ms, 0), interrupts};
+}
+
 waiter waiter_start(ncs_client *self, int timeout_ms) {
-    waiter patience = {NEVER, timeout_ms == NCS_FOREVER ? NCS_FOREVER : MAX(timeout_ms, 0),
-                       atomic_load(&self->interrupts)};
-    if (timeout_ms != NCS_FOREVER)
-        patience.deadline = clock_steady() + patience.timeout_ms * MILLISECOND;
-    return patience;
+    return waiter_from(clock_steady(), timeout_ms, atomic_load(&self->interrupts));
+}
+
+waiter waiter_start_closing(ncs_client *self, int timeout_ms) {
+    if (!self->closing) return waiter_start(self, timeout_ms);
+    return waiter_from(self->closing_since, timeout_ms, self->closing_interrupts);
 }
 
 ncs_status client_wait(ncs_client *self, const waiter *patience) {
@@ -223,6 +229,9 @@ ncs_status ncs_client_open(const char *naming, const ncs_client_options *options
 
 /* Closing gives up the lock for a time, so a reference keeps the place in the table. */
 static void close_attachments(ncs_client *self, bool consumers, failure *first) {
+    self->closing_since = clock_steady();
+    TABLE_EACH (each, &self->attachments, attachment, in_table)
+        if (each->kind->consumes == consumers && each->kind->stop) each->kind->stop(each);
     attachment *next = table_first(&self->attachments);
     while (next) {
         attachment *each = next;
@@ -245,6 +254,7 @@ ncs_status ncs_client_close(ncs_client **client) {
     failure first = failure_keep(NCS_OK);
     if (!self->closing) {
         self->closing = true;
+        self->closing_interrupts = atomic_load(&self->interrupts);
         /* Consumers go first, as their handlers may still be publishing. The memory of both stays
          * until the client's own goes, for any handler that outlasts this call. */
         close_attachments(self, true, &first);

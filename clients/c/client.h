@@ -27,6 +27,8 @@ struct ncs_client {
     pthread_cond_t changed; /* anything that a call may be waiting for */
     size_t references;      /* the user's, each thread's, and each call's under way */
     bool closing, stopped;
+    int64_t closing_since; /* when the present stage of closing began */
+    unsigned closing_interrupts;
 
     char *naming, *name;
     int timeout_ms, wait_ms;
@@ -72,6 +74,10 @@ typedef struct waiter {
 } waiter;
 
 waiter waiter_start(ncs_client *self, int timeout_ms);
+
+/* The same for closing a supplier or consumer. When the whole client closes, they all wait from the
+ * same moment, so that many take no longer than one. */
+waiter waiter_start_closing(ncs_client *self, int timeout_ms);
 
 /* Sleeps until something changes. Otherwise NCS_TIMEOUT, NCS_INTERRUPTED or NCS_CLOSED; the last
  * error after a timeout is "within 5s", for the caller to complete. */

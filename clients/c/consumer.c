@@ -7,8 +7,8 @@ static void *run(void *consumer) {
     ncs_consumer *self = consumer;
     ncs_client *client = self->base.client;
     pthread_mutex_lock(&client->lock);
-    while (!self->base.closed)
-        if (!dispatch_next(self)) pthread_cond_wait(&self->letter_came, &client->lock);
+    while (!self->stopping)
+        if (!letters_open_next(self)) pthread_cond_wait(&self->letter_came, &client->lock);
     self->thread.ended = true;
     attachment_release(&self->base);
     worker_end(client);
@@ -32,8 +32,8 @@ static ncs_status drain(ncs_consumer *self, const waiter *patience) {
              (status == NCS_UNREACHABLE || base->phase != PHASE_ATTACHED));
     /* Losses, and events left from an earlier session, are known only to the inbox. */
     for (uint64_t last = self->letters_added; !status && self->letters_done < last;)
-        status = base->closed ? fail(NCS_CLOSED, "the consumer was closed")
-                              : client_wait(base->client, patience);
+        status = self->stopping ? fail(NCS_CLOSED, "the consumer was closed")
+                                : client_wait(base->client, patience);
     if (status != NCS_TIMEOUT) return status;
     return fail(status, "consumer \"%s\" did not drain channel \"%s\" within %d ms%s", base->name,
                 base->channel, patience->timeout_ms, self->suspended ? ": it is suspended" : "");
@@ -73,22 +73,26 @@ static bool expects_traffic(const attachment *base) {
     return true;
 }
 
-static void reconfigured(attachment *base) {
+static void heed(attachment *base) {
     receiving_heed(consumer_of(base));
+}
+
+static void stop(attachment *base) {
+    consumer_of(base)->stopping = true;
+    heed(base);
 }
 
 static ncs_status close_consumer(attachment *base) {
     ncs_consumer *self = consumer_of(base);
     ncs_client *client = base->client;
-    waiter patience = waiter_start(client, client->timeout_ms);
-    receiving_heed(self);
+    waiter patience = waiter_start_closing(client, client->timeout_ms);
+    stop(base);
     ncs_status status = worker_join(client, &self->thread, &patience);
     if (status == NCS_TIMEOUT)
         error_set("a handler on channel \"%s\" did not return %s", base->channel, ncs_last_error());
     failure outcome = failure_keep(status);
-    /* A handler that closes its own consumer has dealt with its event. */
-    if (worker_is_current(&self->thread) && atomic_load(&self->running_limit))
-        atomic_fetch_add(&self->settled, 1);
+    /* A handler that closes its own consumer has dealt with its events. */
+    if (worker_is_current(&self->thread)) atomic_fetch_add(&self->settled, self->running_events);
     receiving_acknowledge(self);
     timer_cancel(&client->timers, &self->tick);
     patience = waiter_start(client, client->timeout_ms);
@@ -107,6 +111,7 @@ static void destroy(attachment *base) {
     timer_cancel(&base->client->timers, &self->tick);
     LIST_EACH (each, &self->inbox, letter, in_inbox) receiving_free_letter(each);
     origins_free(&self->origins);
+    dispatch_free(self);
     pthread_cond_destroy(&self->letter_came);
 }
 
@@ -117,7 +122,9 @@ static const attachment_kind consumer_kind = {
     .notice = receiving_notice,
     .delivery = receiving_delivery,
     .expects_traffic = expects_traffic,
-    .reconfigured = reconfigured,
+    .reconfigured = heed,
+    .interrupted = heed,
+    .stop = stop,
     .close = close_consumer,
     .destroy = destroy,
 };
@@ -146,13 +153,15 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
     ncs_consumer_options chosen = {0};
     ncs_status status = options_read(&chosen, sizeof chosen, options);
     if (status) return status;
+    if ((unsigned)chosen.discard > NCS_DISCARD_SOONEST_DEADLINE)
+        return fail(NCS_INVALID, "%d is no ncs_discard", (int)chosen.discard);
     ncs_consumer *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
     self->base.client = client;
     self->base.kind = &consumer_kind;
     self->base.on_state = chosen.on_state;
     self->base.user = chosen.user;
-    self->on_loss = chosen.on_loss;
+    self->options = chosen;
     pthread_cond_init(&self->letter_came, NULL);
     origins_init(&self->origins);
     receiving_init(self);

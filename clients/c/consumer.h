@@ -1,6 +1,6 @@
-/* A consumer inside the library. receiving.c fills its inbox and acknowledges, dispatch.c empties
- * the inbox into its handlers, subscribing.c changes what it wants, and consumer.c has the rest of
- * its public calls. */
+/* A consumer inside the library. receiving.c fills its inbox and acknowledges, letters.c empties
+ * the inbox, dispatch.c runs its handlers, subscribing.c changes what it wants, and consumer.c has
+ * the rest of its public calls. */
 #ifndef CLIENT_CONSUMER_H
 #define CLIENT_CONSUMER_H
 
@@ -11,6 +11,7 @@
 typedef enum letter_kind {
     LETTER_DELIVERY,
     LETTER_NOTICE,
+    LETTER_LOSSES,    /* there are some to tell */
     LETTER_ATTACHED,  /* a connection begins */
     LETTER_AFTER_GAP, /* likewise, but the service had lost the consumer's place */
 } letter_kind;
@@ -22,20 +23,25 @@ typedef struct letter {
     Ncs__Response *notice;
     delivery_header header;
     blob *batch;
+    int64_t expires;     /* by our steady clock */
     uint64_t base;       /* of its sequence numbers */
     const uint8_t *next; /* record */
     uint32_t left;       /* events */
 } letter;
 
+enum { LOSS_REASONS = NCS_LOSS_PURGED + 1 };
+
 struct ncs_consumer {
     attachment base;
-    ncs_loss_fn *on_loss;
+    ncs_consumer_options options; /* but for the name */
 
     /* What it wants. */
     handlers *handlers;
+    uint64_t last_filter;
     bool ready, suspended;
-    bool changing; /* a call is waiting for the service to agree to a change */
-    bool unsynced; /* the service's copy may differ */
+    uint64_t order; /* the last of an operator */
+    bool changing;  /* a call is waiting for the service to agree to a change */
+    bool unsynced;  /* the service's copy may differ */
     /* Rises with each change that the handlers must heed before the next event. */
     atomic_uint_fast64_t version;
 
@@ -43,6 +49,7 @@ struct ncs_consumer {
     uint64_t letters_added, letters_done;
     pthread_cond_t letter_came;
     worker thread;
+    bool stopping;
     bool dispatching; /* its thread is at work on a delivery */
     origins origins;
 
@@ -50,7 +57,12 @@ struct ncs_consumer {
     uint64_t received, session_start;
     atomic_uint_fast64_t settled, handled;
     uint64_t acknowledged;
-    uint64_t unreadable; /* in the present session */
+    uint64_t purge_through;
+    /* By reason. The first two are for the present session. */
+    uint64_t dropped[LOSS_REASONS];  /* settled without being handled */
+    uint64_t withheld[LOSS_REASONS]; /* discarded by the service */
+    uint64_t untold[LOSS_REASONS];
+    bool losses_in_inbox;
     uint64_t discarded, gaps, slow_handlers, slow_acknowledged;
     size_t drains; /* calls under way, for which acknowledgements are not put off */
     timer tick;
@@ -59,6 +71,10 @@ struct ncs_consumer {
     _Atomic(const route *) running;
     atomic_int_fast64_t running_limit;
     int64_t warned_limit;
+
+    /* For its own thread alone. */
+    size_t running_events;
+    struct gathering *gathering; /* room for a batch handler's events */
 };
 
 static inline ncs_consumer *consumer_of(const attachment *base) {
@@ -77,15 +93,21 @@ void receiving_free_letter(letter *old);
 /* Its part of attachment_kind. */
 ncs_status receiving_attach(attachment *base, Ncs__Attach *attach);
 ncs_status receiving_attached(attachment *base, const Ncs__Attached *answer, bool new_session);
-ncs_status receiving_notice(attachment *base, Ncs__Response **notice);
+ncs_status receiving_notice(attachment *base, Ncs__Response **sent);
 ncs_status receiving_delivery(attachment *base, const delivery_header *header, blob *batch);
 
 /* Acts on the inbox's first letter, or as much of it as it can before something changes. Returns
  * false if there is nothing to act on. It gives up the lock while handlers run. */
-bool dispatch_next(ncs_consumer *self);
+bool letters_open_next(ncs_consumer *self);
 
-/* Warns, once, if the handler under way has run past its limit. */
-void dispatch_watch(ncs_consumer *self);
+/* Counts a loss and tells it, giving up the lock for that. `detail` may be NULL. */
+void letters_tell_loss(ncs_consumer *self, ncs_loss_reason reason, uint64_t count,
+                       const char *detail);
+
+/* Handles the deliveries from `first` to `last`, until they are used up or something changes. It
+ * gives up the lock meanwhile. */
+void dispatch_deliveries(ncs_consumer *self, letter *first, const letter *last);
+void dispatch_free(ncs_consumer *self);
 
 /* What the consumer wants, with `chosen` for its subscriptions. See handlers_to_wire. */
 Ncs__Interest *subscribing_interest(const ncs_consumer *self, const handlers *chosen);

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-#include "base/macros.h"
 #include "base/name.h"
 #include "base/text.h"
+#include "base/units.h"
 
 static ncs_status draft_property(const char *part, const ncs_property *given, Ncs__Property *out) {
     ncs__property__init(out);
@@ -52,12 +52,49 @@ static ncs_status draft_part(const char *part, const ncs_property *given, size_t
     return NCS_OK;
 }
 
-static ncs_status check_header(const ncs_publish_options *options) {
-    static const char *const reserved[] = {"Priority", "Timeout", "StartTime", "StopTime"};
-    for (size_t i = 0; i < options->header_count; i++)
-        for (size_t j = 0; j < COUNT_OF(reserved); j++)
-            if (strcmp(options->header[i].name, reserved[j]) == 0)
-                return fail(NCS_UNSUPPORTED, "%s is not supported by this version", reserved[j]);
+header_kind envelope_header_kind(const char *name) {
+    if (strcmp(name, NCS_HEADER_PRIORITY) == 0) return HEADER_IS_PRIORITY;
+    if (strcmp(name, NCS_HEADER_TIMEOUT) == 0) return HEADER_IS_DURATION;
+    bool is_time =
+        strcmp(name, NCS_HEADER_START_TIME) == 0 || strcmp(name, NCS_HEADER_STOP_TIME) == 0;
+    return is_time ? HEADER_IS_TIME : HEADER_IS_OTHER;
+}
+
+/* What the service acts on travels as an integer, however it was given. */
+static ncs_status settle_header(Ncs__Property *one) {
+    header_kind kind = envelope_header_kind(one->name);
+    if (kind == HEADER_IS_OTHER) return NCS_OK;
+    int64_t value = one->integer;
+    if (one->value_case == NCS__PROPERTY__VALUE_TEXT && kind != HEADER_IS_PRIORITY) {
+        if (kind == HEADER_IS_TIME ? parse_time(one->text, &value)
+                                   : parse_duration(one->text, 0, &value))
+            return fail(NCS_INVALID, "%s: %s", one->name, ncs_last_error());
+        one->value_case = NCS__PROPERTY__VALUE_INTEGER;
+        one->integer = value;
+    }
+    bool is_integer = one->value_case == NCS__PROPERTY__VALUE_INTEGER;
+    if (kind == HEADER_IS_PRIORITY &&
+        (!is_integer || value < -MAX_PRIORITY || value > MAX_PRIORITY))
+        return fail(NCS_INVALID, "Priority must be an integer from %d to %d", -MAX_PRIORITY,
+                    MAX_PRIORITY);
+    if (kind == HEADER_IS_DURATION && (!is_integer || value < 0))
+        return fail(NCS_INVALID,
+                    "Timeout must be a duration such as \"500ms\", or nanoseconds from 0");
+    if (is_integer) return NCS_OK;
+    return fail(NCS_INVALID, "%s must be an RFC 3339 time, or nanoseconds since 1970 UTC",
+                one->name);
+}
+
+ncs_status envelope_check_allowed(const envelope_draft *draft, const Ncs__ClientSettings *settings,
+                                  const char *channel) {
+    for (size_t i = 0; i < draft->message.n_header; i++) {
+        const char *name = draft->message.header[i]->name;
+        if ((!settings->start_time_supported && strcmp(name, NCS_HEADER_START_TIME) == 0) ||
+            (!settings->stop_time_supported && strcmp(name, NCS_HEADER_STOP_TIME) == 0))
+            return fail(NCS_UNSUPPORTED,
+                        "channel \"%s\" takes no %s; set \"%sSupported: true\" for it", channel,
+                        name, name);
+    }
     return NCS_OK;
 }
 
@@ -80,7 +117,8 @@ ncs_status envelope_draft_from(const ncs_publish_options *options, envelope_draf
     if (!status)
         status = draft_part("filterable data", options->data, options->data_count,
                             draft->properties + MAX_PROPERTIES, message->data);
-    if (!status) status = check_header(options);
+    for (size_t i = 0; !status && i < message->n_header; i++)
+        status = settle_header(message->header[i]);
     if (!status) *size = ncs__envelope__get_packed_size(message);
     return status;
 }
@@ -122,8 +160,7 @@ ncs_status envelope_read(const uint8_t *bytes, size_t size, envelope *out) {
 }
 
 void envelope_free(envelope *self) {
-    if (!self->message) return;
-    ncs__envelope__free_unpacked(self->message, NULL);
+    if (self->message) ncs__envelope__free_unpacked(self->message, NULL);
     free(self->header);
     *self = (envelope){0};
 }

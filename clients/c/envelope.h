@@ -20,6 +20,19 @@ typedef struct envelope_draft {
 ncs_status envelope_draft_from(const ncs_publish_options *options, envelope_draft *draft,
                                size_t *size);
 
+/* NCS_UNSUPPORTED for a start or stop time on a channel that takes none. */
+ncs_status envelope_check_allowed(const envelope_draft *draft, const Ncs__ClientSettings *settings,
+                                  const char *channel);
+
+typedef enum header_kind {
+    HEADER_IS_OTHER,
+    HEADER_IS_PRIORITY,
+    HEADER_IS_DURATION,
+    HEADER_IS_TIME
+} header_kind;
+
+header_kind envelope_header_kind(const char *name);
+
 typedef struct envelope {
     Ncs__Envelope *message;
     const char *name;

@@ -50,9 +50,9 @@ bool ncs_event_redelivered(const ncs_event *event) {
 }
 
 static const envelope *opened(const ncs_event *event) {
-    if (!event->envelope->name)
-        envelope_read(event->record.envelope, event->record.envelope_size, event->envelope);
-    return event->envelope;
+    envelope *cache = &((ncs_event *)event)->envelope;
+    if (!cache->name) envelope_read(event->record.envelope, event->record.envelope_size, cache);
+    return cache;
 }
 
 const char *ncs_event_name(const ncs_event *event) {
@@ -107,18 +107,30 @@ static void put_value(buffer *out, const ncs_property *property) {
     }
 }
 
-static void put_properties(buffer *out, const char *before, const ncs_property *all, size_t count) {
+static void put_header_value(buffer *out, const ncs_property *property) {
+    header_kind kind =
+        property->kind == NCS_INTEGER ? envelope_header_kind(property->name) : HEADER_IS_OTHER;
+    if (kind == HEADER_IS_DURATION)
+        put_text(out, "", format_duration(property->value.integer).text);
+    else if (kind == HEADER_IS_TIME)
+        put_text(out, "", format_time(property->value.integer).text);
+    else
+        put_value(out, property);
+}
+
+static void put_properties(buffer *out, const char *before, const ncs_property *all, size_t count,
+                           void (*put)(buffer *out, const ncs_property *property)) {
     json_put_raw(out, before);
     for (size_t i = 0; i < count; i++) {
         put_text(out, i ? "," : "", all[i].name);
         json_put_raw(out, ":");
-        put_value(out, &all[i]);
+        put(out, &all[i]);
     }
     json_put_raw(out, "}");
 }
 
 static ncs_status put_body(buffer *out, const ncs_event *event) {
-    const record *raw = &event->record;
+    const event_record *raw = &event->record;
     char *body = NULL;
     ncs_status status = ncs_body_to_json(event->route->type, raw->body, raw->body_size, &body);
     if (status && status != NCS_NO_MEMORY) {
@@ -148,8 +160,8 @@ ncs_status ncs_event_to_json(const ncs_event *event, char **json) {
     buffer_printf(&out, ",\"time\":\"%s\",\"count\":%" PRIu64 ",\"redelivered\":%s",
                   format_time(event->record.time).text, event->record.count,
                   event->redelivered ? "true" : "false");
-    put_properties(&out, ",\"header\":{", extras->header, extras->header_count);
-    put_properties(&out, ",\"data\":{", extras->data, extras->data_count);
+    put_properties(&out, ",\"header\":{", extras->header, extras->header_count, put_header_value);
+    put_properties(&out, ",\"data\":{", extras->data, extras->data_count, put_value);
     ncs_status status = put_body(&out, event);
     json_put_raw(&out, "}");
     if (!status) return buffer_finish(&out, json, NULL);

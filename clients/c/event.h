@@ -1,4 +1,4 @@
-/* An event inside the library. It lives on the stack of the thread that runs its handler. */
+/* An event inside the library. Only the thread that runs its handler uses it. */
 #ifndef CLIENT_EVENT_H
 #define CLIENT_EVENT_H
 
@@ -7,13 +7,13 @@
 #include "schemas/batch.h"
 
 struct ncs_event {
-    record record;
+    event_record record;
     const char *channel;
     const origin *origin;
     const route *route;
     const void *body;
     bool redelivered;
-    envelope *envelope; /* unpacked when first asked for; until then its name is NULL */
+    envelope envelope; /* unpacked when first asked for; until then its name is NULL */
 };
 
 #endif

@@ -1,9 +1,13 @@
 /* A consumer's subscriptions with their handlers. */
 #include "clients/c/handlers.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/macros.h"
 #include "base/name.h"
+#include "base/text.h"
+#include "ncservice/filter/filter.h"
 #include "schemas/type.h"
 
 static ncs_status fill(handling *self, const char *type, const ncs_subscribe_options *options) {
@@ -25,16 +29,14 @@ static ncs_status fill(handling *self, const char *type, const ncs_subscribe_opt
     }
     self->domain = strdup(domain);
     self->type = strdup(type);
-    self->filter = options->filter ? strdup(options->filter) : NULL;
-    return self->domain && self->type && (self->filter || !options->filter) ? NCS_OK
-                                                                            : fail_memory();
+    return self->domain && self->type ? NCS_OK : fail_memory();
 }
 
 ncs_status handling_new(const ProtobufCMessageDescriptor *descriptor, const char *type,
                         const ncs_subscribe_options *options, handling **made) {
     handling *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
-    *self = (handling){.references = 1, .descriptor = descriptor};
+    *self = (handling){.references = 1, .descriptor = descriptor, .max_batch = options->max_batch};
     ncs_status status = fill(self, type, options);
     if (status)
         handling_release(self);
@@ -49,7 +51,6 @@ void handling_release(handling *self) {
     ncs_type_release(&self->expected);
     free(self->domain);
     free(self->type);
-    free(self->filter);
     free(self);
 }
 
@@ -57,27 +58,107 @@ static size_t count_of(const handlers *self) {
     return self ? self->count : 0;
 }
 
-ncs_status handlers_edit(const handlers *self, const char *domain, const char *type,
-                         handling *added, handlers **edited) {
-    size_t count = count_of(self), place = 0;
-    while (place < count && (strcmp(self->items[place]->domain, domain) != 0 ||
-                             strcmp(self->items[place]->type, type) != 0))
-        place++;
-    if (!added && place == count)
-        return fail(NCS_NOT_FOUND, "there is no subscription to type \"%s\" in domain \"%s\"", type,
-                    domain);
-    handlers *chosen = malloc(sizeof *chosen + (count + 1) * sizeof(void *));
-    if (!chosen) return fail_memory();
-    *chosen = (handlers){.references = 1};
-    for (size_t i = 0; i <= count; i++) {
-        handling *each = i < count ? self->items[i] : NULL;
-        if (i == place) each = added;
-        if (!each) continue;
-        atomic_fetch_add(&each->references, 1);
-        chosen->items[chosen->count++] = each;
-    }
-    *edited = chosen;
+static size_t clause_count_of(const handlers *self) {
+    return self ? self->clause_count : 0;
+}
+
+ncs_status ncs_filter_check(const char *expression) {
+    if (!expression) return fail(NCS_INVALID, "the filter is NULL");
+    filter *compiled = NULL;
+    ncs_status status = filter_compile(expression, &compiled);
+    filter_free(&compiled);
+    if (status || text_is_utf8(expression, strlen(expression))) return status;
+    return fail(NCS_INVALID, "the filter is not valid UTF-8");
+}
+
+ncs_status clause_new(const char *text, const handling *owner, clause **made) {
+    ncs_status status = ncs_filter_check(text);
+    if (status) return status;
+    size_t size = strlen(text) + 1;
+    clause *self = malloc(sizeof *self + size);
+    if (!self) return fail_memory();
+    *self = (clause){.references = 1, .owner = owner};
+    memcpy(self->text, text, size);
+    *made = self;
     return NCS_OK;
+}
+
+void clause_release(clause *self) {
+    if (self && atomic_fetch_sub(&self->references, 1) == 1) free(self);
+}
+
+static const handling *find(const handlers *self, const char *type, const char *domain) {
+    for (size_t i = 0; i < count_of(self); i++) {
+        const handling *each = self->items[i];
+        if (strcmp(each->domain, domain) == 0 && strcmp(each->type, type) == 0) return each;
+    }
+    return NULL;
+}
+
+ncs_status handlers_find(const handlers *self, const char *type, const char *domain,
+                         const handling **found) {
+    if (!domain) domain = "*";
+    *found = find(self, type, domain);
+    if (*found) return NCS_OK;
+    return fail(NCS_NOT_FOUND, "there is no subscription to type \"%s\" in domain \"%s\"", type,
+                domain);
+}
+
+static void keep_item(handlers *self, handling *kept) {
+    if (!kept) return;
+    atomic_fetch_add(&kept->references, 1);
+    self->items[self->count++] = kept;
+}
+
+static void keep_clause(handlers *self, clause *kept) {
+    if (!kept) return;
+    atomic_fetch_add(&kept->references, 1);
+    self->clauses[self->clause_count++] = kept;
+}
+
+/* All of it must fit in one request, or the consumer could never return after an outage. */
+static ncs_status check_limits(const handlers *self) {
+    size_t schemas = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        size_t size = 0;
+        if (self->items[i]->expected) type_schema(self->items[i]->expected, &size);
+        schemas += size;
+    }
+    if (self->count <= MAX_SUBSCRIPTIONS && self->clause_count <= MAX_FILTERS && schemas <= 3 * MIB)
+        return NCS_OK;
+    return fail(NCS_LIMIT,
+                "a consumer may have at most %d subscriptions, %d filters and 3 MiB of schemas",
+                MAX_SUBSCRIPTIONS, MAX_FILTERS);
+}
+
+ncs_status handlers_edit(const handlers *self, const handlers_change *change, handlers **edited) {
+    size_t count = count_of(self), clause_count = clause_count_of(self);
+    handlers *next = malloc(sizeof *next + (count + clause_count + 2) * sizeof(void *));
+    if (!next) return fail_memory();
+    *next = (handlers){.references = 1, .clauses = (clause **)(next->items + count + 1)};
+    handling *added = change->added;
+    const handling *gone = added ? find(self, added->type, added->domain) : change->removed;
+    for (size_t i = 0; i < count; i++)
+        keep_item(next, self->items[i] == gone ? added : self->items[i]);
+    if (!gone) keep_item(next, added);
+    bool missing = change->removed_clause != 0;
+    for (size_t i = 0; i < clause_count; i++) {
+        clause *each = self->clauses[i];
+        if (each->id == change->removed_clause)
+            missing = false;
+        else if (each->owner != gone)
+            keep_clause(next, each);
+    }
+    keep_clause(next, change->added_clause);
+    ncs_status status =
+        missing ? fail(NCS_NOT_FOUND, "the consumer has no filter %" PRIu64, change->removed_clause)
+                : check_limits(next);
+    /* Others hold each of its subscriptions, so releasing it runs no user's code. */
+    if (status)
+        handlers_release(next);
+    else
+        *edited = next;
+    return status;
 }
 
 handlers *handlers_retain(handlers *self) {
@@ -88,6 +169,7 @@ handlers *handlers_retain(handlers *self) {
 void handlers_release(handlers *self) {
     if (!self || atomic_fetch_sub(&self->references, 1) != 1) return;
     for (size_t i = 0; i < self->count; i++) handling_release(self->items[i]);
+    for (size_t i = 0; i < self->clause_count; i++) clause_release(self->clauses[i]);
     free(self);
 }
 
@@ -105,12 +187,14 @@ const handling *handlers_route(const handlers *self, const char *domain, const c
 
 Ncs__Interest *handlers_to_wire(const handlers *self) {
     size_t count = count_of(self);
-    Ncs__Interest *out = malloc(sizeof *out + count * (sizeof(Ncs__Subscription) + sizeof(void *)));
+    Ncs__Interest *out = malloc(sizeof *out + count * (sizeof(Ncs__Subscription) + sizeof(void *)) +
+                                clause_count_of(self) * sizeof(char *));
     if (!out) return NULL;
     Ncs__Subscription *all = (Ncs__Subscription *)(out + 1);
     ncs__interest__init(out);
     out->subscriptions = (Ncs__Subscription **)(all + count);
     out->n_subscriptions = count;
+    char **filters = (char **)(out->subscriptions + count);
     for (size_t i = 0; i < count; i++) {
         handling *each = self->items[i];
         ncs__subscription__init(&all[i]);
@@ -118,8 +202,10 @@ Ncs__Interest *handlers_to_wire(const handlers *self) {
         all[i].type = each->type;
         if (each->expected)
             all[i].schema.data = (uint8_t *)type_schema(each->expected, &all[i].schema.len);
-        all[i].filters = &each->filter;
-        all[i].n_filters = each->filter != NULL;
+        all[i].filters = filters;
+        for (size_t j = 0; j < self->clause_count; j++)
+            if (self->clauses[j]->owner == each) *filters++ = self->clauses[j]->text;
+        all[i].n_filters = (size_t)(filters - all[i].filters);
         out->subscriptions[i] = &all[i];
     }
     return out;

@@ -15,6 +15,7 @@ static void free_notice(notice *old) {
     list_remove(&old->in_client);
     if (old->about) {
         old->about->notices--;
+        if (old->about->last_notice == old) old->about->last_notice = NULL;
         attachment_release(old->about);
     }
     free(old);
@@ -26,6 +27,7 @@ static void *run(void *client) {
     for (;;) {
         notice *next = LIST_POP(&self->notices, notice, in_client);
         if (next) {
+            if (next->about && next->about->last_notice == next) next->about->last_notice = NULL;
             pthread_mutex_unlock(&self->lock);
             next->tell(next);
             pthread_mutex_lock(&self->lock);
@@ -43,7 +45,7 @@ static void *run(void *client) {
 }
 
 static bool continues(const notice *last, const notice *next) {
-    return last && next->count && last->about == next->about && last->code == next->code &&
+    return last && next->count && last->code == next->code &&
            last->first + last->count == next->first && strcmp(last->text, next->text) == 0;
 }
 
@@ -51,7 +53,7 @@ void notifier_post(const notice *draft) {
     ncs_client *self = draft->client;
     if (self->notifier_stopping || (!draft->about && self->notice_count >= MAX_QUEUED_LINES))
         return;
-    notice *last = LIST_BACK(&self->notices, notice, in_client);
+    notice *last = draft->about ? draft->about->last_notice : NULL;
     if (continues(last, draft)) {
         last->count += draft->count;
         return;
@@ -64,6 +66,7 @@ void notifier_post(const notice *draft) {
     if (added->about) {
         added->about->references++;
         added->about->notices++;
+        added->about->last_notice = added;
     }
     list_append(&self->notices, &added->in_client);
     self->notice_count++;

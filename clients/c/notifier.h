@@ -15,7 +15,8 @@ typedef struct notice {
     char *text;
 } notice;
 
-/* Queues a copy. A run of events that continues the last notice is merged into it. */
+/* Queues a copy. A run of events that continues the last notice about its supplier is merged into
+ * it. */
 void notifier_post(const notice *draft);
 
 void client_log(ncs_client *self, ncs_log_level level, const char *format, ...) PRINTF_LIKE(3);

@@ -16,7 +16,9 @@ typedef struct route {
     uint64_t version; /* of the consumer, when the rest was worked out */
     const struct handling *handling;
     int64_t max_process_time;
+    size_t max_batch;
     bool logged;
+    bool reorders;
 } route;
 
 typedef struct origin {
@@ -28,6 +30,7 @@ typedef struct origin {
     route *routes;
     size_t route_count;
     seen handled;
+    uint64_t highest; /* sequence number that it has come to */
 } origin;
 
 typedef struct origins {

@@ -152,7 +152,9 @@ static ncs_status refuse_in(outbox *self, parcel *each, uint32_t offer, const ch
             *before = (parcel){.frame = blob_retain(each->frame),
                                .first = each->first,
                                .last = sequence - 1,
+                               .charge = each->charge,
                                .needs_cut = true};
+            each->charge = 0;
             list_insert_before(&each->in_outbox, &before->in_outbox);
         }
         tell_dropped(self, sequence, sequence, reason);

@@ -3,22 +3,26 @@
 
 #include <stdlib.h>
 
+#include "clients/c/notifier.h"
 #include "clients/c/pump.h"
+#include "clients/c/watch.h"
 
 /* While a consumer has work, acknowledgements that were put off go out this often, and its handler
  * is looked at. */
 #define TICK_INTERVAL (10 * MILLISECOND)
 
 static void start_ticking(ncs_consumer *self) {
-    if (timer_is_set(&self->tick) || self->base.closed) return;
+    if (timer_is_set(&self->tick) || self->stopping) return;
     pump_schedule(self->base.client, &self->tick, clock_steady() + TICK_INTERVAL);
 }
 
 static void on_tick(timer *fired) {
     ncs_consumer *self = OWNER_OF(fired, ncs_consumer, tick);
-    dispatch_watch(self);
+    watch_look(self);
     receiving_acknowledge(self);
-    if (self->dispatching || (!list_is_empty(&self->inbox) && !self->suspended))
+    if (self->dispatching ||
+        (!list_is_empty(&self->inbox) &&
+         (!self->suspended || atomic_load(&self->settled) < self->purge_through)))
         start_ticking(self);
 }
 
@@ -40,7 +44,9 @@ static Ncs__Ack make_ack(const ncs_consumer *self) {
     uint64_t settled = atomic_load(&self->settled);
     Ncs__Ack ack = NCS__ACK__INIT;
     ack.settled = settled - MIN(settled, self->session_start);
-    ack.unreadable = self->unreadable;
+    ack.unreadable = self->dropped[NCS_LOSS_UNREADABLE];
+    ack.expired = self->dropped[NCS_LOSS_EXPIRED];
+    ack.purged = self->dropped[NCS_LOSS_PURGED];
     ack.slow_handlers = self->slow_handlers;
     return ack;
 }
@@ -77,11 +83,55 @@ void receiving_free_letter(letter *old) {
     free(old);
 }
 
-ncs_status receiving_notice(attachment *base, Ncs__Response **notice) {
-    letter *added = add_letter(consumer_of(base), LETTER_NOTICE);
+static ncs_status take_losses(ncs_consumer *self, const Ncs__Losses *losses) {
+    if (!self->losses_in_inbox && !add_letter(self, LETTER_LOSSES)) return fail_memory();
+    self->losses_in_inbox = true;
+    const uint64_t totals[LOSS_REASONS] = {
+        [NCS_LOSS_LIMIT] = losses->limit,
+        [NCS_LOSS_EXPIRED] = losses->expired,
+        [NCS_LOSS_PURGED] = losses->purged,
+    };
+    for (int i = 0; i < LOSS_REASONS; i++) {
+        self->untold[i] += totals[i] - MIN(totals[i], self->withheld[i]);
+        self->withheld[i] = MAX(totals[i], self->withheld[i]);
+    }
+    uint64_t through = MIN(self->session_start + losses->purge_through, self->received);
+    if (losses->purge_through && through > self->purge_through) {
+        self->purge_through = through;
+        receiving_heed(self);
+    }
+    return NCS_OK;
+}
+
+static void take_order(ncs_consumer *self, const Ncs__Suspension *order) {
+    if (order->order == self->order) return;
+    self->order = order->order;
+    self->suspended = order->suspended;
+    self->unsynced = true;
+    receiving_heed(self);
+    subscribing_sync(self);
+    client_log(self->base.client, NCS_LOG_INFO, "an operator %s consumer \"%s\" on channel \"%s\"",
+               order->suspended ? "suspended" : "resumed", self->base.name, self->base.channel);
+}
+
+ncs_status receiving_notice(attachment *base, Ncs__Response **sent) {
+    ncs_consumer *self = consumer_of(base);
+    switch ((*sent)->body_case) {
+    case NCS__RESPONSE__BODY_LOSSES:
+        return take_losses(self, (*sent)->losses);
+    case NCS__RESPONSE__BODY_SUSPENSION:
+        take_order(self, (*sent)->suspension);
+        return NCS_OK;
+    case NCS__RESPONSE__BODY_WARNING:
+        client_log(base->client, NCS_LOG_WARNING, "%s", (*sent)->warning->text);
+        return NCS_OK;
+    default:
+        break;
+    }
+    letter *added = add_letter(self, LETTER_NOTICE);
     if (!added) return fail_memory();
-    added->notice = *notice;
-    *notice = NULL;
+    added->notice = *sent;
+    *sent = NULL;
     return NCS_OK;
 }
 
@@ -93,6 +143,9 @@ ncs_status receiving_delivery(attachment *base, const delivery_header *header, b
     if (!added) return fail_memory();
     added->header = *header;
     added->batch = blob_retain(batch);
+    added->expires = header->deadline == NEVER
+                         ? NEVER
+                         : clock_after(MAX(header->deadline, 0), base->uplink->clock_offset);
     added->base = events.base;
     added->next = batch->data + BATCH_HEADER_SIZE;
     added->left = events.count;
@@ -126,7 +179,9 @@ ncs_status receiving_attached(attachment *base, const Ncs__Attached *answer, boo
         return fail_memory();
     if (new_session) {
         self->session_start = self->received;
-        self->unreadable = self->slow_acknowledged = 0;
+        self->slow_acknowledged = 0;
+        memset(self->dropped, 0, sizeof self->dropped);
+        memset(self->withheld, 0, sizeof self->withheld);
     }
     /* The last one may have gone down with its connection, or been held back since. */
     self->acknowledged = 0;

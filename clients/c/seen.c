@@ -16,7 +16,13 @@ static size_t place_of(const seen *self, uint64_t number) {
     return low;
 }
 
-seen_page *seen_find_page(seen *self, uint64_t number) {
+bool seen_has(const seen *self, uint64_t sequence) {
+    size_t place = place_of(self, sequence / SEEN_PAGE_BITS);
+    return place < self->count && self->pages[place]->number == sequence / SEEN_PAGE_BITS &&
+           self->pages[place]->words[sequence % SEEN_PAGE_BITS / 64] >> (sequence % 64) & 1;
+}
+
+seen_page *seen_open_page(seen *self, uint64_t number) {
     size_t place = place_of(self, number);
     if (place < self->count && self->pages[place]->number == number)
         return self->recent = self->pages[place];

@@ -22,20 +22,18 @@ typedef struct seen {
     seen_page *recent;
 } seen;
 
-/* NULL when out of memory. */
-seen_page *seen_find_page(seen *self, uint64_t number);
+/* Finds or makes a page; NULL when out of memory. */
+seen_page *seen_open_page(seen *self, uint64_t number);
 
-/* Adds the number, and returns whether it is new. Without the memory to tell, it counts as new. */
-static inline bool seen_add(seen *self, uint64_t sequence) {
+/* Without the memory, the number is not remembered. */
+static inline void seen_add(seen *self, uint64_t sequence) {
     seen_page *page = self->recent;
     if (!page || page->number != sequence / SEEN_PAGE_BITS)
-        page = seen_find_page(self, sequence / SEEN_PAGE_BITS);
-    if (!page) return true;
-    uint64_t *word = &page->words[sequence % SEEN_PAGE_BITS / 64], bit = 1ULL << (sequence % 64);
-    bool is_new = !(*word & bit);
-    *word |= bit;
-    return is_new;
+        page = seen_open_page(self, sequence / SEEN_PAGE_BITS);
+    if (page) page->words[sequence % SEEN_PAGE_BITS / 64] |= 1ULL << (sequence % 64);
 }
+
+bool seen_has(const seen *self, uint64_t sequence);
 
 /* Gives back the memory of numbers up to `floor`, in whole pages. */
 void seen_forget(seen *self, uint64_t floor);

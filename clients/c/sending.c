@@ -92,7 +92,8 @@ ncs_status sending_notice(attachment *base, Ncs__Response **notice) {
 }
 
 bool sending_expects_traffic(const attachment *base) {
-    return supplier_of(base)->outbox.bytes > 0 || supplier_of(base)->offers.open;
+    const ncs_supplier *self = supplier_of(base);
+    return outbox_oldest(&self->outbox) <= self->outbox.published || self->offers.open;
 }
 
 /* Coming and going */

@@ -1,8 +1,8 @@
 /* Changing what a consumer wants.
  *
- * The service is always sent the whole of it, so a lost or repeated request does no harm. A change
- * that widens it takes effect only when the service has agreed. One that narrows it, or resumes,
- * takes effect at once, and the service learns of it as soon as it can. */
+ * The service is always sent the whole of it, so a lost or repeated request does no harm.
+ * Subscribing and becoming ready take effect only when the service has agreed. The rest cannot be
+ * refused, so it takes effect at once, and the service learns of it as soon as it can. */
 #include "clients/c/consumer.h"
 
 #include <stdlib.h>
@@ -12,6 +12,10 @@ Ncs__Interest *subscribing_interest(const ncs_consumer *self, const handlers *ch
     if (!wants) return NULL;
     wants->ready = self->ready;
     wants->suspended = self->suspended;
+    wants->order = self->order;
+    wants->max_events = self->options.max_events;
+    wants->discard_policy = self->options.discard;
+    wants->prefetch = self->options.prefetch;
     return wants;
 }
 
@@ -38,18 +42,17 @@ void subscribing_sync(ncs_consumer *self) {
 typedef struct proposal {
     call call;
     ncs_consumer *consumer;
-    handling *added;
-    void (*release)(void *user); /* of `added`, once it is in */
+    handlers_change edit;
+    void (*release)(void *user); /* of the added subscription, once it is in */
     bool ready;
     bool answered, lost;
     failure outcome;
     handlers *replaced; /* for the caller to release, without the lock */
 } proposal;
 
-static ncs_status edit(const proposal *change, handlers **chosen) {
+static ncs_status edited(const proposal *change, handlers **chosen) {
     handlers *now = change->consumer->handlers;
-    handling *added = change->added;
-    if (added) return handlers_edit(now, added->domain, added->type, added, chosen);
+    if (change->edit.added) return handlers_edit(now, &change->edit, chosen);
     *chosen = handlers_retain(now);
     return NCS_OK;
 }
@@ -60,9 +63,9 @@ static void on_answer(call *done, ncs_status status, Ncs__Response **response) {
     ncs_consumer *self = change->consumer;
     handlers *chosen = NULL;
     if (!status && self->base.closed) status = fail(NCS_CLOSED, "the consumer was closed");
-    if (!status) status = edit(change, &chosen);
+    if (!status) status = edited(change, &chosen);
     if (!status) {
-        if (change->added) change->added->release = change->release;
+        if (change->edit.added) change->edit.added->release = change->release;
         change->replaced = self->handlers;
         self->handlers = chosen;
         self->ready |= change->ready;
@@ -77,7 +80,7 @@ static void on_answer(call *done, ncs_status status, Ncs__Response **response) {
 static ncs_status send_proposal(proposal *change) {
     ncs_consumer *self = change->consumer;
     handlers *chosen = NULL;
-    ncs_status status = edit(change, &chosen);
+    ncs_status status = edited(change, &chosen);
     if (status) return status;
     Ncs__Request request = request_for(self, subscribing_interest(self, chosen));
     if (request.interest) request.interest->ready |= change->ready;
@@ -112,13 +115,13 @@ static ncs_status propose_once(proposal *change, const waiter *patience) {
 static ncs_status propose(ncs_consumer *self, proposal *change) {
     attachment *base = &self->base;
     waiter patience = waiter_start(base->client, base->client->timeout_ms);
-    bool widens = change->added || change->ready;
+    bool needs_consent = change->edit.added || change->ready;
     change->consumer = self;
     change->call.done = on_answer;
     ncs_status status = NCS_OK;
     while (!status) {
         if (base->phase != PHASE_ATTACHED) {
-            if (!widens && base->phase != PHASE_ENDED) break;
+            if (!needs_consent && base->phase != PHASE_ENDED) break;
             status = attachment_await(base, &patience);
         } else if (self->changing) {
             status = client_wait(base->client, &patience);
@@ -132,7 +135,7 @@ static ncs_status propose(ncs_consumer *self, proposal *change) {
     }
     attachment_leave(base);
     handlers_release(change->replaced);
-    return status == NCS_TIMEOUT && !widens ? NCS_OK : status;
+    return status == NCS_TIMEOUT && !needs_consent ? NCS_OK : status;
 }
 
 /* Gives up the lock that attachment_enter took. */
@@ -142,20 +145,43 @@ static ncs_status announce(ncs_consumer *self) {
     return propose(self, &(proposal){0});
 }
 
+/* Gives up the lock that attachment_enter took. */
+static ncs_status apply(ncs_consumer *self, ncs_status status, const handlers_change *change) {
+    handlers *replaced = self->handlers;
+    if (!status) status = handlers_edit(replaced, change, &self->handlers);
+    if (status) {
+        attachment_leave(&self->base);
+        return status;
+    }
+    status = announce(self);
+    handlers_release(replaced);
+    return status;
+}
+
+/* One of the descriptor and the type is NULL, and so is one of the handlers. */
 static ncs_status subscribe(ncs_consumer *self, const ProtobufCMessageDescriptor *descriptor,
-                            const char *type, ncs_handler_fn *handler, void *user,
-                            const ncs_subscribe_options *given) {
+                            const char *type, ncs_handler_fn *handler, ncs_batch_fn *batch_handler,
+                            void *user, const ncs_subscribe_options *given) {
     ncs_subscribe_options options = {0};
     proposal change = {0};
+    handlers_change *edit = &change.edit;
     ncs_status status = options_read(&options, sizeof options, given);
-    if (!status) status = handling_new(descriptor, type, &options, &change.added);
-    if (status) return status;
-    change.added->handler = handler;
-    change.added->user = user;
-    change.release = options.release;
-    attachment_enter(&self->base);
-    status = propose(self, &change);
-    handling_release(change.added);
+    if (!status) status = handling_new(descriptor, type, &options, &edit->added);
+    if (!status && options.filter)
+        status = clause_new(options.filter, edit->added, &edit->added_clause);
+    if (!status) {
+        edit->added->handler = handler;
+        edit->added->batch_handler = batch_handler;
+        edit->added->user = user;
+        change.release = options.release;
+        attachment_enter(&self->base);
+        if (edit->added_clause) edit->added_clause->id = ++self->last_filter;
+        status = propose(self, &change);
+    }
+    if (!status && options.filter_id)
+        *options.filter_id = edit->added_clause ? edit->added_clause->id : 0;
+    clause_release(edit->added_clause);
+    handling_release(edit->added);
     return status;
 }
 
@@ -165,7 +191,7 @@ ncs_status ncs_subscribe(ncs_consumer *consumer, const ProtobufCMessageDescripto
     REQUIRE(consumer);
     REQUIRE(descriptor);
     REQUIRE(handler);
-    return subscribe(consumer, descriptor, NULL, handler, user, options);
+    return subscribe(consumer, descriptor, NULL, handler, NULL, user, options);
 }
 
 ncs_status ncs_subscribe_bytes(ncs_consumer *consumer, const char *type, ncs_handler_fn *handler,
@@ -173,7 +199,25 @@ ncs_status ncs_subscribe_bytes(ncs_consumer *consumer, const char *type, ncs_han
     REQUIRE(consumer);
     REQUIRE(type);
     REQUIRE(handler);
-    return subscribe(consumer, NULL, type, handler, user, options);
+    return subscribe(consumer, NULL, type, handler, NULL, user, options);
+}
+
+ncs_status ncs_subscribe_batch(ncs_consumer *consumer, const ProtobufCMessageDescriptor *descriptor,
+                               ncs_batch_fn *handler, void *user,
+                               const ncs_subscribe_options *options) {
+    REQUIRE(consumer);
+    REQUIRE(descriptor);
+    REQUIRE(handler);
+    return subscribe(consumer, descriptor, NULL, NULL, handler, user, options);
+}
+
+ncs_status ncs_subscribe_bytes_batch(ncs_consumer *consumer, const char *type,
+                                     ncs_batch_fn *handler, void *user,
+                                     const ncs_subscribe_options *options) {
+    REQUIRE(consumer);
+    REQUIRE(type);
+    REQUIRE(handler);
+    return subscribe(consumer, NULL, type, NULL, handler, user, options);
 }
 
 ncs_status ncs_subscribe_all(ncs_consumer *consumer, ncs_handler_fn *handler, void *user,
@@ -185,16 +229,32 @@ ncs_status ncs_unsubscribe(ncs_consumer *consumer, const char *type, const char 
     REQUIRE(consumer);
     REQUIRE(type);
     attachment_enter(&consumer->base);
-    handlers *replaced = consumer->handlers;
-    ncs_status status =
-        handlers_edit(replaced, domain ? domain : "*", type, NULL, &consumer->handlers);
-    if (status) {
-        attachment_leave(&consumer->base);
-        return status;
-    }
-    status = announce(consumer);
-    handlers_release(replaced);
+    handlers_change change = {0};
+    return apply(consumer, handlers_find(consumer->handlers, type, domain, &change.removed),
+                 &change);
+}
+
+ncs_status ncs_filter_add(ncs_consumer *consumer, const char *type, const char *domain,
+                          const char *expression, uint64_t *id) {
+    REQUIRE(consumer);
+    REQUIRE(type);
+    clause *added = NULL;
+    ncs_status status = clause_new(expression, NULL, &added);
+    if (status) return status;
+    attachment_enter(&consumer->base);
+    added->id = ++consumer->last_filter;
+    status = handlers_find(consumer->handlers, type, domain, &added->owner);
+    status = apply(consumer, status, &(handlers_change){.added_clause = added});
+    if (!status && id) *id = added->id;
+    clause_release(added);
     return status;
+}
+
+ncs_status ncs_filter_remove(ncs_consumer *consumer, uint64_t id) {
+    REQUIRE(consumer);
+    if (!id) return fail(NCS_NOT_FOUND, "no filter has the id 0");
+    attachment_enter(&consumer->base);
+    return apply(consumer, NCS_OK, &(handlers_change){.removed_clause = id});
 }
 
 ncs_status ncs_consumer_ready(ncs_consumer *consumer) {

@@ -74,7 +74,7 @@ typedef struct draft {
     const ncs_type *type;
     const void *body;
     envelope_draft *extras;
-    record event;
+    event_record event;
     type_offer *offer;
 } draft;
 
@@ -88,7 +88,7 @@ static ncs_status check_open(const ncs_supplier *self) {
 }
 
 static ncs_status measure(draft *next, size_t *size) {
-    record *event = &next->event;
+    event_record *event = &next->event;
     ncs_status status = NCS_OK;
     if (next->offer->may_nest_too_deep)
         status = next->message ? nesting_check(next->message)
@@ -120,7 +120,7 @@ static ncs_status await_entry(ncs_supplier *self, type_offer *offer, size_t size
 
 static ncs_status write_event(ncs_supplier *self, draft *next, size_t size) {
     type_offer *offer = next->offer;
-    record *event = &next->event;
+    event_record *event = &next->event;
     bool alone = sending_is_idle(self);
     uint8_t *at = outbox_reserve(&self->outbox, size, alone);
     if (!at) return fail_memory();
@@ -141,7 +141,7 @@ static ncs_status write_event(ncs_supplier *self, draft *next, size_t size) {
 }
 
 static ncs_status publish(ncs_supplier *self, draft *next, const ncs_publish_options *given) {
-    record *event = &next->event;
+    event_record *event = &next->event;
     event->time = clock_utc();
     ncs_publish_options options = {0};
     ncs_status status = given ? options_read(&options, sizeof options, given) : NCS_OK;
@@ -153,6 +153,8 @@ static ncs_status publish(ncs_supplier *self, draft *next, const ncs_publish_opt
     attachment *base = &self->base;
     attachment_enter(base);
     status = check_open(self);
+    if (!status && event->envelope_size)
+        status = envelope_check_allowed(next->extras, base->settings, base->channel);
     if (!status)
         status =
             offers_find(&self->offers, next->message ? next->message->descriptor : NULL, next->type,
@@ -197,8 +199,7 @@ ncs_status ncs_publish_bytes(ncs_supplier *supplier, const ncs_type *type, const
 
 /* Flushing and finishing */
 
-static ncs_status flush(ncs_supplier *self, int timeout_ms) {
-    waiter patience = waiter_start(self->base.client, timeout_ms);
+static ncs_status flush(ncs_supplier *self, waiter patience) {
     uint64_t last = self->outbox.published;
     /* A batch that could not leave anyway goes on filling. */
     if (self->base.phase == PHASE_ATTACHED && list_is_empty(&self->outbox.unsent))
@@ -217,7 +218,7 @@ static ncs_status status_of_drops(const ncs_supplier *self) {
 ncs_status ncs_flush(ncs_supplier *supplier, int timeout_ms) {
     REQUIRE(supplier);
     attachment_enter(&supplier->base);
-    ncs_status status = flush(supplier, timeout_ms);
+    ncs_status status = flush(supplier, waiter_start(supplier->base.client, timeout_ms));
     if (!status && dropped(supplier) > supplier->reported)
         status = report_drops(supplier, status_of_drops(supplier));
     attachment_leave(&supplier->base);
@@ -227,7 +228,7 @@ ncs_status ncs_flush(ncs_supplier *supplier, int timeout_ms) {
 static ncs_status finish(ncs_supplier *self, int timeout_ms) {
     attachment *base = &self->base;
     self->finishing = true;
-    failure cause = failure_keep(flush(self, timeout_ms));
+    failure cause = failure_keep(flush(self, waiter_start_closing(base->client, timeout_ms)));
     ncs_status status = cause.status ? cause.status : status_of_drops(self);
     if (!self->leaving) {
         self->leaving = true;

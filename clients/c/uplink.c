@@ -17,6 +17,8 @@ enum {
 /* For naming, and for a service until it tells its own. */
 #define ANSWER_TIMEOUT (10 * SECOND)
 
+#define PROMPT_ANSWER (20 * MILLISECOND)
+
 void response_free(Ncs__Response *response) {
     if (response) ncs__response__free_unpacked(response, NULL);
 }
@@ -129,8 +131,17 @@ ncs_status naming_ask(ncs_client *client, Ncs__Request *request, const waiter *p
 
 /* Staying alive */
 
+static int64_t offset_from(int64_t service_clock, int64_t now) {
+    return now - MAX(service_clock, 0);
+}
+
 static void on_pong(call *done, ncs_status status, Ncs__Response **response) {
-    (void)done, (void)status, (void)response;
+    uplink *self = OWNER_OF(done, uplink, ping);
+    if (status || (*response)->body_case != NCS__RESPONSE__BODY_PONG) return;
+    /* An answer that was held up overstates the offset, so a slow one may only lower it. */
+    int64_t now = clock_steady(), offset = offset_from((*response)->pong->clock, now);
+    if (offset < self->clock_offset || now - self->pinged_at < PROMPT_ANSWER)
+        self->clock_offset = offset;
 }
 
 static void on_pulse(timer *fired) {
@@ -143,6 +154,7 @@ static void on_pulse(timer *fired) {
     }
     timer_set(&self->client->timers, fired, clock_steady() + self->pulse_interval);
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_PING);
+    self->pinged_at = clock_steady();
     if (*self->service) uplink_call(self, &self->ping, &request);
 }
 
@@ -151,6 +163,7 @@ static void on_welcome(call *done, ncs_status status, Ncs__Response **response) 
     if (status || !*self->service || (*response)->body_case != NCS__RESPONSE__BODY_WELCOME) return;
     const Ncs__Welcome *welcome = (*response)->welcome;
     identity_read(&self->instance, welcome->instance.data, welcome->instance.len);
+    self->clock_offset = offset_from(welcome->clock, clock_steady());
     self->pulse_interval = MAX(welcome->client_timeout / PULSES_PER_TIMEOUT, MILLISECOND);
     timer_set(&self->client->timers, &self->pulse, clock_steady() + self->pulse_interval);
 }
@@ -216,6 +229,9 @@ ncs_status uplink_to_service(ncs_client *client, const Ncs__Location *location, 
     identity instance = {{0}};
     bool named = identity_read(&instance, location->instance.data, location->instance.len);
     *found = find_uplink(client, location->service);
+    if (*found && identity_equal(&(identity){{0}}, &(*found)->instance) &&
+        strcmp((*found)->endpoint, location->endpoint) == 0)
+        (*found)->instance = instance;
     if (*found && (!named || identity_equal(&instance, &(*found)->instance))) return NCS_OK;
     if (*found) uplink_break(*found, fail(NCS_UNREACHABLE, "a newer one has taken its place"));
     ncs_status status = open_uplink(client, location->service, location->endpoint, found);
@@ -283,6 +299,7 @@ static void receive(uplink *self) {
         self->has_input = head != NULL;
         if (!head) return;
         self->silent_pulses = 0;
+        self->unresponsive = false;
         take_message(self, head, tail);
         blob_release(head);
         blob_release(tail);

@@ -23,13 +23,16 @@ typedef struct uplink {
     watched_socket dealer;
     char *service; /* "" for naming */
     char *endpoint;
-    identity instance;
+    identity instance;    /* all zero until naming or the service has told it */
+    int64_t clock_offset; /* from the service's steady clock to ours, erring on the late side */
+    int64_t pinged_at;
     list calls;
     list attachments;
     call hello, ping;
 
     bool has_input, has_event;
-    failure broken; /* once its status is set, the pump gives the connection up */
+    bool unresponsive; /* until it is heard from again */
+    failure broken;    /* once its status is set, the pump gives the connection up */
 
     timer pulse;
     int64_t pulse_interval;

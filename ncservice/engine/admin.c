@@ -1,10 +1,14 @@
 /* Operators' requests. */
 #include "ncservice/engine/admin.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "ncservice/engine/channel.h"
 #include "ncservice/engine/connection.h"
+#include "ncservice/engine/consumer.h"
 #include "ncservice/engine/known_types.h"
 #include "ncservice/engine/report.h"
 
@@ -43,6 +47,39 @@ static ncs_status send_types(const connection *client, uint32_t id, const channe
     return status;
 }
 
+/* A name counts before an id. */
+static ncs_status find_consumer(const channel *subject, const char *wanted, consumer **found) {
+    consumer *numbered = NULL;
+    size_t namesakes = 0;
+    spelling nearest = {.word = wanted};
+    LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel) {
+        char number[24];
+        snprintf(number, sizeof number, "%" PRIu64, each->member.number);
+        if (strcmp(number, wanted) == 0) numbered = each;
+        spelling_offer(&nearest, each->member.name);
+        if (strcmp(each->member.name, wanted) != 0) continue;
+        *found = each;
+        namesakes++;
+    }
+    if (namesakes > 1)
+        return fail(
+            NCS_CONFLICT,
+            "%zu consumers of channel \"%s\" are named \"%s\"; give the id that \"ncs info\" shows",
+            namesakes, subject->name, wanted);
+    if (!namesakes) *found = numbered;
+    if (*found) return NCS_OK;
+    error_set("channel \"%s\" has no consumer \"%s\"", subject->name, wanted);
+    if (nearest.best) error_set("%s; did you mean \"%s\"?", ncs_last_error(), nearest.best);
+    return NCS_NOT_FOUND;
+}
+
+static void kick(member *unwanted) {
+    failure why = failure_keep(fail(NCS_CLOSED, "%s was kicked off channel \"%s\"",
+                                    member_describe(unwanted).text, unwanted->channel->name));
+    log_write(unwanted->channel->engine->host.log, NCS_LOG_INFO, "%s", why.text);
+    member_banish(unwanted, why.text);
+}
+
 /* Answers if it succeeds. */
 static ncs_status act(const connection *client, uint32_t id, const Ncs__Admin *admin) {
     if (admin->action == NCS__ADMIN__ACTION__CHANNELS)
@@ -50,6 +87,8 @@ static ncs_status act(const connection *client, uint32_t id, const Ncs__Admin *a
     channel *subject = NULL;
     ncs_status status = channel_find(client->engine, admin->channel, &subject);
     if (status) return status;
+    Ncs__Report report = NCS__REPORT__INIT;
+    consumer *reader = NULL;
     switch (admin->action) {
     case NCS__ADMIN__ACTION__INFO:
         return send_json(client, id, report_channel(subject));
@@ -58,12 +97,23 @@ static ncs_status act(const connection *client, uint32_t id, const Ncs__Admin *a
     case NCS__ADMIN__ACTION__DESTROY:
         channel_destroy(subject);
         break;
+    case NCS__ADMIN__ACTION__PURGE:
+        report.count = channel_purge(subject);
+        break;
+    case NCS__ADMIN__ACTION__SUSPEND:
+    case NCS__ADMIN__ACTION__RESUME:
+        status = find_consumer(subject, admin->consumer, &reader);
+        if (!status) consumer_order(reader, admin->action == NCS__ADMIN__ACTION__SUSPEND);
+        break;
+    case NCS__ADMIN__ACTION__KICK:
+        status = find_consumer(subject, admin->consumer, &reader);
+        if (!status) kick(&reader->member);
+        break;
     default:
         return fail(NCS_UNSUPPORTED, "the service knows no such action");
     }
-    Ncs__Report nothing = NCS__REPORT__INIT;
-    send_report(client, id, &nothing);
-    return NCS_OK;
+    if (!status) send_report(client, id, &report);
+    return status;
 }
 
 void admin_serve(const connection *client, const Ncs__Request *request) {

@@ -55,14 +55,18 @@ static ncs_status admit(connection *client, const Ncs__Request *request, const r
     self = table_find(&home->members, id, sizeof *id);
     if ((self && self->role != kind) || (holder && holder != self))
         return fail(NCS_INVALID, "the handle or the identity is in use");
+    if (self && attach->attempt < self->attempt)
+        return fail(NCS_UNREACHABLE, "a later request has overtaken this one");
     bool is_new = !self;
     if (is_new) {
         status = make_place(home, kind);
         if (!status) status = member_new(kind, home, id, attach->name, client, &self);
         if (status) return status;
     }
+    self->attempt = attach->attempt;
     status = member_connect(self, client, request->handle);
     if (!status) status = kind->attach(self, request);
+    self->admitted = !status;
     if (status && is_new)
         member_remove(self, NULL);
     else if (status)

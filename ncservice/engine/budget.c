@@ -26,6 +26,12 @@ bool budget_has_room(const channel *home, uint64_t bytes) {
     return home->bytes == 0 && (bytes <= SUPPLIER_ALLOWANCE || committed(owner) <= memory);
 }
 
+bool budget_is_overdrawn(const channel *home) {
+    uint64_t memory = home->engine->options.memory;
+    return home->bytes &&
+           home->engine->used > (home->bytes > memory / 16 ? memory / 8 * 7 : memory);
+}
+
 uint64_t budget_spare(const engine *owner, uint64_t wanted) {
     /* Credit is never taken back, so what idle suppliers can sit on is kept to a quarter. */
     uint64_t ahead = owner->options.memory / 4;
@@ -39,6 +45,7 @@ bool budget_is_tight(const engine *owner) {
 
 void budget_explain(const channel *home) {
     const channel *fullest = home;
+    bool at_limit = ledger_room(home) == 0;
     if (!home->bytes) {
         TABLE_EACH (each, &home->engine->channels, const channel, in_table)
             if (each->bytes > fullest->bytes) fullest = each;
@@ -52,6 +59,11 @@ void budget_explain(const channel *home) {
     else
         error_set("other suppliers hold all the credit");
     if (fullest != home) error_set("%s on channel \"%s\"", ncs_last_error(), fullest->name);
-    error_set("channel \"%s\" is full: %s, and the service's --memory of %s is spent", home->name,
-              ncs_last_error(), format_size(home->engine->options.memory).text);
+    error_set("channel \"%s\" is full: %s", home->name, ncs_last_error());
+    if (at_limit)
+        error_set("%s, and MaxQueueLength is %" PRId64, ncs_last_error(),
+                  home->settings->max_queue_length);
+    else
+        error_set("%s, and the service's --memory of %s is spent", ncs_last_error(),
+                  format_size(home->engine->options.memory).text);
 }

@@ -18,13 +18,17 @@ static inline void budget_refund(channel *home, size_t bytes) {
 /* Whether a supplier of this channel may be given `bytes` more credit. */
 bool budget_has_room(const channel *home, uint64_t bytes);
 
+/* Whether the channel must not even accept what it gave credit for. Credit covers a batch's bytes,
+ * but its claims can take more than those. */
+bool budget_is_overdrawn(const channel *home);
+
 /* How much of `wanted` a busy supplier may have ahead of its need. */
 uint64_t budget_spare(const engine *owner, uint64_t wanted);
 
 /* Whether consumers should acknowledge without delay, to free memory. */
 bool budget_is_tight(const engine *owner);
 
-/* Sets the last error to why the channel has no room. */
+/* Sets the last error to why the channel takes no more, for want of memory or under its limit. */
 void budget_explain(const channel *home);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "ncservice/engine/consumer.h"
+#include "ncservice/engine/discard.h"
 #include "ncservice/engine/entry.h"
 #include "ncservice/engine/known_types.h"
 #include "ncservice/engine/match.h"
@@ -69,8 +70,10 @@ static ncs_status create(engine *owner, const char *name, channel **created) {
     self->engine = owner;
     self->created = owner->now.utc;
     self->settings = cdb_settings(owner->tree, name);
+    self->has_delayed = self->settings->start_time_supported;
     self->grace.fire = on_grace_over;
     list_init(&self->queues);
+    ledger_retune(self);
     for (int i = 0; i < ROLE_COUNT; i++) list_init(&self->roles[i]);
     const engine_host *host = &owner->host;
     if (host->had_channel && host->had_channel(host->user, name)) channel_begin_grace(self);
@@ -104,6 +107,10 @@ void channel_destroy(channel *self) {
 
 /* Settings */
 
+static policy order_of(const settings *values) {
+    return values->order_policy == POLICY_ANY ? POLICY_FIFO : values->order_policy;
+}
+
 Ncs__ClientSettings *channel_client_settings(const channel *self) {
     const settings *values = self->settings;
     size_t count = values->event_count;
@@ -114,6 +121,10 @@ Ncs__ClientSettings *channel_client_settings(const channel *self) {
     ncs__client_settings__init(out);
     out->max_process_time = values->max_process_time;
     out->integration_logs = values->integration_logs;
+    out->start_time_supported = values->start_time_supported;
+    out->stop_time_supported = values->stop_time_supported;
+    out->reorders = order_of(values) != POLICY_FIFO || self->has_delayed;
+    out->maximum_batch_size = (uint64_t)values->maximum_batch_size;
     out->types = (Ncs__TypeSettings **)(types + count);
     out->n_types = count;
     for (size_t i = 0; i < count; i++) {
@@ -125,8 +136,27 @@ Ncs__ClientSettings *channel_client_settings(const channel *self) {
     return out;
 }
 
+ncs_status channel_check_settings(const channel *self, const cdb *tree) {
+    const settings *now = self->settings, *next = cdb_settings(tree, self->name);
+    const char *key = NULL;
+    if (now->connection_reliability != next->connection_reliability) key = "ConnectionReliability";
+    if (now->event_reliability != next->event_reliability) key = "EventReliability";
+    if (order_of(now) != order_of(next)) key = "OrderPolicy";
+    if (!key) return NCS_OK;
+    return fail(NCS_CONFLICT,
+                "%s of channel \"%s\" cannot change while it lives; destroy it or restart the "
+                "service",
+                key, self->name);
+}
+
 void channel_reconfigure(channel *self) {
     self->settings = cdb_settings(self->engine->tree, self->name);
+    self->has_delayed |= self->settings->start_time_supported;
+    ledger_retune(self);
+    LIST_EACH (each, &self->roles[ROLE_CONSUMER], consumer, member.in_channel)
+        consumer_retune(each);
+    ledger_enforce(self);
+    self->engine->room_was_made = true;
     Ncs__Response notice = NCS__RESPONSE__INIT;
     SET_RESPONSE(notice, settings, SETTINGS, channel_client_settings(self));
     if (!notice.settings) return;
@@ -143,12 +173,24 @@ ncs_status channel_accept(channel *self, source *from, blob *frame, const batch_
     list claims;
     list_init(&claims);
     ncs_status status = NCS_OK;
+    candidates events = match_prepare(added, map);
     LIST_EACH (each, &self->queues, queue, in_channel)
-        if (!status) status = match_entry(each, added, map, &claims);
-    queue_commit(&claims, status == NCS_OK);
+        if (!status) status = match_entry(each, &events, &claims);
+    status = queue_commit(&claims, status);
     entry_release(added);
-    if (!status) self->accepted += map->header.count;
-    return status;
+    if (status) return status;
+    self->accepted += map->header.count;
+    LIST_EACH (each, &self->queues, queue, in_channel) discard_enforce(each);
+    ledger_enforce(self);
+    return NCS_OK;
+}
+
+uint64_t channel_purge(channel *self) {
+    uint64_t count = 0;
+    if (self->held) discard_waiting(self->held, DISCARD_PURGED);
+    LIST_EACH (each, &self->roles[ROLE_CONSUMER], consumer, member.in_channel)
+        count += consumer_purge(each);
+    return count;
 }
 
 const consumer *channel_slowest(const channel *self) {

@@ -17,16 +17,37 @@ struct consumer {
     queue queue;
     list in_due;
     bool has_attached;
-    bool suspended;
 
-    /* Events are numbered through the session in the order sent, and acknowledged in that order. */
+    /* What it asked for. */
+    bool suspended;
+    uint64_t own_limit;
+    policy own_discard; /* POLICY_ANY for the channel's */
+    uint32_t prefetch;
+
+    /* An operator's order stands in for `suspended` until the consumer has taken it over. */
+    uint64_t order; /* 0 for none */
+    bool ordered_suspended;
+
+    /* Events are numbered through the session in the order sent, and acknowledged in that order.
+     * The queue counts those settled. */
     list flight;
-    uint64_t sent, settled;
+    uint64_t sent;
+    uint64_t window; /* the most events in flight */
     uint64_t flight_bytes;
     uint64_t bytes_since_asking; /* for an acknowledgement */
     table introductions;         /* the sources it knows on this connection */
 
-    uint64_t unreadable, slow_handlers;
+    timer pace;        /* for the events that are being held */
+    uint64_t released; /* how many of the waiting are no longer held */
+
+    uint64_t purge_through;            /* of the events sent */
+    uint64_t dropped[DISCARD_REASONS]; /* settled without being handled */
+    uint64_t slow_handlers, filter_errors;
+
+    /* News for it, which delivery_run sends. */
+    uint64_t losses_told; /* the sum of the totals in the last notice */
+    timer loss_pause;
+    bool order_is_news, has_warnings;
 
     list drains;
     size_t drain_count;
@@ -38,6 +59,27 @@ extern const role consumer_role;
 static inline void consumer_wake(consumer *self) {
     list_append(&self->member.channel->engine->consumers_due, &self->in_due);
 }
+
+/* One of its filters has failed for the first time. */
+static inline void consumer_warn(consumer *self) {
+    self->has_warnings = true;
+    consumer_wake(self);
+}
+
+static inline bool consumer_is_suspended(const consumer *self) {
+    return self->order ? self->ordered_suspended : self->suspended;
+}
+
+uint64_t consumer_delivered(const consumer *self);
+
+/* Works out its limit and its window again, from the channel's settings and its own wishes. */
+void consumer_retune(consumer *self);
+
+/* An operator suspends or resumes it. */
+void consumer_order(consumer *self, bool suspended);
+
+/* Discards all that is pending, in flight too, and returns how many events that is. */
+uint64_t consumer_purge(consumer *self);
 
 /* Answers the drain requests that are fulfilled. */
 void consumer_answer_drains(consumer *self);

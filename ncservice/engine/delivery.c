@@ -6,6 +6,7 @@
 #include "ncservice/engine/budget.h"
 #include "ncservice/engine/connection.h"
 #include "ncservice/engine/consumer.h"
+#include "ncservice/engine/news.h"
 #include "ncservice/engine/source.h"
 
 enum {
@@ -87,57 +88,83 @@ void delivery_forget(consumer *reader, const source *gone) {
     member_respond(&reader->member, &notice);
 }
 
-void delivery_forget_all(consumer *reader) {
+void delivery_stop(consumer *reader) {
+    timer_cancel(&reader->member.channel->engine->timers, &reader->pace);
     while (table_count(&reader->introductions))
         free_introduction(reader, table_first(&reader->introductions));
 }
 
 /* Sending */
 
-static bool can_follow(const claim *last, const claim *next) {
-    return next && next->entry == last->entry && next->events.first > last->events.first;
+static uint64_t in_flight(const consumer *reader) {
+    return reader->sent - reader->queue.settled;
 }
 
-/* Moves the claims that can travel together into flight, and returns the last of them. */
-static claim *gather(consumer *reader, span *spans, size_t *count) {
-    claim *last = NULL;
+static uint64_t room(const consumer *reader) {
+    if (consumer_is_suspended(reader) || reader->flight_bytes >= WINDOW_BYTES) return 0;
+    return reader->window - MIN(reader->window, in_flight(reader));
+}
+
+static bool can_follow(const claim *last, const claim *next) {
+    return next && next->entry == last->entry && next->events.first > last->events.first &&
+           next->terms.deadline == last->terms.deadline;
+}
+
+/* Moves into flight the claims that can travel together, with at most `*quota` events, and returns
+ * the last of them. NULL when out of memory. */
+static claim *gather(consumer *reader, uint64_t *quota, span *spans, size_t *count) {
+    claim *last = NULL, *next = queue_next(&reader->queue);
     do {
-        last = queue_take(&reader->queue);
+        if (next->events.count > *quota) next = claim_split(next, (uint32_t)*quota);
+        if (!next) break;
+        last = next;
+        claim_take(last);
         list_append(&reader->flight, &last->in_flight);
         reader->sent += last->events.count;
+        *quota -= last->events.count;
         spans[(*count)++] = last->events;
-    } while (can_follow(last, queue_next(&reader->queue)));
+        next = queue_next(&reader->queue);
+    } while (*quota && can_follow(last, next));
     return last;
 }
 
+/* Under any limit in events, a late acknowledgement would hold events up or have them discarded. */
 static bool wants_ack(consumer *reader, uint32_t bytes) {
+    const channel *home = reader->member.channel;
     reader->bytes_since_asking += bytes;
-    if (reader->bytes_since_asking < ACK_EVERY_BYTES &&
-        !budget_is_tight(reader->member.channel->engine))
+    if (reader->bytes_since_asking < ACK_EVERY_BYTES && reader->window == UINT64_MAX &&
+        !home->ledger.limit && !home->settings->pacing_interval && !budget_is_tight(home->engine))
         return false;
     reader->bytes_since_asking = 0;
     return true;
 }
 
+static uint32_t flags_for(consumer *reader, uint32_t bytes, uint64_t quota) {
+    if (reader->member.channel->settings->pacing_interval && quota && room(reader))
+        return DELIVERY_CONTINUES;
+    return wants_ack(reader, bytes) ? DELIVERY_ACK_SOON : 0;
+}
+
 /* False when out of memory. What was gathered is then sent again on the next connection. */
-static bool send_next(consumer *reader) {
+static bool send_next(consumer *reader, uint64_t *quota) {
     span spans[BATCH_MAX_EVENTS];
     size_t count = 0;
-    claim *last = gather(reader, spans, &count);
-    const source *from = last->entry->source;
-    blob *batch = introduce(reader, from) ? entry_extract(last->entry, spans, count) : NULL;
+    claim *last = gather(reader, quota, spans, &count);
+    bool introduced = last && introduce(reader, last->entry->source);
+    blob *batch = introduced ? entry_extract(last->entry, spans, count) : NULL;
     blob *head = batch ? blob_new(DELIVERY_HEADER_SIZE) : NULL;
     if (head) {
+        const source *from = last->entry->source;
         last->window_bytes = (uint32_t)batch->size + DELIVERY_COST;
         last->copy_bytes = batch == last->entry->frame ? 0 : (uint32_t)batch->size;
         reader->flight_bytes += last->window_bytes;
         budget_charge(reader->member.channel, last->copy_bytes);
         delivery_header header = {
-            .flags = wants_ack(reader, last->window_bytes) ? DELIVERY_ACK_SOON : 0,
+            .flags = flags_for(reader, last->window_bytes, *quota),
             .handle = reader->member.handle,
             .source = from->id,
             .floor = MIN(last->view->floor, from->settled),
-            .deadline = NEVER,
+            .deadline = last->terms.deadline,
         };
         delivery_write_header(head->data, &header);
     }
@@ -149,10 +176,60 @@ static bool send_next(consumer *reader) {
     return sent;
 }
 
+/* Sends up to `quota` events, which the queue has and the window takes unless its bytes run out. */
+static bool send_events(consumer *reader, uint64_t quota) {
+    /* The consumer hears of a loss before the events that follow it. */
+    if (quota) news_send(reader, true);
+    while (quota && room(reader))
+        if (!send_next(reader, &quota)) return false;
+    return true;
+}
+
+/* Pacing */
+
+static void on_pace(timer *fired) {
+    consumer *reader = OWNER_OF(fired, consumer, pace);
+    reader->released = reader->queue.sendable;
+    consumer_wake(reader);
+}
+
+void delivery_init(consumer *reader) {
+    list_init(&reader->flight);
+    reader->pace.fire = on_pace;
+}
+
+static bool send_paced(consumer *reader, const settings *values) {
+    engine *owner = reader->member.channel->engine;
+    const queue *own = &reader->queue;
+    uint64_t size = values->maximum_batch_size ? (uint64_t)values->maximum_batch_size : UINT64_MAX;
+    reader->released = MIN(reader->released, own->sendable);
+    if (own->sendable - reader->released >= size) {
+        reader->released += (own->sendable - reader->released) / size * size;
+        timer_cancel(&owner->timers, &reader->pace);
+    }
+    if (own->sendable == reader->released)
+        timer_cancel(&owner->timers, &reader->pace);
+    else if (!timer_is_set(&reader->pace))
+        timer_set(&owner->timers, &reader->pace,
+                  clock_after(owner->now.steady, values->pacing_interval));
+    /* A batch waits for the window to take all of it, rather than going in pieces. */
+    for (uint64_t batch;
+         (batch = MIN(MIN(reader->released, size), reader->window)) && batch <= room(reader);) {
+        uint64_t before = reader->sent;
+        if (!send_events(reader, batch)) return false;
+        reader->released -= reader->sent - before;
+    }
+    return true;
+}
+
 void delivery_run(consumer *reader) {
     if (!reader->member.connection) return;
-    while (!reader->suspended && reader->flight_bytes < WINDOW_BYTES && queue_next(&reader->queue))
-        if (!send_next(reader)) return;
+    const settings *values = reader->member.channel->settings;
+    bool sent = values->pacing_interval
+                    ? send_paced(reader, values)
+                    : send_events(reader, MIN(reader->queue.sendable, room(reader)));
+    if (!sent) return;
+    news_send(reader, false);
     consumer_answer_drains(reader);
 }
 
@@ -167,19 +244,21 @@ static void land(consumer *reader, claim *flown) {
 
 void delivery_settle(consumer *reader, uint64_t total) {
     LIST_EACH (each, &reader->flight, claim, in_flight) {
-        uint32_t count = (uint32_t)MIN(total - reader->settled, each->events.count);
+        uint32_t count = (uint32_t)MIN(total - reader->queue.settled, each->events.count);
         if (!count) break;
         if (count == each->events.count) land(reader, each);
-        reader->settled += count;
-        queue_settle(each, count);
+        claim_settle(each, count);
     }
 }
 
 void delivery_rewind(consumer *reader, uint64_t total) {
     while (reader->sent > total) {
         claim *last = LIST_BACK(&reader->flight, claim, in_flight);
+        bool purged = reader->sent <= reader->purge_through;
         reader->sent -= last->events.count;
         land(reader, last);
-        queue_put_back(last);
+        claim_put_back(last);
+        if (purged) claim_discard(last, last->events.count, false, DISCARD_PURGED);
     }
+    reader->purge_through = MIN(reader->purge_through, reader->sent);
 }

@@ -4,6 +4,8 @@
 
 #include "ncservice/engine/state.h"
 
+void delivery_init(consumer *reader);
+
 /* Sends all that the consumer can take now. */
 void delivery_run(consumer *reader);
 
@@ -16,7 +18,7 @@ void delivery_rewind(consumer *reader, uint64_t total);
 /* Tells the consumer, if it knows the source, that no more will come from it. */
 void delivery_forget(consumer *reader, const source *gone);
 
-/* Its next connection must be told each source anew. */
-void delivery_forget_all(consumer *reader);
+/* The connection is gone, and the next must be told each source anew. */
+void delivery_stop(consumer *reader);
 
 #endif

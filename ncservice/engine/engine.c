@@ -35,6 +35,10 @@ void engine_free(engine **self) {
 
 ncs_status engine_configure(engine *self, const cdb *tree, moment now) {
     self->now = now;
+    TABLE_EACH (each, &self->channels, channel, in_table) {
+        ncs_status status = channel_check_settings(each, tree);
+        if (status) return status;
+    }
     self->tree = tree;
     TABLE_EACH (each, &self->channels, channel, in_table) channel_reconfigure(each);
     return NCS_OK;

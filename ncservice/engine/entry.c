@@ -20,7 +20,8 @@ entry *entry_new(source *from, blob *frame, const batch_map *map, uint64_t posit
                     .frame = blob_retain(frame),
                     .position = position,
                     .sequence = map->header.base + map->indexes[0],
-                    .count = map->header.count};
+                    .count = map->header.count,
+                    .accepted = from->channel->engine->now};
     budget_charge(from->channel, footprint(self));
     return self;
 }
@@ -31,6 +32,7 @@ void entry_release(entry *self) {
     source_release(self->source);
     blob_release(self->frame);
     free(self->offsets);
+    free(self->tallies);
     free(self);
 }
 
@@ -41,7 +43,7 @@ static bool find_offsets(entry *self) {
     const uint8_t *start = self->frame->data, *end = start + self->frame->size;
     const uint8_t *at = start + BATCH_HEADER_SIZE;
     for (uint32_t i = 0; i <= self->count && at; i++) {
-        record event;
+        event_record event;
         self->offsets[i] = (uint32_t)(at - start);
         at = batch_read_record(at, end, &event);
     }

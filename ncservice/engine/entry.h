@@ -11,7 +11,9 @@ struct entry {
     uint64_t position; /* of its first event in the channel */
     uint64_t sequence; /* of its first event; that of event i is at least this plus i */
     uint32_t count;
-    uint32_t *offsets; /* of its records, made when a part is first copied */
+    moment accepted;
+    struct tally **tallies; /* by event, where the channel's ledger counts them */
+    uint32_t *offsets;      /* of its records, made when a part is first copied */
 };
 
 /* Consecutive events of an entry. */

@@ -3,30 +3,71 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "ncservice/engine/known_types.h"
 
+static condition *find_condition(const interest *within, const subscription *owner,
+                                 const char *text) {
+    for (size_t i = 0; i < within->count; i++) {
+        const subscription *each = &within->subscriptions[i];
+        if (strcmp(each->type, owner->type) != 0 || strcmp(each->domain, owner->domain) != 0)
+            continue;
+        for (size_t j = 0; j < each->condition_count; j++)
+            if (strcmp(each->conditions[j]->text, text) == 0) return each->conditions[j];
+    }
+    return NULL;
+}
+
+static void release_condition(condition *old) {
+    if (--old->references > 0) return;
+    filter_free(&old->compiled);
+    free(old->last_error);
+    free(old);
+}
+
+static ncs_status add_condition(subscription *owner, const interest *earlier, const char *text) {
+    size_t length = strlen(text);
+    if (!text_is_utf8(text, length)) return fail(NCS_INVALID, "a filter is not valid UTF-8");
+    condition *added = find_condition(earlier, owner, text);
+    if (!added) {
+        added = calloc(1, sizeof *added + length + 1);
+        if (!added) return fail_memory();
+        memcpy(added->text, text, length + 1);
+    }
+    added->references++;
+    owner->conditions[owner->condition_count++] = added;
+    return added->compiled ? NCS_OK : filter_compile(text, &added->compiled);
+}
+
 static ncs_status read_subscription(const member *from, const Ncs__Subscription *sent,
-                                    subscription *out) {
+                                    const interest *earlier, subscription *out) {
     ncs_status status = name_check_pattern("domain", sent->domain);
     if (!status) status = name_check_pattern("type", sent->type);
-    if (!status && sent->n_filters) status = fail(NCS_UNSUPPORTED, "this service has no filters");
     if (!status && sent->schema.len)
         status = known_types_check(from, sent->type, sent->schema, &out->expected);
     if (status) return status;
     out->domain = strdup(sent->domain);
     out->type = strdup(sent->type);
-    return out->domain && out->type ? NCS_OK : fail_memory();
+    out->conditions = calloc(sent->n_filters + 1, sizeof(void *));
+    if (!out->domain || !out->type || !out->conditions) return fail_memory();
+    for (size_t i = 0; i < sent->n_filters && !status; i++)
+        status = add_condition(out, earlier, sent->filters[i]);
+    return status;
 }
 
-ncs_status interest_read(const member *from, const Ncs__Interest *sent, interest *out) {
-    if (sent->n_subscriptions > MAX_SUBSCRIPTIONS)
-        return fail(NCS_LIMIT, "a consumer may have at most %d subscriptions", MAX_SUBSCRIPTIONS);
+ncs_status interest_read(const member *from, const Ncs__Interest *sent, const interest *earlier,
+                         interest *out) {
+    size_t filters = 0;
+    for (size_t i = 0; i < sent->n_subscriptions; i++) filters += sent->subscriptions[i]->n_filters;
+    if (sent->n_subscriptions > MAX_SUBSCRIPTIONS || filters > MAX_FILTERS)
+        return fail(NCS_LIMIT, "a consumer may have at most %d subscriptions and %d filters",
+                    MAX_SUBSCRIPTIONS, MAX_FILTERS);
     subscription *all = calloc(sent->n_subscriptions + 1, sizeof *all);
     if (!all) return fail_memory();
     *out = (interest){all, sent->n_subscriptions};
     ncs_status status = NCS_OK;
     for (size_t i = 0; i < out->count && !status; i++)
-        status = read_subscription(from, sent->subscriptions[i], &all[i]);
+        status = read_subscription(from, sent->subscriptions[i], earlier, &all[i]);
     for (size_t i = 0; i < out->count && !status; i++)
         if (all[i].expected) status = known_types_note(from, all[i].expected);
     if (status) interest_free(out);
@@ -35,9 +76,12 @@ ncs_status interest_read(const member *from, const Ncs__Interest *sent, interest
 
 void interest_free(interest *self) {
     for (size_t i = 0; i < self->count; i++) {
-        free(self->subscriptions[i].domain);
-        free(self->subscriptions[i].type);
-        ncs_type_release(&self->subscriptions[i].expected);
+        subscription *old = &self->subscriptions[i];
+        for (size_t j = 0; j < old->condition_count; j++) release_condition(old->conditions[j]);
+        free(old->conditions);
+        free(old->domain);
+        free(old->type);
+        ncs_type_release(&old->expected);
     }
     free(self->subscriptions);
     *self = (interest){0};

@@ -1,15 +1,26 @@
-/* What a consumer subscribes to. */
+/* What a consumer subscribes to, with its filters. */
 #ifndef ENGINE_INTEREST_H
 #define ENGINE_INTEREST_H
 
 #include "ncservice/engine/member.h"
+#include "ncservice/filter/filter.h"
 #include "schemas/type.h"
 
-enum { MAX_SUBSCRIPTIONS = 4096 };
+/* One filter with its record. It lives on from one interest to the next that has it. */
+typedef struct condition {
+    size_t references;
+    filter *compiled;
+    uint64_t errors;
+    char *last_error;
+    bool warned; /* its consumer has been told of a failure */
+    char text[];
+} condition;
 
 typedef struct subscription {
-    char *domain, *type; /* patterns */
-    ncs_type *expected;  /* the handler's schema, or NULL */
+    char *domain, *type;    /* patterns */
+    ncs_type *expected;     /* the handler's schema, or NULL */
+    condition **conditions; /* an event passes if any matches, or if there are none */
+    size_t condition_count;
 } subscription;
 
 typedef struct interest {
@@ -17,8 +28,10 @@ typedef struct interest {
     size_t count;
 } interest;
 
-/* Checks what a consumer sent, and builds it or fails leaving nothing to free. */
-ncs_status interest_read(const member *from, const Ncs__Interest *sent, interest *out);
+/* Checks what a consumer sent, and builds it or fails leaving nothing to free. Filters that
+ * `earlier` has are not compiled again. */
+ncs_status interest_read(const member *from, const Ncs__Interest *sent, const interest *earlier,
+                         interest *out);
 void interest_free(interest *self);
 
 /* The one subscription that gets events of this domain and type, or NULL. */

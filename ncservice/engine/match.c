@@ -3,46 +3,106 @@
 
 #include <stdlib.h>
 
-#include "ncservice/engine/channel.h"
+#include "ncservice/engine/consumer.h"
 #include "ncservice/engine/source.h"
 
-/* Patterns are matched once for each type of a source, never for each event. */
-static bool update_routes(view *self) {
-    const source *from = self->source;
-    if (self->routed_version == from->version) return true;
-    const subscription **routes = realloc(self->routes, from->offer_count * sizeof(void *));
-    if (!routes) return false;
-    for (size_t i = 0; i < from->offer_count; i++) {
-        const offer *each = &from->offers[i];
-        routes[i] = each->type ? interest_route(&self->queue->interest, each->domain,
-                                                ncs_type_name(each->type))
-                               : NULL;
+candidates match_prepare(entry *batch, const batch_map *map) {
+    const channel *home = batch->source->channel;
+    terms *all = home->engine->terms;
+    bool alike = true;
+    for (uint32_t i = 0; i < (map->has_envelopes ? batch->count : 1); i++) {
+        event_record event = batch_record(batch->frame, map, i);
+        all[i] = terms_read(&event, home, batch->accepted);
+        alike &= terms_equal(&all[i], &all[0]);
     }
-    self->routes = routes;
-    self->routed_version = from->version;
-    return true;
+    return (candidates){batch, map, all, alike};
 }
 
-static ncs_status claim_span(view *from, entry *batch, uint32_t first, uint32_t end, list *made) {
-    if (first == end || claim_new(from, batch, (span){first, end - first}, made)) return NCS_OK;
-    return fail_memory();
+/* One queue's pass over one entry. */
+typedef struct pass {
+    const candidates *events;
+    view *view;
+    list *made;
+    /* A failure is put into words only once a pass, unless several filters take turns at it. */
+    condition *failed;
+    const bound_filter *failed_as;
+    filter_fault fault;
+} pass;
+
+static void explain_failure(pass *self) {
+    if (!self->failed) return;
+    char text[ERROR_SIZE];
+    filter_explain(self->failed_as, &self->fault, text, sizeof text);
+    error_set("%s", text);
+    free(self->failed->last_error);
+    self->failed->last_error = strdup(ncs_last_error());
+    if (!self->failed->warned) consumer_warn(self->view->queue->consumer);
 }
 
-ncs_status match_entry(queue *target, entry *batch, const batch_map *map, list *made) {
+static void note_failure(pass *self, condition *failed, const bound_filter *bound,
+                         const filter_fault *fault) {
+    if (self->failed != failed) explain_failure(self);
+    self->failed = failed;
+    self->failed_as = bound;
+    self->fault = *fault;
+    failed->errors++;
+    self->view->queue->consumer->filter_errors++;
+}
+
+static bool is_wanted(pass *self, uint32_t index) {
+    const candidates *events = self->events;
+    const route *way = &self->view->routes[events->map->offers[index]];
+    if (!way->filters) return way->subscription != NULL;
+    event_record raw = batch_record(events->entry->frame, events->map, index);
+    filter_event event = {raw.envelope, raw.envelope_size, raw.body, raw.body_size,
+                          events->entry->accepted.utc};
+    for (size_t i = 0; i < way->subscription->condition_count; i++) {
+        filter_fault fault;
+        filter_result result = filter_run(way->filters[i], &event, &fault);
+        if (result == FILTER_MATCH) return true;
+        if (result == FILTER_FAILED)
+            note_failure(self, way->subscription->conditions[i], way->filters[i], &fault);
+    }
+    return false;
+}
+
+static const terms *terms_of(const candidates *events, uint32_t index) {
+    return &events->terms[events->alike ? 0 : index];
+}
+
+static bool claim_run(const pass *self, uint32_t first, uint32_t end) {
+    return first == end || claim_new(self->view, self->events->entry, (span){first, end - first},
+                                     terms_of(self->events, first), self->made);
+}
+
+static bool claim_runs(pass *self) {
+    const candidates *events = self->events;
+    uint32_t count = events->entry->count, first = 0;
+    bool singly = self->view->queue->channel->ledger.limit;
+    const route *only = events->map->one_offer ? &self->view->routes[events->map->offers[0]] : NULL;
+    if (only && !only->subscription) return true;
+    if (only && !only->filters && events->alike && !singly) return claim_run(self, 0, count);
+    for (uint32_t i = 0; i < count; i++) {
+        bool wanted = is_wanted(self, i);
+        if (wanted && !singly && terms_equal(terms_of(events, first), terms_of(events, i)))
+            continue;
+        if (!claim_run(self, first, i)) return false;
+        first = wanted ? i : i + 1;
+    }
+    return claim_run(self, first, count);
+}
+
+ncs_status match_entry(queue *target, const candidates *events, list *made) {
+    static const terms unconditional = {.deadline = NEVER};
     if (!target->ready) return NCS_OK;
-    view *from = queue_view(target, batch->source);
-    if (!from || !update_routes(from)) return fail_memory();
-    if (!target->consumer) return claim_span(from, batch, 0, batch->count, made);
-    if (map->one_offer)
-        return claim_span(from, batch, 0, from->routes[map->offers[0]] ? batch->count : 0, made);
-    uint32_t first = 0;
-    for (uint32_t i = 0; i < batch->count; i++) {
-        if (from->routes[map->offers[i]]) continue;
-        ncs_status status = claim_span(from, batch, first, i, made);
-        if (status) return status;
-        first = i + 1;
-    }
-    return claim_span(from, batch, first, batch->count, made);
+    entry *batch = events->entry;
+    pass self = {.events = events, .view = view_open(target, batch->source), .made = made};
+    bool claimed =
+        self.view && (target->consumer ? claim_runs(&self)
+                                       : claim_new(self.view, batch, (span){0, batch->count},
+                                                   &unconditional, made) != NULL);
+    explain_failure(&self);
+    return claimed ? NCS_OK : fail_memory();
 }
 
 ncs_status match_held(queue *target, const queue *held) {
@@ -52,9 +112,10 @@ ncs_status match_held(queue *target, const queue *held) {
     ncs_status status = NCS_OK;
     LIST_EACH (each, &held->claims, claim, in_queue) {
         status = batch_scan(each->entry->frame, map);
-        if (!status) status = match_entry(target, each->entry, map, &made);
+        if (status) break;
+        candidates events = match_prepare(each->entry, map);
+        status = match_entry(target, &events, &made);
         if (status) break;
     }
-    queue_commit(&made, status == NCS_OK);
-    return status;
+    return queue_commit(&made, status);
 }

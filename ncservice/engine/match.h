@@ -4,8 +4,18 @@
 
 #include "ncservice/engine/queue.h"
 
-/* Adds to `made` the queue's claims on an entry, which `map` describes. */
-ncs_status match_entry(queue *target, entry *batch, const batch_map *map, list *made);
+/* An entry, read once for all the queues. It borrows the engine's scratch space. */
+typedef struct candidates {
+    entry *entry;
+    const batch_map *map;
+    const terms *terms; /* by event, or just one if they are `alike` */
+    bool alike;
+} candidates;
+
+candidates match_prepare(entry *batch, const batch_map *map);
+
+/* Adds the queue's claims on them to `made`. */
+ncs_status match_entry(queue *target, const candidates *events, list *made);
 
 /* Gives a queue that is still empty its share of what `held` holds, or fails adding nothing. */
 ncs_status match_held(queue *target, const queue *held);

@@ -46,6 +46,7 @@ ncs_status member_new(const role *kind, channel *home, const identity *id, const
                      .channel = home,
                      .identity = *id,
                      .session = home->engine->next_session++,
+                     .number = ++home->last_member,
                      .name = strdup(name),
                      .host = strdup(client->host),
                      .pid = client->pid,
@@ -79,7 +80,11 @@ void member_go_away(member *self) {
     table_remove(&self->connection->members, &self->by_handle);
     self->role->disconnect(self);
     self->connection = NULL;
-    timer_set(&owner->timers, &self->lapse, clock_after(owner->now.steady, owner->options.grace));
+    /* A return that is refused does not renew the grace period. */
+    timer_set(&owner->timers, &self->lapse,
+              self->admitted ? clock_after(owner->now.steady, owner->options.grace)
+                             : self->lapse.at);
+    self->admitted = false;
 }
 
 void member_remove(member *self, const char *reason) {

@@ -31,8 +31,11 @@ struct member {
     uint32_t handle;
     identity identity;
     uint64_t session;
+    uint64_t number; /* by which operators tell namesakes apart */
     char *name, *host;
     uint32_t pid;
+    uint64_t attempt; /* of the latest attach request */
+    bool admitted;    /* that request succeeded, and the connection has not broken since */
     timer lapse;
 };
 

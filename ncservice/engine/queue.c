@@ -1,124 +1,242 @@
-/* A queue. */
+/* A queue.
+ *
+ * The claims of one queue never overlap, so trimming one keeps its place in every heap. */
 #include "ncservice/engine/queue.h"
 
 #include <stdlib.h>
 
 #include "ncservice/engine/budget.h"
 #include "ncservice/engine/consumer.h"
+#include "ncservice/engine/discard.h"
 
-static bool arrived_before(const heap_node *one, const heap_node *other) {
-    return claim_position(OWNER_OF(one, claim, in_waiting)) <
-           claim_position(OWNER_OF(other, claim, in_waiting));
+/* Orders */
+
+static queue *queue_of(const claim *one) {
+    return one->view->queue;
 }
 
+static bool starts_before(const heap_node *one, const heap_node *other) {
+    return OWNER_OF(one, claim, in_order)->terms.start <
+           OWNER_OF(other, claim, in_order)->terms.start;
+}
+
+static bool expires_before(const heap_node *one, const heap_node *other) {
+    return OWNER_OF(one, claim, in_expiring)->terms.deadline <
+           OWNER_OF(other, claim, in_expiring)->terms.deadline;
+}
+
+static bool sent_before(const heap_node *one, const heap_node *other) {
+    const claim *a = OWNER_OF(one, claim, in_order), *b = OWNER_OF(other, claim, in_order);
+    return terms_send_before(queue_of(a)->order, &a->terms, claim_position(a), &b->terms,
+                             claim_position(b));
+}
+
+static bool discarded_before(const heap_node *one, const heap_node *other) {
+    const claim *a = OWNER_OF(one, claim, in_victims), *b = OWNER_OF(other, claim, in_victims);
+    return terms_discard_before(queue_of(a)->discard, &a->terms, claim_position(a), &b->terms,
+                                claim_position(b));
+}
+
+/* Places */
+
+static void ring_by(queue *self, int64_t time) {
+    if (!timer_is_set(&self->clock) || time < self->clock.at)
+        timer_set(&self->channel->engine->timers, &self->clock, time);
+}
+
+/* Puts a claim that is in no heap among the delayed or the waiting. */
+static void line_up(claim *one) {
+    queue *self = queue_of(one);
+    if (self->limit) heap_add(&self->victims, &one->in_victims);
+    if (one->terms.deadline != NEVER) {
+        heap_add(&self->expiring, &one->in_expiring);
+        ring_by(self, one->terms.deadline);
+    }
+    if (one->terms.start > self->channel->engine->now.steady) {
+        one->state = CLAIM_DELAYED;
+        heap_add(&self->delayed, &one->in_order);
+        ring_by(self, one->terms.start);
+        return;
+    }
+    one->state = CLAIM_WAITING;
+    heap_add(&self->waiting, &one->in_order);
+    self->sendable += one->events.count;
+    if (self->consumer) consumer_wake(self->consumer);
+}
+
+static void step_out(claim *one) {
+    queue *self = queue_of(one);
+    if (one->state == CLAIM_WAITING) self->sendable -= one->events.count;
+    heap_remove(one->state == CLAIM_DELAYED ? &self->delayed : &self->waiting, &one->in_order);
+    heap_remove(&self->victims, &one->in_victims);
+    heap_remove(&self->expiring, &one->in_expiring);
+    one->state = CLAIM_TAKEN;
+}
+
+static void on_clock(timer *fired) {
+    queue *self = OWNER_OF(fired, queue, clock);
+    discard_enforce(self);
+    while (self->delayed.top) {
+        claim *first = OWNER_OF(self->delayed.top, claim, in_order);
+        if (first->terms.start > self->channel->engine->now.steady) {
+            ring_by(self, first->terms.start);
+            break;
+        }
+        step_out(first);
+        line_up(first);
+    }
+    if (self->expiring.top)
+        ring_by(self, OWNER_OF(self->expiring.top, claim, in_expiring)->terms.deadline);
+}
+
+/* The queue's life */
+
 void queue_init(queue *self, channel *home, consumer *reader) {
-    *self = (queue){.channel = home, .consumer = reader, .ready = !reader};
-    self->waiting.before = arrived_before;
+    *self = (queue){.channel = home,
+                    .consumer = reader,
+                    .ready = !reader,
+                    .order = home->settings->order_policy,
+                    .delayed.before = starts_before,
+                    .waiting.before = sent_before,
+                    .victims.before = discarded_before,
+                    .expiring.before = expires_before,
+                    .clock.fire = on_clock};
     list_init(&self->claims);
     list_append(&home->queues, &self->in_channel);
 }
 
+/* It must be in no heap that is still in use. */
 static void free_claim(claim *old) {
-    budget_refund(old->view->queue->channel, sizeof *old + old->copy_bytes);
+    ledger_remove(old);
+    budget_refund(queue_of(old)->channel, sizeof *old + old->copy_bytes);
     list_remove(&old->in_queue);
     list_remove(&old->in_flight);
     entry_release(old->entry);
     free(old);
 }
 
-static void free_view(queue *self, view *old) {
-    table_remove(&self->views, &old->in_table);
-    free(old->routes);
-    free(old);
-}
-
 void queue_destroy(queue *self) {
     list_remove(&self->in_channel);
+    timer_cancel(&self->channel->engine->timers, &self->clock);
+    /* A view's filters point into its source's types, which may go with the last claim. */
+    TABLE_EACH (each, &self->views, view, in_table) view_unroute(each);
     LIST_EACH (each, &self->claims, claim, in_queue) free_claim(each);
-    while (table_count(&self->views)) free_view(self, table_first(&self->views));
+    TABLE_EACH (each, &self->views, view, in_table) view_free(each);
     interest_free(&self->interest);
 }
 
 void queue_set_interest(queue *self, interest *wants, bool ready) {
+    TABLE_EACH (each, &self->views, view, in_table) view_unroute(each);
     interest_free(&self->interest);
     self->interest = *wants;
     self->ready = ready;
-    TABLE_EACH (each, &self->views, view, in_table) each->routed_version = 0;
 }
 
-view *queue_view(queue *self, source *from) {
-    view *found = table_find(&self->views, &from, sizeof(void *));
-    if (found) return found;
-    found = calloc(1, sizeof *found);
-    if (!found) return NULL;
-    found->queue = self;
-    found->source = from;
-    if (table_add(&self->views, &found->in_table, found, &found->source, sizeof(void *)))
-        return found;
-    free(found);
-    return NULL;
-}
-
-void queue_forget(queue *self, const source *gone) {
-    view *found = table_find(&self->views, &gone, sizeof(void *));
-    if (found) free_view(self, found);
-}
-
-claim *claim_new(view *from, entry *batch, span events, list *made) {
-    claim *self = malloc(sizeof *self);
-    if (!self) return NULL;
-    *self = (claim){.entry = entry_retain(batch), .view = from, .events = events};
-    budget_charge(from->queue->channel, sizeof *self);
-    list_append(made, &self->in_queue);
-    return self;
-}
-
-static void enqueue(claim *added) {
-    view *from = added->view;
-    queue *self = from->queue;
-    if (from->claims++ == 0) from->floor = added->entry->sequence + added->events.first - 1;
-    list_append(&self->claims, &added->in_queue);
-    heap_add(&self->waiting, &added->in_waiting);
-    self->pending += added->events.count;
-    if (self->consumer) consumer_wake(self->consumer);
-}
-
-void queue_commit(list *made, bool keep) {
-    for (claim *each; (each = LIST_POP(made, claim, in_queue));) {
-        if (keep)
-            enqueue(each);
-        else
-            free_claim(each);
+void queue_set_limit(queue *self, uint64_t limit, policy discard) {
+    bool reordered = !limit != !self->limit || (limit && discard != self->discard);
+    self->limit = limit;
+    self->discard = discard;
+    if (!reordered) return;
+    self->victims.top = NULL;
+    LIST_EACH (each, &self->claims, claim, in_queue) {
+        each->in_victims = (heap_node){0};
+        if (limit && each->state != CLAIM_TAKEN) heap_add(&self->victims, &each->in_victims);
     }
 }
 
-claim *queue_take(queue *self) {
-    claim *next = queue_next(self);
-    heap_remove(&self->waiting, &next->in_waiting);
-    return next;
-}
-
-void queue_put_back(claim *taken) {
-    heap_add(&taken->view->queue->waiting, &taken->in_waiting);
-}
-
-void queue_settle(claim *taken, uint32_t count) {
-    view *from = taken->view;
-    queue *self = from->queue;
-    taken->events.first += count;
-    taken->events.count -= count;
-    self->pending -= count;
-    self->delivered += count;
-    /* Only the oldest claim of all is known to be its source's oldest. Leaving the floor alone
-     * otherwise is safe: it only makes the consumer remember a little more. */
-    if (taken == LIST_FRONT(&self->claims, claim, in_queue))
-        from->floor = taken->entry->sequence + taken->events.first - 1;
-    if (taken->events.count) return;
-    from->claims--;
-    free_claim(taken);
+void queue_forget(queue *self, const source *gone) {
+    view_free(table_find(&self->views, &gone, sizeof(void *)));
 }
 
 uint64_t queue_settled_position(const queue *self) {
     const claim *oldest = LIST_FRONT(&self->claims, claim, in_queue);
     return oldest ? claim_position(oldest) : self->channel->accepted;
+}
+
+/* A claim's life */
+
+claim *claim_new(view *from, entry *batch, span events, const terms *agreed, list *made) {
+    claim *self = malloc(sizeof *self);
+    if (!self) return NULL;
+    *self = (claim){.entry = entry_retain(batch), .view = from, .events = events, .terms = *agreed};
+    budget_charge(from->queue->channel, sizeof *self);
+    list_append(made, &self->in_queue);
+    return self;
+}
+
+ncs_status queue_commit(list *made, ncs_status status) {
+    LIST_EACH (each, made, claim, in_queue)
+        if (!status && !ledger_add(each)) status = fail_memory();
+    for (claim *each; (each = LIST_POP(made, claim, in_queue));) {
+        if (status) {
+            free_claim(each);
+            continue;
+        }
+        view *from = each->view;
+        if (from->claims++ == 0) from->floor = each->entry->sequence + each->events.first - 1;
+        list_append(&from->queue->claims, &each->in_queue);
+        from->queue->pending += each->events.count;
+        line_up(each);
+    }
+    return status;
+}
+
+static void trim(claim *self, uint32_t count, bool last) {
+    if (self->state == CLAIM_WAITING) queue_of(self)->sendable -= count;
+    if (!last) self->events.first += count;
+    self->events.count -= count;
+}
+
+claim *claim_split(claim *whole, uint32_t count) {
+    /* Appending to a ring at one of its items puts the newcomer just before that item. */
+    claim *front = claim_new(whole->view, whole->entry, (span){whole->events.first, count},
+                             &whole->terms, &whole->in_queue);
+    if (!front) return NULL;
+    whole->view->claims++;
+    trim(whole, count, false);
+    front->state = whole->state;
+    if (whole->state != CLAIM_TAKEN) line_up(front);
+    if (list_is_linked(&whole->in_flight)) list_insert_before(&whole->in_flight, &front->in_flight);
+    return front;
+}
+
+void claim_take(claim *self) {
+    step_out(self);
+    ledger_note_flight(self, true);
+}
+
+void claim_put_back(claim *self) {
+    line_up(self);
+    ledger_note_flight(self, false);
+}
+
+static void remove_events(claim *self, uint32_t count, bool last) {
+    view *from = self->view;
+    bool all = count == self->events.count;
+    from->queue->pending -= count;
+    /* Only the oldest claim of all is known to be its source's oldest. Leaving the floor alone
+     * otherwise is safe: it only makes the consumer remember a little more. */
+    if ((all || !last) && self == LIST_FRONT(&from->queue->claims, claim, in_queue))
+        from->floor = self->entry->sequence + self->events.first + count - 1;
+    if (!all) {
+        trim(self, count, last);
+        return;
+    }
+    claim_state state = self->state;
+    step_out(self);
+    self->state = state; /* for the ledger */
+    from->claims--;
+    free_claim(self);
+}
+
+void claim_settle(claim *self, uint32_t count) {
+    queue_of(self)->settled += count;
+    remove_events(self, count, false);
+}
+
+void claim_discard(claim *self, uint32_t count, bool last, discard_reason reason) {
+    queue *owner = queue_of(self);
+    owner->discarded[reason] += count;
+    if (owner->consumer) consumer_wake(owner->consumer);
+    remove_events(self, count, last);
 }

@@ -22,8 +22,9 @@ static json_t *merge(json_t *object, json_t *more) {
 }
 
 static json_t *report_member(const member *subject) {
-    return json_pack("{ss ss sI sb}", "name", subject->name, "host", subject->host, "pid",
-                     (json_int_t)subject->pid, "connected", subject->connection != NULL);
+    return json_pack("{sI ss ss sI sb}", "id", (json_int_t)subject->number, "name", subject->name,
+                     "host", subject->host, "pid", (json_int_t)subject->pid, "connected",
+                     subject->connection != NULL);
 }
 
 static json_t *report_supplier(const supplier *subject) {
@@ -32,19 +33,44 @@ static json_t *report_supplier(const supplier *subject) {
                            subject->waiting));
 }
 
+static json_t *report_subscription(const subscription *subject) {
+    json_t *filters = json_array();
+    for (size_t i = 0; i < subject->condition_count; i++) {
+        const condition *each = subject->conditions[i];
+        filters =
+            append(filters, json_pack("{ss sI ss?}", "expression", each->text, "errors",
+                                      (json_int_t)each->errors, "last_error", each->last_error));
+    }
+    return json_pack("{ss ss so}", "domain", subject->domain, "type", subject->type, "filters",
+                     filters);
+}
+
+static json_t *report_discards(const queue *own) {
+    static const char *const reasons[DISCARD_REASONS] = {"limit", "expired", "purged",
+                                                         "unreadable"};
+    json_t *counts = json_object();
+    json_int_t total = 0;
+    for (int i = 0; i < DISCARD_REASONS; i++) {
+        json_int_t count = (json_int_t)(own->discarded[i] + own->consumer->dropped[i]);
+        counts = merge(counts, json_pack("{sI}", reasons[i], count));
+        total += count;
+    }
+    return json_pack("{sI so}", "discarded", total, "discards", counts);
+}
+
 static json_t *report_consumer(const consumer *subject) {
     const queue *own = &subject->queue;
     json_t *subscriptions = json_array();
-    for (size_t i = 0; i < own->interest.count; i++) {
-        const subscription *each = &own->interest.subscriptions[i];
-        subscriptions =
-            append(subscriptions, json_pack("{ss ss}", "domain", each->domain, "type", each->type));
-    }
-    return merge(report_member(&subject->member),
-                 json_pack("{sb sb sI sI sI sI so}", "ready", own->ready, "suspended",
-                           subject->suspended, "delivered", (json_int_t)own->delivered, "pending",
-                           (json_int_t)own->pending, "discarded", (json_int_t)own->discarded,
-                           "slow_handlers", (json_int_t)subject->slow_handlers, "subscriptions",
+    for (size_t i = 0; i < own->interest.count; i++)
+        subscriptions = append(subscriptions, report_subscription(&own->interest.subscriptions[i]));
+    json_t *report = merge(report_member(&subject->member),
+                           json_pack("{sb sb sI sI}", "ready", own->ready, "suspended",
+                                     consumer_is_suspended(subject), "delivered",
+                                     (json_int_t)consumer_delivered(subject), "pending",
+                                     (json_int_t)own->pending));
+    return merge(merge(report, report_discards(own)),
+                 json_pack("{sI sI so}", "slow_handlers", (json_int_t)subject->slow_handlers,
+                           "filter_errors", (json_int_t)subject->filter_errors, "subscriptions",
                            subscriptions));
 }
 

@@ -6,9 +6,9 @@
 #include "base/table.h"
 #include "base/timer.h"
 #include "ncservice/engine/engine.h"
+#include "ncservice/engine/terms.h"
 #include "schemas/batch.h"
 
-typedef struct channel channel;
 typedef struct member member;
 typedef struct supplier supplier;
 typedef struct consumer consumer;
@@ -40,7 +40,9 @@ struct engine {
     list consumers_due, suppliers_due;
     list starved; /* suppliers that wait for memory */
 
-    batch_map map; /* scratch space for the batch in hand */
+    /* Scratch space for the batch in hand. */
+    batch_map map;
+    terms terms[BATCH_MAX_EVENTS];
 };
 
 #endif

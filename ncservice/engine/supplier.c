@@ -18,6 +18,7 @@ enum { BUSY_WINDOW = 2 * 1024 * 1024 };
 typedef struct arrival {
     list in_inbox;
     blob *frame;
+    uint32_t next; /* the events before it are accepted */
 } arrival;
 
 static supplier *supplier_of(member *base) {
@@ -104,12 +105,45 @@ static uint64_t last_sequence(const batch_map *map) {
     return map->header.base + map->indexes[map->header.count - 1];
 }
 
-static bool accept_batch(supplier *self, blob *frame, const batch_map *map) {
-    if (channel_accept(self->member.channel, self->source, frame, map)) return false;
+static bool accept_events(supplier *self, blob *frame, const batch_map *map) {
+    engine *owner = engine_of(self);
+    bool room_was_made = owner->room_was_made;
+    if (budget_is_overdrawn(self->member.channel)) return false;
+    if (channel_accept(self->member.channel, self->source, frame, map)) {
+        /* Undoing a failure frees memory, but must not bring on the next try at once. */
+        owner->room_was_made = room_was_made;
+        return false;
+    }
     self->source->accepted = last_sequence(map);
     self->published += map->header.count;
-    self->consumed += frame->size;
     self->has_news = true;
+    /* Its turn is over, so that suppliers who wait for the same room share it. */
+    list_remove(&self->in_starved);
+    return true;
+}
+
+/* Accepts as a batch of its own what the channel has room for, from event `first` on. */
+static uint32_t accept_part(supplier *self, const blob *frame, const batch_map *map,
+                            uint32_t first) {
+    uint32_t count = (uint32_t)MIN(map->header.count - first, ledger_room(self->member.channel));
+    bool keep[BATCH_MAX_EVENTS] = {false};
+    memset(keep + first, true, count);
+    blob *part = count ? batch_select(frame, map, keep) : NULL;
+    batch_map part_map;
+    bool accepted = part && !batch_scan(part, &part_map) && accept_events(self, part, &part_map);
+    blob_release(part);
+    return accepted ? count : 0;
+}
+
+/* Moves `*next` past the events that it accepts, and returns whether that was all of them. */
+static bool accept_batch(supplier *self, blob *frame, const batch_map *map, uint32_t *next) {
+    uint32_t count = map->header.count;
+    if (*next == 0 && count <= ledger_room(self->member.channel) && accept_events(self, frame, map))
+        *next = count;
+    for (uint32_t more = 1; more && *next < count; *next += more)
+        more = accept_part(self, frame, map, *next);
+    if (*next < count) return false;
+    self->consumed += frame->size;
     set_credit(self, self->credit);
     return true;
 }
@@ -123,7 +157,9 @@ static void free_arrival(arrival *old) {
 static void accept_inbox(supplier *self) {
     batch_map *map = &engine_of(self)->map;
     LIST_EACH (each, &self->inbox, arrival, in_inbox) {
-        if (batch_scan(each->frame, map) || !accept_batch(self, each->frame, map)) break;
+        if (!ledger_room(self->member.channel) || budget_is_overdrawn(self->member.channel) ||
+            batch_scan(each->frame, map) || !accept_batch(self, each->frame, map, &each->next))
+            break;
         free_arrival(each);
     }
 }
@@ -152,10 +188,11 @@ ncs_status supplier_receive(supplier *self, blob *frame) {
     self->source->settled = MAX(self->source->settled, map->header.settled);
     self->busy = frame->size > SUPPLIER_ALLOWANCE / 4;
     supplier_wake(self);
-    if (list_is_empty(&self->inbox) && accept_batch(self, frame, map)) return NCS_OK;
+    uint32_t next = 0;
+    if (list_is_empty(&self->inbox) && accept_batch(self, frame, map, &next)) return NCS_OK;
     arrival *held = malloc(sizeof *held);
     if (!held) return fail_memory();
-    *held = (arrival){.frame = blob_retain(frame)};
+    *held = (arrival){.frame = blob_retain(frame), .next = next};
     list_append(&self->inbox, &held->in_inbox);
     return NCS_OK;
 }
@@ -212,7 +249,7 @@ static ncs_status attach(member *base, const Ncs__Request *request) {
         self->source->finished = false;
         self->source->settled = MAX(self->source->settled, state->settled);
         self->last_sequence = self->source->accepted;
-        set_credit(self, SUPPLIER_ALLOWANCE);
+        raise_credit(self, SUPPLIER_ALLOWANCE);
         Ncs__Progress progress = progress_of(self);
         attached.progress = &progress;
         status = attach_confirm(base, request, &attached);

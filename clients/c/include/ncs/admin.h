@@ -17,9 +17,11 @@ NCS_API ncs_status ncs_admin_names(ncs_client *client, char **json);
 NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
 
 /* One channel: {"channel", "service", "created", "accepted", "pending", "memory", "types": [name],
- * "suppliers": [{"name", "host", "pid", "connected", "published", "waiting"}],
- * "consumers": [{"name", "host", "pid", "connected", "ready", "suspended", "delivered", "pending",
- * "discarded", "slow_handlers", "subscriptions": [{"domain", "type"}]}]}
+ * "suppliers": [{"id", "name", "host", "pid", "connected", "published", "waiting"}],
+ * "consumers": [{"id", "name", "host", "pid", "connected", "ready", "suspended", "delivered",
+ * "pending", "discarded", "discards": {"limit", "expired", "purged", "unreadable"},
+ * "slow_handlers", "filter_errors", "subscriptions": [{"domain", "type",
+ * "filters": [{"expression", "errors", "last_error"}]}]}]}
  * "waiting" is the reason why the supplier is held back, or null. */
 NCS_API ncs_status ncs_admin_info(ncs_client *client, const char *channel, char **json);
 
@@ -27,6 +29,17 @@ NCS_API ncs_status ncs_admin_info(ncs_client *client, const char *channel, char 
  * each type and frees the array with ncs_free. */
 NCS_API ncs_status ncs_admin_types(ncs_client *client, const char *channel, ncs_type ***types,
                                    size_t *count);
+
+/* `consumer` is a name, or the "id" that tells namesakes apart; NCS_CONFLICT if several have the
+ * name. A kicked consumer is told, and does not reconnect. */
+NCS_API ncs_status ncs_admin_suspend(ncs_client *client, const char *channel, const char *consumer);
+NCS_API ncs_status ncs_admin_resume(ncs_client *client, const char *channel, const char *consumer);
+NCS_API ncs_status ncs_admin_kick(ncs_client *client, const char *channel, const char *consumer);
+
+/* Discards every consumer's pending events, and tells it. `count`, which may be NULL, receives how
+ * many were pending for all of them together; one whose handler has begun is handled all the same.
+ */
+NCS_API ncs_status ncs_admin_purge(ncs_client *client, const char *channel, uint64_t *count);
 
 /* Removes the channel with its events. Its clients are told, and do not reconnect. */
 NCS_API ncs_status ncs_admin_destroy(ncs_client *client, const char *channel);

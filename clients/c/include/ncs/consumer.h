@@ -11,10 +11,28 @@ typedef struct ncs_consumer ncs_consumer;
 /* The event counts as handled when this returns. */
 typedef void ncs_handler_fn(const ncs_event *event, void *user);
 
+/* The same for consecutive events of one subscription: at least one, and at most the channel's
+ * MaximumBatchSize, or 1024. It gets those that have arrived, and never waits for more. */
+typedef void ncs_batch_fn(const ncs_event *const *events, size_t count, void *user);
+
+/* Which pending events go first when a limit is passed. Ties go to the oldest. */
+typedef enum ncs_discard {
+    NCS_DISCARD_OLDEST = 1,
+    NCS_DISCARD_NEWEST = 2,
+    NCS_DISCARD_LOWEST_PRIORITY = 3,
+    NCS_DISCARD_SOONEST_DEADLINE = 4,
+} ncs_discard;
+
 typedef enum ncs_loss_reason {
     NCS_LOSS_GAP = 1,        /* the service lost this consumer's place; the count is unknown */
     NCS_LOSS_UNREADABLE = 2, /* a body did not unpack as the subscribed type */
+    NCS_LOSS_LIMIT = 3,      /* MaxEventsPerConsumer, MaxQueueLength or the consumer's own limit */
+    NCS_LOSS_EXPIRED = 4,    /* a Timeout or a StopTime passed first */
+    NCS_LOSS_PURGED = 5,     /* an operator purged the channel */
 } ncs_loss_reason;
+
+/* In one lower-case word, such as "expired". */
+NCS_API const char *ncs_loss_reason_name(ncs_loss_reason reason);
 
 /* Only the library makes these, and later releases may add members and reasons. */
 typedef struct ncs_loss {
@@ -33,6 +51,12 @@ typedef struct ncs_consumer_options {
     ncs_state_fn *on_state;
     ncs_loss_fn *on_loss; /* without it, each loss is logged as a warning */
     void *user;           /* for both callbacks */
+    /* A limit of its own on pending events. The channel's holds too, if that is lower. */
+    uint64_t max_events;
+    ncs_discard discard; /* at that limit; by default the channel's DiscardPolicy */
+    /* The most events sent ahead of the handler, and never more than half a limit. By default 16
+     * under PriorityOrder or DeadlineOrder, and otherwise about 2 MiB of them. */
+    uint32_t prefetch;
 } ncs_consumer_options;
 
 typedef struct ncs_subscribe_options {
@@ -45,6 +69,8 @@ typedef struct ncs_subscribe_options {
      * removed or closed and its handler has returned for the last time. Not called if subscribing
      * fails. */
     void (*release)(void *user);
+    uint64_t *filter_id; /* if set, receives the id of `filter` */
+    size_t max_batch;    /* for a batch handler, a lower limit of its own */
 } ncs_subscribe_options;
 
 typedef struct ncs_consumer_stats {
@@ -81,6 +107,15 @@ NCS_API ncs_status ncs_subscribe_bytes(ncs_consumer *consumer, const char *type,
                                        ncs_handler_fn *handler, void *user,
                                        const ncs_subscribe_options *options);
 
+/* Both with a batch handler. */
+NCS_API ncs_status ncs_subscribe_batch(ncs_consumer *consumer,
+                                       const ProtobufCMessageDescriptor *descriptor,
+                                       ncs_batch_fn *handler, void *user,
+                                       const ncs_subscribe_options *options);
+NCS_API ncs_status ncs_subscribe_bytes_batch(ncs_consumer *consumer, const char *type,
+                                             ncs_batch_fn *handler, void *user,
+                                             const ncs_subscribe_options *options);
+
 /* The catch-all handler, for the types that have no other: a subscription to "*". */
 NCS_API ncs_status ncs_subscribe_all(ncs_consumer *consumer, ncs_handler_fn *handler, void *user,
                                      const ncs_subscribe_options *options);
@@ -90,11 +125,24 @@ NCS_API ncs_status ncs_subscribe_all(ncs_consumer *consumer, ncs_handler_fn *han
  * running when this returns; see `release`. */
 NCS_API ncs_status ncs_unsubscribe(ncs_consumer *consumer, const char *type, const char *domain);
 
+/* Adds a filter to a subscription, named as for ncs_unsubscribe. An event passes a subscription
+ * that has no filter, or any filter that matches it. NCS_INVALID names the column of a mistake.
+ * `id` may be NULL.
+ *
+ * Filters apply to the events accepted after the call, and in an outage from the reconnection. One
+ * that fails on an event, as a misspelt field does, is logged once as a warning. */
+NCS_API ncs_status ncs_filter_add(ncs_consumer *consumer, const char *type, const char *domain,
+                                  const char *expression, uint64_t *id);
+NCS_API ncs_status ncs_filter_remove(ncs_consumer *consumer, uint64_t id);
+
+/* Checks a filter's syntax, with no client. */
+NCS_API ncs_status ncs_filter_check(const char *expression);
+
 /* Once this returns, every matching event that the channel accepts is owed to the consumer. */
 NCS_API ncs_status ncs_consumer_ready(ncs_consumer *consumer);
 
 /* Stops calling handlers, after the one under way. Events stay owed, and wait for the resume. Both
- * calls work during an outage too. */
+ * calls work during an outage too. An operator sets the same switch. */
 NCS_API ncs_status ncs_consumer_suspend(ncs_consumer *consumer);
 NCS_API ncs_status ncs_consumer_resume(ncs_consumer *consumer);
 

@@ -3,6 +3,7 @@
 #ifndef NCS_EVENT_H
 #define NCS_EVENT_H
 
+#include <ncs/header.h>
 #include <ncs/type.h>
 
 typedef struct ncs_event ncs_event;
@@ -28,7 +29,7 @@ typedef struct ncs_property {
     } value;
 } ncs_property;
 
-/* The unpacked message in a handler given to ncs_subscribe, and NULL in any other. */
+/* The unpacked message in a handler subscribed with a descriptor, and NULL in any other. */
 NCS_API const void *ncs_event_body(const ncs_event *event);
 
 /* The body as it travelled. */

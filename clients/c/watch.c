@@ -1,0 +1,46 @@
+/* Timing a consumer's handlers. */
+#include "clients/c/watch.h"
+
+#include <strings.h>
+
+#include "base/units.h"
+#include "clients/c/notifier.h"
+
+static void warn(ncs_consumer *self, const route *slow, int64_t limit, const char *how) {
+    if (self->warned_limit == limit) return;
+    self->warned_limit = limit;
+    self->slow_handlers++;
+    int64_t start = limit - slow->max_process_time - (watch_is_coarse(slow) ? COARSE_LAG : 0);
+    int64_t taken = clock_steady() - start;
+    client_log(self->base.client, NCS_LOG_WARNING,
+               "the handler of %s on channel \"%s\" %s %s, past its MaxProcessTime of %s",
+               ncs_type_name(slow->type), self->base.channel, how,
+               format_duration(roundup(taken, MILLISECOND)).text,
+               format_duration(slow->max_process_time).text);
+}
+
+void watch_warn_late(ncs_consumer *self, const route *way, int64_t limit) {
+    pthread_mutex_lock(&self->base.client->lock);
+    warn(self, way, limit, "took");
+    pthread_mutex_unlock(&self->base.client->lock);
+}
+
+void watch_look(ncs_consumer *self) {
+    /* The route cannot be freed meanwhile, as that takes the lock. */
+    int64_t limit = atomic_load(&self->running_limit);
+    const route *running = atomic_load(&self->running);
+    if (limit && clock_steady() > limit && atomic_load(&self->running_limit) == limit)
+        warn(self, running, limit, "is still running after");
+}
+
+/* A full name counts before a short one. Like the rest of the configuration, both ignore case. */
+int64_t watch_limit_for(const Ncs__ClientSettings *settings, const char *type) {
+    const char *dot = strrchr(type, '.');
+    int64_t limit = settings->max_process_time;
+    for (size_t i = 0; i < settings->n_types; i++) {
+        const Ncs__TypeSettings *each = settings->types[i];
+        if (strcasecmp(each->type, type) == 0) return each->max_process_time;
+        if (dot && strcasecmp(each->type, dot + 1) == 0) limit = each->max_process_time;
+    }
+    return limit;
+}

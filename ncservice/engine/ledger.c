@@ -1,0 +1,126 @@
+/* A channel's ledger. */
+#include "ncservice/engine/ledger.h"
+
+#include <stdlib.h>
+
+#include "ncservice/engine/budget.h"
+#include "ncservice/engine/queue.h"
+
+typedef struct tally {
+    heap_node in_victims;
+    const ledger *ledger;
+    terms terms;
+    uint64_t position;
+    list claims;
+    size_t in_flight;
+} tally;
+
+enum { TALLY_FOOTPRINT = sizeof(tally) + sizeof(void *) };
+
+static bool discarded_before(const heap_node *one, const heap_node *other) {
+    const tally *a = OWNER_OF(one, tally, in_victims), *b = OWNER_OF(other, tally, in_victims);
+    return terms_discard_before(a->ledger->discard, &a->terms, a->position, &b->terms, b->position);
+}
+
+static channel *channel_of(const claim *one) {
+    return one->view->queue->channel;
+}
+
+static tally **slot_of(const claim *one) {
+    return &one->entry->tallies[one->events.first];
+}
+
+static void rank(ledger *self, tally *one) {
+    if (one->in_flight)
+        heap_remove(&self->victims, &one->in_victims);
+    else if (!heap_is_linked(&one->in_victims))
+        heap_add(&self->victims, &one->in_victims);
+}
+
+bool ledger_add(claim *added) {
+    channel *home = channel_of(added);
+    if (!home->ledger.limit || !added->view->queue->consumer) return true;
+    entry *batch = added->entry;
+    if (!batch->tallies) batch->tallies = calloc(batch->count, sizeof(void *));
+    if (!batch->tallies) return false;
+    tally *own = *slot_of(added);
+    if (!own) {
+        own = *slot_of(added) = malloc(sizeof *own);
+        if (!own) return false;
+        *own = (tally){
+            .ledger = &home->ledger, .terms = added->terms, .position = claim_position(added)};
+        list_init(&own->claims);
+        budget_charge(home, TALLY_FOOTPRINT);
+        home->ledger.length++;
+    }
+    list_append(&own->claims, &added->in_tally);
+    own->in_flight += added->state == CLAIM_TAKEN;
+    rank(&home->ledger, own);
+    return true;
+}
+
+void ledger_note_flight(claim *moved, bool taken) {
+    if (!list_is_linked(&moved->in_tally)) return;
+    tally *own = *slot_of(moved);
+    own->in_flight = taken ? own->in_flight + 1 : own->in_flight - 1;
+    rank(&channel_of(moved)->ledger, own);
+}
+
+void ledger_remove(claim *old) {
+    if (!list_is_linked(&old->in_tally)) return;
+    channel *home = channel_of(old);
+    tally *own = *slot_of(old);
+    list_remove(&old->in_tally);
+    own->in_flight -= old->state == CLAIM_TAKEN;
+    if (!list_is_empty(&own->claims)) {
+        rank(&home->ledger, own);
+        return;
+    }
+    heap_remove(&home->ledger.victims, &own->in_victims);
+    home->ledger.length--;
+    budget_refund(home, TALLY_FOOTPRINT);
+    *slot_of(old) = NULL;
+    free(own);
+}
+
+/* Without the memory, some events go uncounted until they are settled. */
+static void take_in(claim *whole) {
+    while (whole->events.count > 1) {
+        claim *first = claim_split(whole, 1);
+        if (!first) return;
+        ledger_add(first);
+    }
+    ledger_add(whole);
+}
+
+void ledger_retune(channel *home) {
+    ledger *self = &home->ledger;
+    uint64_t limit = (uint64_t)home->settings->max_queue_length;
+    bool rebuilt = !limit != !self->limit || self->discard != home->settings->discard_policy;
+    self->limit = limit;
+    self->victims.before = discarded_before;
+    if (!rebuilt) return;
+    LIST_EACH (owner, &home->queues, queue, in_channel)
+        LIST_EACH (each, &owner->claims, claim, in_queue) ledger_remove(each);
+    self->discard = home->settings->discard_policy;
+    LIST_EACH (owner, &home->queues, queue, in_channel) {
+        if (!limit || !owner->consumer) continue;
+        LIST_EACH (each, &owner->claims, claim, in_queue) take_in(each);
+    }
+}
+
+uint64_t ledger_room(const channel *home) {
+    const ledger *self = &home->ledger;
+    if (!self->limit || !home->settings->reject_new_events) return UINT64_MAX;
+    return self->limit - MIN(self->length, self->limit);
+}
+
+void ledger_enforce(channel *home) {
+    ledger *self = &home->ledger;
+    if (home->settings->reject_new_events) return;
+    /* The tally stays on top until its last claim takes it away. */
+    while (self->length > self->limit && self->victims.top) {
+        const tally *victim = OWNER_OF(self->victims.top, tally, in_victims);
+        claim_discard(LIST_FRONT(&victim->claims, claim, in_tally), 1, false, DISCARD_LIMIT);
+    }
+}

@@ -1,0 +1,70 @@
+/* Telling a consumer what it must know besides events. */
+#include "ncservice/engine/news.h"
+
+#include "ncservice/engine/consumer.h"
+
+#define LOSS_INTERVAL (100 * MILLISECOND)
+
+static void on_pause_over(timer *fired) {
+    consumer_wake(OWNER_OF(fired, consumer, loss_pause));
+}
+
+void news_init(consumer *reader) {
+    reader->loss_pause.fire = on_pause_over;
+}
+
+static void send_losses(consumer *reader, bool urgent) {
+    engine *owner = reader->member.channel->engine;
+    Ncs__Losses losses = NCS__LOSSES__INIT;
+    losses.limit = reader->queue.discarded[DISCARD_LIMIT];
+    losses.expired = reader->queue.discarded[DISCARD_EXPIRED];
+    losses.purged = reader->queue.discarded[DISCARD_PURGED];
+    losses.purge_through = reader->purge_through;
+    uint64_t sum = losses.limit + losses.expired + losses.purged + losses.purge_through;
+    if (sum == reader->losses_told || (!urgent && timer_is_set(&reader->loss_pause))) return;
+    reader->losses_told = sum;
+    timer_set(&owner->timers, &reader->loss_pause, owner->now.steady + LOSS_INTERVAL);
+    Ncs__Response notice = NCS__RESPONSE__INIT;
+    SET_RESPONSE(notice, losses, LOSSES, &losses);
+    member_respond(&reader->member, &notice);
+}
+
+static void send_order(consumer *reader) {
+    Ncs__Suspension order = NCS__SUSPENSION__INIT;
+    order.suspended = reader->ordered_suspended;
+    order.order = reader->order;
+    Ncs__Response notice = NCS__RESPONSE__INIT;
+    SET_RESPONSE(notice, suspension, SUSPENSION, &order);
+    member_respond(&reader->member, &notice);
+}
+
+static void send_warning(const consumer *reader, condition *failed) {
+    failed->warned = true;
+    error_set("filter \"%.200s\" on channel \"%s\" failed, and does not match such events: %s",
+              failed->text, reader->member.channel->name, failed->last_error);
+    Ncs__Warning warning = NCS__WARNING__INIT;
+    warning.text = WIRE_TEXT(ncs_last_error());
+    Ncs__Response notice = NCS__RESPONSE__INIT;
+    SET_RESPONSE(notice, warning, WARNING, &warning);
+    member_respond(&reader->member, &notice);
+}
+
+void news_send(consumer *reader, bool urgent) {
+    if (!reader->member.connection) return;
+    if (reader->order_is_news && reader->order) send_order(reader);
+    const interest *wants = &reader->queue.interest;
+    for (size_t i = 0; reader->has_warnings && i < wants->count; i++) {
+        for (size_t j = 0; j < wants->subscriptions[i].condition_count; j++) {
+            condition *each = wants->subscriptions[i].conditions[j];
+            if (each->last_error && !each->warned) send_warning(reader, each);
+        }
+    }
+    reader->order_is_news = reader->has_warnings = false;
+    send_losses(reader, urgent);
+}
+
+void news_reset(consumer *reader) {
+    timer_cancel(&reader->member.channel->engine->timers, &reader->loss_pause);
+    reader->losses_told = 0;
+    reader->order_is_news = true;
+}

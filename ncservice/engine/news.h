@@ -1,0 +1,16 @@
+/* Telling a consumer what it must know besides events. Each notice states a total or a standing
+ * fact, so one that is lost with its connection is made good by sending it again. */
+#ifndef ENGINE_NEWS_H
+#define ENGINE_NEWS_H
+
+#include "ncservice/engine/state.h"
+
+void news_init(consumer *reader);
+
+/* Sends what is new. Losses are told at most ten times a second, unless it is `urgent`. */
+void news_send(consumer *reader, bool urgent);
+
+/* The connection is gone, so the next is told everything afresh. */
+void news_reset(consumer *reader);
+
+#endif
