@@ -34,6 +34,7 @@ cdb_OBJECTS := $(call objects,$(wildcard cdb/*.c))
 transport_OBJECTS := $(call objects,$(wildcard transport/*.c))
 naming_OBJECTS := $(call objects,$(filter-out naming/main.c,$(wildcard naming/*.c)))
 engine_OBJECTS := $(call objects,$(wildcard ncservice/engine/*.c ncservice/filter/*.c))
+store_OBJECTS := $(call objects,$(wildcard ncservice/store/*.c))
 service_OBJECTS := $(call objects,$(wildcard ncservice/*.c))
 client_OBJECTS := $(call objects,$(wildcard clients/c/*.c))
 cli_OBJECTS := $(call objects,$(wildcard clients/cli/*.c))
@@ -44,6 +45,7 @@ schemas_PARTS := schemas base
 cdb_PARTS := cdb base
 transport_PARTS := transport cdb schemas base
 naming_PARTS := naming transport cdb schemas base
+store_PARTS := store base
 engine_PARTS := engine cdb schemas base
 filter_PARTS := engine schemas base
 client_PARTS := client engine $(naming_PARTS)
@@ -96,7 +98,7 @@ endef
 $(BUILD)/bin/ncnaming: $(call objects,naming/main.c) $(call archives,$(naming_PARTS))
 	$(call link_program,$(LIBS))
 
-$(BUILD)/bin/ncservice: $(service_OBJECTS) $(call archives,engine $(naming_PARTS))
+$(BUILD)/bin/ncservice: $(service_OBJECTS) $(call archives,store engine $(naming_PARTS))
 	$(call link_program,$(LIBS))
 
 $(BUILD)/bin/ncs: $(cli_OBJECTS) $(call archives,$(client_PARTS))

@@ -16,13 +16,14 @@ NCS_API ncs_status ncs_admin_names(ncs_client *client, char **json);
  * "accepted", "pending", "suppliers", "consumers"}] */
 NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
 
-/* One channel: {"channel", "service", "created", "accepted", "pending", "memory", "types": [name],
- * "suppliers": [{"id", "name", "host", "pid", "connected", "published", "waiting"}],
- * "consumers": [{"id", "name", "host", "pid", "connected", "ready", "suspended", "delivered",
- * "pending", "discarded", "discards": {"limit", "expired", "purged", "unreadable"},
- * "slow_handlers", "filter_errors", "subscriptions": [{"domain", "type",
+/* One channel: {"channel", "service", "created", "accepted", "pending", "memory", "persistent",
+ * "types": [name], "suppliers": [{"id", "name", "host", "pid", "connected", "published",
+ * "waiting"}], "consumers": [{"id", "name", "host", "pid", "connected", "durable", "ready",
+ * "suspended", "delivered", "pending", "discarded", "discards": {"limit", "expired", "purged",
+ * "unreadable", "damaged"}, "slow_handlers", "filter_errors", "subscriptions": [{"domain", "type",
  * "filters": [{"expression", "errors", "last_error"}]}]}]}
- * "waiting" is the reason why the supplier is held back, or null. */
+ * "waiting" is the reason why the supplier is held back, and "durable" the durable name; or null.
+ */
 NCS_API ncs_status ncs_admin_info(ncs_client *client, const char *channel, char **json);
 
 /* The newest schema of each type that the channel has seen, sorted by name. The caller releases
@@ -31,7 +32,7 @@ NCS_API ncs_status ncs_admin_types(ncs_client *client, const char *channel, ncs_
                                    size_t *count);
 
 /* `consumer` is a name, or the "id" that tells namesakes apart; NCS_CONFLICT if several have the
- * name. A kicked consumer is told, and does not reconnect. */
+ * name. A kicked consumer is told, and does not reconnect; a durable one loses its place. */
 NCS_API ncs_status ncs_admin_suspend(ncs_client *client, const char *channel, const char *consumer);
 NCS_API ncs_status ncs_admin_resume(ncs_client *client, const char *channel, const char *consumer);
 NCS_API ncs_status ncs_admin_kick(ncs_client *client, const char *channel, const char *consumer);

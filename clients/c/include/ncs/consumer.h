@@ -29,6 +29,7 @@ typedef enum ncs_loss_reason {
     NCS_LOSS_LIMIT = 3,      /* MaxEventsPerConsumer, MaxQueueLength or the consumer's own limit */
     NCS_LOSS_EXPIRED = 4,    /* a Timeout or a StopTime passed first */
     NCS_LOSS_PURGED = 5,     /* an operator purged the channel */
+    NCS_LOSS_DAMAGED = 6,    /* the service could not read them back from its disk */
 } ncs_loss_reason;
 
 /* In one lower-case word, such as "expired". */
@@ -45,6 +46,14 @@ typedef struct ncs_loss {
 /* Tells of events that this consumer was owed and will not get. `loss` is borrowed. */
 typedef void ncs_loss_fn(const ncs_loss *loss, void *user);
 
+/* What a consumer is owed when it first becomes ready, before the events accepted from then on. */
+typedef enum ncs_from {
+    NCS_FROM_NOW = 0,
+    NCS_FROM_START = 1, /* all that the channel's Retention still holds */
+    NCS_FROM_TIME = 2,  /* those of them published at `from_time` or later */
+    NCS_FROM_LAST = 3,  /* with KeepLast, the newest event of each domain, type and event name */
+} ncs_from;
+
 typedef struct ncs_consumer_options {
     size_t size;
     const char *name; /* what operators see; by default the client's */
@@ -57,6 +66,17 @@ typedef struct ncs_consumer_options {
     /* The most events sent ahead of the handler, and never more than half a limit. By default 16
      * under PriorityOrder or DeadlineOrder, and otherwise about 2 MiB of them. */
     uint32_t prefetch;
+    /* The name under which it keeps its place while no program has it open, on a channel with
+     * ConnectionReliability: Persistent; up to 255 of A-Z a-z 0-9 _ . - It is also the default
+     * `name`. Its last subscriptions hold until the next program to open it is ready.
+     *
+     * If the name is in use, its holder has a second to answer. If it does, opening gives
+     * NCS_CONFLICT; if not, it is closed for good. ncs_admin_kick removes a durable consumer. */
+    const char *durable;
+    /* NCS_UNSUPPORTED unless the channel keeps such events. A durable consumer that already has a
+     * place goes on from there instead. */
+    ncs_from from;
+    int64_t from_time; /* nanoseconds since 1970 UTC */
 } ncs_consumer_options;
 
 typedef struct ncs_subscribe_options {
@@ -154,7 +174,10 @@ NCS_API ncs_status ncs_consumer_get_stats(ncs_consumer *consumer, ncs_consumer_s
 
 /* Leaves the channel, giving up what is still owed, and sets *consumer to NULL, which it may
  * already be. No further handler starts. Unless called from it, this waits for the handler under
- * way, and gives NCS_TIMEOUT if that outlasts the client's timeout; it is closed all the same. */
+ * way, and gives NCS_TIMEOUT if that outlasts the client's timeout; it is closed all the same.
+ *
+ * A durable consumer gives up nothing. Closing it waits until its place is on disk, and fails if it
+ * cannot be sure of that; its last events may then come again, marked as redelivered. */
 NCS_API ncs_status ncs_consumer_close(ncs_consumer **consumer);
 
 #endif
