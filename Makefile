@@ -8,17 +8,20 @@ CFLAGS ?= -O2 -g
 SANITIZE ?=
 
 PACKAGES := libzmq libprotobuf-c yaml-0.1 jansson
+# Only what holds the store links these, so libncs never does.
+STORE_PACKAGES := sqlite3 libxxhash
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 # As system headers, which draw no warnings. Set at first use, as packages may be installed first.
 PACKAGE_INCLUDES = $(eval PACKAGE_INCLUDES := \
-    $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES))))$(PACKAGE_INCLUDES)
+    $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) $(STORE_PACKAGES))))$(PACKAGE_INCLUDES)
 INCLUDES = -I. -I$(BUILD)/include -isystem $(BUILD)/gen $(PACKAGE_INCLUDES)
 DEFINES := -D_GNU_SOURCE -DNCS_VERSION='"$(VERSION)"'
 COMPILE = $(CC) -std=c11 -pthread -fPIC -fvisibility=hidden $(WARNINGS) $(DEFINES) $(INCLUDES) \
           $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -lunistring -lm
+STORE_LIBS = $(shell pkg-config --libs $(STORE_PACKAGES))
 # For programs in $(BUILD)/<folder> that use the library as any user's program does.
 LIBNCS := $(BUILD)/lib/libncs.so
 USE_LIBNCS = -L$(BUILD)/lib -lncs -lprotobuf-c -Wl,-rpath,'$$ORIGIN/../lib'
@@ -99,7 +102,7 @@ $(BUILD)/bin/ncnaming: $(call objects,naming/main.c) $(call archives,$(naming_PA
 	$(call link_program,$(LIBS))
 
 $(BUILD)/bin/ncservice: $(service_OBJECTS) $(call archives,store engine $(naming_PARTS))
-	$(call link_program,$(LIBS))
+	$(call link_program,$(LIBS) $(STORE_LIBS))
 
 $(BUILD)/bin/ncs: $(cli_OBJECTS) $(call archives,$(client_PARTS))
 	$(call link_program,$(LIBS))

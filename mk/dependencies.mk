@@ -11,6 +11,8 @@ BUILD_NEEDS := build-essential=program:$(firstword $(CC)) \
                libprotobuf-dev=header:google/protobuf/descriptor.proto \
                libyaml-dev=module:yaml-0.1 \
                libjansson-dev=module:jansson \
+               libsqlite3-dev=module:sqlite3 \
+               libxxhash-dev=module:libxxhash \
                libunistring-dev=header:unistr.h \
                uthash-dev=header:uthash.h
 BUILD_PACKAGES := $(foreach need,$(BUILD_NEEDS),$(firstword $(subst =, ,$(need))))

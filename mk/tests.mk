@@ -16,6 +16,8 @@ $(UNIT_TESTS): $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o \
         $$(call test_support,tests/unit/$$(*D)) $$(call archives,$$($$(*D)_PARTS))
 	$(call link_program,$(LIBS) -lcmocka)
 
+$(filter $(BUILD)/tests/unit/store/%,$(UNIT_TESTS)): LIBS += $(STORE_LIBS)
+
 # This one counts allocations and makes them fail.
 $(BUILD)/tests/unit/filter/test_limits: LIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
 

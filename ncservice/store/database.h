@@ -1,0 +1,53 @@
+/* The store's SQLite file: opening it, its format, and its statements. For one thread at a time. */
+#ifndef STORE_DATABASE_H
+#define STORE_DATABASE_H
+
+#include <sqlite3.h>
+
+#include "ncservice/store/store.h"
+
+/* These numbers are part of the stored format. */
+typedef enum shelf_id { SHELF_STATE = 0, SHELF_BATCHES = 1, SHELF_COUNT } shelf_id;
+
+/* One of the two tables of rows. They have the same columns, and so the same statements. */
+typedef struct shelf {
+    sqlite3_stmt *list, *list_unindexed, *value, *payload, *insert, *update, *erase, *bury;
+} shelf;
+
+typedef struct database {
+    sqlite3 *handle;
+    char *path;
+    store_mode mode;
+    shelf shelves[SHELF_COUNT];
+    sqlite3_stmt *begin, *commit, *rollback, *count_pages, *count_free_pages, *vacuum;
+    uint64_t page_size, pages, free_pages; /* as of the last database_measure */
+    uint64_t log_size;                     /* bytes that wait for a checkpoint */
+} database;
+
+/* The size of the write-ahead log at which a checkpoint is due. */
+#define DATABASE_LOG_LIMIT (16 * MIB)
+
+/* Starts from a zeroed `self`, which needs closing even after a failure. */
+ncs_status database_open(database *self, const char *path, store_mode mode);
+void database_close(database *self);
+
+/* Each of these gives an SQLite result code. */
+int database_run(sqlite3_stmt *statement);
+int database_measure(database *self);
+int database_checkpoint(database *self, bool shrink_log);
+
+/* Commits if `code` is SQLITE_OK. Otherwise, or if that fails, rolls back. */
+int database_end(database *self, int code);
+
+static inline bool database_is_damage(int code) {
+    /* A flipped bit in a length can also make a blob seem too big. */
+    return (code & 0xff) == SQLITE_CORRUPT || code == SQLITE_TOOBIG;
+}
+
+/* Whether the call that just gave `code` failed for lack of space. */
+bool database_is_full(const database *self, int code);
+
+/* Turns the code of a failure to `verb` the store into a status, and sets the error. */
+ncs_status database_fail(const database *self, int code, const char *verb);
+
+#endif

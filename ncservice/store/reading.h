@@ -1,0 +1,14 @@
+/* Reading rows back, and checking them. */
+#ifndef STORE_READING_H
+#define STORE_READING_H
+
+#include "ncservice/store/database.h"
+
+/* Fills in the job's rows and `complete`. */
+ncs_status reading_batches(database *from, storage_job *job);
+
+/* As store_visit. */
+ncs_status reading_state(database *from, ncs_status (*visit)(void *user, const storage_row *row),
+                         void *user);
+
+#endif
