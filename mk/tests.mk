@@ -17,6 +17,8 @@ $(UNIT_TESTS): $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o \
 	$(call link_program,$(LIBS) -lcmocka)
 
 $(filter $(BUILD)/tests/unit/store/%,$(UNIT_TESTS)): LIBS += $(STORE_LIBS)
+# This one sets how much of the disk seems free.
+$(BUILD)/tests/unit/store/test_space: LIBS += -Wl,--wrap=statvfs
 
 # This one counts allocations and makes them fail.
 $(BUILD)/tests/unit/filter/test_limits: LIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -51,22 +52,17 @@ static const char SCRATCH_PRAGMAS[] = "PRAGMA synchronous = OFF;"
                                       "PRAGMA journal_mode = MEMORY;"
                                       "PRAGMA cache_size = -2048;";
 
-/* SQLite notes errno only for some failures, and keeps it until the next of those. */
+/* sqlite3_system_errno misses failures inside a commit, so those are read from errno itself. */
 static int system_error(const database *self, int code) {
-    int primary = code & 0xff;
-    bool noted = primary == SQLITE_IOERR || primary == SQLITE_CANTOPEN;
-    return noted ? sqlite3_system_errno(self->handle) : 0;
-}
-
-bool database_is_full(const database *self, int code) {
-    int error = system_error(self, code);
-    return code == SQLITE_FULL || error == ENOSPC || error == EDQUOT;
+    if ((code & 0xff) == SQLITE_CANTOPEN) return sqlite3_system_errno(self->handle);
+    return (code & 0xff) == SQLITE_IOERR ? errno : 0;
 }
 
 ncs_status database_fail(const database *self, int code, const char *verb) {
     const char *path = self->path;
+    int error = system_error(self, code);
     if (code == SQLITE_NOMEM || code == SQLITE_IOERR_NOMEM) return fail_memory();
-    if (database_is_full(self, code))
+    if (code == SQLITE_FULL || error == ENOSPC || error == EDQUOT)
         return fail(NCS_FULL, "cannot %s the store %s: the disk is full", verb, path);
     if ((code & 0xff) == SQLITE_BUSY)
         return fail(
@@ -74,7 +70,6 @@ ncs_status database_fail(const database *self, int code, const char *verb) {
             "the store %s is in use by another process; stop that, or choose another --data", path);
     if (database_is_damage(code) || code == SQLITE_NOTADB || code == SQLITE_ERROR)
         return fail(NCS_INVALID, "cannot %s the store %s: it is damaged; " REMEDY, verb, path);
-    int error = system_error(self, code);
     return fail(NCS_SYSTEM,
                 "cannot %s the store %s: %s; check the disk and the permissions, or choose another "
                 "--data",
@@ -90,8 +85,10 @@ int database_run(sqlite3_stmt *statement) {
 
 int database_end(database *self, int code) {
     if (!code) code = database_run(self->commit);
+    int cause = errno;
     /* Some failures end the transaction by themselves. */
     if (code && !sqlite3_get_autocommit(self->handle)) database_run(self->rollback);
+    errno = cause;
     return code;
 }
 
@@ -154,13 +151,12 @@ static uint32_t big_endian(const uint8_t *bytes) {
  * descriptor is SQLite's, because closing one of our own would drop this process's locks. */
 static ncs_status check_header(database *self) {
     sqlite3_file *file = NULL;
-    sqlite3_int64 size = 0;
     uint8_t header[HEADER_SIZE];
     int code = sqlite3_file_control(self->handle, "main", SQLITE_FCNTL_FILE_POINTER, &file);
-    if (!code) code = file->pMethods->xFileSize(file, &size);
     if (!code) code = file->pMethods->xRead(file, header, sizeof header, 0);
     if (code && code != SQLITE_IOERR_SHORT_READ) return database_fail(self, code, "read");
-    if (code && size == 0) return NCS_OK;
+    struct stat status; /* SQLite says that a file of one byte is empty */
+    if (stat(self->path, &status) == 0 && status.st_size == 0) return NCS_OK;
     return check_format(self, big_endian(header + HEADER_APPLICATION_ID),
                         big_endian(header + HEADER_USER_VERSION));
 }
@@ -205,12 +201,7 @@ static int prepare_shelf(database *self, shelf_id id, const char *name) {
             prepare(self, &on->payload, "SELECT payload_sum, payload FROM %s WHERE row = ?1", name);
     if (!code)
         code = prepare(self, &on->insert,
-                       "INSERT INTO %s VALUES (NULL, ?5, ?6, ?7, ?8, ?1, ?2, ?3, ?4)", name);
-    if (!code)
-        code = prepare(self, &on->update,
-                       "UPDATE %s SET value_sum = ?1, payload_sum = ?2, value = ?3, payload = ?4"
-                       " WHERE row = ?5",
-                       name);
+                       "INSERT INTO %s VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", name);
     if (!code) code = prepare(self, &on->erase, "DELETE FROM %s WHERE row = ?1", name);
     if (!code) code = prepare(self, &on->bury, "INSERT OR IGNORE INTO buried VALUES (%u, ?1)", id);
     return code;

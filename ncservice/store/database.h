@@ -11,7 +11,7 @@ typedef enum shelf_id { SHELF_STATE = 0, SHELF_BATCHES = 1, SHELF_COUNT } shelf_
 
 /* One of the two tables of rows. They have the same columns, and so the same statements. */
 typedef struct shelf {
-    sqlite3_stmt *list, *list_unindexed, *value, *payload, *insert, *update, *erase, *bury;
+    sqlite3_stmt *list, *list_unindexed, *value, *payload, *insert, *erase, *bury;
 } shelf;
 
 typedef struct database {
@@ -44,10 +44,8 @@ static inline bool database_is_damage(int code) {
     return (code & 0xff) == SQLITE_CORRUPT || code == SQLITE_TOOBIG;
 }
 
-/* Whether the call that just gave `code` failed for lack of space. */
-bool database_is_full(const database *self, int code);
-
-/* Turns the code of a failure to `verb` the store into a status, and sets the error. */
+/* Turns the code of a failure to `verb` the store into a status, and sets the error. It reads
+ * errno, so it must come right after the failure. */
 ncs_status database_fail(const database *self, int code, const char *verb);
 
 #endif

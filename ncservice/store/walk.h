@@ -17,8 +17,9 @@ typedef struct walk {
     int64_t after[WALK_KEY_FIELDS], last[WALK_KEY_FIELDS];
     walk_entry entries[WALK_CHUNK];
     size_t count, next;
-    bool ended, unindexed;
-    int code; /* SQLITE_OK, or why the walk stopped early */
+    bool ended;
+    bool unindexed; /* the index proved damaged; may also be set before the first step */
+    int code;       /* SQLITE_OK, or why the walk stopped early */
 } walk;
 
 /* Both ends are included. */

@@ -1,6 +1,6 @@
 /* Writing and erasing rows.
  *
- * SQLite cannot delete or replace a row whose pages are damaged, and after meeting one it allows no
+ * SQLite cannot delete a row whose pages are damaged, and after meeting one it allows no
  * more writes in that transaction. So the transaction starts again, and this time buries the row:
  * lists it in a table that hides it from every walk. Its space is lost. */
 #include "ncservice/store/writing.h"
@@ -18,6 +18,8 @@ typedef struct casualty {
 typedef struct writer {
     database *to;
     buffer casualties; /* the rows that earlier attempts failed on */
+    bool lost_index[SHELF_COUNT];
+    bool learned; /* this attempt found damage that the next will avoid */
 } writer;
 
 static bool is_casualty(const writer *self, const shelf *on, int64_t row) {
@@ -29,6 +31,7 @@ static bool is_casualty(const writer *self, const shelf *on, int64_t row) {
 
 static int note_damage(writer *self, const shelf *on, int64_t row, int code) {
     if (!database_is_damage(code)) return code;
+    self->learned = true;
     buffer_append(&self->casualties, &(casualty){on, row}, sizeof(casualty));
     return self->casualties.failed ? SQLITE_NOMEM : code;
 }
@@ -40,13 +43,20 @@ static int run_on_row(sqlite3_stmt *statement, int64_t row) {
 
 static int erase_all(writer *self, walk *keys) {
     const shelf *on = keys->on;
-    for (const walk_entry *entry; (entry = walk_next(keys));) {
-        int code = is_casualty(self, on, entry->row)
+    bool *lost_index = &self->lost_index[on - self->to->shelves];
+    keys->unindexed = *lost_index;
+    for (;;) {
+        const walk_entry *entry = walk_next(keys);
+        if (keys->unindexed && !*lost_index) {
+            self->learned = *lost_index = true;
+            return SQLITE_CORRUPT_INDEX;
+        }
+        if (!entry) return keys->code;
+        int code = *lost_index || is_casualty(self, on, entry->row)
                        ? run_on_row(on->bury, entry->row)
                        : note_damage(self, on, entry->row, run_on_row(on->erase, entry->row));
         if (code) return code;
     }
-    return keys->code;
 }
 
 static int bind_blob(sqlite3_stmt *statement, int index, const blob *bytes) {
@@ -56,42 +66,30 @@ static int bind_blob(sqlite3_stmt *statement, int index, const blob *bytes) {
     return sqlite3_bind_blob64(statement, index, data, bytes->size, SQLITE_STATIC);
 }
 
-static int run_with_blobs(sqlite3_stmt *statement, const storage_row *row) {
+static int insert(sqlite3_stmt *statement, const storage_row *row) {
+    const storage_key *key = &row->key;
     const blob *value = row->value, *payload = row->payload;
-    sqlite3_bind_int64(statement, 1,
-                       checksum_of(&row->key, CHECKSUM_VALUE, value->data, value->size));
-    sqlite3_bind_int64(statement, 2,
-                       payload
-                           ? checksum_of(&row->key, CHECKSUM_PAYLOAD, payload->data, payload->size)
-                           : checksum_of(&row->key, CHECKSUM_NO_PAYLOAD, NULL, 0));
-    int code = bind_blob(statement, 3, value);
-    if (!code) code = bind_blob(statement, 4, payload);
+    sqlite3_bind_int64(statement, 1, (int64_t)key->channel);
+    sqlite3_bind_int64(statement, 2, key->kind);
+    sqlite3_bind_int64(statement, 3, (int64_t)key->id);
+    sqlite3_bind_int64(statement, 4, (int64_t)key->part);
+    sqlite3_bind_int64(statement, 5, checksum_of(key, CHECKSUM_VALUE, value->data, value->size));
+    sqlite3_bind_int64(statement, 6,
+                       payload ? checksum_of(key, CHECKSUM_PAYLOAD, payload->data, payload->size)
+                               : checksum_of(key, CHECKSUM_NO_PAYLOAD, NULL, 0));
+    int code = bind_blob(statement, 7, value);
+    if (!code) code = bind_blob(statement, 8, payload);
     if (!code) code = database_run(statement);
     sqlite3_clear_bindings(statement);
     return code;
 }
 
-static int insert(const shelf *on, const storage_row *row) {
-    sqlite3_bind_int64(on->insert, 5, (int64_t)row->key.channel);
-    sqlite3_bind_int64(on->insert, 6, row->key.kind);
-    sqlite3_bind_int64(on->insert, 7, (int64_t)row->key.id);
-    sqlite3_bind_int64(on->insert, 8, (int64_t)row->key.part);
-    return run_with_blobs(on->insert, row);
-}
-
+/* Not an UPDATE, which overwrites the old row's pages without checking the links between them. */
 static int put(writer *self, const shelf *on, const storage_row *row) {
     walk keys;
     walk_start(&keys, on, row->key, row->key);
-    const walk_entry *old = walk_next(&keys);
-    if (!old) return keys.code ? keys.code : insert(on, row);
-    if (is_casualty(self, on, old->row)) {
-        int code = run_on_row(on->bury, old->row);
-        return code ? code : insert(on, row);
-    }
-    sqlite3_bind_int64(on->update, 5, old->row);
-    int code = run_with_blobs(on->update, row);
-    if (!code && sqlite3_changes(self->to->handle) == 0) code = SQLITE_CORRUPT_INDEX;
-    return note_damage(self, on, old->row, code);
+    int code = erase_all(self, &keys);
+    return code ? code : insert(on->insert, row);
 }
 
 static int apply(writer *self, const storage_change *change) {
@@ -114,14 +112,13 @@ static int apply(writer *self, const storage_change *change) {
 
 static int transact(writer *self, const storage_job *job) {
     int code = SQLITE_OK;
-    size_t known = 0;
     do {
-        known = self->casualties.size;
+        self->learned = false;
         code = database_run(self->to->begin);
         for (size_t i = 0; !code && i < job->change_count; i++)
             code = apply(self, &job->changes[i]);
         code = database_end(self->to, code);
-    } while (database_is_damage(code) && self->casualties.size > known);
+    } while (database_is_damage(code) && self->learned);
     return code;
 }
 

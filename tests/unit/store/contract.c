@@ -1,0 +1,153 @@
+/* What storage.h promises, whatever lies behind it. */
+#include "tests/unit/store/contract.h"
+
+static storage_key part_key(uint64_t id, uint64_t part) {
+    return (storage_key){1, STORAGE_BATCH, id, part};
+}
+
+static void rows_come_back_as_written_in_key_order(void **state) {
+    backend *on = *state;
+    assert_int_equal(WRITE(on, put(part_key(7, INT64_MAX), 0), put(part_key(7, 0), NO_PAYLOAD),
+                           put(part_key(ALL_IDS - 1, 0), 1), put(part_key(0, 0), BATCH_SIZE),
+                           put(batch_key(2, 3), 5), put((storage_key){1, STORAGE_LAST, 3, 0}, 5)),
+                     NCS_OK);
+    if (on->reopen) on->reopen(on);
+    storage_job job = read_channel(on, 1);
+    assert_int_equal(job.row_count, 4);
+    assert_row(&job.rows[0], part_key(0, 0), BATCH_SIZE);
+    assert_row(&job.rows[1], part_key(7, 0), NO_PAYLOAD);
+    assert_row(&job.rows[2], part_key(7, INT64_MAX), 0);
+    assert_row(&job.rows[3], part_key(ALL_IDS - 1, 0), 1);
+    release_rows(&job);
+}
+
+static void an_empty_value_is_a_value(void **state) {
+    assert_int_equal(WRITE(*state, {.row = {batch_key(1, 1), blob_new(0), NULL, false}}), NCS_OK);
+    storage_job job = read_channel(*state, 1);
+    assert_int_equal(job.row_count, 1);
+    assert_false(job.rows[0].damaged);
+    assert_int_equal(job.rows[0].value->size, 0);
+    release_rows(&job);
+}
+
+static void changes_are_made_in_order(void **state) {
+    assert_int_equal(write_batches(*state, 1, 4, 5000), NCS_OK);
+    assert_int_equal(WRITE(*state, put(batch_key(1, 1), 9), erase(batch_key(1, 1), 3),
+                           put(batch_key(1, 2), 70), put(batch_key(1, 2), NO_PAYLOAD),
+                           put(batch_key(1, 3), NO_PAYLOAD)),
+                     NCS_OK);
+    assert_batches(*state, 2, 4, NO_PAYLOAD);
+}
+
+static void erasing_takes_all_parts_of_just_its_ids(void **state) {
+    assert_int_equal(write_batches(*state, 0, 1000, 10), NCS_OK);
+    assert_int_equal(WRITE(*state, put(part_key(0, 1), 10), put(part_key(699, 5), 10)), NCS_OK);
+    assert_int_equal(WRITE(*state, erase(part_key(0, 3), 700), erase(batch_key(1, 800), 800),
+                           erase(batch_key(1, 0), 0), erase(batch_key(2, 0), ALL_IDS),
+                           erase((storage_key){1, STORAGE_SOURCE, 0, 0}, ALL_IDS),
+                           erase(batch_key(1, 900), UINT64_MAX)),
+                     NCS_OK);
+    assert_batches(*state, 700, 900, 10);
+}
+
+static void expect_read(backend *from, uint64_t until, size_t max_ids, size_t max_bytes,
+                        size_t rows, bool complete) {
+    storage_job job = read_batches(from, batch_key(1, 2), until, max_ids, max_bytes);
+    assert_int_equal(job.row_count, rows);
+    assert_int_equal(job.complete, complete);
+    if (rows) assert_row(&job.rows[0], batch_key(1, 2), 1000);
+    release_rows(&job);
+}
+
+static void a_read_stops_at_its_limits_but_never_inside_an_id(void **state) {
+    assert_int_equal(write_batches(*state, 1, 7, 1000), NCS_OK);
+    assert_int_equal(WRITE(*state, put(part_key(3, 1), 1000)), NCS_OK);
+    expect_read(*state, 2, SIZE_MAX, SIZE_MAX, 0, true);
+    expect_read(*state, 5, SIZE_MAX, SIZE_MAX, 4, true);
+    expect_read(*state, ALL_IDS, 2, SIZE_MAX, 3, false);
+    expect_read(*state, ALL_IDS, SIZE_MAX, 1, 1, false);
+    expect_read(*state, ALL_IDS, SIZE_MAX, 1500, 3, false);
+}
+
+typedef struct tour {
+    const storage_key *keys;
+    size_t count, seen;
+} tour;
+
+static ncs_status check_stop(void *user, const storage_row *row) {
+    tour *self = user;
+    if (self->seen == self->count) return NCS_LIMIT;
+    assert_row(row, self->keys[self->seen++], 30);
+    return NCS_OK;
+}
+
+static void a_visit_shows_all_but_batches_and_erased_channels(void **state) {
+    backend *on = *state;
+    const storage_key keys[] = {{1, STORAGE_CHANNEL, 0, 0},
+                                {1, STORAGE_CONSUMER, 4, 0},
+                                {1, STORAGE_CONSUMER, 4, 1},
+                                {3, STORAGE_SOURCE, 1, 0}};
+    assert_int_equal(WRITE(on, put(keys[3], 30), put(keys[2], 30), put(keys[0], 30),
+                           put(keys[1], 30), put(batch_key(1, 1), 30), put(batch_key(2, 1), 30),
+                           put((storage_key){2, STORAGE_CHANNEL, 0, 0}, 30),
+                           put((storage_key){2, STORAGE_LAST, 9, 9}, 30)),
+                     NCS_OK);
+    assert_int_equal(WRITE(on, erase((storage_key){2, STORAGE_ANY, 0, 0}, 0)), NCS_OK);
+    assert_batches(on, 1, 2, 30);
+    storage_job job = read_channel(on, 2);
+    assert_int_equal(job.row_count, 0);
+    release_rows(&job);
+    if (!on->reopen) return;
+
+    on->reopen(on);
+    tour whole = {keys, COUNT_OF(keys), 0}, cut_short = {keys, 2, 0};
+    assert_int_equal(on->visit(on, check_stop, &whole), NCS_OK);
+    assert_int_equal(whole.seen, COUNT_OF(keys));
+    assert_int_equal(on->visit(on, check_stop, &cut_short), NCS_LIMIT);
+}
+
+static void jobs_are_done_and_handed_back_in_order(void **state) {
+    enum { PAIRS = 16 };
+    backend *on = *state;
+    storage_change changes[PAIRS];
+    storage_job writes[PAIRS], reads[PAIRS];
+    for (size_t i = 0; i < PAIRS; i++) {
+        changes[i] = put(batch_key(1, i), NO_PAYLOAD);
+        writes[i] = (storage_job){.changes = &changes[i], .change_count = 1};
+        reads[i] = (storage_job){
+            .from = batch_key(1, 0), .until = ALL_IDS, .max_ids = PAIRS, .max_bytes = MIB};
+        on->storage->submit(on->storage, &writes[i]);
+        on->storage->submit(on->storage, &reads[i]);
+    }
+    for (size_t i = 0; i < PAIRS; i++) {
+        assert_ptr_equal(on->take(on), &writes[i]);
+        assert_ptr_equal(on->take(on), &reads[i]);
+        assert_int_equal(reads[i].row_count, i + 1);
+        blob_release(changes[i].row.value);
+        release_rows(&reads[i]);
+    }
+    assert_null(on->take(on));
+}
+
+static void the_bytes_used_follow_the_rows(void **state) {
+    backend *on = *state;
+    assert_int_equal(write_batches(on, 0, 8, BATCH_SIZE), NCS_OK);
+    assert_in_range(on->used, 7 * BATCH_SIZE, 10 * BATCH_SIZE);
+    assert_int_equal(WRITE(on, erase(batch_key(1, 0), ALL_IDS)), NCS_OK);
+    assert_int_equal(on->used, 0);
+}
+
+int contract_run(const char *name, CMFixtureFunction setup, CMFixtureFunction teardown) {
+#define TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
+    const struct CMUnitTest tests[] = {
+        TEST(rows_come_back_as_written_in_key_order),
+        TEST(an_empty_value_is_a_value),
+        TEST(changes_are_made_in_order),
+        TEST(erasing_takes_all_parts_of_just_its_ids),
+        TEST(a_read_stops_at_its_limits_but_never_inside_an_id),
+        TEST(a_visit_shows_all_but_batches_and_erased_channels),
+        TEST(jobs_are_done_and_handed_back_in_order),
+        TEST(the_bytes_used_follow_the_rows),
+    };
+    return cmocka_run_group_tests_name(name, tests, NULL, NULL);
+}
