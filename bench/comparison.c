@@ -13,7 +13,7 @@ static ncs_status run_once(const scenario *load, const bench_options *options, s
                     entry->count + 1, ncs_last_error());
     entry->count++;
     const metric *headline = &load->method->metrics[0];
-    fprintf(stderr, "%s, run %zu: %-6s %8.2f %s, %.0f %% stolen\n", load->name, entry->count,
+    fprintf(stderr, "%s, run %zu: %-9s %8.2f %s, %.0f %% stolen\n", load->name, entry->count,
             entry->peer->name, run->figures[0] / headline->scale, headline->title,
             100 * run->stolen);
     return NCS_OK;

@@ -159,7 +159,8 @@ ncs_status crew_check(crew *team) {
 
 ncs_status crew_await_output(crew *team, const process *child, const char *marker, char *word,
                              size_t capacity) {
-    for (;; pause_briefly()) {
+    /* It looks often, because the wait is part of the time of a restart. */
+    for (;; nanosleep(&(struct timespec){.tv_nsec = 250 * MICROSECOND}, NULL)) {
         char text[OUTPUT_TAIL + 1];
         read_output(team, child, text);
         const char *rest = strstr(text, marker);
@@ -209,15 +210,20 @@ void crew_show_output(const crew *team) {
     }
 }
 
+void crew_kill(process *child) {
+    if (!child->pid) return;
+    kill(child->pid, SIGKILL);
+    while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR) continue;
+    child->pid = 0;
+}
+
 static void stop(process *child) {
     if (!child->pid) return;
     kill(child->pid, child->role == ROLE_SERVER ? SIGTERM : SIGKILL);
     int64_t deadline = clock_steady() + STOP_GRACE;
     int how = 0;
     while (!reap(child, &how) && clock_steady() < deadline) pause_briefly();
-    if (!child->pid) return;
-    kill(child->pid, SIGKILL);
-    while (waitpid(child->pid, &how, 0) < 0 && errno == EINTR) continue;
+    crew_kill(child);
 }
 
 static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place) {

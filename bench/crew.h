@@ -59,6 +59,9 @@ ncs_status crew_join_workers(crew *team);
 /* Copies the end of each child's output to standard error. */
 void crew_show_output(const crew *team);
 
+/* Ends a child with SIGKILL, and waits until it is gone. */
+void crew_kill(process *child);
+
 /* Stops the children, the newest first, and removes the folder. */
 void crew_close(crew *team);
 

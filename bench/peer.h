@@ -21,6 +21,8 @@ struct peer {
     bool needs_window;
     /* Whether it takes part in a case. NULL means in all. */
     bool (*suits)(const scenario *load);
+    /* If set, it gets a case's events divided by this, so that its runs last about as long. */
+    uint64_t shortened_by;
 
     /* Starts its servers in run->crew on free loopback ports, waits until they are ready, and fills
      * run->endpoint and run->version. */
@@ -40,6 +42,17 @@ struct peer {
 
 extern const peer ncs_peer;
 extern const peer nats_peer;
+extern const peer jetstream_peer;
+extern const peer redis_peer;
+
+/* The `suits` of a peer that keeps its messages on disk. */
+bool peer_suits_stores(const scenario *load);
+
+/* The timed events in one of its runs. */
+uint64_t peer_events(const peer *system, const scenario *load);
+
+/* Starts ncservice again on the run's data, once run->server has been killed. */
+ncs_status ncs_peer_start_service(trial *run);
 
 /* Ends with NULL. Ratios compare the first with each of the others. */
 extern const peer *const peers[];

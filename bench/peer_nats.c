@@ -1,10 +1,10 @@
 /* NATS core, through libnats, tuned for the case at hand. */
-#include <nats/nats.h>
 #include <stdio.h>
 
+#include "bench/nats.h"
 #include "bench/peer.h"
 
-enum { IO_BUFFER_SIZE = 256 * 1024, NO_LIMIT = -1 };
+enum { IO_BUFFER_SIZE = 256 * 1024 };
 
 /* Port -1 is any free one. max_pending is raised so that the server neither stalls the supplier nor
  * drops a consumer as slow. */
@@ -16,19 +16,21 @@ static const char configuration[] = "host: 127.0.0.1\n"
 static natsConnection *connection;
 static natsSubscription *subscription;
 
-static ncs_status checked(natsStatus status, const char *action) {
+ncs_status nats_checked(natsStatus status, const char *action) {
     if (status == NATS_OK) return NCS_OK;
     return fail(NCS_SYSTEM, "cannot %s: %s", action, natsStatus_GetText(status));
 }
 
-static ncs_status start(trial *run) {
+ncs_status nats_start_server(trial *run, const char *more) {
+    char text[sizeof configuration + PATH_MAX];
+    snprintf(text, sizeof text, "%s%s", configuration, more);
     char path[PATH_MAX];
     char release[32];
     char port[8];
     const char *arguments[] = {"nats-server", "--config", path, NULL};
     crew *team = &run->crew;
     process *server = NULL;
-    ncs_status status = crew_write_file(team, "nats.conf", configuration, path);
+    ncs_status status = crew_write_file(team, "nats.conf", text, path);
     if (!status) status = crew_exec(team, "nats-server", arguments, &server);
     if (!status) status = crew_await_output(team, server, "Server is ready", NULL, 0);
     if (!status) status = crew_await_output(team, server, "Version:", release, sizeof release);
@@ -40,30 +42,39 @@ static ncs_status start(trial *run) {
     return NCS_OK;
 }
 
+static ncs_status start(trial *run) {
+    return nats_start_server(run, "");
+}
+
 static void on_error(natsConnection *from, natsSubscription *on, natsStatus status, void *shared) {
     (void)from;
     (void)on;
     board_fail(shared, "libnats reports: %s", natsStatus_GetText(status));
 }
 
-static ncs_status open_connection(const trial *run) {
+ncs_status nats_connect(const trial *run, natsConnection **opened) {
     natsOptions *options = NULL;
     natsStatus status = natsOptions_Create(&options);
     if (!status) status = natsOptions_SetURL(options, run->endpoint);
     if (!status) status = natsOptions_SetIOBufSize(options, IO_BUFFER_SIZE);
     if (!status) status = natsOptions_SetSendAsap(options, run->load->rate != 0);
     if (!status) status = natsOptions_SetErrorHandler(options, on_error, run->board);
-    if (!status) status = natsConnection_Connect(&connection, options);
+    if (!status) status = natsConnection_Connect(opened, options);
     natsOptions_Destroy(options);
-    return checked(status, "connect");
+    return nats_checked(status, "connect");
+}
+
+static ncs_status open_connection(const trial *run) {
+    return nats_connect(run, &connection);
 }
 
 static ncs_status publish(const void *body, size_t size) {
-    return checked(natsConnection_Publish(connection, BENCH_CHANNEL, body, (int)size), "publish");
+    return nats_checked(natsConnection_Publish(connection, BENCH_CHANNEL, body, (int)size),
+                        "publish");
 }
 
 static ncs_status flush(void) {
-    return checked(natsConnection_FlushTimeout(connection, PEER_TIMEOUT_MS), "flush");
+    return nats_checked(natsConnection_FlushTimeout(connection, PEER_TIMEOUT_MS), "flush");
 }
 
 static void on_message(natsConnection *from, natsSubscription *on, natsMsg *message,
@@ -79,8 +90,9 @@ static ncs_status open_consumer(const trial *run, tally *counter) {
     if (status) return status;
     natsStatus result =
         natsConnection_Subscribe(&subscription, connection, BENCH_CHANNEL, on_message, counter);
-    if (!result) result = natsSubscription_SetPendingLimits(subscription, NO_LIMIT, NO_LIMIT);
-    return result ? checked(result, "subscribe") : flush();
+    if (!result)
+        result = natsSubscription_SetPendingLimits(subscription, NATS_NO_LIMIT, NATS_NO_LIMIT);
+    return result ? nats_checked(result, "subscribe") : flush();
 }
 
 static void close_connection(void) {

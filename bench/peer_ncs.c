@@ -15,6 +15,9 @@
 /* Twice what the service needs for an event in an ordered backlog, besides its body. */
 enum { EVENT_ALLOWANCE = 512 };
 
+/* Where the service's command line may be cut short. */
+enum { CDB_ARGUMENT = 5, MEMORY_ARGUMENT = 7 };
+
 static ncs_client *client;
 static ncs_supplier *supplier;
 static ncs_type *type;
@@ -25,8 +28,8 @@ static ncs_status start_daemon(trial *run, const char *name, const char *const *
     return status ? status : crew_await_output(&run->crew, *daemon, "\nready", NULL, 0);
 }
 
-static ncs_status write_tree(const trial *run, char tree[PATH_MAX]) {
-    char path[PATH_MAX];
+static ncs_status write_tree(const trial *run) {
+    char tree[PATH_MAX], path[PATH_MAX];
     snprintf(tree, PATH_MAX, "%s/cdb", run->crew.folder);
     snprintf(path, sizeof path, "%s/cdb/channels", run->crew.folder);
     if (mkdir(tree, 0700) != 0 || mkdir(path, 0700) != 0)
@@ -35,20 +38,21 @@ static ncs_status write_tree(const trial *run, char tree[PATH_MAX]) {
                            path);
 }
 
-static ncs_status start_service(trial *run) {
+ncs_status ncs_peer_start_service(trial *run) {
     const scenario *load = run->load;
-    char program[PATH_MAX], data[PATH_MAX], tree[PATH_MAX], memory[32];
+    char program[PATH_MAX], data[PATH_MAX], tree[PATH_MAX], memory[32], name[32];
     snprintf(program, sizeof program, "%s/ncservice", run->options->programs);
     snprintf(data, sizeof data, "%s/data", run->crew.folder);
+    snprintf(tree, sizeof tree, "%s/cdb", run->crew.folder);
     snprintf(memory, sizeof memory, "%" PRIu64,
              256 * MIB + load->events * (load->body_size + EVENT_ALLOWANCE));
-    const char *plain[] = {program, "--naming", run->endpoint, "--data", data, NULL};
-    const char *configured[] = {program, "--naming", run->endpoint, "--data", data,
-                                "--cdb", tree,       "--memory",    memory,   NULL};
-    ncs_status status = load->settings ? write_tree(run, tree) : NCS_OK;
-    process *daemon = NULL;
-    return status ? status
-                  : start_daemon(run, "ncservice", load->settings ? configured : plain, &daemon);
+    const char *arguments[] = {program, "--naming", run->endpoint, "--data", data,
+                               "--cdb", tree,       "--memory",    memory,   NULL};
+    if (!load->settings) arguments[CDB_ARGUMENT] = NULL;
+    if (load->persistent) arguments[MEMORY_ARGUMENT] = NULL;
+    /* Each life has its own output, in which to look for "ready". */
+    snprintf(name, sizeof name, run->server ? "ncservice-%zu" : "ncservice", run->crew.count);
+    return start_daemon(run, name, arguments, &run->server);
 }
 
 static ncs_status start(trial *run) {
@@ -63,7 +67,8 @@ static ncs_status start(trial *run) {
     if (status) return status;
     status =
         crew_await_output(&run->crew, daemon, "listening on ", run->endpoint, sizeof run->endpoint);
-    return status ? status : start_service(run);
+    if (!status && run->load->settings) status = write_tree(run);
+    return status ? status : ncs_peer_start_service(run);
 }
 
 static ncs_status open_supplier(const trial *run) {

@@ -59,11 +59,12 @@ static json_t *pack_peers(const comparison *contest) {
     int failed = 0;
     for (size_t i = 0; i < contest->count; i++) {
         const series *entry = &contest->entries[i];
-        json_t *item =
-            json_pack("{s:s, s:s, s:b, s:o, s:o, s:o}", "name", entry->peer->name, "version",
-                      entry->version, "reliable", series_undisturbed(entry) > 0, "figures",
-                      pack_figures(contest, i), "stolen", pack_spread(series_stolen(entry)), "runs",
-                      pack_runs(entry, contest->load.method->metrics));
+        json_t *item = json_pack("{s:s, s:s, s:I, s:b, s:o, s:o, s:o}", "name", entry->peer->name,
+                                 "version", entry->version, "events",
+                                 (json_int_t)peer_events(entry->peer, &contest->load), "reliable",
+                                 series_undisturbed(entry) > 0, "figures", pack_figures(contest, i),
+                                 "stolen", pack_spread(series_stolen(entry)), "runs",
+                                 pack_runs(entry, contest->load.method->metrics));
         failed |= json_array_append_new(list, item);
     }
     return unless_failed(list, failed);

@@ -29,6 +29,7 @@ typedef struct method {
 extern const method throughput_method;
 extern const method latency_method;
 extern const method backlog_method;
+extern const method restart_method;
 
 typedef struct scenario {
     const char *name;
@@ -39,9 +40,10 @@ typedef struct scenario {
     uint64_t events;  /* timed events in a run */
     uint64_t rate;    /* events a second, for which peers tune for delay; 0 is full speed */
     uint64_t runs;    /* unless --runs is given; 0 for that flag's default */
-    /* The channel's settings file, or NULL. A case with one is for ncservice alone, which then has
-     * the memory to hold all of its events. */
+    /* The channel's settings file, or NULL. Unless it is persistent, a case with one is for
+     * ncservice alone, which then has the memory to hold all of its events. */
     const char *settings;
+    bool persistent; /* the settings keep events on disk */
 } scenario;
 
 /* Ends with a NULL name. */

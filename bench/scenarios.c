@@ -1,6 +1,8 @@
 /* The table of cases. */
 #include "bench/scenario.h"
 
+#define PERSISTENT "EventReliability: Persistent\n"
+
 const scenario scenarios[] = {
     {"one-to-one", "one supplier to one consumer, at full speed", &throughput_method,
      .consumers = 1, .body_size = 128, .events = 5000000},
@@ -11,5 +13,11 @@ const scenario scenarios[] = {
     {"priority-drain", "a backlog in priority order, against one a tenth its size", &backlog_method,
      .consumers = 1, .body_size = 128, .events = 1000000, .runs = 3,
      .settings = "OrderPolicy: PriorityOrder\n"},
+    {"persistent", "one supplier to one consumer, stored on disk", &throughput_method,
+     .consumers = 1, .body_size = 128, .events = 3000000, .settings = PERSISTENT,
+     .persistent = true},
+    {"restart", "from a start after SIGKILL to a stored event, against a tenth as many stored",
+     &restart_method, .consumers = 1, .body_size = 128, .events = 10000000, .runs = 3,
+     .settings = PERSISTENT, .persistent = true},
     {0},
 };

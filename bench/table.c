@@ -17,9 +17,11 @@ static void print_spread(const char *title, const series *entry, spread values, 
            values.median / scale, decimals, values.least / scale, decimals, values.most / scale);
 }
 
-static void print_note(const series *entry) {
+static void print_note(const series *entry, const scenario *load) {
     size_t undisturbed = series_undisturbed(entry);
     printf("  %s: %s; ", entry->peer->name, entry->version);
+    if (entry->peer->shortened_by)
+        printf("%" PRIu64 " events a run; ", peer_events(entry->peer, load));
     if (undisturbed)
         printf("%zu of %zu runs counted, nothing lost\n", undisturbed, entry->count);
     else
@@ -46,7 +48,7 @@ void table_print_case(const comparison *contest) {
         print_spread(i ? "" : "% of CPU stolen", entry, series_stolen(entry), 0.01);
         putchar('\n');
     }
-    for (size_t i = 0; i < contest->count; i++) print_note(&contest->entries[i]);
+    for (size_t i = 0; i < contest->count; i++) print_note(&contest->entries[i], load);
     putchar('\n');
     fflush(stdout);
 }

@@ -24,6 +24,7 @@ struct trial {
     const peer *peer;
     crew crew;
     board *board;
+    process *server; /* ncservice; the other peers leave it NULL */
     char endpoint[128];
     char version[VERSION_SIZE];
 };

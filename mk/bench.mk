@@ -2,8 +2,8 @@
 # BENCH_FLAGS goes to the program: make bench BENCH_FLAGS='--case latency --runs 3'
 
 BENCH_FLAGS ?=
-BENCH_PACKAGES := nats-server libnats-dev
-BENCH_LIBS := -lnats
+BENCH_PACKAGES := nats-server libnats-dev redis-server libhiredis-dev
+BENCH_LIBS := -lnats -lhiredis
 BENCH_OBJECTS := $(call objects,$(wildcard bench/*.c)) $(call generated,$(wildcard bench/*.proto))
 
 .PHONY: bench bench-packages

@@ -20,7 +20,7 @@ BUILD_PACKAGES := $(foreach need,$(BUILD_NEEDS),$(firstword $(subst =, ,$(need))
 PACKAGES_FOR_demo := $(BUILD_PACKAGES)
 PACKAGES_FOR_bench := $(BUILD_PACKAGES)
 PACKAGES_FOR_test := $(BUILD_PACKAGES) libcmocka-dev
-PACKAGES_FOR_lint := $(PACKAGES_FOR_test) libnats-dev clang-format clang-tidy shellcheck
+PACKAGES_FOR_lint := $(PACKAGES_FOR_test) libnats-dev libhiredis-dev clang-format clang-tidy shellcheck
 PACKAGES_FOR_format := clang-format
 WANTED_PACKAGES := $(sort $(foreach goal,$(MAKECMDGOALS),$(PACKAGES_FOR_$(goal))))
 
