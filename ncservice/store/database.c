@@ -151,7 +151,7 @@ static uint32_t big_endian(const uint8_t *bytes) {
  * descriptor is SQLite's, because closing one of our own would drop this process's locks. */
 static ncs_status check_header(database *self) {
     sqlite3_file *file = NULL;
-    uint8_t header[HEADER_SIZE];
+    uint8_t header[HEADER_SIZE] = {0};
     int code = sqlite3_file_control(self->handle, "main", SQLITE_FCNTL_FILE_POINTER, &file);
     if (!code) code = file->pMethods->xRead(file, header, sizeof header, 0);
     if (code && code != SQLITE_IOERR_SHORT_READ) return database_fail(self, code, "read");
