@@ -33,6 +33,8 @@ int main(int argc, char **argv) {
          .help = "where services keep their state; by default $XDG_STATE_HOME/ncservice"},
         {"memory", FLAG_SIZE, &options.engine.memory, .help = "the memory budget for events",
          .fallback = "256M"},
+        {"disk", FLAG_SIZE, &options.engine.disk,
+         .help = "the disk budget for backlogs and persistent channels", .fallback = "10G"},
         {"grace", FLAG_DURATION, &options.engine.grace,
          .help = "how long a client's place is kept for it to return", .fallback = "10s"},
         {"client-timeout", FLAG_DURATION, &options.engine.client_timeout,

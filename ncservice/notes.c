@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/table.h"
 #include "schemas/frame.h"
@@ -22,26 +21,6 @@ struct notes {
     table earlier;
     char path[PATH_MAX];
 };
-
-static ncs_status find_path(notes *self, const char *data, const char *service) {
-    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME"), *under = "";
-    if (!data) {
-        bool has_state = state && *state == '/';
-        data = has_state ? state : home;
-        under = has_state ? "/ncservice" : "/.local/state/ncservice";
-    }
-    if (!data || !*data) return fail(NCS_INVALID, "give the service a folder with --data");
-    int length = snprintf(self->path, sizeof self->path, "%s%s/%s/channels", data, under, service);
-    if (length >= (int)sizeof self->path) return fail(NCS_INVALID, "the --data path is too long");
-    for (char *slash = self->path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (mkdir(self->path, 0700) != 0 && errno != EEXIST)
-            return fail(NCS_SYSTEM, "cannot create %s: %s; choose another folder with --data",
-                        self->path, strerror(errno));
-        *slash = '/';
-    }
-    return NCS_OK;
-}
 
 static ncs_status read_earlier(notes *self) {
     char line[256];
@@ -66,18 +45,14 @@ static void forget_earlier(notes *self) {
     }
 }
 
-ncs_status notes_open(const char *data, const char *service, const logger *log, notes **opened) {
+ncs_status notes_open(const char *path, const logger *log, notes **opened) {
     notes *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
     self->log = log;
-    ncs_status status = find_path(self, data, service);
-    if (!status) {
-        self->file = fopen(self->path, "a+e");
-        status = self->file
-                     ? read_earlier(self)
-                     : fail(NCS_SYSTEM, "cannot open %s: %s; choose another folder with --data",
-                            self->path, strerror(errno));
-    }
+    snprintf(self->path, sizeof self->path, "%s", path);
+    self->file = fopen(path, "a+e");
+    ncs_status status = self->file ? read_earlier(self)
+                                   : fail(NCS_SYSTEM, "cannot open %s: %s", path, strerror(errno));
     if (status) notes_close(&self);
     *opened = self;
     return status;

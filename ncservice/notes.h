@@ -8,8 +8,7 @@
 
 typedef struct notes notes;
 
-/* A NULL `data` means $XDG_STATE_HOME/ncservice. The service's own folder under it is created. */
-ncs_status notes_open(const char *data, const char *service, const logger *log, notes **opened);
+ncs_status notes_open(const char *path, const logger *log, notes **opened);
 void notes_close(notes **self);
 
 /* Whether an earlier run noted the channel. */

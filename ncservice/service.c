@@ -4,16 +4,22 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "naming/registrar.h"
+#include "ncservice/folder.h"
 #include "ncservice/notes.h"
+#include "ncservice/store/store.h"
 #include "transport/router.h"
 #include "transport/socket.h"
+
+enum { STORE_COUNT = 2 }; /* by store_mode */
 
 typedef struct service {
     process *host;
     engine *engine;
     router *router;
     registrar *registrar;
+    folder folder;
     notes *notes;
+    store *stores[STORE_COUNT];
     moment now; /* read once for each turn of the loop */
 } service;
 
@@ -59,21 +65,52 @@ static ncs_status configure(void *user, const cdb *tree) {
     return engine_configure(self->engine, tree, self->now);
 }
 
+static ncs_status restore(void *user, const storage_row *row) {
+    service *self = user;
+    return engine_restore(self->engine, row, self->now);
+}
+
+static ncs_status open_data(service *self, const service_options *options) {
+    const folder *own = &self->folder;
+    ncs_status status = folder_open(&self->folder, options->data, options->engine.name);
+    if (!status)
+        status = store_open(folder_file(own, "store.db").text, STORE_DURABLE,
+                            &self->stores[STORE_DURABLE]);
+    if (!status)
+        status = store_open(folder_file(own, "backlog.db").text, STORE_SCRATCH,
+                            &self->stores[STORE_SCRATCH]);
+    return status ? status
+                  : notes_open(folder_file(own, "channels").text, &self->host->log, &self->notes);
+}
+
+static ncs_status start_engine(service *self, const engine_options *tuning) {
+    store *durable = self->stores[STORE_DURABLE];
+    engine_host host = {send_to_peer,
+                        dismiss_peer,
+                        channel_changed,
+                        had_channel,
+                        self,
+                        &self->host->log,
+                        store_storage(durable),
+                        store_storage(self->stores[STORE_SCRATCH])};
+    self->engine = engine_new(tuning, &host);
+    if (!self->engine) return fail_memory();
+    ncs_status status = configure(self, self->host->tree);
+    if (!status) status = store_visit(durable, restore, self);
+    if (!status) engine_restored(self->engine, store_used(durable));
+    return status;
+}
+
 static ncs_status start(service *self, const service_options *options) {
     process *host = self->host;
     engine_options tuning = options->engine;
     tuning.max_connections = host->max_connections;
     ncs_status status = identity_new(&tuning.instance);
     if (!status && options->advertise) status = endpoint_check(options->advertise, false);
-    if (status) return status;
-    self->engine = engine_new(&tuning, &(engine_host){send_to_peer, dismiss_peer, channel_changed,
-                                                      had_channel, self, &host->log});
-    if (!self->engine) return fail_memory();
-    status = configure(self, host->tree);
     if (!status)
         status = router_open(host->context, options->listen,
                              &(router_events){on_frame, on_gone, self, &host->log}, &self->router);
-    if (!status) status = notes_open(options->data, tuning.name, &host->log, &self->notes);
+    if (!status) status = open_data(self, options);
     if (status) return status;
     registrar_options registration = {
         .context = host->context,
@@ -85,7 +122,8 @@ static ncs_status start(service *self, const service_options *options) {
         .user = self,
         .log = &host->log,
     };
-    return registrar_new(&registration, &self->registrar);
+    status = registrar_new(&registration, &self->registrar);
+    return status ? status : start_engine(self, &tuning);
 }
 
 /* By the end of the first grace period, the consumers of earlier runs have returned or never will.
@@ -98,8 +136,11 @@ static void renew_notes(service *self) {
 }
 
 static ncs_status loop(service *self, int64_t grace) {
-    struct pollfd fds[1 + ROUTER_FD_COUNT + REGISTRAR_FD_COUNT] = {{0}};
+    struct pollfd fds[1 + ROUTER_FD_COUNT + REGISTRAR_FD_COUNT + STORE_COUNT] = {{0}};
     struct pollfd *router_fds = fds + 1, *registrar_fds = router_fds + ROUTER_FD_COUNT;
+    struct pollfd *store_fds = registrar_fds + REGISTRAR_FD_COUNT;
+    for (int i = 0; i < STORE_COUNT; i++)
+        store_fds[i] = (struct pollfd){.fd = store_descriptor(self->stores[i]), .events = POLLIN};
     bool announced = false;
     int64_t notes_due = NEVER;
     router_descriptors(self->router, router_fds);
@@ -108,6 +149,10 @@ static ncs_status loop(service *self, int64_t grace) {
         self->now = read_clocks();
         int64_t now = self->now.steady;
         process_reload(self->host, configure, self);
+        for (int i = 0; i < STORE_COUNT; i++)
+            for (storage_job *job;
+                 store_fds[i].revents && (job = store_take(self->stores[i], false));)
+                engine_finish_job(self->engine, job, self->now);
         router_run(self->router, router_fds, now);
         int64_t engine_due = engine_advance(self->engine, self->now);
 
@@ -132,13 +177,32 @@ static ncs_status loop(service *self, int64_t grace) {
     return NCS_OK;
 }
 
+/* The clock stands still here, so a write that fails is not tried again. */
+static void finish_writing(service *self) {
+    for (bool busy = true; busy;) {
+        engine_stop(self->engine);
+        engine_advance(self->engine, self->now);
+        busy = false;
+        for (int i = 0; i < STORE_COUNT; i++) {
+            for (storage_job *job; (job = store_take(self->stores[i], true)); busy = true)
+                engine_finish_job(self->engine, job, self->now);
+        }
+    }
+}
+
 ncs_status service_run(process *host, const service_options *options) {
-    service self = {.host = host, .now = read_clocks()};
+    service self = {.host = host, .folder.fd = -1, .now = read_clocks()};
     ncs_status status = start(&self, options);
-    if (!status) status = loop(&self, options->engine.grace);
+    if (!status) {
+        failure outcome = failure_keep(loop(&self, options->engine.grace));
+        finish_writing(&self);
+        status = failure_restore(&outcome);
+    }
     engine_free(&self.engine);
     registrar_free(&self.registrar);
     router_close(&self.router);
     notes_close(&self.notes);
+    for (int i = 0; i < STORE_COUNT; i++) store_close(&self.stores[i]);
+    folder_close(&self.folder);
     return status;
 }

@@ -54,6 +54,7 @@ static void let_go(attachment *self, phase next, ncs_status status) {
 
 static bool may_retry(const attachment *self, ncs_status status) {
     if (status == NCS_CLOSED) return false;
+    if (status == NCS_BUSY) return true;
     if (self->opened) return self->client->reconnect;
     return status == NCS_UNREACHABLE && self->client->wait_ms;
 }
@@ -73,11 +74,11 @@ void attachment_lose(attachment *self, ncs_status status) {
     if (was_attached) {
         report(self, NCS_STATE_RECONNECTING, self->trouble.text);
         self->rest = 0;
-    } else if (status != NCS_UNREACHABLE && status != earlier) {
+    } else if (status != NCS_UNREACHABLE && status != NCS_BUSY && status != earlier) {
         client_log(self->client, NCS_LOG_WARNING, "cannot return to channel \"%s\" yet: %s",
                    self->channel, self->trouble.text);
     }
-    schedule(self, self->rest);
+    schedule(self, status == NCS_BUSY ? MIN(self->rest, 2 * SHORTEST_REST) : self->rest);
     self->rest =
         MIN(MAX(2 * self->rest, SHORTEST_REST), MIN(LONGEST_REST, self->client->check_interval));
 }
@@ -375,7 +376,8 @@ ncs_status attachment_open(attachment *self, const char *channel, const char *na
     while (!status && !self->opened && self->phase != PHASE_ENDED) {
         /* An answer may take the whole timeout, but absent daemons are waited for only as asked. */
         waiter now = patience;
-        if (self->phase == PHASE_RESTING) now.deadline = daemons_due;
+        if (self->phase == PHASE_RESTING && self->trouble.status != NCS_BUSY)
+            now.deadline = daemons_due;
         status = client_wait(client, &now);
     }
     if (self->opened) return NCS_OK;

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "base/name.h"
+
 static void *run(void *consumer) {
     ncs_consumer *self = consumer;
     ncs_client *client = self->base.client;
@@ -82,6 +84,23 @@ static void stop(attachment *base) {
     heed(base);
 }
 
+/* Only a durable consumer needs the service to hear of it. */
+static ncs_status leave(ncs_consumer *self, const waiter *patience) {
+    attachment *base = &self->base;
+    ncs_status status = self->durable ? attachment_await(base, patience) : NCS_OK;
+    failure outcome = failure_keep(status);
+    receiving_acknowledge(self);
+    Ncs__Response *answer = NULL;
+    attachment_detach(base, patience, &answer);
+    bool answered = answer;
+    response_free(answer);
+    if (answered || !self->durable || status == NCS_CLOSED) return NCS_OK;
+    return fail(status ? status : NCS_TIMEOUT,
+                "the place of durable consumer \"%s\" may not be stored, so its last events may "
+                "come again: %s",
+                self->durable, status ? outcome.text : "the service did not confirm it");
+}
+
 static ncs_status close_consumer(attachment *base) {
     ncs_consumer *self = consumer_of(base);
     ncs_client *client = base->client;
@@ -93,10 +112,10 @@ static ncs_status close_consumer(attachment *base) {
     failure outcome = failure_keep(status);
     /* A handler that closes its own consumer has dealt with its events. */
     if (worker_is_current(&self->thread)) atomic_fetch_add(&self->settled, self->running_events);
-    receiving_acknowledge(self);
     timer_cancel(&client->timers, &self->tick);
     patience = waiter_start(client, client->timeout_ms);
-    attachment_detach(base, &patience, NULL);
+    status = leave(self, &patience);
+    if (status && !outcome.status) outcome = failure_keep(status);
 
     handlers *chosen = self->handlers;
     self->handlers = NULL;
@@ -112,6 +131,7 @@ static void destroy(attachment *base) {
     LIST_EACH (each, &self->inbox, letter, in_inbox) receiving_free_letter(each);
     origins_free(&self->origins);
     dispatch_free(self);
+    free(self->durable);
     pthread_cond_destroy(&self->letter_came);
 }
 
@@ -155,8 +175,15 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
     if (status) return status;
     if ((unsigned)chosen.discard > NCS_DISCARD_SOONEST_DEADLINE)
         return fail(NCS_INVALID, "%d is no ncs_discard", (int)chosen.discard);
+    if ((unsigned)chosen.from > NCS_FROM_LAST)
+        return fail(NCS_INVALID, "%d is no ncs_from", (int)chosen.from);
+    if (chosen.durable && name_check_word("durable name", chosen.durable)) return NCS_INVALID;
     ncs_consumer *self = calloc(1, sizeof *self);
-    if (!self) return fail_memory();
+    if (self && chosen.durable) self->durable = strdup(chosen.durable);
+    if (!self || (chosen.durable && !self->durable)) {
+        free(self);
+        return fail_memory();
+    }
     self->base.client = client;
     self->base.kind = &consumer_kind;
     self->base.on_state = chosen.on_state;
@@ -166,7 +193,7 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
     origins_init(&self->origins);
     receiving_init(self);
     client_enter(client);
-    status = start(self, channel, chosen.name);
+    status = start(self, channel, chosen.name ? chosen.name : chosen.durable);
     client_leave(client);
     if (!status) *consumer = self;
     return status;

@@ -29,11 +29,12 @@ typedef struct letter {
     uint32_t left;       /* events */
 } letter;
 
-enum { LOSS_REASONS = NCS_LOSS_PURGED + 1 };
+enum { LOSS_REASONS = NCS_LOSS_DAMAGED + 1 };
 
 struct ncs_consumer {
     attachment base;
-    ncs_consumer_options options; /* but for the name */
+    ncs_consumer_options options; /* but for the names */
+    char *durable;
 
     /* What it wants. */
     handlers *handlers;

@@ -20,6 +20,7 @@ static const struct {
     [NCS_LOSS_LIMIT] = {"limit", "had to be discarded at a limit on pending events"},
     [NCS_LOSS_EXPIRED] = {"expired", "expired unhandled"},
     [NCS_LOSS_PURGED] = {"purged", "got purged by an operator"},
+    [NCS_LOSS_DAMAGED] = {"damaged", "could not be read back from the service's disk"},
 };
 
 const char *ncs_loss_reason_name(ncs_loss_reason reason) {

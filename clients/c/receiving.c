@@ -90,6 +90,7 @@ static ncs_status take_losses(ncs_consumer *self, const Ncs__Losses *losses) {
         [NCS_LOSS_LIMIT] = losses->limit,
         [NCS_LOSS_EXPIRED] = losses->expired,
         [NCS_LOSS_PURGED] = losses->purged,
+        [NCS_LOSS_DAMAGED] = losses->damaged,
     };
     for (int i = 0; i < LOSS_REASONS; i++) {
         self->untold[i] += totals[i] - MIN(totals[i], self->withheld[i]);
@@ -164,6 +165,7 @@ ncs_status receiving_attach(attachment *base, Ncs__Attach *attach) {
     if (!state.interest) return fail_memory();
     state.received = self->received - self->session_start;
     state.ack = &ack;
+    if (self->durable) state.durable = self->durable;
     attach->role_case = NCS__ATTACH__ROLE_CONSUMER;
     attach->consumer = &state;
     self->unsynced = false;
@@ -173,10 +175,9 @@ ncs_status receiving_attach(attachment *base, Ncs__Attach *attach) {
 }
 
 ncs_status receiving_attached(attachment *base, const Ncs__Attached *answer, bool new_session) {
-    (void)answer;
     ncs_consumer *self = consumer_of(base);
-    if (!add_letter(self, new_session && self->ready ? LETTER_AFTER_GAP : LETTER_ATTACHED))
-        return fail_memory();
+    bool gap = answer->gap || (new_session && self->ready && !answer->kept);
+    if (!add_letter(self, gap ? LETTER_AFTER_GAP : LETTER_ATTACHED)) return fail_memory();
     if (new_session) {
         self->session_start = self->received;
         self->slow_acknowledged = 0;

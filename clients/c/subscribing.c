@@ -16,6 +16,8 @@ Ncs__Interest *subscribing_interest(const ncs_consumer *self, const handlers *ch
     wants->max_events = self->options.max_events;
     wants->discard_policy = self->options.discard;
     wants->prefetch = self->options.prefetch;
+    wants->from = self->options.from;
+    wants->from_time = self->options.from_time;
     return wants;
 }
 

@@ -238,7 +238,10 @@ static ncs_status finish(ncs_supplier *self, int timeout_ms) {
         Ncs__Response *answer = NULL;
         attachment_detach(base, &patience, &answer);
         bool answered = answer && answer->body_case == NCS__RESPONSE__BODY_PROGRESS;
-        if (answered) outbox_accept(&self->outbox, answer->progress->accepted);
+        if (answered) {
+            outbox_accept(&self->outbox, answer->progress->accepted);
+            self->outbox.doubtful = MAX(self->outbox.doubtful, answer->progress->undecided);
+        }
         response_free(answer);
         outbox_abandon(&self->outbox, answered, cause.text);
         client_broadcast(base->client);

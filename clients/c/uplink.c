@@ -273,6 +273,9 @@ static void take_response(uplink *self, Ncs__Response **response) {
         if (about) attachment_take_notice(about, status, response);
     } else if (status) {
         uplink_break(self, status);
+    } else if ((*response)->body_case == NCS__RESPONSE__BODY_CHALLENGE) {
+        Ncs__Request alive = request_empty(NCS__REQUEST__BODY_PING);
+        uplink_tell(self, &alive);
     }
 }
 

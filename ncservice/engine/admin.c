@@ -30,21 +30,12 @@ static ncs_status send_json(const connection *client, uint32_t id, json_t *json)
 }
 
 static ncs_status send_types(const connection *client, uint32_t id, const channel *subject) {
-    size_t count = table_count(&subject->types);
     Ncs__Report report = NCS__REPORT__INIT;
-    Ncs__Type *types = calloc(count + 1, sizeof *types);
-    report.types = calloc(count + 1, sizeof(void *));
-    ncs_status status = types && report.types ? NCS_OK : fail_memory();
-    TABLE_EACH (each, &subject->types, const known_type, in_table) {
-        if (status) break;
-        type_to_wire(each->newest, &types[report.n_types]);
-        report.types[report.n_types] = &types[report.n_types];
-        report.n_types++;
-    }
-    if (!status) send_report(client, id, &report);
+    report.types = known_types_to_wire(subject, &report.n_types);
+    if (!report.types) return fail_memory();
+    send_report(client, id, &report);
     free(report.types);
-    free(types);
-    return status;
+    return NCS_OK;
 }
 
 /* A name counts before an id. */
@@ -57,7 +48,9 @@ static ncs_status find_consumer(const channel *subject, const char *wanted, cons
         snprintf(number, sizeof number, "%" PRIu64, each->member.number);
         if (strcmp(number, wanted) == 0) numbered = each;
         spelling_offer(&nearest, each->member.name);
-        if (strcmp(each->member.name, wanted) != 0) continue;
+        const char *durable = each->member.durable;
+        if (strcmp(each->member.name, wanted) != 0 && (!durable || strcmp(durable, wanted) != 0))
+            continue;
         *found = each;
         namesakes++;
     }
@@ -81,7 +74,7 @@ static void kick(member *unwanted) {
 }
 
 /* Answers if it succeeds. */
-static ncs_status act(const connection *client, uint32_t id, const Ncs__Admin *admin) {
+static ncs_status act(connection *client, uint32_t id, const Ncs__Admin *admin) {
     if (admin->action == NCS__ADMIN__ACTION__CHANNELS)
         return send_json(client, id, report_channels(client->engine));
     channel *subject = NULL;
@@ -89,6 +82,7 @@ static ncs_status act(const connection *client, uint32_t id, const Ncs__Admin *a
     if (status) return status;
     Ncs__Report report = NCS__REPORT__INIT;
     consumer *reader = NULL;
+    bool stored = subject->keeps_members;
     switch (admin->action) {
     case NCS__ADMIN__ACTION__INFO:
         return send_json(client, id, report_channel(subject));
@@ -112,11 +106,19 @@ static ncs_status act(const connection *client, uint32_t id, const Ncs__Admin *a
     default:
         return fail(NCS_UNSUPPORTED, "the service knows no such action");
     }
-    if (!status) send_report(client, id, &report);
-    return status;
+    if (status) return status;
+    /* What the operator is told has been done must not come undone in a crash. */
+    archive *durable = &client->engine->archives[ARCHIVE_DURABLE];
+    Ncs__Response response = response_with(id, 0, NCS_OK);
+    SET_RESPONSE(response, report, REPORT, &report);
+    if (stored)
+        archive_promise(durable, archive_hurry(durable), client, &response);
+    else
+        connection_respond(client, &response);
+    return NCS_OK;
 }
 
-void admin_serve(const connection *client, const Ncs__Request *request) {
+void admin_serve(connection *client, const Ncs__Request *request) {
     ncs_status status = act(client, request->id, request->admin);
     if (status) connection_answer(client, request, status);
 }

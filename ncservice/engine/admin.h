@@ -4,6 +4,6 @@
 
 #include "ncservice/engine/state.h"
 
-void admin_serve(const connection *client, const Ncs__Request *request);
+void admin_serve(connection *client, const Ncs__Request *request);
 
 #endif

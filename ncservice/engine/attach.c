@@ -7,6 +7,7 @@
 #include "ncservice/engine/channel.h"
 #include "ncservice/engine/connection.h"
 #include "ncservice/engine/consumer.h"
+#include "ncservice/engine/durable.h"
 #include "ncservice/engine/supplier.h"
 
 bool attach_follows_restart(const engine *owner, const Ncs__Attach *attach) {
@@ -27,18 +28,36 @@ ncs_status attach_confirm(const member *self, const Ncs__Request *request,
     return NCS_OK;
 }
 
-/* Those that are away give their places up to a newcomer. */
+/* Those that are away give their places up to a newcomer; a durable one that is away takes none. */
 static ncs_status make_place(channel *home, const role *kind) {
     bool supplies = kind->index == ROLE_SUPPLIER;
-    int64_t limit = supplies ? home->settings->max_suppliers : home->settings->max_consumers;
-    int64_t *count = &home->counts[kind->index];
+    int64_t limit = supplies ? home->settings->max_suppliers : home->settings->max_consumers,
+            count = 0;
     if (!limit) return NCS_OK;
     LIST_EACH (each, &home->roles[kind->index], member, in_channel)
-        if (*count >= limit && !each->connection) member_remove(each, "a newcomer needs its place");
-    if (*count < limit) return NCS_OK;
+        count += each->connection || !each->durable;
+    LIST_EACH (each, &home->roles[kind->index], member, in_channel) {
+        if (count < limit || each->connection || each->durable) continue;
+        member_remove(each, "a newcomer needs its place");
+        count--;
+    }
+    if (count < limit) return NCS_OK;
     return fail(NCS_LIMIT,
                 "channel \"%s\" takes no more %ss: %s is %" PRId64 "; close one, or raise it",
                 home->name, kind->noun, supplies ? "MaxSuppliers" : "MaxConsumers", limit);
+}
+
+/* Finds a place for an identity that has none: a durable one that it takes over, or a new one. */
+static ncs_status find_place(channel *home, const connection *client, const Ncs__Attach *attach,
+                             const role *kind, const identity *id, member **place, bool *is_new) {
+    member_facts facts = {*id, attach->name, client->host, NULL, client->pid};
+    if (kind == &consumer_role && *attach->consumer->durable)
+        facts.durable = attach->consumer->durable;
+    ncs_status status = facts.durable ? durable_claim(home, attach, place) : NCS_OK;
+    if (!status && !(*place && (*place)->connection)) status = make_place(home, kind);
+    if (status) return status;
+    *is_new = !*place;
+    return *place ? durable_hand_over(*place, &facts) : member_new(kind, home, &facts, place);
 }
 
 static ncs_status admit(connection *client, const Ncs__Request *request, const role *kind,
@@ -57,12 +76,12 @@ static ncs_status admit(connection *client, const Ncs__Request *request, const r
         return fail(NCS_INVALID, "the handle or the identity is in use");
     if (self && attach->attempt < self->attempt)
         return fail(NCS_UNREACHABLE, "a later request has overtaken this one");
-    bool is_new = !self;
-    if (is_new) {
+    bool is_new = false;
+    if (!self)
+        status = find_place(home, client, attach, kind, id, &self, &is_new);
+    else if (self->durable && !self->connection)
         status = make_place(home, kind);
-        if (!status) status = member_new(kind, home, id, attach->name, client, &self);
-        if (status) return status;
-    }
+    if (status) return status;
     self->attempt = attach->attempt;
     status = member_connect(self, client, request->handle);
     if (!status) status = kind->attach(self, request);

@@ -8,6 +8,7 @@
 
 #include "base/units.h"
 #include "ncservice/engine/consumer.h"
+#include "ncservice/engine/spill.h"
 
 static uint64_t committed(const engine *owner) {
     return owner->used + owner->reserved;
@@ -26,10 +27,13 @@ bool budget_has_room(const channel *home, uint64_t bytes) {
     return home->bytes == 0 && (bytes <= SUPPLIER_ALLOWANCE || committed(owner) <= memory);
 }
 
-bool budget_is_overdrawn(const channel *home) {
-    uint64_t memory = home->engine->options.memory;
-    return home->bytes &&
-           home->engine->used > (home->bytes > memory / 16 ? memory / 8 * 7 : memory);
+bool budget_lets_in(const channel *home) {
+    const engine *owner = home->engine;
+    if (home->keeps_events && (owner->archives[ARCHIVE_DURABLE].trouble.status ||
+                               (spill_disk_is_spent(owner) && shelf_is_backlogged(home))))
+        return false;
+    uint64_t memory = owner->options.memory;
+    return !home->bytes || owner->used <= (home->bytes > memory / 16 ? memory / 8 * 7 : memory);
 }
 
 uint64_t budget_spare(const engine *owner, uint64_t wanted) {
@@ -43,12 +47,16 @@ bool budget_is_tight(const engine *owner) {
     return committed(owner) > owner->options.memory / 2;
 }
 
-void budget_explain(const channel *home) {
+static uint64_t backlog_of(const channel *one) {
+    const consumer *slowest = channel_slowest(one);
+    return slowest ? slowest->queue.pending : 0;
+}
+
+static void name_culprit(const channel *home) {
     const channel *fullest = home;
-    bool at_limit = ledger_room(home) == 0;
-    if (!home->bytes) {
+    if (!backlog_of(home) && !home->held && !home->shelf.periods.size) {
         TABLE_EACH (each, &home->engine->channels, const channel, in_table)
-            if (each->bytes > fullest->bytes) fullest = each;
+            if (backlog_of(each) > backlog_of(fullest)) fullest = each;
     }
     const consumer *slowest = channel_slowest(fullest);
     if (slowest)
@@ -56,14 +64,28 @@ void budget_explain(const channel *home) {
                   slowest->queue.pending);
     else if (fullest->held)
         error_set("events are kept for consumers to return after the restart");
+    else if (fullest->shelf.periods.size)
+        error_set("its Retention holds the events");
     else
-        error_set("other suppliers hold all the credit");
+        error_set("no consumer is behind");
     if (fullest != home) error_set("%s on channel \"%s\"", ncs_last_error(), fullest->name);
+}
+
+void budget_explain(const channel *home) {
+    const engine *owner = home->engine;
+    const archive *disk = &owner->archives[shelf_archive(home)];
+    name_culprit(home);
     error_set("channel \"%s\" is full: %s", home->name, ncs_last_error());
-    if (at_limit)
+    if (disk->trouble.status)
+        error_set("%s, and the service cannot write to its disk: %s", ncs_last_error(),
+                  disk->trouble.text);
+    else if (ledger_room(home) == 0)
         error_set("%s, and MaxQueueLength is %" PRId64, ncs_last_error(),
                   home->settings->max_queue_length);
+    else if (disk->storage && spill_disk_is_spent(owner))
+        error_set("%s, and the service's --disk of %s is spent", ncs_last_error(),
+                  format_size(owner->options.disk).text);
     else
         error_set("%s, and the service's --memory of %s is spent", ncs_last_error(),
-                  format_size(home->engine->options.memory).text);
+                  format_size(owner->options.memory).text);
 }

@@ -18,9 +18,9 @@ static inline void budget_refund(channel *home, size_t bytes) {
 /* Whether a supplier of this channel may be given `bytes` more credit. */
 bool budget_has_room(const channel *home, uint64_t bytes);
 
-/* Whether the channel must not even accept what it gave credit for. Credit covers a batch's bytes,
- * but its claims can take more than those. */
-bool budget_is_overdrawn(const channel *home);
+/* Whether the channel can take what it gave credit for. Credit covers a batch's bytes, but its
+ * claims can take more than those, and on a persistent channel it needs room on disk too. */
+bool budget_lets_in(const channel *home);
 
 /* How much of `wanted` a busy supplier may have ahead of its need. */
 uint64_t budget_spare(const engine *owner, uint64_t wanted);

@@ -10,6 +10,8 @@
 #include "ncservice/engine/known_types.h"
 #include "ncservice/engine/match.h"
 #include "ncservice/engine/source.h"
+#include "ncservice/engine/spill.h"
+#include "ncservice/engine/supplier.h"
 
 ncs_status channel_find(const engine *owner, const char *name, channel **found) {
     ncs_status status = name_check_channel(name);
@@ -39,7 +41,7 @@ static void on_grace_over(timer *fired) {
 
 void channel_begin_grace(channel *self) {
     engine *owner = self->engine;
-    if (self->had_grace || !owner->options.grace) return;
+    if (self->had_grace || self->keeps_events || !owner->options.grace) return;
     /* Without the memory, returning consumers are still told that there may be a gap. */
     self->held = malloc(sizeof *self->held);
     if (!self->held) return;
@@ -50,13 +52,17 @@ void channel_begin_grace(channel *self) {
 
 /* Life */
 
-static ncs_status create(engine *owner, const char *name, channel **created) {
+ncs_status channel_create(engine *owner, const char *name, uint64_t id, channel **created) {
+    const settings *values = cdb_settings(owner->tree, name);
     ncs_status status = cdb_check_case(owner->tree, name);
     if (status) return status;
     if (table_count(&owner->channels) >= MAX_CHANNELS)
         return fail(NCS_LIMIT,
                     "cannot create channel \"%s\": service \"%s\" is at its limit of %d channels",
                     name, owner->options.name, MAX_CHANNELS);
+    if (values->connection_reliability == RELIABILITY_PERSISTENT && !owner->host.durable)
+        return fail(NCS_UNSUPPORTED,
+                    "channel \"%s\" is persistent, and there is no disk here to keep it on", name);
     size_t length = strlen(name);
     channel *self = calloc(1, sizeof *self + 2 * (length + 1));
     if (!self) return fail_memory();
@@ -69,7 +75,15 @@ static ncs_status create(engine *owner, const char *name, channel **created) {
     }
     self->engine = owner;
     self->created = owner->now.utc;
-    self->settings = cdb_settings(owner->tree, name);
+    self->id = id;
+    self->settings = values;
+    self->keeps_members = values->connection_reliability == RELIABILITY_PERSISTENT;
+    self->keeps_events = values->event_reliability == RELIABILITY_PERSISTENT;
+    for (int i = 0; i < ARCHIVE_COUNT; i++) self->seats[i].channel = self;
+    shelf_init(self);
+    journal_init(self);
+    keep_last_init(self);
+    journal_mark_channel(self);
     self->has_delayed = self->settings->start_time_supported;
     self->grace.fire = on_grace_over;
     list_init(&self->queues);
@@ -84,12 +98,18 @@ static ncs_status create(engine *owner, const char *name, channel **created) {
 
 ncs_status channel_open(engine *owner, const char *name, channel **opened) {
     ncs_status status = channel_find(owner, name, opened);
-    return status == NCS_NOT_FOUND ? create(owner, name, opened) : status;
+    return status == NCS_NOT_FOUND ? channel_create(owner, name, ++owner->last_channel, opened)
+                                   : status;
 }
 
 void channel_free(channel *self) {
-    while (table_count(&self->members)) member_remove(table_first(&self->members), NULL);
+    self->closing = true;
+    for (int i = 0; i < ROLE_COUNT; i++)
+        LIST_EACH (each, &self->roles[i], member, in_channel) member_remove(each, NULL);
     end_grace(self);
+    keep_last_clear(self);
+    shelf_free(self);
+    journal_free(self);
     known_types_free(self);
     table_remove(&self->engine->channels, &self->in_table);
     free(self);
@@ -100,6 +120,10 @@ void channel_destroy(channel *self) {
     char reason[NAME_MAX_CHANNEL + 32];
     snprintf(reason, sizeof reason, "channel \"%s\" was destroyed", self->name);
     log_write(host->log, NCS_LOG_INFO, "%s", reason);
+    self->closing = true;
+    storage_key all = {.channel = self->id, .kind = STORAGE_ANY};
+    if (self->keeps_members) archive_erase(&self->engine->archives[ARCHIVE_DURABLE], all, 0);
+    if (!self->keeps_events) archive_erase(&self->engine->archives[ARCHIVE_SCRATCH], all, 0);
     while (table_count(&self->members)) member_banish(table_first(&self->members), reason);
     if (host->channel_changed) host->channel_changed(host->user, self->name, 0);
     channel_free(self);
@@ -156,6 +180,8 @@ void channel_reconfigure(channel *self) {
     LIST_EACH (each, &self->roles[ROLE_CONSUMER], consumer, member.in_channel)
         consumer_retune(each);
     ledger_enforce(self);
+    shelf_age(self);
+    if (!self->settings->keep_last) keep_last_clear(self);
     self->engine->room_was_made = true;
     Ncs__Response notice = NCS__RESPONSE__INIT;
     SET_RESPONSE(notice, settings, SETTINGS, channel_client_settings(self));
@@ -166,27 +192,58 @@ void channel_reconfigure(channel *self) {
 
 /* Events */
 
-ncs_status channel_accept(channel *self, source *from, blob *frame, const batch_map *map) {
-    entry *added = entry_new(from, frame, map, self->accepted);
-    if (!added) return fail_memory();
-    /* Every claim is made before any is queued, so that a failure leaves nothing behind. */
-    list claims;
-    list_init(&claims);
-    ncs_status status = NCS_OK;
-    candidates events = match_prepare(added, map);
-    LIST_EACH (each, &self->queues, queue, in_channel)
-        if (!status) status = match_entry(each, &events, &claims);
-    status = queue_commit(&claims, status);
-    entry_release(added);
-    if (status) return status;
-    self->accepted += map->header.count;
+void channel_commit(entry *stored) {
+    source *from = stored->source;
+    channel *self = from->channel;
+    queue_commit(stored, NULL, NULL);
+    self->committed = entry_end(stored);
+    if (stored->repeat) return;
+    self->accepted += stored->count;
+    self->awaiting -= stored->count;
+    from->accepted = stored->last_sequence;
+    if (from->supplier) supplier_note_accepted(from->supplier, stored->count);
+}
+
+void channel_enforce(channel *self) {
     LIST_EACH (each, &self->queues, queue, in_channel) discard_enforce(each);
     ledger_enforce(self);
+}
+
+ncs_status channel_take(entry *added, const batch_map *map, queue *only) {
+    source *from = added->source;
+    channel *self = from->channel;
+    /* Every claim is made before any is queued, so that a failure leaves nothing behind. */
+    ncs_status status = NCS_OK;
+    bool wanted[BATCH_MAX_EVENTS];
+    candidates events = match_prepare(added, map);
+    if (only) match_narrow_to_replay(&events, only, 0, wanted);
+    LIST_EACH (each, &self->queues, queue, in_channel)
+        if (!status && (!only || each == only)) status = match_entry(each, &events);
+    if (!status && self->keeps_events && !shelf_put(added)) status = fail_memory();
+    if (status) {
+        queue_withdraw(added, NULL);
+        entry_release(added);
+        return status;
+    }
+    self->position += added->count;
+    if (!added->repeat) {
+        self->awaiting += added->count;
+        from->taken = added->last_sequence;
+        journal_mark_source(from, false);
+        if (self->settings->keep_last) keep_last_note(added, map);
+    }
+    if (!self->keeps_events) {
+        spill_line_up(added);
+        channel_commit(added);
+    }
+    entry_release(added);
+    if (!self->keeps_events) channel_enforce(self);
     return NCS_OK;
 }
 
 uint64_t channel_purge(channel *self) {
     uint64_t count = 0;
+    keep_last_clear(self);
     if (self->held) discard_waiting(self->held, DISCARD_PURGED);
     LIST_EACH (each, &self->roles[ROLE_CONSUMER], consumer, member.in_channel)
         count += consumer_purge(each);

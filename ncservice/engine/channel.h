@@ -2,13 +2,19 @@
 #ifndef ENGINE_CHANNEL_H
 #define ENGINE_CHANNEL_H
 
+#include "ncservice/engine/journal.h"
+#include "ncservice/engine/keep_last.h"
 #include "ncservice/engine/ledger.h"
 #include "ncservice/engine/member.h"
+#include "ncservice/engine/shelf.h"
 
 struct channel {
     table_node in_table;
     engine *engine;
     char *name;
+    uint64_t id;                      /* in the storages */
+    bool keeps_members, keeps_events; /* across restarts */
+    bool closing;                     /* so nothing more is written */
     int64_t created;
     const settings *settings;
     bool has_delayed; /* it has taken start times at some point, so some may still be waiting */
@@ -17,13 +23,23 @@ struct channel {
     list roles[ROLE_COUNT];
     int64_t counts[ROLE_COUNT];
     uint64_t last_member;
+    table sources_by_id;
     table sources; /* by identity */
     table types;   /* known_types, by name */
 
     list queues;
     ledger ledger;
-    uint64_t accepted; /* which is also the position of the next event */
-    uint64_t bytes;    /* its share of the engine's `used` */
+    /* Events before `committed` are accepted. Those from there to `position` are being stored. */
+    uint64_t committed, position;
+    uint64_t accepted, awaiting; /* counts, which leave out what is repeated for late joiners */
+    uint64_t bytes;              /* its share of the engine's `used` */
+    size_t evicted;              /* entries whose frame is on disk alone */
+
+    shelf shelf;
+    journal journal;
+    last_events last;
+    seat seats[ARCHIVE_COUNT];
+    bool kept_events_before, position_restored; /* for recovery */
 
     /* After a restart, every event waits here for consumers that have yet to return. */
     queue *held;
@@ -35,6 +51,8 @@ struct channel {
 
 /* NCS_NOT_FOUND if there is none, and NCS_CONFLICT if one differs only in letter case. */
 ncs_status channel_find(const engine *owner, const char *name, channel **found);
+
+ncs_status channel_create(engine *owner, const char *name, uint64_t id, channel **created);
 
 /* Finds it or creates it. */
 ncs_status channel_open(engine *owner, const char *name, channel **opened);
@@ -55,8 +73,14 @@ void channel_reconfigure(channel *self);
 /* One allocation, to be freed with free(); NULL when out of memory. */
 Ncs__ClientSettings *channel_client_settings(const channel *self);
 
-/* Accepts a whole batch, which `map` describes, or fails having changed nothing. */
-ncs_status channel_accept(channel *self, source *from, blob *frame, const batch_map *map);
+/* Takes over a new entry, which `map` describes and whose position is the channel's next, for every
+ * queue or for `only` that one; or fails having changed nothing. It is accepted at once, or on a
+ * persistent channel by channel_commit when it is stored. */
+ncs_status channel_take(entry *added, const batch_map *map, queue *only);
+void channel_commit(entry *stored);
+
+/* Discards what has expired or is over a limit. */
+void channel_enforce(channel *self);
 
 /* Discards every pending event, and returns how many that were for all consumers together. */
 uint64_t channel_purge(channel *self);

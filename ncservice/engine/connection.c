@@ -35,7 +35,8 @@ static void on_silence(timer *fired) {
     }
     failure cause = failure_keep(fail(NCS_UNREACHABLE, "it was silent for %s",
                                       format_duration(owner->options.client_timeout).text));
-    while (table_count(&self->members)) member_remove(table_first(&self->members), cause.text);
+    TABLE_EACH (each, &self->members, member, by_handle)
+        if (!each->durable) member_remove(each, cause.text);
     owner->host.dismiss(
         self->peer, fail(NCS_UNREACHABLE, "the service removed this client, as %s", cause.text));
     connection_free(self);
@@ -88,6 +89,7 @@ ncs_status connection_open(engine *owner, void *peer, const blob *hello, connect
 
 void connection_free(connection *self) {
     self->peer = NULL;
+    archive_cancel_promises(&self->engine->archives[ARCHIVE_DURABLE], self);
     while (table_count(&self->members)) member_go_away(table_first(&self->members));
     timer_cancel(&self->engine->timers, &self->silence);
     list_remove(&self->in_engine);
@@ -133,6 +135,7 @@ static ncs_status serve(connection *self, const Ncs__Request *request) {
 
 ncs_status connection_receive(connection *self, blob *frame) {
     self->last_heard = self->engine->now.steady;
+    self->frames++;
     batch_header header;
     if (batch_read_header(frame, &header)) {
         member *subject = member_by_handle(self, header.handle);

@@ -9,6 +9,7 @@
 #include "ncservice/engine/discard.h"
 #include "ncservice/engine/match.h"
 #include "ncservice/engine/news.h"
+#include "ncservice/engine/stretch.h"
 
 /* Requests outlive the calls that timed out on them, so the oldest makes way. */
 enum { MAX_DRAINS = 256 };
@@ -16,9 +17,8 @@ enum { MAX_DRAINS = 256 };
 /* On an ordered channel, an urgent event waits behind no more than this. */
 enum { ORDERED_PREFETCH = 16 };
 
-static consumer *consumer_of(member *base) {
-    return OWNER_OF(base, consumer, member);
-}
+/* The values of Interest.from. */
+enum { FROM_START = 1, FROM_TIME, FROM_LAST };
 
 /* Limits */
 
@@ -61,6 +61,8 @@ uint64_t consumer_purge(consumer *self) {
     uint64_t purged_before = self->purge_through - MIN(self->purge_through, self->queue.settled);
     uint64_t count = self->queue.pending - purged_before;
     discard_waiting(&self->queue, DISCARD_PURGED);
+    self->purged_until = self->member.channel->committed;
+    queue_changed(&self->queue);
     if (self->sent > self->queue.settled) self->purge_through = self->sent;
     news_send(self, true);
     return count;
@@ -68,21 +70,71 @@ uint64_t consumer_purge(consumer *self) {
 
 /* What the consumer says */
 
-static ncs_status take_interest(consumer *self, const Ncs__Interest *sent) {
+static ncs_status check_from(const channel *home, const Ncs__Interest *sent) {
+    const char *needed = NULL;
+    if (sent->from > FROM_LAST)
+        return fail(NCS_INVALID, "%u is no place to start from", sent->from);
+    if (sent->from == FROM_LAST && !home->settings->keep_last) needed = "\"KeepLast: true\"";
+    if ((sent->from == FROM_START || sent->from == FROM_TIME) && !home->settings->retention)
+        needed = "\"EventReliability: Persistent\" and a Retention";
+    if (!needed) return NCS_OK;
+    return fail(NCS_UNSUPPORTED, "channel \"%s\" does not keep such earlier events; set %s for it",
+                home->name, needed);
+}
+
+/* The replay ends just where the events that are matched as they come begin. */
+static ncs_status replay(queue *own, const Ncs__Interest *sent) {
+    if (sent->from == FROM_LAST) return keep_last_repeat(own);
+    if (sent->from == FROM_TIME) own->replay_since = sent->from_time;
+    uint64_t from = shelf_retained_from(own->channel, own->replay_since);
+    return stretch_append(own, &(stretch){.row = from,
+                                          .position = from,
+                                          .until = own->channel->position,
+                                          .unmatched = true});
+}
+
+static ncs_status keep_wishes(consumer *self, const Ncs__Interest *sent) {
+    if (!journal_keeps(self)) return NCS_OK;
+    blob *packed = blob_new(ncs__interest__get_packed_size(sent));
+    if (!packed) return fail_memory();
+    ncs__interest__pack(sent, packed->data);
+    blob_release(self->wishes);
+    self->wishes = packed;
+    return NCS_OK;
+}
+
+ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, bool may_replay) {
     if (!sent || sent->discard_policy > POLICY_DEADLINE)
         return fail(NCS_INVALID,
                     "the consumer did not say what it wants, or named no known policy");
+    queue *own = &self->queue;
+    may_replay &= sent->from && !own->ready;
     interest wants;
-    ncs_status status = interest_read(&self->member, sent, &self->queue.interest, &wants);
+    ncs_status status = may_replay ? check_from(own->channel, sent) : NCS_OK;
+    if (!status) status = interest_read(&self->member, sent, &own->interest, &wants);
     if (status) return status;
-    queue_set_interest(&self->queue, &wants, sent->ready);
+    /* A durable consumer's last subscriptions hold until its next program is ready with its own. */
+    bool applies = sent->ready || !own->ready || !self->member.durable;
+    status = applies ? keep_wishes(self, sent) : NCS_OK;
+    if (status || !applies) interest_free(&wants);
+    if (status) return status;
+    self->listening = sent->ready;
     self->suspended = sent->suspended;
     if (sent->order == self->order) self->order = 0;
+    if (!applies) return NCS_OK;
+    queue_set_interest(own, &wants, sent->ready);
     self->own_limit = sent->max_events;
     self->own_discard = (policy)sent->discard_policy;
     self->prefetch = sent->prefetch;
     consumer_retune(self);
-    return NCS_OK;
+    return may_replay && sent->ready ? replay(own, sent) : NCS_OK;
+}
+
+void consumer_begin_session(consumer *self) {
+    self->session_start = self->queue.settled;
+    self->purge_through = 0;
+    memcpy(self->told_before, self->told, sizeof self->told);
+    memcpy(self->dropped_before, self->dropped, sizeof self->dropped);
 }
 
 uint64_t consumer_delivered(const consumer *self) {
@@ -97,15 +149,17 @@ static ncs_status take_ack(consumer *self, const Ncs__Ack *ack) {
         [DISCARD_PURGED] = ack->purged,
         [DISCARD_UNREADABLE] = ack->unreadable,
     };
-    bool fits = ack->settled >= self->queue.settled && ack->settled <= self->sent;
+    bool fits = ack->settled >= self->queue.settled - self->session_start &&
+                ack->settled <= self->sent - self->session_start;
     uint64_t handled = ack->settled;
     for (int i = 0; i < DISCARD_REASONS; i++) {
         fits &= dropped[i] <= handled;
         handled -= dropped[i];
     }
     if (!fits) return fail(NCS_PROTOCOL, "an acknowledgement does not fit what was sent");
-    delivery_settle(self, ack->settled);
-    memcpy(self->dropped, dropped, sizeof dropped);
+    delivery_settle(self, self->session_start + ack->settled);
+    for (int i = 0; i < DISCARD_REASONS; i++)
+        self->dropped[i] = self->dropped_before[i] + dropped[i];
     self->slow_handlers = ack->slow_handlers;
     /* Events that were in flight to it could not be discarded for anyone until now. */
     ledger_enforce(self->member.channel);
@@ -137,7 +191,7 @@ static ncs_status begin_drain(consumer *self, uint32_t request) {
                   fail(NCS_LIMIT, "more than %d calls are draining one consumer", MAX_DRAINS));
     drain *added = malloc(sizeof *added);
     if (!added) return fail_memory();
-    *added = (drain){.request = request, .position = self->member.channel->accepted};
+    *added = (drain){.request = request, .position = self->member.channel->committed};
     list_append(&self->drains, &added->in_consumer);
     self->drain_count++;
     consumer_wake(self);
@@ -160,7 +214,7 @@ static ncs_status resume(consumer *self, const Ncs__Attach *attach) {
     const Ncs__ConsumerState *state = attach->consumer;
     /* A client that names another session never saw the answer that began this one. */
     bool known = attach->session == self->member.session;
-    uint64_t received = known ? state->received : self->queue.settled;
+    uint64_t received = known ? self->session_start + state->received : self->queue.settled;
     ncs_status status = known && state->ack ? take_ack(self, state->ack) : NCS_OK;
     if (status) return status;
     if (received < self->queue.settled || received > self->sent)
@@ -173,7 +227,9 @@ static ncs_status attach(member *base, const Ncs__Request *request) {
     consumer *self = consumer_of(base);
     const queue *held = base->channel->held;
     ncs_status status = resume(self, request->attach);
-    if (!status) status = take_interest(self, request->attach->consumer->interest);
+    if (!status)
+        status = consumer_take_interest(self, request->attach->consumer->interest,
+                                        !request->attach->session);
     if (!status && held && !self->has_attached &&
         attach_follows_restart(base->channel->engine, request->attach))
         status = match_held(&self->queue, held);
@@ -182,12 +238,36 @@ static ncs_status attach(member *base, const Ncs__Request *request) {
     discard_enforce(&self->queue);
     ledger_enforce(base->channel);
     Ncs__Attached attached = NCS__ATTACHED__INIT;
+    attached.kept = self->restored && !self->gap_untold;
+    attached.gap = self->gap_untold;
+    self->restored &= !self->gap_untold;
+    self->gap_untold = false;
+    journal_await(self);
+    consumer_wake(self);
     return attach_confirm(base, request, &attached);
+}
+
+static void answer(const consumer *self, uint32_t id, ncs_status status) {
+    Ncs__Response response = response_with(id, 0, status);
+    if (id) member_respond(&self->member, &response);
+}
+
+static void detach(consumer *self, uint32_t id) {
+    if (!self->member.durable) {
+        self->member.awaited = 0;
+        answer(self, id, NCS_OK);
+        member_remove(&self->member, NULL);
+        return;
+    }
+    /* It has acknowledged exactly what it handled, so the rest is no repeat. */
+    delivery_rewind(self, self->queue.settled);
+    journal_await(self);
+    answer(self, id, NCS_OK);
+    member_go_away(&self->member);
 }
 
 static ncs_status serve(member *base, const Ncs__Request *request) {
     consumer *self = consumer_of(base);
-    const connection *client = base->connection;
     ncs_status status = NCS_OK;
     switch (request->body_case) {
     case NCS__REQUEST__BODY_ACK:
@@ -195,19 +275,20 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
         if (status) return status;
         break;
     case NCS__REQUEST__BODY_INTEREST:
-        status = take_interest(self, request->interest);
+        status = consumer_take_interest(self, request->interest, true);
+        if (!status) journal_await(self);
         break;
     case NCS__REQUEST__BODY_DRAIN:
         status = request->id ? begin_drain(self, request->id) : NCS_OK;
         if (!status) return NCS_OK;
         break;
     case NCS__REQUEST__BODY_DETACH:
-        member_remove(base, NULL);
-        break;
+        detach(self, request->id);
+        return NCS_OK;
     default:
         status = fail(NCS_UNSUPPORTED, "the service knows no such request of a consumer");
     }
-    connection_answer(client, request, status);
+    answer(self, request->id, status);
     return NCS_OK;
 }
 
@@ -217,11 +298,14 @@ static void disconnect(member *base) {
         end_drain(self, each, fail(NCS_CLOSED, "the consumer has left its channel"));
     delivery_stop(self);
     news_reset(self);
+    self->probed = false;
 }
 
 static void destroy(member *base) {
     consumer *self = consumer_of(base);
+    journal_forget(self);
     queue_destroy(&self->queue);
+    blob_release(self->wishes);
     list_remove(&self->in_due);
 }
 

@@ -17,6 +17,9 @@ struct consumer {
     queue queue;
     list in_due;
     bool has_attached;
+    bool listening; /* a durable one is owed events even while its program is not ready for them */
+    blob *wishes;   /* the encoded interest, where it is stored */
+    bool definition_changed, progress_changed;
 
     /* What it asked for. */
     bool suspended;
@@ -31,6 +34,7 @@ struct consumer {
     /* Events are numbered through the session in the order sent, and acknowledged in that order.
      * The queue counts those settled. */
     list flight;
+    uint64_t session_start; /* the number settled before it, as the numbers here run on */
     uint64_t sent;
     uint64_t window; /* the most events in flight */
     uint64_t flight_bytes;
@@ -49,11 +53,35 @@ struct consumer {
     timer loss_pause;
     bool order_is_news, has_warnings;
 
+    uint64_t told[DISCARD_REASONS]; /* of the queue's discards */
+    uint64_t told_before[DISCARD_REASONS], dropped_before[DISCARD_REASONS]; /* this session */
+
+    /* For one that outlives a program, or the service. */
+    bool restored;   /* from its record */
+    bool gap_untold; /* its place was not kept across a restart */
+    bool inherited;  /* its program is not the first, so it must be told what may be a repeat */
+    uint64_t doubt_until; /* events before this position may have been handled before the restart */
+    uint64_t marked_until; /* likewise, but the claims concerned are marked themselves */
+    uint64_t purged_until; /* position */
+    bool probed;
+    int64_t probed_at;
+    uint64_t frames_at_probe;
+
     list drains;
     size_t drain_count;
 };
 
 extern const role consumer_role;
+
+static inline consumer *consumer_of(const member *base) {
+    return OWNER_OF(base, consumer, member);
+}
+
+/* With `may_replay`, becoming ready also gives it the earlier events that it asks for. */
+ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, bool may_replay);
+
+/* The totals on the wire start again from 0. Nothing may be in flight. */
+void consumer_begin_session(consumer *self);
 
 /* Has the next engine_advance look at what it can be sent. */
 static inline void consumer_wake(consumer *self) {

@@ -7,6 +7,7 @@
 #include "ncservice/engine/connection.h"
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/news.h"
+#include "ncservice/engine/reading.h"
 #include "ncservice/engine/source.h"
 
 enum {
@@ -35,28 +36,17 @@ static void free_introduction(consumer *reader, introduction *old) {
 }
 
 static bool send_offers(const consumer *reader, const source *from, uint32_t known_version) {
-    struct {
-        Ncs__Offer offer;
-        Ncs__Type type;
-    } *parts = calloc(from->offer_count, sizeof *parts);
     Ncs__Source body = NCS__SOURCE__INIT;
     body.id = from->id;
     body.identity = WIRE_IDENTITY(from->identity);
     body.name = from->name;
-    body.offers = calloc(from->offer_count, sizeof(void *));
-    bool allocated = parts && body.offers;
-    for (uint32_t i = 0; allocated && i < from->offer_count; i++) {
-        const offer *each = &from->offers[i];
-        if (each->version <= known_version) continue;
-        offer_to_wire(i, each->domain, each->type, &parts[i].offer, &parts[i].type);
-        body.offers[body.n_offers++] = &parts[i].offer;
-    }
+    body.offers = source_offers_to_wire(from, known_version, &body.n_offers);
+    if (!body.offers) return false;
     Ncs__Response notice = NCS__RESPONSE__INIT;
     SET_RESPONSE(notice, source, SOURCE, &body);
-    if (allocated) member_respond(&reader->member, &notice);
+    member_respond(&reader->member, &notice);
     free(body.offers);
-    free(parts);
-    return allocated;
+    return true;
 }
 
 static bool introduce(consumer *reader, const source *from) {
@@ -101,13 +91,15 @@ static uint64_t in_flight(const consumer *reader) {
 }
 
 static uint64_t room(const consumer *reader) {
-    if (consumer_is_suspended(reader) || reader->flight_bytes >= WINDOW_BYTES) return 0;
+    if (!reader->member.connection || !reader->listening || member_is_awaiting(&reader->member) ||
+        consumer_is_suspended(reader) || reader->flight_bytes >= WINDOW_BYTES)
+        return 0;
     return reader->window - MIN(reader->window, in_flight(reader));
 }
 
 static bool can_follow(const claim *last, const claim *next) {
     return next && next->entry == last->entry && next->events.first > last->events.first &&
-           next->terms.deadline == last->terms.deadline;
+           next->terms.deadline == last->terms.deadline && next->redelivered == last->redelivered;
 }
 
 /* Moves into flight the claims that can travel together, with at most `*quota` events, and returns
@@ -140,9 +132,14 @@ static bool wants_ack(consumer *reader, uint32_t bytes) {
 }
 
 static uint32_t flags_for(consumer *reader, uint32_t bytes, uint64_t quota) {
-    if (reader->member.channel->settings->pacing_interval && quota && room(reader))
+    if (reader->member.channel->settings->pacing_interval && quota && room(reader) &&
+        queue_next(&reader->queue))
         return DELIVERY_CONTINUES;
     return wants_ack(reader, bytes) ? DELIVERY_ACK_SOON : 0;
+}
+
+static bool may_be_repeat(const consumer *reader, const claim *sent) {
+    return sent->redelivered || (reader->inherited && claim_position(sent) < reader->doubt_until);
 }
 
 /* False when out of memory. What was gathered is then sent again on the next connection. */
@@ -160,10 +157,12 @@ static bool send_next(consumer *reader, uint64_t *quota) {
         reader->flight_bytes += last->window_bytes;
         budget_charge(reader->member.channel, last->copy_bytes);
         delivery_header header = {
-            .flags = flags_for(reader, last->window_bytes, *quota),
+            .flags = flags_for(reader, last->window_bytes, *quota) |
+                     (may_be_repeat(reader, last) ? DELIVERY_REDELIVERED : 0),
             .handle = reader->member.handle,
             .source = from->id,
-            .floor = MIN(last->view->floor, from->settled),
+            .floor = MIN(from->channel->keeps_events ? last->view->floor_stored : last->view->floor,
+                         from->settled),
             .deadline = last->terms.deadline,
         };
         delivery_write_header(head->data, &header);
@@ -180,7 +179,7 @@ static bool send_next(consumer *reader, uint64_t *quota) {
 static bool send_events(consumer *reader, uint64_t quota) {
     /* The consumer hears of a loss before the events that follow it. */
     if (quota) news_send(reader, true);
-    while (quota && room(reader))
+    while (quota && room(reader) && queue_next(&reader->queue))
         if (!send_next(reader, &quota)) return false;
     return true;
 }
@@ -218,17 +217,28 @@ static bool send_paced(consumer *reader, const settings *values) {
         uint64_t before = reader->sent;
         if (!send_events(reader, batch)) return false;
         reader->released -= reader->sent - before;
+        if (reader->sent == before) break;
     }
     return true;
 }
 
+/* Reading waits for a good part of the window, so that what is read can be sent at once. */
+static void read_ahead(consumer *reader) {
+    uint64_t bytes = WINDOW_BYTES - MIN(reader->flight_bytes, WINDOW_BYTES);
+    reading_run(&reader->queue, room(reader), bytes >= ACK_EVERY_BYTES ? bytes : 0);
+}
+
 void delivery_run(consumer *reader) {
-    if (!reader->member.connection) return;
+    if (!reader->member.connection) {
+        read_ahead(reader);
+        return;
+    }
     const settings *values = reader->member.channel->settings;
     bool sent = values->pacing_interval
                     ? send_paced(reader, values)
                     : send_events(reader, MIN(reader->queue.sendable, room(reader)));
     if (!sent) return;
+    read_ahead(reader);
     news_send(reader, false);
     consumer_answer_drains(reader);
 }
@@ -249,6 +259,14 @@ void delivery_settle(consumer *reader, uint64_t total) {
         if (count == each->events.count) land(reader, each);
         claim_settle(each, count);
     }
+}
+
+void delivery_recall(consumer *reader) {
+    LIST_EACH (each, &reader->flight, claim, in_flight) {
+        each->redelivered = true;
+        reader->marked_until = MAX(reader->marked_until, entry_end(each->entry));
+    }
+    delivery_rewind(reader, reader->queue.settled);
 }
 
 void delivery_rewind(consumer *reader, uint64_t total) {

@@ -9,11 +9,14 @@ void delivery_init(consumer *reader);
 /* Sends all that the consumer can take now. */
 void delivery_run(consumer *reader);
 
-/* The consumer is done with the first `total` events of its session. */
+/* The consumer is done with the first `total` events that it was sent. */
 void delivery_settle(consumer *reader, uint64_t total);
 
 /* It received only the first `total`, so the rest wait again. */
 void delivery_rewind(consumer *reader, uint64_t total);
+
+/* Its program is gone, and may have handled any of what is in flight, which waits again. */
+void delivery_recall(consumer *reader);
 
 /* Tells the consumer, if it knows the source, that no more will come from it. */
 void delivery_forget(consumer *reader, const source *gone);

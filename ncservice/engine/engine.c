@@ -7,6 +7,8 @@
 #include "ncservice/engine/connection.h"
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/delivery.h"
+#include "ncservice/engine/reading.h"
+#include "ncservice/engine/spill.h"
 #include "ncservice/engine/supplier.h"
 
 engine *engine_new(const engine_options *options, const engine_host *host) {
@@ -20,6 +22,10 @@ engine *engine_new(const engine_options *options, const engine_host *host) {
     list_init(&self->consumers_due);
     list_init(&self->suppliers_due);
     list_init(&self->starved);
+    list_init(&self->unstored);
+    list_init(&self->stored);
+    archive_init(&self->archives[ARCHIVE_DURABLE], self, host->durable);
+    archive_init(&self->archives[ARCHIVE_SCRATCH], self, host->scratch);
     return self;
 }
 
@@ -29,6 +35,7 @@ void engine_free(engine **self) {
     LIST_EACH (each, &old->connections, connection, in_engine) connection_free(each);
     while (table_count(&old->channels)) channel_free(table_first(&old->channels));
     banishments_free(old);
+    for (int i = 0; i < ARCHIVE_COUNT; i++) archive_free(&old->archives[i]);
     free(old);
     *self = NULL;
 }
@@ -66,23 +73,47 @@ void engine_disconnect(engine *self, connection *gone, moment now) {
     connection_free(gone);
 }
 
+void engine_finish_job(engine *self, storage_job *job, moment now) {
+    self->now = now;
+    for (int i = 0; i < ARCHIVE_COUNT; i++) {
+        if (job != &self->archives[i].job) continue;
+        archive_finish(&self->archives[i]);
+        return;
+    }
+    reading_finish(self, job);
+}
+
+void engine_stop(engine *self) {
+    self->stopping = true;
+    if (self->host.durable) archive_hurry(&self->archives[ARCHIVE_DURABLE]);
+}
+
+/* Each kind of work can make more of another. Deliveries go first, as they are in a hurry, and so
+ * that what was just read back is sent before memory is freed again. */
+static bool work(engine *self) {
+    consumer *reader = LIST_POP(&self->consumers_due, consumer, in_due);
+    if (reader) {
+        delivery_run(reader);
+        return true;
+    }
+    spill_run(self);
+    if (self->room_was_made) {
+        self->room_was_made = false;
+        LIST_EACH (each, &self->starved, supplier, in_starved) supplier_wake(each);
+    }
+    supplier *writer = LIST_POP(&self->suppliers_due, supplier, in_due);
+    if (writer) {
+        supplier_run(writer);
+        return true;
+    }
+    for (int i = 0; i < ARCHIVE_COUNT; i++) archive_run(&self->archives[i]);
+    return self->room_was_made || !list_is_empty(&self->consumers_due);
+}
+
 int64_t engine_advance(engine *self, moment now) {
     self->now = now;
     timers_run(&self->timers, now.steady);
-    /* Each kind of work can make more of the other. Deliveries go first, as they are in a hurry. */
-    for (;;) {
-        consumer *reader = LIST_POP(&self->consumers_due, consumer, in_due);
-        if (reader) {
-            delivery_run(reader);
-            continue;
-        }
-        if (self->room_was_made) {
-            self->room_was_made = false;
-            LIST_EACH (each, &self->starved, supplier, in_starved) supplier_wake(each);
-        }
-        supplier *writer = LIST_POP(&self->suppliers_due, supplier, in_due);
-        if (!writer) break;
-        supplier_run(writer);
+    while (work(self)) {
     }
     return timers_next(&self->timers);
 }

@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "cdb/cdb.h"
+#include "ncservice/engine/storage.h"
 #include "schemas/frame.h"
 
 typedef struct engine engine;
@@ -36,6 +37,9 @@ typedef struct engine_host {
     bool (*had_channel)(void *user, const char *channel);
     void *user;
     const logger *log;
+    /* Both optional. The first outlives the process, and is for persistent channels; the second is
+     * for the backlogs of the others. */
+    storage *durable, *scratch;
 } engine_host;
 
 typedef struct engine_options {
@@ -45,10 +49,13 @@ typedef struct engine_options {
     int64_t grace;
     int64_t client_timeout;
     size_t max_connections;
+    uint64_t disk; /* for both storages together */
 } engine_options;
 
 /* NULL when out of memory. */
 engine *engine_new(const engine_options *options, const engine_host *host);
+
+/* Every job of the storages must have been finished. */
 void engine_free(engine **self);
 
 /* Borrows the configuration tree until it is given another. If this fails it keeps the old one. */
@@ -61,6 +68,18 @@ connection *engine_receive(engine *self, void *peer, connection *from, blob *fra
 
 /* The connection broke. Its suppliers and consumers keep their places for the grace period. */
 void engine_disconnect(engine *self, connection *gone, moment now);
+
+/* After engine_configure and before any frame: each row of the durable storage that is not a batch,
+ * in key order, and then the bytes that it uses. NCS_CONFLICT if the configuration would have the
+ * service forget a stored channel. */
+ncs_status engine_restore(engine *self, const storage_row *row, moment now);
+void engine_restored(engine *self, uint64_t used);
+
+/* Takes back a job that a storage has done. */
+void engine_finish_job(engine *self, storage_job *job, moment now);
+
+/* From now on it submits only what is still unwritten, and that without delay. */
+void engine_stop(engine *self);
 
 /* Returns the steady time at which it must be called again. */
 int64_t engine_advance(engine *self, moment now);

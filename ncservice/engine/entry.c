@@ -7,31 +7,57 @@
 #include "ncservice/engine/source.h"
 
 /* Its offsets are charged whether or not they are made, with a guess at the allocator's share. */
-static size_t footprint(const entry *self) {
-    return sizeof *self + sizeof(blob) + self->frame->size + (self->count + 1) * sizeof(uint32_t) +
-           32;
+static size_t frame_footprint(const entry *self) {
+    return sizeof(blob) + self->frame_size + (self->count + 1) * sizeof(uint32_t) + 32;
+}
+
+size_t entry_footprint(const entry *self) {
+    return sizeof *self + frame_footprint(self);
 }
 
 entry *entry_new(source *from, blob *frame, const batch_map *map, uint64_t position) {
+    channel *home = from->channel;
     entry *self = malloc(sizeof *self);
     if (!self) return NULL;
     *self = (entry){.references = 1,
                     .source = source_retain(from),
                     .frame = blob_retain(frame),
+                    .frame_size = (uint32_t)frame->size,
                     .position = position,
                     .sequence = map->header.base + map->indexes[0],
+                    .last_sequence = map->header.base + map->indexes[map->header.count - 1],
                     .count = map->header.count,
-                    .accepted = from->channel->engine->now};
-    budget_charge(from->channel, footprint(self));
+                    .accepted = home->engine->now,
+                    .priority = (int32_t)home->settings->priority,
+                    .timeout = home->settings->timeout};
+    list_init(&self->claims);
+    budget_charge(home, entry_footprint(self));
     return self;
+}
+
+void entry_evict(entry *self) {
+    budget_refund(self->source->channel, frame_footprint(self));
+    self->source->channel->evicted++;
+    blob_release(self->frame);
+    free(self->offsets);
+    self->frame = NULL;
+    self->offsets = NULL;
+}
+
+void entry_restore(entry *self, blob *frame) {
+    budget_charge(self->source->channel, frame_footprint(self));
+    self->source->channel->evicted--;
+    self->frame = blob_retain(frame);
 }
 
 void entry_release(entry *self) {
     if (--self->references > 0) return;
-    budget_refund(self->source->channel, footprint(self));
+    channel *home = self->source->channel;
+    shelf_forget(self);
+    if (self->frame) entry_evict(self);
+    home->evicted--;
+    budget_refund(home, sizeof *self);
     source_release(self->source);
-    blob_release(self->frame);
-    free(self->offsets);
     free(self->tallies);
     free(self);
 }

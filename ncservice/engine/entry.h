@@ -7,11 +7,21 @@
 struct entry {
     size_t references;
     source *source;
-    blob *frame;
+    blob *frame; /* NULL while it is on disk alone */
+    uint32_t frame_size;
+    list claims;  /* those of one queue stand together, in order */
+    list in_line; /* to be written, or to leave memory */
+    table_node in_table;
+    bool stored;       /* it has a row */
+    bool folded;       /* a stretch may stand for claims on it */
+    bool repeat;       /* of an earlier event, for one late joiner */
     uint64_t position; /* of its first event in the channel */
     uint64_t sequence; /* of its first event; that of event i is at least this plus i */
     uint32_t count;
+    uint64_t last_sequence;
     moment accepted;
+    int32_t priority; /* the channel's settings at that moment */
+    int64_t timeout;
     struct tally **tallies; /* by event, where the channel's ledger counts them */
     uint32_t *offsets;      /* of its records, made when a part is first copied */
 };
@@ -30,6 +40,17 @@ static inline entry *entry_retain(entry *self) {
 }
 
 void entry_release(entry *self);
+
+static inline uint64_t entry_end(const entry *self) {
+    return self->position + self->count;
+}
+
+/* What it is charged with its frame in memory. */
+size_t entry_footprint(const entry *self);
+
+/* Lets go of the frame of a stored entry, and takes it back. */
+void entry_evict(entry *self);
+void entry_restore(entry *self, blob *frame);
 
 /* A batch of just these events, which are in rising order: the entry's own frame if they are all of
  * them, and otherwise a copy. NULL when out of memory. */

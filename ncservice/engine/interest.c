@@ -69,7 +69,7 @@ ncs_status interest_read(const member *from, const Ncs__Interest *sent, const in
     for (size_t i = 0; i < out->count && !status; i++)
         status = read_subscription(from, sent->subscriptions[i], earlier, &all[i]);
     for (size_t i = 0; i < out->count && !status; i++)
-        if (all[i].expected) status = known_types_note(from, all[i].expected);
+        if (all[i].expected) status = known_types_note(from->channel, all[i].expected, false);
     if (status) interest_free(out);
     return status;
 }

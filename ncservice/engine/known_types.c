@@ -46,26 +46,40 @@ static ncs_status check_members(const member *from, const ncs_type *type) {
     return status;
 }
 
+ncs_status known_types_decode(const channel *home, const char *name, ProtobufCBinaryData schema,
+                              ncs_type **type) {
+    const known_type *known = find(home, name);
+    if (!known || !has_schema(known->newest, schema))
+        return type_decode(name, schema.data, schema.len, type);
+    *type = ncs_type_retain(known->newest);
+    return NCS_OK;
+}
+
+Ncs__Type **known_types_to_wire(const channel *home, size_t *count) {
+    size_t most = table_count(&home->types) + 1;
+    Ncs__Type **all = malloc(most * (sizeof(void *) + sizeof(Ncs__Type)));
+    *count = 0;
+    if (!all) return NULL;
+    Ncs__Type *next = (Ncs__Type *)(all + most);
+    TABLE_EACH (each, &home->types, const known_type, in_table) {
+        type_to_wire(each->newest, next);
+        all[(*count)++] = next++;
+    }
+    return all;
+}
+
 ncs_status known_types_check(const member *from, const char *name, ProtobufCBinaryData schema,
                              ncs_type **type) {
     const known_type *known = find(from->channel, name);
-    ncs_status status = NCS_OK;
-    if (known && has_schema(known->newest, schema)) {
-        *type = ncs_type_retain(known->newest);
-        if (!known->varied) return NCS_OK;
-    } else {
-        status = type_decode(name, schema.data, schema.len, type);
-        if (status) return status;
-    }
+    ncs_status status = known_types_decode(from->channel, name, schema, type);
+    if (status || (known && known->newest == *type && !known->varied)) return status;
     status = check_members(from, *type);
     if (status) ncs_type_release(type);
     return status;
 }
 
-ncs_status known_types_note(const member *from, const ncs_type *type) {
-    channel *home = from->channel;
+ncs_status known_types_note(channel *home, const ncs_type *type, bool supplies) {
     const char *name = ncs_type_name(type);
-    bool supplies = from->role->index == ROLE_SUPPLIER;
     known_type *known = find(home, name);
     if (!known) {
         if (table_count(&home->types) >= MAX_TYPES)
@@ -80,6 +94,7 @@ ncs_status known_types_note(const member *from, const ncs_type *type) {
             return fail_memory();
         }
         known->newest = ncs_type_retain(type);
+        journal_mark_channel(home);
     }
     if (!ncs_type_has_schema(type)) return NCS_OK;
     if (known->newest != type) {
@@ -87,6 +102,7 @@ ncs_status known_types_note(const member *from, const ncs_type *type) {
         if (supplies || !known->supplied) {
             ncs_type_release(&known->newest);
             known->newest = ncs_type_retain(type);
+            journal_mark_channel(home);
         }
     }
     known->supplied |= supplies;

@@ -19,7 +19,14 @@ ncs_status known_types_check(const member *from, const char *name, ProtobufCBina
                              ncs_type **type);
 
 /* Records that a type which passed the check is now in use. */
-ncs_status known_types_note(const member *from, const ncs_type *type);
+ncs_status known_types_note(channel *home, const ncs_type *type, bool supplies);
+
+/* Gives a reference to the type with no check, sharing the channel's own if it is the same. */
+ncs_status known_types_decode(const channel *home, const char *name, ProtobufCBinaryData schema,
+                              ncs_type **type);
+
+/* The newest of each, in one allocation to free(); NULL when out of memory. */
+Ncs__Type **known_types_to_wire(const channel *home, size_t *count);
 
 void known_types_free(channel *home);
 

@@ -23,7 +23,7 @@ static bool discarded_before(const heap_node *one, const heap_node *other) {
 }
 
 static channel *channel_of(const claim *one) {
-    return one->view->queue->channel;
+    return one->queue->channel;
 }
 
 static tally **slot_of(const claim *one) {
@@ -37,16 +37,22 @@ static void rank(ledger *self, tally *one) {
         heap_add(&self->victims, &one->in_victims);
 }
 
-bool ledger_add(claim *added) {
+void ledger_add(claim *added) {
     channel *home = channel_of(added);
-    if (!home->ledger.limit || !added->view->queue->consumer) return true;
+    if (!home->ledger.limit || !added->queue->consumer) return;
+    /* It was staged, or folded, before the channel had the limit. */
+    while (added->events.count > 1) {
+        claim *first = claim_split(added, 1);
+        if (!first) return;
+        ledger_add(first);
+    }
     entry *batch = added->entry;
     if (!batch->tallies) batch->tallies = calloc(batch->count, sizeof(void *));
-    if (!batch->tallies) return false;
+    if (!batch->tallies) return;
     tally *own = *slot_of(added);
     if (!own) {
         own = *slot_of(added) = malloc(sizeof *own);
-        if (!own) return false;
+        if (!own) return;
         *own = (tally){
             .ledger = &home->ledger, .terms = added->terms, .position = claim_position(added)};
         list_init(&own->claims);
@@ -56,7 +62,6 @@ bool ledger_add(claim *added) {
     list_append(&own->claims, &added->in_tally);
     own->in_flight += added->state == CLAIM_TAKEN;
     rank(&home->ledger, own);
-    return true;
 }
 
 void ledger_note_flight(claim *moved, bool taken) {
@@ -83,16 +88,6 @@ void ledger_remove(claim *old) {
     free(own);
 }
 
-/* Without the memory, some events go uncounted until they are settled. */
-static void take_in(claim *whole) {
-    while (whole->events.count > 1) {
-        claim *first = claim_split(whole, 1);
-        if (!first) return;
-        ledger_add(first);
-    }
-    ledger_add(whole);
-}
-
 void ledger_retune(channel *home) {
     ledger *self = &home->ledger;
     uint64_t limit = (uint64_t)home->settings->max_queue_length;
@@ -105,19 +100,29 @@ void ledger_retune(channel *home) {
     self->discard = home->settings->discard_policy;
     LIST_EACH (owner, &home->queues, queue, in_channel) {
         if (!limit || !owner->consumer) continue;
-        LIST_EACH (each, &owner->claims, claim, in_queue) take_in(each);
+        LIST_EACH (each, &owner->claims, claim, in_queue)
+            if (each->entry) ledger_add(each);
     }
+}
+
+/* Whether some consumer's events are still being read in. */
+static bool is_incomplete(const channel *home) {
+    if (!home->shelf.stretches) return false;
+    LIST_EACH (each, &home->queues, queue, in_channel)
+        if (each->consumer && !list_is_empty(&each->stretches)) return true;
+    return false;
 }
 
 uint64_t ledger_room(const channel *home) {
     const ledger *self = &home->ledger;
     if (!self->limit || !home->settings->reject_new_events) return UINT64_MAX;
-    return self->limit - MIN(self->length, self->limit);
+    if (is_incomplete(home)) return 0;
+    return self->limit - MIN(self->length + (home->position - home->committed), self->limit);
 }
 
 void ledger_enforce(channel *home) {
     ledger *self = &home->ledger;
-    if (home->settings->reject_new_events) return;
+    if (!self->limit || home->settings->reject_new_events || is_incomplete(home)) return;
     /* The tally stays on top until its last claim takes it away. */
     while (self->length > self->limit && self->victims.top) {
         const tally *victim = OWNER_OF(self->victims.top, tally, in_victims);

@@ -26,9 +26,9 @@ uint64_t ledger_room(const channel *home);
  */
 void ledger_enforce(channel *home);
 
-/* For the queues. Each does nothing to a claim that the ledger does not count. Adding gives false
- * when out of memory. */
-bool ledger_add(struct claim *added);
+/* For the queues. Each does nothing to a claim that the ledger does not count. Without the
+ * memory to add one, its event goes uncounted. */
+void ledger_add(struct claim *added);
 void ledger_note_flight(struct claim *moved, bool taken);
 void ledger_remove(struct claim *old);
 

@@ -5,6 +5,7 @@
 
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/source.h"
+#include "ncservice/engine/stretch.h"
 
 candidates match_prepare(entry *batch, const batch_map *map) {
     const channel *home = batch->source->channel;
@@ -12,17 +13,16 @@ candidates match_prepare(entry *batch, const batch_map *map) {
     bool alike = true;
     for (uint32_t i = 0; i < (map->has_envelopes ? batch->count : 1); i++) {
         event_record event = batch_record(batch->frame, map, i);
-        all[i] = terms_read(&event, home, batch->accepted);
+        all[i] = terms_read(&event, batch);
         alike &= terms_equal(&all[i], &all[0]);
     }
-    return (candidates){batch, map, all, alike};
+    return (candidates){.entry = batch, .map = map, .terms = all, .alike = alike};
 }
 
 /* One queue's pass over one entry. */
 typedef struct pass {
     const candidates *events;
     view *view;
-    list *made;
     /* A failure is put into words only once a pass, unless several filters take turns at it. */
     condition *failed;
     const bound_filter *failed_as;
@@ -51,6 +51,7 @@ static void note_failure(pass *self, condition *failed, const bound_filter *boun
 
 static bool is_wanted(pass *self, uint32_t index) {
     const candidates *events = self->events;
+    if (events->wanted && (events->decided || !events->wanted[index])) return events->wanted[index];
     const route *way = &self->view->routes[events->map->offers[index]];
     if (!way->filters) return way->subscription != NULL;
     event_record raw = batch_record(events->entry->frame, events->map, index);
@@ -72,7 +73,7 @@ static const terms *terms_of(const candidates *events, uint32_t index) {
 
 static bool claim_run(const pass *self, uint32_t first, uint32_t end) {
     return first == end || claim_new(self->view, self->events->entry, (span){first, end - first},
-                                     terms_of(self->events, first), self->made);
+                                     terms_of(self->events, first));
 }
 
 static bool claim_runs(pass *self) {
@@ -80,6 +81,7 @@ static bool claim_runs(pass *self) {
     uint32_t count = events->entry->count, first = 0;
     bool singly = self->view->queue->channel->ledger.limit;
     const route *only = events->map->one_offer ? &self->view->routes[events->map->offers[0]] : NULL;
+    if (events->wanted) only = NULL;
     if (only && !only->subscription) return true;
     if (only && !only->filters && events->alike && !singly) return claim_run(self, 0, count);
     for (uint32_t i = 0; i < count; i++) {
@@ -92,30 +94,48 @@ static bool claim_runs(pass *self) {
     return claim_run(self, first, count);
 }
 
-ncs_status match_entry(queue *target, const candidates *events, list *made) {
+void match_narrow_to_replay(candidates *events, const queue *target, uint32_t first, bool *wanted) {
+    const entry *batch = events->entry;
+    for (uint32_t i = 0; i < batch->count; i++)
+        wanted[i] = i >= first &&
+                    terms_of(events, i)->deadline > target->channel->engine->now.steady &&
+                    batch_record(batch->frame, events->map, i).time >= target->replay_since;
+    events->wanted = wanted;
+}
+
+ncs_status match_entry(queue *target, const candidates *events) {
     static const terms unconditional = {.deadline = NEVER};
-    if (!target->ready) return NCS_OK;
+    if (!target->ready && !events->decided) return NCS_OK;
     entry *batch = events->entry;
-    pass self = {.events = events, .view = view_open(target, batch->source), .made = made};
+    pass self = {.events = events, .view = view_open(target, batch->source)};
     bool claimed =
         self.view && (target->consumer ? claim_runs(&self)
                                        : claim_new(self.view, batch, (span){0, batch->count},
-                                                   &unconditional, made) != NULL);
+                                                   &unconditional) != NULL);
     explain_failure(&self);
-    return claimed ? NCS_OK : fail_memory();
+    if (claimed) return NCS_OK;
+    queue_withdraw(batch, target);
+    return fail_memory();
 }
 
 ncs_status match_held(queue *target, const queue *held) {
     batch_map *map = &target->channel->engine->map;
-    list made;
-    list_init(&made);
     ncs_status status = NCS_OK;
     LIST_EACH (each, &held->claims, claim, in_queue) {
-        status = batch_scan(each->entry->frame, map);
-        if (status) break;
-        candidates events = match_prepare(each->entry, map);
-        status = match_entry(target, &events, &made);
-        if (status) break;
+        entry *batch = each->entry;
+        if (status || !target->ready) break;
+        if (batch && batch->frame) {
+            status = batch_scan(batch->frame, map);
+            if (status) break;
+            candidates events = match_prepare(batch, map);
+            status = match_entry(target, &events);
+            queue_commit(batch, target, NULL);
+            continue;
+        }
+        uint64_t from = batch ? batch->position : stretch_of(each)->row;
+        uint64_t until = batch ? entry_end(batch) : stretch_of(each)->until;
+        status = stretch_append(
+            target, &(stretch){.row = from, .position = from, .until = until, .unmatched = true});
     }
-    return queue_commit(&made, status);
+    return status;
 }

@@ -10,14 +10,20 @@ typedef struct candidates {
     const batch_map *map;
     const terms *terms; /* by event, or just one if they are `alike` */
     bool alike;
+    const bool *wanted; /* if set, the only events to consider */
+    bool decided;       /* and those are owed, whatever the queue's interest is now */
 } candidates;
 
 candidates match_prepare(entry *batch, const batch_map *map);
 
-/* Adds the queue's claims on them to `made`. */
-ncs_status match_entry(queue *target, const candidates *events, list *made);
+/* Leaves out, with `wanted` as the space to say so, the events that a replay does not give: those
+ * before record `first`, those published before it starts, and those that have expired. */
+void match_narrow_to_replay(candidates *events, const queue *target, uint32_t first, bool *wanted);
 
-/* Gives a queue that is still empty its share of what `held` holds, or fails adding nothing. */
+/* Stages the queue's claims on them, or fails staging none. */
+ncs_status match_entry(queue *target, const candidates *events);
+
+/* Gives a queue that is still empty its share of what `held` holds. */
 ncs_status match_held(queue *target, const queue *held);
 
 #endif

@@ -19,9 +19,18 @@ member *member_by_handle(const connection *client, uint32_t handle) {
     return table_find(&client->members, &handle, sizeof handle);
 }
 
+bool member_is_awaiting(const member *self) {
+    return self->awaited > self->channel->engine->archives[ARCHIVE_DURABLE].finished;
+}
+
 void member_respond(const member *self, Ncs__Response *response) {
     response->handle = self->handle;
-    if (self->connection) connection_respond(self->connection, response);
+    if (!self->connection) return;
+    if (member_is_awaiting(self))
+        archive_promise(&self->channel->engine->archives[ARCHIVE_DURABLE], self->awaited,
+                        self->connection, response);
+    else
+        connection_respond(self->connection, response);
 }
 
 static void on_lapse(timer *fired) {
@@ -35,25 +44,44 @@ static void free_member(member *self) {
     table_remove(&self->channel->members, &self->by_identity);
     free(self->name);
     free(self->host);
+    free(self->durable);
     free(self);
 }
 
-ncs_status member_new(const role *kind, channel *home, const identity *id, const char *name,
-                      const connection *client, member **made) {
+ncs_status member_rename(member *self, const member_facts *facts) {
+    table *members = &self->channel->members;
+    char *name = strdup(facts->name), *host = strdup(facts->host);
+    if (name && host) {
+        table_remove(members, &self->by_identity);
+        self->identity = facts->identity;
+    }
+    if (!name || !host ||
+        !table_add(members, &self->by_identity, self, &self->identity, sizeof self->identity)) {
+        free(name);
+        free(host);
+        return fail_memory();
+    }
+    free(self->name);
+    free(self->host);
+    self->name = name;
+    self->host = host;
+    self->pid = facts->pid;
+    self->attempt = 0;
+    self->session = self->channel->engine->next_session++;
+    return NCS_OK;
+}
+
+ncs_status member_new(const role *kind, channel *home, const member_facts *facts, member **made) {
     member *self = calloc(1, kind->size);
     if (!self) return fail_memory();
     *self = (member){.role = kind,
                      .channel = home,
-                     .identity = *id,
-                     .session = home->engine->next_session++,
                      .number = ++home->last_member,
-                     .name = strdup(name),
-                     .host = strdup(client->host),
-                     .pid = client->pid,
+                     .durable = facts->durable ? strdup(facts->durable) : NULL,
                      .lapse.fire = on_lapse};
-    if (self->name && self->host)
-        table_add(&home->members, &self->by_identity, self, &self->identity, sizeof self->identity);
-    ncs_status status = table_holds(&self->by_identity) ? kind->create(self) : fail_memory();
+    ncs_status status =
+        facts->durable && !self->durable ? fail_memory() : member_rename(self, facts);
+    if (!status) status = kind->create(self);
     if (status) {
         free_member(self);
         return status;
@@ -74,6 +102,12 @@ ncs_status member_connect(member *self, connection *client, uint32_t handle) {
     return NCS_OK;
 }
 
+void member_await_return(member *self) {
+    engine *owner = self->channel->engine;
+    timer_set(&owner->timers, &self->lapse,
+              self->durable ? NEVER : clock_after(owner->now.steady, owner->options.grace));
+}
+
 void member_go_away(member *self) {
     if (!self->connection) return;
     engine *owner = self->channel->engine;
@@ -81,9 +115,10 @@ void member_go_away(member *self) {
     self->role->disconnect(self);
     self->connection = NULL;
     /* A return that is refused does not renew the grace period. */
-    timer_set(&owner->timers, &self->lapse,
-              self->admitted ? clock_after(owner->now.steady, owner->options.grace)
-                             : self->lapse.at);
+    if (self->admitted || self->durable)
+        member_await_return(self);
+    else
+        timer_set(&owner->timers, &self->lapse, self->lapse.at);
     self->admitted = false;
 }
 
@@ -116,7 +151,7 @@ static void forget_oldest(engine *owner) {
     free(oldest);
 }
 
-void member_banish(member *self, const char *reason) {
+void member_shut_out(member *self, const char *reason) {
     engine *owner = self->channel->engine;
     Ncs__Response notice = NCS__RESPONSE__INIT;
     notice.status = NCS_CLOSED;
@@ -134,6 +169,11 @@ void member_banish(member *self, const char *reason) {
             free(added);
     }
     if (table_count(&owner->banished) > BANISHMENTS_KEPT) forget_oldest(owner);
+    member_go_away(self);
+}
+
+void member_banish(member *self, const char *reason) {
+    member_shut_out(self, reason);
     member_remove(self, NULL);
 }
 

@@ -33,11 +33,20 @@ struct member {
     uint64_t session;
     uint64_t number; /* by which operators tell namesakes apart */
     char *name, *host;
+    char *durable;    /* the name under which it never lapses, or NULL */
+    uint64_t awaited; /* the write that must be done before it is sent anything more; or 0 */
     uint32_t pid;
     uint64_t attempt; /* of the latest attach request */
     bool admitted;    /* that request succeeded, and the connection has not broken since */
     timer lapse;
 };
+
+/* Who a member is. The strings are copied. */
+typedef struct member_facts {
+    identity identity;
+    const char *name, *host, *durable;
+    uint32_t pid;
+} member_facts;
 
 typedef struct member_label {
     char text[2 * NAME_MAX_WORD + 48];
@@ -49,8 +58,16 @@ member_label member_describe(const member *self);
 member *member_by_handle(const connection *client, uint32_t handle);
 
 /* Makes one that is away until member_connect. */
-ncs_status member_new(const role *kind, channel *home, const identity *id, const char *name,
-                      const connection *client, member **made);
+ncs_status member_new(const role *kind, channel *home, const member_facts *facts, member **made);
+
+/* Makes one that is away stand for another client. */
+ncs_status member_rename(member *self, const member_facts *facts);
+
+/* Starts the grace period of one that is away. */
+void member_await_return(member *self);
+
+bool member_is_awaiting(const member *self);
+
 ncs_status member_connect(member *self, connection *client, uint32_t handle);
 void member_go_away(member *self);
 
@@ -59,6 +76,9 @@ void member_remove(member *self, const char *reason);
 
 /* Removes it for good: it is told `reason`, now or when it returns. */
 void member_banish(member *self, const char *reason);
+
+/* The same, but its place stays for another. */
+void member_shut_out(member *self, const char *reason);
 
 /* NCS_CLOSED with that reason if the identity was banished. */
 ncs_status banishment_check(const engine *owner, const identity *id);

@@ -16,13 +16,19 @@ void news_init(consumer *reader) {
 static void send_losses(consumer *reader, bool urgent) {
     engine *owner = reader->member.channel->engine;
     Ncs__Losses losses = NCS__LOSSES__INIT;
-    losses.limit = reader->queue.discarded[DISCARD_LIMIT];
-    losses.expired = reader->queue.discarded[DISCARD_EXPIRED];
-    losses.purged = reader->queue.discarded[DISCARD_PURGED];
-    losses.purge_through = reader->purge_through;
-    uint64_t sum = losses.limit + losses.expired + losses.purged + losses.purge_through;
+    const uint64_t *discarded = reader->queue.discarded, *before = reader->told_before;
+    losses.limit = discarded[DISCARD_LIMIT] - before[DISCARD_LIMIT];
+    losses.expired = discarded[DISCARD_EXPIRED] - before[DISCARD_EXPIRED];
+    losses.purged = discarded[DISCARD_PURGED] - before[DISCARD_PURGED];
+    losses.damaged = discarded[DISCARD_DAMAGED] - before[DISCARD_DAMAGED];
+    losses.purge_through =
+        reader->purge_through - MIN(reader->purge_through, reader->session_start);
+    uint64_t sum =
+        losses.limit + losses.expired + losses.purged + losses.damaged + losses.purge_through;
     if (sum == reader->losses_told || (!urgent && timer_is_set(&reader->loss_pause))) return;
     reader->losses_told = sum;
+    memcpy(reader->told, discarded, sizeof reader->told);
+    queue_changed(&reader->queue);
     timer_set(&owner->timers, &reader->loss_pause, owner->now.steady + LOSS_INTERVAL);
     Ncs__Response notice = NCS__RESPONSE__INIT;
     SET_RESPONSE(notice, losses, LOSSES, &losses);

@@ -8,11 +8,13 @@
 #include "ncservice/engine/budget.h"
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/discard.h"
+#include "ncservice/engine/reading.h"
+#include "ncservice/engine/stretch.h"
 
 /* Orders */
 
 static queue *queue_of(const claim *one) {
-    return one->view->queue;
+    return one->queue;
 }
 
 static bool starts_before(const heap_node *one, const heap_node *other) {
@@ -95,6 +97,7 @@ void queue_init(queue *self, channel *home, consumer *reader) {
     *self = (queue){.channel = home,
                     .consumer = reader,
                     .ready = !reader,
+                    .replay_since = INT64_MIN,
                     .order = home->settings->order_policy,
                     .delayed.before = starts_before,
                     .waiting.before = sent_before,
@@ -102,6 +105,8 @@ void queue_init(queue *self, channel *home, consumer *reader) {
                     .expiring.before = expires_before,
                     .clock.fire = on_clock};
     list_init(&self->claims);
+    list_init(&self->staged);
+    list_init(&self->stretches);
     list_append(&home->queues, &self->in_channel);
 }
 
@@ -111,16 +116,20 @@ static void free_claim(claim *old) {
     budget_refund(queue_of(old)->channel, sizeof *old + old->copy_bytes);
     list_remove(&old->in_queue);
     list_remove(&old->in_flight);
+    list_remove(&old->in_entry);
     entry_release(old->entry);
     free(old);
 }
 
 void queue_destroy(queue *self) {
+    LIST_EACH (each, &self->stretches, stretch, in_stretches) stretch_discard(each, DISCARD_PURGED);
+    reading_cancel(self);
     list_remove(&self->in_channel);
     timer_cancel(&self->channel->engine->timers, &self->clock);
     /* A view's filters point into its source's types, which may go with the last claim. */
     TABLE_EACH (each, &self->views, view, in_table) view_unroute(each);
     LIST_EACH (each, &self->claims, claim, in_queue) free_claim(each);
+    LIST_EACH (each, &self->staged, claim, in_queue) free_claim(each);
     TABLE_EACH (each, &self->views, view, in_table) view_free(each);
     interest_free(&self->interest);
 }
@@ -140,7 +149,8 @@ void queue_set_limit(queue *self, uint64_t limit, policy discard) {
     self->victims.top = NULL;
     LIST_EACH (each, &self->claims, claim, in_queue) {
         each->in_victims = (heap_node){0};
-        if (limit && each->state != CLAIM_TAKEN) heap_add(&self->victims, &each->in_victims);
+        if (limit && each->entry && each->state != CLAIM_TAKEN)
+            heap_add(&self->victims, &each->in_victims);
     }
 }
 
@@ -150,35 +160,70 @@ void queue_forget(queue *self, const source *gone) {
 
 uint64_t queue_settled_position(const queue *self) {
     const claim *oldest = LIST_FRONT(&self->claims, claim, in_queue);
-    return oldest ? claim_position(oldest) : self->channel->accepted;
+    if (!oldest) return self->channel->committed;
+    return oldest->entry ? claim_position(oldest) : stretch_of(oldest)->position;
+}
+
+claim *queue_next(const queue *self) {
+    claim *next = queue_top(self);
+    const stretch *first = stretch_first(self);
+    if (!next || !next->entry->frame) return NULL;
+    return first && (queue_needs_index(self) || first->position < claim_position(next)) ? NULL
+                                                                                        : next;
+}
+
+void queue_changed(queue *self) {
+    if (self->consumer && self->channel->keeps_members)
+        journal_mark_consumer(self->consumer, false);
+}
+
+void queue_expire_at(claim *marker, int64_t deadline) {
+    queue *self = marker->queue;
+    heap_remove(&self->expiring, &marker->in_expiring);
+    marker->terms.deadline = deadline;
+    if (deadline == NEVER) return;
+    heap_add(&self->expiring, &marker->in_expiring);
+    ring_by(self, deadline);
 }
 
 /* A claim's life */
 
-claim *claim_new(view *from, entry *batch, span events, const terms *agreed, list *made) {
+claim *claim_new(view *from, entry *batch, span events, const terms *agreed) {
     claim *self = malloc(sizeof *self);
     if (!self) return NULL;
-    *self = (claim){.entry = entry_retain(batch), .view = from, .events = events, .terms = *agreed};
-    budget_charge(from->queue->channel, sizeof *self);
-    list_append(made, &self->in_queue);
+    *self = (claim){.entry = entry_retain(batch),
+                    .queue = from->queue,
+                    .view = from,
+                    .events = events,
+                    .terms = *agreed};
+    budget_charge(self->queue->channel, sizeof *self);
+    list_append(&self->queue->staged, &self->in_queue);
+    list_append(&batch->claims, &self->in_entry);
+    queue_changed(self->queue);
     return self;
 }
 
-ncs_status queue_commit(list *made, ncs_status status) {
-    LIST_EACH (each, made, claim, in_queue)
-        if (!status && !ledger_add(each)) status = fail_memory();
-    for (claim *each; (each = LIST_POP(made, claim, in_queue));) {
-        if (status) {
-            free_claim(each);
-            continue;
-        }
-        view *from = each->view;
-        if (from->claims++ == 0) from->floor = each->entry->sequence + each->events.first - 1;
-        list_append(&from->queue->claims, &each->in_queue);
-        from->queue->pending += each->events.count;
+static bool is_staged_for(const claim *one, const queue *only) {
+    return one->state == CLAIM_STAGED && (!only || one->queue == only);
+}
+
+void queue_commit(entry *batch, const queue *only, claim *before) {
+    LIST_EACH (each, &batch->claims, claim, in_entry) {
+        if (!is_staged_for(each, only)) continue;
+        queue *self = each->queue;
+        if (each->view->claims++ == 0 && list_is_empty(&self->stretches))
+            each->view->floor = batch->sequence + each->events.first - 1;
+        list_remove(&each->in_queue);
+        list_insert_before(before ? &before->in_queue : &self->claims, &each->in_queue);
+        self->pending += each->events.count;
         line_up(each);
+        ledger_add(each);
     }
-    return status;
+}
+
+void queue_withdraw(entry *batch, const queue *only) {
+    LIST_EACH (each, &batch->claims, claim, in_entry)
+        if (is_staged_for(each, only)) free_claim(each);
 }
 
 static void trim(claim *self, uint32_t count, bool last) {
@@ -188,16 +233,26 @@ static void trim(claim *self, uint32_t count, bool last) {
 }
 
 claim *claim_split(claim *whole, uint32_t count) {
-    /* Appending to a ring at one of its items puts the newcomer just before that item. */
-    claim *front = claim_new(whole->view, whole->entry, (span){whole->events.first, count},
-                             &whole->terms, &whole->in_queue);
+    claim *front =
+        claim_new(whole->view, whole->entry, (span){whole->events.first, count}, &whole->terms);
     if (!front) return NULL;
+    list_remove(&front->in_queue);
+    list_remove(&front->in_entry);
+    list_insert_before(&whole->in_queue, &front->in_queue);
+    list_insert_before(&whole->in_entry, &front->in_entry);
+    front->redelivered = whole->redelivered;
     whole->view->claims++;
     trim(whole, count, false);
     front->state = whole->state;
     if (whole->state != CLAIM_TAKEN) line_up(front);
     if (list_is_linked(&whole->in_flight)) list_insert_before(&whole->in_flight, &front->in_flight);
     return front;
+}
+
+void claim_dissolve(claim *self) {
+    step_out(self);
+    self->view->claims--;
+    free_claim(self);
 }
 
 void claim_take(claim *self) {
@@ -216,8 +271,13 @@ static void remove_events(claim *self, uint32_t count, bool last) {
     from->queue->pending -= count;
     /* Only the oldest claim of all is known to be its source's oldest. Leaving the floor alone
      * otherwise is safe: it only makes the consumer remember a little more. */
-    if ((all || !last) && self == LIST_FRONT(&from->queue->claims, claim, in_queue))
+    if ((all || !last) && self == LIST_FRONT(&from->queue->claims, claim, in_queue)) {
         from->floor = self->entry->sequence + self->events.first + count - 1;
+    } else {
+        from->queue->disturbed_until = MAX(from->queue->disturbed_until, entry_end(self->entry));
+        journal_mark_share(from->queue, self->entry);
+    }
+    queue_changed(from->queue);
     if (!all) {
         trim(self, count, last);
         return;

@@ -14,14 +14,24 @@ typedef enum discard_reason {
     DISCARD_EXPIRED,
     DISCARD_PURGED,
     DISCARD_UNREADABLE, /* only a consumer itself finds that */
+    DISCARD_DAMAGED,
     DISCARD_REASONS,
 } discard_reason;
 
-typedef enum claim_state { CLAIM_NEW, CLAIM_DELAYED, CLAIM_WAITING, CLAIM_TAKEN } claim_state;
+typedef enum claim_state {
+    CLAIM_STAGED, /* made, but its entry is not yet accepted */
+    CLAIM_DELAYED,
+    CLAIM_WAITING,
+    CLAIM_TAKEN,
+    CLAIM_ON_DISK, /* the marker of a stretch */
+} claim_state;
 
 typedef struct claim {
     entry *entry;
+    queue *queue;
     view *view;
+    list in_entry;
+    bool redelivered;
     span events;
     terms terms;
     claim_state state;
@@ -45,7 +55,13 @@ struct queue {
     policy order, discard;
     uint64_t limit; /* on pending events, or 0 */
 
-    list claims;
+    list claims, staged;
+    list stretches;
+    uint64_t disturbed_until; /* no event from here on has been taken out of turn */
+    uint64_t replay_until;    /* what it is owed before here is in no row's shares */
+    int64_t replay_since;
+    struct reading *reading;
+    timer read_retry;
     heap delayed, waiting;
     heap victims;  /* with a limit: all that are not taken, in order of discarding */
     heap expiring; /* those of them that have a deadline */
@@ -67,11 +83,13 @@ void queue_set_limit(queue *self, uint64_t limit, policy discard);
 
 void queue_forget(queue *self, const source *gone);
 
-/* Adds a claim to `made`, a list that is then given to queue_commit. NULL when out of memory. */
-claim *claim_new(view *from, entry *batch, span events, const terms *agreed, list *made);
+/* Stages a claim. NULL when out of memory. */
+claim *claim_new(view *from, entry *batch, span events, const terms *agreed);
 
-/* Puts each claim at the end of its queue, or frees them all if `status` or the ledger fails. */
-ncs_status queue_commit(list *made, ncs_status status);
+/* Both act on the staged claims on an entry: all, or those of `only` one queue. The first queues
+ * them, at the end or `before` a marker, and the second frees them. */
+void queue_commit(entry *batch, const queue *only, claim *before);
+void queue_withdraw(entry *batch, const queue *only);
 
 static inline uint64_t claim_position(const claim *self) {
     return self->entry->position + self->events.first;
@@ -80,10 +98,22 @@ static inline uint64_t claim_position(const claim *self) {
 /* Makes the claim's first events a claim of their own, and returns it; NULL when out of memory. */
 claim *claim_split(claim *whole, uint32_t count);
 
-/* The claim to send next, or NULL. */
-static inline claim *queue_next(const queue *self) {
+/* The first waiting claim in memory, or NULL. */
+static inline claim *queue_top(const queue *self) {
     return self->waiting.top ? OWNER_OF(self->waiting.top, claim, in_order) : NULL;
 }
+
+/* The claim to send next; NULL if there is none, or something must first be read from disk. */
+claim *queue_next(const queue *self);
+
+/* Frees a waiting claim whose events stay pending, in a stretch. */
+void claim_dissolve(claim *self);
+
+/* Sets the deadline of a stretch's marker. */
+void queue_expire_at(claim *marker, int64_t deadline);
+
+/* Has the consumer's place stored again, where it is stored at all. */
+void queue_changed(queue *self);
 
 /* Takes a claim for sending, and puts one back. */
 void claim_take(claim *self);

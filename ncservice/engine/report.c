@@ -46,8 +46,8 @@ static json_t *report_subscription(const subscription *subject) {
 }
 
 static json_t *report_discards(const queue *own) {
-    static const char *const reasons[DISCARD_REASONS] = {"limit", "expired", "purged",
-                                                         "unreadable"};
+    static const char *const reasons[DISCARD_REASONS] = {"limit", "expired", "purged", "unreadable",
+                                                         "damaged"};
     json_t *counts = json_object();
     json_int_t total = 0;
     for (int i = 0; i < DISCARD_REASONS; i++) {
@@ -63,11 +63,11 @@ static json_t *report_consumer(const consumer *subject) {
     json_t *subscriptions = json_array();
     for (size_t i = 0; i < own->interest.count; i++)
         subscriptions = append(subscriptions, report_subscription(&own->interest.subscriptions[i]));
-    json_t *report = merge(report_member(&subject->member),
-                           json_pack("{sb sb sI sI}", "ready", own->ready, "suspended",
-                                     consumer_is_suspended(subject), "delivered",
-                                     (json_int_t)consumer_delivered(subject), "pending",
-                                     (json_int_t)own->pending));
+    json_t *report = merge(
+        report_member(&subject->member),
+        json_pack("{ss? sb sb sI sI}", "durable", subject->member.durable, "ready", own->ready,
+                  "suspended", consumer_is_suspended(subject), "delivered",
+                  (json_int_t)consumer_delivered(subject), "pending", (json_int_t)own->pending));
     return merge(merge(report, report_discards(own)),
                  json_pack("{sI sI so}", "slow_handlers", (json_int_t)subject->slow_handlers,
                            "filter_errors", (json_int_t)subject->filter_errors, "subscriptions",
@@ -101,6 +101,7 @@ json_t *report_channel(const channel *subject) {
     LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel)
         consumers = append(consumers, report_consumer(each));
     return merge(report_summary(subject),
-                 json_pack("{sI so so so}", "memory", (json_int_t)subject->bytes, "types", types,
-                           "suppliers", suppliers, "consumers", consumers));
+                 json_pack("{sI sb so so so}", "memory", (json_int_t)subject->bytes, "persistent",
+                           subject->keeps_events, "types", types, "suppliers", suppliers,
+                           "consumers", consumers));
 }

@@ -15,7 +15,8 @@ typedef struct offer {
 } offer;
 
 struct source {
-    table_node in_table;
+    table_node in_table, by_id;
+    supplier *supplier; /* NULL once it has gone */
     channel *channel;
     size_t references;
     uint32_t id;
@@ -26,11 +27,23 @@ struct source {
     uint32_t version;  /* rises with each offer added */
     uint64_t accepted; /* the last sequence number */
     uint64_t settled;  /* the supplier will never resend up to here */
-    bool finished;     /* it left in good order */
+    uint64_t taken;    /* likewise, with the events that are not yet stored */
+
+    /* Once it has rows, the shelf holds a reference until they are gone. */
+    bool kept;
+    uint64_t end; /* of its rows */
+    list in_leaving, in_journal;
+    bool definition_changed;
+
+    bool finished; /* it left in good order */
 };
 
-/* Gives a reference to the member's source, which may be left from an earlier stay. */
-ncs_status source_open(const member *owner, source **opened);
+/* Gives a reference to that supplier's source, which may be left from an earlier stay. A new one
+ * gets `id`, or if that is 0 the next. */
+ncs_status source_open(channel *home, const identity *who, const char *name, uint32_t id,
+                       source **opened);
+
+source *source_numbered(const channel *home, uint32_t id);
 
 static inline source *source_retain(source *self) {
     self->references++;
@@ -41,5 +54,13 @@ void source_release(source *self);
 
 /* Checks an offer of the source's member, and puts it in use. */
 ncs_status source_offer(source *self, const member *owner, const Ncs__Offer *offered);
+
+ncs_status source_restore_offer(source *self, const Ncs__Offer *stored);
+
+/* Whether it knows the type of every event of a batch, and with `in_use` takes them now. */
+bool source_has_offers(const source *self, const batch_map *map, bool in_use);
+
+/* The offers added after a version, in one allocation to free(); NULL when out of memory. */
+Ncs__Offer **source_offers_to_wire(const source *self, uint32_t after, size_t *count);
 
 #endif

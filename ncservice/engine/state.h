@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "base/table.h"
 #include "base/timer.h"
+#include "ncservice/engine/archive.h"
 #include "ncservice/engine/engine.h"
 #include "ncservice/engine/terms.h"
 #include "schemas/batch.h"
@@ -32,9 +33,17 @@ struct engine {
     uint64_t first_session, next_session;
     uint32_t next_source;
 
-    uint64_t used;     /* bytes that channels hold */
-    uint64_t reserved; /* bytes of credit beyond the suppliers' allowances */
+    uint64_t used;       /* bytes that channels hold */
+    uint64_t reserved;   /* bytes of credit beyond the suppliers' allowances */
+    uint64_t kept_bytes; /* of `used`, for KeepLast */
     bool room_was_made;
+
+    archive archives[ARCHIVE_COUNT];
+    list unstored, stored; /* entries in memory, oldest first, by whether they have a row */
+    uint64_t spilling;     /* bytes on their way to the scratch storage */
+    uint64_t last_channel; /* id */
+    channel *restoring;
+    bool stopping;
 
     /* Work for the next engine_advance. */
     list consumers_due, suppliers_due;

@@ -8,6 +8,7 @@
 #include "ncservice/engine/attach.h"
 #include "ncservice/engine/budget.h"
 #include "ncservice/engine/connection.h"
+#include "ncservice/engine/entry.h"
 #include "ncservice/engine/source.h"
 
 enum { BUSY_WINDOW = 2 * 1024 * 1024 };
@@ -86,6 +87,7 @@ static void on_review(timer *fired) {
 static Ncs__Progress progress_of(supplier *self) {
     Ncs__Progress progress = NCS__PROGRESS__INIT;
     progress.accepted = self->source->accepted;
+    progress.undecided = self->source->taken;
     progress.credit = self->credit;
     if (self->waiting) progress.waiting = self->waiting;
     self->has_news = false;
@@ -105,18 +107,22 @@ static uint64_t last_sequence(const batch_map *map) {
     return map->header.base + map->indexes[map->header.count - 1];
 }
 
+void supplier_note_accepted(supplier *self, uint32_t count) {
+    self->published += count;
+    self->has_news = true;
+    if (self->member.connection) supplier_wake(self);
+}
+
 static bool accept_events(supplier *self, blob *frame, const batch_map *map) {
     engine *owner = engine_of(self);
     bool room_was_made = owner->room_was_made;
-    if (budget_is_overdrawn(self->member.channel)) return false;
-    if (channel_accept(self->member.channel, self->source, frame, map)) {
+    if (!budget_lets_in(self->member.channel)) return false;
+    entry *added = entry_new(self->source, frame, map, self->member.channel->position);
+    if (!added || channel_take(added, map, NULL)) {
         /* Undoing a failure frees memory, but must not bring on the next try at once. */
         owner->room_was_made = room_was_made;
         return false;
     }
-    self->source->accepted = last_sequence(map);
-    self->published += map->header.count;
-    self->has_news = true;
     /* Its turn is over, so that suppliers who wait for the same room share it. */
     list_remove(&self->in_starved);
     return true;
@@ -157,7 +163,7 @@ static void free_arrival(arrival *old) {
 static void accept_inbox(supplier *self) {
     batch_map *map = &engine_of(self)->map;
     LIST_EACH (each, &self->inbox, arrival, in_inbox) {
-        if (!ledger_room(self->member.channel) || budget_is_overdrawn(self->member.channel) ||
+        if (!ledger_room(self->member.channel) || !budget_lets_in(self->member.channel) ||
             batch_scan(each->frame, map) || !accept_batch(self, each->frame, map, &each->next))
             break;
         free_arrival(each);
@@ -171,11 +177,8 @@ static ncs_status check_batch(const supplier *self, const blob *frame, batch_map
     if (status) return status;
     if (map->header.base + map->indexes[0] <= self->last_sequence)
         return fail(NCS_PROTOCOL, "a supplier sent events out of order");
-    const source *from = self->source;
-    for (uint32_t i = 0; i < (map->one_offer ? 1 : map->header.count); i++) {
-        if (map->offers[i] >= from->offer_count || !from->offers[map->offers[i]].in_use)
-            return fail(NCS_PROTOCOL, "a supplier sent an event of a type that it had not offered");
-    }
+    if (!source_has_offers(self->source, map, true))
+        return fail(NCS_PROTOCOL, "a supplier sent an event of a type that it had not offered");
     return NCS_OK;
 }
 
@@ -188,7 +191,10 @@ ncs_status supplier_receive(supplier *self, blob *frame) {
     self->source->settled = MAX(self->source->settled, map->header.settled);
     self->busy = frame->size > SUPPLIER_ALLOWANCE / 4;
     supplier_wake(self);
+    /* What it resends may have been taken from its last connection, and be on its way to disk. */
     uint32_t next = 0;
+    while (next < map->header.count && map->header.base + map->indexes[next] <= self->source->taken)
+        next++;
     if (list_is_empty(&self->inbox) && accept_batch(self, frame, map, &next)) return NCS_OK;
     arrival *held = malloc(sizeof *held);
     if (!held) return fail_memory();
@@ -200,7 +206,9 @@ ncs_status supplier_receive(supplier *self, blob *frame) {
 void supplier_run(supplier *self) {
     accept_inbox(self);
     if (list_is_empty(&self->inbox)) renew_credit(self);
-    if (list_is_empty(&self->inbox) && self->demand <= self->credit)
+    const archive *durable = &engine_of(self)->archives[ARCHIVE_DURABLE];
+    bool stuck = durable->trouble.status && self->source->taken > self->source->accepted;
+    if (list_is_empty(&self->inbox) && self->demand <= self->credit && !stuck)
         stop_waiting(self);
     else
         keep_waiting(self);
@@ -213,7 +221,9 @@ static ncs_status create(member *base) {
     supplier *self = supplier_of(base);
     list_init(&self->inbox);
     self->review.fire = on_review;
-    return source_open(base, &self->source);
+    ncs_status status = source_open(base->channel, &base->identity, base->name, 0, &self->source);
+    if (!status) self->source->supplier = self;
+    return status;
 }
 
 static void free_refusals(Ncs__Attached *attached) {
@@ -272,9 +282,11 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
         supplier_wake(self);
         break;
     case NCS__REQUEST__BODY_DETACH:
-        /* The answer is the last word on what was accepted: the inbox is dropped. */
+        /* The answer is the last word on what was accepted: the inbox is dropped, and
+         * only what is being stored stays undecided. */
         if (request->id) tell_progress(self, request->id);
         self->source->finished = true;
+        journal_mark_source(self->source, false);
         member_remove(base, NULL);
         return NCS_OK;
     default:
@@ -296,6 +308,7 @@ static void disconnect(member *base) {
 }
 
 static void destroy(member *base) {
+    supplier_of(base)->source->supplier = NULL;
     source_release(supplier_of(base)->source);
 }
 

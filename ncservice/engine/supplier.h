@@ -34,6 +34,9 @@ static inline void supplier_wake(supplier *self) {
     list_append(&self->member.channel->engine->suppliers_due, &self->in_due);
 }
 
+/* Some of its events have been accepted. */
+void supplier_note_accepted(supplier *self, uint32_t count);
+
 /* Accepts what it can, renews the credit, and tells the supplier. */
 void supplier_run(supplier *self);
 

@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "ncservice/engine/channel.h"
+#include "ncservice/engine/entry.h"
+#include "ncservice/engine/source.h"
 #include "schemas/record.h"
 
 /* Field numbers in wire.proto. */
@@ -39,10 +41,11 @@ static int64_t on_steady_clock(int64_t utc, moment accepted) {
     return clock_after(accepted.steady, utc > accepted.utc ? utc - MAX(accepted.utc, 0) : 0);
 }
 
-terms terms_read(const event_record *event, const channel *home, moment accepted) {
-    const settings *values = home->settings;
-    terms out = {.deadline = NEVER, .priority = (int32_t)values->priority};
-    int64_t timeout = values->timeout;
+terms terms_read(const event_record *event, const entry *batch) {
+    const channel *home = batch->source->channel;
+    moment accepted = batch->accepted;
+    terms out = {.deadline = NEVER, .priority = batch->priority};
+    int64_t timeout = batch->timeout;
     const uint8_t *at = event->envelope;
     for (field_record field; event->envelope_size && record_read(&at, event->body, &field);) {
         property each;

@@ -6,6 +6,7 @@
 #include "schemas/batch.h"
 
 typedef struct channel channel;
+struct entry;
 
 /* Times are on the steady clock, so a change of the date after acceptance moves none. */
 typedef struct terms {
@@ -14,8 +15,8 @@ typedef struct terms {
     int32_t priority;
 } terms;
 
-/* From the event's header where it has one, and otherwise from the channel's settings. */
-terms terms_read(const event_record *event, const channel *home, moment accepted);
+/* From the event's header where it has one, and otherwise as its batch was accepted. */
+terms terms_read(const event_record *event, const struct entry *batch);
 
 static inline bool terms_equal(const terms *one, const terms *other) {
     return one->start == other->start && one->deadline == other->deadline &&

@@ -19,6 +19,8 @@ typedef struct view {
     uint32_t routed_version; /* of the source; 0 while there are no routes */
     size_t claims;
     uint64_t floor; /* the queue holds no event of the source up to this sequence number */
+    /* The floor as of the consumer's place in the write under way, and as of that on disk. */
+    uint64_t floor_in_write, floor_stored;
 } view;
 
 /* Finds or makes it, with routes for all that the source has offered. NULL when out of memory. */

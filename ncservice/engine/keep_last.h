@@ -1,0 +1,28 @@
+/* KeepLast: a copy of the newest event of each domain, type and event name, for late joiners. */
+#ifndef ENGINE_KEEP_LAST_H
+#define ENGINE_KEEP_LAST_H
+
+#include "ncservice/engine/state.h"
+
+typedef struct last_events {
+    table by_key; /* least recently renewed first */
+    list changed;
+    uint64_t last_number;
+    bool overflowed;
+} last_events;
+
+void keep_last_init(channel *home);
+void keep_last_clear(channel *home);
+
+/* Takes note of a batch that the channel has taken. */
+void keep_last_note(const entry *batch, const batch_map *map);
+
+/* Has the channel repeat the kept events, oldest first, for one queue alone. */
+ncs_status keep_last_repeat(queue *joiner);
+
+/* For the journal and for recovery. */
+void keep_last_collect(channel *home, buffer *changes);
+void keep_last_mark_all(channel *home);
+ncs_status keep_last_restore(channel *home, const storage_row *row);
+
+#endif

@@ -1,0 +1,222 @@
+/* Rebuilding the persistent channels from their records when the service starts. No batch is read:
+ * each consumer's backlog comes back as a stretch.
+ *
+ * A damaged record is logged and left out, and costs only what depends on it. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "ncservice/engine/consumer.h"
+#include "ncservice/engine/known_types.h"
+#include "ncservice/engine/source.h"
+#include "ncservice/engine/stretch.h"
+#include "schemas/stored.pb-c.h"
+
+/* Each takes a record, of the channel that is being restored, with the id of its key. */
+typedef ncs_status restore_fn(channel *home, uint64_t id, const ProtobufCMessage *message);
+
+static ncs_status open_channel(engine *owner, uint64_t id, const Ncs__StoredChannel *record) {
+    const settings *values = cdb_settings(owner->tree, record->name);
+    reliability now =
+        record->keeps_events ? values->event_reliability : values->connection_reliability;
+    if (now != RELIABILITY_PERSISTENT)
+        return fail(NCS_CONFLICT,
+                    "channel \"%s\" is stored with \"%sReliability: Persistent\", which the "
+                    "configuration now lacks; put that back, and to be rid of the channel use "
+                    "\"ncs destroy\"",
+                    record->name, record->keeps_events ? "Event" : "Connection");
+    channel *home = NULL;
+    ncs_status status = channel_create(owner, record->name, id, &home);
+    if (status) return status == NCS_INVALID ? NCS_CONFLICT : status;
+    owner->restoring = home;
+    home->kept_events_before = record->keeps_events;
+    for (size_t i = 0; i < MIN(record->n_period_positions, record->n_period_ends); i++)
+        buffer_append(&home->shelf.periods,
+                      &(period){record->period_positions[i], record->period_ends[i]},
+                      sizeof(period));
+    if (home->shelf.periods.failed) return fail_memory();
+    for (size_t i = 0; i < record->n_types && !status; i++) {
+        ncs_type *type = NULL;
+        status = type_decode(record->types[i]->name, record->types[i]->schema.data,
+                             record->types[i]->schema.len, &type);
+        if (!status) status = known_types_note(home, type, true);
+        ncs_type_release(&type);
+    }
+    return status;
+}
+
+static ncs_status restore_channel_progress(channel *home, uint64_t id,
+                                           const ProtobufCMessage *message) {
+    (void)id;
+    const Ncs__StoredChannelProgress *record = (const void *)message;
+    home->position = home->committed = record->position;
+    home->accepted = record->accepted;
+    home->last_member = record->last_member;
+    home->position_restored = true;
+    return NCS_OK;
+}
+
+static ncs_status restore_source(channel *home, uint64_t id, const ProtobufCMessage *message) {
+    const Ncs__StoredSource *record = (const void *)message;
+    identity who;
+    if (!identity_read(&who, record->identity.data, record->identity.len))
+        return fail(NCS_INVALID, "it is malformed");
+    source *from = NULL;
+    ncs_status status = source_open(home, &who, record->name, (uint32_t)id, &from);
+    if (status) return status;
+    /* Until its progress says where its rows end, they may be anywhere. */
+    shelf_keep_source(from, home->position);
+    for (size_t i = 0; i < record->n_offers && !status; i++)
+        status = source_restore_offer(from, record->offers[i]);
+    list_remove(&from->in_journal);
+    source_release(from);
+    return status;
+}
+
+static ncs_status restore_source_progress(channel *home, uint64_t id,
+                                          const ProtobufCMessage *message) {
+    const Ncs__StoredSourceProgress *record = (const void *)message;
+    if (!home->position_restored)
+        home->position = home->committed = MAX(home->position, record->end);
+    source *from = source_numbered(home, (uint32_t)id);
+    if (!from) return NCS_OK;
+    from->accepted = from->taken = record->accepted;
+    from->settled = record->settled;
+    from->end = MIN(record->end, home->position);
+    from->finished = record->finished;
+    return NCS_OK;
+}
+
+static ncs_status restore_consumer(channel *home, uint64_t id, const ProtobufCMessage *message) {
+    const Ncs__StoredConsumer *record = (const void *)message;
+    member_facts facts = {.name = record->name,
+                          .host = record->host,
+                          .pid = record->pid,
+                          .durable = *record->durable ? record->durable : NULL};
+    if (!identity_read(&facts.identity, record->identity.data, record->identity.len))
+        return fail(NCS_INVALID, "it is malformed");
+    member *base = NULL;
+    uint64_t last_member = MAX(home->last_member, id);
+    ncs_status status = member_new(&consumer_role, home, &facts, &base);
+    home->last_member = last_member;
+    if (status) return status;
+    base->number = id;
+    member_await_return(base);
+    consumer *reader = consumer_of(base);
+    reader->has_attached = reader->restored = true;
+    /* Until its progress is read, it has lost its place. */
+    reader->gap_untold = true;
+    if (!record->interest.len) return NCS_OK;
+    Ncs__Interest *wants = ncs__interest__unpack(NULL, record->interest.len, record->interest.data);
+    if (!wants) return fail_memory();
+    status = consumer_take_interest(reader, wants, false);
+    ncs__interest__free_unpacked(wants, NULL);
+    return status;
+}
+
+static void copy_counts(uint64_t *out, const uint64_t *stored, size_t count) {
+    for (size_t i = 0; i < MIN(count, DISCARD_REASONS); i++) out[i] = stored[i];
+}
+
+static ncs_status restore_consumer_progress(channel *home, uint64_t id,
+                                            const ProtobufCMessage *message) {
+    const Ncs__StoredConsumerProgress *record = (const void *)message;
+    consumer *reader = LIST_BACK(&home->roles[ROLE_CONSUMER], consumer, member.in_channel);
+    if (!reader || reader->member.number != id) return NCS_OK;
+    queue *own = &reader->queue;
+    own->settled = reader->sent = record->settled;
+    copy_counts(own->discarded, record->discarded, record->n_discarded);
+    copy_counts(reader->told, record->told, record->n_told);
+    copy_counts(reader->dropped, record->dropped, record->n_dropped);
+    consumer_begin_session(reader);
+    if (!home->kept_events_before) return NCS_OK;
+
+    if (!home->position_restored)
+        home->position = home->committed = MAX(home->position, record->position);
+    reader->gap_untold = false;
+    reader->doubt_until = record->uncertain ? home->position : record->doubt_until;
+    own->replay_since = record->replay_since;
+    stretch place = {.row = record->row, .position = record->position, .unmatched = true};
+    place.until = MIN(record->replay_until, home->position);
+    ncs_status status = stretch_append(own, &place);
+    if (place.position < place.until) place.row = place.position = place.until;
+    place = (stretch){.row = place.row,
+                      .position = place.position,
+                      .until = home->position,
+                      .count = record->pending};
+    return status ? status : stretch_append(own, &place);
+}
+
+static const struct {
+    const char *noun;
+    const ProtobufCMessageDescriptor *descriptors[2];
+    restore_fn *restore[2];
+} kinds[] = {
+    [STORAGE_CHANNEL] = {"channel",
+                         {&ncs__stored_channel__descriptor,
+                          &ncs__stored_channel_progress__descriptor},
+                         {NULL, restore_channel_progress}},
+    [STORAGE_SOURCE] = {"supplier",
+                        {&ncs__stored_source__descriptor, &ncs__stored_source_progress__descriptor},
+                        {restore_source, restore_source_progress}},
+    [STORAGE_CONSUMER] = {"consumer",
+                          {&ncs__stored_consumer__descriptor,
+                           &ncs__stored_consumer_progress__descriptor},
+                          {restore_consumer, restore_consumer_progress}},
+    [STORAGE_LAST] = {.noun = "last event"},
+};
+
+/* NCS_INVALID is damage. */
+static ncs_status restore_row(engine *owner, const storage_row *row) {
+    const storage_key *key = &row->key;
+    channel *home =
+        owner->restoring && owner->restoring->id == key->channel ? owner->restoring : NULL;
+    bool opens = key->kind == STORAGE_CHANNEL && key->part == PART_DEFINITION;
+    if (row->damaged || !row->value) return fail(NCS_INVALID, "its checksum is wrong");
+    if (!home && !opens) return NCS_OK;
+    if (key->kind == STORAGE_LAST) return keep_last_restore(home, row);
+    ProtobufCMessage *record = protobuf_c_message_unpack(kinds[key->kind].descriptors[key->part],
+                                                         NULL, row->value->size, row->value->data);
+    if (!record) return fail(NCS_INVALID, "it is malformed");
+    ncs_status status = opens ? open_channel(owner, key->channel, (const void *)record)
+                              : kinds[key->kind].restore[key->part](home, key->id, record);
+    protobuf_c_message_free_unpacked(record, NULL);
+    return status;
+}
+
+ncs_status engine_restore(engine *self, const storage_row *row, moment now) {
+    const storage_key *key = &row->key;
+    self->now = now;
+    bool known =
+        key->kind > STORAGE_ANY && key->kind < COUNT_OF(kinds) && key->part <= PART_PROGRESS;
+    /* No id is used again, even one whose record is lost, as batches may still name it. A damaged
+     * key may be anything, though. */
+    if (key->channel < UINT32_MAX) self->last_channel = MAX(self->last_channel, key->channel);
+    if (key->kind == STORAGE_SOURCE && key->id < INT32_MAX)
+        self->next_source = MAX(self->next_source, (uint32_t)key->id);
+    ncs_status status =
+        known ? restore_row(self, row) : fail(NCS_INVALID, "it is of no known kind");
+    if (status != NCS_INVALID) return status;
+    const channel *home = self->restoring;
+    log_write(self->host.log, NCS_LOG_ERROR,
+              "the stored record of %s %" PRIu64 " in channel \"%s\" (id %" PRIu64
+              ") is damaged, and is left out: %s",
+              known ? kinds[key->kind].noun : "item", key->id,
+              home && home->id == key->channel ? home->name : "?", key->channel, ncs_last_error());
+    return NCS_OK;
+}
+
+void engine_restored(engine *self, uint64_t used) {
+    archive *durable = &self->archives[ARCHIVE_DURABLE];
+    durable->used = used;
+    self->restoring = NULL;
+    TABLE_EACH (each, &self->channels, channel, in_table) {
+        /* These are from a write that was reported as failed, and were never accepted. */
+        if (each->position_restored)
+            archive_erase(durable, (storage_key){each->id, STORAGE_BATCH, each->position, 0},
+                          INT64_MAX);
+        if (!each->settings->keep_last) keep_last_clear(each);
+        channel_begin_grace(each);
+        shelf_age(each);
+        shelf_sweep_soon(each);
+    }
+}

@@ -1,0 +1,42 @@
+/* A stretch: a part of a queue that is on disk alone. It stands in the queue in place of any number
+ * of claims, so a backlog costs no memory for its length, and a restart no time.
+ *
+ * Only a queue that sends in order of arrival, with no limit, has its claims folded into stretches.
+ * Any other needs them all at hand, and reads its stretches in at once. */
+#ifndef ENGINE_STRETCH_H
+#define ENGINE_STRETCH_H
+
+#include "ncservice/engine/queue.h"
+
+typedef struct stretch {
+    claim marker; /* with no entry; its deadline is the last of its events' */
+    list in_stretches;
+    uint64_t row;             /* the next to read */
+    uint64_t position, until; /* the first may lie inside that row */
+    uint64_t count;           /* of the queue's pending events */
+    bool unmatched; /* a replay: what is owed is decided as it is read, so the count is 0 */
+} stretch;
+
+static inline stretch *stretch_of(const claim *marker) {
+    return OWNER_OF(marker, stretch, marker);
+}
+
+static inline stretch *stretch_first(const queue *owner) {
+    return LIST_FRONT(&owner->stretches, stretch, in_stretches);
+}
+
+/* Adds a copy of the bounds, count and kind in `like` at the end of the queue. */
+ncs_status stretch_append(queue *owner, const stretch *like);
+
+/* Folds the claims on a stored entry into stretches, for the queues where that can be done. */
+void stretch_fold(entry *batch);
+
+/* Takes events off it, and off its queue's pending, as they have become claims or are lost. */
+void stretch_take(stretch *self, uint64_t count);
+
+/* Removes it, counting what it still holds as discarded. */
+void stretch_discard(stretch *self, discard_reason reason);
+
+bool queue_needs_index(const queue *self);
+
+#endif
