@@ -22,6 +22,7 @@ struct recorder {
     size_t line_count;
     size_t states[KINDS];
     size_t losses[KINDS];
+    size_t lost[KINDS];
     uint64_t fates[KINDS];
     uint64_t fates_told;
     /* The fates cover 1 to n once each only if the numbers told add up as 1 to n do. */
@@ -81,6 +82,7 @@ void record_loss(const ncs_loss *loss, void *user) {
     recorder *r = user;
     pthread_mutex_lock(&r->lock);
     r->losses[loss->reason]++;
+    r->lost[loss->reason] += loss->count;
     add_line(r, "loss %s: %s", loss->channel, loss->message);
     pthread_mutex_unlock(&r->lock);
 }
@@ -162,6 +164,10 @@ size_t recorder_states(recorder *r, ncs_state state) {
 
 size_t recorder_losses(recorder *r, ncs_loss_reason reason) {
     return read_counter(r, &r->losses[reason]);
+}
+
+uint64_t recorder_lost(recorder *r, ncs_loss_reason reason) {
+    return read_counter(r, &r->lost[reason]);
 }
 
 recorded_event recorder_event(recorder *r, size_t index) {

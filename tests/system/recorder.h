@@ -46,6 +46,9 @@ recorded_event recorder_event(recorder *r, size_t index);
 size_t recorder_states(recorder *r, ncs_state state);
 size_t recorder_losses(recorder *r, ncs_loss_reason reason);
 
+/* The sum of the counts told for that reason. */
+uint64_t recorder_lost(recorder *r, ncs_loss_reason reason);
+
 /* How many events were told to have that fate. It fails unless the fates told so far number the
  * events from 1, each once. */
 uint64_t recorder_fates(recorder *r, ncs_fate fate);

@@ -12,10 +12,12 @@
 enum { MAX_SOCKETS = 64, POLL_MS = 2 };
 
 struct relay {
-    const char *service_endpoint;
+    const char *_Atomic service_endpoint;
     int listener;
     /* In pairs: a client's at an even place, and the service's after it. */
     struct pollfd sockets[MAX_SOCKETS + 1];
+    size_t numbers[MAX_SOCKETS / 2]; /* of each pair, in order of admission */
+    atomic_size_t admitted, deaf_below;
     atomic_size_t socket_count;
     atomic_size_t dropped_bytes;
     atomic_int mode;
@@ -29,6 +31,7 @@ static void close_pair(relay *r, size_t client) {
     close(r->sockets[client + 1].fd);
     r->socket_count -= 2;
     size_t last = r->socket_count;
+    r->numbers[client / 2] = r->numbers[last / 2];
     r->sockets[client] = r->sockets[last];
     r->sockets[client + 1] = r->sockets[last + 1];
 }
@@ -48,6 +51,7 @@ static void admit(relay *r) {
     }
     r->sockets[r->socket_count] = (struct pollfd){.fd = client, .events = POLLIN};
     r->sockets[r->socket_count + 1] = (struct pollfd){.fd = service, .events = POLLIN};
+    r->numbers[r->socket_count / 2] = r->admitted++;
     r->socket_count += 2;
 }
 
@@ -55,7 +59,8 @@ static bool forward(relay *r, size_t from) {
     char bytes[16384];
     ssize_t size = recv(r->sockets[from].fd, bytes, sizeof bytes, 0);
     if (size <= 0) return false;
-    if (r->mode == (from % 2 == 0 ? RELAY_DROP_TO_SERVICE : RELAY_DROP_TO_CLIENTS)) {
+    bool deaf = from % 2 == 1 && r->numbers[from / 2] < r->deaf_below;
+    if (deaf || r->mode == (from % 2 == 0 ? RELAY_DROP_TO_SERVICE : RELAY_DROP_TO_CLIENTS)) {
         r->dropped_bytes += (size_t)size;
         return true;
     }
@@ -106,6 +111,15 @@ relay *relay_start_with_service(site *s, const char *grace) {
     site_defer(s, STAGE_UNBLOCK, stop_relay, r);
     task_start(s, run_relay, r);
     return r;
+}
+
+void relay_restart_service(relay *r, site *s) {
+    site_restart_service(s);
+    r->service_endpoint = s->service_endpoint;
+}
+
+void relay_deafen(relay *r) {
+    r->deaf_below = r->admitted;
 }
 
 void relay_set(relay *r, relay_mode mode) {

@@ -18,7 +18,13 @@ typedef enum relay_mode {
  * for its --grace. */
 relay *relay_start_with_service(site *s, const char *grace);
 
+/* As site_restart_service, behind the relay. */
+void relay_restart_service(relay *r, site *s);
+
 void relay_set(relay *r, relay_mode mode);
+
+/* The clients that are connected now hear nothing more on those connections. Later ones do. */
+void relay_deafen(relay *r);
 
 /* Closes every connection and goes on in that mode. A mode that drops bytes must end this way, as
  * TCP never loses the middle of a stream. */

@@ -10,6 +10,7 @@ enum { SAMPLES_PER_MILLISECOND = 10 };
 
 struct stream {
     ncs_supplier *supplier;
+    stream_publish_fn *publish;
     task *task;
     _Atomic int64_t published;
     atomic_bool stopping;
@@ -18,7 +19,7 @@ struct stream {
 static ncs_status run_stream(void *object) {
     stream *flow = object;
     while (!flow->stopping) {
-        ncs_status status = publish_sample(flow->supplier, 0, flow->published + 1, 0);
+        ncs_status status = flow->publish(flow->supplier, flow->published + 1);
         if (status != NCS_OK) return status;
         if (++flow->published % SAMPLES_PER_MILLISECOND == 0) pause_ms(1);
     }
@@ -31,9 +32,18 @@ static bool stop_stream(void *object) {
     return true;
 }
 
+static ncs_status publish_plainly(ncs_supplier *supplier, int64_t number) {
+    return publish_sample(supplier, 0, number, 0);
+}
+
 stream *stream_start(site *s, ncs_supplier *supplier) {
+    return stream_start_with(s, supplier, publish_plainly);
+}
+
+stream *stream_start_with(site *s, ncs_supplier *supplier, stream_publish_fn *publish) {
     stream *flow = site_alloc(s, sizeof *flow);
     flow->supplier = supplier;
+    flow->publish = publish;
     site_defer(s, STAGE_UNBLOCK, stop_stream, flow);
     flow->task = task_start(s, run_stream, flow);
     return flow;

@@ -7,6 +7,11 @@
 typedef struct stream stream;
 
 stream *stream_start(site *s, ncs_supplier *supplier);
+
+/* The same, with another way of publishing each. */
+typedef ncs_status stream_publish_fn(ncs_supplier *supplier, int64_t number);
+stream *stream_start_with(site *s, ncs_supplier *supplier, stream_publish_fn *publish);
+
 int64_t stream_published(stream *flow);
 
 /* Waits until that many more have been published. */

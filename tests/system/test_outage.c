@@ -118,6 +118,37 @@ static void closing_in_an_outage_reports_what_stayed_unsent(site *s) {
     assert_int_equal(recorder_fates(told, NCS_FATE_REFUSED), 37);
 }
 
+static ncs_status close_on_a_stopped_service(site *s, bool with_unsent_events) {
+    enum { SUPPLIERS = 8 };
+    site_start(s);
+    ncs_client_options options = recorder_client_options(recorder_new(s));
+    options.timeout_ms = TIMEOUT_MS;
+    ncs_client **client = site_client_slot(s);
+    assert_ok(ncs_client_open(s->naming_endpoint, &options, client));
+    ncs_supplier *suppliers[SUPPLIERS];
+    for (int i = 0; i < SUPPLIERS; i++) {
+        suppliers[i] = open_supplier(*client, site_format(s, "fridge%d", i), NULL, NULL);
+        send_samples(suppliers[i], 1, 1);
+    }
+    process_freeze(s->service);
+    for (int i = 0; with_unsent_events && i < SUPPLIERS; i++) publish_samples(suppliers[i], 2, 2);
+
+    int64_t start = now_ms();
+    ncs_status status = ncs_client_close(client);
+    int64_t taken = now_ms() - start;
+    process_thaw(s->service);
+    assert_in_range(taken, 0, 2 * TIMEOUT_MS + LATENESS_MS);
+    return status;
+}
+
+static void suppliers_share_one_timeout_when_their_client_closes(site *s) {
+    assert_fails(close_on_a_stopped_service(s, true), NCS_TIMEOUT, "fridge");
+}
+
+static void idle_suppliers_share_one_timeout_too(site *s) {
+    assert_ok(close_on_a_stopped_service(s, false));
+}
+
 static void a_publish_that_fails_takes_no_number(site *s) {
     site_start(s);
     recorder *told = recorder_new(s);
@@ -144,6 +175,8 @@ int main(void) {
         SITE_TEST(a_flush_that_runs_out_in_an_outage_keeps_the_events),
         SITE_TEST(giving_up_tells_the_accepted_the_unknown_and_the_refused_apart),
         SITE_TEST(closing_in_an_outage_reports_what_stayed_unsent),
+        SITE_TEST(suppliers_share_one_timeout_when_their_client_closes),
+        SITE_TEST(idle_suppliers_share_one_timeout_too),
         SITE_TEST(a_publish_that_fails_takes_no_number),
     };
     return RUN_TESTS(tests);
