@@ -1,0 +1,333 @@
+/* The engine's host in tests: its clock, its configuration tree, and the wire to its clients. */
+#include "tests/unit/engine/rig.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "ncservice/engine/engine.h"
+
+#define SERVICE "default"
+#define PING_INTERVAL (RIG_CLIENT_TIMEOUT / 4 * MILLISECOND)
+
+/* On its way to a client. The engine must not be called from its own callback. */
+typedef struct message {
+    peer *to;
+    blob *head, *tail;
+} message;
+
+static struct rig {
+    engine *engine;
+    cdb *tree;
+    moment now;
+    int64_t next_call;
+    buffer wire; /* of messages */
+    size_t wire_read;
+    peer *newest, *admin;
+    uint32_t peers, events;
+    json_t *report;
+    uint64_t report_count;
+} rig;
+
+/* The host */
+
+static void on_send(void *to, blob *head, blob *tail) {
+    assert_non_null(head);
+    message sent = {to, blob_retain(head), tail ? blob_retain(tail) : NULL};
+    buffer_append(&rig.wire, &sent, sizeof sent);
+}
+
+static void on_dismiss(void *to, ncs_status status) {
+    peer *client = to;
+    client->link = NULL;
+    client->ended = status;
+    snprintf(client->error, sizeof client->error, "%s", ncs_last_error());
+}
+
+static void ignore_line(ncs_log_level level, const char *line, void *user) {
+    (void)level;
+    (void)line;
+    (void)user;
+}
+
+static cdb *load_tree(const char *yaml) {
+    const char *temporary = getenv("TMPDIR");
+    char root[256], folder[300], path[340];
+    snprintf(root, sizeof root, "%s/engine-XXXXXX", temporary ? temporary : "/tmp");
+    assert_non_null(mkdtemp(root));
+    snprintf(folder, sizeof folder, "%s/channels", root);
+    snprintf(path, sizeof path, "%s/" RIG_CHANNEL ".yaml", folder);
+    assert_int_equal(mkdir(folder, 0700), 0);
+    FILE *file = fopen(path, "w");
+    assert_non_null(file);
+    fputs(yaml, file);
+    assert_int_equal(fclose(file), 0);
+    cdb *tree = NULL;
+    ncs_status status = cdb_load(root, NULL, NULL, &tree);
+    assert_false(remove(path) || remove(folder) || remove(root));
+    if (status) fail_msg("%s", ncs_last_error());
+    return tree;
+}
+
+ncs_status rig_reload(const char *yaml) {
+    cdb *tree = load_tree(yaml);
+    ncs_status status = engine_configure(rig.engine, tree, rig.now);
+    cdb_free(status ? &tree : &rig.tree);
+    if (!status) rig.tree = tree;
+    rig_run();
+    return status;
+}
+
+void rig_start_with(rig_options options, const char *yaml) {
+    static const logger log = {ignore_line, NULL, NCS_LOG_DEBUG};
+    rig_teardown(NULL);
+    rig.now = (moment){.steady = 1000 * SECOND, .utc = 1800000000 * SECOND};
+    engine_options chosen = {.name = SERVICE,
+                             .instance = {{1, 2, 3, 4}},
+                             .memory = options.memory ? options.memory : 256 * MIB,
+                             .grace = (options.grace ? options.grace : RIG_GRACE) * MILLISECOND,
+                             .client_timeout = RIG_CLIENT_TIMEOUT * MILLISECOND,
+                             .max_connections = MAX_CONNECTIONS};
+    rig.engine =
+        engine_new(&chosen, &(engine_host){.send = on_send, .dismiss = on_dismiss, .log = &log});
+    assert_non_null(rig.engine);
+    assert_int_equal(rig_reload(yaml), NCS_OK);
+}
+
+void rig_start(const char *yaml, ...) {
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, yaml);
+    vsnprintf(text, sizeof text, yaml, arguments);
+    va_end(arguments);
+    rig_start_with((rig_options){0}, text);
+}
+
+static bool next_message(message *out) {
+    if (rig.wire_read == rig.wire.size) {
+        rig.wire_read = rig.wire.size = 0;
+        return false;
+    }
+    memcpy(out, rig.wire.data + rig.wire_read, sizeof *out);
+    rig.wire_read += sizeof *out;
+    return true;
+}
+
+int rig_teardown(void **state) {
+    (void)state;
+    engine_free(&rig.engine);
+    cdb_free(&rig.tree);
+    for (message left; next_message(&left);) {
+        blob_release(left.head);
+        blob_release(left.tail);
+    }
+    for (peer *old; (old = rig.newest);) {
+        rig.newest = old->older;
+        if (old->role->destroy) old->role->destroy(old);
+        free(old);
+    }
+    buffer_free(&rig.wire);
+    json_decref(rig.report);
+    rig = (struct rig){0};
+    return 0;
+}
+
+/* Running */
+
+static void hand_over(const message *sent) {
+    peer *to = sent->to;
+    delivery_header header;
+    if (delivery_read_header(sent->head, &header)) {
+        assert_int_equal(header.handle, RIG_HANDLE);
+        to->role->on_delivery(to, &header, sent->tail);
+        return;
+    }
+    Ncs__Response *response = frame_to_response(sent->head);
+    assert_non_null(response);
+    if (response->status) snprintf(to->error, sizeof to->error, "%s", response->error);
+    if (response->id) {
+        to->last_answered = response->id;
+        to->status = (ncs_status)response->status;
+    } else if (response->status) {
+        to->ended = (ncs_status)response->status;
+    }
+    if (to->role->on_response) to->role->on_response(to, response);
+    if (response->body_case == NCS__RESPONSE__BODY_ATTACHED)
+        to->session = response->attached->session;
+    ncs__response__free_unpacked(response, NULL);
+}
+
+void rig_run(void) {
+    for (bool busy = true; busy;) {
+        rig.next_call = engine_advance(rig.engine, rig.now);
+        assert_true(rig.next_call > rig.now.steady);
+        assert_false(rig.wire.failed);
+        busy = false;
+        for (message sent; next_message(&sent); busy = true) {
+            hand_over(&sent);
+            blob_release(sent.head);
+            blob_release(sent.tail);
+        }
+    }
+}
+
+void rig_wait(int64_t milliseconds) {
+    for (int64_t end = rig.now.steady + milliseconds * MILLISECOND; rig.now.steady < end;) {
+        int64_t step = MIN(MIN(end, rig.next_call) - rig.now.steady, PING_INTERVAL);
+        rig.now.steady += step;
+        rig.now.utc += step;
+        bool due = rig.now.steady >= rig.next_call;
+        for (peer *each = rig.newest; each; each = each->older) {
+            if (!each->link || each->silent || rig.now.steady - each->last_spoke < PING_INTERVAL)
+                continue;
+            Ncs__Request ping = request_empty(NCS__REQUEST__BODY_PING);
+            peer_tell(each, &ping);
+            due = true;
+        }
+        /* Calling it unasked would hide a deadline that the engine forgot to name. */
+        if (due) rig_run();
+    }
+}
+
+void rig_step_utc(int64_t milliseconds) {
+    rig.now.utc += milliseconds * MILLISECOND;
+    rig_run();
+}
+
+int64_t rig_steady(void) {
+    return rig.now.steady;
+}
+
+int64_t rig_utc(void) {
+    return rig.now.utc;
+}
+
+uint32_t rig_next_event(void) {
+    return ++rig.events;
+}
+
+/* Peers */
+
+void *peer_new(size_t size, const peer_role *role, const char *name) {
+    peer *self = calloc(1, size);
+    assert_non_null(self);
+    *self = (peer){.role = role, .older = rig.newest, .name = name};
+    put32(self->identity.bytes, ++rig.peers);
+    return rig.newest = self;
+}
+
+static void peer_connect(peer *self) {
+    Ncs__Hello hello = NCS__HELLO__INIT;
+    hello.version = PROTOCOL_VERSION;
+    hello.service = WIRE_TEXT(SERVICE);
+    hello.host = WIRE_TEXT("console");
+    hello.pid = 4121;
+    Ncs__Request request = NCS__REQUEST__INIT;
+    request.id = ++self->last_request;
+    SET_REQUEST(request, hello, HELLO, &hello);
+    blob *frame = frame_from_request(&request);
+    self->ended = NCS_OK;
+    self->last_spoke = rig.now.steady;
+    self->link = engine_receive(rig.engine, self, NULL, frame, rig.now);
+    blob_release(frame);
+    assert_non_null(self->link);
+}
+
+void peer_drop(peer *self) {
+    if (!self->link) return;
+    engine_disconnect(rig.engine, self->link, rig.now);
+    self->link = NULL;
+    rig_run();
+}
+
+void peer_send(peer *self, blob *frame) {
+    assert_non_null(self->link);
+    self->last_spoke = rig.now.steady;
+    engine_receive(rig.engine, self, self->link, frame, rig.now);
+    blob_release(frame);
+    if (!self->link) fail_msg("%s was dismissed: %s", self->name, self->error);
+}
+
+void peer_tell(peer *self, Ncs__Request *request) {
+    request->handle = RIG_HANDLE;
+    peer_send(self, frame_from_request(request));
+}
+
+ncs_status peer_ask(peer *self, Ncs__Request *request) {
+    request->id = ++self->last_request;
+    peer_tell(self, request);
+    rig_run();
+    assert_int_equal(self->last_answered, request->id);
+    return self->status;
+}
+
+ncs_status peer_attach(peer *self, Ncs__Attach *attach) {
+    peer_drop(self);
+    peer_connect(self);
+    attach->channel = WIRE_TEXT(RIG_CHANNEL);
+    attach->identity = WIRE_IDENTITY(self->identity);
+    attach->name = WIRE_TEXT(self->name);
+    attach->session = self->session;
+    attach->attempt = ++self->attempt;
+    Ncs__Request request = NCS__REQUEST__INIT;
+    SET_REQUEST(request, attach, ATTACH, attach);
+    return peer_ask(self, &request);
+}
+
+void peer_detach(peer *self) {
+    Ncs__Request request = request_empty(NCS__REQUEST__BODY_DETACH);
+    assert_int_equal(peer_ask(self, &request), NCS_OK);
+    peer_drop(self);
+}
+
+/* The operator */
+
+static void on_report(peer *self, const Ncs__Response *response) {
+    (void)self;
+    if (response->body_case != NCS__RESPONSE__BODY_REPORT) return;
+    rig.report_count = response->report->count;
+    if (!*response->report->json) return;
+    json_decref(rig.report);
+    rig.report = json_loads(response->report->json, 0, NULL);
+}
+
+ncs_status rig_admin(Ncs__Admin__Action action, const char *consumer_name) {
+    static const peer_role role = {.on_response = on_report};
+    if (!rig.admin) {
+        rig.admin = peer_new(sizeof(peer), &role, "operator");
+        peer_connect(rig.admin);
+    }
+    Ncs__Admin admin = NCS__ADMIN__INIT;
+    admin.action = action;
+    admin.channel = WIRE_TEXT(RIG_CHANNEL);
+    admin.consumer = WIRE_TEXT(consumer_name);
+    Ncs__Request request = NCS__REQUEST__INIT;
+    SET_REQUEST(request, admin, ADMIN, &admin);
+    return peer_ask(rig.admin, &request);
+}
+
+uint64_t rig_purge(void) {
+    assert_int_equal(rig_admin(NCS__ADMIN__ACTION__PURGE, ""), NCS_OK);
+    return rig.report_count;
+}
+
+const json_t *rig_info(void) {
+    assert_int_equal(rig_admin(NCS__ADMIN__ACTION__INFO, ""), NCS_OK);
+    assert_non_null(rig.report);
+    return rig.report;
+}
+
+const json_t *info_member(const json_t *report, const char *role, const char *name) {
+    const json_t *all = json_object_get(report, role);
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        const json_t *each = json_array_get(all, i);
+        if (strcmp(json_string_value(json_object_get(each, "name")), name) == 0) return each;
+    }
+    return NULL;
+}
+
+uint64_t info_count(const json_t *object, const char *key) {
+    const json_t *value = json_object_get(object, key);
+    if (!json_is_integer(value)) fail_msg("the report has no \"%s\"", key);
+    return (uint64_t)json_integer_value(value);
+}
