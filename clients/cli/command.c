@@ -35,16 +35,22 @@ int command_result(ncs_status status) {
     return status == NCS_INVALID || status == NCS_TOO_LARGE ? EXIT_USAGE : EXIT_FAILURE;
 }
 
-static void say_log(ncs_log_level level, const char *message, void *user) {
+void command_log(ncs_log_level level, const char *message, void *user) {
     (void)user;
     command_say("%s%s", level == NCS_LOG_WARNING ? "warning: " : "", message);
 }
 
 ncs_status command_connect(const char *naming, int64_t wait, ncs_client **client) {
+    return command_connect_logging(naming, wait, command_log, NULL, client);
+}
+
+ncs_status command_connect_logging(const char *naming, int64_t wait, ncs_log_fn *log, void *user,
+                                   ncs_client **client) {
     ncs_client_options options = {
         .size = sizeof options,
         .wait_ms = command_milliseconds(wait),
-        .log = say_log,
+        .log = log,
+        .log_user = user,
     };
     return ncs_client_open(naming, &options, client);
 }

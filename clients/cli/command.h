@@ -14,7 +14,8 @@
 typedef int command_fn(int argc, char **argv);
 
 command_fn command_up, command_pub, command_sub, command_ls, command_names, command_info,
-    command_schema, command_destroy, command_cdb_check, command_cdb_show, command_bench;
+    command_schema, command_suspend, command_resume, command_kick, command_purge, command_destroy,
+    command_cdb_check, command_cdb_show, command_bench;
 
 /* Rows for a table of flags. */
 #define NAMING_FLAG(target)                                                                        \
@@ -39,6 +40,11 @@ int command_result(ncs_status status);
 
 /* Opens a client that logs through command_say, waiting `wait` nanoseconds for the daemons. */
 ncs_status command_connect(const char *naming, int64_t wait, ncs_client **client);
+
+/* The same with a log function of the caller's, which passes each line on to command_log. */
+ncs_status command_connect_logging(const char *naming, int64_t wait, ncs_log_fn *log, void *user,
+                                   ncs_client **client);
+ncs_log_fn command_log;
 
 /* A duration as the library takes it: rounded up, and cut to the longest that it can express. */
 int command_milliseconds(int64_t duration);

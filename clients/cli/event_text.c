@@ -6,14 +6,15 @@
 
 #include "base/name.h"
 #include "base/units.h"
+#include "clients/cli/header.h"
 #include "clients/cli/property.h"
 #include "clients/cli/report.h"
 
-static void add_properties(buffer *line, const char *label, const ncs_property *items,
-                           size_t count) {
+static void add_properties(buffer *line, const char *label, const ncs_property *items, size_t count,
+                           void (*format)(buffer *out, const ncs_property *property)) {
     for (size_t i = 0; i < count; i++) {
         buffer_printf(line, "%s", i == 0 ? label : " ");
-        property_format(line, &items[i]);
+        format(line, &items[i]);
     }
     if (count > 0) buffer_printf(line, ")");
 }
@@ -42,9 +43,9 @@ static ncs_status add_readable(buffer *line, const ncs_event *event) {
     if (ncs_event_redelivered(event)) buffer_printf(line, " redelivered");
     size_t count = 0;
     const ncs_property *items = ncs_event_header(event, &count);
-    add_properties(line, " header(", items, count);
+    add_properties(line, " header(", items, count, header_format);
     items = ncs_event_data(event, &count);
-    add_properties(line, " data(", items, count);
+    add_properties(line, " data(", items, count, property_format);
     ncs_status status = add_body(line, event);
     return status ? status : report_escape(line);
 }

@@ -32,15 +32,18 @@ static void format_consumer_state(buffer *cell, const json_t *consumer) {
     buffer_printf(cell, "%s", state);
 }
 
+static void format_subscription(buffer *cell, const json_t *subscription) {
+    const char *domain = json_string_value(json_object_get(subscription, "domain"));
+    if (domain && strcmp(domain, "*") != 0) buffer_printf(cell, "%s/", domain);
+    report_value(cell, json_object_get(subscription, "type"));
+}
+
 static void format_subscriptions(buffer *cell, const json_t *consumer) {
     const json_t *subscriptions = json_object_get(consumer, "subscriptions");
     if (json_array_size(subscriptions) == 0) buffer_printf(cell, "-");
     for (size_t i = 0; i < json_array_size(subscriptions); i++) {
-        const json_t *subscription = json_array_get(subscriptions, i);
-        const char *domain = json_string_value(json_object_get(subscription, "domain"));
         if (i > 0) buffer_printf(cell, ", ");
-        if (domain && strcmp(domain, "*") != 0) buffer_printf(cell, "%s/", domain);
-        report_value(cell, json_object_get(subscription, "type"));
+        format_subscription(cell, json_array_get(subscriptions, i));
     }
 }
 
@@ -61,6 +64,7 @@ static const column supplier_columns[] = {
 };
 
 static const column consumer_columns[] = {
+    {"ID", .key = "id"},
     {"CONSUMER", .key = "name"},
     {"HOST", .key = "host"},
     {"PID", .key = "pid"},
@@ -73,6 +77,66 @@ static const column consumer_columns[] = {
     {0},
 };
 
+static const column discard_columns[] = {
+    {"ID", .key = "id"},
+    {"DISCARDED FOR", .key = "name"},
+    {"LIMIT", .key = "limit"},
+    {"EXPIRED", .key = "expired"},
+    {"PURGED", .key = "purged"},
+    {"UNREADABLE", .key = "unreadable"},
+    {0},
+};
+
+static const column filter_columns[] = {
+    {"ID", .key = "id"},
+    {"FILTERED FOR", .key = "name"},
+    {"TYPE", "type", format_subscription},
+    {"FILTER", .key = "expression"},
+    {"ERRORS", .key = "errors"},
+    {"LAST ERROR", .key = "last_error"},
+    {0},
+};
+
+/* Adds a row with the members of all three. `subscription` may be NULL. */
+static ncs_status add_row(json_t *rows, json_t *consumer, json_t *subscription, json_t *detail) {
+    json_t *row = json_copy(consumer);
+    if (json_array_append_new(rows, row) != 0) return fail_memory();
+    if (subscription && json_object_update(row, subscription) != 0) return fail_memory();
+    return json_object_update_missing(row, detail) != 0 ? fail_memory() : NCS_OK;
+}
+
+static ncs_status add_discards(json_t *rows, json_t *consumer) {
+    json_t *discards = json_object_get(consumer, "discards");
+    if (!discards || !json_integer_value(json_object_get(consumer, "discarded"))) return NCS_OK;
+    return add_row(rows, consumer, NULL, discards);
+}
+
+static ncs_status add_filters(json_t *rows, json_t *consumer) {
+    const json_t *subscriptions = json_object_get(consumer, "subscriptions");
+    ncs_status status = NCS_OK;
+    for (size_t i = 0; i < json_array_size(subscriptions); i++) {
+        json_t *subscription = json_array_get(subscriptions, i);
+        const json_t *filters = json_object_get(subscription, "filters");
+        for (size_t j = 0; j < json_array_size(filters) && !status; j++)
+            status = add_row(rows, consumer, subscription, json_array_get(filters, j));
+    }
+    return status;
+}
+
+/* A table of the rows that `add` finds in the consumers, if it finds any. */
+static ncs_status print_details(const json_t *channel, const column *columns,
+                                ncs_status (*add)(json_t *rows, json_t *consumer)) {
+    const json_t *consumers = json_object_get(channel, "consumers");
+    json_t *rows = json_array();
+    ncs_status status = rows ? NCS_OK : fail_memory();
+    for (size_t i = 0; i < json_array_size(consumers) && !status; i++)
+        status = add(rows, json_array_get(consumers, i));
+    if (!status && json_array_size(rows) > 0) putchar('\n');
+    if (!status) status = report_rows(columns, rows, false);
+    json_decref(rows);
+    return status;
+}
+
 static ncs_status print_clients(const json_t *channel, const char *key, const column *columns) {
     const json_t *clients = json_object_get(channel, key);
     putchar('\n');
@@ -84,6 +148,8 @@ static ncs_status print_channel(const json_t *channel) {
     ncs_status status = report_fields(channel_fields, channel);
     if (!status) status = print_clients(channel, "suppliers", supplier_columns);
     if (!status) status = print_clients(channel, "consumers", consumer_columns);
+    if (!status) status = print_details(channel, discard_columns, add_discards);
+    if (!status) status = print_details(channel, filter_columns, add_filters);
     return status;
 }
 
@@ -94,8 +160,10 @@ int command_info(int argc, char **argv) {
     const usage syntax = {
         "ncs info",
         .operands = "CHANNEL",
-        .about = "Shows a channel with its suppliers and consumers: who they are, what each has\n"
-                 "published or handled, and what is still pending.",
+        .about =
+            "Shows a channel with its suppliers and consumers: who they are, what each has\n"
+            "published or handled, what is still pending, what was discarded and why, and how\n"
+            "each filter fares.",
         .example = "ncs info fridge",
         .flags = flags,
     };

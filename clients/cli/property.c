@@ -70,9 +70,11 @@ static ncs_status add_property(properties *list, const char *argument) {
     return parse_value(text + name_length + 1, &list->items[index]);
 }
 
-ncs_status properties_parse(properties *list, const char *flag_name, const flag_list *arguments) {
+ncs_status properties_parse(properties *list, const char *flag_name, const flag_list *arguments,
+                            ncs_status (*settle)(ncs_property *property)) {
     for (size_t i = 0; i < arguments->count; i++) {
         ncs_status status = add_property(list, arguments->items[i]);
+        if (!status && settle) status = settle(&list->items[list->count - 1]);
         if (status)
             return fail(status, "--%s %.100s: %s", flag_name, arguments->items[i],
                         ncs_last_error());

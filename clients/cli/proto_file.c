@@ -1,4 +1,4 @@
-/* Types from a user's .proto file or descriptor set. */
+/* Schemas from a user's .proto file or descriptor set. */
 #include "clients/cli/proto_file.h"
 
 #include <errno.h>
@@ -14,7 +14,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
 #include "base/macros.h"
 #include "base/units.h"
 
@@ -134,17 +133,8 @@ static ncs_status compile(const char *path, const flag_list *folders, buffer *se
     return status;
 }
 
-ncs_status proto_file_load(const char *path, const flag_list *folders, const char *name,
-                           ncs_type **type) {
+ncs_status proto_file_read(const char *path, const flag_list *folders, buffer *set) {
     const char *extension = strrchr(path, '.');
     bool source = extension && !strcasecmp(extension, ".proto");
-    buffer set = {0};
-    ncs_status status = source ? compile(path, folders, &set) : read_set(path, &set);
-    if (!status) {
-        status = ncs_type_from_descriptor_set(set.data, set.size, name, type);
-        if (status) error_set("%s: %s", path, ncs_last_error());
-        if (status && status != NCS_NO_MEMORY) status = NCS_INVALID;
-    }
-    buffer_free(&set);
-    return status;
+    return source ? compile(path, folders, set) : read_set(path, set);
 }

@@ -1,4 +1,4 @@
-/* ncs pub: publishes bodies written as JSON, and accounts for every one of them. */
+/* ncs pub: publishes bodies or whole events written as JSON, and accounts for every one of them. */
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
@@ -7,11 +7,12 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "clients/cli/catalog.h"
 #include "clients/cli/command.h"
+#include "clients/cli/encoder.h"
+#include "clients/cli/event_line.h"
+#include "clients/cli/header.h"
 #include "clients/cli/lines.h"
 #include "clients/cli/property.h"
-#include "clients/cli/proto_file.h"
 #include "clients/cli/report.h"
 #include "clients/cli/stop.h"
 
@@ -26,22 +27,20 @@
 
 typedef struct request {
     const char *channel, *type, *body, *proto, *supplier_name, *naming;
-    flag_list proto_paths, data;
+    flag_list proto_paths, header, data;
     ncs_publish_options event;
     uint64_t rate;
     int64_t wait;
-    bool wait_given, json;
+    bool wait_given, events, json;
 } request;
 
 typedef struct publisher {
     request asked;
-    properties data;
+    properties header, data;
     ncs_client *client;
     ncs_supplier *supplier;
-    ncs_type *type;
-    char nearest[NAME_MAX_WORD + 1]; /* a known type that an unknown one resembles */
-    void *body;                      /* the next event's, encoded */
-    size_t body_size;
+    encoder next;    /* the next event's type and body */
+    event_line line; /* with --events, the rest of it */
     int64_t next_turn;
 } publisher;
 
@@ -55,66 +54,44 @@ static ncs_status open_supplier(publisher *self) {
     return ncs_supplier_open(self->client, self->asked.channel, &options, &self->supplier);
 }
 
-/* A type that the channel has not seen goes without a schema, which an empty body does not need. */
-static ncs_status take_channel_type(publisher *self) {
-    catalog known = {0};
-    const ncs_type *found = NULL;
-    ncs_status status = catalog_load(&known, self->client, self->asked.channel);
-    if (!status) status = catalog_find(&known, self->asked.type, &found);
-    if (!status) self->type = ncs_type_retain(found);
-    if (status == NCS_NOT_FOUND) {
-        const char *nearest = catalog_nearest(&known, self->asked.type);
-        if (nearest) snprintf(self->nearest, sizeof self->nearest, "%s", nearest);
-        status = ncs_type_opaque(self->asked.type, &self->type);
-    }
-    catalog_free(&known);
-    return status;
-}
-
-static bool is_json_object(const char *text, size_t length) {
-    json_t *value = json_loadb(text, length, JSON_DECODE_INT_AS_REAL, NULL);
-    bool object = json_is_object(value);
-    json_decref(value);
-    return object;
-}
-
-static ncs_status encode(publisher *self, const char *text, size_t length) {
-    ncs_free(self->body);
-    self->body = NULL;
-    ncs_status status = ncs_body_from_json(self->type, text, length, &self->body, &self->body_size);
-    if (status != NCS_INVALID || ncs_type_has_schema(self->type) || !is_json_object(text, length))
-        return status;
-    error_set("channel \"%s\" has no schema for type \"%s\"; give its file with --proto",
-              self->asked.channel, self->asked.type);
-    if (*self->nearest) error_set("%s, or did you mean \"%s\"?", ncs_last_error(), self->nearest);
-    return status;
-}
-
 static ncs_status encode_argument(publisher *self) {
     if (!self->asked.body) return NCS_OK;
     const char *text = *self->asked.body ? self->asked.body : "{}";
-    return encode(self, text, strlen(text));
+    return encoder_encode(&self->next, text, strlen(text));
+}
+
+static ncs_status read_event_flags(publisher *self) {
+    request *asked = &self->asked;
+    ncs_status status = asked->type ? name_check_word("type", asked->type) : NCS_OK;
+    if (!status && asked->event.domain) status = name_check_word("domain", asked->event.domain);
+    if (!status) status = properties_parse(&self->header, "header", &asked->header, header_settle);
+    if (!status) status = properties_parse(&self->data, "data", &asked->data, NULL);
+    asked->event.header = self->header.items;
+    asked->event.header_count = self->header.count;
+    asked->event.data = self->data.items;
+    asked->event.data_count = self->data.count;
+    return status;
 }
 
 /* Finds fault with the arguments as early as it can, so that a mistake creates no channel. */
 static ncs_status prepare(publisher *self) {
-    request *asked = &self->asked;
-    ncs_status status = name_check_word("type", asked->type);
-    if (!status) status = name_check_word("domain", asked->event.domain);
-    if (!status) status = properties_parse(&self->data, "data", &asked->data);
-    asked->event.data = self->data.items;
-    asked->event.data_count = self->data.count;
-    if (!status && asked->proto) {
-        status = proto_file_load(asked->proto, &asked->proto_paths, asked->type, &self->type);
+    const request *asked = &self->asked;
+    self->next.channel = asked->channel;
+    ncs_status status = read_event_flags(self);
+    if (!status && asked->proto)
+        status = encoder_load(&self->next, asked->proto, &asked->proto_paths);
+    if (!status && asked->proto && asked->type) {
+        status = encoder_choose_from_file(&self->next, asked->type);
         if (!status) status = encode_argument(self);
     }
     if (!status)
         status = command_connect(asked->naming, asked->wait_given ? asked->wait : 0, &self->client);
     if (!status) status = stop_on_signals(self->client);
-    if (!status && !asked->proto) {
+    self->next.client = self->client;
+    if (!status && !asked->proto && asked->type) {
         /* Opening is the one call that waits for a service to come up. */
         if (asked->wait_given) status = open_supplier(self);
-        if (!status) status = take_channel_type(self);
+        if (!status) status = encoder_choose(&self->next, asked->type, NULL);
         if (!status) status = encode_argument(self);
     }
     return status ? status : open_supplier(self);
@@ -133,14 +110,24 @@ static ncs_status await_turn(publisher *self) {
 static ncs_status publish(publisher *self) {
     ncs_status status = await_turn(self);
     if (status) return status;
-    return ncs_publish_bytes(self->supplier, self->type, self->body, self->body_size,
-                             &self->asked.event);
+    return ncs_publish_bytes(self->supplier, self->next.type, self->next.body, self->next.size,
+                             self->asked.events ? &self->line.options : &self->asked.event);
+}
+
+static ncs_status encode_event(publisher *self, const char *text, size_t length) {
+    event_line *line = &self->line;
+    ncs_status status = event_line_read(line, text, length, &self->asked.event);
+    if (status) return status;
+    if (!line->raw) return encoder_encode_as(&self->next, line->type, line->source, line->body);
+    status = encoder_choose(&self->next, line->type, line->source);
+    return status ? status : encoder_take_bytes(&self->next, line->body);
 }
 
 static ncs_status publish_line(publisher *self, const char *line, size_t length) {
     size_t indent = strspn(line, " \t");
     if (indent == length) return NCS_OK;
-    ncs_status status = encode(self, line, length);
+    ncs_status status = self->asked.events ? encode_event(self, line, length)
+                                           : encoder_encode(&self->next, line, length);
     if (status != NCS_INVALID) return status ? status : publish(self);
     /* Files in these forms are common, and the parser's words would not point to the cause. */
     if (!strncmp(line, "\xff\xfe", 2) || !strncmp(line, "\xfe\xff", 2))
@@ -149,12 +136,15 @@ static ncs_status publish_line(publisher *self, const char *line, size_t length)
         error_set("%s; to publish each element of an array, pass it through: jq -c '.[]'",
                   ncs_last_error());
     else if (!strcmp(line + indent, "{"))
-        error_set("a body must be on one line; pass the input through: jq -c .");
+        error_set("%s must be on one line; pass the input through: jq -c .",
+                  self->asked.events ? "an event" : "a body");
     return status;
 }
 
 static ncs_status publish_input(publisher *self) {
-    if (isatty(STDIN_FILENO)) command_say("type one JSON body a line, and Ctrl-D to end");
+    if (isatty(STDIN_FILENO))
+        command_say("type one JSON %s a line, and Ctrl-D to end",
+                    self->asked.events ? "event" : "body");
     lines input = {.descriptor = STDIN_FILENO, .limit = MAX_LINE};
     ncs_status status = NCS_OK;
     uint64_t at = 0;
@@ -175,9 +165,14 @@ static ncs_status publish_input(publisher *self) {
     return status ? fail(status, "line %" PRIu64 ": %s", at, ncs_last_error()) : NCS_OK;
 }
 
+/* NULL with --events, where each has its own. */
+static const char *common_type(const publisher *self) {
+    return self->asked.events ? NULL : ncs_type_name(self->next.type);
+}
+
 static ncs_status print_json(const publisher *self, const ncs_supplier_stats *stats) {
-    json_t *result = json_pack("{ss ss sI sI sI sI}", "channel", self->asked.channel, "type",
-                               ncs_type_name(self->type), "published", (json_int_t)stats->published,
+    json_t *result = json_pack("{ss ss? sI sI sI sI}", "channel", self->asked.channel, "type",
+                               common_type(self), "published", (json_int_t)stats->published,
                                "accepted", (json_int_t)stats->accepted, "refused",
                                (json_int_t)stats->refused, "unknown", (json_int_t)stats->unknown);
     ncs_status status = report_json(result);
@@ -196,8 +191,9 @@ static void say_totals(const publisher *self, const ncs_supplier_stats *stats, b
     else if (cut_short && !self->asked.body)
         command_say("%" PRIu64 " earlier event%s published", count, count == 1 ? " was" : "s were");
     else if (!cut_short && !self->asked.json && isatty(STDERR_FILENO))
-        command_say("published %" PRIu64 " event%s of type %s", count, plural(count),
-                    ncs_type_name(self->type));
+        command_say("published %" PRIu64 " event%s%s%s", count, plural(count),
+                    self->asked.events ? "" : " of type ",
+                    self->asked.events ? "" : common_type(self));
 }
 
 /* Sees the events that were published to their end, whatever `outcome` stopped the rest. */
@@ -220,16 +216,21 @@ static int settle(publisher *self, ncs_status outcome) {
 
 static bool parse_request(request *asked, int argc, char **argv, int *exit_status) {
     asked->event.size = sizeof asked->event;
+    bool domain_given = false;
     const flag flags[] = {
         {"proto", FLAG_STRING, &asked->proto, "FILE",
-         .help = "the .proto file or descriptor set that defines TYPE"},
+         .help = "the .proto file or descriptor set that defines the types"},
         {"proto-path", FLAG_LIST, &asked->proto_paths, "DIR", .letter = 'I',
          .help = "a folder to search for imports"},
+        {"events", FLAG_BOOL, &asked->events,
+         .help = "read whole events, as \"ncs sub --json\" prints them"},
+        {"header", FLAG_LIST, &asked->header, "K=V",
+         .help = "Priority=N, Timeout=DUR, StartTime=TIME, StopTime=TIME, or your own"},
         {"data", FLAG_LIST, &asked->data, "K=V",
          .help = "filterable data: a boolean, a number or a string"},
         {"name", FLAG_STRING, &asked->event.name, "EVENT", .help = "the events' name"},
         {"domain", FLAG_STRING, &asked->event.domain, "NAME", .fallback = DEFAULT_DOMAIN,
-         .help = "the events' domain"},
+         .given = &domain_given, .help = "the events' domain"},
         {"rate", FLAG_COUNT, &asked->rate, .positive = true,
          .help = "publish at most N events a second"},
         {"wait", FLAG_DURATION, &asked->wait, .fallback = "30s", .positive = true,
@@ -243,24 +244,36 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
     };
     const usage syntax = {
         "ncs pub",
-        .operands = "CHANNEL TYPE [BODY]",
+        .operands = "CHANNEL [TYPE [BODY]]",
         .about =
             "Publishes an event whose BODY is JSON, or without BODY one event for each line of\n"
             "standard input. It succeeds once the service has accepted them all.\n\n"
             "TYPE is a protobuf message's full name, or its short name if that is unambiguous.\n"
-            "--proto is needed only for a non-empty body of a type new to the channel.",
+            "--proto is needed only for a non-empty body of a type new to the channel.\n\n"
+            "With --events there is no TYPE: each line is an object with \"type\" and any of\n"
+            "\"domain\", \"name\", \"header\", \"data\" and \"body\". Flags override what it says.",
         .example = "ncs pub fridge TemperatureDataBlockEvent '{\"absolute_diff\": 3.7}' "
                    "--proto fridge.proto\n"
                    "ncs pub fridge TemperatureDataBlockEvent --rate 10 < readings.jsonl\n"
-                   "ncs pub fridge DoorOpened '{}' --data door=left",
+                   "ncs pub fridge DoorOpened '{}' --data door=left --header Timeout=5s\n"
+                   "ncs sub fridge --json | ncs pub archive --events",
         .flags = flags,
     };
     operands rest;
     if (!command_parse(&syntax, argc, argv, &rest, exit_status)) return false;
     asked->channel = rest.items[0];
     asked->type = rest.items[1];
-    asked->body = rest.items[2] && strcmp(rest.items[2], "-") != 0 ? rest.items[2] : NULL;
-    return true;
+    if (rest.count > 2 && strcmp(rest.items[2], "-") != 0) asked->body = rest.items[2];
+    if (!domain_given) asked->event.domain = NULL;
+    if (asked->events == !asked->type) return true;
+    if (asked->events)
+        error_set("unexpected argument \"%s\": --events reads standard input, where each line "
+                  "names its type",
+                  asked->type);
+    else
+        error_set("TYPE is missing; give one, or --events");
+    *exit_status = flags_complain(syntax.program);
+    return false;
 }
 
 int command_pub(int argc, char **argv) {
@@ -272,8 +285,9 @@ int command_pub(int argc, char **argv) {
     if (!exit_status)
         exit_status = settle(&self, self.asked.body ? publish(&self) : publish_input(&self));
     stop_close_client(&self.client);
-    ncs_free(self.body);
-    ncs_type_release(&self.type);
+    encoder_free(&self.next);
+    event_line_free(&self.line);
+    properties_free(&self.header);
     properties_free(&self.data);
     return exit_status;
 }

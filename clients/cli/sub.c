@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -13,12 +14,21 @@
 #include "clients/cli/catalog.h"
 #include "clients/cli/command.h"
 #include "clients/cli/event_text.h"
+#include "clients/cli/filter_flag.h"
 #include "clients/cli/stop.h"
+
+/* The most events in a batch while --count is at least that far off. */
+enum { COUNTED_BATCH = 256 };
+
+/* Output is written at the end of a batch, or once there is this much. */
+#define OUTPUT_LIMIT (256 * KIB)
 
 typedef struct request {
     const char *channel, *domain, *consumer_name, *naming;
     char **types; /* ends with NULL */
-    uint64_t count;
+    flag_list filters;
+    uint64_t count, max_events, prefetch;
+    ncs_discard discard;
     int64_t idle, wait;
     bool json;
 } request;
@@ -27,16 +37,18 @@ typedef struct subscriber {
     request asked;
     ncs_client *client;
     ncs_consumer *consumer;
+    size_t max_batch; /* of the subscriptions; 0 for the library's own limit */
     _Atomic uint64_t printed;
-    _Atomic int64_t idle_since; /* NEVER while an event is being printed */
+    _Atomic int64_t idle_since; /* NEVER while events are being printed */
+    _Atomic int64_t resumed;    /* when an operator last did; NEVER while it is suspended */
     atomic_bool reader_left;
     atomic_bool failed; /* and said why */
 } subscriber;
 
 /* Past stdio, since an event counts as handled, and is acknowledged, when its handler returns. */
-static ncs_status write_out(const buffer *line) {
-    for (size_t done = 0; done < line->size;) {
-        ssize_t count = write(STDOUT_FILENO, line->data + done, line->size - done);
+static ncs_status write_out(const buffer *text) {
+    for (size_t done = 0; done < text->size;) {
+        ssize_t count = write(STDOUT_FILENO, text->data + done, text->size - done);
         if (count >= 0) {
             done += (size_t)count;
         } else if (errno == EAGAIN) {
@@ -50,15 +62,48 @@ static ncs_status write_out(const buffer *line) {
     return NCS_OK;
 }
 
-static void on_event(const ncs_event *event, void *user) {
-    subscriber *self = user;
-    self->idle_since = NEVER;
-    buffer line = {0};
-    ncs_status status = event_text(&line, event, self->asked.json);
-    if (!status) status = write_out(&line);
+static ncs_status print_events(subscriber *self, const ncs_event *const *events, size_t count) {
+    buffer line = {0}, text = {0};
+    ncs_status status = NCS_OK;
+    for (size_t i = 0, written = 0; i < count && !status; i++) {
+        status = event_text(&line, events[i], self->asked.json);
+        if (!status) buffer_append(&text, line.data, line.size);
+        if (text.failed) status = fail_memory();
+        if (status || (i + 1 < count && text.size < OUTPUT_LIMIT)) continue;
+        status = write_out(&text);
+        if (!status) self->printed += i + 1 - written;
+        written = i + 1;
+        text.size = 0;
+    }
     buffer_free(&line);
+    buffer_free(&text);
+    return status;
+}
+
+static ncs_status subscribe_to_all(subscriber *self);
+
+/* A whole batch is acknowledged, so none may reach past --count: the last events come singly. */
+static ncs_status approach_count(subscriber *self) {
+    if (self->max_batch <= 1 || self->asked.count - self->printed >= self->max_batch) return NCS_OK;
+    self->max_batch = 1;
+    for (;;) {
+        ncs_status status = subscribe_to_all(self);
+        if (status && stop_requested()) return NCS_INTERRUPTED;
+        if (status != NCS_UNREACHABLE && status != NCS_TIMEOUT) return status;
+    }
+}
+
+static void on_events(const ncs_event *const *events, size_t count, void *user) {
+    subscriber *self = user;
+    /* Only if an operator resumes it in the moment between its last event and its close. */
+    if (self->asked.count && self->printed == self->asked.count) return;
+    self->idle_since = NEVER;
+    ncs_status status = print_events(self, events, count);
     self->idle_since = clock_steady();
-    if (!status && ++self->printed != self->asked.count) return;
+    if (!status && self->printed != self->asked.count) {
+        status = approach_count(self);
+        if (!status) return;
+    }
 
     if (status == NCS_CLOSED) {
         self->reader_left = true;
@@ -76,6 +121,15 @@ static void on_loss(const ncs_loss *loss, void *user) {
     command_say("warning: %s", loss->message);
 }
 
+/* The library tells of an operator's orders in its log alone. */
+static void on_log(ncs_log_level level, const char *message, void *user) {
+    static const char suspended[] = "an operator suspended ", resumed[] = "an operator resumed ";
+    subscriber *self = user;
+    if (!strncmp(message, suspended, strlen(suspended))) self->resumed = NEVER;
+    if (!strncmp(message, resumed, strlen(resumed))) self->resumed = clock_steady();
+    command_log(level, message, NULL);
+}
+
 static void on_state(ncs_state state, const char *channel, const char *reason, void *user) {
     subscriber *self = user;
     if (state == NCS_STATE_CONNECTED) {
@@ -89,14 +143,41 @@ static void on_state(ncs_state state, const char *channel, const char *reason, v
     }
 }
 
+static ncs_status subscribe_to_pattern(subscriber *self, const char *type) {
+    const flag_list *filters = &self->asked.filters;
+    ncs_subscribe_options options = {
+        .size = sizeof options,
+        .domain = self->asked.domain,
+        .filter = filters->count ? filters->items[0] : NULL,
+        .max_batch = self->max_batch,
+    };
+    ncs_status status = ncs_subscribe_bytes_batch(self->consumer, type, on_events, self, &options);
+    for (size_t i = 1; i < filters->count && !status; i++)
+        status = ncs_filter_add(self->consumer, type, options.domain, filters->items[i], NULL);
+    return status;
+}
+
 static ncs_status subscribe(subscriber *self, const char *type) {
-    ncs_subscribe_options options = {.size = sizeof options, .domain = self->asked.domain};
-    ncs_status status = ncs_subscribe_bytes(self->consumer, type, on_event, self, &options);
+    ncs_status status = subscribe_to_pattern(self, type);
     if (status || strchr(type, '.') || *type == '*') return status;
     /* A short name stands for that message in any package. */
     char anywhere[NAME_MAX_WORD + 1];
     if (snprintf(anywhere, sizeof anywhere, "*.%s", type) > NAME_MAX_WORD) return NCS_OK;
-    return ncs_subscribe_bytes(self->consumer, anywhere, on_event, self, &options);
+    return subscribe_to_pattern(self, anywhere);
+}
+
+static ncs_status subscribe_to_all(subscriber *self) {
+    char **types = self->asked.types;
+    ncs_status status = types[0] ? NCS_OK : subscribe(self, "*");
+    for (char **type = types; *type && !status; type++) status = subscribe(self, *type);
+    return status;
+}
+
+/* A subscription is replaced in one step only with its first filter, and events that the others
+ * match would slip by meanwhile. So with several, counted events come singly from the start. */
+static size_t first_max_batch(const request *asked) {
+    if (!asked->count) return 0;
+    return asked->count >= COUNTED_BATCH && asked->filters.count <= 1 ? COUNTED_BATCH : 1;
 }
 
 /* A misspelt type is no error, as it may yet be published, but it would leave the screen empty. */
@@ -120,16 +201,20 @@ static ncs_status start(subscriber *self) {
         .on_state = on_state,
         .on_loss = on_loss,
         .user = self,
+        .max_events = asked->max_events,
+        .discard = asked->discard,
+        .prefetch = (uint32_t)MIN(asked->prefetch, UINT32_MAX),
     };
+    self->max_batch = first_max_batch(asked);
     ncs_status status = name_check_pattern("domain", asked->domain);
     for (char **type = asked->types; *type && !status; type++)
         status = name_check_pattern("type", *type);
-    if (!status) status = command_connect(asked->naming, asked->wait, &self->client);
+    if (!status)
+        status = command_connect_logging(asked->naming, asked->wait, on_log, self, &self->client);
     if (!status) status = stop_on_signals(self->client);
     if (!status)
         status = ncs_consumer_open(self->client, asked->channel, &options, &self->consumer);
-    if (!status && !asked->types[0]) status = subscribe(self, "*");
-    for (char **type = asked->types; *type && !status; type++) status = subscribe(self, *type);
+    if (!status) status = subscribe_to_all(self);
     if (status) return status;
     hint_at_misspellings(self);
     return ncs_consumer_ready(self->consumer);
@@ -141,7 +226,8 @@ static ncs_status await_end(subscriber *self) {
     int64_t idle = self->asked.idle ? self->asked.idle : NEVER;
     int64_t began = clock_steady();
     for (;;) {
-        int64_t now = clock_steady(), since = self->idle_since;
+        int64_t now = clock_steady(), printed = self->idle_since, resumed = self->resumed;
+        int64_t since = MAX(printed, resumed);
         int64_t deadline = clock_after(MIN(MAX(since, began), now), idle);
         if (deadline <= now) return NCS_TIMEOUT;
         ncs_status status = stop_wait(STDOUT_FILENO, 0, deadline);
@@ -162,12 +248,42 @@ static int conclude(const subscriber *self, ncs_status ending) {
     return EXIT_FAILURE;
 }
 
+/* The second name of each is the one that DiscardPolicy has for it. */
+static ncs_status parse_discard(request *asked, const char *word) {
+    static const struct {
+        const char *name, *policy;
+        ncs_discard value;
+    } choices[] = {
+        {"oldest", "FifoOrder", NCS_DISCARD_OLDEST},
+        {"newest", "LifoOrder", NCS_DISCARD_NEWEST},
+        {"priority", "PriorityOrder", NCS_DISCARD_LOWEST_PRIORITY},
+        {"deadline", "DeadlineOrder", NCS_DISCARD_SOONEST_DEADLINE},
+    };
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        if (!strcasecmp(word, choices[i].name) || !strcasecmp(word, choices[i].policy))
+            asked->discard = choices[i].value;
+    }
+    if (!asked->discard)
+        return fail(NCS_INVALID, "--discard: \"%s\" is not oldest, newest, priority or deadline",
+                    word);
+    return asked->max_events ? NCS_OK : fail(NCS_INVALID, "--discard needs --max-events");
+}
+
 static bool parse_request(request *asked, int argc, char **argv, int *exit_status) {
+    const char *discard = NULL;
     const flag flags[] = {
+        {"filter", FLAG_LIST, &asked->filters, "EXPR",
+         .help = "only events that match this, or any of several"},
         {"count", FLAG_COUNT, &asked->count, .positive = true,
          .help = "end after N events, and fail if fewer came"},
         {"idle", FLAG_DURATION, &asked->idle, .positive = true,
-         .help = "end once no event has come for this long"},
+         .help = "end once no event has come for this long, unless suspended"},
+        {"max-events", FLAG_COUNT, &asked->max_events, .positive = true,
+         .help = "discard when more than N events are pending for this consumer"},
+        {"discard", FLAG_STRING, &discard, "WHICH",
+         .help = "what goes then: oldest, newest, priority (lowest), deadline (soonest)"},
+        {"prefetch", FLAG_COUNT, &asked->prefetch, .positive = true,
+         .help = "the most events sent ahead of the output"},
         {"domain", FLAG_STRING, &asked->domain, "NAME", .fallback = "*",
          .help = "only events of this domain, which may hold * wildcards"},
         {"wait", FLAG_DURATION, &asked->wait,
@@ -184,16 +300,23 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
         .about =
             "Prints a channel's events, one a line: all of them, or those of the given types.\n"
             "A TYPE is a full or a short name, and may hold * wildcards.\n\n"
-            "It prints \"ready\" on standard error, and gets every event accepted after that.",
+            "It prints \"ready\" on standard error, and gets every event accepted after that.\n"
+            "Events that it loses, and filters that fail on an event, are reported there too.",
         .example = "ncs sub fridge\n"
-                   "ncs sub fridge TemperatureDataBlockEvent --count 10 --idle 5s --json",
+                   "ncs sub fridge TemperatureDataBlockEvent --count 10 --idle 5s --json\n"
+                   "ncs sub fridge --filter '$absolute_diff > 3 and $status == OVERREF'\n"
+                   "ncs sub fridge --max-events 100 --discard oldest",
         .flags = flags,
     };
     operands rest;
     if (!command_parse(&syntax, argc, argv, &rest, exit_status)) return false;
     asked->channel = rest.items[0];
     asked->types = rest.items + 1;
-    return true;
+    if (discard && parse_discard(asked, discard))
+        *exit_status = flags_complain(syntax.program);
+    else
+        *exit_status = filter_flag_check(&asked->filters);
+    return *exit_status == EXIT_SUCCESS;
 }
 
 int command_sub(int argc, char **argv) {
@@ -210,6 +333,8 @@ int command_sub(int argc, char **argv) {
     } else if (status != NCS_INTERRUPTED) {
         exit_status = command_result(status);
     }
+    /* So that a handler still in approach_count takes the close for no failure. */
+    if (status == NCS_TIMEOUT) stop_request();
     stop_close_client(&self.client);
     return exit_status ? exit_status : conclude(&self, status);
 }
