@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/flags.h"
+#include "base/macros.h"
 #include "bench/peer.h"
 #include "bench/record.h"
 #include "bench/table.h"
@@ -21,7 +22,7 @@ typedef struct request {
     flag_list peers;
     uint64_t events;
     const char *output;
-    bool list;
+    bool list, runs_given;
 } request;
 
 static bool is_picked(const flag_list *picks, const char *name) {
@@ -74,7 +75,9 @@ static ncs_status run_case(const request *asked, const scenario *load, json_t *r
         contest.entries[contest.count++].peer = peers[i];
     }
     if (!contest.count) return NCS_OK;
-    ncs_status status = comparison_run(&contest, &asked->options);
+    bench_options options = asked->options;
+    if (load->runs && !asked->runs_given) options.runs = MIN(options.runs, load->runs);
+    ncs_status status = comparison_run(&contest, &options);
     if (status) return status;
     table_print_case(&contest);
     return record_add_case(record, &contest);
@@ -109,14 +112,15 @@ int main(int argc, char **argv) {
         {"peer", FLAG_LIST, &asked.peers, "NAME", .help = "run this peer; by default all"},
         {"list", FLAG_BOOL, &asked.list, .help = "show the cases and peers"},
         {"runs", FLAG_COUNT, &options->runs, .fallback = "5", .positive = true,
-         .help = "runs of each case on each peer"},
+         .given = &asked.runs_given,
+         .help = "runs of each case on each peer; a long case has fewer by default"},
         {"retries", FLAG_COUNT, &options->retries, .fallback = "3",
          .help = "most rounds added for runs with CPU stolen"},
         {"events", FLAG_COUNT, &asked.events, .positive = true,
          .help = "timed events in a run; by default the case's own"},
         {"window", FLAG_SIZE, &options->window, .fallback = "8M", .positive = true,
          .help = "bytes under way for a peer with no flow control"},
-        {"timeout", FLAG_DURATION, &options->timeout, .fallback = "60s", .positive = true,
+        {"timeout", FLAG_DURATION, &options->timeout, .fallback = "120s", .positive = true,
          .help = "the limit on one run"},
         {"bin", FLAG_STRING, (void *)&options->programs, "DIR",
          .help = "where ncnaming and ncservice are; by default beside this program"},

@@ -88,9 +88,14 @@ static void close_connection(void) {
     natsConnection_Destroy(connection);
 }
 
+static bool suits(const scenario *load) {
+    return !load->settings;
+}
+
 const peer nats_peer = {
     .name = "nats",
     .needs_window = true,
+    .suits = suits,
     .start = start,
     .open_supplier = open_connection,
     .publish = publish,

@@ -28,6 +28,7 @@ typedef struct method {
 
 extern const method throughput_method;
 extern const method latency_method;
+extern const method backlog_method;
 
 typedef struct scenario {
     const char *name;
@@ -37,6 +38,10 @@ typedef struct scenario {
     size_t body_size; /* at least sizeof(stamp) */
     uint64_t events;  /* timed events in a run */
     uint64_t rate;    /* events a second, for which peers tune for delay; 0 is full speed */
+    uint64_t runs;    /* unless --runs is given; 0 for that flag's default */
+    /* The channel's settings file, or NULL. A case with one is for ncservice alone, which then has
+     * the memory to hold all of its events. */
+    const char *settings;
 } scenario;
 
 /* Ends with a NULL name. */

@@ -8,5 +8,8 @@ const scenario scenarios[] = {
      .consumers = 8, .body_size = 128, .events = 1500000},
     {"latency", "from the publish call to the handler, at 2,000 events/s", &latency_method,
      .consumers = 1, .body_size = 128, .events = 6000, .rate = 2000},
+    {"priority-drain", "a backlog in priority order, against one a tenth its size", &backlog_method,
+     .consumers = 1, .body_size = 128, .events = 1000000, .runs = 3,
+     .settings = "OrderPolicy: PriorityOrder\n"},
     {0},
 };
