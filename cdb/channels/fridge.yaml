@@ -6,6 +6,26 @@
 MaxConsumers: 0
 MaxSuppliers: 0
 
+# Limits on the events that wait to be handled; 0 means none. docs/quality-of-service.md explains
+# these keys and the following ones.
+MaxEventsPerConsumer: 0    # past it, events are discarded for that consumer alone
+MaxQueueLength: 0          # past it, suppliers wait
+RejectNewEvents: true      # if false, a full channel discards instead
+DiscardPolicy: AnyOrder    # the oldest; or LifoOrder, PriorityOrder, DeadlineOrder
+
+# The order of delivery, and the priority and the lifetime of events that set none.
+OrderPolicy: AnyOrder      # by arrival; or PriorityOrder, DeadlineOrder
+Priority: 0
+Timeout: 0                 # never; or such as 30s
+
+# Whether an event's header may carry a StartTime or a StopTime.
+StartTimeSupported: false
+StopTimeSupported: false
+
+# Hold deliveries until this many events wait, or this long has passed.
+MaximumBatchSize: 0
+PacingInterval: 0
+
 # A handler that runs for longer draws a warning, and is counted in `ncs info`.
 MaxProcessTime: 2s
 
