@@ -223,6 +223,8 @@ static void destroy(member *base) {
     consumer *self = consumer_of(base);
     queue_destroy(&self->queue);
     list_remove(&self->in_due);
+    /* What was in flight to it can now be discarded for the others. */
+    ledger_enforce(base->channel);
 }
 
 const role consumer_role = {

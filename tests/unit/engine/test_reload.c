@@ -75,6 +75,16 @@ static void a_lower_limit_takes_nothing_that_is_in_flight(void **state) {
     expect_counts(log, "pending 4 limit 6");
 }
 
+static void a_lower_limit_catches_up_when_the_consumer_with_those_in_flight_leaves(void **state) {
+    (void)state;
+    rig_start("Timeout: 0");
+    sim_consumer *gui = join_plain("gui"), *log = join("log", .suspended = true);
+    publish_plain(add_supplier("mount"), 10);
+    reload(DISCARDING "MaxQueueLength: 4");
+    peer_detach(&gui->peer);
+    expect_counts(log, "pending 4 limit 6");
+}
+
 static void a_new_discard_policy_ranks_the_backlog_afresh(void **state) {
     (void)state;
     static const char *const steps[][2] = {
@@ -145,6 +155,7 @@ int main(void) {
         RIG_TEST(a_rejecting_queue_length_goes_on_lower_and_off_with_no_loss),
         RIG_TEST(a_channel_that_stops_rejecting_lets_its_suppliers_in),
         RIG_TEST(a_lower_limit_takes_nothing_that_is_in_flight),
+        RIG_TEST(a_lower_limit_catches_up_when_the_consumer_with_those_in_flight_leaves),
         RIG_TEST(a_new_discard_policy_ranks_the_backlog_afresh),
         RIG_TEST(new_defaults_are_for_later_events_only),
         RIG_TEST(lower_limits_on_clients_keep_those_that_are_there),
