@@ -158,11 +158,13 @@ static void hand_over(const message *sent) {
 }
 
 void rig_run(void) {
+    bool was_due = false;
     for (bool busy = true; busy;) {
         rig.next_call = engine_advance(rig.engine, rig.now);
-        assert_true(rig.next_call > rig.now.steady);
         assert_false(rig.wire.failed);
-        busy = false;
+        busy = rig.next_call <= rig.now.steady;
+        if (busy && was_due && !rig.wire.size) fail_msg("the engine would keep its host spinning");
+        was_due = busy;
         for (message sent; next_message(&sent); busy = true) {
             hand_over(&sent);
             blob_release(sent.head);
