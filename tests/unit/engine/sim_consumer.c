@@ -58,7 +58,8 @@ static void on_delivery(peer *base, const delivery_header *header, const blob *b
         event_record event = batch_record(batch, &map, i);
         assert_true(from->offers >> event.offer & 1);
         assert_true(map.header.base + event.index > from->floor);
-        sim_arrival added = {.number = get32(event.body), .header = *header, .first = i == 0};
+        uint32_t number = event.body_size >= sizeof number ? get32(event.body) : 0;
+        sim_arrival added = {.number = number, .header = *header, .first = i == 0};
         buffer_append(&self->arrivals, &added, sizeof added);
     }
     assert_false(self->arrivals.failed);
