@@ -207,11 +207,11 @@ static bool send_paced(consumer *reader, const settings *values) {
         reader->released += (own->sendable - reader->released) / size * size;
         timer_cancel(&owner->timers, &reader->pace);
     }
+    int64_t due = clock_after(owner->now.steady, values->pacing_interval);
     if (own->sendable == reader->released)
         timer_cancel(&owner->timers, &reader->pace);
-    else if (!timer_is_set(&reader->pace))
-        timer_set(&owner->timers, &reader->pace,
-                  clock_after(owner->now.steady, values->pacing_interval));
+    else if (!timer_is_set(&reader->pace) || due < reader->pace.at) /* a reload shortened it */
+        timer_set(&owner->timers, &reader->pace, due);
     /* A batch waits for the window to take all of it, rather than going in pieces. */
     for (uint64_t batch;
          (batch = MIN(MIN(reader->released, size), reader->window)) && batch <= room(reader);) {
