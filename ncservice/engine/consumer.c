@@ -307,6 +307,8 @@ static void destroy(member *base) {
     queue_destroy(&self->queue);
     blob_release(self->wishes);
     list_remove(&self->in_due);
+    /* What was in flight to it can now be discarded for the others. */
+    ledger_enforce(base->channel);
 }
 
 const role consumer_role = {
