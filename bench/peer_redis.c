@@ -184,7 +184,7 @@ static void close_connection(void) {
 const peer redis_peer = {
     .name = "redis",
     .suits = peer_suits_stores,
-    .shortened_by = 12,
+    .shortened_by = 16,
     .start = start,
     .open_supplier = open_connection,
     .publish = publish,

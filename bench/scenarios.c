@@ -14,7 +14,7 @@ const scenario scenarios[] = {
      .consumers = 1, .body_size = 128, .events = 1000000, .runs = 3,
      .settings = "OrderPolicy: PriorityOrder\n"},
     {"persistent", "one supplier to one consumer, stored on disk", &throughput_method,
-     .consumers = 1, .body_size = 128, .events = 3000000, .settings = PERSISTENT,
+     .consumers = 1, .body_size = 128, .events = 6000000, .settings = PERSISTENT,
      .persistent = true},
     {"restart", "from a start after SIGKILL to a stored event, against a tenth as many stored",
      &restart_method, .consumers = 1, .body_size = 128, .events = 10000000, .runs = 3,
