@@ -118,7 +118,7 @@ ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, boo
     status = applies ? keep_wishes(self, sent) : NCS_OK;
     if (status || !applies) interest_free(&wants);
     if (status) return status;
-    self->listening = sent->ready;
+    self->listening = sent->ready || !self->member.durable;
     self->suspended = sent->suspended;
     if (sent->order == self->order) self->order = 0;
     if (!applies) return NCS_OK;
