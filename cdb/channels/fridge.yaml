@@ -26,6 +26,11 @@ StopTimeSupported: false
 MaximumBatchSize: 0
 PacingInterval: 0
 
+# What outlives a restart, and what late joiners can ask for. See docs/storage.md.
+EventReliability: BestEffort    # or Persistent
+Retention: 0
+KeepLast: false
+
 # A handler that runs for longer draws a warning, and is counted in `ncs info`.
 MaxProcessTime: 2s
 
