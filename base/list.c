@@ -1,6 +1,13 @@
-/* Taking items off a list. Inline, these mislead the static analyzer, which cannot know that a ring
+/* Linking and unlinking. Inline, these mislead the static analyzer, which cannot know that a ring
  * is closed. */
 #include "base/list.h"
+
+void list_insert_before(list *place, list *node) {
+    node->next = place;
+    node->previous = place->previous;
+    place->previous->next = node;
+    place->previous = node;
+}
 
 void list_remove(list *node) {
     if (!list_is_linked(node)) return;

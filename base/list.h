@@ -23,12 +23,7 @@ static inline bool list_is_linked(const list *node) {
     return node->next != NULL;
 }
 
-static inline void list_insert_before(list *place, list *node) {
-    node->next = place;
-    node->previous = place->previous;
-    place->previous->next = node;
-    place->previous = node;
-}
+void list_insert_before(list *place, list *node);
 
 /* Leaves a node that is already on a list where it is. */
 static inline void list_append(list *head, list *node) {

@@ -41,11 +41,11 @@ static void explain_failure(pass *self) {
 
 static void note_failure(pass *self, condition *failed, const bound_filter *bound,
                          const filter_fault *fault) {
+    failed->errors++;
     if (self->failed != failed) explain_failure(self);
     self->failed = failed;
     self->failed_as = bound;
     self->fault = *fault;
-    failed->errors++;
     self->view->queue->consumer->filter_errors++;
 }
 
@@ -80,10 +80,11 @@ static bool claim_runs(pass *self) {
     const candidates *events = self->events;
     uint32_t count = events->entry->count, first = 0;
     bool singly = self->view->queue->channel->ledger.limit;
-    const route *only = events->map->one_offer ? &self->view->routes[events->map->offers[0]] : NULL;
-    if (events->wanted) only = NULL;
-    if (only && !only->subscription) return true;
-    if (only && !only->filters && events->alike && !singly) return claim_run(self, 0, count);
+    if (events->map->one_offer && !events->wanted) {
+        const route *only = &self->view->routes[events->map->offers[0]];
+        if (!only->subscription) return true;
+        if (!only->filters && events->alike && !singly) return claim_run(self, 0, count);
+    }
     for (uint32_t i = 0; i < count; i++) {
         bool wanted = is_wanted(self, i);
         if (wanted && !singly && terms_equal(terms_of(events, first), terms_of(events, i)))

@@ -51,7 +51,7 @@ static json_t *report_discards(const queue *own) {
     json_t *counts = json_object();
     json_int_t total = 0;
     for (int i = 0; i < DISCARD_REASONS; i++) {
-        json_int_t count = (json_int_t)(own->discarded[i] + own->consumer->dropped[i]);
+        json_int_t count = (json_int_t)own->discarded[i] + (json_int_t)own->consumer->dropped[i];
         counts = merge(counts, json_pack("{sI}", reasons[i], count));
         total += count;
     }

@@ -12,7 +12,8 @@ typedef enum store_mode {
     STORE_SCRATCH, /* starts empty, is never synced, and is removed on closing */
 } store_mode;
 
-/* Creates the file if it is not there. NCS_UNSUPPORTED, naming both versions, for a newer format. */
+/* Creates the file if it is not there. NCS_UNSUPPORTED, naming both versions, for a newer format.
+ */
 ncs_status store_open(const char *path, store_mode mode, store **opened);
 
 /* Every job must have been taken back. */
