@@ -1,10 +1,11 @@
 # The examples, built as a user's programs are: from the public headers and the shared library.
 
 FRIDGE := $(addprefix $(BUILD)/examples/fridge-,supplier consumer)
-EXAMPLES := $(FRIDGE) $(BUILD)/examples/quickstart
+SINGLE_FILE := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
+EXAMPLES := $(FRIDGE) $(SINGLE_FILE)
 
 $(FRIDGE): $(BUILD)/examples/fridge-%: examples/fridge/%.c examples/fridge/channel.h
-$(BUILD)/examples/quickstart: examples/quickstart.c
+$(SINGLE_FILE): $(BUILD)/%: %.c
 
 $(EXAMPLES): $(call generated,schemas/fridge.proto) $(LIBNCS) $(PUBLIC_HEADERS)
 	$(call link_program,$(WARNINGS) -I$(BUILD)/include -isystem $(BUILD)/gen/schemas \

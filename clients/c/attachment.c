@@ -49,6 +49,7 @@ static void let_go(attachment *self, phase next, ncs_status status) {
     list_remove(&self->check.in_uplink);
     timer_cancel(&self->client->timers, &self->timer);
     if (self->kind->interrupted) self->kind->interrupted(self);
+    attachment_stir(self);
     client_broadcast(self->client);
 }
 
@@ -390,6 +391,7 @@ ncs_status attachment_open(attachment *self, const char *channel, const char *na
 
 ncs_status attachment_close(attachment *self) {
     self->closed = true;
+    attachment_stir(self);
     failure outcome = failure_keep(self->kind->close(self));
     waiter patience = waiter_start(self->client, self->client->timeout_ms);
     notifier_flush(self, &patience);

@@ -36,6 +36,11 @@ typedef struct attachment_kind {
     void (*destroy)(attachment *self);
 } attachment_kind;
 
+/* Whoever polls an attachment. It is stirred under the lock when that may have become ready. */
+typedef struct watcher {
+    void (*stir)(struct watcher *self);
+} watcher;
+
 struct attachment {
     table_node in_table;
     ncs_client *client;
@@ -46,6 +51,7 @@ struct attachment {
     uint32_t handle;
     identity identity;
     char *channel, *name;
+    watcher *watcher;
     ncs_state_fn *on_state;
     void *user;
 
@@ -71,6 +77,10 @@ struct attachment {
 static inline void attachment_enter(attachment *self) {
     client_enter(self->client);
     self->references++;
+}
+
+static inline void attachment_stir(const attachment *self) {
+    if (self->watcher) self->watcher->stir(self->watcher);
 }
 
 void attachment_leave(attachment *self);

@@ -2,7 +2,6 @@
 #include "clients/c/client.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 
 #include "base/name.h"
@@ -36,15 +35,10 @@ ncs_status client_wait(ncs_client *self, const waiter *patience) {
     if (self->stopped) return fail(NCS_CLOSED, "the client was closed");
     if (atomic_load(&self->interrupts) != patience->interrupts)
         return fail(NCS_INTERRUPTED, "the call was interrupted");
-    if (clock_steady() >= patience->deadline)
+    if (!wait_until(&self->changed, &self->lock, patience->deadline))
         return fail(NCS_TIMEOUT, "within %s",
                     patience->timeout_ms ? format_duration(patience->timeout_ms * MILLISECOND).text
                                          : "0ms");
-    struct timespec until = {patience->deadline / SECOND, patience->deadline % SECOND};
-    if (patience->deadline == NEVER)
-        pthread_cond_wait(&self->changed, &self->lock);
-    else
-        pthread_cond_timedwait(&self->changed, &self->lock, &until);
     return NCS_OK;
 }
 
@@ -57,15 +51,8 @@ void ncs_client_interrupt(ncs_client *client) {
 /* Threads */
 
 ncs_status worker_start(ncs_client *self, worker *one, void *(*run)(void *), void *argument) {
-    sigset_t all, before;
-    sigfillset(&all);
-    /* A fault in a handler must still reach the program's crash reporter. */
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
-    for (size_t i = 0; i < COUNT_OF(faults); i++) sigdelset(&all, faults[i]);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&one->thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error) return fail(NCS_SYSTEM, "cannot start a thread: %s", strerror(error));
+    ncs_status status = thread_start(&one->thread, run, argument);
+    if (status) return status;
     one->started = true;
     self->references++;
     return NCS_OK;
@@ -184,11 +171,7 @@ static ncs_status greet_naming(ncs_client *self) {
 static ncs_client *client_new(void) {
     ncs_client *self = calloc(1, sizeof *self);
     if (!self) return NULL;
-    pthread_condattr_t steady;
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&self->changed, &steady);
-    pthread_condattr_destroy(&steady);
+    steady_cond_init(&self->changed);
     pthread_cond_init(&self->notice_added, NULL);
     pthread_mutex_init(&self->lock, NULL);
     self->epoll_fd = self->wake_fd = -1;

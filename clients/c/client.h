@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/table.h"
 #include "base/timer.h"
+#include "clients/c/threads.h"
 
 typedef struct attachment attachment;
 
@@ -83,7 +84,6 @@ waiter waiter_start_closing(ncs_client *self, int timeout_ms);
  * error after a timeout is "within 5s", for the caller to complete. */
 ncs_status client_wait(ncs_client *self, const waiter *patience);
 
-/* Starts a thread with every signal blocked, so that signals go to the program's own threads. */
 ncs_status worker_start(ncs_client *self, worker *one, void *(*run)(void *), void *argument);
 
 /* A thread's last act, after setting its `ended`. It gives up the lock. */

@@ -1,21 +1,10 @@
-/* A consumer's life, its thread, and draining it. */
+/* A consumer's life, and draining it. */
 #include "clients/c/consumer.h"
 
 #include <stdlib.h>
 
 #include "base/name.h"
-
-static void *run(void *consumer) {
-    ncs_consumer *self = consumer;
-    ncs_client *client = self->base.client;
-    pthread_mutex_lock(&client->lock);
-    while (!self->stopping)
-        if (!letters_open_next(self)) pthread_cond_wait(&self->letter_came, &client->lock);
-    self->thread.ended = true;
-    attachment_release(&self->base);
-    worker_end(client);
-    return NULL;
-}
+#include "clients/c/runner.h"
 
 /* Draining */
 
@@ -46,7 +35,7 @@ ncs_status ncs_consumer_drain(ncs_consumer *consumer, int timeout_ms) {
     attachment_enter(&consumer->base);
     waiter patience = waiter_start(consumer->base.client, timeout_ms);
     consumer->drains++;
-    ncs_status status = worker_is_current(&consumer->thread)
+    ncs_status status = runner_is_current(consumer)
                             ? fail(NCS_INVALID, "a handler cannot drain its own consumer")
                             : drain(consumer, &patience);
     consumer->drains--;
@@ -59,7 +48,7 @@ ncs_status ncs_consumer_get_stats(ncs_consumer *consumer, ncs_consumer_stats *st
     REQUIRE(stats);
     attachment_enter(&consumer->base);
     ncs_consumer_stats ours = {
-        .handled = atomic_load(&consumer->handled),
+        .handled = atomic_load(&consumer->handled) + consumer->tickets_handled,
         .discarded = consumer->discarded,
         .gaps = consumer->gaps,
         .slow_handlers = consumer->slow_handlers,
@@ -106,12 +95,10 @@ static ncs_status close_consumer(attachment *base) {
     ncs_client *client = base->client;
     waiter patience = waiter_start_closing(client, client->timeout_ms);
     stop(base);
-    ncs_status status = worker_join(client, &self->thread, &patience);
+    ncs_status status = runner_finish(self, &patience);
     if (status == NCS_TIMEOUT)
         error_set("a handler on channel \"%s\" did not return %s", base->channel, ncs_last_error());
     failure outcome = failure_keep(status);
-    /* A handler that closes its own consumer has dealt with its events. */
-    if (worker_is_current(&self->thread)) atomic_fetch_add(&self->settled, self->running_events);
     timer_cancel(&client->timers, &self->tick);
     patience = waiter_start(client, client->timeout_ms);
     status = leave(self, &patience);
@@ -153,12 +140,8 @@ static ncs_status start(ncs_consumer *self, const char *channel, const char *nam
     attachment *base = &self->base;
     ncs_status status = attachment_open(base, channel, name);
     if (status) return status;
-    status = base->closed ? fail(NCS_CLOSED, "the client was closed")
-                          : worker_start(base->client, &self->thread, run, self);
-    if (!status) {
-        base->references++;
-        return NCS_OK;
-    }
+    status = base->closed ? fail(NCS_CLOSED, "the client was closed") : runner_start(self);
+    if (!status) return NCS_OK;
     failure cause = failure_keep(status);
     if (!base->closed) attachment_close(base);
     attachment_release(base);
@@ -177,6 +160,9 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
         return fail(NCS_INVALID, "%d is no ncs_discard", (int)chosen.discard);
     if ((unsigned)chosen.from > NCS_FROM_LAST)
         return fail(NCS_INVALID, "%d is no ncs_from", (int)chosen.from);
+    if (chosen.pool && chosen.polled)
+        return fail(NCS_INVALID, "a consumer is in a pool or polled, not both");
+    if (chosen.pool_cap && !chosen.pool) return fail(NCS_INVALID, "pool_cap needs a pool");
     if (chosen.durable && name_check_word("durable name", chosen.durable)) return NCS_INVALID;
     ncs_consumer *self = calloc(1, sizeof *self);
     if (self && chosen.durable) self->durable = strdup(chosen.durable);

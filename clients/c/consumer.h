@@ -7,6 +7,7 @@
 #include "clients/c/attachment.h"
 #include "clients/c/handlers.h"
 #include "clients/c/origins.h"
+#include "clients/c/pool.h"
 
 typedef enum letter_kind {
     LETTER_DELIVERY,
@@ -50,8 +51,13 @@ struct ncs_consumer {
     uint64_t letters_added, letters_done;
     pthread_cond_t letter_came;
     worker thread;
+    lane lane;
+    size_t receivers; /* calls that wait for an event */
     bool stopping;
-    bool dispatching; /* its thread is at work on a delivery */
+    bool dispatching; /* a thread is taking its turn, and is for that time "its own" */
+    pthread_t dispatcher;
+    list tickets;
+    uint64_t tickets_handled;
     origins origins;
 
     /* Events over its whole life. Those from `session_start` on belong to the present session. */
@@ -88,6 +94,7 @@ void receiving_heed(ncs_consumer *self);
 /* Tells the service how far the consumer has come, if that is news. */
 void receiving_acknowledge(ncs_consumer *self);
 
+void receiving_start_ticking(ncs_consumer *self);
 void receiving_init(ncs_consumer *self);
 void receiving_free_letter(letter *old);
 
@@ -97,9 +104,24 @@ ncs_status receiving_attached(attachment *base, const Ncs__Attached *answer, boo
 ncs_status receiving_notice(attachment *base, Ncs__Response **sent);
 ncs_status receiving_delivery(attachment *base, const delivery_header *header, blob *batch);
 
-/* Acts on the inbox's first letter, or as much of it as it can before something changes. Returns
- * false if there is nothing to act on. It gives up the lock while handlers run. */
-bool letters_open_next(ncs_consumer *self);
+/* What a thread comes to a consumer for. On the way it deals with notices, losses and repeats. */
+typedef enum turn_mode {
+    TURN_RUN,  /* to call handlers */
+    TURN_PEEK, /* to learn whether an event waits */
+    TURN_TAKE, /* to take one out as a ticket */
+} turn_mode;
+
+typedef struct turn {
+    turn_mode mode;
+    const atomic_size_t *rivals; /* if set and above 0, one handler call ends the turn */
+    size_t handled;
+    struct ticket *ticket;
+    bool over; /* it ended before the inbox did: as asked, or at an event with no handler */
+} turn;
+
+/* Works through the inbox, unless another thread is doing so. It gives up the lock for the user's
+ * code. */
+void letters_take_turn(ncs_consumer *self, turn *mine);
 
 /* Counts a loss and tells it, giving up the lock for that. `detail` may be NULL. */
 void letters_tell_loss(ncs_consumer *self, ncs_loss_reason reason, uint64_t count,
@@ -107,7 +129,7 @@ void letters_tell_loss(ncs_consumer *self, ncs_loss_reason reason, uint64_t coun
 
 /* Handles the deliveries from `first` to `last`, until they are used up or something changes. It
  * gives up the lock meanwhile. */
-void dispatch_deliveries(ncs_consumer *self, letter *first, const letter *last);
+void dispatch_deliveries(ncs_consumer *self, letter *first, const letter *last, turn *mine);
 void dispatch_free(ncs_consumer *self);
 
 /* What the consumer wants, with `chosen` for its subscriptions. See handlers_to_wire. */

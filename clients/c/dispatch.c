@@ -5,13 +5,11 @@
  * for one report of a loss, are dealt with before any event that cannot join them. */
 #include "clients/c/consumer.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "clients/c/arena.h"
-#include "clients/c/event.h"
+#include "clients/c/ticket.h"
 #include "clients/c/watch.h"
-#include "schemas/type.h"
 
 enum { DEFAULT_MAX_BATCH = 1024, LARGEST_BATCH = 65536 };
 
@@ -24,6 +22,7 @@ typedef struct gathering {
 /* One stretch of work, during which nothing that the consumer wants has changed. */
 typedef struct stretch {
     ncs_consumer *consumer;
+    turn *turn;
     handlers *handlers;
     uint64_t version;
     bool suspended;
@@ -46,13 +45,6 @@ static void settle(stretch *work, size_t count) {
 
 /* Handling */
 
-static void log_handled(const ncs_consumer *self, const ncs_event *event) {
-    log_write(&self->base.client->log, NCS_LOG_INFO,
-              "consumer \"%s\" handled %s number %" PRIu64 " from \"%s\" on channel \"%s\"",
-              self->base.name, ncs_event_type_name(event), event->record.count, event->origin->name,
-              event->channel);
-}
-
 static inline void run_handler(stretch *work, ncs_event *events, size_t count) {
     ncs_consumer *self = work->consumer;
     const route *way = events->route;
@@ -68,8 +60,11 @@ static inline void run_handler(stretch *work, ncs_event *events, size_t count) {
     uint64_t handled = atomic_load_explicit(&self->handled, memory_order_relaxed);
     atomic_store_explicit(&self->handled, handled + count, memory_order_relaxed);
     settle(work, count);
+    work->turn->handled += count;
+    work->turn->over =
+        work->turn->rivals && atomic_load_explicit(work->turn->rivals, memory_order_relaxed);
     for (size_t i = 0; i < count; i++) {
-        if (way->logged) log_handled(self, &events[i]);
+        if (way->logged) event_log_handled(&events[i], &self->base);
         if (events[i].envelope.name) envelope_free(&events[i].envelope);
     }
     if (chosen->descriptor) arena_reset(&work->arena);
@@ -146,24 +141,21 @@ static void update_route(const stretch *work, route *way) {
     pthread_mutex_unlock(lock_of(work));
 }
 
-static ncs_status unpack(stretch *work, ncs_event *event) {
-    const handling *chosen = event->route->handling;
-    const event_record *raw = &event->record;
-    ncs_status status = chosen->may_nest_too_deep
-                            ? type_check_depth(chosen->expected, raw->body, raw->body_size)
-                            : NCS_OK;
-    if (status) return status;
-    event->body = protobuf_c_message_unpack(chosen->descriptor, &work->arena.allocator,
-                                            raw->body_size, raw->body);
-    if (event->body) return NCS_OK;
-    return fail(NCS_INVALID, "the body from \"%s\" is not a %s", event->origin->name, chosen->type);
+static void take_out(stretch *work, const letter *delivery, const ncs_event *event) {
+    if (ticket_new(event, delivery, &work->turn->ticket)) {
+        lose_unreadable(work, 1);
+        return;
+    }
+    work->turn->over = true;
+    pthread_mutex_lock(lock_of(work));
+    ticket_issue(work->consumer, work->turn->ticket, work->settled);
+    settle(work, 1);
+    pthread_mutex_unlock(lock_of(work));
 }
 
 static void handle(stretch *work, ncs_event *event) {
     const handling *chosen = event->route->handling;
-    event->body = NULL;
-    event->envelope.name = NULL;
-    ncs_status status = chosen->descriptor ? unpack(work, event) : NCS_OK;
+    ncs_status status = chosen->descriptor ? event_unpack(event, &work->arena.allocator) : NCS_OK;
     if (!status && !chosen->handler && !make_room(work)) status = fail_memory();
     if (status) {
         lose_unreadable(work, 1);
@@ -182,7 +174,7 @@ static bool is_repeat(const origin *from, const route *way, uint64_t sequence) {
 }
 
 /* Decides the fate of one event. False if earlier ones had to be dealt with first, which runs the
- * user's code, so that this one must be looked at again. */
+ * user's code, or if the turn ends before it: it must then be looked at again. */
 static bool take_event(stretch *work, const letter *delivery, origin *from, ncs_event *event) {
     const route *way = event->route;
     uint64_t sequence = delivery->base + event->record.index;
@@ -202,18 +194,29 @@ static bool take_event(stretch *work, const letter *delivery, origin *from, ncs_
         report_lost(work, NULL);
         return false;
     }
+    turn_mode mode = work->turn->mode;
+    if (!skipped && !doom && mode != TURN_TAKE &&
+        (mode == TURN_PEEK || (!way->handling->handler && !way->handling->batch_handler))) {
+        work->turn->over = true;
+        return false;
+    }
+    event->body = NULL;
+    event->envelope.name = NULL;
     from->highest = MAX(from->highest, sequence);
     seen_add(&from->handled, sequence);
     if (skipped)
         settle(work, 1);
     else if (doom)
         lose(work, doom, 1);
+    else if (mode == TURN_TAKE)
+        take_out(work, delivery, event);
     else
         handle(work, event);
     return true;
 }
 
 static bool may_go_on(const stretch *work) {
+    if (work->turn->over) return false;
     if (work->suspended && work->settled + work->lost >= work->purge_through) return false;
     return atomic_load_explicit(&work->consumer->version, memory_order_relaxed) == work->version;
 }
@@ -244,10 +247,11 @@ static void run_delivery(stretch *work, letter *delivery) {
     }
 }
 
-void dispatch_deliveries(ncs_consumer *self, letter *first, const letter *last) {
+void dispatch_deliveries(ncs_consumer *self, letter *first, const letter *last, turn *mine) {
     stretch work;
     memset(&work, 0, offsetof(stretch, arena));
     work.consumer = self;
+    work.turn = mine;
     work.handlers = handlers_retain(self->handlers);
     work.version = atomic_load(&self->version);
     work.suspended = self->suspended;

@@ -5,8 +5,30 @@
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "clients/c/client.h"
+#include "clients/c/handlers.h"
 #include "schemas/json_text.h"
+#include "schemas/type.h"
+
+ncs_status event_unpack(ncs_event *event, ProtobufCAllocator *allocator) {
+    const handling *chosen = event->route->handling;
+    if (!chosen->descriptor) return NCS_OK;
+    const event_record *raw = &event->record;
+    ncs_status status = chosen->may_nest_too_deep
+                            ? type_check_depth(chosen->expected, raw->body, raw->body_size)
+                            : NCS_OK;
+    if (status) return status;
+    event->body =
+        protobuf_c_message_unpack(chosen->descriptor, allocator, raw->body_size, raw->body);
+    if (event->body) return NCS_OK;
+    return fail(NCS_INVALID, "the body from \"%s\" is not a %s", event->origin->name, chosen->type);
+}
+
+void event_log_handled(const ncs_event *event, const attachment *consumer) {
+    log_write(&consumer->client->log, NCS_LOG_INFO,
+              "consumer \"%s\" handled %s number %" PRIu64 " from \"%s\" on channel \"%s\"",
+              consumer->name, ncs_event_type_name(event), event->record.count, event->origin->name,
+              event->channel);
+}
 
 const void *ncs_event_body(const ncs_event *event) {
     return event->body;

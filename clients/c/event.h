@@ -2,6 +2,7 @@
 #ifndef CLIENT_EVENT_H
 #define CLIENT_EVENT_H
 
+#include "clients/c/attachment.h"
 #include "clients/c/envelope.h"
 #include "clients/c/origins.h"
 #include "schemas/batch.h"
@@ -15,5 +16,11 @@ struct ncs_event {
     bool redelivered;
     envelope envelope; /* unpacked when first asked for; until then its name is NULL */
 };
+
+/* Unpacks the body if its subscription asks for that. A NULL allocator is malloc. */
+ncs_status event_unpack(ncs_event *event, ProtobufCAllocator *allocator);
+
+/* For IntegrationLogs, without the lock. */
+void event_log_handled(const ncs_event *event, const attachment *consumer);
 
 #endif

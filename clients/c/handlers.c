@@ -45,6 +45,10 @@ ncs_status handling_new(const ProtobufCMessageDescriptor *descriptor, const char
     return status;
 }
 
+void handling_retain(const handling *self) {
+    atomic_fetch_add(&((handling *)self)->references, 1);
+}
+
 void handling_release(handling *self) {
     if (!self || atomic_fetch_sub(&self->references, 1) != 1) return;
     if (self->release) self->release(self->user);
@@ -106,7 +110,7 @@ ncs_status handlers_find(const handlers *self, const char *type, const char *dom
 
 static void keep_item(handlers *self, handling *kept) {
     if (!kept) return;
-    atomic_fetch_add(&kept->references, 1);
+    handling_retain(kept);
     self->items[self->count++] = kept;
 }
 

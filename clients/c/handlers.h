@@ -43,6 +43,7 @@ typedef struct handlers {
 /* `type` is NULL with a descriptor. Its `release` is left for the caller to set. */
 ncs_status handling_new(const ProtobufCMessageDescriptor *descriptor, const char *type,
                         const ncs_subscribe_options *options, handling **made);
+void handling_retain(const handling *self);
 void handling_release(handling *self);
 
 /* Checks the filter. Its `id` is left for the caller to set. */

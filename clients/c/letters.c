@@ -1,10 +1,11 @@
-/* Emptying a consumer's inbox, on its own thread, and telling it of losses. */
+/* Emptying a consumer's inbox, and telling it of losses. */
 #include "clients/c/consumer.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "clients/c/notifier.h"
+#include "clients/c/ticket.h"
 
 /* Deliveries taken in one go. Their memory goes only when the last is handled. */
 enum { MAX_DELIVERIES = 256 };
@@ -101,30 +102,31 @@ static letter *last_of_run(ncs_consumer *self, letter *first) {
     return last;
 }
 
-static bool open_deliveries(ncs_consumer *self, letter *first) {
+static bool open_deliveries(ncs_consumer *self, letter *first, turn *mine) {
     /* Purged events are dropped even while it is suspended. */
     if (self->suspended && atomic_load(&self->settled) >= self->purge_through) return false;
     const letter *last = last_of_run(self, first);
     if (!last) return false;
-    self->dispatching = true;
-    dispatch_deliveries(self, first, last);
-    self->dispatching = false;
+    dispatch_deliveries(self, first, last, mine);
     bool wanted = self->drains;
     LIST_EACH (each, &self->inbox, letter, in_inbox) {
         if (each->kind != LETTER_DELIVERY || each->left) break;
         wanted |= each->header.flags & DELIVERY_ACK_SOON;
         finish(self, each);
     }
+    ticket *newest = LIST_BACK(&self->tickets, ticket, in_consumer);
+    if (newest) newest->urgent |= wanted;
     if (wanted) receiving_acknowledge(self);
     return true;
 }
 
-bool letters_open_next(ncs_consumer *self) {
+/* False if there is nothing to act on. */
+static bool open_next(ncs_consumer *self, turn *mine) {
     letter *first = LIST_FRONT(&self->inbox, letter, in_inbox);
     if (!first) return false;
     switch (first->kind) {
     case LETTER_DELIVERY:
-        return open_deliveries(self, first);
+        return open_deliveries(self, first, mine);
     case LETTER_NOTICE:
         open_notice(self, first->notice);
         break;
@@ -139,4 +141,16 @@ bool letters_open_next(ncs_consumer *self) {
     }
     finish(self, first);
     return true;
+}
+
+void letters_take_turn(ncs_consumer *self, turn *mine) {
+    if (self->dispatching) return;
+    self->dispatching = true;
+    self->dispatcher = pthread_self();
+    while (!self->stopping && !mine->over && open_next(self, mine)) {
+    }
+    self->dispatching = false;
+    /* Others may have been turned away meanwhile. */
+    if (self->stopping || self->receivers) client_broadcast(self->base.client);
+    if (mine->mode == TURN_TAKE && mine->over) attachment_stir(&self->base);
 }

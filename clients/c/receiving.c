@@ -5,13 +5,15 @@
 
 #include "clients/c/notifier.h"
 #include "clients/c/pump.h"
+#include "clients/c/runner.h"
+#include "clients/c/ticket.h"
 #include "clients/c/watch.h"
 
 /* While a consumer has work, acknowledgements that were put off go out this often, and its handler
  * is looked at. */
 #define TICK_INTERVAL (10 * MILLISECOND)
 
-static void start_ticking(ncs_consumer *self) {
+void receiving_start_ticking(ncs_consumer *self) {
     if (timer_is_set(&self->tick) || self->stopping) return;
     pump_schedule(self->base.client, &self->tick, clock_steady() + TICK_INTERVAL);
 }
@@ -20,34 +22,38 @@ static void on_tick(timer *fired) {
     ncs_consumer *self = OWNER_OF(fired, ncs_consumer, tick);
     watch_look(self);
     receiving_acknowledge(self);
-    if (self->dispatching ||
+    if (self->dispatching || !list_is_empty(&self->tickets) ||
         (!list_is_empty(&self->inbox) &&
          (!self->suspended || atomic_load(&self->settled) < self->purge_through)))
-        start_ticking(self);
+        receiving_start_ticking(self);
 }
 
 void receiving_init(ncs_consumer *self) {
     list_init(&self->inbox);
+    list_init(&self->tickets);
     self->tick.fire = on_tick;
 }
 
 void receiving_heed(ncs_consumer *self) {
     atomic_fetch_add(&self->version, 1);
-    pthread_cond_signal(&self->letter_came);
-    if (!list_is_empty(&self->inbox)) start_ticking(self);
+    runner_wake(self);
+    if (!list_is_empty(&self->inbox)) receiving_start_ticking(self);
 }
 
 /* Acknowledging */
 
 /* What is left in the inbox from an earlier session is handled, but means nothing to this one. */
 static Ncs__Ack make_ack(const ncs_consumer *self) {
-    uint64_t settled = atomic_load(&self->settled);
+    const ticket *oldest = LIST_FRONT(&self->tickets, ticket, in_consumer);
+    uint64_t settled = oldest ? oldest->number : atomic_load(&self->settled);
+    const uint64_t *dropped = oldest ? oldest->dropped : self->dropped;
     Ncs__Ack ack = NCS__ACK__INIT;
-    ack.settled = settled - MIN(settled, self->session_start);
-    ack.unreadable = self->dropped[NCS_LOSS_UNREADABLE];
-    ack.expired = self->dropped[NCS_LOSS_EXPIRED];
-    ack.purged = self->dropped[NCS_LOSS_PURGED];
     ack.slow_handlers = self->slow_handlers;
+    if (settled <= self->session_start) return ack;
+    ack.settled = settled - self->session_start;
+    ack.unreadable = dropped[NCS_LOSS_UNREADABLE];
+    ack.expired = dropped[NCS_LOSS_EXPIRED];
+    ack.purged = dropped[NCS_LOSS_PURGED];
     return ack;
 }
 
@@ -72,7 +78,7 @@ static letter *add_letter(ncs_consumer *self, letter_kind kind) {
     added->kind = kind;
     list_append(&self->inbox, &added->in_inbox);
     self->letters_added++;
-    pthread_cond_signal(&self->letter_came);
+    runner_wake(self);
     return added;
 }
 
@@ -151,7 +157,7 @@ ncs_status receiving_delivery(attachment *base, const delivery_header *header, b
     added->next = batch->data + BATCH_HEADER_SIZE;
     added->left = events.count;
     self->received += events.count;
-    start_ticking(self);
+    receiving_start_ticking(self);
     return NCS_OK;
 }
 

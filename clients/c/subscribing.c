@@ -192,7 +192,7 @@ ncs_status ncs_subscribe(ncs_consumer *consumer, const ProtobufCMessageDescripto
                          const ncs_subscribe_options *options) {
     REQUIRE(consumer);
     REQUIRE(descriptor);
-    REQUIRE(handler);
+    if (!consumer->options.polled) REQUIRE(handler);
     return subscribe(consumer, descriptor, NULL, handler, NULL, user, options);
 }
 
@@ -200,7 +200,7 @@ ncs_status ncs_subscribe_bytes(ncs_consumer *consumer, const char *type, ncs_han
                                void *user, const ncs_subscribe_options *options) {
     REQUIRE(consumer);
     REQUIRE(type);
-    REQUIRE(handler);
+    if (!consumer->options.polled) REQUIRE(handler);
     return subscribe(consumer, NULL, type, handler, NULL, user, options);
 }
 
@@ -209,7 +209,7 @@ ncs_status ncs_subscribe_batch(ncs_consumer *consumer, const ProtobufCMessageDes
                                const ncs_subscribe_options *options) {
     REQUIRE(consumer);
     REQUIRE(descriptor);
-    REQUIRE(handler);
+    if (!consumer->options.polled) REQUIRE(handler);
     return subscribe(consumer, descriptor, NULL, NULL, handler, user, options);
 }
 
@@ -218,7 +218,7 @@ ncs_status ncs_subscribe_bytes_batch(ncs_consumer *consumer, const char *type,
                                      const ncs_subscribe_options *options) {
     REQUIRE(consumer);
     REQUIRE(type);
-    REQUIRE(handler);
+    if (!consumer->options.polled) REQUIRE(handler);
     return subscribe(consumer, NULL, type, NULL, handler, user, options);
 }
 

@@ -25,6 +25,7 @@ static void note_fate(void *supplier, ncs_fate fate, uint64_t first, uint64_t co
                       const char *reason) {
     ncs_supplier *self = supplier;
     self->fates[fate] += count;
+    attachment_stir(&self->base);
     if (fate != NCS_FATE_ACCEPTED) snprintf(self->last_drop, sizeof self->last_drop, "%s", reason);
     if (!self->on_fate) return;
     notifier_post(&(notice){.tell = tell_fate,

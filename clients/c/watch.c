@@ -5,10 +5,9 @@
 
 #include "base/units.h"
 #include "clients/c/notifier.h"
+#include "clients/c/ticket.h"
 
 static void warn(ncs_consumer *self, const route *slow, int64_t limit, const char *how) {
-    if (self->warned_limit == limit) return;
-    self->warned_limit = limit;
     self->slow_handlers++;
     int64_t start = limit - slow->max_process_time - (watch_is_coarse(slow) ? COARSE_LAG : 0);
     int64_t taken = clock_steady() - start;
@@ -19,9 +18,20 @@ static void warn(ncs_consumer *self, const route *slow, int64_t limit, const cha
                format_duration(slow->max_process_time).text);
 }
 
+static void warn_once(ncs_consumer *self, const route *slow, int64_t limit, const char *how) {
+    if (self->warned_limit != limit) warn(self, slow, limit, how);
+    self->warned_limit = limit;
+}
+
+void watch_look_at(ticket *held, const char *how) {
+    if (watch_now(&held->route) <= held->limit) return;
+    warn(held->consumer, &held->route, held->limit, how);
+    held->limit = NEVER;
+}
+
 void watch_warn_late(ncs_consumer *self, const route *way, int64_t limit) {
     pthread_mutex_lock(&self->base.client->lock);
-    warn(self, way, limit, "took");
+    warn_once(self, way, limit, "took");
     pthread_mutex_unlock(&self->base.client->lock);
 }
 
@@ -30,7 +40,9 @@ void watch_look(ncs_consumer *self) {
     int64_t limit = atomic_load(&self->running_limit);
     const route *running = atomic_load(&self->running);
     if (limit && clock_steady() > limit && atomic_load(&self->running_limit) == limit)
-        warn(self, running, limit, "is still running after");
+        warn_once(self, running, limit, "is still running after");
+    LIST_EACH (each, &self->tickets, ticket, in_consumer)
+        watch_look_at(each, "is still running after");
 }
 
 /* A full name counts before a short one. Like the rest of the configuration, both ignore case. */

@@ -17,9 +17,13 @@ static inline int64_t watch_now(const route *way) {
 }
 
 /* Returns the time past which the handler is slow. */
-static inline int64_t watch_begin(ncs_consumer *self, const route *way) {
+static inline int64_t watch_limit_from_now(const route *way) {
     int64_t start = watch_now(way) + (watch_is_coarse(way) ? COARSE_LAG : 0);
-    int64_t limit = way->max_process_time ? clock_after(start, way->max_process_time) : NEVER;
+    return way->max_process_time ? clock_after(start, way->max_process_time) : NEVER;
+}
+
+static inline int64_t watch_begin(ncs_consumer *self, const route *way) {
+    int64_t limit = watch_limit_from_now(way);
     atomic_store_explicit(&self->running, way, memory_order_release);
     atomic_store_explicit(&self->running_limit, limit, memory_order_release);
     return limit;
@@ -34,6 +38,9 @@ static inline void watch_end(ncs_consumer *self, const route *way, int64_t limit
 
 /* With the lock: warns, once, if the handler under way has run past its limit. */
 void watch_look(ncs_consumer *self);
+
+/* The same for one ticket. `how` leads up to the time in the warning. */
+void watch_look_at(struct ticket *held, const char *how);
 
 /* The channel's limit for a type. */
 int64_t watch_limit_for(const Ncs__ClientSettings *settings, const char *type);

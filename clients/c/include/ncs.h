@@ -15,6 +15,8 @@
 #include <ncs/client.h>
 #include <ncs/consumer.h>
 #include <ncs/event.h>
+#include <ncs/poller.h>
+#include <ncs/pool.h>
 #include <ncs/status.h>
 #include <ncs/supplier.h>
 #include <ncs/type.h>

@@ -1,10 +1,11 @@
-/* A consumer handles the events of one channel. It has a thread of its own, on which its handlers
- * and its loss callback run one at a time. */
+/* A consumer handles the events of one channel. Its handlers and its loss callback run one at a
+ * time on a thread of its own, unless it is in a pool or polled. */
 #ifndef NCS_CONSUMER_H
 #define NCS_CONSUMER_H
 
 #include <ncs/client.h>
 #include <ncs/event.h>
+#include <ncs/pool.h>
 
 typedef struct ncs_consumer ncs_consumer;
 
@@ -77,6 +78,14 @@ typedef struct ncs_consumer_options {
      * place goes on from there instead. */
     ncs_from from;
     int64_t from_time; /* nanoseconds since 1970 UTC */
+    /* Runs its handlers on the pool's threads, at most `pool_cap` at once. The default, 1, keeps
+     * their order. Above that events start in order but overlap, and a batch handler gets one at a
+     * time. */
+    ncs_pool *pool;
+    uint32_t pool_cap;
+    /* It has no thread: the program gets its events through <ncs/poller.h>. A subscription's
+     * handler may then be NULL, if its events are taken with ncs_receive. */
+    bool polled;
 } ncs_consumer_options;
 
 typedef struct ncs_subscribe_options {
@@ -167,7 +176,8 @@ NCS_API ncs_status ncs_consumer_suspend(ncs_consumer *consumer);
 NCS_API ncs_status ncs_consumer_resume(ncs_consumer *consumer);
 
 /* Waits until all that was owed at the call has been handled or told as lost. NCS_INVALID from the
- * consumer's own handler, which it would wait for. */
+ * consumer's own handler, which it would wait for. A polled consumer needs another thread to poll
+ * it meanwhile. */
 NCS_API ncs_status ncs_consumer_drain(ncs_consumer *consumer, int timeout_ms);
 
 NCS_API ncs_status ncs_consumer_get_stats(ncs_consumer *consumer, ncs_consumer_stats *stats);
