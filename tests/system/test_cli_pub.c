@@ -234,7 +234,7 @@ static void events_that_were_not_accepted_are_counted(site *s) {
 
 static void a_full_channel_names_the_consumer_that_holds_it_up(site *s) {
     site_start_naming(s, NULL);
-    site_start_service(s, ARGS("--memory", "256K"));
+    site_start_service(s, ARGS("--memory", "256K", "--disk", "0"));
     process_freeze(start_sub(s, "c", "--as", "stuck"));
     outcome result = process_run(
         s, NULL,

@@ -1,4 +1,5 @@
-/* When the memory budget is spent, only the suppliers of the backlogged channel wait. */
+/* When the memory budget is spent and no disk is allowed, only the suppliers of the backlogged
+ * channel wait. */
 #include "tests/system/harness.h"
 
 enum { BUDGET = 16 * 1024 * 1024, PADDING = 4000, TIMEOUT_MS = 500 };
@@ -14,7 +15,7 @@ typedef struct backlog {
  */
 static backlog fill_channel(site *s) {
     site_start_naming(s, NULL);
-    site_start_service(s, ARGS("--memory", "16M"));
+    site_start_service(s, ARGS("--memory", "16M", "--disk", "0"));
     backlog b = {.seen = recorder_new(s)};
     b.laggard = open_listener(site_client(s, NULL), "mount", "laggard", b.seen);
     recorder_hold(b.seen);
@@ -34,6 +35,7 @@ static backlog fill_channel(site *s) {
     }
     assert_fails(status, NCS_FULL, "\"laggard\"");
     assert_contains(ncs_last_error(), "\"mount\"");
+    assert_contains(ncs_last_error(), "--disk");
     return b;
 }
 
