@@ -27,6 +27,13 @@ $(SYSTEM_TESTS): $(BUILD)/tests/system/%: $(BUILD)/obj/tests/system/%.o \
         $(call test_support,tests/system) $(LIBNCS)
 	$(call link_program,$(USE_LIBNCS) -Xlinker -rpath='$$ORIGIN/../../lib' $(LIBS) -lcmocka)
 
+# This one preloads a library into the service. That has no sanitizer, so it suits every build.
+$(BUILD)/tests/system/test_disk_faults: | $(BUILD)/tests/system/disk.so
+$(BUILD)/tests/system/disk.so: tests/system/shim/disk.c tests/system/shim/disk.h
+	@mkdir -p $(@D)
+	@echo "LINK $@"
+	@$(CC) -std=c11 -shared -fPIC $(WARNINGS) $(DEFINES) -I. $(CFLAGS) $(LDFLAGS) $< -o $@
+
 # `make test TESTS=...` runs only those, such as build/tests/unit/cdb/test_tree or tests/demo.sh.
 TESTS = $(SYSTEM_TESTS) $(wildcard tests/*.sh) $(UNIT_TESTS)
 
