@@ -173,6 +173,7 @@ static void put_consumer(consumer *reader, buffer *changes, bool lean) {
     describe_place(reader, lean, &progress);
     progress.doubt_until = MAX(reader->doubt_until, reader->marked_until);
     progress.uncertain = base->connection || !list_is_empty(&reader->flight);
+    progress.inherited = reader->inherited;
     progress.settled = reader->queue.settled;
     progress.n_discarded = progress.n_told = progress.n_dropped = DISCARD_REASONS;
     progress.discarded = reader->queue.discarded;

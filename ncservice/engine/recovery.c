@@ -134,6 +134,7 @@ static ncs_status restore_consumer_progress(channel *home, uint64_t id,
         home->position = home->committed = MAX(home->position, record->position);
     reader->gap_untold = false;
     reader->doubt_until = record->uncertain ? home->position : record->doubt_until;
+    reader->inherited = record->inherited;
     own->replay_since = record->replay_since;
     stretch place = {.row = record->row, .position = record->position, .unmatched = true};
     place.until = MIN(record->replay_until, home->position);
