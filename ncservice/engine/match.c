@@ -126,6 +126,8 @@ ncs_status match_held(queue *target, const queue *held) {
         entry *batch = each->entry;
         if (status || !target->ready) break;
         if (batch && batch->frame) {
+            /* Its row was written with no share for this queue, so the claims must not fold. */
+            if (batch->stored) target->replay_until = entry_end(batch);
             status = batch_scan(batch->frame, map);
             if (status) break;
             candidates events = match_prepare(batch, map);
