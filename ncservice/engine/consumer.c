@@ -86,6 +86,7 @@ static ncs_status check_from(const channel *home, const Ncs__Interest *sent) {
 static ncs_status replay(queue *own, const Ncs__Interest *sent) {
     if (sent->from == FROM_LAST) return keep_last_repeat(own);
     if (sent->from == FROM_TIME) own->replay_since = sent->from_time;
+    own->consumer->purged_until = 0; /* it was owed nothing then */
     uint64_t from = shelf_retained_from(own->channel, own->replay_since);
     return stretch_append(own, &(stretch){.row = from,
                                           .position = from,
