@@ -209,7 +209,7 @@ void shelf_collect(channel *home, buffer *changes, bool lean) {
     for (entry *each; !lean && (each = LIST_POP(&self->outgoing, entry, in_line));) {
         list_append(&self->writing, &each->in_line);
         /* Of a batch that nobody can ever want, only its supplier's progress needs keeping. */
-        each->stored = !list_is_empty(&each->claims) || self->periods.size;
+        each->stored = !list_is_empty(&each->claims) || self->periods.size || self->replays;
         if (each->stored) row_put_batch(changes, batch_key(home, each->position), each);
     }
 }
