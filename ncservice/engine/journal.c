@@ -14,8 +14,9 @@ typedef struct amendment {
     table_node in_table;
     struct share {
         queue *queue;
-        entry *entry; /* with a reference */
+        uint64_t position;
     } share;
+    entry *entry; /* with a reference; NULL for a damaged batch, of which nothing is left */
     bool written; /* as it stands, in the write under way */
 } amendment;
 
@@ -55,10 +56,10 @@ void journal_await(consumer *reader) {
 }
 
 /* Without the memory for it, these events come again after a crash. */
-void journal_mark_share(queue *owner, entry *batch) {
+static void amend(queue *owner, uint64_t position, entry *batch) {
     channel *home = owner->channel;
     if (!home->keeps_events) return;
-    struct share key = {owner, batch};
+    struct share key = {owner, position};
     amendment *found = table_find(&home->journal.amendments, &key, sizeof key);
     if (!found) {
         found = calloc(1, sizeof *found);
@@ -69,14 +70,22 @@ void journal_mark_share(queue *owner, entry *batch) {
             free(found);
             return;
         }
-        entry_retain(batch);
     }
+    if (batch && !found->entry) found->entry = entry_retain(batch);
     found->written = false;
+}
+
+void journal_mark_share(queue *owner, entry *batch) {
+    amend(owner, batch->position, batch);
+}
+
+void journal_mark_lost(queue *owner, uint64_t position) {
+    amend(owner, position, NULL);
 }
 
 static void free_amendment(channel *home, amendment *old) {
     table_remove(&home->journal.amendments, &old->in_table);
-    entry_release(old->share.entry);
+    if (old->entry) entry_release(old->entry);
     free(old);
 }
 
@@ -134,14 +143,16 @@ static void put_source(source *from, buffer *changes, bool lean) {
     changes_put(changes, key, &progress.base, NULL);
 }
 
-/* What is purged but still in flight is not owed after a restart, and a replay is not counted. */
-static void describe_place(const consumer *reader, bool lean, Ncs__StoredConsumerProgress *out) {
+/* What is purged but still in flight is not owed after a restart, and a replay is not counted.
+ * Returns how many events the first are. */
+static uint64_t describe_place(const consumer *reader, bool lean, Ncs__StoredConsumerProgress *out) {
     const queue *own = &reader->queue;
     out->row = out->position = own->channel->committed;
     out->pending = own->pending;
     out->replay_until = own->replay_until;
     out->replay_since = own->replay_since;
     bool found = false;
+    uint64_t purged = 0;
     LIST_EACH (each, &own->claims, claim, in_queue) {
         uint64_t position = each->entry ? claim_position(each) : stretch_of(each)->position;
         if (!found && position >= reader->purged_until) {
@@ -151,8 +162,10 @@ static void describe_place(const consumer *reader, bool lean, Ncs__StoredConsume
         }
         if (position >= MAX(reader->purged_until, own->replay_until)) break;
         out->pending -= each->events.count;
+        if (!found) purged += each->events.count;
     }
     LIST_EACH (each, &own->staged, claim, in_queue) out->pending += lean ? 0 : each->events.count;
+    return purged;
 }
 
 static void put_consumer(consumer *reader, buffer *changes, bool lean) {
@@ -170,15 +183,17 @@ static void put_consumer(consumer *reader, buffer *changes, bool lean) {
         changes_put(changes, key, &record.base, NULL);
     }
     Ncs__StoredConsumerProgress progress = NCS__STORED_CONSUMER_PROGRESS__INIT;
-    describe_place(reader, lean, &progress);
+    uint64_t purged = describe_place(reader, lean, &progress), dropped[DISCARD_REASONS];
+    memcpy(dropped, reader->dropped, sizeof dropped);
+    dropped[DISCARD_PURGED] += purged;
     progress.doubt_until = MAX(reader->doubt_until, reader->marked_until);
     progress.uncertain = base->connection || !list_is_empty(&reader->flight);
     progress.inherited = reader->inherited;
-    progress.settled = reader->queue.settled;
+    progress.settled = reader->queue.settled + purged;
     progress.n_discarded = progress.n_told = progress.n_dropped = DISCARD_REASONS;
     progress.discarded = reader->queue.discarded;
     progress.told = reader->told;
-    progress.dropped = reader->dropped;
+    progress.dropped = dropped;
     key.part = PART_PROGRESS;
     changes_put(changes, key, &progress.base, NULL);
     reader->definition_changed = reader->progress_changed = false;
@@ -200,7 +215,7 @@ void journal_collect(channel *home, buffer *changes, bool lean) {
     LIST_EACH (each, &home->roles[ROLE_CONSUMER], consumer, member.in_channel)
         if (each->progress_changed) put_consumer(each, changes, lean);
     TABLE_EACH (each, &self->amendments, amendment, in_table) {
-        row_put_share(changes, each->share.entry, each->share.queue);
+        row_put_share(changes, each->share.position, each->entry, each->share.queue);
         each->written = true;
     }
     if (!lean) keep_last_collect(home, changes);
