@@ -11,12 +11,21 @@
 #include "ncservice/engine/source.h"
 
 enum {
-    WINDOW_BYTES = 2 * 1024 * 1024,
+    MAX_WINDOW_BYTES = 2 * 1024 * 1024,
     /* What a delivery takes of the window besides its bytes, which bounds their number too. */
     DELIVERY_COST = 512,
-    /* A consumer may put off acknowledging until this much has been sent. */
-    ACK_EVERY_BYTES = WINDOW_BYTES / 4,
 };
+
+/* The claims and copies of what is in flight cannot move to disk, so a stalled consumer's window
+ * must leave most of a small budget to the others. */
+static uint64_t window_bytes(const consumer *reader) {
+    return MIN(MAX_WINDOW_BYTES, reader->member.channel->engine->options.memory / 8);
+}
+
+/* A consumer may put off acknowledging until this much has been sent. */
+static uint64_t ack_every_bytes(const consumer *reader) {
+    return window_bytes(reader) / 4;
+}
 
 /* Introducing sources */
 
@@ -92,7 +101,7 @@ static uint64_t in_flight(const consumer *reader) {
 
 static uint64_t room(const consumer *reader) {
     if (!reader->member.connection || !reader->listening || member_is_awaiting(&reader->member) ||
-        consumer_is_suspended(reader) || reader->flight_bytes >= WINDOW_BYTES)
+        consumer_is_suspended(reader) || reader->flight_bytes >= window_bytes(reader))
         return 0;
     return reader->window - MIN(reader->window, in_flight(reader));
 }
@@ -124,7 +133,7 @@ static claim *gather(consumer *reader, uint64_t *quota, span *spans, size_t *cou
 static bool wants_ack(consumer *reader, uint32_t bytes) {
     const channel *home = reader->member.channel;
     reader->bytes_since_asking += bytes;
-    if (reader->bytes_since_asking < ACK_EVERY_BYTES && reader->window == UINT64_MAX &&
+    if (reader->bytes_since_asking < ack_every_bytes(reader) && reader->window == UINT64_MAX &&
         !home->ledger.limit && !home->settings->pacing_interval && !budget_is_tight(home->engine))
         return false;
     reader->bytes_since_asking = 0;
@@ -224,8 +233,8 @@ static bool send_paced(consumer *reader, const settings *values) {
 
 /* Reading waits for a good part of the window, so that what is read can be sent at once. */
 static void read_ahead(consumer *reader) {
-    uint64_t bytes = WINDOW_BYTES - MIN(reader->flight_bytes, WINDOW_BYTES);
-    reading_run(&reader->queue, room(reader), bytes >= ACK_EVERY_BYTES ? bytes : 0);
+    uint64_t bytes = window_bytes(reader) - MIN(reader->flight_bytes, window_bytes(reader));
+    reading_run(&reader->queue, room(reader), bytes >= ack_every_bytes(reader) ? bytes : 0);
 }
 
 void delivery_run(consumer *reader) {
