@@ -63,6 +63,7 @@ ncs_status ncs_consumer_get_stats(ncs_consumer *consumer, ncs_consumer_stats *st
         .discarded = consumer->discarded,
         .gaps = consumer->gaps,
         .slow_handlers = consumer->slow_handlers,
+        .suspended = consumer->suspended,
     };
     attachment_leave(&consumer->base);
     return options_write(stats, &ours, sizeof ours);

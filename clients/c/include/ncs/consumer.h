@@ -99,6 +99,7 @@ typedef struct ncs_consumer_stats {
     uint64_t discarded;     /* the sum of the counts told as losses */
     uint64_t gaps;          /* losses told with no count */
     uint64_t slow_handlers; /* handlers that ran past MaxProcessTime */
+    bool suspended;         /* by ncs_consumer_suspend, or by an operator */
 } ncs_consumer_stats;
 
 /* Creates the channel if it is new. NCS_LIMIT at MaxConsumers. Nothing is owed to the consumer
