@@ -35,22 +35,16 @@ int command_result(ncs_status status) {
     return status == NCS_INVALID || status == NCS_TOO_LARGE ? EXIT_USAGE : EXIT_FAILURE;
 }
 
-void command_log(ncs_log_level level, const char *message, void *user) {
+static void command_log(ncs_log_level level, const char *message, void *user) {
     (void)user;
     command_say("%s%s", level == NCS_LOG_WARNING ? "warning: " : "", message);
 }
 
 ncs_status command_connect(const char *naming, int64_t wait, ncs_client **client) {
-    return command_connect_logging(naming, wait, command_log, NULL, client);
-}
-
-ncs_status command_connect_logging(const char *naming, int64_t wait, ncs_log_fn *log, void *user,
-                                   ncs_client **client) {
     ncs_client_options options = {
         .size = sizeof options,
         .wait_ms = command_milliseconds(wait),
-        .log = log,
-        .log_user = user,
+        .log = command_log,
     };
     return ncs_client_open(naming, &options, client);
 }

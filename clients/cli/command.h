@@ -41,11 +41,6 @@ int command_result(ncs_status status);
 /* Opens a client that logs through command_say, waiting `wait` nanoseconds for the daemons. */
 ncs_status command_connect(const char *naming, int64_t wait, ncs_client **client);
 
-/* The same with a log function of the caller's, which passes each line on to command_log. */
-ncs_status command_connect_logging(const char *naming, int64_t wait, ncs_log_fn *log, void *user,
-                                   ncs_client **client);
-ncs_log_fn command_log;
-
 /* A duration as the library takes it: rounded up, and cut to the longest that it can express. */
 int command_milliseconds(int64_t duration);
 

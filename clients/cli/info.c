@@ -48,10 +48,15 @@ static void format_subscriptions(buffer *cell, const json_t *consumer) {
 }
 
 static const column channel_fields[] = {
-    {"Channel", .key = "channel"}, {"Service", .key = "service"},
-    {"Created", .key = "created"}, {"Accepted", .key = "accepted"},
-    {"Pending", .key = "pending"}, {"Memory", .format = format_memory},
-    {"Types", .key = "types"},     {0},
+    {"Channel", .key = "channel"},
+    {"Service", .key = "service"},
+    {"Created", .key = "created"},
+    {"Accepted", .key = "accepted"},
+    {"Pending", .key = "pending"},
+    {"Memory", .format = format_memory},
+    {"Persistent", .key = "persistent"},
+    {"Types", .key = "types"},
+    {0},
 };
 
 static const column supplier_columns[] = {
@@ -72,19 +77,17 @@ static const column consumer_columns[] = {
     {"PENDING", .key = "pending"},
     {"DISCARDED", .key = "discarded"},
     {"SLOW", .key = "slow_handlers"},
+    {"DURABLE", .key = "durable"},
     {"STATE", "ready", format_consumer_state},
     {"TYPES", "subscriptions", format_subscriptions},
     {0},
 };
 
 static const column discard_columns[] = {
-    {"ID", .key = "id"},
-    {"DISCARDED FOR", .key = "name"},
-    {"LIMIT", .key = "limit"},
-    {"EXPIRED", .key = "expired"},
-    {"PURGED", .key = "purged"},
-    {"UNREADABLE", .key = "unreadable"},
-    {0},
+    {"ID", .key = "id"},           {"DISCARDED FOR", .key = "name"},
+    {"LIMIT", .key = "limit"},     {"EXPIRED", .key = "expired"},
+    {"PURGED", .key = "purged"},   {"UNREADABLE", .key = "unreadable"},
+    {"DAMAGED", .key = "damaged"}, {0},
 };
 
 static const column filter_columns[] = {

@@ -75,7 +75,8 @@ int command_kick(int argc, char **argv) {
     static const order kick = {
         "ncs kick",
         "Removes a consumer from a channel, with its pending events. It is told, and does\n"
-        "not reconnect." WHICH_CONSUMER,
+        "not reconnect. A durable consumer loses its place, whether or not it is\n"
+        "connected." WHICH_CONSUMER,
         "ncs kick fridge display\nncs kick fridge 12",
         "kicked",
         ncs_admin_kick,

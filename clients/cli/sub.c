@@ -23,13 +23,17 @@ enum { COUNTED_BATCH = 256 };
 /* Output is written at the end of a batch, or once there is this much. */
 #define OUTPUT_LIMIT (256 * KIB)
 
+/* How often --idle looks whether the consumer is suspended. */
+#define SUSPENSION_CHECK (50 * MILLISECOND)
+
 typedef struct request {
-    const char *channel, *domain, *consumer_name, *naming;
+    const char *channel, *domain, *consumer_name, *durable, *naming;
     char **types; /* ends with NULL */
     flag_list filters;
     uint64_t count, max_events, prefetch;
     ncs_discard discard;
-    int64_t idle, wait;
+    ncs_from from;
+    int64_t from_time, idle, wait;
     bool json;
 } request;
 
@@ -40,7 +44,6 @@ typedef struct subscriber {
     size_t max_batch; /* of the subscriptions; 0 for the library's own limit */
     _Atomic uint64_t printed;
     _Atomic int64_t idle_since; /* NEVER while events are being printed */
-    _Atomic int64_t resumed;    /* when an operator last did; NEVER while it is suspended */
     atomic_bool reader_left;
     atomic_bool failed; /* and said why */
 } subscriber;
@@ -93,12 +96,26 @@ static ncs_status approach_count(subscriber *self) {
     }
 }
 
+/* Returning from the handler would acknowledge events that were not written, and a durable consumer
+ * would never get them again. So the process leaves from within it, and they stay owed. */
+static _Noreturn void leave_unacknowledged(const subscriber *self, ncs_status cause) {
+    if (cause == NCS_CLOSED || (cause == NCS_INTERRUPTED && !self->asked.count))
+        _exit(EXIT_SUCCESS);
+    command_say("%s", ncs_last_error());
+    _exit(EXIT_FAILURE);
+}
+
 static void on_events(const ncs_event *const *events, size_t count, void *user) {
     subscriber *self = user;
     /* Only if an operator resumes it in the moment between its last event and its close. */
-    if (self->asked.count && self->printed == self->asked.count) return;
+    if (self->asked.count && self->printed == self->asked.count) {
+        if (!self->asked.durable) return;
+        leave_unacknowledged(self, fail(NCS_CONFLICT, "resumed past --count, so its last events "
+                                                      "may come again"));
+    }
     self->idle_since = NEVER;
     ncs_status status = print_events(self, events, count);
+    if (status && self->asked.durable) leave_unacknowledged(self, status);
     self->idle_since = clock_steady();
     if (!status && self->printed != self->asked.count) {
         status = approach_count(self);
@@ -119,15 +136,6 @@ static void on_events(const ncs_event *const *events, size_t count, void *user) 
 static void on_loss(const ncs_loss *loss, void *user) {
     (void)user;
     command_say("warning: %s", loss->message);
-}
-
-/* The library tells of an operator's orders in its log alone. */
-static void on_log(ncs_log_level level, const char *message, void *user) {
-    static const char suspended[] = "an operator suspended ", resumed[] = "an operator resumed ";
-    subscriber *self = user;
-    if (!strncmp(message, suspended, strlen(suspended))) self->resumed = NEVER;
-    if (!strncmp(message, resumed, strlen(resumed))) self->resumed = clock_steady();
-    command_log(level, message, NULL);
 }
 
 static void on_state(ncs_state state, const char *channel, const char *reason, void *user) {
@@ -204,13 +212,16 @@ static ncs_status start(subscriber *self) {
         .max_events = asked->max_events,
         .discard = asked->discard,
         .prefetch = (uint32_t)MIN(asked->prefetch, UINT32_MAX),
+        .durable = asked->durable,
+        .from = asked->from,
+        .from_time = asked->from_time,
     };
     self->max_batch = first_max_batch(asked);
     ncs_status status = name_check_pattern("domain", asked->domain);
     for (char **type = asked->types; *type && !status; type++)
         status = name_check_pattern("type", *type);
-    if (!status)
-        status = command_connect_logging(asked->naming, asked->wait, on_log, self, &self->client);
+    if (!status && asked->durable) status = name_check_word("durable name", asked->durable);
+    if (!status) status = command_connect(asked->naming, asked->wait, &self->client);
     if (!status) status = stop_on_signals(self->client);
     if (!status)
         status = ncs_consumer_open(self->client, asked->channel, &options, &self->consumer);
@@ -220,16 +231,25 @@ static ncs_status start(subscriber *self) {
     return ncs_consumer_ready(self->consumer);
 }
 
+static bool is_suspended(const subscriber *self) {
+    ncs_consumer_stats stats = {.size = sizeof stats};
+    return !ncs_consumer_get_stats(self->consumer, &stats) && stats.suspended;
+}
+
 /* Waits for a stop, for --idle to pass, or for the reader of our output to leave, which poll
  * reports as an error on the pipe even while there is nothing to write. */
 static ncs_status await_end(subscriber *self) {
     int64_t idle = self->asked.idle ? self->asked.idle : NEVER;
     int64_t began = clock_steady();
-    for (;;) {
-        int64_t now = clock_steady(), printed = self->idle_since, resumed = self->resumed;
-        int64_t since = MAX(printed, resumed);
-        int64_t deadline = clock_after(MIN(MAX(since, began), now), idle);
+    for (bool suspended = false;;) {
+        int64_t now = clock_steady(), printed = self->idle_since;
+        bool was_suspended = suspended;
+        suspended = is_suspended(self);
+        if (suspended || was_suspended) began = now;
+        int64_t deadline = clock_after(MIN(MAX(printed, began), now), idle);
         if (deadline <= now) return NCS_TIMEOUT;
+        if (idle != NEVER && (suspended || deadline > now + SUSPENSION_CHECK))
+            deadline = now + SUSPENSION_CHECK;
         ncs_status status = stop_wait(STDOUT_FILENO, 0, deadline);
         if (!status) self->reader_left = true;
         if (status != NCS_TIMEOUT) return status;
@@ -269,8 +289,20 @@ static ncs_status parse_discard(request *asked, const char *word) {
     return asked->max_events ? NCS_OK : fail(NCS_INVALID, "--discard needs --max-events");
 }
 
+static ncs_status parse_from(request *asked, const char *word) {
+    if (!strcasecmp(word, "start"))
+        asked->from = NCS_FROM_START;
+    else if (!strcasecmp(word, "last"))
+        asked->from = NCS_FROM_LAST;
+    else if (!parse_time(word, &asked->from_time))
+        asked->from = NCS_FROM_TIME;
+    else
+        return fail(NCS_INVALID, "--from takes start, last or a time: %s", ncs_last_error());
+    return NCS_OK;
+}
+
 static bool parse_request(request *asked, int argc, char **argv, int *exit_status) {
-    const char *discard = NULL;
+    const char *discard = NULL, *from = NULL;
     const flag flags[] = {
         {"filter", FLAG_LIST, &asked->filters, "EXPR",
          .help = "only events that match this, or any of several"},
@@ -278,6 +310,10 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
          .help = "end after N events, and fail if fewer came"},
         {"idle", FLAG_DURATION, &asked->idle, .positive = true,
          .help = "end once no event has come for this long, unless suspended"},
+        {"durable", FLAG_STRING, &asked->durable, "NAME",
+         .help = "keep a place under this name between runs, on a persistent channel"},
+        {"from", FLAG_STRING, &from, "WHEN",
+         .help = "earlier events first: start or an RFC 3339 time (Retention), last (KeepLast)"},
         {"max-events", FLAG_COUNT, &asked->max_events, .positive = true,
          .help = "discard when more than N events are pending for this consumer"},
         {"discard", FLAG_STRING, &discard, "WHICH",
@@ -305,14 +341,15 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
         .example = "ncs sub fridge\n"
                    "ncs sub fridge TemperatureDataBlockEvent --count 10 --idle 5s --json\n"
                    "ncs sub fridge --filter '$absolute_diff > 3 and $status == OVERREF'\n"
-                   "ncs sub fridge --max-events 100 --discard oldest",
+                   "ncs sub fridge --max-events 100 --discard oldest\n"
+                   "ncs sub archive --durable logger --from start",
         .flags = flags,
     };
     operands rest;
     if (!command_parse(&syntax, argc, argv, &rest, exit_status)) return false;
     asked->channel = rest.items[0];
     asked->types = rest.items + 1;
-    if (discard && parse_discard(asked, discard))
+    if ((discard && parse_discard(asked, discard)) || (from && parse_from(asked, from)))
         *exit_status = flags_complain(syntax.program);
     else
         *exit_status = filter_flag_check(&asked->filters);
@@ -335,6 +372,10 @@ int command_sub(int argc, char **argv) {
     }
     /* So that a handler still in approach_count takes the close for no failure. */
     if (status == NCS_TIMEOUT) stop_request();
+    /* Through a copy, as a handler under way still uses the handle. */
+    ncs_consumer *closing = self.asked.durable ? self.consumer : NULL;
+    ncs_status closed = ncs_consumer_close(&closing);
+    if (closed && !exit_status) exit_status = command_result(closed);
     stop_close_client(&self.client);
     return exit_status ? exit_status : conclude(&self, status);
 }

@@ -19,7 +19,7 @@ enum { NAMING, SERVICE, DAEMON_COUNT };
 
 typedef struct request {
     const char *listen, *service_listen, *cdb, *data;
-    uint64_t memory;
+    uint64_t memory, disk;
     int64_t grace, client_timeout;
 } request;
 
@@ -55,8 +55,9 @@ static ncs_status start_naming(supervisor *self) {
 
 static ncs_status start_service(supervisor *self) {
     const request *asked = &self->asked;
-    char memory[32];
+    char memory[32], disk[32];
     snprintf(memory, sizeof memory, "%" PRIu64, asked->memory);
+    snprintf(disk, sizeof disk, "%" PRIu64, asked->disk);
     unit_text grace = format_duration(asked->grace);
     unit_text client_timeout = format_duration(asked->client_timeout);
     const setting settings[] = {
@@ -65,6 +66,7 @@ static ncs_status start_service(supervisor *self) {
         {"--cdb", asked->cdb},
         {"--data", asked->data},
         {"--memory", memory},
+        {"--disk", disk},
         {"--grace", grace.text},
         {"--client-timeout", client_timeout.text},
     };
@@ -165,6 +167,8 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
         {"data", FLAG_STRING, &asked->data, "DIR", .help = "where the service keeps its state"},
         {"memory", FLAG_SIZE, &asked->memory, .fallback = "256M", .positive = true,
          .help = "the service's memory budget for events"},
+        {"disk", FLAG_SIZE, &asked->disk, .fallback = "10G",
+         .help = "its disk budget, for backlogs and persistent channels"},
         {"grace", FLAG_DURATION, &asked->grace, .fallback = "10s",
          .help = "how long a client that is cut off keeps its place"},
         {"client-timeout", FLAG_DURATION, &asked->client_timeout, .fallback = "60s",

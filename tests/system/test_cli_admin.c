@@ -63,9 +63,9 @@ static void info_names_each_client_with_its_counts(site *s) {
     assert_int_equal(report_integer(consumer, "slow_handlers"), 0);
 
     const char *text = run_ncs(s, 0, "info", "c").out;
-    assert_contains(text, "Accepted  3\n");
-    assert_contains(text, "Types     probe.Sample\n");
-    assert_contains(text, "  3        0          0     0  active  probe.Sample\n");
+    assert_contains(text, "Accepted    3\n");
+    assert_contains(text, "Types       probe.Sample\n");
+    assert_contains(text, "  3        0          0     0  -        active  probe.Sample\n");
 }
 
 static void tables_escape_names_and_align_them_by_width(site *s) {

@@ -22,7 +22,7 @@ static void events_wait_for_a_suspended_consumer(site *s) {
     process *sub = start_sub(s, "c", "--as=screen", "--count=3", "--json");
     assert_string_equal(run_ncs(s, 0, "suspend", "c", "screen").out, "suspended screen on c\n");
     send_samples(sensor(s), 1, 3);
-    assert_contains(run_ncs(s, 0, "info", "c").out, "0        3          0     0  suspended");
+    assert_contains(run_ncs(s, 0, "info", "c").out, "0        3          0     0  -        suspended");
     assert_string_equal(process_out(sub), "");
     assert_json(s, json_lines(s, run_ncs(s, 0, "resume", "c", "screen", "--json").out),
                 "[{\"channel\": \"c\", \"consumer\": \"screen\", \"resumed\": true}]");
@@ -77,8 +77,8 @@ static void each_loss_is_told_and_counted_by_reason(site *s) {
     assert_string_equal(run_ncs(s, 0, "purge", "c").out, "purged 4 pending events from c\n");
     process_await_err(sub, "warning: 4 events on channel \"c\" got purged");
     const char *text = run_ncs(s, 0, "info", "c").out;
-    assert_contains(text, "ID  DISCARDED FOR  LIMIT  EXPIRED  PURGED  UNREADABLE\n");
-    assert_contains(text, "  screen             1        1       4           0\n");
+    assert_contains(text, "ID  DISCARDED FOR  LIMIT  EXPIRED  PURGED  UNREADABLE  DAMAGED\n");
+    assert_contains(text, "  screen             1        1       4           0        0\n");
     assert_json(s, json_lines(s, run_ncs(s, 0, "purge", "c", "--json").out),
                 "[{\"channel\": \"c\", \"purged\": 0}]");
 }
