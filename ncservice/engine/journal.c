@@ -186,6 +186,9 @@ static void put_consumer(consumer *reader, buffer *changes, bool lean) {
     uint64_t purged = describe_place(reader, lean, &progress), dropped[DISCARD_REASONS];
     memcpy(dropped, reader->dropped, sizeof dropped);
     dropped[DISCARD_PURGED] += purged;
+    queue_pass_holes(&reader->queue, progress.position);
+    progress.holes = (uint64_t *)(void *)reader->queue.holes.data;
+    progress.n_holes = reader->queue.holes.size / sizeof(uint64_t);
     progress.doubt_until = MAX(reader->doubt_until, reader->marked_until);
     progress.uncertain = base->connection || !list_is_empty(&reader->flight);
     progress.inherited = reader->inherited;

@@ -132,6 +132,7 @@ void queue_destroy(queue *self) {
     LIST_EACH (each, &self->staged, claim, in_queue) free_claim(each);
     TABLE_EACH (each, &self->views, view, in_table) view_free(each);
     interest_free(&self->interest);
+    buffer_free(&self->holes);
 }
 
 void queue_set_interest(queue *self, interest *wants, bool ready) {

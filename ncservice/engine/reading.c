@@ -118,11 +118,15 @@ static ncs_status take_batch(stretch *from, const Ncs__StoredBatch *head, blob *
     uint32_t owed =
         row_mark_share(amended ? amended : head->shares, owner, first, head->count, wanted);
     if (matching) owed = head->repeat ? 0 : head->count - first;
+    if (queue_has_hole_at(owner, head->position)) owed = 0;
 
     entry *batch = NULL;
     ncs_status status = NCS_OK;
     if (row_check(owner->channel, head, frame, map)) {
-        if (owed) report_damage(owner, head->position);
+        if (owed) {
+            report_damage(owner, head->position);
+            journal_mark_lost(owner, head->position);
+        }
         owner->discarded[DISCARD_DAMAGED] += owed;
     } else if (!(batch = open_entry(owner, head, frame, map))) {
         return fail_memory();

@@ -136,6 +136,9 @@ static ncs_status restore_consumer_progress(channel *home, uint64_t id,
     reader->doubt_until = record->uncertain ? home->position : record->doubt_until;
     reader->inherited = record->inherited;
     own->replay_since = record->replay_since;
+    for (size_t i = 0; i + 1 < record->n_holes; i += 2)
+        buffer_append(&own->holes, &(hole){record->holes[i], record->holes[i + 1]}, sizeof(hole));
+    if (own->holes.failed) return fail_memory();
     stretch place = {.row = record->row, .position = record->position, .unmatched = true};
     place.until = MIN(record->replay_until, home->position);
     ncs_status status = stretch_append(own, &place);

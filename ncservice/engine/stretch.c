@@ -44,11 +44,49 @@ void stretch_take(stretch *self, uint64_t count) {
     queue_changed(self->marker.queue);
 }
 
+static hole *holes_of(const queue *owner, size_t *count) {
+    *count = owner->holes.size / sizeof(hole);
+    return (hole *)(void *)owner->holes.data;
+}
+
+bool queue_has_hole_at(const queue *self, uint64_t position) {
+    size_t count = 0;
+    const hole *all = holes_of(self, &count);
+    for (size_t i = 0; i < count; i++)
+        if (all[i].from <= position && position < all[i].until) return true;
+    return false;
+}
+
+void queue_pass_holes(queue *self, uint64_t position) {
+    size_t count = 0, kept = 0;
+    hole *all = holes_of(self, &count);
+    for (size_t i = 0; i < count; i++)
+        if (all[i].until > position) all[kept++] = all[i];
+    self->holes.size = kept * sizeof *all;
+}
+
+/* The stretch is not first in its queue. Its hole joins the last if nothing is owed between them.
+ * Without the memory for it, its events are counted again after a crash. */
+static void leave_hole(const stretch *self) {
+    queue *owner = self->marker.queue;
+    const claim *before = OWNER_OF(self->marker.in_queue.previous, claim, in_queue);
+    uint64_t owed_until = before->entry ? entry_end(before->entry) : stretch_of(before)->until;
+    size_t count = 0;
+    hole *all = holes_of(owner, &count);
+    if (count && owed_until <= all[count - 1].until && all[count - 1].until <= self->row)
+        all[count - 1].until = self->until;
+    else
+        buffer_append(&owner->holes, &(hole){self->row, self->until}, sizeof(hole));
+    owner->holes.failed = false;
+}
+
 void stretch_discard(stretch *self, discard_reason reason) {
     queue *owner = self->marker.queue;
     channel *home = owner->channel;
-    if (&self->marker != LIST_FRONT(&owner->claims, claim, in_queue) && self->count)
+    if (&self->marker != LIST_FRONT(&owner->claims, claim, in_queue) && self->count) {
         owner->disturbed_until = MAX(owner->disturbed_until, self->until);
+        if (home->keeps_events && reason == DISCARD_EXPIRED) leave_hole(self);
+    }
     owner->discarded[reason] += self->count;
     stretch_take(self, self->count);
     heap_remove(&owner->expiring, &self->marker.in_expiring);

@@ -37,6 +37,16 @@ void stretch_take(stretch *self, uint64_t count);
 /* Removes it, counting what it still holds as discarded. */
 void stretch_discard(stretch *self, discard_reason reason);
 
+/* Positions at which the rows still show shares that a queue is no longer owed. */
+typedef struct hole {
+    uint64_t from, until;
+} hole;
+
+bool queue_has_hole_at(const queue *self, uint64_t position);
+
+/* Forgets the holes that end by `position`. */
+void queue_pass_holes(queue *self, uint64_t position);
+
 bool queue_needs_index(const queue *self);
 
 #endif
