@@ -23,6 +23,9 @@ void journal_mark_source(source *from, bool definition);
 void journal_mark_consumer(consumer *reader, bool definition);
 void journal_mark_share(queue *owner, entry *batch);
 
+/* The queue has counted its share of that batch as damaged, and must not after a restart again. */
+void journal_mark_lost(queue *owner, uint64_t position);
+
 bool journal_keeps(const consumer *reader);
 
 /* Holds back all that is sent to the consumer until its record is written as it stands now. */

@@ -46,12 +46,13 @@ void row_put_batch(buffer *changes, storage_key key, const entry *batch) {
     buffer_free(&triples);
 }
 
-void row_put_share(buffer *changes, const entry *batch, const queue *owner) {
+void row_put_share(buffer *changes, uint64_t position, const entry *batch, const queue *owner) {
     buffer triples = {0};
-    Ncs__StoredShares shares = shares_of(batch, owner, &triples);
+    Ncs__StoredShares shares = NCS__STORED_SHARES__INIT;
+    if (batch) shares = shares_of(batch, owner, &triples);
     changes->failed |= triples.failed;
     changes_put(changes,
-                (storage_key){owner->channel->id, STORAGE_BATCH, batch->position, number_of(owner)},
+                (storage_key){owner->channel->id, STORAGE_BATCH, position, number_of(owner)},
                 &shares.base, NULL);
     buffer_free(&triples);
 }

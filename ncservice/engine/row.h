@@ -8,8 +8,9 @@
 /* Puts the entry's frame, with the shares of every queue that has claims on it. */
 void row_put_batch(buffer *changes, storage_key key, const entry *batch);
 
-/* Puts what is left of one queue's share, which then counts instead of that in the batch's row. */
-void row_put_share(buffer *changes, const entry *batch, const queue *owner);
+/* Puts what is left of one queue's share, which then counts instead of that in the batch's row.
+ * With no `batch`, nothing is left. */
+void row_put_share(buffer *changes, uint64_t position, const entry *batch, const queue *owner);
 
 /* Both give NULL for a row that is damaged, and are freed with their __free_unpacked. */
 Ncs__StoredBatch *row_read_batch(const storage_row *row);
