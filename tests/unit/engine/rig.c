@@ -10,6 +10,9 @@
 #define SERVICE "default"
 #define PING_INTERVAL (RIG_CLIENT_TIMEOUT / 4 * MILLISECOND)
 
+/* More jobs than these in one run of the rig, with no time passing, would never end. */
+enum { MAX_JOBS_AT_ONCE = 20000, MAX_TRIES_FOR_ANSWER = 1000 };
+
 /* On its way to a client. The engine must not be called from its own callback. */
 typedef struct message {
     peer *to;
@@ -18,6 +21,9 @@ typedef struct message {
 
 static struct rig {
     engine *engine;
+    rig_options options;
+    sim_disk durable, scratch;
+    uint8_t crashes;
     cdb *tree;
     moment now;
     int64_t next_call;
@@ -42,6 +48,12 @@ static void on_dismiss(void *to, ncs_status status) {
     client->link = NULL;
     client->ended = status;
     snprintf(client->error, sizeof client->error, "%s", ncs_last_error());
+}
+
+static bool had_channel(void *user, const char *channel) {
+    (void)user;
+    (void)channel;
+    return rig.crashes;
 }
 
 static void ignore_line(ncs_log_level level, const char *line, void *user) {
@@ -78,19 +90,33 @@ ncs_status rig_reload(const char *yaml) {
     return status;
 }
 
-void rig_start_with(rig_options options, const char *yaml) {
+static void start_engine(void) {
     static const logger log = {ignore_line, NULL, NCS_LOG_DEBUG};
-    rig_teardown(NULL);
-    rig.now = (moment){.steady = 1000 * SECOND, .utc = 1800000000 * SECOND};
+    rig_options options = rig.options;
     engine_options chosen = {.name = SERVICE,
-                             .instance = {{1, 2, 3, 4}},
+                             .instance = {{1, 2, 3, 4, rig.crashes}},
                              .memory = options.memory ? options.memory : 256 * MIB,
                              .grace = (options.grace ? options.grace : RIG_GRACE) * MILLISECOND,
                              .client_timeout = RIG_CLIENT_TIMEOUT * MILLISECOND,
-                             .max_connections = MAX_CONNECTIONS};
-    rig.engine =
-        engine_new(&chosen, &(engine_host){.send = on_send, .dismiss = on_dismiss, .log = &log});
+                             .max_connections = MAX_CONNECTIONS,
+                             .disk = UINT64_MAX};
+    engine_host host = {.send = on_send,
+                        .dismiss = on_dismiss,
+                        .had_channel = had_channel,
+                        .log = &log,
+                        .durable = options.disks ? &rig.durable.storage : NULL,
+                        .scratch = options.disks ? &rig.scratch.storage : NULL};
+    rig.engine = engine_new(&chosen, &host);
     assert_non_null(rig.engine);
+}
+
+void rig_start_with(rig_options options, const char *yaml) {
+    rig_teardown(NULL);
+    rig.now = (moment){.steady = 1000 * SECOND, .utc = 1800000000 * SECOND};
+    rig.options = options;
+    disk_init(&rig.durable);
+    disk_init(&rig.scratch);
+    start_engine();
     assert_int_equal(rig_reload(yaml), NCS_OK);
 }
 
@@ -113,14 +139,53 @@ static bool next_message(message *out) {
     return true;
 }
 
-int rig_teardown(void **state) {
-    (void)state;
+static bool finish_job(sim_disk *disk) {
+    storage_job *job = disk_work(disk);
+    if (job) engine_finish_job(rig.engine, job, rig.now);
+    return job;
+}
+
+static void abandon_jobs(sim_disk *disk, bool lands) {
+    do {
+        disk->failing = 1;
+        disk->applied = lands;
+    } while (finish_job(disk));
+    disk->failing = 0;
+}
+
+static void end_engine(bool write_lands) {
+    if (!rig.engine) return;
+    abandon_jobs(&rig.durable, write_lands);
+    abandon_jobs(&rig.scratch, false);
     engine_free(&rig.engine);
-    cdb_free(&rig.tree);
+    disk_clear(&rig.scratch);
     for (message left; next_message(&left);) {
         blob_release(left.head);
         blob_release(left.tail);
     }
+}
+
+void rig_crash(bool lands) {
+    end_engine(lands);
+    for (peer *each = rig.newest; each; each = each->older) each->link = NULL;
+    rig.crashes++;
+    start_engine();
+    assert_int_equal(engine_configure(rig.engine, rig.tree, rig.now), NCS_OK);
+    const storage_row *row;
+    for (size_t i = 0; (row = disk_row(&rig.durable, i)); i++) {
+        if (rig.durable.on_safe) rig.durable.on_safe(row);
+        if (row->key.kind != STORAGE_BATCH)
+            assert_int_equal(engine_restore(rig.engine, row, rig.now), NCS_OK);
+    }
+    engine_restored(rig.engine, disk_used(&rig.durable));
+    rig_run();
+}
+
+int rig_teardown(void **state) {
+    (void)state;
+    end_engine(false);
+    disk_clear(&rig.durable);
+    cdb_free(&rig.tree);
     for (peer *old; (old = rig.newest);) {
         rig.newest = old->older;
         if (old->role->destroy) old->role->destroy(old);
@@ -159,6 +224,7 @@ static void hand_over(const message *sent) {
 
 void rig_run(void) {
     bool was_due = false;
+    size_t jobs = 0;
     for (bool busy = true; busy;) {
         rig.next_call = engine_advance(rig.engine, rig.now);
         assert_false(rig.wire.failed);
@@ -170,7 +236,25 @@ void rig_run(void) {
             blob_release(sent.head);
             blob_release(sent.tail);
         }
+        if (busy) continue;
+        busy = (!rig.durable.slow && finish_job(&rig.durable)) ||
+               (!rig.scratch.slow && finish_job(&rig.scratch));
+        if (busy && ++jobs > MAX_JOBS_AT_ONCE) fail_msg("the engine would keep its disk spinning");
     }
+}
+
+sim_disk *rig_durable(void) {
+    return &rig.durable;
+}
+
+sim_disk *rig_scratch(void) {
+    return &rig.scratch;
+}
+
+bool rig_finish_job(sim_disk *disk) {
+    bool had_one = finish_job(disk);
+    if (had_one) rig_run();
+    return had_one;
 }
 
 void rig_wait(int64_t milliseconds) {
@@ -259,6 +343,9 @@ ncs_status peer_ask(peer *self, Ncs__Request *request) {
     request->id = ++self->last_request;
     peer_tell(self, request);
     rig_run();
+    int tries = rig.options.disks ? MAX_TRIES_FOR_ANSWER : 0;
+    while (self->last_answered != request->id && tries--)
+        if (!rig_finish_job(&rig.durable)) rig_wait(10);
     assert_int_equal(self->last_answered, request->id);
     return self->status;
 }
@@ -295,10 +382,8 @@ static void on_report(peer *self, const Ncs__Response *response) {
 
 ncs_status rig_admin(Ncs__Admin__Action action, const char *consumer_name) {
     static const peer_role role = {.on_response = on_report};
-    if (!rig.admin) {
-        rig.admin = peer_new(sizeof(peer), &role, "operator");
-        peer_connect(rig.admin);
-    }
+    if (!rig.admin) rig.admin = peer_new(sizeof(peer), &role, "operator");
+    if (!rig.admin->link) peer_connect(rig.admin);
     Ncs__Admin admin = NCS__ADMIN__INIT;
     admin.action = action;
     admin.channel = WIRE_TEXT(RIG_CHANNEL);

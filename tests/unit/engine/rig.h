@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "schemas/batch.h"
+#include "tests/unit/engine/sim_disk.h"
 #include "tests/unit/unit.h"
 
 #define RIG_CHANNEL "mount"
@@ -22,6 +23,7 @@ enum { RIG_GRACE = 10000, RIG_CLIENT_TIMEOUT = 60000, RIG_HANDLE = 7 };
 typedef struct rig_options {
     uint64_t memory;
     int64_t grace;
+    bool disks; /* the engine has both storages */
 } rig_options;
 
 /* Both end the last rig. `yaml` is the channel's settings file. */
@@ -36,6 +38,16 @@ void rig_run(void);
 
 /* Lets time pass, calling the engine at each deadline that it names. */
 void rig_wait(int64_t milliseconds);
+
+sim_disk *rig_durable(void);
+sim_disk *rig_scratch(void);
+
+/* Has the disk do its oldest job, and runs the rig. False if it had none. */
+bool rig_finish_job(sim_disk *disk);
+
+/* Ends the engine with no warning, and starts another from the durable disk. Every connection
+ * breaks. The write under way is made only if `lands`. */
+void rig_crash(bool lands);
 
 /* Changes the date, and not the steady clock. */
 void rig_step_utc(int64_t milliseconds);
@@ -82,7 +94,8 @@ void peer_drop(peer *self);
 void peer_send(peer *self, blob *frame);
 void peer_tell(peer *self, Ncs__Request *request);
 
-/* Sends the request, runs the rig, and returns the status of the answer. */
+/* Sends the request, runs the rig, and returns the status of the answer. If that waits for the
+ * durable disk, jobs are done and time passes until it comes. */
 ncs_status peer_ask(peer *self, Ncs__Request *request);
 
 /* Fills in all but the role, and asks on a new connection. */

@@ -155,6 +155,7 @@ static Ncs__Interest *write_interest(const sim_interest *wants, wire_interest *o
     out->interest.max_events = wants->limit;
     out->interest.discard_policy = wants->discard;
     out->interest.prefetch = wants->prefetch;
+    out->interest.from = wants->from;
     return &out->interest;
 }
 
@@ -164,6 +165,7 @@ ncs_status attach_consumer(sim_consumer *self) {
     state.interest = write_interest(&self->wants, &interest);
     state.received = self->received;
     state.ack = &self->ack;
+    if (self->wants.durable) state.durable = WIRE_TEXT(self->wants.durable);
     Ncs__Attach attach = NCS__ATTACH__INIT;
     attach.role_case = NCS__ATTACH__ROLE_CONSUMER;
     attach.consumer = &state;

@@ -11,6 +11,7 @@ enum { SIM_SUBSCRIPTIONS = 4, SIM_FILTERS = 2 };
 
 /* As an Interest numbers them. */
 enum { OWN_OLDEST = 1, OWN_NEWEST, OWN_LOWEST, OWN_SOONEST };
+enum { SIM_FROM_START = 1, SIM_FROM_LAST = 3 };
 
 /* The texts are borrowed. With no subscription that has a type, it takes every event. */
 typedef struct sim_interest {
@@ -18,9 +19,10 @@ typedef struct sim_interest {
         const char *type;
         const char *filters[SIM_FILTERS];
     } subscriptions[SIM_SUBSCRIPTIONS];
+    const char *durable;
     bool unready, suspended;
     uint64_t order, limit;
-    uint32_t discard, prefetch;
+    uint32_t discard, prefetch, from;
 } sim_interest;
 
 typedef struct sim_arrival {

@@ -13,14 +13,14 @@ typedef struct kept_event {
     bool ends_batch;
 } kept_event;
 
-static void add_property(Ncs__Property *slot, Ncs__Property **list, size_t *count, const char *name,
+static void add_property(Ncs__Property *slot, Ncs__Property **all, size_t *count, const char *name,
                          int64_t value, int64_t unit, int64_t origin) {
     if (!value) return;
     ncs__property__init(slot);
     slot->name = WIRE_TEXT(name);
     slot->value_case = NCS__PROPERTY__VALUE_INTEGER;
     slot->integer = origin + (value == EXPLICIT_ZERO ? 0 : value * unit);
-    list[(*count)++] = slot;
+    all[(*count)++] = slot;
 }
 
 static void append_record(buffer *out, const kept_event *kept, uint32_t index) {
@@ -131,7 +131,7 @@ sim_supplier *add_supplier(const char *name) {
 
 ncs_status attach_supplier(sim_supplier *self) {
     Ncs__Type types[SIM_TYPES];
-    Ncs__Offer offers[SIM_TYPES], *list[SIM_TYPES];
+    Ncs__Offer offers[SIM_TYPES], *all[SIM_TYPES];
     for (uint32_t i = 0; i < SIM_TYPES; i++) {
         ncs__type__init(&types[i]);
         types[i].name = WIRE_TEXT(sim_type_names[i]);
@@ -139,10 +139,10 @@ ncs_status attach_supplier(sim_supplier *self) {
         offers[i].id = i;
         offers[i].domain = WIRE_TEXT("ALMA");
         offers[i].type = &types[i];
-        list[i] = &offers[i];
+        all[i] = &offers[i];
     }
     Ncs__SupplierState state = NCS__SUPPLIER_STATE__INIT;
-    state.offers = list;
+    state.offers = all;
     state.n_offers = SIM_TYPES;
     state.settled = self->accepted;
     Ncs__Attach attach = NCS__ATTACH__INIT;
