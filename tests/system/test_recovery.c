@@ -296,7 +296,10 @@ static void check_start_refused(site *s) {
 static void a_stored_channel_that_is_no_longer_persistent_refuses_the_start(site *s) {
     ncs_client *client = fridge_start(s, PERSISTENT_EVENTS);
     fridge_enrol(s, client, "logger");
-    send_samples(open_supplier(client, "fridge", NULL, NULL), 1, 5);
+    ncs_supplier *supplier = open_supplier(client, "fridge", NULL, NULL);
+    send_samples(supplier, 1, 5);
+    /* If it returned after the channel's destruction, it would create another. */
+    assert_ok(ncs_supplier_close(&supplier));
     process_kill(s->service);
 
     site_configure(s, "fridge", PERSISTENT_CONNECTIONS);
