@@ -59,6 +59,7 @@ struct consumer {
     /* For one that outlives a program, or the service. */
     bool restored;   /* from its record */
     bool gap_untold; /* its place was not kept across a restart */
+    bool owed_last;  /* its record says that KeepLast has yet to repeat events for it */
     bool inherited;  /* its program is not the first, so it must be told what may be a repeat */
     uint64_t doubt_until; /* events before this position may have been handled before the restart */
     uint64_t marked_until; /* likewise, but the claims concerned are marked themselves */

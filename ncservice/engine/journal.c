@@ -164,7 +164,10 @@ static uint64_t describe_place(const consumer *reader, bool lean, Ncs__StoredCon
         out->pending -= each->events.count;
         if (!found) purged += each->events.count;
     }
-    LIST_EACH (each, &own->staged, claim, in_queue) out->pending += lean ? 0 : each->events.count;
+    LIST_EACH (each, &own->staged, claim, in_queue) {
+        out->pending += lean ? 0 : each->events.count;
+        out->owed_last |= lean && each->entry->repeat;
+    }
     return purged;
 }
 

@@ -135,6 +135,7 @@ static ncs_status restore_consumer_progress(channel *home, uint64_t id,
     reader->gap_untold = false;
     reader->doubt_until = record->uncertain ? home->position : record->doubt_until;
     reader->inherited = record->inherited;
+    reader->owed_last = record->owed_last;
     own->replay_since = record->replay_since;
     for (size_t i = 0; i + 1 < record->n_holes; i += 2)
         buffer_append(&own->holes, &(hole){record->holes[i], record->holes[i + 1]}, sizeof(hole));
@@ -219,6 +220,8 @@ void engine_restored(engine *self, uint64_t used) {
             archive_erase(durable, (storage_key){each->id, STORAGE_BATCH, each->position, 0},
                           INT64_MAX);
         if (!each->settings->keep_last) keep_last_clear(each);
+        LIST_EACH (reader, &each->roles[ROLE_CONSUMER], consumer, member.in_channel)
+            if (reader->owed_last && keep_last_repeat(&reader->queue)) reader->gap_untold = true;
         channel_begin_grace(each);
         shelf_age(each);
         shelf_sweep_soon(each);
