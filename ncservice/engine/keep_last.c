@@ -164,6 +164,12 @@ ncs_status keep_last_restore(channel *home, const storage_row *row) {
     home->last.last_number = MAX(home->last.last_number, row->key.id);
     Ncs__StoredBatch *head = row_read_batch(row);
     if (!head) return fail(NCS_INVALID, "its checksum is wrong");
+    /* This is from a write that was reported as failed, and was never accepted. */
+    if (home->position_restored && head->position >= home->position) {
+        archive_erase(&home->engine->archives[ARCHIVE_DURABLE], row->key, row->key.id + 1);
+        ncs__stored_batch__free_unpacked(head, NULL);
+        return NCS_OK;
+    }
     ncs_status status = row_check(home, head, row->payload, map);
     entry *event = status ? NULL : row_to_entry(home, head, row->payload, map);
     ncs__stored_batch__free_unpacked(head, NULL);
