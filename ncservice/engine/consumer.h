@@ -43,6 +43,7 @@ struct consumer {
 
     timer pace;        /* for the events that are being held */
     uint64_t released; /* how many of the waiting are no longer held */
+    bool overdue;      /* that goes for all that wait, and for those on disk as they are read */
 
     uint64_t purge_through;            /* of the events sent */
     uint64_t dropped[DISCARD_REASONS]; /* settled without being handled */

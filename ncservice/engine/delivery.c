@@ -197,7 +197,7 @@ static bool send_events(consumer *reader, uint64_t quota) {
 
 static void on_pace(timer *fired) {
     consumer *reader = OWNER_OF(fired, consumer, pace);
-    reader->released = reader->queue.sendable;
+    reader->overdue = true;
     consumer_wake(reader);
 }
 
@@ -210,13 +210,16 @@ static bool send_paced(consumer *reader, const settings *values) {
     engine *owner = reader->member.channel->engine;
     const queue *own = &reader->queue;
     uint64_t size = values->maximum_batch_size ? (uint64_t)values->maximum_batch_size : UINT64_MAX;
-    reader->released = MIN(reader->released, own->sendable);
+    reader->released = reader->overdue ? own->sendable : MIN(reader->released, own->sendable);
+    /* What is on disk has waited too, and if held again it could go back there for ever. */
+    bool on_disk = !list_is_empty(&own->stretches);
+    reader->overdue &= on_disk;
     if (own->sendable - reader->released >= size) {
         reader->released += (own->sendable - reader->released) / size * size;
         timer_cancel(&owner->timers, &reader->pace);
     }
     int64_t due = clock_after(owner->now.steady, values->pacing_interval);
-    if (own->sendable == reader->released)
+    if (own->sendable == reader->released && (!on_disk || reader->overdue))
         timer_cancel(&owner->timers, &reader->pace);
     else if (!timer_is_set(&reader->pace) || due < reader->pace.at) /* a reload shortened it */
         timer_set(&owner->timers, &reader->pace, due);
