@@ -5,7 +5,8 @@
 
 #include "schemas/stored.pb-c.h"
 
-#define EACH_EVENT(number, self) for (uint32_t number = 1; (number) <= (self)->published; (number)++)
+#define EACH_EVENT(number, self)                                                                   \
+    for (uint32_t number = 1; (number) <= (self)->published; (number)++)
 #define EACH_PLACE(each, self)                                                                     \
     for (place * (each) = (self)->places; (each) < (self)->places + HISTORY_PLACES; (each)++)
 
@@ -23,12 +24,14 @@ void history_publish(history *self, int supplier, const sim_event *events, size_
     for (size_t i = 0; i < count; i++) {
         uint32_t number = ++self->published;
         assert_true(number < HISTORY_EVENTS);
-        self->events[number] = (past_event){.event = events[i],
-                                            .supplier = supplier,
-                                            .sequence = self->suppliers[supplier]->published + i + 1};
+        self->events[number] =
+            (past_event){.event = events[i],
+                         .supplier = supplier,
+                         .sequence = self->suppliers[supplier]->published + i + 1};
         EACH_PLACE(each, self) {
             each->fates[number].debt = wants(each, &events[i]) ? OWED : NOT_OWED;
             each->fates[number].excused = events[i].timeout;
+            each->fates[number].replayed = each->returning;
         }
     }
 }
@@ -88,7 +91,7 @@ void history_purge(history *self) {
 
 void history_crash(history *self) {
     EACH_PLACE(each, self) {
-        each->counts_lost |= !self->persistent;
+        each->counts_lost = each->returning = !self->persistent;
         EACH_EVENT(number, self) {
             fate *own = &each->fates[number];
             if (self->persistent) {
@@ -147,6 +150,7 @@ static void check_place(const history *self, place *own) {
     const sim_consumer *program = own->program;
     if (own->session != program->sessions) {
         own->session = program->sessions;
+        own->returning = false;
         own->arrivals_read = own->settled_read = 0;
         memset(own->newest, 0, sizeof own->newest);
     }

@@ -39,6 +39,7 @@ typedef struct place {
     int type;              /* the only one that it takes, or SIM_TYPES */
     bool filtered;         /* it takes only levels above 1 */
     bool counts_lost;
+    bool returning; /* to a best-effort channel, after a crash */
     size_t session;
     uint64_t arrivals_read, settled_read;
     uint32_t newest[HISTORY_SUPPLIERS];

@@ -47,7 +47,7 @@ static const char *choose_settings(void) {
              "MaxQueueLength: %d, RejectNewEvents: %s, StartTimeSupported: true, KeepLast: %s, "
              "Retention: %dms, PacingInterval: %dms, MaximumBatchSize: %d}",
              run.reliability, run.order, policies[below(4)], each, all, rejects ? "true" : "false",
-             run.keep_last ? "true" : "false", run.retention, pace, pace ? 5 : 0);
+             run.keep_last ? "true" : "false", run.retention, pace, pace ? 5 * below(4) : 0);
     note("settings %s\n", yaml);
     return yaml;
 }
@@ -80,8 +80,8 @@ static void reconnect_supplier(int index) {
 }
 
 static void act_on_disk(void) {
-    sim_disk *disk = run.past.persistent || (run.keeps_members && one_in(3)) ? rig_durable()
-                                                                              : rig_scratch();
+    sim_disk *disk =
+        run.past.persistent || (run.keeps_members && one_in(3)) ? rig_durable() : rig_scratch();
     const char *name = disk == rig_durable() ? "durable" : "scratch";
     if (one_in(4)) {
         disk->slow = !disk->slow;
