@@ -15,7 +15,7 @@ body_result body_cursor_seek(body_cursor *cursor) {
             continue;
         }
         if (cursor->depth == view->path_length) return BODY_FOUND;
-        field_record record;
+        field_record record = {0};
         if (!record_read(&cursor->at, cursor->end, &record)) return BODY_MALFORMED;
         if (record.number != view->path[cursor->depth] || record.kind != RECORD_BYTES ||
             cursor->at <= view->from)
@@ -40,7 +40,7 @@ body_result body_enter(body_view *view, const model_field *field) {
     body_cursor_open(&cursor, view);
     body_value first = {.bytes = {NULL, 0}};
     size_t pieces = 0;
-    field_record record;
+    field_record record = {0};
     body_result result;
     while ((result = body_cursor_next(&cursor, &record)) == BODY_FOUND) {
         if (model_field_takes(field, &record)) {

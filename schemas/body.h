@@ -125,7 +125,7 @@ static inline body_result body_get(const body_view *view, const model_field *fie
                                    body_value *value) {
     body_cursor cursor;
     body_cursor_open(&cursor, view);
-    field_record record, last = {.data = view->start};
+    field_record record = {0}, last = {.data = view->start};
     body_result result;
     while ((result = body_cursor_next(&cursor, &record)) == BODY_FOUND) {
         if (model_field_takes(field, &record))

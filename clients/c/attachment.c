@@ -243,6 +243,11 @@ static void check(attachment *self) {
     schedule(self, client->check_interval);
     bool naming_is_silent =
         list_is_linked(&self->check.in_uplink) && self->check.done == on_naming_checked;
+    /* A channel is created anew only with its service, or after a destroy that its clients are told
+     * of. So one attachment's check does for all on the connection, however many there are. */
+    int64_t now = clock_steady();
+    if (!naming_is_silent && now < self->uplink->next_check) return;
+    self->uplink->next_check = now + client->check_interval / 2;
     self->check.done = on_naming_checked;
     if (naming_is_silent || ask_naming(self, &self->check)) check_with_service(self);
 }
@@ -306,6 +311,9 @@ ncs_status attachment_await(attachment *self, const waiter *patience) {
 
 void attachment_detach(attachment *self, const waiter *patience, Ncs__Response **answer) {
     if (self->phase == PHASE_ENDED) return;
+    /* A check that followed the request would find the handle gone, and take that for a loss. */
+    timer_cancel(&self->client->timers, &self->timer);
+    list_remove(&self->check.in_uplink);
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_DETACH);
     request.handle = self->handle;
     /* A service that has left one of these unanswered is not waited for again. */

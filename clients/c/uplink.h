@@ -26,6 +26,7 @@ typedef struct uplink {
     identity instance;    /* all zero until naming or the service has told it */
     int64_t clock_offset; /* from the service's steady clock to ours, erring on the late side */
     int64_t pinged_at;
+    int64_t next_check; /* before which none of its attachments need ask naming about it */
     list calls;
     list attachments;
     call hello, ping;
