@@ -145,7 +145,8 @@ static void put_source(source *from, buffer *changes, bool lean) {
 
 /* What is purged but still in flight is not owed after a restart, and a replay is not counted.
  * Returns how many events the first are. */
-static uint64_t describe_place(const consumer *reader, bool lean, Ncs__StoredConsumerProgress *out) {
+static uint64_t describe_place(const consumer *reader, bool lean,
+                               Ncs__StoredConsumerProgress *out) {
     const queue *own = &reader->queue;
     out->row = out->position = own->channel->committed;
     out->pending = own->pending;
