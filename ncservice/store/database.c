@@ -228,6 +228,14 @@ static int start_log(database *self) {
     return execute(self, sql);
 }
 
+/* Damage to a page's list of free space shows only in a write. Where new records go, it would fail
+ * every write, and no client could attach. Other failures may pass, and do not stop the start. */
+static int try_record(database *self) {
+    int code = execute(self, "BEGIN; INSERT INTO state (value) VALUES (zeroblob(64))");
+    if (!sqlite3_get_autocommit(self->handle)) database_run(self->rollback);
+    return database_is_damage(code) ? code : SQLITE_OK;
+}
+
 static ncs_status sync_folder(const database *self) {
     char *copy = strdup(self->path);
     if (!copy) return fail_memory();
@@ -283,6 +291,7 @@ ncs_status database_open(database *self, const char *path, store_mode mode) {
     int code = prepare_all(self);
     if (!code) code = ask(self, "PRAGMA page_size", &self->page_size);
     if (!code && mode == STORE_DURABLE) code = start_log(self);
+    if (!code && mode == STORE_DURABLE) code = try_record(self);
     if (!code) code = database_measure(self);
     if (code) return database_fail(self, code, "open");
     sqlite3_db_config(self->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);

@@ -173,12 +173,24 @@ static void a_damaged_header_refuses_the_start_and_leaves_the_file_alone(site *s
     assert_memory_equal(left + 1, store.bytes + 1, size - 1);
 }
 
+/* SQLite's third page is the root of the table "state", and its bytes 1 and 2 locate its first
+ * free block. Only a write follows that. */
+static void a_store_that_can_take_no_record_refuses_the_start(site *s) {
+    enum { FIRST_FREE_BLOCK = 2 * 16384 + 1 };
+    image store = make_store(s, PERSISTENT_EVENTS);
+    write_flipped(s, store, FIRST_FREE_BLOCK, 7);
+    process *service = site_launch_service(s, site_reserve_endpoint(s), NULL);
+    assert_int_equal(process_wait(service), 2);
+    assert_contains(process_err(service), "damaged; restore it from a backup");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(a_flipped_bit_in_a_payload_costs_that_batch_and_is_reported),
         SITE_TEST(a_flipped_bit_costs_only_its_batch_under_priority_order),
         SITE_TEST(a_flip_anywhere_is_refused_or_never_delivered),
         SITE_TEST(a_damaged_header_refuses_the_start_and_leaves_the_file_alone),
+        SITE_TEST(a_store_that_can_take_no_record_refuses_the_start),
     };
     return RUN_TESTS(tests);
 }
