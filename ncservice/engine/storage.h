@@ -50,7 +50,10 @@ typedef struct storage_job {
 
     /* A write has changes, which are made in order, all or none. Once a storage that outlives the
      * process says that it succeeded, no crash or power cut undoes it. One that failed may yet turn
-     * out to have been made, whole. NCS_FULL means that there is no room for its payloads. */
+     * out to have been made, whole. NCS_FULL means that there is no room for its payloads.
+     *
+     * Erasing very many batches is the exception. A crash may leave some of a range behind, or take
+     * some of a channel whose other rows stay, with the changes before it. */
     storage_change *changes;
     size_t change_count;
 

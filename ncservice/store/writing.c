@@ -2,13 +2,19 @@
  *
  * SQLite cannot delete a row whose pages are damaged, and after meeting one it allows no
  * more writes in that transaction. So the transaction starts again, and this time buries the row:
- * lists it in a table that hides it from every walk. Its space is lost. */
+ * lists it in a table that hides it from every walk. Its space is lost.
+ *
+ * Erasing a whole backlog in one transaction would journal all of it, in memory or in a log for
+ * which the disk may have no room. So past a number of rows, the rest of a range goes in small
+ * transactions after the job's own; a channel's batches go likewise, but before its other rows. */
 #include "ncservice/store/writing.h"
 
 #include "base/buffer.h"
 #include "ncservice/store/checksum.h"
 #include "ncservice/store/space.h"
 #include "ncservice/store/walk.h"
+
+enum { ERASURES_PER_TRANSACTION = 512 };
 
 typedef struct casualty {
     const shelf *on;
@@ -19,8 +25,22 @@ typedef struct writer {
     database *to;
     buffer casualties; /* the rows that earlier attempts failed on */
     bool lost_index[SHELF_COUNT];
-    bool learned; /* this attempt found damage that the next will avoid */
+    bool learned;   /* this attempt found damage that the next will avoid */
+    size_t erased;  /* rows of batches, in this transaction */
+    buffer put_off; /* the changes to finish afterwards */
 } writer;
+
+/* What to do when a transaction has erased its fill. */
+typedef enum excess { EXCESS_GO_ON, EXCESS_STOP, EXCESS_COMMIT } excess;
+
+static int commit_and_begin(writer *self) {
+    self->erased = 0;
+    int code = database_run(self->to->commit);
+    if (code) return code;
+    if (self->to->mode == STORE_DURABLE && self->to->log_size >= DATABASE_LOG_LIMIT)
+        database_checkpoint(self->to, false);
+    return database_run(self->to->begin);
+}
 
 static bool is_casualty(const writer *self, const shelf *on, int64_t row) {
     const casualty *all = (const casualty *)self->casualties.data;
@@ -41,7 +61,8 @@ static int run_on_row(sqlite3_stmt *statement, int64_t row) {
     return database_run(statement);
 }
 
-static int erase_all(writer *self, walk *keys) {
+/* SQLITE_DONE if it stopped early. */
+static int erase_all(writer *self, walk *keys, excess then) {
     const shelf *on = keys->on;
     bool *lost_index = &self->lost_index[on - self->to->shelves];
     keys->unindexed = *lost_index;
@@ -52,9 +73,13 @@ static int erase_all(writer *self, walk *keys) {
             return SQLITE_CORRUPT_INDEX;
         }
         if (!entry) return keys->code;
-        int code = *lost_index || is_casualty(self, on, entry->row)
-                       ? run_on_row(on->bury, entry->row)
-                       : note_damage(self, on, entry->row, run_on_row(on->erase, entry->row));
+        bool full = then != EXCESS_GO_ON && self->erased++ >= ERASURES_PER_TRANSACTION;
+        if (full && then == EXCESS_STOP) return SQLITE_DONE;
+        int code = full ? commit_and_begin(self) : SQLITE_OK;
+        if (code) return code;
+        code = *lost_index || is_casualty(self, on, entry->row)
+                   ? run_on_row(on->bury, entry->row)
+                   : note_damage(self, on, entry->row, run_on_row(on->erase, entry->row));
         if (code) return code;
     }
 }
@@ -88,35 +113,61 @@ static int insert(sqlite3_stmt *statement, const storage_row *row) {
 static int put(writer *self, const shelf *on, const storage_row *row) {
     walk keys;
     walk_start(&keys, on, row->key, row->key);
-    int code = erase_all(self, &keys);
+    int code = erase_all(self, &keys, EXCESS_GO_ON);
     return code ? code : insert(on->insert, row);
 }
 
-static int apply(writer *self, const storage_change *change) {
+static int erase(writer *self, const storage_change *change, excess then) {
     const storage_key *key = &change->row.key;
-    const shelf *shelves = self->to->shelves;
-    const shelf *on = &shelves[key->kind == STORAGE_BATCH ? SHELF_BATCHES : SHELF_STATE];
-    if (change->row.value) return put(self, on, &change->row);
+    const shelf *state = &self->to->shelves[SHELF_STATE],
+                *batches = &self->to->shelves[SHELF_BATCHES];
     walk keys;
     if (key->kind != STORAGE_ANY) {
-        walk_start_ids(&keys, on, *key, change->until);
-        return erase_all(self, &keys);
+        walk_start_ids(&keys, key->kind == STORAGE_BATCH ? batches : state, *key, change->until);
+        return erase_all(self, &keys, key->kind == STORAGE_BATCH ? then : EXCESS_GO_ON);
     }
-    int code = SQLITE_OK;
-    for (int i = 0; !code && i < SHELF_COUNT; i++) {
-        walk_start_channels(&keys, &shelves[i], key->channel, key->channel);
-        code = erase_all(self, &keys);
+    walk_start_channels(&keys, batches, key->channel, key->channel);
+    int code = erase_all(self, &keys, EXCESS_COMMIT);
+    walk_start_channels(&keys, state, key->channel, key->channel);
+    return code ? code : erase_all(self, &keys, EXCESS_GO_ON);
+}
+
+static bool is_written_again(const storage_change *erasure, const storage_change *end) {
+    const storage_key *from = &erasure->row.key;
+    for (const storage_change *each = erasure + 1; each < end; each++) {
+        const storage_key *key = &each->row.key;
+        if (each->row.value && key->channel == from->channel && key->kind == from->kind &&
+            key->id >= from->id && key->id < erasure->until)
+            return true;
     }
-    return code;
+    return false;
+}
+
+static int apply(writer *self, const storage_change *change, const storage_change *end) {
+    const storage_row *row = &change->row;
+    if (row->value)
+        return put(self,
+                   &self->to->shelves[row->key.kind == STORAGE_BATCH ? SHELF_BATCHES : SHELF_STATE],
+                   row);
+    int code = erase(self, change, EXCESS_STOP);
+    if (code != SQLITE_DONE) return code;
+    if (is_written_again(change, end)) return erase(self, change, EXCESS_GO_ON);
+    buffer_append(&self->put_off, change, sizeof *change);
+    return self->put_off.failed ? SQLITE_NOMEM : SQLITE_OK;
 }
 
 static int transact(writer *self, const storage_job *job) {
+    const storage_change *end = job->changes + job->change_count;
     int code = SQLITE_OK;
     do {
         self->learned = false;
+        self->erased = self->put_off.size = 0;
         code = database_run(self->to->begin);
-        for (size_t i = 0; !code && i < job->change_count; i++)
-            code = apply(self, &job->changes[i]);
+        for (const storage_change *each = job->changes; !code && each < end; each++)
+            code = apply(self, each, end);
+        const storage_change *put_off = (const storage_change *)(const void *)self->put_off.data;
+        for (size_t i = 0; !code && i < self->put_off.size / sizeof *put_off; i++)
+            code = erase(self, &put_off[i], EXCESS_COMMIT);
         code = database_end(self->to, code);
     } while (database_is_damage(code) && self->learned);
     return code;
@@ -140,5 +191,6 @@ ncs_status writing_apply(database *to, const storage_job *job) {
         status = code ? database_fail(to, code, "write to") : NCS_OK;
     }
     buffer_free(&self.casualties);
+    buffer_free(&self.put_off);
     return status;
 }

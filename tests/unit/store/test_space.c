@@ -46,6 +46,27 @@ static void payloads_are_refused_at_the_reserve_but_erasing_works(void **state) 
     assert_batches(on, 8, 30, BATCH_SIZE);
 }
 
+static void erasing_a_long_backlog_keeps_the_log_short(void **state) {
+    enum { ROWS = 24000, SIZE = 3000 };
+    fixture *self = *state;
+    for (int whole_channel = 0; whole_channel <= 1; whole_channel++) {
+        for (uint64_t id = 0; id < ROWS; id += 1000)
+            assert_int_equal(write_batches(&self->on, id, id + 1000, SIZE), NCS_OK);
+        storage_key from = whole_channel ? (storage_key){.channel = 1} : batch_key(1, 0);
+        assert_int_equal(WRITE(&self->on, erase(from, ROWS)), NCS_OK);
+        assert_in_range(file_size(self->log_path), 0, (size_t)ROWS * SIZE / 2);
+        assert_batches(&self->on, 0, 0, SIZE);
+    }
+}
+
+static void a_row_written_after_a_long_erasure_stays(void **state) {
+    fixture *self = *state;
+    assert_int_equal(write_batches(&self->on, 0, 2000, 10), NCS_OK);
+    assert_int_equal(WRITE(&self->on, erase(batch_key(1, 0), 2000), put(batch_key(1, 1999), 10)),
+                     NCS_OK);
+    assert_batches(&self->on, 1999, 2000, 10);
+}
+
 static void an_idle_store_gives_space_back(void **state) {
     fixture *self = *state;
     assert_int_equal(write_batches(&self->on, 0, 100, BATCH_SIZE), NCS_OK);
@@ -85,6 +106,8 @@ int main(void) {
         SCRATCH_TEST(an_idle_store_gives_space_back),
         SCRATCH_TEST(a_busy_store_that_is_mostly_free_gives_space_back),
         DURABLE_TEST(steady_traffic_takes_bounded_space),
+        DURABLE_TEST(erasing_a_long_backlog_keeps_the_log_short),
+        DURABLE_TEST(a_row_written_after_a_long_erasure_stays),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
