@@ -81,6 +81,7 @@ void sending_take_progress(ncs_supplier *self, const Ncs__Progress *progress) {
     free(self->waiting);
     self->waiting = *progress->waiting ? strdup(progress->waiting) : NULL;
     outbox_accept(&self->outbox, progress->accepted);
+    queued_tell_outbox(self);
     sending_run(self);
     client_broadcast(self->base.client);
 }
@@ -159,6 +160,7 @@ void sending_interrupted(attachment *base) {
     outbox_rewind(&self->outbox);
     free(self->waiting);
     self->waiting = NULL;
+    queued_tell_outbox(self);
     if (base->phase == PHASE_ENDED && !self->leaving)
         outbox_abandon(&self->outbox, false, base->trouble.text);
 }

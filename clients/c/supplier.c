@@ -25,7 +25,10 @@ static void note_fate(void *supplier, ncs_fate fate, uint64_t first, uint64_t co
                       const char *reason) {
     ncs_supplier *self = supplier;
     self->fates[fate] += count;
-    if (fate != NCS_FATE_ACCEPTED) snprintf(self->last_drop, sizeof self->last_drop, "%s", reason);
+    if (fate != NCS_FATE_ACCEPTED) {
+        snprintf(self->last_drop, sizeof self->last_drop, "%s", reason);
+        self->overflowed = false;
+    }
     if (!self->on_fate) return;
     notifier_post(&(notice){.tell = tell_fate,
                             .client = self->base.client,
@@ -53,8 +56,7 @@ static ncs_status report_drops(ncs_supplier *self, ncs_status status) {
                 self->fates[NCS_FATE_UNKNOWN], self->last_drop);
 }
 
-/* Waits for the service to take more. When time runs out, the error says what is in the way. */
-static ncs_status await_progress(ncs_supplier *self, const waiter *patience) {
+ncs_status supplier_await_progress(ncs_supplier *self, const waiter *patience) {
     attachment *base = &self->base;
     if (base->phase == PHASE_ENDED) return attachment_explain(base);
     ncs_status status = client_wait(base->client, patience);
@@ -112,7 +114,7 @@ static ncs_status await_entry(ncs_supplier *self, type_offer *offer, size_t size
         status = client_wait(self->base.client, &patience);
     if (status == NCS_TIMEOUT) status = NCS_OK;
     while (!status && !has_room(self, size) && offer->verdict != VERDICT_REFUSED)
-        status = await_progress(self, &patience);
+        status = supplier_await_progress(self, &patience);
     if (!status) status = check_open(self);
     if (status || offer->verdict != VERDICT_REFUSED) return status;
     return offer->refusal ? failure_restore(offer->refusal) : fail_memory();
@@ -135,6 +137,7 @@ static ncs_status write_event(ncs_supplier *self, draft *next, size_t size) {
         memcpy(at, next->body, event->body_size);
     outbox_commit(&self->outbox, size);
     ++*offer->count;
+    if (self->on_queued) queued_tell(self, self->outbox.published, self->outbox.published);
     /* The first event of a batch means that the one before has just been sealed. */
     if (alone || event->index == 0) sending_run(self);
     return NCS_OK;
@@ -207,25 +210,30 @@ static ncs_status flush(ncs_supplier *self, waiter patience) {
     sending_run(self);
     ncs_status status = NCS_OK;
     while (!status && outbox_oldest(&self->outbox) <= last)
-        status = await_progress(self, &patience);
+        status = supplier_await_progress(self, &patience);
     return status;
 }
 
 static ncs_status status_of_drops(const ncs_supplier *self) {
-    return self->base.phase == PHASE_ENDED ? NCS_CLOSED : NCS_CONFLICT;
+    if (self->base.phase == PHASE_ENDED) return NCS_CLOSED;
+    return self->overflowed ? NCS_FULL : NCS_CONFLICT;
+}
+
+ncs_status supplier_flush(ncs_supplier *self, waiter patience) {
+    ncs_status status = flush(self, patience);
+    if (status || dropped(self) == self->reported) return status;
+    return report_drops(self, status_of_drops(self));
 }
 
 ncs_status ncs_flush(ncs_supplier *supplier, int timeout_ms) {
     REQUIRE(supplier);
     attachment_enter(&supplier->base);
-    ncs_status status = flush(supplier, waiter_start(supplier->base.client, timeout_ms));
-    if (!status && dropped(supplier) > supplier->reported)
-        status = report_drops(supplier, status_of_drops(supplier));
+    ncs_status status = supplier_flush(supplier, waiter_start(supplier->base.client, timeout_ms));
     attachment_leave(&supplier->base);
     return status;
 }
 
-static ncs_status finish(ncs_supplier *self, int timeout_ms) {
+ncs_status supplier_finish(ncs_supplier *self, int timeout_ms) {
     attachment *base = &self->base;
     self->finishing = true;
     failure cause = failure_keep(flush(self, waiter_start_closing(base->client, timeout_ms)));
@@ -252,7 +260,7 @@ static ncs_status finish(ncs_supplier *self, int timeout_ms) {
 ncs_status ncs_supplier_finish(ncs_supplier *supplier, int timeout_ms) {
     REQUIRE(supplier);
     attachment_enter(&supplier->base);
-    ncs_status status = finish(supplier, timeout_ms);
+    ncs_status status = supplier_finish(supplier, timeout_ms);
     attachment_leave(&supplier->base);
     return status;
 }
@@ -275,10 +283,10 @@ ncs_status ncs_supplier_get_stats(ncs_supplier *supplier, ncs_supplier_stats *st
 /* Life */
 
 /* Drops that a flush or a finish has reported do not fail the close as well. */
-static ncs_status close_supplier(attachment *base) {
+ncs_status supplier_close(attachment *base) {
     ncs_supplier *self = supplier_of(base);
     uint64_t reported = self->reported;
-    ncs_status status = finish(self, self->timeout_ms);
+    ncs_status status = supplier_finish(self, self->timeout_ms);
     return dropped(self) > reported ? status : NCS_OK;
 }
 
@@ -292,9 +300,22 @@ static const attachment_kind supplier_kind = {
     .notice = sending_notice,
     .expects_traffic = sending_expects_traffic,
     .interrupted = sending_interrupted,
-    .close = close_supplier,
+    .close = supplier_close,
     .destroy = destroy,
 };
+
+void supplier_init(ncs_supplier *self, ncs_client *client, const attachment_kind *kind,
+                   const ncs_supplier_options *options) {
+    self->base.client = client;
+    self->base.kind = kind;
+    self->base.on_state = options->on_state;
+    self->base.user = options->user;
+    self->on_fate = options->on_fate;
+    self->on_queued = options->on_queued;
+    self->buffer_size = options->buffer_size ? options->buffer_size : DEFAULT_BUFFER_SIZE;
+    self->timeout_ms = options->timeout_ms ? options->timeout_ms : client->timeout_ms;
+    outbox_init(&self->outbox, note_fate, self);
+}
 
 ncs_status ncs_supplier_open(ncs_client *client, const char *channel,
                              const ncs_supplier_options *options, ncs_supplier **supplier) {
@@ -306,14 +327,7 @@ ncs_status ncs_supplier_open(ncs_client *client, const char *channel,
     if (status) return status;
     ncs_supplier *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
-    self->base.client = client;
-    self->base.kind = &supplier_kind;
-    self->base.on_state = chosen.on_state;
-    self->base.user = chosen.user;
-    self->on_fate = chosen.on_fate;
-    self->buffer_size = chosen.buffer_size ? chosen.buffer_size : DEFAULT_BUFFER_SIZE;
-    self->timeout_ms = chosen.timeout_ms ? chosen.timeout_ms : client->timeout_ms;
-    outbox_init(&self->outbox, note_fate, self);
+    supplier_init(self, client, &supplier_kind, &chosen);
     client_enter(client);
     status = attachment_open(&self->base, channel, chosen.name);
     client_leave(client);

@@ -10,6 +10,7 @@
 struct ncs_supplier {
     attachment base;
     ncs_fate_fn *on_fate;
+    ncs_queued_fn *on_queued;
     size_t buffer_size;
     int timeout_ms;
 
@@ -25,6 +26,8 @@ struct ncs_supplier {
     uint64_t fates[NCS_FATE_UNKNOWN + 1];
     uint64_t reported;          /* how many of the dropped a flush has told of */
     char last_drop[ERROR_SIZE]; /* why the last was dropped */
+    bool overflowed;            /* and whether that was for want of room */
+    uint64_t last_queued;       /* the newest event that on_queued was told of */
 };
 
 /* Under load an event waits for company until fewer batches than this are unanswered. */
@@ -40,6 +43,22 @@ static inline bool sending_is_idle(const ncs_supplier *self) {
            self->base.phase == PHASE_ATTACHED && list_is_empty(&self->outbox.unsent) &&
            !self->offers.open;
 }
+
+/* For a supplier that is part of something larger. The first takes a zeroed struct, and needs no
+ * lock. The others are the public calls of the same names. */
+void supplier_init(ncs_supplier *self, ncs_client *client, const attachment_kind *kind,
+                   const ncs_supplier_options *options);
+ncs_status supplier_flush(ncs_supplier *self, waiter patience);
+ncs_status supplier_finish(ncs_supplier *self, int timeout_ms);
+ncs_status supplier_close(attachment *base);
+
+/* Waits for the service to take more. When time runs out, the error says what is in the way. */
+ncs_status supplier_await_progress(ncs_supplier *self, const waiter *patience);
+
+/* If events cannot leave for now, these tell on_queued of those that it has not heard of: in a
+ * range of numbers, or in the whole outbox. */
+void queued_tell(ncs_supplier *self, uint64_t first, uint64_t last);
+void queued_tell_outbox(ncs_supplier *self);
 
 /* Sends what the connection and the credit allow. */
 void sending_run(ncs_supplier *self);

@@ -20,6 +20,11 @@ typedef enum ncs_fate {
 typedef void ncs_fate_fn(ncs_fate fate, uint64_t first, uint64_t count, const char *reason,
                          void *user);
 
+/* Tells that `count` events from number `first` are kept for later, as the service is out of reach
+ * or the channel holds suppliers back. An event is told at most once, before its fate and on the
+ * same thread. `reason` is borrowed. */
+typedef void ncs_queued_fn(uint64_t first, uint64_t count, const char *reason, void *user);
+
 typedef struct ncs_supplier_options {
     size_t size;
     const char *name;   /* what consumers and operators see; by default the client's */
@@ -27,7 +32,8 @@ typedef struct ncs_supplier_options {
     int timeout_ms;     /* how long publishing waits for room and closing flushes; the client's */
     ncs_state_fn *on_state;
     ncs_fate_fn *on_fate;
-    void *user; /* for both callbacks */
+    void *user; /* for all callbacks */
+    ncs_queued_fn *on_queued;
 } ncs_supplier_options;
 
 typedef struct ncs_publish_options {
