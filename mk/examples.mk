@@ -6,6 +6,9 @@ EXAMPLES := $(FRIDGE) $(BUILD)/examples/quickstart
 $(FRIDGE): $(BUILD)/examples/fridge-%: examples/fridge/%.c examples/fridge/channel.h
 $(BUILD)/examples/quickstart: examples/quickstart.c
 
+EXAMPLES += $(BUILD)/examples/realtime
+$(BUILD)/examples/realtime: examples/realtime.c
+
 $(EXAMPLES): $(call generated,schemas/fridge.proto) $(LIBNCS) $(PUBLIC_HEADERS)
 	$(call link_program,$(WARNINGS) -I$(BUILD)/include -isystem $(BUILD)/gen/schemas \
 	    $(PACKAGE_INCLUDES) $(CPPFLAGS) $(filter %.c,$^) $(USE_LIBNCS))

@@ -15,6 +15,7 @@
 #include <ncs/client.h>
 #include <ncs/consumer.h>
 #include <ncs/event.h>
+#include <ncs/realtime.h>
 #include <ncs/status.h>
 #include <ncs/supplier.h>
 #include <ncs/type.h>
