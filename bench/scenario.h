@@ -30,6 +30,7 @@ extern const method throughput_method;
 extern const method latency_method;
 extern const method backlog_method;
 extern const method restart_method;
+extern const method realtime_method;
 
 typedef struct scenario {
     const char *name;
