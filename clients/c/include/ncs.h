@@ -17,6 +17,7 @@
 #include <ncs/event.h>
 #include <ncs/poller.h>
 #include <ncs/pool.h>
+#include <ncs/realtime.h>
 #include <ncs/status.h>
 #include <ncs/supplier.h>
 #include <ncs/type.h>
