@@ -212,7 +212,8 @@ static void on_service_checked(call *done, ncs_status status, Ncs__Response **re
 
 static void check_with_service(attachment *self) {
     list_remove(&self->check.in_uplink);
-    if (self->phase != PHASE_ATTACHED) return;
+    /* Behind a detach, the answer "no such client" would be taken for an outage. */
+    if (self->phase != PHASE_ATTACHED || self->detaching) return;
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_CHECK);
     request.handle = self->handle;
     self->check.done = on_service_checked;
@@ -306,6 +307,7 @@ ncs_status attachment_await(attachment *self, const waiter *patience) {
 
 void attachment_detach(attachment *self, const waiter *patience, Ncs__Response **answer) {
     if (self->phase == PHASE_ENDED) return;
+    self->detaching = true;
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_DETACH);
     request.handle = self->handle;
     /* A service that has left one of these unanswered is not waited for again. */

@@ -50,7 +50,7 @@ struct attachment {
     void *user;
 
     phase phase;
-    bool opened, closed;
+    bool opened, detaching, closed;
     failure trouble; /* why it is not attached */
     uplink *uplink;  /* while attaching or attached */
     list in_uplink;
