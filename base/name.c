@@ -93,3 +93,7 @@ name_key name_fold(const char *channel) {
         key.text[i] = (char)(channel[i] >= 'A' && channel[i] <= 'Z' ? channel[i] + 32 : channel[i]);
     return key;
 }
+
+bool endpoint_is_local(const char *endpoint) {
+    return strncmp(endpoint, LOCAL_ENDPOINT, strlen(LOCAL_ENDPOINT)) == 0;
+}

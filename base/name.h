@@ -10,6 +10,11 @@ enum { NAME_MAX_CHANNEL = 200, NAME_MAX_WORD = 255 };
 #define DEFAULT_SERVICE "default"
 #define DEFAULT_NAMING "tcp://127.0.0.1:7300"
 
+/* In the place of naming's endpoint: this process's own channels. A folder may follow. */
+#define LOCAL_ENDPOINT "local:"
+
+bool endpoint_is_local(const char *endpoint);
+
 /* Each check fails with NCS_INVALID, and calls the name `what` in its message. */
 
 /* Up to 200 of A-Z a-z 0-9 _ . - that do not start with a dot, with an optional @DOMAIN. */

@@ -1,6 +1,10 @@
 /* Control messages to frames and back. */
 #include "schemas/frame.h"
 
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/units.h"
 #include "schemas/type.h"
 
 static blob *pack(frame_kind kind, const ProtobufCMessage *message) {
@@ -17,6 +21,29 @@ blob *frame_from_request(const Ncs__Request *request) {
 
 blob *frame_from_response(const Ncs__Response *response) {
     return pack(FRAME_RESPONSE, &response->base);
+}
+
+blob *frame_from_hello(const char *service, uint32_t id) {
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    Ncs__Hello hello = NCS__HELLO__INIT;
+    hello.version = PROTOCOL_VERSION;
+    hello.service = WIRE_TEXT(service);
+    hello.host = host;
+    hello.pid = (uint32_t)getpid();
+    Ncs__Request request = NCS__REQUEST__INIT;
+    request.id = id;
+    SET_REQUEST(request, hello, HELLO, &hello);
+    return frame_from_request(&request);
+}
+
+ncs_status request_pack(const Ncs__Request *request, blob **frame) {
+    size_t size = 1 + ncs__request__get_packed_size(request);
+    if (size > FRAME_MAX_SIZE)
+        return fail(NCS_TOO_LARGE, "a request of %s is past the limit of 8 MiB",
+                    format_size(size).text);
+    *frame = frame_from_request(request);
+    return *frame ? NCS_OK : fail_memory();
 }
 
 Ncs__Request *frame_to_request(const blob *frame) {

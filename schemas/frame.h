@@ -37,6 +37,13 @@ static inline bool frame_is(const blob *frame, frame_kind kind) {
 blob *frame_from_request(const Ncs__Request *request);
 blob *frame_from_response(const Ncs__Response *response);
 
+/* The first frame of a connection from this process to a service, or with "" to naming. NULL when
+ * out of memory. */
+blob *frame_from_hello(const char *service, uint32_t id);
+
+/* frame_from_request, with NCS_TOO_LARGE for one that a daemon would hang up on. */
+ncs_status request_pack(const Ncs__Request *request, blob **frame);
+
 /* Both give NULL if the frame is anything else. Free the result with its __free_unpacked. */
 Ncs__Request *frame_to_request(const blob *frame);
 Ncs__Response *frame_to_response(const blob *frame);

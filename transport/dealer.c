@@ -1,27 +1,15 @@
 /* The client's end of one connection to a daemon. */
 #include "transport/dealer.h"
 
-#include <limits.h>
-#include <unistd.h>
-
-#include "base/units.h"
-
 /* Reconnection is put off rather than switched off, as only the retry event tells of a host name
  * that does not resolve. */
 enum { RETRY_MUCH_LATER_MS = 24 * 3600 * 1000 };
 
 static ncs_status say_hello(const watched_socket *dealer, const char *service, uint32_t id) {
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    Ncs__Hello hello = NCS__HELLO__INIT;
-    hello.version = PROTOCOL_VERSION;
-    hello.service = WIRE_TEXT(service);
-    hello.host = host;
-    hello.pid = (uint32_t)getpid();
-    Ncs__Request request = NCS__REQUEST__INIT;
-    request.id = id;
-    SET_REQUEST(request, hello, HELLO, &hello);
-    return dealer_request(dealer, &request);
+    blob *hello = frame_from_hello(service, id);
+    ncs_status status = hello ? dealer_send(dealer, hello) : fail_memory();
+    blob_release(hello);
+    return status;
 }
 
 ncs_status dealer_open(void *context, const char *endpoint, const char *service, uint32_t hello_id,
@@ -50,12 +38,9 @@ ncs_status dealer_send(const watched_socket *dealer, blob *frame) {
 }
 
 ncs_status dealer_request(const watched_socket *dealer, const Ncs__Request *request) {
-    blob *frame = frame_from_request(request);
-    if (!frame) return fail_memory();
-    ncs_status status = frame->size <= FRAME_MAX_SIZE
-                            ? dealer_send(dealer, frame)
-                            : fail(NCS_TOO_LARGE, "a request of %s is past the limit of 8 MiB",
-                                   format_size(frame->size).text);
+    blob *frame = NULL;
+    ncs_status status = request_pack(request, &frame);
+    if (!status) status = dealer_send(dealer, frame);
     blob_release(frame);
     return status;
 }

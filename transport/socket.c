@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/name.h"
 #include "base/status.h"
 
 /* libzmq receives smaller frames into one shared buffer of this size, which any of them pins. */
@@ -19,6 +20,11 @@ enum { SHARED_BUFFER_SIZE = 8192 };
 enum { WORTH_BORROWING = 512 };
 
 ncs_status endpoint_check(const char *endpoint, bool listening) {
+    if (endpoint_is_local(endpoint))
+        return fail(NCS_INVALID,
+                    "\"%s\" names channels inside one program, and cannot reach other processes; "
+                    "give this command, or NCS_NAMING, an endpoint such as " DEFAULT_NAMING,
+                    endpoint);
     if (strncmp(endpoint, "ipc://", 6) == 0 && endpoint[6]) return NCS_OK;
     const char *colon = strrchr(endpoint, ':');
     if (strncmp(endpoint, "tcp://", 6) == 0 && colon > endpoint + 6) {

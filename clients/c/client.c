@@ -8,6 +8,7 @@
 #include "base/name.h"
 #include "base/units.h"
 #include "clients/c/attachment.h"
+#include "clients/c/conduit.h"
 #include "clients/c/notifier.h"
 #include "clients/c/pump.h"
 #include "clients/c/uplink.h"
@@ -56,16 +57,29 @@ void ncs_client_interrupt(ncs_client *client) {
 
 /* Threads */
 
-ncs_status worker_start(ncs_client *self, worker *one, void *(*run)(void *), void *argument) {
+void steady_condition_init(pthread_cond_t *condition) {
+    pthread_condattr_t steady;
+    pthread_condattr_init(&steady);
+    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &steady);
+    pthread_condattr_destroy(&steady);
+}
+
+ncs_status thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
     sigset_t all, before;
     sigfillset(&all);
     /* A fault in a handler must still reach the program's crash reporter. */
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
     for (size_t i = 0; i < COUNT_OF(faults); i++) sigdelset(&all, faults[i]);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&one->thread, NULL, run, argument);
+    int error = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error) return fail(NCS_SYSTEM, "cannot start a thread: %s", strerror(error));
+    return error ? fail(NCS_SYSTEM, "cannot start a thread: %s", strerror(error)) : NCS_OK;
+}
+
+ncs_status worker_start(ncs_client *self, worker *one, void *(*run)(void *), void *argument) {
+    ncs_status status = thread_start(&one->thread, run, argument);
+    if (status) return status;
     one->started = true;
     self->references++;
     return NCS_OK;
@@ -146,7 +160,6 @@ static ncs_status configure(ncs_client *self, const char *naming, const ncs_clie
     const char *name = options.name ? options.name : program_invocation_short_name;
     if (!options.name && name_check_label("", name)) name = "unnamed";
     status = name_check_label("client name", name);
-    if (!status) status = endpoint_check(naming, false);
     if (status) return status;
     if (options.idle_ms < 0 || options.check_interval_ms < 0)
         return fail(NCS_INVALID, "idle_ms and check_interval_ms may not be negative");
@@ -164,7 +177,9 @@ static ncs_status configure(ncs_client *self, const char *naming, const ncs_clie
     if (!self->log.least) self->log.least = NCS_LOG_INFO;
     self->naming = strdup(naming);
     self->name = strdup(name);
-    return self->naming && self->name ? NCS_OK : fail_memory();
+    if (!self->naming || !self->name) return fail_memory();
+    self->transport = endpoint_is_local(naming) ? &local_transport : &remote_transport;
+    return self->transport->join(self, &options);
 }
 
 static ncs_status greet_naming(ncs_client *self) {
@@ -184,11 +199,7 @@ static ncs_status greet_naming(ncs_client *self) {
 static ncs_client *client_new(void) {
     ncs_client *self = calloc(1, sizeof *self);
     if (!self) return NULL;
-    pthread_condattr_t steady;
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&self->changed, &steady);
-    pthread_condattr_destroy(&steady);
+    steady_condition_init(&self->changed);
     pthread_cond_init(&self->notice_added, NULL);
     pthread_mutex_init(&self->lock, NULL);
     self->epoll_fd = self->wake_fd = -1;
@@ -203,6 +214,10 @@ static void stop(ncs_client *self) {
     self->closing = true;
     notifier_stop(self, &patience);
     pump_stop(self);
+    /* Now, and not with the client's memory, which a handler that is still running may keep. */
+    pthread_mutex_unlock(&self->lock);
+    if (self->transport) self->transport->leave(self);
+    pthread_mutex_lock(&self->lock);
 }
 
 ncs_status ncs_client_open(const char *naming, const ncs_client_options *options,

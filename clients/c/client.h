@@ -15,6 +15,7 @@
 #include "base/timer.h"
 
 typedef struct attachment attachment;
+typedef struct transport transport;
 
 /* A thread of the library. It holds a reference to the client while it runs. */
 typedef struct worker {
@@ -36,7 +37,8 @@ struct ncs_client {
     int64_t idle, check_interval;
     logger log; /* for use without the lock; with it, use client_log */
 
-    void *context;
+    const transport *transport;
+    void *context; /* the transport's */
     list uplinks;
     uint32_t last_request, last_handle;
     table attachments; /* by handle */
@@ -83,7 +85,14 @@ waiter waiter_start_closing(ncs_client *self, int timeout_ms);
  * error after a timeout is "within 5s", for the caller to complete. */
 ncs_status client_wait(ncs_client *self, const waiter *patience);
 
-/* Starts a thread with every signal blocked, so that signals go to the program's own threads. */
+/* Makes a condition whose timed waits go by the steady clock. It needs no lock. */
+void steady_condition_init(pthread_cond_t *condition);
+
+/* Starts a thread with every signal blocked, so that signals go to the program's own threads. It
+ * needs no lock. */
+ncs_status thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* The same for a thread of this client. */
 ncs_status worker_start(ncs_client *self, worker *one, void *(*run)(void *), void *argument);
 
 /* A thread's last act, after setting its `ended`. It gives up the lock. */

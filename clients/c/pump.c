@@ -68,9 +68,7 @@ static void *run(void *client) {
 ncs_status pump_start(ncs_client *self) {
     self->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (self->epoll_fd >= 0) self->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    /* A context of its own, and no czmq, leave the program's signals and exit hooks alone. */
-    if (self->wake_fd >= 0) self->context = zmq_ctx_new();
-    if (!self->context) return fail(NCS_SYSTEM, "cannot open a client: %s", strerror(errno));
+    if (self->wake_fd < 0) return fail(NCS_SYSTEM, "cannot open a client: %s", strerror(errno));
     ncs_status status = pump_watch(self, self->wake_fd);
     return status ? status : worker_start(self, &self->pump, run, self);
 }
@@ -86,8 +84,6 @@ void pump_stop(ncs_client *self) {
 }
 
 void pump_free(ncs_client *self) {
-    while (self->context && zmq_ctx_term(self->context) != 0 && errno == EINTR) {
-    }
     if (self->wake_fd >= 0) close(self->wake_fd);
     if (self->epoll_fd >= 0) close(self->epoll_fd);
 }

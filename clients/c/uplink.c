@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/name.h"
 #include "clients/c/attachment.h"
 #include "clients/c/pump.h"
 #include "schemas/batch.h"
@@ -25,7 +26,9 @@ void response_free(Ncs__Response *response) {
 
 /* Puts the daemon's name around the cause in the last error. */
 static void blame(const char *service, const char *endpoint) {
-    if (*service)
+    if (endpoint_is_local(endpoint))
+        error_set("cannot reach the local channels: %s", ncs_last_error());
+    else if (*service)
         error_set("cannot reach service \"%s\" at %s: %s", service, endpoint, ncs_last_error());
     else
         error_set("no naming daemon at %s: %s; start one with \"ncs up\", or point NCS_NAMING at "
@@ -44,21 +47,30 @@ void uplink_break(uplink *self, ncs_status status) {
 
 /* A send may swallow the descriptor's signal that there is input. */
 static void after_send(uplink *self) {
-    if (self->has_input || !socket_has_input(&self->dealer)) return;
+    const transport *carrier = self->client->transport;
+    if (self->has_input || !carrier->hides_input || !carrier->hides_input(self->conduit)) return;
     self->has_input = true;
     pump_wake(self->client);
 }
 
+static ncs_status send_request(uplink *self, const Ncs__Request *request) {
+    blob *frame = NULL;
+    ncs_status status = request_pack(request, &frame);
+    if (!status) status = self->client->transport->send(self->conduit, frame);
+    blob_release(frame);
+    return status;
+}
+
 void uplink_send(uplink *self, blob *frame) {
     if (self->broken.status) return;
-    ncs_status status = dealer_send(&self->dealer, frame);
+    ncs_status status = self->client->transport->send(self->conduit, frame);
     if (status) uplink_break(self, status);
     after_send(self);
 }
 
 void uplink_tell(uplink *self, const Ncs__Request *request) {
     if (self->broken.status) return;
-    ncs_status status = dealer_request(&self->dealer, request);
+    ncs_status status = send_request(self, request);
     if (status) uplink_break(self, status);
     after_send(self);
 }
@@ -75,7 +87,7 @@ static void await(uplink *self, call *pending) {
 ncs_status uplink_call(uplink *self, call *pending, Ncs__Request *request) {
     await(self, pending);
     request->id = pending->id;
-    ncs_status status = self->broken.status ? NCS_OK : dealer_request(&self->dealer, request);
+    ncs_status status = self->broken.status ? NCS_OK : send_request(self, request);
     after_send(self);
     if (status == NCS_UNREACHABLE) {
         uplink_break(self, status);
@@ -131,15 +143,15 @@ ncs_status naming_ask(ncs_client *client, Ncs__Request *request, const waiter *p
 
 /* Staying alive */
 
-static int64_t offset_from(int64_t service_clock, int64_t now) {
-    return now - MAX(service_clock, 0);
+static int64_t offset_from(const uplink *self, int64_t service_clock, int64_t now) {
+    return self->client->transport->in_process ? 0 : now - MAX(service_clock, 0);
 }
 
 static void on_pong(call *done, ncs_status status, Ncs__Response **response) {
     uplink *self = OWNER_OF(done, uplink, ping);
     if (status || (*response)->body_case != NCS__RESPONSE__BODY_PONG) return;
     /* An answer that was held up overstates the offset, so a slow one may only lower it. */
-    int64_t now = clock_steady(), offset = offset_from((*response)->pong->clock, now);
+    int64_t now = clock_steady(), offset = offset_from(self, (*response)->pong->clock, now);
     if (offset < self->clock_offset || now - self->pinged_at < PROMPT_ANSWER)
         self->clock_offset = offset;
 }
@@ -163,7 +175,7 @@ static void on_welcome(call *done, ncs_status status, Ncs__Response **response) 
     if (status || !*self->service || (*response)->body_case != NCS__RESPONSE__BODY_WELCOME) return;
     const Ncs__Welcome *welcome = (*response)->welcome;
     identity_read(&self->instance, welcome->instance.data, welcome->instance.len);
-    self->clock_offset = offset_from(welcome->clock, clock_steady());
+    self->clock_offset = offset_from(self, welcome->clock, clock_steady());
     self->pulse_interval = MAX(welcome->client_timeout / PULSES_PER_TIMEOUT, MILLISECOND);
     timer_set(&self->client->timers, &self->pulse, clock_steady() + self->pulse_interval);
 }
@@ -171,10 +183,10 @@ static void on_welcome(call *done, ncs_status status, Ncs__Response **response) 
 /* Life */
 
 static void free_uplink(uplink *self) {
-    if (self->dealer.socket) {
-        pump_unwatch(self->client, self->dealer.fd);
-        pump_unwatch(self->client, self->dealer.monitor_fd);
-        socket_close(&self->dealer);
+    if (self->conduit) {
+        pump_unwatch(self->client, self->conduit->input_fd);
+        if (self->conduit->loss_fd >= 0) pump_unwatch(self->client, self->conduit->loss_fd);
+        self->client->transport->close(self->conduit);
     }
     timer_cancel(&self->client->timers, &self->pulse);
     list_remove(&self->in_client);
@@ -200,9 +212,9 @@ static ncs_status open_uplink(ncs_client *client, const char *service, const cha
     await(self, &self->hello);
     ncs_status status = self->service && self->endpoint ? NCS_OK : fail_memory();
     if (!status)
-        status = dealer_open(client->context, endpoint, service, self->hello.id, &self->dealer);
-    if (!status) status = pump_watch(client, self->dealer.fd);
-    if (!status) status = pump_watch(client, self->dealer.monitor_fd);
+        status = client->transport->open(client, endpoint, service, self->hello.id, &self->conduit);
+    if (!status) status = pump_watch(client, self->conduit->input_fd);
+    if (!status && self->conduit->loss_fd >= 0) status = pump_watch(client, self->conduit->loss_fd);
     if (status) {
         free_uplink(self);
         return status;
@@ -297,7 +309,7 @@ static void take_message(uplink *self, const blob *head, blob *tail) {
 static void receive(uplink *self) {
     for (int i = 0; i < MESSAGES_PER_RUN && !self->broken.status; i++) {
         blob *head = NULL, *tail = NULL;
-        ncs_status status = dealer_receive(&self->dealer, &head, &tail);
+        ncs_status status = self->client->transport->receive(self->conduit, &head, &tail);
         if (status) uplink_break(self, status);
         self->has_input = head != NULL;
         if (!head) return;
@@ -311,8 +323,8 @@ static void receive(uplink *self) {
 
 void uplinks_note_ready(ncs_client *client, int fd) {
     LIST_EACH (each, &client->uplinks, uplink, in_client) {
-        each->has_input |= fd == each->dealer.fd;
-        each->has_event |= fd == each->dealer.monitor_fd;
+        each->has_input |= fd == each->conduit->input_fd;
+        each->has_event |= fd == each->conduit->loss_fd;
     }
 }
 
@@ -321,7 +333,7 @@ void uplinks_run(ncs_client *client) {
         if (each->has_input || each->has_event) receive(each);
         /* What arrived before the end is read before the end is acted on. */
         if (each->has_event && !each->has_input) {
-            const char *loss = dealer_loss(&each->dealer);
+            const char *loss = client->transport->loss(each->conduit);
             if (loss) uplink_break(each, fail(NCS_UNREACHABLE, "%s", loss));
             each->has_event = false;
         }

@@ -6,7 +6,8 @@
 #define CLIENT_UPLINK_H
 
 #include "clients/c/client.h"
-#include "transport/dealer.h"
+#include "clients/c/conduit.h"
+#include "schemas/frame.h"
 
 /* Start from {.done = ...}, and list_remove it to cancel. */
 typedef struct call {
@@ -20,7 +21,7 @@ typedef struct call {
 typedef struct uplink {
     list in_client;
     ncs_client *client;
-    watched_socket dealer;
+    conduit *conduit;
     char *service; /* "" for naming */
     char *endpoint;
     identity instance;    /* all zero until naming or the service has told it */

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "transport/socket.h"
 
 /* Set before any thread starts. */
 static const char *speaker = "ncs";
@@ -46,6 +47,8 @@ ncs_status command_connect(const char *naming, int64_t wait, ncs_client **client
 
 ncs_status command_connect_logging(const char *naming, int64_t wait, ncs_log_fn *log, void *user,
                                    ncs_client **client) {
+    /* The library would accept it, and the command would then be alone with its channels. */
+    if (naming && endpoint_is_local(naming)) return endpoint_check(naming, false);
     ncs_client_options options = {
         .size = sizeof options,
         .wait_ms = command_milliseconds(wait),

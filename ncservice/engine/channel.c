@@ -62,7 +62,9 @@ ncs_status channel_create(engine *owner, const char *name, uint64_t id, channel 
                     name, owner->options.name, MAX_CHANNELS);
     if (values->connection_reliability == RELIABILITY_PERSISTENT && !owner->host.durable)
         return fail(NCS_UNSUPPORTED,
-                    "channel \"%s\" is persistent, and there is no disk here to keep it on", name);
+                    "channel \"%s\" is configured as persistent, but a local channel has no disk; "
+                    "open it through a service, or make its reliability BestEffort",
+                    name);
     size_t length = strlen(name);
     channel *self = calloc(1, sizeof *self + 2 * (length + 1));
     if (!self) return fail_memory();

@@ -50,6 +50,8 @@ typedef struct engine_options {
     int64_t client_timeout;
     size_t max_connections;
     uint64_t disk; /* for both storages together */
+    /* What errors call the memory budget, if not --memory. Borrowed. */
+    const char *memory_setting;
 } engine_options;
 
 /* NULL when out of memory. */

@@ -28,10 +28,15 @@ typedef struct ncs_client_options {
     ncs_log_level log_level; /* the least level logged; NCS_LOG_INFO */
     ncs_log_fn *log;         /* the log sink; by default standard error */
     void *log_user;
+    size_t local_memory; /* bytes for the events of all local channels together; 256 MiB */
 } ncs_client_options;
 
 /* `naming` is the naming daemon's endpoint. NULL means $NCS_NAMING, or else tcp://127.0.0.1:7300.
- * NCS_UNREACHABLE if it does not answer. */
+ * NCS_UNREACHABLE if it does not answer.
+ *
+ * "local:" needs no daemon. It gives channels that all such clients in this process share, and that
+ * last until the last of them is closed. "local:DIR" also reads their configuration tree.
+ * NCS_CONFLICT if they already have another tree, or another local_memory. */
 NCS_API ncs_status ncs_client_open(const char *naming, const ncs_client_options *options,
                                    ncs_client **client);
 
