@@ -2,9 +2,11 @@
 
 FRIDGE := $(addprefix $(BUILD)/examples/fridge-,supplier consumer)
 EXAMPLES := $(FRIDGE) $(BUILD)/examples/quickstart
+EXAMPLES += $(BUILD)/examples/local
 
 $(FRIDGE): $(BUILD)/examples/fridge-%: examples/fridge/%.c examples/fridge/channel.h
 $(BUILD)/examples/quickstart: examples/quickstart.c
+$(BUILD)/examples/local: examples/local.c
 
 $(EXAMPLES): $(call generated,schemas/fridge.proto) $(LIBNCS) $(PUBLIC_HEADERS)
 	$(call link_program,$(WARNINGS) -I$(BUILD)/include -isystem $(BUILD)/gen/schemas \

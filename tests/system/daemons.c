@@ -72,6 +72,10 @@ process *site_start_service(site *s, const char *const *flags) {
 }
 
 void site_start(site *s) {
+    if (s->local) {
+        s->observer = site_client(s, NULL);
+        return;
+    }
     site_start_naming(s, NULL);
     site_start_service(s, NULL);
 }

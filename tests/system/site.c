@@ -114,7 +114,7 @@ int site_setup(void **state) {
     s->cdb = site_format(s, "%s/cdb", s->folder);
     s->data = site_format(s, "%s/data", s->folder);
     require(mkdir(s->cdb, 0700) == 0 && mkdir(s->data, 0700) == 0);
-    s->naming_endpoint = site_reserve_endpoint(s);
+    s->naming_endpoint = s->local ? site_format(s, "local:%s", s->cdb) : site_reserve_endpoint(s);
     setenv("NCS_NAMING", s->naming_endpoint, 1);
     setenv("HOME", s->folder, 1);
     setenv("XDG_STATE_HOME", site_format(s, "%s/state", s->folder), 1);

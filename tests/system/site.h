@@ -20,6 +20,7 @@ typedef struct site {
     const char *service_endpoint;
     process *naming; /* these three are of the daemons started last */
     process *service;
+    bool local; /* it has no daemons, and its endpoint is "local:" with its tree */
 
     /* The harness's own. */
     const char *const *service_flags;
@@ -37,9 +38,15 @@ typedef struct site {
     ((struct CMUnitTest){#function, site_run_test, site_setup, site_teardown,                      \
                          &(site){.test = (function)}})
 
+/* The same on a local site, and two entries for a behaviour that both kinds of site must show. */
+#define LOCAL_TEST(function)                                                                       \
+    ((struct CMUnitTest){#function "_locally", site_run_test, site_setup, site_teardown,           \
+                         &(site){.test = (function), .local = true}})
+#define EVERY_SITE_TEST(function) SITE_TEST(function), LOCAL_TEST(function)
+
 #define RUN_TESTS(tests) (select_tests(), cmocka_run_group_tests(tests, NULL, NULL) != 0)
 
-/* Naming and a service, with no extra flags. */
+/* Naming and a service, with no extra flags. On a local site, a client that keeps its channels. */
 void site_start(site *s);
 
 /* Each returns once the daemon is ready. `flags` may be NULL. Naming always has the same port, and

@@ -175,14 +175,14 @@ static void a_batch_handler_can_close_its_consumer(site *s) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(a_batch_handler_gets_all_that_has_arrived_and_waits_for_no_more),
-        SITE_TEST(a_subscription_can_ask_for_smaller_batches),
-        SITE_TEST(a_batch_ends_where_another_subscription_s_event_comes),
-        SITE_TEST(lone_events_of_several_suppliers_are_held_until_they_fill_a_batch),
-        SITE_TEST(a_batch_that_does_not_fill_leaves_after_the_pacing_interval),
-        SITE_TEST(pacing_holds_events_for_a_plain_handler_too),
-        SITE_TEST(a_batch_handler_can_suspend_its_consumer),
-        SITE_TEST(a_batch_handler_can_close_its_consumer),
+        EVERY_SITE_TEST(a_batch_handler_gets_all_that_has_arrived_and_waits_for_no_more),
+        EVERY_SITE_TEST(a_subscription_can_ask_for_smaller_batches),
+        EVERY_SITE_TEST(a_batch_ends_where_another_subscription_s_event_comes),
+        EVERY_SITE_TEST(lone_events_of_several_suppliers_are_held_until_they_fill_a_batch),
+        EVERY_SITE_TEST(a_batch_that_does_not_fill_leaves_after_the_pacing_interval),
+        EVERY_SITE_TEST(pacing_holds_events_for_a_plain_handler_too),
+        EVERY_SITE_TEST(a_batch_handler_can_suspend_its_consumer),
+        EVERY_SITE_TEST(a_batch_handler_can_close_its_consumer),
     };
     return RUN_TESTS(tests);
 }

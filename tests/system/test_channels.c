@@ -202,17 +202,17 @@ int main(int argc, char **argv) {
     if (argc > 1) return peer_main(argv);
     const struct CMUnitTest tests[] = {
         SITE_TEST(processes_that_open_a_new_channel_at_once_share_it),
-        SITE_TEST(a_channel_and_its_counters_outlive_its_clients),
-        SITE_TEST(a_consumer_past_the_limit_is_refused_until_one_leaves),
-        SITE_TEST(a_supplier_past_the_limit_is_refused_until_one_leaves),
+        EVERY_SITE_TEST(a_channel_and_its_counters_outlive_its_clients),
+        EVERY_SITE_TEST(a_consumer_past_the_limit_is_refused_until_one_leaves),
+        EVERY_SITE_TEST(a_supplier_past_the_limit_is_refused_until_one_leaves),
         SITE_TEST(a_newcomer_takes_the_place_of_a_dead_consumer),
         SITE_TEST(a_reload_changes_the_limit_of_a_live_channel),
-        SITE_TEST(a_bad_channel_name_is_refused),
-        SITE_TEST(a_name_that_differs_only_in_case_is_refused),
-        SITE_TEST(a_domain_makes_another_channel_with_the_same_settings),
-        SITE_TEST(looking_at_a_channel_does_not_create_it),
+        EVERY_SITE_TEST(a_bad_channel_name_is_refused),
+        EVERY_SITE_TEST(a_name_that_differs_only_in_case_is_refused),
+        EVERY_SITE_TEST(a_domain_makes_another_channel_with_the_same_settings),
+        EVERY_SITE_TEST(looking_at_a_channel_does_not_create_it),
         SITE_TEST(destroying_a_channel_is_final),
-        SITE_TEST(the_name_of_a_destroyed_channel_starts_afresh),
+        EVERY_SITE_TEST(the_name_of_a_destroyed_channel_starts_afresh),
     };
     return RUN_TESTS(tests);
 }

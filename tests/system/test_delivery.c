@@ -190,16 +190,16 @@ static void closing_a_client_flushes_its_suppliers(site *s) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(a_consumer_that_opens_first_gets_every_event),
-        SITE_TEST(a_consumer_that_opens_after_the_supplier_gets_every_event),
-        SITE_TEST(a_lone_event_arrives_without_a_flush),
-        SITE_TEST(nothing_is_owed_before_ready),
-        SITE_TEST(an_event_published_right_after_ready_is_never_missed),
-        SITE_TEST(threads_that_share_a_supplier_each_keep_their_order),
-        SITE_TEST(five_suppliers_reach_five_consumers),
-        SITE_TEST(events_sent_during_a_suspension_wait_for_the_resume),
-        SITE_TEST(suspending_also_holds_the_events_already_received),
-        SITE_TEST(closing_a_client_flushes_its_suppliers),
+        EVERY_SITE_TEST(a_consumer_that_opens_first_gets_every_event),
+        EVERY_SITE_TEST(a_consumer_that_opens_after_the_supplier_gets_every_event),
+        EVERY_SITE_TEST(a_lone_event_arrives_without_a_flush),
+        EVERY_SITE_TEST(nothing_is_owed_before_ready),
+        EVERY_SITE_TEST(an_event_published_right_after_ready_is_never_missed),
+        EVERY_SITE_TEST(threads_that_share_a_supplier_each_keep_their_order),
+        EVERY_SITE_TEST(five_suppliers_reach_five_consumers),
+        EVERY_SITE_TEST(events_sent_during_a_suspension_wait_for_the_resume),
+        EVERY_SITE_TEST(suspending_also_holds_the_events_already_received),
+        EVERY_SITE_TEST(closing_a_client_flushes_its_suppliers),
     };
     return RUN_TESTS(tests);
 }

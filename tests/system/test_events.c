@@ -301,15 +301,15 @@ static void a_body_that_cannot_be_unpacked_is_told_as_a_loss(site *s) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(an_event_carries_its_domain_name_header_and_data),
-        SITE_TEST(a_plain_event_has_the_default_domain_and_the_name_of_its_client),
+        EVERY_SITE_TEST(an_event_carries_its_domain_name_header_and_data),
+        EVERY_SITE_TEST(a_plain_event_has_the_default_domain_and_the_name_of_its_client),
         SITE_TEST(the_time_of_an_event_is_that_of_the_publish_call),
-        SITE_TEST(each_supplier_counts_each_type_from_one),
-        SITE_TEST(bad_options_publish_nothing),
-        SITE_TEST(the_largest_event_arrives_and_one_byte_more_is_refused),
-        SITE_TEST(a_message_nested_too_deep_is_refused),
-        SITE_TEST(an_encoded_body_nested_too_deep_is_refused),
-        SITE_TEST(a_body_that_cannot_be_unpacked_is_told_as_a_loss),
+        EVERY_SITE_TEST(each_supplier_counts_each_type_from_one),
+        EVERY_SITE_TEST(bad_options_publish_nothing),
+        EVERY_SITE_TEST(the_largest_event_arrives_and_one_byte_more_is_refused),
+        EVERY_SITE_TEST(a_message_nested_too_deep_is_refused),
+        EVERY_SITE_TEST(an_encoded_body_nested_too_deep_is_refused),
+        EVERY_SITE_TEST(a_body_that_cannot_be_unpacked_is_told_as_a_loss),
     };
     return RUN_TESTS(tests);
 }

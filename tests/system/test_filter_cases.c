@@ -106,8 +106,8 @@ static void every_corner_case_has_its_result_in_a_service(site *s) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(every_case_has_its_result_in_a_service),
-        SITE_TEST(every_corner_case_has_its_result_in_a_service),
+        EVERY_SITE_TEST(every_case_has_its_result_in_a_service),
+        EVERY_SITE_TEST(every_corner_case_has_its_result_in_a_service),
     };
     return RUN_TESTS(tests);
 }

@@ -203,17 +203,17 @@ static void a_failing_filter_is_counted_with_its_reason_and_warns_once(site *s) 
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(filters_are_alternatives_and_are_removed_by_id),
-        SITE_TEST(subscribing_again_replaces_the_filters),
-        SITE_TEST(a_filter_needs_a_subscription_and_applies_to_it_alone),
-        SITE_TEST(a_filter_does_not_reach_back_to_events_already_owed),
-        SITE_TEST(a_bad_filter_is_refused_with_its_column_and_changes_nothing),
+        EVERY_SITE_TEST(filters_are_alternatives_and_are_removed_by_id),
+        EVERY_SITE_TEST(subscribing_again_replaces_the_filters),
+        EVERY_SITE_TEST(a_filter_needs_a_subscription_and_applies_to_it_alone),
+        EVERY_SITE_TEST(a_filter_does_not_reach_back_to_events_already_owed),
+        EVERY_SITE_TEST(a_bad_filter_is_refused_with_its_column_and_changes_nothing),
         SITE_TEST(filters_and_their_ids_survive_a_restart),
         SITE_TEST(filters_survive_a_restart_under_a_suspended_consumer),
         SITE_TEST(filters_changed_during_an_outage_apply_to_its_events),
-        SITE_TEST(a_filter_added_before_its_type_is_known_works_once_it_is),
-        SITE_TEST(each_supplier_s_events_are_read_by_its_own_version_of_the_type),
-        SITE_TEST(a_failing_filter_is_counted_with_its_reason_and_warns_once),
+        EVERY_SITE_TEST(a_filter_added_before_its_type_is_known_works_once_it_is),
+        EVERY_SITE_TEST(each_supplier_s_events_are_read_by_its_own_version_of_the_type),
+        EVERY_SITE_TEST(a_failing_filter_is_counted_with_its_reason_and_warns_once),
     };
     return RUN_TESTS(tests);
 }

@@ -265,15 +265,15 @@ static void closing_gives_up_on_a_stuck_handler_in_time(site *s) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(a_sleeping_handler_draws_a_warning_and_delays_no_other_consumer),
-        SITE_TEST(a_type_can_have_its_own_process_time),
-        SITE_TEST(subscribing_while_holding_the_lock_that_a_handler_wants_does_not_hang),
-        SITE_TEST(a_handler_can_unsubscribe_itself_while_other_types_go_on),
-        SITE_TEST(a_handler_can_close_its_consumer_while_others_go_on),
-        SITE_TEST(a_handler_can_close_its_client),
-        SITE_TEST(a_handler_can_open_a_supplier_and_publish),
-        SITE_TEST(a_handler_may_not_wait_for_itself),
-        SITE_TEST(closing_gives_up_on_a_stuck_handler_in_time),
+        EVERY_SITE_TEST(a_sleeping_handler_draws_a_warning_and_delays_no_other_consumer),
+        EVERY_SITE_TEST(a_type_can_have_its_own_process_time),
+        EVERY_SITE_TEST(subscribing_while_holding_the_lock_that_a_handler_wants_does_not_hang),
+        EVERY_SITE_TEST(a_handler_can_unsubscribe_itself_while_other_types_go_on),
+        EVERY_SITE_TEST(a_handler_can_close_its_consumer_while_others_go_on),
+        EVERY_SITE_TEST(a_handler_can_close_its_client),
+        EVERY_SITE_TEST(a_handler_can_open_a_supplier_and_publish),
+        EVERY_SITE_TEST(a_handler_may_not_wait_for_itself),
+        EVERY_SITE_TEST(closing_gives_up_on_a_stuck_handler_in_time),
     };
     return RUN_TESTS(tests);
 }

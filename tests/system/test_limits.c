@@ -216,23 +216,23 @@ static void without_a_callback_a_discard_is_logged(site *s) {
 int main(int argc, char **argv) {
     if (argc > 1) return peer_main(argv);
     const struct CMUnitTest tests[] = {
-        SITE_TEST(any_order_keeps_the_newest),
-        SITE_TEST(fifo_order_keeps_the_newest),
-        SITE_TEST(lifo_order_keeps_the_oldest),
-        SITE_TEST(priority_order_keeps_the_most_urgent),
-        SITE_TEST(deadline_order_keeps_those_that_last_longest),
-        SITE_TEST(events_in_flight_count_towards_the_limit_and_take_half_of_it),
-        SITE_TEST(a_consumer_s_own_limit_and_policy_affect_it_alone),
+        EVERY_SITE_TEST(any_order_keeps_the_newest),
+        EVERY_SITE_TEST(fifo_order_keeps_the_newest),
+        EVERY_SITE_TEST(lifo_order_keeps_the_oldest),
+        EVERY_SITE_TEST(priority_order_keeps_the_most_urgent),
+        EVERY_SITE_TEST(deadline_order_keeps_those_that_last_longest),
+        EVERY_SITE_TEST(events_in_flight_count_towards_the_limit_and_take_half_of_it),
+        EVERY_SITE_TEST(a_consumer_s_own_limit_and_policy_affect_it_alone),
         SITE_TEST(a_consumer_s_own_limit_takes_the_channel_s_policy_and_survives_a_restart),
-        SITE_TEST(a_consumer_cannot_raise_the_channel_s_limit),
-        SITE_TEST(an_unknown_discard_policy_is_refused),
-        SITE_TEST(what_a_full_channel_does_not_take_is_reported_as_refused),
-        SITE_TEST(a_supplier_that_was_held_back_goes_on_when_there_is_room),
-        SITE_TEST(a_full_channel_that_rejects_nothing_discards_instead),
-        SITE_TEST(the_error_of_a_full_channel_names_the_consumer_and_the_limit),
+        EVERY_SITE_TEST(a_consumer_cannot_raise_the_channel_s_limit),
+        EVERY_SITE_TEST(an_unknown_discard_policy_is_refused),
+        EVERY_SITE_TEST(what_a_full_channel_does_not_take_is_reported_as_refused),
+        EVERY_SITE_TEST(a_supplier_that_was_held_back_goes_on_when_there_is_room),
+        EVERY_SITE_TEST(a_full_channel_that_rejects_nothing_discards_instead),
+        EVERY_SITE_TEST(the_error_of_a_full_channel_names_the_consumer_and_the_limit),
         SITE_TEST(a_frozen_consumer_s_place_is_freed_at_the_client_timeout),
-        SITE_TEST(every_reason_for_a_loss_is_told_and_the_counts_add_up),
-        SITE_TEST(without_a_callback_a_discard_is_logged),
+        EVERY_SITE_TEST(every_reason_for_a_loss_is_told_and_the_counts_add_up),
+        EVERY_SITE_TEST(without_a_callback_a_discard_is_logged),
     };
     return RUN_TESTS(tests);
 }

@@ -166,16 +166,16 @@ static void an_unknown_consumer_or_channel_is_not_found(site *s) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(a_purge_discards_every_consumer_s_backlog_and_nothing_later),
-        SITE_TEST(a_purge_reaches_the_events_already_in_the_client),
-        SITE_TEST(a_purge_empties_the_client_of_a_suspended_consumer),
-        SITE_TEST(a_purge_lets_a_held_back_supplier_go_on),
-        SITE_TEST(an_operator_suspends_and_resumes_a_consumer_by_name),
+        EVERY_SITE_TEST(a_purge_discards_every_consumer_s_backlog_and_nothing_later),
+        EVERY_SITE_TEST(a_purge_reaches_the_events_already_in_the_client),
+        EVERY_SITE_TEST(a_purge_empties_the_client_of_a_suspended_consumer),
+        EVERY_SITE_TEST(a_purge_lets_a_held_back_supplier_go_on),
+        EVERY_SITE_TEST(an_operator_suspends_and_resumes_a_consumer_by_name),
         SITE_TEST(an_operator_s_suspension_survives_a_restart_and_a_new_subscription),
-        SITE_TEST(the_operator_and_the_program_set_the_same_switch),
-        SITE_TEST(namesakes_are_told_apart_by_id),
+        EVERY_SITE_TEST(the_operator_and_the_program_set_the_same_switch),
+        EVERY_SITE_TEST(namesakes_are_told_apart_by_id),
         SITE_TEST(a_kicked_consumer_is_told_and_stays_away),
-        SITE_TEST(an_unknown_consumer_or_channel_is_not_found),
+        EVERY_SITE_TEST(an_unknown_consumer_or_channel_is_not_found),
     };
     return RUN_TESTS(tests);
 }

@@ -181,21 +181,21 @@ static void extreme_times_do_not_wrap_around(site *s) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(priority_order_sends_the_highest_first_and_ties_by_arrival),
-        SITE_TEST(deadline_order_sends_the_soonest_first_and_the_timeless_last),
-        SITE_TEST(priorities_change_nothing_without_an_order_policy),
-        SITE_TEST(an_urgent_event_waits_behind_at_most_sixteen),
-        SITE_TEST(an_event_with_a_deadline_waits_behind_at_most_sixteen),
-        SITE_TEST(with_a_prefetch_of_one_an_urgent_event_is_next),
-        SITE_TEST(an_event_expires_in_the_service_unless_it_sets_its_own_timeout),
-        SITE_TEST(an_event_that_expires_while_it_waits_in_the_client_is_not_handled),
-        SITE_TEST(an_event_is_not_delivered_before_its_start_time_and_holds_up_no_other),
-        SITE_TEST(a_delayed_event_is_handled_after_a_later_one),
-        SITE_TEST(an_event_expires_at_its_stop_time),
-        SITE_TEST(an_event_that_expires_before_its_start_is_never_handled),
+        EVERY_SITE_TEST(priority_order_sends_the_highest_first_and_ties_by_arrival),
+        EVERY_SITE_TEST(deadline_order_sends_the_soonest_first_and_the_timeless_last),
+        EVERY_SITE_TEST(priorities_change_nothing_without_an_order_policy),
+        EVERY_SITE_TEST(an_urgent_event_waits_behind_at_most_sixteen),
+        EVERY_SITE_TEST(an_event_with_a_deadline_waits_behind_at_most_sixteen),
+        EVERY_SITE_TEST(with_a_prefetch_of_one_an_urgent_event_is_next),
+        EVERY_SITE_TEST(an_event_expires_in_the_service_unless_it_sets_its_own_timeout),
+        EVERY_SITE_TEST(an_event_that_expires_while_it_waits_in_the_client_is_not_handled),
+        EVERY_SITE_TEST(an_event_is_not_delivered_before_its_start_time_and_holds_up_no_other),
+        EVERY_SITE_TEST(a_delayed_event_is_handled_after_a_later_one),
+        EVERY_SITE_TEST(an_event_expires_at_its_stop_time),
+        EVERY_SITE_TEST(an_event_that_expires_before_its_start_is_never_handled),
         SITE_TEST(start_and_stop_times_are_refused_where_they_are_not_supported),
-        SITE_TEST(a_bad_header_value_is_refused_naming_its_key),
-        SITE_TEST(extreme_times_do_not_wrap_around),
+        EVERY_SITE_TEST(a_bad_header_value_is_refused_naming_its_key),
+        EVERY_SITE_TEST(extreme_times_do_not_wrap_around),
     };
     return RUN_TESTS(tests);
 }

@@ -172,8 +172,8 @@ static void the_operator_s_commands_do_what_the_page_says(site *s) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(the_examples_handle_and_lose_what_the_page_says),
-        SITE_TEST(the_examples_of_batches_make_the_calls_that_the_page_says),
+        EVERY_SITE_TEST(the_examples_handle_and_lose_what_the_page_says),
+        EVERY_SITE_TEST(the_examples_of_batches_make_the_calls_that_the_page_says),
         SITE_TEST(the_operator_s_commands_do_what_the_page_says),
     };
     return RUN_TESTS(tests);

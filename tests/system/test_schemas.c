@@ -127,12 +127,12 @@ static void a_channel_lists_its_schemas_after_their_suppliers_have_left(site *s)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(a_supplier_that_clashes_with_a_consumer_is_refused_naming_the_field),
-        SITE_TEST(a_consumer_that_clashes_with_a_supplier_keeps_its_subscription),
-        SITE_TEST(a_clash_between_suppliers_ends_when_the_first_leaves),
+        EVERY_SITE_TEST(a_supplier_that_clashes_with_a_consumer_is_refused_naming_the_field),
+        EVERY_SITE_TEST(a_consumer_that_clashes_with_a_supplier_keeps_its_subscription),
+        EVERY_SITE_TEST(a_clash_between_suppliers_ends_when_the_first_leaves),
         SITE_TEST(events_buffered_in_an_outage_are_refused_if_their_schema_then_clashes),
-        SITE_TEST(versions_with_added_and_removed_fields_work_together),
-        SITE_TEST(a_channel_lists_its_schemas_after_their_suppliers_have_left),
+        EVERY_SITE_TEST(versions_with_added_and_removed_fields_work_together),
+        EVERY_SITE_TEST(a_channel_lists_its_schemas_after_their_suppliers_have_left),
     };
     return RUN_TESTS(tests);
 }

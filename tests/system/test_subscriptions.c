@@ -239,16 +239,16 @@ static void the_release_waits_for_the_handler_under_way(site *s) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(each_type_goes_to_its_handler_and_others_stay_in_the_service),
-        SITE_TEST(the_catch_all_gets_what_has_no_handler_until_it_is_removed),
-        SITE_TEST(subscribing_again_replaces_the_handler_unless_it_fails),
-        SITE_TEST(a_subscription_is_owed_only_what_comes_after_it),
-        SITE_TEST(removing_an_unknown_subscription_is_an_error),
-        SITE_TEST(a_wildcard_covers_the_types_that_it_matches),
-        SITE_TEST(a_subscription_to_a_domain_gets_that_domain_alone),
-        SITE_TEST(an_event_goes_to_the_most_specific_subscription_alone),
-        SITE_TEST(a_subscription_is_released_once_however_it_ends),
-        SITE_TEST(the_release_waits_for_the_handler_under_way),
+        EVERY_SITE_TEST(each_type_goes_to_its_handler_and_others_stay_in_the_service),
+        EVERY_SITE_TEST(the_catch_all_gets_what_has_no_handler_until_it_is_removed),
+        EVERY_SITE_TEST(subscribing_again_replaces_the_handler_unless_it_fails),
+        EVERY_SITE_TEST(a_subscription_is_owed_only_what_comes_after_it),
+        EVERY_SITE_TEST(removing_an_unknown_subscription_is_an_error),
+        EVERY_SITE_TEST(a_wildcard_covers_the_types_that_it_matches),
+        EVERY_SITE_TEST(a_subscription_to_a_domain_gets_that_domain_alone),
+        EVERY_SITE_TEST(an_event_goes_to_the_most_specific_subscription_alone),
+        EVERY_SITE_TEST(a_subscription_is_released_once_however_it_ends),
+        EVERY_SITE_TEST(the_release_waits_for_the_handler_under_way),
     };
     return RUN_TESTS(tests);
 }
