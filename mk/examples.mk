@@ -7,9 +7,6 @@ EXAMPLES := $(FRIDGE) $(SINGLE_FILE)
 $(FRIDGE): $(BUILD)/examples/fridge-%: examples/fridge/%.c examples/fridge/channel.h
 $(SINGLE_FILE): $(BUILD)/%: %.c
 
-EXAMPLES += $(BUILD)/examples/realtime
-$(BUILD)/examples/realtime: examples/realtime.c
-
 $(EXAMPLES): $(call generated,schemas/fridge.proto) $(LIBNCS) $(PUBLIC_HEADERS)
 	$(call link_program,$(WARNINGS) -I$(BUILD)/include -isystem $(BUILD)/gen/schemas \
 	    $(PACKAGE_INCLUDES) $(CPPFLAGS) $(filter %.c,$^) $(USE_LIBNCS))

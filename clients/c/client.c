@@ -7,6 +7,7 @@
 #include "base/name.h"
 #include "base/units.h"
 #include "clients/c/attachment.h"
+#include "clients/c/conduit.h"
 #include "clients/c/notifier.h"
 #include "clients/c/pump.h"
 #include "clients/c/uplink.h"
@@ -133,7 +134,6 @@ static ncs_status configure(ncs_client *self, const char *naming, const ncs_clie
     const char *name = options.name ? options.name : program_invocation_short_name;
     if (!options.name && name_check_label("", name)) name = "unnamed";
     status = name_check_label("client name", name);
-    if (!status) status = endpoint_check(naming, false);
     if (status) return status;
     if (options.idle_ms < 0 || options.check_interval_ms < 0)
         return fail(NCS_INVALID, "idle_ms and check_interval_ms may not be negative");
@@ -151,7 +151,9 @@ static ncs_status configure(ncs_client *self, const char *naming, const ncs_clie
     if (!self->log.least) self->log.least = NCS_LOG_INFO;
     self->naming = strdup(naming);
     self->name = strdup(name);
-    return self->naming && self->name ? NCS_OK : fail_memory();
+    if (!self->naming || !self->name) return fail_memory();
+    self->transport = endpoint_is_local(naming) ? &local_transport : &remote_transport;
+    return self->transport->join(self, &options);
 }
 
 static ncs_status greet_naming(ncs_client *self) {
@@ -186,6 +188,10 @@ static void stop(ncs_client *self) {
     self->closing = true;
     notifier_stop(self, &patience);
     pump_stop(self);
+    /* Now, and not with the client's memory, which a handler that is still running may keep. */
+    pthread_mutex_unlock(&self->lock);
+    if (self->transport) self->transport->leave(self);
+    pthread_mutex_lock(&self->lock);
 }
 
 ncs_status ncs_client_open(const char *naming, const ncs_client_options *options,

@@ -16,6 +16,7 @@
 #include "clients/c/threads.h"
 
 typedef struct attachment attachment;
+typedef struct transport transport;
 
 /* A thread of the library. It holds a reference to the client while it runs. */
 typedef struct worker {
@@ -37,7 +38,8 @@ struct ncs_client {
     int64_t idle, check_interval;
     logger log; /* for use without the lock; with it, use client_log */
 
-    void *context;
+    const transport *transport;
+    void *context; /* the transport's */
     list uplinks;
     uint32_t last_request, last_handle;
     table attachments; /* by handle */

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "transport/socket.h"
 
 /* Set before any thread starts. */
 static const char *speaker = "ncs";
@@ -41,6 +42,8 @@ static void command_log(ncs_log_level level, const char *message, void *user) {
 }
 
 ncs_status command_connect(const char *naming, int64_t wait, ncs_client **client) {
+    /* The library would accept it, and the command would then be alone with its channels. */
+    if (naming && endpoint_is_local(naming)) return endpoint_check(naming, false);
     ncs_client_options options = {
         .size = sizeof options,
         .wait_ms = command_milliseconds(wait),

@@ -110,6 +110,23 @@ static void dispatching_takes_turns_between_channels(site *s) {
     drain_consumer(consumer);
 }
 
+static void local_and_remote_channels_mix(site *s) {
+    site_start(s);
+    ncs_poller *poller = *new_poller(s);
+    ncs_client **local = site_client_slot(s);
+    assert_ok(ncs_client_open("local:", NULL, local));
+    ncs_client *clients[] = {site_client(s, NULL), *local};
+    recorder *recorders[] = {recorder_new(s), recorder_new(s)};
+    for (int i = 0; i < 2; i++) {
+        join(poller, clients[i], "a", recorders[i]);
+        send_samples(open_supplier(clients[i], "a", NULL, NULL), 10 * i + 1, 10 * i + 5);
+    }
+    while (recorder_count(recorders[0]) + recorder_count(recorders[1]) < 10)
+        assert_ok(ncs_poller_dispatch(poller, PATIENCE_MS, NULL));
+    assert_samples(recorders[0], 1, 5);
+    assert_samples(recorders[1], 11, 15);
+}
+
 static void a_received_event_is_acknowledged_only_when_released(site *s) {
     site_start(s);
     ncs_client *client = site_client(s, NULL);
@@ -292,11 +309,12 @@ static void the_example_serves_both_channels(site *s) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(results_are_checked_by_position_or_by_channel),
+        EVERY_SITE_TEST(results_are_checked_by_position_or_by_channel),
+        SITE_TEST(local_and_remote_channels_mix),
         SITE_TEST(a_wait_lasts_its_timeout),
-        SITE_TEST(dispatching_takes_turns_between_channels),
-        SITE_TEST(a_received_event_is_acknowledged_only_when_released),
-        SITE_TEST(a_supplier_is_ready_while_it_has_room),
+        EVERY_SITE_TEST(dispatching_takes_turns_between_channels),
+        EVERY_SITE_TEST(a_received_event_is_acknowledged_only_when_released),
+        EVERY_SITE_TEST(a_supplier_is_ready_while_it_has_room),
         SITE_TEST(the_descriptor_is_readable_only_while_there_is_work),
         SITE_TEST(a_thread_or_a_signal_wakes_it),
         SITE_TEST(a_polled_consumer_survives_a_restart_and_is_told_of_the_gap),

@@ -260,11 +260,11 @@ static void the_example_serves_every_consumer(site *s) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(the_fair_cap_leaves_a_thread_for_the_last_user),
-        SITE_TEST(a_third_consumer_is_served_while_two_are_stuck_at_their_cap),
-        SITE_TEST(the_default_cap_keeps_order),
+        EVERY_SITE_TEST(a_third_consumer_is_served_while_two_are_stuck_at_their_cap),
+        EVERY_SITE_TEST(the_default_cap_keeps_order),
         SITE_TEST(a_thousand_consumers_need_no_threads_of_their_own),
         SITE_TEST(a_flood_gives_up_its_thread_after_one_event),
-        SITE_TEST(overlapping_handlers_acknowledge_nothing_past_one_that_runs),
+        EVERY_SITE_TEST(overlapping_handlers_acknowledge_nothing_past_one_that_runs),
         SITE_TEST(a_job_queue_is_capped_and_refuses_when_full),
         SITE_TEST(jobs_that_outlast_the_close_still_run),
         SITE_TEST(a_pooled_handler_can_close_its_consumer),
