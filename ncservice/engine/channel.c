@@ -180,7 +180,7 @@ void channel_reconfigure(channel *self) {
     LIST_EACH (each, &self->roles[ROLE_CONSUMER], consumer, member.in_channel)
         consumer_retune(each);
     ledger_enforce(self);
-    shelf_age(self);
+    shelf_retune(self);
     if (!self->settings->keep_last) keep_last_clear(self);
     self->engine->room_was_made = true;
     Ncs__Response notice = NCS__RESPONSE__INIT;

@@ -59,6 +59,21 @@ void shelf_age(channel *home) {
     shelf_sweep_soon(home);
 }
 
+static int64_t new_period_end(const channel *home) {
+    return home->engine->now.utc +
+           MAX(home->settings->retention / PERIODS_PER_RETENTION, 10 * MILLISECOND);
+}
+
+void shelf_retune(channel *home) {
+    size_t count = 0;
+    period *all = periods_of(home, &count);
+    if (count && all[count - 1].end > new_period_end(home)) {
+        all[count - 1].end = new_period_end(home);
+        journal_mark_channel(home);
+    }
+    shelf_age(home);
+}
+
 static void on_period_over(timer *fired) {
     shelf_age(OWNER_OF(fired, channel, shelf.period_over));
 }
@@ -68,7 +83,7 @@ static bool retain(channel *home, uint64_t position) {
     size_t count = 0;
     const period *all = periods_of(home, &count);
     if (!retention || (count && now < all[count - 1].end)) return true;
-    period added = {position, now + MAX(retention / PERIODS_PER_RETENTION, 10 * MILLISECOND)};
+    period added = {position, new_period_end(home)};
     buffer_append(&home->shelf.periods, &added, sizeof added);
     bool appended = !home->shelf.periods.failed;
     home->shelf.periods.failed = false;

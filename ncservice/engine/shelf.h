@@ -57,6 +57,9 @@ uint64_t shelf_retained_from(const channel *home, int64_t since);
 /* Lets go of what Retention no longer holds. */
 void shelf_age(channel *home);
 
+/* The same after a reload. A shorter Retention also cuts short the period under way. */
+void shelf_retune(channel *home);
+
 /* For the archive. */
 void shelf_collect(channel *home, buffer *changes, bool lean);
 void shelf_written(channel *home, bool written);
