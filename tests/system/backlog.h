@@ -48,9 +48,10 @@ int64_t backlog_fill(site *s, const char *cause, int64_t most, ncs_supplier **su
 /* The size of the service's files. */
 int64_t backlog_disk_bytes(site *s);
 
-/* A size in the service's /proc status, such as "VmHWM", is under `limit` bytes. Sanitizers keep
- * freed memory, so under them nothing is checked. */
+/* A size in the service's /proc status, such as "VmHWM". */
 int64_t backlog_memory_bytes(site *s, const char *field);
+
+/* That size is under `limit`. Sanitizers keep freed memory, so under them nothing is checked. */
 void backlog_check_memory(site *s, const char *field, int64_t limit);
 
 #endif

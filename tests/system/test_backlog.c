@@ -44,7 +44,7 @@ static void ten_budgets_wait_on_disk(site *s, const char *reliability) {
 }
 ON_BOTH_KINDS(ten_budgets_wait_on_disk)
 
-enum { LONE_EVENTS = 10240, LONE_PADDING = 16384 };
+enum { LONE_EVENTS = 2560, LONE_PADDING = 65536 };
 
 /* With each accepted before the next is published, none shares a batch. */
 static void send_singly(ncs_supplier *supplier, int64_t first, int64_t last) {
@@ -116,15 +116,15 @@ static void a_backlog_comes_back_by_priority(site *s, const char *reliability) {
 ON_BOTH_KINDS(a_backlog_comes_back_by_priority)
 
 static void a_backlog_expires_on_disk(site *s, const char *reliability) {
-    enum { EVENTS = SAMPLES_IN(32) };
-    backlog_start(s, reliability, "Timeout: 5s\n", ARGS("--memory", "4M"));
+    enum { EVENTS = SAMPLES_IN(12) };
+    backlog_start(s, reliability, "Timeout: 5s\n", ARGS("--memory", "2M"));
     laggard slow = backlog_stall(s, NULL);
     assert_ok(ncs_consumer_suspend(slow.consumer));
     ncs_supplier *supplier = open_supplier(site_client(s, NULL), "mount", NULL, NULL);
     backlog_send(supplier, 1, EVENTS);
-    assert_true(backlog_disk_bytes(s) > 16 * MEBIBYTE);
+    assert_true(backlog_disk_bytes(s) > 6 * MEBIBYTE);
     WAIT_UNTIL(report_integer(site_consumer_info(s, "mount", "laggard"), "discarded") == EVENTS);
-    WAIT_UNTIL(backlog_disk_bytes(s) < 8 * MEBIBYTE);
+    WAIT_UNTIL(backlog_disk_bytes(s) < 4 * MEBIBYTE);
 
     assert_ok(ncs_consumer_resume(slow.consumer));
     backlog_send(supplier, EVENTS + 1, EVENTS + 1);

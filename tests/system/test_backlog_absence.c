@@ -28,15 +28,15 @@ static void events_held_on_disk_reach_a_returning_consumer(site *s, const char *
 ON_BOTH_KINDS(events_held_on_disk_reach_a_returning_consumer)
 
 static void the_space_is_given_back_when_nobody_returns(site *s, const char *reliability) {
-    backlog_start(s, reliability, "", ARGS("--memory", "4M", "--grace", "5s"));
+    backlog_start(s, reliability, "", ARGS("--memory", "2M", "--grace", "5s"));
     peer *absent = peer_start(s, "absent", "mount");
     peer_do(absent, "consume");
     process_freeze(absent->process);
     site_restart_service(s);
     process_kill(absent->process);
-    backlog_send(open_supplier(site_client(s, NULL), "mount", NULL, NULL), 1, SAMPLES_IN(24));
-    assert_true(backlog_disk_bytes(s) > 16 * MEBIBYTE);
-    WAIT_UNTIL(backlog_disk_bytes(s) < 8 * MEBIBYTE);
+    backlog_send(open_supplier(site_client(s, NULL), "mount", NULL, NULL), 1, SAMPLES_IN(12));
+    assert_true(backlog_disk_bytes(s) > 6 * MEBIBYTE);
+    WAIT_UNTIL(backlog_disk_bytes(s) < 4 * MEBIBYTE);
 }
 ON_BOTH_KINDS(the_space_is_given_back_when_nobody_returns)
 

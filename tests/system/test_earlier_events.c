@@ -98,14 +98,19 @@ static void handled_events_are_replayed_only_to_those_who_ask(site *s) {
 }
 
 static void retention_lets_go_of_all_but_what_is_owed(site *s) {
-    backlog_start(s, PERSISTENT_YAML, "Retention: 3s\n", SMALL_MEMORY);
+    backlog_start(s, PERSISTENT_YAML, "Retention: 1h\n", SMALL_MEMORY);
     laggard slow = backlog_stall(s, "$number <= 3");
     ncs_supplier *supplier = open_encoder(s);
     backlog_send(supplier, 1, HISTORY);
-    int64_t accepted = now_ms();
     assert_true(backlog_disk_bytes(s) > 12 * MEBIBYTE);
-    WAIT_UNTIL(backlog_disk_bytes(s) < 4 * MEBIBYTE && now_ms() > accepted + 3100);
+    site_configure(s, "mount", PERSISTENT_YAML "Retention: 2s\n");
+    process_signal(s->service, SIGHUP);
+    process_await_err(s->service, "reloaded");
+    WAIT_UNTIL(backlog_disk_bytes(s) < 4 * MEBIBYTE);
 
+    /* Once the newest has gone, all have. */
+    const char *newest = site_format(s, "$number == %d", HISTORY);
+    WAIT_UNTIL(!*handled(s, join(s, NCS_FROM_START, 0, newest)));
     joiner late = join(s, NCS_FROM_START, 0, NULL);
     send_samples(supplier, 9001, 9002);
     assert_string_equal(handled(s, late), "9001-9002");
