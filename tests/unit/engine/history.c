@@ -45,6 +45,8 @@ static void owe_last(const history *self, place *joiner, sim_type type) {
         if (past->event.type != type || found[past->supplier]) continue;
         found[past->supplier] = is_accepted(self, number);
         if (wants(joiner, &past->event)) joiner->fates[number].debt = PERHAPS_OWED;
+        /* Repeats that a crash finds unstored are made again, for the wishes that hold then. */
+        joiner->fates[number].replayed = self->persistent && self->failures;
         candidates++;
         last = number;
     }
@@ -129,8 +131,10 @@ void history_note_safe(history *self, const storage_row *row) {
     }
     if (row->key.kind != STORAGE_BATCH || !row->payload) return;
     assert_int_equal(batch_scan(row->payload, &map), NCS_OK);
-    for (uint32_t i = 0; i < map.header.count; i++)
-        self->events[get32(batch_record(row->payload, &map, i).body)].safe = true;
+    for (uint32_t i = 0; i < map.header.count; i++) {
+        event_record event = batch_record(row->payload, &map, i);
+        if (event.body_size >= sizeof(uint32_t)) self->events[get32(event.body)].safe = true;
+    }
 }
 
 static const char *fault_in(const history *self, const place *own, const sim_arrival *arrival) {

@@ -47,7 +47,7 @@ typedef struct place {
 } place;
 
 typedef struct history {
-    bool persistent, in_order;
+    bool persistent, in_order, failures;
     bool limited; /* some limit has been in force, so any event may be discarded */
     uint32_t published;
     uint64_t safely_accepted;

@@ -17,7 +17,7 @@ static struct run {
     int joins;
     /* What holds for the whole run. */
     const char *reliability, *order;
-    bool keeps_members, keep_last, timeouts, start_times, limits, pacing, failures, crashes, purges;
+    bool keeps_members, keep_last, timeouts, start_times, limits, pacing, crashes, purges;
     int retention;
 } run;
 
@@ -87,7 +87,7 @@ static void act_on_disk(void) {
         disk->slow = !disk->slow;
         note("the %s disk is %s\n", name, disk->slow ? "slow" : "quick");
         rig_run();
-    } else if (run.failures && one_in(4)) {
+    } else if (run.past.failures && one_in(4)) {
         disk->failing = (uint32_t)below(32);
         disk->applied = (uint32_t)below(32);
         note("the %s disk will fail %#x, applying %#x\n", name, disk->failing, disk->applied);
@@ -320,7 +320,7 @@ static void choose_features(void) {
     run.start_times = one_in(4);
     run.limits = one_in(4);
     run.pacing = one_in(5);
-    run.failures = one_in(2);
+    run.past.failures = one_in(2);
     run.crashes = !one_in(3);
     run.purges = one_in(3);
     if (run.past.persistent && one_in(2)) run.retention = one_in(3) ? 300 : LONG_RETENTION;
