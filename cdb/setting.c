@@ -63,7 +63,7 @@ const setting channel_keys[] = {
     {"MaxProcessTime", SETTING_DURATION, ENFORCED, AT(max_process_time), .bare_unit = SECOND},
     {"IntegrationLogs", SETTING_BOOLEAN, ENFORCED, AT(integration_logs), .choices = booleans},
     {"Events", SETTING_EVENTS, .enforced = ENFORCED},
-    {"Groups", SETTING_GROUPS, .enforced = REFUSED},
+    {"Groups", SETTING_GROUPS, .enforced = ENFORCED},
     {0},
 };
 

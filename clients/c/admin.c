@@ -105,6 +105,44 @@ ncs_status ncs_admin_kick(ncs_client *client, const char *channel, const char *c
     return order_consumer(client, channel, consumer, NCS__ADMIN__ACTION__KICK);
 }
 
+#define RUN_POLL_INTERVAL (10 * MILLISECOND)
+
+static ncs_status control_run(ncs_client *client, const char *channel, Ncs__Admin admin,
+                              int timeout_ms, char **json) {
+    Ncs__Response *answer = NULL;
+    waiter patience = waiter_start(client, timeout_ms);
+    ncs_status status = NCS_BUSY;
+    while ((status = ask_about(client, channel, &admin, &answer)) == NCS_BUSY) {
+        if (clock_steady() >= patience.deadline) return NCS_TIMEOUT;
+        waiter pause = patience;
+        pause.deadline = MIN(patience.deadline, clock_steady() + RUN_POLL_INTERVAL);
+        client_enter(client);
+        do status = client_wait(client, &pause);
+        while (!status);
+        client_leave(client);
+        if (status != NCS_TIMEOUT) return status;
+    }
+    if (!status && json && !(*json = strdup(answer->report->json))) status = fail_memory();
+    response_free(answer);
+    return status;
+}
+
+ncs_status ncs_run_start(ncs_client *client, const char *channel, int timeout_ms) {
+    REQUIRE(client);
+    return control_run(client, channel, action(NCS__ADMIN__ACTION__RUN_START), timeout_ms, NULL);
+}
+
+ncs_status ncs_run_stop(ncs_client *client, const char *channel, int timeout_ms) {
+    REQUIRE(client);
+    return control_run(client, channel, action(NCS__ADMIN__ACTION__RUN_STOP), timeout_ms, NULL);
+}
+
+ncs_status ncs_run_terminate(ncs_client *client, const char *channel, int timeout_ms, char **json) {
+    REQUIRE(client);
+    return control_run(client, channel, action(NCS__ADMIN__ACTION__RUN_TERMINATE), timeout_ms,
+                       json);
+}
+
 static int compare_types(const void *one, const void *other) {
     return strcmp(ncs_type_name(*(ncs_type *const *)one), ncs_type_name(*(ncs_type *const *)other));
 }

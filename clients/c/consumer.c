@@ -120,6 +120,7 @@ static void destroy(attachment *base) {
     origins_free(&self->origins);
     dispatch_free(self);
     free(self->durable);
+    free(self->group);
     pthread_cond_destroy(&self->letter_came);
 }
 
@@ -165,9 +166,14 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
         return fail(NCS_INVALID, "a consumer is in a pool or polled, not both");
     if (chosen.pool_cap && !chosen.pool) return fail(NCS_INVALID, "pool_cap needs a pool");
     if (chosen.durable && name_check_word("durable name", chosen.durable)) return NCS_INVALID;
+    if (chosen.group && name_check_word("group name", chosen.group)) return NCS_INVALID;
+    if (chosen.group && (chosen.durable || chosen.from))
+        return fail(NCS_INVALID,
+                    "a worker takes neither `durable` nor `from`: its group keeps the place");
     ncs_consumer *self = calloc(1, sizeof *self);
     if (self && chosen.durable) self->durable = strdup(chosen.durable);
-    if (!self || (chosen.durable && !self->durable)) {
+    if (self && chosen.group) self->group = strdup(chosen.group);
+    if (!self || (chosen.durable && !self->durable) || (chosen.group && !self->group)) {
         free(self);
         return fail_memory();
     }

@@ -35,7 +35,7 @@ enum { LOSS_REASONS = NCS_LOSS_DAMAGED + 1 };
 struct ncs_consumer {
     attachment base;
     ncs_consumer_options options; /* but for the names */
-    char *durable;
+    char *durable, *group;
 
     /* What it wants. */
     handlers *handlers;

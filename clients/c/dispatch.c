@@ -103,6 +103,8 @@ static void report_lost(stretch *work, const char *detail) {
     /* Under the lock, so that no acknowledgement has one of these counts without the other. */
     if (work->settled >= self->session_start) self->dropped[work->lost_reason] += work->lost;
     settle(work, work->lost);
+    if (!detail && work->lost_reason == NCS_LOSS_UNREADABLE)
+        detail = "this worker has no handler for a type that its group takes";
     letters_tell_loss(self, work->lost_reason, work->lost, detail);
     pthread_mutex_unlock(lock_of(work));
     work->lost = 0;
@@ -137,7 +139,7 @@ static void update_route(const stretch *work, route *way) {
     if (way->handling && way->handling->max_batch)
         way->max_batch = MIN(way->max_batch, way->handling->max_batch);
     way->logged = settings->integration_logs;
-    way->reorders = settings->reorders;
+    way->reorders = settings->reorders || work->consumer->group;
     pthread_mutex_unlock(lock_of(work));
 }
 
@@ -184,7 +186,9 @@ static bool take_event(stretch *work, const letter *delivery, origin *from, ncs_
     else if (delivery->expires != NEVER && clock_steady() >= delivery->expires)
         doom = NCS_LOSS_EXPIRED;
     /* No handler means that the subscription was removed after the event was sent. */
-    bool skipped = !way->handling || is_repeat(from, way, sequence);
+    bool skipped = is_repeat(from, way, sequence) || (!way->handling && !work->consumer->group);
+    /* A worker's, though, was a job that nobody else will now do. */
+    if (!way->handling && !doom) doom = NCS_LOSS_UNREADABLE;
     if (work->gathered &&
         (skipped || doom || way->handling != work->consumer->gathering->events->route->handling)) {
         hand_over(work);

@@ -74,7 +74,16 @@ static bool is_introduction(const letter *one) {
     return one->kind == LETTER_NOTICE && one->notice->body_case == NCS__RESPONSE__BODY_SOURCE;
 }
 
+static void tell_run(const ncs_consumer *self, ncs_run run) {
+    const attachment *base = &self->base;
+    if (!self->options.on_run) return;
+    pthread_mutex_unlock(&base->client->lock);
+    self->options.on_run(run, base->channel, base->user);
+    pthread_mutex_lock(&base->client->lock);
+}
+
 static void open_notice(ncs_consumer *self, const Ncs__Response *sent) {
+    if (sent->body_case == NCS__RESPONSE__BODY_RUN) tell_run(self, (ncs_run)sent->run->signal);
     if (sent->body_case == NCS__RESPONSE__BODY_FORGET) origins_forget(&self->origins, sent->forget);
     if (sent->body_case == NCS__RESPONSE__BODY_SOURCE &&
         origins_introduce(&self->origins, sent->source))

@@ -150,7 +150,9 @@ ncs_status ncs_poller_is_ready_on(const ncs_poller *poller, const char *channel,
 static bool is_ready(attachment *subject) {
     if (!subject->kind->consumes) {
         const ncs_supplier *supplier = supplier_of(subject);
-        return subject->phase == PHASE_ENDED || supplier->outbox.bytes <= supplier->buffer_size / 2;
+        return subject->phase == PHASE_ENDED ||
+               (supplier->outbox.bytes <= supplier->buffer_size / 2 &&
+                (!*supplier->group || sending_has_worker(supplier)));
     }
     turn look = {.mode = TURN_PEEK};
     letters_take_turn(consumer_of(subject), &look);

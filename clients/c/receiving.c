@@ -171,6 +171,7 @@ ncs_status receiving_attach(attachment *base, Ncs__Attach *attach) {
     if (!state.interest) return fail_memory();
     state.received = self->received - self->session_start;
     state.ack = &ack;
+    if (self->group) state.group = self->group;
     if (self->durable) state.durable = self->durable;
     attach->role_case = NCS__ATTACH__ROLE_CONSUMER;
     attach->consumer = &state;

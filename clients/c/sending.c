@@ -78,6 +78,8 @@ void sending_offer(ncs_supplier *self, type_offer *one) {
 
 void sending_take_progress(ncs_supplier *self, const Ncs__Progress *progress) {
     self->credit = progress->credit;
+    self->worker_slots = progress->worker_slots;
+    attachment_stir(&self->base);
     free(self->waiting);
     self->waiting = *progress->waiting ? strdup(progress->waiting) : NULL;
     outbox_accept(&self->outbox, progress->accepted);
@@ -119,6 +121,7 @@ ncs_status sending_attach(attachment *base, Ncs__Attach *attach) {
     }
     attach->role_case = NCS__ATTACH__ROLE_SUPPLIER;
     attach->supplier = &state;
+    state.group = self->group;
     if (!status) status = attachment_send_attach(base, attach);
     free(state.offers);
     free(parts);

@@ -266,6 +266,23 @@ ncs_status ncs_supplier_finish(ncs_supplier *supplier, int timeout_ms) {
     return status;
 }
 
+ncs_status ncs_supplier_await_worker(ncs_supplier *supplier, int timeout_ms) {
+    REQUIRE(supplier);
+    if (!*supplier->group) return fail(NCS_INVALID, "the supplier was opened with no `group`");
+    attachment *base = &supplier->base;
+    attachment_enter(base);
+    waiter patience = waiter_start(base->client, timeout_ms);
+    ncs_status status = NCS_OK;
+    while (!status && !sending_has_worker(supplier))
+        status = base->phase == PHASE_ATTACHED ? client_wait(base->client, &patience)
+                                               : attachment_await(base, &patience);
+    if (status == NCS_TIMEOUT)
+        error_set("no worker of group \"%s\" on channel \"%s\" became ready %s", supplier->group,
+                  base->channel, ncs_last_error());
+    attachment_leave(base);
+    return status;
+}
+
 ncs_status ncs_supplier_get_stats(ncs_supplier *supplier, ncs_supplier_stats *stats) {
     REQUIRE(supplier);
     REQUIRE(stats);
@@ -326,8 +343,10 @@ ncs_status ncs_supplier_open(ncs_client *client, const char *channel,
     ncs_supplier_options chosen = {0};
     ncs_status status = options_read(&chosen, sizeof chosen, options);
     if (status) return status;
+    if (chosen.group && name_check_word("group name", chosen.group)) return NCS_INVALID;
     ncs_supplier *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
+    if (chosen.group) snprintf(self->group, sizeof self->group, "%s", chosen.group);
     supplier_init(self, client, &supplier_kind, &chosen);
     client_enter(client);
     status = attachment_open(&self->base, channel, chosen.name);

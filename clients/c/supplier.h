@@ -3,6 +3,7 @@
 #ifndef CLIENT_SUPPLIER_H
 #define CLIENT_SUPPLIER_H
 
+#include "base/name.h"
 #include "clients/c/attachment.h"
 #include "clients/c/offers.h"
 #include "clients/c/outbox.h"
@@ -12,6 +13,8 @@ struct ncs_supplier {
     ncs_fate_fn *on_fate;
     ncs_queued_fn *on_queued;
     size_t buffer_size;
+    char group[NAME_MAX_WORD + 1]; /* or "" */
+    uint64_t worker_slots;
     int timeout_ms;
 
     offers offers;
@@ -59,6 +62,12 @@ ncs_status supplier_await_progress(ncs_supplier *self, const waiter *patience);
  * range of numbers, or in the whole outbox. */
 void queued_tell(ncs_supplier *self, uint64_t first, uint64_t last);
 void queued_tell_outbox(ncs_supplier *self);
+
+/* Whether one more event would find a worker of its group at once. */
+static inline bool sending_has_worker(const ncs_supplier *self) {
+    uint64_t under_way = self->outbox.published + 1 - outbox_oldest(&self->outbox);
+    return self->base.phase == PHASE_ATTACHED && self->worker_slots > under_way;
+}
 
 /* Sends what the connection and the credit allow. */
 void sending_run(ncs_supplier *self);

@@ -44,6 +44,7 @@ static ncs_status find_consumer(const channel *subject, const char *wanted, cons
     size_t namesakes = 0;
     spelling nearest = {.word = wanted};
     LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel) {
+        if (each->group) continue;
         char number[24];
         snprintf(number, sizeof number, "%" PRIu64, each->member.number);
         if (strcmp(number, wanted) == 0) numbered = each;
@@ -99,6 +100,15 @@ static ncs_status act(connection *client, uint32_t id, const Ncs__Admin *admin) 
         status = find_consumer(subject, admin->consumer, &reader);
         if (!status) consumer_order(reader, admin->action == NCS__ADMIN__ACTION__SUSPEND);
         break;
+    case NCS__ADMIN__ACTION__RUN_START:
+        status = groups_signal(subject, RUN_START);
+        break;
+    case NCS__ADMIN__ACTION__RUN_STOP:
+        status = groups_signal(subject, RUN_STOP);
+        break;
+    case NCS__ADMIN__ACTION__RUN_TERMINATE:
+        status = groups_signal(subject, RUN_TERMINATE);
+        return status ? status : send_json(client, id, report_groups(subject));
     case NCS__ADMIN__ACTION__KICK:
         status = find_consumer(subject, admin->consumer, &reader);
         if (!status) kick(&reader->member);

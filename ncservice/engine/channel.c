@@ -89,6 +89,7 @@ ncs_status channel_create(engine *owner, const char *name, uint64_t id, channel 
     self->has_delayed = self->settings->start_time_supported;
     self->grace.fire = on_grace_over;
     list_init(&self->queues);
+    list_init(&self->groups);
     ledger_retune(self);
     for (int i = 0; i < ROLE_COUNT; i++) list_init(&self->roles[i]);
     const engine_host *host = &owner->host;
@@ -100,8 +101,10 @@ ncs_status channel_create(engine *owner, const char *name, uint64_t id, channel 
 
 ncs_status channel_open(engine *owner, const char *name, channel **opened) {
     ncs_status status = channel_find(owner, name, opened);
-    return status == NCS_NOT_FOUND ? channel_create(owner, name, ++owner->last_channel, opened)
-                                   : status;
+    if (status != NCS_NOT_FOUND) return status;
+    status = channel_create(owner, name, ++owner->last_channel, opened);
+    if (!status) groups_retune(*opened);
+    return status;
 }
 
 void channel_free(channel *self) {
@@ -184,6 +187,7 @@ void channel_reconfigure(channel *self) {
     ledger_enforce(self);
     shelf_retune(self);
     if (!self->settings->keep_last) keep_last_clear(self);
+    groups_retune(self);
     self->engine->room_was_made = true;
     Ncs__Response notice = NCS__RESPONSE__INIT;
     SET_RESPONSE(notice, settings, SETTINGS, channel_client_settings(self));
@@ -248,7 +252,7 @@ uint64_t channel_purge(channel *self) {
     keep_last_clear(self);
     if (self->held) discard_waiting(self->held, DISCARD_PURGED);
     LIST_EACH (each, &self->roles[ROLE_CONSUMER], consumer, member.in_channel)
-        count += consumer_purge(each);
+        if (!each->is_worker) count += consumer_purge(each);
     return count;
 }
 

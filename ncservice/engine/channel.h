@@ -27,7 +27,7 @@ struct channel {
     table sources; /* by identity */
     table types;   /* known_types, by name */
 
-    list queues;
+    list queues, groups;
     ledger ledger;
     /* Events before `committed` are accepted. Those from there to `position` are being stored. */
     uint64_t committed, position;

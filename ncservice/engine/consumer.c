@@ -30,6 +30,7 @@ static uint64_t lower_limit(uint64_t one, uint64_t other) {
 static uint64_t window_for(const consumer *self, const settings *values) {
     uint64_t limit = self->queue.limit, window = self->prefetch;
     if (!values->reject_new_events) limit = lower_limit(limit, (uint64_t)values->max_queue_length);
+    if (self->is_worker) return MAX(window, 1);
     if (!window &&
         (values->order_policy == POLICY_PRIORITY || values->order_policy == POLICY_DEADLINE))
         window = ORDERED_PREFETCH;
@@ -61,6 +62,8 @@ uint64_t consumer_purge(consumer *self) {
     uint64_t purged_before = self->purge_through - MIN(self->purge_through, self->queue.settled);
     uint64_t count = self->queue.pending - purged_before;
     discard_waiting(&self->queue, DISCARD_PURGED);
+    /* Workers finish the jobs that they hold. */
+    if (self->group) return count - self->queue.pending;
     self->purged_until = self->member.channel->committed;
     queue_changed(&self->queue);
     if (self->sent > self->queue.settled) self->purge_through = self->sent;
@@ -159,8 +162,11 @@ static ncs_status take_ack(consumer *self, const Ncs__Ack *ack) {
     }
     if (!fits) return fail(NCS_PROTOCOL, "an acknowledgement does not fit what was sent");
     delivery_settle(self, self->session_start + ack->settled);
-    for (int i = 0; i < DISCARD_REASONS; i++)
-        self->dropped[i] = self->dropped_before[i] + dropped[i];
+    for (int i = 0; i < DISCARD_REASONS; i++) {
+        uint64_t total = self->dropped_before[i] + dropped[i];
+        if (self->team) self->team->holder->dropped[i] += total - self->dropped[i];
+        self->dropped[i] = total;
+    }
     self->slow_handlers = ack->slow_handlers;
     /* Events that were in flight to it could not be discarded for anyone until now. */
     ledger_enforce(self->member.channel);
@@ -180,7 +186,7 @@ static void end_drain(consumer *self, drain *done, ncs_status status) {
 
 void consumer_answer_drains(consumer *self) {
     LIST_EACH (each, &self->drains, drain, in_consumer) {
-        if (each->position > queue_settled_position(&self->queue)) break;
+        if (each->position > queue_settled_position(consumer_supply(self))) break;
         news_send(self, true);
         end_drain(self, each, NCS_OK);
     }
@@ -224,8 +230,28 @@ static ncs_status resume(consumer *self, const Ncs__Attach *attach) {
     return NCS_OK;
 }
 
+static ncs_status attach_worker(consumer *self, const Ncs__Request *request) {
+    const Ncs__Attach *asked = request->attach;
+    channel *home = self->member.channel;
+    bool restarted = attach_follows_restart(home->engine, asked);
+    ncs_status status = group_join(self, asked->consumer->group);
+    if (!status) status = group_take_interest(self, asked->consumer->interest);
+    if (status) return status;
+    consumer *holder = self->team->holder;
+    if (home->held && restarted && !holder->has_attached)
+        status = match_held(&holder->queue, home->held);
+    if (status) return status;
+    holder->has_attached |= holder->queue.ready;
+    channel_enforce(home);
+    /* What a worker held when its connection broke went to the others, which is no gap. */
+    Ncs__Attached attached = NCS__ATTACHED__INIT;
+    attached.kept = !restarted || home->keeps_events;
+    return attach_confirm(&self->member, request, &attached);
+}
+
 static ncs_status attach(member *base, const Ncs__Request *request) {
     consumer *self = consumer_of(base);
+    if (*request->attach->consumer->group) return attach_worker(self, request);
     const queue *held = base->channel->held;
     ncs_status status = resume(self, request->attach);
     if (!status)
@@ -254,6 +280,7 @@ static void answer(const consumer *self, uint32_t id, ncs_status status) {
 }
 
 static void detach(consumer *self, uint32_t id) {
+    group_leave(self, true);
     if (!self->member.durable) {
         self->member.awaited = 0;
         answer(self, id, NCS_OK);
@@ -276,7 +303,9 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
         if (status) return status;
         break;
     case NCS__REQUEST__BODY_INTEREST:
-        status = consumer_take_interest(self, request->interest, true);
+        status = self->team ? group_take_interest(self, request->interest)
+                            : consumer_take_interest(self, request->interest, true);
+        if (self->team) self->team->holder->has_attached |= self->team->holder->queue.ready;
         if (!status) journal_await(self);
         break;
     case NCS__REQUEST__BODY_DRAIN:
@@ -297,6 +326,7 @@ static void disconnect(member *base) {
     consumer *self = consumer_of(base);
     LIST_EACH (each, &self->drains, drain, in_consumer)
         end_drain(self, each, fail(NCS_CLOSED, "the consumer has left its channel"));
+    group_leave(self, false);
     delivery_stop(self);
     news_reset(self);
     self->probed = false;
@@ -304,6 +334,7 @@ static void disconnect(member *base) {
 
 static void destroy(member *base) {
     consumer *self = consumer_of(base);
+    if (self->group) group_free(self->group);
     journal_forget(self);
     queue_destroy(&self->queue);
     blob_release(self->wishes);

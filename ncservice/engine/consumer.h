@@ -3,6 +3,7 @@
 #define ENGINE_CONSUMER_H
 
 #include "ncservice/engine/channel.h"
+#include "ncservice/engine/group.h"
 #include "ncservice/engine/queue.h"
 
 /* A request that is answered once the queue has settled up to a position. */
@@ -69,6 +70,12 @@ struct consumer {
     int64_t probed_at;
     uint64_t frames_at_probe;
 
+    group *group; /* whose queue it holds, or NULL */
+    bool is_worker;
+    group *team; /* that it works for, while it is connected */
+    list in_team, in_ready;
+    meter meter;
+
     list drains;
     size_t drain_count;
 };
@@ -77,6 +84,11 @@ extern const role consumer_role;
 
 static inline consumer *consumer_of(const member *base) {
     return OWNER_OF(base, consumer, member);
+}
+
+/* The queue that its events come from. */
+static inline queue *consumer_supply(const consumer *self) {
+    return self->team ? &self->team->holder->queue : (queue *)&self->queue;
 }
 
 /* With `may_replay`, becoming ready also gives it the earlier events that it asks for. */

@@ -99,7 +99,7 @@ static uint64_t in_flight(const consumer *reader) {
     return reader->sent - reader->queue.settled;
 }
 
-static uint64_t room(const consumer *reader) {
+uint64_t delivery_room(const consumer *reader) {
     if (!reader->member.connection || !reader->listening || member_is_awaiting(&reader->member) ||
         consumer_is_suspended(reader) || reader->flight_bytes >= window_bytes(reader))
         return 0;
@@ -114,7 +114,7 @@ static bool can_follow(const claim *last, const claim *next) {
 /* Moves into flight the claims that can travel together, with at most `*quota` events, and returns
  * the last of them. NULL when out of memory. */
 static claim *gather(consumer *reader, uint64_t *quota, span *spans, size_t *count) {
-    claim *last = NULL, *next = queue_next(&reader->queue);
+    claim *last = NULL, *next = queue_next(consumer_supply(reader));
     do {
         if (next->events.count > *quota) next = claim_split(next, (uint32_t)*quota);
         if (!next) break;
@@ -124,7 +124,7 @@ static claim *gather(consumer *reader, uint64_t *quota, span *spans, size_t *cou
         reader->sent += last->events.count;
         *quota -= last->events.count;
         spans[(*count)++] = last->events;
-        next = queue_next(&reader->queue);
+        next = queue_next(consumer_supply(reader));
     } while (*quota && can_follow(last, next));
     return last;
 }
@@ -141,14 +141,15 @@ static bool wants_ack(consumer *reader, uint32_t bytes) {
 }
 
 static uint32_t flags_for(consumer *reader, uint32_t bytes, uint64_t quota) {
-    if (reader->member.channel->settings->pacing_interval && quota && room(reader) &&
-        queue_next(&reader->queue))
+    if (reader->member.channel->settings->pacing_interval && quota && delivery_room(reader) &&
+        queue_next(consumer_supply(reader)))
         return DELIVERY_CONTINUES;
     return wants_ack(reader, bytes) ? DELIVERY_ACK_SOON : 0;
 }
 
-static bool may_be_repeat(const consumer *reader, const claim *sent) {
-    return sent->redelivered || (reader->inherited && claim_position(sent) < reader->doubt_until);
+static bool may_be_repeat(const claim *sent) {
+    const consumer *owner = sent->queue->consumer;
+    return sent->redelivered || (owner->inherited && claim_position(sent) < owner->doubt_until);
 }
 
 /* False when out of memory. What was gathered is then sent again on the next connection. */
@@ -164,10 +165,12 @@ static bool send_next(consumer *reader, uint64_t *quota) {
         last->window_bytes = (uint32_t)batch->size + DELIVERY_COST;
         last->copy_bytes = batch == last->entry->frame ? 0 : (uint32_t)batch->size;
         reader->flight_bytes += last->window_bytes;
+        if (reader->team)
+            group_note_sent(reader, batch->size - BATCH_HEADER_SIZE - RECORD_HEADER_SIZE);
         budget_charge(reader->member.channel, last->copy_bytes);
         delivery_header header = {
             .flags = flags_for(reader, last->window_bytes, *quota) |
-                     (may_be_repeat(reader, last) ? DELIVERY_REDELIVERED : 0),
+                     (may_be_repeat(last) ? DELIVERY_REDELIVERED : 0),
             .handle = reader->member.handle,
             .source = from->id,
             .floor = MIN(from->channel->keeps_events ? last->view->floor_stored : last->view->floor,
@@ -188,9 +191,14 @@ static bool send_next(consumer *reader, uint64_t *quota) {
 static bool send_events(consumer *reader, uint64_t quota) {
     /* The consumer hears of a loss before the events that follow it. */
     if (quota) news_send(reader, true);
-    while (quota && room(reader) && queue_next(&reader->queue))
+    while (quota && delivery_room(reader) && queue_next(consumer_supply(reader)))
         if (!send_next(reader, &quota)) return false;
     return true;
+}
+
+bool delivery_send_one(consumer *worker) {
+    uint64_t one = 1;
+    return send_next(worker, &one);
 }
 
 /* Pacing */
@@ -224,8 +232,8 @@ static bool send_paced(consumer *reader, const settings *values) {
     else if (!timer_is_set(&reader->pace) || due < reader->pace.at) /* a reload shortened it */
         timer_set(&owner->timers, &reader->pace, due);
     /* A batch waits for the window to take all of it, rather than going in pieces. */
-    for (uint64_t batch;
-         (batch = MIN(MIN(reader->released, size), reader->window)) && batch <= room(reader);) {
+    for (uint64_t batch; (batch = MIN(MIN(reader->released, size), reader->window)) &&
+                         batch <= delivery_room(reader);) {
         uint64_t before = reader->sent;
         if (!send_events(reader, batch)) return false;
         reader->released -= reader->sent - before;
@@ -237,10 +245,20 @@ static bool send_paced(consumer *reader, const settings *values) {
 /* Reading waits for a good part of the window, so that what is read can be sent at once. */
 static void read_ahead(consumer *reader) {
     uint64_t bytes = window_bytes(reader) - MIN(reader->flight_bytes, window_bytes(reader));
-    reading_run(&reader->queue, room(reader), bytes >= ack_every_bytes(reader) ? bytes : 0);
+    reading_run(&reader->queue, delivery_room(reader),
+                bytes >= ack_every_bytes(reader) ? bytes : 0);
 }
 
 void delivery_run(consumer *reader) {
+    if (reader->group) {
+        group_run(reader->group);
+        return;
+    }
+    if (reader->team) {
+        news_send(reader, false);
+        group_review_worker(reader);
+        return;
+    }
     if (!reader->member.connection) {
         read_ahead(reader);
         return;
@@ -248,7 +266,7 @@ void delivery_run(consumer *reader) {
     const settings *values = reader->member.channel->settings;
     bool sent = values->pacing_interval
                     ? send_paced(reader, values)
-                    : send_events(reader, MIN(reader->queue.sendable, room(reader)));
+                    : send_events(reader, MIN(reader->queue.sendable, delivery_room(reader)));
     if (!sent) return;
     read_ahead(reader);
     news_send(reader, false);
@@ -269,6 +287,7 @@ void delivery_settle(consumer *reader, uint64_t total) {
         uint32_t count = (uint32_t)MIN(total - reader->queue.settled, each->events.count);
         if (!count) break;
         if (count == each->events.count) land(reader, each);
+        if (reader->team) group_note_settled(reader, count);
         claim_settle(each, count);
     }
 }

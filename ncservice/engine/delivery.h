@@ -6,6 +6,12 @@
 
 void delivery_init(consumer *reader);
 
+/* How many more events it can take now. */
+uint64_t delivery_room(const consumer *reader);
+
+/* Sends a worker its group's next event. False when out of memory. */
+bool delivery_send_one(consumer *worker);
+
 /* Sends all that the consumer can take now. */
 void delivery_run(consumer *reader);
 

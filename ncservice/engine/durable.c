@@ -45,7 +45,8 @@ ncs_status durable_claim(channel *home, const Ncs__Attach *attach, member **hold
             home->name);
     *holder = NULL;
     LIST_EACH (each, &home->roles[ROLE_CONSUMER], member, in_channel)
-        if (each->durable && strcmp(each->durable, name) == 0) *holder = each;
+        if (each->durable && !consumer_of(each)->group && strcmp(each->durable, name) == 0)
+            *holder = each;
     if (!*holder) return NCS_OK;
     /* It had the name once, so it was replaced. This holds across restarts too. */
     if (attach->session)

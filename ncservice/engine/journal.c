@@ -24,6 +24,7 @@ typedef struct amendment {
 
 bool journal_keeps(const consumer *reader) {
     const channel *home = reader->member.channel;
+    if (reader->is_worker) return false;
     return home->keeps_events || (home->keeps_members && reader->member.durable);
 }
 
@@ -182,6 +183,9 @@ static void put_consumer(consumer *reader, buffer *changes, bool lean) {
         record.host = base->host;
         record.pid = base->pid;
         if (base->durable) record.durable = base->durable;
+        record.group = reader->group != NULL;
+        record.stopped = reader->group && reader->group->stopped;
+        record.stop_untold = reader->group && reader->group->stop_untold;
         if (reader->wishes)
             record.interest = WIRE_BYTES(reader->wishes->data, reader->wishes->size);
         changes_put(changes, key, &record.base, NULL);
@@ -194,7 +198,8 @@ static void put_consumer(consumer *reader, buffer *changes, bool lean) {
     progress.holes = (uint64_t *)(void *)reader->queue.holes.data;
     progress.n_holes = reader->queue.holes.size / sizeof(uint64_t);
     progress.doubt_until = MAX(reader->doubt_until, reader->marked_until);
-    progress.uncertain = base->connection || !list_is_empty(&reader->flight);
+    progress.uncertain = base->connection || !list_is_empty(&reader->flight) ||
+                         (reader->group && !list_is_empty(&reader->group->workers));
     progress.inherited = reader->inherited;
     progress.settled = reader->queue.settled + purged;
     progress.n_discarded = progress.n_told = progress.n_dropped = DISCARD_REASONS;

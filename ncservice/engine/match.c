@@ -72,6 +72,13 @@ static const terms *terms_of(const candidates *events, uint32_t index) {
 }
 
 static bool claim_run(const pass *self, uint32_t first, uint32_t end) {
+    queue *owner = self->view->queue;
+    const group *team = owner->consumer->group;
+    if (team && team->stopped && !self->events->wanted) {
+        owner->discarded[DISCARD_DISMISSED] += end - first;
+        queue_changed(owner);
+        return true;
+    }
     return first == end || claim_new(self->view, self->events->entry, (span){first, end - first},
                                      terms_of(self->events, first));
 }

@@ -10,7 +10,11 @@
 
 member_label member_describe(const member *self) {
     member_label label;
-    snprintf(label.text, sizeof label.text, "%s \"%s\" (%s, pid %u)", self->role->noun, self->name,
+    if (!*self->host) {
+        snprintf(label.text, sizeof label.text, "%s \"%s\"", self->noun, self->name);
+        return label;
+    }
+    snprintf(label.text, sizeof label.text, "%s \"%s\" (%s, pid %u)", self->noun, self->name,
              self->host, self->pid);
     return label;
 }
@@ -37,7 +41,7 @@ static void on_lapse(timer *fired) {
     member *self = OWNER_OF(fired, member, lapse);
     error_set("it did not return within %s",
               format_duration(self->channel->engine->options.grace).text);
-    member_remove(self, ncs_last_error());
+    member_remove(self, self->fleeting ? "its connection broke" : ncs_last_error());
 }
 
 static void free_member(member *self) {
@@ -75,6 +79,7 @@ ncs_status member_new(const role *kind, channel *home, const member_facts *facts
     member *self = calloc(1, kind->size);
     if (!self) return fail_memory();
     *self = (member){.role = kind,
+                     .noun = kind->noun,
                      .channel = home,
                      .number = ++home->last_member,
                      .durable = facts->durable ? strdup(facts->durable) : NULL,
@@ -105,7 +110,9 @@ ncs_status member_connect(member *self, connection *client, uint32_t handle) {
 void member_await_return(member *self) {
     engine *owner = self->channel->engine;
     timer_set(&owner->timers, &self->lapse,
-              self->durable ? NEVER : clock_after(owner->now.steady, owner->options.grace));
+              self->durable
+                  ? NEVER
+                  : clock_after(owner->now.steady, self->fleeting ? 0 : owner->options.grace));
 }
 
 void member_go_away(member *self) {

@@ -26,6 +26,8 @@ struct member {
     table_node by_identity, by_handle;
     list in_channel;
     const role *role;
+    const char *noun;
+    bool fleeting; /* it gets no grace period */
     channel *channel;
     connection *connection; /* NULL while it is away */
     uint32_t handle;

@@ -58,7 +58,7 @@ static void send_warning(const consumer *reader, condition *failed) {
 void news_send(consumer *reader, bool urgent) {
     if (!reader->member.connection) return;
     if (reader->order_is_news && reader->order) send_order(reader);
-    const interest *wants = &reader->queue.interest;
+    const interest *wants = &consumer_supply(reader)->interest;
     for (size_t i = 0; reader->has_warnings && i < wants->count; i++) {
         for (size_t j = 0; j < wants->subscriptions[i].condition_count; j++) {
             condition *each = wants->subscriptions[i].conditions[j];

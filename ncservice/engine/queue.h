@@ -15,6 +15,9 @@ typedef enum discard_reason {
     DISCARD_PURGED,
     DISCARD_UNREADABLE, /* only a consumer itself finds that */
     DISCARD_DAMAGED,
+    /* These two only in a group. */
+    DISCARD_DISMISSED,
+    DISCARD_UNDELIVERABLE,
     DISCARD_REASONS,
 } discard_reason;
 
@@ -32,6 +35,7 @@ typedef struct claim {
     view *view;
     list in_entry;
     bool redelivered;
+    uint32_t deliveries; /* to workers that died */
     span events;
     terms terms;
     claim_state state;

@@ -105,6 +105,12 @@ static ncs_status restore_consumer(channel *home, uint64_t id, const ProtobufCMe
     reader->has_attached = reader->restored = true;
     /* Until its progress is read, it has lost its place. */
     reader->gap_untold = true;
+    if (record->group && base->durable) {
+        status = group_adopt(reader);
+        if (status) return status;
+        reader->group->stopped = record->stopped;
+        reader->group->stop_untold = record->stop_untold;
+    }
     if (!record->interest.len) return NCS_OK;
     Ncs__Interest *wants = ncs__interest__unpack(NULL, record->interest.len, record->interest.data);
     if (!wants) return fail_memory();
@@ -134,7 +140,7 @@ static ncs_status restore_consumer_progress(channel *home, uint64_t id,
         home->position = home->committed = MAX(home->position, record->position);
     reader->gap_untold = false;
     reader->doubt_until = record->uncertain ? home->position : record->doubt_until;
-    reader->inherited = record->inherited;
+    reader->inherited = record->inherited || reader->group;
     reader->owed_last = record->owed_last;
     own->replay_since = record->replay_since;
     for (size_t i = 0; i + 1 < record->n_holes; i += 2)
@@ -222,6 +228,7 @@ void engine_restored(engine *self, uint64_t used) {
         if (!each->settings->keep_last) keep_last_clear(each);
         LIST_EACH (reader, &each->roles[ROLE_CONSUMER], consumer, member.in_channel)
             if (reader->owed_last && keep_last_repeat(&reader->queue)) reader->gap_untold = true;
+        groups_retune(each);
         channel_begin_grace(each);
         shelf_age(each);
         shelf_sweep_soon(each);

@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "ncservice/engine/consumer.h"
+#include "ncservice/engine/delivery.h"
 #include "ncservice/engine/known_types.h"
 #include "ncservice/engine/supplier.h"
 
@@ -46,11 +47,11 @@ static json_t *report_subscription(const subscription *subject) {
 }
 
 static json_t *report_discards(const queue *own) {
-    static const char *const reasons[DISCARD_REASONS] = {"limit", "expired", "purged", "unreadable",
-                                                         "damaged"};
+    static const char *const reasons[DISCARD_REASONS] = {
+        "limit", "expired", "purged", "unreadable", "damaged", "dismissed", "undeliverable"};
     json_t *counts = json_object();
     json_int_t total = 0;
-    for (int i = 0; i < DISCARD_REASONS; i++) {
+    for (int i = 0; i < (own->consumer->group ? DISCARD_REASONS : DISCARD_DISMISSED); i++) {
         json_int_t count = (json_int_t)own->discarded[i] + (json_int_t)own->consumer->dropped[i];
         counts = merge(counts, json_pack("{sI}", reasons[i], count));
         total += count;
@@ -58,11 +59,16 @@ static json_t *report_discards(const queue *own) {
     return json_pack("{sI so}", "discarded", total, "discards", counts);
 }
 
+static json_t *report_subscriptions(const queue *own) {
+    json_t *all = json_array();
+    for (size_t i = 0; i < own->interest.count; i++)
+        all = append(all, report_subscription(&own->interest.subscriptions[i]));
+    return all;
+}
+
 static json_t *report_consumer(const consumer *subject) {
     const queue *own = &subject->queue;
-    json_t *subscriptions = json_array();
-    for (size_t i = 0; i < own->interest.count; i++)
-        subscriptions = append(subscriptions, report_subscription(&own->interest.subscriptions[i]));
+    json_t *subscriptions = report_subscriptions(own);
     json_t *report = merge(
         report_member(&subject->member),
         json_pack("{ss? sb sb sI sI}", "durable", subject->member.durable, "ready", own->ready,
@@ -72,6 +78,55 @@ static json_t *report_consumer(const consumer *subject) {
                  json_pack("{sI sI so}", "slow_handlers", (json_int_t)subject->slow_handlers,
                            "filter_errors", (json_int_t)subject->filter_errors, "subscriptions",
                            subscriptions));
+}
+
+static json_t *report_work(const consumer *subject, const meter *figures) {
+    double size = figures->sent ? (double)figures->bytes / (double)figures->sent : 0;
+    return json_pack("{sI sf sf}", "events", (json_int_t)consumer_delivered(subject), "rate",
+                     meter_rate(figures, subject->member.channel->engine->now.steady), "mean_size",
+                     size);
+}
+
+static json_t *report_worker(const consumer *subject) {
+    json_t *state = json_pack("{sI sI sI sb sI}", "capacity", (json_int_t)subject->window, "ready",
+                              (json_int_t)delivery_room(subject), "pending",
+                              (json_int_t)(subject->sent - subject->queue.settled), "suspended",
+                              consumer_is_suspended(subject), "slow_handlers",
+                              (json_int_t)subject->slow_handlers);
+    return merge(
+        merge(merge(report_member(&subject->member), state), report_work(subject, &subject->meter)),
+        report_discards(&subject->queue));
+}
+
+static json_t *report_group(const group *subject) {
+    const consumer *holder = subject->holder;
+    json_t *workers = json_array();
+    json_int_t ready = 0;
+    LIST_EACH (each, &subject->workers, consumer, in_team) {
+        workers = append(workers, report_worker(each));
+        ready += delivery_room(each) > 0;
+    }
+    json_t *report = json_pack("{ss sb sb sI sI sI}", "name", holder->member.name, "lax",
+                               subject->lax, "stopped", subject->stopped, "ready", ready, "pending",
+                               (json_int_t)holder->queue.pending, "dismissed",
+                               (json_int_t)holder->queue.discarded[DISCARD_DISMISSED]);
+    report =
+        merge(merge(report, report_work(holder, &subject->meter)), report_discards(&holder->queue));
+    return merge(report, json_pack("{so so}", "subscriptions", report_subscriptions(&holder->queue),
+                                   "workers", workers));
+}
+
+json_t *report_groups(const channel *subject) {
+    json_t *all = json_array();
+    LIST_EACH (each, &subject->groups, group, in_channel) all = append(all, report_group(each));
+    return all;
+}
+
+/* Workers count as consumers, and their groups do not. */
+static json_int_t consumer_count(const channel *subject) {
+    json_int_t count = subject->counts[ROLE_CONSUMER];
+    LIST_EACH (each, &subject->groups, group, in_channel) count--;
+    return count;
 }
 
 static json_t *report_summary(const channel *subject) {
@@ -86,7 +141,7 @@ json_t *report_channels(const engine *owner) {
     json_t *all = json_array();
     TABLE_EACH (each, &owner->channels, const channel, in_table) {
         json_t *counts = json_pack("{sI sI}", "suppliers", (json_int_t)each->counts[ROLE_SUPPLIER],
-                                   "consumers", (json_int_t)each->counts[ROLE_CONSUMER]);
+                                   "consumers", consumer_count(each));
         all = append(all, merge(report_summary(each), counts));
     }
     return all;
@@ -99,9 +154,9 @@ json_t *report_channel(const channel *subject) {
     LIST_EACH (each, &subject->roles[ROLE_SUPPLIER], supplier, member.in_channel)
         suppliers = append(suppliers, report_supplier(each));
     LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel)
-        consumers = append(consumers, report_consumer(each));
+        if (!each->group && !each->is_worker) consumers = append(consumers, report_consumer(each));
     return merge(report_summary(subject),
-                 json_pack("{sI sb so so so}", "memory", (json_int_t)subject->bytes, "persistent",
-                           subject->keeps_events, "types", types, "suppliers", suppliers,
-                           "consumers", consumers));
+                 json_pack("{sI sb so so so so}", "memory", (json_int_t)subject->bytes,
+                           "persistent", subject->keeps_events, "types", types, "suppliers",
+                           suppliers, "consumers", consumers, "groups", report_groups(subject)));
 }

@@ -9,6 +9,7 @@
 #include "ncservice/engine/budget.h"
 #include "ncservice/engine/connection.h"
 #include "ncservice/engine/entry.h"
+#include "ncservice/engine/group.h"
 #include "ncservice/engine/source.h"
 
 enum { BUSY_WINDOW = 2 * 1024 * 1024 };
@@ -89,6 +90,8 @@ static Ncs__Progress progress_of(supplier *self) {
     progress.accepted = self->source->accepted;
     progress.undecided = self->source->taken;
     progress.credit = self->credit;
+    const group *watched = self->group ? group_find(self->member.channel, self->group) : NULL;
+    if (watched) progress.worker_slots = watched->slots;
     if (self->waiting) progress.waiting = self->waiting;
     self->has_news = false;
     return progress;
@@ -247,6 +250,11 @@ static ncs_status attach(member *base, const Ncs__Request *request) {
     supplier *self = supplier_of(base);
     const Ncs__SupplierState *state = request->attach->supplier;
     if (state->n_offers > MAX_OFFERS) return fail(NCS_LIMIT, "the supplier offers too many types");
+    if (*state->group && !self->group) {
+        if (name_check_word("group name", state->group)) return NCS_INVALID;
+        self->group = strdup(state->group);
+        if (!self->group) return fail_memory();
+    }
     Ncs__Attached attached = NCS__ATTACHED__INIT;
     attached.refused = calloc(state->n_offers + 1, sizeof(void *));
     ncs_status status = attached.refused ? NCS_OK : fail_memory();
@@ -308,6 +316,7 @@ static void disconnect(member *base) {
 }
 
 static void destroy(member *base) {
+    free(supplier_of(base)->group);
     supplier_of(base)->source->supplier = NULL;
     source_release(supplier_of(base)->source);
 }

@@ -20,6 +20,7 @@ struct supplier {
     uint64_t last_sequence; /* received */
 
     char *waiting; /* why it is held back, as last told; or NULL */
+    char *group;   /* whose readiness it is told, or NULL */
     bool has_news;
     timer review; /* of that reason */
 };

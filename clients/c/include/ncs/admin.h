@@ -24,6 +24,10 @@ NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
  * "filters": [{"expression", "errors", "last_error"}]}]}]}
  * "waiting" is the reason why the supplier is held back, and "durable" the durable name; or null.
  */
+/* It also has "groups": [{"name", "lax", "stopped", "ready", "pending", "dismissed", "events",
+ * "rate", "mean_size", "discarded", "discards", "subscriptions", "workers": [{"id", "name", "host",
+ * "pid", "connected", "capacity", "ready", "pending", "suspended", "slow_handlers", "events",
+ * "rate", "mean_size", "discarded", "discards"}]}] */
 NCS_API ncs_status ncs_admin_info(ncs_client *client, const char *channel, char **json);
 
 /* The newest schema of each type that the channel has seen, sorted by name. The caller releases
@@ -41,6 +45,18 @@ NCS_API ncs_status ncs_admin_kick(ncs_client *client, const char *channel, const
  * many were pending for all of them together; one whose handler has begun is handled all the same.
  */
 NCS_API ncs_status ncs_admin_purge(ncs_client *client, const char *channel, uint64_t *count);
+
+/* Run control, for every group of the channel; NCS_NOT_FOUND if it has none. From a stop or a
+ * terminate until the next start, the groups dismiss and count new events.
+ *
+ * Each waits until the events before the stop are handled, and then tells every worker. If time
+ * runs out the groups stay stopped, and a stop still reaches the workers when it is due.
+ * Terminating gives the "groups" of ncs_admin_info, with what each worker handled; `json` may be
+ * NULL. */
+NCS_API ncs_status ncs_run_start(ncs_client *client, const char *channel, int timeout_ms);
+NCS_API ncs_status ncs_run_stop(ncs_client *client, const char *channel, int timeout_ms);
+NCS_API ncs_status ncs_run_terminate(ncs_client *client, const char *channel, int timeout_ms,
+                                     char **json);
 
 /* Removes the channel with its events. Its clients are told, and do not reconnect. */
 NCS_API ncs_status ncs_admin_destroy(ncs_client *client, const char *channel);

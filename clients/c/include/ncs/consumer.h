@@ -55,6 +55,15 @@ typedef enum ncs_from {
     NCS_FROM_LAST = 3,  /* with KeepLast, the newest event of each domain, type and event name */
 } ncs_from;
 
+typedef enum ncs_run {
+    NCS_RUN_START = 1,
+    NCS_RUN_STOP = 2,      /* every event before it has been handled, by this worker or another */
+    NCS_RUN_TERMINATE = 3, /* likewise, and the worker is expected to close */
+} ncs_run;
+
+/* Tells a worker of run control, in order with its events and on the thread that handles them. */
+typedef void ncs_run_fn(ncs_run run, const char *channel, void *user);
+
 typedef struct ncs_consumer_options {
     size_t size;
     const char *name; /* what operators see; by default the client's */
@@ -86,6 +95,12 @@ typedef struct ncs_consumer_options {
     /* It has no thread: the program gets its events through <ncs/poller.h>. A subscription's
      * handler may then be NULL, if its events are taken with ncs_receive. */
     bool polled;
+    /* Makes it a worker of this load-balanced group, named as `durable` is: each event goes to one
+     * of the group's workers, at least once. `prefetch` is then how many it holds, 1 by default.
+     * The group has the subscriptions, filters and `max_events` of the worker that stated them
+     * last. */
+    const char *group;
+    ncs_run_fn *on_run; /* gets `user` */
 } ncs_consumer_options;
 
 typedef struct ncs_subscribe_options {

@@ -34,6 +34,7 @@ typedef struct ncs_supplier_options {
     ncs_fate_fn *on_fate;
     void *user; /* for all callbacks */
     ncs_queued_fn *on_queued;
+    const char *group; /* for ncs_supplier_await_worker; a poller too then waits for a worker */
 } ncs_supplier_options;
 
 typedef struct ncs_publish_options {
@@ -81,6 +82,10 @@ NCS_API ncs_status ncs_flush(ncs_supplier *supplier, int timeout_ms);
  * It fails if any event was not accepted, saying how many and why. The handle stays valid for
  * ncs_supplier_get_stats and ncs_supplier_close. */
 NCS_API ncs_status ncs_supplier_finish(ncs_supplier *supplier, int timeout_ms);
+
+/* Waits until a worker of the group in its options is ready for one more event than this supplier
+ * has under way. Another supplier may still get there first. */
+NCS_API ncs_status ncs_supplier_await_worker(ncs_supplier *supplier, int timeout_ms);
 
 NCS_API ncs_status ncs_supplier_get_stats(ncs_supplier *supplier, ncs_supplier_stats *stats);
 
