@@ -1,9 +1,10 @@
-/* ncs info: one channel, with its suppliers and consumers. */
+/* ncs info: one channel, with its suppliers, consumers and groups. */
 #include <stdio.h>
 #include <string.h>
 
 #include "base/units.h"
 #include "clients/cli/command.h"
+#include "clients/cli/groups.h"
 #include "clients/cli/report.h"
 
 static void format_memory(buffer *cell, const json_t *channel) {
@@ -45,6 +46,24 @@ static void format_subscriptions(buffer *cell, const json_t *consumer) {
         if (i > 0) buffer_printf(cell, ", ");
         format_subscription(cell, json_array_get(subscriptions, i));
     }
+}
+
+static void format_rate(buffer *cell, const json_t *row) {
+    buffer_printf(cell, "%.1f/s", json_number_value(json_object_get(row, "rate")));
+}
+
+static void format_mean_size(buffer *cell, const json_t *row) {
+    double size = json_number_value(json_object_get(row, "mean_size"));
+    buffer_printf(cell, "%s", format_size((uint64_t)(size + 0.5)).text);
+}
+
+static void format_worker_count(buffer *cell, const json_t *group) {
+    buffer_printf(cell, "%zu", json_array_size(json_object_get(group, "workers")));
+}
+
+static void format_group_state(buffer *cell, const json_t *group) {
+    buffer_printf(cell, "%s, %s", json_is_true(json_object_get(group, "lax")) ? "lax" : "strict",
+                  json_is_true(json_object_get(group, "stopped")) ? "stopped" : "running");
 }
 
 static const column channel_fields[] = {
@@ -100,6 +119,54 @@ static const column filter_columns[] = {
     {0},
 };
 
+static const column group_columns[] = {
+    {"GROUP", .key = "name"},
+    {"WORKERS", "ready", format_worker_count},
+    {"READY", .key = "ready"},
+    {"EVENTS", .key = "events"},
+    {"PENDING", .key = "pending"},
+    {"DISCARDED", .key = "discarded"},
+    {"RATE", "rate", format_rate},
+    {"MEAN SIZE", "mean_size", format_mean_size},
+    {"STATE", "stopped", format_group_state},
+    {"TYPES", "subscriptions", format_subscriptions},
+    {0},
+};
+
+static const column worker_columns[] = {
+    {"ID", .key = "id"},
+    {"WORKER", .key = "name"},
+    {"GROUP", .key = "group"},
+    {"HOST", .key = "host"},
+    {"PID", .key = "pid"},
+    {"CAPACITY", .key = "capacity"},
+    {"EVENTS", .key = "events"},
+    {"PENDING", .key = "pending"},
+    {"RATE", "rate", format_rate},
+    {"MEAN SIZE", "mean_size", format_mean_size},
+    {"SLOW", .key = "slow_handlers"},
+    {"STATE", "suspended", format_consumer_state},
+    {0},
+};
+
+static const column group_discard_columns[] = {
+    {"DISCARDED FOR GROUP", .key = "name"},
+    {"DISMISSED", .key = "dismissed"},
+    {"UNDELIVERABLE", .key = "undeliverable"},
+    {"LIMIT", .key = "limit"},
+    {"EXPIRED", .key = "expired"},
+    {"PURGED", .key = "purged"},
+    {"UNREADABLE", .key = "unreadable"},
+    {"DAMAGED", .key = "damaged"},
+    {0},
+};
+
+static const column group_filter_columns[] = {
+    {"FILTERED FOR GROUP", .key = "name"}, {"TYPE", "type", format_subscription},
+    {"FILTER", .key = "expression"},       {"ERRORS", .key = "errors"},
+    {"LAST ERROR", .key = "last_error"},   {0},
+};
+
 /* Adds a row with the members of all three. `subscription` may be NULL. */
 static ncs_status add_row(json_t *rows, json_t *consumer, json_t *subscription, json_t *detail) {
     json_t *row = json_copy(consumer);
@@ -126,10 +193,9 @@ static ncs_status add_filters(json_t *rows, json_t *consumer) {
     return status;
 }
 
-/* A table of the rows that `add` finds in the consumers, if it finds any. */
-static ncs_status print_details(const json_t *channel, const column *columns,
+/* A table of the rows that `add` finds in the consumers or the groups, if it finds any. */
+static ncs_status print_details(const json_t *consumers, const column *columns,
                                 ncs_status (*add)(json_t *rows, json_t *consumer)) {
-    const json_t *consumers = json_object_get(channel, "consumers");
     json_t *rows = json_array();
     ncs_status status = rows ? NCS_OK : fail_memory();
     for (size_t i = 0; i < json_array_size(consumers) && !status; i++)
@@ -147,12 +213,24 @@ static ncs_status print_clients(const json_t *channel, const char *key, const co
     return report_rows(columns, clients, false);
 }
 
+static ncs_status print_groups(const json_t *groups) {
+    if (json_array_size(groups) == 0) return NCS_OK;
+    putchar('\n');
+    ncs_status status = report_rows(group_columns, groups, false);
+    if (!status) status = print_details(groups, worker_columns, groups_add_workers);
+    if (!status) status = print_details(groups, group_discard_columns, add_discards);
+    if (!status) status = print_details(groups, group_filter_columns, add_filters);
+    return status;
+}
+
 static ncs_status print_channel(const json_t *channel) {
+    const json_t *consumers = json_object_get(channel, "consumers");
     ncs_status status = report_fields(channel_fields, channel);
     if (!status) status = print_clients(channel, "suppliers", supplier_columns);
     if (!status) status = print_clients(channel, "consumers", consumer_columns);
-    if (!status) status = print_details(channel, discard_columns, add_discards);
-    if (!status) status = print_details(channel, filter_columns, add_filters);
+    if (!status) status = print_details(consumers, discard_columns, add_discards);
+    if (!status) status = print_details(consumers, filter_columns, add_filters);
+    if (!status) status = print_groups(json_object_get(channel, "groups"));
     return status;
 }
 
@@ -164,9 +242,9 @@ int command_info(int argc, char **argv) {
         "ncs info",
         .operands = "CHANNEL",
         .about =
-            "Shows a channel with its suppliers and consumers: who they are, what each has\n"
-            "published or handled, what is still pending, what was discarded and why, and how\n"
-            "each filter fares.",
+            "Shows a channel with its suppliers, consumers, groups and workers: who they are,\n"
+            "what each has published or handled, what is still pending, what was discarded and\n"
+            "why, and how each filter fares.",
         .example = "ncs info fridge",
         .flags = flags,
     };

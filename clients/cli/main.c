@@ -21,13 +21,16 @@ static const command commands[] = {
     {"sub", command_sub, "print a channel's events as they arrive"},
     {"ls", command_ls, "list the channels"},
     {"names", command_names, "list the naming daemon's entries"},
-    {"info", command_info, "show a channel's suppliers and consumers"},
+    {"info", command_info, "show a channel's suppliers, consumers and groups"},
     {"schema", command_schema, "show the types that a channel has seen"},
     {"suspend", command_suspend, "stop deliveries to a consumer, keeping its events"},
     {"resume", command_resume, "let a suspended consumer go on"},
     {"kick", command_kick, "remove a consumer from a channel"},
     {"purge", command_purge, "discard a channel's pending events"},
     {"destroy", command_destroy, "remove a channel with its events"},
+    {"run start", command_run_start, "let a channel's groups take events again"},
+    {"run stop", command_run_stop, "let the groups finish their events, and dismiss new ones"},
+    {"run terminate", command_run_terminate, "stop, end the workers, and show what each handled"},
     {"cdb check", command_cdb_check, "check a configuration tree"},
     {"cdb show", command_cdb_show, "show the settings that a channel would get"},
     {"bench", command_bench, "measure the running service's throughput and latency"},
@@ -57,7 +60,7 @@ static void print_help(FILE *out, const char *family) {
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (!family || in_family(&commands[i], family))
-            fprintf(out, "  %-11s%s\n", commands[i].name, commands[i].summary);
+            fprintf(out, "  %-15s%s\n", commands[i].name, commands[i].summary);
     }
     if (!family)
         fputs("\nExample, each line in a terminal of its own:\n"

@@ -27,7 +27,7 @@ enum { COUNTED_BATCH = 256 };
 #define SUSPENSION_CHECK (50 * MILLISECOND)
 
 typedef struct request {
-    const char *channel, *domain, *consumer_name, *durable, *naming;
+    const char *channel, *domain, *consumer_name, *durable, *group, *naming;
     char **types; /* ends with NULL */
     flag_list filters;
     uint64_t count, max_events, prefetch;
@@ -44,7 +44,7 @@ typedef struct subscriber {
     size_t max_batch; /* of the subscriptions; 0 for the library's own limit */
     _Atomic uint64_t printed;
     _Atomic int64_t idle_since; /* NEVER while events are being printed */
-    atomic_bool reader_left;
+    atomic_bool reader_left, terminated;
     atomic_bool failed; /* and said why */
 } subscriber;
 
@@ -96,8 +96,13 @@ static ncs_status approach_count(subscriber *self) {
     }
 }
 
-/* Returning from the handler would acknowledge events that were not written, and a durable consumer
- * would never get them again. So the process leaves from within it, and they stay owed. */
+/* Whether what it leaves unacknowledged goes to its next run, or to another worker. */
+static bool has_successor(const request *asked) {
+    return asked->durable || asked->group;
+}
+
+/* Returning from the handler would acknowledge events that were not written, and a successor would
+ * never get them. So the process leaves from within it, and they stay owed. */
 static _Noreturn void leave_unacknowledged(const subscriber *self, ncs_status cause) {
     if (cause == NCS_CLOSED || (cause == NCS_INTERRUPTED && !self->asked.count))
         _exit(EXIT_SUCCESS);
@@ -109,13 +114,13 @@ static void on_events(const ncs_event *const *events, size_t count, void *user) 
     subscriber *self = user;
     /* Only if an operator resumes it in the moment between its last event and its close. */
     if (self->asked.count && self->printed == self->asked.count) {
-        if (!self->asked.durable) return;
+        if (!has_successor(&self->asked)) return;
         leave_unacknowledged(self, fail(NCS_CONFLICT, "resumed past --count, so its last events "
                                                       "may come again"));
     }
     self->idle_since = NEVER;
     ncs_status status = print_events(self, events, count);
-    if (status && self->asked.durable) leave_unacknowledged(self, status);
+    if (status && has_successor(&self->asked)) leave_unacknowledged(self, status);
     self->idle_since = clock_steady();
     if (!status && self->printed != self->asked.count) {
         status = approach_count(self);
@@ -136,6 +141,16 @@ static void on_events(const ncs_event *const *events, size_t count, void *user) 
 static void on_loss(const ncs_loss *loss, void *user) {
     (void)user;
     command_say("warning: %s", loss->message);
+}
+
+static void on_run(ncs_run run, const char *channel, void *user) {
+    subscriber *self = user;
+    const char *done = run == NCS_RUN_START ? "started" : "stopped";
+    command_say("run %s on channel \"%s\"", run == NCS_RUN_TERMINATE ? "terminated" : done,
+                channel);
+    if (run != NCS_RUN_TERMINATE) return;
+    self->terminated = true;
+    stop_request();
 }
 
 static void on_state(ncs_state state, const char *channel, const char *reason, void *user) {
@@ -182,9 +197,11 @@ static ncs_status subscribe_to_all(subscriber *self) {
 }
 
 /* A subscription is replaced in one step only with its first filter, and events that the others
- * match would slip by meanwhile. So with several, counted events come singly from the start. */
+ * match would slip by meanwhile. So with several, counted events come singly from the start. So do
+ * a worker's, as subscribing again would speak for its whole group. */
 static size_t first_max_batch(const request *asked) {
     if (!asked->count) return 0;
+    if (asked->group) return 1;
     return asked->count >= COUNTED_BATCH && asked->filters.count <= 1 ? COUNTED_BATCH : 1;
 }
 
@@ -215,12 +232,15 @@ static ncs_status start(subscriber *self) {
         .durable = asked->durable,
         .from = asked->from,
         .from_time = asked->from_time,
+        .group = asked->group,
+        .on_run = on_run,
     };
     self->max_batch = first_max_batch(asked);
     ncs_status status = name_check_pattern("domain", asked->domain);
     for (char **type = asked->types; *type && !status; type++)
         status = name_check_pattern("type", *type);
     if (!status && asked->durable) status = name_check_word("durable name", asked->durable);
+    if (!status && asked->group) status = name_check_word("group name", asked->group);
     if (!status) status = command_connect(asked->naming, asked->wait, &self->client);
     if (!status) status = stop_on_signals(self->client);
     if (!status)
@@ -259,7 +279,7 @@ static ncs_status await_end(subscriber *self) {
 static int conclude(const subscriber *self, ncs_status ending) {
     if (self->failed) return EXIT_FAILURE;
     uint64_t printed = self->printed;
-    if (self->reader_left || printed >= self->asked.count) return EXIT_SUCCESS;
+    if (self->reader_left || self->terminated || printed >= self->asked.count) return EXIT_SUCCESS;
     if (ending == NCS_TIMEOUT)
         command_say("got %" PRIu64 " of %" PRIu64 " events, then none for %s", printed,
                     self->asked.count, format_duration(self->asked.idle).text);
@@ -301,6 +321,12 @@ static ncs_status parse_from(request *asked, const char *word) {
     return NCS_OK;
 }
 
+static ncs_status check_worker(const request *asked) {
+    if (!asked->group || (!asked->durable && !asked->from)) return NCS_OK;
+    return fail(NCS_INVALID, "--group does not go with --%s: the group keeps its workers' place",
+                asked->durable ? "durable" : "from");
+}
+
 static bool parse_request(request *asked, int argc, char **argv, int *exit_status) {
     const char *discard = NULL, *from = NULL;
     const flag flags[] = {
@@ -312,6 +338,8 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
          .help = "end once no event has come for this long, unless suspended"},
         {"durable", FLAG_STRING, &asked->durable, "NAME",
          .help = "keep a place under this name between runs, on a persistent channel"},
+        {"group", FLAG_STRING, &asked->group, "NAME",
+         .help = "share the events with the other workers of this group"},
         {"from", FLAG_STRING, &from, "WHEN",
          .help = "earlier events first: start or an RFC 3339 time (Retention), last (KeepLast)"},
         {"max-events", FLAG_COUNT, &asked->max_events, .positive = true,
@@ -319,7 +347,7 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
         {"discard", FLAG_STRING, &discard, "WHICH",
          .help = "what goes then: oldest, newest, priority (lowest), deadline (soonest)"},
         {"prefetch", FLAG_COUNT, &asked->prefetch, .positive = true,
-         .help = "the most events sent ahead of the output"},
+         .help = "the most events sent ahead of the output; with --group, its capacity (1)"},
         {"domain", FLAG_STRING, &asked->domain, "NAME", .fallback = "*",
          .help = "only events of this domain, which may hold * wildcards"},
         {"wait", FLAG_DURATION, &asked->wait,
@@ -342,14 +370,16 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
                    "ncs sub fridge TemperatureDataBlockEvent --count 10 --idle 5s --json\n"
                    "ncs sub fridge --filter '$absolute_diff > 3 and $status == OVERREF'\n"
                    "ncs sub fridge --max-events 100 --discard oldest\n"
-                   "ncs sub archive --durable logger --from start",
+                   "ncs sub archive --durable logger --from start\n"
+                   "ncs sub scans --group reducers --json",
         .flags = flags,
     };
     operands rest;
     if (!command_parse(&syntax, argc, argv, &rest, exit_status)) return false;
     asked->channel = rest.items[0];
     asked->types = rest.items + 1;
-    if ((discard && parse_discard(asked, discard)) || (from && parse_from(asked, from)))
+    if ((discard && parse_discard(asked, discard)) || (from && parse_from(asked, from)) ||
+        check_worker(asked))
         *exit_status = flags_complain(syntax.program);
     else
         *exit_status = filter_flag_check(&asked->filters);
@@ -373,7 +403,7 @@ int command_sub(int argc, char **argv) {
     /* So that a handler still in approach_count takes the close for no failure. */
     if (status == NCS_TIMEOUT) stop_request();
     /* Through a copy, as a handler under way still uses the handle. */
-    ncs_consumer *closing = self.asked.durable ? self.consumer : NULL;
+    ncs_consumer *closing = has_successor(&self.asked) ? self.consumer : NULL;
     ncs_status closed = ncs_consumer_close(&closing);
     if (closed && !exit_status) exit_status = command_result(closed);
     stop_close_client(&self.client);

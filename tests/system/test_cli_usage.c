@@ -5,9 +5,12 @@
 
 static void every_listed_command_has_help_with_an_example(site *s) {
     static const char *const names[][2] = {
-        {"up"},    {"pub"},     {"sub"},     {"ls"},           {"names"},
-        {"info"},  {"schema"},  {"destroy"}, {"cdb", "check"}, {"cdb", "show"},
-        {"bench"}, {"suspend"}, {"resume"},  {"kick"},         {"purge"},
+        {"up"},           {"pub"},         {"sub"},
+        {"ls"},           {"names"},       {"info"},
+        {"schema"},       {"destroy"},     {"cdb", "check"},
+        {"cdb", "show"},  {"bench"},       {"suspend"},
+        {"resume"},       {"kick"},        {"purge"},
+        {"run", "start"}, {"run", "stop"}, {"run", "terminate"},
     };
     const char *overview = run_ncs(s, 0, "--help").out;
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
@@ -71,6 +74,7 @@ static void with_no_daemon_each_command_says_how_to_start_one(site *s) {
     assert_refused(s, 1, "ncs up", "destroy", "c");
     assert_refused(s, 1, "ncs up", "kick", "c", "screen");
     assert_refused(s, 1, "ncs up", "purge", "c");
+    assert_refused(s, 1, "ncs up", "run", "stop", "c");
     assert_refused(s, 1, "ncs up", "bench");
     assert_refused(s, 1, s->naming_endpoint, "ls");
     const char *other = site_reserve_endpoint(s);
