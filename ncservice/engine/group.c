@@ -99,6 +99,8 @@ ncs_status group_adopt(consumer *holder) {
 void group_free(group *self) {
     for (consumer *each; (each = LIST_FRONT(&self->workers, consumer, in_team));)
         group_leave(each, true);
+    /* The last worker's leaving has set it anew. */
+    timer_cancel(&channel_of(self)->engine->timers, &self->holder->member.lapse);
     list_remove(&self->in_channel);
     free(self);
 }
