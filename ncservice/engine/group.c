@@ -289,8 +289,9 @@ ncs_status groups_signal(channel *home, run_signal signal) {
         return fail(NCS_NOT_FOUND, "channel \"%s\" has no group", home->name);
     const group *busy = NULL;
     LIST_EACH (each, &home->groups, group, in_channel) {
-        if (signal != RUN_START && !each->stopped) {
+        if (signal != RUN_START && (!each->stopped || (signal == RUN_STOP && each->terminating))) {
             each->stop_untold = signal == RUN_STOP;
+            each->terminating = signal == RUN_TERMINATE;
             set_stopped(each, true);
         }
         tell_stop_if_due(each);
@@ -305,6 +306,7 @@ ncs_status groups_signal(channel *home, run_signal signal) {
         if (signal == RUN_TERMINATE || (signal == RUN_START && each->stopped))
             tell_workers(each, signal);
         if (signal == RUN_START) set_stopped(each, false);
+        each->terminating = false;
     }
     return NCS_OK;
 }

@@ -27,6 +27,7 @@ typedef struct group {
     uint32_t max_deliveries;
     bool stopped;     /* so new events are dismissed */
     bool stop_untold; /* the workers hear of it when all earlier events are settled */
+    bool terminating; /* a terminate stopped it, and the workers have heard nothing yet */
     uint64_t slots;   /* how many more events would find a worker at once */
     meter meter;
 } group;
