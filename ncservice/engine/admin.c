@@ -19,11 +19,16 @@ static void send_report(const connection *client, uint32_t id, Ncs__Report *repo
 }
 
 /* Takes over `json`, which is NULL when memory ran out. */
+static ncs_status put_json(Ncs__Report *report, json_t *json) {
+    report->json = json ? json_dumps(json, JSON_COMPACT) : NULL;
+    json_decref(json);
+    return report->json ? NCS_OK : fail_memory();
+}
+
 static ncs_status send_json(const connection *client, uint32_t id, json_t *json) {
     Ncs__Report report = NCS__REPORT__INIT;
-    report.json = json ? json_dumps(json, JSON_COMPACT) : NULL;
-    json_decref(json);
-    if (!report.json) return fail_memory();
+    ncs_status status = put_json(&report, json);
+    if (status) return status;
     send_report(client, id, &report);
     free(report.json);
     return NCS_OK;
@@ -108,7 +113,8 @@ static ncs_status act(connection *client, uint32_t id, const Ncs__Admin *admin) 
         break;
     case NCS__ADMIN__ACTION__RUN_TERMINATE:
         status = groups_signal(subject, RUN_TERMINATE);
-        return status ? status : send_json(client, id, report_groups(subject));
+        if (!status) status = put_json(&report, report_groups(subject));
+        break;
     case NCS__ADMIN__ACTION__KICK:
         status = find_consumer(subject, admin->consumer, &reader);
         if (!status) kick(&reader->member);
@@ -125,6 +131,7 @@ static ncs_status act(connection *client, uint32_t id, const Ncs__Admin *admin) 
         archive_promise(durable, archive_hurry(durable), client, &response);
     else
         connection_respond(client, &response);
+    if (admin->action == NCS__ADMIN__ACTION__RUN_TERMINATE) free(report.json);
     return NCS_OK;
 }
 
