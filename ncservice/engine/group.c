@@ -102,6 +102,7 @@ void group_free(group *self) {
     /* The last worker's leaving has set it anew. */
     timer_cancel(&channel_of(self)->engine->timers, &self->holder->member.lapse);
     list_remove(&self->in_channel);
+    self->holder->group = NULL;
     free(self);
 }
 

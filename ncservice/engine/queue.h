@@ -64,7 +64,7 @@ struct queue {
     uint64_t disturbed_until; /* no event from here on has been taken out of turn */
     uint64_t replay_until;    /* what it is owed before here is in no row's shares */
     int64_t replay_since;
-    buffer holes; /* where stretches of a persistent channel expired out of turn */
+    buffer holes; /* where stretches of a persistent channel went out of turn */
     struct reading *reading;
     timer read_retry;
     heap delayed, waiting;

@@ -85,7 +85,9 @@ void stretch_discard(stretch *self, discard_reason reason) {
     channel *home = owner->channel;
     if (&self->marker != LIST_FRONT(&owner->claims, claim, in_queue) && self->count) {
         owner->disturbed_until = MAX(owner->disturbed_until, self->until);
-        if (home->keeps_events && reason == DISCARD_EXPIRED) leave_hole(self);
+        /* A purge moves a consumer's place, but a group's stays at the jobs that workers hold. */
+        bool of_group = owner->consumer && owner->consumer->group;
+        if (home->keeps_events && (reason == DISCARD_EXPIRED || of_group)) leave_hole(self);
     }
     owner->discarded[reason] += self->count;
     stretch_take(self, self->count);
