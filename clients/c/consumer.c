@@ -100,6 +100,7 @@ static ncs_status close_consumer(attachment *base) {
     if (status == NCS_TIMEOUT)
         error_set("a handler on channel \"%s\" did not return %s", base->channel, ncs_last_error());
     failure outcome = failure_keep(status);
+    self->abandons = self->group && (status || !list_is_empty(&self->tickets));
     timer_cancel(&client->timers, &self->tick);
     patience = waiter_start(client, client->timeout_ms);
     status = leave(self, &patience);

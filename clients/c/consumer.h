@@ -54,6 +54,7 @@ struct ncs_consumer {
     lane lane;
     size_t receivers; /* calls that wait for an event */
     bool stopping;
+    bool abandons;    /* a worker is closing with jobs begun and not finished */
     bool dispatching; /* a thread is taking its turn, and is for that time "its own" */
     pthread_t dispatcher;
     list tickets;

@@ -49,6 +49,7 @@ static Ncs__Ack make_ack(const ncs_consumer *self) {
     const uint64_t *dropped = oldest ? oldest->dropped : self->dropped;
     Ncs__Ack ack = NCS__ACK__INIT;
     ack.slow_handlers = self->slow_handlers;
+    ack.abandons = self->abandons;
     if (settled <= self->session_start) return ack;
     ack.settled = settled - self->session_start;
     ack.unreadable = dropped[NCS_LOSS_UNREADABLE];
@@ -60,7 +61,8 @@ static Ncs__Ack make_ack(const ncs_consumer *self) {
 void receiving_acknowledge(ncs_consumer *self) {
     Ncs__Ack ack = make_ack(self);
     if (self->base.phase != PHASE_ATTACHED ||
-        (ack.settled == self->acknowledged && ack.slow_handlers == self->slow_acknowledged))
+        (ack.settled == self->acknowledged && ack.slow_handlers == self->slow_acknowledged &&
+         !ack.abandons))
         return;
     self->acknowledged = ack.settled;
     self->slow_acknowledged = ack.slow_handlers;

@@ -168,6 +168,7 @@ static ncs_status take_ack(consumer *self, const Ncs__Ack *ack) {
         self->dropped[i] = total;
     }
     self->slow_handlers = ack->slow_handlers;
+    if (ack->abandons && self->team) group_mark_held(self);
     /* Events that were in flight to it could not be discarded for anyone until now. */
     ledger_enforce(self->member.channel);
     consumer_wake(self);

@@ -179,14 +179,21 @@ static void give_up_on(const group *self, const consumer *worker, claim *poison)
     claim_discard(poison, poison->events.count, false, DISCARD_UNDELIVERABLE);
 }
 
+void group_mark_held(consumer *worker) {
+    consumer *holder = worker->team->holder;
+    LIST_EACH (each, &worker->flight, claim, in_flight) {
+        each->redelivered = true;
+        holder->marked_until = MAX(holder->marked_until, entry_end(each->entry));
+    }
+}
+
 void group_leave(consumer *worker, bool in_order) {
     group *self = worker->team;
     if (!self) return;
+    if (!in_order) group_mark_held(worker);
     for (claim *each; (each = LIST_BACK(&worker->flight, claim, in_flight));) {
         delivery_rewind(worker, worker->sent - each->events.count);
         if (in_order) continue;
-        each->redelivered = true;
-        self->holder->marked_until = MAX(self->holder->marked_until, entry_end(each->entry));
         if (++each->deliveries >= self->max_deliveries && self->max_deliveries)
             give_up_on(self, worker, each);
     }
