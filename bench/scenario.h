@@ -31,6 +31,7 @@ extern const method latency_method;
 extern const method backlog_method;
 extern const method restart_method;
 extern const method realtime_method;
+extern const method group_method;
 
 typedef struct scenario {
     const char *name;
