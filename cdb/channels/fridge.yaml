@@ -31,6 +31,12 @@ EventReliability: BestEffort    # or Persistent
 Retention: 0
 KeepLast: false
 
+# Load-balanced groups that exist before their first worker. See docs/groups.md.
+# Groups:
+#   analysis:
+#     Lax: false          # if true, events that find no worker ready are dismissed
+#     MaxDeliveries: 5    # an event is given up once this many workers have died holding it
+
 # A handler that runs for longer draws a warning, and is counted in `ncs info`.
 MaxProcessTime: 2s
 
