@@ -100,6 +100,14 @@ void record_fate(ncs_fate fate, uint64_t first, uint64_t count, const char *reas
     pthread_mutex_unlock(&r->lock);
 }
 
+void record_run(ncs_run run, const char *channel, void *user) {
+    static const char *const names[KINDS] = {"?", "start", "stop", "terminate"};
+    recorder *r = user;
+    pthread_mutex_lock(&r->lock);
+    add_line(r, "run %s %s: after %zu events", names[run], channel, r->event_count);
+    pthread_mutex_unlock(&r->lock);
+}
+
 void record_log(ncs_log_level level, const char *message, void *user) {
     static const char *const names[KINDS] = {"?", "debug", "info", "warning", "error"};
     recorder *r = user;
@@ -121,6 +129,7 @@ ncs_consumer_options recorder_consumer_options(recorder *r, const char *name) {
                                   .name = name,
                                   .on_state = record_state,
                                   .on_loss = record_loss,
+                                  .on_run = record_run,
                                   .user = r};
 }
 

@@ -27,6 +27,7 @@ ncs_handler_fn record_event;
 ncs_state_fn record_state;
 ncs_loss_fn record_loss;
 ncs_fate_fn record_fate;
+ncs_run_fn record_run;
 ncs_log_fn record_log;
 
 /* Options with every callback set to the recorder. The client's also check for restarts every
@@ -53,9 +54,10 @@ uint64_t recorder_lost(recorder *r, ncs_loss_reason reason);
  * events from 1, each once. */
 uint64_t recorder_fates(recorder *r, ncs_fate fate);
 
-/* Each log line, state, loss and fate other than acceptance makes a line, such as "warning: ...",
- * "closed <channel>: ...", "loss <channel>: ..." or "refused 4+2: ...". These count the lines that
- * contain `text`, and give the first of them, or NULL. */
+/* Each log line, state, loss, run signal and fate other than acceptance makes a line, such as
+ * "warning: ...", "closed <channel>: ...", "loss <channel>: ...", "refused 4+2: ..." or
+ * "run stop <channel>: after 3 events". These count the lines that contain `text`, and give the
+ * first of them, or NULL. */
 size_t recorder_lines(recorder *r, const char *text);
 const char *recorder_line(recorder *r, const char *text);
 
