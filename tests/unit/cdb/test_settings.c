@@ -97,20 +97,12 @@ static void every_key_parses_into_its_own_member(void **state) {
     }
 }
 
-static void a_setting_is_refused_unless_it_is_enforced(void **state) {
-    fixture *f = *state;
-    for (const setting *key = channel_keys; key->name; key++) {
-        if (key->enforced) continue;
-        const char *value = key->kind == SETTING_DURATION ? "1s" : "1";
-        if (key->choices)
-            value = key->choices[setting_get(key, &settings_default) == key->choices->value].name;
-        if (setting_is_section(key)) value = "{one: {}}";
-        char text[128], problem[128];
-        snprintf(text, sizeof text, "\n%s: %s\n", key->name, value);
-        snprintf(problem, sizeof problem, "a.yaml:2: %s is not supported by this version",
-                 key->name);
-        refused(f, text, problem);
-    }
+static void groups_are_read(void **state) {
+    const settings *values =
+        accepted(*state, "Groups:\n  farm: {}\n  display:\n    Lax: true\n    MaxDeliveries: 2\n");
+    assert_json(values, "Groups",
+                "{\"farm\": {\"Lax\": false, \"MaxDeliveries\": 5},"
+                " \"display\": {\"Lax\": true, \"MaxDeliveries\": 2}}");
 }
 
 static void an_unknown_key_gets_the_nearest_spelling(void **state) {
@@ -210,7 +202,7 @@ int main(void) {
         TREE_TEST(enforced_settings_are_read),
         TREE_TEST(keys_and_choices_ignore_case_and_separators),
         cmocka_unit_test(every_key_parses_into_its_own_member),
-        TREE_TEST(a_setting_is_refused_unless_it_is_enforced),
+        TREE_TEST(groups_are_read),
         TREE_TEST(an_unknown_key_gets_the_nearest_spelling),
         TREE_TEST(a_duplicate_is_refused_in_any_spelling),
         TREE_TEST(a_bad_value_is_refused_with_what_would_do),
