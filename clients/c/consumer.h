@@ -35,7 +35,7 @@ enum { LOSS_REASONS = NCS_LOSS_DAMAGED + 1 };
 struct ncs_consumer {
     attachment base;
     ncs_consumer_options options; /* but for the names */
-    char *durable;
+    char *durable, *group;
 
     /* What it wants. */
     handlers *handlers;
@@ -54,6 +54,7 @@ struct ncs_consumer {
     lane lane;
     size_t receivers; /* calls that wait for an event */
     bool stopping;
+    bool abandons;    /* a worker is closing with jobs begun and not finished */
     bool dispatching; /* a thread is taking its turn, and is for that time "its own" */
     pthread_t dispatcher;
     list tickets;

@@ -19,11 +19,16 @@ static void send_report(const connection *client, uint32_t id, Ncs__Report *repo
 }
 
 /* Takes over `json`, which is NULL when memory ran out. */
+static ncs_status put_json(Ncs__Report *report, json_t *json) {
+    report->json = json ? json_dumps(json, JSON_COMPACT) : NULL;
+    json_decref(json);
+    return report->json ? NCS_OK : fail_memory();
+}
+
 static ncs_status send_json(const connection *client, uint32_t id, json_t *json) {
     Ncs__Report report = NCS__REPORT__INIT;
-    report.json = json ? json_dumps(json, JSON_COMPACT) : NULL;
-    json_decref(json);
-    if (!report.json) return fail_memory();
+    ncs_status status = put_json(&report, json);
+    if (status) return status;
     send_report(client, id, &report);
     free(report.json);
     return NCS_OK;
@@ -44,6 +49,7 @@ static ncs_status find_consumer(const channel *subject, const char *wanted, cons
     size_t namesakes = 0;
     spelling nearest = {.word = wanted};
     LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel) {
+        if (each->group) continue;
         char number[24];
         snprintf(number, sizeof number, "%" PRIu64, each->member.number);
         if (strcmp(number, wanted) == 0) numbered = each;
@@ -99,6 +105,16 @@ static ncs_status act(connection *client, uint32_t id, const Ncs__Admin *admin) 
         status = find_consumer(subject, admin->consumer, &reader);
         if (!status) consumer_order(reader, admin->action == NCS__ADMIN__ACTION__SUSPEND);
         break;
+    case NCS__ADMIN__ACTION__RUN_START:
+        status = groups_signal(subject, RUN_START);
+        break;
+    case NCS__ADMIN__ACTION__RUN_STOP:
+        status = groups_signal(subject, RUN_STOP);
+        break;
+    case NCS__ADMIN__ACTION__RUN_TERMINATE:
+        status = groups_signal(subject, RUN_TERMINATE);
+        if (!status) status = put_json(&report, report_groups(subject));
+        break;
     case NCS__ADMIN__ACTION__KICK:
         status = find_consumer(subject, admin->consumer, &reader);
         if (!status) kick(&reader->member);
@@ -115,6 +131,7 @@ static ncs_status act(connection *client, uint32_t id, const Ncs__Admin *admin) 
         archive_promise(durable, archive_hurry(durable), client, &response);
     else
         connection_respond(client, &response);
+    if (admin->action == NCS__ADMIN__ACTION__RUN_TERMINATE) free(report.json);
     return NCS_OK;
 }
 

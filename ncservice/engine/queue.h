@@ -15,6 +15,9 @@ typedef enum discard_reason {
     DISCARD_PURGED,
     DISCARD_UNREADABLE, /* only a consumer itself finds that */
     DISCARD_DAMAGED,
+    /* These two only in a group. */
+    DISCARD_DISMISSED,
+    DISCARD_UNDELIVERABLE,
     DISCARD_REASONS,
 } discard_reason;
 
@@ -32,6 +35,7 @@ typedef struct claim {
     view *view;
     list in_entry;
     bool redelivered;
+    uint32_t deliveries; /* to workers that died */
     span events;
     terms terms;
     claim_state state;
@@ -60,7 +64,7 @@ struct queue {
     uint64_t disturbed_until; /* no event from here on has been taken out of turn */
     uint64_t replay_until;    /* what it is owed before here is in no row's shares */
     int64_t replay_since;
-    buffer holes; /* where stretches of a persistent channel expired out of turn */
+    buffer holes; /* where stretches of a persistent channel went out of turn */
     struct reading *reading;
     timer read_retry;
     heap delayed, waiting;
