@@ -14,18 +14,11 @@ typedef struct key_entries {
     entry of[MAX_KEYS];
 } key_entries;
 
-static void refuse(document *file, const entry *item, const setting *key) {
-    document_problem(file, item->line, "%s is not supported by this version; remove it", key->name);
-}
-
 static void read_value(document *file, const entry *item, const setting *key, void *values) {
     const char *text = document_text(file, item);
     if (!text) return;
-    int64_t standard = setting_get(key, values);
     if (setting_parse(key, text, values))
         document_problem(file, item->line, "%s: %s", key->name, ncs_last_error());
-    else if (!key->enforced && setting_get(key, values) != standard)
-        refuse(file, item, key);
 }
 
 /* Reads the single values under `parent` into `values`, which holds the defaults. Sections are only
@@ -81,7 +74,6 @@ static void read_section(document *file, const entry *section, const setting *ke
                          settings *values) {
     size_t count = document_count(file, section);
     if (count == 0) return;
-    if (!key->enforced) refuse(file, section, key);
     bool events = key->kind == SETTING_EVENTS;
     if (events && !(values->events = allocate(file, count, sizeof *values->events))) return;
     if (!events && !(values->groups = allocate(file, count, sizeof *values->groups))) return;

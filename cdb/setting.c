@@ -35,48 +35,44 @@ static const choice reliabilities[] = {
     {0},
 };
 
-#define ENFORCED true
-#define REFUSED false
 #define AT(member) offsetof(settings, member)
 #define COUNT .least = 0, .most = INT32_MAX
 
 const setting channel_keys[] = {
-    {"MaxConsumers", SETTING_INTEGER, ENFORCED, AT(max_consumers), COUNT},
-    {"MaxSuppliers", SETTING_INTEGER, ENFORCED, AT(max_suppliers), COUNT},
-    {"MaxQueueLength", SETTING_INTEGER, ENFORCED, AT(max_queue_length), COUNT},
-    {"RejectNewEvents", SETTING_BOOLEAN, ENFORCED, AT(reject_new_events), .choices = booleans},
-    {"MaxEventsPerConsumer", SETTING_INTEGER, ENFORCED, AT(max_events_per_consumer), COUNT},
-    {"OrderPolicy", SETTING_CHOICE, ENFORCED, AT(order_policy), .choices = order_policies},
-    {"DiscardPolicy", SETTING_CHOICE, ENFORCED, AT(discard_policy), .choices = discard_policies},
-    {"Priority", SETTING_INTEGER, ENFORCED, AT(priority), .least = -32767, .most = 32767},
-    {"Timeout", SETTING_DURATION, ENFORCED, AT(timeout), .bare_unit = 0},
-    {"StartTimeSupported", SETTING_BOOLEAN, ENFORCED, AT(start_time_supported),
-     .choices = booleans},
-    {"StopTimeSupported", SETTING_BOOLEAN, ENFORCED, AT(stop_time_supported), .choices = booleans},
-    {"MaximumBatchSize", SETTING_INTEGER, ENFORCED, AT(maximum_batch_size), COUNT},
-    {"PacingInterval", SETTING_DURATION, ENFORCED, AT(pacing_interval), .bare_unit = 0},
-    {"ConnectionReliability", SETTING_CHOICE, ENFORCED, AT(connection_reliability),
-     .choices = reliabilities},
-    {"EventReliability", SETTING_CHOICE, ENFORCED, AT(event_reliability), .choices = reliabilities},
-    {"Retention", SETTING_DURATION, ENFORCED, AT(retention), .bare_unit = 0},
-    {"KeepLast", SETTING_BOOLEAN, ENFORCED, AT(keep_last), .choices = booleans},
-    {"MaxProcessTime", SETTING_DURATION, ENFORCED, AT(max_process_time), .bare_unit = SECOND},
-    {"IntegrationLogs", SETTING_BOOLEAN, ENFORCED, AT(integration_logs), .choices = booleans},
-    {"Events", SETTING_EVENTS, .enforced = ENFORCED},
-    {"Groups", SETTING_GROUPS, .enforced = ENFORCED},
+    {"MaxConsumers", SETTING_INTEGER, AT(max_consumers), COUNT},
+    {"MaxSuppliers", SETTING_INTEGER, AT(max_suppliers), COUNT},
+    {"MaxQueueLength", SETTING_INTEGER, AT(max_queue_length), COUNT},
+    {"RejectNewEvents", SETTING_BOOLEAN, AT(reject_new_events), .choices = booleans},
+    {"MaxEventsPerConsumer", SETTING_INTEGER, AT(max_events_per_consumer), COUNT},
+    {"OrderPolicy", SETTING_CHOICE, AT(order_policy), .choices = order_policies},
+    {"DiscardPolicy", SETTING_CHOICE, AT(discard_policy), .choices = discard_policies},
+    {"Priority", SETTING_INTEGER, AT(priority), .least = -32767, .most = 32767},
+    {"Timeout", SETTING_DURATION, AT(timeout), .bare_unit = 0},
+    {"StartTimeSupported", SETTING_BOOLEAN, AT(start_time_supported), .choices = booleans},
+    {"StopTimeSupported", SETTING_BOOLEAN, AT(stop_time_supported), .choices = booleans},
+    {"MaximumBatchSize", SETTING_INTEGER, AT(maximum_batch_size), COUNT},
+    {"PacingInterval", SETTING_DURATION, AT(pacing_interval), .bare_unit = 0},
+    {"ConnectionReliability", SETTING_CHOICE, AT(connection_reliability), .choices = reliabilities},
+    {"EventReliability", SETTING_CHOICE, AT(event_reliability), .choices = reliabilities},
+    {"Retention", SETTING_DURATION, AT(retention), .bare_unit = 0},
+    {"KeepLast", SETTING_BOOLEAN, AT(keep_last), .choices = booleans},
+    {"MaxProcessTime", SETTING_DURATION, AT(max_process_time), .bare_unit = SECOND},
+    {"IntegrationLogs", SETTING_BOOLEAN, AT(integration_logs), .choices = booleans},
+    {.name = "Events", .kind = SETTING_EVENTS},
+    {.name = "Groups", .kind = SETTING_GROUPS},
     {0},
 };
 
 const setting event_keys[] = {
-    {"MaxProcessTime", SETTING_DURATION, ENFORCED, offsetof(event_settings, max_process_time),
+    {"MaxProcessTime", SETTING_DURATION, offsetof(event_settings, max_process_time),
      .bare_unit = SECOND},
     {0},
 };
 
 /* These stand or fall with Groups as a whole. */
 const setting group_keys[] = {
-    {"Lax", SETTING_BOOLEAN, ENFORCED, offsetof(group_settings, lax), .choices = booleans},
-    {"MaxDeliveries", SETTING_INTEGER, ENFORCED, offsetof(group_settings, max_deliveries), COUNT},
+    {"Lax", SETTING_BOOLEAN, offsetof(group_settings, lax), .choices = booleans},
+    {"MaxDeliveries", SETTING_INTEGER, offsetof(group_settings, max_deliveries), COUNT},
     {0},
 };
 

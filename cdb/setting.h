@@ -21,7 +21,6 @@ typedef struct choice {
 typedef struct setting {
     const char *name;
     setting_kind kind;
-    bool enforced;         /* if not, any value but the default is refused */
     size_t offset;         /* of the value, in the struct that its table describes */
     int64_t least, most;   /* of an integer */
     int64_t bare_unit;     /* of a duration with no unit; 0 refuses those */
