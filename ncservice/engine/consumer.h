@@ -19,7 +19,7 @@ struct consumer {
     list in_due;
     bool has_attached;
     bool listening; /* a durable one is owed events even while its program is not ready for them */
-    blob *wishes;   /* the encoded interest, where it is stored */
+    blob *wishes;   /* the encoded interest, where it is stored; or a worker's last for its group */
     bool definition_changed, progress_changed;
 
     /* What it asked for. */

@@ -208,15 +208,30 @@ void group_leave(consumer *worker, bool in_order) {
     consumer_wake(self->holder);
 }
 
+/* A worker also sends its interest when it only suspends or resumes, which must not undo what
+ * another has changed since. */
+static ncs_status share_if_new(consumer *worker, const Ncs__Interest *shared) {
+    blob *packed = blob_new(ncs__interest__get_packed_size(shared));
+    if (!packed) return fail_memory();
+    ncs__interest__pack(shared, packed->data);
+    blob *last = worker->wishes;
+    bool same =
+        last && last->size == packed->size && memcmp(last->data, packed->data, last->size) == 0;
+    ncs_status status = same ? NCS_OK : consumer_take_interest(worker->team->holder, shared, false);
+    if (!status) worker->wishes = packed;
+    blob_release(status ? packed : last);
+    return status;
+}
+
 ncs_status group_take_interest(consumer *worker, const Ncs__Interest *sent) {
     if (!sent) return consumer_take_interest(worker, sent, false);
     Ncs__Interest own = *sent, shared = *sent;
     own.ready = shared.suspended = false;
-    own.max_events = shared.prefetch = shared.from = 0;
+    own.max_events = shared.order = shared.prefetch = shared.from = 0;
     own.prefetch = MAX(sent->prefetch, 1);
     ncs_status status = consumer_take_interest(worker, &own, false);
     consumer *holder = worker->team->holder;
-    if (!status && sent->ready) status = consumer_take_interest(holder, &shared, false);
+    if (!status && sent->ready) status = share_if_new(worker, &shared);
     worker->listening = sent->ready && !status;
     journal_await(holder);
     worker->member.awaited = MAX(worker->member.awaited, holder->member.awaited);

@@ -116,6 +116,16 @@ static void a_group_takes_only_what_its_filter_matches(site *s) {
     assert_int_equal(farm_count(s, "discarded"), 0);
 }
 
+static void suspending_a_worker_does_not_bring_its_old_filter_back(site *s) {
+    ncs_supplier *source = farm_start(s, STRICT_FARM, NULL);
+    worker older = farm_hire_with(s, (ncs_consumer_options){0}, "$number == 1");
+    worker newer = farm_hire_with(s, (ncs_consumer_options){0}, "$number > 2");
+    assert_ok(ncs_consumer_suspend(older.consumer));
+    send_samples(source, 1, 5);
+    worker_catch_up(newer);
+    assert_samples(newer.seen, 3, 5);
+}
+
 static void a_filter_that_fails_is_reported_to_a_worker(site *s) {
     ncs_supplier *source = farm_start(s, "", NULL);
     worker only = farm_hire_with(s, (ncs_consumer_options){0}, "$numbre > 1");
@@ -233,6 +243,7 @@ int main(void) {
         EVERY_SITE_TEST(a_strict_group_holds_events_for_its_first_worker),
         EVERY_SITE_TEST(a_lax_group_dismisses_what_no_worker_is_ready_for),
         EVERY_SITE_TEST(a_group_takes_only_what_its_filter_matches),
+        EVERY_SITE_TEST(suspending_a_worker_does_not_bring_its_old_filter_back),
         EVERY_SITE_TEST(a_filter_that_fails_is_reported_to_a_worker),
         EVERY_SITE_TEST(a_held_event_that_its_worker_cannot_handle_is_counted),
         EVERY_SITE_TEST(a_limit_discards_the_waiting_events_of_a_group),

@@ -211,7 +211,8 @@ static void *wake_later(void *poller) {
 }
 
 static void a_thread_or_a_signal_wakes_it(site *s) {
-    ncs_poller *poller = signalled = *new_poller(s);
+    ncs_poller *poller = *new_poller(s);
+    signalled = poller;
     pthread_t thread;
     require(pthread_create(&thread, NULL, wake_later, poller) == 0);
     ncs_status status = ncs_poller_wait(poller, PATIENCE_MS, NULL);
