@@ -200,8 +200,8 @@ static _Atomic(ncs_poller *) signalled;
 
 static void on_signal(int number) {
     (void)number;
-    ncs_poller_wake(
-        signalled); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it is made for this */
+    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it is made for this */
+    ncs_poller_wake(signalled);
 }
 
 static void *wake_later(void *poller) {
