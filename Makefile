@@ -95,7 +95,7 @@ $(BUILD)/obj/%.a: $$($$*_OBJECTS)
 define link_program
 	@mkdir -p $(@D)
 	@echo "LINK $@"
-	@$(LINK) $(filter %.o %.a,$^) $(1) -o $@
+	@$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(1) -o $@
 endef
 
 $(BUILD)/bin/ncnaming: $(call objects,naming/main.c) $(call archives,$(naming_PARTS))
@@ -114,5 +114,5 @@ $(LIBNCS).$(SOVERSION): $(client_OBJECTS) $(schemas_OBJECTS) $(call archives,$(c
 $(LIBNCS): $(LIBNCS).$(SOVERSION)
 	@ln -sf $(<F) $@
 
-include $(wildcard mk/*.mk)
+include mk/dependencies.mk $(filter-out mk/dependencies.mk,$(wildcard mk/*.mk))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -36,6 +36,7 @@ const char *ncs_status_name(ncs_status status) {
         NAME(NCS_UNREACHABLE), NAME(NCS_TIMEOUT),     NAME(NCS_INTERRUPTED), NAME(NCS_NOT_FOUND),
         NAME(NCS_CONFLICT),    NAME(NCS_LIMIT),       NAME(NCS_TOO_LARGE),   NAME(NCS_FULL),
         NAME(NCS_CLOSED),      NAME(NCS_UNSUPPORTED), NAME(NCS_PROTOCOL),    NAME(NCS_BUSY),
+        NAME(NCS_DENIED),
     };
 #undef NAME
     return (size_t)status < sizeof names / sizeof *names ? names[status] : "NCS_UNKNOWN";

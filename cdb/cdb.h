@@ -28,6 +28,22 @@ ncs_status cdb_check_case(const cdb *tree, const char *channel);
 /* The name of the service that hosts the channel. */
 const char *cdb_service(const cdb *tree, const char *channel);
 
+typedef enum right {
+    RIGHT_PUBLISH = 1,
+    RIGHT_SUBSCRIBE = 2,
+    RIGHT_ADMIN = 4,
+    RIGHT_ANY = 7, /* which is enough to see the channel in listings */
+} right;
+
+/* What access.yaml says. A `key` is a public key as 40 characters of Z85; NULL stands for a peer of
+ * a daemon that uses no keys, which may do anything. */
+
+/* The name under which the key is listed; NULL if it is not, and "" for a NULL key. */
+const char *cdb_key_name(const cdb *tree, const char *key);
+
+/* NCS_DENIED, naming key, right and channel, unless the key has one of `rights` on the channel. */
+ncs_status cdb_check_right(const cdb *tree, const char *key, right rights, const char *channel);
+
 /* The channels that have a file, sorted by name. */
 size_t cdb_channel_count(const cdb *tree);
 const char *cdb_channel_name(const cdb *tree, size_t index);

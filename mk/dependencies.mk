@@ -14,22 +14,26 @@ BUILD_NEEDS := build-essential=program:$(firstword $(CC)) \
                libsqlite3-dev=module:sqlite3 \
                libxxhash-dev=module:libxxhash \
                libunistring-dev=header:unistr.h \
-               uthash-dev=header:uthash.h
+               uthash-dev=header:uthash.h \
+               libmicrohttpd-dev=module:libmicrohttpd \
+               libxml2-dev=module:libxml-2.0 \
+               libncurses-dev=module:ncursesw
 BUILD_PACKAGES := $(foreach need,$(BUILD_NEEDS),$(firstword $(subst =, ,$(need))))
 
 PACKAGES_FOR_demo := $(BUILD_PACKAGES)
 PACKAGES_FOR_bench := $(BUILD_PACKAGES)
 PACKAGES_FOR_test := $(BUILD_PACKAGES) libcmocka-dev
-PACKAGES_FOR_lint := $(PACKAGES_FOR_test) libnats-dev libhiredis-dev clang-format clang-tidy shellcheck
+PACKAGES_FOR_lint := $(BUILD_PACKAGES) libcmocka-dev libnats-dev libhiredis-dev clang-format clang-tidy shellcheck
 PACKAGES_FOR_format := clang-format
-WANTED_PACKAGES := $(sort $(foreach goal,$(MAKECMDGOALS),$(PACKAGES_FOR_$(goal))))
+# Other files of this folder add to those lists.
+WANTED_PACKAGES = $(sort $(foreach goal,$(MAKECMDGOALS),$(PACKAGES_FOR_$(goal))))
 
 # One run for all the goals, and before any compiling, so that make -j starts no second apt-get.
 .PHONY: wanted-packages
 wanted-packages:
 	@$(if $(WANTED_PACKAGES),scripts/need-packages $(WANTED_PACKAGES))
 
-$(DEPENDENCIES): mk/dependencies.mk | $(if $(WANTED_PACKAGES),wanted-packages)
+$(DEPENDENCIES): mk/dependencies.mk | $$(if $$(WANTED_PACKAGES),wanted-packages)
 	@CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' scripts/check-dependencies $(BUILD_NEEDS)
 	@mkdir -p $(@D)
 	@touch $@

@@ -16,13 +16,15 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
-    {"up", command_up, "run the naming daemon and a service together"},
+    {"up", command_up, "run the naming daemon, a service and the browser together"},
     {"pub", command_pub, "publish events written as JSON"},
     {"sub", command_sub, "print a channel's events as they arrive"},
     {"ls", command_ls, "list the channels"},
     {"names", command_names, "list the naming daemon's entries"},
     {"info", command_info, "show a channel's suppliers, consumers and groups"},
     {"schema", command_schema, "show the types that a channel has seen"},
+    {"top", command_top, "watch the channels and their slowest consumers, live"},
+    {"browse", command_browse, "serve the web event browser, a JSON API and metrics"},
     {"suspend", command_suspend, "stop deliveries to a consumer, keeping its events"},
     {"resume", command_resume, "let a suspended consumer go on"},
     {"kick", command_kick, "remove a consumer from a channel"},
@@ -33,6 +35,8 @@ static const command commands[] = {
     {"run terminate", command_run_terminate, "stop, end the workers, and show what each handled"},
     {"cdb check", command_cdb_check, "check a configuration tree"},
     {"cdb show", command_cdb_show, "show the settings that a channel would get"},
+    {"cdb import", command_cdb_import, "turn an ACS configuration tree into one of ours"},
+    {"keygen", command_keygen, "make a key pair for a daemon or a client"},
     {"bench", command_bench, "measure the running service's throughput and latency"},
 };
 

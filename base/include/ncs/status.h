@@ -30,6 +30,7 @@ typedef enum ncs_status {
     NCS_UNSUPPORTED = 13, /* the channel or the peer does not offer this */
     NCS_PROTOCOL = 14,    /* the peer sent something malformed */
     NCS_BUSY = 15,        /* the answer is not known yet; ask again */
+    NCS_DENIED = 16,      /* a key is missing or wrong, or access.yaml does not grant this */
 } ncs_status;
 
 /* Timeouts are milliseconds. As an argument, 0 does not wait. In options, where 0 means the

@@ -16,19 +16,33 @@ NCS_API ncs_status ncs_admin_names(ncs_client *client, char **json);
  * "accepted", "pending", "suppliers", "consumers"}] */
 NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
 
-/* One channel: {"channel", "service", "created", "accepted", "pending", "memory", "persistent",
- * "types": [name], "suppliers": [{"id", "name", "host", "pid", "connected", "published",
- * "waiting"}], "consumers": [{"id", "name", "host", "pid", "connected", "durable", "ready",
- * "suspended", "delivered", "pending", "discarded", "discards": {"limit", "expired", "purged",
+/* One channel: {"channel", "service", "created", "accepted", "pending", "backlog_age", "discarded",
+ * "memory", "persistent", "watchers", "settings", "types": [name], "suppliers", "consumers",
+ * "groups"}. "pending" and "backlog_age" are the highest among its consumers and groups, and
+ * "discarded" counts those that have left too. "settings" is as `ncs cdb show --json` prints them.
+ *
+ * "suppliers": [{"id", "name", "host", "pid", "connected", "published", "waiting"}]
+ * "waiting" is the reason why the supplier is held back, or null.
+ *
+ * "consumers": [{"id", "name", "host", "pid", "connected", "durable", "ready", "suspended",
+ * "delivered", "pending", "backlog_age", "discarded", "discards": {"limit", "expired", "purged",
  * "unreadable", "damaged"}, "slow_handlers", "filter_errors", "subscriptions": [{"domain", "type",
- * "filters": [{"expression", "errors", "last_error"}]}]}]}
- * "waiting" is the reason why the supplier is held back, and "durable" the durable name; or null.
- */
-/* It also has "groups": [{"name", "lax", "stopped", "ready", "pending", "dismissed", "events",
+ * "filters": [{"expression", "errors", "last_error"}]}]}]
+ * "durable" is the durable name, or null. "backlog_age" is the seconds for which its oldest pending
+ * event has waited.
+ *
+ * "groups": [{"name", "lax", "stopped", "ready", "pending", "backlog_age", "dismissed", "events",
  * "rate", "mean_size", "discarded", "discards", "subscriptions", "workers": [{"id", "name", "host",
  * "pid", "connected", "capacity", "ready", "pending", "suspended", "slow_handlers", "events",
  * "rate", "mean_size", "discarded", "discards"}]}] */
 NCS_API ncs_status ncs_admin_info(ncs_client *client, const char *channel, char **json);
+
+/* The whole site: {"services": [{"service", "endpoint", "up", "error", "version", "started",
+ * "connections", "memory", "memory_budget", "disk", "disk_budget"}], "channels": [...]}, both sorted
+ * by name. Each channel is as ncs_admin_info gives it, less "settings". A service that does not
+ * answer has only the first four keys, with the cause in "error". Services are read a few channels
+ * at a time, so a large site's figures are not of one instant. */
+NCS_API ncs_status ncs_admin_overview(ncs_client *client, char **json);
 
 /* The newest schema of each type that the channel has seen, sorted by name. The caller releases
  * each type and frees the array with ncs_free. */

@@ -101,6 +101,11 @@ typedef struct ncs_consumer_options {
      * last. */
     const char *group;
     ncs_run_fn *on_run; /* gets `user` */
+    /* Makes it a watcher, which is owed nothing and so costs the channel nothing: it holds no
+     * backlog, does not count against MaxConsumers and never creates the channel (NCS_NOT_FOUND).
+     * It gets every matching event while they are few and it keeps up, and otherwise a sample; see
+     * `skipped` in its stats. It cannot be durable, be in a group or start `from` earlier. */
+    bool watch;
 } ncs_consumer_options;
 
 typedef struct ncs_subscribe_options {
@@ -124,6 +129,7 @@ typedef struct ncs_consumer_stats {
     uint64_t gaps;          /* losses told with no count */
     uint64_t slow_handlers; /* handlers that ran past MaxProcessTime */
     bool suspended;         /* by ncs_consumer_suspend, or by an operator */
+    uint64_t skipped;       /* events that passed a watcher by, whether or not they would match */
 } ncs_consumer_stats;
 
 /* Creates the channel if it is new. NCS_LIMIT at MaxConsumers. Nothing is owed to the consumer
