@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "base/name.h"
 #include "base/text.h"
+#include "cdb/access.h"
 #include "cdb/channel_file.h"
 #include "cdb/folder.h"
 #include "cdb/services.h"
@@ -23,6 +24,8 @@ struct cdb {
     channel_entry *channels; /* sorted by key, once loaded */
     size_t channel_count;
     service_map services;
+    access_list access;
+    bool has_access;
 };
 
 typedef struct loader {
@@ -108,7 +111,12 @@ static void read_services(loader *load, const char *path) {
     service_map_read(path, &load->problems, &load->tree->services);
 }
 
-/* What the top of a tree may hold. A part with no reader is refused. */
+static void read_access(loader *load, const char *path) {
+    load->tree->has_access = true;
+    access_list_read(path, &load->problems, &load->tree->access);
+}
+
+/* What the top of a tree may hold. */
 static const struct part {
     const char *stem;
     const char *shown; /* also its key among the claims: no channel's name holds a slash */
@@ -117,7 +125,7 @@ static const struct part {
 } parts[] = {
     {"channels", "/channels", false, read_channels},
     {"services", "/services.yaml", true, read_services},
-    {"access", "/access.yaml", true, NULL},
+    {"access", "/access.yaml", true, read_access},
 };
 
 /* Anything else at the top is an error only if settings could be lost with it. */
@@ -137,8 +145,8 @@ static void check_stray(loader *load, const folder_item *item) {
                        meant->shown + 1);
     else
         report_problem(&load->problems, item->path, 0,
-                       "this is not read: a configuration folder holds services.yaml and "
-                       "channels/CHANNEL.yaml; move it, or name the folder that has those");
+                       "this is not read: a configuration folder holds services.yaml, access.yaml "
+                       "and channels/CHANNEL.yaml; move it, or name the folder that has those");
 }
 
 static void visit_top(const folder_item *item, void *user) {
@@ -147,11 +155,7 @@ static void visit_top(const folder_item *item, void *user) {
     for (const struct part *part = parts; part < parts + COUNT_OF(parts); part++) {
         const char *stem = part->is_yaml ? item->stem : item->name;
         if (!stem || strcmp(name_fold(stem).text, part->stem)) continue;
-        if (!part->read)
-            report_problem(&load->problems, item->path, 0,
-                           "%s is not supported by this version; remove it", part->shown + 1);
-        else if (claim(load, part->shown, item))
-            part->read(load, item->path);
+        if (claim(load, part->shown, item)) part->read(load, item->path);
         return;
     }
     check_stray(load, item);
@@ -190,6 +194,7 @@ void cdb_free(cdb **tree) {
     }
     free((*tree)->channels);
     service_map_clear(&(*tree)->services);
+    access_list_clear(&(*tree)->access);
     free(*tree);
     *tree = NULL;
 }
@@ -222,6 +227,39 @@ ncs_status cdb_check_case(const cdb *tree, const char *channel) {
 
 const char *cdb_service(const cdb *tree, const char *channel) {
     return tree ? service_map_find(&tree->services, channel) : DEFAULT_SERVICE;
+}
+
+bool cdb_has_access(const cdb *tree) {
+    return tree && tree->has_access;
+}
+
+size_t cdb_key_count(const cdb *tree) {
+    return tree ? tree->access.count : 0;
+}
+
+static const holder *find_holder(const cdb *tree, const char *key) {
+    return tree ? access_list_find(&tree->access, key) : NULL;
+}
+
+const char *cdb_key_name(const cdb *tree, const char *key) {
+    if (!key) return "";
+    const holder *found = find_holder(tree, key);
+    return found ? holder_name(found) : NULL;
+}
+
+ncs_status cdb_check_key(const cdb *tree, const char *key) {
+    if (cdb_key_name(tree, key)) return NCS_OK;
+    return fail(NCS_DENIED, "unknown key \"%s\": access.yaml does not list it", key);
+}
+
+ncs_status cdb_check_right(const cdb *tree, const char *key, right rights, const char *channel) {
+    const holder *found = key ? find_holder(tree, key) : NULL;
+    return found ? holder_check_right(found, rights, channel) : cdb_check_key(tree, key);
+}
+
+ncs_status cdb_check_register(const cdb *tree, const char *key, const char *service) {
+    const holder *found = key ? find_holder(tree, key) : NULL;
+    return found ? holder_check_register(found, service) : cdb_check_key(tree, key);
 }
 
 size_t cdb_channel_count(const cdb *tree) {

@@ -41,8 +41,18 @@ typedef enum right {
 /* The name under which the key is listed; NULL if it is not, and "" for a NULL key. */
 const char *cdb_key_name(const cdb *tree, const char *key);
 
+/* NCS_DENIED unless the key is listed. */
+ncs_status cdb_check_key(const cdb *tree, const char *key);
+
 /* NCS_DENIED, naming key, right and channel, unless the key has one of `rights` on the channel. */
 ncs_status cdb_check_right(const cdb *tree, const char *key, right rights, const char *channel);
+
+/* NCS_DENIED unless the key may register a service of that name. */
+ncs_status cdb_check_register(const cdb *tree, const char *key, const char *service);
+
+/* Whether the tree has an access.yaml, and how many keys that lists. */
+bool cdb_has_access(const cdb *tree);
+size_t cdb_key_count(const cdb *tree);
 
 /* The channels that have a file, sorted by name. */
 size_t cdb_channel_count(const cdb *tree);

@@ -262,6 +262,20 @@ const char *document_text(document *file, const entry *item) {
     return NULL;
 }
 
+size_t document_list_count(const entry *parent) {
+    const yaml_node_t *node = parent->value;
+    if (is_null(node)) return 0;
+    if (node->type != YAML_SEQUENCE_NODE) return 1;
+    return (size_t)(node->data.sequence.items.top - node->data.sequence.items.start);
+}
+
+entry document_list_item(document *file, const entry *parent, size_t index) {
+    if (parent->value->type != YAML_SEQUENCE_NODE) return *parent;
+    const yaml_node_t *node =
+        yaml_document_get_node(&file->yaml, parent->value->data.sequence.items.start[index]);
+    return (entry){parent->key, node->start_mark.line + 1, node};
+}
+
 bool document_once(document *file, const entry *item, size_t *first_line) {
     if (*first_line) {
         document_problem(file, item->line, "duplicate key \"%.80s\"; it is first set on line %zu",

@@ -37,6 +37,12 @@ bool document_entry(document *file, const entry *parent, size_t index, entry *ch
 /* The entry's single value without the blanks around it, or NULL. */
 const char *document_text(document *file, const entry *item);
 
+/* The number of values under `parent`, which holds one, a list of them, or nothing. */
+size_t document_list_count(const entry *parent);
+
+/* The value at `index`, which is below that count, under its parent's key. */
+entry document_list_item(document *file, const entry *parent, size_t index);
+
 /* Notes in `first_line`, which starts at 0, that the entry was met; false if it was before. */
 bool document_once(document *file, const entry *item, size_t *first_line);
 

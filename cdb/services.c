@@ -8,14 +8,9 @@
 #include <string.h>
 
 #include "base/name.h"
+#include "cdb/address.h"
 #include "cdb/document.h"
 #include "cdb/word.h"
-
-/* A channel or a pattern in lower case, cut at its @. */
-typedef struct address {
-    name_key name;
-    name_key domain; /* empty if there is none */
-} address;
 
 struct route {
     address pattern;
@@ -23,46 +18,11 @@ struct route {
     size_t line;
 };
 
-static address address_of(const char *text) {
-    address parts = {.name = name_fold(text)};
-    char *at = strchr(parts.name.text, '@');
-    if (at) {
-        parts.domain = name_fold(at + 1);
-        *at = '\0';
-    }
-    return parts;
-}
-
-/* `target` may be a pattern too: its stars can only be matched by stars, so the result is whether
- * all that it matches is covered. */
-static bool covers(const address *pattern, const address *target) {
-    if (!name_matches(pattern->name.text, target->name.text)) return false;
-    return !*pattern->domain.text ||
-           (*target->domain.text && name_matches(pattern->domain.text, target->domain.text));
-}
-
 static const route *first_covering(const route_list *routes, const address *target) {
     for (size_t i = 0; i < routes->count; i++) {
-        if (covers(&routes->items[i].pattern, target)) return &routes->items[i];
+        if (address_covers(&routes->items[i].pattern, target)) return &routes->items[i];
     }
     return NULL;
-}
-
-static ncs_status check_length(const char *text) {
-    if (strlen(text) <= NAME_MAX_CHANNEL) return NCS_OK;
-    return fail(NCS_INVALID, "\"%.40s...\" is longer than a channel name can be", text);
-}
-
-static ncs_status parse_channel_pattern(const char *text, address *pattern) {
-    *pattern = address_of(text);
-    if (check_length(text) || name_check_pattern("channel pattern", pattern->name.text))
-        return NCS_INVALID;
-    return strchr(text, '@') ? name_check_pattern("domain", pattern->domain.text) : NCS_OK;
-}
-
-static ncs_status parse_domain(const char *text, address *pattern) {
-    *pattern = (address){.name = {"*"}, .domain = name_fold(text)};
-    return check_length(text) ? NCS_INVALID : name_check_pattern("domain", text);
 }
 
 /* Returns a copy of the service's name, or NULL. */
@@ -124,8 +84,8 @@ void service_map_read(const char *path, report *problems, service_map *map) {
             continue;
         }
         if (!document_once(&file, &item, &lines[key])) continue;
-        if (key == CHANNELS) read_routes(&file, &item, parse_channel_pattern, &map->channels);
-        if (key == DOMAINS) read_routes(&file, &item, parse_domain, &map->domains);
+        if (key == CHANNELS) read_routes(&file, &item, address_parse, &map->channels);
+        if (key == DOMAINS) read_routes(&file, &item, address_parse_domain, &map->domains);
         if (key == FALLBACK) map->fallback = read_service(&file, &item);
     }
     document_close(&file);

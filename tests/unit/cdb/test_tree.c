@@ -95,7 +95,7 @@ static void a_file_that_would_be_ignored_is_an_error(void **state) {
         {"channels/.fridge.yaml", "must be named after its channel"},
         {"channels/.yaml", "must be named after its channel"},
         {"channels/fridge@LAB.yaml", "rename it to \"fridge.yaml\""},
-        {"access.yml", "access.yml: access.yaml is not supported by this version"},
+        {"acces.yml", "acces.yml: this is not read; did you mean \"access.yaml\"?"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         wipe(*state);

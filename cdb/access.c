@@ -1,0 +1,199 @@
+/* access.yaml: the keys that are let in, and what each may do. */
+#include "cdb/access.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/key.h"
+#include "cdb/address.h"
+#include "cdb/document.h"
+#include "cdb/word.h"
+
+/* Patterns take some 400 bytes each, and a file of 1 MiB could hold half a million. */
+enum { MAX_PATTERNS = 50000 };
+
+/* The first three are in the order of the bits of `right`. */
+enum { PUBLISH, SUBSCRIBE, ADMIN, REGISTER, GRANT_COUNT, PUBLIC_KEY = GRANT_COUNT, FIELD_COUNT };
+static const char *const fields[FIELD_COUNT + 1] = {"Publish", "Subscribe", "Admin", "Register",
+                                                    "PublicKey"};
+
+typedef struct grant {
+    address *patterns;
+    size_t count;
+} grant;
+
+struct holder {
+    key_text key;
+    char *name;
+    grant grants[GRANT_COUNT];
+};
+
+typedef struct reader {
+    document file;
+    json_t *names, *keys; /* the line on which each was met */
+    size_t patterns;
+} reader;
+
+static ncs_status parse_service(const char *text, address *pattern) {
+    *pattern = address_of(text);
+    return name_check_pattern("service name", text);
+}
+
+static void read_grant(reader *from, const entry *item,
+                       ncs_status (*parse)(const char *, address *), grant *granted) {
+    size_t count = document_list_count(item), before = from->patterns;
+    from->patterns += count;
+    if (before <= MAX_PATTERNS && from->patterns > MAX_PATTERNS)
+        document_problem(&from->file, item->line, "more than the limit of %d patterns",
+                         MAX_PATTERNS);
+    if (count == 0 || from->patterns > MAX_PATTERNS) return;
+    granted->patterns = calloc(count, sizeof *granted->patterns);
+    if (!granted->patterns) {
+        from->file.problems->out_of_memory = true;
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        entry value = document_list_item(&from->file, item, i);
+        const char *text = document_text(&from->file, &value);
+        if (!text) continue;
+        if (parse(text, &granted->patterns[granted->count]))
+            document_problem(&from->file, value.line, "%s%s", ncs_last_error(),
+                             strpbrk(text, ", ") ? "; write several as a list: [one, other]" : "");
+        else
+            granted->count++;
+    }
+}
+
+static void read_key(reader *from, const entry *item, key_text *key) {
+    const char *text = document_text(&from->file, item);
+    if (!text) return;
+    *key = key_from(text);
+    json_int_t earlier = json_integer_value(json_object_get(from->keys, key->text));
+    if (!*key->text)
+        document_problem(&from->file, item->line,
+                         "this is no public key; copy the 40 characters after \"public-key =\" in "
+                         "the key's file, with their quotes");
+    else if (earlier)
+        document_problem(&from->file, item->line,
+                         "this key is already listed on line %lld; put all its rights in one place",
+                         (long long)earlier);
+    else if (json_object_set_new(from->keys, key->text, json_integer((json_int_t)item->line)))
+        from->file.problems->out_of_memory = true;
+}
+
+static void read_holder(reader *from, const entry *parent, holder *self) {
+    document *file = &from->file;
+    size_t known = file->problems->count;
+    size_t lines[FIELD_COUNT] = {0}, count = document_count(file, parent);
+    for (size_t i = 0; i < count; i++) {
+        entry item;
+        size_t field = 0;
+        if (!document_entry(file, parent, i, &item)) continue;
+        if (WORD_FIND("key", item.key, fields, &field)) {
+            document_problem(file, item.line, "%s", ncs_last_error());
+            continue;
+        }
+        if (!document_once(file, &item, &lines[field])) continue;
+        if (field == PUBLIC_KEY)
+            read_key(from, &item, &self->key);
+        else
+            read_grant(from, &item, field == REGISTER ? parse_service : address_parse,
+                       &self->grants[field]);
+    }
+    if (!lines[PUBLIC_KEY] && file->problems->count == known)
+        document_problem(file, parent->line, "\"%.80s\" has no PublicKey; `ncs keygen` makes one",
+                         parent->key);
+    self->name = strdup(parent->key);
+    if (!self->name) file->problems->out_of_memory = true;
+}
+
+/* Also compares a bare key with a holder, which starts with one. */
+static int by_key(const void *one, const void *other) {
+    return strcmp(one, other);
+}
+
+static void read_holders(reader *from, const entry *section, access_list *keys) {
+    size_t count = document_count(&from->file, section);
+    if (count == 0) return;
+    keys->holders = calloc(count, sizeof *keys->holders);
+    if (!keys->holders) {
+        from->file.problems->out_of_memory = true;
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        entry item;
+        if (!document_entry(&from->file, section, i, &item)) continue;
+        if (name_check_label("key's name", item.key))
+            document_problem(&from->file, item.line, "%s", ncs_last_error());
+        else if (document_name_once(&from->file, &item, from->names))
+            read_holder(from, &item, &keys->holders[keys->count++]);
+    }
+    qsort(keys->holders, keys->count, sizeof(holder), by_key);
+}
+
+void access_list_read(const char *path, report *problems, access_list *keys) {
+    static const char *const sections[] = {"Keys", NULL};
+    reader from = {0};
+    entry root;
+    if (!document_open(&from.file, path, problems, &root)) return;
+    from.names = json_object();
+    from.keys = json_object();
+    size_t line = 0, count = document_count(&from.file, &root);
+    for (size_t i = 0; i < count; i++) {
+        entry item;
+        size_t section = 0;
+        if (!document_entry(&from.file, &root, i, &item)) continue;
+        if (WORD_FIND("key", item.key, sections, &section))
+            document_problem(&from.file, item.line, "%s", ncs_last_error());
+        else if (document_once(&from.file, &item, &line))
+            read_holders(&from, &item, keys);
+    }
+    json_decref(from.names);
+    json_decref(from.keys);
+    document_close(&from.file);
+}
+
+void access_list_clear(access_list *keys) {
+    for (size_t i = 0; i < keys->count; i++) {
+        free(keys->holders[i].name);
+        for (size_t g = 0; g < GRANT_COUNT; g++) free(keys->holders[i].grants[g].patterns);
+    }
+    free(keys->holders);
+    *keys = (access_list){0};
+}
+
+const holder *access_list_find(const access_list *keys, const char *key) {
+    return keys->count ? bsearch(key, keys->holders, keys->count, sizeof(holder), by_key) : NULL;
+}
+
+const char *holder_name(const holder *self) {
+    return self->name;
+}
+
+static bool grant_covers(const grant *granted, const address *target) {
+    for (size_t i = 0; i < granted->count; i++) {
+        if (address_covers(&granted->patterns[i], target)) return true;
+    }
+    return false;
+}
+
+ncs_status holder_check_right(const holder *self, right rights, const char *channel) {
+    address target = address_of(channel);
+    const char *lacking = "any right";
+    for (unsigned i = PUBLISH; i <= ADMIN; i++) {
+        if ((rights & 1U << i) && grant_covers(&self->grants[i], &target)) return NCS_OK;
+        if (rights == 1U << i) lacking = fields[i];
+    }
+    if (rights == (RIGHT_PUBLISH | RIGHT_SUBSCRIBE)) lacking = "Publish or Subscribe";
+    if (rights == (RIGHT_SUBSCRIBE | RIGHT_ADMIN)) lacking = "Subscribe or Admin";
+    if (rights == (RIGHT_PUBLISH | RIGHT_ADMIN)) lacking = "Publish or Admin";
+    return fail(NCS_DENIED, "access.yaml does not grant key \"%s\" %s on channel \"%s\"",
+                self->name, lacking, channel);
+}
+
+ncs_status holder_check_register(const holder *self, const char *service) {
+    address target = address_of(service);
+    if (grant_covers(&self->grants[REGISTER], &target)) return NCS_OK;
+    return fail(NCS_DENIED, "access.yaml does not grant key \"%s\" Register for service \"%s\"",
+                self->name, service);
+}
