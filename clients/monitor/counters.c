@@ -1,0 +1,114 @@
+/* The table of figures. */
+#include "clients/monitor/counters.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+
+/* clang-format off */
+const counter counters[] = {
+    {OF_NAMING, COUNTER_FLAG, "up", "ncs_naming_up",
+     "Whether naming answers."},
+
+    {OF_SERVICE, COUNTER_FLAG, "up", "ncs_service_up",
+     "Whether the service answers."},
+    {OF_SERVICE, COUNTER_TIME, "started", "ncs_service_start_time_seconds",
+     "When the service started."},
+    {OF_SERVICE, COUNTER_LEVEL, "connections", "ncs_service_connections",
+     "Clients connected to the service."},
+    {OF_SERVICE, COUNTER_LEVEL, "channels", "ncs_service_channels",
+     "Channels on the service."},
+    {OF_SERVICE, COUNTER_BYTES, "memory", "ncs_service_memory_bytes",
+     "Memory that holds events."},
+    {OF_SERVICE, COUNTER_BYTES, "memory_budget", "ncs_service_memory_budget_bytes",
+     "The most memory that may hold events."},
+    {OF_SERVICE, COUNTER_BYTES, "disk", "ncs_service_disk_bytes",
+     "Disk space that holds events."},
+    {OF_SERVICE, COUNTER_BYTES, "disk_budget", "ncs_service_disk_budget_bytes",
+     "The most disk space that may hold events."},
+
+    {OF_CHANNEL, COUNTER_TOTAL, "accepted", "ncs_channel_accepted_events_total",
+     "Events accepted from suppliers."},
+    {OF_CHANNEL, COUNTER_TOTAL, "discarded", "ncs_channel_discarded_events_total",
+     "Events discarded for any consumer, present or past."},
+    {OF_CHANNEL, COUNTER_LEVEL, "pending", "ncs_channel_pending_events",
+     "The largest backlog of any consumer or group."},
+    {OF_CHANNEL, COUNTER_SECONDS, "backlog_age", "ncs_channel_backlog_age_seconds",
+     "How long the oldest pending event has waited."},
+    {OF_CHANNEL, COUNTER_BYTES, "memory", "ncs_channel_memory_bytes",
+     "Memory that holds the channel's events."},
+    {OF_CHANNEL, COUNTER_LEVEL, "suppliers", "ncs_channel_suppliers",
+     "Suppliers on the channel."},
+    {OF_CHANNEL, COUNTER_LEVEL, "consumers", "ncs_channel_consumers",
+     "Consumers on the channel, less workers and watchers."},
+    {OF_CHANNEL, COUNTER_LEVEL, "watchers", "ncs_channel_watchers",
+     "Watchers on the channel."},
+
+    {OF_SUPPLIER, COUNTER_FLAG, "connected", "ncs_supplier_connected",
+     "Whether the supplier is connected."},
+    {OF_SUPPLIER, COUNTER_FLAG, "waiting", "ncs_supplier_waiting",
+     "Whether the supplier is held back."},
+    {OF_SUPPLIER, COUNTER_TOTAL, "published", "ncs_supplier_published_events_total",
+     "Events accepted from the supplier."},
+
+    {OF_CONSUMER, COUNTER_FLAG, "connected", "ncs_consumer_connected",
+     "Whether the consumer is connected."},
+    {OF_CONSUMER, COUNTER_TROUBLE, "trouble", "ncs_consumer_trouble",
+     "Present for each trouble that the consumer has."},
+    {OF_CONSUMER, COUNTER_TOTAL, "delivered", "ncs_consumer_delivered_events_total",
+     "Events that the consumer has handled."},
+    {OF_CONSUMER, COUNTER_LEVEL, "pending", "ncs_consumer_pending_events",
+     "Events owed to the consumer and not yet handled."},
+    {OF_CONSUMER, COUNTER_SECONDS, "backlog_age", "ncs_consumer_backlog_age_seconds",
+     "How long its oldest pending event has waited."},
+    {OF_CONSUMER, COUNTER_REASONS, "discards", "ncs_consumer_discarded_events_total",
+     "Events discarded for the consumer."},
+    {OF_CONSUMER, COUNTER_TOTAL, "slow_handlers", "ncs_consumer_slow_handlers_total",
+     "Handlers that ran past MaxProcessTime."},
+    {OF_CONSUMER, COUNTER_TOTAL, "filter_errors", "ncs_consumer_filter_errors_total",
+     "Times that a filter failed on an event."},
+
+    {OF_GROUP, COUNTER_FLAG, "stopped", "ncs_group_stopped",
+     "Whether the group's run is stopped."},
+    {OF_GROUP, COUNTER_TROUBLE, "trouble", "ncs_group_trouble",
+     "Present for each trouble that the group has."},
+    {OF_GROUP, COUNTER_LEVEL, "workers", "ncs_group_workers",
+     "Workers in the group."},
+    {OF_GROUP, COUNTER_LEVEL, "ready", "ncs_group_ready_workers",
+     "Workers with room for an event."},
+    {OF_GROUP, COUNTER_TOTAL, "events", "ncs_group_delivered_events_total",
+     "Events that the group has handled."},
+    {OF_GROUP, COUNTER_LEVEL, "pending", "ncs_group_pending_events",
+     "Events owed to the group and not yet handled."},
+    {OF_GROUP, COUNTER_SECONDS, "backlog_age", "ncs_group_backlog_age_seconds",
+     "How long its oldest pending event has waited."},
+    {OF_GROUP, COUNTER_REASONS, "discards", "ncs_group_discarded_events_total",
+     "Events discarded for the group."},
+
+    {OF_WORKER, COUNTER_FLAG, "connected", "ncs_worker_connected",
+     "Whether the worker is connected."},
+    {OF_WORKER, COUNTER_TOTAL, "events", "ncs_worker_delivered_events_total",
+     "Events that the worker has handled."},
+    {OF_WORKER, COUNTER_LEVEL, "pending", "ncs_worker_pending_events",
+     "Events that the worker holds."},
+    {OF_WORKER, COUNTER_TOTAL, "slow_handlers", "ncs_worker_slow_handlers_total",
+     "Handlers that ran past MaxProcessTime."},
+    {0},
+};
+/* clang-format on */
+
+bool counter_read(const counter *row, const json_t *report, double *value) {
+    const json_t *figure = json_object_get(report, row->key);
+    int64_t time = 0;
+    switch (row->kind) {
+    case COUNTER_FLAG:
+        *value = json_is_true(figure) || json_is_string(figure);
+        return figure != NULL;
+    case COUNTER_TIME:
+        if (!json_is_string(figure) || parse_time(json_string_value(figure), &time)) return false;
+        *value = (double)time / SECOND;
+        return true;
+    default:
+        *value = json_is_array(figure) ? (double)json_array_size(figure) : json_number_value(figure);
+        return json_is_array(figure) || json_is_number(figure);
+    }
+}

@@ -1,0 +1,55 @@
+/* A monitor reads the whole site about once a second, on a thread of its own, for `ncs top`, the
+ * browser and its metrics. It outlasts any outage. Any thread may call it, except to close it. */
+#ifndef MONITOR_MONITOR_H
+#define MONITOR_MONITOR_H
+
+#include <jansson.h>
+#include <ncs.h>
+
+#include "base/clock.h"
+#include "clients/monitor/history.h"
+
+#define MONITOR_STEP SECOND
+
+typedef struct monitor monitor;
+
+/* Opens a client without waiting for the daemons. */
+typedef ncs_status monitor_connect_fn(const char *naming, ncs_client **client);
+
+/* Borrows `naming`. It waits briefly for the first reading, and succeeds while naming is down.
+ * NCS_INVALID if `connect` says so, as it does of a malformed endpoint. */
+ncs_status monitor_open(const char *naming, monitor_connect_fn *connect, monitor **opened);
+
+/* Sets *self to NULL, which it may already be. */
+void monitor_close(monitor **self);
+
+/* The newest reading. It is shared, so the caller changes nothing in it, and drops it with
+ * json_decref.
+ *
+ *     {"time", "naming": {"endpoint", "up", "error"}, "services", "channels", "consumers"}
+ *
+ * "services" are those of ncs_admin_overview, by name, each also with "channels" (a count), "rate"
+ * and "pending". One that has left naming stays for ten minutes, as not "up".
+ *
+ * "channels" are those of ncs_admin_overview, completed as by monitor_complete: the troubled ones
+ * first, and then by name.
+ *
+ * "consumers" are those of all channels, the worst first. */
+json_t *monitor_snapshot(monitor *self);
+
+/* Adds to a channel's report what only time can tell:
+ *
+ * - "rate" on the channel, its suppliers and its consumers: events a second, or null until known;
+ * - "trouble" on its consumers and groups: an array of the words in trouble.h;
+ * - "trouble" on the channel: whether any of them has some, or a supplier is held back;
+ * - "channel" on its consumers, which it sorts with the worst first. */
+ncs_status monitor_complete(monitor *self, json_t *channel);
+
+/* As history_points. */
+ncs_status monitor_history(monitor *self, history_scope scope, const char *name, json_t **points);
+
+/* Lends its client until the monitor is closed. NCS_UNREACHABLE, with the cause, while naming does
+ * not answer. */
+ncs_status monitor_client(monitor *self, ncs_client **client);
+
+#endif

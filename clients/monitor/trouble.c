@@ -1,0 +1,99 @@
+/* Judging consumers and groups. A set of troubles is a mask in which the worst is the highest bit,
+ * so that masks compare as their owners do. */
+#include "clients/monitor/trouble.h"
+
+#include <string.h>
+
+#include "clients/monitor/figures.h"
+
+#define BIT(kind) (1U << (TROUBLE_KINDS - 1 - (kind)))
+#define COMPARE(one, other) (((one) > (other)) - ((one) < (other)))
+
+const char *const trouble_words[TROUBLE_KINDS] = {
+    [TROUBLE_STALLED] = "stalled",     [TROUBLE_DISCONNECTED] = "disconnected",
+    [TROUBLE_SUSPENDED] = "suspended", [TROUBLE_DISCARDING] = "discarding",
+    [TROUBLE_BEHIND] = "behind",       [TROUBLE_SLOW] = "slow",
+    [TROUBLE_FILTER] = "filter",
+};
+
+/* The report may be newer than the trend, and a count that has moved since clears a stall. */
+static unsigned judge_backlog(const json_t *report, const char *key, const trend *past) {
+    if (figure_count(report, "pending") == 0) return 0;
+    if (figure_number(report, "backlog_age") < (double)TROUBLE_PATIENCE / SECOND) return 0;
+    bool stalled = past && past->events == figure_count(report, key) &&
+                   past->waiting_since <= past->read_at - TROUBLE_PATIENCE;
+    return stalled ? BIT(TROUBLE_STALLED) : BIT(TROUBLE_BEHIND);
+}
+
+static unsigned judge_mishaps(const trend *past) {
+    static const trouble kinds[MISHAP_KINDS] = {
+        [MISHAP_DISCARD] = TROUBLE_DISCARDING,
+        [MISHAP_SLOW] = TROUBLE_SLOW,
+        [MISHAP_FILTER] = TROUBLE_FILTER,
+    };
+    unsigned found = 0;
+    for (size_t i = 0; past && i < MISHAP_KINDS; i++) {
+        int64_t rose_at = past->mishaps[i].rose_at;
+        if (rose_at != NEVER && past->read_at - rose_at < TROUBLE_MEMORY) found |= BIT(kinds[i]);
+    }
+    return found;
+}
+
+static json_t *words_of(unsigned found) {
+    json_t *words = json_array();
+    for (trouble kind = 0; kind < TROUBLE_KINDS; kind++) {
+        if (!(found & BIT(kind))) continue;
+        if (json_array_append_new(words, json_string(trouble_words[kind])) == 0) continue;
+        json_decref(words);
+        return NULL;
+    }
+    return words;
+}
+
+json_t *trouble_of_consumer(const json_t *report, const trend *past) {
+    unsigned state = !figure_flag(report, "connected") ? BIT(TROUBLE_DISCONNECTED)
+                     : figure_flag(report, "suspended")
+                         ? BIT(TROUBLE_SUSPENDED)
+                         : judge_backlog(report, "delivered", past);
+    return words_of(state | judge_mishaps(past));
+}
+
+json_t *trouble_of_group(const json_t *report, const trend *past) {
+    bool staffed = false;
+    size_t i = 0;
+    const json_t *worker = NULL;
+    json_array_foreach (json_object_get(report, "workers"), i, worker)
+        staffed = staffed || figure_flag(worker, "connected");
+    unsigned state = !staffed && figure_count(report, "pending") > 0
+                         ? BIT(TROUBLE_DISCONNECTED)
+                         : judge_backlog(report, "events", past);
+    return words_of(state | judge_mishaps(past));
+}
+
+static unsigned mask_of(const json_t *report) {
+    unsigned found = 0;
+    size_t i = 0;
+    const json_t *word = NULL;
+    json_array_foreach (json_object_get(report, "trouble"), i, word) {
+        for (trouble kind = 0; kind < TROUBLE_KINDS; kind++)
+            if (!strcmp(json_string_value(word), trouble_words[kind])) found |= BIT(kind);
+    }
+    return found;
+}
+
+bool trouble_includes(const json_t *report, trouble kind) {
+    return mask_of(report) & BIT(kind);
+}
+
+int trouble_compare(const void *one, const void *other) {
+    const json_t *a = *(json_t *const *)one, *b = *(json_t *const *)other;
+    int order = (int)mask_of(b) - (int)mask_of(a);
+    /* In whole seconds, so that consumers which keep up do not trade places at each reading. */
+    if (!order)
+        order = COMPARE(floor(figure_number(b, "backlog_age")),
+                        floor(figure_number(a, "backlog_age")));
+    if (!order) order = COMPARE(figure_count(b, "pending"), figure_count(a, "pending"));
+    if (!order) order = strcmp(figure_text(a, "channel"), figure_text(b, "channel"));
+    if (!order) order = strcmp(figure_text(a, "name"), figure_text(b, "name"));
+    return order ? order : COMPARE(figure_count(a, "id"), figure_count(b, "id"));
+}
