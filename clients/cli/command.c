@@ -41,15 +41,26 @@ static void command_log(ncs_log_level level, const char *message, void *user) {
     command_say("%s%s", level == NCS_LOG_WARNING ? "warning: " : "", message);
 }
 
-ncs_status command_connect(const char *naming, int64_t wait, ncs_client **client) {
+static ncs_status open_client(const char *naming, int64_t wait, ncs_log_fn *log, void *user,
+                              ncs_client **client) {
     /* The library would accept it, and the command would then be alone with its channels. */
     if (naming && endpoint_is_local(naming)) return endpoint_check(naming, false);
     ncs_client_options options = {
         .size = sizeof options,
         .wait_ms = command_milliseconds(wait),
-        .log = command_log,
+        .log = log ? log : command_log,
+        .log_user = user,
     };
     return ncs_client_open(naming, &options, client);
+}
+
+ncs_status command_connect(const char *naming, int64_t wait, ncs_client **client) {
+    return open_client(naming, wait, NULL, NULL, client);
+}
+
+ncs_status command_connect_now(const char *naming, ncs_log_fn *log, void *user,
+                               ncs_client **client) {
+    return open_client(naming, 0, log, user, client);
 }
 
 int command_milliseconds(int64_t duration) {

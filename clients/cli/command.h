@@ -42,6 +42,11 @@ int command_result(ncs_status status);
 /* Opens a client that logs through command_say, waiting `wait` nanoseconds for the daemons. */
 ncs_status command_connect(const char *naming, int64_t wait, ncs_client **client);
 
+/* The same without waiting, and with another log sink unless `log` is NULL: a monitor_connect_fn.
+ */
+ncs_status command_connect_now(const char *naming, ncs_log_fn *log, void *user,
+                               ncs_client **client);
+
 /* A duration as the library takes it: rounded up, and cut to the longest that it can express. */
 int command_milliseconds(int64_t duration);
 
