@@ -1,28 +1,35 @@
 /* Looking at channels and managing them. */
-#include <jansson.h>
 #include <stdlib.h>
 
 #include "base/name.h"
-#include "base/units.h"
-#include "clients/c/uplink.h"
+#include "clients/c/admin.h"
 #include "schemas/type.h"
 
-/* Checks that an answer has the expected body, and frees it if not. */
-static ncs_status expect(ncs_status status, Ncs__Response **answer, Ncs__Response__BodyCase body) {
+ncs_status response_expect(ncs_status status, Ncs__Response **answer,
+                           Ncs__Response__BodyCase body) {
     if (status || (*answer)->body_case == body) return status;
     response_free(*answer);
     *answer = NULL;
     return fail(NCS_PROTOCOL, "a daemon sent a malformed answer");
 }
 
-static ncs_status ask_service(ncs_client *client, const Ncs__Location *location, Ncs__Admin *admin,
-                              const waiter *patience, Ncs__Response **answer) {
+ncs_status admin_ask(ncs_client *client, const Ncs__Location *location, Ncs__Admin *admin,
+                     const waiter *patience, Ncs__Response **answer) {
     uplink *service = NULL;
     Ncs__Request request = NCS__REQUEST__INIT;
     SET_REQUEST(request, admin, ADMIN, admin);
     ncs_status status = uplink_to_service(client, location, &service);
     if (!status) status = uplink_ask(service, &request, patience, answer);
-    return expect(status, answer, NCS__RESPONSE__BODY_REPORT);
+    return response_expect(status, answer, NCS__RESPONSE__BODY_REPORT);
+}
+
+ncs_status admin_rest(ncs_client *client, waiter patience, int64_t duration) {
+    patience.deadline = MIN(patience.deadline, clock_steady() + duration);
+    ncs_status status = NCS_OK;
+    client_enter(client);
+    while (!status) status = client_wait(client, &patience);
+    client_leave(client);
+    return status == NCS_TIMEOUT ? NCS_OK : status;
 }
 
 /* Takes the lock itself. On success the caller frees the answer, which holds a report. */
@@ -38,8 +45,8 @@ static ncs_status ask_about(ncs_client *client, const char *channel, Ncs__Admin 
     client_enter(client);
     waiter patience = waiter_start(client, client->timeout_ms);
     status = naming_ask(client, &request, &patience, &located);
-    status = expect(status, &located, NCS__RESPONSE__BODY_LOCATION);
-    if (!status) status = ask_service(client, located->location, admin, &patience, answer);
+    status = response_expect(status, &located, NCS__RESPONSE__BODY_LOCATION);
+    if (!status) status = admin_ask(client, located->location, admin, &patience, answer);
     client_leave(client);
     response_free(located);
     return status;
@@ -114,13 +121,8 @@ static ncs_status control_run(ncs_client *client, const char *channel, Ncs__Admi
     ncs_status status = NCS_BUSY;
     while ((status = ask_about(client, channel, &admin, &answer)) == NCS_BUSY) {
         if (clock_steady() >= patience.deadline) return NCS_TIMEOUT;
-        waiter pause = patience;
-        pause.deadline = MIN(patience.deadline, clock_steady() + RUN_POLL_INTERVAL);
-        client_enter(client);
-        do status = client_wait(client, &pause);
-        while (!status);
-        client_leave(client);
-        if (status != NCS_TIMEOUT) return status;
+        status = admin_rest(client, patience, RUN_POLL_INTERVAL);
+        if (status) return status;
     }
     if (!status && json && !(*json = strdup(answer->report->json))) status = fail_memory();
     response_free(answer);
@@ -173,101 +175,4 @@ ncs_status ncs_admin_types(ncs_client *client, const char *channel, ncs_type ***
     *types = all;
     *count = total;
     return NCS_OK;
-}
-
-/* Listings */
-
-typedef ncs_status add_rows_fn(ncs_client *client, const Ncs__Registration *service,
-                               const waiter *patience, json_t *rows);
-
-static ncs_status add_names(ncs_client *client, const Ncs__Registration *service,
-                            const waiter *patience, json_t *rows) {
-    (void)client, (void)patience;
-    for (size_t i = 0; i < service->n_channels; i++) {
-        const Ncs__Binding *each = service->channels[i];
-        json_t *channel = json_pack("{ss ss ss ss}", "id", each->channel, "kind", "channels",
-                                    "service", service->service, "endpoint", service->endpoint);
-        if (json_array_append_new(rows, channel) != 0) return fail_memory();
-        json_t *support = json_pack("{ss++ ss ss ss}", "id", each->channel, "-",
-                                    format_time(each->created).text, "kind", "NCSupport", "service",
-                                    service->service, "endpoint", service->endpoint);
-        if (json_array_append_new(rows, support) != 0) return fail_memory();
-    }
-    return NCS_OK;
-}
-
-static ncs_status add_channels(ncs_client *client, const Ncs__Registration *service,
-                               const waiter *patience, json_t *rows) {
-    Ncs__Location location = NCS__LOCATION__INIT;
-    location.service = service->service;
-    location.endpoint = service->endpoint;
-    location.instance = service->instance;
-    Ncs__Admin admin = action(NCS__ADMIN__ACTION__CHANNELS);
-    Ncs__Response *answer = NULL;
-    ncs_status status = ask_service(client, &location, &admin, patience, &answer);
-    if (status) return status;
-    json_t *more = json_loads(answer->report->json, 0, NULL);
-    if (json_array_extend(rows, more) != 0)
-        status = fail(NCS_PROTOCOL, "cannot read the channels of service \"%s\"", service->service);
-    json_decref(more);
-    response_free(answer);
-    return status;
-}
-
-typedef struct sorted_row {
-    const char *key;
-    json_t *row;
-} sorted_row;
-
-static int compare_rows(const void *one, const void *other) {
-    return strcmp(((const sorted_row *)one)->key, ((const sorted_row *)other)->key);
-}
-
-static ncs_status dump_sorted(const json_t *rows, const char *key, char **json) {
-    size_t count = json_array_size(rows);
-    sorted_row *order = calloc(count + 1, sizeof *order);
-    json_t *sorted = json_array();
-    bool failed = !order || !sorted;
-    for (size_t i = 0; !failed && i < count; i++) {
-        json_t *row = json_array_get(rows, i);
-        const char *value = json_string_value(json_object_get(row, key));
-        order[i] = (sorted_row){value ? value : "", row};
-    }
-    if (!failed) qsort(order, count, sizeof *order, compare_rows);
-    for (size_t i = 0; !failed && i < count; i++) failed = json_array_append(sorted, order[i].row);
-    *json = failed ? NULL : json_dumps(sorted, JSON_COMPACT);
-    json_decref(sorted);
-    free(order);
-    return *json ? NCS_OK : fail_memory();
-}
-
-static ncs_status list_all(ncs_client *client, add_rows_fn *add_rows, const char *key,
-                           char **json) {
-    json_t *rows = json_array();
-    if (!rows) return fail_memory();
-    Ncs__Request request = request_empty(NCS__REQUEST__BODY_LIST);
-    Ncs__Response *listed = NULL;
-    client_enter(client);
-    waiter patience = waiter_start(client, client->timeout_ms);
-    ncs_status status = naming_ask(client, &request, &patience, &listed);
-    status = expect(status, &listed, NCS__RESPONSE__BODY_REGISTRATIONS);
-    for (size_t i = 0; !status && i < listed->registrations->n_services; i++)
-        status = add_rows(client, listed->registrations->services[i], &patience, rows);
-    client_leave(client);
-    response_free(listed);
-    if (!status) status = dump_sorted(rows, key, json);
-    json_decref(rows);
-    return status;
-}
-
-ncs_status ncs_admin_names(ncs_client *client, char **json) {
-    REQUIRE(client);
-    REQUIRE(json);
-    return list_all(client, add_names, "id", json);
-}
-
-ncs_status ncs_admin_channels(ncs_client *client, char **json) {
-    REQUIRE(client);
-    REQUIRE(json);
-    return list_all(client, add_channels, "channel", json);
 }

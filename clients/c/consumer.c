@@ -53,6 +53,7 @@ ncs_status ncs_consumer_get_stats(ncs_consumer *consumer, ncs_consumer_stats *st
         .gaps = consumer->gaps,
         .slow_handlers = consumer->slow_handlers,
         .suspended = consumer->suspended,
+        .skipped = consumer->skipped,
     };
     attachment_leave(&consumer->base);
     return options_write(stats, &ours, sizeof ours);
@@ -171,6 +172,8 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
     if (chosen.group && (chosen.durable || chosen.from))
         return fail(NCS_INVALID,
                     "a worker takes neither `durable` nor `from`: its group keeps the place");
+    if (chosen.watch && (chosen.durable || chosen.group || chosen.from))
+        return fail(NCS_INVALID, "a watcher takes none of `durable`, `group` and `from`");
     ncs_consumer *self = calloc(1, sizeof *self);
     if (self && chosen.durable) self->durable = strdup(chosen.durable);
     if (self && chosen.group) self->group = strdup(chosen.group);

@@ -72,6 +72,7 @@ struct ncs_consumer {
     uint64_t untold[LOSS_REASONS];
     bool losses_in_inbox;
     uint64_t discarded, gaps, slow_handlers, slow_acknowledged;
+    uint64_t skipped, skipped_before; /* a watcher's; the second in earlier sessions */
     size_t drains; /* calls under way, for which acknowledgements are not put off */
     timer tick;
 

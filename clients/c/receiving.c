@@ -92,6 +92,10 @@ void receiving_free_letter(letter *old) {
 }
 
 static ncs_status take_losses(ncs_consumer *self, const Ncs__Losses *losses) {
+    if (self->options.watch) {
+        self->skipped = self->skipped_before + losses->skipped;
+        return NCS_OK;
+    }
     if (!self->losses_in_inbox && !add_letter(self, LETTER_LOSSES)) return fail_memory();
     self->losses_in_inbox = true;
     const uint64_t totals[LOSS_REASONS] = {
@@ -173,6 +177,7 @@ ncs_status receiving_attach(attachment *base, Ncs__Attach *attach) {
     if (!state.interest) return fail_memory();
     state.received = self->received - self->session_start;
     state.ack = &ack;
+    state.watch = self->options.watch;
     if (self->group) state.group = self->group;
     if (self->durable) state.durable = self->durable;
     attach->role_case = NCS__ATTACH__ROLE_CONSUMER;
@@ -190,6 +195,7 @@ ncs_status receiving_attached(attachment *base, const Ncs__Attached *answer, boo
     if (new_session) {
         self->session_start = self->received;
         self->slow_acknowledged = 0;
+        self->skipped_before = self->skipped;
         memset(self->dropped, 0, sizeof self->dropped);
         memset(self->withheld, 0, sizeof self->withheld);
     }

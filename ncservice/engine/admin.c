@@ -6,11 +6,15 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "ncservice/engine/access.h"
 #include "ncservice/engine/channel.h"
 #include "ncservice/engine/connection.h"
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/known_types.h"
 #include "ncservice/engine/report.h"
+
+/* Channels and clients in one page of a listing. No event moves while a page is made. */
+enum { PAGE_SIZE = 200 };
 
 static void send_report(const connection *client, uint32_t id, Ncs__Report *report) {
     Ncs__Response response = response_with(id, 0, NCS_OK);
@@ -20,18 +24,51 @@ static void send_report(const connection *client, uint32_t id, Ncs__Report *repo
 
 /* Takes over `json`, which is NULL when memory ran out. */
 static ncs_status put_json(Ncs__Report *report, json_t *json) {
-    report->json = json ? json_dumps(json, JSON_COMPACT) : NULL;
+    report->json = json ? json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(15)) : NULL;
     json_decref(json);
     return report->json ? NCS_OK : fail_memory();
 }
 
-static ncs_status send_json(const connection *client, uint32_t id, json_t *json) {
+/* `next` is the channel at which a listing goes on, or NULL. */
+static ncs_status send_json(const connection *client, uint32_t id, json_t *json,
+                            const channel *next) {
     Ncs__Report report = NCS__REPORT__INIT;
+    if (next) {
+        report.next_channel = next->name;
+        report.next_id = next->id;
+    }
     ncs_status status = put_json(&report, json);
     if (status) return status;
     send_report(client, id, &report);
     free(report.json);
     return NCS_OK;
+}
+
+/* The table is in order of id, and the name saves a search unless that channel has gone. */
+static channel *page_start(const engine *owner, const Ncs__Admin *admin) {
+    channel *named = NULL;
+    if (admin->next_id && !channel_find(owner, admin->channel, &named) &&
+        named->id == admin->next_id)
+        return named;
+    TABLE_EACH (each, &owner->channels, channel, in_table)
+        if (each->id >= admin->next_id) return each;
+    return NULL;
+}
+
+static ncs_status send_page(const connection *client, uint32_t id, const Ncs__Admin *admin) {
+    bool whole = admin->action == NCS__ADMIN__ACTION__OVERVIEW, failed = false;
+    json_t *rows = json_array();
+    const channel *next = page_start(client->engine, admin);
+    for (size_t size = 0; next && size < PAGE_SIZE; next = table_next(&next->in_table)) {
+        size += 1 + (whole ? table_count(&next->members) : 0);
+        if (access_check(client, RIGHT_ANY, next->name)) continue;
+        failed |= json_array_append_new(rows, whole ? report_members(next) : report_counts(next));
+    }
+    json_t *page =
+        json_pack("{so so}", "service", report_service(client->engine), "channels", rows);
+    if (!failed) return send_json(client, id, page, next);
+    json_decref(page);
+    return fail_memory();
 }
 
 static ncs_status send_types(const connection *client, uint32_t id, const channel *subject) {
@@ -81,17 +118,22 @@ static void kick(member *unwanted) {
 
 /* Answers if it succeeds. */
 static ncs_status act(connection *client, uint32_t id, const Ncs__Admin *admin) {
-    if (admin->action == NCS__ADMIN__ACTION__CHANNELS)
-        return send_json(client, id, report_channels(client->engine));
+    if (admin->action == NCS__ADMIN__ACTION__CHANNELS ||
+        admin->action == NCS__ADMIN__ACTION__OVERVIEW)
+        return send_page(client, id, admin);
+    bool looks =
+        admin->action == NCS__ADMIN__ACTION__INFO || admin->action == NCS__ADMIN__ACTION__TYPES;
     channel *subject = NULL;
-    ncs_status status = channel_find(client->engine, admin->channel, &subject);
+    ncs_status status = name_check_channel(admin->channel);
+    if (!status) status = access_check(client, looks ? RIGHT_ANY : RIGHT_ADMIN, admin->channel);
+    if (!status) status = channel_find(client->engine, admin->channel, &subject);
     if (status) return status;
     Ncs__Report report = NCS__REPORT__INIT;
     consumer *reader = NULL;
     bool stored = subject->keeps_members;
     switch (admin->action) {
     case NCS__ADMIN__ACTION__INFO:
-        return send_json(client, id, report_channel(subject));
+        return send_json(client, id, report_channel(subject), NULL);
     case NCS__ADMIN__ACTION__TYPES:
         return send_types(client, id, subject);
     case NCS__ADMIN__ACTION__DESTROY:

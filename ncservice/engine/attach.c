@@ -4,11 +4,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "ncservice/engine/access.h"
 #include "ncservice/engine/channel.h"
 #include "ncservice/engine/connection.h"
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/durable.h"
 #include "ncservice/engine/supplier.h"
+#include "ncservice/engine/watcher.h"
 
 bool attach_follows_restart(const engine *owner, const Ncs__Attach *attach) {
     return attach->session &&
@@ -30,6 +32,11 @@ ncs_status attach_confirm(const member *self, const Ncs__Request *request,
 
 /* Those that are away give their places up to a newcomer; a durable one that is away takes none. */
 static ncs_status make_place(channel *home, const role *kind) {
+    if (kind == &watcher_role)
+        return home->counts[ROLE_WATCHER] < MAX_WATCHERS
+                   ? NCS_OK
+                   : fail(NCS_LIMIT, "channel \"%s\" is at its limit of %d watchers", home->name,
+                          MAX_WATCHERS);
     bool supplies = kind->index == ROLE_SUPPLIER;
     int64_t limit = supplies ? home->settings->max_suppliers : home->settings->max_consumers,
             count = 0;
@@ -60,15 +67,25 @@ static ncs_status find_place(channel *home, const connection *client, const Ncs_
     return *place ? durable_hand_over(*place, &facts) : member_new(kind, home, &facts, place);
 }
 
+static ncs_status enter(const connection *client, const Ncs__Attach *attach, const role *kind,
+                        channel **home) {
+    ncs_status status = name_check_channel(attach->channel);
+    if (!status) status = access_check(client, access_right_for(kind), attach->channel);
+    if (status) return status;
+    if (kind == &watcher_role) return channel_find(client->engine, attach->channel, home);
+    status = channel_open(client->engine, attach->channel, home);
+    if (!status && attach_follows_restart(client->engine, attach)) channel_begin_grace(*home);
+    return status;
+}
+
 static ncs_status admit(connection *client, const Ncs__Request *request, const role *kind,
                         const identity *id) {
     const Ncs__Attach *attach = request->attach;
     channel *home = NULL;
     ncs_status status = banishment_check(client->engine, id);
     if (!status) status = name_check_label("client name", attach->name);
-    if (!status) status = channel_open(client->engine, attach->channel, &home);
+    if (!status) status = enter(client, attach, kind, &home);
     if (status) return status;
-    if (attach_follows_restart(client->engine, attach)) channel_begin_grace(home);
 
     member *self = NULL, *holder = member_by_handle(client, request->handle);
     self = table_find(&home->members, id, sizeof *id);
@@ -99,8 +116,10 @@ ncs_status attach_serve(connection *client, const Ncs__Request *request) {
     if (!request->id || !request->handle || attach->role_case == NCS__ATTACH__ROLE__NOT_SET ||
         !identity_read(&id, attach->identity.data, attach->identity.len))
         return fail(NCS_PROTOCOL, "a malformed attach request");
-    bool supplies = attach->role_case == NCS__ATTACH__ROLE_SUPPLIER;
-    ncs_status status = admit(client, request, supplies ? &supplier_role : &consumer_role, &id);
+    const role *kind = &supplier_role;
+    if (attach->role_case == NCS__ATTACH__ROLE_CONSUMER)
+        kind = attach->consumer->watch ? &watcher_role : &consumer_role;
+    ncs_status status = admit(client, request, kind, &id);
     if (status) connection_answer(client, request, status);
     return NCS_OK;
 }

@@ -12,6 +12,7 @@
 #include "ncservice/engine/source.h"
 #include "ncservice/engine/spill.h"
 #include "ncservice/engine/supplier.h"
+#include "ncservice/engine/watcher.h"
 
 ncs_status channel_find(const engine *owner, const char *name, channel **found) {
     ncs_status status = name_check_channel(name);
@@ -198,7 +199,7 @@ void channel_reconfigure(channel *self) {
 
 /* Events */
 
-void channel_commit(entry *stored) {
+void channel_commit(entry *stored, const batch_map *map) {
     source *from = stored->source;
     channel *self = from->channel;
     queue_commit(stored, NULL, NULL);
@@ -208,6 +209,7 @@ void channel_commit(entry *stored) {
     self->awaiting -= stored->count;
     from->accepted = stored->last_sequence;
     if (from->supplier) supplier_note_accepted(from->supplier, stored->count);
+    watchers_show(stored, map);
 }
 
 void channel_enforce(channel *self) {
@@ -240,7 +242,7 @@ ncs_status channel_take(entry *added, const batch_map *map, queue *only) {
     }
     if (!self->keeps_events) {
         spill_line_up(added);
-        channel_commit(added);
+        channel_commit(added, map);
     }
     entry_release(added);
     if (!self->keeps_events) channel_enforce(self);

@@ -32,6 +32,7 @@ struct channel {
     /* Events before `committed` are accepted. Those from there to `position` are being stored. */
     uint64_t committed, position;
     uint64_t accepted, awaiting; /* counts, which leave out what is repeated for late joiners */
+    uint64_t departed_discards;  /* of the consumers that have left */
     uint64_t bytes;              /* its share of the engine's `used` */
     size_t evicted;              /* entries whose frame is on disk alone */
 
@@ -75,9 +76,9 @@ Ncs__ClientSettings *channel_client_settings(const channel *self);
 
 /* Takes over a new entry, which `map` describes and whose position is the channel's next, for every
  * queue or for `only` that one; or fails having changed nothing. It is accepted at once, or on a
- * persistent channel by channel_commit when it is stored. */
+ * persistent channel by channel_commit when it is stored, which needs no map. */
 ncs_status channel_take(entry *added, const batch_map *map, queue *only);
-void channel_commit(entry *stored);
+void channel_commit(entry *stored, const batch_map *map);
 
 /* Discards what has expired or is over a limit. */
 void channel_enforce(channel *self);

@@ -5,6 +5,7 @@
 
 #include "base/name.h"
 #include "base/units.h"
+#include "ncservice/engine/access.h"
 #include "ncservice/engine/admin.h"
 #include "ncservice/engine/attach.h"
 #include "ncservice/engine/channel.h"
@@ -45,6 +46,7 @@ static void on_silence(timer *fired) {
 static ncs_status greet(engine *owner, void *peer, const Ncs__Request *request,
                         connection **opened) {
     ncs_status status = hello_check(request, owner->options.name);
+    if (!status) status = access_check_peer(owner, peer);
     if (status) return status;
     const char *host = *request->hello->host ? request->hello->host : "unknown";
     status = name_check_label("host name", host);

@@ -147,6 +147,12 @@ uint64_t consumer_delivered(const consumer *self) {
     return delivered;
 }
 
+uint64_t consumer_discarded(const consumer *self) {
+    uint64_t total = 0;
+    for (int i = 0; i < DISCARD_REASONS; i++) total += self->queue.discarded[i] + self->dropped[i];
+    return total;
+}
+
 static ncs_status take_ack(consumer *self, const Ncs__Ack *ack) {
     const uint64_t dropped[DISCARD_REASONS] = {
         [DISCARD_EXPIRED] = ack->expired,
@@ -335,6 +341,7 @@ static void disconnect(member *base) {
 
 static void destroy(member *base) {
     consumer *self = consumer_of(base);
+    if (!self->is_worker) base->channel->departed_discards += consumer_discarded(self);
     if (self->group) group_free(self->group);
     journal_forget(self);
     queue_destroy(&self->queue);

@@ -113,6 +113,7 @@ static inline bool consumer_is_suspended(const consumer *self) {
 }
 
 uint64_t consumer_delivered(const consumer *self);
+uint64_t consumer_discarded(const consumer *self);
 
 /* Works out its limit and its window again, from the channel's settings and its own wishes. */
 void consumer_retune(consumer *self);

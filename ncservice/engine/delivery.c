@@ -6,6 +6,7 @@
 #include "ncservice/engine/budget.h"
 #include "ncservice/engine/connection.h"
 #include "ncservice/engine/consumer.h"
+#include "ncservice/engine/introduction.h"
 #include "ncservice/engine/news.h"
 #include "ncservice/engine/reading.h"
 #include "ncservice/engine/source.h"
@@ -27,70 +28,9 @@ static uint64_t ack_every_bytes(const consumer *reader) {
     return window_bytes(reader) / 4;
 }
 
-/* Introducing sources */
-
-typedef struct introduction {
-    table_node in_table;
-    uint32_t source;
-    uint32_t version; /* the consumer knows the offers up to this one */
-} introduction;
-
-static introduction *find_introduction(const consumer *reader, uint32_t id) {
-    return table_find(&reader->introductions, &id, sizeof id);
-}
-
-static void free_introduction(consumer *reader, introduction *old) {
-    table_remove(&reader->introductions, &old->in_table);
-    free(old);
-}
-
-static bool send_offers(const consumer *reader, const source *from, uint32_t known_version) {
-    Ncs__Source body = NCS__SOURCE__INIT;
-    body.id = from->id;
-    body.identity = WIRE_IDENTITY(from->identity);
-    body.name = from->name;
-    body.offers = source_offers_to_wire(from, known_version, &body.n_offers);
-    if (!body.offers) return false;
-    Ncs__Response notice = NCS__RESPONSE__INIT;
-    SET_RESPONSE(notice, source, SOURCE, &body);
-    member_respond(&reader->member, &notice);
-    free(body.offers);
-    return true;
-}
-
-static bool introduce(consumer *reader, const source *from) {
-    introduction *known = find_introduction(reader, from->id);
-    if (!known) {
-        known = calloc(1, sizeof *known);
-        if (!known) return false;
-        known->source = from->id;
-        if (!table_add(&reader->introductions, &known->in_table, known, &known->source,
-                       sizeof known->source)) {
-            free(known);
-            return false;
-        }
-    }
-    if (known->version != from->version && !send_offers(reader, from, known->version)) return false;
-    known->version = from->version;
-    return true;
-}
-
-void delivery_forget(consumer *reader, const source *gone) {
-    introduction *known = find_introduction(reader, gone->id);
-    if (!known) return;
-    free_introduction(reader, known);
-    Ncs__Forget body = NCS__FORGET__INIT;
-    body.id = gone->id;
-    body.finished = gone->finished;
-    Ncs__Response notice = NCS__RESPONSE__INIT;
-    SET_RESPONSE(notice, forget, FORGET, &body);
-    member_respond(&reader->member, &notice);
-}
-
 void delivery_stop(consumer *reader) {
     timer_cancel(&reader->member.channel->engine->timers, &reader->pace);
-    while (table_count(&reader->introductions))
-        free_introduction(reader, table_first(&reader->introductions));
+    introductions_clear(&reader->introductions);
 }
 
 /* Sending */
@@ -157,7 +97,8 @@ static bool send_next(consumer *reader, uint64_t *quota) {
     span spans[BATCH_MAX_EVENTS];
     size_t count = 0;
     claim *last = gather(reader, quota, spans, &count);
-    bool introduced = last && introduce(reader, last->entry->source);
+    bool introduced =
+        last && introduction_make(&reader->introductions, &reader->member, last->entry->source);
     blob *batch = introduced ? entry_extract(last->entry, spans, count) : NULL;
     blob *head = batch ? blob_new(DELIVERY_HEADER_SIZE) : NULL;
     if (head) {

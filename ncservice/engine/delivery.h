@@ -24,9 +24,6 @@ void delivery_rewind(consumer *reader, uint64_t total);
 /* Its program is gone, and may have handled any of what is in flight, which waits again. */
 void delivery_recall(consumer *reader);
 
-/* Tells the consumer, if it knows the source, that no more will come from it. */
-void delivery_forget(consumer *reader, const source *gone);
-
 /* The connection is gone, and the next must be told each source anew. */
 void delivery_stop(consumer *reader);
 

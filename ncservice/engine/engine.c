@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "ncservice/engine/access.h"
 #include "ncservice/engine/channel.h"
 #include "ncservice/engine/connection.h"
 #include "ncservice/engine/consumer.h"
@@ -46,7 +47,9 @@ ncs_status engine_configure(engine *self, const cdb *tree, moment now) {
         ncs_status status = channel_check_settings(each, tree);
         if (status) return status;
     }
+    if (!self->tree) self->started = now.utc;
     self->tree = tree;
+    access_revoke(self);
     TABLE_EACH (each, &self->channels, channel, in_table) channel_reconfigure(each);
     return NCS_OK;
 }

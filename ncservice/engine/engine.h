@@ -40,6 +40,8 @@ typedef struct engine_host {
     /* Both optional. The first outlives the process, and is for persistent channels; the second is
      * for the backlogs of the others. */
     storage *durable, *scratch;
+    /* Optional: the peer's public key as access.yaml gives keys, or NULL if the host uses none. */
+    const char *(*peer_key)(void *peer);
 } engine_host;
 
 typedef struct engine_options {
@@ -60,7 +62,8 @@ engine *engine_new(const engine_options *options, const engine_host *host);
 /* Every job of the storages must have been finished. */
 void engine_free(engine **self);
 
-/* Borrows the configuration tree until it is given another. If this fails it keeps the old one. */
+/* Borrows the configuration tree until it is given another. If this fails it keeps the old one.
+ * Clients lose at once what the new one does not grant them. */
 ncs_status engine_configure(engine *self, const cdb *tree, moment now);
 
 /* `from` is NULL for a peer's first frame, and then its new connection is returned, or NULL if it

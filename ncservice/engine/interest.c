@@ -68,7 +68,8 @@ ncs_status interest_read(const member *from, const Ncs__Interest *sent, const in
     ncs_status status = NCS_OK;
     for (size_t i = 0; i < out->count && !status; i++)
         status = read_subscription(from, sent->subscriptions[i], earlier, &all[i]);
-    for (size_t i = 0; i < out->count && !status; i++)
+    /* A watcher leaves no trace in its channel. */
+    for (size_t i = 0; i < out->count && !status && from->role->index != ROLE_WATCHER; i++)
         if (all[i].expected) status = known_types_note(from->channel, all[i].expected, false);
     if (status) interest_free(out);
     return status;

@@ -201,6 +201,7 @@ static void put_consumer(consumer *reader, buffer *changes, bool lean) {
     progress.uncertain = base->connection || !list_is_empty(&reader->flight) ||
                          (reader->group && !list_is_empty(&reader->group->workers));
     progress.inherited = reader->inherited;
+    progress.waiting_since = base->channel->engine->now.utc - queue_age(&reader->queue);
     progress.settled = reader->queue.settled + purged;
     progress.n_discarded = progress.n_told = progress.n_dropped = DISCARD_REASONS;
     progress.discarded = reader->queue.discarded;

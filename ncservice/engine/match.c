@@ -52,7 +52,7 @@ static void note_failure(pass *self, condition *failed, const bound_filter *boun
 static bool is_wanted(pass *self, uint32_t index) {
     const candidates *events = self->events;
     if (events->wanted && (events->decided || !events->wanted[index])) return events->wanted[index];
-    const route *way = &self->view->routes[events->map->offers[index]];
+    const route *way = &self->view->routing.routes[events->map->offers[index]];
     if (!way->filters) return way->subscription != NULL;
     event_record raw = batch_record(events->entry->frame, events->map, index);
     filter_event event = {raw.envelope, raw.envelope_size, raw.body, raw.body_size,
@@ -88,7 +88,7 @@ static bool claim_runs(pass *self) {
     uint32_t count = events->entry->count, first = 0;
     bool singly = self->view->queue->channel->ledger.limit;
     if (events->map->one_offer && !events->wanted) {
-        const route *only = &self->view->routes[events->map->offers[0]];
+        const route *only = &self->view->routing.routes[events->map->offers[0]];
         if (!only->subscription) return true;
         if (!only->filters && events->alike && !singly) return claim_run(self, 0, count);
     }

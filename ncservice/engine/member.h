@@ -1,12 +1,12 @@
-/* What suppliers and consumers have in common: a place in a channel, which outlasts a broken
- * connection by the grace period. */
+/* What suppliers, consumers and watchers have in common: a place in a channel, which outlasts a
+ * broken connection by the grace period. */
 #ifndef ENGINE_MEMBER_H
 #define ENGINE_MEMBER_H
 
 #include "base/name.h"
 #include "ncservice/engine/state.h"
 
-typedef enum role_index { ROLE_SUPPLIER, ROLE_CONSUMER, ROLE_COUNT } role_index;
+typedef enum role_index { ROLE_SUPPLIER, ROLE_CONSUMER, ROLE_WATCHER, ROLE_COUNT } role_index;
 
 typedef struct role {
     role_index index;

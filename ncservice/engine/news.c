@@ -44,15 +44,15 @@ static void send_order(consumer *reader) {
     member_respond(&reader->member, &notice);
 }
 
-static void send_warning(const consumer *reader, condition *failed) {
+void news_warn(const member *reader, condition *failed, const char *cause) {
     failed->warned = true;
     error_set("filter \"%.200s\" on channel \"%s\" failed, and does not match such events: %s",
-              failed->text, reader->member.channel->name, failed->last_error);
+              failed->text, reader->channel->name, cause);
     Ncs__Warning warning = NCS__WARNING__INIT;
     warning.text = WIRE_TEXT(ncs_last_error());
     Ncs__Response notice = NCS__RESPONSE__INIT;
     SET_RESPONSE(notice, warning, WARNING, &warning);
-    member_respond(&reader->member, &notice);
+    member_respond(reader, &notice);
 }
 
 void news_send(consumer *reader, bool urgent) {
@@ -62,7 +62,8 @@ void news_send(consumer *reader, bool urgent) {
     for (size_t i = 0; reader->has_warnings && i < wants->count; i++) {
         for (size_t j = 0; j < wants->subscriptions[i].condition_count; j++) {
             condition *each = wants->subscriptions[i].conditions[j];
-            if (each->last_error && !each->warned) send_warning(reader, each);
+            if (each->last_error && !each->warned)
+                news_warn(&reader->member, each, each->last_error);
         }
     }
     reader->order_is_news = reader->has_warnings = false;

@@ -3,7 +3,7 @@
 #ifndef ENGINE_NEWS_H
 #define ENGINE_NEWS_H
 
-#include "ncservice/engine/state.h"
+#include "ncservice/engine/interest.h"
 
 void news_init(consumer *reader);
 
@@ -12,5 +12,8 @@ void news_send(consumer *reader, bool urgent);
 
 /* The connection is gone, so the next is told everything afresh. */
 void news_reset(consumer *reader);
+
+/* Tells a consumer or a watcher that one of its filters has failed. */
+void news_warn(const member *reader, condition *failed, const char *cause);
 
 #endif

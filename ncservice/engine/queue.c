@@ -127,7 +127,7 @@ void queue_destroy(queue *self) {
     list_remove(&self->in_channel);
     timer_cancel(&self->channel->engine->timers, &self->clock);
     /* A view's filters point into its source's types, which may go with the last claim. */
-    TABLE_EACH (each, &self->views, view, in_table) view_unroute(each);
+    TABLE_EACH (each, &self->views, view, in_table) routing_clear(&each->routing);
     LIST_EACH (each, &self->claims, claim, in_queue) free_claim(each);
     LIST_EACH (each, &self->staged, claim, in_queue) free_claim(each);
     TABLE_EACH (each, &self->views, view, in_table) view_free(each);
@@ -136,7 +136,7 @@ void queue_destroy(queue *self) {
 }
 
 void queue_set_interest(queue *self, interest *wants, bool ready) {
-    TABLE_EACH (each, &self->views, view, in_table) view_unroute(each);
+    TABLE_EACH (each, &self->views, view, in_table) routing_clear(&each->routing);
     interest_free(&self->interest);
     self->interest = *wants;
     self->ready = ready;
@@ -163,6 +163,19 @@ uint64_t queue_settled_position(const queue *self) {
     const claim *oldest = LIST_FRONT(&self->claims, claim, in_queue);
     if (!oldest) return self->channel->committed;
     return oldest->entry ? claim_position(oldest) : stretch_of(oldest)->position;
+}
+
+int64_t queue_age(const queue *self) {
+    const claim *oldest = LIST_FRONT(&self->claims, claim, in_queue);
+    /* Any number may be delayed, so the next in line stands in for the oldest behind them. */
+    if (oldest && oldest->state == CLAIM_DELAYED) {
+        const claim *sent = LIST_FRONT(&self->consumer->flight, claim, in_flight);
+        oldest = sent ? sent : queue_top(self);
+    }
+    if (!oldest || !self->pending) return 0;
+    int64_t since = oldest->entry ? oldest->entry->accepted.steady : stretch_of(oldest)->since;
+    if (oldest->terms.start) since = MAX(since, oldest->terms.start);
+    return MAX(0, self->channel->engine->now.steady - since);
 }
 
 claim *queue_next(const queue *self) {

@@ -129,6 +129,9 @@ void claim_put_back(claim *self);
 void claim_settle(claim *self, uint32_t count);
 void claim_discard(claim *self, uint32_t count, bool last, discard_reason reason);
 
+/* The nanoseconds for which its oldest pending event has waited, not counting a start time. */
+int64_t queue_age(const queue *self);
+
 /* Every event before this position that the queue was owed is settled or discarded. */
 uint64_t queue_settled_position(const queue *self);
 

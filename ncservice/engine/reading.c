@@ -141,6 +141,7 @@ static ncs_status take_batch(stretch *from, const Ncs__StoredBatch *head, blob *
     if (!status) {
         stretch_take(from, owed);
         from->row = from->position = head->position + head->count;
+        if (batch && !from->unmatched) from->since = batch->accepted.steady;
     }
     /* Only now that the stretch has passed it does an entry that nobody wants take its row along.
      */

@@ -154,6 +154,8 @@ static ncs_status restore_consumer_progress(channel *home, uint64_t id,
                       .position = place.position,
                       .until = home->position,
                       .count = record->pending};
+    const moment *now = &home->engine->now;
+    if (record->waiting_since) place.since = now->steady - MAX(0, now->utc - record->waiting_since);
     return status ? status : stretch_append(own, &place);
 }
 

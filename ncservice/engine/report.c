@@ -50,13 +50,16 @@ static json_t *report_discards(const queue *own) {
     static const char *const reasons[DISCARD_REASONS] = {
         "limit", "expired", "purged", "unreadable", "damaged", "dismissed", "undeliverable"};
     json_t *counts = json_object();
-    json_int_t total = 0;
     for (int i = 0; i < (own->consumer->group ? DISCARD_REASONS : DISCARD_DISMISSED); i++) {
         json_int_t count = (json_int_t)own->discarded[i] + (json_int_t)own->consumer->dropped[i];
         counts = merge(counts, json_pack("{sI}", reasons[i], count));
-        total += count;
     }
-    return json_pack("{sI so}", "discarded", total, "discards", counts);
+    return json_pack("{sI so}", "discarded", (json_int_t)consumer_discarded(own->consumer),
+                     "discards", counts);
+}
+
+static double seconds(int64_t nanoseconds) {
+    return (double)(nanoseconds - nanoseconds % MILLISECOND) / SECOND;
 }
 
 static json_t *report_subscriptions(const queue *own) {
@@ -69,11 +72,12 @@ static json_t *report_subscriptions(const queue *own) {
 static json_t *report_consumer(const consumer *subject) {
     const queue *own = &subject->queue;
     json_t *subscriptions = report_subscriptions(own);
-    json_t *report = merge(
-        report_member(&subject->member),
-        json_pack("{ss? sb sb sI sI}", "durable", subject->member.durable, "ready", own->ready,
-                  "suspended", consumer_is_suspended(subject), "delivered",
-                  (json_int_t)consumer_delivered(subject), "pending", (json_int_t)own->pending));
+    json_t *report =
+        merge(report_member(&subject->member),
+              json_pack("{ss? sb sb sI sI sf}", "durable", subject->member.durable, "ready",
+                        own->ready, "suspended", consumer_is_suspended(subject), "delivered",
+                        (json_int_t)consumer_delivered(subject), "pending",
+                        (json_int_t)own->pending, "backlog_age", seconds(queue_age(own))));
     return merge(merge(report, report_discards(own)),
                  json_pack("{sI sI so}", "slow_handlers", (json_int_t)subject->slow_handlers,
                            "filter_errors", (json_int_t)subject->filter_errors, "subscriptions",
@@ -106,9 +110,10 @@ static json_t *report_group(const group *subject) {
         workers = append(workers, report_worker(each));
         ready += delivery_room(each) > 0;
     }
-    json_t *report = json_pack("{ss sb sb sI sI sI}", "name", holder->member.name, "lax",
+    json_t *report = json_pack("{ss sb sb sI sI sf sI}", "name", holder->member.name, "lax",
                                subject->lax, "stopped", subject->stopped, "ready", ready, "pending",
-                               (json_int_t)holder->queue.pending, "dismissed",
+                               (json_int_t)holder->queue.pending, "backlog_age",
+                               seconds(queue_age(&holder->queue)), "dismissed",
                                (json_int_t)holder->queue.discarded[DISCARD_DISMISSED]);
     report =
         merge(merge(report, report_work(holder, &subject->meter)), report_discards(&holder->queue));
@@ -130,24 +135,27 @@ static json_int_t consumer_count(const channel *subject) {
 }
 
 static json_t *report_summary(const channel *subject) {
-    const consumer *slowest = channel_slowest(subject);
-    return json_pack("{ss ss ss sI sI}", "channel", subject->name, "service",
-                     subject->engine->options.name, "created", format_time(subject->created).text,
-                     "accepted", (json_int_t)subject->accepted, "pending",
-                     (json_int_t)(slowest ? slowest->queue.pending : 0));
-}
-
-json_t *report_channels(const engine *owner) {
-    json_t *all = json_array();
-    TABLE_EACH (each, &owner->channels, const channel, in_table) {
-        json_t *counts = json_pack("{sI sI}", "suppliers", (json_int_t)each->counts[ROLE_SUPPLIER],
-                                   "consumers", consumer_count(each));
-        all = append(all, merge(report_summary(each), counts));
+    uint64_t pending = 0, discarded = subject->departed_discards;
+    int64_t age = 0;
+    LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel) {
+        if (each->is_worker) continue;
+        pending = MAX(pending, each->queue.pending);
+        age = MAX(age, queue_age(&each->queue));
+        discarded += consumer_discarded(each);
     }
-    return all;
+    return json_pack("{ss ss ss sI sI sf sI}", "channel", subject->name, "service",
+                     subject->engine->options.name, "created", format_time(subject->created).text,
+                     "accepted", (json_int_t)subject->accepted, "pending", (json_int_t)pending,
+                     "backlog_age", seconds(age), "discarded", (json_int_t)discarded);
 }
 
-json_t *report_channel(const channel *subject) {
+json_t *report_counts(const channel *subject) {
+    return merge(report_summary(subject),
+                 json_pack("{sI sI}", "suppliers", (json_int_t)subject->counts[ROLE_SUPPLIER],
+                           "consumers", consumer_count(subject)));
+}
+
+json_t *report_members(const channel *subject) {
     json_t *types = json_array(), *suppliers = json_array(), *consumers = json_array();
     TABLE_EACH (each, &subject->types, const known_type, in_table)
         types = append(types, json_string(each->name));
@@ -156,7 +164,27 @@ json_t *report_channel(const channel *subject) {
     LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel)
         if (!each->group && !each->is_worker) consumers = append(consumers, report_consumer(each));
     return merge(report_summary(subject),
-                 json_pack("{sI sb so so so so}", "memory", (json_int_t)subject->bytes,
-                           "persistent", subject->keeps_events, "types", types, "suppliers",
+                 json_pack("{sI sb sI so so so so}", "memory", (json_int_t)subject->bytes,
+                           "persistent", subject->keeps_events, "watchers",
+                           (json_int_t)subject->counts[ROLE_WATCHER], "types", types, "suppliers",
                            suppliers, "consumers", consumers, "groups", report_groups(subject)));
+}
+
+json_t *report_channel(const channel *subject) {
+    return merge(report_members(subject),
+                 json_pack("{so}", "settings", settings_to_json(subject->settings)));
+}
+
+/* A budget of UINT64_MAX is none. */
+static json_t *report_budget(uint64_t bytes) {
+    return bytes > INT64_MAX ? json_null() : json_integer((json_int_t)bytes);
+}
+
+json_t *report_service(const engine *owner) {
+    uint64_t disk = owner->archives[ARCHIVE_DURABLE].used + owner->archives[ARCHIVE_SCRATCH].used;
+    return json_pack("{ss ss sI sI so sI so}", "version", NCS_VERSION, "started",
+                     format_time(owner->started).text, "connections",
+                     (json_int_t)owner->connection_count, "memory", (json_int_t)owner->used,
+                     "memory_budget", report_budget(owner->options.memory), "disk",
+                     (json_int_t)disk, "disk_budget", report_budget(owner->options.disk));
 }

@@ -5,8 +5,12 @@
 
 #include "ncservice/engine/state.h"
 
-json_t *report_channels(const engine *owner);
+json_t *report_service(const engine *owner);
 json_t *report_groups(const channel *subject);
+
+/* A channel with its clients counted; with them listed; and with its settings too. */
+json_t *report_counts(const channel *subject);
+json_t *report_members(const channel *subject);
 json_t *report_channel(const channel *subject);
 
 #endif

@@ -257,7 +257,7 @@ void shelf_written(channel *home, bool written) {
     LIST_EACH (each, &self->leaving, source, in_leaving) let_source_go(each);
     for (entry *each; (each = LIST_POP(&self->writing, entry, in_line));) {
         spill_note_written(each);
-        if (home->keeps_events) channel_commit(each);
+        if (home->keeps_events) channel_commit(each, NULL);
         entry_release(each);
     }
     channel_enforce(home);

@@ -5,8 +5,9 @@
 
 #include "ncservice/engine/channel.h"
 #include "ncservice/engine/consumer.h"
-#include "ncservice/engine/delivery.h"
+#include "ncservice/engine/introduction.h"
 #include "ncservice/engine/known_types.h"
+#include "ncservice/engine/watcher.h"
 
 ncs_status source_open(channel *home, const identity *who, const char *name, uint32_t id,
                        source **opened) {
@@ -42,7 +43,8 @@ void source_release(source *self) {
     channel *home = self->channel;
     LIST_EACH (each, &home->queues, queue, in_channel) queue_forget(each, self);
     LIST_EACH (each, &home->roles[ROLE_CONSUMER], consumer, member.in_channel)
-        delivery_forget(each, self);
+        introduction_end(&each->introductions, &each->member, self);
+    watchers_forget(self);
     table_remove(&home->sources, &self->in_table);
     table_remove(&home->sources_by_id, &self->by_id);
     list_remove(&self->in_journal);

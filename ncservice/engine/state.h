@@ -22,6 +22,7 @@ struct engine {
     engine_host host;
     const cdb *tree;
     moment now;
+    int64_t started; /* UTC */
     timers timers;
 
     table channels; /* by folded name */

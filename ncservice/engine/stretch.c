@@ -19,6 +19,7 @@ static stretch *insert(queue *owner, const stretch *like, list *place, list *str
     stretch *self = malloc(sizeof *self);
     if (!self) return NULL;
     *self = *like;
+    if (!like->since) self->since = owner->channel->engine->now.steady;
     self->marker = (claim){.queue = owner, .state = CLAIM_ON_DISK, .terms.deadline = NEVER};
     list_insert_before(place, &self->marker.in_queue);
     list_insert_before(stretch_place, &self->in_stretches);
@@ -124,9 +125,11 @@ static stretch *stretch_for(claim *first, int64_t deadline) {
     while (next->previous != &owner->stretches &&
            OWNER_OF(next->previous, stretch, in_stretches)->position > claim_position(first))
         next = next->previous;
-    stretch *added =
-        insert(owner, &(stretch){.row = first->entry->position, .position = claim_position(first)},
-               &first->in_queue, next);
+    stretch *added = insert(owner,
+                            &(stretch){.row = first->entry->position,
+                                       .position = claim_position(first),
+                                       .since = first->entry->accepted.steady},
+                            &first->in_queue, next);
     if (added) added->marker.terms.deadline = deadline;
     return added;
 }

@@ -14,6 +14,7 @@ typedef struct stretch {
     uint64_t row;             /* the next to read */
     uint64_t position, until; /* the first may lie inside that row */
     uint64_t count;           /* of the queue's pending events */
+    int64_t since;            /* steady; none of them was accepted earlier */
     bool unmatched; /* a replay: what is owed is decided as it is read, so the count is 0 */
 } stretch;
 
@@ -25,7 +26,8 @@ static inline stretch *stretch_first(const queue *owner) {
     return LIST_FRONT(&owner->stretches, stretch, in_stretches);
 }
 
-/* Adds a copy of the bounds, count and kind in `like` at the end of the queue. */
+/* Adds a copy of the bounds, count, age and kind in `like` at the end of the queue. With no
+ * `since`, its events have waited from now. */
 ncs_status stretch_append(queue *owner, const stretch *like);
 
 /* Folds the claims on a stored entry into stretches, for the queues where that can be done. */

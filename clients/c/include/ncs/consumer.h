@@ -129,7 +129,7 @@ typedef struct ncs_consumer_stats {
     uint64_t gaps;          /* losses told with no count */
     uint64_t slow_handlers; /* handlers that ran past MaxProcessTime */
     bool suspended;         /* by ncs_consumer_suspend, or by an operator */
-    uint64_t skipped;       /* events that passed a watcher by, whether or not they would match */
+    uint64_t skipped;       /* events of its types that passed a watcher by, filtered or not */
 } ncs_consumer_stats;
 
 /* Creates the channel if it is new. NCS_LIMIT at MaxConsumers. Nothing is owed to the consumer

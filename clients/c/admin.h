@@ -1,0 +1,17 @@
+/* What the administrative calls share. */
+#ifndef CLIENT_ADMIN_H
+#define CLIENT_ADMIN_H
+
+#include "clients/c/uplink.h"
+
+/* Passes a failure on. Otherwise checks that the answer has that body, and frees it if not. */
+ncs_status response_expect(ncs_status status, Ncs__Response **answer, Ncs__Response__BodyCase body);
+
+/* On success the caller frees the answer, which holds a report. */
+ncs_status admin_ask(ncs_client *client, const Ncs__Location *location, Ncs__Admin *admin,
+                     const waiter *patience, Ncs__Response **answer);
+
+/* Lets time pass, no longer than `patience` lasts. It takes the lock itself. */
+ncs_status admin_rest(ncs_client *client, waiter patience, int64_t duration);
+
+#endif

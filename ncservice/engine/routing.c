@@ -1,0 +1,47 @@
+/* A routing. */
+#include "ncservice/engine/routing.h"
+
+#include <stdlib.h>
+
+#include "ncservice/engine/source.h"
+
+void routing_clear(routing *self) {
+    for (size_t i = 0; i < self->count; i++) {
+        route *old = &self->routes[i];
+        for (size_t j = 0; old->filters && j < old->subscription->condition_count; j++)
+            filter_unbind(&old->filters[j]);
+        free(old->filters);
+    }
+    free(self->routes);
+    *self = (routing){0};
+}
+
+/* Each supplier's events are read by the schema that it offered. */
+static bool make_route(const interest *wants, const offer *offered, route *out) {
+    const subscription *chosen =
+        interest_route(wants, offered->domain, ncs_type_name(offered->type));
+    out->subscription = chosen;
+    if (!chosen || !chosen->condition_count) return true;
+    out->filters = calloc(chosen->condition_count, sizeof(void *));
+    for (size_t i = 0; out->filters && i < chosen->condition_count; i++)
+        if (filter_bind(chosen->conditions[i]->compiled, offered->domain, offered->type,
+                        &out->filters[i]))
+            return false;
+    return out->filters != NULL;
+}
+
+bool routing_update(routing *self, const interest *wants, const source *from) {
+    if (self->version == from->version) return true;
+    route *routes = realloc(self->routes, from->offer_count * sizeof *routes);
+    if (!routes) return false;
+    self->routes = routes;
+    while (self->count < from->offer_count) routes[self->count++] = (route){0};
+    for (size_t i = 0; i < from->offer_count; i++) {
+        if (from->offers[i].version <= self->version) continue;
+        if (make_route(wants, &from->offers[i], &routes[i])) continue;
+        routing_clear(self);
+        return false;
+    }
+    self->version = from->version;
+    return true;
+}
