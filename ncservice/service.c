@@ -85,14 +85,14 @@ static ncs_status open_data(service *self, const service_options *options) {
 
 static ncs_status start_engine(service *self, const engine_options *tuning) {
     store *durable = self->stores[STORE_DURABLE];
-    engine_host host = {send_to_peer,
-                        dismiss_peer,
-                        channel_changed,
-                        had_channel,
-                        self,
-                        &self->host->log,
-                        store_storage(durable),
-                        store_storage(self->stores[STORE_SCRATCH])};
+    engine_host host = {.send = send_to_peer,
+                        .dismiss = dismiss_peer,
+                        .channel_changed = channel_changed,
+                        .had_channel = had_channel,
+                        .user = self,
+                        .log = &self->host->log,
+                        .durable = store_storage(durable),
+                        .scratch = store_storage(self->stores[STORE_SCRATCH])};
     self->engine = engine_new(tuning, &host);
     if (!self->engine) return fail_memory();
     ncs_status status = configure(self, self->host->tree);

@@ -14,9 +14,9 @@ ncs_status access_check_peer(const engine *owner, void *peer) {
     return fail(NCS_DENIED, "key %s is not listed in access.yaml", key);
 }
 
-ncs_status access_check(const connection *client, right rights, const char *channel) {
+ncs_status access_check(const connection *client, right rights, const char *name) {
     const engine *owner = client->engine;
-    return cdb_check_right(owner->tree, key_of(owner, client->peer), rights, channel);
+    return cdb_check_right(owner->tree, key_of(owner, client->peer), rights, name);
 }
 
 right access_right_for(const role *kind) {

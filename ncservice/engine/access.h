@@ -7,8 +7,8 @@
 /* Whether a peer's key is listed at all. */
 ncs_status access_check_peer(const engine *owner, void *peer);
 
-/* Whether the client has one of `rights` on the channel. */
-ncs_status access_check(const connection *client, right rights, const char *channel);
+/* Whether the client has one of `rights` on the channel of that name. */
+ncs_status access_check(const connection *client, right rights, const char *name);
 
 right access_right_for(const role *kind);
 

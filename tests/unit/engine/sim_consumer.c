@@ -165,6 +165,7 @@ ncs_status attach_consumer(sim_consumer *self) {
     state.interest = write_interest(&self->wants, &interest);
     state.received = self->received;
     state.ack = &self->ack;
+    state.watch = self->wants.watch;
     if (self->wants.durable) state.durable = WIRE_TEXT(self->wants.durable);
     Ncs__Attach attach = NCS__ATTACH__INIT;
     attach.role_case = NCS__ATTACH__ROLE_CONSUMER;

@@ -20,7 +20,7 @@ typedef struct sim_interest {
         const char *filters[SIM_FILTERS];
     } subscriptions[SIM_SUBSCRIPTIONS];
     const char *durable;
-    bool unready, suspended;
+    bool unready, suspended, watch;
     uint64_t order, limit;
     uint32_t discard, prefetch, from;
 } sim_interest;
