@@ -2,3 +2,17 @@
 
 monitor_OBJECTS := $(call objects,$(wildcard clients/monitor/*.c))
 monitor_PARTS := monitor $(client_PARTS)
+browser_OBJECTS := $(call objects,$(wildcard clients/browser/*.c)) $(BUILD)/gen/page_files.o
+
+PAGE_FILES := $(wildcard $(addprefix clients/browser/page/*.,html js css svg))
+
+# The folder's own time tells of a file that was removed or renamed.
+$(BUILD)/gen/page_files.c: $(PAGE_FILES) $(wildcard clients/browser/page $(CHART_JS)) \
+        clients/browser/files.h scripts/embed-files | $(DEPENDENCIES)
+	@mkdir -p $(@D)
+	@echo "GEN  clients/browser/page"
+	@scripts/embed-files chart.js=$(CHART_JS) \
+	    $(foreach file,$(PAGE_FILES),$(notdir $(file))=$(file)) >$@
+
+$(BUILD)/bin/ncs: $(browser_OBJECTS) $(monitor_OBJECTS)
+$(BUILD)/bin/ncs: LIBS += $(shell pkg-config --libs libmicrohttpd)

@@ -1,6 +1,9 @@
 # What must be on the machine. The goals demo, test, lint, format and bench first install the Debian
 # packages that are missing; any other goal only says what is.
 
+# Chart.js 3, which is built into the event browser.
+CHART_JS ?= /usr/share/javascript/chart.js/chart.min.js
+
 # Each Debian package, with a sign that it or its equivalent is there (scripts/check-dependencies).
 BUILD_NEEDS := build-essential=program:$(firstword $(CC)) \
                pkg-config=program:pkg-config \
@@ -16,14 +19,17 @@ BUILD_NEEDS := build-essential=program:$(firstword $(CC)) \
                libunistring-dev=header:unistr.h \
                uthash-dev=header:uthash.h \
                libmicrohttpd-dev=module:libmicrohttpd \
+               libjs-chart.js=file:$(CHART_JS) \
                libxml2-dev=module:libxml-2.0 \
                libncurses-dev=module:ncursesw
 BUILD_PACKAGES := $(foreach need,$(BUILD_NEEDS),$(firstword $(subst =, ,$(need))))
+TEST_PACKAGES := libcmocka-dev libcurl4-openssl-dev
 
 PACKAGES_FOR_demo := $(BUILD_PACKAGES)
 PACKAGES_FOR_bench := $(BUILD_PACKAGES)
-PACKAGES_FOR_test := $(BUILD_PACKAGES) libcmocka-dev
-PACKAGES_FOR_lint := $(BUILD_PACKAGES) libcmocka-dev libnats-dev libhiredis-dev clang-format clang-tidy shellcheck
+PACKAGES_FOR_test := $(BUILD_PACKAGES) $(TEST_PACKAGES)
+PACKAGES_FOR_lint := $(BUILD_PACKAGES) $(TEST_PACKAGES) libnats-dev libhiredis-dev \
+                     clang-format clang-tidy shellcheck
 PACKAGES_FOR_format := clang-format
 # Other files of this folder add to those lists.
 WANTED_PACKAGES = $(sort $(foreach goal,$(MAKECMDGOALS),$(PACKAGES_FOR_$(goal))))

@@ -25,7 +25,7 @@ $(BUILD)/tests/unit/filter/test_limits: LIBS += -Wl,--wrap=malloc,--wrap=calloc,
 
 $(SYSTEM_TESTS): $(BUILD)/tests/system/%: $(BUILD)/obj/tests/system/%.o \
         $(call test_support,tests/system) $(LIBNCS)
-	$(call link_program,$(USE_LIBNCS) -Xlinker -rpath='$$ORIGIN/../../lib' $(LIBS) -lcmocka)
+	$(call link_program,$(USE_LIBNCS) -Xlinker -rpath='$$ORIGIN/../../lib' $(LIBS) -lcmocka -lcurl)
 
 # This one preloads a library into the service. That has no sanitizer, so it suits every build.
 $(BUILD)/tests/system/test_disk_faults: | $(BUILD)/tests/system/disk.so

@@ -116,6 +116,7 @@ int site_setup(void **state) {
     require(mkdir(s->cdb, 0700) == 0 && mkdir(s->data, 0700) == 0);
     s->naming_endpoint = s->local ? site_format(s, "local:%s", s->cdb) : site_reserve_endpoint(s);
     setenv("NCS_NAMING", s->naming_endpoint, 1);
+    setenv("NCS_BROWSER_LISTEN", "127.0.0.1:0", 1);
     setenv("HOME", s->folder, 1);
     setenv("XDG_STATE_HOME", site_format(s, "%s/state", s->folder), 1);
     unsetenv("NCS_CDB");

@@ -1,0 +1,136 @@
+/* The routes that answer with JSON. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "base/status.h"
+#include "clients/browser/routes.h"
+#include "clients/monitor/figures.h"
+
+enum { DEFAULT_LIMIT = 200, WORST_CONSUMERS = 20 };
+
+/* Takes over both, and gives NULL if either is. */
+static json_t *append(json_t *array, json_t *item) {
+    if (json_array_append_new(array, item) == 0) return array;
+    json_decref(array);
+    return NULL;
+}
+
+static reply reply_with(ncs_status status, json_t *value) {
+    if (!status) return reply_json(MHD_HTTP_OK, value);
+    json_decref(value);
+    return reply_failure(status);
+}
+
+static json_t *summarize(const json_t *channel) {
+    static const char *const copied[] = {"channel",   "service", "created", "persistent",
+                                         "accepted",  "rate",    "pending", "backlog_age",
+                                         "discarded", "memory",  "trouble"};
+    size_t i = 0, workers = 0;
+    const json_t *group = NULL;
+    json_array_foreach (json_object_get(channel, "groups"), i, group)
+        workers += figure_length(group, "workers");
+    json_t *summary = json_pack(
+        "{sI sI sI}", "suppliers", (json_int_t)figure_length(channel, "suppliers"), "consumers",
+        (json_int_t)figure_length(channel, "consumers"), "workers", (json_int_t)workers);
+    for (i = 0; i < COUNT_OF(copied); i++) {
+        if (json_object_set(summary, copied[i], json_object_get(channel, copied[i])) == 0) continue;
+        json_decref(summary);
+        return NULL;
+    }
+    return summary;
+}
+
+reply route_overview(const request *asked) {
+    const char *match = request_parameter(asked, "match");
+    const char *given = request_parameter(asked, "limit");
+    if (given && given[strspn(given, "0123456789")])
+        return reply_failure(fail(NCS_INVALID, "limit \"%.100s\" is not a whole number", given));
+    size_t limit = given ? strtoul(given, NULL, 10) : DEFAULT_LIMIT, matches = 0, i = 0;
+
+    json_t *snapshot = monitor_snapshot(asked->shared->site), *each = NULL;
+    json_t *channels = json_array(), *consumers = json_array();
+    json_array_foreach (json_object_get(snapshot, "channels"), i, each) {
+        if (match && !strcasestr(figure_text(each, "channel"), match)) continue;
+        if (matches++ < limit) channels = append(channels, summarize(each));
+    }
+    json_array_foreach (json_object_get(snapshot, "consumers"), i, each)
+        if (i < WORST_CONSUMERS) consumers = append(consumers, json_incref(each));
+    json_t *overview = json_pack(
+        "{sO sO sO sI so so}", "time", json_object_get(snapshot, "time"), "naming",
+        json_object_get(snapshot, "naming"), "services", json_object_get(snapshot, "services"),
+        "channel_count", (json_int_t)matches, "channels", channels, "consumers", consumers);
+    json_decref(snapshot);
+    return reply_json(MHD_HTTP_OK, overview);
+}
+
+reply route_channel(const request *asked) {
+    ncs_client *client = NULL;
+    char *text = NULL;
+    ncs_status status = monitor_client(asked->shared->site, &client);
+    if (!status) status = ncs_admin_info(client, asked->channel, &text);
+    if (status) return reply_failure(status);
+    json_t *channel = json_loads(text, 0, NULL);
+    ncs_free(text);
+    return reply_with(monitor_complete(asked->shared->site, channel), channel);
+}
+
+reply route_types(const request *asked) {
+    ncs_client *client = NULL;
+    ncs_type **types = NULL;
+    size_t count = 0;
+    ncs_status status = monitor_client(asked->shared->site, &client);
+    if (!status) status = ncs_admin_types(client, asked->channel, &types, &count);
+    json_t *all = json_array();
+    for (size_t i = 0; i < count; i++) {
+        char *text = NULL;
+        if (!status) status = ncs_type_to_proto(types[i], &text);
+        all = append(all, json_pack("{ss ss}", "type", ncs_type_name(types[i]), "schema", text));
+        ncs_free(text);
+        ncs_type_release(&types[i]);
+    }
+    ncs_free((void *)types);
+    return reply_with(status, all);
+}
+
+reply route_history(const request *asked) {
+    const char *channel = request_parameter(asked, "channel");
+    const char *service = request_parameter(asked, "service");
+    if (channel && service)
+        return reply_failure(fail(NCS_INVALID, "give a channel or a service, not both"));
+    history_scope scope = channel ? HISTORY_CHANNEL : service ? HISTORY_SERVICE : HISTORY_SITE;
+    const char *name = channel ? channel : service ? service : "";
+    json_t *points = NULL;
+    ncs_status status = monitor_history(asked->shared->site, scope, name, &points);
+    if (status) return reply_failure(status);
+    json_int_t step = MONITOR_STEP / SECOND;
+    return reply_json(MHD_HTTP_OK, json_pack("{sI so}", "step", step, "points", points));
+}
+
+static json_t *causes_of_ill_health(const json_t *snapshot) {
+    const json_t *naming = json_object_get(snapshot, "naming"), *service = NULL;
+    json_t *causes = json_array();
+    if (!figure_flag(naming, "up"))
+        return append(causes, json_sprintf("naming: %s", figure_text(naming, "error")));
+    if (!figure_length(snapshot, "services"))
+        return append(causes, json_string("no service is registered with naming"));
+    size_t i = 0;
+    json_array_foreach (json_object_get(snapshot, "services"), i, service) {
+        if (figure_flag(service, "up")) continue;
+        causes = append(causes, json_sprintf("service \"%s\": %s", figure_text(service, "service"),
+                                             figure_text(service, "error")));
+    }
+    return causes;
+}
+
+reply route_health(const request *asked) {
+    json_t *snapshot = monitor_snapshot(asked->shared->site);
+    json_t *causes = causes_of_ill_health(snapshot);
+    json_decref(snapshot);
+    if (!causes || json_array_size(causes))
+        return reply_json(MHD_HTTP_SERVICE_UNAVAILABLE,
+                          json_pack("{ss sO? so}", "status", "failing", "error",
+                                    json_array_get(causes, 0), "causes", causes));
+    json_decref(causes);
+    return reply_json(MHD_HTTP_OK, json_pack("{ss}", "status", "ok"));
+}

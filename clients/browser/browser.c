@@ -1,0 +1,135 @@
+/* The server: its limits, the checks on every request, and the table of routes.
+ *
+ * Each connection has a thread, so one that waits, for a service or for its own peer, holds up no
+ * other. None is ever suspended: libmicrohttpd would not see it close, and aborts if it is stopped
+ * meanwhile. */
+#include "clients/browser/browser.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "base/name.h"
+#include "clients/browser/address.h"
+#include "clients/browser/routes.h"
+
+enum { MAX_CONNECTIONS = 256, IDLE_SECONDS = 30 };
+
+/* Room for a request's head, which may hold the longest filter with every byte escaped. */
+#define CONNECTION_MEMORY (96 * KIB)
+
+#define CHANNELS "/api/channels/"
+
+struct browser {
+    const browser_options *options;
+    listener place;
+    backend shared;
+    struct MHD_Daemon *server;
+};
+
+typedef struct route {
+    const char *path;
+    route_fn *answer;
+} route;
+
+static const route site_routes[] = {
+    {"/api/overview", route_overview}, {"/api/history", route_history}, {"/healthz", route_health},
+    {"/metrics", route_metrics},       {NULL, route_file},
+};
+
+/* By what follows the channel's name. */
+static const route channel_routes[] = {
+    {"", route_channel}, {"/types", route_types}, {"/events", route_events}, {NULL, route_file}};
+
+static reply follow(const route *routes, const char *path, const request *asked) {
+    while (routes->path && strcmp(routes->path, path) != 0) routes++;
+    return routes->answer(asked);
+}
+
+static reply dispatch(request asked) {
+    if (strncmp(asked.path, CHANNELS, strlen(CHANNELS)) != 0)
+        return follow(site_routes, asked.path, &asked);
+    const char *name = asked.path + strlen(CHANNELS);
+    size_t length = strcspn(name, "/");
+    char channel[NAME_MAX_CHANNEL + 2]; /* one more, so that a name too long stays so */
+    snprintf(channel, sizeof channel, "%.*s", (int)length, name);
+    asked.channel = channel;
+    ncs_status status = name_check_channel(channel);
+    return status ? reply_failure(status) : follow(channel_routes, name + length, &asked);
+}
+
+static ncs_status check_host(const browser *self, struct MHD_Connection *connection) {
+    const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
+    if (address_admits(&self->place, &self->options->hosts, host)) return NCS_OK;
+    return fail(NCS_DENIED,
+                "this server does not answer to the host \"%.255s\"; if it should, start it with "
+                "--allow-host",
+                host ? host : "");
+}
+
+/* NOLINTBEGIN(readability-non-const-parameter): the library sets the signature */
+static enum MHD_Result on_request(void *user, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *upload,
+                                  size_t *upload_size, void **state) {
+    (void)version, (void)upload;
+    browser *self = user;
+    ncs_status status = check_host(self, connection);
+    if (status) return reply_send(connection, reply_failure(status));
+    if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
+        json_t *body = json_pack("{ss}", "error", "the browser is read-only: use GET or HEAD");
+        return reply_send(connection, reply_json(MHD_HTTP_METHOD_NOT_ALLOWED, body));
+    }
+    /* The first call has only the head, and an answer to that would close the connection. */
+    if (!*state) {
+        *state = self;
+        return MHD_YES;
+    }
+    if (*upload_size) return MHD_NO;
+    return reply_send(connection, dispatch((request){&self->shared, connection, path, NULL}));
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
+static ncs_status serve(browser *self) {
+    self->server = MHD_start_daemon(
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
+        on_request, self, MHD_OPTION_LISTEN_SOCKET, self->place.descriptor,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+        (unsigned)IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
+        MHD_OPTION_END);
+    return self->server ? NCS_OK : fail(NCS_SYSTEM, "cannot start the web server");
+}
+
+ncs_status browser_open(const browser_options *options, browser **opened) {
+    browser *self = calloc(1, sizeof *self);
+    if (!self) return fail_memory();
+    self->options = options;
+    self->place.descriptor = -1;
+    ncs_status status = NCS_OK;
+    for (size_t i = 0; i < options->hosts.count && !status; i++)
+        status = address_check_name(options->hosts.items[i]);
+    if (!status) status = address_listen(options->listen, options->insecure, &self->place);
+    if (!status) status = monitor_open(options->naming, options->connect, &self->shared.site);
+    if (!status) status = serve(self);
+    if (status) browser_close(&self);
+    *opened = self;
+    return status;
+}
+
+const char *browser_url(const browser *self) {
+    return self->place.url;
+}
+
+void browser_close(browser **self) {
+    browser *closing = *self;
+    if (!closing) return;
+    *self = NULL;
+    /* It closes the socket, and waits for the connections' threads. A stream's ends when it next
+     * writes, within a second. */
+    if (closing->server)
+        MHD_stop_daemon(closing->server);
+    else if (closing->place.descriptor >= 0)
+        close(closing->place.descriptor);
+    monitor_close(&closing->shared.site);
+    free(closing);
+}

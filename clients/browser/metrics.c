@@ -1,0 +1,113 @@
+/* A snapshot in Prometheus's text format. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/text.h"
+#include "clients/browser/routes.h"
+#include "clients/monitor/counters.h"
+#include "clients/monitor/figures.h"
+
+/* A step from a report down to those that it lists, and the label that names each of them. */
+typedef struct level {
+    const char *array, *label, *key;
+} level;
+
+#define CHANNEL_LEVEL                                                                              \
+    { "channels", "channel", "channel" }
+
+static const level paths[][4] = {
+    [OF_SERVICE] = {{"services", "service", "service"}},
+    [OF_CHANNEL] = {CHANNEL_LEVEL},
+    [OF_SUPPLIER] = {CHANNEL_LEVEL, {"suppliers", "supplier", "name"}},
+    [OF_CONSUMER] = {CHANNEL_LEVEL, {"consumers", "consumer", "name"}},
+    [OF_GROUP] = {CHANNEL_LEVEL, {"groups", "group", "name"}},
+    [OF_WORKER] = {CHANNEL_LEVEL, {"groups", "group", "name"}, {"workers", "worker", "name"}},
+};
+
+typedef struct writer {
+    buffer out;
+    buffer labels; /* of the report in hand, each with a comma before it */
+    const counter *row;
+} writer;
+
+/* The format has no escape for control characters but the newline, so they are first spelt out, as
+ * in a log. */
+static void add_label(writer *self, const char *name, const char *value) {
+    char inert[ERROR_SIZE];
+    text_escape(inert, sizeof inert, value);
+    buffer_printf(&self->labels, ",%s=\"", name);
+    for (const char *at = inert; *at; at++) {
+        if (*at == '"' || *at == '\\') buffer_append(&self->labels, "\\", 1);
+        buffer_append(&self->labels, at, 1);
+    }
+    buffer_append(&self->labels, "\"", 1);
+}
+
+/* `label`, if not NULL, is one more for this sample alone. */
+static void write_sample(writer *self, const char *label, const char *text, double value) {
+    size_t before = self->labels.size;
+    if (label) add_label(self, label, text);
+    buffer_printf(&self->out, "%s", self->row->name);
+    if (self->labels.size)
+        buffer_printf(&self->out, "{%.*s}", (int)self->labels.size - 1, self->labels.data + 1);
+    buffer_printf(&self->out, " %.15g\n", value);
+    self->labels.size = before;
+}
+
+static void write_figure(writer *self, const json_t *report) {
+    json_t *figure = json_object_get(report, self->row->key), *each = NULL;
+    const char *reason = NULL;
+    size_t i = 0;
+    double value = 0;
+    if (self->row->kind == COUNTER_REASONS) {
+        json_object_foreach (figure, reason, each)
+            write_sample(self, "reason", reason, json_number_value(each));
+    } else if (self->row->kind == COUNTER_TROUBLE) {
+        json_array_foreach (figure, i, each)
+            write_sample(self, "trouble", json_string_value(each), 1);
+    } else if (counter_read(self->row, report, &value)) {
+        write_sample(self, NULL, NULL, value);
+    }
+}
+
+static void write_level(writer *self, const json_t *parent, const level *step) {
+    if (!step->array) {
+        write_figure(self, parent);
+        return;
+    }
+    size_t before = self->labels.size, i = 0;
+    const json_t *report = NULL;
+    json_array_foreach (json_object_get(parent, step->array), i, report) {
+        if (!strcmp(step->label, "channel"))
+            add_label(self, "service", figure_text(report, "service"));
+        add_label(self, step->label, figure_text(report, step->key));
+        /* Clients may share a name, a host and even a process, but not an id. */
+        if (json_object_get(report, "id")) {
+            add_label(self, "host", figure_text(report, "host"));
+            buffer_printf(&self->labels, ",id=\"%" PRId64 "\"", figure_count(report, "id"));
+        }
+        write_level(self, report, step + 1);
+        self->labels.size = before;
+    }
+}
+
+reply route_metrics(const request *asked) {
+    json_t *snapshot = monitor_snapshot(asked->shared->site);
+    writer self = {0};
+    for (const counter *row = counters; row->name; row++) {
+        bool total = row->kind == COUNTER_TOTAL || row->kind == COUNTER_REASONS;
+        buffer_printf(&self.out, "# HELP %s %s\n# TYPE %s %s\n", row->name, row->help, row->name,
+                      total ? "counter" : "gauge");
+        self.row = row;
+        write_level(&self, row->subject == OF_NAMING ? json_object_get(snapshot, "naming") : snapshot,
+                    paths[row->subject]);
+    }
+    json_decref(snapshot);
+    self.out.failed |= self.labels.failed;
+    buffer_free(&self.labels);
+    char *text = NULL;
+    ncs_status status = buffer_finish(&self.out, &text, NULL);
+    if (status) return reply_failure(status);
+    return reply_text(MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text);
+}

@@ -1,0 +1,36 @@
+/* What the browser answers, each on the thread of the connection that asks. */
+#ifndef BROWSER_ROUTES_H
+#define BROWSER_ROUTES_H
+
+#include <stdatomic.h>
+
+#include "clients/browser/reply.h"
+#include "clients/monitor/monitor.h"
+
+/* What all requests share. */
+typedef struct backend {
+    monitor *site;
+    atomic_int streams; /* how many are open */
+} backend;
+
+typedef struct request {
+    backend *shared;
+    struct MHD_Connection *connection;
+    const char *path;
+    const char *channel; /* a valid name, under /api/channels/ */
+} request;
+
+typedef reply route_fn(const request *asked);
+
+route_fn route_overview, route_channel, route_types, route_history, route_health; /* api.c */
+route_fn route_events;                                                            /* stream.c */
+route_fn route_metrics;                                                           /* metrics.c */
+route_fn route_file;                                                              /* files.c */
+
+/* A parameter of the query, or NULL if it is missing or empty. */
+static inline const char *request_parameter(const request *asked, const char *name) {
+    const char *value = MHD_lookup_connection_value(asked->connection, MHD_GET_ARGUMENT_KIND, name);
+    return value && *value ? value : NULL;
+}
+
+#endif
