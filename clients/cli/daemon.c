@@ -46,10 +46,10 @@ static _Noreturn void become(const char *const *arguments, pid_t parent, int out
 ncs_status daemon_start(child_daemon *child, const char *const *arguments) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
-        return fail(NCS_SYSTEM, "cannot start %s: %s", child->program, strerror(errno));
+        return fail(NCS_SYSTEM, "cannot start %s: %s", child->name, strerror(errno));
     pid_t parent = getpid(), pid = fork();
     if (pid == 0) become(arguments, parent, ends[1]);
-    if (pid < 0) error_set("cannot start %s: %s", child->program, strerror(errno));
+    if (pid < 0) error_set("cannot start %s: %s", child->name, strerror(errno));
     close(ends[1]);
     if (pid < 0) {
         close(ends[0]);
@@ -73,7 +73,7 @@ static void relay_line(child_daemon *child, const char *line) {
         child->ready = true;
     } else if (!child->ready && !strncmp(line, LISTENING, strlen(LISTENING))) {
         snprintf(child->endpoint, sizeof child->endpoint, "%s", line + strlen(LISTENING));
-        fprintf(stderr, "%s (pid %d) %s\n", child->program, child->pid, line);
+        fprintf(stderr, "%s (pid %d) %s\n", child->name, child->pid, line);
     } else {
         fprintf(stderr, "%s\n", line);
     }
@@ -81,7 +81,7 @@ static void relay_line(child_daemon *child, const char *line) {
 
 void daemon_relay(child_daemon *child) {
     if (lines_fill(&child->output)) {
-        command_say("cannot pass on the output of %s: %s", child->program, ncs_last_error());
+        command_say("cannot pass on the output of %s: %s", child->name, ncs_last_error());
         kill(child->pid, SIGKILL);
         reap(child);
         return;
@@ -101,7 +101,7 @@ void daemon_stop(child_daemon *child) {
         if (poll(&item, 1, clock_poll_timeout(deadline, clock_steady())) > 0) daemon_relay(child);
     }
     if (!child->pid) return;
-    command_say("%s did not stop within %s", child->program, format_duration(STOP_WAIT).text);
+    command_say("%s did not stop within %s", child->name, format_duration(STOP_WAIT).text);
     kill(child->pid, SIGKILL);
     reap(child);
 }

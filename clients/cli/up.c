@@ -1,4 +1,4 @@
-/* ncs up: the naming daemon and one service, started and stopped together. */
+/* ncs up: the naming daemon, one service and the browser, started and stopped together. */
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -11,14 +11,16 @@
 
 #include "base/macros.h"
 #include "base/units.h"
+#include "clients/browser/browser.h"
 #include "clients/cli/command.h"
 #include "clients/cli/daemon.h"
 
 /* In the order of starting, which stopping reverses. */
-enum { NAMING, SERVICE, DAEMON_COUNT };
+enum { NAMING, SERVICE, BROWSER, DAEMON_COUNT };
 
 typedef struct request {
-    const char *listen, *service_listen, *cdb, *data;
+    const char *listen, *service_listen, *browser_listen, *cdb, *data;
+    bool no_browser, browser_placed;
     uint64_t memory, disk;
     int64_t grace, client_timeout;
 } request;
@@ -38,8 +40,8 @@ typedef struct setting {
 enum { MAX_SETTINGS = 16 };
 
 static ncs_status start_with(child_daemon *child, const setting *settings, size_t count) {
-    const char *arguments[2 * MAX_SETTINGS + 2] = {child->program};
-    size_t used = 1;
+    const char *arguments[2 * MAX_SETTINGS + 3] = {child->program, child->command};
+    size_t used = child->command ? 2 : 1;
     for (size_t i = 0; i < MIN(count, MAX_SETTINGS); i++) {
         if (!settings[i].value) continue;
         arguments[used++] = settings[i].flag;
@@ -73,6 +75,14 @@ static ncs_status start_service(supervisor *self) {
     return start_with(&self->daemons[SERVICE], settings, COUNT_OF(settings));
 }
 
+static ncs_status start_browser(supervisor *self) {
+    const setting settings[] = {
+        {"--naming", self->daemons[NAMING].endpoint},
+        {"--listen", self->asked.browser_listen},
+    };
+    return start_with(&self->daemons[BROWSER], settings, COUNT_OF(settings));
+}
+
 static ncs_status watch_signals(supervisor *self) {
     sigset_t watched;
     sigemptyset(&watched);
@@ -91,17 +101,41 @@ static void take_signals(supervisor *self) {
     struct signalfd_siginfo caught;
     while (read(self->signals, &caught, sizeof caught) == sizeof caught) {
         if (caught.ssi_signo != SIGHUP) self->stopping = true;
-        /* One that is not ready has no handler yet, and would die of it. */
-        for (size_t i = 0; i < DAEMON_COUNT && !self->stopping; i++) {
+        /* One that is not ready has no handler yet, and would die of it. Nor has the browser. */
+        for (size_t i = 0; i < BROWSER && !self->stopping; i++) {
             if (self->daemons[i].pid && self->daemons[i].ready) kill(self->daemons[i].pid, SIGHUP);
         }
     }
 }
 
-/* Passes on output and signals until `awaited`, if given, is ready. NCS_CLOSED when it is time to
- * stop, because the user says so or a daemon has ended. */
+/* Says how a daemon ended, unless that was as asked, and returns our exit status for it. */
+static int judge(const child_daemon *child, bool asked_to_stop) {
+    int outcome = child->outcome;
+    /* Until it is ready it may have no handler for the signal that asks it to stop. */
+    if (asked_to_stop && (outcome == 0 || !child->ready)) return EXIT_SUCCESS;
+    if (WIFSIGNALED(outcome))
+        command_say("%s died: %s", child->name, strsignal(WTERMSIG(outcome)));
+    else if (child->ready)
+        command_say("%s ended with status %d", child->name, WEXITSTATUS(outcome));
+    else
+        command_say("%s could not start", child->name);
+    return WIFEXITED(outcome) && WEXITSTATUS(outcome) == EXIT_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+/* Events matter more than the view of them, so the site goes on without a browser that has ended,
+ * unless that could not start at an address given on the command line. */
+static void excuse_browser(supervisor *self) {
+    child_daemon *browser = &self->daemons[BROWSER];
+    if (!browser->started || browser->pid || (!browser->ready && self->asked.browser_placed)) return;
+    judge(browser, false);
+    command_say("going on without it; see --browser-listen and --no-browser");
+    browser->started = false;
+}
+
+/* Passes on output and signals until `awaited`, if given, is ready or excused. NCS_CLOSED when it is
+ * time to stop, because the user says so or a daemon has ended. */
 static ncs_status attend(supervisor *self, const child_daemon *awaited) {
-    while (!awaited || !awaited->ready) {
+    while (!awaited || (awaited->started && !awaited->ready)) {
         struct pollfd items[DAEMON_COUNT + 1];
         for (size_t i = 0; i < DAEMON_COUNT; i++) {
             const child_daemon *child = &self->daemons[i];
@@ -110,15 +144,14 @@ static ncs_status attend(supervisor *self, const child_daemon *awaited) {
         items[DAEMON_COUNT] = (struct pollfd){self->signals, POLLIN, 0};
         if (poll(items, COUNT_OF(items), -1) < 0 && errno != EINTR)
             return fail(NCS_SYSTEM, "poll: %s", strerror(errno));
-        bool ended = false;
-        for (size_t i = 0; i < DAEMON_COUNT; i++) {
-            if (!items[i].revents) continue;
-            daemon_relay(&self->daemons[i]);
-            ended = ended || !self->daemons[i].pid;
-        }
+        for (size_t i = 0; i < DAEMON_COUNT; i++)
+            if (items[i].revents) daemon_relay(&self->daemons[i]);
         /* Last, because Ctrl-C reaches the daemons too, and their ending is then no failure. */
         take_signals(self);
-        if (ended || self->stopping) return NCS_CLOSED;
+        if (self->stopping) return NCS_CLOSED;
+        excuse_browser(self);
+        for (size_t i = 0; i < DAEMON_COUNT; i++)
+            if (self->daemons[i].started && !self->daemons[i].pid) return NCS_CLOSED;
     }
     return NCS_OK;
 }
@@ -128,20 +161,6 @@ static void announce(const supervisor *self) {
     if (strcmp(endpoint, inherited && *inherited ? inherited : DEFAULT_NAMING) != 0)
         command_say("for clients: export NCS_NAMING=%s", endpoint);
     fputs("ready\n", stderr);
-}
-
-/* Says how a daemon ended, unless that was as asked, and returns our exit status for it. */
-static int judge(const child_daemon *child, bool asked_to_stop) {
-    int outcome = child->outcome;
-    /* Until it is ready it may have no handler for the signal that asks it to stop. */
-    if (asked_to_stop && (outcome == 0 || !child->ready)) return EXIT_SUCCESS;
-    if (WIFSIGNALED(outcome))
-        command_say("%s died: %s", child->program, strsignal(WTERMSIG(outcome)));
-    else if (child->ready)
-        command_say("%s ended with status %d", child->program, WEXITSTATUS(outcome));
-    else
-        command_say("%s could not start", child->program);
-    return WIFEXITED(outcome) && WEXITSTATUS(outcome) == EXIT_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }
 
 static int stop_all(supervisor *self) {
@@ -163,6 +182,10 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
          .fallback = DEFAULT_NAMING},
         {"service-listen", FLAG_STRING, &asked->service_listen, "EP",
          .help = "where the service listens (default: a free loopback port)"},
+        {"browser-listen", FLAG_STRING, &asked->browser_listen, "HOST:PORT",
+         "where the browser listens", "NCS_BROWSER_LISTEN", .fallback = BROWSER_DEFAULT_ADDRESS,
+         .given = &asked->browser_placed},
+        {"no-browser", FLAG_BOOL, &asked->no_browser, .help = "leave the browser out"},
         CDB_FLAG(&asked->cdb),
         {"data", FLAG_STRING, &asked->data, "DIR", .help = "where the service keeps its state"},
         {"memory", FLAG_SIZE, &asked->memory, .fallback = "256M", .positive = true,
@@ -178,8 +201,8 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
     const usage syntax = {
         "ncs up",
         .about =
-            "Runs ncnaming and ncservice together, and prints \"ready\" on standard error once\n"
-            "both are. Ctrl-C or SIGTERM stops both, and SIGHUP reloads the configuration.",
+            "Runs ncnaming, ncservice and ncs browse, and prints \"ready\" on standard error once\n"
+            "all are. Ctrl-C or SIGTERM stops them, and SIGHUP reloads the configuration.",
         .example = "ncs up\n"
                    "ncs up --cdb cdb --listen tcp://127.0.0.1:7400 --memory 1G",
         .flags = flags,
@@ -188,7 +211,11 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
 }
 
 int command_up(int argc, char **argv) {
-    supervisor self = {.daemons = {[NAMING].program = "ncnaming", [SERVICE].program = "ncservice"}};
+    supervisor self = {
+        .daemons[NAMING] = {.name = "ncnaming", .program = "ncnaming"},
+        .daemons[SERVICE] = {.name = "ncservice", .program = "ncservice"},
+        .daemons[BROWSER] = {.name = "ncs browse", .program = "ncs", .command = "browse"},
+    };
     int exit_status = 0;
     if (!parse_request(&self.asked, argc, argv, &exit_status)) return exit_status;
 
@@ -198,6 +225,8 @@ int command_up(int argc, char **argv) {
     if (!status) status = attend(&self, &self.daemons[NAMING]);
     if (!status) status = start_service(&self);
     if (!status) status = attend(&self, &self.daemons[SERVICE]);
+    if (!status && !self.asked.no_browser) status = start_browser(&self);
+    if (!status) status = attend(&self, &self.daemons[BROWSER]);
     if (!status) {
         announce(&self);
         status = attend(&self, NULL);

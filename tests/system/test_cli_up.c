@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "tests/system/cli.h"
+#include "tests/system/http.h"
 
 static process *start_up(site *s) {
     return once_ready(process_start(
@@ -50,7 +51,7 @@ static void it_listens_where_clients_will_look(site *s) {
     assert_int_equal(process_stop(up), 0);
 }
 
-static void a_signal_stops_both_daemons_cleanly(site *s) {
+static void a_signal_stops_every_daemon_cleanly(site *s) {
     const int signals[] = {SIGINT, SIGTERM};
     for (size_t i = 0; i < 2; i++) {
         process *up = start_up(s);
@@ -58,6 +59,7 @@ static void a_signal_stops_both_daemons_cleanly(site *s) {
         assert_int_equal(process_wait(up), 0);
         assert_false(alive(daemon_pid(s, up, "ncnaming")));
         assert_false(alive(daemon_pid(s, up, "ncservice")));
+        assert_false(alive(daemon_pid(s, up, "ncs browse")));
     }
 }
 
@@ -70,9 +72,10 @@ static void ctrl_c_to_the_whole_group_is_no_failure(site *s) {
 static void killing_it_leaves_no_orphan(site *s) {
     process *up = start_up(s);
     pid_t naming = daemon_pid(s, up, "ncnaming"), service = daemon_pid(s, up, "ncservice");
-    assert_true(alive(naming) && alive(service));
+    pid_t browser = daemon_pid(s, up, "ncs browse");
+    assert_true(alive(naming) && alive(service) && alive(browser));
     process_kill(up);
-    WAIT_UNTIL(!alive(naming) && !alive(service));
+    WAIT_UNTIL(!alive(naming) && !alive(service) && !alive(browser));
 }
 
 static void a_daemons_death_ends_the_other(site *s) {
@@ -90,6 +93,7 @@ static void sighup_reaches_the_daemons(site *s) {
     process_await_err(up, "c.yaml:1:");
     run_ncs(s, 0, "pub", "c", "Tick", "{}");
     assert_int_equal(process_stop(up), 0);
+    assert_null(strstr(process_err(up), "going on without"));
 }
 
 static void a_port_in_use_is_named_and_its_owner_unharmed(site *s) {
@@ -121,11 +125,48 @@ static void daemons_that_are_not_beside_it_come_from_the_path(site *s) {
     assert_int_equal(process_stop(up), 0);
 }
 
+static const char *address_of(const char *endpoint) {
+    return endpoint + strlen("tcp://");
+}
+
+static void its_browser_shows_the_site(site *s) {
+    const char *address = address_of(site_reserve_endpoint(s));
+    process *up = once_ready(process_start(s, ARGS("ncs", "up", "--listen", "tcp://127.0.0.1:*",
+                                                   "--browser-listen", address)));
+    assert_contains(process_err(up), site_format(s, "listening on http://%s/\n", address));
+    WAIT_UNTIL(http_get(s, site_format(s, "http://%s/healthz", address)).status == 200);
+    assert_int_equal(process_stop(up), 0);
+
+    up = once_ready(process_start(s, ARGS("ncs", "up", "--no-browser")));
+    assert_null(strstr(process_err(up), "ncs browse"));
+    assert_int_equal(process_stop(up), 0);
+}
+
+static void the_site_outlives_its_browser(site *s) {
+    process *up = start_up(s);
+    assert_int_equal(kill(daemon_pid(s, up, "ncs browse"), SIGKILL), 0);
+    process_await_err(up, "ncs browse died");
+    run_ncs(s, 0, "pub", "c", "Tick", "{}");
+    assert_int_equal(process_stop(up), 0);
+}
+
+static void a_taken_browser_port_is_fatal_only_if_asked_for(site *s) {
+    const char *taken = address_of(site_reserve_endpoint(s));
+    site_start_browser(s, ARGS("--listen", taken));
+    assert_refused(s, 1, "ncs browse could not start", "up", "--browser-listen", taken);
+
+    setenv("NCS_BROWSER_LISTEN", taken, 1);
+    process *up = start_up(s);
+    assert_contains(process_err(up), "in use");
+    assert_contains(process_err(up), "going on without it");
+    assert_int_equal(process_stop(up), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(events_flow_as_soon_as_it_says_ready),
         SITE_TEST(it_listens_where_clients_will_look),
-        SITE_TEST(a_signal_stops_both_daemons_cleanly),
+        SITE_TEST(a_signal_stops_every_daemon_cleanly),
         SITE_TEST(ctrl_c_to_the_whole_group_is_no_failure),
         SITE_TEST(killing_it_leaves_no_orphan),
         SITE_TEST(a_daemons_death_ends_the_other),
@@ -133,6 +174,9 @@ int main(void) {
         SITE_TEST(a_port_in_use_is_named_and_its_owner_unharmed),
         SITE_TEST(a_bad_tree_is_bad_configuration),
         SITE_TEST(daemons_that_are_not_beside_it_come_from_the_path),
+        SITE_TEST(its_browser_shows_the_site),
+        SITE_TEST(the_site_outlives_its_browser),
+        SITE_TEST(a_taken_browser_port_is_fatal_only_if_asked_for),
     };
     return RUN_TESTS(tests);
 }
