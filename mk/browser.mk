@@ -16,3 +16,9 @@ $(BUILD)/gen/page_files.c: $(PAGE_FILES) $(wildcard clients/browser/page $(CHART
 
 $(BUILD)/bin/ncs: $(browser_OBJECTS) $(monitor_OBJECTS)
 $(BUILD)/bin/ncs: LIBS += $(shell pkg-config --libs libmicrohttpd)
+
+$(BUILD)/tests/system/test_metrics: | $(BUILD)/tests/system/promtool
+$(BUILD)/tests/system/promtool: | $(DEPENDENCIES)
+	@mkdir -p $(@D)
+	@echo "GET  $@"
+	@scripts/unpack-promtool $@
