@@ -32,7 +32,8 @@ static bool split(const char *text, authority *parts) {
     size_t length = bracketed ? strcspn(host, "]") : strspn(host, NAME_CHARACTERS);
     if (length == 0 || length >= sizeof parts->host || (bracketed && !host[length])) return false;
     const char *rest = host + length + bracketed;
-    snprintf(parts->host, sizeof parts->host, "%.*s", (int)length - (host[length - 1] == '.'), host);
+    snprintf(parts->host, sizeof parts->host, "%.*s", (int)length - (host[length - 1] == '.'),
+             host);
     parts->port = *rest ? rest + 1 : rest;
     return (!bracketed || is_address(AF_INET6, parts->host)) &&
            (!*rest || (*rest == ':' && is_port(parts->port)));
@@ -68,8 +69,8 @@ static ncs_status listen_at(const struct addrinfo *place, const char *address, l
 ncs_status address_listen(const char *address, bool insecure, listener *opened) {
     authority parts;
     if (!split(address, &parts) || !*parts.port)
-        return fail(NCS_INVALID, "\"%.300s\" is not HOST:PORT, such as 127.0.0.1:7380 or [::1]:7380",
-                    address);
+        return fail(NCS_INVALID,
+                    "\"%.300s\" is not HOST:PORT, such as 127.0.0.1:7380 or [::1]:7380", address);
     memcpy(opened->host, parts.host, sizeof opened->host);
     const struct addrinfo wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *found = NULL;

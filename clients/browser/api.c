@@ -56,10 +56,10 @@ reply route_overview(const request *asked) {
     }
     json_array_foreach (json_object_get(snapshot, "consumers"), i, each)
         if (i < WORST_CONSUMERS) consumers = append(consumers, json_incref(each));
-    json_t *overview = json_pack(
-        "{sO sO sO sI so so}", "time", json_object_get(snapshot, "time"), "naming",
-        json_object_get(snapshot, "naming"), "services", json_object_get(snapshot, "services"),
-        "channel_count", (json_int_t)matches, "channels", channels, "consumers", consumers);
+    json_t *overview = json_pack("{sO sO sO sI so so}", "time", json_object_get(snapshot, "time"),
+                                 "naming", json_object_get(snapshot, "naming"), "services",
+                                 json_object_get(snapshot, "services"), "channel_count",
+                                 (json_int_t)matches, "channels", channels, "consumers", consumers);
     json_decref(snapshot);
     return reply_json(MHD_HTTP_OK, overview);
 }

@@ -22,11 +22,13 @@ enum { MAX_CONNECTIONS = 256, IDLE_SECONDS = 30 };
 #define CHANNELS "/api/channels/"
 
 struct browser {
-    const browser_options *options;
     listener place;
     backend shared;
     struct MHD_Daemon *server;
 };
+
+/* The states of a request, beside NULL. */
+static const char holds_nul, head_seen;
 
 typedef struct route {
     const char *path;
@@ -34,8 +36,11 @@ typedef struct route {
 } route;
 
 static const route site_routes[] = {
-    {"/api/overview", route_overview}, {"/api/history", route_history}, {"/healthz", route_health},
-    {"/metrics", route_metrics},       {NULL, route_file},
+    {"/api/overview", route_overview},
+    {"/api/history", route_history},
+    {"/healthz", route_health},
+    {"/metrics", route_metrics},
+    {NULL, route_file},
 };
 
 /* By what follows the channel's name. */
@@ -61,20 +66,26 @@ static reply dispatch(request asked) {
 
 static ncs_status check_host(const browser *self, struct MHD_Connection *connection) {
     const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
-    if (address_admits(&self->place, &self->options->hosts, host)) return NCS_OK;
+    if (address_admits(&self->place, &self->shared.options->hosts, host)) return NCS_OK;
     return fail(NCS_DENIED,
                 "this server does not answer to the host \"%.255s\"; if it should, start it with "
                 "--allow-host",
                 host ? host : "");
 }
 
-/* NOLINTBEGIN(readability-non-const-parameter): the library sets the signature */
+/* Once decoded, a %00 would cut a name or a filter short unseen. Returns the request's state. */
+static void *on_target(void *user, const char *target, struct MHD_Connection *connection) {
+    (void)user, (void)connection;
+    return target && strstr(target, "%00") ? (void *)&holds_nul : NULL;
+}
+
 static enum MHD_Result on_request(void *user, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *upload,
                                   size_t *upload_size, void **state) {
     (void)version, (void)upload;
     browser *self = user;
     ncs_status status = check_host(self, connection);
+    if (!status && *state == &holds_nul) status = fail(NCS_INVALID, "a URL may not hold %%00");
     if (status) return reply_send(connection, reply_failure(status));
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
         json_t *body = json_pack("{ss}", "error", "the browser is read-only: use GET or HEAD");
@@ -82,13 +93,12 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
     }
     /* The first call has only the head, and an answer to that would close the connection. */
     if (!*state) {
-        *state = self;
+        *state = (void *)&head_seen;
         return MHD_YES;
     }
     if (*upload_size) return MHD_NO;
     return reply_send(connection, dispatch((request){&self->shared, connection, path, NULL}));
 }
-/* NOLINTEND(readability-non-const-parameter) */
 
 static ncs_status serve(browser *self) {
     self->server = MHD_start_daemon(
@@ -96,14 +106,14 @@ static ncs_status serve(browser *self) {
         on_request, self, MHD_OPTION_LISTEN_SOCKET, self->place.descriptor,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
-        MHD_OPTION_END);
+        MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL, MHD_OPTION_END);
     return self->server ? NCS_OK : fail(NCS_SYSTEM, "cannot start the web server");
 }
 
 ncs_status browser_open(const browser_options *options, browser **opened) {
     browser *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
-    self->options = options;
+    self->shared.options = options;
     self->place.descriptor = -1;
     ncs_status status = NCS_OK;
     for (size_t i = 0; i < options->hosts.count && !status; i++)

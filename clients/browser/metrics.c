@@ -100,7 +100,8 @@ reply route_metrics(const request *asked) {
         buffer_printf(&self.out, "# HELP %s %s\n# TYPE %s %s\n", row->name, row->help, row->name,
                       total ? "counter" : "gauge");
         self.row = row;
-        write_level(&self, row->subject == OF_NAMING ? json_object_get(snapshot, "naming") : snapshot,
+        write_level(&self,
+                    row->subject == OF_NAMING ? json_object_get(snapshot, "naming") : snapshot,
                     paths[row->subject]);
     }
     json_decref(snapshot);

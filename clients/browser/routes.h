@@ -4,11 +4,12 @@
 
 #include <stdatomic.h>
 
+#include "clients/browser/browser.h"
 #include "clients/browser/reply.h"
-#include "clients/monitor/monitor.h"
 
 /* What all requests share. */
 typedef struct backend {
+    const browser_options *options;
     monitor *site;
     atomic_int streams; /* how many are open */
 } backend;

@@ -15,7 +15,7 @@
 #include "base/units.h"
 #include "clients/browser/routes.h"
 
-enum { MAX_STREAMS = 64 };
+enum { MAX_STREAMS = 32 };
 
 #define MAX_WAITING MIB /* bytes, beyond which events are skipped */
 #define MAX_BODY MIB
@@ -29,6 +29,7 @@ typedef struct stream {
     int wakeup;
 
     /* The connection's thread alone uses these. */
+    ncs_client *client; /* its own, so that warnings about its filter come here */
     ncs_consumer *watcher;
     uint64_t skipped_earlier; /* by the watchers before this one */
     buffer sending;
@@ -96,8 +97,8 @@ static void on_state(ncs_state state, const char *channel, const char *reason, v
     if (state != NCS_STATE_CONNECTED) warn(user, reason);
 }
 
-static void on_loss(const ncs_loss *loss, void *user) {
-    warn(user, loss->message);
+static void on_log(ncs_log_level level, const char *message, void *user) {
+    if (level >= NCS_LOG_WARNING) warn(user, message);
 }
 
 /* The connection's side */
@@ -113,7 +114,6 @@ static ncs_status watch(stream *self) {
     const ncs_consumer_options options = {
         .size = sizeof options,
         .on_state = on_state,
-        .on_loss = on_loss,
         .user = self,
         .watch = true,
     };
@@ -121,9 +121,7 @@ static ncs_status watch(stream *self) {
     self->skipped_earlier = skipped_by_watchers(self);
     ncs_consumer_close(&self->watcher);
     set_state(self, NCS_STATE_CONNECTED);
-    ncs_client *client = NULL;
-    ncs_status status = monitor_client(self->shared->site, &client);
-    if (!status) status = ncs_consumer_open(client, self->channel, &options, &self->watcher);
+    ncs_status status = ncs_consumer_open(self->client, self->channel, &options, &self->watcher);
     if (!status) status = ncs_subscribe_all(self->watcher, on_event, self, &only);
     if (!status) status = ncs_consumer_ready(self->watcher);
     if (!status) return NCS_OK;
@@ -178,7 +176,7 @@ static ssize_t on_read(void *user, uint64_t position, char *out, size_t capacity
 
 static void stream_free(void *user) {
     stream *self = user;
-    ncs_consumer_close(&self->watcher);
+    ncs_client_close(&self->client);
     self->shared->streams--;
     if (self->wakeup >= 0) close(self->wakeup);
     pthread_mutex_destroy(&self->lock);
@@ -202,6 +200,8 @@ static ncs_status start(stream *self, const request *asked) {
     self->filter = filter ? strdup(filter) : NULL;
     if (filter && !self->filter) return fail_memory();
     ncs_status status = filter ? ncs_filter_check(filter) : NCS_OK;
+    const browser_options *options = self->shared->options;
+    if (!status) status = options->connect(options->naming, on_log, self, &self->client);
     return status ? status : watch(self);
 }
 

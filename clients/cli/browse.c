@@ -5,12 +5,8 @@
 #include "clients/cli/command.h"
 #include "clients/cli/stop.h"
 
-static ncs_status connect_at_once(const char *naming, ncs_client **client) {
-    return command_connect(naming, 0, client);
-}
-
 int command_browse(int argc, char **argv) {
-    browser_options options = {.connect = connect_at_once};
+    browser_options options = {.connect = command_connect_now};
     const flag flags[] = {
         {"listen", FLAG_STRING, &options.listen, "HOST:PORT", "where to serve; port 0 picks one",
          "NCS_BROWSER_LISTEN", .fallback = BROWSER_DEFAULT_ADDRESS},
@@ -23,8 +19,9 @@ int command_browse(int argc, char **argv) {
     };
     const usage syntax = {
         "ncs browse",
-        .about = "Serves a read-only web page of the site's channels, clients and live events, with\n"
-                 "a JSON API, /healthz and /metrics. It keeps serving while the daemons are down.",
+        .about =
+            "Serves a read-only web page of the site's channels, clients and live events, with\n"
+            "a JSON API, /healthz and /metrics. It keeps serving while the daemons are down.",
         .example = "ncs browse\n"
                    "ncs browse --listen 127.0.0.1:8080 --allow-host ncs.example.org",
         .flags = flags,

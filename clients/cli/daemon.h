@@ -11,15 +11,16 @@ typedef struct child_daemon {
     const char *name; /* in messages */
     const char *program;
     const char *command; /* the program's first argument, or NULL */
-    pid_t pid;    /* 0 unless it is running */
-    lines output; /* poll its descriptor while it is running */
+    pid_t pid;           /* 0 unless it is running */
+    lines output;        /* poll its descriptor while it is running */
     char endpoint[256];
     bool started, ready;
     int outcome; /* as waitpid gives it, once it has ended */
 } child_daemon;
 
 /* Runs the program from beside this executable, or else from PATH. It gets SIGTERM if this process
- * dies. `arguments` begins with the program and ends with NULL. Call this before any thread starts. */
+ * dies. `arguments` begins with the program and ends with NULL. Call this before any thread starts.
+ */
 ncs_status daemon_start(child_daemon *child, const char *const *arguments);
 
 /* Passes on what it has written, noting its endpoint, its readiness and its end. Its own "ready"

@@ -126,14 +126,15 @@ static int judge(const child_daemon *child, bool asked_to_stop) {
  * unless that could not start at an address given on the command line. */
 static void excuse_browser(supervisor *self) {
     child_daemon *browser = &self->daemons[BROWSER];
-    if (!browser->started || browser->pid || (!browser->ready && self->asked.browser_placed)) return;
+    if (!browser->started || browser->pid || (!browser->ready && self->asked.browser_placed))
+        return;
     judge(browser, false);
     command_say("going on without it; see --browser-listen and --no-browser");
     browser->started = false;
 }
 
-/* Passes on output and signals until `awaited`, if given, is ready or excused. NCS_CLOSED when it is
- * time to stop, because the user says so or a daemon has ended. */
+/* Passes on output and signals until `awaited`, if given, is ready or excused. NCS_CLOSED when it
+ * is time to stop, because the user says so or a daemon has ended. */
 static ncs_status attend(supervisor *self, const child_daemon *awaited) {
     while (!awaited || (awaited->started && !awaited->ready)) {
         struct pollfd items[DAEMON_COUNT + 1];

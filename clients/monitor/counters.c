@@ -108,7 +108,8 @@ bool counter_read(const counter *row, const json_t *report, double *value) {
         *value = (double)time / SECOND;
         return true;
     default:
-        *value = json_is_array(figure) ? (double)json_array_size(figure) : json_number_value(figure);
+        *value =
+            json_is_array(figure) ? (double)json_array_size(figure) : json_number_value(figure);
         return json_is_array(figure) || json_is_number(figure);
     }
 }

@@ -33,7 +33,7 @@ static bool wait_until(monitor *self, int64_t deadline) {
 
 static ncs_status read_overview(monitor *self, json_t **overview) {
     ncs_client *client = self->client;
-    ncs_status status = client ? NCS_OK : self->connect(self->naming, &client);
+    ncs_status status = client ? NCS_OK : self->connect(self->naming, NULL, NULL, &client);
     if (status) return status;
     pthread_mutex_lock(&self->lock);
     self->client = client;

@@ -13,8 +13,9 @@
 
 typedef struct monitor monitor;
 
-/* Opens a client without waiting for the daemons. */
-typedef ncs_status monitor_connect_fn(const char *naming, ncs_client **client);
+/* Opens a client without waiting for the daemons. A NULL `log` means the program's usual one. */
+typedef ncs_status monitor_connect_fn(const char *naming, ncs_log_fn *log, void *user,
+                                      ncs_client **client);
 
 /* Borrows `naming`. It waits briefly for the first reading, and succeeds while naming is down.
  * NCS_INVALID if `connect` says so, as it does of a malformed endpoint. */

@@ -174,8 +174,8 @@ static bool take_service(survey *self, json_t *service, const json_t *channels, 
     json_array_foreach (channels, i, channel) {
         if (strcmp(figure_text(channel, "service"), name) != 0) continue;
         sum own = {0};
-        done = done && follow_channel(self, channel, now, watched) &&
-               survey_complete(self, channel);
+        done =
+            done && follow_channel(self, channel, now, watched) && survey_complete(self, channel);
         add_channel(&own, channel);
         add_channel(&total, channel);
         add_channel(site, channel);

@@ -51,10 +51,9 @@ static json_t *words_of(unsigned found) {
 }
 
 json_t *trouble_of_consumer(const json_t *report, const trend *past) {
-    unsigned state = !figure_flag(report, "connected") ? BIT(TROUBLE_DISCONNECTED)
-                     : figure_flag(report, "suspended")
-                         ? BIT(TROUBLE_SUSPENDED)
-                         : judge_backlog(report, "delivered", past);
+    unsigned state = !figure_flag(report, "connected")  ? BIT(TROUBLE_DISCONNECTED)
+                     : figure_flag(report, "suspended") ? BIT(TROUBLE_SUSPENDED)
+                                                        : judge_backlog(report, "delivered", past);
     return words_of(state | judge_mishaps(past));
 }
 
@@ -90,8 +89,8 @@ int trouble_compare(const void *one, const void *other) {
     int order = (int)mask_of(b) - (int)mask_of(a);
     /* In whole seconds, so that consumers which keep up do not trade places at each reading. */
     if (!order)
-        order = COMPARE(floor(figure_number(b, "backlog_age")),
-                        floor(figure_number(a, "backlog_age")));
+        order =
+            COMPARE(floor(figure_number(b, "backlog_age")), floor(figure_number(a, "backlog_age")));
     if (!order) order = COMPARE(figure_count(b, "pending"), figure_count(a, "pending"));
     if (!order) order = strcmp(figure_text(a, "channel"), figure_text(b, "channel"));
     if (!order) order = strcmp(figure_text(a, "name"), figure_text(b, "name"));

@@ -99,6 +99,10 @@ process *site_start_browser(site *s, const char *const *flags) {
     return browser;
 }
 
+const char *http_url(site *s, process *browser, const char *path) {
+    return site_format(s, "%s%s", process_endpoint(browser), path);
+}
+
 /* Streams */
 
 void http_stream_close(http_stream *stream) {
@@ -142,7 +146,8 @@ http_stream *http_stream_open(site *s, const char *url) {
     curl_multi_add_handle(stream->multi, stream->easy);
     site_defer(s, STAGE_CLIENTS, close_at_teardown, stream);
     WAIT_UNTIL(status_of(stream) || stream->ended);
-    if (status_of(stream) != 200) FAIL("%s gave %ld: %s", url, status_of(stream), stream->body.text);
+    if (status_of(stream) != 200)
+        FAIL("%s gave %ld: %s", url, status_of(stream), stream->body.text);
     return stream;
 }
 
@@ -153,7 +158,8 @@ static json_t *take_event(http_stream *stream, const char *head) {
         stream->taken = (size_t)(end + 2 - text);
         if (strncmp(event, head, strlen(head)) != 0) continue;
         const char *data = event + strlen(head);
-        return site_parse(stream->owner, site_format(stream->owner, "%.*s", (int)(end - data), data));
+        return site_parse(stream->owner,
+                          site_format(stream->owner, "%.*s", (int)(end - data), data));
     }
     if (stream->ended) FAIL("the stream ended with no \"%s\"", head);
     return NULL;

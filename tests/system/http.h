@@ -30,6 +30,9 @@ const char *http_escape(site *s, const char *text);
  * ends with a slash. */
 process *site_start_browser(site *s, const char *const *flags);
 
+/* The URL of one of its paths, such as "api/overview". */
+const char *http_url(site *s, process *browser, const char *path);
+
 /* Server-sent events. They are read only during the calls below, so a stream that the test leaves
  * alone is a stalled client. */
 typedef struct http_stream http_stream;

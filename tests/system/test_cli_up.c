@@ -131,8 +131,8 @@ static const char *address_of(const char *endpoint) {
 
 static void its_browser_shows_the_site(site *s) {
     const char *address = address_of(site_reserve_endpoint(s));
-    process *up = once_ready(process_start(s, ARGS("ncs", "up", "--listen", "tcp://127.0.0.1:*",
-                                                   "--browser-listen", address)));
+    process *up = once_ready(process_start(
+        s, ARGS("ncs", "up", "--listen", "tcp://127.0.0.1:*", "--browser-listen", address)));
     assert_contains(process_err(up), site_format(s, "listening on http://%s/\n", address));
     WAIT_UNTIL(http_get(s, site_format(s, "http://%s/healthz", address)).status == 200);
     assert_int_equal(process_stop(up), 0);
