@@ -125,12 +125,11 @@ static int judge(const child_daemon *child, bool asked_to_stop) {
 /* Events matter more than the view of them, so the site goes on without a browser that has ended,
  * unless that could not start at an address given on the command line. */
 static void excuse_browser(supervisor *self) {
-    child_daemon *browser = &self->daemons[BROWSER];
-    if (!browser->started || browser->pid || (!browser->ready && self->asked.browser_placed))
-        return;
-    judge(browser, false);
+    child_daemon *child = &self->daemons[BROWSER];
+    if (!child->started || child->pid || (!child->ready && self->asked.browser_placed)) return;
+    judge(child, false);
     command_say("going on without it; see --browser-listen and --no-browser");
-    browser->started = false;
+    child->started = false;
 }
 
 /* Passes on output and signals until `awaited`, if given, is ready or excused. NCS_CLOSED when it

@@ -103,7 +103,7 @@ static void a_stalled_consumer_rises_to_the_top(site *s) {
     json_t *all = NULL, *worst = NULL;
     WAIT_UNTIL((worst = item(all = get(s, browser, "api/overview"), "consumers", 0)) &&
                !strcmp(report_text(worst, "name"), "stuck"));
-    assert_json(s, item(worst, "trouble", 0), "\"stalled\"");
+    assert_string_equal(json_string_value(item(worst, "trouble", 0)), "stalled");
     assert_json(s, json_object_get(item(all, "consumers", 1), "trouble"), "[\"suspended\"]");
     assert_json(s, json_object_get(item(all, "consumers", 2), "trouble"), "[]");
     assert_string_equal(report_text(item(all, "channels", 0), "channel"), "z");

@@ -17,14 +17,21 @@ static long status_for(site *s, process *browser, const char *path, const char *
 
 static void only_its_own_host_names_are_answered(site *s) {
     process *browser = site_start_browser(s, ARGS("--allow-host", "NCS.example.org"));
-    const char *const own[] = {"localhost",      "LocalHost.:8080", "127.0.0.1:1",
-                               "[::1]:7380",     "ncs.example.org", "ncs.EXAMPLE.org:443"};
+    const char *const own[] = {"localhost",  "LocalHost.:8080", "127.0.0.1:1",
+                               "[::1]:7380", "ncs.example.org", "ncs.EXAMPLE.org:443"};
     for (size_t i = 0; i < sizeof own / sizeof *own; i++)
-        assert_int_equal(status_for(s, browser, "metrics", site_format(s, "Host: %s", own[i])), 200);
+        assert_int_equal(status_for(s, browser, "metrics", site_format(s, "Host: %s", own[i])),
+                         200);
 
-    const char *const others[] = {"other.example",   "localhost.example",  "127.0.0.1.example",
-                                  "x.ncs.example.org", "localhost:80@x.example", "localhost:",
-                                  "[localhost]",     "[::1",               ""};
+    const char *const others[] = {"other.example",
+                                  "localhost.example",
+                                  "127.0.0.1.example",
+                                  "x.ncs.example.org",
+                                  "localhost:80@x.example",
+                                  "localhost:",
+                                  "[localhost]",
+                                  "[::1",
+                                  ""};
     for (size_t i = 0; i < sizeof others / sizeof *others; i++) {
         const char *header = site_format(s, "Host:%s", others[i]);
         assert_int_equal(status_for(s, browser, "metrics", header), 403);
@@ -60,8 +67,8 @@ static void it_listens_beyond_loopback_only_when_told(site *s) {
 }
 
 static void bad_flags_are_named(site *s) {
-    const char *const addresses[] = {"7380", "127.0.0.1", ":0", "127.0.0.1:65536", "::1:0",
-                                     "http://127.0.0.1:0"};
+    const char *const addresses[] = {"7380",  "127.0.0.1",         ":0", "127.0.0.1:65536",
+                                     "::1:0", "http://127.0.0.1:0"};
     for (size_t i = 0; i < sizeof addresses / sizeof *addresses; i++)
         assert_refused(s, 2, "is not HOST:PORT", "browse", "--listen", addresses[i]);
     assert_refused(s, 2, "is not a host's name", "browse", "--allow-host", "https://x.example/");
@@ -77,7 +84,8 @@ static void connections_are_bounded_and_idle_ones_hold_up_nothing(site *s) {
     process *browser = site_start_browser(s, ARGS("--listen", endpoint + strlen("tcp://")));
     int *idle = site_alloc(s, MAX_CONNECTIONS * sizeof *idle);
     for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
-        if (i == MAX_CONNECTIONS / 2) assert_int_equal(status_for(s, browser, "metrics", NULL), 200);
+        if (i == MAX_CONNECTIONS / 2)
+            assert_int_equal(status_for(s, browser, "metrics", NULL), 200);
         idle[i] = tcp_connect(endpoint);
         require(idle[i] >= 0);
         site_defer(s, STAGE_MEMORY, close_socket, &idle[i]);

@@ -108,7 +108,7 @@ static void a_stream_outlives_its_service_and_its_channel(site *s) {
     await_connected(stream, true);
     send_alarms(another, 1);
     send_samples(another, 7, 7);
-    assert_json(s, json_object_get(next_body(stream), "number"), "\"7\"");
+    assert_string_equal(report_text(next_body(stream), "number"), "7");
 }
 
 static void watching_takes_no_consumers_place(site *s) {
@@ -136,7 +136,8 @@ static void a_stalled_reader_holds_up_nothing_and_is_told_what_it_missed(site *s
     http_stream_open(s, on.url); /* still stalled when the browser is stopped */
     for (int i = 0; i < EVENTS; i++) assert_ok(publish_sample(on.supplier, 0, i, PADDING));
     assert_ok(ncs_flush(on.supplier, PATIENCE_MS));
-    assert_int_equal(report_integer(http_json(s, http_url(s, on.browser, "api/channels/c")), "pending"), 0);
+    assert_int_equal(
+        report_integer(http_json(s, http_url(s, on.browser, "api/channels/c")), "pending"), 0);
 
     json_t *status = NULL;
     WAIT_UNTIL((status = http_stream_next(stalled, "status")) &&
