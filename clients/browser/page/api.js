@@ -1,0 +1,52 @@
+// Requests to the server. Paths are relative, so that a proxy may serve the page under any prefix.
+
+import { queryText } from "./address.js";
+
+/** How long the server may be silent before it counts as gone. */
+export const PATIENCE_MS = 15000;
+
+/** The server answered, and said no. */
+export class Refusal extends Error {
+  /** @param {number} status @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @param {string} channel */
+export function channelPath(channel) {
+  return `channels/${encodeURIComponent(channel)}`;
+}
+
+/**
+ * @param {string} path
+ * @param {Record<string, string>} query
+ * @param {AbortSignal} signal
+ */
+export async function request(path, query, signal) {
+  // Not every server reads "+" as a space.
+  const search = queryText(new URLSearchParams(query)).replaceAll("+", "%20");
+  const response = await fetch(`api/${path}${search}`, { signal, cache: "no-store" });
+  if (response.ok) return response;
+  // A proxy's error page is not JSON.
+  const body = await response.json().catch(() => ({}));
+  throw new Refusal(response.status, body.error ?? `HTTP status ${response.status}`);
+}
+
+/**
+ * @template Report
+ * @param {string} path
+ * @param {Record<string, string>} query
+ * @param {AbortSignal} signal
+ * @returns {Promise<Report>}
+ */
+export async function report(path, query, signal) {
+  const bounded = AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]);
+  return (await request(path, query, bounded)).json();
+}
+
+/** @param {number} milliseconds @returns {Promise<void>} */
+export function sleep(milliseconds) {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}

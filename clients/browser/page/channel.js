@@ -1,0 +1,128 @@
+// One channel: its figures, and tabs for its clients, events, types and settings.
+
+/** @import { Address } from "./address.js" */
+/** @import { Channel, History, Json, Schema } from "./reports.js" */
+import { channelLink } from "./address.js";
+import { channelPath, report } from "./api.js";
+import { Trends } from "./charts.js";
+import { consumersCard, groupCards, suppliersCard } from "./clients.js";
+import { arrange, el, patch } from "./dom.js";
+import { EventsTab } from "./events.js";
+import * as format from "./format.js";
+import { badge, card, empty } from "./widgets.js";
+
+const TABS = new Map([["", "Clients"], ["events", "Events"], ["types", "Types"], ["settings", "Settings"]]);
+// The settings that are given in seconds.
+const DURATIONS = new Set(["MaxProcessTime", "Timeout", "PacingInterval", "Retention"]);
+
+/** @param {[string, string][]} pairs */
+function definitions(pairs) {
+  return pairs.map(([term, value]) => el("div", {}, el("dt", {}, term), el("dd", {}, value)));
+}
+
+/**
+ * A pair for each value, with nested ones named as in Events.Alarm.MaxProcessTime.
+ * @param {Record<string, Json> | Json[]} settings
+ * @returns {[string, string][]}
+ */
+function settingPairs(settings, prefix = "") {
+  return Object.entries(settings).flatMap(([key, value]) => {
+    if (typeof value === "object") {
+      const nested = settingPairs(value ?? {}, `${prefix}${key}.`);
+      return nested.length > 0 ? nested : [[prefix + key, "none"]];
+    }
+    const timed = DURATIONS.has(key) && typeof value === "number";
+    return [[prefix + key, timed ? format.duration(value) : String(value)]];
+  });
+}
+
+/** @param {Schema[]} types */
+function typeCards(types) {
+  if (types.length === 0) return [card("types", ["Types"], empty("No supplier has offered a type yet."))];
+  return types.map(({ type, schema }) => card(`type-${type}`, [type],
+    schema ? el("pre", {}, new Text(schema)) : empty("This type has no schema: its bodies are opaque bytes.")));
+}
+
+export class ChannelView {
+  #name;
+  #tab = "";
+  #heading = el("div", { class: "heading" });
+  #figures = el("dl", { class: "figures" });
+  #tabs = el("nav", { class: "tabs", "aria-label": "Channel" });
+  #trends = new Trends();
+  #cards = el("div", { class: "view" });
+  /** @type {EventsTab | undefined} It lasts, and goes on watching, while other tabs are shown. */
+  #events;
+  #eventsQuery = new URLSearchParams();
+
+  element = el("div", { class: "view" });
+
+  /** @param {string} name */
+  constructor(name) {
+    this.#name = name;
+    this.title = name;
+    this.#showHeading();
+  }
+
+  /** @param {Address} address */
+  go({ tab, query }) {
+    this.#tab = TABS.has(tab) ? tab : "";
+    /** @type {HTMLElement[]} */
+    let content = this.#tab === "" ? [this.#trends.element, this.#cards] : [this.#cards];
+    if (this.#tab === "events") {
+      this.#eventsQuery = query;
+      this.#events ??= new EventsTab(this.#name);
+      content = [this.#events.element];
+    }
+    patch(this.#cards);
+    patch(this.#tabs, ...[...TABS].map(([name, label]) => el("a", {
+      href: channelLink(this.#name, name, name === "events" ? this.#eventsQuery : undefined),
+      "aria-current": name === this.#tab && "page",
+    }, label)));
+    arrange(this.element, [this.#heading, this.#figures, this.#tabs, ...content]);
+    if (this.#tab === "events") this.#events?.go(query);
+  }
+
+  /** @param {AbortSignal} signal */
+  async refresh(signal) {
+    const path = channelPath(this.#name);
+    /** @type {Channel} */
+    const channel = await report(path, {}, signal);
+    this.#showHeading(channel);
+    if (this.#tab === "") {
+      /** @type {History} */
+      const history = await report("history", { channel: this.#name }, signal).catch(() => ({ points: [] }));
+      signal.throwIfAborted();
+      this.#trends.draw(history);
+      patch(this.#cards, consumersCard(channel.consumers), ...groupCards(channel.groups),
+        suppliersCard(channel.suppliers));
+    } else if (this.#tab === "types") {
+      patch(this.#cards, ...typeCards(await report(`${path}/types`, {}, signal)));
+    } else if (this.#tab === "settings") {
+      patch(this.#cards, card("settings", ["Settings"], el("dl", {}, ...definitions(settingPairs(channel.settings)))));
+    }
+    return "";
+  }
+
+  /** @param {Channel} [channel] */
+  #showHeading(channel) {
+    const troubled = channel?.consumers.filter(({ trouble }) => trouble.length > 0).length ?? 0;
+    patch(this.#heading, el("a", { href: "#/", class: "crumb" }, "Overview"), el("h1", {}, this.#name),
+      channel?.persistent && badge("persistent", "plain"),
+      troubled > 0 && badge(`${format.counted(troubled, "consumer")} in trouble`, "bad"));
+    patch(this.#figures, ...definitions([
+      ["Rate", format.rate(channel?.rate)],
+      ["Accepted", format.count(channel?.accepted)],
+      ["Backlog", format.count(channel?.pending)],
+      ["Discarded", format.count(channel?.discarded)],
+      ["Memory", format.size(channel?.memory)],
+      ["Service", channel?.service ?? "–"],
+      ["Created", format.moment(channel?.created)],
+    ]));
+  }
+
+  close() {
+    this.#trends.close();
+    this.#events?.close();
+  }
+}

@@ -1,0 +1,149 @@
+// Tables of a channel's consumers, suppliers, groups and workers.
+
+/** @import { Backlog, Client, Consumer, Group, Subscription, Supplier, Worker } from "./reports.js" */
+/** @import { Column, Tone } from "./widgets.js" */
+import { channelLink } from "./address.js";
+import { el } from "./dom.js";
+import * as format from "./format.js";
+import { aside, badge, card, mishaps, table } from "./widgets.js";
+
+/** @type {Record<string, [string, Tone, string]>} */
+const TROUBLES = {
+  disconnected: ["disconnected", "bad", "It is away, and its place is kept"],
+  stalled: ["stalled", "bad", "It has a backlog, and handles nothing"],
+  discarding: ["discarding", "bad", "Events owed to it are being discarded"],
+  suspended: ["suspended", "warn", "Its events wait until it is resumed"],
+  behind: ["behind", "warn", "Its events wait long to be handled"],
+  slow: ["slow", "warn", "Its handlers run past MaxProcessTime"],
+  filter: ["filter fails", "warn", "One of its filters fails on events"],
+};
+
+/** @type {Column<Backlog>[]} */
+export const BACKLOG_COLUMNS = [
+  { title: "Backlog", kind: "number", cell: ({ pending }) => format.count(pending) },
+  {
+    title: "Oldest",
+    kind: "number",
+    cell: (row) => format.duration(row.pending > 0 ? row.backlog_age : null),
+  },
+  {
+    title: "Discarded",
+    kind: "number",
+    cell: ({ discarded, discards = {} }) => {
+      const reasons = Object.entries(discards).filter(([, events]) => events > 0);
+      return [mishaps(discarded), ...reasons.map(([reason, events]) =>
+        aside(reasons.length > 1 && `${format.count(events)} `, reason))];
+    },
+  },
+];
+
+/** @type {Column<{rate?: number | null}>} */
+export const RATE_COLUMN = { title: "Rate", kind: "number", cell: ({ rate }) => format.rate(rate) };
+
+/** @type {Column<{slow_handlers: number}>} */
+const SLOW_COLUMN = { title: "Slow handlers", kind: "number", cell: (row) => mishaps(row.slow_handlers) };
+
+/** @param {Client} client */
+function identity({ name, host, pid }) {
+  return [el("b", {}, name || "(no name)"), aside(host ? `${host} · pid ${pid}` : "no process")];
+}
+
+/** @param {Consumer} consumer */
+function consumerState({ trouble, ready, durable }) {
+  return [
+    ...trouble.map((name) => TROUBLES[name] ? badge(...TROUBLES[name]) : badge(name, "warn")),
+    trouble.length === 0 && (ready ? badge("ok", "good") : badge("starting", "plain")),
+    durable !== null && badge("durable", "plain", `It keeps its place as ${durable}`),
+  ];
+}
+
+/** @param {Subscription} subscription */
+function subscriptionLines({ domain, type, filters }) {
+  return el("div", { class: "subscription" },
+    domain !== "*" && `${domain}/`, type === "*" ? "every type" : type,
+    ...filters.map(({ expression, errors, last_error }) => el("div", {},
+      el("code", {}, format.clipped(expression, 500)),
+      errors > 0 && el("small", { class: "raised" }, `${format.counted(errors, "failure")}: ${last_error}`))));
+}
+
+/** @type {Column<Consumer>[]} */
+const CONSUMER_FIGURES = [
+  { title: "State", kind: "wide", cell: consumerState }, ...BACKLOG_COLUMNS, RATE_COLUMN, SLOW_COLUMN,
+];
+
+/** @param {Consumer[]} consumers of any channels, worst first */
+export function siteConsumers(consumers) {
+  return table([
+    { title: "Consumer", cell: identity },
+    { title: "Channel", kind: "wide", cell: ({ channel = "" }) => el("a", { href: channelLink(channel) }, channel) },
+    ...CONSUMER_FIGURES,
+  ], consumers, ({ channel, id }) => `${channel} ${id}`, "No consumers.");
+}
+
+/** @param {Consumer[]} consumers worst first */
+export function consumersCard(consumers) {
+  return card("consumers", ["Consumers", aside("worst first")], table([
+    { title: "Consumer", cell: identity },
+    ...CONSUMER_FIGURES,
+    { title: "Takes", kind: "wide", cell: ({ subscriptions }) => subscriptions.map(subscriptionLines) },
+    { title: "ID", kind: "number", cell: ({ id }) => String(id) },
+  ], consumers, ({ id }) => String(id), "No consumers."));
+}
+
+/** @param {Supplier} supplier */
+function supplierState({ connected, waiting }) {
+  if (!connected) return badge(...TROUBLES.disconnected);
+  return waiting ? [badge("held back", "warn"), aside(waiting)] : badge("ok", "good");
+}
+
+/** @param {Supplier[]} suppliers */
+export function suppliersCard(suppliers) {
+  return card("suppliers", ["Suppliers"], table([
+    { title: "Supplier", cell: identity },
+    { title: "State", kind: "wide", cell: supplierState },
+    { title: "Published", kind: "number", cell: ({ published }) => format.count(published) },
+    RATE_COLUMN,
+  ], suppliers, ({ id }) => String(id), "No suppliers."));
+}
+
+/** @param {Group} group */
+function groupState({ stopped, lax, workers }) {
+  return [
+    stopped ? badge("stopped", "warn") : badge("running", "good"),
+    workers.length === 0 && badge("no workers", "warn"),
+    lax && badge("lax", "plain", "It dismisses the events that find no worker ready"),
+  ];
+}
+
+/** @param {Worker} worker */
+function workerState({ connected, suspended }) {
+  if (!connected) return badge(...TROUBLES.disconnected);
+  return suspended ? badge(...TROUBLES.suspended) : badge("ok", "good");
+}
+
+/** @param {Group[]} groups */
+export function groupCards(groups) {
+  if (groups.length === 0) return [];
+  const workers = groups.flatMap(({ name, workers }) => workers.map((worker) => ({ ...worker, group: name })));
+  /** @type {Column<{events: number}>} */
+  const handled = { title: "Handled", kind: "number", cell: ({ events }) => format.count(events) };
+  return [
+    card("groups", ["Groups"], table([
+      { title: "Group", cell: (group) => [el("b", {}, group.name), aside(format.counted(group.workers.length, "worker"))] },
+      { title: "State", kind: "wide", cell: groupState },
+      ...BACKLOG_COLUMNS,
+      RATE_COLUMN,
+      handled,
+      { title: "Takes", kind: "wide", cell: ({ subscriptions }) => subscriptions.map(subscriptionLines) },
+    ], groups, ({ name }) => name)),
+    card("workers", ["Workers"], table([
+      { title: "Worker", cell: identity },
+      { title: "Group", kind: "wide", cell: ({ group }) => group },
+      { title: "State", kind: "wide", cell: workerState },
+      { title: "Holds", kind: "number", cell: ({ pending, capacity }) => `${pending} of ${capacity}` },
+      RATE_COLUMN,
+      handled,
+      SLOW_COLUMN,
+    ], workers, ({ id }) => String(id), "No workers.")),
+  ];
+}

@@ -1,0 +1,133 @@
+// The parts of the server's JSON that the page reads, and the global that chart.js defines.
+
+export interface Client {
+  id: number;
+  name: string;
+  host: string;
+  pid: number;
+  connected: boolean;
+  rate: number | null;
+}
+
+export interface Supplier extends Client {
+  published: number;
+  waiting: string | null;
+}
+
+export interface Subscription {
+  domain: string;
+  type: string;
+  filters: { expression: string; errors: number; last_error: string | null }[];
+}
+
+export interface Backlog {
+  pending: number;
+  backlog_age: number;
+  discarded: number;
+  discards?: Record<string, number>;
+}
+
+export interface Consumer extends Client, Backlog {
+  channel?: string;
+  durable: string | null;
+  ready: boolean;
+  slow_handlers: number;
+  subscriptions: Subscription[];
+  trouble: string[];
+}
+
+export interface Worker extends Client {
+  capacity: number;
+  pending: number;
+  suspended: boolean;
+  slow_handlers: number;
+  events: number;
+}
+
+export interface Group extends Backlog {
+  name: string;
+  lax: boolean;
+  stopped: boolean;
+  dismissed: number;
+  events: number;
+  rate: number;
+  subscriptions: Subscription[];
+  workers: Worker[];
+}
+
+interface ChannelFigures extends Backlog {
+  channel: string;
+  service: string;
+  created: string;
+  persistent: boolean;
+  accepted: number;
+  rate: number | null;
+  memory: number;
+}
+
+export interface ChannelSummary extends ChannelFigures {
+  suppliers: number;
+  consumers: number;
+  workers: number;
+  trouble: boolean;
+}
+
+export interface Channel extends ChannelFigures {
+  settings: Record<string, Json>;
+  suppliers: Supplier[];
+  consumers: Consumer[];
+  groups: Group[];
+}
+
+export interface Service {
+  service: string;
+  endpoint: string;
+  up: boolean;
+  error: string | null;
+  started?: string;
+  connections?: number;
+  memory?: number;
+  memory_budget?: number;
+  disk?: number;
+  disk_budget?: number;
+  channels?: number;
+  rate?: number | null;
+  pending?: number;
+}
+
+export interface Overview {
+  naming: { endpoint: string; up: boolean; error: string | null };
+  services: Service[];
+  channel_count: number;
+  channels: ChannelSummary[];
+  consumers: Consumer[];
+}
+
+export interface History {
+  points: { time: number; rate: number | null; pending: number | null }[];
+}
+
+export interface Schema {
+  type: string;
+  schema: string;
+}
+
+export interface StreamStatus {
+  connected: boolean;
+  shown: number;
+  skipped: number;
+}
+
+export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
+
+export type ChannelEvent = {
+  type: string;
+  supplier: string;
+  time: string;
+  data: Record<string, Json>;
+  body: Json;
+};
+
+declare global {
+  const Chart: typeof import("chart.js").Chart;
+}
