@@ -23,19 +23,23 @@ static void dismiss(void *to, ncs_status status) {
     router_dismiss(to, status);
 }
 
+static const char *peer_key(void *from) {
+    return router_peer_key(from);
+}
+
 static ncs_status configure(void *names, const cdb *tree) {
-    registry_configure(names, tree);
+    registry_configure(names, tree, clock_steady());
     return NCS_OK;
 }
 
 static ncs_status serve(process *self, const char *endpoint) {
-    registry *names =
-        registry_new(&(registry_host){respond, dismiss, &self->log, self->max_connections});
+    registry *names = registry_new(
+        &(registry_host){respond, dismiss, &self->log, self->max_connections, peer_key});
     if (!names) return fail_memory();
-    registry_configure(names, self->tree);
+    registry_configure(names, self->tree, clock_steady());
     router *socket = NULL;
-    ncs_status status = router_open(
-        self->context, endpoint, &(router_events){on_frame, on_gone, names, &self->log}, &socket);
+    ncs_status status =
+        router_open(self, endpoint, &(router_events){on_frame, on_gone, names}, &socket);
     if (!status) {
         process_say_listening(router_endpoint(socket));
         process_say_ready();
@@ -55,11 +59,12 @@ static ncs_status serve(process *self, const char *endpoint) {
 }
 
 int main(int argc, char **argv) {
-    const char *endpoint = NULL, *folder = NULL;
+    const char *endpoint = NULL;
+    process_options common = {0};
     const flag flags[] = {
         {"listen", FLAG_STRING, &endpoint, "EP", "where to listen; a port of * takes a free one",
          .fallback = DEFAULT_NAMING},
-        {"cdb", FLAG_STRING, &folder, "DIR", "the configuration tree", .variable = "NCS_CDB"},
+        PROCESS_FLAGS(&common),
         {0},
     };
     const usage syntax = {
@@ -71,7 +76,7 @@ int main(int argc, char **argv) {
     int exit_status = 0;
     if (!flags_parse(&syntax, argc, argv, NULL, &exit_status)) return exit_status;
     process self;
-    ncs_status status = process_start(&self, "ncnaming", folder);
+    ncs_status status = process_start(&self, "ncnaming", &common);
     if (!status) status = serve(&self, endpoint);
     return process_finish(&self, status);
 }

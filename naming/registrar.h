@@ -8,13 +8,16 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "schemas/frame.h"
+#include "transport/key_file.h"
 
 typedef struct registrar registrar;
 
-/* The strings are borrowed for the registrar's life. */
+/* The strings and the key are borrowed for the registrar's life. */
 typedef struct registrar_options {
     void *context;
     const char *naming;
+    key_text naming_key;
+    const key_pair *key;
     const char *service;
     const char *endpoint;
     identity instance;
@@ -35,7 +38,8 @@ void registrar_update(registrar *self, const char *channel, int64_t created);
 /* Fills in REGISTRAR_FD_COUNT descriptors, which may change with each run. */
 void registrar_descriptors(const registrar *self, struct pollfd *fds);
 
-/* `fds` are its descriptors, as poll left them. It fails only if a live service has the name. */
+/* `fds` are its descriptors, as poll left them. It fails if a live service has the name, or if
+ * keys keep it out before it was ever registered. Later, it keeps trying. */
 ncs_status registrar_run(registrar *self, const struct pollfd *fds, int64_t now);
 
 int64_t registrar_deadline(const registrar *self);

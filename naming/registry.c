@@ -49,6 +49,19 @@ static void answer(const visitor *to, uint32_t id, ncs_status status) {
     if (id) to->registry->host.respond(to->peer, &response);
 }
 
+static const char *key_of(const visitor *one) {
+    return one->registry->host.peer_key(one->peer);
+}
+
+static char *wire_key(const service *one) {
+    const char *key = key_of(one->visitor);
+    return WIRE_TEXT(key ? key : "");
+}
+
+static ncs_status check_sight(const visitor *from, const char *channel) {
+    return cdb_check_right(from->registry->tree, key_of(from), RIGHT_ANY, channel);
+}
+
 /* Services */
 
 static service *find_service(const registry *self, const char *name) {
@@ -152,6 +165,7 @@ static ncs_status enrol(visitor *from, uint32_t request, const Ncs__Registration
     identity instance;
     ncs_status status = name_check_word("service name", registration->service);
     if (!status) status = name_check_label("endpoint", registration->endpoint);
+    if (!status) status = cdb_check_register(self->tree, key_of(from), registration->service);
     if (status) return status;
     if (from->service ||
         !identity_read(&instance, registration->instance.data, registration->instance.len))
@@ -198,6 +212,7 @@ static void defend(registry *self, service *holder) {
 static void resolve(const visitor *from, uint32_t id, const char *channel) {
     const registry *self = from->registry;
     ncs_status status = name_check_channel(channel);
+    if (!status) status = check_sight(from, channel);
     if (status) {
         answer(from, id, status);
         return;
@@ -217,6 +232,7 @@ static void resolve(const visitor *from, uint32_t id, const char *channel) {
     location.service = host->name;
     location.endpoint = host->endpoint;
     location.instance = WIRE_IDENTITY(host->instance);
+    location.key = wire_key(host);
     location.created = bound ? bound->entry.created : 0;
     Ncs__Response response = response_with(id, 0, NCS_OK);
     SET_RESPONSE(response, location, LOCATION, &location);
@@ -243,9 +259,11 @@ static void list_services(const visitor *from, uint32_t id) {
         entry->service = each->name;
         entry->endpoint = each->endpoint;
         entry->instance = WIRE_IDENTITY(each->instance);
+        entry->key = wire_key(each);
         entry->channels = next;
-        entry->n_channels = table_count(&each->bindings);
-        TABLE_EACH (bound, &each->bindings, binding, in_table) *next++ = &bound->entry;
+        TABLE_EACH (bound, &each->bindings, binding, in_table)
+            if (!check_sight(from, bound->name)) *next++ = &bound->entry;
+        entry->n_channels = (size_t)(next - entry->channels);
     }
     Ncs__Response response = response_with(id, 0, allocated ? NCS_OK : fail_memory());
     SET_RESPONSE(response, registrations, REGISTRATIONS, &all);
@@ -292,6 +310,8 @@ static ncs_status serve(visitor *from, const Ncs__Request *request) {
 static ncs_status welcome(registry *self, void *peer, const Ncs__Request *request,
                           visitor **added) {
     ncs_status status = hello_check(request, "");
+    /* The tree may have changed since the handshake. */
+    if (!status) status = cdb_check_key(self->tree, self->host.peer_key(peer));
     if (status) return status;
     if (self->visitor_count >= self->host.max_connections)
         return fail(NCS_LIMIT, "naming is at its limit of %zu connections", self->visitor_count);
@@ -345,8 +365,17 @@ registry *registry_new(const registry_host *host) {
     return self;
 }
 
-void registry_configure(registry *self, const cdb *tree) {
+void registry_configure(registry *self, const cdb *tree, int64_t now) {
     self->tree = tree;
+    self->now = now;
+    LIST_EACH (each, &self->visitors, visitor, in_registry) {
+        ncs_status status = each->service
+                                ? cdb_check_register(tree, key_of(each), each->service->name)
+                                : cdb_check_key(tree, key_of(each));
+        if (!status) continue;
+        log_write(self->host.log, NCS_LOG_WARNING, "dropped a client: %s", ncs_last_error());
+        dismiss(each, status);
+    }
 }
 
 void registry_free(registry **self) {

@@ -27,14 +27,17 @@ typedef struct registry_host {
     void (*dismiss)(void *peer, ncs_status status);
     const logger *log;
     size_t max_connections;
+    /* The public key that the peer has proved, or NULL if the daemon uses no keys. */
+    const char *(*peer_key)(void *peer);
 } registry_host;
 
 /* NULL when out of memory. */
 registry *registry_new(const registry_host *host);
 void registry_free(registry **self);
 
-/* Borrows the tree that assigns channels to services, until it is given another. */
-void registry_configure(registry *self, const cdb *tree);
+/* Borrows the tree that assigns channels to services, until it is given another. Dismisses
+ * the clients and services that it no longer allows. */
+void registry_configure(registry *self, const cdb *tree, int64_t now);
 
 /* `from` is NULL for a connection's first frame, and then its new visitor is returned, or NULL if
  * it was dismissed. For later frames the result is NULL. */

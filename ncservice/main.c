@@ -18,7 +18,7 @@ static ncs_status check_options(const engine_options *options) {
 
 int main(int argc, char **argv) {
     service_options options = {0};
-    const char *folder = NULL;
+    process_options common = {0};
     const flag flags[] = {
         {"name", FLAG_STRING, &options.engine.name, "NAME", "the name it registers under",
          .fallback = DEFAULT_SERVICE},
@@ -28,7 +28,9 @@ int main(int argc, char **argv) {
          .help = "the endpoint to give clients, if not where it listens"},
         {"naming", FLAG_STRING, &options.naming, "EP", "the naming daemon", "NCS_NAMING",
          .fallback = DEFAULT_NAMING},
-        {"cdb", FLAG_STRING, &folder, "DIR", "the configuration tree", .variable = "NCS_CDB"},
+        {"server-key", FLAG_STRING, &options.server_key, "FILE", "the naming daemon's public key",
+         .variable = "NCS_SERVER_KEY"},
+        PROCESS_FLAGS(&common),
         {"data", FLAG_STRING, &options.data, "DIR",
          .help = "where services keep their state; by default $XDG_STATE_HOME/ncservice"},
         {"memory", FLAG_SIZE, &options.engine.memory, .help = "the memory budget for events",
@@ -51,7 +53,7 @@ int main(int argc, char **argv) {
     if (!flags_parse(&syntax, argc, argv, NULL, &exit_status)) return exit_status;
     if (check_options(&options.engine)) return flags_complain(syntax.program);
     process self;
-    ncs_status status = process_start(&self, syntax.program, folder);
+    ncs_status status = process_start(&self, syntax.program, &common);
     if (!status) status = service_run(&self, &options);
     return process_finish(&self, status);
 }

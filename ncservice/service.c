@@ -46,6 +46,10 @@ static void dismiss_peer(void *to, ncs_status status) {
     router_dismiss(to, status);
 }
 
+static const char *peer_key(void *from) {
+    return router_peer_key(from);
+}
+
 static void channel_changed(void *user, const char *channel, int64_t created) {
     service *self = user;
     registrar_update(self->registrar, channel, created);
@@ -92,7 +96,8 @@ static ncs_status start_engine(service *self, const engine_options *tuning) {
                         .user = self,
                         .log = &self->host->log,
                         .durable = store_storage(durable),
-                        .scratch = store_storage(self->stores[STORE_SCRATCH])};
+                        .scratch = store_storage(self->stores[STORE_SCRATCH]),
+                        .peer_key = peer_key};
     self->engine = engine_new(tuning, &host);
     if (!self->engine) return fail_memory();
     ncs_status status = configure(self, self->host->tree);
@@ -107,14 +112,20 @@ static ncs_status start(service *self, const service_options *options) {
     tuning.max_connections = host->max_connections;
     ncs_status status = identity_new(&tuning.instance);
     if (!status && options->advertise) status = endpoint_check(options->advertise, false);
+    key_text naming_key = {{0}};
     if (!status)
-        status = router_open(host->context, options->listen,
-                             &(router_events){on_frame, on_gone, self, &host->log}, &self->router);
+        status =
+            key_files_read(host->options.key_file, options->server_key, &host->key, &naming_key);
+    if (!status)
+        status = router_open(host, options->listen, &(router_events){on_frame, on_gone, self},
+                             &self->router);
     if (!status) status = open_data(self, options);
     if (status) return status;
     registrar_options registration = {
         .context = host->context,
         .naming = options->naming,
+        .naming_key = naming_key,
+        .key = &host->key,
         .service = tuning.name,
         .endpoint = options->advertise ? options->advertise : router_endpoint(self->router),
         .instance = tuning.instance,

@@ -10,6 +10,7 @@ typedef struct service_options {
     const char *listen;
     const char *advertise; /* NULL for where it listens */
     const char *naming;
+    const char *server_key; /* the file with naming's public key, or NULL */
     const char *data;
 } service_options;
 

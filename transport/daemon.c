@@ -24,9 +24,26 @@ static size_t raise_descriptor_limit(void) {
     return MIN(MAX_CONNECTIONS, limit.rlim_cur - MIN(limit.rlim_cur / 2, SPARE_DESCRIPTORS));
 }
 
-ncs_status process_start(process *self, const char *program, const char *cdb_folder) {
+/* A key with no access.yaml would let nobody in, and the reverse would let everybody in. */
+static ncs_status load_tree(const process *self, cdb **tree) {
+    ncs_status status = cdb_load(self->options.cdb_folder, NULL, NULL, tree);
+    if (status) return status;
+    bool has_key = key_pair_is_set(&self->key);
+    if (has_key && !cdb_has_access(*tree))
+        return fail(NCS_INVALID,
+                    "with a key, only the keys in access.yaml are let in, and there is "
+                    "no such file; write it in the tree that --cdb names");
+    if (!has_key && cdb_has_access(*tree) && !self->options.insecure)
+        return fail(NCS_INVALID,
+                    "the access.yaml in %s cannot be enforced without a key; start with --key, or "
+                    "with --insecure to ignore it",
+                    self->options.cdb_folder);
+    return NCS_OK;
+}
+
+ncs_status process_start(process *self, const char *program, const process_options *options) {
     *self = (process){.log = {log_to_stderr, (void *)program, NCS_LOG_INFO}};
-    self->cdb_folder = cdb_folder;
+    self->options = *options;
     self->max_connections = raise_descriptor_limit();
     sigset_t signals;
     sigemptyset(&signals);
@@ -38,14 +55,16 @@ ncs_status process_start(process *self, const char *program, const char *cdb_fol
     self->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
     if (self->signal_fd >= 0) self->context = zmq_ctx_new();
     if (!self->context) return fail(NCS_SYSTEM, "cannot start: %s", strerror(errno));
-    return cdb_load(cdb_folder, NULL, NULL, &self->tree);
+    ncs_status status =
+        options->key_file ? key_file_read_pair(options->key_file, &self->key) : NCS_OK;
+    return status ? status : load_tree(self, &self->tree);
 }
 
 void process_reload(process *self, ncs_status (*apply)(void *user, const cdb *tree), void *user) {
     if (!self->reloading) return;
     self->reloading = false;
     cdb *tree = NULL;
-    if (cdb_load(self->cdb_folder, NULL, NULL, &tree) || apply(user, tree)) {
+    if (load_tree(self, &tree) || apply(user, tree)) {
         log_write(&self->log, NCS_LOG_ERROR, "the old configuration stays: %s", ncs_last_error());
         cdb_free(&tree);
         return;

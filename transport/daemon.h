@@ -6,20 +6,40 @@
 
 #include "base/log.h"
 #include "cdb/cdb.h"
+#include "transport/key_file.h"
+
+/* What every daemon takes on its command line. */
+typedef struct process_options {
+    const char *cdb_folder; /* NULL for none, like the next */
+    const char *key_file;
+    bool insecure;
+} process_options;
+
+/* Their rows for a table of flags. */
+/* clang-format off */
+#define PROCESS_FLAGS(options)                                                                     \
+    {"cdb", FLAG_STRING, &(options)->cdb_folder, "DIR", "the configuration tree",                  \
+     .variable = "NCS_CDB"},                                                                       \
+    {"key", FLAG_STRING, &(options)->key_file, "FILE",                                             \
+     "its secret key, which turns on encryption and access.yaml", .variable = "NCS_KEY"},          \
+    {"insecure", FLAG_BOOL, &(options)->insecure,                                                  \
+     .help = "run without a key even beyond loopback, or beside an access.yaml"}
+/* clang-format on */
 
 typedef struct process {
     logger log;
     void *context;          /* ZeroMQ's */
     size_t max_connections; /* as many as the descriptor limit leaves room for */
-    const char *cdb_folder; /* NULL for none */
+    process_options options;
+    key_pair key;
     cdb *tree;
     int signal_fd;
     bool stopping;  /* SIGINT or SIGTERM came */
     bool reloading; /* SIGHUP came */
 } process;
 
-/* Also loads the configuration tree. Call process_finish whatever it returns. */
-ncs_status process_start(process *self, const char *program, const char *cdb_folder);
+/* Also loads the key and the configuration tree. Call process_finish whatever it returns. */
+ncs_status process_start(process *self, const char *program, const process_options *options);
 
 /* After a SIGHUP, loads the tree again and offers it to `apply`. If either step fails, that is
  * logged and the old tree stays. */

@@ -6,23 +6,45 @@
 #define TRANSPORT_DEALER_H
 
 #include "schemas/frame.h"
-#include "transport/socket.h"
+#include "transport/key_file.h"
+#include "transport/probe.h"
 
-/* Starts connecting, and queues the hello that says which service is meant ("" for naming). Its
- * answer will carry `hello_id`. Close it with socket_close. */
-ncs_status dealer_open(void *context, const char *endpoint, const char *service, uint32_t hello_id,
-                       watched_socket *dealer);
+/* Whom to call, and as whom. */
+typedef struct destination {
+    const char *endpoint;
+    const char *service;    /* "" for naming */
+    const char *server_key; /* its public key; unused unless `own` is set */
+    const key_pair *own;
+} destination;
 
-ncs_status dealer_send(const watched_socket *dealer, blob *frame);
+typedef struct dealer {
+    watched_socket link; /* its `socket` is NULL while closed */
+    int loss_fd;         /* when readable, call dealer_loss */
+
+    void *context;
+    key_text own_key, server_key;
+    char *naming; /* its endpoint, if it is naming: only there are keys the user's to get wrong */
+    probe inquiry;
+    bool mismatched; /* the loss is a disagreement about the daemon's key, and no verdict on ours */
+} dealer;
+
+#define DEALER_CLOSED ((dealer){.link = {.fd = -1, .monitor_fd = -1}, .loss_fd = -1})
+
+/* Starts connecting, and queues the hello, whose answer will carry `hello_id`. */
+ncs_status dealer_open(void *context, const destination *to, uint32_t hello_id, dealer *self);
+void dealer_close(dealer *self);
+
+ncs_status dealer_send(const dealer *self, blob *frame);
 
 /* NCS_TOO_LARGE for a request that the daemon would hang up on. */
-ncs_status dealer_request(const watched_socket *dealer, const Ncs__Request *request);
+ncs_status dealer_request(const dealer *self, const Ncs__Request *request);
 
 /* The next message, which the caller releases: `head` is NULL if there is none, and `tail` if it
  * has one part. After a failure a message is lost, so the connection must be given up. */
-ncs_status dealer_receive(const watched_socket *dealer, blob **head, blob **tail);
+ncs_status dealer_receive(const dealer *self, blob **head, blob **tail);
 
-/* Reads the monitor. Returns why the connection is over, or NULL if it is not. */
-const char *dealer_loss(const watched_socket *dealer);
+/* Fails if the connection is over: with NCS_DENIED if keys are the cause, and otherwise with
+ * NCS_UNREACHABLE. */
+ncs_status dealer_loss(dealer *self);
 
 #endif

@@ -4,9 +4,10 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/host.h"
 #include "base/list.h"
 #include "base/table.h"
-#include "transport/socket.h"
+#include "transport/gate.h"
 
 enum {
     MESSAGES_PER_RUN = 64,
@@ -14,6 +15,8 @@ enum {
     PROBES_PER_SUSPICION = 200,
     /* Deliveries are bounded by credit, so a peer with more waiting is not reading its answers. */
     OUTBOX_MAX_BYTES = 16 * 1024 * 1024,
+    /* What CURVE adds to a frame, and ZMQ_MAXMSGSIZE counts. */
+    CURVE_OVERHEAD = 33,
 };
 #define RETRY_INTERVAL (5 * MILLISECOND)
 
@@ -32,12 +35,15 @@ struct peer {
     int fd; /* only a hint of whom a monitor event concerns, as descriptors are reused */
     int probes_left;
     bool dismissed, overrun, gone;
+    key_text key;
     size_t id_size;
     uint8_t id[];
 };
 
 struct router {
     watched_socket socket;
+    const process *host;
+    gate gate;
     router_events events;
     table peers, peers_by_fd;
     list attention;
@@ -59,22 +65,39 @@ static ncs_status bind_failure(const char *endpoint) {
     return fail(NCS_SYSTEM, "cannot listen on %s: %s", endpoint, zmq_strerror(errno));
 }
 
-ncs_status router_open(void *context, const char *endpoint, const router_events *events,
+static ncs_status check_exposure(const process *host, const char *endpoint) {
+    if (key_pair_is_set(&host->key) || endpoint_is_loopback(endpoint)) return NCS_OK;
+    if (!host->options.insecure)
+        return fail(NCS_INVALID,
+                    "%s is open to other hosts, and without a key anyone there could read, publish "
+                    "and destroy; give --key (see \"ncs keygen\"), or --insecure to accept that",
+                    endpoint);
+    log_write(&host->log, NCS_LOG_WARNING, "there is no key, so anyone who reaches %s is let in",
+              endpoint);
+    return NCS_OK;
+}
+
+ncs_status router_open(const process *host, const char *endpoint, const router_events *events,
                        router **opened) {
     ncs_status status = endpoint_check(endpoint, true);
+    if (!status) status = check_exposure(host, endpoint);
     if (status) return status;
     router *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
+    self->host = host;
     self->events = *events;
     list_init(&self->attention);
-    status = socket_open(context, ZMQ_ROUTER, ZMQ_EVENT_DISCONNECTED, &self->socket);
+    status =
+        socket_open(host->context, ZMQ_ROUTER,
+                    ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL, &self->socket);
+    if (!status) status = gate_open(&self->gate, host, &self->socket);
     if (!status) {
         /* Without this a ROUTER drops silently at its high-water mark. */
         socket_set(&self->socket, ZMQ_ROUTER_MANDATORY, 1);
         socket_set(&self->socket, ZMQ_SNDHWM, 8192);
         socket_set(&self->socket, ZMQ_BACKLOG, 4096);
         socket_set(&self->socket, ZMQ_IPV6, strchr(endpoint, '[') != NULL);
-        int64_t largest = FRAME_MAX_SIZE;
+        int64_t largest = FRAME_MAX_SIZE + (key_pair_is_set(&host->key) ? CURVE_OVERHEAD : 0);
         zmq_setsockopt(self->socket.socket, ZMQ_MAXMSGSIZE, &largest, sizeof largest);
         if (zmq_bind(self->socket.socket, endpoint) != 0) status = bind_failure(endpoint);
     }
@@ -113,6 +136,7 @@ void router_close(router **closing) {
     if (!self) return;
     while (table_count(&self->peers)) free_peer(self, table_first(&self->peers));
     socket_close(&self->socket);
+    socket_close(&self->gate.socket);
     free(self);
     *closing = NULL;
 }
@@ -124,6 +148,11 @@ const char *router_endpoint(const router *self) {
 void router_descriptors(const router *self, struct pollfd *fds) {
     fds[0] = (struct pollfd){.fd = self->socket.fd, .events = POLLIN};
     fds[1] = (struct pollfd){.fd = self->socket.monitor_fd, .events = POLLIN};
+    fds[2] = (struct pollfd){.fd = self->gate.socket.fd, .events = POLLIN};
+}
+
+const char *router_peer_key(const peer *from) {
+    return key_pair_is_set(&from->router->host->key) ? from->key.text : NULL;
 }
 
 /* Sending */
@@ -207,7 +236,7 @@ static void look_after(router *self, peer *one) {
     } else if (one->overrun) {
         error_set("the client does not read what it is sent, or the daemon is out of memory");
         if (!one->dismissed) {
-            log_write(self->events.log, NCS_LOG_WARNING, "dropped a client: %s", ncs_last_error());
+            log_write(&self->host->log, NCS_LOG_WARNING, "dropped a client: %s", ncs_last_error());
             router_dismiss(one, NCS_UNREACHABLE);
         }
         one->overrun = false;
@@ -244,12 +273,31 @@ static peer *add_peer(router *self, zmq_msg_t *id, int fd) {
     return added;
 }
 
+/* A message has no User-Id if libzmq did not ask the gate. It has another's if a client chose the
+ * routing id of one that has just left, whose rights it must not inherit. */
+static bool is_authentic(peer *from, const zmq_msg_t *part) {
+    if (!router_peer_key(from)) return true;
+    const char *key = zmq_msg_gets(part, "User-Id");
+    if (!*from->key.text) from->key = key_from(key);
+    return key && *from->key.text && strcmp(key, from->key.text) == 0;
+}
+
+static void refuse(router *self, peer *from) {
+    void *owner = from->owner;
+    router_dismiss(from, fail(NCS_DENIED, "the connection is not authenticated"));
+    if (owner) self->events.on_gone(self->events.user, owner);
+}
+
 static void take_message(router *self, peer *from, zmq_msg_t *part) {
     bool malformed = zmq_msg_more(part);
     while (zmq_msg_more(part) && zmq_msg_recv(part, self->socket.socket, ZMQ_DONTWAIT) >= 0) {
     }
     /* What is left from a peer that was already reported gone must not look like a newcomer's. */
     if (!from || from->dismissed || from->overrun || (from->gone && !from->owner)) return;
+    if (!is_authentic(from, part)) {
+        refuse(self, from);
+        return;
+    }
     /* ZMQ_MAXMSGSIZE bounds only a part, so a message may have just one. An empty frame is passed
      * on in place of any other, for the daemon to refuse as it does all garbage. */
     blob *frame = malformed ? blob_new(0) : socket_adopt(part);
@@ -260,7 +308,17 @@ static void take_message(router *self, peer *from, zmq_msg_t *part) {
     blob_release(frame);
 }
 
+static void read_monitor(router *self, int64_t now) {
+    for (int event, value = 0; (event = socket_next_event(&self->socket, &value));) {
+        if (event == ZMQ_EVENT_DISCONNECTED)
+            suspect(self, value);
+        else
+            gate_note_failure(&self->gate, value, now);
+    }
+}
+
 void router_run(router *self, const struct pollfd *fds, int64_t now) {
+    if (fds[2].revents || self->gate.has_more) gate_run(&self->gate, now);
     zmq_msg_t id, part;
     zmq_msg_init(&id);
     zmq_msg_init(&part);
@@ -275,7 +333,7 @@ void router_run(router *self, const struct pollfd *fds, int64_t now) {
     zmq_msg_close(&id);
     zmq_msg_close(&part);
 
-    for (int fd = 0; fds[1].revents && socket_next_event(&self->socket, &fd);) suspect(self, fd);
+    if (fds[1].revents) read_monitor(self, now);
     if (list_is_empty(&self->attention) || (!self->urgent && now < self->retry_at)) return;
     self->urgent = false;
     self->retry_at = now + RETRY_INTERVAL;
@@ -283,7 +341,7 @@ void router_run(router *self, const struct pollfd *fds, int64_t now) {
 }
 
 int64_t router_deadline(const router *self, int64_t now) {
-    if (socket_has_input(&self->socket)) return now;
+    if (socket_has_input(&self->socket) || self->gate.has_more) return now;
     if (list_is_empty(&self->attention)) return NEVER;
     return self->urgent ? now : self->retry_at;
 }

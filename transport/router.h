@@ -5,8 +5,8 @@
 
 #include <poll.h>
 
-#include "base/log.h"
 #include "schemas/frame.h"
+#include "transport/daemon.h"
 
 typedef struct router router;
 typedef struct peer peer;
@@ -17,13 +17,13 @@ typedef struct router_events {
     void (*on_frame)(void *user, peer *from, void **owner, blob *frame);
     void (*on_gone)(void *user, void *owner);
     void *user;
-    const logger *log;
 } router_events;
 
-enum { ROUTER_FD_COUNT = 2 };
+enum { ROUTER_FD_COUNT = 3 };
 
-/* NCS_SYSTEM if the port is in use. */
-ncs_status router_open(void *context, const char *endpoint, const router_events *events,
+/* If the daemon has a key, only the keys in its tree are let in. If not, NCS_INVALID for an
+ * endpoint beyond loopback, unless it runs with --insecure. NCS_SYSTEM if the port is in use. */
+ncs_status router_open(const process *host, const char *endpoint, const router_events *events,
                        router **opened);
 void router_close(router **closing);
 
@@ -38,6 +38,9 @@ void router_run(router *self, const struct pollfd *fds, int64_t now);
 
 /* When it must run again even if no descriptor is ready. Ask after the last send. */
 int64_t router_deadline(const router *self, int64_t now);
+
+/* The public key that the peer has proved to be its own, or NULL if the daemon uses no keys. */
+const char *router_peer_key(const peer *from);
 
 /* Sends a message of one or two parts, taking references of its own. A NULL `head` stands for a
  * failed allocation. If the message cannot be kept, the peer is reported gone, so that no peer ever

@@ -19,6 +19,10 @@ enum { SHARED_BUFFER_SIZE = 8192 };
 /* Below this, a copy costs less than the allocation that tracks a borrowed frame. */
 enum { WORTH_BORROWING = 512 };
 
+/* Reconnection is put off rather than switched off, as only the retry event tells of a host name
+ * that does not resolve. */
+enum { RETRY_MUCH_LATER_MS = 24 * 3600 * 1000 };
+
 ncs_status endpoint_check(const char *endpoint, bool listening) {
     if (endpoint_is_local(endpoint))
         return fail(NCS_INVALID,
@@ -89,6 +93,17 @@ void socket_close(watched_socket *closing) {
 
 void socket_set(const watched_socket *target, int option, int value) {
     zmq_setsockopt(target->socket, option, &value, sizeof value);
+}
+
+bool socket_set_key(const watched_socket *target, int option, const key_text *key) {
+    return zmq_setsockopt(target->socket, option, key->text, sizeof key->text) == 0;
+}
+
+ncs_status socket_connect_once(const watched_socket *target, const char *endpoint) {
+    socket_set(target, ZMQ_RECONNECT_IVL, RETRY_MUCH_LATER_MS);
+    socket_set(target, ZMQ_IPV6, strchr(endpoint, '[') != NULL);
+    if (zmq_connect(target->socket, endpoint) == 0) return NCS_OK;
+    return fail(NCS_INVALID, "bad endpoint \"%s\": %s", endpoint, zmq_strerror(errno));
 }
 
 bool socket_has_input(const watched_socket *target) {

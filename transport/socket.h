@@ -6,6 +6,7 @@
 #include <zmq.h>
 
 #include "base/blob.h"
+#include "base/key.h"
 
 /* A socket with the monitor that tells of its connections. Each descriptor becomes readable when
  * its socket's state may have changed, but any call on the socket can swallow that edge: after one,
@@ -22,6 +23,10 @@ ncs_status endpoint_check(const char *endpoint, bool listening);
 ncs_status socket_open(void *context, int type, int events, watched_socket *opened);
 void socket_close(watched_socket *closing);
 void socket_set(const watched_socket *target, int option, int value);
+bool socket_set_key(const watched_socket *target, int option, const key_text *key);
+
+/* Starts one attempt to connect. ZMQ_EVENT_CONNECT_RETRIED tells that it failed or has ended. */
+ncs_status socket_connect_once(const watched_socket *target, const char *endpoint);
 
 bool socket_has_input(const watched_socket *target);
 

@@ -53,8 +53,12 @@ static void let_go(attachment *self, phase next, ncs_status status) {
     client_broadcast(self->client);
 }
 
+static bool is_final(ncs_status status) {
+    return status == NCS_CLOSED || status == NCS_DENIED;
+}
+
 static bool may_retry(const attachment *self, ncs_status status) {
-    if (status == NCS_CLOSED) return false;
+    if (is_final(status)) return false;
     if (status == NCS_BUSY) return true;
     if (self->opened) return self->client->reconnect;
     return status == NCS_UNREACHABLE && self->client->wait_ms;
@@ -64,7 +68,7 @@ void attachment_lose(attachment *self, ncs_status status) {
     bool was_attached = self->phase == PHASE_ATTACHED;
     ncs_status earlier = self->trouble.status;
     if (!may_retry(self, status)) {
-        if (self->opened && status != NCS_CLOSED)
+        if (self->opened && !is_final(status))
             error_set("channel \"%s\" is lost, as reconnection is off: %s", self->channel,
                       ncs_last_error());
         let_go(self, PHASE_ENDED, status);
@@ -157,6 +161,7 @@ static void attach_without_naming(attachment *self) {
     Ncs__Location last = NCS__LOCATION__INIT;
     last.service = self->service;
     last.endpoint = self->endpoint;
+    last.key = self->location_owner->location->key;
     attach_at(self, &last);
 }
 
@@ -177,7 +182,7 @@ static void on_located(call *done, ncs_status status, Ncs__Response **response) 
         self->service = location->service;
         self->endpoint = location->endpoint;
         attach_at(self, location);
-    } else if (!*response && self->opened && status != NCS_CLOSED) {
+    } else if (!*response && self->opened && !is_final(status)) {
         attach_without_naming(self);
     } else {
         attachment_lose(self, status ? status : fail(NCS_PROTOCOL, "naming gave no location"));

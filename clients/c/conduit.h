@@ -5,6 +5,7 @@
 
 #include "base/blob.h"
 #include "clients/c/client.h"
+#include "schemas/frame.h"
 
 /* The start of each transport's own struct. */
 typedef struct conduit {
@@ -19,9 +20,9 @@ struct transport {
     ncs_status (*join)(ncs_client *client, const ncs_client_options *options);
     void (*leave)(ncs_client *client);
 
-    /* Connects to a service, or with "" to naming, and says hello under `hello_id`. */
-    ncs_status (*open)(ncs_client *client, const char *endpoint, const char *service,
-                       uint32_t hello_id, conduit **opened);
+    /* Connects to a service, or to naming if `to` names none, and says hello under `hello_id`. */
+    ncs_status (*open)(ncs_client *client, const Ncs__Location *to, uint32_t hello_id,
+                       conduit **opened);
     void (*close)(conduit *self);
 
     ncs_status (*send)(conduit *self, blob *frame);
@@ -31,8 +32,8 @@ struct transport {
 
     /* Optional: after a send, whether there is input that `input_fd` will not show. */
     bool (*hides_input)(conduit *self);
-    /* Once `loss_fd` is readable: why the conduit has ended, or NULL if it has not. */
-    const char *(*loss)(conduit *self);
+    /* Once `loss_fd` is readable: fails, saying why, if the conduit has ended. */
+    ncs_status (*loss)(conduit *self);
 
     bool in_process; /* so both ends read the same clock */
 };

@@ -41,6 +41,7 @@ static ncs_status ask_page(const listing *self, const Ncs__Registration *service
     location.service = service->service;
     location.endpoint = service->endpoint;
     location.instance = service->instance;
+    location.key = service->key;
     waiter patience = waiter_start(self->client, self->client->timeout_ms);
     patience.interrupts = self->started.interrupts;
     client_enter(self->client);

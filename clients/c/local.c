@@ -34,13 +34,12 @@ static void close_conduit(conduit *base) {
     free(self);
 }
 
-static ncs_status open_conduit(ncs_client *client, const char *endpoint, const char *service,
-                               uint32_t hello_id, conduit **opened) {
-    (void)endpoint;
+static ncs_status open_conduit(ncs_client *client, const Ncs__Location *to, uint32_t hello_id,
+                               conduit **opened) {
     local_conduit *self = calloc(1, sizeof *self);
-    blob *hello = frame_from_hello(service, hello_id);
+    blob *hello = frame_from_hello(to->service, hello_id);
     ncs_status status =
-        self && hello ? hub_connect(client->context, !*service, &self->line) : fail_memory();
+        self && hello ? hub_connect(client->context, !*to->service, &self->line) : fail_memory();
     if (status) {
         free(self);
     } else {

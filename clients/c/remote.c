@@ -2,64 +2,106 @@
 #include <stdlib.h>
 
 #include "clients/c/conduit.h"
+#include "clients/c/notifier.h"
 #include "transport/dealer.h"
+
+/* What a client's conduits share. */
+typedef struct remote {
+    void *context;
+    key_pair key;
+    key_text naming_key;
+    bool heard;      /* from a daemon, so the keys were right once */
+    bool complained; /* of a mismatch, since naming was last heard */
+} remote;
 
 typedef struct remote_conduit {
     conduit base;
-    watched_socket dealer;
+    ncs_client *client;
+    dealer dealer;
 } remote_conduit;
 
-static watched_socket *dealer_of(conduit *base) {
-    return &OWNER_OF(base, remote_conduit, base)->dealer;
+static remote_conduit *remote_of(conduit *base) {
+    return OWNER_OF(base, remote_conduit, base);
 }
 
 static ncs_status join(ncs_client *client, const ncs_client_options *options) {
-    (void)options;
     ncs_status status = endpoint_check(client->naming, false);
     if (status) return status;
+    remote *shared = client->context = calloc(1, sizeof *shared);
+    if (!shared) return fail_memory();
+    status = key_files_read(options->key ? options->key : getenv("NCS_KEY"),
+                            options->server_key ? options->server_key : getenv("NCS_SERVER_KEY"),
+                            &shared->key, &shared->naming_key);
+    if (status) return status;
     /* A context of its own, and no czmq, leave the program's signals and exit hooks alone. */
-    client->context = zmq_ctx_new();
-    return client->context ? NCS_OK : fail(NCS_SYSTEM, "cannot open a client: %s", strerror(errno));
+    shared->context = zmq_ctx_new();
+    return shared->context ? NCS_OK : fail(NCS_SYSTEM, "cannot open a client: %s", strerror(errno));
 }
 
 static void leave(ncs_client *client) {
-    while (client->context && zmq_ctx_term(client->context) != 0 && errno == EINTR) {
+    remote *shared = client->context;
+    if (!shared) return;
+    while (shared->context && zmq_ctx_term(shared->context) != 0 && errno == EINTR) {
     }
+    explicit_bzero(shared, sizeof *shared);
+    free(shared);
 }
 
-static ncs_status open_conduit(ncs_client *client, const char *endpoint, const char *service,
-                               uint32_t hello_id, conduit **opened) {
+static ncs_status open_conduit(ncs_client *client, const Ncs__Location *to, uint32_t hello_id,
+                               conduit **opened) {
+    const remote *shared = client->context;
     remote_conduit *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
-    ncs_status status = dealer_open(client->context, endpoint, service, hello_id, &self->dealer);
+    destination daemon = {to->endpoint, to->service,
+                          *to->service ? to->key : shared->naming_key.text, &shared->key};
+    ncs_status status = dealer_open(shared->context, &daemon, hello_id, &self->dealer);
     if (status) {
         free(self);
         return status;
     }
-    self->base = (conduit){self->dealer.fd, self->dealer.monitor_fd};
+    self->base = (conduit){self->dealer.link.fd, self->dealer.loss_fd};
+    self->client = client;
     *opened = &self->base;
     return NCS_OK;
 }
 
 static void close_conduit(conduit *base) {
-    socket_close(dealer_of(base));
-    free(OWNER_OF(base, remote_conduit, base));
+    dealer_close(&remote_of(base)->dealer);
+    free(remote_of(base));
 }
 
 static ncs_status send_frame(conduit *base, blob *frame) {
-    return dealer_send(dealer_of(base), frame);
+    return dealer_send(&remote_of(base)->dealer, frame);
 }
 
 static ncs_status receive(conduit *base, blob **head, blob **tail) {
-    return dealer_receive(dealer_of(base), head, tail);
+    remote_conduit *self = remote_of(base);
+    ncs_status status = dealer_receive(&self->dealer, head, tail);
+    if (!status && *head && self->dealer.naming) {
+        remote *shared = self->client->context;
+        shared->heard = true;
+        shared->complained = false;
+    }
+    return status;
 }
 
 static bool hides_input(conduit *base) {
-    return socket_has_input(dealer_of(base));
+    return socket_has_input(&remote_of(base)->dealer.link);
 }
 
-static const char *loss(conduit *base) {
-    return dealer_loss(dealer_of(base));
+/* A naming daemon that comes back with another key, or none, is an outage that its operator can
+ * mend. As NCS_DENIED it would end every supplier and consumer that asked it. */
+static ncs_status loss(conduit *base) {
+    remote_conduit *self = remote_of(base);
+    remote *shared = self->client->context;
+    ncs_status status = dealer_loss(&self->dealer);
+    if (!self->dealer.mismatched || !shared->heard) return status;
+    failure cause = failure_keep(NCS_UNREACHABLE);
+    if (!shared->complained)
+        client_log(self->client, NCS_LOG_WARNING, "the naming daemon at %s has changed: %s",
+                   self->client->naming, cause.text);
+    shared->complained = true;
+    return failure_restore(&cause);
 }
 
 const transport remote_transport = {

@@ -25,9 +25,13 @@ void response_free(Ncs__Response *response) {
 }
 
 /* Puts the daemon's name around the cause in the last error. */
-static void blame(const char *service, const char *endpoint) {
+static void blame(const char *service, const char *endpoint, ncs_status status) {
     if (endpoint_is_local(endpoint))
         error_set("cannot reach the local channels: %s", ncs_last_error());
+    else if (status == NCS_DENIED && *service)
+        error_set("service \"%s\" at %s denies access: %s", service, endpoint, ncs_last_error());
+    else if (status == NCS_DENIED)
+        error_set("the naming daemon at %s denies access: %s", endpoint, ncs_last_error());
     else if (*service)
         error_set("cannot reach service \"%s\" at %s: %s", service, endpoint, ncs_last_error());
     else
@@ -38,7 +42,7 @@ static void blame(const char *service, const char *endpoint) {
 
 void uplink_break(uplink *self, ncs_status status) {
     if (self->broken.status) return;
-    blame(self->service, self->endpoint);
+    blame(self->service, self->endpoint, status);
     self->broken = failure_keep(status);
     pump_wake(self->client);
 }
@@ -123,7 +127,7 @@ ncs_status uplink_ask(uplink *self, Ncs__Request *request, const waiter *patienc
     list_remove(&asked.call.in_uplink);
     if (status == NCS_TIMEOUT) {
         error_set("no answer %s", ncs_last_error());
-        blame(self->service, self->endpoint);
+        blame(self->service, self->endpoint, status);
     }
     if (!status && asked.outcome.status) status = failure_restore(&asked.outcome);
     if (!status && response)
@@ -195,14 +199,13 @@ static void free_uplink(uplink *self) {
     free(self);
 }
 
-static ncs_status open_uplink(ncs_client *client, const char *service, const char *endpoint,
-                              uplink **opened) {
+static ncs_status open_uplink(ncs_client *client, const Ncs__Location *to, uplink **opened) {
     if (client->stopped) return fail(NCS_CLOSED, "the client was closed");
     uplink *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
     self->client = client;
-    self->service = strdup(service);
-    self->endpoint = strdup(endpoint);
+    self->service = strdup(to->service);
+    self->endpoint = strdup(to->endpoint);
     self->hello.done = on_welcome;
     self->ping.done = on_pong;
     self->pulse.fire = on_pulse;
@@ -211,8 +214,7 @@ static ncs_status open_uplink(ncs_client *client, const char *service, const cha
     list_init(&self->attachments);
     await(self, &self->hello);
     ncs_status status = self->service && self->endpoint ? NCS_OK : fail_memory();
-    if (!status)
-        status = client->transport->open(client, endpoint, service, self->hello.id, &self->conduit);
+    if (!status) status = client->transport->open(client, to, self->hello.id, &self->conduit);
     if (!status) status = pump_watch(client, self->conduit->input_fd);
     if (!status && self->conduit->loss_fd >= 0) status = pump_watch(client, self->conduit->loss_fd);
     if (status) {
@@ -233,7 +235,9 @@ static uplink *find_uplink(const ncs_client *client, const char *service) {
 
 ncs_status uplink_to_naming(ncs_client *client, uplink **found) {
     *found = find_uplink(client, "");
-    return *found ? NCS_OK : open_uplink(client, "", client->naming, found);
+    Ncs__Location naming = NCS__LOCATION__INIT;
+    naming.endpoint = client->naming;
+    return *found ? NCS_OK : open_uplink(client, &naming, found);
 }
 
 ncs_status uplink_to_service(ncs_client *client, const Ncs__Location *location, uplink **found) {
@@ -246,7 +250,7 @@ ncs_status uplink_to_service(ncs_client *client, const Ncs__Location *location, 
         (*found)->instance = instance;
     if (*found && (!named || identity_equal(&instance, &(*found)->instance))) return NCS_OK;
     if (*found) uplink_break(*found, fail(NCS_UNREACHABLE, "a newer one has taken its place"));
-    ncs_status status = open_uplink(client, location->service, location->endpoint, found);
+    ncs_status status = open_uplink(client, location, found);
     if (!status) (*found)->instance = instance;
     return status;
 }
@@ -333,8 +337,8 @@ void uplinks_run(ncs_client *client) {
         if (each->has_input || each->has_event) receive(each);
         /* What arrived before the end is read before the end is acted on. */
         if (each->has_event && !each->has_input) {
-            const char *loss = client->transport->loss(each->conduit);
-            if (loss) uplink_break(each, fail(NCS_UNREACHABLE, "%s", loss));
+            ncs_status loss = client->transport->loss(each->conduit);
+            if (loss) uplink_break(each, loss);
             each->has_event = false;
         }
         if (each->broken.status) give_up(each);

@@ -11,6 +11,7 @@
 
 /* Set before any thread starts. */
 static const char *speaker = "ncs";
+const char *command_key, *command_server_key;
 
 bool command_parse(const usage *syntax, int argc, char **argv, operands *rest, int *exit_status) {
     speaker = syntax->program;
@@ -49,6 +50,8 @@ static ncs_status open_client(const char *naming, int64_t wait, ncs_log_fn *log,
         .size = sizeof options,
         .wait_ms = command_milliseconds(wait),
         .log = log ? log : command_log,
+        .key = command_key,
+        .server_key = command_server_key,
         .log_user = user,
     };
     return ncs_client_open(naming, &options, client);

@@ -18,12 +18,19 @@ command_fn command_up, command_pub, command_sub, command_ls, command_names, comm
     command_run_start, command_run_stop, command_run_terminate, command_cdb_check, command_cdb_show,
     command_cdb_import, command_bench, command_top, command_browse, command_keygen;
 
-/* Rows for a table of flags. */
+/* The key files that command_connect uses, or NULL. NAMING_FLAG sets them. */
+extern const char *command_key, *command_server_key;
+
+/* Rows for a table of flags. The first gives all that it takes to reach the daemons. */
+/* clang-format off */
 #define NAMING_FLAG(target)                                                                        \
-    {                                                                                              \
-        "naming", FLAG_STRING, (target), "EP", "the naming daemon", "NCS_NAMING",                  \
-            .fallback = DEFAULT_NAMING                                                             \
-    }
+    {"naming", FLAG_STRING, (target), "EP", "the naming daemon", "NCS_NAMING",                     \
+     .fallback = DEFAULT_NAMING},                                                                  \
+    {"key", FLAG_STRING, &command_key, "FILE", "your secret key, if the daemons use keys",         \
+     .variable = "NCS_KEY"},                                                                       \
+    {"server-key", FLAG_STRING, &command_server_key, "FILE", "the naming daemon's public key",     \
+     .variable = "NCS_SERVER_KEY"}
+/* clang-format on */
 #define CDB_FLAG(target)                                                                           \
     { "cdb", FLAG_STRING, (target), "DIR", "the configuration tree", .variable = "NCS_CDB" }
 #define JSON_FLAG(target)                                                                          \

@@ -120,6 +120,8 @@ int site_setup(void **state) {
     setenv("HOME", s->folder, 1);
     setenv("XDG_STATE_HOME", site_format(s, "%s/state", s->folder), 1);
     unsetenv("NCS_CDB");
+    unsetenv("NCS_KEY");
+    unsetenv("NCS_SERVER_KEY");
     return 0;
 }
 

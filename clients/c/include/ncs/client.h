@@ -10,7 +10,7 @@ typedef struct ncs_client ncs_client;
 typedef enum ncs_state {
     NCS_STATE_CONNECTED = 1,    /* back after an outage */
     NCS_STATE_RECONNECTING = 2, /* the service is lost, and is being looked for */
-    NCS_STATE_CLOSED = 3,       /* final: kicked, destroyed, or lost with reconnection off */
+    NCS_STATE_CLOSED = 3,       /* final: kicked, destroyed, denied, or lost for good */
 } ncs_state;
 
 /* Tells that a supplier's or consumer's connection changed; opening and closing it yourself are not
@@ -29,10 +29,13 @@ typedef struct ncs_client_options {
     ncs_log_fn *log;         /* the log sink; by default standard error */
     void *log_user;
     size_t local_memory; /* bytes for the events of all local channels together; 256 MiB */
+    /* Paths of key files, for daemons that use keys. Give both or neither; "" stands for none. */
+    const char *key;        /* this program's secret key; $NCS_KEY */
+    const char *server_key; /* the naming daemon's public key; $NCS_SERVER_KEY */
 } ncs_client_options;
 
 /* `naming` is the naming daemon's endpoint. NULL means $NCS_NAMING, or else tcp://127.0.0.1:7300.
- * NCS_UNREACHABLE if it does not answer.
+ * NCS_UNREACHABLE if it does not answer, and NCS_DENIED if a key is unknown, wrong or missing.
  *
  * "local:" needs no daemon. It gives channels that all such clients in this process share, and that
  * last until the last of them is closed. "local:DIR" also reads their configuration tree.

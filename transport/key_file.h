@@ -1,0 +1,33 @@
+/* Key files, in the layout of czmq's zcert: NAME.key holds a public key, and NAME.key_secret both
+ * halves of the pair. */
+#ifndef TRANSPORT_KEY_FILE_H
+#define TRANSPORT_KEY_FILE_H
+
+#include <ncs/status.h>
+
+#include "base/key.h"
+
+#define KEY_ENDING ".key"
+#define SECRET_KEY_ENDING ".key_secret"
+
+/* Both halves are empty for a program that uses no keys. */
+typedef struct key_pair {
+    key_text public, secret;
+} key_pair;
+
+static inline bool key_pair_is_set(const key_pair *pair) {
+    return *pair->secret.text != '\0';
+}
+
+/* NCS_INVALID, naming the file, if it cannot be read or lacks what is asked for. */
+ncs_status key_file_read_pair(const char *path, key_pair *pair);
+ncs_status key_file_read_public(const char *path, key_text *key);
+
+/* What a client of naming needs: both files or neither, which NULL or "" says. */
+ncs_status key_files_read(const char *own_path, const char *naming_path, key_pair *own,
+                          key_text *naming);
+
+/* Makes a pair and writes both its files, or neither. NCS_CONFLICT if either exists. */
+ncs_status key_files_create(const char *public_path, const char *secret_path, key_text *public);
+
+#endif
