@@ -134,8 +134,7 @@ void browser_close(browser **self) {
     browser *closing = *self;
     if (!closing) return;
     *self = NULL;
-    /* It closes the socket, and waits for the connections' threads. A stream's ends when it next
-     * writes, within a second. */
+    /* It closes the listener, shuts every connection down, and waits for their threads. */
     if (closing->server)
         MHD_stop_daemon(closing->server);
     else if (closing->place.descriptor >= 0)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -12,7 +13,6 @@
 #include "base/buffer.h"
 #include "base/macros.h"
 #include "base/name.h"
-#include "base/units.h"
 #include "clients/browser/routes.h"
 
 enum { MAX_STREAMS = 32 };
@@ -27,6 +27,7 @@ typedef struct stream {
     char channel[NAME_MAX_CHANNEL + 1];
     char *filter;
     int wakeup;
+    int peer; /* the connection's socket, borrowed */
 
     /* The connection's thread alone uses these. */
     ncs_client *client; /* its own, so that warnings about its filter come here */
@@ -35,6 +36,7 @@ typedef struct stream {
     buffer sending;
     size_t sent;
     int64_t status_due;
+    bool told_connected;
 
     pthread_mutex_t lock; /* for all below */
     buffer waiting;
@@ -88,6 +90,7 @@ static void on_event(const ncs_event *event, void *user) {
 static void set_state(stream *self, ncs_state state) {
     pthread_mutex_lock(&self->lock);
     self->state = state;
+    eventfd_write(self->wakeup, 1);
     pthread_mutex_unlock(&self->lock);
 }
 
@@ -131,10 +134,13 @@ static ncs_status watch(stream *self) {
     return failure_restore(&first);
 }
 
-/* Waits for something to send. The status also finds out a peer that has gone. */
-static void refill(stream *self) {
-    struct pollfd item = {.fd = self->wakeup, .events = POLLIN};
-    poll(&item, 1, clock_poll_timeout(self->status_due, clock_steady()));
+/* Waits for something to send. False once the peer has closed the socket, or the server has shut it
+ * down to stop, or memory has run out. */
+static bool refill(stream *self) {
+    struct pollfd items[] = {{.fd = self->peer, .events = POLLRDHUP},
+                             {.fd = self->wakeup, .events = POLLIN}};
+    poll(items, COUNT_OF(items), clock_poll_timeout(self->status_due, clock_steady()));
+    if (items[0].revents) return false;
     bool due = clock_steady() >= self->status_due;
     buffer_free(&self->sending);
     self->sent = 0;
@@ -148,26 +154,28 @@ static void refill(stream *self) {
     self->waiting = (buffer){0};
     pthread_mutex_unlock(&self->lock);
 
-    if (due) {
+    bool connected = state == NCS_STATE_CONNECTED;
+    if (due || connected != self->told_connected) {
         buffer_printf(&self->sending,
                       "event: status\ndata: {\"connected\":%s,\"shown\":%" PRIu64
                       ",\"skipped\":%" PRIu64 "}\n\n",
-                      state == NCS_STATE_CONNECTED ? "true" : "false", shown,
-                      dropped + skipped_by_watchers(self));
-        /* The library gives up on a channel that was destroyed, which may yet be made again. */
-        if (state == NCS_STATE_CLOSED) watch(self);
-        self->status_due = clock_steady() + STATUS_INTERVAL;
+                      connected ? "true" : "false", shown, dropped + skipped_by_watchers(self));
+        self->told_connected = connected;
     }
+    /* The library gives up on a channel that was destroyed, which may yet be made again. */
+    if (due && state == NCS_STATE_CLOSED) watch(self);
+    if (due) self->status_due = clock_steady() + STATUS_INTERVAL;
     if (taken.size) buffer_append(&self->sending, taken.data, taken.size);
-    self->sending.failed |= taken.failed;
+    bool whole = !taken.failed && !self->sending.failed;
     buffer_free(&taken);
+    return whole;
 }
 
 static ssize_t on_read(void *user, uint64_t position, char *out, size_t capacity) {
     (void)position;
     stream *self = user;
-    while (self->sent == self->sending.size && !self->sending.failed) refill(self);
-    if (self->sending.failed) return MHD_CONTENT_READER_END_WITH_ERROR;
+    while (self->sent == self->sending.size)
+        if (!refill(self)) return MHD_CONTENT_READER_END_WITH_ERROR;
     size_t size = MIN(capacity, self->sending.size - self->sent);
     memcpy(out, self->sending.data + self->sent, size);
     self->sent += size;
@@ -191,6 +199,8 @@ static ncs_status start(stream *self, const request *asked) {
     self->shared = asked->shared;
     snprintf(self->channel, sizeof self->channel, "%s", asked->channel);
     pthread_mutex_init(&self->lock, NULL);
+    self->peer =
+        MHD_get_connection_info(asked->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     self->wakeup = -1;
     if (++self->shared->streams > MAX_STREAMS)
         return fail(NCS_LIMIT, "%d event streams are open, which is the limit; close one",

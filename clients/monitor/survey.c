@@ -7,6 +7,8 @@
 
 #include "base/macros.h"
 #include "base/name.h"
+#include "base/status.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "clients/monitor/figures.h"
 #include "clients/monitor/trouble.h"
@@ -216,8 +218,10 @@ static bool add_missing_services(survey *self, json_t *services, const reading *
 /* Snapshots */
 
 static json_t *empty_snapshot(const reading *latest) {
+    char endpoint[ERROR_SIZE];
+    text_escape(endpoint, sizeof endpoint, latest->naming);
     return json_pack("{ss s{ss sb ss?} s[] s[] s[]}", "time", format_time(latest->utc).text,
-                     "naming", "endpoint", latest->naming, "up", latest->overview != NULL, "error",
+                     "naming", "endpoint", endpoint, "up", latest->overview != NULL, "error",
                      latest->overview ? NULL : latest->error, "services", "channels", "consumers");
 }
 

@@ -1,0 +1,105 @@
+/* /metrics, and what the manual says of it. */
+#include "tests/system/cli.h"
+#include "tests/system/http.h"
+#include "tests/system/text_file.h"
+
+#define MANUAL "docs/monitoring.md"
+#define HOSTILE "<b>\"} 1\\\nncs_x 1\x1b[2J"
+#define HOSTILE_LABEL "\"<b>\\\"} 1\\\\\\\\nncs_x 1\\\\x1b[2J\""
+
+static void check_with_promtool(site *s, const char *input, const char *what, const char *file) {
+    const char *promtool = built_program(s, "../tests/system/promtool");
+    outcome result = process_run(s, input, ARGS(promtool, "check", what, file));
+    if (result.status) FAIL("promtool: %s%s", result.out, result.err);
+}
+
+/* A site with every kind of client, each twice under one hostile name. */
+static const char *scrape_busy_site(site *s) {
+    site_start(s);
+    ncs_client *client = site_client(s, NULL);
+    for (size_t i = 0; i < 2; i++) {
+        assert_ok(ncs_consumer_suspend(open_listener(client, "c", HOSTILE, recorder_new(s))));
+        recorder *r = recorder_new(s);
+        ncs_consumer_options options = recorder_consumer_options(r, HOSTILE);
+        ncs_consumer *worker = NULL;
+        options.group = "farm";
+        options.max_events = 1;
+        assert_ok(ncs_consumer_open(client, "c", &options, &worker));
+        assert_ok(ncs_subscribe_all(worker, record_event, r, NULL));
+        assert_ok(ncs_consumer_ready(worker));
+        assert_ok(ncs_consumer_suspend(worker));
+    }
+    process *browser = site_start_browser(s, NULL);
+    send_samples(open_supplier(client, "c", HOSTILE, NULL), 1, 3);
+    send_samples(open_supplier(client, "c", HOSTILE, NULL), 1, 4);
+    http_answer answer;
+    WAIT_UNTIL(
+        (answer = http_get(s, http_url(s, browser, "metrics")),
+         strstr(answer.body, "accepted_events_total{service=\"default\",channel=\"c\"} 7\n") &&
+             strstr(answer.body, "\nncs_group_trouble{")));
+    assert_contains(answer.headers, "Content-Type: text/plain; version=0.0.4");
+    return answer.body;
+}
+
+static size_t count_of(const char *text, const char *part) {
+    size_t count = 0;
+    for (; (text = strstr(text, part)); text++) count++;
+    return count;
+}
+
+static void every_series_is_valid_unique_and_in_the_manual(site *s) {
+    const char *text = scrape_busy_site(s), *manual = text_file_read(s, MANUAL, NULL);
+    check_with_promtool(s, text, "metrics", NULL);
+    assert_null(strchr(text, '\x1b'));
+    assert_contains(text, "\nncs_naming_up 1\n");
+    assert_contains(text, "\nncs_service_up{service=\"default\"} 1\n");
+    assert_contains(text, "\nncs_channel_pending_events{service=\"default\",channel=\"c\"} 7\n");
+    assert_contains(text, "group=\"farm\",reason=\"limit\"} 6\n");
+    assert_int_equal(count_of(text, ",trouble=\"suspended\"} 1\n"), 2);
+    assert_int_equal(count_of(text, "\nncs_consumer_pending_events{service=\"default\","
+                                    "channel=\"c\",consumer=" HOSTILE_LABEL ",host="),
+                     2);
+
+    char *rest = site_format(s, "%s", text);
+    for (char *line; (line = strsep(&rest, "\n")) && *line;) {
+        if (!strncmp(line, "# TYPE ", strlen("# TYPE "))) {
+            const char *name = line + strlen("# TYPE ");
+            name = site_format(s, "%.*s", (int)strcspn(name, " "), name);
+            assert_contains(text, site_format(s, "\n%s", name));
+            assert_contains(manual, site_format(s, "`%s`", name));
+        } else if (*line != '#') {
+            assert_memory_equal(line, "ncs_", strlen("ncs_"));
+            const char *series = site_format(s, "\n%.*s ", (int)(strrchr(line, ' ') - line), line);
+            assert_int_equal(count_of(text, series), 1);
+        }
+    }
+}
+
+static void an_outage_is_a_series_too(site *s) {
+    const char *text = http_get(s, http_url(s, site_start_browser(s, NULL), "metrics")).body;
+    assert_contains(text, "\nncs_naming_up 0\n");
+    check_with_promtool(s, text, "metrics", NULL);
+
+    const char *manual = text_file_read(s, MANUAL, NULL);
+    for (const char *name = manual; (name = strstr(name, "ncs_")); name++) {
+        int length = (int)strspn(name, "abcdefghijklmnopqrstuvwxyz_");
+        if (strncmp(name, "ncs_admin_", strlen("ncs_admin_")) != 0)
+            assert_contains(text, site_format(s, "# TYPE %.*s ", length, name));
+    }
+}
+
+static void the_manuals_alert_rules_are_valid(site *s) {
+    const char *rules = strstr(text_file_read(s, MANUAL, NULL), "\ngroups:\n");
+    require(rules && strstr(rules, "```"));
+    rules = site_format(s, "%.*s", (int)(strstr(rules, "```") - rules), rules);
+    check_with_promtool(s, NULL, "rules", site_write(s, "rules.yml", rules));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SITE_TEST(every_series_is_valid_unique_and_in_the_manual),
+        SITE_TEST(an_outage_is_a_series_too),
+        SITE_TEST(the_manuals_alert_rules_are_valid),
+    };
+    return RUN_TESTS(tests);
+}
