@@ -18,7 +18,8 @@ typedef struct import {
 } import;
 
 /* Translates the tree at `source`, which is MACI/Channels or one of the three folders above it, and
- * writes nothing. Like the next call it fails with NCS_INVALID once it has told all the problems. */
+ * writes nothing. Like the next call it fails with NCS_INVALID once it has told all the problems.
+ */
 ncs_status import_read(import *job, const char *source);
 
 /* Adds the files to the tree at `target`, making that if need be. Unless it succeeds, and the whole

@@ -75,6 +75,8 @@ static void add_file(import *job, const char *from, const char *root, translate_
     buffer_printf(&yaml, "# Imported from ACS by ncs cdb import.\n");
     translate(&file, &yaml);
     xml_close(&file);
+    if (yaml.size > MAX_FILE_SIZE)
+        report_problem(&job->problems, from, 0, "as YAML it is larger than the limit of 1 MiB");
     if (yaml.failed ||
         json_object_set_new(job->files, to, json_stringn((const char *)yaml.data, yaml.size)))
         job->problems.out_of_memory = true;
@@ -112,8 +114,9 @@ static void visit_channel(acs_folder *folder, const folder_item *item) {
         report_problem(&job->omitted, item->path, 0, "ACS reads only %s.xml in this folder",
                        folder->name);
     else if (item->is_folder && folder_item_holds_settings(item, &job->problems))
-        report_problem(&job->omitted, item->path, 0,
-                       "a channel's name cannot hold a slash; move these channels up into Channels");
+        report_problem(
+            &job->omitted, item->path, 0,
+            "a channel's name cannot hold a slash; move these channels up into Channels");
 }
 
 static void visit_top(acs_folder *folder, const folder_item *item) {
@@ -129,8 +132,8 @@ static void visit_top(acs_folder *folder, const folder_item *item) {
         report_problem(&job->problems, item->path, 0, "cannot read it: %s", strerror(errno));
 }
 
-/* A folder with none of the usual ones in it is taken for Channels itself, whatever its name, unless
- * it is some other part of an ACS tree. */
+/* A folder with none of the usual ones in it is taken for Channels itself, whatever its name,
+ * unless it is some other part of an ACS tree. */
 static ncs_status find_channels(const char *source, char *path) {
     static const char *const ways[] = {"CDB/MACI/Channels", "MACI/Channels", "Channels", NULL};
     static const char *const others[] = {"CDB", "MACI", "Components", "Managers", NULL};
@@ -144,7 +147,8 @@ static ncs_status find_channels(const char *source, char *path) {
     for (const char *const *other = others; *other; other++) {
         snprintf(path, PATH_MAX, "%.*s/%s", (int)length, source, *other);
         if (is_folder(path))
-            return fail(NCS_INVALID, "%s has no MACI/Channels, so it configures no channel", source);
+            return fail(NCS_INVALID, "%s has no MACI/Channels, so it configures no channel",
+                        source);
     }
     snprintf(path, PATH_MAX, "%.*s", (int)length, source);
     return NCS_OK;

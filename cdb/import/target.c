@@ -1,7 +1,7 @@
 /* Putting the imported files into a tree: all of them, or none.
  *
- * Each is first written beside its place under a hidden name, which the loader passes over. Then all
- * are renamed, and the files that they replace are kept until the whole tree has loaded. */
+ * Each is first written beside its place under a hidden name, which the loader passes over. Then
+ * all are renamed, and the files that they replace are kept until the whole tree has loaded. */
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
@@ -28,7 +28,7 @@ typedef struct transaction {
     change *changes;
     size_t count;
     char folder[PATH_MAX]; /* the deepest one needed */
-    int folders_made;      /* that one, and so many in all going up */
+    bool made[PATH_MAX];   /* by the length of its path, whether a folder on the way is new */
 } transaction;
 
 static ncs_status fail_writing(const char *path) {
@@ -76,30 +76,21 @@ static ncs_status plan_all(import *job, const char *target, bool overwrite, tran
     return report_status(&job->problems);
 }
 
-/* Makes the folder and those above it. On failure, `folder` is cut to the last one that exists. */
 static ncs_status make_folders(transaction *work) {
-    for (char *end = work->folder + 1, *parent_end = work->folder;; end++) {
-        if (*end && (*end != '/' || end[-1] == '/')) continue;
-        char kept = *end;
-        *end = '\0';
-        if (!mkdir(work->folder, ACCESSPERMS)) {
-            work->folders_made++;
-        } else if (errno != EEXIST) {
-            ncs_status status = fail_writing(work->folder);
-            *parent_end = '\0';
-            return status;
-        }
-        if (!kept) return NCS_OK;
-        *end = kept;
-        parent_end = end;
+    for (size_t end = 1, length = strlen(work->folder); end <= length; end++) {
+        if (end < length && work->folder[end] != '/') continue;
+        work->folder[end] = '\0';
+        work->made[end] = !mkdir(work->folder, ACCESSPERMS);
+        if (!work->made[end] && errno != EEXIST) return fail_writing(work->folder);
+        if (end < length) work->folder[end] = '/';
     }
+    return NCS_OK;
 }
 
 static void remove_folders(transaction *work) {
-    for (char *end = work->folder; end && work->folders_made > 0;) {
-        if (!rmdir(work->folder)) work->folders_made--;
-        end = strrchr(work->folder, '/');
-        if (end) *end = '\0';
+    for (size_t end = strlen(work->folder); end > 0; end--) {
+        work->folder[end] = '\0';
+        if (work->made[end]) rmdir(work->folder);
     }
 }
 
@@ -117,7 +108,8 @@ static ncs_status write_draft(change *item) {
     if (!file) return fail_writing(item->path);
     bool written = fputs(item->text, file) >= 0 && !fflush(file);
     /* A power cut must not leave an empty file where a good one was. */
-    if (written && item->replaces) written = !fchmod(fileno(file), item->mode) && !fsync(fileno(file));
+    if (written && item->replaces)
+        written = !fchmod(fileno(file), item->mode) && !fsync(fileno(file));
     ncs_status status = written ? NCS_OK : fail_writing(item->path);
     return fclose(file) && !status ? fail_writing(item->path) : status;
 }

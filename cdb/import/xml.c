@@ -13,10 +13,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/macros.h"
 #include "cdb/word.h"
 
-#define MAX_FILE_SIZE MIB
 #define BLANKS " \t\r\n"
 #define SCHEMA_INSTANCE "http://www.w3.org/2001/XMLSchema-instance"
 
@@ -48,11 +46,33 @@ static void stop(reader *in, const char *why) {
     xmlStopParser(in->parser);
 }
 
-/* The line of a place in the parser's input that it has just passed. */
-static size_t line_at(const reader *in, const xmlChar *place) {
-    size_t line = (size_t)in->parser->input->line;
-    for (; place < in->parser->input->cur; place++) line -= *place == '\n';
-    return line;
+/* The parser knows only the line on which a start tag ends, so the tag's text is walked again. */
+typedef struct tag_walk {
+    const char *at, *end;
+    size_t line;
+} tag_walk;
+
+/* Starts just past the name of the element that has been parsed, whose line it then holds. */
+static tag_walk walk_tag(const xmlParserInput *input) {
+    tag_walk walk = {(const char *)input->cur, (const char *)input->cur, (size_t)input->line};
+    while (walk.at > (const char *)input->base && *walk.at != '<') walk.line -= *--walk.at == '\n';
+    walk.at += strcspn(walk.at, BLANKS ">");
+    return walk;
+}
+
+static void walk_to(tag_walk *walk, const char *place) {
+    for (; walk->at < place; walk->at++) walk->line += *walk->at == '\n';
+}
+
+/* Passes the next attribute that declares no namespace, and returns the line of its value. */
+static size_t walk_attribute(tag_walk *walk) {
+    for (bool found = false; !found;) {
+        const char *open = strpbrk(walk->at, "'\""), *close = open ? strchr(open + 1, *open) : NULL;
+        if (!close || close >= walk->end) break; /* a default from the DOCTYPE */
+        found = strncmp(walk->at + strspn(walk->at, BLANKS), "xmlns", strlen("xmlns")) != 0;
+        walk_to(walk, close + 1);
+    }
+    return walk->line;
 }
 
 static xml_node *add_node(reader *in, xml_kind kind, const xmlChar *name, const xmlChar *value,
@@ -81,19 +101,12 @@ static void on_start(void *user, const xmlChar *name, const xmlChar *prefix, con
     reader *in = user;
     if (++in->depth > MAX_DEPTH) stop(in, "nested deeper than the limit of 16 levels");
     if (in->failed) return;
-    const xmlParserInput *input = in->parser->input;
-    const xmlChar *place = input->cur;
-    while (place > input->base && *place != '<') place--;
-    size_t line = line_at(in, place);
-    in->open = add_node(in, XML_ELEMENT, name, BAD_CAST "", 0, line);
+    tag_walk walk = walk_tag(in->parser->input);
+    in->open = add_node(in, XML_ELEMENT, name, BAD_CAST "", 0, walk.line);
 
     const sax_attribute *each = (const sax_attribute *)attributes;
     for (int i = 0; i < attribute_count && !in->failed; i++, each++) {
-        /* A value that had to be decoded lies outside the input, and gets the last line known. */
-        if ((uintptr_t)each->value < (uintptr_t)input->cur) {
-            bool inside = (uintptr_t)each->value > (uintptr_t)place;
-            for (; inside && place < each->value; place++) line += *place == '\n';
-        }
+        size_t line = walk_attribute(&walk);
         if (!xmlStrEqual(each->uri, BAD_CAST SCHEMA_INSTANCE))
             add_node(in, XML_ATTRIBUTE, each->name, each->value,
                      (size_t)(each->value_end - each->value), line);
@@ -215,7 +228,8 @@ xml_node *xml_take(xml_node *parent, xml_kind kind, const char *name) {
 }
 
 xml_node *xml_take_entry(xml_node *list, xml_node *previous) {
-    return previous ? take_from(previous->next, XML_ELEMENT, "_") : xml_take(list, XML_ELEMENT, "_");
+    return previous ? take_from(previous->next, XML_ELEMENT, "_")
+                    : xml_take(list, XML_ELEMENT, "_");
 }
 
 xml_node *xml_require(xml_file *file, xml_node *element, const char *name) {

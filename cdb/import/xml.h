@@ -3,7 +3,11 @@
 #ifndef CDB_IMPORT_XML_H
 #define CDB_IMPORT_XML_H
 
+#include "base/macros.h"
 #include "cdb/import/import.h"
+
+/* As for our own files. */
+#define MAX_FILE_SIZE MIB
 
 typedef enum xml_kind { XML_ELEMENT, XML_ATTRIBUTE, XML_TEXT } xml_kind;
 

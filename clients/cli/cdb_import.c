@@ -39,12 +39,11 @@ static json_t *messages_of(const report *kind) {
 }
 
 static ncs_status print_json(const import *job, bool imported) {
-    json_t *result =
-        json_pack("{sb so so sO sO sO sO}", "imported", imported, "channels",
-                  names_in(imported ? job->channels : NULL), "services",
-                  names_in(imported ? job->services : NULL), "files", job->outcomes, "omitted",
-                  messages_of(&job->omitted), "notes", messages_of(&job->notes), "problems",
-                  messages_of(&job->problems));
+    json_t *result = json_pack("{sb so so sO sO sO sO}", "imported", imported, "channels",
+                               names_in(imported ? job->channels : NULL), "services",
+                               names_in(imported ? job->services : NULL), "files", job->outcomes,
+                               "omitted", messages_of(&job->omitted), "notes",
+                               messages_of(&job->notes), "problems", messages_of(&job->problems));
     ncs_status status = report_json(result);
     json_decref(result);
     return status;
@@ -75,9 +74,7 @@ static ncs_status print_summary(const import *job, const char *target) {
 static ncs_status run(const char *source, const char *target, bool overwrite, bool json) {
     findings problems = {"", json_array()}, omitted = {" [left out]", json_array()},
              notes = {" [note]", json_array()};
-    import job = {.problems = {on_finding, &problems},
-                  .omitted = {on_finding, &omitted},
-                  .notes = {on_finding, &notes}};
+import job = {.problems = {on_finding, & problems }, .omitted = {on_finding, & omitted }, .notes = { on_finding, & notes } };
     ncs_status status = import_read(&job, source);
     if (!status) status = import_write(&job, target, overwrite);
 
@@ -108,9 +105,10 @@ int command_cdb_import(int argc, char **argv) {
     const usage syntax = {
         "ncs cdb import",
         .operands = "ACS_DIR DIR",
-        .about = "Turns the channel settings and service mapping of an ACS tree into YAML files in\n"
-                 "DIR, and lists what it cannot carry over. ACS_DIR is the folder that holds CDB,\n"
-                 "or CDB, MACI or Channels itself. If anything is wrong, it changes nothing.",
+        .about =
+            "Turns the channel settings and service mapping of an ACS tree into YAML files in\n"
+            "DIR, and lists what it cannot carry over. ACS_DIR is the folder that holds CDB,\n"
+            "or CDB, MACI or Channels itself. If anything is wrong, it changes nothing.",
         .example = "ncs cdb import \"$ACS_CDB\" cdb",
         .flags = flags,
     };

@@ -13,7 +13,8 @@ static const char *path_in(site *s, const char *name) {
 
 /* Every name in the configuration tree, hidden ones too, and every file's checksum. */
 static const char *snapshot(site *s) {
-    const char *script = "cd \"$0\" && { find . -printf '%p %m\\n'; find . -type f -exec cksum {} +; } | sort";
+    const char *script =
+        "cd \"$0\" && { find . -printf '%p %m\\n'; find . -type f -exec cksum {} +; } | sort";
     outcome listing = process_run(s, NULL, ARGS("sh", "-c", script, s->cdb));
     assert_int_equal(listing.status, 0);
     return listing.out;
@@ -47,8 +48,8 @@ static void every_attribute_is_carried_over_in_our_units(site *s) {
 
 static void the_mapping_goes_by_channel_then_domain_then_default(site *s) {
     static const char *const cases[][2] = {
-        {"DOME.STATUS", "Drive"},     {"DOME.STATUS@SAFETY", "Drive"}, {"DOME.AIR_LOG", "Drive"},
-        {"SHIFT_LOG", "Journal"},     {"doors@SAFETY", "Interlock"},   {"weather", "default"},
+        {"DOME.STATUS", "Drive"},   {"DOME.STATUS@SAFETY", "Drive"}, {"DOME.AIR_LOG", "Drive"},
+        {"SHIFT_LOG", "Journal"},   {"doors@SAFETY", "Interlock"},   {"weather", "default"},
         {"doors@OTHER", "default"},
     };
     run_ncs(s, 0, "cdb", "import", SAMPLE, s->cdb);
@@ -75,7 +76,8 @@ static void a_folder_with_no_channels_is_refused(site *s) {
     const char *target = path_in(s, "new");
     site_write(s, "acs/CDB/MACI/Components/Components.xml", "<Components/>");
     assert_refused(s, 2, "has no MACI/Channels", "cdb", "import", path_in(s, "acs"), target);
-    assert_refused(s, 2, "has no MACI/Channels", "cdb", "import", path_in(s, "acs/CDB/MACI"), target);
+    assert_refused(s, 2, "has no MACI/Channels", "cdb", "import", path_in(s, "acs/CDB/MACI"),
+                   target);
     assert_refused(s, 2, "No such file", "cdb", "import", path_in(s, "absent"), target);
     assert_refused(s, 2, "nothing to import", "cdb", "import", s->cdb, target);
     assert_refused(s, 2, "DIR is empty", "cdb", "import", SAMPLE, "");
@@ -84,8 +86,9 @@ static void a_folder_with_no_channels_is_refused(site *s) {
 
 static void json_tells_all_in_one_object(site *s) {
     json_t *result = only_line(s, run_ncs(s, 0, "cdb", "import", SAMPLE, s->cdb, "--json"));
-    assert_json(s, json_object_get(result, "imported"), "true");
-    assert_json(s, json_object_get(result, "channels"), "[\"DOME.STATUS\", \"mount\", \"weather\"]");
+    assert_true(json_is_true(json_object_get(result, "imported")));
+    assert_json(s, json_object_get(result, "channels"),
+                "[\"DOME.STATUS\", \"mount\", \"weather\"]");
     assert_json(s, json_object_get(result, "services"),
                 "[\"Drive\", \"Journal\", \"Interlock\", \"default\"]");
     assert_json(s, json_object_get(result, "problems"), "[]");
@@ -96,7 +99,7 @@ static void json_tells_all_in_one_object(site *s) {
 
     site_configure(s, "mount", "Priority: 1\n");
     result = only_line(s, run_ncs(s, 2, "cdb", "import", SAMPLE, s->cdb, "--json"));
-    assert_json(s, json_object_get(result, "imported"), "false");
+    assert_true(json_is_false(json_object_get(result, "imported")));
     assert_json(s, json_object_get(result, "files"), "{}");
     assert_int_equal(json_array_size(json_object_get(result, "problems")), 1);
 }
@@ -113,8 +116,8 @@ static void a_file_is_replaced_only_when_asked(site *s) {
 
     assert_contains(run_ncs(s, 0, "cdb", "import", SAMPLE, s->cdb, "--overwrite").out,
                     "replaced   channels/weather.yaml\n");
-    assert_json(s, json_object_get(shown(s, "weather"), "Priority"), "0");
-    assert_json(s, json_object_get(shown(s, "own"), "Priority"), "2");
+    assert_true(json_real_value(json_object_get(shown(s, "weather"), "Timeout")) == 0.5);
+    assert_int_equal(json_integer_value(json_object_get(shown(s, "own"), "Priority")), 2);
     const char *after = snapshot(s);
     assert_contains(after, "weather.yaml 640\n");
     assert_null(strstr(after, "/."));
@@ -129,7 +132,7 @@ static void a_link_is_replaced_and_not_written_through(site *s) {
     assert_int_equal(symlink(common, path_in(s, "cdb/services.yaml")), 0);
     run_ncs(s, 0, "cdb", "import", SAMPLE, s->cdb, "--overwrite");
     assert_string_equal(text_file_read(s, common, NULL), "Default: main\n");
-    assert_json(s, json_object_get(shown(s, "weather"), "Service"), "\"default\"");
+    assert_string_equal(json_string_value(json_object_get(shown(s, "mount"), "Service")), "Drive");
 }
 
 static void a_tree_that_would_not_load_is_put_back(site *s) {
