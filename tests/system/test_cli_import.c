@@ -5,7 +5,7 @@
 #include "tests/system/cli.h"
 #include "tests/system/text_file.h"
 
-#define SAMPLE "tests/data/acs"
+#define ACS_TREE "tests/data/acs"
 
 static const char *path_in(site *s, const char *name) {
     return site_format(s, "%s/%s", s->folder, name);
@@ -31,7 +31,7 @@ static json_t *shown(site *s, const char *channel) {
 }
 
 static void every_attribute_is_carried_over_in_our_units(site *s) {
-    run_ncs(s, 0, "cdb", "import", SAMPLE, s->cdb);
+    run_ncs(s, 0, "cdb", "import", ACS_TREE, s->cdb);
     assert_json(s, shown(s, "mount"),
                 "{\"MaxConsumers\": 12, \"MaxSuppliers\": 3, \"MaxQueueLength\": 5000,"
                 "\"RejectNewEvents\": false, \"MaxEventsPerConsumer\": 250,"
@@ -52,7 +52,7 @@ static void the_mapping_goes_by_channel_then_domain_then_default(site *s) {
         {"SHIFT_LOG", "Journal"},   {"doors@SAFETY", "Interlock"},   {"weather", "default"},
         {"doors@OTHER", "default"},
     };
-    run_ncs(s, 0, "cdb", "import", SAMPLE, s->cdb);
+    run_ncs(s, 0, "cdb", "import", ACS_TREE, s->cdb);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         assert_string_equal(json_string_value(json_object_get(shown(s, cases[i][0]), "Service")),
                             cases[i][1]);
@@ -61,11 +61,11 @@ static void the_mapping_goes_by_channel_then_domain_then_default(site *s) {
 static void any_folder_down_to_channels_will_do(site *s) {
     const char *const ways[] = {"/", "/CDB", "/CDB/MACI//", "/CDB/MACI/Channels",
                                 "/CDB/MACI/Channels/."};
-    const char *wanted = run_ncs(s, 0, "cdb", "import", SAMPLE, s->cdb, "--json").out;
+    const char *wanted = run_ncs(s, 0, "cdb", "import", ACS_TREE, s->cdb, "--json").out;
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
         const char *target = site_format(s, "%s/new%zu//deep/cdb/", s->folder, i);
         json_t *result = only_line(s, run_ncs(s, 0, "cdb", "import", "--json",
-                                              site_format(s, SAMPLE "%s", ways[i]), target));
+                                              site_format(s, ACS_TREE "%s", ways[i]), target));
         assert_true(json_equal(json_object_get(result, "files"),
                                json_object_get(json_array_get(json_lines(s, wanted), 0), "files")));
         assert_contains(run_ncs(s, 0, "cdb", "check", target).out, "settings for 3 channels");
@@ -80,12 +80,12 @@ static void a_folder_with_no_channels_is_refused(site *s) {
                    target);
     assert_refused(s, 2, "No such file", "cdb", "import", path_in(s, "absent"), target);
     assert_refused(s, 2, "nothing to import", "cdb", "import", s->cdb, target);
-    assert_refused(s, 2, "DIR is empty", "cdb", "import", SAMPLE, "");
+    assert_refused(s, 2, "DIR is empty", "cdb", "import", ACS_TREE, "");
     assert_int_equal(access(target, F_OK), -1);
 }
 
 static void json_tells_all_in_one_object(site *s) {
-    json_t *result = only_line(s, run_ncs(s, 0, "cdb", "import", SAMPLE, s->cdb, "--json"));
+    json_t *result = only_line(s, run_ncs(s, 0, "cdb", "import", ACS_TREE, s->cdb, "--json"));
     assert_true(json_is_true(json_object_get(result, "imported")));
     assert_json(s, json_object_get(result, "channels"),
                 "[\"DOME.STATUS\", \"mount\", \"weather\"]");
@@ -98,7 +98,7 @@ static void json_tells_all_in_one_object(site *s) {
                     "mount.xml:12: EventReliability");
 
     site_configure(s, "mount", "Priority: 1\n");
-    result = only_line(s, run_ncs(s, 2, "cdb", "import", SAMPLE, s->cdb, "--json"));
+    result = only_line(s, run_ncs(s, 2, "cdb", "import", ACS_TREE, s->cdb, "--json"));
     assert_true(json_is_false(json_object_get(result, "imported")));
     assert_json(s, json_object_get(result, "files"), "{}");
     assert_int_equal(json_array_size(json_object_get(result, "problems")), 1);
@@ -111,10 +111,10 @@ static void a_file_is_replaced_only_when_asked(site *s) {
     assert_int_equal(chmod(weather, 0640), 0);
     const char *before = snapshot(s);
     assert_refused(s, 2, "weather.yaml: it exists, with other content; --overwrite", "cdb",
-                   "import", SAMPLE, s->cdb);
+                   "import", ACS_TREE, s->cdb);
     assert_string_equal(snapshot(s), before);
 
-    assert_contains(run_ncs(s, 0, "cdb", "import", SAMPLE, s->cdb, "--overwrite").out,
+    assert_contains(run_ncs(s, 0, "cdb", "import", ACS_TREE, s->cdb, "--overwrite").out,
                     "replaced   channels/weather.yaml\n");
     assert_true(json_real_value(json_object_get(shown(s, "weather"), "Timeout")) == 0.5);
     assert_int_equal(json_integer_value(json_object_get(shown(s, "own"), "Priority")), 2);
@@ -122,7 +122,7 @@ static void a_file_is_replaced_only_when_asked(site *s) {
     assert_contains(after, "weather.yaml 640\n");
     assert_null(strstr(after, "/."));
 
-    assert_contains(run_ncs(s, 0, "cdb", "import", SAMPLE, s->cdb).out,
+    assert_contains(run_ncs(s, 0, "cdb", "import", ACS_TREE, s->cdb).out,
                     "unchanged  channels/weather.yaml\n");
     assert_string_equal(snapshot(s), after);
 }
@@ -130,7 +130,7 @@ static void a_file_is_replaced_only_when_asked(site *s) {
 static void a_link_is_replaced_and_not_written_through(site *s) {
     const char *common = site_write(s, "common.yaml", "Default: main\n");
     assert_int_equal(symlink(common, path_in(s, "cdb/services.yaml")), 0);
-    run_ncs(s, 0, "cdb", "import", SAMPLE, s->cdb, "--overwrite");
+    run_ncs(s, 0, "cdb", "import", ACS_TREE, s->cdb, "--overwrite");
     assert_string_equal(text_file_read(s, common, NULL), "Default: main\n");
     assert_string_equal(json_string_value(json_object_get(shown(s, "mount"), "Service")), "Drive");
 }
@@ -139,8 +139,8 @@ static void a_tree_that_would_not_load_is_put_back(site *s) {
     site_configure(s, "weather", "Priority: 1\n");
     site_write(s, "cdb/channels/Mount.yml", "Priority: 2\n");
     const char *before = snapshot(s);
-    assert_refused(s, 2, "\"Mount.yml\" beside it holds the same settings", "cdb", "import", SAMPLE,
-                   s->cdb, "--overwrite");
+    assert_refused(s, 2, "\"Mount.yml\" beside it holds the same settings", "cdb", "import",
+                   ACS_TREE, s->cdb, "--overwrite");
     assert_string_equal(snapshot(s), before);
 }
 
@@ -163,10 +163,11 @@ static void a_failed_write_leaves_nothing_behind(site *s) {
 
 static void the_manual_shows_what_the_sample_gives(site *s) {
     const char *page = text_file_read(s, "docs/moving-from-acs.md", NULL);
-    outcome result = run_ncs(s, 0, "cdb", "import", SAMPLE, s->cdb);
+    outcome result = run_ncs(s, 0, "cdb", "import", ACS_TREE, s->cdb);
     assert_contains(page, result.err);
     assert_contains(page, strstr(result.out, "services to run"));
-    assert_contains(page, text_file_read(s, SAMPLE "/CDB/MACI/Channels/weather/weather.xml", NULL));
+    assert_contains(page,
+                    text_file_read(s, ACS_TREE "/CDB/MACI/Channels/weather/weather.xml", NULL));
     assert_contains(page, text_file_read(s, path_in(s, "cdb/channels/weather.yaml"), NULL));
 }
 
