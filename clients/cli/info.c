@@ -3,35 +3,10 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "clients/cli/cells.h"
 #include "clients/cli/command.h"
 #include "clients/cli/groups.h"
 #include "clients/cli/report.h"
-
-static void format_memory(buffer *cell, const json_t *channel) {
-    json_int_t memory = json_integer_value(json_object_get(channel, "memory"));
-    buffer_printf(cell, "%s", format_size((uint64_t)memory).text);
-}
-
-static void format_supplier_state(buffer *cell, const json_t *supplier) {
-    const char *waiting = json_string_value(json_object_get(supplier, "waiting"));
-    if (json_is_false(json_object_get(supplier, "connected")))
-        buffer_printf(cell, "away");
-    else if (waiting)
-        buffer_printf(cell, "waiting: %s", waiting);
-    else
-        buffer_printf(cell, "active");
-}
-
-static void format_consumer_state(buffer *cell, const json_t *consumer) {
-    const char *state = "active";
-    if (json_is_false(json_object_get(consumer, "connected")))
-        state = "away";
-    else if (json_is_false(json_object_get(consumer, "ready")))
-        state = "starting";
-    else if (json_is_true(json_object_get(consumer, "suspended")))
-        state = "suspended";
-    buffer_printf(cell, "%s", state);
-}
 
 static void format_subscription(buffer *cell, const json_t *subscription) {
     const char *domain = json_string_value(json_object_get(subscription, "domain"));
@@ -48,34 +23,18 @@ static void format_subscriptions(buffer *cell, const json_t *consumer) {
     }
 }
 
-static void format_rate(buffer *cell, const json_t *row) {
-    buffer_printf(cell, "%.1f/s", json_number_value(json_object_get(row, "rate")));
-}
-
 static void format_mean_size(buffer *cell, const json_t *row) {
     double size = json_number_value(json_object_get(row, "mean_size"));
     buffer_printf(cell, "%s", format_size((uint64_t)(size + 0.5)).text);
 }
 
-static void format_worker_count(buffer *cell, const json_t *group) {
-    buffer_printf(cell, "%zu", json_array_size(json_object_get(group, "workers")));
-}
-
-static void format_group_state(buffer *cell, const json_t *group) {
-    buffer_printf(cell, "%s, %s", json_is_true(json_object_get(group, "lax")) ? "lax" : "strict",
-                  json_is_true(json_object_get(group, "stopped")) ? "stopped" : "running");
-}
-
 static const column channel_fields[] = {
-    {"Channel", .key = "channel"},
-    {"Service", .key = "service"},
-    {"Created", .key = "created"},
-    {"Accepted", .key = "accepted"},
-    {"Pending", .key = "pending"},
-    {"Memory", .format = format_memory},
-    {"Persistent", .key = "persistent"},
-    {"Types", .key = "types"},
-    {0},
+    {"Channel", .key = "channel"},     {"Service", .key = "service"},
+    {"Created", .key = "created"},     {"Accepted", .key = "accepted"},
+    {"Pending", .key = "pending"},     {"Age", .key = "backlog_age"},
+    {"Discarded", .key = "discarded"}, {"Watchers", .key = "watchers"},
+    {"Memory", .key = "memory"},       {"Persistent", .key = "persistent"},
+    {"Types", .key = "types"},         {0},
 };
 
 static const column supplier_columns[] = {
@@ -83,7 +42,7 @@ static const column supplier_columns[] = {
     {"HOST", .key = "host"},
     {"PID", .key = "pid"},
     {"PUBLISHED", .key = "published"},
-    {"STATE", "waiting", format_supplier_state},
+    {"STATE", "waiting", .format = cell_supplier_state},
     {0},
 };
 
@@ -94,11 +53,12 @@ static const column consumer_columns[] = {
     {"PID", .key = "pid"},
     {"DELIVERED", .key = "delivered"},
     {"PENDING", .key = "pending"},
+    {"AGE", .key = "backlog_age"},
     {"DISCARDED", .key = "discarded"},
     {"SLOW", .key = "slow_handlers"},
     {"DURABLE", .key = "durable"},
-    {"STATE", "ready", format_consumer_state},
-    {"TYPES", "subscriptions", format_subscriptions},
+    {"STATE", "ready", .format = cell_consumer_state},
+    {"TYPES", "subscriptions", .format = format_subscriptions},
     {0},
 };
 
@@ -112,7 +72,7 @@ static const column discard_columns[] = {
 static const column filter_columns[] = {
     {"ID", .key = "id"},
     {"FILTERED FOR", .key = "name"},
-    {"TYPE", "type", format_subscription},
+    {"TYPE", "type", .format = format_subscription},
     {"FILTER", .key = "expression"},
     {"ERRORS", .key = "errors"},
     {"LAST ERROR", .key = "last_error"},
@@ -121,15 +81,16 @@ static const column filter_columns[] = {
 
 static const column group_columns[] = {
     {"GROUP", .key = "name"},
-    {"WORKERS", "ready", format_worker_count},
+    {"WORKERS", .key = "workers"},
     {"READY", .key = "ready"},
     {"EVENTS", .key = "events"},
     {"PENDING", .key = "pending"},
+    {"AGE", .key = "backlog_age"},
     {"DISCARDED", .key = "discarded"},
-    {"RATE", "rate", format_rate},
-    {"MEAN SIZE", "mean_size", format_mean_size},
-    {"STATE", "stopped", format_group_state},
-    {"TYPES", "subscriptions", format_subscriptions},
+    {"RATE", "rate", .format = cell_rate},
+    {"MEAN SIZE", "mean_size", .format = format_mean_size},
+    {"STATE", "stopped", .format = cell_group_state},
+    {"TYPES", "subscriptions", .format = format_subscriptions},
     {0},
 };
 
@@ -142,10 +103,10 @@ static const column worker_columns[] = {
     {"CAPACITY", .key = "capacity"},
     {"EVENTS", .key = "events"},
     {"PENDING", .key = "pending"},
-    {"RATE", "rate", format_rate},
-    {"MEAN SIZE", "mean_size", format_mean_size},
+    {"RATE", "rate", .format = cell_rate},
+    {"MEAN SIZE", "mean_size", .format = format_mean_size},
     {"SLOW", .key = "slow_handlers"},
-    {"STATE", "suspended", format_consumer_state},
+    {"STATE", "suspended", .format = cell_consumer_state},
     {0},
 };
 
@@ -162,7 +123,7 @@ static const column group_discard_columns[] = {
 };
 
 static const column group_filter_columns[] = {
-    {"FILTERED FOR GROUP", .key = "name"}, {"TYPE", "type", format_subscription},
+    {"FILTERED FOR GROUP", .key = "name"}, {"TYPE", "type", .format = format_subscription},
     {"FILTER", .key = "expression"},       {"ERRORS", .key = "errors"},
     {"LAST ERROR", .key = "last_error"},   {0},
 };

@@ -9,10 +9,16 @@ static void format_created(buffer *cell, const json_t *channel) {
 }
 
 static const column columns[] = {
-    {"CHANNEL", .key = "channel"},          {"SERVICE", .key = "service"},
-    {"SUPPLIERS", .key = "suppliers"},      {"CONSUMERS", .key = "consumers"},
-    {"ACCEPTED", .key = "accepted"},        {"PENDING", .key = "pending"},
-    {"CREATED", "created", format_created}, {0},
+    {"CHANNEL", .key = "channel"},
+    {"SERVICE", .key = "service"},
+    {"SUPPLIERS", .key = "suppliers"},
+    {"CONSUMERS", .key = "consumers"},
+    {"ACCEPTED", .key = "accepted"},
+    {"PENDING", .key = "pending"},
+    {"AGE", .key = "backlog_age"},
+    {"DISCARDED", .key = "discarded"},
+    {"CREATED", "created", .format = format_created},
+    {0},
 };
 
 int command_ls(int argc, char **argv) {

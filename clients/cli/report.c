@@ -1,15 +1,20 @@
 /* Reports on standard output, as JSON or as aligned text. */
 #include "clients/cli/report.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistr.h>
 #include <uniwidth.h>
 
 #include "base/macros.h"
 #include "base/text.h"
+#include "base/units.h"
+#include "clients/monitor/counters.h"
 
-enum { GAP = 2 };
+/* A text is shortened to READABLE_WIDTH before any column goes, and to LEAST_WIDTH after. */
+enum { GAP = 2, READABLE_WIDTH = 16, LEAST_WIDTH = 7 };
 
 ncs_status report_parse(char *text, json_t **report) {
     json_error_t error;
@@ -62,6 +67,38 @@ ncs_status report_escape(buffer *text) {
     return escaped ? NCS_OK : fail_memory();
 }
 
+/* The counter of that key, if it is a quantity. A key has one unit, whatever it is said of. */
+static const counter *find_quantity(const char *key) {
+    for (const counter *each = counters; key && each->name; each++) {
+        bool quantity = each->kind == COUNTER_LEVEL || each->kind == COUNTER_BYTES ||
+                        each->kind == COUNTER_SECONDS;
+        if (quantity && !strcmp(each->key, key)) return each;
+    }
+    return NULL;
+}
+
+static void report_age(buffer *cell, double seconds) {
+    if (seconds < 100)
+        buffer_printf(cell, "%.*fs", seconds > 0 && seconds < 10, seconds);
+    else if (seconds < 100 * 60)
+        buffer_printf(cell, "%.0fmin", seconds / 60);
+    else
+        buffer_printf(cell, "%.1fh", seconds / 3600);
+}
+
+static void report_member(buffer *cell, const json_t *row, const char *key) {
+    const counter *quantity = find_quantity(key);
+    double value = 0;
+    if (!quantity || !counter_read(quantity, row, &value))
+        report_value(cell, json_object_get(row, key));
+    else if (quantity->kind == COUNTER_BYTES)
+        buffer_printf(cell, "%s", format_size((uint64_t)value).text);
+    else if (quantity->kind == COUNTER_SECONDS)
+        report_age(cell, value);
+    else
+        buffer_printf(cell, "%.0f", value);
+}
+
 /* Leaves the escaped text in `cell`: the heading if there is no row. */
 static ncs_status fill_cell(buffer *cell, const column *source, const json_t *row) {
     cell->size = 0;
@@ -70,7 +107,7 @@ static ncs_status fill_cell(buffer *cell, const column *source, const json_t *ro
     else if (source->format)
         source->format(cell, row);
     else
-        report_value(cell, json_object_get(row, source->key));
+        report_member(cell, row, source->key);
     return report_escape(cell);
 }
 
@@ -79,54 +116,117 @@ static int cell_width(const buffer *cell) {
     return u8_width(cell->data, cell->size, "UTF-8");
 }
 
-typedef struct table {
+size_t report_fit(const char *text, int width) {
+    const uint8_t *start = (const uint8_t *)text, *end = start, *next = NULL;
+    ucs4_t character = 0;
+    while ((next = u8_next(&character, end))) {
+        width -= MAX(0, uc_width(character, "UTF-8"));
+        if (width < 0) break;
+        end = next;
+    }
+    return (size_t)(end - start);
+}
+
+typedef struct layout {
     const column *columns;
     size_t count;
-    int widths[REPORT_MAX_COLUMNS];
+    int widths[REPORT_MAX_COLUMNS]; /* 0 for a column that is left out */
     bool numeric[REPORT_MAX_COLUMNS];
-    buffer cell;
-} table;
+    buffer cell, line;
+} layout;
 
-static ncs_status measure_row(table *layout, const json_t *row) {
-    for (size_t i = 0; i < layout->count; i++) {
-        const column *source = &layout->columns[i];
-        ncs_status status = fill_cell(&layout->cell, source, row);
+static ncs_status measure_row(layout *table, const json_t *row) {
+    for (size_t i = 0; i < table->count; i++) {
+        const column *source = &table->columns[i];
+        ncs_status status = fill_cell(&table->cell, source, row);
         if (status) return status;
-        layout->widths[i] = MAX(layout->widths[i], cell_width(&layout->cell));
-        if (json_is_number(json_object_get(row, source->key))) layout->numeric[i] = true;
+        table->widths[i] = MAX(table->widths[i], cell_width(&table->cell));
+        if (json_is_number(json_object_get(row, source->key))) table->numeric[i] = true;
+        if (!row && !source->format && find_quantity(source->key)) table->numeric[i] = true;
     }
     return NCS_OK;
 }
 
-static ncs_status print_row(table *layout, const json_t *row) {
-    int owed = 0; /* spaces are printed only before a cell, so that no line ends in them */
-    for (size_t i = 0; i < layout->count; i++) {
-        ncs_status status = fill_cell(&layout->cell, &layout->columns[i], row);
-        if (status) return status;
-        int slack = layout->widths[i] - cell_width(&layout->cell);
-        printf("%*s%s", owed + (layout->numeric[i] ? slack : 0), "", (char *)layout->cell.data);
-        owed = GAP + (layout->numeric[i] ? 0 : slack);
+/* The table's width if no text were wider than `limit`. */
+static int width_within(const layout *table, int limit) {
+    int total = -GAP;
+    for (size_t i = 0; i < table->count; i++) {
+        if (table->widths[i])
+            total += GAP + (table->numeric[i] ? table->widths[i] : MIN(table->widths[i], limit));
     }
-    putchar('\n');
+    return total;
+}
+
+static bool drop_spare_column(layout *table) {
+    int most = 0, *width = NULL;
+    for (size_t i = 0; i < table->count; i++) {
+        if (!table->widths[i] || table->columns[i].spare <= most) continue;
+        most = table->columns[i].spare;
+        width = &table->widths[i];
+    }
+    if (width) *width = 0;
+    return width != NULL;
+}
+
+static void narrow(layout *table, int width) {
+    if (width_within(table, INT_MAX) <= width) return;
+    while (width_within(table, READABLE_WIDTH) > width && drop_spare_column(table)) continue;
+    int limit = MAX(width, LEAST_WIDTH);
+    while (limit > LEAST_WIDTH && width_within(table, limit) > width) limit--;
+    for (size_t i = 0; i < table->count; i++) {
+        if (!table->numeric[i]) table->widths[i] = MIN(table->widths[i], limit);
+    }
+}
+
+static ncs_status write_row(layout *table, const json_t *row, report_line_fn *take, void *user) {
+    buffer *cell = &table->cell, *line = &table->line;
+    line->size = 0;
+    int owed = 0; /* spaces are written only before a cell, so that no line ends in them */
+    for (size_t i = 0; i < table->count; i++) {
+        if (!table->widths[i]) continue;
+        ncs_status status = fill_cell(cell, &table->columns[i], row);
+        if (status) return status;
+        bool cut = cell_width(cell) > table->widths[i];
+        if (cut) cell->size = report_fit((char *)cell->data, table->widths[i] - 1);
+        int slack = table->widths[i] - cell_width(cell) - cut;
+        buffer_printf(line, "%*s%.*s%s", owed + (table->numeric[i] ? slack : 0), "",
+                      (int)cell->size, (char *)cell->data, cut ? "…" : "");
+        owed = GAP + (table->numeric[i] ? 0 : slack);
+    }
+    buffer_append(line, "", 1);
+    return line->failed ? fail_memory() : take((char *)line->data, row, user);
+}
+
+ncs_status report_table(const column *columns, const json_t *rows, int width, report_line_fn *take,
+                        void *user) {
+    size_t count = json_array_size(rows);
+    if (count == 0) return NCS_OK;
+    layout table = {.columns = columns};
+    while (table.count < REPORT_MAX_COLUMNS && columns[table.count].heading) table.count++;
+    ncs_status status = measure_row(&table, NULL);
+    for (size_t i = 0; i < count && !status; i++)
+        status = measure_row(&table, json_array_get(rows, i));
+    narrow(&table, width);
+    if (!status) status = write_row(&table, NULL, take, user);
+    for (size_t i = 0; i < count && !status; i++)
+        status = write_row(&table, json_array_get(rows, i), take, user);
+    buffer_free(&table.cell);
+    buffer_free(&table.line);
+    return status;
+}
+
+static ncs_status print_line(const char *line, const json_t *row, void *user) {
+    (void)row;
+    (void)user;
+    puts(line);
     return NCS_OK;
 }
 
 ncs_status report_rows(const column *columns, const json_t *rows, bool json) {
-    size_t count = json_array_size(rows);
+    if (!json) return report_table(columns, rows, INT_MAX, print_line, NULL);
     ncs_status status = NCS_OK;
-    if (json || count == 0) {
-        for (size_t i = 0; i < count && !status; i++) status = report_json(json_array_get(rows, i));
-        return status;
-    }
-    table layout = {.columns = columns};
-    while (layout.count < REPORT_MAX_COLUMNS && columns[layout.count].heading) layout.count++;
-    status = measure_row(&layout, NULL);
-    for (size_t i = 0; i < count && !status; i++)
-        status = measure_row(&layout, json_array_get(rows, i));
-    if (!status) status = print_row(&layout, NULL);
-    for (size_t i = 0; i < count && !status; i++)
-        status = print_row(&layout, json_array_get(rows, i));
-    buffer_free(&layout.cell);
+    for (size_t i = 0; i < json_array_size(rows) && !status; i++)
+        status = report_json(json_array_get(rows, i));
     return status;
 }
 

@@ -8,9 +8,10 @@
 
 typedef struct column {
     const char *heading; /* NULL ends the list */
-    const char *key;     /* the member of each row that it shows */
+    const char *key;     /* the member of each row that it shows, in its unit if it is a counter */
     /* If set, writes the cell instead, unescaped, given the whole row. */
     void (*format)(buffer *cell, const json_t *row);
+    int spare; /* where room is short the highest goes first, and those with 0 stay */
 } column;
 
 enum { REPORT_MAX_COLUMNS = 16 };
@@ -24,6 +25,17 @@ ncs_status report_json(const json_t *value);
 /* An array of objects: one a line if `json`, and otherwise as a table, or nothing if it is empty.
  */
 ncs_status report_rows(const column *columns, const json_t *rows, bool json);
+
+/* Takes an escaped line of a table, with its row, or with NULL for the headings. */
+typedef ncs_status report_line_fn(const char *line, const json_t *row, void *user);
+
+/* Lays the same table out for a terminal of that width, leaving out spare columns and shortening
+ * texts. Numbers stay whole, so a line may still be too long. */
+ncs_status report_table(const column *columns, const json_t *rows, int width, report_line_fn *take,
+                        void *user);
+
+/* How many bytes of the text fit in that many terminal columns. */
+size_t report_fit(const char *text, int width);
 
 /* One object, with a line for each of `fields`: its heading, then its value. */
 ncs_status report_fields(const column *fields, const json_t *object);

@@ -81,7 +81,8 @@ static void info_lists_a_durable_consumer_and_kick_removes_it(site *s) {
     const char *text = run_ncs(s, 0, "info", "c").out;
     assert_contains(text, "Persistent  true\n");
     assert_contains(text, "DURABLE  STATE");
-    assert_contains(text, "  3          0     0  logger   away");
+    assert_contains(text, "  0        3  ");
+    assert_contains(text, "s          0     0  logger   away");
     run_ncs(s, 0, "kick", "c", "logger");
     site_restart_service(s);
     assert_contains(run_ncs(s, 0, "info", "c").out, "No consumers.");

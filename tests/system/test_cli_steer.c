@@ -22,8 +22,9 @@ static void events_wait_for_a_suspended_consumer(site *s) {
     process *sub = start_sub(s, "c", "--as=screen", "--count=3", "--json");
     assert_string_equal(run_ncs(s, 0, "suspend", "c", "screen").out, "suspended screen on c\n");
     send_samples(sensor(s), 1, 3);
-    assert_contains(run_ncs(s, 0, "info", "c").out,
-                    "0        3          0     0  -        suspended");
+    const char *text = run_ncs(s, 0, "info", "c").out;
+    assert_contains(text, "  0        3  ");
+    assert_contains(text, "s          0     0  -        suspended");
     assert_string_equal(process_out(sub), "");
     assert_json(s, json_lines(s, run_ncs(s, 0, "resume", "c", "screen", "--json").out),
                 "[{\"channel\": \"c\", \"consumer\": \"screen\", \"resumed\": true}]");
