@@ -29,6 +29,8 @@ typedef struct attachment_kind {
     void (*reconfigured)(attachment *self);
     /* It has left the attached phase, or ended. */
     void (*interrupted)(attachment *self);
+    /* Wakes the calls that wait on a condition of its own. */
+    void (*rouse)(attachment *self);
     /* Begins closing without waiting. */
     void (*stop)(attachment *self);
     /* Does its part of closing, which may wait. */

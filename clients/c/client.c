@@ -1,4 +1,4 @@
-/* Opening and closing a client, and how its calls and threads wait. */
+/* Opening and closing a client, and its threads. */
 #include "clients/c/client.h"
 
 #include <errno.h>
@@ -15,39 +15,6 @@
 enum { DEFAULT_TIMEOUT_MS = 5000, DEFAULT_IDLE_MS = 2000, DEFAULT_CHECK_INTERVAL_MS = 2000 };
 
 #define GREETING_INTERVAL (50 * MILLISECOND)
-
-/* Waiting */
-
-static waiter waiter_from(int64_t start, int timeout_ms, unsigned interrupts) {
-    if (timeout_ms == NCS_FOREVER) return (waiter){NEVER, NCS_FOREVER, interrupts};
-    return (waiter){start + MAX(timeout_ms, 0) * MILLISECOND, MAX(timeout_ms, 0), interrupts};
-}
-
-waiter waiter_start(ncs_client *self, int timeout_ms) {
-    return waiter_from(clock_steady(), timeout_ms, atomic_load(&self->interrupts));
-}
-
-waiter waiter_start_closing(ncs_client *self, int timeout_ms) {
-    if (!self->closing) return waiter_start(self, timeout_ms);
-    return waiter_from(self->closing_since, timeout_ms, self->closing_interrupts);
-}
-
-ncs_status client_wait(ncs_client *self, const waiter *patience) {
-    if (self->stopped) return fail(NCS_CLOSED, "the client was closed");
-    if (atomic_load(&self->interrupts) != patience->interrupts)
-        return fail(NCS_INTERRUPTED, "the call was interrupted");
-    if (!wait_until(&self->changed, &self->lock, patience->deadline))
-        return fail(NCS_TIMEOUT, "within %s",
-                    patience->timeout_ms ? format_duration(patience->timeout_ms * MILLISECOND).text
-                                         : "0ms");
-    return NCS_OK;
-}
-
-void ncs_client_interrupt(ncs_client *client) {
-    if (!client) return;
-    atomic_fetch_add(&client->interrupts, 1);
-    pump_signal(client);
-}
 
 /* Threads */
 
@@ -165,8 +132,9 @@ static ncs_status greet_naming(ncs_client *self) {
         if (status != NCS_UNREACHABLE || clock_steady() >= patience.deadline) return status;
         waiter pause = patience;
         pause.deadline = MIN(patience.deadline, clock_steady() + GREETING_INTERVAL);
-        while (!client_wait(self, &pause)) {
-        }
+        do status = client_wait(self, &pause);
+        while (!status);
+        if (status != NCS_TIMEOUT) return status;
     }
 }
 

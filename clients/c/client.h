@@ -84,7 +84,11 @@ waiter waiter_start_closing(ncs_client *self, int timeout_ms);
 
 /* Sleeps until something changes. Otherwise NCS_TIMEOUT, NCS_INTERRUPTED or NCS_CLOSED; the last
  * error after a timeout is "within 5s", for the caller to complete. */
-ncs_status client_wait(ncs_client *self, const waiter *patience);
+ncs_status client_wait_on(ncs_client *self, pthread_cond_t *condition, const waiter *patience);
+
+static inline ncs_status client_wait(ncs_client *self, const waiter *patience) {
+    return client_wait_on(self, &self->changed, patience);
+}
 
 ncs_status worker_start(ncs_client *self, worker *one, void *(*run)(void *), void *argument);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/name.h"
+#include "clients/c/bundle.h"
 #include "clients/c/runner.h"
 
 /* Draining */
@@ -47,6 +48,7 @@ ncs_status ncs_consumer_get_stats(ncs_consumer *consumer, ncs_consumer_stats *st
     REQUIRE(consumer);
     REQUIRE(stats);
     attachment_enter(&consumer->base);
+    bundle_note_progress(consumer);
     ncs_consumer_stats ours = {
         .handled = atomic_load(&consumer->handled) + consumer->tickets_handled,
         .discarded = consumer->discarded,
@@ -135,6 +137,7 @@ static const attachment_kind consumer_kind = {
     .expects_traffic = expects_traffic,
     .reconfigured = heed,
     .interrupted = heed,
+    .rouse = heed,
     .stop = stop,
     .close = close_consumer,
     .destroy = destroy,
@@ -186,7 +189,7 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
     self->base.on_state = chosen.on_state;
     self->base.user = chosen.user;
     self->options = chosen;
-    pthread_cond_init(&self->letter_came, NULL);
+    steady_cond_init(&self->letter_came);
     origins_init(&self->origins);
     receiving_init(self);
     client_enter(client);

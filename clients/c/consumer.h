@@ -52,7 +52,9 @@ struct ncs_consumer {
     pthread_cond_t letter_came;
     worker thread;
     lane lane;
-    size_t receivers; /* calls that wait for an event */
+    bool turned_away;      /* a call came for an event during another's turn */
+    struct bundle *bundle; /* while one is out */
+    uint64_t last_kind;
     bool stopping;
     bool abandons;    /* a worker is closing with jobs begun and not finished */
     bool dispatching; /* a thread is taking its turn, and is for that time "its own" */
@@ -81,7 +83,7 @@ struct ncs_consumer {
     atomic_int_fast64_t running_limit;
     int64_t warned_limit;
 
-    /* For its own thread alone. */
+    /* For its own thread alone; or with the lock, while a bundle is out. */
     size_t running_events;
     struct gathering *gathering; /* room for a batch handler's events */
 };
@@ -95,6 +97,10 @@ void receiving_heed(ncs_consumer *self);
 
 /* Tells the service how far the consumer has come, if that is news. */
 void receiving_acknowledge(ncs_consumer *self);
+
+/* For a polled consumer with no event at hand: waits until it may have one, or fails with why not.
+ */
+ncs_status receiving_await(ncs_consumer *self, const waiter *patience);
 
 void receiving_start_ticking(ncs_consumer *self);
 void receiving_init(ncs_consumer *self);
@@ -124,6 +130,10 @@ typedef struct turn {
 /* Works through the inbox, unless another thread is doing so. It gives up the lock for the user's
  * code. */
 void letters_take_turn(ncs_consumer *self, turn *mine);
+void letters_end_turn(ncs_consumer *self);
+
+/* Frees the deliveries that are used up, and acknowledges them if that is awaited. */
+void letters_retire(ncs_consumer *self);
 
 /* Counts a loss and tells it, giving up the lock for that. `detail` may be NULL. */
 void letters_tell_loss(ncs_consumer *self, ncs_loss_reason reason, uint64_t count,
@@ -133,6 +143,15 @@ void letters_tell_loss(ncs_consumer *self, ncs_loss_reason reason, uint64_t coun
  * gives up the lock meanwhile. */
 void dispatch_deliveries(ncs_consumer *self, letter *first, const letter *last, turn *mine);
 void dispatch_free(ncs_consumer *self);
+
+/* Brings a route up to date with what the consumer wants now. */
+void dispatch_refresh(ncs_consumer *self, route *way);
+
+/* Where order is kept, a resent event that comes after a later one was either dealt with or never
+ * owed, and handling it now would break the order. */
+static inline bool dispatch_is_repeat(const origin *from, const route *way, uint64_t sequence) {
+    return way->reorders ? seen_has(&from->handled, sequence) : sequence <= from->highest;
+}
 
 /* What the consumer wants, with `chosen` for its subscriptions. See handlers_to_wire. */
 Ncs__Interest *subscribing_interest(const ncs_consumer *self, const handlers *chosen);

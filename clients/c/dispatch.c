@@ -127,19 +127,29 @@ static void lose_unreadable(stretch *work, uint32_t count) {
 
 /* Events */
 
-static void update_route(const stretch *work, route *way) {
+static void work_out(ncs_consumer *self, const handlers *chosen, uint64_t version, route *way) {
     const char *type = ncs_type_name(way->type);
-    pthread_mutex_lock(lock_of(work));
-    const Ncs__ClientSettings *settings = work->consumer->base.settings;
-    way->version = work->version;
-    way->handling = handlers_route(work->handlers, way->domain, type);
+    const Ncs__ClientSettings *settings = self->base.settings;
+    way->version = version;
+    way->kind = ++self->last_kind;
+    way->handling = handlers_route(chosen, way->domain, type);
     way->max_process_time = watch_limit_for(settings, type);
     way->max_batch = settings->maximum_batch_size ? MIN(settings->maximum_batch_size, LARGEST_BATCH)
                                                   : DEFAULT_MAX_BATCH;
     if (way->handling && way->handling->max_batch)
         way->max_batch = MIN(way->max_batch, way->handling->max_batch);
     way->logged = settings->integration_logs;
-    way->reorders = settings->reorders || work->consumer->group;
+    way->reorders = settings->reorders || self->group;
+}
+
+void dispatch_refresh(ncs_consumer *self, route *way) {
+    uint64_t version = atomic_load_explicit(&self->version, memory_order_relaxed);
+    if (way->version != version) work_out(self, self->handlers, version, way);
+}
+
+static void update_route(const stretch *work, route *way) {
+    pthread_mutex_lock(lock_of(work));
+    work_out(work->consumer, work->handlers, work->version, way);
     pthread_mutex_unlock(lock_of(work));
 }
 
@@ -169,12 +179,6 @@ static void handle(stretch *work, ncs_event *event) {
     }
 }
 
-/* Where order is kept, a resent event that comes after a later one was either dealt with or never
- * owed, and handling it now would break the order. */
-static bool is_repeat(const origin *from, const route *way, uint64_t sequence) {
-    return way->reorders ? seen_has(&from->handled, sequence) : sequence <= from->highest;
-}
-
 /* Decides the fate of one event. False if earlier ones had to be dealt with first, which runs the
  * user's code, or if the turn ends before it: it must then be looked at again. */
 static bool take_event(stretch *work, const letter *delivery, origin *from, ncs_event *event) {
@@ -186,7 +190,8 @@ static bool take_event(stretch *work, const letter *delivery, origin *from, ncs_
     else if (delivery->expires != NEVER && clock_steady() >= delivery->expires)
         doom = NCS_LOSS_EXPIRED;
     /* No handler means that the subscription was removed after the event was sent. */
-    bool skipped = is_repeat(from, way, sequence) || (!way->handling && !work->consumer->group);
+    bool skipped =
+        dispatch_is_repeat(from, way, sequence) || (!way->handling && !work->consumer->group);
     /* A worker's, though, was a job that nobody else will now do. */
     if (!way->handling && !doom) doom = NCS_LOSS_UNREADABLE;
     if (work->gathered &&

@@ -111,12 +111,7 @@ static letter *last_of_run(ncs_consumer *self, letter *first) {
     return last;
 }
 
-static bool open_deliveries(ncs_consumer *self, letter *first, turn *mine) {
-    /* Purged events are dropped even while it is suspended. */
-    if (self->suspended && atomic_load(&self->settled) >= self->purge_through) return false;
-    const letter *last = last_of_run(self, first);
-    if (!last) return false;
-    dispatch_deliveries(self, first, last, mine);
+void letters_retire(ncs_consumer *self) {
     bool wanted = self->drains;
     LIST_EACH (each, &self->inbox, letter, in_inbox) {
         if (each->kind != LETTER_DELIVERY || each->left) break;
@@ -126,6 +121,15 @@ static bool open_deliveries(ncs_consumer *self, letter *first, turn *mine) {
     ticket *newest = LIST_BACK(&self->tickets, ticket, in_consumer);
     if (newest) newest->urgent |= wanted;
     if (wanted) receiving_acknowledge(self);
+}
+
+static bool open_deliveries(ncs_consumer *self, letter *first, turn *mine) {
+    /* Purged events are dropped even while it is suspended. */
+    if (self->suspended && atomic_load(&self->settled) >= self->purge_through) return false;
+    const letter *last = last_of_run(self, first);
+    if (!last) return false;
+    dispatch_deliveries(self, first, last, mine);
+    letters_retire(self);
     return true;
 }
 
@@ -152,14 +156,20 @@ static bool open_next(ncs_consumer *self, turn *mine) {
     return true;
 }
 
+void letters_end_turn(ncs_consumer *self) {
+    self->dispatching = false;
+    if (self->stopping) client_broadcast(self->base.client);
+    if (self->turned_away) pthread_cond_broadcast(&self->letter_came);
+    self->turned_away = false;
+}
+
 void letters_take_turn(ncs_consumer *self, turn *mine) {
+    self->turned_away = self->dispatching;
     if (self->dispatching) return;
     self->dispatching = true;
     self->dispatcher = pthread_self();
     while (!self->stopping && !mine->over && open_next(self, mine)) {
     }
-    self->dispatching = false;
-    /* Others may have been turned away meanwhile. */
-    if (self->stopping || self->receivers) client_broadcast(self->base.client);
+    letters_end_turn(self);
     if (mine->mode == TURN_TAKE && mine->over) attachment_stir(&self->base);
 }

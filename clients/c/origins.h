@@ -14,6 +14,7 @@ typedef struct route {
     ncs_type *type; /* NULL for an id that was never introduced */
 
     uint64_t version; /* of the consumer, when the rest was worked out */
+    uint64_t kind;    /* as a bundle names all this */
     const struct handling *handling;
     int64_t max_process_time;
     size_t max_batch;

@@ -6,7 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "clients/c/uplink.h"
+#include "clients/c/attachment.h"
 
 void pump_signal(const ncs_client *self) {
     int saved = errno;
@@ -48,6 +48,12 @@ static void sleep_until(ncs_client *self, int64_t deadline) {
     for (int i = 0; i < count; i++) uplinks_note_ready(self, events[i].data.fd);
 }
 
+static void rouse_all(ncs_client *self) {
+    client_broadcast(self);
+    TABLE_EACH (each, &self->attachments, attachment, in_table)
+        if (each->kind->rouse) each->kind->rouse(each);
+}
+
 static void *run(void *client) {
     ncs_client *self = client;
     unsigned interrupts = 0;
@@ -55,7 +61,7 @@ static void *run(void *client) {
     while (!self->stopped) {
         unsigned seen = interrupts;
         interrupts = atomic_load(&self->interrupts);
-        if (interrupts != seen) client_broadcast(self);
+        if (interrupts != seen) rouse_all(self);
         uplinks_run(self);
         timers_run(&self->timers, clock_steady());
         sleep_until(self, uplinks_have_work(self) ? 0 : timers_next(&self->timers));

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "clients/c/bundle.h"
 #include "clients/c/notifier.h"
 #include "clients/c/pump.h"
 #include "clients/c/runner.h"
@@ -20,6 +21,7 @@ void receiving_start_ticking(ncs_consumer *self) {
 
 static void on_tick(timer *fired) {
     ncs_consumer *self = OWNER_OF(fired, ncs_consumer, tick);
+    bundle_recall(self);
     watch_look(self);
     receiving_acknowledge(self);
     if (self->dispatching || !list_is_empty(&self->tickets) ||
@@ -36,8 +38,19 @@ void receiving_init(ncs_consumer *self) {
 
 void receiving_heed(ncs_consumer *self) {
     atomic_fetch_add(&self->version, 1);
+    bundle_recall(self);
     runner_wake(self);
     if (!list_is_empty(&self->inbox)) receiving_start_ticking(self);
+}
+
+ncs_status receiving_await(ncs_consumer *self, const waiter *patience) {
+    const attachment *base = &self->base;
+    if (self->stopping) return fail(NCS_CLOSED, "the consumer was closed");
+    if (base->phase == PHASE_ENDED) return attachment_explain(base);
+    ncs_status status = client_wait_on(base->client, &self->letter_came, patience);
+    if (status == NCS_TIMEOUT)
+        error_set("no event came on channel \"%s\" %s", base->channel, ncs_last_error());
+    return status;
 }
 
 /* Acknowledging */

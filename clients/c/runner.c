@@ -68,9 +68,8 @@ ncs_status runner_start(ncs_consumer *self) {
 }
 
 void runner_wake(ncs_consumer *self) {
-    pthread_cond_signal(&self->letter_came);
+    pthread_cond_broadcast(&self->letter_came);
     if (self->lane.pool && !self->stopping) lane_wake(&self->lane);
-    if (self->receivers) client_broadcast(self->base.client);
     attachment_stir(&self->base);
 }
 
@@ -96,7 +95,11 @@ static bool runs_elsewhere(const ncs_consumer *self) {
 
 ncs_status runner_finish(ncs_consumer *self, const waiter *patience) {
     ncs_client *client = self->base.client;
-    if (dispatches_here(self)) atomic_fetch_add(&self->settled, self->running_events);
+    if (dispatches_here(self)) {
+        atomic_fetch_add(&self->settled, self->running_events);
+        if (self->bundle) atomic_fetch_add(&self->handled, self->running_events);
+        self->running_events = 0;
+    }
     LIST_EACH (each, &self->tickets, ticket, in_consumer)
         if (runs_here(each)) ticket_settle(each);
     ncs_status status = worker_join(client, &self->thread, patience);

@@ -70,10 +70,9 @@ void ticket_finish(ticket *self) {
 }
 
 static ncs_status receive(ncs_consumer *self, int timeout_ms, const ncs_event **event) {
-    attachment *base = &self->base;
     if (!self->options.polled)
         return fail(NCS_INVALID, "only a consumer opened with `polled` can receive");
-    waiter patience = waiter_start(base->client, timeout_ms);
+    waiter patience = waiter_start(self->base.client, timeout_ms);
     for (;;) {
         turn mine = {.mode = TURN_TAKE};
         letters_take_turn(self, &mine);
@@ -81,13 +80,7 @@ static ncs_status receive(ncs_consumer *self, int timeout_ms, const ncs_event **
             *event = &mine.ticket->event;
             return NCS_OK;
         }
-        if (self->stopping) return fail(NCS_CLOSED, "the consumer was closed");
-        if (base->phase == PHASE_ENDED) return attachment_explain(base);
-        self->receivers++;
-        ncs_status status = client_wait(base->client, &patience);
-        self->receivers--;
-        if (status == NCS_TIMEOUT)
-            error_set("no event came on channel \"%s\" %s", base->channel, ncs_last_error());
+        ncs_status status = receiving_await(self, &patience);
         if (status) return status;
     }
 }

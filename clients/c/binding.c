@@ -1,0 +1,97 @@
+/* The small calls of <ncs/binding.h>. */
+#include <ncs/binding.h>
+#include <stdlib.h>
+
+#include "clients/c/consumer.h"
+#include "clients/c/envelope.h"
+#include "clients/c/realtime.h"
+
+typedef struct opened_envelope {
+    ncs_envelope shown;
+    envelope owner;
+} opened_envelope;
+
+ncs_status ncs_envelope_open(const void *bytes, size_t size, ncs_envelope **opened) {
+    REQUIRE(opened);
+    *opened = NULL;
+    if (size) REQUIRE(bytes);
+    opened_envelope *self = malloc(sizeof *self);
+    ncs_status status = self ? envelope_read(bytes, size, &self->owner) : fail_memory();
+    if (status) {
+        free(self);
+        return status;
+    }
+    const envelope *own = &self->owner;
+    self->shown =
+        (ncs_envelope){own->name, own->header, own->header_count, own->data, own->data_count};
+    *opened = &self->shown;
+    return NCS_OK;
+}
+
+void ncs_envelope_close(ncs_envelope **opened) {
+    if (!opened || !*opened) return;
+    opened_envelope *self = OWNER_OF(*opened, opened_envelope, shown);
+    *opened = NULL;
+    envelope_free(&self->owner);
+    free(self);
+}
+
+ncs_status ncs_publish_many(ncs_supplier *supplier, const ncs_type *type, const void *bodies,
+                            const uint32_t *sizes, size_t count, const ncs_publish_options *options,
+                            size_t *published) {
+    REQUIRE(published);
+    *published = 0;
+    if (count) REQUIRE(sizes);
+    for (const uint8_t *next = bodies; *published < count; ++*published) {
+        ncs_status status = ncs_publish_bytes(supplier, type, next, sizes[*published], options);
+        if (status) return status;
+        if (next) next += sizes[*published];
+    }
+    return NCS_OK;
+}
+
+/* Handles */
+
+void ncs_client_retain(ncs_client *client) {
+    client_enter(client);
+    pthread_mutex_unlock(&client->lock);
+}
+
+void ncs_client_release(ncs_client *client) {
+    pthread_mutex_lock(&client->lock);
+    client_leave(client);
+}
+
+static void retain(attachment *base) {
+    attachment_enter(base);
+    pthread_mutex_unlock(&base->client->lock);
+}
+
+static void release(attachment *base) {
+    pthread_mutex_lock(&base->client->lock);
+    attachment_leave(base);
+}
+
+void ncs_supplier_retain(ncs_supplier *supplier) {
+    retain(&supplier->base);
+}
+
+void ncs_supplier_release(ncs_supplier *supplier) {
+    release(&supplier->base);
+}
+
+void ncs_realtime_retain(ncs_realtime *supplier) {
+    retain(&supplier->supplier.base);
+}
+
+void ncs_realtime_release(ncs_realtime *supplier) {
+    release(&supplier->supplier.base);
+}
+
+void ncs_consumer_retain(ncs_consumer *consumer) {
+    retain(&consumer->base);
+}
+
+void ncs_consumer_release(ncs_consumer *consumer) {
+    release(&consumer->base);
+}

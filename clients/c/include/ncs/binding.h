@@ -1,0 +1,91 @@
+/* For clients in other languages. Crossing into such a language is dear, so its events come in
+ * bundles that it reads as plain memory; and its objects are freed whenever its collector pleases.
+ * Programs in C need none of this, and <ncs.h> leaves it out. */
+#ifndef NCS_BINDING_H
+#define NCS_BINDING_H
+
+#include <ncs/consumer.h>
+#include <ncs/realtime.h>
+
+/* One event of a bundle. The offsets are into the bundle's bytes: the envelope ends where the body
+ * begins, and is empty unless the event has a name, a header or filterable data. */
+typedef struct ncs_bundle_item {
+    uint64_t kind; /* stands for one ncs_bundle_kind, for the consumer's whole life */
+    int64_t time;
+    uint64_t count;
+    uint32_t envelope, body, end;
+    uint32_t redelivered;
+} ncs_bundle_item;
+
+/* Consecutive events of a consumer, at least one. Only the library makes these.
+ *
+ * Handle item `done`, then add 1 to `done`, and go on while it is below `count` and `stop` is 0.
+ * The library reads and writes those two from another thread. So suspending, purging, closing,
+ * acknowledging and MaxProcessTime work between any two events, with no call. */
+typedef struct ncs_bundle {
+    uint32_t done, stop;
+    uint32_t count;
+    uint32_t size; /* of `bytes` */
+    const ncs_bundle_item *items;
+    const uint8_t *bytes;
+} ncs_bundle;
+
+/* What the events of one kind share. It is borrowed from the bundle. */
+typedef struct ncs_bundle_kind {
+    void *user;           /* as given to the subscription that takes them */
+    const ncs_type *type; /* with the schema that the supplier offered */
+    const char *domain, *supplier;
+} ncs_bundle_kind;
+
+/* Takes a polled consumer's next events; subscribe with ncs_subscribe_bytes and a NULL handler. It
+ * waits and fails as ncs_receive does, and the loss and run callbacks run inside it.
+ *
+ * Until the bundle is finished the calling thread counts as running the consumer's handler, and no
+ * other gets events. If it closes the consumer meanwhile, item `done` counts as handled. */
+NCS_API ncs_status ncs_bundle_take(ncs_consumer *consumer, int timeout_ms, ncs_bundle **lent);
+
+/* `index` is below the bundle's count. */
+NCS_API void ncs_bundle_describe(const ncs_bundle *lent, uint32_t index, ncs_bundle_kind *kind);
+
+/* The items before `done` are handled, and the rest come again. With `unreadable`, which says why,
+ * item `done` is told as a loss instead. Any thread may call it, also after the consumer is closed.
+ * Sets *lent to NULL, which it may already be. */
+NCS_API void ncs_bundle_finish(ncs_bundle **lent, const char *unreadable);
+
+/* An event's name, header and filterable data. Only the library makes these. */
+typedef struct ncs_envelope {
+    const char *name;
+    const ncs_property *header;
+    size_t header_count;
+    const ncs_property *data;
+    size_t data_count;
+} ncs_envelope;
+
+/* Reads an item's envelope, or a copy of it at any later time. */
+NCS_API ncs_status ncs_envelope_open(const void *bytes, size_t size, ncs_envelope **opened);
+NCS_API void ncs_envelope_close(ncs_envelope **opened);
+
+/* ncs_publish_bytes for `count` bodies that lie one after the other, until one fails. `published`
+ * receives how many did not. The options hold for each, and their `number` is the last one's. */
+NCS_API ncs_status ncs_publish_many(ncs_supplier *supplier, const ncs_type *type,
+                                    const void *bodies, const uint32_t *sizes, size_t count,
+                                    const ncs_publish_options *options, size_t *published);
+
+/* While a call of this thread waits on a client, `check` is called on it about every 50 ms, with no
+ * lock held. If that gives true, the call ends with NCS_INTERRUPTED unless it has just finished.
+ * Closing has several waits, so keep giving true until the call returns. NULL removes it. */
+NCS_API void ncs_thread_set_interrupt_check(bool (*check)(void *user), void *user);
+
+/* From a retain to its release the handle stays valid even though it is closed, so closing may race
+ * with any other call, and may be repeated with a copy of the pointer. Calls that need it open then
+ * give NCS_CLOSED. Releasing does not close, and never waits. */
+NCS_API void ncs_client_retain(ncs_client *client);
+NCS_API void ncs_client_release(ncs_client *client);
+NCS_API void ncs_supplier_retain(ncs_supplier *supplier);
+NCS_API void ncs_supplier_release(ncs_supplier *supplier);
+NCS_API void ncs_realtime_retain(ncs_realtime *supplier);
+NCS_API void ncs_realtime_release(ncs_realtime *supplier);
+NCS_API void ncs_consumer_retain(ncs_consumer *consumer);
+NCS_API void ncs_consumer_release(ncs_consumer *consumer);
+
+#endif
