@@ -14,6 +14,9 @@ export class Refusal extends Error {
   }
 }
 
+/** The server gave no answer, or only part of one. */
+export class Silence extends Error {}
+
 /** @param {string} channel */
 export function channelPath(channel) {
   return `channels/${encodeURIComponent(channel)}`;
@@ -43,7 +46,11 @@ export async function request(path, query, signal) {
  */
 export async function report(path, query, signal) {
   const bounded = AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]);
-  return (await request(path, query, bounded)).json();
+  try {
+    return await (await request(path, query, bounded)).json();
+  } catch (cause) {
+    throw cause instanceof Refusal ? cause : new Silence(path, { cause });
+  }
 }
 
 /** @param {number} milliseconds @returns {Promise<void>} */

@@ -9,7 +9,7 @@ import { consumersCard, groupCards, suppliersCard } from "./clients.js";
 import { arrange, el, patch } from "./dom.js";
 import { EventsTab } from "./events.js";
 import * as format from "./format.js";
-import { badge, card, empty } from "./widgets.js";
+import { aside, badge, card, empty } from "./widgets.js";
 
 const TABS = new Map([["", "Clients"], ["events", "Events"], ["types", "Types"], ["settings", "Settings"]]);
 // The settings that are given in seconds.
@@ -32,7 +32,7 @@ function settingPairs(settings, prefix = "") {
       return nested.length > 0 ? nested : [[prefix + key, "none"]];
     }
     const timed = DURATIONS.has(key) && typeof value === "number";
-    return [[prefix + key, timed ? format.duration(value) : String(value)]];
+    return [[prefix + key, timed ? format.exactDuration(value) : String(value)]];
   });
 }
 
@@ -41,6 +41,17 @@ function typeCards(types) {
   if (types.length === 0) return [card("types", ["Types"], empty("No supplier has offered a type yet."))];
   return types.map(({ type, schema }) => card(`type-${type}`, [type],
     schema ? el("pre", {}, new Text(schema)) : empty("This type has no schema: its bodies are opaque bytes.")));
+}
+
+/** @param {Channel} channel */
+function alarms({ consumers, groups, suppliers }) {
+  /** @type {[number, string, string][]} */
+  const counts = [
+    [consumers.filter(({ trouble }) => trouble.length > 0).length, "consumer", "in trouble"],
+    [groups.filter(({ trouble }) => trouble.length > 0).length, "group", "in trouble"],
+    [suppliers.filter(({ waiting }) => waiting).length, "supplier", "held back"],
+  ];
+  return counts.map(([count, noun, state]) => count > 0 && badge(`${format.counted(count, noun)} ${state}`, "bad"));
 }
 
 export class ChannelView {
@@ -93,23 +104,23 @@ export class ChannelView {
       /** @type {History} */
       const history = await report("history", { channel: this.#name }, signal).catch(() => ({ points: [] }));
       signal.throwIfAborted();
-      this.#trends.draw(history);
+      this.#trends.draw(history, "", channel);
       patch(this.#cards, consumersCard(channel.consumers), ...groupCards(channel.groups),
         suppliersCard(channel.suppliers));
     } else if (this.#tab === "types") {
       patch(this.#cards, ...typeCards(await report(`${path}/types`, {}, signal)));
     } else if (this.#tab === "settings") {
-      patch(this.#cards, card("settings", ["Settings"], el("dl", {}, ...definitions(settingPairs(channel.settings)))));
+      patch(this.#cards, card("settings", ["Settings", aside("a limit of 0 means none")],
+        el("dl", {}, ...definitions(settingPairs(channel.settings)))));
     }
     return "";
   }
 
   /** @param {Channel} [channel] */
   #showHeading(channel) {
-    const troubled = channel?.consumers.filter(({ trouble }) => trouble.length > 0).length ?? 0;
     patch(this.#heading, el("a", { href: "#/", class: "crumb" }, "Overview"), el("h1", {}, this.#name),
       channel?.persistent && badge("persistent", "plain"),
-      troubled > 0 && badge(`${format.counted(troubled, "consumer")} in trouble`, "bad"));
+      ...(channel ? alarms(channel) : []));
     patch(this.#figures, ...definitions([
       ["Rate", format.rate(channel?.rate)],
       ["Accepted", format.count(channel?.accepted)],

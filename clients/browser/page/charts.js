@@ -20,7 +20,8 @@ function placeTicks(axis) {
   const least = (axis.max - axis.min) / Math.max(2, axis.chart.width / TICK_PIXELS);
   const step = 1000 * (TICK_SECONDS.find((seconds) => seconds * 1000 >= least) ?? least / 1000);
   axis.ticks = [];
-  for (let value = Math.ceil(axis.min / step) * step; value <= axis.max; value += step) {
+  const margin = least / 3;
+  for (let value = Math.ceil((axis.min + margin) / step) * step; value <= axis.max - margin; value += step) {
     axis.ticks.push({ value });
   }
 }
@@ -85,21 +86,25 @@ export class TimeChart {
           display: hasPoints,
           bounds: "data",
           afterBuildTicks: placeTicks,
+          // Room for a label near the edge would come and go, and shake the chart.
+          afterFit: (axis) => {
+            axis.paddingLeft = axis.paddingRight = 0;
+          },
           grid: { display: false, borderColor: line },
           ticks: {
             color,
             maxRotation: 0,
-            align: "inner",
             callback: (time) => format.clock(Number(time), Number(time) % 1000 !== 0),
           },
         },
         y: {
           grid: { color: line, drawBorder: false, tickLength: 0 },
-          ...(this.#amounts && { min: 0, suggestedMax: 1 }),
+          ...(this.#amounts ? { min: 0, suggestedMax: 1 } : { bounds: "data", grace: "5%" }),
           ticks: {
             color,
             padding: 6,
-            maxTicksLimit: 5,
+            maxTicksLimit: this.#amounts ? 5 : 7,
+            includeBounds: Boolean(this.#amounts),
             ...(this.#amounts && { callback: (amount) => format.compact(Number(amount)) }),
           },
         },
@@ -115,7 +120,7 @@ export class TimeChart {
 /** The last minutes of a channel, a service or the site. */
 export class Trends {
   #charts = /** @type {const} */ ([
-    ["rate", "Events accepted", format.rate],
+    ["rate", "Rate", format.rate],
     ["pending", "Backlog", format.count],
   ]).map(([key, title, describe], index) =>
     ({ key, title, describe, caption: el("figcaption"), chart: new TimeChart(title, COLOURS[index]) }));
@@ -123,11 +128,15 @@ export class Trends {
   element = el("div", { class: "trends" },
     ...this.#charts.map(({ caption, chart }) => el("figure", { class: "card" }, caption, chart.element)));
 
-  /** @param {History} history @param {string} [scope] */
-  draw({ points }, scope) {
+  /**
+   * @param {History} history
+   * @param {string} scope
+   * @param {{rate: number | null, pending: number | null}} [now] if newer than the history
+   */
+  draw({ points }, scope, now = points.at(-1)) {
     for (const { key, title, describe, caption, chart } of this.#charts) {
       patch(caption, el("span", {}, title, scope && ` · ${scope}`),
-        el("strong", {}, describe(points.at(-1)?.[key])));
+        el("strong", {}, describe(now?.[key])));
       chart.draw([{ label: title, points: points.map((point) => ({ x: point.time, y: point[key] ?? NaN })) }]);
     }
   }

@@ -9,8 +9,8 @@ import { aside, badge, card, mishaps, table } from "./widgets.js";
 
 /** @type {Record<string, [string, Tone, string]>} */
 const TROUBLES = {
-  disconnected: ["disconnected", "bad", "It is away, and its place is kept"],
   stalled: ["stalled", "bad", "It has a backlog, and handles nothing"],
+  disconnected: ["disconnected", "bad", "It is away, and its place is kept"],
   discarding: ["discarding", "bad", "Events owed to it are being discarded"],
   suspended: ["suspended", "warn", "Its events wait until it is resumed"],
   behind: ["behind", "warn", "Its events wait long to be handled"],
@@ -48,10 +48,15 @@ function identity({ name, host, pid }) {
   return [el("b", {}, name || "(no name)"), aside(host ? `${host} · pid ${pid}` : "no process")];
 }
 
+/** @param {string[]} trouble */
+function troubleBadges(trouble) {
+  return trouble.map((name) => TROUBLES[name] ? badge(...TROUBLES[name]) : badge(name, "warn"));
+}
+
 /** @param {Consumer} consumer */
 function consumerState({ trouble, ready, durable }) {
   return [
-    ...trouble.map((name) => TROUBLES[name] ? badge(...TROUBLES[name]) : badge(name, "warn")),
+    ...troubleBadges(trouble),
     trouble.length === 0 && (ready ? badge("ok", "good") : badge("starting", "plain")),
     durable !== null && badge("durable", "plain", `It keeps its place as ${durable}`),
   ];
@@ -63,19 +68,28 @@ function subscriptionLines({ domain, type, filters }) {
     domain !== "*" && `${domain}/`, type === "*" ? "every type" : type,
     ...filters.map(({ expression, errors, last_error }) => el("div", {},
       el("code", {}, format.clipped(expression, 500)),
-      errors > 0 && el("small", { class: "raised" }, `${format.counted(errors, "failure")}: ${last_error}`))));
+      errors > 0 && aside(el("span", { class: "raised" }, format.counted(errors, "failure")), `: ${last_error}`))));
 }
 
+/** @type {Column<{subscriptions: Subscription[]}>} */
+const SUBSCRIPTIONS_COLUMN = {
+  title: "Subscriptions",
+  kind: "wide",
+  cell: ({ subscriptions }) => subscriptions.map(subscriptionLines),
+};
+
 /** @type {Column<Consumer>[]} */
-const CONSUMER_FIGURES = [
-  { title: "State", kind: "wide", cell: consumerState }, ...BACKLOG_COLUMNS, RATE_COLUMN, SLOW_COLUMN,
-];
+const CONSUMER_FIGURES = [...BACKLOG_COLUMNS, RATE_COLUMN, SLOW_COLUMN];
+
+/** @type {Column<Consumer>} */
+const CONSUMER_STATE = { title: "State", kind: "state", cell: consumerState };
 
 /** @param {Consumer[]} consumers of any channels, worst first */
 export function siteConsumers(consumers) {
   return table([
     { title: "Consumer", cell: identity },
-    { title: "Channel", kind: "wide", cell: ({ channel = "" }) => el("a", { href: channelLink(channel) }, channel) },
+    CONSUMER_STATE,
+    { title: "Channel", cell: ({ channel = "" }) => el("a", { href: channelLink(channel) }, channel) },
     ...CONSUMER_FIGURES,
   ], consumers, ({ channel, id }) => `${channel} ${id}`, "No consumers.");
 }
@@ -84,9 +98,10 @@ export function siteConsumers(consumers) {
 export function consumersCard(consumers) {
   return card("consumers", ["Consumers", aside("worst first")], table([
     { title: "Consumer", cell: identity },
+    CONSUMER_STATE,
     ...CONSUMER_FIGURES,
-    { title: "Takes", kind: "wide", cell: ({ subscriptions }) => subscriptions.map(subscriptionLines) },
     { title: "ID", kind: "number", cell: ({ id }) => String(id) },
+    SUBSCRIPTIONS_COLUMN,
   ], consumers, ({ id }) => String(id), "No consumers."));
 }
 
@@ -100,17 +115,17 @@ function supplierState({ connected, waiting }) {
 export function suppliersCard(suppliers) {
   return card("suppliers", ["Suppliers"], table([
     { title: "Supplier", cell: identity },
-    { title: "State", kind: "wide", cell: supplierState },
+    { title: "State", kind: "state", cell: supplierState },
     { title: "Published", kind: "number", cell: ({ published }) => format.count(published) },
     RATE_COLUMN,
   ], suppliers, ({ id }) => String(id), "No suppliers."));
 }
 
 /** @param {Group} group */
-function groupState({ stopped, lax, workers }) {
+function groupState({ trouble, stopped, lax }) {
   return [
-    stopped ? badge("stopped", "warn") : badge("running", "good"),
-    workers.length === 0 && badge("no workers", "warn"),
+    ...troubleBadges(trouble),
+    stopped ? badge("stopped", "warn") : trouble.length === 0 && badge("running", "good"),
     lax && badge("lax", "plain", "It dismisses the events that find no worker ready"),
   ];
 }
@@ -130,16 +145,16 @@ export function groupCards(groups) {
   return [
     card("groups", ["Groups"], table([
       { title: "Group", cell: (group) => [el("b", {}, group.name), aside(format.counted(group.workers.length, "worker"))] },
-      { title: "State", kind: "wide", cell: groupState },
+      { title: "State", kind: "state", cell: groupState },
       ...BACKLOG_COLUMNS,
       RATE_COLUMN,
       handled,
-      { title: "Takes", kind: "wide", cell: ({ subscriptions }) => subscriptions.map(subscriptionLines) },
+      SUBSCRIPTIONS_COLUMN,
     ], groups, ({ name }) => name)),
     card("workers", ["Workers"], table([
       { title: "Worker", cell: identity },
-      { title: "Group", kind: "wide", cell: ({ group }) => group },
-      { title: "State", kind: "wide", cell: workerState },
+      { title: "State", kind: "state", cell: workerState },
+      { title: "Group", cell: ({ group }) => group },
       { title: "Holds", kind: "number", cell: ({ pending, capacity }) => `${pending} of ${capacity}` },
       RATE_COLUMN,
       handled,

@@ -110,7 +110,10 @@ export class EventsTab {
         this.#drawSoon();
       },
       status: (status) => this.#note({ ...status, skipped: skippedBefore + status.skipped }),
-      lost: () => this.#note({ connected: false, skipped: this.#skipped }),
+      lost: (reason) => {
+        this.#warning = reason;
+        this.#note({ connected: false, skipped: this.#skipped });
+      },
       warning: (message) => {
         this.#warning = message;
         this.#drawSoon();
@@ -133,8 +136,14 @@ export class EventsTab {
 
   /** @param {Omit<StreamStatus, "shown">} status */
   #note({ connected, skipped }) {
-    if (!connected && this.#state === "watching") this.#interrupted = true;
-    this.#state = connected ? "watching" : "reconnecting";
+    if (connected) {
+      // The last warning told of the outage.
+      if (this.#state === "reconnecting") this.#warning = "";
+      this.#state = "watching";
+    } else if (this.#state === "watching") {
+      this.#interrupted = true;
+      this.#state = "reconnecting";
+    }
     this.#skipped = skipped;
     this.#drawSoon();
   }

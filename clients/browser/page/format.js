@@ -4,7 +4,8 @@
 
 const UNKNOWN = "–";
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
-const ROUNDED = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const ROUNDED = new Intl.NumberFormat("en",
+  { maximumSignificantDigits: 3, maximumFractionDigits: 0, roundingPriority: "morePrecision" });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 /** @type {[string, number][]} */
 const TIME_UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1], ["ms", 1e-3], ["µs", 1e-6]];
@@ -42,6 +43,17 @@ function scaled(value, units, zero) {
 /** @param {Figure} seconds */
 export function duration(seconds) {
   return scaled(seconds, TIME_UNITS, "0 s");
+}
+
+/**
+ * A duration in the largest unit that leaves no fraction, as a setting would be written.
+ * @param {number} seconds
+ */
+export function exactDuration(seconds) {
+  const nanoseconds = Math.round(seconds * 1e9);
+  const [name, factor] =
+    TIME_UNITS.find(([, length]) => nanoseconds % Math.round(length * 1e9) === 0) ?? ["ns", 1e-9];
+  return nanoseconds === 0 ? "0" : `${Math.round(seconds / factor)} ${name}`;
 }
 
 /** @param {Figure} bytes */

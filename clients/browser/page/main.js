@@ -1,19 +1,17 @@
 // Shows the view that the address names, keeps it fresh, and says so when it cannot.
 
 import { currentAddress } from "./address.js";
-import { Refusal, sleep } from "./api.js";
+import { Refusal, Silence, sleep } from "./api.js";
 import { ChannelView } from "./channel.js";
 import { patch } from "./dom.js";
 import * as format from "./format.js";
 import { OverviewView } from "./overview.js";
 
 const REFRESH_MS = 1000;
-const THEME_KEY = "ncs-theme";
 
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const link = /** @type {HTMLElement} */ (document.getElementById("link"));
 const problem = /** @type {HTMLElement} */ (document.getElementById("problem"));
-const theme = /** @type {HTMLSelectElement} */ (document.getElementById("theme"));
 
 /** @type {{channel: string, view: OverviewView | ChannelView, refreshed?: number} | undefined} */
 let shown;
@@ -36,9 +34,11 @@ async function refresh(target, signal) {
     const age = target.refreshed ? ` The figures are from ${format.clock(target.refreshed)} UTC.` : "";
     if (error instanceof Refusal) {
       tell("Unavailable", `Not available: ${error.message}. The page keeps trying.${age}`);
-    } else {
-      console.error(error);
+    } else if (error instanceof Silence) {
       tell("Disconnected", `ncs browse does not answer. The page keeps trying.${age}`);
+    } else {
+      reportError(error);
+      tell("Unavailable", `The page has failed, and may need a reload: ${error}.${age}`);
     }
   }
 }
@@ -64,12 +64,6 @@ async function navigate() {
     await sleep(REFRESH_MS);
   }
 }
-
-theme.value = document.documentElement.dataset.theme = localStorage.getItem(THEME_KEY) ?? "system";
-theme.addEventListener("change", () => {
-  document.documentElement.dataset.theme = theme.value;
-  localStorage.setItem(THEME_KEY, theme.value);
-});
 
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target instanceof HTMLInputElement) return;

@@ -32,7 +32,7 @@ const CHANNEL_COLUMNS = [
     title: "Consumers",
     kind: "number",
     cell: ({ consumers, workers }) =>
-      [format.count(consumers), workers > 0 && aside(`and ${format.counted(workers, "worker")}`)],
+      [format.count(consumers), workers > 0 && aside(`+${format.counted(workers, "worker")}`)],
   },
   {
     title: "Events",
@@ -58,7 +58,7 @@ const SERVICE_COLUMNS = [
   },
   {
     title: "State",
-    kind: "wide",
+    kind: "state",
     cell: ({ up, error, started }) => up
       ? [badge("up", "good"), aside(`since ${format.moment(started)}`)]
       : [badge("down", "bad"), aside(error)],

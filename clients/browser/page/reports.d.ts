@@ -48,7 +48,7 @@ export interface Group extends Backlog {
   name: string;
   lax: boolean;
   stopped: boolean;
-  dismissed: number;
+  trouble: string[];
   events: number;
   rate: number;
   subscriptions: Subscription[];

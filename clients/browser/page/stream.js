@@ -11,7 +11,7 @@ const RETRY_MS = 1000;
  * @property {(line: string) => void} event
  * @property {(status: StreamStatus) => void} status
  * @property {(message: string) => void} warning
- * @property {() => void} lost another attempt follows
+ * @property {(reason: string) => void} lost another attempt follows; the reason may be empty
  * @property {(message: string) => void} refused no attempt follows
  */
 
@@ -52,6 +52,7 @@ export async function follow(channel, filter, listener, signal) {
   while (!signal.aborted) {
     const attempt = new AbortController();
     let watchdog = 0;
+    let reason = "";
     const heard = () => {
       signal.throwIfAborted();
       clearTimeout(watchdog);
@@ -69,11 +70,12 @@ export async function follow(channel, filter, listener, signal) {
         listener.refused(error.message);
         return;
       }
+      if (error instanceof Refusal) reason = error.message;
     } finally {
       clearTimeout(watchdog);
       attempt.abort();
     }
-    if (!signal.aborted) listener.lost();
+    if (!signal.aborted) listener.lost(reason);
     await sleep(RETRY_MS);
   }
 }

@@ -9,7 +9,8 @@ import * as format from "./format.js";
  * @typedef {object} Column
  * @property {string} title
  * @property {(row: Row) => Child | Child[]} cell
- * @property {"number" | "wide"} [kind] on a narrow screen, a wide cell has a line to itself
+ * @property {"number" | "state" | "wide"} [kind] on a phone, a state stands beside the row's name,
+ *   and a wide cell has a line to itself
  */
 
 /** @typedef {"good" | "warn" | "bad" | "plain"} Tone */
