@@ -41,6 +41,7 @@ struct peer {
 };
 
 extern const peer ncs_peer;
+extern const peer ncs_curve_peer;
 extern const peer nats_peer;
 extern const peer jetstream_peer;
 extern const peer redis_peer;

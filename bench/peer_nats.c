@@ -101,7 +101,7 @@ static void close_connection(void) {
 }
 
 static bool suits(const scenario *load) {
-    return !load->settings;
+    return !load->settings && !load->curve;
 }
 
 const peer nats_peer = {

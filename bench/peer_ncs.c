@@ -9,6 +9,7 @@
 
 #include "base/macros.h"
 #include "bench/peer.h"
+#include "transport/key_file.h"
 
 #define TYPE_NAME "bench.Opaque"
 
@@ -38,6 +39,27 @@ static ncs_status write_tree(const trial *run) {
                            path);
 }
 
+/* One pair serves every process, which costs the same as one each. The processes inherit it. */
+static ncs_status use_keys(const trial *run) {
+    char public[PATH_MAX], secret[PATH_MAX], path[PATH_MAX], access[256];
+    snprintf(public, sizeof public, "%s/bench" KEY_ENDING, run->crew.folder);
+    snprintf(secret, sizeof secret, "%s/bench" SECRET_KEY_ENDING, run->crew.folder);
+    snprintf(path, sizeof path, "%s/cdb", run->crew.folder);
+    if (mkdir(path, 0700) != 0)
+        return fail(NCS_SYSTEM, "cannot make %s: %s", path, strerror(errno));
+    key_text key;
+    ncs_status status = key_files_create(public, secret, &key);
+    if (status) return status;
+    setenv("NCS_CDB", path, 1);
+    setenv("NCS_KEY", secret, 1);
+    setenv("NCS_SERVER_KEY", public, 1);
+    snprintf(access, sizeof access,
+             "Keys:\n  bench: {PublicKey: \"%s\", Register: default, Publish: " BENCH_CHANNEL
+             ", Subscribe: " BENCH_CHANNEL "}\n",
+             key.text);
+    return crew_write_file(&run->crew, "cdb/access.yaml", access, path);
+}
+
 ncs_status ncs_peer_start_service(trial *run) {
     const scenario *load = run->load;
     char program[PATH_MAX], data[PATH_MAX], tree[PATH_MAX], memory[32], name[32];
@@ -59,11 +81,16 @@ static ncs_status start(trial *run) {
     char naming_path[PATH_MAX];
     snprintf(naming_path, sizeof naming_path, "%s/ncnaming", run->options->programs);
     snprintf(run->version, sizeof run->version, "ncservice %s", ncs_version());
-    unsetenv("NCS_CDB"); /* the user's own settings are not the defaults */
+    /* Neither the user's own settings nor those of the last run are the defaults. */
+    unsetenv("NCS_CDB");
+    unsetenv("NCS_KEY");
+    unsetenv("NCS_SERVER_KEY");
+    ncs_status status = run->peer == &ncs_curve_peer ? use_keys(run) : NCS_OK;
+    if (status) return status;
 
     const char *naming[] = {naming_path, "--listen", "tcp://127.0.0.1:*", NULL};
     process *daemon = NULL;
-    ncs_status status = start_daemon(run, "ncnaming", naming, &daemon);
+    status = start_daemon(run, "ncnaming", naming, &daemon);
     if (status) return status;
     status =
         crew_await_output(&run->crew, daemon, "listening on ", run->endpoint, sizeof run->endpoint);
@@ -112,6 +139,21 @@ static void close_client(void) {
 
 const peer ncs_peer = {
     .name = "ncs",
+    .start = start,
+    .open_supplier = open_supplier,
+    .publish = publish,
+    .flush = flush,
+    .open_consumer = open_consumer,
+    .close = close_client,
+};
+
+static bool suits_curve(const scenario *load) {
+    return load->curve;
+}
+
+const peer ncs_curve_peer = {
+    .name = "ncs-curve",
+    .suits = suits_curve,
     .start = start,
     .open_supplier = open_supplier,
     .publish = publish,

@@ -46,6 +46,7 @@ typedef struct scenario {
      * ncservice alone, which then has the memory to hold all of its events. */
     const char *settings;
     bool persistent; /* the settings keep events on disk */
+    bool curve;      /* it compares ncservice with and without keys, and nothing else */
 } scenario;
 
 /* Ends with a NULL name. */

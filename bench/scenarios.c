@@ -6,6 +6,8 @@
 const scenario scenarios[] = {
     {"one-to-one", "one supplier to one consumer, at full speed", &throughput_method,
      .consumers = 1, .body_size = 128, .events = 5000000},
+    {"curve", "one-to-one, with and without CURVE", &throughput_method, .consumers = 1,
+     .body_size = 128, .events = 5000000, .curve = true},
     {"one-to-eight", "one supplier to eight consumers, at full speed", &throughput_method,
      .consumers = 8, .body_size = 128, .events = 1500000},
     {"latency", "from the publish call to the handler, at 2,000 events/s", &latency_method,

@@ -39,6 +39,22 @@ static ncs_status parse_service(const char *text, address *pattern) {
     return name_check_pattern("service name", text);
 }
 
+/* "Admin: true" would grant a channel of that name, which is not what anyone means by it. */
+static bool is_switch(document *file, const entry *item) {
+    static const char *const words[] = {"true", "false", "yes",  "no", "on",
+                                        "off",  "all",   "none", NULL};
+    size_t index = 0;
+    const yaml_node_t *node = item->value;
+    if (node->type != YAML_SCALAR_NODE ||
+        WORD_FIND("word", (const char *)node->data.scalar.value, words, &index))
+        return false;
+    document_problem(file, item->line,
+                     "%s takes names or patterns: write \"*\" for all, [] for none, or [%s] for "
+                     "that name",
+                     item->key, words[index]);
+    return true;
+}
+
 static void read_grant(reader *from, const entry *item,
                        ncs_status (*parse)(const char *, address *), grant *granted) {
     size_t count = document_list_count(item), before = from->patterns;
@@ -46,7 +62,7 @@ static void read_grant(reader *from, const entry *item,
     if (before <= MAX_PATTERNS && from->patterns > MAX_PATTERNS)
         document_problem(&from->file, item->line, "more than the limit of %d patterns",
                          MAX_PATTERNS);
-    if (count == 0 || from->patterns > MAX_PATTERNS) return;
+    if (count == 0 || from->patterns > MAX_PATTERNS || is_switch(&from->file, item)) return;
     granted->patterns = calloc(count, sizeof *granted->patterns);
     if (!granted->patterns) {
         from->file.problems->out_of_memory = true;
@@ -184,9 +200,6 @@ ncs_status holder_check_right(const holder *self, right rights, const char *chan
         if ((rights & 1U << i) && grant_covers(&self->grants[i], &target)) return NCS_OK;
         if (rights == 1U << i) lacking = fields[i];
     }
-    if (rights == (RIGHT_PUBLISH | RIGHT_SUBSCRIBE)) lacking = "Publish or Subscribe";
-    if (rights == (RIGHT_SUBSCRIBE | RIGHT_ADMIN)) lacking = "Subscribe or Admin";
-    if (rights == (RIGHT_PUBLISH | RIGHT_ADMIN)) lacking = "Publish or Admin";
     return fail(NCS_DENIED, "access.yaml does not grant key \"%s\" %s on channel \"%s\"",
                 self->name, lacking, channel);
 }

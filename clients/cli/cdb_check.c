@@ -43,6 +43,8 @@ static ncs_status print_verdict(const char *folder, const cdb *tree) {
     buffer line = {0};
     buffer_printf(&line, "%s is valid, with settings for %zu channel%s", folder, count,
                   plural(count));
+    size_t keys = cdb_key_count(tree);
+    if (cdb_has_access(tree)) buffer_printf(&line, " and rights for %zu key%s", keys, plural(keys));
     ncs_status status = report_escape(&line);
     if (!status) puts((const char *)line.data);
     buffer_free(&line);

@@ -20,7 +20,8 @@ enum { NAMING, SERVICE, BROWSER, DAEMON_COUNT };
 
 typedef struct request {
     const char *listen, *service_listen, *browser_listen, *cdb, *data;
-    bool no_browser, browser_placed;
+    const char *key, *browser_key;
+    bool no_browser, browser_placed, insecure;
     uint64_t memory, disk;
     int64_t grace, client_timeout;
 } request;
@@ -39,20 +40,27 @@ typedef struct setting {
 
 enum { MAX_SETTINGS = 16 };
 
-static ncs_status start_with(child_daemon *child, const setting *settings, size_t count) {
-    const char *arguments[2 * MAX_SETTINGS + 3] = {child->program, child->command};
+static ncs_status start_with(supervisor *self, size_t which, const setting *settings,
+                             size_t count) {
+    child_daemon *child = &self->daemons[which];
+    const char *arguments[2 * MAX_SETTINGS + 4] = {child->program, child->command};
     size_t used = child->command ? 2 : 1;
     for (size_t i = 0; i < MIN(count, MAX_SETTINGS); i++) {
         if (!settings[i].value) continue;
         arguments[used++] = settings[i].flag;
         arguments[used++] = settings[i].value;
     }
+    if (self->asked.insecure) arguments[used] = "--insecure";
     return daemon_start(child, arguments);
 }
 
 static ncs_status start_naming(supervisor *self) {
-    const setting settings[] = {{"--listen", self->asked.listen}, {"--cdb", self->asked.cdb}};
-    return start_with(&self->daemons[NAMING], settings, COUNT_OF(settings));
+    const setting settings[] = {
+        {"--listen", self->asked.listen},
+        {"--cdb", self->asked.cdb},
+        {"--key", self->asked.key},
+    };
+    return start_with(self, NAMING, settings, COUNT_OF(settings));
 }
 
 static ncs_status start_service(supervisor *self) {
@@ -71,16 +79,20 @@ static ncs_status start_service(supervisor *self) {
         {"--disk", disk},
         {"--grace", grace.text},
         {"--client-timeout", client_timeout.text},
+        {"--key", asked->key},
+        {"--server-key", asked->key}, /* a secret key's file holds the public one too */
     };
-    return start_with(&self->daemons[SERVICE], settings, COUNT_OF(settings));
+    return start_with(self, SERVICE, settings, COUNT_OF(settings));
 }
 
 static ncs_status start_browser(supervisor *self) {
     const setting settings[] = {
         {"--naming", self->daemons[NAMING].endpoint},
         {"--listen", self->asked.browser_listen},
+        {"--key", self->asked.browser_key ? self->asked.browser_key : self->asked.key},
+        {"--server-key", self->asked.key},
     };
-    return start_with(&self->daemons[BROWSER], settings, COUNT_OF(settings));
+    return start_with(self, BROWSER, settings, COUNT_OF(settings));
 }
 
 static ncs_status watch_signals(supervisor *self) {
@@ -187,6 +199,13 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
          .given = &asked->browser_placed},
         {"no-browser", FLAG_BOOL, &asked->no_browser, .help = "leave the browser out"},
         CDB_FLAG(&asked->cdb),
+        {"key", FLAG_STRING, &asked->key, "FILE",
+         "the daemons' secret key, which turns on encryption and access.yaml",
+         .variable = "NCS_KEY"},
+        {"browser-key", FLAG_STRING, &asked->browser_key, "FILE",
+         .help = "the secret key with whose rights the browser looks (default: --key)"},
+        {"insecure", FLAG_BOOL, &asked->insecure,
+         .help = "let the browser, and daemons with no key, listen beyond loopback"},
         {"data", FLAG_STRING, &asked->data, "DIR", .help = "where the service keeps its state"},
         {"memory", FLAG_SIZE, &asked->memory, .fallback = "256M", .positive = true,
          .help = "the service's memory budget for events"},
