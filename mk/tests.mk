@@ -35,7 +35,9 @@ $(BUILD)/tests/system/disk.so: tests/system/shim/disk.c tests/system/shim/disk.h
 	@$(CC) -std=c11 -shared -fPIC $(WARNINGS) $(DEFINES) -I. $(CFLAGS) $(LDFLAGS) $< -o $@
 
 # `make test TESTS=...` runs only those, such as build/tests/unit/cdb/test_tree or tests/demo.sh.
-TESTS = $(filter-out $(UNWANTED_TESTS),$(SYSTEM_TESTS)) $(wildcard tests/*.sh) $(UNIT_TESTS)
+# Those in tests/release need a build without sanitizers.
+TESTS = $(filter-out $(UNWANTED_TESTS),$(SYSTEM_TESTS)) \
+        $(wildcard tests/*.sh $(if $(SANITIZE),,tests/release/*.sh)) $(UNIT_TESTS)
 
 .PHONY: test
 test: all $(TESTS)

@@ -1,0 +1,104 @@
+#!/bin/bash
+# The Debian package, unpacked outside the checkout: the command lines of its units start daemons
+# that carry an event and reload, and a program compiles against its headers.
+set -euo pipefail
+# shellcheck source=scripts/daemons.sh
+source scripts/daemons.sh
+
+root=$scratch/root
+package=$(make --silent deb BUILD="${NCS_BUILD:-build}" | tail -n 1)
+dpkg-deb --raw-extract "$package" "$root"
+owners=$(dpkg-deb --contents "$package" | awk '{ print $2 }' | sort -u)
+[[ $owners == root/root ]] || die "the package's files belong to $owners"
+for library in libzmq5 libprotobuf-c1 libsqlite3-0; do
+    [[ $(dpkg-deb --field "$package" Depends) == *"$library "* ]] || die "no dependency on $library"
+done
+for file in /etc/default/ncservice /etc/ncservice/cdb/services.yaml; do
+    grep -qx "$file" "$root/DEBIAN/conffiles" || die "an upgrade would overwrite $file"
+done
+for file in man/man1/{ncs,ncs-pub,ncnaming,ncservice}.1.gz bash-completion/completions/ncs; do
+    [[ -s $root/usr/share/$file ]] || die "the package lacks $file"
+done
+cd "$scratch"
+
+# setting UNIT KEY: the key's values, a line each, with their paths moved under $root.
+setting() {
+    find "$root" -name "$1.service" -exec sed -n "s/^$2=//p" {} + |
+        sed -E "s#(^|[ =-])/(etc|usr|var)/#\1$root/\2/#g"
+}
+
+# run_line UNIT LINE: becomes that command, in the environment that systemd would give it.
+run_line() {
+    set -af +u
+    eval "$(setting "$1" Environment)"
+    # shellcheck source=/dev/null
+    source "$(setting "$1" EnvironmentFile | sed 's/^-//')"
+    eval "exec $2"
+}
+
+declare -A pid_of
+start_unit() {
+    local user
+    user=$(setting "$1" User)
+    grep -q "^u $user " "$root"/usr/lib/sysusers.d/*.conf || die "$1 runs as \"$user\", not as ours"
+    start_daemon "$1" run_line "$1" "$(setting "$1" ExecStart)"
+    pid_of[$1]=$!
+}
+
+reload_unit() {
+    local line
+    while read -r line; do
+        (MAINPID=${pid_of[$1]} run_line "$1" "$line") >/dev/null 2>"$scratch/reload.log" || return 1
+    done < <(setting "$1" ExecReload)
+}
+
+# Only the ports differ from an installation's, and they are set where its administrator would.
+cat >>"$root/etc/default/ncservice" <<'END'
+NCNAMING_FLAGS="--listen tcp://127.0.0.1:*"
+NCS_BROWSE_FLAGS="--listen 127.0.0.1:0"
+END
+start_unit ncnaming
+NCS_NAMING=$(endpoint_of ncnaming)
+echo "NCS_NAMING=$NCS_NAMING" >>"$root/etc/default/ncservice"
+start_unit ncservice
+start_unit ncs-browse
+export NCS_NAMING
+ncs=$root/usr/bin/ncs
+examples=$root/usr/share/doc/ncservice/examples
+
+start_daemon sub "$ncs" sub fridge --count 1 --idle 30s --json >events
+"$ncs" pub fridge TemperatureDataBlockEvent '{"absolute_diff": 3.5}' --proto "$examples/fridge.proto"
+wait $!
+grep -q '"absolute_diff":3.5' events || die "ncs sub printed: $(cat events)"
+[[ -d $root/var/lib/ncservice/default ]] || die "the service keeps its data elsewhere"
+
+address=$(sed -n 's|.*listening on http://\([^/]*\)/.*|\1|p' ncs-browse.log)
+exec 3<>"/dev/tcp/${address/://}"
+printf 'GET /api/overview HTTP/1.0\r\nHost: %s\r\n\r\n' "$address" >&3
+[[ $(cat <&3) == *"$NCS_NAMING"* ]] || die "the browser does not watch this site"
+
+echo 'MaxConsumers: many' >"$root/etc/ncservice/cdb/channels/mount.yaml"
+for unit in ncnaming ncservice; do
+    if reload_unit $unit; then die "$unit reloads a bad tree"; fi
+    grep -q mount.yaml:1 reload.log || die "the failed reload said: $(cat reload.log)"
+done
+echo 'EventReliability: Persistent' >"$root/etc/ncservice/cdb/channels/mount.yaml"
+for unit in ncnaming ncservice; do
+    reload_unit $unit || die "$unit does not reload: $(cat reload.log)"
+    deadline=$((SECONDS + 30))
+    until grep -q 'reloaded the configuration' $unit.log; do
+        ((SECONDS < deadline)) || die "$unit did not reload: $(cat $unit.log)"
+        sleep 0.05
+    done
+done
+"$ncs" pub mount Parked '{}'
+[[ $("$ncs" info mount --json) == *'"persistent":true'* ]] || die "the tree under /etc has no effect"
+
+library=$(dirname "$(find "$root" -name libncs.so)")
+protoc --proto_path="$examples" --c_out=. fridge.proto
+read -ra compile <<<"${CC:-cc} $examples/quickstart.c fridge.pb-c.c -I. $(PKG_CONFIG_PATH=$library/pkgconfig \
+    pkg-config --define-variable=includedir="$root/usr/include" --define-variable=libdir="$library" \
+    --cflags --libs ncs)"
+"${compile[@]}" -o quickstart
+printed=$(LD_LIBRARY_PATH=$library ./quickstart)
+[[ $printed == 'difference: 3.7' ]] || die "the quick start printed: $printed"
