@@ -42,49 +42,45 @@ static ncs_status print_snapshot(json_t *snapshot, const top_options *options) {
     return status;
 }
 
-/* Replaces the snapshot with the next one. False if a stop is requested first. */
-static bool await_next(monitor *source, json_t **snapshot) {
-    while (stop_wait(-1, 0, clock_steady() + TOP_TICK) == NCS_TIMEOUT) {
-        json_t *latest = monitor_snapshot(source);
-        bool changed = latest != *snapshot;
-        json_decref(*snapshot);
-        *snapshot = latest;
-        if (changed) return true;
+/* False if a stop is requested before the next snapshot. */
+static bool await_next(feed *site) {
+    while (stop_wait(-1, 0, site->due) == NCS_TIMEOUT) {
+        if (feed_advance(site)) return true;
     }
     return false;
 }
 
 /* Rates take two readings. */
-static ncs_status print_once(monitor *source, json_t **snapshot, const top_options *options) {
-    for (int readings = is_connected(*snapshot); readings < 2; readings++) {
-        if (!await_next(source, snapshot)) return fail(NCS_INTERRUPTED, "interrupted");
-        if (!is_connected(*snapshot))
+static ncs_status print_once(feed *site, const top_options *options) {
+    for (int readings = is_connected(site->snapshot); readings < 2; readings++) {
+        if (!await_next(site)) return fail(NCS_INTERRUPTED, "interrupted");
+        if (!is_connected(site->snapshot))
             return fail(NCS_UNREACHABLE, "%s",
-                        figure_text(json_object_get(*snapshot, "naming"), "error"));
+                        figure_text(json_object_get(site->snapshot, "naming"), "error"));
     }
-    if (options->channel && !page_find_channel(*snapshot, options->channel))
+    if (options->channel && !page_find_channel(site->snapshot, options->channel))
         return fail(NCS_NOT_FOUND, "no service has a channel \"%s\"", options->channel);
-    return print_snapshot(*snapshot, options);
+    return print_snapshot(site->snapshot, options);
 }
 
-static ncs_status print_snapshots(monitor *source, const top_options *options) {
-    json_t *snapshot = monitor_snapshot(source);
-    ncs_status status = NCS_OK;
-    int error = 0;
-    if (options->once) {
-        status = print_once(source, &snapshot, options);
-    } else {
-        do {
-            status = print_snapshot(snapshot, options);
-            if (fflush(stdout) != 0 || ferror(stdout)) error = errno;
-        } while (!status && !error && await_next(source, &snapshot));
-    }
-    json_decref(snapshot);
-    if (!error) return status;
-    clearerr(stdout);
-    /* A reader that has seen enough, as head does, is no failure. */
-    if (error == EPIPE) return NCS_OK;
-    return fail(NCS_SYSTEM, "cannot write to standard output: %s", strerror(error));
+static ncs_status print_each(feed *site, const top_options *options) {
+    do {
+        ncs_status status = print_snapshot(site->snapshot, options);
+        if (status) return status;
+        if (fflush(stdout) == 0 && !ferror(stdout)) continue;
+        clearerr(stdout);
+        /* A reader that has seen enough, as head does, is no failure. */
+        if (errno == EPIPE) return NCS_OK;
+        return fail(NCS_SYSTEM, "cannot write to standard output: %s", strerror(errno));
+    } while (await_next(site));
+    return NCS_OK;
+}
+
+static ncs_status show(feed *site, const top_options *options) {
+    if (!feed_advance(site)) return fail_memory();
+    if (options->once) return print_once(site, options);
+    if (options->json || !isatty(STDOUT_FILENO)) return print_each(site, options);
+    return screen_run(site, options->channel);
 }
 
 int command_top(int argc, char **argv) {
@@ -113,14 +109,13 @@ int command_top(int argc, char **argv) {
     if (!command_parse(&syntax, argc, argv, &rest, &exit_status)) return exit_status;
     options.channel = rest.items[0];
 
-    monitor *source = NULL;
-    bool live = isatty(STDOUT_FILENO) && !options.json && !options.once;
+    feed site = {0};
     ncs_status status = options.channel ? name_check_channel(options.channel) : NCS_OK;
     if (!status) status = stop_on_signals(NULL);
-    if (!status) status = monitor_open(naming, command_connect_now, &source);
-    if (!status)
-        status = live ? screen_run(source, options.channel) : print_snapshots(source, &options);
+    if (!status) status = monitor_open(naming, command_connect_now, &site.source);
+    if (!status) status = show(&site, &options);
     exit_status = command_result(status);
-    monitor_close(&source);
+    json_decref(site.snapshot);
+    monitor_close(&site.source);
     return exit_status;
 }

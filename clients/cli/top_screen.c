@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <termcap.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -17,8 +18,11 @@
 
 enum { RED = 1, ESCAPE = 27, CONTROL_L = 12, ESCAPE_WAIT_MS = 50 };
 
+/* ncurses notes a resize in its signal handler, and tells of it only when asked for a key. */
+#define RESIZE_CHECK (50 * MILLISECOND)
+
 typedef struct viewer {
-    json_t *snapshot;
+    feed *site;
     char channel[NAME_MAX_CHANNEL + 1]; /* empty for the site */
     page shown;
     int first;  /* the line below the title */
@@ -69,7 +73,7 @@ static ncs_status rewrite(viewer *self) {
         .consumers = (size_t)MAX(1, MIN(LINES / 4, TOP_MOST_CONSUMERS)),
     };
     page before = self->shown;
-    ncs_status status = page_write(self->snapshot, &view, &self->shown);
+    ncs_status status = page_write(self->site->snapshot, &view, &self->shown);
     if (!status) place_cursor(self, &before);
     page_free(&before);
     self->outdated = false;
@@ -172,15 +176,12 @@ static void take_key(viewer *self, int key) {
     }
 }
 
-static ncs_status follow(viewer *self, monitor *source) {
+static ncs_status follow(viewer *self) {
     /* An input that is no terminal may be at its end, and would then always seem to have a key. */
     int keyboard = isatty(STDIN_FILENO) ? STDIN_FILENO : -1;
     bool pressed = false;
     while (!self->quit && !stop_requested() && isatty(STDOUT_FILENO)) {
-        json_t *latest = monitor_snapshot(source);
-        if (latest != self->snapshot) self->outdated = true;
-        json_decref(self->snapshot);
-        self->snapshot = latest;
+        if (feed_advance(self->site)) self->outdated = true;
         bool changed = self->outdated || pressed;
         ncs_status status = self->outdated ? rewrite(self) : NCS_OK;
         if (status) return status;
@@ -191,20 +192,21 @@ static ncs_status follow(viewer *self, monitor *source) {
         if (pressed)
             take_key(self, key);
         else
-            stop_wait(keyboard, POLLIN, clock_steady() + TOP_TICK);
+            stop_wait(keyboard, POLLIN, clock_steady() + RESIZE_CHECK);
     }
     return NCS_OK;
 }
 
-ncs_status screen_run(monitor *source, const char *channel) {
+ncs_status screen_run(feed *site, const char *channel) {
     /* Like every other command, this one writes UTF-8 whatever the locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
-    SCREEN *terminal = newterm(NULL, stdout, stdin);
-    if (!terminal) {
-        const char *kind = getenv("TERM");
-        return fail(NCS_INVALID, "unknown terminal \"%s\"; set TERM, or use --once",
+    const char *kind = getenv("TERM");
+    bool has_cursor = kind && tgetent(NULL, kind) == 1 && tgetstr("cm", NULL);
+    SCREEN *terminal = has_cursor ? newterm(kind, stdout, stdin) : NULL;
+    if (!terminal)
+        return fail(NCS_INVALID,
+                    "cannot draw on a terminal of type \"%s\"; set TERM, or use --once",
                     kind ? kind : "");
-    }
     cbreak();
     noecho();
     curs_set(0);
@@ -213,12 +215,11 @@ ncs_status screen_run(monitor *source, const char *channel) {
     set_escdelay(ESCAPE_WAIT_MS);
     if (start_color() == OK && use_default_colors() == OK) init_pair(RED, COLOR_RED, -1);
 
-    viewer self = {0};
+    viewer self = {.site = site};
     turn_to(&self, channel ? channel : "");
-    ncs_status status = follow(&self, source);
+    ncs_status status = follow(&self);
     endwin();
     delscreen(terminal);
     page_free(&self.shown);
-    json_decref(self.snapshot);
     return status;
 }

@@ -148,7 +148,7 @@ void monitor_close(monitor **self) {
 
 json_t *monitor_snapshot(monitor *self) {
     pthread_mutex_lock(&self->lock);
-    json_t *snapshot = json_incref(self->snapshot);
+    json_t *snapshot = json_deep_copy(self->snapshot);
     pthread_mutex_unlock(&self->lock);
     return snapshot;
 }

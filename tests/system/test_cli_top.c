@@ -225,10 +225,12 @@ static void it_tells_of_outages_and_outlasts_them(site *s) {
     assert_ends_and_restores(t);
 }
 
-static void an_unknown_terminal_is_named(site *s) {
-    terminal *t = start_top_on(s, "teleprinter", 24, 80, NULL);
-    assert_int_equal(process_wait(t->top), 2);
-    assert_contains(process_err(t->top), "unknown terminal \"teleprinter\"");
+static void a_terminal_that_will_not_do_is_named(site *s) {
+    for (const char *const *kind = ARGS("teleprinter", "dumb"); *kind; kind++) {
+        terminal *t = start_top_on(s, *kind, 24, 80, NULL);
+        assert_int_equal(process_wait(t->top), 2);
+        assert_contains(process_err(t->top), site_format(s, "terminal of type \"%s\"", *kind));
+    }
 }
 
 static void once_prints_one_snapshot_with_rates(site *s) {
@@ -283,7 +285,7 @@ int main(int argc, char **argv) {
         SITE_TEST(it_fits_any_size_and_scrolls),
         SITE_TEST(names_stay_text_and_line_up),
         SITE_TEST(it_tells_of_outages_and_outlasts_them),
-        SITE_TEST(an_unknown_terminal_is_named),
+        SITE_TEST(a_terminal_that_will_not_do_is_named),
         SITE_TEST(once_prints_one_snapshot_with_rates),
         SITE_TEST(a_pipe_gets_snapshots_until_its_reader_leaves),
         SITE_TEST(what_cannot_be_shown_or_written_is_a_failure),
