@@ -9,7 +9,7 @@ SANITIZE ?=
 
 PACKAGES := libzmq libprotobuf-c yaml-0.1 jansson
 # Only what holds the store links these, so libncs never does.
-STORE_PACKAGES := sqlite3 libxxhash
+STORE_PACKAGES := sqlite3 libxxhash libcurl
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 # As system headers, which draw no warnings. Set at first use, as packages may be installed first.
@@ -37,7 +37,7 @@ cdb_OBJECTS := $(call objects,$(wildcard cdb/*.c))
 transport_OBJECTS := $(call objects,$(wildcard transport/*.c))
 naming_OBJECTS := $(call objects,$(filter-out naming/main.c,$(wildcard naming/*.c)))
 engine_OBJECTS := $(call objects,$(wildcard ncservice/engine/*.c ncservice/filter/*.c))
-store_OBJECTS := $(call objects,$(wildcard ncservice/store/*.c))
+store_OBJECTS := $(call objects,$(wildcard ncservice/store/*.c ncservice/etcd/*.c))
 service_OBJECTS := $(call objects,$(wildcard ncservice/*.c))
 client_OBJECTS := $(call objects,$(wildcard clients/c/*.c))
 cli_OBJECTS := $(call objects,$(wildcard clients/cli/*.c))
@@ -48,7 +48,7 @@ schemas_PARTS := schemas base
 cdb_PARTS := cdb base
 transport_PARTS := transport cdb schemas base
 naming_PARTS := naming transport cdb schemas base
-store_PARTS := store base
+store_PARTS := store schemas base
 engine_PARTS := engine cdb schemas base
 filter_PARTS := engine schemas base
 client_PARTS := client engine $(naming_PARTS)

@@ -16,6 +16,7 @@ BUILD_NEEDS := build-essential=program:$(firstword $(CC)) \
                libjansson-dev=module:jansson \
                libsqlite3-dev=module:sqlite3 \
                libxxhash-dev=module:libxxhash \
+               libcurl4-openssl-dev=module:libcurl \
                libunistring-dev=header:unistr.h \
                uthash-dev=header:uthash.h \
                libmicrohttpd-dev=module:libmicrohttpd \
@@ -23,7 +24,7 @@ BUILD_NEEDS := build-essential=program:$(firstword $(CC)) \
                libxml2-dev=module:libxml-2.0 \
                libncurses-dev=module:ncursesw
 BUILD_PACKAGES := $(foreach need,$(BUILD_NEEDS),$(firstword $(subst =, ,$(need))))
-TEST_PACKAGES := libcmocka-dev libcurl4-openssl-dev
+TEST_PACKAGES := libcmocka-dev
 
 PACKAGES_FOR_demo := $(BUILD_PACKAGES)
 PACKAGES_FOR_bench := $(BUILD_PACKAGES)

@@ -12,8 +12,8 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "base/table.h"
+#include "base/thread.h"
 #include "base/timer.h"
-#include "clients/c/threads.h"
 
 typedef struct attachment attachment;
 typedef struct transport transport;

@@ -74,6 +74,9 @@ typedef struct storage_job {
 
 typedef struct storage {
     void (*submit)(struct storage *self, storage_job *job);
+    /* The batches that it writes best at once, if it minds. The engine takes no more events while
+     * that many wait, though one batch alone may be larger. */
+    size_t write_bytes, write_batches;
 } storage;
 
 #endif

@@ -122,7 +122,7 @@ ncs_status store_open(const char *path, store_mode mode, store **opened) {
     *opened = NULL;
     store *self = malloc(sizeof *self);
     if (!self) return fail_memory();
-    *self = (store){.storage = {submit},
+    *self = (store){.storage.submit = submit,
                     .descriptor = -1,
                     .lock = PTHREAD_MUTEX_INITIALIZER,
                     .has_waiting = PTHREAD_COND_INITIALIZER,

@@ -1,5 +1,5 @@
 /* Starting threads and waiting on the steady clock. */
-#include "clients/c/threads.h"
+#include "base/thread.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,6 +1,6 @@
-/* Starting threads and waiting on the steady clock. These need no lock of a client. */
-#ifndef CLIENT_THREADS_H
-#define CLIENT_THREADS_H
+/* Starting threads and waiting on the steady clock. */
+#ifndef BASE_THREAD_H
+#define BASE_THREAD_H
 
 #include <pthread.h>
 

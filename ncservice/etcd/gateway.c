@@ -1,0 +1,254 @@
+/* etcd's JSON gateway, over libcurl. */
+#include "ncservice/etcd/gateway.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "schemas/base64.h"
+
+enum { MAX_MEMBERS = 16, MAX_URL = 300, MAX_ANSWER = 256 * 1024 * 1024 };
+
+/* gRPC's status codes, which the gateway passes on. */
+enum {
+    INVALID_ARGUMENT = 3,
+    NOT_FOUND = 5,
+    PERMISSION_DENIED = 7,
+    RESOURCE_EXHAUSTED = 8,
+    OUT_OF_RANGE = 11,
+    UNAUTHENTICATED = 16
+};
+
+struct gateway {
+    CURLM *multi;
+    CURL *easy;
+    struct curl_slist *headers;
+    char members[MAX_MEMBERS][MAX_URL];
+    size_t count, current;
+    buffer received;
+    char trouble[CURL_ERROR_SIZE];
+    atomic_bool aborted;
+};
+
+/* Opening */
+
+/* As for etcdctl, a bare HOST:PORT will do. */
+static ncs_status add_member(gateway *self, const char *text, bool tls) {
+    if (self->count == MAX_MEMBERS)
+        return fail(NCS_INVALID, "--etcd takes at most %d URLs", MAX_MEMBERS);
+    char *url = self->members[self->count++];
+    const char *scheme = strstr(text, "://") ? "" : tls ? "https://" : "http://";
+    int length = snprintf(url, MAX_URL, "%s%s", scheme, text);
+    bool secure = strncasecmp(url, "https://", 8) == 0;
+    CURLU *parsed = curl_url();
+    bool valid = parsed && length < MAX_URL && (secure || strncasecmp(url, "http://", 7) == 0) &&
+                 !strpbrk(url, "?#@") && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK;
+    curl_url_cleanup(parsed);
+    if (!valid)
+        return fail(NCS_INVALID, "\"%s\" in --etcd is no URL such as http://10.0.0.1:2379", text);
+    if (tls && !secure)
+        return fail(NCS_INVALID,
+                    "\"%s\" in --etcd is not https, so it would ignore the certificates", text);
+    if (url[length - 1] == '/') url[length - 1] = '\0';
+    return NCS_OK;
+}
+
+static ncs_status add_members(gateway *self, const etcd_options *options) {
+    char *list = strdup(options->urls), *rest = NULL;
+    ncs_status status = list ? NCS_OK : fail_memory();
+    for (char *next = list, *each; !status && (each = strtok_r(next, ", \t\r\n", &rest));
+         next = NULL)
+        status = add_member(self, each, options->ca || options->cert);
+    free(list);
+    return status || self->count ? status : fail(NCS_INVALID, "--etcd names no URL");
+}
+
+static ncs_status check_files(const etcd_options *options) {
+    if (!options->cert != !options->key)
+        return fail(NCS_INVALID, "--etcd-cert and --etcd-key go together");
+    const char *const files[] = {options->ca, options->cert, options->key};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (files[i] && access(files[i], R_OK) != 0)
+            return fail(NCS_INVALID, "cannot read %s: %s", files[i], strerror(errno));
+    return NCS_OK;
+}
+
+static size_t receive(char *data, size_t one, size_t size, void *user) {
+    (void)one;
+    buffer *received = user;
+    buffer_append(received, data, size);
+    return received->failed || received->size > MAX_ANSWER ? 0 : size;
+}
+
+static ncs_status prepare(gateway *self, const etcd_options *options) {
+    /* The first saves a round trip, and with the second a member that has no leader says so at
+     * once. */
+    static const char *const headers[] = {"Expect:", "Grpc-Metadata-Hasleader: true",
+                                          "Content-Type: application/json"};
+    for (size_t i = 0; i < COUNT_OF(headers); i++) {
+        struct curl_slist *longer = curl_slist_append(self->headers, headers[i]);
+        if (!longer) return fail_memory();
+        self->headers = longer;
+    }
+    self->multi = curl_multi_init();
+    CURL *easy = self->easy = curl_easy_init();
+    if (!easy || !self->multi) return fail_memory();
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, self->headers);
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    /* etcd shares its port with gRPC, to which it hands what comes as HTTP/2. */
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, &self->received);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, self->trouble);
+    curl_easy_setopt(easy, CURLOPT_SSLCERT, options->cert);
+    curl_easy_setopt(easy, CURLOPT_SSLKEY, options->key);
+    if (options->ca) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, options->ca);
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    }
+    return NCS_OK;
+}
+
+ncs_status gateway_open(const etcd_options *options, gateway **opened) {
+    gateway *self = calloc(1, sizeof *self);
+    ncs_status status = self ? check_files(options) : fail_memory();
+    if (!status) status = add_members(self, options);
+    if (!status) status = prepare(self, options);
+    if (status) gateway_close(&self);
+    *opened = self;
+    return status;
+}
+
+void gateway_close(gateway **self) {
+    gateway *old = *self;
+    if (!old) return;
+    curl_easy_cleanup(old->easy);
+    curl_multi_cleanup(old->multi);
+    curl_slist_free_all(old->headers);
+    buffer_free(&old->received);
+    free(old);
+    *self = NULL;
+}
+
+/* Calling */
+
+void gateway_abort(gateway *self) {
+    atomic_store(&self->aborted, true);
+    curl_multi_wakeup(self->multi);
+}
+
+static CURLcode transfer(gateway *self, int64_t deadline) {
+    if (curl_multi_add_handle(self->multi, self->easy) != CURLM_OK) return CURLE_OUT_OF_MEMORY;
+    int running = 1, left = 0;
+    /* An answer that came while this process was stopped is read before the deadline is judged. */
+    while (!atomic_load(&self->aborted) && curl_multi_perform(self->multi, &running) == CURLM_OK &&
+           running && clock_steady() < deadline)
+        curl_multi_poll(self->multi, NULL, 0,
+                        clock_poll_timeout(MIN(deadline, clock_steady() + SECOND), clock_steady()),
+                        NULL);
+    const CURLMsg *done = curl_multi_info_read(self->multi, &left);
+    CURLcode result = done ? done->data.result : CURLE_OPERATION_TIMEDOUT;
+    curl_multi_remove_handle(self->multi, self->easy);
+    return result;
+}
+
+static ncs_status explain_transfer(const gateway *self, CURLcode result) {
+    /* Under TLS 1.3 a server's refusal of ours comes only with the first read. */
+    bool refused = result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CERTPROBLEM ||
+                   result == CURLE_SSL_CACERT_BADFILE || strstr(self->trouble, "certificate");
+    return fail(refused ? NCS_DENIED : NCS_UNREACHABLE, "%s",
+                *self->trouble ? self->trouble : curl_easy_strerror(result));
+}
+
+/* A streaming call, such as a keep-alive, has its error one level down and names its code apart. */
+static ncs_status explain_answer(const json_t *answer, long http_status) {
+    const json_t *error = json_object_get(answer, "error");
+    if (json_is_object(answer) && http_status == 200 && !error) return NCS_OK;
+    if (json_is_object(error)) answer = error;
+    const char *message = json_string_value(json_object_get(answer, "message"));
+    if (!message)
+        return fail(NCS_UNREACHABLE, "its answer, of HTTP status %ld, is not etcd's", http_status);
+    error_set("%s", message);
+    switch (gateway_read_integer(answer, "code") + gateway_read_integer(answer, "grpc_code")) {
+    case RESOURCE_EXHAUSTED:
+        return strstr(message, "space exceeded") ? NCS_FULL : NCS_UNREACHABLE;
+    case NOT_FOUND:
+        return NCS_NOT_FOUND;
+    case PERMISSION_DENIED:
+    case UNAUTHENTICATED:
+        return NCS_DENIED;
+    case INVALID_ARGUMENT:
+    case OUT_OF_RANGE:
+        return NCS_INVALID;
+    default:
+        return NCS_UNREACHABLE;
+    }
+}
+
+ncs_status gateway_post(gateway *self, const char *path, const void *body, size_t size,
+                        int64_t deadline, json_t **answer) {
+    const char *member = self->members[self->current];
+    char url[MAX_URL + 64];
+    snprintf(url, sizeof url, "%s/v3/%s", member, path);
+    curl_easy_setopt(self->easy, CURLOPT_URL, url);
+    curl_easy_setopt(self->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
+    curl_easy_setopt(self->easy, CURLOPT_POSTFIELDS, body);
+    *self->trouble = '\0';
+    CURLcode result = transfer(self, deadline);
+    long http_status = 0;
+    curl_easy_getinfo(self->easy, CURLINFO_RESPONSE_CODE, &http_status);
+    *answer = result ? NULL
+                     : json_loadb((const char *)self->received.data, self->received.size,
+                                  JSON_DISABLE_EOF_CHECK, NULL);
+    buffer_free(&self->received);
+    ncs_status status =
+        result ? explain_transfer(self, result) : explain_answer(*answer, http_status);
+    if (!status) return NCS_OK;
+    json_decref(*answer);
+    *answer = NULL;
+    if (atomic_load(&self->aborted)) return fail(NCS_INTERRUPTED, "the call to etcd was given up");
+    if (status == NCS_UNREACHABLE || status == NCS_DENIED)
+        self->current = (self->current + 1) % self->count;
+    return fail(status, "etcd at %s: %s", member, ncs_last_error());
+}
+
+ncs_status gateway_call(gateway *self, const char *path, json_t *request, int64_t deadline,
+                        json_t **answer) {
+    char *text = json_dumps(request, JSON_COMPACT);
+    json_decref(request);
+    *answer = NULL;
+    ncs_status status =
+        text ? gateway_post(self, path, text, strlen(text), deadline, answer) : fail_memory();
+    free(text);
+    return status;
+}
+
+/* Values */
+
+json_t *gateway_bytes(const void *bytes, size_t size) {
+    buffer text = {0};
+    base64_put(&text, bytes, size);
+    json_t *value =
+        text.failed ? NULL : json_stringn_nocheck(size ? (const char *)text.data : "", text.size);
+    buffer_free(&text);
+    return value;
+}
+
+bool gateway_read_bytes(const json_t *object, const char *key, buffer *out) {
+    const json_t *value = json_object_get(object, key);
+    return !value ||
+           (base64_parse(out, json_string_value(value), json_string_length(value)) && !out->failed);
+}
+
+int64_t gateway_read_integer(const json_t *object, const char *key) {
+    const json_t *value = json_object_get(object, key);
+    return json_is_string(value) ? strtoll(json_string_value(value), NULL, 10)
+                                 : json_integer_value(value);
+}
