@@ -131,6 +131,7 @@ static void the_page_says_what_is_missing_until_it_comes(site *s) {
     AWAIT_TEXT(s, "#groups", "reducers1 worker");
     assert_contains(page_text(s, "#workers"), "left");
     AWAIT_TEXT(s, "#link", "Live");
+    assert_quiet_console(s);
 }
 
 static void users_text_stays_text(site *s) {

@@ -99,12 +99,11 @@ export class TimeChart {
         },
         y: {
           grid: { color: line, drawBorder: false, tickLength: 0 },
-          ...(this.#amounts ? { min: 0, suggestedMax: 1 } : { bounds: "data", grace: "5%" }),
+          ...(this.#amounts && { min: 0, suggestedMax: 1 }),
           ticks: {
             color,
             padding: 6,
-            maxTicksLimit: this.#amounts ? 5 : 7,
-            includeBounds: Boolean(this.#amounts),
+            maxTicksLimit: this.#amounts ? 5 : 8,
             ...(this.#amounts && { callback: (amount) => format.compact(Number(amount)) }),
           },
         },

@@ -196,7 +196,7 @@ export class EventsTab {
     const watching = this.#state === "watching";
     patch(this.#pause, pausedAt === undefined ? "Pause" : "Resume");
     this.#export.disabled = this.#listed.length === 0;
-    this.#input.setAttribute("aria-invalid", String(this.#refusal !== ""));
+    this.#input.setAttribute("aria-invalid", String(Boolean(this.#filter && this.#refusal)));
     patch(this.#filterError, this.#refusal);
     patch(this.#listHeading, "Events",
       watching && pausedAt !== undefined ? badge("paused", "warn") : badge(this.#state, watching ? "good" : "warn"),

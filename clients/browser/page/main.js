@@ -33,7 +33,7 @@ async function refresh(target, signal) {
     if (signal.aborted) return;
     const age = target.refreshed ? ` The figures are from ${format.clock(target.refreshed)} UTC.` : "";
     if (error instanceof Refusal) {
-      tell("Unavailable", `Not available: ${error.message}. The page keeps trying.${age}`);
+      tell("Unavailable", `Not available (${error.message}). The page keeps trying.${age}`);
     } else if (error instanceof Silence) {
       tell("Disconnected", `ncs browse does not answer. The page keeps trying.${age}`);
     } else {

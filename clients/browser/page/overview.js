@@ -122,7 +122,8 @@ export class OverviewView {
     const troubled = site.consumers.filter(({ trouble }) => trouble.length > 0).length;
     const well = !problem && troubled === 0 && !site.channels.some(({ trouble }) => trouble);
     patch(this.#heading, el("h1", {}, "Overview"),
-      well ? badge("all is well", "good") : badge("needs attention", "bad"),
+      // A search may be hiding a channel in trouble.
+      well ? !match && badge("all is well", "good") : badge("needs attention", "bad"),
       service && el("a", { href: linkWith("service", "") }, "Chart every service"));
     this.#trends.draw(history, service && `service ${service}`);
     patch(this.#consumers, siteConsumers(site.consumers.slice(0, Math.max(troubled, FEWEST_CONSUMERS))));
