@@ -7,6 +7,7 @@
 #include "tests/system/cli.h"
 #include "tests/system/http.h"
 #include "tests/system/keys.h"
+#include "tests/system/relay.h"
 #include "tests/system/text_file.h"
 
 /* Not loopback, and no interface either, so that a daemon which is allowed to cannot listen. */
@@ -116,6 +117,19 @@ static void a_client_with_keys_refuses_a_daemon_without(site *s) {
     assert_denied(s, key_secret_file(s, "user"), key_public_file(s, "naming"), "it uses no keys");
     process_kill(s->naming);
     assert_refused(s, 1, "no naming daemon", "ls", KEY_FLAGS(s, "user"));
+}
+
+static void a_port_that_hangs_up_is_not_taken_for_a_wrong_key(site *s) {
+    site_start_naming(s, NULL);
+    relay *proxy = relay_start_with_service(s, "1s");
+    open_supplier(site_client(s, NULL), "c", NULL, NULL);
+    WAIT_UNTIL(json_array_size(site_names(s)) > 0);
+    const char *endpoint = report_text(json_array_get(site_names(s), 0), "endpoint");
+    relay_set(proxy, RELAY_REFUSE);
+    ncs_client_options options = keys_client_options(s, "user", NULL);
+    options.timeout_ms = NCS_FOREVER;
+    assert_fails(ncs_client_open(endpoint, &options, site_client_slot(s)), NCS_UNREACHABLE,
+                 "the connection was closed");
 }
 
 static void bad_key_files_are_refused_by_name_and_never_shown(site *s) {
@@ -274,6 +288,7 @@ int main(void) {
         SITE_TEST(keys_come_from_options_flags_or_the_environment),
         SITE_TEST(an_unknown_a_wrong_and_a_missing_key_each_have_their_error),
         SITE_TEST(a_client_with_keys_refuses_a_daemon_without),
+        SITE_TEST(a_port_that_hangs_up_is_not_taken_for_a_wrong_key),
         SITE_TEST(bad_key_files_are_refused_by_name_and_never_shown),
         SITE_TEST(a_key_file_reads_the_same_however_it_was_saved),
         SITE_TEST(listening_beyond_loopback_needs_a_key_or_insecure),
