@@ -43,10 +43,10 @@ static bool set(json_t *object, const char *key, json_t *value) {
 
 static bool sort(json_t *array, int (*compare)(const void *, const void *)) {
     size_t count = json_array_size(array);
-    json_t **items = calloc(count + 1, sizeof *items);
+    json_t **items = calloc(count + 1, sizeof(void *));
     if (!items) return false;
     for (size_t i = 0; i < count; i++) items[i] = json_incref(json_array_get(array, i));
-    qsort(items, count, sizeof *items, compare);
+    qsort(items, count, sizeof(void *), compare);
     for (size_t i = 0; i < count; i++) json_array_set_new(array, i, items[i]);
     free(items);
     return true;

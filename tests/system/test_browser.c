@@ -1,8 +1,11 @@
 /* The browser's JSON API, its files and its health. */
+#include <glob.h>
+
 #include "tests/system/cli.h"
 #include "tests/system/http.h"
 #include "tests/system/text_file.h"
 
+#define PAGE "clients/browser/page/"
 #define HOSTILE "<b a=\"1\">'\\\n\x1b[2J</script>"
 
 static json_t *get(site *s, process *browser, const char *path) {
@@ -154,8 +157,32 @@ static void what_is_not_there_is_named_and_not_made(site *s) {
     assert_int_equal(json_array_size(site_channels(s)), 0);
 }
 
+static void assert_served(site *s, process *browser, const char *path, const char *file,
+                          const char *type) {
+    size_t size = 0;
+    const char *bytes = text_file_read(s, file, &size);
+    http_answer answer = http_get(s, http_url(s, browser, path));
+    assert_int_equal(answer.size, size);
+    assert_memory_equal(answer.body, bytes, size);
+    assert_contains(answer.headers, site_format(s, "Content-Type: %s", type));
+}
+
 static void files_come_from_the_program_with_their_types(site *s) {
     process *browser = site_start_browser(s, NULL);
+    const char *const types[][2] = {{"html", "text/html"},
+                                    {"js", "text/javascript"},
+                                    {"css", "text/css"},
+                                    {"svg", "image/svg+xml"}};
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
+        glob_t found;
+        require(glob(site_format(s, PAGE "*.%s", types[i][0]), 0, NULL, &found) == 0);
+        for (char **file = found.gl_pathv; *file; file++)
+            assert_served(s, browser, *file + strlen(PAGE), *file, types[i][1]);
+        globfree(&found);
+    }
+    assert_served(s, browser, "", PAGE "index.html", "text/html");
+    assert_error(s, browser, "lint/package.json", 404, "nothing at");
+
     http_answer chart = http_get(s, http_url(s, browser, "chart.js"));
     assert_int_equal(chart.status, 200);
     assert_contains(chart.headers, "Content-Type: text/javascript");

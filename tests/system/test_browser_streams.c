@@ -129,12 +129,15 @@ static void watching_takes_no_consumers_place(site *s) {
 }
 
 static void a_stalled_reader_holds_up_nothing_and_is_told_what_it_missed(site *s) {
-    enum { EVENTS = 100, PADDING = 256 * 1024 };
+    enum { EVENTS = 100, LENGTH = 200 * 1000 };
     site_configure(s, "c", "MaxQueueLength: 10\n");
     stage on = set_stage(s);
     http_stream *stalled = http_stream_open(s, on.url);
     http_stream_open(s, on.url); /* still stalled when the browser is stopped */
-    for (int i = 0; i < EVENTS; i++) assert_ok(publish_sample(on.supplier, 0, i, PADDING));
+    /* Six times as long in JSON, so that even a sample of them overfills the sockets. */
+    Probe__Alarm alarm = PROBE__ALARM__INIT;
+    alarm.text = memset(site_alloc(s, LENGTH + 1), '\x01', LENGTH);
+    for (int i = 0; i < EVENTS; i++) assert_ok(ncs_publish(on.supplier, &alarm.base, NULL));
     assert_ok(ncs_flush(on.supplier, PATIENCE_MS));
     assert_int_equal(
         report_integer(http_json(s, http_url(s, on.browser, "api/channels/c")), "pending"), 0);
