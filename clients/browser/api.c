@@ -48,7 +48,7 @@ reply route_overview(const request *asked) {
         return reply_failure(fail(NCS_INVALID, "limit \"%.100s\" is not a whole number", given));
     size_t limit = given ? strtoul(given, NULL, 10) : DEFAULT_LIMIT, matches = 0, i = 0;
 
-    json_t *snapshot = monitor_snapshot(asked->shared->site), *each = NULL;
+    json_t *snapshot = asked->snapshot, *each = NULL;
     json_t *channels = json_array(), *consumers = json_array();
     json_array_foreach (json_object_get(snapshot, "channels"), i, each) {
         if (match && !strcasestr(figure_text(each, "channel"), match)) continue;
@@ -60,7 +60,6 @@ reply route_overview(const request *asked) {
                                  "naming", json_object_get(snapshot, "naming"), "services",
                                  json_object_get(snapshot, "services"), "channel_count",
                                  (json_int_t)matches, "channels", channels, "consumers", consumers);
-    json_decref(snapshot);
     return reply_json(MHD_HTTP_OK, overview);
 }
 
@@ -124,9 +123,7 @@ static json_t *causes_of_ill_health(const json_t *snapshot) {
 }
 
 reply route_health(const request *asked) {
-    json_t *snapshot = monitor_snapshot(asked->shared->site);
-    json_t *causes = causes_of_ill_health(snapshot);
-    json_decref(snapshot);
+    json_t *causes = causes_of_ill_health(asked->snapshot);
     if (!causes || json_array_size(causes))
         return reply_json(MHD_HTTP_SERVICE_UNAVAILABLE,
                           json_pack("{ss sO? so}", "status", "failing", "error",

@@ -33,23 +33,34 @@ static const char holds_nul, head_seen;
 typedef struct route {
     const char *path;
     route_fn *answer;
+    bool needs_snapshot;
 } route;
 
 static const route site_routes[] = {
-    {"/api/overview", route_overview},
-    {"/api/history", route_history},
-    {"/healthz", route_health},
-    {"/metrics", route_metrics},
-    {NULL, route_file},
+    {"/api/overview", route_overview, true},
+    {"/api/history", route_history, false},
+    {"/healthz", route_health, true},
+    {"/metrics", route_metrics, true},
+    {NULL, route_file, false},
 };
 
 /* By what follows the channel's name. */
 static const route channel_routes[] = {
-    {"", route_channel}, {"/types", route_types}, {"/events", route_events}, {NULL, route_file}};
+    {"", route_channel, false},
+    {"/types", route_types, false},
+    {"/events", route_events, false},
+    {NULL, route_file, false},
+};
 
-static reply follow(const route *routes, const char *path, const request *asked) {
+static reply follow(const route *routes, const char *path, request *asked) {
     while (routes->path && strcmp(routes->path, path) != 0) routes++;
-    return routes->answer(asked);
+    if (!routes->needs_snapshot) return routes->answer(asked);
+    pthread_mutex_lock(&asked->shared->snapshot_lock);
+    asked->snapshot = monitor_snapshot(asked->shared->site);
+    reply answer = routes->answer(asked);
+    json_decref(asked->snapshot);
+    pthread_mutex_unlock(&asked->shared->snapshot_lock);
+    return answer;
 }
 
 static reply dispatch(request asked) {
@@ -97,7 +108,8 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
         return MHD_YES;
     }
     if (*upload_size) return MHD_NO;
-    return reply_send(connection, dispatch((request){&self->shared, connection, path, NULL}));
+    const request asked = {.shared = &self->shared, .connection = connection, .path = path};
+    return reply_send(connection, dispatch(asked));
 }
 
 static ncs_status serve(browser *self) {
@@ -114,6 +126,7 @@ ncs_status browser_open(const browser_options *options, browser **opened) {
     browser *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
     self->shared.options = options;
+    pthread_mutex_init(&self->shared.snapshot_lock, NULL);
     self->place.descriptor = -1;
     ncs_status status = NCS_OK;
     for (size_t i = 0; i < options->hosts.count && !status; i++)
@@ -140,5 +153,6 @@ void browser_close(browser **self) {
     else if (closing->place.descriptor >= 0)
         close(closing->place.descriptor);
     monitor_close(&closing->shared.site);
+    pthread_mutex_destroy(&closing->shared.snapshot_lock);
     free(closing);
 }

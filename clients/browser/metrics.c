@@ -93,7 +93,7 @@ static void write_level(writer *self, const json_t *parent, const level *step) {
 }
 
 reply route_metrics(const request *asked) {
-    json_t *snapshot = monitor_snapshot(asked->shared->site);
+    const json_t *snapshot = asked->snapshot;
     writer self = {0};
     for (const counter *row = counters; row->name; row++) {
         bool total = row->kind == COUNTER_TOTAL || row->kind == COUNTER_REASONS;
@@ -104,7 +104,6 @@ reply route_metrics(const request *asked) {
                     row->subject == OF_NAMING ? json_object_get(snapshot, "naming") : snapshot,
                     paths[row->subject]);
     }
-    json_decref(snapshot);
     self.out.failed |= self.labels.failed;
     buffer_free(&self.labels);
     char *text = NULL;

@@ -2,6 +2,7 @@
 #ifndef BROWSER_ROUTES_H
 #define BROWSER_ROUTES_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "clients/browser/browser.h"
@@ -11,7 +12,8 @@
 typedef struct backend {
     const browser_options *options;
     monitor *site;
-    atomic_int streams; /* how many are open */
+    pthread_mutex_t snapshot_lock; /* held while a request has a snapshot */
+    atomic_int streams;            /* how many are open */
 } backend;
 
 typedef struct request {
@@ -19,6 +21,7 @@ typedef struct request {
     struct MHD_Connection *connection;
     const char *path;
     const char *channel; /* a valid name, under /api/channels/ */
+    json_t *snapshot;    /* borrowed, for the routes that ask for one; they may not wait */
 } request;
 
 typedef reply route_fn(const request *asked);

@@ -21,7 +21,8 @@ struct monitor {
     pthread_cond_t changed;
     ncs_client *client; /* set once, by the thread */
     survey known;
-    json_t *snapshot;
+    json_t *fresh;   /* a snapshot that no caller has seen, or NULL */
+    json_t *lent;    /* the one before it, which the thread never touches */
     failure outcome; /* of the last reading */
     bool has_read, stopping, ended;
 };
@@ -53,8 +54,8 @@ static void take(monitor *self, json_t *overview) {
                             clock_utc()};
     json_t *snapshot = survey_take(&self->known, &latest);
     if (!snapshot) return;
-    json_decref(self->snapshot);
-    self->snapshot = snapshot;
+    json_decref(self->fresh);
+    self->fresh = snapshot;
 }
 
 static void *run(void *argument) {
@@ -83,7 +84,8 @@ static void *run(void *argument) {
 
 static void monitor_free(monitor *self) {
     ncs_client_close(&self->client);
-    json_decref(self->snapshot);
+    json_decref(self->fresh);
+    json_decref(self->lent);
     survey_free(&self->known);
     pthread_cond_destroy(&self->changed);
     pthread_mutex_destroy(&self->lock);
@@ -103,7 +105,7 @@ static monitor *monitor_new(const char *naming, monitor_connect_fn *connect) {
     pthread_mutex_init(&self->lock, NULL);
     self->outcome = failure_keep(fail(NCS_UNREACHABLE, "the site has not answered yet"));
     take(self, NULL);
-    if (self->snapshot) return self;
+    if (self->fresh) return self;
     monitor_free(self);
     return NULL;
 }
@@ -148,7 +150,12 @@ void monitor_close(monitor **self) {
 
 json_t *monitor_snapshot(monitor *self) {
     pthread_mutex_lock(&self->lock);
-    json_t *snapshot = json_deep_copy(self->snapshot);
+    if (self->fresh) {
+        json_decref(self->lent);
+        self->lent = self->fresh;
+        self->fresh = NULL;
+    }
+    json_t *snapshot = json_incref(self->lent);
     pthread_mutex_unlock(&self->lock);
     return snapshot;
 }

@@ -24,8 +24,8 @@ ncs_status monitor_open(const char *naming, monitor_connect_fn *connect, monitor
 /* Sets *self to NULL, which it may already be. */
 void monitor_close(monitor **self);
 
-/* A copy of the newest reading, or NULL when out of memory. The caller drops it with json_decref.
- * It is not shared, as jansson's reference counts race between threads.
+/* The newest reading. The caller changes nothing in it, and drops it with json_decref. Only one
+ * thread at a time may have snapshots, as jansson's reference counts race between threads.
  *
  *     {"time", "naming": {"endpoint", "up", "error"}, "services", "channels", "consumers"}
  *
