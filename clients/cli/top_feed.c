@@ -9,7 +9,7 @@ bool feed_advance(feed *self) {
                                        json_object_get(self->snapshot, "time"));
     json_decref(fresh ? self->snapshot : latest);
     if (fresh) self->snapshot = latest;
-    /* Each look copies the whole site, so none is taken soon after a reading. */
+    /* The next reading is most of a step away. */
     self->due = now + (fresh ? 3 : 1) * MONITOR_STEP / 4;
     return fresh;
 }

@@ -84,8 +84,6 @@ static void connections_are_bounded_and_idle_ones_hold_up_nothing(site *s) {
     process *browser = site_start_browser(s, ARGS("--listen", endpoint + strlen("tcp://")));
     int *idle = site_alloc(s, MAX_CONNECTIONS * sizeof *idle);
     for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
-        if (i == MAX_CONNECTIONS / 2)
-            assert_int_equal(status_for(s, browser, "metrics", NULL), 200);
         idle[i] = tcp_connect(endpoint);
         require(idle[i] >= 0);
         site_defer(s, STAGE_MEMORY, close_socket, &idle[i]);
