@@ -1,4 +1,4 @@
-# What must be on the machine. The goals demo, test, lint, format and bench first install the Debian
+# What must be on the machine. The goals demo, test, lint, format, bench and deb first install the Debian
 # packages that are missing; any other goal only says what is.
 
 # Chart.js 3, which is built into the event browser.

@@ -5,12 +5,25 @@
 
 static void every_listed_command_has_help_with_an_example(site *s) {
     static const char *const names[][2] = {
-        {"up"},           {"pub"},         {"sub"},
-        {"ls"},           {"names"},       {"info"},
-        {"schema"},       {"destroy"},     {"cdb", "check"},
-        {"cdb", "show"},  {"bench"},       {"suspend"},
-        {"resume"},       {"kick"},        {"purge"},
-        {"run", "start"}, {"run", "stop"}, {"run", "terminate"},
+        {"up"},
+        {"pub"},
+        {"sub"},
+        {"ls"},
+        {"names"},
+        {"info"},
+        {"schema"},
+        {"destroy"},
+        {"cdb", "check"},
+        {"cdb", "show"},
+        {"cdb", "import"},
+        {"bench"},
+        {"suspend"},
+        {"resume"},
+        {"kick"},
+        {"purge"},
+        {"run", "start"},
+        {"run", "stop"},
+        {"run", "terminate"},
     };
     const char *overview = run_ncs(s, 0, "--help").out;
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
