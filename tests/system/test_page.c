@@ -105,8 +105,8 @@ static void the_page_recovers_after_a_service_restart(site *s) {
     AWAIT_TEXT(s, ROWS, "\"number\":\"2\"");
     AWAIT_TEXT(s, "#link", "Live");
     assert_string_equal(page_text(s, "#problem"), "");
-    assert_string_equal(page_text(s, "#notices"),
-                        "The watch was interrupted. Events of that time are not listed.");
+    assert_contains(page_text(s, "#notices"), "The watch was interrupted");
+    AWAIT_TEXT(s, "#notices", "there may be a gap");
     assert_quiet_console(s);
 }
 

@@ -23,6 +23,8 @@ export class EventsTab {
   /** @type {"connecting" | "watching" | "reconnecting" | "not watching"} */
   #state = "connecting";
   #refusal = "";
+  /** Why the server would not open the stream, while that lasts. */
+  #obstacle = "";
   #warning = "";
   #interrupted = false;
   #skipped = 0;
@@ -93,7 +95,7 @@ export class EventsTab {
   #start(filter) {
     this.#filter = this.#input.value = filter;
     this.#state = "connecting";
-    this.#refusal = "";
+    this.#refusal = this.#obstacle = "";
     this.#watch.abort();
     this.#watch = new AbortController();
     let begun = false;
@@ -103,6 +105,7 @@ export class EventsTab {
         // Only now, so that a mistyped filter does not cost the events on the screen.
         if (!begun) this.#forget();
         begun = true;
+        this.#obstacle = "";
         skippedBefore = this.#skipped;
       },
       event: (line) => {
@@ -111,11 +114,11 @@ export class EventsTab {
       },
       status: (status) => this.#note({ ...status, skipped: skippedBefore + status.skipped }),
       lost: (reason) => {
-        this.#warning = reason;
+        this.#obstacle = reason;
         this.#note({ connected: false, skipped: this.#skipped });
       },
       warning: (message) => {
-        this.#warning = message;
+        this.#warning = `At ${format.clock(Date.now())} UTC: ${message}`;
         this.#drawSoon();
       },
       refused: (message) => {
@@ -137,8 +140,6 @@ export class EventsTab {
   /** @param {Omit<StreamStatus, "shown">} status */
   #note({ connected, skipped }) {
     if (connected) {
-      // The last warning told of the outage.
-      if (this.#state === "reconnecting") this.#warning = "";
       this.#state = "watching";
     } else if (this.#state === "watching") {
       this.#interrupted = true;
@@ -208,7 +209,7 @@ export class EventsTab {
       this.#skipped > 0 && `This is a sample: ${format.counted(this.#skipped, "event")} skipped so far. ` +
         "A filter narrows the stream. Consumers are not affected.",
       this.#interrupted && "The watch was interrupted. Events of that time are not listed.",
-      this.#warning,
+      this.#obstacle || this.#warning,
     ].map((text) => text && el("p", { class: "notice" }, text)));
   }
 
