@@ -145,9 +145,9 @@ static void users_text_stays_text(site *s) {
                         HOSTILE_SHOWN "\\n\\nevent: status\\ndata: {}");
     assert_int_equal(page_count(s, "main img"), 0);
 
-    start_sub(s, "c", "--as", HOSTILE, "--filter=$text == '<img src=x>\u202e'");
+    start_sub(s, "c", "--as", HOSTILE, "--filter=$text == '<img src=x>\u200f'");
     page_click(s, ".tabs a");
-    AWAIT_TEXT(s, "#consumers code", "$text == '<img src=x>\\u202e'");
+    AWAIT_TEXT(s, "#consumers code", "$text == '<img src=x>\\u200f'");
     assert_string_equal(page_text(s, "#consumers b"), HOSTILE_SHOWN);
     assert_contains(page_text(s, "#suppliers"), HOSTILE_SHOWN);
     assert_int_equal(page_count(s, "main img"), 0);
