@@ -8,63 +8,63 @@
 #include "transport/dealer.h"
 
 #define RETRY_INTERVAL (200 * MILLISECOND)
-#define DENIED_RETRY_INTERVAL (2 * SECOND)
+#define REFUSED_RETRY_INTERVAL (2 * SECOND)
 
 enum { HELLO_ID = 1, ENROL_ID, PING_ID };
 
-struct registrar {
-    registrar_options options;
+/* The registration with one daemon. */
+typedef struct enrolment {
+    const registrar_options *options;
+    const char *naming;
     dealer dealer; /* closed between attempts */
-    bool registered, ever_registered;
+    bool registered;
     ncs_status complaint; /* what was logged about this outage, if anything */
     bool has_input;
     int unanswered;  /* pings */
     int64_t next_at; /* the next attempt or ping */
+} enrolment;
+
+struct registrar {
+    registrar_options options;
+    endpoint_list daemons;
+    enrolment enrolments[MAX_NAMING_DAEMONS];
+    bool ever_registered;
 };
 
-ncs_status registrar_new(const registrar_options *options, registrar **made) {
-    ncs_status status = endpoint_check(options->naming, false);
-    if (status) return status;
-    *made = calloc(1, sizeof **made);
-    if (!*made) return fail_memory();
-    **made = (registrar){.options = *options, .dealer = DEALER_CLOSED};
-    return NCS_OK;
+/* One daemon */
+
+static bool is_refusal(ncs_status status) {
+    return status == NCS_DENIED || status == NCS_CONFLICT || status == NCS_BUSY;
 }
 
-void registrar_free(registrar **self) {
-    if (*self) dealer_close(&(*self)->dealer);
-    free(*self);
-    *self = NULL;
+static void complain(enrolment *self, ncs_status status) {
+    const logger *log = self->options->log;
+    self->complaint = status;
+    const char *cause = ncs_last_error();
+    if (status == NCS_DENIED)
+        log_write(log, NCS_LOG_ERROR,
+                  "the naming daemon at %s refuses this service: %s; new clients cannot find it "
+                  "until that is mended",
+                  self->naming, cause);
+    else if (is_refusal(status))
+        log_write(log, NCS_LOG_WARNING, "the naming daemon at %s gives the name to another: %s",
+                  self->naming, cause);
+    else
+        log_write(log, NCS_LOG_WARNING,
+                  "no naming daemon at %s (%s); trying again until \"ncnaming\" runs there",
+                  self->naming, cause);
 }
 
 /* Gives up this connection for the reason in the last error. The next one registers afresh. */
-static void hang_up(registrar *self, ncs_status status) {
-    bool denied = status == NCS_DENIED;
-    if (denied && self->complaint != NCS_DENIED)
-        log_write(self->options.log, NCS_LOG_ERROR,
-                  "the naming daemon at %s refuses this service: %s; new clients cannot find it "
-                  "until that is mended",
-                  self->options.naming, ncs_last_error());
-    else if (!self->complaint)
-        log_write(self->options.log, NCS_LOG_WARNING,
-                  "no naming daemon at %s (%s); trying again until \"ncnaming\" runs there",
-                  self->options.naming, ncs_last_error());
-    if (self->complaint != NCS_DENIED) self->complaint = status;
+static void hang_up(enrolment *self, ncs_status status) {
+    bool refused = is_refusal(status);
+    if (!self->complaint || (refused && status != self->complaint)) complain(self, status);
     self->registered = self->has_input = false;
     dealer_close(&self->dealer);
-    self->next_at = clock_steady() + (denied ? DENIED_RETRY_INTERVAL : RETRY_INTERVAL);
+    self->next_at = clock_steady() + (refused ? REFUSED_RETRY_INTERVAL : RETRY_INTERVAL);
 }
 
-/* The same, unless the service has been set up wrongly and should stop. */
-static ncs_status lose(registrar *self, ncs_status status) {
-    if (status == NCS_DENIED && !self->ever_registered)
-        return fail(status, "the naming daemon at %s refuses this service: %s",
-                    self->options.naming, ncs_last_error());
-    hang_up(self, status);
-    return NCS_OK;
-}
-
-static void send_request(registrar *self, const Ncs__Request *request) {
+static void send_request(enrolment *self, const Ncs__Request *request) {
     if (!self->dealer.link.socket) return;
     ncs_status status = dealer_request(&self->dealer, request);
     if (status)
@@ -73,17 +73,18 @@ static void send_request(registrar *self, const Ncs__Request *request) {
         self->has_input = socket_has_input(&self->dealer.link);
 }
 
-static void enrol(registrar *self) {
-    const registrar_options *options = &self->options;
+static void enrol(enrolment *self) {
+    const registrar_options *options = self->options;
     buffer bindings = {0};
     options->list_channels(options->user, &bindings);
     Ncs__Registration registration = NCS__REGISTRATION__INIT;
     registration.service = WIRE_TEXT(options->service);
     registration.endpoint = WIRE_TEXT(options->endpoint);
     registration.instance = WIRE_IDENTITY(options->instance);
+    registration.term = options->term;
     registration.n_channels = bindings.size / sizeof(Ncs__Binding);
     registration.channels = calloc(registration.n_channels + 1, sizeof(void *));
-    destination naming = {options->naming, "", options->naming_key.text, options->key};
+    destination naming = {self->naming, "", options->naming_key.text, options->key};
     ncs_status status = registration.channels && !bindings.failed
                             ? dealer_open(options->context, &naming, HELLO_ID, &self->dealer)
                             : fail_memory();
@@ -102,47 +103,33 @@ static void enrol(registrar *self) {
     buffer_free(&bindings);
 }
 
-void registrar_update(registrar *self, const char *channel, int64_t created) {
-    Ncs__Request request = NCS__REQUEST__INIT;
-    Ncs__Binding binding = NCS__BINDING__INIT;
-    Ncs__ChannelName name = NCS__CHANNEL_NAME__INIT;
-    name.channel = binding.channel = WIRE_TEXT(channel);
-    binding.created = created;
-    if (created)
-        SET_REQUEST(request, bind, BIND, &binding);
-    else
-        SET_REQUEST(request, unbind, UNBIND, &name);
-    send_request(self, &request);
-}
-
-static void send_empty(registrar *self, Ncs__Request__BodyCase kind, uint32_t id) {
+static void send_empty(enrolment *self, Ncs__Request__BodyCase kind, uint32_t id) {
     Ncs__Request request = request_empty(kind);
     request.id = id;
     send_request(self, &request);
 }
 
-static ncs_status take_response(registrar *self, const Ncs__Response *response) {
+static ncs_status take_response(enrolment *self, const Ncs__Response *response) {
     ncs_status status = response_status(response);
-    if (status == NCS_CONFLICT) return status;
+    if (status) return status;
     self->unanswered = 0;
-    if (status) return lose(self, status);
     if (response->body_case == NCS__RESPONSE__BODY_CHALLENGE) {
         send_empty(self, NCS__REQUEST__BODY_DEFEND, 0);
     } else if (response->id == ENROL_ID) {
         if (self->complaint)
-            log_write(self->options.log, NCS_LOG_INFO, "registered with naming at %s",
-                      self->options.naming);
-        self->registered = self->ever_registered = true;
+            log_write(self->options->log, NCS_LOG_INFO, "registered with naming at %s",
+                      self->naming);
+        self->registered = true;
         self->complaint = NCS_OK;
     }
     return NCS_OK;
 }
 
-static ncs_status take_input(registrar *self) {
+static ncs_status take_input(enrolment *self) {
     ncs_status status = NCS_OK;
     while (!status && self->dealer.link.socket) {
         blob *head = NULL, *tail = NULL;
-        if (dealer_receive(&self->dealer, &head, &tail)) hang_up(self, NCS_PROTOCOL);
+        status = dealer_receive(&self->dealer, &head, &tail);
         if (!head) break;
         Ncs__Response *response = frame_to_response(head);
         if (response) {
@@ -156,32 +143,106 @@ static ncs_status take_input(registrar *self) {
     return status;
 }
 
-ncs_status registrar_run(registrar *self, const struct pollfd *fds, int64_t now) {
+/* After a failure the connection is of no more use. */
+static ncs_status advance(enrolment *self, const struct pollfd *fds, int64_t now) {
     ncs_status status = fds[0].revents || self->has_input ? take_input(self) : NCS_OK;
-    if (status) return status;
-    if (fds[1].revents && self->dealer.link.socket) status = dealer_loss(&self->dealer);
-    if (status) return lose(self, status);
-    if (now < self->next_at) return NCS_OK;
+    if (!status && fds[1].revents && self->dealer.link.socket) status = dealer_loss(&self->dealer);
+    if (status || now < self->next_at) return status;
     self->next_at = now + NAMING_HEARTBEAT;
-    if (!self->dealer.link.socket) {
+    if (!self->dealer.link.socket)
         enrol(self);
-    } else if (self->unanswered++ >= NAMING_LEASE / NAMING_HEARTBEAT) {
-        hang_up(self, fail(NCS_UNREACHABLE, "it does not answer"));
-    } else {
+    else if (self->unanswered++ >= NAMING_LEASE / NAMING_HEARTBEAT)
+        return fail(NCS_UNREACHABLE, "it does not answer");
+    else
         send_empty(self, NCS__REQUEST__BODY_PING, PING_ID);
+    return NCS_OK;
+}
+
+/* All of them */
+
+ncs_status registrar_new(const registrar_options *options, registrar **made) {
+    registrar *self = calloc(1, sizeof *self);
+    if (!self) return fail_memory();
+    ncs_status status = endpoint_list_read(options->naming, false, &self->daemons);
+    if (status) {
+        free(self);
+        return status;
+    }
+    self->options = *options;
+    for (size_t i = 0; i < MAX_NAMING_DAEMONS; i++)
+        self->enrolments[i] = (enrolment){.options = &self->options,
+                                          .naming = self->daemons.items[i].text,
+                                          .dealer = DEALER_CLOSED};
+    *made = self;
+    return NCS_OK;
+}
+
+void registrar_free(registrar **self) {
+    for (size_t i = 0; *self && i < (*self)->daemons.count; i++)
+        dealer_close(&(*self)->enrolments[i].dealer);
+    free(*self);
+    *self = NULL;
+}
+
+void registrar_update(registrar *self, const char *channel, int64_t created) {
+    Ncs__Request request = NCS__REQUEST__INIT;
+    Ncs__Binding binding = NCS__BINDING__INIT;
+    Ncs__ChannelName name = NCS__CHANNEL_NAME__INIT;
+    name.channel = binding.channel = WIRE_TEXT(channel);
+    binding.created = created;
+    if (created)
+        SET_REQUEST(request, bind, BIND, &binding);
+    else
+        SET_REQUEST(request, unbind, UNBIND, &name);
+    for (size_t i = 0; i < self->daemons.count; i++) send_request(&self->enrolments[i], &request);
+}
+
+static bool others_deny(const registrar *self, const enrolment *one) {
+    for (const enrolment *each = self->enrolments; each < self->enrolments + self->daemons.count;
+         each++)
+        if (each != one && each->complaint != NCS_DENIED) return false;
+    return true;
+}
+
+/* Fails if the service should stop for what one daemon has said. When a daemon restarts, a namesake
+ * may get there first. The others refuse that one at its first attempt, so this one holds on. */
+static ncs_status judge(const registrar *self, const enrolment *one, ncs_status status) {
+    if (status == NCS_CONFLICT && !(one->complaint && registrar_is_registered(self))) return status;
+    if (status == NCS_DENIED && !self->ever_registered && others_deny(self, one))
+        return fail(status, "the naming daemon at %s refuses this service: %s", one->naming,
+                    ncs_last_error());
+    return NCS_OK;
+}
+
+ncs_status registrar_run(registrar *self, const struct pollfd *fds, int64_t now) {
+    for (size_t i = 0; i < self->daemons.count; i++) {
+        enrolment *each = &self->enrolments[i];
+        ncs_status status = advance(each, fds + 2 * i, now);
+        self->ever_registered |= each->registered;
+        if (!status) continue;
+        if (judge(self, each, status)) return status;
+        hang_up(each, status);
     }
     return NCS_OK;
 }
 
 void registrar_descriptors(const registrar *self, struct pollfd *fds) {
-    fds[0] = (struct pollfd){.fd = self->dealer.link.fd, .events = POLLIN};
-    fds[1] = (struct pollfd){.fd = self->dealer.loss_fd, .events = POLLIN};
+    for (size_t i = 0; i < MAX_NAMING_DAEMONS; i++) {
+        const dealer *each = &self->enrolments[i].dealer;
+        fds[2 * i] = (struct pollfd){.fd = each->link.fd, .events = POLLIN};
+        fds[2 * i + 1] = (struct pollfd){.fd = each->loss_fd, .events = POLLIN};
+    }
 }
 
 int64_t registrar_deadline(const registrar *self) {
-    return self->has_input ? 0 : self->next_at;
+    int64_t due = NEVER;
+    for (size_t i = 0; i < self->daemons.count; i++)
+        due = MIN(due, self->enrolments[i].has_input ? 0 : self->enrolments[i].next_at);
+    return due;
 }
 
 bool registrar_is_registered(const registrar *self) {
-    return self->registered;
+    for (size_t i = 0; i < self->daemons.count; i++)
+        if (self->enrolments[i].registered) return true;
+    return false;
 }

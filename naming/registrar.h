@@ -1,5 +1,5 @@
-/* A service's side of naming: it keeps the service and its channels registered, through any restart
- * of the naming daemon. It never waits. One thread uses it. */
+/* A service's side of naming: it keeps the service and its channels registered with each naming
+ * daemon, through any restart of those. It never waits. One thread uses it. */
 #ifndef NAMING_REGISTRAR_H
 #define NAMING_REGISTRAR_H
 
@@ -8,6 +8,7 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "schemas/frame.h"
+#include "transport/endpoint.h"
 #include "transport/key_file.h"
 
 typedef struct registrar registrar;
@@ -15,19 +16,20 @@ typedef struct registrar registrar;
 /* The strings and the key are borrowed for the registrar's life. */
 typedef struct registrar_options {
     void *context;
-    const char *naming;
+    const char *naming; /* one endpoint, or a list */
     key_text naming_key;
     const key_pair *key;
     const char *service;
     const char *endpoint;
     identity instance;
+    uint64_t term; /* of the election that it won, or 0 */
     /* Appends one Ncs__Binding for each channel there is now. */
     void (*list_channels)(void *user, buffer *bindings);
     void *user;
     const logger *log;
 } registrar_options;
 
-enum { REGISTRAR_FD_COUNT = 2 };
+enum { REGISTRAR_FD_COUNT = 2 * MAX_NAMING_DAEMONS };
 
 ncs_status registrar_new(const registrar_options *options, registrar **made);
 void registrar_free(registrar **self);
@@ -39,10 +41,13 @@ void registrar_update(registrar *self, const char *channel, int64_t created);
 void registrar_descriptors(const registrar *self, struct pollfd *fds);
 
 /* `fds` are its descriptors, as poll left them. It fails if a live service has the name, or if
- * keys keep it out before it was ever registered. Later, it keeps trying. */
+ * keys keep it out of every daemon before it was ever registered. Otherwise it keeps trying, also
+ * while a higher term has the name. */
 ncs_status registrar_run(registrar *self, const struct pollfd *fds, int64_t now);
 
 int64_t registrar_deadline(const registrar *self);
+
+/* With at least one daemon. */
 bool registrar_is_registered(const registrar *self);
 
 #endif

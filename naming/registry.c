@@ -21,6 +21,7 @@ typedef struct service {
     visitor *visitor;
     char *name, *endpoint;
     identity instance;
+    uint64_t term;
     table bindings;
     uint32_t request; /* the enrolment, until it is answered */
     bool holds_name;
@@ -44,9 +45,13 @@ struct registry {
     int64_t now;
 };
 
-static void answer(const visitor *to, uint32_t id, ncs_status status) {
+static void answer_or_tell(const visitor *to, uint32_t id, ncs_status status) {
     Ncs__Response response = response_with(id, 0, status);
-    if (id) to->registry->host.respond(to->peer, &response);
+    to->registry->host.respond(to->peer, &response);
+}
+
+static void answer(const visitor *to, uint32_t id, ncs_status status) {
+    if (id) answer_or_tell(to, id, status);
 }
 
 static const char *key_of(const visitor *one) {
@@ -116,8 +121,23 @@ static void challenge(registry *self, service *holder) {
     timer_set(&self->timers, &holder->lapse, MIN(holder->lapse.at, holder->challenged_until));
 }
 
+/* An election has decided between those with a term, so all but the highest give way. */
+static void drop_outvoted(registry *self, const char *name) {
+    const service *winner = NULL;
+    LIST_EACH (each, &self->services, service, in_registry)
+        if (strcmp(each->name, name) == 0 && (!winner || each->term > winner->term)) winner = each;
+    LIST_EACH (each, &self->services, service, in_registry) {
+        if (!winner || strcmp(each->name, name) != 0 || !each->term || each->term == winner->term)
+            continue;
+        answer_or_tell(each->visitor, each->holds_name ? 0 : each->request,
+                       fail(NCS_BUSY, "the instance at %s was elected later", winner->endpoint));
+        free_service(self, each);
+    }
+}
+
 /* Gives the name to its first claimant if nobody holds it, and challenges for the others. */
 static void settle_name(registry *self, const char *name) {
+    drop_outvoted(self, name);
     service *holder = find_service(self, name);
     if (!holder) return;
     if (!holder->holds_name) {
@@ -176,6 +196,7 @@ static ncs_status enrol(visitor *from, uint32_t request, const Ncs__Registration
                        .name = strdup(registration->service),
                        .endpoint = strdup(registration->endpoint),
                        .instance = instance,
+                       .term = registration->term,
                        .request = request,
                        .challenged_until = NEVER,
                        .lapse.fire = on_lapse};
@@ -186,10 +207,10 @@ static ncs_status enrol(visitor *from, uint32_t request, const Ncs__Registration
     if (status) return status;
     service *holder = find_service(self, added->name);
     list_append(&self->services, &added->in_registry);
-    if (holder && identity_equal(&holder->instance, &instance))
+    if (holder && identity_equal(&holder->instance, &instance) && holder->term == added->term)
         dismiss(holder->visitor, fail(NCS_UNREACHABLE, "the service has connected again"));
     else
-        settle_name(self, added->name);
+        settle_name(self, registration->service);
     return NCS_OK;
 }
 
@@ -233,6 +254,7 @@ static void resolve(const visitor *from, uint32_t id, const char *channel) {
     location.endpoint = host->endpoint;
     location.instance = WIRE_IDENTITY(host->instance);
     location.key = wire_key(host);
+    location.term = host->term;
     location.created = bound ? bound->entry.created : 0;
     Ncs__Response response = response_with(id, 0, NCS_OK);
     SET_RESPONSE(response, location, LOCATION, &location);
@@ -260,6 +282,7 @@ static void list_services(const visitor *from, uint32_t id) {
         entry->endpoint = each->endpoint;
         entry->instance = WIRE_IDENTITY(each->instance);
         entry->key = wire_key(each);
+        entry->term = each->term;
         entry->channels = next;
         TABLE_EACH (bound, &each->bindings, binding, in_table)
             if (!check_sight(from, bound->name)) *next++ = &bound->entry;

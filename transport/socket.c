@@ -10,7 +10,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/name.h"
 #include "base/status.h"
 
 /* libzmq receives smaller frames into one shared buffer of this size, which any of them pins. */
@@ -22,25 +21,6 @@ enum { WORTH_BORROWING = 512 };
 /* Reconnection is put off rather than switched off, as only the retry event tells of a host name
  * that does not resolve. */
 enum { RETRY_MUCH_LATER_MS = 24 * 3600 * 1000 };
-
-ncs_status endpoint_check(const char *endpoint, bool listening) {
-    if (endpoint_is_local(endpoint))
-        return fail(NCS_INVALID,
-                    "\"%s\" names channels inside one program, and cannot reach other processes; "
-                    "give this command, or NCS_NAMING, an endpoint such as " DEFAULT_NAMING,
-                    endpoint);
-    if (strncmp(endpoint, "ipc://", 6) == 0 && endpoint[6]) return NCS_OK;
-    const char *colon = strrchr(endpoint, ':');
-    if (strncmp(endpoint, "tcp://", 6) == 0 && colon > endpoint + 6) {
-        const char *port = colon + 1;
-        long number = strtol(port, NULL, 10);
-        bool digits = *port && !port[strspn(port, "0123456789")];
-        if (digits && number <= UINT16_MAX && (number > 0 || listening)) return NCS_OK;
-        if (listening && strcmp(port, "*") == 0) return NCS_OK;
-    }
-    return fail(NCS_INVALID,
-                "bad endpoint \"%s\"; write tcp://HOST:PORT, as in tcp://127.0.0.1:7300", endpoint);
-}
 
 static int descriptor_of(void *socket) {
     int fd = -1;

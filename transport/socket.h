@@ -7,6 +7,7 @@
 
 #include "base/blob.h"
 #include "base/key.h"
+#include "transport/endpoint.h"
 
 /* A socket with the monitor that tells of its connections. Each descriptor becomes readable when
  * its socket's state may have changed, but any call on the socket can swallow that edge: after one,
@@ -15,10 +16,6 @@ typedef struct watched_socket {
     void *socket, *monitor;
     int fd, monitor_fd;
 } watched_socket;
-
-/* NCS_INVALID, showing the form, unless `endpoint` is tcp://HOST:PORT or ipc://PATH. A port of * is
- * for listening only. */
-ncs_status endpoint_check(const char *endpoint, bool listening);
 
 ncs_status socket_open(void *context, int type, int events, watched_socket *opened);
 void socket_close(watched_socket *closing);
