@@ -1,0 +1,71 @@
+"""Typed events between the programs of a control system: the Python client of ncservice."""
+
+from ._client import Client
+from ._consumer import Consumer
+from ._errors import (
+    ClosedError,
+    ConflictError,
+    DeniedError,
+    Error,
+    ForkError,
+    FullError,
+    InvalidError,
+    LimitError,
+    NotFoundError,
+    Status,
+    TimedOutError,
+    TooLargeError,
+    UnreachableError,
+    UnsupportedError,
+)
+from ._event import Event
+from ._native import VERSION as __version__  # noqa: N811
+from ._realtime import RealtimeSupplier
+from ._records import (
+    ConsumerStats,
+    Discard,
+    Fate,
+    From,
+    Loss,
+    LossReason,
+    Overflow,
+    RealtimeStats,
+    Run,
+    State,
+    SupplierStats,
+)
+from ._supplier import Supplier
+
+__all__ = [
+    "Client",
+    "ClosedError",
+    "ConflictError",
+    "Consumer",
+    "ConsumerStats",
+    "DeniedError",
+    "Discard",
+    "Error",
+    "Event",
+    "Fate",
+    "ForkError",
+    "From",
+    "FullError",
+    "InvalidError",
+    "LimitError",
+    "Loss",
+    "LossReason",
+    "NotFoundError",
+    "Overflow",
+    "RealtimeStats",
+    "RealtimeSupplier",
+    "Run",
+    "State",
+    "Status",
+    "Supplier",
+    "SupplierStats",
+    "TimedOutError",
+    "TooLargeError",
+    "UnreachableError",
+    "UnsupportedError",
+    "__version__",
+]

@@ -1,0 +1,223 @@
+"""The client, the default one, and what its suppliers and consumers have in common."""
+
+import json
+import logging
+import os
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.message import Message
+
+from ._dynamic import class_of
+from ._handle import Handle, Resource, handle_of, is_exiting
+from ._native import call, call_for_text, callback, decode, ffi, lib
+from ._records import State
+from ._values import (
+    Duration,
+    Struct,
+    amount,
+    interval,
+    milliseconds,
+    optional_text,
+    optional_wait,
+    text,
+)
+
+StateCallback = Callable[[State, str], object]
+
+_LEVELS = {
+    lib.NCS_LOG_DEBUG: logging.DEBUG,
+    lib.NCS_LOG_INFO: logging.INFO,
+    lib.NCS_LOG_WARNING: logging.WARNING,
+    lib.NCS_LOG_ERROR: logging.ERROR,
+}
+
+
+@callback("ncs_log_fn *")
+def _relay_log(level: int, line: Any, user: Any) -> None:
+    if handle := handle_of(user):
+        handle.logger.log(_LEVELS[level], "%s", decode(line))
+
+
+@callback("ncs_state_fn *")
+def relay_state(state: int, _channel: Any, reason: Any, user: Any) -> None:
+    if handle := handle_of(user):
+        handle.tell("on_state", State(state), decode(reason))
+
+
+def _script_name() -> str | None:
+    """It tells an operator more than "python3" does."""
+    script = Path(sys.argv[0] if sys.argv else "")
+    name = script.parent.name if script.name == "__main__.py" else script.name
+    usable = name.isprintable() and 0 < len(name.encode()) <= 255 and not name.startswith("-")
+    return name if usable else None
+
+
+def _path(what: str, path: str | os.PathLike[str] | None) -> Any:
+    return optional_text(what, None if path is None else os.fspath(path))
+
+
+class Client(Resource):
+    """A program's connections to naming and to the services.
+
+    `naming` is an endpoint, or "local:" for channels inside this process; by default $NCS_NAMING.
+    Closing a client closes its consumers and then its suppliers.
+    """
+
+    def __init__(
+        self,
+        naming: str | None = None,
+        *,
+        name: str | None = None,
+        timeout: Duration = 5,
+        wait: Duration | None = None,
+        reconnect: bool = True,
+        idle: Duration | None = None,
+        check_interval: Duration | None = None,
+        logger: logging.Logger | None = None,
+        local_memory: int | None = None,
+        key: str | os.PathLike[str] | None = None,
+        server_key: str | os.PathLike[str] | None = None,
+    ) -> None:
+        handle = Handle("client", "client", logger or logging.getLogger("ncservice"))
+        self._timeout_ms = optional_wait("timeout", timeout)
+        options = Struct(
+            "ncs_client_options",
+            name=optional_text("name", _script_name() if name is None else name),
+            timeout_ms=self._timeout_ms,
+            wait_ms=optional_wait("wait", wait),
+            no_reconnect=not reconnect,
+            idle_ms=interval("idle", idle),
+            check_interval_ms=interval("check_interval", check_interval),
+            log_level=lib.NCS_LOG_DEBUG,
+            # One opened by a late atexit function may outlive the interpreter.
+            log=ffi.NULL if is_exiting() else _relay_log,
+            log_user=handle.user,
+            local_memory=amount("local_memory", local_memory),
+            key=_path("key", key),
+            server_key=_path("server_key", server_key),
+        )
+        handle.open(optional_text("naming", naming), options.pointer)
+        self._hold(handle)
+
+    def _wait(self, timeout: Duration | None) -> int:
+        return self._timeout_ms if timeout is None else milliseconds("timeout", timeout)
+
+    def _about(self, channel: str) -> tuple[Any, Any]:
+        return self._handle.pointer, text("channel", channel)
+
+    def names(self) -> list[dict[str, Any]]:
+        """The entries in naming, as `ncs names --json` prints them."""
+        return list(json.loads(call_for_text(lib.ncs_admin_names, self._handle.pointer)))
+
+    def channels(self) -> list[dict[str, Any]]:
+        """Every service's channels, as `ncs ls --json` prints them."""
+        return list(json.loads(call_for_text(lib.ncs_admin_channels, self._handle.pointer)))
+
+    def info(self, channel: str) -> dict[str, Any]:
+        """One channel, as `ncs info --json` prints it."""
+        return dict(json.loads(call_for_text(lib.ncs_admin_info, *self._about(channel))))
+
+    def overview(self) -> dict[str, Any]:
+        """All "services" and "channels" at once."""
+        return dict(json.loads(call_for_text(lib.ncs_admin_overview, self._handle.pointer)))
+
+    def types(self, channel: str) -> dict[str, type[Message] | None]:
+        """A message class for each type that the channel has seen, or None if it has no schema."""
+        array, count = ffi.new("ncs_type ***"), ffi.new("size_t *")
+        try:
+            call(lib.ncs_admin_types, *self._about(channel), array, count)
+            found = (array[0][i] for i in range(count[0]))
+            return {decode(lib.ncs_type_name(each)): class_of(each) for each in found}
+        finally:
+            for i in range(count[0]):
+                lib.ncs_type_release(array[0] + i)
+            lib.ncs_free(array[0])
+
+    def suspend(self, channel: str, consumer: str) -> None:
+        """Suspends any program's consumer, given by its name or id."""
+        call(lib.ncs_admin_suspend, *self._about(channel), text("consumer", consumer))
+
+    def resume(self, channel: str, consumer: str) -> None:
+        """Resumes any program's consumer, given by its name or id."""
+        call(lib.ncs_admin_resume, *self._about(channel), text("consumer", consumer))
+
+    def kick(self, channel: str, consumer: str) -> None:
+        """Closes any program's consumer for good. A durable one loses its place."""
+        call(lib.ncs_admin_kick, *self._about(channel), text("consumer", consumer))
+
+    def purge(self, channel: str) -> int:
+        """Discards every consumer's pending events, and returns how many there were."""
+        count = ffi.new("uint64_t *")
+        call(lib.ncs_admin_purge, *self._about(channel), count)
+        return int(count[0])
+
+    def destroy(self, channel: str) -> None:
+        """Removes the channel with its events, and closes its suppliers and consumers for good."""
+        call(lib.ncs_admin_destroy, *self._about(channel))
+
+    def run_start(self, channel: str, timeout: Duration | None = None) -> None:
+        """Starts a run for every group of the channel."""
+        call(lib.ncs_run_start, *self._about(channel), self._wait(timeout))
+
+    def run_stop(self, channel: str, timeout: Duration | None = None) -> None:
+        """Stops the run, and waits until the events before the stop are handled."""
+        call(lib.ncs_run_stop, *self._about(channel), self._wait(timeout))
+
+    def run_terminate(self, channel: str, timeout: Duration | None = None) -> list[dict[str, Any]]:
+        """Stops the run and tells the workers to close. Returns the "groups" of `info`."""
+        report = call_for_text(lib.ncs_run_terminate, *self._about(channel), self._wait(timeout))
+        return list(json.loads(report))
+
+
+class _Default:
+    """The client of the suppliers and consumers that are given none."""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self._lock = threading.RLock()
+        self._client: Client | None = None
+
+    def get(self) -> Client:
+        with self._lock:
+            if self._client is None or self._client.closed:
+                self._client = Client()
+            return self._client
+
+
+_default = _Default()
+os.register_at_fork(after_in_child=_default.forget)
+
+
+class Attachment(Resource):
+    """A supplier or a consumer."""
+
+    def __init__(self, channel: str, client: Client | None) -> None:
+        if not isinstance(client, Client | None):
+            raise TypeError(f"client must be a Client, not {type(client).__name__}")
+        self._channel_text = text("channel", channel)
+        self._channel = channel
+        self._client = client or _default.get()
+
+    @property
+    def channel(self) -> str:
+        return self._channel
+
+    @property
+    def client(self) -> Client:
+        """The client that it was opened with, or the default one."""
+        return self._client
+
+    def _new_handle(self, kind: str, noun: str) -> Handle:
+        parent = self._client._handle
+        return Handle(kind, f'{noun} on channel "{self._channel}"', parent.logger, parent)
+
+    def _open(self, handle: Handle, options: Struct) -> None:
+        handle.owner = self._client
+        handle.open(self._client._handle.pointer, self._channel_text, options.pointer)
+        self._hold(handle)

@@ -1,0 +1,109 @@
+"""What comes with a message: who published it, when, and with what header and data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from ._native import call, decode, ffi, lib
+from ._values import HeaderValue, Value, read_header, read_properties, time_of
+
+Handler = Callable[[Any, "Event"], object]
+_Envelope = tuple[str, dict[str, HeaderValue], dict[str, Value]]
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What many events share."""
+
+    channel: str
+    domain: str
+    type: str
+    supplier: str
+
+
+class Event:
+    """An event apart from its decoded message. It may be kept for as long as you like."""
+
+    __slots__ = ("_envelope", "_origin", "body", "count", "redelivered", "time_ns")
+
+    def __init__(
+        self,
+        origin: Origin,
+        time_ns: int,
+        count: int,
+        redelivered: bool,
+        envelope: bytes,
+        body: bytes,
+    ) -> None:
+        self._origin = origin
+        self._envelope: bytes | _Envelope = envelope
+        self.time_ns = time_ns
+        """When it was published, in nanoseconds since 1970 UTC."""
+        self.count = count
+        """How many events of this type its supplier had published, this one included."""
+        self.redelivered = redelivered
+        """Whether it may have been handled before."""
+        self.body = body
+        """The message as it travelled."""
+
+    @property
+    def channel(self) -> str:
+        return self._origin.channel
+
+    @property
+    def domain(self) -> str:
+        return self._origin.domain
+
+    @property
+    def type(self) -> str:
+        """The message's full name."""
+        return self._origin.type
+
+    @property
+    def supplier(self) -> str:
+        """The name of the supplier that published it."""
+        return self._origin.supplier
+
+    @property
+    def time(self) -> datetime:
+        """When it was published, in UTC and to the microsecond."""
+        return time_of(self.time_ns)
+
+    @property
+    def name(self) -> str:
+        """The event's name, or ""."""
+        return self._opened()[0]
+
+    @property
+    def header(self) -> dict[str, HeaderValue]:
+        """The variable header. Timeout is a timedelta, and StartTime and StopTime are datetimes."""
+        return self._opened()[1]
+
+    @property
+    def data(self) -> dict[str, Value]:
+        """The filterable data."""
+        return self._opened()[2]
+
+    def _opened(self) -> _Envelope:
+        envelope = self._envelope
+        if isinstance(envelope, bytes):
+            envelope = self._envelope = _read(envelope) if envelope else ("", {}, {})
+        return envelope
+
+    def __repr__(self) -> str:
+        return f'<Event {self.type} number {self.count} of "{self.supplier}" on "{self.channel}">'
+
+
+def _read(envelope: bytes) -> _Envelope:
+    opened = ffi.new("ncs_envelope **")
+    try:
+        call(lib.ncs_envelope_open, envelope, len(envelope), opened)
+        parts = opened[0]
+        return (
+            decode(parts.name),
+            read_header(parts.header, parts.header_count),
+            read_properties(parts.data, parts.data_count),
+        )
+    finally:
+        lib.ncs_envelope_close(opened)

@@ -1,0 +1,265 @@
+"""The life of libncs's handles: closing, garbage collection, interpreter exit and fork."""
+
+import atexit
+import itertools
+import logging
+import multiprocessing
+import multiprocessing.util
+import os
+import queue
+import threading
+import weakref
+from collections.abc import Callable
+from types import TracebackType
+from typing import TYPE_CHECKING, Any
+
+from ._errors import Error, ForkError
+from ._native import attempt, check, ffi, in_thread, is_interrupted, last_error, lib
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+# libncs is given numbers, never addresses of objects, so a late callback finds nothing.
+_numbers = itertools.count(1)
+_known: "weakref.WeakValueDictionary[int, Handle]" = weakref.WeakValueDictionary()
+_open: "dict[int, Handle]" = {}
+
+
+def new_number() -> tuple[int, Any]:
+    """A number that nothing else has, and the same as a C callback's `user`."""
+    number = next(_numbers)
+    return number, ffi.cast("void *", number)
+
+
+def number_of(user: Any) -> int:
+    return int(ffi.cast("uintptr_t", user))
+
+
+def handle_of(user: Any) -> "Handle | None":
+    return _known.get(number_of(user))
+
+
+class Handle:
+    """A client, supplier or consumer of libncs. It stays valid once closed, until it is collected.
+
+    It never refers to the object that the program holds, so that that one can be collected first.
+    """
+
+    def __init__(
+        self, kind: str, title: str, logger: logging.Logger, parent: "Handle | None" = None
+    ) -> None:
+        self.kind = kind
+        self.title = title
+        self.logger = logger
+        self.parent = parent
+        self.owner: object = None  # the Client, which is not to be collected while this is open
+        self.callbacks: dict[str, Callable[..., object]] = {}
+        self.before_close: Callable[[bool], None] | None = None
+        self.closed = False
+        self.inherited = False
+        self._pointer: Any = ffi.NULL
+        self.number, self.user = new_number()
+        _known[self.number] = self
+
+    @property
+    def pointer(self) -> Any:
+        if self.inherited:
+            raise ForkError(
+                f"the {self.title} was opened before a fork, and belongs to the parent process; "
+                "open a new one in the child"
+            )
+        return self._pointer
+
+    def listen(self, name: str, function: Callable[..., object] | None, relay: Any) -> Any:
+        """What to give libncs for an optional callback."""
+        if function is None:
+            return ffi.NULL
+        if not callable(function):
+            raise TypeError(f"{name} must be callable, not {type(function).__name__}")
+        self.callbacks[name] = function
+        return relay
+
+    def tell(self, name: str, *arguments: object) -> None:
+        try:
+            self.callbacks[name](*arguments)
+        except BaseException as raised:
+            on_main = threading.current_thread() is threading.main_thread()
+            if on_main and not isinstance(raised, Exception):
+                raise
+            self.logger.exception("%s of the %s raised an exception", name, self.title)
+
+    def open(self, *arguments: object) -> None:
+        _reaper.start()
+        opened = ffi.new(f"ncs_{self.kind} **")
+        try:
+            try:
+                status = attempt(getattr(lib, f"ncs_{self.kind}_open"), *arguments, opened)
+            finally:
+                if opened[0]:
+                    self._adopt(opened[0])
+            check(status)
+        except BaseException:
+            self.close_quietly()
+            raise
+
+    def _adopt(self, pointer: Any) -> None:
+        release, getpid, pid = getattr(lib, f"ncs_{self.kind}_release"), os.getpid, os.getpid()
+        getattr(lib, f"ncs_{self.kind}_retain")(pointer)
+        # Releasing takes a lock, which in a child may belong to a thread that is not there.
+        self._pointer = ffi.gc(pointer, lambda old: getpid() == pid and release(old))
+        _open[self.number] = self
+
+    def settle(self, succeeded: bool) -> None:
+        """Comes before closing, on the thread or in the task that asked for it."""
+        self.closed = True
+        if self.before_close:
+            self.before_close(succeeded)
+        for child in self._children():
+            child.settle(succeeded)
+
+    def _children(self) -> "list[Handle]":
+        return [each for each in _open.copy().values() if each.parent is self]
+
+    def close(self, succeeded: bool = True) -> None:
+        if not self.inherited:
+            self.settle(succeeded)
+            self.close_settled()
+
+    def close_settled(self) -> None:
+        if self.inherited:
+            return
+        copy = ffi.new(f"ncs_{self.kind} **", self._pointer)
+        status = attempt(getattr(lib, f"ncs_{self.kind}_close"), copy)
+        for each in (self, *self._children()):
+            _open.pop(each.number, None)
+            each.owner = None
+        if status and is_interrupted():
+            self._log_failure(last_error())
+        check(status)
+
+    def close_quietly(self) -> None:
+        """For when there is nobody to raise to, or another exception is on its way."""
+        try:
+            self.close(succeeded=False)
+        except Error as error:
+            self._log_failure(str(error))
+
+    def _log_failure(self, cause: str) -> None:
+        self.logger.error("closing the %s: %s", self.title, cause)
+
+
+class Resource:
+    """What clients, suppliers and consumers share: closing, and `with`."""
+
+    _handle: Handle
+
+    def _hold(self, handle: Handle) -> None:
+        self._handle = handle
+        weakref.finalize(self, _reaper.take, handle).atexit = False
+
+    @property
+    def closed(self) -> bool:
+        """Whether this program has closed it, or its client."""
+        return self._handle.closed
+
+    def close(self) -> None:
+        """Closes it, whatever this raises. It may be repeated, on any thread or in a handler."""
+        self._handle.close()
+
+    async def close_async(self) -> None:
+        """`close` without blocking the event loop."""
+        await self.__aexit__(None, None, None)
+
+    def __enter__(self) -> "Self":
+        return self
+
+    def __exit__(
+        self, kind: object, raised: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if raised is None:
+            self._handle.close()
+        else:
+            self._handle.close_quietly()
+
+    async def __aenter__(self) -> "Self":
+        return self
+
+    async def __aexit__(
+        self, kind: object, raised: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        handle = self._handle
+        if not handle.inherited:
+            handle.settle(succeeded=raised is None)
+            await in_thread(handle.close_settled if raised is None else handle.close_quietly)
+
+    def __repr__(self) -> str:
+        return f"<ncservice {self._handle.title}{', closed' if self.closed else ''}>"
+
+
+class _Reaper:
+    """Closes what was collected while open. That waits, and a finalizer may run on any thread."""
+
+    def __init__(self) -> None:
+        self.exited = False
+        self._reset()
+
+    def _reset(self) -> None:
+        self._dropped: queue.SimpleQueue[Handle | None] = queue.SimpleQueue()
+        self._starting = threading.RLock()
+        self._thread: threading.Thread | None = None
+
+    def start(self) -> None:
+        with self._starting:
+            if self._thread or self.exited:
+                return
+            self._thread = threading.Thread(target=self._run, name="ncservice reaper", daemon=True)
+            self._thread.start()
+            # multiprocessing may end its children without running atexit.
+            if multiprocessing.parent_process():
+                last = threading.Thread(target=self._close_after_threads)
+                multiprocessing.util.Finalize(None, last.start, exitpriority=0)
+
+    def take(self, handle: Handle) -> None:
+        if handle.number in _open:
+            self._dropped.put(handle)
+
+    def _run(self) -> None:
+        while handle := self._dropped.get():
+            if handle.kind == "consumer" and not handle.closed:
+                handle.logger.warning("closing the %s, as nothing refers to it", handle.title)
+            handle.close_quietly()
+            del handle
+
+    def _close_after_threads(self) -> None:
+        for thread in threading.enumerate():
+            if not thread.daemon and thread is not threading.current_thread():
+                thread.join()
+        self.close_all()
+
+    def close_all(self) -> None:
+        """No thread of libncs may call back once the interpreter has begun to go."""
+        self.exited = True
+        self._dropped.put(None)
+        try:
+            if self._thread:
+                self._thread.join()
+        finally:
+            for handle in _open.copy().values():
+                if not handle.parent:
+                    handle.close_quietly()
+
+    def disown_all(self) -> None:
+        for reference in _known.valuerefs():
+            if handle := reference():
+                handle.inherited = True
+        _open.clear()
+        self._reset()
+
+
+_reaper = _Reaper()
+atexit.register(_reaper.close_all)
+os.register_at_fork(after_in_child=_reaper.disown_all)
+
+
+def is_exiting() -> bool:
+    return _reaper.exited

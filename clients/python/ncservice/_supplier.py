@@ -1,0 +1,233 @@
+"""Publishing."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from google.protobuf.message import EncodeError, Message
+
+from ._client import Attachment, Client, StateCallback, relay_state
+from ._errors import InvalidError
+from ._handle import Handle, handle_of
+from ._native import call, callback, check, decode, ffi, in_thread, lib, prepare_thread, this_thread
+from ._records import Fate, SupplierStats
+from ._types import type_of
+from ._values import (
+    Duration,
+    HeaderValue,
+    Struct,
+    Value,
+    amount,
+    optional_text,
+    optional_wait,
+    read_stats,
+    write_properties,
+)
+
+FateCallback = Callable[[Fate, range, str], object]
+QueuedCallback = Callable[[range, str], object]
+Header = Mapping[str, HeaderValue]
+Data = Mapping[str, Value]
+
+_NUMBER = ffi.typeof("uint64_t *")
+_OPTIONS = ffi.typeof("ncs_publish_options *")
+_OPTIONS_SIZE = ffi.sizeof("ncs_publish_options")
+
+# The most that publish_all gathers for one call.
+_RUN_EVENTS = 256
+_RUN_BYTES = 256 * 1024
+
+
+@callback("ncs_fate_fn *")
+def _relay_fate(fate: int, first: int, count: int, reason: Any, user: Any) -> None:
+    if handle := handle_of(user):
+        handle.tell("on_fate", Fate(fate), range(first, first + count), decode(reason))
+
+
+@callback("ncs_queued_fn *")
+def _relay_queued(first: int, count: int, reason: Any, user: Any) -> None:
+    if handle := handle_of(user):
+        handle.tell("on_queued", range(first, first + count), decode(reason))
+
+
+def callback_options(
+    handle: Handle,
+    on_state: StateCallback | None,
+    on_fate: FateCallback | None,
+    on_queued: QueuedCallback | None,
+) -> dict[str, object]:
+    return {
+        "on_state": handle.listen("on_state", on_state, relay_state),
+        "on_fate": handle.listen("on_fate", on_fate, _relay_fate),
+        "on_queued": handle.listen("on_queued", on_queued, _relay_queued),
+        "user": handle.user,
+    }
+
+
+def encode(message: Message) -> bytes:
+    try:
+        return message.SerializeToString()
+    except EncodeError as cause:
+        raise InvalidError(str(cause)) from None
+
+
+def _write_envelope(
+    options: Any, domain: str | None, name: str | None, header: Header | None, data: Data | None
+) -> list[object]:
+    """Returns the memory that `options` then points to."""
+    kept = [optional_text("domain", domain), optional_text("name", name)]
+    options.domain, options.name = kept
+    options.header = write_properties("header", header, kept)
+    options.header_count = len(kept[-1])
+    options.data = write_properties("data", data, kept)
+    options.data_count = len(kept[-1])
+    return kept
+
+
+def send(
+    function: Callable[..., int],
+    handle: Handle,
+    kind: Any,
+    body: bytes,
+    domain: str | None,
+    name: str | None,
+    header: Header | None,
+    data: Data | None,
+) -> int:
+    """Publishes one event, and returns its number. This is `call` spelt out, for speed."""
+    number = ffi.new(_NUMBER)
+    options = ffi.new(_OPTIONS)
+    options.size = _OPTIONS_SIZE
+    options.number = number
+    if not (domain is None and name is None and header is None and data is None):
+        _kept = _write_envelope(options, domain, name, header, data)
+    if not this_thread.prepared:
+        prepare_thread()
+    status = function(handle.pointer, kind, body, len(body), options)
+    if status or this_thread.raised is not None:
+        check(status)
+    result: int = number[0]
+    return result
+
+
+def opaque(type_name: str, body: bytes) -> tuple[Any, bytes]:
+    if not isinstance(type_name, str):
+        raise TypeError(f"the type name must be a str, not {type(type_name).__name__}")
+    return type_of(type_name), bytes(memoryview(body))
+
+
+class Supplier(Attachment):
+    """Publishes events on one channel. Threads may share it, and each keeps its order.
+
+    Closing flushes within `timeout`, and raises if any event was not accepted.
+    """
+
+    def __init__(
+        self,
+        channel: str,
+        client: Client | None = None,
+        *,
+        name: str | None = None,
+        buffer_size: int | None = None,
+        timeout: Duration | None = None,
+        group: str | None = None,
+        on_state: StateCallback | None = None,
+        on_fate: FateCallback | None = None,
+        on_queued: QueuedCallback | None = None,
+    ) -> None:
+        super().__init__(channel, client)
+        handle = self._new_handle("supplier", "supplier")
+        options = Struct(
+            "ncs_supplier_options",
+            name=optional_text("name", name),
+            buffer_size=amount("buffer_size", buffer_size),
+            timeout_ms=optional_wait("timeout", timeout),
+            group=optional_text("group", group),
+            **callback_options(handle, on_state, on_fate, on_queued),
+        )
+        self._open(handle, options)
+
+    def publish(
+        self,
+        message: Message,
+        *,
+        domain: str | None = None,
+        name: str | None = None,
+        header: Header | None = None,
+        data: Data | None = None,
+    ) -> int:
+        """Puts an event in the buffer, waiting only if that is full or the type is new.
+
+        Returns the event's number, from 1, by which `on_fate` and `on_queued` tell of it.
+        """
+        kind, body = type_of(type(message)), encode(message)
+        return send(lib.ncs_publish_bytes, self._handle, kind, body, domain, name, header, data)
+
+    def publish_bytes(
+        self,
+        type_name: str,
+        body: bytes = b"",
+        *,
+        domain: str | None = None,
+        name: str | None = None,
+        header: Header | None = None,
+        data: Data | None = None,
+    ) -> int:
+        """`publish` for a type with no schema, whose body is any bytes."""
+        kind, body = opaque(type_name, body)
+        return send(lib.ncs_publish_bytes, self._handle, kind, body, domain, name, header, data)
+
+    def publish_all(
+        self,
+        messages: Iterable[Message],
+        *,
+        domain: str | None = None,
+        name: str | None = None,
+        header: Header | None = None,
+        data: Data | None = None,
+    ) -> None:
+        """Publishes each in turn, many to a call of libncs, and stops at the first that fails.
+
+        The events before that one are published, and `stats().published` counts them.
+        """
+        options = Struct("ncs_publish_options").pointer
+        _kept = _write_envelope(options, domain, name, header, data)
+        bodies: list[bytes] = []
+        kind, size = None, 0
+        try:
+            for message in messages:
+                next_kind = type_of(type(message))
+                if next_kind is not kind or len(bodies) == _RUN_EVENTS or size >= _RUN_BYTES:
+                    self._publish_run(kind, bodies, options)
+                    kind, size = next_kind, 0
+                bodies.append(encode(message))
+                size += len(bodies[-1])
+        finally:
+            self._publish_run(kind, bodies, options)
+
+    def _publish_run(self, kind: Any, bodies: list[bytes], options: Any) -> None:
+        """Empties `bodies` whatever happens, so that none is published twice."""
+        joined, sizes = b"".join(bodies), list(map(len, bodies))
+        bodies.clear()
+        if sizes:
+            run = (kind, joined, sizes, len(sizes), options, ffi.new("size_t *"))
+            call(lib.ncs_publish_many, self._handle.pointer, *run)
+
+    def flush(self, timeout: Duration | None = None) -> None:
+        """Waits until all events so far are accepted. If time runs out they stay in the buffer."""
+        call(lib.ncs_flush, self._handle.pointer, self._client._wait(timeout))
+
+    async def flush_async(self, timeout: Duration | None = None) -> None:
+        """`flush` without blocking the event loop."""
+        await in_thread(lambda: self.flush(timeout))
+
+    def finish(self, timeout: Duration | None = None) -> None:
+        """Flushes, gives up on the rest and leaves the channel. Raises unless all were accepted."""
+        call(lib.ncs_supplier_finish, self._handle.pointer, self._client._wait(timeout))
+
+    def await_worker(self, timeout: Duration | None = None) -> None:
+        """Waits until a worker of this supplier's `group` is ready for one more event."""
+        call(lib.ncs_supplier_await_worker, self._handle.pointer, self._client._wait(timeout))
+
+    def stats(self) -> SupplierStats:
+        get = lib.ncs_supplier_get_stats
+        return read_stats(SupplierStats, "ncs_supplier_stats", get, self._handle.pointer)
