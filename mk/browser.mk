@@ -21,4 +21,4 @@ $(BUILD)/tests/system/test_metrics: | $(BUILD)/tests/system/promtool
 $(BUILD)/tests/system/promtool: | $(DEPENDENCIES)
 	@mkdir -p $(@D)
 	@echo "GET  $@"
-	@scripts/unpack-promtool $@
+	@scripts/unpack-program $@ promtool prometheus

@@ -12,6 +12,7 @@ typedef enum checksum_role {
     CHECKSUM_VALUE = 0,
     CHECKSUM_PAYLOAD = 1,
     CHECKSUM_NO_PAYLOAD = 2,
+    CHECKSUM_SIZES = 3, /* only in etcd */
 } checksum_role;
 
 /* Signed, as SQLite's integers are. */

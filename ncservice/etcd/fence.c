@@ -1,0 +1,275 @@
+/* Fenced transactions. Requests are written as text, so that a payload is encoded in one pass. */
+#include "ncservice/etcd/fence.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/identity.h"
+#include "base/macros.h"
+#include "schemas/base64.h"
+
+#define FORMAT_KEY "format"
+#define SERIAL_KEY "serial"
+enum { FORMAT_VERSION = 1 };
+
+#define ATTEMPT_TIME (1500 * MILLISECOND)
+#define OPENING_PATIENCE (4 * SECOND)
+enum { RETRY_PAUSE_MS = 50 };
+
+/* After this many attempts have run out of time, etcd may just be slow, and they get longer. */
+enum { QUICK_ATTEMPTS = 5 };
+
+/* Refusals in a row, from one member after another, by which a certificate is known to be wrong. */
+enum { MAX_REFUSALS = 8 };
+
+/* Putting a request together */
+
+static void put_name(fence *self, const char *field, const char *name) {
+    buffer key = {0};
+    buffer_printf(&key, "%s%s", self->root, name);
+    buffer_printf(&self->request, "\"%s\":\"", field);
+    base64_put(&self->request, key.data, key.size);
+    buffer_append(&self->request, "\"", 1);
+    self->request.failed |= key.failed;
+    buffer_free(&key);
+}
+
+static void begin(fence *self) {
+    buffer_printf(&self->request, "{\"compare\":[{");
+    put_name(self, "key", ETCD_LEADER_KEY);
+    buffer_printf(&self->request, ",\"target\":\"CREATE\",\"create_revision\":%" PRIu64 "},{",
+                  self->term);
+    put_name(self, "key", SERIAL_KEY);
+    buffer_printf(&self->request,
+                  ",\"target\":\"MOD\",\"mod_revision\":%" PRId64 "}],\"failure\":[",
+                  self->revision);
+    static const char *const names[] = {ETCD_LEADER_KEY, FORMAT_KEY, SERIAL_KEY};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        buffer_printf(&self->request, "%s{\"request_range\":{", i ? "," : "");
+        put_name(self, "key", names[i]);
+        buffer_printf(&self->request, "}}");
+    }
+    buffer_printf(&self->request, "],\"success\":[");
+}
+
+static void add_operation(fence *self, const char *kind, const char *name, const char *until) {
+    if (!self->operations) begin(self);
+    buffer_printf(&self->request, "%s{\"request_%s\":{", self->operations++ ? "," : "", kind);
+    put_name(self, "key", name);
+    if (!until) return;
+    buffer_append(&self->request, ",", 1);
+    put_name(self, "range_end", until);
+}
+
+void fence_put(fence *self, const char *name, const void *value, size_t size) {
+    add_operation(self, "put", name, NULL);
+    buffer_printf(&self->request, ",\"value\":\"");
+    base64_put(&self->request, value, size);
+    buffer_printf(&self->request, "\"}}");
+}
+
+void fence_delete(fence *self, const char *from, const char *until) {
+    add_operation(self, "delete_range", from, until);
+    buffer_printf(&self->request, "}}");
+}
+
+void fence_range(fence *self, const char *from, const char *until, size_t limit) {
+    add_operation(self, "range", from, until);
+    buffer_printf(&self->request, ",\"limit\":%zu}}", limit);
+}
+
+/* Reading an answer */
+
+const json_t *fence_found(const json_t *answer, size_t range, bool *more) {
+    const json_t *response = json_object_get(
+        json_array_get(json_object_get(answer, "responses"), range), "response_range");
+    if (more) *more = json_is_true(json_object_get(response, "more"));
+    return json_object_get(response, "kvs");
+}
+
+/* With a NUL after it. NULL when out of memory. */
+static const char *read_text(const json_t *found, const char *field, buffer *text) {
+    gateway_read_bytes(found, field, text);
+    buffer_append(text, "", 1);
+    return text->failed ? NULL : (const char *)text->data;
+}
+
+ncs_status fence_take(const fence *self, const json_t *found, storage_key *key, size_t *index,
+                      buffer *value) {
+    buffer text = {0};
+    const char *name = read_text(found, "key", &text);
+    ncs_status status = name && gateway_read_bytes(found, "value", value) ? NCS_OK : fail_memory();
+    if (!status && !layout_parse(name + strnlen(name, strlen(self->root)), key, index))
+        status = fail(NCS_INVALID, "etcd has the key \"%s\" among the store's; delete it", name);
+    buffer_free(&text);
+    return status;
+}
+
+/* False unless the key holds just that many numbers. */
+static bool read_numbers(const json_t *found, uint64_t *numbers, size_t count) {
+    buffer text = {0};
+    const char *at = read_text(found, "value", &text);
+    for (size_t i = 0; at && i < count; i++) {
+        char *end = NULL;
+        numbers[i] = strtoull(at, &end, 10);
+        at = end > at ? end : NULL;
+    }
+    bool valid = at && !at[strspn(at, " \r\n")];
+    buffer_free(&text);
+    return valid;
+}
+
+ncs_status fence_fail_damaged(const fence *self, const char *name) {
+    return fail(NCS_INVALID,
+                "\"%s%s\" in etcd is missing, damaged or not a store's; restore etcd from a "
+                "snapshot, or delete all under \"%s\" to start empty",
+                self->root, name, self->root);
+}
+
+/* Takes in the keys that a transaction reads when its comparisons fail. */
+static ncs_status catch_up(fence *self, const json_t *answer, uint64_t *stamp) {
+    const json_t *leader = json_array_get(fence_found(answer, 0, NULL), 0),
+                 *format = json_array_get(fence_found(answer, 1, NULL), 0),
+                 *serial = json_array_get(fence_found(answer, 2, NULL), 0);
+    if (!leader || (uint64_t)gateway_read_integer(leader, "create_revision") != self->term)
+        return fail(NCS_CLOSED, "this instance's term as the active one is over");
+    if (!format && !serial && self->revision <= 0) {
+        self->revision = 0;
+        return NCS_OK;
+    }
+    uint64_t version = 0, numbers[4];
+    if (!read_numbers(format, &version, 1) || !version) return fence_fail_damaged(self, FORMAT_KEY);
+    if (version > FORMAT_VERSION)
+        return fail(NCS_UNSUPPORTED,
+                    "the store under \"%s\" in etcd has format version %" PRIu64
+                    ", and this release reads up to version %d; run a newer one",
+                    self->root, version, FORMAT_VERSION);
+    if (!read_numbers(serial, numbers, COUNT_OF(numbers)))
+        return fence_fail_damaged(self, SERIAL_KEY);
+    *stamp = numbers[0];
+    self->tally = (tally){numbers[1], numbers[2], numbers[3]};
+    self->revision = gateway_read_integer(serial, "mod_revision");
+    return NCS_OK;
+}
+
+/* Sending */
+
+ncs_status fence_check(const fence *self) {
+    return atomic_load(&self->aborted) ? fail(NCS_CLOSED, "the store in etcd was given up")
+                                       : NCS_OK;
+}
+
+static ncs_status keep_trying(fence *self, json_t **answer) {
+    int64_t give_up = self->patient ? NEVER : clock_steady() + OPENING_PATIENCE;
+    for (int64_t timeouts = 0, refusals = 0;;) {
+        int64_t deadline = clock_steady() + ATTEMPT_TIME * (timeouts < QUICK_ATTEMPTS ? 1 : 4);
+        ncs_status status = gateway_post(self->etcd, "kv/txn", self->request.data,
+                                         self->request.size, deadline, answer);
+        if (status == NCS_INTERRUPTED) return fence_check(self);
+        if (status == NCS_FULL)
+            return fail(NCS_FULL,
+                        "%s; etcd is at its quota: make room with `etcdctl compact` and `etcdctl "
+                        "defrag`, or raise --quota-backend-bytes, then run `etcdctl alarm disarm`",
+                        ncs_last_error());
+        if (status != NCS_UNREACHABLE && status != NCS_DENIED) return status;
+        refusals = status == NCS_DENIED ? refusals + 1 : 0;
+        if (clock_steady() >= give_up || (!self->patient && refusals == MAX_REFUSALS))
+            return status;
+        if (clock_steady() >= deadline)
+            timeouts++;
+        else
+            poll(NULL, 0, RETRY_PAUSE_MS);
+    }
+}
+
+static ncs_status transact(fence *self, json_t **answer) {
+    *answer = NULL;
+    buffer_printf(&self->request, "]}");
+    ncs_status status = self->request.failed ? fail_memory() : keep_trying(self, answer);
+    buffer_free(&self->request);
+    self->operations = 0;
+    return status;
+}
+
+static bool succeeded(const json_t *answer) {
+    return json_is_true(json_object_get(answer, "succeeded"));
+}
+
+static ncs_status fail_overtaken(void) {
+    return fail(NCS_CONFLICT, "an earlier write to etcd was made after all");
+}
+
+ncs_status fence_write(fence *self, tally next) {
+    char serial[96];
+    int size = snprintf(serial, sizeof serial, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64,
+                        ++self->stamp, next.used, next.log_pieces, next.log_sum);
+    fence_put(self, SERIAL_KEY, serial, (size_t)size);
+    self->garbage += LAYOUT_KEY_WEIGHT;
+    json_t *answer = NULL;
+    ncs_status status = transact(self, &answer);
+    if (succeeded(answer)) {
+        self->revision = gateway_read_integer(json_object_get(answer, "header"), "revision");
+        self->tally = next;
+    } else if (!status) {
+        uint64_t stamp = self->stamp - 1;
+        status = catch_up(self, answer, &stamp);
+        if (!status && stamp != self->stamp) status = fail_overtaken();
+    }
+    json_decref(answer);
+    return status;
+}
+
+ncs_status fence_read(fence *self, json_t **answer) {
+    ncs_status status = transact(self, answer);
+    if (status || succeeded(*answer)) return status;
+    uint64_t stamp = 0;
+    status = catch_up(self, *answer, &stamp);
+    json_decref(*answer);
+    *answer = NULL;
+    return status ? status : fail_overtaken();
+}
+
+void fence_compact(fence *self) {
+    json_t *answer = NULL;
+    ncs_status status = gateway_call(self->etcd, "kv/compaction",
+                                     json_pack("{sI}", "revision", (json_int_t)self->revision),
+                                     clock_steady() + ATTEMPT_TIME, &answer);
+    json_decref(answer);
+    /* It is refused if another of etcd's users has compacted further. */
+    if (!status || status == NCS_INVALID) self->garbage = 0;
+}
+
+/* Opening */
+
+ncs_status fence_open(fence *self, const etcd_options *options, uint64_t term) {
+    self->root = options->root;
+    self->term = term;
+    identity random;
+    ncs_status status = identity_new(&random);
+    if (!status) status = gateway_open(options, &self->etcd);
+    if (status) return status;
+    memcpy(&self->stamp, random.bytes, sizeof self->stamp);
+
+    /* No key has this revision, so the first try only learns how things stand. The write that then
+     * passes shuts out any that an earlier opening in this term still has on its way. */
+    self->revision = -1;
+    do {
+        if (self->revision == 0) fence_put(self, FORMAT_KEY, &(char){'0' + FORMAT_VERSION}, 1);
+        status = fence_write(self, self->tally);
+    } while (status == NCS_CONFLICT);
+    return status;
+}
+
+void fence_abort(fence *self) {
+    atomic_store(&self->aborted, true);
+    gateway_abort(self->etcd);
+}
+
+void fence_close(fence *self) {
+    gateway_close(&self->etcd);
+    buffer_free(&self->request);
+}

@@ -1,0 +1,13 @@
+/* Reading rows from etcd. */
+#ifndef ETCD_FETCH_H
+#define ETCD_FETCH_H
+
+#include "ncservice/etcd/fence.h"
+#include "ncservice/store/store.h"
+
+/* Leaves the job without rows if it fails. */
+ncs_status fetch_batches(fence *from, storage_job *job);
+
+ncs_status fetch_state(fence *from, store_visitor *visit, void *user);
+
+#endif

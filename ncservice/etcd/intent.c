@@ -1,0 +1,150 @@
+/* Intents, and their log. */
+#include "ncservice/etcd/intent.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/macros.h"
+
+/* The second is the first name after all of the log's. */
+#define LOG_KEYS "log/"
+#define LOG_KEYS_END "log0"
+
+enum { LOG_PIECE_SIZE = 1024 * 1024 };
+
+/* More than protobuf spends on framing an operation. */
+enum { FRAMING = 32 };
+
+/* An operation is its letter, a name with a NUL, a little-endian 32-bit size, and that many bytes:
+ * the value, or the name that ends the range, with a NUL. */
+enum { PUT = 'P', DELETE = 'D' };
+
+typedef struct operation {
+    uint8_t letter;
+    const char *name;
+    const uint8_t *bytes;
+    size_t size, next;
+} operation;
+
+static void add(intent *self, uint8_t letter, const char *name, const void *bytes, size_t size) {
+    buffer_append(&self->operations, &letter, 1);
+    buffer_append(&self->operations, name, strlen(name) + 1);
+    buffer_append(&self->operations, &(uint32_t){htole32((uint32_t)size)}, sizeof(uint32_t));
+    buffer_append(&self->operations, bytes, size);
+}
+
+void intent_put(intent *self, key_name name, const void *value, size_t size) {
+    add(self, PUT, name.text, value, size);
+}
+
+void intent_delete(intent *self, key_name from, key_name until) {
+    add(self, DELETE, from.text, until.text, strlen(until.text) + 1);
+}
+
+static operation operation_at(const buffer *all, size_t at) {
+    const char *name = (const char *)all->data + at + 1;
+    const uint8_t *after_name = (const uint8_t *)name + strlen(name) + 1;
+    uint32_t size = 0;
+    memcpy(&size, after_name, sizeof size);
+    operation found = {all->data[at], name, after_name + sizeof size, le32toh(size), 0};
+    found.next = (size_t)(found.bytes - all->data) + found.size;
+    return found;
+}
+
+/* Where the transaction that starts at `at` ends. It leaves room to delete the log. */
+static size_t step_end(const fence *to, const buffer *all, size_t at) {
+    size_t bytes = 0, overhead = 2 * strlen(to->root) + FRAMING;
+    for (size_t count = 0; at < all->size && count < FENCE_MAX_OPERATIONS - 1; count++) {
+        size_t next = operation_at(all, at).next;
+        bytes += next - at + overhead;
+        if (count && bytes > FENCE_MAX_BYTES) break;
+        at = next;
+    }
+    return at;
+}
+
+/* Ends with the tally `used`, and no log. */
+static ncs_status carry_out(fence *to, const buffer *all, uint64_t used) {
+    for (size_t at = 0;;) {
+        for (size_t end = step_end(to, all, at); at < end;) {
+            operation each = operation_at(all, at);
+            if (each.letter == PUT)
+                fence_put(to, each.name, each.bytes, each.size);
+            else
+                fence_delete(to, each.name, (const char *)each.bytes);
+            at = each.next;
+        }
+        if (at == all->size) break;
+        ncs_status status = fence_write(to, to->tally);
+        if (status) return status;
+    }
+    if (to->tally.log_pieces) fence_delete(to, LOG_KEYS, LOG_KEYS_END);
+    return fence_write(to, (tally){.used = used});
+}
+
+static key_name log_piece(uint64_t index) {
+    key_name name;
+    snprintf(name.text, sizeof name.text, LOG_KEYS "%08" PRIx64, index);
+    return name;
+}
+
+static uint64_t log_sum(const buffer *all) {
+    return XXH3_64bits(all->data, all->size) | 1;
+}
+
+/* The transaction with the last piece is the one that decides. */
+static ncs_status write_log(fence *to, const buffer *all, uint64_t used) {
+    ncs_status status = NCS_OK;
+    for (size_t at = 0, index = 0; !status && at < all->size; at += LOG_PIECE_SIZE) {
+        size_t size = MIN(all->size - at, LOG_PIECE_SIZE);
+        fence_put(to, log_piece(index++).text, all->data + at, size);
+        status = fence_write(to, at + size < all->size ? (tally){to->tally.used, index, 0}
+                                                       : (tally){used, index, log_sum(all)});
+    }
+    return status;
+}
+
+ncs_status intent_commit(intent *self, fence *to) {
+    const buffer *all = &self->operations;
+    uint64_t used = to->tally.used - MIN(to->tally.used, self->freed) + self->added;
+    ncs_status status = all->failed ? fail_memory() : NCS_OK;
+    bool logged = !status && step_end(to, all, 0) < all->size;
+    if (logged) status = write_log(to, all, used);
+    if (!status && all->size) status = carry_out(to, all, used);
+    to->garbage += self->freed + (logged ? all->size : 0);
+    intent_free(self);
+    return status;
+}
+
+void intent_free(intent *self) {
+    buffer_free(&self->operations);
+    *self = (intent){0};
+}
+
+static ncs_status read_log(fence *from, buffer *all) {
+    for (uint64_t index = 0; index < from->tally.log_pieces; index++) {
+        json_t *answer = NULL;
+        fence_range(from, log_piece(index).text, NULL, 1);
+        ncs_status status = fence_read(from, &answer);
+        if (status) return status;
+        const json_t *piece = json_array_get(fence_found(answer, 0, NULL), 0);
+        gateway_read_bytes(piece, "value", all);
+        json_decref(answer);
+        if (!piece) break;
+    }
+    if (all->failed) return fail_memory();
+    return log_sum(all) == from->tally.log_sum ? NCS_OK : fence_fail_damaged(from, LOG_KEYS);
+}
+
+ncs_status intent_settle(fence *in) {
+    if (!in->tally.log_pieces) return NCS_OK;
+    buffer all = {0};
+    ncs_status status = in->tally.log_sum ? read_log(in, &all) : NCS_OK;
+    in->garbage += in->tally.log_pieces * LOG_PIECE_SIZE;
+    if (!status) status = carry_out(in, &all, in->tally.used);
+    buffer_free(&all);
+    return status;
+}

@@ -1,0 +1,28 @@
+/* Puts and deletions that are made all or none, however many and large.
+ *
+ * What does not fit one transaction is first written to a log in etcd. Once that is whole, it is
+ * carried out step by step: by its writer, or else by whoever opens the store next. No put may meet
+ * another or a deletion. etcd demands that, and it lets the steps be repeated. */
+#ifndef ETCD_INTENT_H
+#define ETCD_INTENT_H
+
+#include "ncservice/etcd/fence.h"
+
+/* Start from {0}. */
+typedef struct intent {
+    buffer operations;     /* as in the log */
+    uint64_t added, freed; /* the weights of the rows that come and go */
+} intent;
+
+void intent_put(intent *self, key_name name, const void *value, size_t size);
+void intent_delete(intent *self, key_name from, key_name until);
+
+/* Leaves it empty. After a failure the log needs settling. */
+ncs_status intent_commit(intent *self, fence *to);
+
+void intent_free(intent *self);
+
+/* Carries out a log that is whole, or drops one that is not. Until then the rows may be halfway. */
+ncs_status intent_settle(fence *in);
+
+#endif

@@ -1,0 +1,51 @@
+/* How a row lies in etcd: as one record, whose start is the value of its head key and whose rest is
+ * cut into pieces. Heads are small, so that rows can be weighed without fetching their payloads.
+ * All of this is part of the stored format. */
+#ifndef ETCD_LAYOUT_H
+#define ETCD_LAYOUT_H
+
+#include "base/buffer.h"
+#include "ncservice/engine/storage.h"
+
+enum { LAYOUT_HEADER_SIZE = 32, LAYOUT_HEAD_SIZE = 1024, LAYOUT_PIECE_SIZE = 256 * 1024 };
+
+/* What etcd is taken to spend on a key besides its value. */
+enum { LAYOUT_KEY_WEIGHT = 192 };
+
+/* A key's name under the root. */
+typedef struct key_name {
+    char text[96];
+} key_name;
+
+/* Keys from the first up to but not including the second. All are batches, or none is. */
+typedef struct key_span {
+    storage_key from, until;
+} key_span;
+
+int layout_compare(const storage_key *one, const storage_key *other);
+
+static inline storage_key layout_after(storage_key key) {
+    key.part++;
+    return key;
+}
+
+key_name layout_head(storage_key key);
+key_name layout_piece(storage_key key, size_t index);
+
+/* Takes the name of a head, or with `index` of a piece. False if it is no such name. */
+bool layout_parse(const char *name, storage_key *key, size_t *index);
+
+void layout_pack(const storage_row *row, buffer *record);
+
+/* The size of the record that begins with this head. If it cannot tell, that of the head. */
+size_t layout_record_size(const storage_key *key, const buffer *head);
+
+size_t layout_piece_count(size_t record_size);
+
+/* What a row adds to the bytes used. */
+uint64_t layout_weight(size_t record_size);
+
+/* Fails only for want of memory. The caller releases the row's blobs either way. */
+ncs_status layout_unpack(const storage_key *key, const buffer *record, storage_row *row);
+
+#endif

@@ -1,0 +1,241 @@
+/* Turning a job into an intent.
+ *
+ * Its changes come down to the rows that it leaves written, and the spans in which no others stay.
+ * The heads of what is there now are read first, so that the transaction that makes the changes can
+ * also store the bytes then used.
+ *
+ * Deleting a whole backlog at once would stall etcd. So past a number of rows, the rest of a range
+ * is swept in small transactions after the job's own, and a channel's batches before it. */
+#include "ncservice/etcd/rewrite.h"
+
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "ncservice/etcd/intent.h"
+#include "ncservice/etcd/scan.h"
+
+typedef struct erasure {
+    key_span span;
+    bool of_channel;
+} erasure;
+
+typedef struct plan {
+    fence *to;
+    const storage_row **puts; /* in key order */
+    size_t put_count;
+    erasure *erasures; /* in key order, and apart */
+    size_t erasure_count;
+    intent intent;
+} plan;
+
+/* What the changes come down to */
+
+static int compare_puts(const void *one, const void *other) {
+    const storage_row *first = *(const storage_row *const *)one,
+                      *second = *(const storage_row *const *)other;
+    int order = layout_compare(&first->key, &second->key);
+    return order ? order : (first > second) - (first < second);
+}
+
+static int compare_erasures(const void *one, const void *other) {
+    return layout_compare(&((const erasure *)one)->span.from, &((const erasure *)other)->span.from);
+}
+
+static bool is_erased(const plan *self, const storage_key *key) {
+    for (size_t i = 0; i < self->erasure_count; i++) {
+        const key_span *span = &self->erasures[i].span;
+        if (layout_compare(&span->from, key) <= 0 && layout_compare(key, &span->until) < 0)
+            return true;
+    }
+    return false;
+}
+
+static void add_erasure(plan *self, storage_key from, storage_key until, bool of_channel) {
+    from.part = until.part = 0;
+    if (layout_compare(&from, &until) < 0)
+        self->erasures[self->erasure_count++] = (erasure){{from, until}, of_channel};
+}
+
+/* Backwards, so that a put meets just the erasures that follow it. */
+static void gather(plan *self, const storage_job *job) {
+    for (size_t i = job->change_count; i-- > 0;) {
+        const storage_change *change = &job->changes[i];
+        storage_key key = change->row.key;
+        if (change->row.value) {
+            if (!is_erased(self, &key)) self->puts[self->put_count++] = &change->row;
+        } else if (key.kind != STORAGE_ANY) {
+            add_erasure(self, key, (storage_key){key.channel, key.kind, change->until, 0}, false);
+        } else {
+            add_erasure(self, (storage_key){key.channel, STORAGE_ANY, 0, 0},
+                        (storage_key){key.channel, STORAGE_BATCH - 1, UINT64_MAX, 0}, true);
+            add_erasure(self, (storage_key){key.channel, STORAGE_BATCH, 0, 0},
+                        (storage_key){key.channel, STORAGE_BATCH, UINT64_MAX, 0}, true);
+        }
+    }
+}
+
+static void keep_last_puts(plan *self) {
+    qsort(self->puts, self->put_count, sizeof(storage_row *), compare_puts);
+    size_t kept = 0;
+    for (size_t i = 0; i < self->put_count; i++) {
+        if (kept && layout_compare(&self->puts[kept - 1]->key, &self->puts[i]->key) == 0) kept--;
+        self->puts[kept++] = self->puts[i];
+    }
+    self->put_count = kept;
+}
+
+static void merge_erasures(plan *self) {
+    qsort(self->erasures, self->erasure_count, sizeof(erasure), compare_erasures);
+    size_t kept = 0;
+    for (size_t i = 0; i < self->erasure_count; i++) {
+        erasure each = self->erasures[i], *last = &self->erasures[kept ? kept - 1 : 0];
+        if (!kept || layout_compare(&last->span.until, &each.span.from) < 0) {
+            self->erasures[kept++] = each;
+            continue;
+        }
+        if (layout_compare(&last->span.until, &each.span.until) < 0)
+            last->span.until = each.span.until;
+        last->of_channel |= each.of_channel;
+    }
+    self->erasure_count = kept;
+}
+
+/* Putting */
+
+/* `old` is the row that it replaces, or NULL. */
+static void put_row(intent *out, const storage_row *row, const head *old) {
+    buffer record = {0};
+    layout_pack(row, &record);
+    out->operations.failed |= record.failed;
+    size_t pieces = layout_piece_count(record.size);
+    intent_put(out, layout_head(row->key), record.data, MIN(record.size, LAYOUT_HEAD_SIZE));
+    for (size_t i = 0, at = LAYOUT_HEAD_SIZE; i < pieces; i++, at += LAYOUT_PIECE_SIZE)
+        intent_put(out, layout_piece(row->key, i), record.data + at,
+                   MIN(record.size - at, LAYOUT_PIECE_SIZE));
+    if (old && layout_piece_count(old->record_size) > pieces)
+        intent_delete(out, layout_piece(row->key, pieces), layout_piece(layout_after(row->key), 0));
+    out->added += layout_weight(record.size);
+    out->freed += old ? layout_weight(old->record_size) : 0;
+    buffer_free(&record);
+}
+
+/* Erasing */
+
+/* The first put that is not before the key, or NULL. */
+static const storage_key *next_put(const plan *self, const storage_key *key) {
+    size_t low = 0, high = self->put_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (layout_compare(&self->puts[middle]->key, key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < self->put_count ? &self->puts[low]->key : NULL;
+}
+
+/* Deletes the page's rows in runs, between those that the job puts. */
+static void erase_page(const plan *self, const scan *page, intent *out) {
+    for (size_t at = 0; at < page->count;) {
+        const storage_key *first = &page->heads[at].key, *put = next_put(self, first);
+        if (put && layout_compare(put, first) == 0) {
+            at++;
+            continue;
+        }
+        bool has_pieces = false;
+        for (; at < page->count && (!put || layout_compare(&page->heads[at].key, put) < 0); at++) {
+            out->freed += layout_weight(page->heads[at].record_size);
+            has_pieces |= page->heads[at].record.size >= LAYOUT_HEAD_SIZE ||
+                          page->heads[at].record_size > LAYOUT_HEAD_SIZE;
+        }
+        storage_key until = layout_after(page->heads[at - 1].key);
+        intent_delete(out, layout_head(*first), layout_head(until));
+        if (has_pieces) intent_delete(out, layout_piece(*first, 0), layout_piece(until, 0));
+    }
+}
+
+static ncs_status sweep(plan *self, key_span span) {
+    scan rows = {.rest = span};
+    ncs_status status = NCS_OK;
+    while (!status && !scan_is_over(&rows)) {
+        intent step = {0};
+        status = scan_next(&rows, self->to, SCAN_PAGE);
+        if (!status) erase_page(self, &rows, &step);
+        if (!status) status = intent_commit(&step, self->to);
+    }
+    scan_free(&rows);
+    return status;
+}
+
+/* Goes on from the first page, and leaves in the erasure what is to be swept after the job. */
+static ncs_status erase_span(plan *self, erasure *each, scan *rows) {
+    bool batches = each->span.from.kind == STORAGE_BATCH;
+    ncs_status status = NCS_OK;
+    for (size_t count = 0; !status;) {
+        erase_page(self, rows, &self->intent);
+        count += rows->count;
+        if (scan_is_over(rows) || (batches && count >= SCAN_PAGE)) break;
+        status = scan_next(rows, self->to, SCAN_PAGE);
+    }
+    each->span = rows->rest;
+    if (status || !each->of_channel) return status;
+    each->span.from = each->span.until;
+    return sweep(self, rows->rest);
+}
+
+/* The whole */
+
+/* The erasures and then the puts are numbered as one list. */
+static scan scan_of(const plan *self, size_t index) {
+    if (index < self->erasure_count) return (scan){.rest = self->erasures[index].span};
+    storage_key key = self->puts[index - self->erasure_count]->key;
+    return (scan){.rest = {key, layout_after(key)}};
+}
+
+/* Adds those from `first` up to `end` to the intent, with one read in the usual case. */
+static ncs_status survey(plan *self, size_t first, size_t end) {
+    size_t limit = SCAN_PAGE / MIN(MAX(self->erasure_count, 1), FENCE_MAX_OPERATIONS);
+    for (size_t i = first; i < end; i++) {
+        scan rows = scan_of(self, i);
+        scan_ask(&rows, self->to, limit);
+    }
+    json_t *answer = NULL;
+    ncs_status status = fence_read(self->to, &answer);
+    for (size_t i = first; !status && i < end; i++) {
+        scan rows = scan_of(self, i);
+        status = scan_take(&rows, self->to, answer, i - first);
+        if (!status && i < self->erasure_count)
+            status = erase_span(self, &self->erasures[i], &rows);
+        else if (!status)
+            put_row(&self->intent, self->puts[i - self->erasure_count],
+                    rows.count ? rows.heads : NULL);
+        scan_free(&rows);
+    }
+    json_decref(answer);
+    return status;
+}
+
+static ncs_status apply(plan *self, const storage_job *job) {
+    gather(self, job);
+    keep_last_puts(self);
+    merge_erasures(self);
+    ncs_status status = NCS_OK;
+    size_t count = self->erasure_count + self->put_count;
+    for (size_t at = 0; !status && at < count; at += FENCE_MAX_OPERATIONS)
+        status = survey(self, at, MIN(count, at + FENCE_MAX_OPERATIONS));
+    if (!status) status = intent_commit(&self->intent, self->to);
+    for (size_t i = 0; !status && i < self->erasure_count; i++)
+        status = sweep(self, self->erasures[i].span);
+    return status;
+}
+
+ncs_status rewrite_apply(fence *to, const storage_job *job) {
+    plan self = {.to = to,
+                 .puts = calloc(job->change_count, sizeof(storage_row *)),
+                 .erasures = calloc(2 * job->change_count, sizeof(erasure))};
+    ncs_status status = self.puts && self.erasures ? apply(&self, job) : fail_memory();
+    intent_free(&self.intent);
+    free(self.puts);
+    free(self.erasures);
+    return status;
+}

@@ -1,0 +1,79 @@
+/* The embedded store: a backing in one SQLite file. */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "ncservice/store/backing.h"
+#include "ncservice/store/reading.h"
+#include "ncservice/store/space.h"
+#include "ncservice/store/writing.h"
+
+/* How long free pages must have lain unwanted before they are given back. */
+#define QUIET_TIME (500 * MILLISECOND)
+
+typedef struct embedded {
+    backing backing;
+    database file;
+    uint64_t free_before; /* pages, before the last write */
+} embedded;
+
+static embedded *embedded_of(const backing *base) {
+    return OWNER_OF(base, embedded, backing);
+}
+
+static ncs_status write_rows(backing *base, const storage_job *job) {
+    embedded *self = embedded_of(base);
+    self->free_before = self->file.free_pages;
+    ncs_status status = writing_apply(&self->file, job);
+    database_measure(&self->file);
+    return status;
+}
+
+static ncs_status read_rows(backing *base, storage_job *job) {
+    return reading_batches(&embedded_of(base)->file, job);
+}
+
+static ncs_status visit_rows(backing *base, store_visitor *visit, void *user) {
+    return reading_state(&embedded_of(base)->file, visit, user);
+}
+
+static uint64_t used(const backing *base) {
+    return space_used(&embedded_of(base)->file);
+}
+
+static int64_t tend(backing *base, int64_t tidy_at) {
+    embedded *self = embedded_of(base);
+    /* A trickle of small writes must not put it off for ever. */
+    uint64_t now = self->file.free_pages, before = self->free_before;
+    uint64_t turnover = (MAX(now, before) - MIN(now, before)) * self->file.page_size;
+    space_tend(&self->file);
+    if (!space_has_slack(&self->file)) return NEVER;
+    return tidy_at == NEVER || turnover >= 64 * KIB ? clock_steady() + QUIET_TIME : tidy_at;
+}
+
+static int64_t tidy(backing *base) {
+    return space_give_back(&embedded_of(base)->file) ? 0 : NEVER;
+}
+
+static void close_file(backing *base) {
+    embedded *self = embedded_of(base);
+    database_close(&self->file);
+    free(self);
+}
+
+ncs_status store_open(const char *path, store_mode mode, store **opened) {
+    static const backing_calls calls = {.write = write_rows,
+                                        .read = read_rows,
+                                        .visit = visit_rows,
+                                        .used = used,
+                                        .tend = tend,
+                                        .tidy = tidy,
+                                        .close = close_file};
+    *opened = NULL;
+    embedded *self = calloc(1, sizeof *self);
+    if (!self) return fail_memory();
+    self->backing.calls = &calls;
+    ncs_status status = database_open(&self->file, path, mode);
+    if (!status) return store_start(&self->backing, opened);
+    close_file(&self->backing);
+    return status;
+}
