@@ -50,6 +50,12 @@ ncs_status ncs_publish_many(ncs_supplier *supplier, const ncs_type *type, const 
     return NCS_OK;
 }
 
+void ncs_consumer_abandon(ncs_consumer *consumer) {
+    attachment_enter(&consumer->base);
+    consumer->begun = true;
+    attachment_leave(&consumer->base);
+}
+
 /* Handles */
 
 void ncs_client_retain(ncs_client *client) {

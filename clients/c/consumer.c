@@ -22,6 +22,7 @@ static ncs_status drain(ncs_consumer *self, const waiter *patience) {
         status = uplink_ask(base->uplink, &request, patience, NULL);
     } while (status && status != NCS_TIMEOUT && status != NCS_INTERRUPTED &&
              (status == NCS_UNREACHABLE || base->phase != PHASE_ATTACHED));
+    if (status == NCS_NOT_FOUND && base->closed) return fail(NCS_CLOSED, "the consumer was closed");
     /* Losses, and events left from an earlier session, are known only to the inbox. */
     for (uint64_t last = self->letters_added; !status && self->letters_done < last;)
         status = self->stopping ? fail(NCS_CLOSED, "the consumer was closed")
@@ -103,7 +104,8 @@ static ncs_status close_consumer(attachment *base) {
     if (status == NCS_TIMEOUT)
         error_set("a handler on channel \"%s\" did not return %s", base->channel, ncs_last_error());
     failure outcome = failure_keep(status);
-    self->abandons = self->group && (status || !list_is_empty(&self->tickets));
+    self->abandons =
+        (self->group || self->durable) && (status || self->begun || !list_is_empty(&self->tickets));
     timer_cancel(&client->timers, &self->tick);
     patience = waiter_start(client, client->timeout_ms);
     status = leave(self, &patience);

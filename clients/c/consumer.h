@@ -56,7 +56,8 @@ struct ncs_consumer {
     struct bundle *bundle; /* while one is out */
     uint64_t last_kind;
     bool stopping;
-    bool abandons;    /* a worker is closing with jobs begun and not finished */
+    bool begun;       /* ncs_consumer_abandon was called */
+    bool abandons;    /* it is closing with events begun and not finished */
     bool dispatching; /* a thread is taking its turn, and is for that time "its own" */
     pthread_t dispatcher;
     list tickets;

@@ -64,7 +64,7 @@ static void on_answer(call *done, ncs_status status, Ncs__Response **response) {
     proposal *change = OWNER_OF(done, proposal, call);
     ncs_consumer *self = change->consumer;
     handlers *chosen = NULL;
-    if (!status && self->base.closed) status = fail(NCS_CLOSED, "the consumer was closed");
+    if (self->base.closed) status = fail(NCS_CLOSED, "the consumer was closed");
     if (!status) status = edited(change, &chosen);
     if (!status) {
         if (change->edit.added) change->edit.added->release = change->release;

@@ -175,6 +175,7 @@ static ncs_status take_ack(consumer *self, const Ncs__Ack *ack) {
     }
     self->slow_handlers = ack->slow_handlers;
     if (ack->abandons && self->team) group_mark_held(self);
+    if (ack->abandons && !self->team) delivery_mark_flight(self);
     /* Events that were in flight to it could not be discarded for anyone until now. */
     ledger_enforce(self->member.channel);
     consumer_wake(self);

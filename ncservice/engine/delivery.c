@@ -233,11 +233,15 @@ void delivery_settle(consumer *reader, uint64_t total) {
     }
 }
 
-void delivery_recall(consumer *reader) {
+void delivery_mark_flight(consumer *reader) {
     LIST_EACH (each, &reader->flight, claim, in_flight) {
         each->redelivered = true;
         reader->marked_until = MAX(reader->marked_until, entry_end(each->entry));
     }
+}
+
+void delivery_recall(consumer *reader) {
+    delivery_mark_flight(reader);
     delivery_rewind(reader, reader->queue.settled);
 }
 

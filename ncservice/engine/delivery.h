@@ -24,6 +24,9 @@ void delivery_rewind(consumer *reader, uint64_t total);
 /* Its program is gone, and may have handled any of what is in flight, which waits again. */
 void delivery_recall(consumer *reader);
 
+/* Only marks them. */
+void delivery_mark_flight(consumer *reader);
+
 /* The connection is gone, and the next must be told each source anew. */
 void delivery_stop(consumer *reader);
 

@@ -199,6 +199,19 @@ static void closing_in_mid_bundle_leaves_the_rest_to_a_durable_successor(site *s
     assert_false(r->bundle->items[0].redelivered);
 }
 
+static void an_abandoned_event_comes_again_marked(site *s) {
+    reader *r = start(s, "EventReliability: Persistent", "archive");
+    send_samples(r->supplier, 1, 2);
+    handle(r, 1, 1);
+    current(r);
+    ncs_consumer_abandon(r->consumer);
+    finish(r);
+    assert_ok(ncs_consumer_close(&r->consumer));
+    join(r, "archive");
+    assert_int_equal(current(r), 2);
+    assert_true(r->bundle->items[0].redelivered);
+}
+
 static void many_bodies_are_published_until_one_fails(site *s) {
     reader *r = start(s, "", NULL);
     ncs_type *type = NULL;
@@ -240,6 +253,37 @@ static void a_thread_s_check_interrupts_its_waits(site *s) {
 static ncs_status take_for_ever(void *object) {
     ncs_bundle *bundle = NULL;
     return ncs_bundle_take(object, NCS_FOREVER, &bundle);
+}
+
+static ncs_status resume_until_it_fails(void *consumer) {
+    ncs_status status = NCS_OK;
+    while (!status) status = ncs_consumer_resume(consumer);
+    return status;
+}
+
+static ncs_status drain_until_it_fails(void *consumer) {
+    ncs_status status = NCS_OK;
+    while (!status) status = ncs_consumer_drain(consumer, PATIENCE_MS);
+    return status;
+}
+
+/* Their requests may follow the one that takes the consumer off the service. */
+static void calls_that_race_with_closing_say_that_it_is_closed(site *s) {
+    site_start(s);
+    ncs_client *client = site_client(s, NULL);
+    for (int round = 0; round < 10; round++) {
+        ncs_consumer *consumer = NULL;
+        assert_ok(ncs_consumer_open(client, "fridge", NULL, &consumer));
+        ncs_consumer *kept = consumer;
+        ncs_consumer_retain(kept);
+        task *resumer = task_start(s, resume_until_it_fails, kept);
+        task *drainer = task_start(s, drain_until_it_fails, kept);
+        assert_ok(ncs_consumer_ready(consumer));
+        assert_ok(ncs_consumer_close(&consumer));
+        task_expect(resumer, NCS_CLOSED);
+        task_expect(drainer, NCS_CLOSED);
+        ncs_consumer_release(kept);
+    }
 }
 
 static void retained_handles_outlive_their_closing(site *s) {
@@ -286,8 +330,10 @@ int main(void) {
         SITE_TEST(a_stuck_handler_is_seen_with_all_before_it_acknowledged),
         SITE_TEST(an_unreadable_event_is_told_as_a_loss),
         SITE_TEST(closing_in_mid_bundle_leaves_the_rest_to_a_durable_successor),
+        SITE_TEST(an_abandoned_event_comes_again_marked),
         SITE_TEST(many_bodies_are_published_until_one_fails),
         SITE_TEST(a_thread_s_check_interrupts_its_waits),
+        SITE_TEST(calls_that_race_with_closing_say_that_it_is_closed),
         EVERY_SITE_TEST(retained_handles_outlive_their_closing),
     };
     return RUN_TESTS(tests);

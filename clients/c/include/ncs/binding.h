@@ -52,6 +52,10 @@ NCS_API void ncs_bundle_describe(const ncs_bundle *lent, uint32_t index, ncs_bun
  * Sets *lent to NULL, which it may already be. */
 NCS_API void ncs_bundle_finish(ncs_bundle **lent, const char *unreadable);
 
+/* Says, before closing, that an event which is not done had been begun. What a durable consumer or
+ * a worker leaves unhandled then comes again marked as redelivered. */
+NCS_API void ncs_consumer_abandon(ncs_consumer *consumer);
+
 /* An event's name, header and filterable data. Only the library makes these. */
 typedef struct ncs_envelope {
     const char *name;
