@@ -184,13 +184,13 @@ def test_workers_share_jobs_and_hear_run_control(client, channel):
     workers = [Consumer(channel, client, group="crew", on_run=each.append) for each in runs]
     done = [collect(worker) for worker in workers]
     supplier = Supplier(channel, client, group="crew")
+    client.run_stop(channel)
     client.run_start(channel)
     supplier.await_worker()
     publish(supplier, range(50))
-    client.run_stop(channel)
     assert client.run_terminate(channel)[0]["events"] == 50
     assert sorted(done[0] + done[1]) == list(range(50)) and all(done)
-    wait_for(lambda: runs == [[Run.START, Run.STOP, Run.TERMINATE]] * 2)
+    wait_for(lambda: runs == [[Run.STOP, Run.START, Run.TERMINATE]] * 2)
 
 
 def test_administration(client, supplier, channel):

@@ -61,7 +61,10 @@ def test_an_exception_leaves_its_event_owed(durable, raised):
         for message, _ in durable:
             if message.number == 2:
                 raise raised
-    assert next_time(durable) == 2
+    with Consumer(durable.channel, durable.client, durable="place") as successor:
+        successor.subscribe(Observation)
+        message, event = successor.receive()
+        assert (message.number, event.redelivered) == (2, True)
 
 
 def test_an_exception_through_the_client_does_too(client, stored, site):
@@ -81,6 +84,12 @@ def test_a_failed_job_goes_to_another_worker(client, channel):
             second.ready()
             raise ValueError
     assert second.receive()[1].redelivered
+
+
+def test_draining_with_events_left_times_out_and_keeps_them(consumer):
+    with pytest.raises(TimedOutError, match="within 100 ms"):
+        fed(consumer).drain(0.1)
+    assert consumer.receive()[0].number == 0
 
 
 def test_put_back_repeats_and_acknowledge_settles(consumer):

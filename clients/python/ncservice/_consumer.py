@@ -1,5 +1,6 @@
 """Subscribing, and getting events in handlers or in a loop."""
 
+import contextlib
 import inspect
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -218,15 +219,22 @@ class Consumer(Attachment):
 
     def drain(self, timeout: Duration | None = None) -> None:
         """Waits until all that is owed now has been handled, or told as lost."""
-        arguments = (self._handle.pointer, self._client._wait(timeout))
         self._feed.before_drain()
-        call(lib.ncs_consumer_drain, *arguments)
+        self._drain(self._client._wait(timeout))
 
     async def drain_async(self, timeout: Duration | None = None) -> None:
         """`drain` without blocking the event loop."""
-        arguments = (self._handle.pointer, self._client._wait(timeout))
         self._feed.before_drain()
-        await in_thread(lambda: call(lib.ncs_consumer_drain, *arguments))
+        await in_thread(lambda: self._drain(self._client._wait(timeout)))
+
+    def _drain(self, timeout_ms: int) -> None:
+        pointer = self._handle.pointer
+        # Until the first subscription, a thread for handlers could start and take the same bundles.
+        with self._subscribing if self._has_handlers is None else contextlib.nullcontext():
+            if self._has_handlers:
+                call(lib.ncs_consumer_drain, pointer, timeout_ms)
+            else:
+                self._feed.drain(timeout_ms)
 
     def stats(self) -> ConsumerStats:
         return read_stats(

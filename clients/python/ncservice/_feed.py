@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ._bundle import Bundles
-from ._errors import ClosedError, InvalidError, TimedOutError
+from ._errors import ClosedError, InvalidError, TimedOutError, UnreachableError
 from ._event import Event
 from ._handle import Handle
 from ._native import attempt, call, check, ffi, lib
@@ -65,12 +65,44 @@ class Feed:
     def release(self, handled: bool) -> None:
         """Settles the event in hand as the program says, and gives back the rest of its bundle."""
         _ = self._handle.pointer
-        if self._lock.acquire(blocking=False):
+        if self._lock.acquire(blocking=self._holder is _caller()):
             try:
                 if self._held is not None:
                     self._let_go(handled)
-                    self._bundles.finish()
+                    self._give_back()
             finally:
+                self._lock.release()
+
+    def _give_back(self) -> None:
+        if self._handle.closed and self._again is not None:
+            lib.ncs_consumer_abandon(self._handle.pointer)
+        self._bundles.finish()
+
+    def drain(self, timeout_ms: int) -> None:
+        """libncs reads losses and notices only while it is asked for events, so this asks too."""
+        start, slice_ms = time.monotonic(), 20
+        while True:
+            self._sweep()
+            left = _left(timeout_ms, start)
+            last = 0 <= left <= slice_ms
+            try:
+                call(lib.ncs_consumer_drain, self._handle.pointer, left if last else slice_ms)
+                return
+            except (TimedOutError, UnreachableError) as error:
+                if last:
+                    text = str(error).replace(f"within {left} ms", f"within {timeout_ms} ms")
+                    raise type(error)(text) from None
+            slice_ms = min(2 * slice_ms, 5000)
+
+    def _sweep(self) -> None:
+        if not self._receiving and self._lock.acquire(blocking=False):
+            try:
+                if self._held is None:
+                    with contextlib.suppress(TimedOutError):
+                        self._bundles.take(0)
+            finally:
+                if self._held is None:
+                    self._bundles.finish()
                 self._lock.release()
 
     def before_drain(self) -> None:
@@ -93,7 +125,7 @@ class Feed:
             elif holder is not None and self._is_looping_elsewhere():
                 return
             self._let_go(handled=False)
-            self._bundles.finish()
+            self._give_back()
         finally:
             self._lock.release()
 
@@ -149,7 +181,7 @@ class Feed:
                 return self._hand_out(loop)
             except BaseException:
                 self._let_go(handled=False)
-                self._bundles.finish()
+                self._give_back()
                 raise
 
     def _enter(self) -> None:

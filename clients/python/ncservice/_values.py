@@ -145,6 +145,8 @@ def _property(part: str, name: str, value: object, kept: list[object]) -> tuple[
 
 def write_properties(part: str, values: Mapping[str, object] | None, kept: list[object]) -> Any:
     """An array of ncs_property, which is valid for as long as `kept` is."""
+    if not isinstance(values, Mapping | None):
+        raise TypeError(f"{part} must be a mapping, not {type(values).__name__}")
     items = [_property(part, name, value, kept) for name, value in (values or {}).items()]
     kept.append(ffi.new("ncs_property[]", items))
     return kept[-1]
