@@ -1,9 +1,13 @@
 /* ncservice: its command line. */
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "base/flags.h"
 #include "base/macros.h"
 #include "base/name.h"
 #include "ncservice/service.h"
+
+enum { ETCD_FLAGS = 6, MAX_PREFIX = 200 };
 
 static ncs_status check_options(const engine_options *options) {
     ncs_status status = name_check_word("service name", options->name);
@@ -16,9 +20,32 @@ static ncs_status check_options(const engine_options *options) {
     return NCS_OK;
 }
 
+static ncs_status settle_etcd(service_options *options, const bool *given, const char *prefix,
+                              char *root) {
+    if (!options->etcd.urls) {
+        options->engine.etcd_budget = 0;
+        return memchr(given, true, ETCD_FLAGS)
+                   ? fail(NCS_INVALID, "the flags that begin with --etcd- need --etcd")
+                   : NCS_OK;
+    }
+    /* etcd counts leases in seconds, and grants none shorter. */
+    if (options->lease < 2 * SECOND || options->lease > 3600 * SECOND || options->lease % SECOND)
+        return fail(NCS_INVALID, "--etcd-lease must be whole seconds, from 2s to 1h");
+    size_t length = strlen(prefix);
+    if (length > MAX_PREFIX)
+        return fail(NCS_INVALID, "--etcd-prefix may have %d bytes at most", MAX_PREFIX);
+    while (length && prefix[length - 1] == '/') length--;
+    sprintf(root, "%.*s/%s/", (int)length, prefix, options->engine.name);
+    options->etcd.root = root;
+    return NCS_OK;
+}
+
 int main(int argc, char **argv) {
     service_options options = {0};
     process_options common = {0};
+    const char *prefix = NULL;
+    bool given[ETCD_FLAGS] = {false};
+    char root[MAX_PREFIX + NAME_MAX_WORD + 3];
     const flag flags[] = {
         {"name", FLAG_STRING, &options.engine.name, "NAME", "the name it registers under",
          .fallback = DEFAULT_SERVICE},
@@ -41,6 +68,23 @@ int main(int argc, char **argv) {
          .help = "how long a client's place is kept for it to return", .fallback = "10s"},
         {"client-timeout", FLAG_DURATION, &options.engine.client_timeout,
          .help = "the silence after which a client is removed", .fallback = "60s"},
+        {"etcd", FLAG_STRING, &options.etcd.urls, "URL,...",
+         .help = "etcd's members, for fail-over among the instances of this --name"},
+        {"etcd-lease", FLAG_DURATION, &options.lease,
+         .help = "how long an instance stays active without reaching etcd", .fallback = "5s",
+         .given = &given[0]},
+        {"etcd-budget", FLAG_SIZE, &options.engine.etcd_budget,
+         .help = "the most that persistent channels keep in etcd", .fallback = "1G",
+         .positive = true, .given = &given[1]},
+        {"etcd-prefix", FLAG_STRING, &prefix, "TEXT",
+         "what its keys in etcd begin with, before the name", .fallback = "/ncservice",
+         .given = &given[2]},
+        {"etcd-ca", FLAG_STRING, &options.etcd.ca, "FILE",
+         "the authority that signed etcd's certificates", .given = &given[3]},
+        {"etcd-cert", FLAG_STRING, &options.etcd.cert, "FILE", "its own certificate, for etcd",
+         .given = &given[4]},
+        {"etcd-key", FLAG_STRING, &options.etcd.key, "FILE", "that certificate's private key",
+         .given = &given[5]},
         {0},
     };
     const usage syntax = {
@@ -51,7 +95,8 @@ int main(int argc, char **argv) {
     };
     int exit_status = 0;
     if (!flags_parse(&syntax, argc, argv, NULL, &exit_status)) return exit_status;
-    if (check_options(&options.engine)) return flags_complain(syntax.program);
+    if (check_options(&options.engine) || settle_etcd(&options, given, prefix, root))
+        return flags_complain(syntax.program);
     process self;
     ncs_status status = process_start(&self, syntax.program, &common);
     if (!status) status = service_run(&self, &options);

@@ -1,9 +1,17 @@
-/* A running service. */
+/* A running service.
+ *
+ * It serves for a term, with an engine, stores and a registration that last as long. Without etcd
+ * there is one term. With it there is one for each election won, and the service stands by between
+ * them; nothing in memory outlives a term, as another instance may have gone on meanwhile. */
 #include "ncservice/service.h"
+
+#include <inttypes.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
 #include "naming/registrar.h"
+#include "ncservice/etcd/election.h"
 #include "ncservice/folder.h"
 #include "ncservice/notes.h"
 #include "ncservice/store/store.h"
@@ -12,16 +20,37 @@
 
 enum { STORE_COUNT = 2 }; /* by store_mode */
 
+/* How long stopping waits for etcd to take the last write. */
+#define LAST_WRITE_PATIENCE (2 * SECOND)
+
 typedef struct service {
     process *host;
-    engine *engine;
+    const service_options *options;
     router *router;
-    registrar *registrar;
     folder folder;
     notes *notes;
-    store *stores[STORE_COUNT];
+    key_text naming_key;
+    election *election; /* NULL without etcd */
+    bool announced;
     moment now; /* read once for each turn of the loop */
+
+    /* Of the present term. */
+    uint64_t term;
+    bool deposed;
+    int64_t settled_at; /* when the consumers of earlier terms have returned, or never will */
+    engine *engine;
+    registrar *registrar;
+    store *stores[STORE_COUNT];
 } service;
+
+/* Asked before each message leaves, as the process may have been stopped at any point. Once one has
+ * been withheld the term must be over, even if the lease turns out to have been renewed. */
+static bool is_deposed(service *self) {
+    if (self->election && !election_time_left(self->election, self->term)) self->deposed = true;
+    return self->deposed;
+}
+
+/* What the router and the engine call */
 
 static moment read_clocks(void) {
     return (moment){clock_steady(), clock_utc()};
@@ -29,6 +58,10 @@ static moment read_clocks(void) {
 
 static void on_frame(void *user, peer *from, void **owner, blob *frame) {
     service *self = user;
+    if (!self->engine) {
+        router_dismiss(from, fail(NCS_UNREACHABLE, "this instance is standing by"));
+        return;
+    }
     connection *added = engine_receive(self->engine, from, *owner, frame, self->now);
     if (added) *owner = added;
 }
@@ -39,7 +72,7 @@ static void on_gone(void *user, void *owner) {
 }
 
 static void send_to_peer(void *to, blob *head, blob *tail) {
-    router_send(to, head, tail);
+    if (!is_deposed(router_user(to))) router_send(to, head, tail);
 }
 
 static void dismiss_peer(void *to, ncs_status status) {
@@ -53,11 +86,13 @@ static const char *peer_key(void *from) {
 static void channel_changed(void *user, const char *channel, int64_t created) {
     service *self = user;
     registrar_update(self->registrar, channel, created);
-    if (created) notes_add(self->notes, channel);
+    if (created && self->notes) notes_add(self->notes, channel);
 }
 
 static bool had_channel(void *user, const char *channel) {
-    return notes_had(((service *)user)->notes, channel);
+    const service *self = user;
+    /* The notes of the instance that was active before are on its own host. */
+    return self->election ? self->now.steady < self->settled_at : notes_had(self->notes, channel);
 }
 
 static void list_channels(void *user, buffer *bindings) {
@@ -66,7 +101,7 @@ static void list_channels(void *user, buffer *bindings) {
 
 static ncs_status configure(void *user, const cdb *tree) {
     service *self = user;
-    return engine_configure(self->engine, tree, self->now);
+    return self->engine ? engine_configure(self->engine, tree, self->now) : NCS_OK;
 }
 
 static ncs_status restore(void *user, const storage_row *row) {
@@ -74,17 +109,26 @@ static ncs_status restore(void *user, const storage_row *row) {
     return engine_restore(self->engine, row, self->now);
 }
 
-static ncs_status open_data(service *self, const service_options *options) {
+static const char *advertised(const service *self) {
+    return self->options->advertise ? self->options->advertise : router_endpoint(self->router);
+}
+
+static void announce(service *self) {
+    if (!self->announced) process_say_ready();
+    self->announced = true;
+}
+
+/* A term */
+
+static ncs_status open_stores(service *self) {
     const folder *own = &self->folder;
-    ncs_status status = folder_open(&self->folder, options->data, options->engine.name);
-    if (!status)
-        status = store_open(folder_file(own, "store.db").text, STORE_DURABLE,
-                            &self->stores[STORE_DURABLE]);
-    if (!status)
-        status = store_open(folder_file(own, "backlog.db").text, STORE_SCRATCH,
-                            &self->stores[STORE_SCRATCH]);
+    store **durable = &self->stores[STORE_DURABLE];
+    ncs_status status = self->election
+                            ? store_open_etcd(&self->options->etcd, self->term, durable)
+                            : store_open(folder_file(own, "store.db").text, STORE_DURABLE, durable);
     return status ? status
-                  : notes_open(folder_file(own, "channels").text, &self->host->log, &self->notes);
+                  : store_open(folder_file(own, "backlog.db").text, STORE_SCRATCH,
+                               &self->stores[STORE_SCRATCH]);
 }
 
 static ncs_status start_engine(service *self, const engine_options *tuning) {
@@ -106,39 +150,32 @@ static ncs_status start_engine(service *self, const engine_options *tuning) {
     return status;
 }
 
-static ncs_status start(service *self, const service_options *options) {
+static ncs_status begin_term(service *self) {
     process *host = self->host;
-    engine_options tuning = options->engine;
+    engine_options tuning = self->options->engine;
     tuning.max_connections = host->max_connections;
+    self->deposed = false;
+    self->settled_at = NEVER;
     ncs_status status = identity_new(&tuning.instance);
-    if (!status && options->advertise) status = endpoint_check(options->advertise, false);
-    key_text naming_key = {{0}};
-    if (!status)
-        status =
-            key_files_read(host->options.key_file, options->server_key, &host->key, &naming_key);
-    if (!status)
-        status = router_open(host, options->listen, &(router_events){on_frame, on_gone, self},
-                             &self->router);
-    if (!status) status = open_data(self, options);
+    if (!status) status = open_stores(self);
     if (status) return status;
     registrar_options registration = {
         .context = host->context,
-        .naming = options->naming,
-        .naming_key = naming_key,
+        .naming = self->options->naming,
+        .naming_key = self->naming_key,
         .key = &host->key,
         .service = tuning.name,
-        .endpoint = options->advertise ? options->advertise : router_endpoint(self->router),
+        .endpoint = advertised(self),
         .instance = tuning.instance,
         .list_channels = list_channels,
         .user = self,
         .log = &host->log,
     };
+    self->now = read_clocks();
     status = registrar_new(&registration, &self->registrar);
     return status ? status : start_engine(self, &tuning);
 }
 
-/* By the end of the first grace period, the consumers of earlier runs have returned or never will.
- */
 static void renew_notes(service *self) {
     buffer bindings = {0};
     list_channels(self, &bindings);
@@ -146,74 +183,189 @@ static void renew_notes(service *self) {
     buffer_free(&bindings);
 }
 
-static ncs_status loop(service *self, int64_t grace) {
-    struct pollfd fds[1 + ROUTER_FD_COUNT + REGISTRAR_FD_COUNT + STORE_COUNT] = {{0}};
-    struct pollfd *router_fds = fds + 1, *registrar_fds = router_fds + ROUTER_FD_COUNT;
-    struct pollfd *store_fds = registrar_fds + REGISTRAR_FD_COUNT;
+/* Returns whether there were any. */
+static bool finish_jobs(service *self, store *from, bool wait) {
+    bool any = false;
+    for (storage_job *job; (job = store_take(from, wait)); any = true) {
+        self->deposed |= self->election && job->outcome.status == NCS_CLOSED;
+        engine_finish_job(self->engine, job, self->now);
+    }
+    return any;
+}
+
+/* Returns when it must be called again. */
+static int64_t watch_registration(service *self) {
+    int64_t now = self->now.steady;
+    if (self->settled_at == NEVER && registrar_is_registered(self->registrar)) {
+        announce(self);
+        self->settled_at = MIN(clock_after(now, self->options->engine.grace), NEVER - 1);
+    }
+    if (self->settled_at && now >= self->settled_at) {
+        if (self->notes) renew_notes(self);
+        self->settled_at = 0;
+    }
+    return self->settled_at ? self->settled_at : NEVER;
+}
+
+static int64_t watch_lease(service *self, const struct pollfd *news) {
+    if (!self->election) return NEVER;
+    if (news->revents) election_look(self->election, &(standing){0});
+    return self->now.steady + election_time_left(self->election, self->term);
+}
+
+static ncs_status serve(service *self) {
+    struct pollfd fds[2 + ROUTER_FD_COUNT + REGISTRAR_FD_COUNT + STORE_COUNT] = {{0}};
+    struct pollfd *election_fd = fds + 1, *router_fds = fds + 2;
+    struct pollfd *store_fds = router_fds + ROUTER_FD_COUNT,
+                  *registrar_fds = store_fds + STORE_COUNT;
+    *election_fd = (struct pollfd){.fd = self->election ? election_descriptor(self->election) : -1,
+                                   .events = POLLIN};
     for (int i = 0; i < STORE_COUNT; i++)
         store_fds[i] = (struct pollfd){.fd = store_descriptor(self->stores[i]), .events = POLLIN};
-    bool announced = false;
-    int64_t notes_due = NEVER;
     router_descriptors(self->router, router_fds);
-    process_say_listening(router_endpoint(self->router));
-    while (!self->host->stopping) {
+    while (!self->host->stopping && !is_deposed(self)) {
         self->now = read_clocks();
         int64_t now = self->now.steady;
         process_reload(self->host, configure, self);
         for (int i = 0; i < STORE_COUNT; i++)
-            for (storage_job *job;
-                 store_fds[i].revents && (job = store_take(self->stores[i], false));)
-                engine_finish_job(self->engine, job, self->now);
+            if (store_fds[i].revents) finish_jobs(self, self->stores[i], false);
         router_run(self->router, router_fds, now);
-        int64_t engine_due = engine_advance(self->engine, self->now);
+        int64_t due = engine_advance(self->engine, self->now);
+        int64_t lease_due = watch_lease(self, election_fd);
+        if (is_deposed(self)) break;
 
         ncs_status status = registrar_run(self->registrar, registrar_fds, now);
         if (status) return status;
-        if (!announced && registrar_is_registered(self->registrar)) {
-            process_say_ready();
-            announced = true;
-            notes_due = clock_after(now, grace);
-        }
-        if (now >= notes_due) {
-            renew_notes(self);
-            notes_due = NEVER;
-        }
-
+        int64_t settling_due = watch_registration(self);
         int64_t router_due = router_deadline(self->router, now);
         int64_t registrar_due = registrar_deadline(self->registrar);
         registrar_descriptors(self->registrar, registrar_fds);
-        process_wait(self->host, fds, COUNT_OF(fds),
-                     MIN(MIN(engine_due, router_due), MIN(registrar_due, notes_due)));
+        due = MIN(MIN(due, lease_due), MIN(router_due, MIN(registrar_due, settling_due)));
+        process_wait(self->host, fds, COUNT_OF(fds), due);
     }
     return NCS_OK;
 }
 
 /* The clock stands still here, so a write that fails is not tried again. */
 static void finish_writing(service *self) {
+    store *durable = self->stores[STORE_DURABLE];
+    int64_t deadline = clock_steady() + LAST_WRITE_PATIENCE;
     for (bool busy = true; busy;) {
         engine_stop(self->engine);
         engine_advance(self->engine, self->now);
-        busy = false;
-        for (int i = 0; i < STORE_COUNT; i++) {
-            for (storage_job *job; (job = store_take(self->stores[i], true)); busy = true)
-                engine_finish_job(self->engine, job, self->now);
-        }
+        struct pollfd done = {.fd = store_descriptor(durable), .events = POLLIN};
+        if (self->election && store_is_busy(durable) &&
+            (is_deposed(self) || poll(&done, 1, clock_poll_timeout(deadline, clock_steady())) == 0))
+            store_abort(durable);
+        busy = finish_jobs(self, durable, !self->election) || store_is_busy(durable);
+        busy |= finish_jobs(self, self->stores[STORE_SCRATCH], true);
     }
 }
 
-ncs_status service_run(process *host, const service_options *options) {
-    service self = {.host = host, .folder.fd = -1, .now = read_clocks()};
-    ncs_status status = start(&self, options);
+static void end_term(service *self) {
+    engine_free(&self->engine);
+    registrar_free(&self->registrar);
+    for (int i = 0; i < STORE_COUNT; i++) store_close(&self->stores[i]);
+}
+
+static ncs_status run_term(service *self) {
+    ncs_status status = begin_term(self);
     if (!status) {
-        failure outcome = failure_keep(loop(&self, options->engine.grace));
-        finish_writing(&self);
+        if (!self->election) process_say_listening(router_endpoint(self->router));
+        failure outcome = failure_keep(serve(self));
+        if (self->deposed)
+            engine_dismiss_all(self->engine,
+                               fail(NCS_UNREACHABLE, "this instance is no longer active"));
+        finish_writing(self);
         status = failure_restore(&outcome);
     }
-    engine_free(&self.engine);
-    registrar_free(&self.registrar);
-    router_close(&self.router);
-    notes_close(&self.notes);
-    for (int i = 0; i < STORE_COUNT; i++) store_close(&self.stores[i]);
-    folder_close(&self.folder);
+    end_term(self);
     return status;
+}
+
+/* Between terms */
+
+static ncs_status stand_by(service *self) {
+    struct pollfd fds[2 + ROUTER_FD_COUNT] = {
+        [1] = {.fd = election_descriptor(self->election), .events = POLLIN}};
+    router_descriptors(self->router, fds + 2);
+    while (!self->host->stopping) {
+        standing now;
+        ncs_status status = election_look(self->election, &now);
+        self->term = now.term;
+        if (status || now.term) return status;
+        if (now.has_rival) announce(self);
+        process_reload(self->host, configure, self);
+        router_run(self->router, fds + 2, clock_steady());
+        process_wait(self->host, fds, COUNT_OF(fds), router_deadline(self->router, clock_steady()));
+    }
+    return NCS_OK;
+}
+
+static ncs_status take_turns(service *self) {
+    const logger *log = &self->host->log;
+    process_say_listening(router_endpoint(self->router));
+    for (;;) {
+        ncs_status status = stand_by(self);
+        if (status || self->host->stopping) return status;
+        log_write(log, NCS_LOG_INFO, "active, for term %" PRIu64, self->term);
+        status = run_term(self);
+        if (status && status != NCS_UNREACHABLE && status != NCS_CLOSED) return status;
+        if (self->host->stopping) return NCS_OK;
+        log_write(log, NCS_LOG_WARNING, "no longer active: %s",
+                  status ? ncs_last_error()
+                         : "its lease in etcd is over, or could not be renewed in time");
+        election_resign(self->election, self->term);
+    }
+}
+
+/* Starting */
+
+static ncs_status refuse_row(void *path, const storage_row *row) {
+    (void)row;
+    return fail(NCS_CONFLICT,
+                "%s holds persistent channels, which a service with --etcd would not see; run "
+                "without it to drain and destroy them, or choose another --data",
+                (const char *)path);
+}
+
+static ncs_status check_nothing_stored(const service *self) {
+    file_path path = folder_file(&self->folder, "store.db");
+    if (access(path.text, F_OK) != 0) return NCS_OK;
+    store *earlier = NULL;
+    ncs_status status = store_open(path.text, STORE_DURABLE, &earlier);
+    if (!status) status = store_visit(earlier, refuse_row, path.text);
+    store_close(&earlier);
+    return status;
+}
+
+static ncs_status start(service *self) {
+    process *host = self->host;
+    const service_options *options = self->options;
+    ncs_status status = options->advertise ? endpoint_check(options->advertise, false) : NCS_OK;
+    if (!status)
+        status = key_files_read(host->options.key_file, options->server_key, &host->key,
+                                &self->naming_key);
+    if (!status)
+        status = router_open(host, options->listen, &(router_events){on_frame, on_gone, self},
+                             &self->router);
+    if (!status) status = folder_open(&self->folder, options->data, options->engine.name);
+    if (status) return status;
+    if (!options->etcd.urls)
+        return notes_open(folder_file(&self->folder, "channels").text, &host->log, &self->notes);
+    election_options candidacy = {&options->etcd, advertised(self), options->lease, &host->log};
+    status = check_nothing_stored(self);
+    return status ? status : election_open(&candidacy, &self->election);
+}
+
+ncs_status service_run(process *host, const service_options *options) {
+    service self = {.host = host, .options = options, .folder.fd = -1};
+    ncs_status status = start(&self);
+    if (!status) status = self.election ? take_turns(&self) : run_term(&self);
+    failure outcome = failure_keep(status);
+    router_close(&self.router);
+    election_close(&self.election);
+    notes_close(&self.notes);
+    folder_close(&self.folder);
+    return failure_restore(&outcome);
 }

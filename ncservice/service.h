@@ -1,8 +1,9 @@
-/* A running service: the engine, joined to its socket, to naming and to its data folder. */
+/* A running service: the engine, joined to its socket, to naming and to its stores. */
 #ifndef NCSERVICE_SERVICE_H
 #define NCSERVICE_SERVICE_H
 
 #include "ncservice/engine/engine.h"
+#include "ncservice/etcd/gateway.h"
 #include "transport/daemon.h"
 
 typedef struct service_options {
@@ -12,6 +13,8 @@ typedef struct service_options {
     const char *naming;
     const char *server_key; /* the file with naming's public key, or NULL */
     const char *data;
+    etcd_options etcd; /* with no URLs, it is not used */
+    int64_t lease;
 } service_options;
 
 /* Runs until a signal stops it, or naming refuses its name. */

@@ -151,6 +151,10 @@ void router_descriptors(const router *self, struct pollfd *fds) {
     fds[2] = (struct pollfd){.fd = self->gate.socket.fd, .events = POLLIN};
 }
 
+void *router_user(const peer *of) {
+    return of->router->events.user;
+}
+
 const char *router_peer_key(const peer *from) {
     return key_pair_is_set(&from->router->host->key) ? from->key.text : NULL;
 }

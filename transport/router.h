@@ -39,6 +39,9 @@ void router_run(router *self, const struct pollfd *fds, int64_t now);
 /* When it must run again even if no descriptor is ready. Ask after the last send. */
 int64_t router_deadline(const router *self, int64_t now);
 
+/* The `user` of the events of the peer's router. */
+void *router_user(const peer *of);
+
 /* The public key that the peer has proved to be its own, or NULL if the daemon uses no keys. */
 const char *router_peer_key(const peer *from);
 

@@ -183,7 +183,10 @@ static ncs_status start(ncs_realtime *self, const char *channel, const char *nam
     attachment *base = &self->supplier.base;
     ncs_status status = attachment_open(base, channel, name);
     if (status) return status;
-    status = forwarding_start(self);
+    status = self->max_event_size > base->settings->max_event_size
+                 ? fail(NCS_TOO_LARGE, "max_event_size may be %s at most on channel \"%s\"",
+                        format_size(base->settings->max_event_size).text, channel)
+                 : forwarding_start(self);
     if (!status) return NCS_OK;
     failure cause = failure_keep(status);
     attachment_close(base);

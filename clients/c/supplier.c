@@ -90,7 +90,7 @@ static ncs_status check_open(const ncs_supplier *self) {
     return self->finishing ? fail(NCS_CLOSED, "the supplier is closing") : NCS_OK;
 }
 
-static ncs_status measure(draft *next, size_t *size) {
+static ncs_status measure(const ncs_supplier *self, draft *next, size_t *size) {
     event_record *event = &next->event;
     ncs_status status = NCS_OK;
     if (next->offer->may_nest_too_deep)
@@ -98,10 +98,11 @@ static ncs_status measure(draft *next, size_t *size) {
                                : type_check_depth(next->type, next->body, event->body_size);
     if (status) return status;
     if (next->message) event->body_size = protobuf_c_message_get_packed_size(next->message);
-    if (event->body_size > NCS_MAX_EVENT_SIZE ||
-        event->body_size + event->envelope_size > NCS_MAX_EVENT_SIZE)
-        return fail(NCS_TOO_LARGE, "an event of %zu bytes is past the limit of %s",
-                    event->body_size + event->envelope_size, format_size(NCS_MAX_EVENT_SIZE).text);
+    uint64_t limit = MIN(self->base.settings->max_event_size, NCS_MAX_EVENT_SIZE);
+    if (event->body_size > limit || event->body_size + event->envelope_size > limit)
+        return fail(NCS_TOO_LARGE, "an event of %zu bytes is past the limit of %s%s",
+                    event->body_size + event->envelope_size, format_size(limit).text,
+                    limit < NCS_MAX_EVENT_SIZE ? " on a channel that is stored in etcd" : "");
     *size = batch_record_size(event->envelope_size, event->body_size);
     return NCS_OK;
 }
@@ -164,7 +165,7 @@ static ncs_status publish(ncs_supplier *self, draft *next, const ncs_publish_opt
             offers_find(&self->offers, next->message ? next->message->descriptor : NULL, next->type,
                         options.domain ? options.domain : DEFAULT_DOMAIN, &next->offer);
     if (!status && next->offer->verdict != VERDICT_ACCEPTED) sending_offer(self, next->offer);
-    if (!status) status = measure(next, &size);
+    if (!status) status = measure(self, next, &size);
     if (!status && (next->offer->verdict != VERDICT_ACCEPTED || !has_room(self, size)))
         status = await_entry(self, next->offer, size);
     if (!status) status = write_event(self, next, size);

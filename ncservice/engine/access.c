@@ -23,6 +23,13 @@ right access_right_for(const role *kind) {
     return kind->index == ROLE_SUPPLIER ? RIGHT_PUBLISH : RIGHT_SUBSCRIBE;
 }
 
+static void cut_off(member *one) {
+    if (one->durable)
+        member_go_away(one);
+    else
+        member_remove(one, NULL);
+}
+
 static void revoke_members(connection *client) {
     TABLE_EACH (each, &client->members, member, by_handle) {
         ncs_status status = access_check(client, access_right_for(each->role), each->channel->name);
@@ -32,7 +39,7 @@ static void revoke_members(connection *client) {
                   member_describe(each).text, cause.text);
         Ncs__Response notice = response_with(0, 0, failure_restore(&cause));
         member_respond(each, &notice);
-        member_go_away(each);
+        cut_off(each);
     }
 }
 
@@ -47,6 +54,8 @@ void access_revoke(engine *owner) {
         log_write(owner->host.log, NCS_LOG_INFO, "cut off the client on %s, pid %u: %s", each->host,
                   each->pid, cause.text);
         owner->host.dismiss(each->peer, failure_restore(&cause));
+        each->peer = NULL;
+        TABLE_EACH (one, &each->members, member, by_handle) cut_off(one);
         connection_free(each);
     }
 }

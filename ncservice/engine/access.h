@@ -12,9 +12,8 @@ ncs_status access_check(const connection *client, right rights, const char *name
 
 right access_right_for(const role *kind);
 
-/* Cuts off the connections and the members that the engine's tree does not admit. The members are
- * then away, as if their connections had broken, so a slip in the file that is mended within the
- * grace period loses nothing. */
+/* Cuts off the connections and the members that the engine's tree does not admit. Only durable
+ * consumers keep their places. */
 void access_revoke(engine *owner);
 
 #endif

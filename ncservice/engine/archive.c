@@ -125,12 +125,22 @@ void archive_erase(archive *self, storage_key from, uint64_t until) {
 
 /* Writing */
 
+bool archive_has_room(const archive *self, size_t bytes) {
+    const storage *place = self->storage;
+    return !place->write_bytes || !self->waiting_batches ||
+           (self->waiting_batches < place->write_batches &&
+            self->waiting_bytes + bytes <= place->write_bytes);
+}
+
 void archive_run(archive *self) {
     engine *owner = self->engine;
     if (!self->urgent || self->writing || (self->trouble.status && timer_is_set(&self->delay)))
         return;
     self->urgent = false;
     timer_cancel(&owner->timers, &self->delay);
+    /* Suppliers can now fill the write after this one. */
+    owner->room_was_made |= self->storage->write_bytes && self->waiting_batches;
+    self->waiting_batches = self->waiting_bytes = 0;
     buffer changes = {0};
     self->erasures_written = self->erasures.size;
     buffer_append(&changes, self->erasures.data, self->erasures.size);

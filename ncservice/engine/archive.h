@@ -24,7 +24,8 @@ typedef struct archive {
     failure trouble; /* of the last write, until a whole one succeeds */
 
     list due, in_write;
-    buffer erasures; /* changes that no mark stands for */
+    buffer erasures;                       /* changes that no mark stands for */
+    size_t waiting_batches, waiting_bytes; /* for the next write */
     bool urgent;
     timer delay; /* before a write that nobody waits for, or after a failure */
 
@@ -47,6 +48,9 @@ void archive_touch(channel *home, archive_index which, bool urgent);
 
 /* Erases ids of one kind, or with STORAGE_ANY a whole channel, before anything else is written. */
 void archive_erase(archive *self, storage_key from, uint64_t until);
+
+/* Whether a batch of that size would fit the next write, as the storage likes it. */
+bool archive_has_room(const archive *self, size_t bytes);
 
 /* Starts a write if one is due. */
 void archive_run(archive *self);

@@ -10,6 +10,9 @@
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/spill.h"
 
+/* etcd takes 1.5 MiB in a request. */
+#define MAX_EVENT_IN_ETCD MIB
+
 static uint64_t committed(const engine *owner) {
     return owner->used + owner->reserved;
 }
@@ -27,10 +30,29 @@ bool budget_has_room(const channel *home, uint64_t bytes) {
     return home->bytes == 0 && (bytes <= SUPPLIER_ALLOWANCE || committed(owner) <= memory);
 }
 
+uint64_t budget_disk_used(const engine *owner) {
+    return owner->archives[ARCHIVE_SCRATCH].used +
+           (owner->options.etcd_budget ? 0 : owner->archives[ARCHIVE_DURABLE].used);
+}
+
+static bool is_in_etcd(const channel *home) {
+    return home->keeps_events && home->engine->options.etcd_budget;
+}
+
+static bool storage_is_spent(const channel *home) {
+    const engine *owner = home->engine;
+    return is_in_etcd(home) ? owner->archives[ARCHIVE_DURABLE].used >= owner->options.etcd_budget
+                            : spill_disk_is_spent(owner);
+}
+
+uint64_t budget_max_event_size(const channel *home) {
+    return is_in_etcd(home) ? MAX_EVENT_IN_ETCD : NCS_MAX_EVENT_SIZE;
+}
+
 bool budget_lets_in(const channel *home) {
     const engine *owner = home->engine;
     if (home->keeps_events && (owner->archives[ARCHIVE_DURABLE].trouble.status ||
-                               (spill_disk_is_spent(owner) && shelf_is_backlogged(home))))
+                               (storage_is_spent(home) && shelf_is_backlogged(home))))
         return false;
     uint64_t memory = owner->options.memory;
     return !home->bytes || owner->used <= (home->bytes > memory / 16 ? memory / 8 * 7 : memory);
@@ -77,12 +99,15 @@ void budget_explain(const channel *home) {
     name_culprit(home);
     error_set("channel \"%s\" is full: %s", home->name, ncs_last_error());
     if (disk->trouble.status)
-        error_set("%s, and the service cannot write to its disk: %s", ncs_last_error(),
-                  disk->trouble.text);
+        error_set("%s, and the service cannot write to %s: %s", ncs_last_error(),
+                  is_in_etcd(home) ? "etcd" : "its disk", disk->trouble.text);
     else if (ledger_room(home) == 0)
         error_set("%s, and MaxQueueLength is %" PRId64, ncs_last_error(),
                   home->settings->max_queue_length);
-    else if (disk->storage && spill_disk_is_spent(owner))
+    else if (is_in_etcd(home) && storage_is_spent(home))
+        error_set("%s, and the service's --etcd-budget of %s is spent", ncs_last_error(),
+                  format_size(owner->options.etcd_budget).text);
+    else if (disk->storage && storage_is_spent(home))
         error_set("%s, and the service's --disk of %s is spent", ncs_last_error(),
                   format_size(owner->options.disk).text);
     else

@@ -31,4 +31,9 @@ bool budget_is_tight(const engine *owner);
 /* Sets the last error to why the channel takes no more, for want of memory or under its limit. */
 void budget_explain(const channel *home);
 
+/* The bytes that count against --disk. */
+uint64_t budget_disk_used(const engine *owner);
+
+uint64_t budget_max_event_size(const channel *home);
+
 #endif

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "ncservice/engine/budget.h"
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/discard.h"
 #include "ncservice/engine/entry.h"
@@ -155,6 +156,7 @@ Ncs__ClientSettings *channel_client_settings(const channel *self) {
     out->stop_time_supported = values->stop_time_supported;
     out->reorders = order_of(values) != POLICY_FIFO || self->has_delayed;
     out->maximum_batch_size = (uint64_t)values->maximum_batch_size;
+    out->max_event_size = budget_max_event_size(self);
     out->types = (Ncs__TypeSettings **)(types + count);
     out->n_types = count;
     for (size_t i = 0; i < count; i++) {

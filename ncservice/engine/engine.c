@@ -76,6 +76,14 @@ void engine_disconnect(engine *self, connection *gone, moment now) {
     connection_free(gone);
 }
 
+void engine_dismiss_all(engine *self, ncs_status status) {
+    failure cause = failure_keep(status);
+    LIST_EACH (each, &self->connections, connection, in_engine) {
+        self->host.dismiss(each->peer, failure_restore(&cause));
+        connection_free(each);
+    }
+}
+
 void engine_finish_job(engine *self, storage_job *job, moment now) {
     self->now = now;
     for (int i = 0; i < ARCHIVE_COUNT; i++) {

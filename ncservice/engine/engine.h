@@ -51,7 +51,8 @@ typedef struct engine_options {
     int64_t grace;
     int64_t client_timeout;
     size_t max_connections;
-    uint64_t disk; /* for both storages together */
+    uint64_t disk;        /* for both storages together, unless the next is set */
+    uint64_t etcd_budget; /* for the durable storage, if that is etcd; otherwise 0 */
     /* What errors call the memory budget, if not --memory. Borrowed. */
     const char *memory_setting;
 } engine_options;
@@ -73,6 +74,9 @@ connection *engine_receive(engine *self, void *peer, connection *from, blob *fra
 
 /* The connection broke. Its suppliers and consumers keep their places for the grace period. */
 void engine_disconnect(engine *self, connection *gone, moment now);
+
+/* Ends every connection with `status` and the last error. */
+void engine_dismiss_all(engine *self, ncs_status status);
 
 /* After engine_configure and before any frame: each row of the durable storage that is not a batch,
  * in key order, and then the bytes that it uses. NCS_CONFLICT if the configuration would have the

@@ -3,6 +3,7 @@
 #include "ncservice/engine/report.h"
 
 #include "base/units.h"
+#include "ncservice/engine/budget.h"
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/delivery.h"
 #include "ncservice/engine/known_types.h"
@@ -181,10 +182,14 @@ static json_t *report_budget(uint64_t bytes) {
 }
 
 json_t *report_service(const engine *owner) {
-    uint64_t disk = owner->archives[ARCHIVE_DURABLE].used + owner->archives[ARCHIVE_SCRATCH].used;
-    return json_pack("{ss ss sI sI so sI so}", "version", NCS_VERSION, "started",
-                     format_time(owner->started).text, "connections",
-                     (json_int_t)owner->connection_count, "memory", (json_int_t)owner->used,
-                     "memory_budget", report_budget(owner->options.memory), "disk",
-                     (json_int_t)disk, "disk_budget", report_budget(owner->options.disk));
+    const engine_options *options = &owner->options;
+    json_t *report = json_pack(
+        "{ss ss sI sI so sI so}", "version", NCS_VERSION, "started",
+        format_time(owner->started).text, "connections", (json_int_t)owner->connection_count,
+        "memory", (json_int_t)owner->used, "memory_budget", report_budget(options->memory), "disk",
+        (json_int_t)budget_disk_used(owner), "disk_budget", report_budget(options->disk));
+    if (!options->etcd_budget) return merge(report, json_pack("{sn sn}", "etcd", "etcd_budget"));
+    return merge(report,
+                 json_pack("{sI so}", "etcd", (json_int_t)owner->archives[ARCHIVE_DURABLE].used,
+                           "etcd_budget", report_budget(options->etcd_budget)));
 }

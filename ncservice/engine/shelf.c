@@ -113,6 +113,9 @@ bool shelf_put(entry *batch) {
     list_remove(&batch->in_line);
     list_append(&home->shelf.outgoing, &entry_retain(batch)->in_line);
     shelf_keep_source(batch->source, entry_end(batch));
+    archive *disk = &home->engine->archives[shelf_archive(home)];
+    disk->waiting_batches++;
+    disk->waiting_bytes += batch->frame_size;
     archive_touch(home, shelf_archive(home), true);
     return true;
 }

@@ -3,6 +3,7 @@
  * That starts at half the budget, well before suppliers would have to wait. */
 #include "ncservice/engine/spill.h"
 
+#include "ncservice/engine/budget.h"
 #include "ncservice/engine/channel.h"
 #include "ncservice/engine/source.h"
 #include "ncservice/engine/stretch.h"
@@ -30,9 +31,7 @@ void spill_note_written(entry *batch) {
 }
 
 bool spill_disk_is_spent(const engine *owner) {
-    uint64_t used = owner->spilling;
-    for (int i = 0; i < ARCHIVE_COUNT; i++) used += owner->archives[i].used;
-    return used >= owner->options.disk;
+    return owner->spilling + budget_disk_used(owner) >= owner->options.disk;
 }
 
 void spill_run(engine *owner) {

@@ -157,6 +157,12 @@ static bool accept_batch(supplier *self, blob *frame, const batch_map *map, uint
     return true;
 }
 
+/* If not, the batch only has to wait for its turn, which is not being held back. */
+static bool fits_next_write(const supplier *self, const blob *frame) {
+    return !self->member.channel->keeps_events ||
+           archive_has_room(&engine_of(self)->archives[ARCHIVE_DURABLE], frame->size);
+}
+
 static void free_arrival(arrival *old) {
     list_remove(&old->in_inbox);
     blob_release(old->frame);
@@ -167,7 +173,8 @@ static void accept_inbox(supplier *self) {
     batch_map *map = &engine_of(self)->map;
     LIST_EACH (each, &self->inbox, arrival, in_inbox) {
         if (!ledger_room(self->member.channel) || !budget_lets_in(self->member.channel) ||
-            batch_scan(each->frame, map) || !accept_batch(self, each->frame, map, &each->next))
+            !fits_next_write(self, each->frame) || batch_scan(each->frame, map) ||
+            !accept_batch(self, each->frame, map, &each->next))
             break;
         free_arrival(each);
     }
@@ -198,7 +205,9 @@ ncs_status supplier_receive(supplier *self, blob *frame) {
     uint32_t next = 0;
     while (next < map->header.count && map->header.base + map->indexes[next] <= self->source->taken)
         next++;
-    if (list_is_empty(&self->inbox) && accept_batch(self, frame, map, &next)) return NCS_OK;
+    if (list_is_empty(&self->inbox) && fits_next_write(self, frame) &&
+        accept_batch(self, frame, map, &next))
+        return NCS_OK;
     arrival *held = malloc(sizeof *held);
     if (!held) return fail_memory();
     *held = (arrival){.frame = blob_retain(frame), .next = next};
@@ -211,8 +220,11 @@ void supplier_run(supplier *self) {
     if (list_is_empty(&self->inbox)) renew_credit(self);
     const archive *durable = &engine_of(self)->archives[ARCHIVE_DURABLE];
     bool stuck = durable->trouble.status && self->source->taken > self->source->accepted;
-    if (list_is_empty(&self->inbox) && self->demand <= self->credit && !stuck)
+    const arrival *next = LIST_FRONT(&self->inbox, arrival, in_inbox);
+    if (!next && self->demand <= self->credit && !stuck)
         stop_waiting(self);
+    else if (next && !stuck && !self->waiting && !fits_next_write(self, next->frame))
+        list_append(&engine_of(self)->starved, &self->in_starved);
     else
         keep_waiting(self);
     if (self->has_news) tell_progress(self, 0);

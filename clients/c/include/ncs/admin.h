@@ -38,10 +38,11 @@ NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
 NCS_API ncs_status ncs_admin_info(ncs_client *client, const char *channel, char **json);
 
 /* The whole site: {"services": [{"service", "endpoint", "up", "error", "version", "started",
- * "connections", "memory", "memory_budget", "disk", "disk_budget"}], "channels": [...]}, both
- * sorted by name. Each channel is as ncs_admin_info gives it, less "settings". A service that does
- * not answer has only the first four keys, with the cause in "error". Services are read a few
- * channels at a time, so a large site's figures are not of one instant. */
+ * "connections", "memory", "memory_budget", "disk", "disk_budget", "etcd", "etcd_budget"}],
+ * "channels": [...]}, both sorted by name. Each channel is as ncs_admin_info gives it, less
+ * "settings". A service that does not answer has only the first four keys, with the cause in
+ * "error". Services are read a few channels at a time, so a large site's figures are not of one
+ * instant. */
 NCS_API ncs_status ncs_admin_overview(ncs_client *client, char **json);
 
 /* The newest schema of each type that the channel has seen, sorted by name. The caller releases
