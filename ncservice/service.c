@@ -6,6 +6,7 @@
 #include "ncservice/service.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -29,6 +30,7 @@ typedef struct service {
     router *router;
     folder folder;
     notes *notes;
+    endpoint_text advertised;
     key_text naming_key;
     election *election; /* NULL without etcd */
     bool announced;
@@ -109,10 +111,6 @@ static ncs_status restore(void *user, const storage_row *row) {
     return engine_restore(self->engine, row, self->now);
 }
 
-static const char *advertised(const service *self) {
-    return self->options->advertise ? self->options->advertise : router_endpoint(self->router);
-}
-
 static void announce(service *self) {
     if (!self->announced) process_say_ready();
     self->announced = true;
@@ -165,7 +163,8 @@ static ncs_status begin_term(service *self) {
         .naming_key = self->naming_key,
         .key = &host->key,
         .service = tuning.name,
-        .endpoint = advertised(self),
+        .endpoint = self->advertised.text,
+        .term = self->term,
         .instance = tuning.instance,
         .list_channels = list_channels,
         .user = self,
@@ -310,7 +309,8 @@ static ncs_status take_turns(service *self) {
         if (status || self->host->stopping) return status;
         log_write(log, NCS_LOG_INFO, "active, for term %" PRIu64, self->term);
         status = run_term(self);
-        if (status && status != NCS_UNREACHABLE && status != NCS_CLOSED) return status;
+        if (status && status != NCS_UNREACHABLE && status != NCS_CLOSED && status != NCS_FULL)
+            return status;
         if (self->host->stopping) return NCS_OK;
         log_write(log, NCS_LOG_WARNING, "no longer active: %s",
                   status ? ncs_last_error()
@@ -342,7 +342,8 @@ static ncs_status check_nothing_stored(const service *self) {
 static ncs_status start(service *self) {
     process *host = self->host;
     const service_options *options = self->options;
-    ncs_status status = options->advertise ? endpoint_check(options->advertise, false) : NCS_OK;
+    ncs_status status = endpoint_list_read(options->naming, false, &(endpoint_list){0});
+    if (!status && options->advertise) status = endpoint_check(options->advertise, false);
     if (!status)
         status = key_files_read(host->options.key_file, options->server_key, &host->key,
                                 &self->naming_key);
@@ -351,9 +352,14 @@ static ncs_status start(service *self) {
                              &self->router);
     if (!status) status = folder_open(&self->folder, options->data, options->engine.name);
     if (status) return status;
+    if (options->advertise)
+        snprintf(self->advertised.text, sizeof self->advertised.text, "%s", options->advertise);
+    else
+        self->advertised = endpoint_to_advertise(router_endpoint(self->router), options->naming);
     if (!options->etcd.urls)
         return notes_open(folder_file(&self->folder, "channels").text, &host->log, &self->notes);
-    election_options candidacy = {&options->etcd, advertised(self), options->lease, &host->log};
+    election_options candidacy = {&options->etcd, self->advertised.text, options->lease,
+                                  &host->log};
     status = check_nothing_stored(self);
     return status ? status : election_open(&candidacy, &self->election);
 }

@@ -165,7 +165,8 @@ void archive_run(archive *self) {
 static void note_outcome(archive *self) {
     const failure *outcome = &self->job.outcome;
     const logger *log = self->engine->host.log;
-    if (outcome->status && !self->trouble.status)
+    /* A storage that is closed has been given up by the host, which says why. */
+    if (outcome->status && outcome->status != NCS_CLOSED && !self->trouble.status)
         log_write(log, NCS_LOG_ERROR, "cannot write to the store, and will keep trying: %s",
                   outcome->text);
     if (!outcome->status && !self->lean && self->trouble.status)

@@ -135,6 +135,10 @@ int store_descriptor(const store *self) {
     return self->descriptor;
 }
 
+bool store_is_busy(const store *self) {
+    return self->outstanding > 0;
+}
+
 storage_job *store_take(store *self, bool wait) {
     if (self->outstanding == 0) return NULL;
     pthread_mutex_lock(&self->lock);

@@ -47,6 +47,9 @@ storage *store_storage(store *self);
 /* Readable while there is a job to take back. */
 int store_descriptor(const store *self);
 
+/* Whether any job has yet to be taken back. */
+bool store_is_busy(const store *self);
+
 /* The next finished job, or NULL. With `wait` it is NULL only if no job is left at all. */
 storage_job *store_take(store *self, bool wait);
 
