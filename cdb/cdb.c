@@ -229,6 +229,14 @@ const char *cdb_service(const cdb *tree, const char *channel) {
     return tree ? service_map_find(&tree->services, channel) : DEFAULT_SERVICE;
 }
 
+const char *cdb_default_service(const cdb *tree) {
+    return tree ? service_map_default(&tree->services) : DEFAULT_SERVICE;
+}
+
+const char *cdb_named_service(const cdb *tree, size_t index) {
+    return tree ? service_map_named(&tree->services, index) : NULL;
+}
+
 bool cdb_has_access(const cdb *tree) {
     return tree && tree->has_access;
 }

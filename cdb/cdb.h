@@ -28,6 +28,12 @@ ncs_status cdb_check_case(const cdb *tree, const char *channel);
 /* The name of the service that hosts the channel. */
 const char *cdb_service(const cdb *tree, const char *channel);
 
+/* The service for channels that no pattern matches. */
+const char *cdb_default_service(const cdb *tree);
+
+/* The services that services.yaml names, from index 0 until NULL. A name may come again. */
+const char *cdb_named_service(const cdb *tree, size_t index);
+
 typedef enum right {
     RIGHT_PUBLISH = 1,
     RIGHT_SUBSCRIBE = 2,

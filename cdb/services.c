@@ -107,6 +107,16 @@ const char *service_map_find(const service_map *map, const char *channel) {
     address target = address_of(channel);
     const route *found = first_covering(&map->channels, &target);
     if (!found) found = first_covering(&map->domains, &target);
-    if (found) return found->service;
+    return found ? found->service : service_map_default(map);
+}
+
+const char *service_map_default(const service_map *map) {
     return map->fallback ? map->fallback : DEFAULT_SERVICE;
+}
+
+const char *service_map_named(const service_map *map, size_t index) {
+    if (index < map->channels.count) return map->channels.items[index].service;
+    index -= map->channels.count;
+    if (index < map->domains.count) return map->domains.items[index].service;
+    return index == map->domains.count ? map->fallback : NULL;
 }

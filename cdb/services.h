@@ -23,5 +23,9 @@ void service_map_clear(service_map *map);
 
 /* The result is borrowed from the map. */
 const char *service_map_find(const service_map *map, const char *channel);
+const char *service_map_default(const service_map *map);
+
+/* The service of each line in turn, and then NULL. */
+const char *service_map_named(const service_map *map, size_t index);
 
 #endif

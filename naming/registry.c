@@ -1,30 +1,20 @@
-/* The registry: which services are alive, and which channels each hosts. */
+/* The registry: which services are alive, and which instance holds each name. */
 #include "naming/registry.h"
 
 #include <stdlib.h>
 
 #include "base/list.h"
 #include "base/name.h"
-#include "base/table.h"
 #include "base/timer.h"
+#include "naming/directory.h"
 
-typedef struct binding {
-    table_node in_table;
-    Ncs__Binding entry; /* its channel is `name` */
-    char name[];
-} binding;
-
-/* What one run of a service has registered. The first on the list with a name holds that name, and
+/* One run of a service. The first on the list with a name holds that name, and
  * any later one is waiting to learn whether the holder is alive. */
 typedef struct service {
     list in_registry;
     visitor *visitor;
-    char *name, *endpoint;
-    identity instance;
-    uint64_t term;
-    table bindings;
+    dossier *facts;
     uint32_t request; /* the enrolment, until it is answered */
-    bool holds_name;
     int64_t challenged_until;
     timer lapse;
 } service;
@@ -38,7 +28,7 @@ struct visitor {
 
 struct registry {
     registry_host host;
-    const cdb *tree;
+    directory channels;
     list visitors, services;
     size_t visitor_count;
     timers timers;
@@ -58,53 +48,19 @@ static const char *key_of(const visitor *one) {
     return one->registry->host.peer_key(one->peer);
 }
 
-static char *wire_key(const service *one) {
-    const char *key = key_of(one->visitor);
-    return WIRE_TEXT(key ? key : "");
-}
-
-static ncs_status check_sight(const visitor *from, const char *channel) {
-    return cdb_check_right(from->registry->tree, key_of(from), RIGHT_ANY, channel);
-}
-
 /* Services */
 
 static service *find_service(const registry *self, const char *name) {
     LIST_EACH (each, &self->services, service, in_registry)
-        if (strcmp(each->name, name) == 0) return each;
+        if (strcmp(each->facts->name, name) == 0) return each;
     return NULL;
 }
 
-static void unbind(service *owner, const char *channel) {
-    binding *old = table_find_text(&owner->bindings, channel);
-    if (!old) return;
-    table_remove(&owner->bindings, &old->in_table);
-    free(old);
-}
-
-static ncs_status bind_channel(service *owner, const Ncs__Binding *entry) {
-    ncs_status status = name_check_channel(entry->channel);
-    if (status) return status;
-    unbind(owner, entry->channel);
-    size_t length = strlen(entry->channel);
-    binding *added = calloc(1, sizeof *added + length + 1);
-    if (!added) return fail_memory();
-    memcpy(added->name, entry->channel, length + 1);
-    ncs__binding__init(&added->entry);
-    added->entry.channel = added->name;
-    added->entry.created = entry->created;
-    if (table_add(&owner->bindings, &added->in_table, added, added->name, length)) return NCS_OK;
-    free(added);
-    return fail_memory();
-}
-
 static void free_service(registry *self, service *old) {
-    TABLE_EACH (each, &old->bindings, binding, in_table) unbind(old, each->name);
     timer_cancel(&self->timers, &old->lapse);
     list_remove(&old->in_registry);
     old->visitor->service = NULL;
-    free(old->name);
-    free(old->endpoint);
+    directory_leave(old->facts);
     free(old);
 }
 
@@ -125,12 +81,16 @@ static void challenge(registry *self, service *holder) {
 static void drop_outvoted(registry *self, const char *name) {
     const service *winner = NULL;
     LIST_EACH (each, &self->services, service, in_registry)
-        if (strcmp(each->name, name) == 0 && (!winner || each->term > winner->term)) winner = each;
+        if (strcmp(each->facts->name, name) == 0 &&
+            (!winner || each->facts->term > winner->facts->term))
+            winner = each;
     LIST_EACH (each, &self->services, service, in_registry) {
-        if (!winner || strcmp(each->name, name) != 0 || !each->term || each->term == winner->term)
+        if (!winner || strcmp(each->facts->name, name) != 0 || !each->facts->term ||
+            each->facts->term == winner->facts->term)
             continue;
-        answer_or_tell(each->visitor, each->holds_name ? 0 : each->request,
-                       fail(NCS_BUSY, "the instance at %s was elected later", winner->endpoint));
+        answer_or_tell(
+            each->visitor, each->facts->running ? 0 : each->request,
+            fail(NCS_BUSY, "the instance at %s was elected later", winner->facts->endpoint));
         free_service(self, each);
     }
 }
@@ -140,23 +100,24 @@ static void settle_name(registry *self, const char *name) {
     drop_outvoted(self, name);
     service *holder = find_service(self, name);
     if (!holder) return;
-    if (!holder->holds_name) {
-        holder->holds_name = true;
+    if (!holder->facts->running) {
+        directory_enter(&self->channels, holder->facts);
         renew(self, holder);
         answer(holder->visitor, holder->request, NCS_OK);
-        log_write(self->host.log, NCS_LOG_INFO, "service \"%s\" is at %s", name, holder->endpoint);
+        log_write(self->host.log, NCS_LOG_INFO, "service \"%s\" is at %s", name,
+                  holder->facts->endpoint);
     }
     LIST_EACH (each, &self->services, service, in_registry)
-        if (each != holder && strcmp(each->name, name) == 0) challenge(self, holder);
+        if (each != holder && strcmp(each->facts->name, name) == 0) challenge(self, holder);
 }
 
 static void remove_visitor(registry *self, visitor *old) {
     char name[NAME_MAX_WORD + 1] = "";
     if (old->service) {
-        if (old->service->holds_name) {
-            memcpy(name, old->service->name, strlen(old->service->name));
+        if (old->service->facts->running) {
+            memcpy(name, old->service->facts->name, strlen(old->service->facts->name));
             log_write(self->host.log, NCS_LOG_INFO, "service \"%s\" at %s is gone", name,
-                      old->service->endpoint);
+                      old->service->facts->endpoint);
         }
         free_service(self, old->service);
     }
@@ -182,32 +143,26 @@ static void on_lapse(timer *fired) {
 
 static ncs_status enrol(visitor *from, uint32_t request, const Ncs__Registration *registration) {
     registry *self = from->registry;
-    identity instance;
     ncs_status status = name_check_word("service name", registration->service);
     if (!status) status = name_check_label("endpoint", registration->endpoint);
-    if (!status) status = cdb_check_register(self->tree, key_of(from), registration->service);
+    if (!status)
+        status = cdb_check_register(self->channels.tree, key_of(from), registration->service);
     if (status) return status;
-    if (from->service ||
-        !identity_read(&instance, registration->instance.data, registration->instance.len))
-        return fail(NCS_PROTOCOL, "a malformed registration");
+    if (from->service) return fail(NCS_PROTOCOL, "a malformed registration");
     service *added = calloc(1, sizeof *added);
     if (!added) return fail_memory();
-    *added = (service){.visitor = from,
-                       .name = strdup(registration->service),
-                       .endpoint = strdup(registration->endpoint),
-                       .instance = instance,
-                       .term = registration->term,
-                       .request = request,
-                       .challenged_until = NEVER,
-                       .lapse.fire = on_lapse};
+    *added = (service){
+        .visitor = from, .request = request, .challenged_until = NEVER, .lapse.fire = on_lapse};
+    status = dossier_new(registration, key_of(from), &added->facts);
+    if (status) {
+        free(added);
+        return status;
+    }
     from->service = added;
-    if (!added->name || !added->endpoint) return fail_memory();
-    for (size_t i = 0; i < registration->n_channels && !status; i++)
-        status = bind_channel(added, registration->channels[i]);
-    if (status) return status;
-    service *holder = find_service(self, added->name);
+    service *holder = find_service(self, added->facts->name);
     list_append(&self->services, &added->in_registry);
-    if (holder && identity_equal(&holder->instance, &instance) && holder->term == added->term)
+    if (holder && identity_equal(&holder->facts->instance, &added->facts->instance) &&
+        holder->facts->term == added->facts->term)
         dismiss(holder->visitor, fail(NCS_UNREACHABLE, "the service has connected again"));
     else
         settle_name(self, registration->service);
@@ -215,106 +170,42 @@ static ncs_status enrol(visitor *from, uint32_t request, const Ncs__Registration
 }
 
 static void defend(registry *self, service *holder) {
-    if (!holder->holds_name) return;
+    if (!holder->facts->running) return;
     holder->challenged_until = NEVER;
     LIST_EACH (each, &self->services, service, in_registry) {
-        if (each == holder || strcmp(each->name, holder->name) != 0) continue;
+        if (each == holder || strcmp(each->facts->name, holder->facts->name) != 0) continue;
         answer(each->visitor, each->request,
                fail(NCS_CONFLICT,
                     "a service named \"%s\" is already running at %s; stop it, or choose another "
                     "--name",
-                    holder->name, holder->endpoint));
+                    holder->facts->name, holder->facts->endpoint));
         free_service(self, each);
     }
 }
 
-/* Questions */
-
-static void resolve(const visitor *from, uint32_t id, const char *channel) {
-    const registry *self = from->registry;
-    ncs_status status = name_check_channel(channel);
-    if (!status) status = check_sight(from, channel);
-    if (status) {
-        answer(from, id, status);
-        return;
-    }
-    const char *name = cdb_service(self->tree, channel);
-    const service *host = find_service(self, name);
-    if (!host) {
-        answer(from, id,
-               fail(NCS_UNREACHABLE,
-                    "service \"%s\", which hosts channel \"%s\", is not running; start it with "
-                    "\"ncservice --name %s\"",
-                    name, channel, name));
-        return;
-    }
-    binding *bound = table_find_text(&host->bindings, channel);
-    Ncs__Location location = NCS__LOCATION__INIT;
-    location.service = host->name;
-    location.endpoint = host->endpoint;
-    location.instance = WIRE_IDENTITY(host->instance);
-    location.key = wire_key(host);
-    location.term = host->term;
-    location.created = bound ? bound->entry.created : 0;
-    Ncs__Response response = response_with(id, 0, NCS_OK);
-    SET_RESPONSE(response, location, LOCATION, &location);
-    self->host.respond(from->peer, &response);
-}
-
-static void list_services(const visitor *from, uint32_t id) {
-    const registry *self = from->registry;
-    size_t service_count = 1, binding_count = 1;
-    LIST_EACH (each, &self->services, service, in_registry) {
-        service_count++;
-        binding_count += table_count(&each->bindings);
-    }
-    Ncs__Registrations all = NCS__REGISTRATIONS__INIT;
-    all.services = calloc(service_count, sizeof(void *));
-    Ncs__Registration *entries = calloc(service_count, sizeof *entries);
-    Ncs__Binding **bindings = calloc(binding_count, sizeof(void *)), **next = bindings;
-    bool allocated = all.services && entries && bindings;
-    LIST_EACH (each, &self->services, service, in_registry) {
-        if (!allocated || !each->holds_name) continue;
-        Ncs__Registration *entry = all.services[all.n_services] = &entries[all.n_services];
-        all.n_services++;
-        ncs__registration__init(entry);
-        entry->service = each->name;
-        entry->endpoint = each->endpoint;
-        entry->instance = WIRE_IDENTITY(each->instance);
-        entry->key = wire_key(each);
-        entry->term = each->term;
-        entry->channels = next;
-        TABLE_EACH (bound, &each->bindings, binding, in_table)
-            if (!check_sight(from, bound->name)) *next++ = &bound->entry;
-        entry->n_channels = (size_t)(next - entry->channels);
-    }
-    Ncs__Response response = response_with(id, 0, allocated ? NCS_OK : fail_memory());
-    SET_RESPONSE(response, registrations, REGISTRATIONS, &all);
-    self->host.respond(from->peer, &response);
-    free(all.services);
-    free(entries);
-    free(bindings);
-}
+/* Requests */
 
 /* A failure ends the connection. */
 static ncs_status serve(visitor *from, const Ncs__Request *request) {
     if (!request) return fail(NCS_PROTOCOL, "a malformed request");
     service *own = from->service;
+    const registry *self = from->registry;
+    const asker who = {key_of(from), request->id, self->host.respond, from->peer};
     ncs_status status = NCS_OK;
     switch (request->body_case) {
     case NCS__REQUEST__BODY_RESOLVE:
-        resolve(from, request->id, request->resolve->channel);
+        directory_resolve(&self->channels, &who, request->resolve->channel);
         return NCS_OK;
     case NCS__REQUEST__BODY_LIST:
-        list_services(from, request->id);
+        directory_list(&self->channels, &who);
         return NCS_OK;
     case NCS__REQUEST__BODY_ENROL:
         return enrol(from, request->id, request->enrol);
     case NCS__REQUEST__BODY_BIND:
-        if (own) status = bind_channel(own, request->bind);
+        if (own) status = dossier_bind(own->facts, request->bind);
         break;
     case NCS__REQUEST__BODY_UNBIND:
-        if (own) unbind(own, request->unbind->channel);
+        if (own) dossier_unbind(own->facts, request->unbind->channel);
         break;
     case NCS__REQUEST__BODY_DEFEND:
         if (own) defend(from->registry, own);
@@ -325,7 +216,7 @@ static ncs_status serve(visitor *from, const Ncs__Request *request) {
         answer(from, request->id, fail(NCS_UNSUPPORTED, "naming does not know this request"));
         return NCS_OK;
     }
-    if (own && own->holds_name) renew(from->registry, own);
+    if (own && own->facts->running) renew(from->registry, own);
     if (!status) answer(from, request->id, NCS_OK);
     return status;
 }
@@ -334,7 +225,7 @@ static ncs_status welcome(registry *self, void *peer, const Ncs__Request *reques
                           visitor **added) {
     ncs_status status = hello_check(request, "");
     /* The tree may have changed since the handshake. */
-    if (!status) status = cdb_check_key(self->tree, self->host.peer_key(peer));
+    if (!status) status = cdb_check_key(self->channels.tree, self->host.peer_key(peer));
     if (status) return status;
     if (self->visitor_count >= self->host.max_connections)
         return fail(NCS_LIMIT, "naming is at its limit of %zu connections", self->visitor_count);
@@ -384,16 +275,17 @@ registry *registry_new(const registry_host *host) {
     self->host = *host;
     list_init(&self->visitors);
     list_init(&self->services);
+    list_init(&self->channels.dossiers);
     timers_init(&self->timers);
     return self;
 }
 
 void registry_configure(registry *self, const cdb *tree, int64_t now) {
-    self->tree = tree;
+    directory_configure(&self->channels, tree);
     self->now = now;
     LIST_EACH (each, &self->visitors, visitor, in_registry) {
         ncs_status status = each->service
-                                ? cdb_check_register(tree, key_of(each), each->service->name)
+                                ? cdb_check_register(tree, key_of(each), each->service->facts->name)
                                 : cdb_check_key(tree, key_of(each));
         if (!status) continue;
         log_write(self->host.log, NCS_LOG_WARNING, "dropped a client: %s", ncs_last_error());
@@ -407,6 +299,7 @@ void registry_free(registry **self) {
         if (each->service) free_service(*self, each->service);
         free(each);
     }
+    directory_clear(&(*self)->channels);
     free(*self);
     *self = NULL;
 }

@@ -47,6 +47,7 @@ static void let_go(attachment *self, phase next, ncs_status status) {
     list_remove(&self->in_uplink);
     list_remove(&self->step.in_uplink);
     list_remove(&self->check.in_uplink);
+    if (next == PHASE_ENDED) inquiry_cancel(&self->search);
     timer_cancel(&self->client->timers, &self->timer);
     if (self->kind->interrupted) self->kind->interrupted(self);
     attachment_stir(self);
@@ -123,6 +124,7 @@ static void on_attached(call *done, ncs_status status, Ncs__Response **response)
     self->session = answer->session;
     self->created = answer->created;
     self->trouble.status = NCS_OK;
+    self->tried_from_memory = false;
     self->last_heard = clock_steady();
     schedule(self, self->client->idle);
     if (self->opened) report(self, NCS_STATE_CONNECTED, "");
@@ -157,56 +159,11 @@ static void attach_at(attachment *self, const Ncs__Location *location) {
     if (status) attachment_lose(self, status);
 }
 
-static void attach_without_naming(attachment *self) {
-    Ncs__Location last = NCS__LOCATION__INIT;
-    last.service = self->service;
-    last.endpoint = self->endpoint;
-    last.key = self->location_owner->location->key;
+static void attach_from_memory(attachment *self) {
+    Ncs__Location last = *self->location;
+    last.instance.len = 0; /* whichever is there now */
+    self->tried_from_memory = true;
     attach_at(self, &last);
-}
-
-/* Locating */
-
-static const Ncs__Location *location_in(const Ncs__Response *response) {
-    bool present = response && response->body_case == NCS__RESPONSE__BODY_LOCATION;
-    return present ? response->location : NULL;
-}
-
-static void on_located(call *done, ncs_status status, Ncs__Response **response) {
-    attachment *self = OWNER_OF(done, attachment, step);
-    const Ncs__Location *location = location_in(*response);
-    if (location) {
-        response_free(self->location_owner);
-        self->location_owner = *response;
-        *response = NULL;
-        self->service = location->service;
-        self->endpoint = location->endpoint;
-        attach_at(self, location);
-    } else if (!*response && self->opened && !is_final(status)) {
-        attach_without_naming(self);
-    } else {
-        attachment_lose(self, status ? status : fail(NCS_PROTOCOL, "naming gave no location"));
-    }
-}
-
-static ncs_status ask_naming(attachment *self, call *pending) {
-    uplink *naming = NULL;
-    Ncs__ChannelName name = NCS__CHANNEL_NAME__INIT;
-    name.channel = self->channel;
-    Ncs__Request request = NCS__REQUEST__INIT;
-    SET_REQUEST(request, resolve, RESOLVE, &name);
-    ncs_status status = uplink_to_naming(self->client, &naming);
-    return status ? status : uplink_call(naming, pending, &request);
-}
-
-static void locate(attachment *self) {
-    self->phase = PHASE_LOCATING;
-    self->step.done = on_located;
-    ncs_status status = ask_naming(self, &self->step);
-    if (status)
-        attachment_lose(self, status);
-    else if (self->opened)
-        schedule(self, NAMING_PATIENCE);
 }
 
 /* Checking on a silent service */
@@ -225,16 +182,53 @@ static void check_with_service(attachment *self) {
     uplink_call(self->uplink, &self->check, &request);
 }
 
-static void on_naming_checked(call *done, ncs_status status, Ncs__Response **response) {
-    (void)status;
-    attachment *self = OWNER_OF(done, attachment, check);
-    const Ncs__Location *location = location_in(*response);
-    identity instance;
-    if (location && identity_read(&instance, location->instance.data, location->instance.len) &&
-        !identity_equal(&instance, &self->uplink->instance))
-        uplink_break(self->uplink, fail(NCS_UNREACHABLE, "a newer one has taken its place"));
-    else if (!location || location->created != self->created)
-        check_with_service(self);
+/* A channel never leaves a live service, so naming's word for another is no reason to go. */
+static void check_against(attachment *self, const Ncs__Location *location) {
+    bool same = location && strcmp(location->service, self->uplink->service) == 0;
+    if (same) uplink_compare(self->uplink, location);
+    if (!same || location->created != self->created) check_with_service(self);
+}
+
+/* Locating */
+
+/* An earlier term is believed only once the later has failed, as terms start again with a new etcd.
+ */
+static bool is_stale(const attachment *self, const Ncs__Location *location) {
+    return self->opened && !self->tried_from_memory && location->term &&
+           location->term < self->location->term &&
+           strcmp(location->service, self->location->service) == 0;
+}
+
+static void on_located(inquiry *done, ncs_status status, Ncs__Response **response) {
+    attachment *self = OWNER_OF(done, attachment, search);
+    bool found = !status && (*response)->body_case == NCS__RESPONSE__BODY_LOCATION;
+    const Ncs__Location *location = found ? (*response)->location : NULL;
+    if (self->uplink) {
+        check_against(self, location);
+    } else if (location && !is_stale(self, location)) {
+        response_free(self->location_owner);
+        self->location_owner = *response;
+        self->location = location;
+        self->service = location->service;
+        *response = NULL;
+        attach_at(self, location);
+    } else if (location || (!*response && self->opened && !is_final(status))) {
+        attach_from_memory(self);
+    } else {
+        attachment_lose(self, status ? status : fail(NCS_PROTOCOL, "naming gave no location"));
+    }
+}
+
+static void ask_naming(attachment *self) {
+    self->search.done = on_located;
+    if (!inquiry_is_pending(&self->search))
+        inquiry_resolve(&self->search, self->client, self->channel);
+}
+
+static void locate(attachment *self) {
+    self->phase = PHASE_LOCATING;
+    ask_naming(self);
+    if (self->opened) schedule(self, NAMING_PATIENCE);
 }
 
 static void check(attachment *self) {
@@ -247,15 +241,14 @@ static void check(attachment *self) {
         }
     }
     schedule(self, client->check_interval);
-    bool naming_is_silent =
-        list_is_linked(&self->check.in_uplink) && self->check.done == on_naming_checked;
+    bool naming_is_silent = inquiry_is_pending(&self->search);
     /* A channel is created anew only with its service, or after a destroy that its clients are told
      * of. So one attachment's check does for all on the connection, however many there are. */
     int64_t now = clock_steady();
     if (!naming_is_silent && now < self->uplink->next_check) return;
     self->uplink->next_check = now + client->check_interval / 2;
-    self->check.done = on_naming_checked;
-    if (naming_is_silent || ask_naming(self, &self->check)) check_with_service(self);
+    if (naming_is_silent) check_with_service(self);
+    ask_naming(self);
 }
 
 static void on_timer(timer *fired) {
@@ -263,7 +256,7 @@ static void on_timer(timer *fired) {
     if (self->phase == PHASE_RESTING)
         locate(self);
     else if (self->phase == PHASE_LOCATING)
-        attach_without_naming(self);
+        attach_from_memory(self);
     else
         check(self);
 }
@@ -302,8 +295,10 @@ ncs_status attachment_explain(const attachment *self) {
                     self->trouble.text);
     if (self->uplink)
         return fail(NCS_UNREACHABLE, "service \"%s\" at %s does not answer for channel \"%s\"",
-                    self->service, self->endpoint, self->channel);
-    return fail(NCS_UNREACHABLE, "the naming daemon at %s does not answer", self->client->naming);
+                    self->uplink->service, self->uplink->endpoint, self->channel);
+    if (inquiry_is_pending(&self->search))
+        return inquiry_explain(&self->search, "it does not answer");
+    return fail(NCS_UNREACHABLE, "channel \"%s\" has not been found yet", self->channel);
 }
 
 ncs_status attachment_await(attachment *self, const waiter *patience) {
@@ -320,6 +315,7 @@ void attachment_detach(attachment *self, const waiter *patience, Ncs__Response *
     /* A check that followed the request would find the handle gone, and take that for a loss. */
     timer_cancel(&self->client->timers, &self->timer);
     list_remove(&self->check.in_uplink);
+    inquiry_cancel(&self->search);
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_DETACH);
     request.handle = self->handle;
     /* A service that has left one of these unanswered is not waited for again. */
@@ -339,6 +335,7 @@ void attachment_detach(attachment *self, const waiter *patience, Ncs__Response *
 
 void attachment_free(attachment *self) {
     table_remove(&self->client->attachments, &self->in_table);
+    inquiry_cancel(&self->search);
     self->kind->destroy(self);
     response_free(self->settings_owner);
     response_free(self->location_owner);

@@ -5,7 +5,7 @@
 #define CLIENT_ATTACHMENT_H
 
 #include "base/table.h"
-#include "clients/c/uplink.h"
+#include "clients/c/inquiry.h"
 #include "schemas/batch.h"
 
 typedef enum phase {
@@ -63,11 +63,14 @@ struct attachment {
     uplink *uplink;  /* while attaching or attached */
     list in_uplink;
     call step, check;
+    inquiry search; /* for its channel; it goes on through any change of phase */
     timer timer;
     int64_t rest;                  /* before the next attempt */
     int64_t last_heard;            /* from the service */
     Ncs__Response *location_owner; /* where naming last said the service is */
-    char *service, *endpoint;
+    const Ncs__Location *location; /* in that response */
+    const char *service;           /* the same */
+    bool tried_from_memory;        /* since it was last attached */
 
     uint64_t session, attempt;
     int64_t created;

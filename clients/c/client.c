@@ -8,9 +8,9 @@
 #include "base/units.h"
 #include "clients/c/attachment.h"
 #include "clients/c/conduit.h"
+#include "clients/c/inquiry.h"
 #include "clients/c/notifier.h"
 #include "clients/c/pump.h"
-#include "clients/c/uplink.h"
 
 enum { DEFAULT_TIMEOUT_MS = 5000, DEFAULT_IDLE_MS = 2000, DEFAULT_CHECK_INTERVAL_MS = 2000 };
 
@@ -87,6 +87,7 @@ void client_leave(ncs_client *self) {
     pthread_cond_destroy(&self->notice_added);
     pthread_cond_destroy(&self->changed);
     pthread_mutex_destroy(&self->lock);
+    naming_daemons_free(self);
     free(self->naming);
     free(self->name);
     free(self);
@@ -119,6 +120,8 @@ static ncs_status configure(ncs_client *self, const char *naming, const ncs_clie
     self->naming = strdup(naming);
     self->name = strdup(name);
     if (!self->naming || !self->name) return fail_memory();
+    status = naming_daemons_read(self);
+    if (status) return status;
     self->transport = endpoint_is_local(naming) ? &local_transport : &remote_transport;
     return self->transport->join(self, &options);
 }

@@ -24,6 +24,14 @@ typedef struct worker {
     bool started, ended;
 } worker;
 
+/* One of the naming daemons. What is known of it outlasts any connection to it. */
+typedef struct naming_daemon {
+    char *endpoint;
+    int64_t silent_since; /* when it was first asked since it was last heard, or 0 */
+    failure trouble;      /* why a connection last failed */
+    bool complained;      /* of its key, since it was last heard */
+} naming_daemon;
+
 struct ncs_client {
     pthread_mutex_t lock;
     pthread_cond_t changed; /* anything that a call may be waiting for */
@@ -33,6 +41,8 @@ struct ncs_client {
     unsigned closing_interrupts;
 
     char *naming, *name;
+    naming_daemon *daemons; /* those that `naming` lists */
+    size_t daemon_count;
     int timeout_ms, wait_ms;
     bool reconnect;
     int64_t idle, check_interval;

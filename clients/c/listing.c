@@ -1,5 +1,7 @@
 /* Listings of the whole site. The client's lock is held only to ask, never to read or write JSON,
  * so a long listing does not hold up the client's events. */
+#include "clients/c/listing.h"
+
 #include <jansson.h>
 #include <stdlib.h>
 
@@ -15,11 +17,11 @@ typedef struct listing {
     ncs_client *client;
     waiter started; /* by which an interrupt between two requests is noticed */
     json_t *rows, *services;
+    bool with_clients;
+    ncs_status missing; /* why the first service that could not be read was not */
 } listing;
 
-typedef ncs_status add_service_fn(listing *self, const Ncs__Registration *service);
-
-static ncs_status add_names(listing *self, const Ncs__Registration *service) {
+static ncs_status add_entries(listing *self, const Ncs__Registration *service) {
     for (size_t i = 0; i < service->n_channels; i++) {
         const Ncs__Binding *each = service->channels[i];
         json_t *channel = json_pack("{ss ss ss ss}", "id", each->channel, "kind", "channels",
@@ -33,15 +35,28 @@ static ncs_status add_names(listing *self, const Ncs__Registration *service) {
     return NCS_OK;
 }
 
+static ncs_status add_names(listing *self, const Ncs__Registrations *all) {
+    ncs_status status = NCS_OK;
+    for (size_t i = 0; !status && i < all->n_services; i++)
+        status = add_entries(self, all->services[i]);
+    return status;
+}
+
 /* Reading a service's pages */
 
-static ncs_status ask_page(const listing *self, const Ncs__Registration *service, Ncs__Admin *admin,
-                           Ncs__Response **answer) {
+static Ncs__Location location_of(const Ncs__Registration *service) {
     Ncs__Location location = NCS__LOCATION__INIT;
     location.service = service->service;
     location.endpoint = service->endpoint;
     location.instance = service->instance;
     location.key = service->key;
+    location.term = service->term;
+    return location;
+}
+
+static ncs_status ask_page(const listing *self, const Ncs__Registration *service, Ncs__Admin *admin,
+                           Ncs__Response **answer) {
+    Ncs__Location location = location_of(service);
     waiter patience = waiter_start(self->client, self->client->timeout_ms);
     patience.interrupts = self->started.interrupts;
     client_enter(self->client);
@@ -86,24 +101,88 @@ static ncs_status read_pages(const listing *self, const Ncs__Registration *servi
     return status;
 }
 
-static ncs_status add_channels(listing *self, const Ncs__Registration *service) {
-    return read_pages(self, service, self->rows, NULL);
+/* Reading every service */
+
+/* Several services are first greeted all at once, so that any number of frozen ones cost one wait.
+ */
+typedef struct greeting {
+    call call;
+    ncs_client *client;
+    bool ignored;
+} greeting;
+
+static void on_greeted(call *done, ncs_status status, Ncs__Response **response) {
+    (void)status, (void)response;
+    client_broadcast(OWNER_OF(done, greeting, call)->client);
 }
 
-static ncs_status add_overview(listing *self, const Ncs__Registration *service) {
+/* Any failure but silence is left for the reading to meet again. */
+static ncs_status greet(const listing *self, const Ncs__Registrations *all, greeting *greetings) {
+    ncs_client *client = self->client;
+    client_enter(client);
+    waiter patience = waiter_start(client, client->timeout_ms);
+    patience.interrupts = self->started.interrupts;
+    for (size_t i = 0; i < all->n_services; i++) {
+        greetings[i] = (greeting){.call.done = on_greeted, .client = client};
+        Ncs__Location location = location_of(all->services[i]);
+        Ncs__Request ping = request_empty(NCS__REQUEST__BODY_PING);
+        uplink *service = NULL;
+        if (!uplink_to_service(client, &location, &service))
+            uplink_call(service, &greetings[i].call, &ping);
+    }
+    ncs_status status = NCS_OK;
+    for (greeting *each = greetings; each < greetings + all->n_services; each++) {
+        while (!status && list_is_linked(&each->call.in_uplink))
+            status = client_wait(client, &patience);
+        each->ignored = list_is_linked(&each->call.in_uplink);
+        list_remove(&each->call.in_uplink);
+    }
+    client_leave(client);
+    return status == NCS_TIMEOUT ? NCS_OK : status;
+}
+
+/* If it is down, the cause is in the last error. */
+static json_t *add_service_row(listing *self, const char *name, const char *endpoint, bool up) {
+    json_t *row = json_pack("{ss ss? sb ss?}", "service", name, "endpoint", endpoint, "up", up,
+                            "error", up ? NULL : ncs_last_error());
+    return json_array_append_new(self->services, row) == 0 ? row : NULL;
+}
+
+static ncs_status add_service(listing *self, const Ncs__Registration *service, bool silent) {
     json_t *rows = json_array(), *figures = json_object();
-    ncs_status status = rows && figures ? read_pages(self, service, rows, figures) : fail_memory();
+    ncs_status status = rows && figures ? NCS_OK : fail_memory();
+    if (!status && silent)
+        status = fail(NCS_TIMEOUT, "cannot reach service \"%s\" at %s: no answer within %s",
+                      service->service, service->endpoint,
+                      format_duration(self->client->timeout_ms * MILLISECOND).text);
+    if (!status) status = read_pages(self, service, rows, self->with_clients ? figures : NULL);
     bool up = !status;
     if (status != NCS_INTERRUPTED && status != NCS_CLOSED && status != NCS_NO_MEMORY) {
-        json_t *row = json_pack("{ss ss sb ss?}", "service", service->service, "endpoint",
-                                service->endpoint, "up", up, "error", up ? NULL : ncs_last_error());
-        bool failed = json_array_append_new(self->services, row) != 0 ||
-                      (up && (json_object_update(row, figures) != 0 ||
-                              json_array_extend(self->rows, rows) != 0));
+        if (!self->missing) self->missing = status;
+        json_t *row = add_service_row(self, service->service, service->endpoint, up);
+        bool failed = !row || (up && (json_object_update(row, figures) != 0 ||
+                                      json_array_extend(self->rows, rows) != 0));
         status = failed ? fail_memory() : NCS_OK;
     }
     json_decref(rows);
     json_decref(figures);
+    return status;
+}
+
+static ncs_status add_services(listing *self, const Ncs__Registrations *all) {
+    greeting *greetings = calloc(all->n_services + 1, sizeof *greetings);
+    if (!greetings) return fail_memory();
+    ncs_status status = all->n_services > 1 ? greet(self, all, greetings) : NCS_OK;
+    for (size_t i = 0; !status && i < all->n_services; i++)
+        status = add_service(self, all->services[i], greetings[i].ignored);
+    free(greetings);
+    for (size_t i = 0; !status && i < all->n_absent; i++) {
+        const char *name = all->absent[i];
+        error_set("service \"%s\" is not running; start it with \"ncservice --name %s\"", name,
+                  name);
+        if (!self->missing) self->missing = NCS_UNREACHABLE;
+        if (!add_service_row(self, name, NULL, false)) status = fail_memory();
+    }
     return status;
 }
 
@@ -137,7 +216,9 @@ static json_t *sort_by(const json_t *rows, const char *key) {
     return NULL;
 }
 
-static ncs_status gather(listing *self, add_service_fn *add_service) {
+typedef ncs_status add_fn(listing *self, const Ncs__Registrations *all);
+
+static ncs_status gather(listing *self, add_fn *add) {
     ncs_client *client = self->client;
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_LIST);
     Ncs__Response *listed = NULL;
@@ -147,23 +228,35 @@ static ncs_status gather(listing *self, add_service_fn *add_service) {
     status = response_expect(status, &listed, NCS__RESPONSE__BODY_REGISTRATIONS);
     /* The reference stays, as another thread may close the client meanwhile. */
     pthread_mutex_unlock(&client->lock);
-    for (size_t i = 0; !status && i < listed->registrations->n_services; i++)
-        status = add_service(self, listed->registrations->services[i]);
+    if (!status) status = add(self, listed->registrations);
     pthread_mutex_lock(&client->lock);
     client_leave(client);
     response_free(listed);
     return status;
 }
 
-static ncs_status list_all(ncs_client *client, add_service_fn *add_service, const char *key,
-                           char **json) {
-    listing self = {client, waiter_start(client, NCS_FOREVER), json_array(), json_array()};
-    ncs_status status = self.rows && self.services ? gather(&self, add_service) : fail_memory();
-    json_t *all = status ? NULL : sort_by(self.rows, key);
-    if (all && add_service == add_overview)
+static ncs_status name_the_missing(const listing *self) {
+    size_t i = 0, named = 0;
+    const json_t *service = NULL;
+    json_array_foreach (self->services, i, service) {
+        const char *cause = json_string_value(json_object_get(service, "error"));
+        if (!cause) continue;
+        error_set("%s%s%s", named ? ncs_last_error() : "", named ? "; " : "", cause);
+        named++;
+    }
+    return self->missing;
+}
+
+static ncs_status list_all(ncs_client *client, add_fn *add, bool with_clients, char **json) {
+    listing self = {client, waiter_start(client, NCS_FOREVER), json_array(), json_array(),
+                    .with_clients = with_clients};
+    ncs_status status = self.rows && self.services ? gather(&self, add) : fail_memory();
+    json_t *all = status ? NULL : sort_by(self.rows, add == add_names ? "id" : "channel");
+    if (all && with_clients)
         all = json_pack("{so so}", "services", sort_by(self.services, "service"), "channels", all);
     if (!status && !(*json = json_dumps(all, JSON_COMPACT | JSON_REAL_PRECISION(15))))
         status = fail_memory();
+    if (!status && !with_clients) status = name_the_missing(&self);
     json_decref(all);
     json_decref(self.rows);
     json_decref(self.services);
@@ -173,17 +266,27 @@ static ncs_status list_all(ncs_client *client, add_service_fn *add_service, cons
 ncs_status ncs_admin_names(ncs_client *client, char **json) {
     REQUIRE(client);
     REQUIRE(json);
-    return list_all(client, add_names, "id", json);
+    return list_all(client, add_names, false, json);
+}
+
+ncs_status listing_channels(ncs_client *client, char **json) {
+    return list_all(client, add_services, false, json);
 }
 
 ncs_status ncs_admin_channels(ncs_client *client, char **json) {
     REQUIRE(client);
     REQUIRE(json);
-    return list_all(client, add_channels, "channel", json);
+    char *text = NULL;
+    ncs_status status = listing_channels(client, &text);
+    if (status)
+        free(text);
+    else
+        *json = text;
+    return status;
 }
 
 ncs_status ncs_admin_overview(ncs_client *client, char **json) {
     REQUIRE(client);
     REQUIRE(json);
-    return list_all(client, add_overview, "channel", json);
+    return list_all(client, add_services, true, json);
 }

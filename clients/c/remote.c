@@ -10,13 +10,13 @@ typedef struct remote {
     void *context;
     key_pair key;
     key_text naming_key;
-    bool heard;      /* from a daemon, so the keys were right once */
-    bool complained; /* of a mismatch, since naming was last heard */
+    bool heard; /* from naming, so the keys were right once */
 } remote;
 
 typedef struct remote_conduit {
     conduit base;
     ncs_client *client;
+    naming_daemon *naming; /* NULL for a service */
     dealer dealer;
 } remote_conduit;
 
@@ -25,13 +25,12 @@ static remote_conduit *remote_of(conduit *base) {
 }
 
 static ncs_status join(ncs_client *client, const ncs_client_options *options) {
-    ncs_status status = endpoint_check(client->naming, false);
-    if (status) return status;
     remote *shared = client->context = calloc(1, sizeof *shared);
     if (!shared) return fail_memory();
-    status = key_files_read(options->key ? options->key : getenv("NCS_KEY"),
-                            options->server_key ? options->server_key : getenv("NCS_SERVER_KEY"),
-                            &shared->key, &shared->naming_key);
+    ncs_status status =
+        key_files_read(options->key ? options->key : getenv("NCS_KEY"),
+                       options->server_key ? options->server_key : getenv("NCS_SERVER_KEY"),
+                       &shared->key, &shared->naming_key);
     if (status) return status;
     /* A context of its own, and no czmq, leave the program's signals and exit hooks alone. */
     shared->context = zmq_ctx_new();
@@ -61,6 +60,9 @@ static ncs_status open_conduit(ncs_client *client, const Ncs__Location *to, uint
     }
     self->base = (conduit){self->dealer.link.fd, self->dealer.loss_fd};
     self->client = client;
+    for (size_t i = 0; !*to->service && i < client->daemon_count; i++)
+        if (strcmp(client->daemons[i].endpoint, to->endpoint) == 0)
+            self->naming = &client->daemons[i];
     *opened = &self->base;
     return NCS_OK;
 }
@@ -77,10 +79,10 @@ static ncs_status send_frame(conduit *base, blob *frame) {
 static ncs_status receive(conduit *base, blob **head, blob **tail) {
     remote_conduit *self = remote_of(base);
     ncs_status status = dealer_receive(&self->dealer, head, tail);
-    if (!status && *head && self->dealer.naming) {
+    if (!status && *head && self->naming) {
         remote *shared = self->client->context;
         shared->heard = true;
-        shared->complained = false;
+        self->naming->complained = false;
     }
     return status;
 }
@@ -97,10 +99,10 @@ static ncs_status loss(conduit *base) {
     ncs_status status = dealer_loss(&self->dealer);
     if (!self->dealer.mismatched || !shared->heard) return status;
     failure cause = failure_keep(NCS_UNREACHABLE);
-    if (!shared->complained)
+    if (!self->naming->complained)
         client_log(self->client, NCS_LOG_WARNING, "the naming daemon at %s has changed: %s",
-                   self->client->naming, cause.text);
-    shared->complained = true;
+                   self->naming->endpoint, cause.text);
+    self->naming->complained = true;
     return failure_restore(&cause);
 }
 

@@ -24,25 +24,22 @@ void response_free(Ncs__Response *response) {
     if (response) ncs__response__free_unpacked(response, NULL);
 }
 
-/* Puts the daemon's name around the cause in the last error. */
-static void blame(const char *service, const char *endpoint, ncs_status status) {
-    if (endpoint_is_local(endpoint))
+/* Puts the service's name around the cause in the last error. An inquiry does that for naming. */
+static void blame(const uplink *self, ncs_status status) {
+    if (self->naming) return;
+    if (endpoint_is_local(self->endpoint))
         error_set("cannot reach the local channels: %s", ncs_last_error());
-    else if (status == NCS_DENIED && *service)
-        error_set("service \"%s\" at %s denies access: %s", service, endpoint, ncs_last_error());
-    else if (status == NCS_DENIED)
-        error_set("the naming daemon at %s denies access: %s", endpoint, ncs_last_error());
-    else if (*service)
-        error_set("cannot reach service \"%s\" at %s: %s", service, endpoint, ncs_last_error());
     else
-        error_set("no naming daemon at %s: %s; start one with \"ncs up\", or point NCS_NAMING at "
-                  "yours",
-                  endpoint, ncs_last_error());
+        error_set(status == NCS_DENIED ? "service \"%s\" at %s denies access: %s"
+                                       : "cannot reach service \"%s\" at %s: %s",
+                  self->service, self->endpoint, ncs_last_error());
 }
 
 void uplink_break(uplink *self, ncs_status status) {
     if (self->broken.status) return;
-    blame(self->service, self->endpoint, status);
+    /* A daemon that fails outright may be back at any time, and is then worth waiting for. */
+    if (self->naming && self->silent_pulses <= PULSES_PER_TIMEOUT) self->naming->silent_since = 0;
+    blame(self, status);
     self->broken = failure_keep(status);
     pump_wake(self->client);
 }
@@ -127,7 +124,7 @@ ncs_status uplink_ask(uplink *self, Ncs__Request *request, const waiter *patienc
     list_remove(&asked.call.in_uplink);
     if (status == NCS_TIMEOUT) {
         error_set("no answer %s", ncs_last_error());
-        blame(self->service, self->endpoint, status);
+        blame(self, status);
     }
     if (!status && asked.outcome.status) status = failure_restore(&asked.outcome);
     if (!status && response)
@@ -135,14 +132,6 @@ ncs_status uplink_ask(uplink *self, Ncs__Request *request, const waiter *patienc
     else
         response_free(asked.response);
     return status;
-}
-
-ncs_status naming_ask(ncs_client *client, Ncs__Request *request, const waiter *patience,
-                      Ncs__Response **response) {
-    uplink *naming = NULL;
-    ncs_status status = uplink_to_naming(client, &naming);
-    if (!status) status = uplink_ask(naming, request, patience, response);
-    return status == NCS_TIMEOUT ? NCS_UNREACHABLE : status;
 }
 
 /* Staying alive */
@@ -163,7 +152,7 @@ static void on_pong(call *done, ncs_status status, Ncs__Response **response) {
 static void on_pulse(timer *fired) {
     uplink *self = OWNER_OF(fired, uplink, pulse);
     /* Naming does not mind a silent client, so it is watched only while it owes an answer. */
-    if (!*self->service && list_is_empty(&self->calls)) return;
+    if (self->naming && !self->naming->silent_since && list_is_empty(&self->calls)) return;
     if (self->silent_pulses++ >= PULSES_PER_TIMEOUT) {
         uplink_break(self, fail(NCS_UNREACHABLE, "it does not answer"));
         return;
@@ -227,32 +216,52 @@ static ncs_status open_uplink(ncs_client *client, const Ncs__Location *to, uplin
     return NCS_OK;
 }
 
-static uplink *find_uplink(const ncs_client *client, const char *service) {
-    LIST_EACH (each, &client->uplinks, uplink, in_client)
-        if (!each->broken.status && strcmp(each->service, service) == 0) return each;
-    return NULL;
+ncs_status uplink_to_naming(ncs_client *client, naming_daemon *which, uplink **found) {
+    LIST_EACH (each, &client->uplinks, uplink, in_client) {
+        *found = each;
+        if (!each->broken.status && each->naming == which) return NCS_OK;
+    }
+    Ncs__Location naming = NCS__LOCATION__INIT;
+    naming.endpoint = which->endpoint;
+    ncs_status status = open_uplink(client, &naming, found);
+    if (!status) (*found)->naming = which;
+    return status;
 }
 
-ncs_status uplink_to_naming(ncs_client *client, uplink **found) {
-    *found = find_uplink(client, "");
-    Ncs__Location naming = NCS__LOCATION__INIT;
-    naming.endpoint = client->naming;
-    return *found ? NCS_OK : open_uplink(client, &naming, found);
+void uplink_compare(uplink *self, const Ncs__Location *location) {
+    identity instance;
+    if (!identity_read(&instance, location->instance.data, location->instance.len)) return;
+    if (location->term && location->term < self->term) return;
+    if (identity_equal(&(identity){{0}}, &self->instance) &&
+        strcmp(self->endpoint, location->endpoint) == 0)
+        self->instance = instance;
+    if (identity_equal(&instance, &self->instance))
+        self->term = location->term;
+    else
+        uplink_break(self, fail(NCS_UNREACHABLE, "a newer one has taken its place"));
 }
 
 ncs_status uplink_to_service(ncs_client *client, const Ncs__Location *location, uplink **found) {
     if (!*location->service) return fail(NCS_PROTOCOL, "naming gave a location with no service");
-    identity instance = {{0}};
-    bool named = identity_read(&instance, location->instance.data, location->instance.len);
-    *found = find_uplink(client, location->service);
-    if (*found && identity_equal(&(identity){{0}}, &(*found)->instance) &&
-        strcmp((*found)->endpoint, location->endpoint) == 0)
-        (*found)->instance = instance;
-    if (*found && (!named || identity_equal(&instance, &(*found)->instance))) return NCS_OK;
-    if (*found) uplink_break(*found, fail(NCS_UNREACHABLE, "a newer one has taken its place"));
+    LIST_EACH (each, &client->uplinks, uplink, in_client) {
+        if (strcmp(each->service, location->service) != 0) continue;
+        uplink_compare(each, location);
+        *found = each;
+        if (!each->broken.status) return NCS_OK;
+    }
     ncs_status status = open_uplink(client, location, found);
-    if (!status) (*found)->instance = instance;
-    return status;
+    if (status) return status;
+    identity_read(&(*found)->instance, location->instance.data, location->instance.len);
+    (*found)->term = location->term;
+    return NCS_OK;
+}
+
+bool uplinks_reach(const ncs_client *client, ProtobufCBinaryData instance) {
+    identity wanted;
+    if (!identity_read(&wanted, instance.data, instance.len)) return false;
+    LIST_EACH (each, &client->uplinks, uplink, in_client)
+        if (!each->broken.status && identity_equal(&each->instance, &wanted)) return true;
+    return false;
 }
 
 static void give_up(uplink *self) {
@@ -319,6 +328,7 @@ static void receive(uplink *self) {
         if (!head) return;
         self->silent_pulses = 0;
         self->unresponsive = false;
+        if (self->naming) self->naming->silent_since = 0;
         take_message(self, head, tail);
         blob_release(head);
         blob_release(tail);

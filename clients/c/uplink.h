@@ -24,6 +24,8 @@ typedef struct uplink {
     conduit *conduit;
     char *service; /* "" for naming */
     char *endpoint;
+    naming_daemon *naming; /* NULL for a service */
+    uint64_t term;
     identity instance;    /* all zero until naming or the service has told it */
     int64_t clock_offset; /* from the service's steady clock to ours, erring on the late side */
     int64_t pinged_at;
@@ -41,9 +43,16 @@ typedef struct uplink {
     int silent_pulses;
 } uplink;
 
-/* Both find the connection or start one. */
-ncs_status uplink_to_naming(ncs_client *client, uplink **found);
+/* Both find the connection or start one. A connection to a later term than `location` is kept. */
+ncs_status uplink_to_naming(ncs_client *client, naming_daemon *which, uplink **found);
 ncs_status uplink_to_service(ncs_client *client, const Ncs__Location *location, uplink **found);
+
+/* Takes in where naming says that the uplink's service is. If that is a successor, it breaks the
+ * connection. */
+void uplink_compare(uplink *self, const Ncs__Location *location);
+
+/* Whether the client has a connection to that instance of a service. */
+bool uplinks_reach(const ncs_client *client, ProtobufCBinaryData instance);
 
 /* Has the pump give the connection up, for the reason in the last error. */
 void uplink_break(uplink *self, ncs_status status);
@@ -57,8 +66,6 @@ ncs_status uplink_call(uplink *self, call *pending, Ncs__Request *request);
 
 /* Send and wait. On success the response goes to the caller to free, if it asks for it. */
 ncs_status uplink_ask(uplink *self, Ncs__Request *request, const waiter *patience,
-                      Ncs__Response **response);
-ncs_status naming_ask(ncs_client *client, Ncs__Request *request, const waiter *patience,
                       Ncs__Response **response);
 
 /* NULL is allowed. */

@@ -24,7 +24,7 @@ extern const char *command_key, *command_server_key;
 /* Rows for a table of flags. The first gives all that it takes to reach the daemons. */
 /* clang-format off */
 #define NAMING_FLAG(target)                                                                        \
-    {"naming", FLAG_STRING, (target), "EP", "the naming daemon", "NCS_NAMING",                     \
+    {"naming", FLAG_STRING, (target), "EP,...", "the naming daemons", "NCS_NAMING",                     \
      .fallback = DEFAULT_NAMING},                                                                  \
     {"key", FLAG_STRING, &command_key, "FILE", "your secret key, if the daemons use keys",         \
      .variable = "NCS_KEY"},                                                                       \

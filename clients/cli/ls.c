@@ -1,4 +1,5 @@
 /* ncs ls: the channels of every service. */
+#include "clients/c/listing.h"
 #include "clients/cli/command.h"
 #include "clients/cli/report.h"
 
@@ -27,7 +28,8 @@ int command_ls(int argc, char **argv) {
     const flag flags[] = {JSON_FLAG(&json), NAMING_FLAG(&naming), {0}};
     const usage syntax = {
         "ncs ls",
-        .about = "Lists the channels of every service, with their clients and event counts.",
+        .about = "Lists the channels of every service, with their clients and event counts. If a\n"
+                 "service is missing, it lists the others, names that one and exits with 1.",
         .example = "ncs ls --json | jq -r 'select(.pending > 0).channel'",
         .flags = flags,
     };
@@ -38,9 +40,12 @@ int command_ls(int argc, char **argv) {
     char *text = NULL;
     json_t *channels = NULL;
     ncs_status status = command_connect(naming, 0, &client);
-    if (!status) status = ncs_admin_channels(client, &text);
-    if (!status) status = report_parse(text, &channels);
+    if (!status) status = listing_channels(client, &text);
+    /* What could be listed is, and then comes what is missing. */
+    failure outcome = failure_keep(status);
+    if (text) status = report_parse(text, &channels);
     if (!status) status = report_rows(columns, channels, json);
+    if (!status) status = failure_restore(&outcome);
     if (!status && !json && json_array_size(channels) == 0)
         command_say("no channels yet; the first supplier or consumer of one creates it");
     exit_status = command_result(status);

@@ -14,6 +14,7 @@
 #include "clients/browser/browser.h"
 #include "clients/cli/command.h"
 #include "clients/cli/daemon.h"
+#include "transport/endpoint.h"
 
 /* In the order of starting, which stopping reverses. */
 enum { NAMING, SERVICE, BROWSER, DAEMON_COUNT };
@@ -28,6 +29,8 @@ typedef struct request {
 
 typedef struct supervisor {
     request asked;
+    endpoint_list listed; /* where naming listens, and then the site's other naming daemons */
+    char naming[MAX_NAMING_DAEMONS * ENDPOINT_SIZE]; /* the same, once the first is known */
     child_daemon daemons[DAEMON_COUNT];
     int signals;
     bool stopping; /* at the user's wish */
@@ -56,11 +59,19 @@ static ncs_status start_with(supervisor *self, size_t which, const setting *sett
 
 static ncs_status start_naming(supervisor *self) {
     const setting settings[] = {
-        {"--listen", self->asked.listen},
+        {"--listen", self->listed.items[0].text},
         {"--cdb", self->asked.cdb},
         {"--key", self->asked.key},
     };
     return start_with(self, NAMING, settings, COUNT_OF(settings));
+}
+
+static void list_naming(supervisor *self) {
+    size_t used = 0;
+    for (size_t i = 0; i < self->listed.count; i++)
+        used += (size_t)snprintf(self->naming + used, sizeof self->naming - used, "%s%.*s",
+                                 i ? "," : "", ENDPOINT_SIZE - 1,
+                                 i ? self->listed.items[i].text : self->daemons[NAMING].endpoint);
 }
 
 static ncs_status start_service(supervisor *self) {
@@ -71,7 +82,7 @@ static ncs_status start_service(supervisor *self) {
     unit_text grace = format_duration(asked->grace);
     unit_text client_timeout = format_duration(asked->client_timeout);
     const setting settings[] = {
-        {"--naming", self->daemons[NAMING].endpoint},
+        {"--naming", self->naming},
         {"--listen", asked->service_listen},
         {"--cdb", asked->cdb},
         {"--data", asked->data},
@@ -87,7 +98,7 @@ static ncs_status start_service(supervisor *self) {
 
 static ncs_status start_browser(supervisor *self) {
     const setting settings[] = {
-        {"--naming", self->daemons[NAMING].endpoint},
+        {"--naming", self->naming},
         {"--listen", self->asked.browser_listen},
         {"--key", self->asked.browser_key ? self->asked.browser_key : self->asked.key},
         {"--server-key", self->asked.key},
@@ -169,7 +180,7 @@ static ncs_status attend(supervisor *self, const child_daemon *awaited) {
 }
 
 static void announce(const supervisor *self) {
-    const char *endpoint = self->daemons[NAMING].endpoint, *inherited = getenv("NCS_NAMING");
+    const char *endpoint = self->naming, *inherited = getenv("NCS_NAMING");
     if (strcmp(endpoint, inherited && *inherited ? inherited : DEFAULT_NAMING) != 0)
         command_say("for clients: export NCS_NAMING=%s", endpoint);
     fputs("ready\n", stderr);
@@ -190,7 +201,8 @@ static int stop_all(supervisor *self) {
 
 static bool parse_request(request *asked, int argc, char **argv, int *exit_status) {
     const flag flags[] = {
-        {"listen", FLAG_STRING, &asked->listen, "EP", "where naming listens", "NCS_NAMING",
+        {"listen", FLAG_STRING, &asked->listen, "EP,...",
+         "where naming listens, then any other naming daemons", "NCS_NAMING",
          .fallback = DEFAULT_NAMING},
         {"service-listen", FLAG_STRING, &asked->service_listen, "EP",
          .help = "where the service listens (default: a free loopback port)"},
@@ -238,10 +250,12 @@ int command_up(int argc, char **argv) {
     int exit_status = 0;
     if (!parse_request(&self.asked, argc, argv, &exit_status)) return exit_status;
 
-    ncs_status status = watch_signals(&self);
+    ncs_status status = endpoint_list_read(self.asked.listen, true, &self.listed);
+    if (!status) status = watch_signals(&self);
     if (status) return command_result(status);
     status = start_naming(&self);
     if (!status) status = attend(&self, &self.daemons[NAMING]);
+    if (!status) list_naming(&self);
     if (!status) status = start_service(&self);
     if (!status) status = attend(&self, &self.daemons[SERVICE]);
     if (!status && !self.asked.no_browser) status = start_browser(&self);

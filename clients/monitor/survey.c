@@ -183,13 +183,19 @@ static bool take_service(survey *self, json_t *service, const json_t *channels, 
         add_channel(site, channel);
         done = done && record(self, HISTORY_CHANNEL, figure_text(channel, "channel"), &own);
     }
-    return done && record(self, HISTORY_SERVICE, name, up ? &total : NULL) &&
+    done = done && record(self, HISTORY_SERVICE, name, up ? &total : NULL) &&
            set(service, "channels", json_integer(total.channels)) &&
            set(service, "rate", figure_new(up ? rate_of(&total) : NAN)) &&
-           set(service, "pending", up ? json_integer(total.pending) : json_null()) &&
-           set(self->services, name,
-               json_pack("{ss ss sI}", "endpoint", figure_text(service, "endpoint"), "started",
-                         started, "listed", (json_int_t)now));
+           set(service, "pending", up ? json_integer(total.pending) : json_null());
+    /* Naming itself reports one that should be running, so that needs no remembering. */
+    if (json_is_null(json_object_get(service, "endpoint"))) {
+        done = done && set(service, "endpoint", json_string(""));
+        json_object_del(self->services, name);
+        return done;
+    }
+    return done && set(self->services, name,
+                       json_pack("{ss ss sI}", "endpoint", figure_text(service, "endpoint"),
+                                 "started", started, "listed", (json_int_t)now));
 }
 
 /* A service that dies drops out of naming, and its absence is just what must be shown. */

@@ -1,0 +1,17 @@
+/* Making one answer of what several naming daemons say. They share no state, so one may know less
+ * than another, or something older. */
+#ifndef CLIENT_ANSWERS_H
+#define CLIENT_ANSWERS_H
+
+#include "clients/c/uplink.h"
+
+/* False if it is a failure, or a list that lacks a service. */
+bool answer_satisfies(const Ncs__Response *answer);
+
+/* Takes over `answers`, which has one or NULL for each of the client's daemons, and gives one
+ * response with its status, or NULL if there was none. `channel` is what was to be resolved, or
+ * NULL for another request. */
+ncs_status answers_combine(const ncs_client *client, const char *channel, Ncs__Response **answers,
+                           Ncs__Response **combined);
+
+#endif

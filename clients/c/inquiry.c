@@ -1,0 +1,193 @@
+/* Asking the naming daemons. */
+#include "clients/c/inquiry.h"
+
+#include <stdlib.h>
+
+#include "base/name.h"
+#include "clients/c/answers.h"
+#include "clients/c/pump.h"
+
+/* The silence after which a daemon is passed over, when another has said what was wanted, and when
+ * the others know of nothing. Then even one that has long been silent gets a moment. */
+#define PATIENCE (200 * MILLISECOND)
+#define PATIENCE_IN_NEED (600 * MILLISECOND)
+#define LAST_CHANCE (30 * MILLISECOND)
+
+ncs_status naming_daemons_read(ncs_client *client) {
+    bool local = endpoint_is_local(client->naming);
+    endpoint_list listed = {.count = 1};
+    ncs_status status = local ? NCS_OK : endpoint_list_read(client->naming, false, &listed);
+    if (status) return status;
+    client->daemons = calloc(listed.count, sizeof *client->daemons);
+    if (!client->daemons) return fail_memory();
+    client->daemon_count = listed.count;
+    for (size_t i = 0; i < listed.count; i++) {
+        client->daemons[i].endpoint = strdup(local ? client->naming : listed.items[i].text);
+        if (!client->daemons[i].endpoint) return fail_memory();
+    }
+    return NCS_OK;
+}
+
+void naming_daemons_free(ncs_client *client) {
+    for (size_t i = 0; i < client->daemon_count; i++) free(client->daemons[i].endpoint);
+    free(client->daemons);
+}
+
+/* Ending */
+
+ncs_status inquiry_explain(const inquiry *self, const char *silence) {
+    const ncs_client *client = self->client;
+    ncs_status status = NCS_UNREACHABLE;
+    for (size_t i = 0; i < client->daemon_count; i++) {
+        const naming_daemon *each = &client->daemons[i];
+        ncs_status loss = self->parts[i].loss;
+        const char *cause = loss ? each->trouble.text : silence;
+        if (loss == NCS_CLOSED) return fail(loss, "%s", cause);
+        if (loss && status == NCS_UNREACHABLE) status = loss;
+        if (endpoint_is_local(each->endpoint))
+            return fail(status, "cannot reach the local channels: %s", cause);
+        error_set(loss == NCS_DENIED ? "%s%sthe naming daemon at %s denies access: %s"
+                                     : "%s%sno naming daemon at %s: %s",
+                  i ? ncs_last_error() : "", i ? "; " : "", each->endpoint, cause);
+    }
+    if (status == NCS_DENIED) return status;
+    return fail(status, "%s; start one with \"ncs up\", or point NCS_NAMING at yours",
+                ncs_last_error());
+}
+
+void inquiry_cancel(inquiry *self) {
+    if (!self->client) return;
+    for (size_t i = 0; i < self->client->daemon_count; i++) {
+        list_remove(&self->parts[i].call.in_uplink);
+        response_free(self->parts[i].response);
+    }
+    timer_cancel(&self->client->timers, &self->enough);
+    self->client = NULL;
+}
+
+/* Ends it with what there is. */
+static ncs_status settle(inquiry *self, const char *silence, Ncs__Response **response) {
+    Ncs__Response *answers[MAX_NAMING_DAEMONS] = {NULL};
+    size_t count = self->client->daemon_count;
+    for (size_t i = 0; i < count; i++) {
+        answers[i] = self->parts[i].response;
+        self->parts[i].response = NULL;
+    }
+    ncs_status status = answers_combine(self->client, self->channel, answers, response);
+    if (!*response) status = inquiry_explain(self, silence);
+    inquiry_cancel(self);
+    return status;
+}
+
+static void on_enough(timer *fired) {
+    inquiry *self = OWNER_OF(fired, inquiry, enough);
+    Ncs__Response *response = NULL;
+    ncs_status status = settle(self, "it does not answer", &response);
+    self->done(self, status, &response);
+    response_free(response);
+}
+
+/* When to stop waiting for the daemons that have yet to answer. */
+static int64_t end_of_patience(const inquiry *self) {
+    const ncs_client *client = self->client;
+    bool answered = false, satisfied = false;
+    int64_t latest = 0;
+    for (size_t i = 0; i < client->daemon_count; i++) {
+        const Ncs__Response *response = self->parts[i].response;
+        if (response && !response->status && response->body_case == NCS__RESPONSE__BODY__NOT_SET)
+            return 0; /* to a ping, one answer is as good as all */
+        answered |= response != NULL;
+        satisfied |= response && answer_satisfies(response);
+        int64_t since = client->daemons[i].silent_since;
+        if (list_is_linked(&self->parts[i].call.in_uplink))
+            latest = MAX(latest, since ? MIN(since, self->began) : self->began);
+    }
+    if (!latest) return 0;
+    if (!answered) return NEVER;
+    return satisfied ? latest + PATIENCE
+                     : MAX(latest + PATIENCE_IN_NEED, self->began + LAST_CHANCE);
+}
+
+static void note_loss(inquiry_part *part, ncs_status status) {
+    part->loss = status;
+    part->whole->client->daemons[part - part->whole->parts].trouble = failure_keep(status);
+}
+
+static void on_part(call *done, ncs_status status, Ncs__Response **response) {
+    inquiry_part *part = OWNER_OF(done, inquiry_part, call);
+    inquiry *self = part->whole;
+    part->response = *response;
+    *response = NULL;
+    if (!part->response) note_loss(part, status);
+    int64_t due = end_of_patience(self);
+    if (due)
+        pump_schedule(self->client, &self->enough, due);
+    else
+        on_enough(&self->enough);
+}
+
+/* Beginning */
+
+static void start(inquiry *self, ncs_client *client, Ncs__Request *request) {
+    self->client = client;
+    self->channel =
+        request->body_case == NCS__REQUEST__BODY_RESOLVE ? request->resolve->channel : NULL;
+    self->began = clock_steady();
+    self->enough.fire = on_enough;
+    for (size_t i = 0; i < client->daemon_count; i++) {
+        inquiry_part *part = &self->parts[i];
+        *part = (inquiry_part){.call.done = on_part, .whole = self};
+        naming_daemon *each = &client->daemons[i];
+        uplink *line = NULL;
+        ncs_status status = uplink_to_naming(client, each, &line);
+        if (!status) status = uplink_call(line, &part->call, request);
+        if (status)
+            note_loss(part, status);
+        else if (!each->silent_since)
+            each->silent_since = self->began;
+    }
+    if (!end_of_patience(self)) pump_schedule(client, &self->enough, self->began);
+}
+
+void inquiry_resolve(inquiry *self, ncs_client *client, const char *channel) {
+    Ncs__ChannelName name = NCS__CHANNEL_NAME__INIT;
+    name.channel = WIRE_TEXT(channel);
+    Ncs__Request request = NCS__REQUEST__INIT;
+    SET_REQUEST(request, resolve, RESOLVE, &name);
+    start(self, client, &request);
+}
+
+typedef struct question {
+    inquiry inquiry;
+    ncs_client *client;
+    failure outcome;
+    Ncs__Response *response;
+} question;
+
+static void on_answer(inquiry *done, ncs_status status, Ncs__Response **response) {
+    question *self = OWNER_OF(done, question, inquiry);
+    self->outcome = failure_keep(status);
+    self->response = *response;
+    *response = NULL;
+    client_broadcast(self->client);
+}
+
+ncs_status naming_ask(ncs_client *client, Ncs__Request *request, const waiter *patience,
+                      Ncs__Response **response) {
+    question asked = {.inquiry.done = on_answer, .client = client};
+    start(&asked.inquiry, client, request);
+    ncs_status status = NCS_OK;
+    while (!status && inquiry_is_pending(&asked.inquiry)) status = client_wait(client, patience);
+    if (status == NCS_TIMEOUT) {
+        failure silence = failure_keep(fail(status, "no answer %s", ncs_last_error()));
+        status = settle(&asked.inquiry, silence.text, &asked.response);
+    } else if (!status && asked.outcome.status) {
+        status = failure_restore(&asked.outcome);
+    }
+    inquiry_cancel(&asked.inquiry);
+    if (!status && response)
+        *response = asked.response;
+    else
+        response_free(asked.response);
+    return status;
+}

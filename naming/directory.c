@@ -1,0 +1,220 @@
+/* The directory: where each channel is. */
+#include "naming/directory.h"
+
+#include <stdlib.h>
+
+#include "base/name.h"
+
+typedef struct binding {
+    table_node in_table;
+    Ncs__Binding entry; /* its channel follows the key */
+    char key[];
+} binding;
+
+/* Dossiers */
+
+void dossier_unbind(dossier *self, const char *channel) {
+    binding *old = table_find_text(&self->bindings, name_fold(channel).text);
+    if (!old) return;
+    table_remove(&self->bindings, &old->in_table);
+    free(old);
+}
+
+ncs_status dossier_bind(dossier *self, const Ncs__Binding *entry) {
+    ncs_status status = name_check_channel(entry->channel);
+    if (status) return status;
+    dossier_unbind(self, entry->channel);
+    size_t length = strlen(entry->channel);
+    binding *added = calloc(1, sizeof *added + 2 * (length + 1));
+    if (!added) return fail_memory();
+    memcpy(added->key, name_fold(entry->channel).text, length + 1);
+    ncs__binding__init(&added->entry);
+    added->entry.channel = memcpy(added->key + length + 1, entry->channel, length + 1);
+    added->entry.created = entry->created;
+    if (table_add(&self->bindings, &added->in_table, added, added->key, length)) return NCS_OK;
+    free(added);
+    return fail_memory();
+}
+
+static void dossier_free(dossier *self) {
+    TABLE_EACH (each, &self->bindings, binding, in_table) dossier_unbind(self, each->key);
+    list_remove(&self->in_directory);
+    free(self->name);
+    free(self->endpoint);
+    free(self);
+}
+
+ncs_status dossier_new(const Ncs__Registration *registration, const char *key, dossier **made) {
+    dossier *self = calloc(1, sizeof *self);
+    if (!self) return fail_memory();
+    self->name = strdup(registration->service);
+    self->endpoint = strdup(registration->endpoint);
+    self->term = registration->term;
+    self->key = key_from(key);
+    ncs_status status = self->name && self->endpoint ? NCS_OK : fail_memory();
+    if (!identity_read(&self->instance, registration->instance.data, registration->instance.len))
+        status = fail(NCS_PROTOCOL, "a malformed registration");
+    for (size_t i = 0; i < registration->n_channels && !status; i++)
+        status = dossier_bind(self, registration->channels[i]);
+    if (status)
+        dossier_free(self);
+    else
+        *made = self;
+    return status;
+}
+
+/* Coming and going */
+
+static dossier *find(const directory *self, const char *name) {
+    LIST_EACH (each, &self->dossiers, dossier, in_directory)
+        if (strcmp(each->name, name) == 0) return each;
+    return NULL;
+}
+
+void directory_enter(directory *self, dossier *added) {
+    dossier *earlier = find(self, added->name);
+    if (earlier) dossier_free(earlier);
+    added->running = true;
+    list_append(&self->dossiers, &added->in_directory);
+}
+
+void directory_leave(dossier *old) {
+    if (old->running && table_count(&old->bindings))
+        old->running = false;
+    else
+        dossier_free(old);
+}
+
+static bool tree_names(const cdb *tree, const char *service) {
+    const char *each = NULL;
+    for (size_t i = 0; (each = cdb_named_service(tree, i)); i++)
+        if (strcmp(each, service) == 0) return true;
+    return false;
+}
+
+void directory_configure(directory *self, const cdb *tree) {
+    self->tree = tree;
+    LIST_EACH (each, &self->dossiers, dossier, in_directory)
+        if (!each->running && !tree_names(tree, each->name) &&
+            strcmp(each->name, cdb_default_service(tree)) != 0)
+            dossier_free(each);
+}
+
+void directory_clear(directory *self) {
+    LIST_EACH (each, &self->dossiers, dossier, in_directory) dossier_free(each);
+}
+
+/* Questions */
+
+/* Letter case is ignored, so that a name that differs only in it is sent where it is refused. Of
+ * two copies, the one that the tree asks for counts. */
+static const dossier *find_home(const directory *self, const char *channel, const char *assigned,
+                                int64_t *created) {
+    name_key key = name_fold(channel);
+    const dossier *home = NULL;
+    LIST_EACH (each, &self->dossiers, dossier, in_directory) {
+        const binding *bound = table_find_text(&each->bindings, key.text);
+        if (!bound || (home && strcmp(each->name, assigned) != 0)) continue;
+        home = each;
+        *created = bound->entry.created;
+    }
+    return home ? home : find(self, assigned);
+}
+
+static ncs_status not_running(const char *service, const char *channel, const char *assigned) {
+    error_set("service \"%s\", which hosts channel \"%s\", is not running; start it with "
+              "\"ncservice --name %s\"",
+              service, channel, service);
+    if (strcmp(service, assigned) != 0)
+        error_set("%s, or give its channels up: reload naming with a services.yaml that does not "
+                  "name it",
+                  ncs_last_error());
+    return NCS_UNREACHABLE;
+}
+
+void directory_resolve(const directory *self, const asker *from, const char *channel) {
+    ncs_status status = name_check_channel(channel);
+    if (!status) status = cdb_check_right(self->tree, from->key, RIGHT_ANY, channel);
+    Ncs__Response response = response_with(from->request, 0, status);
+    if (status) {
+        from->respond(from->peer, &response);
+        return;
+    }
+    Ncs__Location location = NCS__LOCATION__INIT;
+    const char *assigned = cdb_service(self->tree, channel);
+    const dossier *home = find_home(self, channel, assigned, &location.created);
+    location.service = WIRE_TEXT(home ? home->name : assigned);
+    if (home && home->running) {
+        location.endpoint = home->endpoint;
+        location.instance = WIRE_IDENTITY(home->instance);
+        location.key = WIRE_TEXT(home->key.text);
+        location.term = home->term;
+        SET_RESPONSE(response, location, LOCATION, &location);
+    } else {
+        response =
+            response_with(from->request, 0, not_running(location.service, channel, assigned));
+        SET_RESPONSE(response, absence, ABSENCE, &location);
+    }
+    from->respond(from->peer, &response);
+}
+
+/* `all` has room for it. */
+static void note_absent(const directory *self, const char *name, Ncs__Registrations *all) {
+    const dossier *known = find(self, name);
+    if (known && known->running) return;
+    for (size_t i = 0; i < all->n_absent; i++)
+        if (strcmp(all->absent[i], name) == 0) return;
+    all->absent[all->n_absent++] = WIRE_TEXT(name);
+}
+
+static bool holds_a_moved_channel(const directory *self, const dossier *one) {
+    TABLE_EACH (each, &one->bindings, binding, in_table)
+        if (strcmp(cdb_service(self->tree, each->entry.channel), one->name) != 0) return true;
+    return false;
+}
+
+static void list_absent(const directory *self, Ncs__Registrations *all) {
+    const char *name = NULL;
+    for (size_t i = 0; (name = cdb_named_service(self->tree, i)); i++) note_absent(self, name, all);
+    LIST_EACH (each, &self->dossiers, dossier, in_directory)
+        if (!each->running && holds_a_moved_channel(self, each)) note_absent(self, each->name, all);
+}
+
+void directory_list(const directory *self, const asker *from) {
+    size_t service_count = 1, binding_count = 1, named_count = 0;
+    LIST_EACH (each, &self->dossiers, dossier, in_directory) {
+        service_count++;
+        binding_count += table_count(&each->bindings);
+    }
+    while (cdb_named_service(self->tree, named_count)) named_count++;
+    Ncs__Registrations all = NCS__REGISTRATIONS__INIT;
+    all.services = calloc(service_count, sizeof(void *));
+    all.absent = calloc(service_count + named_count, sizeof(void *));
+    Ncs__Registration *entries = calloc(service_count, sizeof *entries);
+    Ncs__Binding **bindings = calloc(binding_count, sizeof(void *)), **next = bindings;
+    bool allocated = all.services && all.absent && entries && bindings;
+    LIST_EACH (each, &self->dossiers, dossier, in_directory) {
+        if (!allocated || !each->running) continue;
+        Ncs__Registration *entry = all.services[all.n_services] = &entries[all.n_services];
+        all.n_services++;
+        ncs__registration__init(entry);
+        entry->service = each->name;
+        entry->endpoint = each->endpoint;
+        entry->instance = WIRE_IDENTITY(each->instance);
+        entry->key = each->key.text;
+        entry->term = each->term;
+        entry->channels = next;
+        TABLE_EACH (bound, &each->bindings, binding, in_table)
+            if (!cdb_check_right(self->tree, from->key, RIGHT_ANY, bound->entry.channel))
+                *next++ = &bound->entry;
+        entry->n_channels = (size_t)(next - entry->channels);
+    }
+    if (allocated) list_absent(self, &all);
+    Ncs__Response response = response_with(from->request, 0, allocated ? NCS_OK : fail_memory());
+    SET_RESPONSE(response, registrations, REGISTRATIONS, &all);
+    from->respond(from->peer, &response);
+    free(all.services);
+    free(all.absent);
+    free(entries);
+    free(bindings);
+}
