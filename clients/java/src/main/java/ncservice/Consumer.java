@@ -1,0 +1,358 @@
+package ncservice;
+
+import static java.util.Objects.requireNonNull;
+
+import com.google.protobuf.ByteString;
+import com.google.protobuf.Message;
+import java.lang.ref.Reference;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+
+/**
+ * Handles the events of one channel: open it, subscribe or attach, and call {@link #ready}. Its
+ * handlers run one at a time on a daemon thread of its own. Once it is ready it runs until it is
+ * closed, even if the program keeps no reference to it.
+ */
+public final class Consumer implements AutoCloseable {
+    static final String ANY = "*";
+
+    /**
+     * A consumer's counts.
+     *
+     * @param handled events whose handler has ended, by throwing too
+     * @param discarded the sum of the counts told as losses
+     * @param gaps losses told with no count
+     * @param slowHandlers handlers that ran past MaxProcessTime
+     * @param handlerErrors handlers that threw
+     * @param skipped events of its types that passed a watcher by
+     * @param suspended by this program or by an operator
+     */
+    public record Stats(long handled, long discarded, long gaps, long slowHandlers,
+            long handlerErrors, long skipped, boolean suspended) {}
+
+    private final Handle handle;
+    private final String channel;
+    private final Dispatcher dispatcher;
+    private final Subscriptions subscriptions;
+
+    private Consumer(Handle handle, String channel) {
+        this.handle = handle;
+        this.channel = channel;
+        subscriptions = new Subscriptions(handle);
+        dispatcher = new Dispatcher(handle, channel);
+        handle.closeWhenCollected(this);
+        dispatcher.start();
+    }
+
+    /** Joins a channel through the shared client, and creates it if it is new. */
+    public static Consumer open(String channel) {
+        return builder(channel).open();
+    }
+
+    /** The same through a client of your own. */
+    public static Consumer open(Client client, String channel) {
+        return builder(channel).client(client).open();
+    }
+
+    /** For a consumer with other options than the defaults. */
+    public static Builder builder(String channel) {
+        return new Builder(channel);
+    }
+
+    /** Checks a filter's syntax with no client. A failure names the column of the mistake. */
+    public static void checkFilter(String expression) {
+        Libncs.load();
+        Libncs.check(Libncs.ncs_filter_check(Text.encode("filter", expression)));
+    }
+
+    /** The name of its channel. */
+    public String channel() {
+        return channel;
+    }
+
+    /**
+     * Subscribes to a generated type. Subscribing to the same type and domain again replaces the
+     * handler and the filters, and a call that throws changes nothing. Each event goes to the
+     * subscription that is most specific to its type, and among those to its domain.
+     */
+    public <M extends Message> void subscribe(Class<M> type, Handler<? super M> handler) {
+        subscribe(type, SubscribeOptions.DEFAULT, handler);
+    }
+
+    /** The same with a domain or a filter. Gives the filter's id, or 0 if there is none. */
+    public <M extends Message> long subscribe(
+            Class<M> type, SubscribeOptions options, Handler<? super M> handler) {
+        EventType schema = EventType.of(type);
+        return add(schema.name(), schema, options, Subscription.readerOf(type), handler);
+    }
+
+    /** Subscribes by a type's full name, which may hold * wildcards. Bodies are left as bytes. */
+    public void subscribe(String type, Handler<? super ByteString> handler) {
+        subscribe(type, SubscribeOptions.DEFAULT, handler);
+    }
+
+    /** The same with a domain or a filter. Gives the filter's id, or 0 if there is none. */
+    public long subscribe(
+            String type, SubscribeOptions options, Handler<? super ByteString> handler) {
+        return add(type, null, options, Event::body, handler);
+    }
+
+    /** Sets the handler of the types that have no other: a subscription to "*". */
+    public void subscribeAll(Handler<? super ByteString> handler) {
+        subscribe(ANY, handler);
+    }
+
+    /** The same with a domain or a filter. Gives the filter's id, or 0 if there is none. */
+    public long subscribeAll(SubscribeOptions options, Handler<? super ByteString> handler) {
+        return subscribe(ANY, options, handler);
+    }
+
+    private <M> long add(String type, EventType schema, SubscribeOptions options,
+            Subscription.Reader<M> reader, Handler<? super M> handler) {
+        requireNonNull(handler, "handler");
+        long filter = subscriptions.add(
+                type, schema, options, new Subscription<M>(reader, List.of(handler)));
+        Reference.reachabilityFence(this);
+        return filter;
+    }
+
+    /** Removes the subscription to a type in every domain. It does not wait for its handler. */
+    public void unsubscribe(Class<? extends Message> type) {
+        unsubscribe(type, ANY);
+    }
+
+    /** Removes the subscription that was made with that domain. */
+    public void unsubscribe(Class<? extends Message> type, String domain) {
+        unsubscribe(EventType.of(type).name(), domain);
+    }
+
+    /** Removes the subscription that was made with that name or pattern. */
+    public void unsubscribe(String type) {
+        unsubscribe(type, ANY);
+    }
+
+    /** Removes the subscription that was made with that name or pattern, and that domain. */
+    public void unsubscribe(String type, String domain) {
+        subscriptions.remove(type, domain);
+        Reference.reachabilityFence(this);
+    }
+
+    /**
+     * Subscribes each public method {@code receive(SomeMessage)} or {@code receive(SomeMessage,
+     * Event)} of an object. Several objects may receive one type, and get each event in the order
+     * in which they were attached. A call that throws leaves none of the methods subscribed.
+     */
+    public void attach(Object receiver) {
+        subscriptions.attach(requireNonNull(receiver, "receiver"));
+        Reference.reachabilityFence(this);
+    }
+
+    /** Ends the calls to an attached object. It does not wait for one that is under way. */
+    public void detach(Object receiver) {
+        subscriptions.detach(requireNonNull(receiver, "receiver"));
+        Reference.reachabilityFence(this);
+    }
+
+    /**
+     * Adds a filter to the subscription to a type, and gives its id. An event passes a subscription
+     * that has no filter, or any filter that matches it.
+     */
+    public long addFilter(Class<? extends Message> type, String expression) {
+        return addFilter(type, ANY, expression);
+    }
+
+    /** The same for the subscription that was made with that domain. */
+    public long addFilter(Class<? extends Message> type, String domain, String expression) {
+        return addFilter(EventType.of(type).name(), domain, expression);
+    }
+
+    /** The same for the subscription that was made with that name or pattern. */
+    public long addFilter(String type, String expression) {
+        return addFilter(type, ANY, expression);
+    }
+
+    /** The same for the subscription that was made with that name or pattern, and that domain. */
+    public long addFilter(String type, String domain, String expression) {
+        long[] id = {0};
+        handle.call(this, consumer -> Libncs.ncs_filter_add(consumer, Text.encode("type", type),
+                Text.encode("domain", domain), Text.encode("filter", expression), id));
+        return id[0];
+    }
+
+    /** Removes a filter by the id that adding it, or subscribing with it, gave. */
+    public void removeFilter(long id) {
+        handle.call(this, consumer -> Libncs.ncs_filter_remove(consumer, id));
+    }
+
+    /** Once this returns, every matching event that the channel accepts is owed to the consumer. */
+    public void ready() {
+        handle.call(this, Libncs::ncs_consumer_ready);
+        dispatcher.keep(this);
+    }
+
+    /** Stops calling handlers, after the one under way. Events stay owed. */
+    public void suspend() {
+        handle.call(this, Libncs::ncs_consumer_suspend);
+    }
+
+    /** Ends a suspension, an operator's too. */
+    public void resume() {
+        handle.call(this, Libncs::ncs_consumer_resume);
+    }
+
+    /** Drains within the client's timeout. */
+    public void drain() {
+        drain(handle.client.timeout);
+    }
+
+    /** Waits until all that was owed at the call is handled or told as lost. Not for a handler. */
+    public void drain(Duration timeout) {
+        handle.call(this, consumer -> Libncs.ncs_consumer_drain(consumer, Units.timeout(timeout)));
+    }
+
+    /** Waits until it is closed, or has lost its channel for good. Not for a handler. */
+    public void awaitClose() {
+        if (Thread.currentThread() == handle.dispatcher)
+            throw NcsException.invalid("a handler cannot wait for its own consumer to close");
+        try {
+            handle.dispatcher.join();
+        } catch (InterruptedException interrupt) {
+            throw Waits.interrupted();
+        }
+    }
+
+    /** Its counts, also after it is closed. */
+    public Stats stats() {
+        Struct stats = handle.stats();
+        return new Stats(stats.get("handled"), stats.get("discarded"), stats.get("gaps"),
+                stats.get("slow_handlers"), dispatcher.handlerErrors.get(), stats.get("skipped"),
+                stats.flag("suspended"));
+    }
+
+    /**
+     * Leaves the channel, giving up what is still owed unless it is durable. Unless called from it,
+     * this waits for the handler under way, and throws if that outlasts the client's timeout. It
+     * may be repeated, and an interrupt does not end it.
+     */
+    @Override
+    public void close() {
+        handle.close();
+    }
+
+    /** The options of a consumer. */
+    public static final class Builder {
+        static final int FROM_START = 1;
+        static final int FROM_TIME = 2;
+        static final int FROM_LAST = 3;
+
+        private final Struct options = Struct.sized(Layout.CONSUMER_OPTIONS).set("polled", true);
+        private final String channel;
+        private Client client;
+        private byte[] name;
+        private byte[] durable;
+        private byte[] group;
+        private StateListener onState;
+        private LossListener onLoss;
+        private RunListener onRun;
+
+        private Builder(String channel) {
+            this.channel = requireNonNull(channel, "channel");
+        }
+
+        /** The client to use instead of the shared one. */
+        public Builder client(Client client) {
+            this.client = requireNonNull(client, "client");
+            return this;
+        }
+
+        /** What operators see; by default the durable name, or else the client's. */
+        public Builder name(String name) {
+            this.name = Text.encode("name", name);
+            return this;
+        }
+
+        /** The name under which a persistent channel keeps its place while it is not open. */
+        public Builder durable(String name) {
+            durable = Text.encode("durable name", name);
+            return this;
+        }
+
+        /** Makes it a worker of a group, each of whose events goes to one worker, at least once. */
+        public Builder group(String group) {
+            this.group = Text.encode("group", group);
+            return this;
+        }
+
+        /** The earlier events that it is owed, if the channel keeps them; {@link From#NOW}. */
+        public Builder from(From from) {
+            options.set("from", switch (from) {
+                case NOW -> 0;
+                case START -> FROM_START;
+                case LAST -> FROM_LAST;
+            });
+            return this;
+        }
+
+        /** It is owed the retained events that were published then or later. */
+        public Builder from(Instant time) {
+            options.set("from_time", Units.nanos("time", time)).set("from", FROM_TIME);
+            return this;
+        }
+
+        /** Makes it a watcher, which is owed nothing, and gets a sample when events are many. */
+        public Builder watch(boolean watch) {
+            options.set("watch", watch);
+            return this;
+        }
+
+        /** A limit of its own on pending events. The channel's holds too, if that is lower. */
+        public Builder maxEvents(long events) {
+            options.set("max_events", Units.positive("maxEvents", events));
+            return this;
+        }
+
+        /** Which events go at that limit; by default the channel's DiscardPolicy. */
+        public Builder discard(Discard discard) {
+            options.set("discard", discard.ordinal() + 1);
+            return this;
+        }
+
+        /** The most events sent ahead of the handler. For a worker, the jobs that it holds. */
+        public Builder prefetch(int events) {
+            options.set("prefetch", Units.positive("prefetch", events));
+            return this;
+        }
+
+        /** Without it, changes in the connection are logged. */
+        public Builder onState(StateListener listener) {
+            onState = requireNonNull(listener, "listener");
+            return this;
+        }
+
+        /** Without it, each loss is logged as a warning. */
+        public Builder onLoss(LossListener listener) {
+            onLoss = requireNonNull(listener, "listener");
+            return this;
+        }
+
+        /** Tells a worker of run control. */
+        public Builder onRun(RunListener listener) {
+            onRun = requireNonNull(listener, "listener");
+            return this;
+        }
+
+        /** Joins the channel, and creates it if it is new. Nothing is owed until it is ready. */
+        public Consumer open() {
+            Client chosen = Client.orShared(client);
+            try (Arena arena = new Arena()) {
+                options.set("name", arena.copy(name))
+                        .set("durable", arena.copy(durable))
+                        .set("group", arena.copy(group));
+                Listeners listeners = new Listeners(onState, null, null, onLoss, onRun);
+                return new Consumer(Handle.open(Handle.Kind.CONSUMER, Libncs::ncs_consumer_open,
+                        chosen, channel, options, listeners), channel);
+            }
+        }
+    }
+}

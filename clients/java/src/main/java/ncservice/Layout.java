@@ -1,0 +1,57 @@
+package ncservice;
+
+import java.util.LinkedHashMap;
+import java.util.Locale;
+import java.util.Map;
+
+/** Where the members of each C struct lie. LayoutTest holds these against the headers. */
+enum Layout {
+    CLIENT_OPTIONS("size name timeout_ms:4 wait_ms:4 no_reconnect:1 idle_ms:4 check_interval_ms:4"
+            + " log_level:4 log log_user local_memory key server_key"),
+    SUPPLIER_OPTIONS("size name buffer_size timeout_ms:4 on_state on_fate user on_queued group"),
+    REALTIME_OPTIONS("size name capacity max_event_size overflow:4 send_interval_ms:4 buffer_size"
+            + " timeout_ms:4 on_state on_fate on_queued user"),
+    CONSUMER_OPTIONS("size name on_state on_loss user max_events discard:4 prefetch:4 durable"
+            + " from:4 from_time pool pool_cap:4 polled:1 group on_run watch:1"),
+    PUBLISH_OPTIONS("size domain name header header_count data data_count number"),
+    SUBSCRIBE_OPTIONS("size domain filter type release filter_id max_batch"),
+    SUPPLIER_STATS("size published accepted refused unknown pending"),
+    REALTIME_STATS("size published accepted refused unknown pending queue_length dropped rejected"),
+    CONSUMER_STATS("size handled discarded gaps slow_handlers suspended:1 skipped"),
+    PROPERTY("name kind:4 value"),
+    ENVELOPE("name header header_count data data_count"),
+    LOSS("reason:4 count channel message"),
+    BUNDLE("done:4 stop:4 count:4 size:4 items bytes"),
+    BUNDLE_ITEM("kind time count envelope:4 body:4 end:4 redelivered:4"),
+    BUNDLE_KIND("user type domain supplier");
+
+    record Member(int offset, int width) {}
+
+    final Map<String, Member> members = new LinkedHashMap<>();
+    final int size;
+
+    /** A member is 8 bytes wide unless a colon gives its width, and is aligned to that. */
+    Layout(String declaration) {
+        int end = 0;
+        for (String member : declaration.split(" ")) {
+            String[] parts = member.split(":");
+            int width = parts.length > 1 ? Integer.parseInt(parts[1]) : Long.BYTES;
+            int offset = align(end, width);
+            members.put(parts[0], new Member(offset, width));
+            end = offset + width;
+        }
+        size = align(end, Long.BYTES);
+    }
+
+    private static int align(int offset, int width) {
+        return (offset + width - 1) / width * width;
+    }
+
+    int offset(String member) {
+        return members.get(member).offset();
+    }
+
+    String typeName() {
+        return "ncs_" + name().toLowerCase(Locale.ROOT);
+    }
+}

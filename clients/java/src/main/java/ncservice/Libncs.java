@@ -1,0 +1,155 @@
+package ncservice;
+
+import com.sun.jna.Library;
+import com.sun.jna.Native;
+import com.sun.jna.NativeLibrary;
+import com.sun.jna.Platform;
+import java.io.File;
+import java.io.IOException;
+import java.util.Map;
+
+/**
+ * Loads libncs and declares its calls, which JNA maps directly. A pointer or a size_t is a long;
+ * text and structs go as byte arrays, and results come back in arrays of one.
+ */
+final class Libncs {
+    private static final int RTLD_NOW = 2;
+
+    // Held, as JNA unloads a library that it collects.
+    private static volatile NativeLibrary library;
+
+    private Libncs() {}
+
+    /** No static initializer does this, as only its first failure would name the cause. */
+    static void load() {
+        if (library == null) loadOnce();
+    }
+
+    private static synchronized void loadOnce() {
+        if (library != null) return;
+        File file = null;
+        String chosen = System.getProperty("ncservice.library");
+        try {
+            file = chosen == null ? unpack() : new File(chosen);
+            NativeLibrary opened = NativeLibrary.getInstance(
+                    file.getAbsolutePath(), Map.of(Library.OPTION_OPEN_FLAGS, RTLD_NOW));
+            Native.register(Libncs.class, opened);
+            library = opened;
+        } catch (IOException | LinkageError cause) {
+            NcsException failure = NcsException.of(Status.SYSTEM, explain(cause));
+            failure.initCause(cause);
+            throw failure;
+        } finally {
+            if (chosen == null && file != null && file.getName().endsWith(".tmp")) file.delete();
+        }
+    }
+
+    private static File unpack() throws IOException {
+        String platform = (Platform.isLinux() ? "linux" : System.getProperty("os.name")) + "-"
+                + System.getProperty("os.arch");
+        String path = "/ncservice/" + platform + "/libncs.so.0";
+        if (!Platform.is64Bit() || Libncs.class.getResource(path) == null)
+            throw NcsException.of(Status.UNSUPPORTED, "this jar has no libncs for " + platform
+                    + "; build it on the 64-bit Linux system where it is to run");
+        return Native.extractFromResourcePath(path, Libncs.class.getClassLoader());
+    }
+
+    private static String explain(Throwable cause) {
+        // JNA heads the loader's own message with a line that says nothing more.
+        String reason = String.valueOf(cause.getMessage()).lines()
+                .filter(line -> !line.startsWith("Unable to load library"))
+                .findFirst().orElse(cause.toString());
+        return "cannot load libncs: " + reason + ". It needs the system's libzmq, libprotobuf-c,"
+                + " libyaml, libjansson and libunistring (on Debian 12: apt-get install libzmq5"
+                + " libprotobuf-c1 libyaml-0-2 libjansson4 libunistring2), and a folder from which"
+                + " code may run (-Djna.tmpdir=FOLDER)";
+    }
+
+    /** Throws this thread's last error unless the status is NCS_OK. */
+    static void check(int status) {
+        if (status != 0) throw NcsException.of(Status.of(status), Text.read(ncs_last_error()));
+    }
+
+    static native long ncs_last_error();
+    static native long ncs_version();
+    static native void ncs_free(long memory);
+    static native void ncs_thread_set_interrupt_check(long check, long user);
+
+    static native int ncs_type_from_descriptor_set(byte[] set, long size, byte[] name, long[] type);
+    static native int ncs_type_opaque(byte[] name, long[] type);
+    static native long ncs_type_retain(long type);
+    static native void ncs_type_release(long[] type);
+    static native long ncs_type_name(long type);
+    static native byte ncs_type_has_schema(long type);
+    static native int ncs_type_to_proto(long type, long[] text);
+    static native int ncs_body_to_json(long type, byte[] body, long size, long[] json);
+    static native int ncs_body_from_json(
+            long type, byte[] json, long length, long[] body, long[] size);
+
+    static native int ncs_client_open(byte[] naming, byte[] options, long[] client);
+    static native int ncs_client_close(long[] client);
+    static native void ncs_client_retain(long client);
+    static native void ncs_client_release(long client);
+
+    static native int ncs_supplier_open(long client, byte[] channel, byte[] options, long[] opened);
+    static native int ncs_publish_bytes(
+            long supplier, long type, long body, long size, long options);
+    static native int ncs_publish_many(long supplier, long type, byte[] bodies, int[] sizes,
+            long count, long options, long[] published);
+    static native int ncs_flush(long supplier, int timeout);
+    static native int ncs_supplier_finish(long supplier, int timeout);
+    static native int ncs_supplier_await_worker(long supplier, int timeout);
+    static native int ncs_supplier_get_stats(long supplier, byte[] stats);
+    static native int ncs_supplier_close(long[] supplier);
+    static native void ncs_supplier_retain(long supplier);
+    static native void ncs_supplier_release(long supplier);
+
+    static native int ncs_realtime_open(long client, byte[] channel, byte[] options, long[] opened);
+    static native int ncs_realtime_declare_bytes(long supplier, long type, byte[] domain);
+    static native int ncs_realtime_publish_bytes(
+            long supplier, long type, long body, long size, long options);
+    static native long ncs_realtime_queue_length(long supplier);
+    static native int ncs_realtime_flush(long supplier, int timeout);
+    static native int ncs_realtime_finish(long supplier, int timeout);
+    static native int ncs_realtime_get_stats(long supplier, byte[] stats);
+    static native int ncs_realtime_close(long[] supplier);
+    static native void ncs_realtime_retain(long supplier);
+    static native void ncs_realtime_release(long supplier);
+
+    static native int ncs_consumer_open(long client, byte[] channel, byte[] options, long[] opened);
+    static native int ncs_subscribe_bytes(
+            long consumer, byte[] type, long handler, long user, byte[] options);
+    static native int ncs_unsubscribe(long consumer, byte[] type, byte[] domain);
+    static native int ncs_filter_add(
+            long consumer, byte[] type, byte[] domain, byte[] expression, long[] id);
+    static native int ncs_filter_remove(long consumer, long id);
+    static native int ncs_filter_check(byte[] expression);
+    static native int ncs_consumer_ready(long consumer);
+    static native int ncs_consumer_suspend(long consumer);
+    static native int ncs_consumer_resume(long consumer);
+    static native int ncs_consumer_drain(long consumer, int timeout);
+    static native int ncs_consumer_get_stats(long consumer, byte[] stats);
+    static native int ncs_consumer_close(long[] consumer);
+    static native void ncs_consumer_retain(long consumer);
+    static native void ncs_consumer_release(long consumer);
+
+    static native int ncs_bundle_take(long consumer, int timeout, long[] lent);
+    static native void ncs_bundle_describe(long lent, int index, byte[] kind);
+    static native void ncs_bundle_finish(long[] lent, byte[] unreadable);
+    static native int ncs_envelope_open(byte[] bytes, long size, long[] opened);
+    static native void ncs_envelope_close(long[] opened);
+
+    static native int ncs_admin_names(long client, long[] json);
+    static native int ncs_admin_channels(long client, long[] json);
+    static native int ncs_admin_overview(long client, long[] json);
+    static native int ncs_admin_info(long client, byte[] channel, long[] json);
+    static native int ncs_admin_types(long client, byte[] channel, long[] types, long[] count);
+    static native int ncs_admin_suspend(long client, byte[] channel, byte[] consumer);
+    static native int ncs_admin_resume(long client, byte[] channel, byte[] consumer);
+    static native int ncs_admin_kick(long client, byte[] channel, byte[] consumer);
+    static native int ncs_admin_purge(long client, byte[] channel, long[] count);
+    static native int ncs_admin_destroy(long client, byte[] channel);
+    static native int ncs_run_start(long client, byte[] channel, int timeout);
+    static native int ncs_run_stop(long client, byte[] channel, int timeout);
+    static native int ncs_run_terminate(long client, byte[] channel, int timeout, long[] json);
+}

@@ -1,0 +1,161 @@
+package ncservice;
+
+import com.google.protobuf.Message;
+import java.lang.ref.Reference;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.List;
+
+/**
+ * Publishes events on one channel. Publishing returns once the event is in the supplier's buffer,
+ * also during an outage, and waits up to its timeout when that is full.
+ */
+public final class Supplier extends AbstractSupplier {
+    /** About how much {@link #publishAll} hands to libncs at a time. */
+    private static final int CHUNK_BYTES = 64 * 1024;
+    private static final int CHUNK_EVENTS = 1024;
+
+    /**
+     * A supplier's counts of events.
+     *
+     * @param published the sum of the other four
+     * @param accepted those that the service has
+     * @param refused those that reached no consumer, and never will
+     * @param unknown those that had been sent when the supplier gave up
+     * @param pending those with no fate yet
+     */
+    public record Stats(long published, long accepted, long refused, long unknown, long pending) {}
+
+    private Supplier(Handle handle, Builder options) {
+        super(handle, options);
+        handle.closeWhenCollected(this);
+    }
+
+    /** Joins a channel through the shared client, and creates it if it is new. */
+    public static Supplier open(String channel) {
+        return builder(channel).open();
+    }
+
+    /** The same through a client of your own. */
+    public static Supplier open(Client client, String channel) {
+        return builder(channel).client(client).open();
+    }
+
+    /** For a supplier with other options than the defaults. */
+    public static Builder builder(String channel) {
+        return new Builder(channel);
+    }
+
+    @Override
+    int send(long type, long body, int size, long options) {
+        Waits.heedInterrupts();
+        return Libncs.ncs_publish_bytes(handle.address, type, body, size, options);
+    }
+
+    /**
+     * Publishes the messages in order, with few calls into libncs. If one fails, {@link
+     * NcsException#published} tells how many went before it.
+     */
+    public void publishAll(Collection<? extends Message> messages) {
+        publishAll(messages, PublishOptions.DEFAULT);
+    }
+
+    /** The same, with options that hold for each. */
+    public void publishAll(Collection<? extends Message> messages, PublishOptions options) {
+        List<Message> all = List.copyOf(messages);
+        long[] published = {0};
+        int done = 0;
+        try (Arena arena = new Arena()) {
+            long written = options.write(arena, 0);
+            while (done < all.size()) {
+                publishChunk(chunkFrom(all, done), written, published);
+                done += (int) published[0];
+                published[0] = 0;
+            }
+        } catch (NcsException failure) {
+            throw failure.afterPublishing(done + published[0]);
+        }
+    }
+
+    /** At least one message, and all of one type. */
+    private static List<Message> chunkFrom(List<Message> all, int first) {
+        int end = first + 1;
+        long bytes = all.get(first).getSerializedSize();
+        while (end < all.size() && end - first < CHUNK_EVENTS
+                && all.get(end).getDescriptorForType() == all.get(first).getDescriptorForType()
+                && (bytes += all.get(end).getSerializedSize()) <= CHUNK_BYTES) end++;
+        return all.subList(first, end);
+    }
+
+    private void publishChunk(List<Message> chunk, long options, long[] published) {
+        EventType type = typeOf(chunk.get(0));
+        int[] sizes = chunk.stream().mapToInt(Message::getSerializedSize).toArray();
+        ByteBuffer bodies = ByteBuffer.allocate(Arrays.stream(sizes).sum());
+        for (Message message : chunk) bodies.put(message.toByteArray());
+        handle.call(this, supplier -> Libncs.ncs_publish_many(
+                supplier, type.address, bodies.array(), sizes, sizes.length, options, published));
+        Reference.reachabilityFence(type);
+    }
+
+    @Override
+    public void flush(Duration timeout) {
+        handle.call(this, supplier -> Libncs.ncs_flush(supplier, Units.timeout(timeout)));
+    }
+
+    @Override
+    public void finish(Duration timeout) {
+        handle.call(this, supplier -> Libncs.ncs_supplier_finish(supplier, Units.timeout(timeout)));
+    }
+
+    /** Waits for a worker within the supplier's timeout. */
+    public void awaitWorker() {
+        awaitWorker(timeout);
+    }
+
+    /** Waits until a worker of {@link Builder#group} is ready for one more event. */
+    public void awaitWorker(Duration timeout) {
+        handle.call(this,
+                supplier -> Libncs.ncs_supplier_await_worker(supplier, Units.timeout(timeout)));
+    }
+
+    /** Its counts, also after it is closed. */
+    public Stats stats() {
+        Struct stats = handle.stats();
+        return new Stats(stats.get("published"), stats.get("accepted"), stats.get("refused"),
+                stats.get("unknown"), stats.get("pending"));
+    }
+
+    /** The options of a supplier. */
+    public static final class Builder extends AbstractSupplier.Builder<Builder> {
+        private byte[] group;
+
+        private Builder(String channel) {
+            super(channel);
+        }
+
+        @Override
+        Builder self() {
+            return this;
+        }
+
+        /** The group for whose workers {@link Supplier#awaitWorker} waits. */
+        public Builder group(String group) {
+            this.group = Text.encode("group", group);
+            return this;
+        }
+
+        /** Joins the channel, and creates it if it is new. */
+        public Supplier open() {
+            Libncs.load();
+            try (Arena arena = new Arena()) {
+                Struct options =
+                        Struct.sized(Layout.SUPPLIER_OPTIONS).set("group", arena.copy(group));
+                return new Supplier(
+                        open(Handle.Kind.SUPPLIER, Libncs::ncs_supplier_open, options, arena),
+                        this);
+            }
+        }
+    }
+}
