@@ -4,6 +4,7 @@
 
 #include "clients/c/consumer.h"
 #include "clients/c/envelope.h"
+#include "clients/c/event.h"
 #include "clients/c/realtime.h"
 
 typedef struct opened_envelope {
@@ -54,6 +55,20 @@ void ncs_consumer_abandon(ncs_consumer *consumer) {
     attachment_enter(&consumer->base);
     consumer->begun = true;
     attachment_leave(&consumer->base);
+}
+
+ncs_status ncs_event_set_unreadable(const ncs_event *event, const char *reason) {
+    REQUIRE(event);
+    REQUIRE(reason);
+    if (!event->verdict)
+        return fail(NCS_UNSUPPORTED, "only a handler that gets one event at a time can do this");
+    *event->verdict = failure_keep(fail(NCS_INVALID, "%s", reason));
+    return NCS_OK;
+}
+
+void ncs_client_log(ncs_client *client, ncs_log_level level, const char *message) {
+    if (client && message)
+        log_write(&client->log, MIN(MAX(level, NCS_LOG_DEBUG), NCS_LOG_ERROR), "%s", message);
 }
 
 /* Handles */

@@ -45,11 +45,15 @@ static void settle(stretch *work, size_t count) {
 
 /* Handling */
 
-static inline void run_handler(stretch *work, ncs_event *events, size_t count) {
+/* False if the handler found its event unreadable, with the cause in the last error. */
+static inline bool run_handler(stretch *work, ncs_event *events, size_t count) {
     ncs_consumer *self = work->consumer;
     const route *way = events->route;
     const handling *chosen = way->handling;
     self->running_events = count;
+    failure verdict;
+    verdict.status = NCS_OK;
+    events->verdict = chosen->handler ? &verdict : NULL;
     int64_t limit = watch_begin(self, way);
     if (chosen->handler)
         chosen->handler(events, chosen->user);
@@ -57,6 +61,12 @@ static inline void run_handler(stretch *work, ncs_event *events, size_t count) {
         chosen->batch_handler(self->gathering->pointers, count, chosen->user);
     watch_end(self, way, limit);
     self->running_events = 0;
+    events->verdict = NULL;
+    if (verdict.status) {
+        if (events->envelope.name) envelope_free(&events->envelope);
+        failure_restore(&verdict);
+        return false;
+    }
     uint64_t handled = atomic_load_explicit(&self->handled, memory_order_relaxed);
     atomic_store_explicit(&self->handled, handled + count, memory_order_relaxed);
     settle(work, count);
@@ -68,6 +78,7 @@ static inline void run_handler(stretch *work, ncs_event *events, size_t count) {
         if (events[i].envelope.name) envelope_free(&events[i].envelope);
     }
     if (chosen->descriptor) arena_reset(&work->arena);
+    return true;
 }
 
 static void hand_over(stretch *work) {
@@ -172,7 +183,7 @@ static void handle(stretch *work, ncs_event *event) {
     if (status) {
         lose_unreadable(work, 1);
     } else if (chosen->handler) {
-        run_handler(work, event, 1);
+        if (!run_handler(work, event, 1)) lose_unreadable(work, 1);
     } else {
         work->consumer->gathering->events[work->gathered++] = *event;
         if (work->gathered >= event->route->max_batch) hand_over(work);

@@ -14,6 +14,7 @@ struct ncs_event {
     const route *route;
     const void *body;
     bool redelivered;
+    failure *verdict;  /* for ncs_event_set_unreadable, where that is possible */
     envelope envelope; /* unpacked when first asked for; until then its name is NULL */
 };
 

@@ -1,16 +1,19 @@
 /* The calls of a real-time supplier that never wait. Nothing here, nor anything that it calls, may
  * take a lock, allocate or make a system call, even on the way to an error. */
+#include <ncs/binding.h>
+
 #include "base/name.h"
 #include "clients/c/envelope.h"
 #include "clients/c/realtime.h"
 #include "schemas/nesting.h"
 #include "schemas/type.h"
 
-/* One publish call: either `message`, or `type` with `body`. */
+/* One publish call: either `message`, or `type` with `body`, which `write` encodes if it is set. */
 typedef struct draft {
     const ProtobufCMessage *message;
     const ncs_type *type;
     const void *body;
+    void (*write)(uint8_t *body, const void *source);
     size_t body_size, envelope_size;
     envelope_draft *extras;
     const declared_type *declaration;
@@ -51,7 +54,7 @@ static ncs_status find_declaration(const ncs_realtime *self, const char *domain,
 
 static ncs_status measure(const ncs_realtime *self, draft *next) {
     ncs_status status = NCS_OK;
-    if (next->declaration->offer->may_nest_too_deep)
+    if (next->declaration->offer->may_nest_too_deep && !next->write)
         status = next->message ? nesting_check(next->message)
                                : type_check_depth(next->type, next->body, next->body_size);
     if (status) return status;
@@ -60,6 +63,13 @@ static ncs_status measure(const ncs_realtime *self, draft *next) {
     if (next->body_size <= self->max_event_size && size <= self->max_event_size) return NCS_OK;
     return fail(NCS_TOO_LARGE, "an event of %zu bytes is past the supplier's max_event_size of %zu",
                 size, self->max_event_size);
+}
+
+static ncs_status write_in_place(const draft *next, staged_event *slot) {
+    uint8_t *body = slot->bytes + next->envelope_size;
+    next->write(body, next->body);
+    if (!next->declaration->offer->may_nest_too_deep) return NCS_OK;
+    return type_check_depth(next->type, body, next->body_size);
 }
 
 static void stage(const draft *next, staged_event *slot) {
@@ -71,7 +81,7 @@ static void stage(const draft *next, staged_event *slot) {
     if (next->envelope_size) ncs__envelope__pack(&next->extras->message, slot->bytes);
     if (next->message)
         protobuf_c_message_pack(next->message, slot->bytes + next->envelope_size);
-    else if (next->body_size)
+    else if (next->body_size && !next->write)
         memcpy(slot->bytes + next->envelope_size, next->body, next->body_size);
 }
 
@@ -95,6 +105,11 @@ static ncs_status publish(ncs_realtime *self, draft *next, const ncs_publish_opt
     if (!slot) {
         atomic_fetch_add(&self->rejected, 1);
         return fail(NCS_FULL, "the ring is full; raise its capacity");
+    }
+    status = next->write ? write_in_place(next, slot) : NCS_OK;
+    if (status) {
+        ring_release(&self->ring, slot);
+        return status;
     }
     stage(next, slot);
     uint64_t number = ring_push(&self->ring, slot);
@@ -125,6 +140,18 @@ ncs_status ncs_realtime_publish_bytes(ncs_realtime *supplier, const ncs_type *ty
     if (size) REQUIRE(body);
     envelope_draft extras;
     draft next = {.type = type, .body = body, .body_size = size, .extras = &extras};
+    return publish(supplier, &next, options);
+}
+
+ncs_status ncs_realtime_publish_in_place(ncs_realtime *supplier, const ncs_type *type, size_t size,
+                                         void (*write)(uint8_t *body, const void *source),
+                                         const void *source, const ncs_publish_options *options) {
+    REQUIRE(supplier);
+    REQUIRE(type);
+    REQUIRE(write);
+    envelope_draft extras;
+    draft next = {
+        .type = type, .body = source, .write = write, .body_size = size, .extras = &extras};
     return publish(supplier, &next, options);
 }
 

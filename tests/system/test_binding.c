@@ -321,6 +321,90 @@ static void retained_handles_outlive_their_closing(site *s) {
     ncs_realtime_release(realtime);
 }
 
+static void reject_even_samples(const ncs_event *event, void *told) {
+    const Probe__Sample *sample = ncs_event_body(event);
+    if (sample->number % 2 || ncs_event_set_unreadable(event, "it is even"))
+        record_event(event, told);
+}
+
+static void reject_a_batch(const ncs_event *const *events, size_t count, void *told) {
+    for (size_t i = 0; i < count; i++)
+        if (ncs_event_set_unreadable(events[i], "no") == NCS_UNSUPPORTED)
+            record_event(events[i], told);
+}
+
+static void a_handler_may_find_its_event_unreadable(site *s) {
+    site_start(s);
+    recorder *told = recorder_new(s);
+    ncs_client *client = site_client(s, NULL);
+    ncs_supplier *supplier = open_supplier(client, "fridge", NULL, NULL);
+    ncs_consumer *consumer = open_consumer(client, "fridge", "gui", told);
+    assert_ok(ncs_subscribe(consumer, SAMPLE, reject_even_samples, told, NULL));
+    assert_ok(ncs_consumer_ready(consumer));
+    send_samples(supplier, 1, 5);
+    drain_consumer(consumer);
+    assert_int_equal(recorder_count(told), 3);
+    assert_int_equal(consumer_stats(consumer).handled, 3);
+    assert_int_equal(recorder_lost(told, NCS_LOSS_UNREADABLE), 2);
+    assert_int_equal(recorder_lines(told, "it is even"), 2);
+    assert_int_equal(report_integer(site_consumer_info(s, "fridge", "gui"), "discarded"), 2);
+
+    assert_ok(ncs_subscribe_batch(consumer, SAMPLE, reject_a_batch, told, NULL));
+    send_samples(supplier, 6, 7);
+    drain_consumer(consumer);
+    assert_int_equal(recorder_count(told), 5);
+}
+
+static void a_line_goes_to_the_client_s_log(site *s) {
+    site_start(s);
+    recorder *told = recorder_new(s);
+    ncs_client_options options = recorder_client_options(told);
+    options.log_level = NCS_LOG_INFO;
+    ncs_client *client = site_client(s, &options);
+    ncs_client_log(client, NCS_LOG_DEBUG, "too fine");
+    ncs_client_log(client, NCS_LOG_WARNING, "100%s\nsure");
+    assert_int_equal(recorder_lines(told, "too fine"), 0);
+    assert_int_equal(recorder_lines(told, "warning: 100%s\\"), 1);
+}
+
+static void write_message(uint8_t *body, const void *message) {
+    protobuf_c_message_pack(message, body);
+}
+
+static ncs_status publish_tree(ncs_realtime *supplier, const ncs_type *type, size_t depth) {
+    Probe__Tree trees[100];
+    for (size_t i = 0; i < depth; i++) {
+        trees[i] = (Probe__Tree)PROBE__TREE__INIT;
+        if (i + 1 < depth) trees[i].child = &trees[i + 1];
+    }
+    return ncs_realtime_publish_in_place(supplier, type, probe__tree__get_packed_size(trees),
+                                         write_message, trees, NULL);
+}
+
+static void a_body_is_written_into_the_ring_and_checked_there(site *s) {
+    site_start(s);
+    recorder *told = recorder_new(s);
+    ncs_client *client = site_client(s, NULL);
+    ncs_consumer *consumer = open_consumer(client, "fridge", NULL, told);
+    assert_ok(ncs_subscribe(consumer, &probe__tree__descriptor, record_event, told, NULL));
+    assert_ok(ncs_consumer_ready(consumer));
+    ncs_realtime *supplier = NULL;
+    ncs_realtime_options options = {sizeof options, .capacity = 2};
+    assert_ok(ncs_realtime_open(client, "fridge", &options, &supplier));
+    ncs_type *type = NULL;
+    assert_ok(ncs_type_from_descriptor(&probe__tree__descriptor, &type));
+    assert_ok(ncs_realtime_declare_bytes(supplier, type, NULL));
+    for (int i = 0; i < 3; i++)
+        assert_fails(publish_tree(supplier, type, 100), NCS_TOO_LARGE, "64");
+    assert_ok(publish_tree(supplier, type, 3));
+    ncs_type_release(&type);
+    assert_ok(ncs_realtime_flush(supplier, PATIENCE_MS));
+    drain_consumer(consumer);
+    assert_int_equal(recorder_count(told), 1);
+    assert_int_equal(recorder_event(told, 0).size, 4);
+    assert_int_equal(recorder_event(told, 0).count, 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         EVERY_SITE_TEST(every_event_comes_once_and_in_order),
@@ -335,6 +419,9 @@ int main(void) {
         SITE_TEST(a_thread_s_check_interrupts_its_waits),
         SITE_TEST(calls_that_race_with_closing_say_that_it_is_closed),
         EVERY_SITE_TEST(retained_handles_outlive_their_closing),
+        SITE_TEST(a_handler_may_find_its_event_unreadable),
+        LOCAL_TEST(a_line_goes_to_the_client_s_log),
+        LOCAL_TEST(a_body_is_written_into_the_ring_and_checked_there),
     };
     return RUN_TESTS(tests);
 }

@@ -75,6 +75,23 @@ NCS_API ncs_status ncs_publish_many(ncs_supplier *supplier, const ncs_type *type
                                     const void *bodies, const uint32_t *sizes, size_t count,
                                     const ncs_publish_options *options, size_t *published);
 
+/* Real-time. ncs_realtime_publish_bytes for a body that `write` encodes straight into the ring; it
+ * must fill exactly `size` bytes. Only then can the body be found to nest too deep, so under
+ * NCS_OVERFLOW_DROP_OLDEST an event may have made way for one that fails with NCS_TOO_LARGE. */
+NCS_API ncs_status ncs_realtime_publish_in_place(ncs_realtime *supplier, const ncs_type *type,
+                                                 size_t size,
+                                                 void (*write)(uint8_t *body, const void *source),
+                                                 const void *source,
+                                                 const ncs_publish_options *options);
+
+/* For a handler that parses bodies itself: when it returns, its event is told as a loss for this
+ * reason, instead of counting as handled. NCS_UNSUPPORTED in a batch handler, with a pool_cap above
+ * 1, and for an event from ncs_receive. */
+NCS_API ncs_status ncs_event_set_unreadable(const ncs_event *event, const char *reason);
+
+/* Writes a line to the client's log, on this thread, with control characters escaped. */
+NCS_API void ncs_client_log(ncs_client *client, ncs_log_level level, const char *message);
+
 /* While a call of this thread waits on a client, `check` is called on it about every 50 ms, with no
  * lock held. If that gives true, the call ends with NCS_INTERRUPTED unless it has just finished.
  * Closing has several waits, so keep giving true until the call returns. NULL removes it. */
