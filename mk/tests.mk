@@ -27,6 +27,8 @@ $(SYSTEM_TESTS): $(BUILD)/tests/system/%: $(BUILD)/obj/tests/system/%.o \
         $(call test_support,tests/system) $(LIBNCS)
 	$(call link_program,$(USE_LIBNCS) -Xlinker -rpath='$$ORIGIN/../../lib' $(LIBS) -lcmocka -lcurl)
 
+$(BUILD)/tests/system/test_realtime_thread: $(call objects,tests/system/shim/usage.c)
+
 # This one preloads a library into the service. That has no sanitizer, so it suits every build.
 $(BUILD)/tests/system/test_disk_faults: | $(BUILD)/tests/system/disk.so
 $(BUILD)/tests/system/disk.so: tests/system/shim/disk.c tests/system/shim/disk.h
@@ -36,7 +38,7 @@ $(BUILD)/tests/system/disk.so: tests/system/shim/disk.c tests/system/shim/disk.h
 
 # `make test TESTS=...` runs only those, such as build/tests/unit/cdb/test_tree or tests/demo.sh.
 # Those in tests/release need a build without sanitizers.
-TESTS = $(filter-out $(UNWANTED_TESTS),$(SYSTEM_TESTS)) \
+TESTS = $(MORE_TESTS) $(filter-out $(UNWANTED_TESTS),$(SYSTEM_TESTS)) \
         $(wildcard tests/*.sh $(if $(SANITIZE),,tests/release/*.sh)) $(UNIT_TESTS)
 
 .PHONY: test

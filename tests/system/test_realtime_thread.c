@@ -1,71 +1,8 @@
-/* What a real-time call does on its own thread: no allocation and no lock. This program stands in
- * for the C library's functions, so it sees the calls of libncs and of every library under it. */
+/* What a real-time call does on its own thread: no allocation and no lock. */
 #include "tests/system/realtime.h"
-
-#include <dlfcn.h>
-#include <pthread.h>
-#include <stdlib.h>
-
-#define EXPORTED __attribute__((visibility("default")))
+#include "tests/system/shim/usage.h"
 
 enum { THREADS = 3, ROUNDS = 500, CAPACITY = 16 };
-
-typedef struct usage {
-    size_t allocations, locks;
-} usage;
-
-static _Thread_local usage used;
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZED
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define SANITIZED
-#endif
-#endif
-
-#ifdef SANITIZED
-/* A sanitizer owns the allocator, and calls this for each allocation. */
-EXPORTED void __sanitizer_malloc_hook(const volatile void *memory, size_t size);
-
-void __sanitizer_malloc_hook(const volatile void *memory, size_t size) {
-    (void)memory;
-    (void)size;
-    used.allocations++;
-}
-#else
-void *__libc_malloc(size_t size);
-void *__libc_calloc(size_t count, size_t size);
-void *__libc_realloc(void *memory, size_t size);
-
-EXPORTED void *malloc(size_t size) {
-    used.allocations++;
-    return __libc_malloc(size);
-}
-
-EXPORTED void *calloc(size_t nmemb, size_t size) {
-    used.allocations++;
-    return __libc_calloc(nmemb, size);
-}
-
-EXPORTED void *realloc(void *ptr, size_t size) {
-    used.allocations++;
-    return __libc_realloc(ptr, size);
-}
-#endif
-
-typedef int lock_fn(pthread_mutex_t *mutex);
-
-EXPORTED int pthread_mutex_lock(pthread_mutex_t *mutex) {
-    static lock_fn *_Atomic real;
-    if (!real) real = (lock_fn *)dlsym(RTLD_NEXT, "pthread_mutex_lock");
-    used.locks++;
-    return atomic_load(&real)(mutex);
-}
-
-static usage used_since(usage before) {
-    return (usage){used.allocations - before.allocations, used.locks - before.locks};
-}
 
 typedef struct loop {
     ncs_realtime *supplier;
@@ -86,7 +23,7 @@ static ncs_status publish_every_way(void *object) {
     ncs_property data = {"antenna", NCS_STRING, {.string = "DV01"}};
     ncs_publish_options options = {sizeof options,    .name = "door", .header = header,
                                    .header_count = 2, .data = &data,  .data_count = 1};
-    usage before = used;
+    usage before = usage_now();
     for (int i = 0; i < ROUNDS; i++) {
         l->results[stage_sample(l->supplier, 0, i, NULL)]++;
         l->results[ncs_realtime_publish(l->supplier, &tree.base, &options)]++;
@@ -95,7 +32,7 @@ static ncs_status publish_every_way(void *object) {
         l->results[ncs_realtime_publish(l->supplier, &undeclared.base, NULL)]++;
         if (ncs_realtime_queue_length(l->supplier) > CAPACITY) return NCS_LIMIT;
     }
-    l->cost = used_since(before);
+    l->cost = usage_since(before);
     return NCS_OK;
 }
 
@@ -156,9 +93,9 @@ static void the_counters_do_see_an_ordinary_publish(site *s) {
     site_start(s);
     ncs_supplier *supplier = open_supplier(site_client(s, NULL), "fridge", NULL, NULL);
     Probe__Sample sample = PROBE__SAMPLE__INIT;
-    usage before = used;
+    usage before = usage_now();
     ncs_status status = ncs_publish(supplier, &sample.base, NULL);
-    usage cost = used_since(before);
+    usage cost = usage_since(before);
     assert_ok(status);
     assert_true(cost.allocations > 0);
     assert_true(cost.locks > 0);
