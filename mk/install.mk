@@ -16,8 +16,9 @@ install: $(PROGRAMS) $(LIBNCS) $(PUBLIC_HEADERS)
 	install -D -m 755 -t '$(DESTDIR)$(BINDIR)' $(PROGRAMS)
 	install -D -m 644 -t '$(DESTDIR)$(LIBDIR)' $(LIBNCS).$(SOVERSION)
 	ln -sf libncs.so.$(SOVERSION) '$(DESTDIR)$(LIBDIR)/libncs.so'
-	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)' $(filter %/ncs.h,$(PUBLIC_HEADERS))
-	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)/ncs' $(filter-out %/ncs.h,$(PUBLIC_HEADERS))
+	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)' $(filter %/ncs.h %/ncs.hpp,$(PUBLIC_HEADERS))
+	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)/ncs' \
+	    $(filter-out %/ncs.h %/ncs.hpp,$(PUBLIC_HEADERS))
 	install -D -m 644 -t '$(DESTDIR)$(LIBDIR)/pkgconfig' mk/ncs.pc
 	sed -i -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|' \
 	    -e 's|@VERSION@|$(VERSION)|' '$(DESTDIR)$(LIBDIR)/pkgconfig/ncs.pc'

@@ -1,0 +1,1136 @@
+/* The C++17 client: move-only suppliers and consumers of the classes that protoc --cpp_out makes.
+ *
+ * It is a thin layer over libncs, whose headers say what each call and option promises. Any thread
+ * may make any call, also from a handler. Failures are thrown as ncs::Error, except by destructors,
+ * which log them, and by a real-time publish, which returns them. */
+#ifndef NCS_HPP
+#define NCS_HPP
+
+#include <google/protobuf/descriptor.h>
+#include <google/protobuf/descriptor.pb.h>
+#include <ncs.h>
+#include <ncs/binding.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cmath>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <limits>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace ncs {
+
+/* Errors */
+
+/* what() gives the cause and the remedy. */
+class Error : public std::runtime_error {
+  public:
+    Error(ncs_status status, const std::string &message) : runtime_error(message), status_(status) {
+    }
+    ncs_status status() const noexcept {
+        return status_;
+    }
+
+  private:
+    ncs_status status_;
+};
+
+namespace detail {
+
+template <ncs_status Status> struct ErrorOf : Error {
+    explicit ErrorOf(const std::string &message) : Error(Status, message) {
+    }
+};
+
+template <ncs_status... Apart> [[noreturn]] void throw_as(ncs_status status, const char *message) {
+    ((status == Apart ? throw ErrorOf<Apart>(message) : void()), ...);
+    throw Error(status, message);
+}
+
+inline void check(ncs_status status) {
+    if (status == NCS_OK) return;
+    throw_as<NCS_INVALID, NCS_UNREACHABLE, NCS_TIMEOUT, NCS_INTERRUPTED, NCS_NOT_FOUND,
+             NCS_CONFLICT, NCS_FULL, NCS_CLOSED, NCS_DENIED>(status, ncs_last_error());
+}
+
+} // namespace detail
+
+using InvalidError = detail::ErrorOf<NCS_INVALID>;
+using UnreachableError = detail::ErrorOf<NCS_UNREACHABLE>;
+using TimeoutError = detail::ErrorOf<NCS_TIMEOUT>;
+using InterruptedError = detail::ErrorOf<NCS_INTERRUPTED>;
+using NotFoundError = detail::ErrorOf<NCS_NOT_FOUND>;
+using ConflictError = detail::ErrorOf<NCS_CONFLICT>;
+using FullError = detail::ErrorOf<NCS_FULL>;
+using ClosedError = detail::ErrorOf<NCS_CLOSED>;
+using DeniedError = detail::ErrorOf<NCS_DENIED>;
+
+/* Times and values */
+
+using Time = std::chrono::time_point<std::chrono::system_clock, std::chrono::nanoseconds>;
+
+namespace detail {
+
+/* Rounded up, so that a short wait does not become none. */
+template <class Unit, class Integer, class Rep, class Period>
+Integer count_of(std::chrono::duration<Rep, Period> span, const char *complaint) {
+    long double count = std::ceil(std::chrono::duration<long double, Unit>(span).count());
+    if (!(std::abs(count) <= std::numeric_limits<Integer>::max())) throw InvalidError(complaint);
+    return static_cast<Integer>(count);
+}
+
+} // namespace detail
+
+/* Any std::chrono duration from 0 to 24 days, or ncs::forever. */
+class Timeout {
+  public:
+    template <class Rep, class Period> Timeout(std::chrono::duration<Rep, Period> span) {
+        const char *complaint = "a timeout must be from 0 to 24 days, or ncs::forever";
+        if (span < span.zero()) throw InvalidError(complaint);
+        if (span != span.max()) milliseconds_ = detail::count_of<std::milli, int>(span, complaint);
+    }
+    /* As libncs takes it. */
+    int milliseconds() const noexcept {
+        return milliseconds_;
+    }
+
+  private:
+    int milliseconds_ = NCS_FOREVER;
+};
+
+inline constexpr auto forever = std::chrono::milliseconds::max();
+
+using Value = std::variant<bool, std::int64_t, double, std::string>;
+
+namespace detail {
+
+template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+Value value_of(Number number) {
+    if constexpr (std::is_same_v<Number, bool>) {
+        return number;
+    } else if constexpr (std::is_floating_point_v<Number>) {
+        return static_cast<double>(number);
+    } else {
+        if (number > 0 && static_cast<std::uint64_t>(number) > INT64_MAX)
+            throw InvalidError("an integer property must be below 2^63");
+        return static_cast<std::int64_t>(number);
+    }
+}
+
+inline Value value_of(std::string_view text) {
+    return std::string(text);
+}
+
+template <class Rep, class Period> Value value_of(std::chrono::duration<Rep, Period> span) {
+    return count_of<std::nano, std::int64_t>(span, "a duration or time must be within 292 years");
+}
+
+template <class Span> Value value_of(std::chrono::time_point<std::chrono::system_clock, Span> at) {
+    return value_of(at.time_since_epoch());
+}
+
+} // namespace detail
+
+/* A named value of the header or the filterable data. A duration or a time becomes nanoseconds. */
+struct Property {
+    template <class Given> Property(std::string key, const Given &given) : name(std::move(key)) {
+        if constexpr (std::is_same_v<Given, Value>)
+            value = given;
+        else
+            value = detail::value_of(given);
+    }
+    std::string name;
+    Value value;
+};
+
+using Properties = std::vector<Property>;
+
+/* The value of that name, or null. */
+inline const Value *find(const Properties &properties, std::string_view name) noexcept {
+    for (const Property &each : properties)
+        if (each.name == name) return &each.value;
+    return nullptr;
+}
+
+/* Options. An empty or zero member means the default of the C struct of the same name. */
+
+enum class LogLevel { debug = NCS_LOG_DEBUG, info, warning, error };
+enum class State { connected = NCS_STATE_CONNECTED, reconnecting, closed };
+enum class Fate { accepted = NCS_FATE_ACCEPTED, refused, unknown };
+enum class Overflow { reject_new = NCS_OVERFLOW_REJECT_NEW, drop_oldest };
+enum class Discard { oldest = NCS_DISCARD_OLDEST, newest, lowest_priority, soonest_deadline };
+enum class LossReason { gap = NCS_LOSS_GAP, unreadable, limit, expired, purged, damaged };
+enum class Run { start = NCS_RUN_START, stop, terminate };
+enum class From { now = NCS_FROM_NOW, start = NCS_FROM_START, last = NCS_FROM_LAST };
+
+struct Loss {
+    LossReason reason;
+    std::uint64_t count; /* 0 when unknown */
+    std::string channel, message;
+};
+
+using LogSink = std::function<void(LogLevel, const std::string &line)>;
+using OnState = std::function<void(State, const std::string &channel, const std::string &reason)>;
+using OnFate =
+    std::function<void(Fate, std::uint64_t first, std::uint64_t count, const std::string &reason)>;
+using OnQueued =
+    std::function<void(std::uint64_t first, std::uint64_t count, const std::string &reason)>;
+using OnLoss = std::function<void(const Loss &)>;
+using OnRun = std::function<void(Run, const std::string &channel)>;
+
+struct ClientOptions {
+    std::string name{};
+    std::optional<Timeout> timeout{}, wait{};
+    bool reconnect = true;
+    std::optional<Timeout> idle{}, check_interval{};
+    LogLevel log_level = LogLevel::info;
+    LogSink log{};
+    std::size_t local_memory = 0;
+    std::optional<std::string> key{}, server_key{}; /* paths; "" for none, whatever $NCS_KEY is */
+};
+
+struct SupplierOptions {
+    std::string name{};
+    std::size_t buffer_size = 0;
+    std::optional<Timeout> timeout{};
+    std::string group{};
+    OnState on_state{};
+    OnFate on_fate{};
+    OnQueued on_queued{};
+};
+
+struct RealtimeOptions {
+    std::string name{};
+    std::size_t capacity = 0, max_event_size = 0;
+    Overflow overflow = Overflow::reject_new;
+    std::optional<Timeout> send_interval{};
+    std::size_t buffer_size = 0;
+    std::optional<Timeout> timeout{};
+    OnState on_state{};
+    OnFate on_fate{};
+    OnQueued on_queued{};
+};
+
+struct ConsumerOptions {
+    std::string name{}, durable{}, group{};
+    std::variant<From, Time> from = From::now;
+    bool watch = false;
+    std::uint64_t max_events = 0;
+    std::optional<Discard> discard{};
+    std::uint32_t prefetch = 0;
+    OnState on_state{};
+    OnLoss on_loss{};
+    OnRun on_run{};
+};
+
+struct PublishOptions {
+    std::string domain{}, name{};
+    Properties header{}, data{};
+};
+
+struct SubscribeOptions {
+    std::string domain{}, filter{};
+};
+
+/* Each has the C struct's counters, and the exceptions that left its handlers and callbacks. */
+template <class Counters> struct Stats : Counters { std::uint64_t handler_errors; };
+using SupplierStats = Stats<ncs_supplier_stats>;
+using RealtimeStats = Stats<ncs_realtime_stats>;
+using ConsumerStats = Stats<ncs_consumer_stats>;
+
+/* From C++ to C and back */
+
+namespace detail {
+
+inline constexpr const char *has_nul = "a name or other text may not hold a NUL character";
+
+inline const char *text(const std::string &given) {
+    if (given.find('\0') != std::string::npos) throw InvalidError(has_nul);
+    return given.c_str();
+}
+
+inline const char *text_or_default(const std::string &given) {
+    return given.empty() ? nullptr : text(given);
+}
+
+inline int option(const std::optional<Timeout> &given) noexcept {
+    if (!given) return 0;
+    return given->milliseconds() ? given->milliseconds() : NCS_NO_WAIT;
+}
+
+/* Makes a call whose last argument hands text over. */
+template <class Call, class... Arguments> std::string fetch(Call call, Arguments... arguments) {
+    char *given = nullptr;
+    check(call(arguments..., &given));
+    return std::unique_ptr<char, void (*)(void *)>(given, ncs_free).get();
+}
+
+inline std::shared_ptr<const ncs_type> own(ncs_type *type) {
+    return {type, [](ncs_type *old) { ncs_type_release(&old); }};
+}
+
+inline void add_file(const google::protobuf::FileDescriptor *file, std::set<const void *> &added,
+                     google::protobuf::FileDescriptorSet &set) {
+    if (!added.insert(file).second) return;
+    for (int i = 0; i < file->dependency_count(); i++) add_file(file->dependency(i), added, set);
+    google::protobuf::FileDescriptorProto *copy = set.add_file();
+    file->CopyTo(copy);
+    file->CopyJsonNameTo(copy);
+}
+
+/* Kept for good, as static destructors may still publish. An empty list admits every type. */
+template <class Message, class... Listed> const ncs_type *type_of() {
+    using Full = google::protobuf::Message;
+    constexpr bool lite = std::is_base_of_v<google::protobuf::MessageLite, Message> &&
+                          !std::is_base_of_v<Full, Message>;
+    constexpr bool generated = std::is_base_of_v<Full, Message> && !std::is_abstract_v<Message>;
+    static_assert(!lite, "a lite message has no schema to offer: generate it without "
+                         "optimize_for = LITE_RUNTIME and --cpp_out=lite");
+    static_assert(lite || generated, "an event must be of a class that protoc --cpp_out generated");
+    static_assert(sizeof...(Listed) == 0 || (std::is_same_v<Message, Listed> || ...),
+                  "this message is not among the supplier's or consumer's template arguments");
+    static const ncs_type *const type = [] {
+        ncs_type *made = nullptr;
+        if constexpr (generated) {
+            std::set<const void *> added;
+            google::protobuf::FileDescriptorSet set;
+            add_file(Message::descriptor()->file(), added, set);
+            const std::string bytes = set.SerializeAsString();
+            const std::string name(Message::descriptor()->full_name());
+            check(ncs_type_from_descriptor_set(bytes.data(), bytes.size(), name.c_str(), &made));
+        }
+        return made;
+    }();
+    return type;
+}
+
+/* A view of PublishOptions for libncs, made with no allocation. */
+class Envelope {
+  public:
+    Envelope(const PublishOptions &given, std::uint64_t *number) noexcept {
+        options_.size = sizeof options_;
+        options_.number = number;
+        if (!given.domain.empty()) options_.domain = view(given.domain);
+        if (!given.name.empty()) options_.name = view(given.name);
+        options_.header = view(given.header, header_, options_.header_count);
+        options_.data = view(given.data, data_, options_.data_count);
+    }
+    Envelope(const Envelope &) = delete;
+    Envelope &operator=(const Envelope &) = delete;
+
+    /* Why it may not be published, or null. */
+    const char *fault() const noexcept {
+        return fault_;
+    }
+    const ncs_publish_options *options() const noexcept {
+        return &options_;
+    }
+
+  private:
+    using Room = std::array<ncs_property, 128>;
+
+    const char *view(const std::string &given) noexcept {
+        if (given.find('\0') != std::string::npos) fault_ = has_nul;
+        return given.c_str();
+    }
+
+    const ncs_property *view(const Properties &given, Room &room, std::size_t &count) noexcept {
+        if (given.size() > room.size()) fault_ = "the header and the data may each have 128 names";
+        for (; count < std::min(given.size(), room.size()); count++) {
+            const Value *value = &given[count].value;
+            ncs_property &out = room[count];
+            out.name = view(given[count].name);
+            out.kind = static_cast<ncs_kind>(NCS_BOOLEAN + value->index());
+            if (const auto *truth = std::get_if<bool>(value)) out.value.boolean = *truth;
+            if (const auto *whole = std::get_if<std::int64_t>(value)) out.value.integer = *whole;
+            if (const auto *real = std::get_if<double>(value)) out.value.real = *real;
+            if (const auto *words = std::get_if<std::string>(value))
+                out.value.string = view(*words);
+        }
+        return count ? room.data() : nullptr;
+    }
+
+    ncs_publish_options options_{};
+    const char *fault_ = nullptr;
+    Room header_, data_;
+};
+
+inline void read(const ncs_event *event, decltype(ncs_event_data) *part, Properties &out) {
+    std::size_t count = 0;
+    out.clear();
+    for (const ncs_property *each = part(event, &count); count--; each++) {
+        if (each->kind == NCS_BOOLEAN) out.emplace_back(each->name, each->value.boolean);
+        if (each->kind == NCS_INTEGER) out.emplace_back(each->name, each->value.integer);
+        if (each->kind == NCS_REAL) out.emplace_back(each->name, each->value.real);
+        if (each->kind == NCS_STRING) out.emplace_back(each->name, each->value.string);
+    }
+}
+
+template <class Message, class Handler> class Subscription;
+
+} // namespace detail
+
+/* The name of a message's type on a channel: its full protobuf name. */
+template <class Message> std::string type_name() {
+    return ncs_type_name(detail::type_of<Message>());
+}
+
+/* A handler borrows this. A copy may be kept for good. */
+class Event {
+  public:
+    std::string channel, domain, type, name, supplier;
+    Time time;
+    std::uint64_t count = 0;
+    bool redelivered = false;
+    Properties header, data;
+    std::string bytes; /* the body as it travelled */
+
+    /* The body in protobuf's JSON mapping, by the schema that its supplier offered. */
+    std::string body_json() const {
+        return detail::fetch(ncs_body_to_json, schema_.get(), bytes.data(), bytes.size());
+    }
+
+  private:
+    template <class, class> friend class detail::Subscription;
+
+    void read(const ncs_event *event) {
+        if (schema_.get() != ncs_event_type(event)) {
+            type = ncs_event_type_name(event);
+            schema_ = detail::own(ncs_type_retain(ncs_event_type(event)));
+        }
+        channel = ncs_event_channel(event);
+        domain = ncs_event_domain(event);
+        name = ncs_event_name(event);
+        supplier = ncs_event_supplier(event);
+        time = Time(std::chrono::nanoseconds(ncs_event_time(event)));
+        count = ncs_event_count(event);
+        redelivered = ncs_event_redelivered(event);
+        detail::read(event, ncs_event_header, header);
+        detail::read(event, ncs_event_data, data);
+        std::size_t size = 0;
+        const void *body = ncs_event_bytes(event, &size);
+        bytes.assign(static_cast<const char *>(body), size);
+    }
+
+    std::shared_ptr<const ncs_type> schema_;
+};
+
+/* Lifetimes. libncs never sees the address of a public object, so those may move or go at any time.
+ * Each has a Session, which closes the handle. Its Core stays for as long as a handler runs. */
+
+namespace detail {
+
+struct Core;
+
+/* A callback may outlast a close, so its `user` is a number that is looked up here. */
+struct Registry {
+    std::mutex lock;
+    std::map<std::uintptr_t, std::weak_ptr<Core>> cores;
+    std::uintptr_t last = 0;
+    std::atomic<pid_t> process{0}; /* that opened something last */
+    std::atomic<bool> exiting{false};
+};
+
+/* Never destroyed, as static destructors need it. */
+inline Registry &registry() {
+    static Registry *const only = new Registry;
+    return *only;
+}
+
+struct Core {
+    virtual ~Core() {
+        if (inherited()) return;
+        const std::lock_guard<std::mutex> held(registry().lock);
+        registry().cores.erase(id);
+    }
+    virtual ncs_status close() noexcept = 0;
+    virtual void wind_down(bool consumers) noexcept = 0;
+
+    void *user() const noexcept {
+        return reinterpret_cast<void *>(id); // NOLINT(performance-no-int-to-ptr)
+    }
+
+    /* A forked child has none of the library's threads, and must leave the handle alone. */
+    bool inherited() const noexcept {
+        return process != getpid();
+    }
+
+    /* Makes a line of text and numbers, or says less if there is no memory for it. */
+    template <class... Parts> void log(const Parts &...parts) const noexcept {
+        try {
+            std::ostringstream line;
+            (line << ... << parts);
+            ncs_client_log(client, NCS_LOG_ERROR, line.str().c_str());
+        } catch (...) {
+            ncs_client_log(client, NCS_LOG_ERROR, "out of memory while logging a failure");
+        }
+    }
+
+    void close_and_log() noexcept {
+        if (close() != NCS_OK) log("closing on channel \"", channel, "\": ", ncs_last_error());
+    }
+
+    /* Runs the program's code, from which no exception may pass into C. */
+    template <class Work> void guard(const char *failed, const Work &work) noexcept {
+        try {
+            work();
+        } catch (const std::exception &error) {
+            errors++;
+            log(failed, " on channel \"", channel, "\": ", error.what());
+        } catch (...) {
+            errors++;
+            log(failed, " on channel \"", channel, "\": it threw no std::exception");
+        }
+    }
+
+    std::uintptr_t id = 0;
+    pid_t process = getpid();
+    std::shared_ptr<Core> parent; /* the client's, which keeps `client` and its log sink valid */
+    ncs_client *client = nullptr;
+    std::string channel;
+    int timeout_ms = 5000; /* for calls that are given none */
+    std::atomic<std::uint64_t> errors{0};
+    LogSink sink;
+    OnState on_state;
+    OnFate on_fate;
+    OnQueued on_queued;
+    OnLoss on_loss;
+    OnRun on_run;
+};
+
+/* A C callback that passes its arguments on to one of a Core's. */
+template <class Work> void call_back(void *user, const Work &work) noexcept {
+    std::shared_ptr<Core> core;
+    {
+        const std::lock_guard<std::mutex> held(registry().lock);
+        auto found = registry().cores.find(reinterpret_cast<std::uintptr_t>(user));
+        if (found != registry().cores.end()) core = found->second.lock();
+    }
+    if (core) core->guard("a callback failed", [&] { work(*core); });
+}
+
+inline void tell_line(ncs_log_level level, const char *line, void *user) noexcept {
+    call_back(user, [&](Core &core) {
+        try {
+            core.sink(static_cast<LogLevel>(level), line);
+        } catch (...) { /* there is no other log to tell */
+            std::fprintf(stderr, "libncs: the log sink failed on this line: %s\n", line);
+        }
+    });
+}
+
+inline void tell_state(ncs_state state, const char *channel, const char *why, void *user) noexcept {
+    call_back(user, [&](Core &core) { core.on_state(static_cast<State>(state), channel, why); });
+}
+
+inline void tell_fate(ncs_fate fate, std::uint64_t first, std::uint64_t count, const char *why,
+                      void *user) noexcept {
+    call_back(user, [&](Core &core) { core.on_fate(static_cast<Fate>(fate), first, count, why); });
+}
+
+inline void tell_queued(std::uint64_t first, std::uint64_t count, const char *why,
+                        void *user) noexcept {
+    call_back(user, [&](Core &core) { core.on_queued(first, count, why); });
+}
+
+inline void tell_loss(const ncs_loss *loss, void *user) noexcept {
+    call_back(user, [&](Core &core) {
+        core.on_loss(
+            {static_cast<LossReason>(loss->reason), loss->count, loss->channel, loss->message});
+    });
+}
+
+inline void tell_run(ncs_run run, const char *channel, void *user) noexcept {
+    call_back(user, [&](Core &core) { core.on_run(static_cast<Run>(run), channel); });
+}
+
+/* At exit, consumers stop before the statics that their handlers use are gone. Suppliers are
+ * flushed but stay open, for other threads and for later destructors. */
+inline void wind_down() noexcept {
+    Registry &all = registry();
+    if (all.process != getpid()) return;
+    all.exiting = true;
+    for (bool consumers : {true, false}) {
+        for (std::uintptr_t id = 0;;) {
+            std::unique_lock<std::mutex> held(all.lock);
+            auto next = all.cores.upper_bound(id);
+            if (next == all.cores.end()) break;
+            id = next->first;
+            const std::shared_ptr<Core> core = next->second.lock();
+            held.unlock();
+            if (core && !core->inherited()) core->wind_down(consumers);
+        }
+    }
+}
+
+/* A flush that says how many events it leaves behind. */
+template <class Counters, auto Flush, auto Count, class C>
+void flush_for_exit(const Core &core, C *supplier) noexcept {
+    const ncs_status status = Flush(supplier, core.timeout_ms);
+    if (status == NCS_OK || status == NCS_CLOSED) return;
+    Counters stats{};
+    stats.size = sizeof stats;
+    Count(supplier, &stats); /* it cannot fail, and so leaves the last error */
+    core.log("at exit, channel \"", core.channel, "\" has not accepted ",
+             stats.published - stats.accepted, " of the events: ", ncs_last_error());
+}
+
+/* The handle is retained, so that closing may race with any call, and may be repeated. */
+template <class C, auto Retain, auto Release, auto Close> struct CoreOf final : Core {
+    using Handle = C;
+
+    ~CoreOf() override {
+        if (handle && !inherited()) Release(handle);
+    }
+    void adopt(C *opened) noexcept {
+        Retain(opened);
+        handle = opened;
+    }
+    ncs_status close() noexcept override {
+        C *copy = handle;
+        return inherited() ? NCS_OK : Close(&copy);
+    }
+    void wind_down(bool consumers) noexcept override {
+        C *open = handle;
+        if (!open || consumers != std::is_same_v<C, ncs_consumer>) return;
+        if constexpr (std::is_same_v<C, ncs_consumer>) close_and_log();
+        if constexpr (std::is_same_v<C, ncs_supplier>)
+            flush_for_exit<ncs_supplier_stats, ncs_flush, ncs_supplier_get_stats>(*this, open);
+        if constexpr (std::is_same_v<C, ncs_realtime>)
+            flush_for_exit<ncs_realtime_stats, ncs_realtime_flush, ncs_realtime_get_stats>(*this,
+                                                                                           open);
+    }
+
+    std::atomic<C *> handle{nullptr};
+};
+
+using ClientCore = CoreOf<ncs_client, ncs_client_retain, ncs_client_release, ncs_client_close>;
+using ConsumerCore =
+    CoreOf<ncs_consumer, ncs_consumer_retain, ncs_consumer_release, ncs_consumer_close>;
+using SupplierCore =
+    CoreOf<ncs_supplier, ncs_supplier_retain, ncs_supplier_release, ncs_supplier_close>;
+using RealtimeCore =
+    CoreOf<ncs_realtime, ncs_realtime_retain, ncs_realtime_release, ncs_realtime_close>;
+
+template <class Kind> struct Session {
+    ~Session() {
+        core->close_and_log();
+    }
+    std::shared_ptr<void> client; /* its Session, so that a client outlasts all that use it */
+    std::shared_ptr<Kind> core = std::make_shared<Kind>();
+};
+
+/* What the four public classes share. */
+template <class Kind> class Owner {
+  public:
+    Owner(Owner &&) noexcept = default;
+    Owner &operator=(Owner &&) noexcept = default;
+
+    /* Closes it now, and throws what the destructor would log. It may be repeated. */
+    void close() {
+        /* A copy, as closing destroys handlers, which may own this object. */
+        if (const auto held = session_ ? session_->core : nullptr) check(held->close());
+    }
+
+  protected:
+    Owner() : session_(std::make_shared<Session<Kind>>()) {
+        Registry &all = registry();
+        const std::lock_guard<std::mutex> held(all.lock);
+        if (all.last == 0 && std::atexit(wind_down) != 0)
+            throw Error(NCS_NO_MEMORY, "atexit has no room left");
+        all.process = core().process;
+        core().id = ++all.last;
+        all.cores.emplace(core().id, session_->core);
+    }
+    Owner(const Owner<ClientCore> &client, const std::string &channel) : Owner() {
+        core().client = client.handle();
+        core().timeout_ms = client.core().timeout_ms;
+        core().channel = channel;
+        core().parent = client.session_->core;
+        session_->client = client.session_;
+    }
+    ~Owner() = default;
+
+    const std::shared_ptr<Kind> &shared_core() const {
+        if (!session_) throw ClosedError("the object was moved from");
+        return session_->core;
+    }
+    Kind &core() const {
+        return *shared_core();
+    }
+    typename Kind::Handle *handle() const {
+        return core().handle;
+    }
+    typename Kind::Handle *handle_or_null() const noexcept {
+        return session_ ? session_->core->handle.load() : nullptr;
+    }
+    int limit(const std::optional<Timeout> &given) const {
+        return given ? given->milliseconds() : core().timeout_ms;
+    }
+
+    template <class Open, class Options> void open(Open call, Options &chosen) {
+        chosen.size = sizeof chosen;
+        chosen.user = core().user();
+        typename Kind::Handle *opened = nullptr;
+        check(call(core().client, text(core().channel), &chosen, &opened));
+        core().adopt(opened);
+    }
+
+    /* For the options that both kinds of supplier have. */
+    template <class Given, class Options> void choose_for_supplier(Given &given, Options &chosen) {
+        chosen.name = text_or_default(given.name);
+        chosen.buffer_size = given.buffer_size;
+        chosen.timeout_ms = option(given.timeout);
+        core().timeout_ms = limit(given.timeout);
+        if ((core().on_state = std::move(given.on_state))) chosen.on_state = tell_state;
+        if ((core().on_fate = std::move(given.on_fate))) chosen.on_fate = tell_fate;
+        if ((core().on_queued = std::move(given.on_queued))) chosen.on_queued = tell_queued;
+    }
+
+    template <class Counters>
+    Stats<Counters> read_stats(ncs_status (*call)(typename Kind::Handle *, Counters *)) const {
+        Stats<Counters> stats{};
+        stats.size = sizeof(Counters);
+        check(call(handle(), &stats));
+        stats.handler_errors = core().errors;
+        return stats;
+    }
+
+  private:
+    template <class> friend class Owner;
+    std::shared_ptr<Session<Kind>> session_;
+};
+
+/* A handler with the objects that it is lent, which are reused as it gets one event at a time. A
+ * Message of Event leaves the body unparsed. */
+template <class Message, class Handler> class Subscription {
+  public:
+    Subscription(std::shared_ptr<Core> core, Handler handler)
+        : core_(std::move(core)), handler_(std::move(handler)) {
+    }
+    static void handle(const ncs_event *event, void *user) noexcept {
+        auto *self = static_cast<Subscription *>(user);
+        self->core_->guard("a handler failed", [&] { self->run(event); });
+    }
+    static void release(void *user) noexcept {
+        delete static_cast<Subscription *>(user);
+    }
+
+  private:
+    void run(const ncs_event *event) {
+        if constexpr (std::is_same_v<Message, Event>) {
+            message_.read(event);
+        } else {
+            std::size_t size = 0;
+            const void *body = ncs_event_bytes(event, &size);
+            if (!message_.ParseFromArray(body, static_cast<int>(size))) {
+                const std::string reason = "a body does not parse as " + type_name<Message>();
+                return check(ncs_event_set_unreadable(event, reason.c_str()));
+            }
+        }
+        if constexpr (std::is_invocable_v<Handler &, const Message &, const Event &>) {
+            event_.read(event);
+            handler_(std::as_const(message_), std::as_const(event_));
+        } else {
+            static_assert(std::is_invocable_v<Handler &, const Message &>,
+                          "a handler takes (const Message &) or (const Message &, const Event &)");
+            handler_(std::as_const(message_));
+        }
+    }
+
+    std::shared_ptr<Core> core_;
+    Handler handler_;
+    Message message_;
+    Event event_;
+};
+
+/* The type of a handler's first parameter, or void where it has no one signature. */
+template <class R, class First, class... Rest>
+auto first_of(std::function<R(First, Rest...)>) -> std::decay_t<First> *;
+template <class Handler>
+auto parameter_of(int) -> decltype(first_of(std::function{std::declval<Handler>()}));
+template <class Handler> void *parameter_of(...);
+
+template <class... Types> struct FirstNamed { using type = void; };
+template <class First, class... Rest> struct FirstNamed<First, Rest...> {
+    using type =
+        std::conditional_t<std::is_void_v<First>, typename FirstNamed<Rest...>::type, First>;
+};
+
+} // namespace detail
+
+/* A program's connections. They last until this and all that were opened on it are destroyed, or
+ * until close(), which closes those too. */
+class Client : public detail::Owner<detail::ClientCore> {
+  public:
+    /* `naming` is an endpoint or "local:". Empty means $NCS_NAMING, or else tcp://127.0.0.1:7300.
+     */
+    explicit Client(const std::string &naming = {}, ClientOptions options = {}) {
+        ncs_client_options chosen{};
+        chosen.size = sizeof chosen;
+        chosen.name = detail::text_or_default(options.name);
+        chosen.timeout_ms = detail::option(options.timeout);
+        chosen.wait_ms = detail::option(options.wait);
+        chosen.no_reconnect = !options.reconnect;
+        chosen.idle_ms = detail::option(options.idle);
+        chosen.check_interval_ms = detail::option(options.check_interval);
+        chosen.log_level = static_cast<ncs_log_level>(options.log_level);
+        if ((core().sink = std::move(options.log))) chosen.log = detail::tell_line;
+        chosen.log_user = core().user();
+        chosen.local_memory = options.local_memory;
+        if (options.key) chosen.key = detail::text(*options.key);
+        if (options.server_key) chosen.server_key = detail::text(*options.server_key);
+        core().timeout_ms = limit(options.timeout);
+        detail::check(ncs_client_open(detail::text_or_default(naming), &chosen, &core().client));
+        core().adopt(core().client);
+    }
+
+    /* The one that suppliers and consumers use when given none. It is opened on first use. */
+    static const Client &shared() {
+        static const Client *const only = new Client;
+        return *only;
+    }
+
+    /* Makes the calls that are now waiting throw InterruptedError. Safe in a signal handler. */
+    void interrupt() const noexcept {
+        if (ncs_client *open = handle_or_null()) ncs_client_interrupt(open);
+    }
+
+    /* The calls of <ncs/admin.h>. Reports are JSON text. */
+    std::string names() const {
+        return detail::fetch(ncs_admin_names, handle());
+    }
+    std::string channels() const {
+        return detail::fetch(ncs_admin_channels, handle());
+    }
+    std::string overview() const {
+        return detail::fetch(ncs_admin_overview, handle());
+    }
+    std::string info(const std::string &channel) const {
+        return detail::fetch(ncs_admin_info, handle(), detail::text(channel));
+    }
+    /* Each type's name, with its schema as .proto text. */
+    std::map<std::string, std::string> types(const std::string &channel) const {
+        ncs_type **list = nullptr;
+        std::size_t count = 0;
+        detail::check(ncs_admin_types(handle(), detail::text(channel), &list, &count));
+        const std::shared_ptr<void> owner(list, [list, count](void *) {
+            for (std::size_t i = 0; i < count; i++) ncs_type_release(&list[i]);
+            ncs_free(list);
+        });
+        std::map<std::string, std::string> schemas;
+        for (std::size_t i = 0; i < count; i++)
+            schemas[ncs_type_name(list[i])] = detail::fetch(ncs_type_to_proto, list[i]);
+        return schemas;
+    }
+    void suspend(const std::string &channel, const std::string &consumer) const {
+        detail::check(ncs_admin_suspend(handle(), detail::text(channel), detail::text(consumer)));
+    }
+    void resume(const std::string &channel, const std::string &consumer) const {
+        detail::check(ncs_admin_resume(handle(), detail::text(channel), detail::text(consumer)));
+    }
+    void kick(const std::string &channel, const std::string &consumer) const {
+        detail::check(ncs_admin_kick(handle(), detail::text(channel), detail::text(consumer)));
+    }
+    std::uint64_t purge(const std::string &channel) const {
+        std::uint64_t count = 0;
+        detail::check(ncs_admin_purge(handle(), detail::text(channel), &count));
+        return count;
+    }
+    void destroy(const std::string &channel) const {
+        detail::check(ncs_admin_destroy(handle(), detail::text(channel)));
+    }
+    void run_start(const std::string &channel, std::optional<Timeout> timeout = {}) const {
+        detail::check(ncs_run_start(handle(), detail::text(channel), limit(timeout)));
+    }
+    void run_stop(const std::string &channel, std::optional<Timeout> timeout = {}) const {
+        detail::check(ncs_run_stop(handle(), detail::text(channel), limit(timeout)));
+    }
+    std::string run_terminate(const std::string &channel,
+                              std::optional<Timeout> timeout = {}) const {
+        return detail::fetch(ncs_run_terminate, handle(), detail::text(channel), limit(timeout));
+    }
+};
+
+/* Publishes the listed types on one channel, or any type if none is listed. */
+template <class... Messages> class Supplier : public detail::Owner<detail::SupplierCore> {
+  public:
+    explicit Supplier(const std::string &channel, SupplierOptions options = {})
+        : Supplier(Client::shared(), channel, std::move(options)) {
+    }
+    Supplier(const Client &client, const std::string &channel, SupplierOptions options = {})
+        : Owner(client, channel) {
+        ncs_supplier_options chosen{};
+        choose_for_supplier(options, chosen);
+        chosen.group = detail::text_or_default(options.group);
+        open(ncs_supplier_open, chosen);
+    }
+
+    /* Returns the event's number, as on_fate will tell it, once the event is in the buffer. */
+    template <class Message>
+    std::uint64_t publish(const Message &message, const PublishOptions &options = {}) {
+        const ncs_type *type = detail::type_of<Message, Messages...>();
+        std::uint64_t number = 0;
+        const detail::Envelope envelope(options, &number);
+        if (envelope.fault()) throw InvalidError(envelope.fault());
+        if (!message.IsInitialized())
+            throw InvalidError("required fields are not set: " +
+                               message.InitializationErrorString());
+        const std::size_t size = message.ByteSizeLong();
+        if (size > NCS_MAX_EVENT_SIZE)
+            throw Error(NCS_TOO_LARGE,
+                        "a body of " + std::to_string(size) + " bytes is past the limit of 8 MiB");
+        std::array<std::uint8_t, 1024> small;
+        std::vector<std::uint8_t> large(size > small.size() ? size : 0);
+        std::uint8_t *body = large.empty() ? small.data() : large.data();
+        message.SerializeWithCachedSizesToArray(body);
+        detail::check(ncs_publish_bytes(handle(), type, body, size, envelope.options()));
+        return number;
+    }
+
+    /* Publishes each message of a range, until one fails. */
+    template <class Range>
+    void publish_all(const Range &range, const PublishOptions &options = {}) {
+        for (const auto &message : range) publish(message, options);
+    }
+
+    void flush(std::optional<Timeout> timeout = {}) {
+        detail::check(ncs_flush(handle(), limit(timeout)));
+    }
+    void finish(std::optional<Timeout> timeout = {}) {
+        detail::check(ncs_supplier_finish(handle(), limit(timeout)));
+    }
+    void await_worker(std::optional<Timeout> timeout = {}) {
+        detail::check(ncs_supplier_await_worker(handle(), limit(timeout)));
+    }
+    SupplierStats stats() const {
+        return read_stats(ncs_supplier_get_stats);
+    }
+};
+
+/* What a real-time publish gives. It is true if the event was published. */
+struct [[nodiscard]] Published {
+    ncs_status status;
+    std::uint64_t number;
+    const char *error; /* "", or the cause, valid until this thread's next call */
+
+    explicit operator bool() const noexcept {
+        return status == NCS_OK;
+    }
+};
+
+/* Publishes the listed types from threads that must never wait. Opening declares them in the
+ * default domain. */
+template <class... Messages> class RealtimeSupplier : public detail::Owner<detail::RealtimeCore> {
+    static_assert(sizeof...(Messages) > 0, "name its types, as in RealtimeSupplier<Reading>");
+
+  public:
+    explicit RealtimeSupplier(const std::string &channel, RealtimeOptions options = {})
+        : RealtimeSupplier(Client::shared(), channel, std::move(options)) {
+    }
+    RealtimeSupplier(const Client &client, const std::string &channel, RealtimeOptions options = {})
+        : Owner(client, channel) {
+        for (const auto *file : {Messages::descriptor()->file()...})
+            if (file->options().optimize_for() == google::protobuf::FileOptions::CODE_SIZE)
+                throw InvalidError(std::string(file->name()) +
+                                   " has optimize_for = CODE_SIZE, so its encoding allocates");
+        ncs_realtime_options chosen{};
+        choose_for_supplier(options, chosen);
+        chosen.capacity = options.capacity;
+        chosen.max_event_size = options.max_event_size;
+        chosen.overflow = static_cast<ncs_overflow>(options.overflow);
+        chosen.send_interval_ms = detail::option(options.send_interval);
+        open(ncs_realtime_open, chosen);
+        declare({});
+    }
+
+    /* Prepares for events in another domain. It waits for the service. */
+    void declare(const std::string &domain) {
+        for (const ncs_type *type : types_)
+            detail::check(
+                ncs_realtime_declare_bytes(handle(), type, detail::text_or_default(domain)));
+    }
+
+    /* Real-time: no allocation, lock, system call or exception. Make `options` beforehand. */
+    template <class Message>
+    Published publish(const Message &message, const PublishOptions &options = {}) noexcept {
+        static_assert((std::is_same_v<Message, Messages> || ...),
+                      "this message is not among the supplier's template arguments");
+        const ncs_type *type = nullptr;
+        std::size_t index = 0;
+        ((type = std::is_same_v<Message, Messages> ? types_[index] : type, index++), ...);
+        std::uint64_t number = 0;
+        const detail::Envelope envelope(options, &number);
+        ncs_realtime *supplier = handle_or_null();
+        if (!supplier) return {NCS_CLOSED, 0, "the object was moved from"};
+        if (envelope.fault()) return {NCS_INVALID, 0, envelope.fault()};
+        if (!message.IsInitialized()) return {NCS_INVALID, 0, "required fields are not set"};
+        const auto write = [](std::uint8_t *body, const void *source) noexcept {
+            static_cast<const Message *>(source)->SerializeWithCachedSizesToArray(body);
+        };
+        const ncs_status status = ncs_realtime_publish_in_place(
+            supplier, type, message.ByteSizeLong(), write, &message, envelope.options());
+        return {status, number, status ? ncs_last_error() : ""};
+    }
+
+    /* Real-time. */
+    std::size_t queue_length() const noexcept {
+        return ncs_realtime_queue_length(handle_or_null());
+    }
+
+    void flush(std::optional<Timeout> timeout = {}) {
+        detail::check(ncs_realtime_flush(handle(), limit(timeout)));
+    }
+    void finish(std::optional<Timeout> timeout = {}) {
+        detail::check(ncs_realtime_finish(handle(), limit(timeout)));
+    }
+    RealtimeStats stats() const {
+        return read_stats(ncs_realtime_get_stats);
+    }
+
+  private:
+    std::array<const ncs_type *, sizeof...(Messages)> types_{detail::type_of<Messages>()...};
+};
+
+/* Handles the listed types on one channel, or any type if none is listed. Handlers run one at a
+ * time on a thread of its own. An exception from one is logged and counted, and delivery goes on.
+ */
+template <class... Messages> class Consumer : public detail::Owner<detail::ConsumerCore> {
+  public:
+    explicit Consumer(const std::string &channel, ConsumerOptions options = {})
+        : Consumer(Client::shared(), channel, std::move(options)) {
+    }
+    Consumer(const Client &client, const std::string &channel, ConsumerOptions options = {})
+        : Owner(client, channel) {
+        ncs_consumer_options chosen{};
+        chosen.name = detail::text_or_default(options.name);
+        chosen.durable = detail::text_or_default(options.durable);
+        chosen.group = detail::text_or_default(options.group);
+        const Time *since = std::get_if<Time>(&options.from);
+        chosen.from = since ? NCS_FROM_TIME : static_cast<ncs_from>(std::get<From>(options.from));
+        if (since) chosen.from_time = since->time_since_epoch().count();
+        chosen.watch = options.watch;
+        chosen.max_events = options.max_events;
+        if (options.discard) chosen.discard = static_cast<ncs_discard>(*options.discard);
+        chosen.prefetch = options.prefetch;
+        if ((core().on_state = std::move(options.on_state))) chosen.on_state = detail::tell_state;
+        if ((core().on_loss = std::move(options.on_loss))) chosen.on_loss = detail::tell_loss;
+        if ((core().on_run = std::move(options.on_run))) chosen.on_run = detail::tell_run;
+        open(ncs_consumer_open, chosen);
+    }
+
+    /* The handler takes (const Message &) or (const Message &, const Event &), and is destroyed
+     * after its last call. A generic lambda needs subscribe<Message>, unless one type is listed.
+     * Each way to subscribe returns the id of options.filter, or 0. */
+    template <class Named = void, class Handler>
+    std::uint64_t subscribe(Handler handler, const SubscribeOptions &options = {}) {
+        using Taken = std::remove_pointer_t<decltype(detail::parameter_of<Handler>(0))>;
+        using Only = std::conditional_t<sizeof...(Messages) == 1,
+                                        typename detail::FirstNamed<Messages...>::type, void>;
+        using Message = typename detail::FirstNamed<Named, Taken, Only>::type;
+        static_assert(!std::is_void_v<Message>,
+                      "the handler does not name its type: call subscribe<Message>(handler)");
+        const ncs_type *type = detail::type_of<Message, Messages...>();
+        return add<Message>(ncs_type_name(type), type, std::move(handler), options);
+    }
+
+    /* For type names with * wildcards. The handler takes (const Event &). */
+    template <class Handler>
+    std::uint64_t subscribe_matching(const std::string &pattern, Handler handler,
+                                     const SubscribeOptions &options = {}) {
+        return add<Event>(detail::text(pattern), nullptr, std::move(handler), options);
+    }
+
+    /* For the types that have no other handler: a subscription to "*". */
+    template <class Handler>
+    std::uint64_t subscribe_all(Handler handler, const SubscribeOptions &options = {}) {
+        return subscribe_matching("*", std::move(handler), options);
+    }
+
+    /* These name a subscription by its message or its pattern, and its domain. */
+    void unsubscribe(const std::string &type, const std::string &domain = {}) {
+        check(ncs_unsubscribe(handle(), detail::text(type), detail::text_or_default(domain)));
+    }
+    template <class Message> void unsubscribe(const std::string &domain = {}) {
+        unsubscribe(type_name<Message>(), domain);
+    }
+    std::uint64_t add_filter(const std::string &type, const std::string &expression,
+                             const std::string &domain = {}) {
+        std::uint64_t id = 0;
+        check(ncs_filter_add(handle(), detail::text(type), detail::text_or_default(domain),
+                             detail::text(expression), &id));
+        return id;
+    }
+    template <class Message>
+    std::uint64_t add_filter(const std::string &expression, const std::string &domain = {}) {
+        return add_filter(type_name<Message>(), expression, domain);
+    }
+    void remove_filter(std::uint64_t id) {
+        check(ncs_filter_remove(handle(), id));
+    }
+
+    void ready() {
+        check(ncs_consumer_ready(handle()));
+    }
+    void suspend() {
+        check(ncs_consumer_suspend(handle()));
+    }
+    void resume() {
+        check(ncs_consumer_resume(handle()));
+    }
+    void drain(std::optional<Timeout> timeout = {}) {
+        check(ncs_consumer_drain(handle(), limit(timeout)));
+    }
+    ConsumerStats stats() const {
+        return read_stats(ncs_consumer_get_stats);
+    }
+
+  private:
+    /* That exit closed it is no error: an exception there would end the program with an abort. */
+    static void check(ncs_status status) {
+        if (status != NCS_CLOSED || !detail::registry().exiting) detail::check(status);
+    }
+
+    template <class Message, class Handler>
+    std::uint64_t add(const char *name, const ncs_type *type, Handler handler,
+                      const SubscribeOptions &options) {
+        using Made = detail::Subscription<Message, Handler>;
+        std::uint64_t filter = 0;
+        ncs_subscribe_options chosen{};
+        chosen.size = sizeof chosen;
+        chosen.domain = detail::text_or_default(options.domain);
+        chosen.filter = detail::text_or_default(options.filter);
+        chosen.type = type;
+        chosen.release = Made::release;
+        chosen.filter_id = &filter;
+        ncs_consumer *consumer = handle();
+        auto *made = new Made(shared_core(), std::move(handler));
+        const ncs_status status = ncs_subscribe_bytes(consumer, name, Made::handle, made, &chosen);
+        /* Destroyed only after the error is read, as its captures may make calls of their own. */
+        const std::unique_ptr<Made> refused(status ? made : nullptr);
+        check(status);
+        return filter;
+    }
+};
+
+} // namespace ncs
+
+#endif
