@@ -46,6 +46,9 @@ extern const peer nats_peer;
 extern const peer jetstream_peer;
 extern const peer redis_peer;
 
+/* For the case "languages" alone. They have only `start`, as other programs do the rest. */
+extern const peer c_peer, cpp_peer, python_peer, java_peer;
+
 /* The `suits` of a peer that keeps its messages on disk. */
 bool peer_suits_stores(const scenario *load);
 

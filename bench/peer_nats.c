@@ -101,7 +101,7 @@ static void close_connection(void) {
 }
 
 static bool suits(const scenario *load) {
-    return !load->settings && !load->curve;
+    return !load->settings && !load->curve && load->method != &languages_method;
 }
 
 const peer nats_peer = {

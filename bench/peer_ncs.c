@@ -137,8 +137,13 @@ static void close_client(void) {
     ncs_type_release(&type);
 }
 
+static bool suits(const scenario *load) {
+    return load->method != &languages_method;
+}
+
 const peer ncs_peer = {
     .name = "ncs",
+    .suits = suits,
     .start = start,
     .open_supplier = open_supplier,
     .publish = publish,

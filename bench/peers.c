@@ -1,8 +1,8 @@
 /* The table of peers. */
 #include "bench/peer.h"
 
-const peer *const peers[] = {&ncs_peer,       &ncs_curve_peer, &nats_peer,
-                             &jetstream_peer, &redis_peer,     NULL};
+const peer *const peers[] = {&ncs_peer, &ncs_curve_peer, &nats_peer,   &jetstream_peer, &redis_peer,
+                             &c_peer,   &cpp_peer,       &python_peer, &java_peer,      NULL};
 
 bool peer_suits_stores(const scenario *load) {
     return load->persistent && load->method == &throughput_method;

@@ -32,6 +32,7 @@ extern const method backlog_method;
 extern const method restart_method;
 extern const method realtime_method;
 extern const method group_method;
+extern const method languages_method;
 
 typedef struct scenario {
     const char *name;

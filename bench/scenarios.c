@@ -10,6 +10,8 @@ const scenario scenarios[] = {
      .body_size = 128, .events = 5000000, .curve = true},
     {"one-to-eight", "one supplier to eight consumers, at full speed", &throughput_method,
      .consumers = 8, .body_size = 128, .events = 1500000},
+    {"languages", "typed events from each client to itself, at full speed", &languages_method,
+     .consumers = 1, .body_size = 128, .events = 2500000, .runs = 3},
     {"latency", "from the publish call to the handler, at 2,000 events/s", &latency_method,
      .consumers = 1, .body_size = 128, .events = 6000, .rate = 2000},
     {"realtime", "a real-time supplier's publish call, at 10,000 events/s", &realtime_method,

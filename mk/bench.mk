@@ -6,9 +6,16 @@ BENCH_PACKAGES := nats-server libnats-dev redis-server libhiredis-dev
 BENCH_LIBS := -lnats -lhiredis
 BENCH_OBJECTS := $(call objects,$(wildcard bench/*.c)) $(call generated,$(wildcard bench/*.proto))
 
+# The clients that this run measures, so that only those are set up. Each has a $(BUILD)/bench/worker-*.
+bench_picks = $(patsubst --$(1)=%,%,$(filter --$(1)=%,$(subst --$(1) ,--$(1)=,$(strip $(BENCH_FLAGS)))))
+LANGUAGES := c cpp python java
+BENCH_LANGUAGES := $(if $(filter languages,$(or $(call bench_picks,case),languages)),$(filter \
+    $(or $(call bench_picks,peer),%),$(LANGUAGES)))
+
 .PHONY: bench bench-packages
 
-bench: bench-packages $(addprefix $(BUILD)/bin/,ncs-bench ncnaming ncservice)
+bench: bench-packages $(addprefix $(BUILD)/bin/,ncs-bench ncnaming ncservice) \
+        $(addprefix $(BUILD)/bench/worker-,$(BENCH_LANGUAGES))
 	@$(BUILD)/bin/ncs-bench --output $(BUILD)/bench.json $(BENCH_FLAGS)
 
 bench-packages: | wanted-packages

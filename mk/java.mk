@@ -18,7 +18,7 @@ PACKAGES_FOR_java := $(if $(shell command -v javac),,default-jdk-headless) \
                      $(if $(shell command -v mvn),,maven)
 PACKAGES_FOR_lint-java := $(PACKAGES_FOR_java)
 PACKAGES_FOR_lint += $(PACKAGES_FOR_java)
-PACKAGES_FOR_bench += $(PACKAGES_FOR_java)
+PACKAGES_FOR_bench += $(if $(filter java,$(BENCH_LANGUAGES)),$(PACKAGES_FOR_java))
 
 .PHONY: java java-inputs lint-java
 

@@ -13,7 +13,7 @@ PIP := -m pip --quiet --disable-pip-version-check
 
 PACKAGES_FOR_lint-python := python3-venv
 PACKAGES_FOR_lint += python3-venv
-PACKAGES_FOR_bench += python3-venv
+PACKAGES_FOR_bench += $(if $(filter python,$(BENCH_LANGUAGES)),python3-venv)
 
 # What building the wheel runs. libncs needs only some of what the programs do.
 .PHONY: python-library
