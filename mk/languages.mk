@@ -17,6 +17,8 @@ $(MATRIX)/test_matrix: $(call objects,tests/languages/test_matrix.c) \
         $$(call test_support,tests/system) $(LIBNCS)
 	$(call link_program,$(USE_LIBNCS_BELOW) $(LIBS) -lcmocka -lcurl)
 test: $$(if $$(filter $(MATRIX)/test_matrix,$$(TESTS)),$(addprefix $(MATRIX)/peer-,$(LANGUAGES)))
+# Python and Java cannot load a library that was built with a sanitizer.
+MORE_TESTS += $(if $(SANITIZE),,$(MATRIX)/test_matrix)
 
 $(call objects,bench/languages/worker.c): $(BUILD)/gen/bench/languages/status.pb-c.h
 $(BUILD)/bench/worker-c: $(call objects,bench/languages/worker.c) \
