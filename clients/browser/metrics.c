@@ -1,5 +1,7 @@
 /* A snapshot in Prometheus's text format. */
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/buffer.h"
@@ -25,10 +27,12 @@ static const level paths[][4] = {
     [OF_WORKER] = {CHANNEL_LEVEL, {"groups", "group", "name"}, {"workers", "worker", "name"}},
 };
 
+/* The format keeps a metric's samples together. Labels cost most, so a subject's reports are walked
+ * once, and each of its metrics is gathered apart. */
 typedef struct writer {
-    buffer out;
-    buffer labels; /* of the report in hand, each with a comma before it */
-    const counter *row;
+    buffer *parts;              /* by row of the counters */
+    buffer labels;              /* of the report in hand, each with a comma before it */
+    const counter *first, *end; /* the rows of the subject in hand */
 } writer;
 
 /* The format has no escape for control characters but the newline, so they are first spelt out, as
@@ -45,35 +49,42 @@ static void add_label(writer *self, const char *name, const char *value) {
 }
 
 /* `label`, if not NULL, is one more for this sample alone. */
-static void write_sample(writer *self, const char *label, const char *text, double value) {
+static void write_sample(writer *self, const counter *row, const char *label, const char *text,
+                         double value) {
+    buffer *out = &self->parts[row - counters];
     size_t before = self->labels.size;
     if (label) add_label(self, label, text);
-    buffer_printf(&self->out, "%s", self->row->name);
-    if (self->labels.size)
-        buffer_printf(&self->out, "{%.*s}", (int)self->labels.size - 1, self->labels.data + 1);
-    buffer_printf(&self->out, " %.15g\n", value);
+    buffer_append(out, row->name, strlen(row->name));
+    if (self->labels.size) {
+        buffer_append(out, "{", 1);
+        buffer_append(out, self->labels.data + 1, self->labels.size - 1);
+        buffer_append(out, "}", 1);
+    }
+    char number[32];
+    buffer_append(out, number, (size_t)snprintf(number, sizeof number, " %.15g\n", value));
     self->labels.size = before;
 }
 
-static void write_figure(writer *self, const json_t *report) {
-    json_t *figure = json_object_get(report, self->row->key), *each = NULL;
+static void write_figure(writer *self, const counter *row, const json_t *report) {
+    json_t *figure = json_object_get(report, row->key), *each = NULL;
     const char *reason = NULL;
     size_t i = 0;
     double value = 0;
-    if (self->row->kind == COUNTER_REASONS) {
+    if (row->kind == COUNTER_REASONS) {
         json_object_foreach (figure, reason, each)
-            write_sample(self, "reason", reason, json_number_value(each));
-    } else if (self->row->kind == COUNTER_TROUBLE) {
+            write_sample(self, row, "reason", reason, json_number_value(each));
+    } else if (row->kind == COUNTER_TROUBLE) {
         json_array_foreach (figure, i, each)
-            write_sample(self, "trouble", json_string_value(each), 1);
-    } else if (counter_read(self->row, report, &value)) {
-        write_sample(self, NULL, NULL, value);
+            write_sample(self, row, "trouble", json_string_value(each), 1);
+    } else if (counter_read(row, report, &value)) {
+        write_sample(self, row, NULL, NULL, value);
     }
 }
 
 static void write_level(writer *self, const json_t *parent, const level *step) {
     if (!step->array) {
-        write_figure(self, parent);
+        for (const counter *row = self->first; row < self->end; row++)
+            write_figure(self, row, parent);
         return;
     }
     size_t before = self->labels.size, i = 0;
@@ -93,21 +104,31 @@ static void write_level(writer *self, const json_t *parent, const level *step) {
 }
 
 reply route_metrics(const request *asked) {
-    const json_t *snapshot = asked->snapshot;
-    writer self = {0};
+    const json_t *snapshot = asked->snapshot, *naming = json_object_get(snapshot, "naming");
+    size_t count = 0;
+    while (counters[count].name) count++;
+    writer self = {.parts = calloc(count + 1, sizeof(buffer)), .end = counters};
+    if (!self.parts) return reply_failure(fail_memory());
+    while (self.end->name) {
+        self.first = self.end;
+        counter_subject subject = self.first->subject;
+        while (self.end->name && self.end->subject == subject) self.end++;
+        write_level(&self, subject == OF_NAMING ? naming : snapshot, paths[subject]);
+    }
+    buffer out = {.failed = self.labels.failed};
     for (const counter *row = counters; row->name; row++) {
         bool total = row->kind == COUNTER_TOTAL || row->kind == COUNTER_REASONS;
-        buffer_printf(&self.out, "# HELP %s %s\n# TYPE %s %s\n", row->name, row->help, row->name,
+        buffer *part = &self.parts[row - counters];
+        buffer_printf(&out, "# HELP %s %s\n# TYPE %s %s\n", row->name, row->help, row->name,
                       total ? "counter" : "gauge");
-        self.row = row;
-        write_level(&self,
-                    row->subject == OF_NAMING ? json_object_get(snapshot, "naming") : snapshot,
-                    paths[row->subject]);
+        if (part->size) buffer_append(&out, part->data, part->size);
+        out.failed |= part->failed;
+        buffer_free(part);
     }
-    self.out.failed |= self.labels.failed;
+    free(self.parts);
     buffer_free(&self.labels);
     char *text = NULL;
-    ncs_status status = buffer_finish(&self.out, &text, NULL);
+    ncs_status status = buffer_finish(&out, &text, NULL);
     if (status) return reply_failure(status);
     return reply_text(MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text);
 }
