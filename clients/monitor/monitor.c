@@ -123,7 +123,7 @@ ncs_status monitor_open(const char *naming, monitor_connect_fn *connect, monitor
     while (!self->has_read && wait_until(self, deadline)) continue;
     failure first = self->outcome;
     pthread_mutex_unlock(&self->lock);
-    if (first.status == NCS_INVALID) {
+    if (first.status == NCS_INVALID || first.status == NCS_DENIED) {
         monitor_close(&self);
         return failure_restore(&first);
     }
