@@ -12,14 +12,19 @@ PACKAGES := libzmq libprotobuf-c yaml-0.1 jansson
 STORE_PACKAGES := sqlite3 libxxhash libcurl
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+# What Debian builds its packages with. The C library's checks need an optimizer, and would hide
+# calls from the sanitizers.
+HARDENING ?= $(if $(SANITIZE),,-fstack-protector-strong -fstack-clash-protection \
+    $(if $(filter-out -O0,$(filter -O%,$(CFLAGS))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
+$(BUILD)/obj/tests/%.o $(BUILD)/obj/bench/%.o: HARDENING :=
 # As system headers, which draw no warnings. Set at first use, as packages may be installed first.
 PACKAGE_INCLUDES = $(eval PACKAGE_INCLUDES := \
     $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) $(STORE_PACKAGES))))$(PACKAGE_INCLUDES)
 INCLUDES = -I. -I$(BUILD)/include -isystem $(BUILD)/gen $(PACKAGE_INCLUDES)
 DEFINES := -D_GNU_SOURCE -DNCS_VERSION='"$(VERSION)"'
 COMPILE = $(CC) -std=c11 -pthread -fPIC -fvisibility=hidden $(WARNINGS) $(DEFINES) $(INCLUDES) \
-          $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
-LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
+          $(SANITIZER_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) -Wl,-z,relro,-z,now $(LDFLAGS) -Wl,--as-needed
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -lunistring -lm
 STORE_LIBS = $(shell pkg-config --libs $(STORE_PACKAGES))
 # For programs in $(BUILD)/<folder> that use the library as any user's program does.

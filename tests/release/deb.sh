@@ -19,6 +19,12 @@ done
 for file in man/man1/{ncs,ncs-pub,ncnaming,ncservice}.1.gz bash-completion/completions/ncs; do
     [[ -s $root/usr/share/$file ]] || die "the package lacks $file"
 done
+for file in "$root"/usr/bin/* "$root"/usr/lib/*/libncs.so.0; do
+    facts=$(readelf --wide --program-headers --dynamic --dyn-syms "$file")
+    for mark in GNU_RELRO BIND_NOW __stack_chk_fail printf_chk; do
+        [[ $facts == *"$mark"* ]] || die "$file is not hardened: it lacks $mark"
+    done
+done
 cd "$scratch"
 
 # setting UNIT KEY: the key's values, a line each, with their paths moved under $root.
