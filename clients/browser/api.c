@@ -7,7 +7,7 @@
 #include "clients/browser/routes.h"
 #include "clients/monitor/figures.h"
 
-enum { DEFAULT_LIMIT = 200, WORST_CONSUMERS = 20 };
+enum { DEFAULT_LIMIT = 200, WORST_COUNT = 20 };
 
 /* Takes over both, and gives NULL if either is. */
 static json_t *append(json_t *array, json_t *item) {
@@ -41,6 +41,13 @@ static json_t *summarize(const json_t *channel) {
     return summary;
 }
 
+static json_t *worst_of(const json_t *snapshot, const char *key) {
+    json_t *worst = json_array();
+    for (size_t i = 0; i < MIN(WORST_COUNT, figure_length(snapshot, key)); i++)
+        worst = append(worst, json_incref(json_array_get(json_object_get(snapshot, key), i)));
+    return worst;
+}
+
 reply route_overview(const request *asked) {
     const char *match = request_parameter(asked, "match");
     const char *given = request_parameter(asked, "limit");
@@ -49,17 +56,16 @@ reply route_overview(const request *asked) {
     size_t limit = given ? strtoul(given, NULL, 10) : DEFAULT_LIMIT, matches = 0, i = 0;
 
     json_t *snapshot = asked->snapshot, *each = NULL;
-    json_t *channels = json_array(), *consumers = json_array();
+    json_t *channels = json_array();
     json_array_foreach (json_object_get(snapshot, "channels"), i, each) {
         if (match && !strcasestr(figure_text(each, "channel"), match)) continue;
         if (matches++ < limit) channels = append(channels, summarize(each));
     }
-    json_array_foreach (json_object_get(snapshot, "consumers"), i, each)
-        if (i < WORST_CONSUMERS) consumers = append(consumers, json_incref(each));
-    json_t *overview = json_pack("{sO sO sO sI so so}", "time", json_object_get(snapshot, "time"),
-                                 "naming", json_object_get(snapshot, "naming"), "services",
-                                 json_object_get(snapshot, "services"), "channel_count",
-                                 (json_int_t)matches, "channels", channels, "consumers", consumers);
+    json_t *overview = json_pack(
+        "{sO sO sO sI so so so}", "time", json_object_get(snapshot, "time"), "naming",
+        json_object_get(snapshot, "naming"), "services", json_object_get(snapshot, "services"),
+        "channel_count", (json_int_t)matches, "channels", channels, "consumers",
+        worst_of(snapshot, "consumers"), "groups", worst_of(snapshot, "groups"));
     return reply_json(MHD_HTTP_OK, overview);
 }
 

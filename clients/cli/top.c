@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/macros.h"
 #include "clients/cli/command.h"
 #include "clients/cli/stop.h"
 #include "clients/cli/top_page.h"
@@ -20,12 +21,26 @@ static bool is_connected(const json_t *snapshot) {
     return figure_flag(json_object_get(snapshot, "naming"), "up");
 }
 
+static json_t *rows_of(const json_t *rows, const char *channel) {
+    json_t *kept = json_array(), *each = NULL;
+    size_t i = 0;
+    json_array_foreach (rows, i, each) {
+        if (strcmp(figure_text(each, "channel"), channel) != 0 || !json_array_append(kept, each))
+            continue;
+        json_decref(kept);
+        return NULL;
+    }
+    return kept;
+}
+
 static ncs_status print_json(json_t *snapshot, const char *name) {
     if (!name) return report_json(snapshot);
-    json_t *channel = page_find_channel(snapshot, name), *part = json_copy(snapshot);
-    json_t *consumers = channel ? json_incref(json_object_get(channel, "consumers")) : json_array();
-    int failed = json_object_set_new(part, "consumers", consumers) ||
-                 json_object_set_new(part, "channels", json_pack("[O*]", channel));
+    static const char *const lists[] = {"channels", "consumers", "groups"};
+    json_t *part = json_copy(snapshot);
+    int failed = 0;
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        failed |=
+            json_object_set_new(part, lists[i], rows_of(json_object_get(snapshot, lists[i]), name));
     ncs_status status = failed ? fail_memory() : report_json(part);
     json_decref(part);
     return status;

@@ -69,6 +69,18 @@ static const column worst_columns[] = {
     {0},
 };
 
+static const column worst_group_columns[] = {
+    {"GROUP", .key = "name"},
+    {"CHANNEL", "channel", .spare = 1},
+    {"WORKERS", "workers", .spare = 5},
+    {"RATE", "rate", cell_rate, .spare = 3},
+    {"PENDING", .key = "pending"},
+    {"AGE", "backlog_age", .spare = 2},
+    {"DISCARDED", "discarded", .spare = 4},
+    {"STATE", .format = format_group_state},
+    {0},
+};
+
 static const column channel_columns[] = {
     {"CHANNEL", .key = "channel"},
     {"SERVICE", "service", .spare = 8},
@@ -224,6 +236,7 @@ static void add_site(writer *out, const json_t *snapshot, size_t consumers) {
     const json_t *services = json_object_get(snapshot, "services");
     add_table(out, service_columns, services);
     add_outages(out, services);
+    add_part(out, worst_group_columns, json_object_get(snapshot, "groups"), consumers);
     add_part(out, worst_columns, json_object_get(snapshot, "consumers"), consumers);
     add_table(out, channel_columns, json_object_get(snapshot, "channels"));
     if (figure_length(snapshot, "channels")) return;

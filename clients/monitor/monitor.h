@@ -18,7 +18,8 @@ typedef ncs_status monitor_connect_fn(const char *naming, ncs_log_fn *log, void 
                                       ncs_client **client);
 
 /* Borrows `naming`. It waits briefly for the first reading, and succeeds while naming is down.
- * NCS_INVALID if `connect` says so, as it does of a malformed endpoint. */
+ * NCS_INVALID if `connect` says so, as it does of a malformed endpoint, and NCS_DENIED if
+ * that reading is refused for its key. */
 ncs_status monitor_open(const char *naming, monitor_connect_fn *connect, monitor **opened);
 
 /* Sets *self to NULL, which it may already be. */
@@ -27,7 +28,8 @@ void monitor_close(monitor **self);
 /* The newest reading. The caller changes nothing in it, and drops it with json_decref. Only one
  * thread at a time may have snapshots, as jansson's reference counts race between threads.
  *
- *     {"time", "naming": {"endpoint", "up", "error"}, "services", "channels", "consumers"}
+ *     {"time", "naming": {"endpoint", "up", "error"}, "services", "channels", "consumers",
+ * "groups"}
  *
  * "services" are those of ncs_admin_overview, by name, each also with "channels" (a count), "rate"
  * and "pending". One that has left naming stays for ten minutes, as not "up".
@@ -35,7 +37,8 @@ void monitor_close(monitor **self);
  * "channels" are those of ncs_admin_overview, completed as by monitor_complete: the troubled ones
  * first, and then by name.
  *
- * "consumers" are those of all channels, the worst first. */
+ * "consumers" are those of all channels, the worst first. So are "groups", but only those in
+ * trouble. */
 json_t *monitor_snapshot(monitor *self);
 
 /* Adds to a channel's report what only time can tell:
@@ -43,7 +46,7 @@ json_t *monitor_snapshot(monitor *self);
  * - "rate" on the channel, its suppliers and its consumers: events a second, or null until known;
  * - "trouble" on its consumers and groups: an array of the words in trouble.h;
  * - "trouble" on the channel: whether any of them has some, or a supplier is held back;
- * - "channel" on its consumers, which it sorts with the worst first. */
+ * - "channel" on its groups, and on its consumers, which it sorts with the worst first. */
 ncs_status monitor_complete(monitor *self, json_t *channel);
 
 /* As history_points. */

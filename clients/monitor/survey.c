@@ -16,7 +16,7 @@
 typedef struct role {
     const char *array;  /* the channel's member that lists them */
     const char *events; /* their member that counts events */
-    json_t *(*judge)(const json_t *report, const trend *past);
+    json_t *(*judge)(const json_t *channel, const json_t *report, const trend *past);
     bool rated; /* the service itself gives a group's rate */
 } role;
 
@@ -108,7 +108,9 @@ static bool complete(const survey *self, const json_t *channel, const role *kind
     const track *found = table_find_text(&self->tracks, key.text);
     const trend *past = found ? &found->past : NULL;
     return (!kind->rated || set(report, "rate", figure_new(past ? past->rate : NAN))) &&
-           (!kind->judge || set(report, "trouble", kind->judge(report, past)));
+           (!kind->judge ||
+            (set(report, "trouble", kind->judge(channel, report, past)) &&
+             set(report, "channel", json_incref(json_object_get(channel, "channel")))));
 }
 
 bool survey_complete(const survey *self, json_t *channel) {
@@ -122,8 +124,6 @@ bool survey_complete(const survey *self, json_t *channel) {
                 troubled = true;
         }
     }
-    json_array_foreach (consumers, i, report)
-        done = done && set(report, "channel", json_incref(json_object_get(channel, "channel")));
     return done && sort(consumers, trouble_compare) &&
            set(channel, "trouble", json_boolean(troubled));
 }
@@ -132,6 +132,18 @@ static int compare_channels(const void *one, const void *other) {
     const json_t *a = *(json_t *const *)one, *b = *(json_t *const *)other;
     int order = figure_flag(b, "trouble") - figure_flag(a, "trouble");
     return order ? order : strcmp(figure_text(a, "channel"), figure_text(b, "channel"));
+}
+
+static json_t *troubled_groups(const json_t *channels) {
+    json_t *found = json_array(), *group = NULL;
+    bool done = true;
+    for (size_t i = 0, g = 0; i < json_array_size(channels); i++) {
+        json_array_foreach (json_object_get(json_array_get(channels, i), "groups"), g, group)
+            if (figure_length(group, "trouble")) done = done && !json_array_append(found, group);
+    }
+    if (done && sort(found, trouble_compare)) return found;
+    json_decref(found);
+    return NULL;
 }
 
 /* Sums */
@@ -254,7 +266,7 @@ json_t *survey_take(survey *self, const reading *latest) {
     done = done && add_missing_services(self, services, latest) &&
            record(self, HISTORY_SITE, "", latest->overview ? &site : NULL) &&
            sort(services, compare_services) && sort(channels, compare_channels) &&
-           sort(consumers, trouble_compare);
+           sort(consumers, trouble_compare) && set(snapshot, "groups", troubled_groups(channels));
     if (done) return snapshot;
     json_decref(snapshot);
     return NULL;

@@ -1,6 +1,8 @@
 /* Rates, and the times at which counters last moved. */
 #include "clients/monitor/trend.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/macros.h"
 #include "clients/monitor/figures.h"
@@ -17,12 +19,25 @@ static int64_t mishap_count(const json_t *report, size_t kind) {
     return kind == MISHAP_DISCARD ? count - figure_count(report, "dismissed") : count;
 }
 
+int64_t trend_due(const json_t *report) {
+    return figure_count(report, "pending") - figure_count(report, "paced");
+}
+
+static double rate_over(const trend_step steps[TREND_STEPS]) {
+    double seconds = steps[0].seconds, events = steps[0].events;
+    for (size_t i = 1; i < TREND_STEPS && MAX(steps[0].events, steps[i].events) < TREND_BUSY; i++) {
+        seconds += steps[i].seconds;
+        events += steps[i].events;
+    }
+    return events / seconds;
+}
+
 trend trend_start(const json_t *report, const char *key, int64_t now, bool newcomer) {
     trend self = {
         .read_at = now,
         .events = figure_count(report, key),
         .rate = NAN,
-        .waiting_since = figure_count(report, "pending") > 0 ? now : NEVER,
+        .waiting_since = trend_due(report) > 0 ? now : NEVER,
     };
     for (size_t i = 0; i < MISHAP_KINDS; i++) {
         self.mishaps[i].count = mishap_count(report, i);
@@ -34,7 +49,10 @@ trend trend_start(const json_t *report, const char *key, int64_t now, bool newco
 void trend_update(trend *self, const json_t *report, const char *key, int64_t now) {
     trend next = trend_start(report, key, now, false);
     if (next.events >= self->events && now > self->read_at) {
-        next.rate = (double)(next.events - self->events) * SECOND / (double)(now - self->read_at);
+        memcpy(next.steps + 1, self->steps, sizeof next.steps - sizeof *next.steps);
+        next.steps[0] = (trend_step){(double)(now - self->read_at) / SECOND,
+                                     (double)(next.events - self->events)};
+        next.rate = rate_over(next.steps);
         if (next.events == self->events && next.waiting_since != NEVER)
             next.waiting_since = MIN(now, self->waiting_since);
         for (size_t i = 0; i < MISHAP_KINDS; i++) {

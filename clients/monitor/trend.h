@@ -9,17 +9,29 @@
 /* The counters that should not rise. */
 typedef enum mishap { MISHAP_DISCARD, MISHAP_SLOW, MISHAP_FILTER, MISHAP_KINDS } mishap;
 
+/* A rate spans the last step between readings if that had TREND_BUSY events. Fewer say little, so
+ * it then spans all such steps in a row, up to TREND_STEPS. */
+enum { TREND_BUSY = 5, TREND_STEPS = 10 };
+
+typedef struct trend_step {
+    double seconds, events;
+} trend_step;
+
 /* Times are of the steady clock. */
 typedef struct trend {
     int64_t read_at;
     int64_t events;
-    double rate;           /* NAN until known */
-    int64_t waiting_since; /* since when it has had events pending and handled none, or NEVER */
+    trend_step steps[TREND_STEPS]; /* the newest first; zero before the start */
+    double rate;                   /* NAN until known */
+    int64_t waiting_since;         /* since when it has had events due and handled none, or NEVER */
     struct {
         int64_t count;
         int64_t rose_at; /* or NEVER */
     } mishaps[MISHAP_KINDS];
 } trend;
+
+/* The pending events that the service is not itself holding back. */
+int64_t trend_due(const json_t *report);
 
 /* `key` names the member of `report` that counts its events. `newcomer` says that it was not there
  * at the last reading, so that its mishaps are all recent. */

@@ -17,12 +17,14 @@ const char *const trouble_words[TROUBLE_KINDS] = {
 };
 
 /* The report may be newer than the trend, and a count that has moved since clears a stall. */
-static unsigned judge_backlog(const json_t *report, const char *key, const trend *past) {
-    if (figure_count(report, "pending") == 0) return 0;
-    if (figure_number(report, "backlog_age") < (double)TROUBLE_PATIENCE / SECOND) return 0;
+static unsigned judge_backlog(const json_t *report, const char *key, const trend *past,
+                              double pacing) {
+    double lateness = figure_number(report, "backlog_age") - (double)TROUBLE_PATIENCE / SECOND;
+    if (trend_due(report) <= 0 || lateness < 0) return 0;
     bool stalled = past && past->events == figure_count(report, key) &&
                    past->waiting_since <= past->read_at - TROUBLE_PATIENCE;
-    return stalled ? BIT(TROUBLE_STALLED) : BIT(TROUBLE_BEHIND);
+    if (stalled) return BIT(TROUBLE_STALLED);
+    return lateness >= pacing ? BIT(TROUBLE_BEHIND) : 0;
 }
 
 static unsigned judge_mishaps(const trend *past) {
@@ -50,14 +52,17 @@ static json_t *words_of(unsigned found) {
     return words;
 }
 
-json_t *trouble_of_consumer(const json_t *report, const trend *past) {
-    unsigned state = !figure_flag(report, "connected")  ? BIT(TROUBLE_DISCONNECTED)
-                     : figure_flag(report, "suspended") ? BIT(TROUBLE_SUSPENDED)
-                                                        : judge_backlog(report, "delivered", past);
+json_t *trouble_of_consumer(const json_t *channel, const json_t *report, const trend *past) {
+    double pacing = figure_number(channel, "pacing_interval");
+    unsigned state = !figure_flag(report, "connected") ? BIT(TROUBLE_DISCONNECTED)
+                     : figure_flag(report, "suspended")
+                         ? BIT(TROUBLE_SUSPENDED)
+                         : judge_backlog(report, "delivered", past, pacing);
     return words_of(state | judge_mishaps(past));
 }
 
-json_t *trouble_of_group(const json_t *report, const trend *past) {
+json_t *trouble_of_group(const json_t *channel, const json_t *report, const trend *past) {
+    (void)channel; /* its pacing does not apply to groups */
     bool staffed = false;
     size_t i = 0;
     const json_t *worker = NULL;
@@ -65,7 +70,7 @@ json_t *trouble_of_group(const json_t *report, const trend *past) {
         staffed = staffed || figure_flag(worker, "connected");
     unsigned state = !staffed && figure_count(report, "pending") > 0
                          ? BIT(TROUBLE_DISCONNECTED)
-                         : judge_backlog(report, "events", past);
+                         : judge_backlog(report, "events", past, 0);
     return words_of(state | judge_mishaps(past));
 }
 

@@ -10,13 +10,13 @@
 
 /* The worst first. A consumer has at most one of the first three and TROUBLE_BEHIND. */
 typedef enum trouble {
-    TROUBLE_STALLED,      /* has handled none of its pending events for TROUBLE_PATIENCE */
+    TROUBLE_STALLED,      /* has handled none of the events due to it for TROUBLE_PATIENCE */
     TROUBLE_DISCONNECTED, /* of a group: has pending events and no connected worker */
     TROUBLE_SUSPENDED,
     TROUBLE_DISCARDING, /* lost events within TROUBLE_MEMORY */
-    TROUBLE_BEHIND,     /* its oldest pending event has waited for TROUBLE_PATIENCE */
-    TROUBLE_SLOW,       /* a handler ran past MaxProcessTime within TROUBLE_MEMORY */
-    TROUBLE_FILTER,     /* a filter failed on an event within TROUBLE_MEMORY */
+    TROUBLE_BEHIND, /* its oldest pending event is TROUBLE_PATIENCE older than pacing explains */
+    TROUBLE_SLOW,   /* a handler ran past MaxProcessTime within TROUBLE_MEMORY */
+    TROUBLE_FILTER, /* a filter failed on an event within TROUBLE_MEMORY */
     TROUBLE_KINDS,
 } trouble;
 
@@ -25,14 +25,14 @@ extern const char *const trouble_words[TROUBLE_KINDS];
 
 /* Each gives a new array of words, the worst first, or NULL when out of memory. `past` is NULL for
  * one that has not been read before. */
-json_t *trouble_of_consumer(const json_t *report, const trend *past);
-json_t *trouble_of_group(const json_t *report, const trend *past);
+json_t *trouble_of_consumer(const json_t *channel, const json_t *report, const trend *past);
+json_t *trouble_of_group(const json_t *channel, const json_t *report, const trend *past);
 
 /* Whether the report's "trouble" has that word. */
 bool trouble_includes(const json_t *report, trouble kind);
 
-/* For qsort, over pointers to the reports of judged consumers: by their trouble, then the age and
- * the size of their backlogs, and then by name. */
+/* For qsort, over pointers to the reports of judged consumers or groups: by their trouble, then the
+ * age and the size of their backlogs, and then by name. */
 int trouble_compare(const void *one, const void *other);
 
 #endif

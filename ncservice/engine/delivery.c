@@ -155,6 +155,11 @@ void delivery_init(consumer *reader) {
     reader->pace.fire = on_pace;
 }
 
+uint64_t delivery_paced(const consumer *reader) {
+    if (!reader->member.channel->settings->pacing_interval) return 0;
+    return reader->queue.sendable - MIN(reader->released, reader->queue.sendable);
+}
+
 static bool send_paced(consumer *reader, const settings *values) {
     engine *owner = reader->member.channel->engine;
     const queue *own = &reader->queue;

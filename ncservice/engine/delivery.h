@@ -9,6 +9,9 @@ void delivery_init(consumer *reader);
 /* How many more events it can take now. */
 uint64_t delivery_room(const consumer *reader);
 
+/* How many of its pending events wait for a batch to fill, or for the PacingInterval to end. */
+uint64_t delivery_paced(const consumer *reader);
+
 /* Sends a worker its group's next event. False when out of memory. */
 bool delivery_send_one(consumer *worker);
 

@@ -75,10 +75,11 @@ static json_t *report_consumer(const consumer *subject) {
     json_t *subscriptions = report_subscriptions(own);
     json_t *report =
         merge(report_member(&subject->member),
-              json_pack("{ss? sb sb sI sI sf}", "durable", subject->member.durable, "ready",
+              json_pack("{ss? sb sb sI sI sI sf}", "durable", subject->member.durable, "ready",
                         own->ready, "suspended", consumer_is_suspended(subject), "delivered",
                         (json_int_t)consumer_delivered(subject), "pending",
-                        (json_int_t)own->pending, "backlog_age", seconds(queue_age(own))));
+                        (json_int_t)own->pending, "paced", (json_int_t)delivery_paced(subject),
+                        "backlog_age", seconds(queue_age(own))));
     return merge(merge(report, report_discards(own)),
                  json_pack("{sI sI so}", "slow_handlers", (json_int_t)subject->slow_handlers,
                            "filter_errors", (json_int_t)subject->filter_errors, "subscriptions",
@@ -165,7 +166,8 @@ json_t *report_members(const channel *subject) {
     LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel)
         if (!each->group && !each->is_worker) consumers = append(consumers, report_consumer(each));
     return merge(report_summary(subject),
-                 json_pack("{sI sb sI so so so so}", "memory", (json_int_t)subject->bytes,
+                 json_pack("{sI sf sb sI so so so so}", "memory", (json_int_t)subject->bytes,
+                           "pacing_interval", seconds(subject->settings->pacing_interval),
                            "persistent", subject->keeps_events, "watchers",
                            (json_int_t)subject->counts[ROLE_WATCHER], "types", types, "suppliers",
                            suppliers, "consumers", consumers, "groups", report_groups(subject)));

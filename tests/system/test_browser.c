@@ -114,6 +114,27 @@ static void a_stalled_consumer_rises_to_the_top(site *s) {
     assert_string_equal(report_text(item(info, "consumers", 0), "name"), "stuck");
 }
 
+static void paced_events_are_not_due_until_their_batch_goes(site *s) {
+    site_configure(s, "c", "MaximumBatchSize: 3\nPacingInterval: 1h\n");
+    site_start(s);
+    ncs_client *client = site_client(s, NULL);
+    recorder *stuck = recorder_new(s);
+    recorder_hold(stuck);
+    open_listener(client, "c", "fine", recorder_new(s));
+    open_listener(site_client(s, NULL), "c", "stuck", stuck);
+    send_samples(open_supplier(client, "c", NULL, NULL), 1, 5);
+    process *browser = site_start_browser(s, NULL);
+
+    WAIT_UNTIL(strstr(http_get(s, http_url(s, browser, "api/channels/c")).body, "stalled"));
+    json_t *info = get(s, browser, "api/channels/c");
+    assert_true(json_real_value(json_object_get(info, "pacing_interval")) == 3600);
+    assert_string_equal(report_text(item(info, "consumers", 0), "name"), "stuck");
+    assert_string_equal(json_string_value(item(item(info, "consumers", 0), "trouble", 0)),
+                        "stalled");
+    assert_json(s, json_object_get(item(info, "consumers", 1), "trouble"), "[]");
+    assert_int_equal(report_integer(item(info, "consumers", 1), "paced"), 2);
+}
+
 static bool health_says(site *s, process *browser, long status, const char *text) {
     http_answer answer = http_get(s, http_url(s, browser, "healthz"));
     return answer.status == status && strstr(answer.body, text);
@@ -196,6 +217,7 @@ int main(void) {
         SITE_TEST(the_overview_counts_and_selects_channels),
         SITE_TEST(a_channel_shows_its_clients_settings_and_types),
         SITE_TEST(a_stalled_consumer_rises_to_the_top),
+        SITE_TEST(paced_events_are_not_due_until_their_batch_goes),
         SITE_TEST(it_serves_through_outages_and_names_them),
         SITE_TEST(what_is_not_there_is_named_and_not_made),
         SITE_TEST(files_come_from_the_program_with_their_types),

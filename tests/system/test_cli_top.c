@@ -246,6 +246,18 @@ static void once_prints_one_snapshot_with_rates(site *s) {
     assert_true(json_is_number(json_object_get(worst, "rate")));
 }
 
+static void a_group_in_trouble_is_among_the_worst(site *s) {
+    site_start(s);
+    start_sub(s, "idle", "--group=content");
+    process_kill(start_sub(s, "c", "--group=reducers"));
+    send_samples(open_supplier(site_client(s, NULL), "c", NULL, NULL), 1, 7);
+    const char *shown = NULL;
+    WAIT_UNTIL(matches(shown = run_ncs(s, 0, "top", "--once").out,
+                       "^GROUP .*\nreducers +c .* 7 .* disconnected"));
+    assert_null(strstr(shown, "content"));
+    assert_null(strstr(run_ncs(s, 0, "top", "idle", "--once", "--json").out, "reducers"));
+}
+
 static void a_pipe_gets_snapshots_until_its_reader_leaves(site *s) {
     start_troubled_site(s);
     process *plain = process_start(s, ARGS("ncs", "top"));
@@ -287,6 +299,7 @@ int main(int argc, char **argv) {
         SITE_TEST(it_tells_of_outages_and_outlasts_them),
         SITE_TEST(a_terminal_that_will_not_do_is_named),
         SITE_TEST(once_prints_one_snapshot_with_rates),
+        SITE_TEST(a_group_in_trouble_is_among_the_worst),
         SITE_TEST(a_pipe_gets_snapshots_until_its_reader_leaves),
         SITE_TEST(what_cannot_be_shown_or_written_is_a_failure),
     };

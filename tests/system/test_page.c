@@ -91,6 +91,20 @@ static void a_stalled_consumer_rises_to_the_top_and_steals_no_focus(site *s) {
     assert_quiet_console(s);
 }
 
+static void a_group_in_trouble_is_on_the_overview(site *s) {
+    site_start(s);
+    process *worker = start_sub(s, "c", "--group=reducers");
+    browse(s, "");
+    AWAIT_TEXT(s, ".heading", "all is well");
+    assert_true(holds(s, "document.querySelector('#groups').hidden"));
+    process_kill(worker);
+    send_samples(open_supplier(site_client(s, NULL), "c", NULL, NULL), 1, 7);
+    AWAIT_TEXT(s, "#groups:not([hidden]) tbody", "disconnected");
+    assert_string_equal(page_text(s, "#groups b"), "reducers");
+    assert_string_equal(page_text(s, "#groups a"), "c");
+    assert_quiet_console(s);
+}
+
 static void the_page_recovers_after_a_service_restart(site *s) {
     ncs_supplier *supplier = watch(s, "");
     send_samples(supplier, 1, 1);
@@ -269,6 +283,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(an_event_appears_decoded_with_its_defaults),
         SITE_TEST(a_stalled_consumer_rises_to_the_top_and_steals_no_focus),
+        SITE_TEST(a_group_in_trouble_is_on_the_overview),
         SITE_TEST(the_page_recovers_after_a_service_restart),
         SITE_TEST(the_page_says_what_is_missing_until_it_comes),
         SITE_TEST(users_text_stays_text),

@@ -84,12 +84,15 @@ const CONSUMER_FIGURES = [...BACKLOG_COLUMNS, RATE_COLUMN, SLOW_COLUMN];
 /** @type {Column<Consumer>} */
 const CONSUMER_STATE = { title: "State", kind: "state", cell: consumerState };
 
+/** @type {Column<{channel?: string}>} */
+const CHANNEL_COLUMN = { title: "Channel", cell: ({ channel = "" }) => el("a", { href: channelLink(channel) }, channel) };
+
 /** @param {Consumer[]} consumers of any channels, worst first */
 export function siteConsumers(consumers) {
   return table([
     { title: "Consumer", cell: identity },
     CONSUMER_STATE,
-    { title: "Channel", cell: ({ channel = "" }) => el("a", { href: channelLink(channel) }, channel) },
+    CHANNEL_COLUMN,
     ...CONSUMER_FIGURES,
   ], consumers, ({ channel, id }) => `${channel} ${id}`, "No consumers.");
 }
@@ -130,6 +133,18 @@ function groupState({ trouble, stopped, lax }) {
   ];
 }
 
+/** @type {Column<Group>[]} */
+const GROUP_COLUMNS = [
+  { title: "Group", cell: (group) => [el("b", {}, group.name), aside(format.counted(group.workers.length, "worker"))] },
+  { title: "State", kind: "state", cell: groupState },
+];
+
+/** @param {Group[]} groups of any channels, worst first */
+export function siteGroups(groups) {
+  return table([...GROUP_COLUMNS, CHANNEL_COLUMN, ...BACKLOG_COLUMNS, RATE_COLUMN],
+    groups, ({ channel, name }) => `${channel} ${name}`);
+}
+
 /** @param {Worker} worker */
 function workerState({ connected, suspended }) {
   if (!connected) return badge(...TROUBLES.disconnected);
@@ -144,8 +159,7 @@ export function groupCards(groups) {
   const handled = { title: "Handled", kind: "number", cell: ({ events }) => format.count(events) };
   return [
     card("groups", ["Groups"], table([
-      { title: "Group", cell: (group) => [el("b", {}, group.name), aside(format.counted(group.workers.length, "worker"))] },
-      { title: "State", kind: "state", cell: groupState },
+      ...GROUP_COLUMNS,
       ...BACKLOG_COLUMNS,
       RATE_COLUMN,
       handled,

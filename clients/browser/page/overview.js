@@ -6,7 +6,7 @@
 import { channelLink, linkWith } from "./address.js";
 import { report } from "./api.js";
 import { Trends } from "./charts.js";
-import { BACKLOG_COLUMNS, RATE_COLUMN, siteConsumers } from "./clients.js";
+import { BACKLOG_COLUMNS, RATE_COLUMN, siteConsumers, siteGroups } from "./clients.js";
 import { el, patch } from "./dom.js";
 import * as format from "./format.js";
 import { aside, badge, card, empty, table } from "./widgets.js";
@@ -85,6 +85,8 @@ export class OverviewView {
   #heading = el("div", { class: "heading" }, el("h1", {}, "Overview"));
   #trends = new Trends();
   #consumers = el("div");
+  #groups = el("div");
+  #groupsCard = card("groups", ["Groups in trouble"], this.#groups);
   #search = el("input", { type: "search", placeholder: "Find a channel", "aria-label": "Find a channel", spellcheck: "false" });
   #channels = el("div");
   #services = el("div");
@@ -92,11 +94,13 @@ export class OverviewView {
   element = el("div", { class: "view" },
     this.#heading,
     this.#trends.element,
+    this.#groupsCard,
     card("consumers", ["Consumers", aside("worst first")], this.#consumers),
     card("channels", ["Channels", this.#search], this.#channels),
     card("services", ["Services"], this.#services));
 
   constructor() {
+    this.#groupsCard.hidden = true;
     this.#search.addEventListener("input", () => location.replace(linkWith("match", this.#search.value)));
   }
 
@@ -120,13 +124,15 @@ export class OverviewView {
     signal.throwIfAborted();
     const problem = outage(site);
     const troubled = site.consumers.filter(({ trouble }) => trouble.length > 0).length;
-    const well = !problem && troubled === 0 && !site.channels.some(({ trouble }) => trouble);
+    const well = !problem && troubled + site.groups.length === 0 && !site.channels.some(({ trouble }) => trouble);
     patch(this.#heading, el("h1", {}, "Overview"),
       // A search may be hiding a channel in trouble.
       well ? !match && badge("all is well", "good") : badge("needs attention", "bad"),
       service && el("a", { href: linkWith("service", "") }, "Chart every service"));
     this.#trends.draw(history, service && `service ${service}`);
     patch(this.#consumers, siteConsumers(site.consumers.slice(0, Math.max(troubled, FEWEST_CONSUMERS))));
+    this.#groupsCard.hidden = site.groups.length === 0;
+    patch(this.#groups, siteGroups(site.groups));
     this.#showChannels(site, match, problem);
     patch(this.#services, table(SERVICE_COLUMNS, site.services, (row) => row.service,
       "No service is known. Start one with ", el("code", {}, "ncs up"), "."));

@@ -45,6 +45,7 @@ export interface Worker extends Client {
 }
 
 export interface Group extends Backlog {
+  channel: string;
   name: string;
   lax: boolean;
   stopped: boolean;
@@ -101,6 +102,7 @@ export interface Overview {
   channel_count: number;
   channels: ChannelSummary[];
   consumers: Consumer[];
+  groups: Group[];
 }
 
 export interface History {

@@ -99,6 +99,22 @@ static void a_rate_needs_two_readings_of_one_run(void **state) {
     }
 }
 
+static void a_slow_rate_is_steady_and_a_fast_one_prompt(void **state) {
+    rig *r = *state;
+    for (int i = 0; i < 3 * TREND_STEPS; i++) {
+        json_object_set_new(r->channel, "accepted", json_integer(i / 2));
+        read_after(r, SECOND);
+        if (i >= TREND_STEPS) expect(first(r, "channels", "rate"), "0.5");
+    }
+    for (int i = 0; i < TREND_STEPS; i++) read_after(r, SECOND);
+    expect(first(r, "channels", "rate"), "0.0");
+    edit(r->channel, "{'accepted': 114}");
+    read_after(r, SECOND);
+    expect(first(r, "channels", "rate"), "100.0");
+    read_after(r, SECOND);
+    expect(first(r, "channels", "rate"), "0.0");
+}
+
 static void namesakes_have_rates_of_their_own(void **state) {
     rig *r = *state;
     json_t *one = add(r, "consumers", "{'name': 'twin'}");
@@ -138,6 +154,25 @@ static void a_stall_is_a_backlog_that_does_not_move(void **state) {
     edit(consumer, "{'backlog_age': 0.1}");
     read_after(r, SECOND);
     expect(first(r, "consumers", "trouble"), "[]");
+}
+
+static void what_pacing_holds_back_is_not_the_consumers_fault(void **state) {
+    rig *r = *state;
+    edit(r->channel, "{'pacing_interval': 60}");
+    json_t *consumer = add(r, "consumers", "{'pending': 9, 'paced': 9, 'backlog_age': 59}");
+    read_after(r, SECOND);
+    read_after(r, 50 * SECOND);
+    expect(first(r, "consumers", "trouble"), "[]");
+    edit(consumer, "{'paced': 0, 'backlog_age': 60.5}");
+    read_after(r, SECOND);
+    expect(first(r, "consumers", "trouble"), "[]");
+    edit(consumer, "{'delivered': 1, 'backlog_age': 63}");
+    read_after(r, SECOND);
+    expect(first(r, "consumers", "trouble"), "['behind']");
+
+    edit(consumer, "{'backlog_age': 4}"); /* a full batch goes early */
+    read_after(r, TROUBLE_PATIENCE);
+    expect(first(r, "consumers", "trouble"), "['stalled']");
 }
 
 static void mishaps_count_while_they_are_recent(void **state) {
@@ -195,11 +230,13 @@ static void groups_and_held_suppliers_trouble_their_channel(void **state) {
     expect(group_trouble(r), "[]");
     edit(group, "{'discarded': 4, 'dismissed': 4}");
     expect(group_trouble(r), "[]");
+    expect(json_object_get(r->snapshot, "groups"), "[]");
     edit(group, "{'pending': 1, 'backlog_age': 9}");
     expect(group_trouble(r), "['disconnected']");
     edit(group, "{'workers': [{'connected': true}]}");
     expect(group_trouble(r), "['stalled']");
     expect(first(r, "channels", "trouble"), "true");
+    expect(first(r, "groups", "channel"), "'c'");
     edit(group, "{'pending': 0}");
     add(r, "suppliers", "{'waiting': 'the channel is full'}");
     expect(group_trouble(r), "[]");
@@ -255,8 +292,10 @@ static void history_is_bounded_and_shows_its_gaps(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_rate_needs_two_readings_of_one_run),
+        TEST(a_slow_rate_is_steady_and_a_fast_one_prompt),
         TEST(namesakes_have_rates_of_their_own),
         TEST(a_stall_is_a_backlog_that_does_not_move),
+        TEST(what_pacing_holds_back_is_not_the_consumers_fault),
         TEST(mishaps_count_while_they_are_recent),
         TEST(the_worst_come_first),
         TEST(groups_and_held_suppliers_trouble_their_channel),

@@ -17,19 +17,21 @@ NCS_API ncs_status ncs_admin_names(ncs_client *client, char **json);
 NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
 
 /* One channel: {"channel", "service", "created", "accepted", "pending", "backlog_age", "discarded",
- * "memory", "persistent", "watchers", "settings", "types": [name], "suppliers", "consumers",
- * "groups"}. "pending" and "backlog_age" are the highest among its consumers and groups, and
- * "discarded" counts those that have left too. "settings" is as `ncs cdb show --json` prints them.
+ * "memory", "pacing_interval", "persistent", "watchers", "settings", "types": [name], "suppliers",
+ * "consumers", "groups"}. "pending" and "backlog_age" are the highest among its consumers and
+ * groups, and "discarded" counts those that have left too. "settings" is as `ncs cdb show --json`
+ * prints them.
  *
  * "suppliers": [{"id", "name", "host", "pid", "connected", "published", "waiting"}]
  * "waiting" is the reason why the supplier is held back, or null.
  *
  * "consumers": [{"id", "name", "host", "pid", "connected", "durable", "ready", "suspended",
- * "delivered", "pending", "backlog_age", "discarded", "discards": {"limit", "expired", "purged",
- * "unreadable", "damaged"}, "slow_handlers", "filter_errors", "subscriptions": [{"domain", "type",
- * "filters": [{"expression", "errors", "last_error"}]}]}]
+ * "delivered", "pending", "paced", "backlog_age", "discarded", "discards": {"limit", "expired",
+ * "purged", "unreadable", "damaged"}, "slow_handlers", "filter_errors", "subscriptions":
+ * [{"domain", "type", "filters": [{"expression", "errors", "last_error"}]}]}]
+ *
  * "durable" is the durable name, or null. "backlog_age" is the seconds for which its oldest pending
- * event has waited.
+ * event has waited. "paced" counts the pending events that the channel's pacing holds back.
  *
  * "groups": [{"name", "lax", "stopped", "ready", "pending", "backlog_age", "dismissed", "events",
  * "rate", "mean_size", "discarded", "discards", "subscriptions", "workers": [{"id", "name", "host",
