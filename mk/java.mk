@@ -68,4 +68,8 @@ lint-java: $(JAVA_MESSAGES) | wanted-packages
 # A JVM cannot load a library that was built with a sanitizer.
 ifeq ($(SANITIZE),)
 PACKAGES_FOR_test += $(PACKAGES_FOR_java)
+MORE_TESTS += tests/run-junit
 endif
+
+tests/run-junit tests/release/java.sh: | $(JAVA_JAR)
+test: export MAVEN_REPOSITORY := $(MAVEN_REPOSITORY)

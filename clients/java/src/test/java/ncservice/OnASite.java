@@ -1,0 +1,80 @@
+package ncservice;
+
+import static ncservice.Support.entry;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.logging.LogRecord;
+import java.util.logging.Logger;
+import logbook.Entry;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.io.TempDir;
+
+/** Gives each test a site of its own, a client, a supplier on "log", and what has been logged. */
+abstract class OnASite {
+    private static final Logger LOGGER = Logger.getLogger("ncservice");
+
+    @TempDir Path folder;
+    Site site;
+    Client client;
+    Supplier supplier;
+    final BlockingQueue<LogRecord> logged = new LinkedBlockingQueue<>();
+
+    private final java.util.logging.Handler sink = new java.util.logging.Handler() {
+        @Override
+        public void publish(LogRecord line) {
+            logged.add(line);
+        }
+
+        @Override
+        public void flush() {}
+
+        @Override
+        public void close() {}
+    };
+
+    @BeforeEach
+    void start() throws IOException {
+        LOGGER.setUseParentHandlers(false);
+        LOGGER.addHandler(sink);
+        Site.configure(folder, "channels/kept.yaml",
+                "EventReliability: Persistent\nRetention: 1h\nKeepLast: true\n");
+        Site.configure(folder, "channels/timed.yaml",
+                "StartTimeSupported: true\nStopTimeSupported: true\n");
+        site = new Site(folder);
+        client = site.client().open();
+        supplier = Supplier.open(client, "log");
+    }
+
+    @AfterEach
+    void stop() {
+        try {
+            client.close();
+        } finally {
+            site.close();
+            LOGGER.removeHandler(sink);
+        }
+    }
+
+    Consumer.Builder consumer() {
+        return Consumer.builder("log").client(client);
+    }
+
+    /** Subscribes and is ready. Gives the numbers of the entries that have come. */
+    static List<Long> collect(Consumer consumer) {
+        List<Long> numbers = new CopyOnWriteArrayList<>();
+        consumer.subscribe(Entry.class, (entry, event) -> numbers.add(entry.getNumber()));
+        consumer.ready();
+        return numbers;
+    }
+
+    void send(long... numbers) {
+        for (long number : numbers) supplier.publish(entry(number));
+        supplier.flush();
+    }
+}
