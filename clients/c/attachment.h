@@ -35,6 +35,8 @@ typedef struct attachment_kind {
     void (*stop)(attachment *self);
     /* Does its part of closing, which may wait. */
     ncs_status (*close)(attachment *self);
+    /* Helps a close that another thread has begun, as far as that needs the client to last. */
+    void (*settle)(attachment *self);
     void (*destroy)(attachment *self);
 } attachment_kind;
 

@@ -199,6 +199,8 @@ static void close_attachments(ncs_client *self, bool consumers, failure *first) 
         if (each->kind->consumes == consumers && !each->closed) {
             ncs_status status = attachment_close(each);
             if (status && !first->status) *first = failure_keep(status);
+        } else if (each->kind->consumes == consumers && each->kind->settle) {
+            each->kind->settle(each);
         }
         next = table_next(&each->in_table);
         attachment_release(each);

@@ -154,6 +154,7 @@ static const attachment_kind realtime_kind = {
     .reconfigured = copy_settings,
     .interrupted = interrupted,
     .close = close_realtime,
+    .settle = supplier_settle,
     .destroy = destroy,
 };
 

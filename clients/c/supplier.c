@@ -309,6 +309,12 @@ ncs_status supplier_close(attachment *base) {
     return dropped(self) > reported ? status : NCS_OK;
 }
 
+/* The thread that is closing it reports the outcome. */
+void supplier_settle(attachment *base) {
+    ncs_supplier *self = supplier_of(base);
+    if (!self->leaving) supplier_finish(self, self->timeout_ms);
+}
+
 static void destroy(attachment *base) {
     offers_free(&supplier_of(base)->offers);
 }
@@ -320,6 +326,7 @@ static const attachment_kind supplier_kind = {
     .expects_traffic = sending_expects_traffic,
     .interrupted = sending_interrupted,
     .close = supplier_close,
+    .settle = supplier_settle,
     .destroy = destroy,
 };
 

@@ -55,6 +55,9 @@ ncs_status supplier_flush(ncs_supplier *self, waiter patience);
 ncs_status supplier_finish(ncs_supplier *self, int timeout_ms);
 ncs_status supplier_close(attachment *base);
 
+/* The `settle` of its attachment_kind. */
+void supplier_settle(attachment *base);
+
 /* Waits for the service to take more. When time runs out, the error says what is in the way. */
 ncs_status supplier_await_progress(ncs_supplier *self, const waiter *patience);
 

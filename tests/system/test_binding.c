@@ -1,5 +1,6 @@
 /* What clients in other languages build on: bundles, interrupt checks and retained handles. */
 #include <ncs/binding.h>
+#include <stdatomic.h>
 
 #include "tests/system/scene.h"
 
@@ -286,6 +287,53 @@ static void calls_that_race_with_closing_say_that_it_is_closed(site *s) {
     }
 }
 
+typedef struct closer {
+    ncs_client **client;
+    ncs_supplier *supplier;
+    atomic_bool waits;
+} closer;
+
+static bool note_wait(void *object) {
+    atomic_store(&((closer *)object)->waits, true);
+    return false;
+}
+
+static ncs_status close_its_handle(void *object) {
+    closer *c = object;
+    ncs_thread_set_interrupt_check(note_wait, c);
+    return c->client ? ncs_client_close(c->client) : ncs_supplier_close(&c->supplier);
+}
+
+static task *start_closing(site *s, ncs_client **client, ncs_supplier *supplier) {
+    closer *c = site_alloc(s, sizeof *c);
+    c->client = client;
+    c->supplier = supplier;
+    task *closing = task_start(s, close_its_handle, c);
+    WAIT_UNTIL(atomic_load(&c->waits) || task_done(closing));
+    return closing;
+}
+
+static void closing_a_client_lets_a_supplier_s_own_close_flush(site *s) {
+    site_start(s);
+    ncs_client **slot = site_client_slot(s);
+    assert_ok(ncs_client_open(NULL, NULL, slot));
+    recorder *told = recorder_new(s);
+    ncs_supplier_options options = recorder_supplier_options(told, "cryostat");
+    options.timeout_ms = PATIENCE_MS;
+    ncs_supplier *supplier = NULL;
+    assert_ok(ncs_supplier_open(*slot, "fridge", &options, &supplier));
+    process_kill(s->service);
+    WAIT_UNTIL(recorder_states(told, NCS_STATE_RECONNECTING) == 1);
+    Probe__Sample sample = PROBE__SAMPLE__INIT;
+    assert_ok(ncs_publish(supplier, &sample.base, NULL));
+    task *of_supplier = start_closing(s, NULL, supplier);
+    task *of_client = start_closing(s, slot, NULL);
+    site_restart_service(s);
+    task_expect(of_supplier, NCS_OK);
+    task_expect(of_client, NCS_OK);
+    assert_int_equal(recorder_fates(told, NCS_FATE_ACCEPTED), 1);
+}
+
 static void retained_handles_outlive_their_closing(site *s) {
     site_start(s);
     ncs_client **slot = site_client_slot(s);
@@ -418,6 +466,7 @@ int main(void) {
         SITE_TEST(many_bodies_are_published_until_one_fails),
         SITE_TEST(a_thread_s_check_interrupts_its_waits),
         SITE_TEST(calls_that_race_with_closing_say_that_it_is_closed),
+        SITE_TEST(closing_a_client_lets_a_supplier_s_own_close_flush),
         EVERY_SITE_TEST(retained_handles_outlive_their_closing),
         SITE_TEST(a_handler_may_find_its_event_unreadable),
         LOCAL_TEST(a_line_goes_to_the_client_s_log),
