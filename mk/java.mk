@@ -9,7 +9,7 @@ JAVA_PROTOS := schemas/fridge.proto tests/languages/matrix.proto bench/languages
 JAVA_MESSAGES := $(BUILD)/gen/java/generated.ok
 MAVEN_REPOSITORY ?= $(abspath $(BUILD))/maven
 # Maven ends before the optimizing compiler could pay for itself.
-MAVEN = MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC $$MAVEN_OPTS" \
+MAVEN = MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djansi.noreset=true $$MAVEN_OPTS" \
         mvn --batch-mode --quiet --file clients/java/pom.xml -Dexec.skip \
         -Dmaven.repo.local='$(MAVEN_REPOSITORY)' -Dncs.build='$(abspath $(BUILD))'
 

@@ -124,7 +124,9 @@ final class Handle {
             Libncs.check(Waits.heeding(
                     () -> waitsInVain(ending), () -> kind.close.applyAsInt(new long[] {address})));
         } catch (NcsException.Interrupted inVain) {
-            // Only waitsInVain does this, and the handle is closed all the same.
+            // Only waitsInVain does this, and the handle is closed all the same. As a client tells
+            // only its first failure, those of its suppliers have gone untold.
+            if (kind == Kind.CLIENT) ending.forEach(Handle::logDrops);
         } catch (NcsException failure) {
             if (occasion == null) throw failure;
             Log.write(Level.ERROR,
@@ -132,6 +134,14 @@ final class Handle {
         } finally {
             ending.forEach(Handle::forget);
         }
+    }
+
+    private void logDrops() {
+        if (kind != Kind.SUPPLIER && kind != Kind.REALTIME) return;
+        Struct stats = stats();
+        long dropped = stats.get("refused") + stats.get("unknown");
+        if (dropped > 0)
+            Log.write(Level.ERROR, description + " had " + dropped + " events not accepted", null);
     }
 
     private void forget() {

@@ -62,7 +62,7 @@ final class Child {
         Reference.reachabilityFence(supplier);
     }
 
-    private static void closeFromHandlers() throws InterruptedException {
+    private static void closeFromHandlers() {
         Supplier supplier = Supplier.open(client, "log");
         Consumer consumer = Consumer.open(client, "log");
         consumer.subscribeAll((body, event) -> {
@@ -159,6 +159,17 @@ final class Child {
         }));
     }
 
+    /** A hook of the program's closes the client, whose handler is the one that exits. */
+    private static void closeFromOwnHook() throws InterruptedException {
+        Client own = Client.builder().timeout(Client.FOREVER).closeAtExit(false).open();
+        Runtime.getRuntime().addShutdownHook(new Thread(own::close));
+        Consumer consumer = Consumer.open(own, "log");
+        consumer.subscribeAll((body, event) -> System.exit(7));
+        consumer.ready();
+        Supplier.open(own, "log").publish(BLOCK);
+        Thread.currentThread().join();
+    }
+
     private static void openTwice() throws IOException {
         for (int i = 0; i < 2; i++) {
             try (Supplier supplier = Supplier.open("log")) {
@@ -180,9 +191,8 @@ final class Child {
         switch (arguments[0]) {
             case "openTwice" -> openTwice();
             case "endInOutage" -> publishInOutage(Supplier.builder("log").client(client));
-            case "giveUpAtExit" -> {
+            case "giveUpAtExit" ->
                 publishInOutage(Supplier.builder("log").client(client).timeout(Duration.ZERO));
-            }
             case "giveUpWhenCollected" -> {
                 publishInOutage(Supplier.builder("log").client(client).timeout(Duration.ZERO));
                 collectUntil(() -> Handle.allOpen().size() == 1);
@@ -193,6 +203,7 @@ final class Child {
             case "race" -> race();
             case "abandon" -> abandon();
             case "useFromOwnHook" -> useFromOwnHook();
+            case "closeFromOwnHook" -> closeFromOwnHook();
             default -> throw new IllegalArgumentException(arguments[0]);
         }
     }

@@ -68,7 +68,8 @@ class ConnectionTest extends OnASite {
             Supplier lost = telling().client(once).open();
             site.killService();
             assertEquals("CLOSED log", next(told));
-            assertFails(NcsException.Closed.class, "reconnection is off", () -> lost.publish(BLOCK));
+            assertFails(NcsException.Closed.class, "reconnection is off",
+                    () -> lost.publish(BLOCK));
         }
     }
 
@@ -154,14 +155,15 @@ class ConnectionTest extends OnASite {
 
     @Test
     void keysAdmitAndLimit(@TempDir Path keys) throws IOException {
-        Site.ncs(keys, "keygen", "naming");
+        Site.makeKeys(keys, "naming");
         Site.configure(keys, "access.yaml", "Keys:\n"
-                + Site.ncs(keys, "keygen", "service") + "    Register: default\n"
-                + Site.ncs(keys, "keygen", "console") + "    Publish: log\n");
+                + Site.makeKeys(keys, "service") + "    Register: default\n"
+                + Site.makeKeys(keys, "console") + "    Publish: log\n");
         try (Site guarded = new Site(keys, List.of("--key", "naming.key_secret"),
                         List.of("--key", "service.key_secret", "--server-key", "naming.key"));
                 Client console = guarded.client()
-                        .keys(keys.resolve("console.key_secret"), keys.resolve("naming.key")).open()) {
+                        .keys(keys.resolve("console.key_secret"), keys.resolve("naming.key"))
+                        .open()) {
             supplier = Supplier.open(console, "log");
             send(1);
             assertEquals(1, supplier.stats().accepted());

@@ -18,6 +18,7 @@ import com.google.protobuf.Descriptors.FileDescriptor;
 import com.google.protobuf.DynamicMessage;
 import com.google.protobuf.Message;
 import com.google.protobuf.Timestamp;
+import fridge.Fridge;
 import fridge.Fridge.TemperatureDataBlockEvent;
 import java.time.Duration;
 import java.time.Instant;
@@ -137,10 +138,11 @@ class EventsTest extends OnASite {
 
     @Test
     void aClashingSchemaIsRefusedNamingTheField() throws Exception {
-        FileDescriptorProto.Builder file = BLOCK.getDescriptorForType().getFile().toProto().toBuilder();
-        file.getMessageTypeBuilder(0).getFieldBuilder(0).setType(FieldDescriptorProto.Type.TYPE_STRING);
-        Message clashing = DynamicMessage.getDefaultInstance(
-                FileDescriptor.buildFrom(file.build(), new FileDescriptor[0]).getMessageTypes().get(0));
+        FileDescriptorProto.Builder file = Fridge.getDescriptor().toProto().toBuilder();
+        file.getMessageTypeBuilder(0).getFieldBuilder(0)
+                .setType(FieldDescriptorProto.Type.TYPE_STRING);
+        FileDescriptor changed = FileDescriptor.buildFrom(file.build(), new FileDescriptor[0]);
+        Message clashing = DynamicMessage.getDefaultInstance(changed.getMessageTypes().get(0));
         Consumer consumer = consumer().open();
         consumer.subscribe(TemperatureDataBlockEvent.class, (block, event) -> {});
         assertFails(NcsException.Conflict.class, "absolute_diff", () -> supplier.publish(clashing));

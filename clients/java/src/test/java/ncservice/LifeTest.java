@@ -147,6 +147,12 @@ class LifeTest extends OnASite {
     }
 
     @Test
+    void aProgramsOwnHookDoesNotWaitForAHandlerThatExits() throws IOException {
+        run("closeFromOwnHook");
+        assertExits(7);
+    }
+
+    @Test
     void theSharedClientIsTriedAgainAfterAFailure() throws IOException {
         Path tree = folder.resolve("later");
         run("openTwice", "local:" + tree);

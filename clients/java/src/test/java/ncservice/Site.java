@@ -25,7 +25,7 @@ final class Site implements AutoCloseable {
 
     Site(Path folder, List<String> namingFlags, List<String> serviceFlags) throws IOException {
         this.folder = folder;
-        String tree = Files.createDirectories(folder.resolve("cdb/channels")).getParent().toString();
+        String tree = Files.createDirectories(folder.resolve("cdb")).toString();
         namingDaemon = new Program(folder, null,
                 command("ncnaming", namingFlags, "--listen", "tcp://127.0.0.1:*", "--cdb", tree));
         namingDaemon.await("ready\n");
@@ -41,10 +41,11 @@ final class Site implements AutoCloseable {
         Files.writeString(folder.resolve("cdb").resolve(file), text);
     }
 
-    static String ncs(Path folder, String... arguments) throws IOException {
-        try (Program ncs = new Program(folder, null, command("ncs", List.of(), arguments))) {
+    /** Makes a pair of keys, and gives its entry for access.yaml. */
+    static String makeKeys(Path folder, String name) throws IOException {
+        try (Program ncs = new Program(folder, null, command("ncs", List.of(), "keygen", name))) {
             assertEquals(0, ncs.awaitExit(), ncs::output);
-            return ncs.output();
+            return ncs.output().replaceAll("(?m)^\\S.*\\n", "");
         }
     }
 
