@@ -142,15 +142,11 @@ static void erase_page(const plan *self, const scan *page, intent *out) {
             at++;
             continue;
         }
-        bool has_pieces = false;
-        for (; at < page->count && (!put || layout_compare(&page->heads[at].key, put) < 0); at++) {
+        for (; at < page->count && (!put || layout_compare(&page->heads[at].key, put) < 0); at++)
             out->freed += layout_weight(page->heads[at].record_size);
-            has_pieces |= page->heads[at].record.size >= LAYOUT_HEAD_SIZE ||
-                          page->heads[at].record_size > LAYOUT_HEAD_SIZE;
-        }
         storage_key until = layout_after(page->heads[at - 1].key);
         intent_delete(out, layout_head(*first), layout_head(until));
-        if (has_pieces) intent_delete(out, layout_piece(*first, 0), layout_piece(until, 0));
+        intent_delete(out, layout_piece(*first, 0), layout_piece(until, 0));
     }
 }
 
@@ -175,7 +171,7 @@ static ncs_status erase_span(plan *self, erasure *each, scan *rows) {
         erase_page(self, rows, &self->intent);
         count += rows->count;
         if (scan_is_over(rows) || (batches && count >= SCAN_PAGE)) break;
-        status = scan_next(rows, self->to, SCAN_PAGE);
+        status = scan_next(rows, self->to, batches ? SCAN_PAGE - count : SCAN_PAGE);
     }
     each->span = rows->rest;
     if (status || !each->of_channel) return status;

@@ -1,6 +1,9 @@
 /* What storage.h promises, whatever lies behind it. */
 #include "tests/unit/store/contract.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 static storage_key part_key(uint64_t id, uint64_t part) {
     return (storage_key){1, STORAGE_BATCH, id, part};
 }
@@ -137,6 +140,84 @@ static void the_bytes_used_follow_the_rows(void **state) {
     assert_int_equal(on->used, 0);
 }
 
+enum { MODEL_CHANNELS = 2, MODEL_IDS = 12, MODEL_PARTS = 2 };
+
+/* The payload size of each batch that should be there. */
+typedef struct model {
+    bool present[MODEL_CHANNELS][MODEL_IDS][MODEL_PARTS];
+    size_t sizes[MODEL_CHANNELS][MODEL_IDS][MODEL_PARTS];
+} model;
+
+static size_t draw(unsigned *seed, size_t bound) {
+    return (size_t)rand_r(seed) % bound;
+}
+
+static storage_change draw_change(model *rows, unsigned *seed) {
+    static const size_t sizes[] = {NO_PAYLOAD, 0, 951, 952, 953, 3000, 263096, 263097};
+    size_t channel = draw(seed, MODEL_CHANNELS), id = draw(seed, MODEL_IDS),
+           part = draw(seed, MODEL_PARTS), action = draw(seed, 30);
+    storage_key key = {channel, STORAGE_BATCH, id, part};
+    if (action == 0) {
+        memset(rows->present[channel], 0, sizeof rows->present[channel]);
+        return erase((storage_key){channel, STORAGE_ANY, 0, 0}, 0);
+    }
+    if (action < 8) {
+        size_t until = id + draw(seed, 5);
+        for (; id < MIN(until, MODEL_IDS); id++)
+            memset(rows->present[channel][id], 0, sizeof rows->present[channel][id]);
+        return erase(key, until);
+    }
+    rows->present[channel][id][part] = true;
+    rows->sizes[channel][id][part] = sizes[draw(seed, COUNT_OF(sizes) - (action % 3 ? 2 : 0))];
+    return put(key, rows->sizes[channel][id][part]);
+}
+
+static void assert_as_modelled(backend *on, const model *rows, size_t channel) {
+    storage_job job = read_channel(on, channel);
+    size_t count = 0;
+    for (size_t id = 0; id < MODEL_IDS; id++) {
+        for (size_t part = 0; part < MODEL_PARTS; part++) {
+            if (!rows->present[channel][id][part]) continue;
+            assert_true(count < job.row_count);
+            assert_row(&job.rows[count++], (storage_key){channel, STORAGE_BATCH, id, part},
+                       rows->sizes[channel][id][part]);
+        }
+    }
+    assert_int_equal(job.row_count, count);
+    release_rows(&job);
+}
+
+static void overlapping_changes_end_as_if_made_one_by_one(void **state) {
+    backend *on = *state;
+    model rows = {0};
+    unsigned seed = 8;
+    for (int round = 0; round < 24; round++) {
+        storage_change changes[20];
+        size_t count = 1 + draw(&seed, COUNT_OF(changes));
+        for (size_t i = 0; i < count; i++) changes[i] = draw_change(&rows, &seed);
+        assert_int_equal(write_changes(on, changes, count), NCS_OK);
+        if (on->reopen && round % 8 == 7) on->reopen(on);
+        for (size_t i = 0; i < MODEL_CHANNELS; i++) assert_as_modelled(on, &rows, i);
+    }
+    assert_int_equal(WRITE(on, erase(batch_key(0, 0), ALL_IDS), erase(batch_key(1, 0), ALL_IDS)), NCS_OK);
+    assert_int_equal(on->used, 0);
+}
+
+static void a_row_may_be_larger_than_any_write(void **state) {
+    assert_int_equal(write_batches(*state, 1, 2, 3 * MIB), NCS_OK);
+    assert_batches(*state, 1, 2, 3 * MIB);
+}
+
+static void rows_written_into_a_large_erasure_stay(void **state) {
+    const storage_change erasures[] = {erase(batch_key(1, 0), ALL_IDS),
+                                       erase((storage_key){1, STORAGE_ANY, 0, 0}, 0)};
+    for (size_t i = 0; i < COUNT_OF(erasures); i++) {
+        assert_int_equal(write_batches(*state, 0, 1300, 10), NCS_OK);
+        assert_int_equal(WRITE(*state, erasures[i], put(batch_key(1, 1200), 20)), NCS_OK);
+        assert_batches(*state, 1200, 1201, 20);
+    }
+}
+
 int contract_run(const char *name, CMFixtureFunction setup, CMFixtureFunction teardown) {
 #define TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
     const struct CMUnitTest tests[] = {
@@ -148,6 +229,9 @@ int contract_run(const char *name, CMFixtureFunction setup, CMFixtureFunction te
         TEST(a_visit_shows_all_but_batches_and_erased_channels),
         TEST(jobs_are_done_and_handed_back_in_order),
         TEST(the_bytes_used_follow_the_rows),
+        TEST(overlapping_changes_end_as_if_made_one_by_one),
+        TEST(a_row_may_be_larger_than_any_write),
+        TEST(rows_written_into_a_large_erasure_stay),
     };
     return cmocka_run_group_tests_name(name, tests, NULL, NULL);
 }

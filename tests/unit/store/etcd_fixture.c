@@ -1,15 +1,10 @@
 /* A store in a real etcd. */
 #include "tests/unit/store/etcd_fixture.h"
 
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/clock.h"
 #include "base/macros.h"
-
-#define PATIENCE (60 * SECOND)
 
 static etcd_nodes *shared;
 

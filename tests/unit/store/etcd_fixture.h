@@ -2,9 +2,22 @@
 #ifndef TESTS_STORE_ETCD_FIXTURE_H
 #define TESTS_STORE_ETCD_FIXTURE_H
 
+#include <poll.h>
+#include <string.h>
+
+#include "base/clock.h"
 #include "ncservice/store/store.h"
 #include "tests/system/etcd_nodes.h"
 #include "tests/unit/store/jobs.h"
+
+/* How long a test waits for what must happen. It is spent only when the test fails. */
+#define PATIENCE (60 * SECOND)
+
+#define AWAIT(condition) \
+    for (int64_t await_end = clock_steady() + PATIENCE; !(condition); poll(NULL, 0, 5)) \
+    assert_true(clock_steady() < await_end)
+
+#define assert_says(text, words) assert_non_null(strstr(text, words))
 
 typedef struct etcd_fixture {
     backend on; /* first, so that the state points to both */
@@ -12,6 +25,7 @@ typedef struct etcd_fixture {
     etcd_nodes *nodes;
     etcd_options options; /* the store's */
     gateway *direct;      /* the test's own way to etcd */
+    struct etcd_relay *relay; /* if the store goes through one */
     uint64_t term;
     char root[32];
 } etcd_fixture;
