@@ -160,11 +160,31 @@ static CURLcode transfer(gateway *self, int64_t deadline) {
 }
 
 static ncs_status explain_transfer(const gateway *self, CURLcode result) {
-    /* Under TLS 1.3 a server's refusal of ours comes only with the first read. */
     bool refused = result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CERTPROBLEM ||
-                   result == CURLE_SSL_CACERT_BADFILE || strstr(self->trouble, "certificate");
+                   result == CURLE_SSL_CACERT_BADFILE;
+    static const char *const alerts[] = {"certificate", "unknown ca", "handshake failure"};
+    for (size_t i = 0; i < COUNT_OF(alerts); i++)
+        refused |= strstr(self->trouble, alerts[i]) != NULL;
     return fail(refused ? NCS_DENIED : NCS_UNREACHABLE, "%s",
                 *self->trouble ? self->trouble : curl_easy_strerror(result));
+}
+
+/* Under TLS 1.3 a server judges our certificate after the handshake, so its refusal mostly shows as
+ * a broken connection. A bare handshake of TLS 1.2 tells the two apart. */
+static ncs_status explain_failure(gateway *self, const char *member, CURLcode result,
+                                  int64_t deadline) {
+    failure first = failure_keep(explain_transfer(self, result));
+    bool broken =
+        result == CURLE_SEND_ERROR || result == CURLE_RECV_ERROR || result == CURLE_GOT_NOTHING;
+    if (first.status == NCS_DENIED || !broken || strncasecmp(member, "https:", 6) != 0)
+        return first.status;
+    curl_easy_setopt(self->easy, CURLOPT_CONNECT_ONLY, 1L);
+    curl_easy_setopt(self->easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_MAX_TLSv1_2);
+    result = transfer(self, deadline);
+    curl_easy_setopt(self->easy, CURLOPT_CONNECT_ONLY, 0L);
+    curl_easy_setopt(self->easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_DEFAULT);
+    return result && explain_transfer(self, result) == NCS_DENIED ? NCS_DENIED
+                                                                  : failure_restore(&first);
 }
 
 /* A streaming call, such as a keep-alive, has its error one level down and names its code apart. */
@@ -178,6 +198,7 @@ static ncs_status explain_answer(const json_t *answer, long http_status) {
     error_set("%s", message);
     switch (gateway_read_integer(answer, "code") + gateway_read_integer(answer, "grpc_code")) {
     case RESOURCE_EXHAUSTED:
+        if (strstr(message, "larger than max")) return NCS_INVALID;
         return strstr(message, "space exceeded") ? NCS_FULL : NCS_UNREACHABLE;
     case NOT_FOUND:
         return NCS_NOT_FOUND;
@@ -208,8 +229,8 @@ ncs_status gateway_post(gateway *self, const char *path, const void *body, size_
                      : json_loadb((const char *)self->received.data, self->received.size,
                                   JSON_DISABLE_EOF_CHECK, NULL);
     buffer_free(&self->received);
-    ncs_status status =
-        result ? explain_transfer(self, result) : explain_answer(*answer, http_status);
+    ncs_status status = result ? explain_failure(self, member, result, deadline)
+                               : explain_answer(*answer, http_status);
     if (!status) return NCS_OK;
     json_decref(*answer);
     *answer = NULL;

@@ -199,7 +199,8 @@ static void overlapping_changes_end_as_if_made_one_by_one(void **state) {
         if (on->reopen && round % 8 == 7) on->reopen(on);
         for (size_t i = 0; i < MODEL_CHANNELS; i++) assert_as_modelled(on, &rows, i);
     }
-    assert_int_equal(WRITE(on, erase(batch_key(0, 0), ALL_IDS), erase(batch_key(1, 0), ALL_IDS)), NCS_OK);
+    assert_int_equal(WRITE(on, erase(batch_key(0, 0), ALL_IDS), erase(batch_key(1, 0), ALL_IDS)),
+                     NCS_OK);
     assert_int_equal(on->used, 0);
 }
 

@@ -13,8 +13,8 @@
 /* How long a test waits for what must happen. It is spent only when the test fails. */
 #define PATIENCE (60 * SECOND)
 
-#define AWAIT(condition) \
-    for (int64_t await_end = clock_steady() + PATIENCE; !(condition); poll(NULL, 0, 5)) \
+#define AWAIT(condition)                                                                           \
+    for (int64_t await_end = clock_steady() + PATIENCE; !(condition); poll(NULL, 0, 5))            \
     assert_true(clock_steady() < await_end)
 
 #define assert_says(text, words) assert_non_null(strstr(text, words))
@@ -23,8 +23,8 @@ typedef struct etcd_fixture {
     backend on; /* first, so that the state points to both */
     store *store;
     etcd_nodes *nodes;
-    etcd_options options; /* the store's */
-    gateway *direct;      /* the test's own way to etcd */
+    etcd_options options;     /* the store's */
+    gateway *direct;          /* the test's own way to etcd */
     struct etcd_relay *relay; /* if the store goes through one */
     uint64_t term;
     char root[32];

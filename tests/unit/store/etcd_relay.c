@@ -29,7 +29,8 @@ struct etcd_relay {
 static int listen_on_loopback(char url[32]) {
     struct sockaddr_in address = {0};
     int listener = tcp_listen("127.0.0.1:0");
-    assert_int_equal(getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address}), 0);
+    assert_int_equal(
+        getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address}), 0);
     snprintf(url, 32, "http://127.0.0.1:%d", ntohs(address.sin_port));
     return listener;
 }
@@ -54,7 +55,7 @@ static void send_answer(int connection, int code, const char *text) {
 
 static fate judge(etcd_relay *self, bool writes, const buffer *body) {
     if (self->counts.struck) return self->next == FATE_CUT ? FATE_CUT : FATE_PASS;
-    if (!writes || self->passing-- > 0) return FATE_PASS;
+    if (!writes || self->counts.writes_made < self->passing) return FATE_PASS;
     self->counts.struck = true;
     self->kept.size = 0;
     buffer_append(&self->kept, body->data, body->size);
@@ -62,6 +63,8 @@ static fate judge(etcd_relay *self, bool writes, const buffer *body) {
 }
 
 static void serve(etcd_relay *self, int connection, const char *path, const buffer *body) {
+    /* A request that the store has given up must not outlive the plan that it was sent under. */
+    if (recv(connection, &(char){0}, 1, MSG_DONTWAIT) == 0) return;
     bool writes = memmem(body->data, body->size, "request_put", 11);
     self->counts.writes += writes;
     self->counts.reads += !writes && strcmp(path, "kv/txn") == 0;

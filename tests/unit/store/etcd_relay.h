@@ -1,5 +1,5 @@
-/* A relay on loopback between a fixture's store and its etcd, which mistreats the writes that a test
- * picks. Reads and compactions pass, until it is cut. */
+/* A relay on loopback between a fixture's store and its etcd, which mistreats the writes that a
+ * test picks. Reads and compactions pass, until it is cut. */
 #ifndef TESTS_STORE_ETCD_RELAY_H
 #define TESTS_STORE_ETCD_RELAY_H
 
@@ -18,9 +18,10 @@ typedef enum fate {
 /* For a test whose state points to an etcd_fixture, with its store open through the relay. */
 int etcd_relay_setup(void **state);
 int etcd_relay_teardown(void **state);
-#define RELAY_TEST(test) cmocka_unit_test_setup_teardown(test, etcd_relay_setup, etcd_relay_teardown)
+#define RELAY_TEST(test)                                                                           \
+    cmocka_unit_test_setup_teardown(test, etcd_relay_setup, etcd_relay_teardown)
 
-/* Lets so many writes pass, deals with the next, and starts the counts again. */
+/* Lets so many writes be made, deals with the next, and starts the counts again. */
 void etcd_relay_plan(etcd_fixture *self, size_t passing, fate next);
 
 typedef struct relay_counts {

@@ -16,8 +16,11 @@ static void put_number(buffer *out, uint64_t number, size_t size) {
 }
 
 static void put_sum(buffer *out, storage_key key, uint8_t role, const void *data, size_t size) {
-    uint8_t words[40] = {[0] = (uint8_t)key.channel, [8] = (uint8_t)key.kind, [16] = (uint8_t)key.id,
-                         [24] = (uint8_t)key.part, [32] = role};
+    uint8_t words[40] = {[0] = (uint8_t)key.channel,
+                         [8] = (uint8_t)key.kind,
+                         [16] = (uint8_t)key.id,
+                         [24] = (uint8_t)key.part,
+                         [32] = role};
     put_number(out, XXH3_64bits_withSeed(data, size, XXH3_64bits(words, sizeof words)), 8);
 }
 
@@ -38,7 +41,8 @@ static buffer record_of(storage_key key, size_t payload_size) {
     return record;
 }
 
-static void log_operation(buffer *log, char letter, const char *name, const void *bytes, size_t size) {
+static void log_operation(buffer *log, char letter, const char *name, const void *bytes,
+                          size_t size) {
     buffer_printf(log, "%c%s%c", letter, name, '\0');
     put_number(log, size, 4);
     buffer_append(log, bytes, size);
@@ -57,7 +61,8 @@ static void format_1_is_read_with_its_unfinished_log(void **state) {
            record = record_of((storage_key){1, STORAGE_CONSUMER, 0xab, 1}, NO_PAYLOAD);
     key_put(self, VICTIM_HEAD, batch.data, 1024);
     key_put(self, VICTIM_PIECE, batch.data + 1024, SECOND_PIECE - 1024);
-    key_put(self, "pieces/" VICTIM_HEAD "/0001", batch.data + SECOND_PIECE, batch.size - SECOND_PIECE);
+    key_put(self, "pieces/" VICTIM_HEAD "/0001", batch.data + SECOND_PIECE,
+            batch.size - SECOND_PIECE);
     key_put(self, "batches/0000000000000001/10/0000000000000000/0000000000000000", "old", 3);
     log_operation(&log, 'D', "batches/", VICTIM_HEAD, sizeof VICTIM_HEAD);
     log_operation(&log, 'P', "state/0000000000000001/03/00000000000000ab/0000000000000001",
@@ -140,8 +145,8 @@ static void a_foreign_key_among_the_rows_is_named(void **state) {
 
 typedef enum harm { FLIP, CUT_SHORT, REMOVE } harm;
 
-static void expect_damage(etcd_fixture *self, const char *name, harm done, size_t at, bool has_value,
-                          bool has_payload) {
+static void expect_damage(etcd_fixture *self, const char *name, harm done, size_t at,
+                          bool has_value, bool has_payload) {
     assert_int_equal(write_batches(&self->on, 0, COUNT, PAYLOAD_SIZE), NCS_OK);
     buffer bytes = key_get(self, name);
     bytes.data[at] ^= 0x40;

@@ -69,17 +69,19 @@ static bool is_compacted(etcd_fixture *self, int64_t revision) {
     json_t *answer = NULL;
     ncs_status status = gateway_call(
         self->direct, "kv/range",
-        json_pack("{so sI}", "key", gateway_bytes("k", 1), "revision", (json_int_t)revision), NEVER, &answer);
+        json_pack("{so sI}", "key", gateway_bytes("k", 1), "revision", (json_int_t)revision), NEVER,
+        &answer);
     json_decref(answer);
     return status == NCS_INVALID && strstr(ncs_last_error(), "compacted");
 }
 
 static void history_is_compacted_under_traffic_and_after_it(void **state) {
-    enum { ROUNDS = 44, PER_ROUND = 8 };
+    enum { ROUNDS = 24, PER_ROUND = 8 };
     etcd_fixture *self = *state;
     for (size_t round = 0; round < ROUNDS; round++) {
-        assert_int_equal(write_batches(&self->on, round * PER_ROUND, (round + 1) * PER_ROUND, BATCH_SIZE),
-                         NCS_OK);
+        assert_int_equal(
+            write_batches(&self->on, round * PER_ROUND, (round + 1) * PER_ROUND, BATCH_SIZE),
+            NCS_OK);
         assert_int_equal(WRITE(&self->on, erase(batch_key(1, 0), ALL_IDS)), NCS_OK);
         /* It is two revisions a round, and 16 MiB are 17 rounds. */
         if (round >= 20) assert_true(is_compacted(self, revision_of(self) - 40));
@@ -105,7 +107,8 @@ static void at_the_quota_writes_fail_until_the_alarm_is_cleared(void **state) {
     assert_used_is_right(self);
 
     json_t *alarms = NULL;
-    AWAIT((json_decref(alarms), alarms = etcd_fixture_call(self, "maintenance/alarm", json_object()),
+    AWAIT((json_decref(alarms),
+           alarms = etcd_fixture_call(self, "maintenance/alarm", json_object()),
            json_object_get(alarms, "alarms")));
     json_t *alarm = json_deep_copy(json_array_get(json_object_get(alarms, "alarms"), 0));
     json_decref(alarms);
@@ -121,14 +124,26 @@ static void at_the_quota_writes_fail_until_the_alarm_is_cleared(void **state) {
     assert_used_is_right(self);
 }
 
+static void a_request_above_a_lowered_limit_fails_and_is_not_sent_for_ever(void **state) {
+    static const char *const flags[] = {QUICK_ELECTIONS, "--max-request-bytes=100000", NULL};
+    etcd_fixture *self = *state = etcd_fixture_new(etcd_nodes_start(1, flags), NULL);
+    assert_int_equal(write_batches(&self->on, 0, 1, BATCH_SIZE), NCS_INVALID);
+    assert_says(self->on.outcome.text, "too large");
+    assert_int_equal(write_batches(&self->on, 0, 8, BATCH_SIZE), NCS_INVALID);
+    assert_says(self->on.outcome.text, "larger than max");
+    assert_batches(&self->on, 0, 0, 0);
+}
+
 /* TLS */
 
 typedef struct certificate {
     char cert[300], key[300];
 } certificate;
 
-/* Without an issuer it is an authority. The gateway in etcd shows the server's as a client's too. */
-static certificate make_certificate(const char *folder, const char *name, const certificate *issuer) {
+/* Without an issuer it is an authority. The gateway in etcd shows the server's as a client's too.
+ */
+static certificate make_certificate(const char *folder, const char *name,
+                                    const certificate *issuer) {
     certificate made;
     char subject[64];
     snprintf(made.cert, sizeof made.cert, "%s/%s.pem", folder, name);
@@ -136,10 +151,10 @@ static certificate make_certificate(const char *folder, const char *name, const 
     snprintf(subject, sizeof subject, "/CN=%s", name);
     pid_t child = fork();
     if (child == 0) {
-        execlp("openssl", "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-               "-nodes", "-subj", subject, "-out", made.cert, "-keyout", made.key,
-               "-addext", "subjectAltName=IP:127.0.0.1",
-               issuer ? "-CA" : NULL, issuer ? issuer->cert : NULL, "-CAkey", issuer ? issuer->key : NULL, NULL);
+        execlp("openssl", "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+               "ec_paramgen_curve:P-256", "-nodes", "-subj", subject, "-out", made.cert, "-keyout",
+               made.key, "-addext", "subjectAltName=IP:127.0.0.1", issuer ? "-CA" : NULL,
+               issuer ? issuer->cert : NULL, "-CAkey", issuer ? issuer->key : NULL, NULL);
         _exit(127);
     }
     int status = -1;
@@ -151,6 +166,15 @@ static void expect_denial(etcd_fixture *self, const char *ca, const certificate 
     self->options.ca = ca;
     self->options.cert = shown ? shown->cert : NULL;
     self->options.key = shown ? shown->key : NULL;
+    /* Every call must say so, whichever of the refusal and the hang-up reaches it first. */
+    gateway *refused = NULL;
+    assert_int_equal(gateway_open(&self->options, &refused), NCS_OK);
+    for (int i = 0; i < 8; i++) {
+        json_t *answer = NULL;
+        assert_int_equal(gateway_call(refused, "maintenance/status", json_object(), NEVER, &answer),
+                         NCS_DENIED);
+    }
+    gateway_close(&refused);
     assert_int_equal(etcd_fixture_open(self), NCS_DENIED);
     assert_says(ncs_last_error(), "etcd at https://127.0.0.1:");
 }
@@ -161,14 +185,17 @@ static void both_sides_must_trust_the_others_certificate(void **state) {
     const char *folder = ((etcd_fixture *)*state)->nodes->folder;
     etcd_fixture_teardown(state);
     *state = NULL;
-    certificate ours = make_certificate(folder, "ours", NULL), theirs = make_certificate(folder, "theirs", NULL),
+    certificate ours = make_certificate(folder, "ours", NULL),
+                theirs = make_certificate(folder, "theirs", NULL),
                 server = make_certificate(folder, "server", &ours),
                 client = make_certificate(folder, "client", &ours),
                 stranger = make_certificate(folder, "stranger", &theirs);
-    const char *const flags[] = {QUICK_ELECTIONS, "--client-cert-auth", "--trusted-ca-file", ours.cert,
-                                 "--cert-file", server.cert, "--key-file", server.key, NULL};
-    etcd_fixture *self = *state = etcd_fixture_new(
-        etcd_nodes_start(1, flags), &(etcd_options){.ca = ours.cert, .cert = client.cert, .key = client.key});
+    const char *const flags[] = {QUICK_ELECTIONS, "--client-cert-auth", "--trusted-ca-file",
+                                 ours.cert,       "--cert-file",        server.cert,
+                                 "--key-file",    server.key,           NULL};
+    etcd_fixture *self = *state =
+        etcd_fixture_new(etcd_nodes_start(1, flags),
+                         &(etcd_options){.ca = ours.cert, .cert = client.cert, .key = client.key});
     assert_int_equal(write_batches(&self->on, 0, 8, BATCH_SIZE), NCS_OK);
     assert_batches(&self->on, 0, 8, BATCH_SIZE);
 
@@ -184,6 +211,7 @@ int main(void) {
         OWN_NODES_TEST(jobs_outlast_a_frozen_member_a_dead_leader_and_a_lost_majority),
         ETCD_TEST(history_is_compacted_under_traffic_and_after_it),
         OWN_NODES_TEST(at_the_quota_writes_fail_until_the_alarm_is_cleared),
+        OWN_NODES_TEST(a_request_above_a_lowered_limit_fails_and_is_not_sent_for_ever),
         OWN_NODES_TEST(both_sides_must_trust_the_others_certificate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

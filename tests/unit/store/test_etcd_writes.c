@@ -133,7 +133,8 @@ enum { OLD_END = 20, NEW_FIRST = 10, NEW_END = 160, HUGE_SIZE = 1600 * 1024 };
 
 static void write_old_rows(backend *on) {
     assert_int_equal(WRITE(on, erase((storage_key){1, STORAGE_ANY, 0, 0}, 0),
-                           erase((storage_key){2, STORAGE_ANY, 0, 0}, 0)), NCS_OK);
+                           erase((storage_key){2, STORAGE_ANY, 0, 0}, 0)),
+                     NCS_OK);
     assert_int_equal(write_batches(on, 0, OLD_END, 3000), NCS_OK);
 }
 
@@ -251,7 +252,8 @@ static void the_usual_write_is_one_transaction_with_each_payload_once(void **sta
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         storage_change changes[128] = {erase(batch_key(1, 0), 1000 * i)};
         size_t count = 1, size = i ? BATCH_SIZE : limits->write_bytes / counts[i];
-        for (size_t id = 0; id < counts[i]; id++) changes[count++] = put(batch_key(1, 1000 * i + id), size);
+        for (size_t id = 0; id < counts[i]; id++)
+            changes[count++] = put(batch_key(1, 1000 * i + id), size);
         for (size_t id = 0; id < 20; id++)
             changes[count++] = put((storage_key){1, STORAGE_CONSUMER, id, 1}, NO_PAYLOAD);
         etcd_relay_plan(self, 0, FATE_PASS);
