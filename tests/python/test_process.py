@@ -17,16 +17,16 @@ def python(code, status=0):
 WAITS = {
     "open a client": ("", "Client(dead_naming, wait=FOREVER)"),
     "open a supplier": ("", "Supplier('b', client)"),
-    "publish": ("s = Supplier('a', client, buffer_size=1)", "while True: s.publish(event)"),
+    "publish": ("s = Supplier('a', client, buffer_size=1)", "s.publish(event)"),
     "publish_all": ("s = Supplier('a', client, buffer_size=1)", "s.publish_all([event] * 9)"),
-    "flush": ("s = Supplier('a', client)", "s.publish_bytes('raw'); s.flush()"),
+    "flush": ("s = Supplier('a', client)", "s.flush()"),
     "await_worker": ("s = Supplier('a', client, group='g')", "s.await_worker()"),
-    "close a supplier": ("s = Supplier('a', client)", "s.publish_bytes('raw'); s.close()"),
+    "close a supplier": ("s = Supplier('a', client)", "s.close()"),
     "subscribe": ("c = Consumer('a', client)", "c.subscribe_all()"),
     "drain": ("c = Consumer('a', client); c.ready()", "c.drain()"),
     "loop": ("c = Consumer('a', client); c.subscribe_all(); c.ready()", "list(c)"),
     "close a durable": ("c = Consumer('stored', client, durable='d')", "c.close()"),
-    "close a client": ("s = Supplier('a', other)", "s.publish_bytes('raw'); other.close()"),
+    "close a client": ("s = Supplier('a', other)", "other.close()"),
 }
 
 
@@ -41,12 +41,21 @@ def test_ctrl_c_interrupts_every_wait(own_site, spawn):
         scopes = {{name: dict(globals()) for name in waits}}
         for name, (before, _) in waits.items():
             exec(before, scopes[name])
+        lost = threading.Semaphore(0)
+        probes = [Consumer("a", c, on_state=lambda *_: lost.release()) for c in (client, other)]
         print("prepared")
-        input()
+        input(), lost.acquire(), lost.acquire()
+        def ctrl_c_in_a_call():
+            before = now = None
+            while now is not before or not now or now.f_code.co_name not in ("attempt", "send"):
+                time.sleep(0.02)
+                before, now = now, sys._current_frames()[threading.main_thread().ident]
+            os.kill(os.getpid(), signal.SIGINT)
         for name, (_, wait) in waits.items():
-            ctrl_c = threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT))
+            if "s" in scopes[name]:
+                scopes[name]["s"].publish(event)
             try:
-                ctrl_c.start()
+                threading.Thread(target=ctrl_c_in_a_call).start()
                 exec(wait, scopes[name])
             except KeyboardInterrupt:
                 print(name)
@@ -145,7 +154,7 @@ def test_closing_may_race_with_anything(channel):
                 thread.join()
             assert supplier.stats().pending == 0
     """)
-    assert done.stderr == ""
+    assert not done.stderr, done.stderr
 
 
 def test_what_is_dropped_is_flushed_and_closed(consumer):
@@ -208,9 +217,33 @@ def test_exit_logs_what_stayed_unsent(own_site, spawn):
     assert process.returncode == 0 and "3 " in log.split("closing the client:")[1]
 
 
+def test_ctrl_c_during_exit_still_closes_every_client(own_site, spawn):
+    process = spawn(
+        python_command("""
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        suppliers = [Supplier("a", Client(timeout=30), timeout=t) for t in (0.05, float("inf"))]
+        print("open")
+        input()
+        for supplier in suppliers:
+            supplier.publish(Observation())
+        def ctrl_c():
+            main = threading.main_thread().ident
+            while getattr(sys._current_frames().get(main), "f_code", None) is not waiting:
+                time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGINT)
+        waiting = sys.modules["ncservice._native"].attempt.__code__
+        threading.Thread(target=ctrl_c, daemon=True).start()
+        """)
+    )
+    assert process.stdout.readline() == "open\n"
+    own_site.kill()
+    _, log = process.communicate("\n", PATIENCE)
+    assert log.count("closing the client:") == 2 and "KeyboardInterrupt" in log
+
+
 def test_exit_survives_stuck_handlers_and_threads_in_calls(channel):
     done = python("""
-        client, name = Client(timeout=1.5), os.environ["CHANNEL"]
+        client, name = Client("local:", timeout=2), os.environ["CHANNEL"]
         stuck, looping = Consumer(name, client), Consumer(name, client)
         entered = threading.Event()
         def spin(*_):

@@ -103,6 +103,11 @@ class ForkError(InvalidError):
     """The object belongs to the process that this one was forked from."""
 
 
+# Tracebacks and pickles then show the names that programs import.
+for _kind in (Error, ForkError, *_CLASSES.values()):
+    _kind.__module__ = "ncservice"
+
+
 def error_for(number: int, message: str) -> Error:
     # A newer service may send a status that this release has no name for.
     status = next((known for known in Status if known == number), Status.PROTOCOL)

@@ -1,6 +1,7 @@
 """The life of libncs's handles: closing, garbage collection, interpreter exit and fork."""
 
 import atexit
+import contextlib
 import itertools
 import logging
 import multiprocessing
@@ -130,6 +131,8 @@ class Handle:
             return
         copy = ffi.new(f"ncs_{self.kind} **", self._pointer)
         status = attempt(getattr(lib, f"ncs_{self.kind}_close"), copy)
+        if self.kind == "consumer" and status == lib.NCS_CLOSED:
+            status = 0  # its client was closed while this waited for a handler
         for each in (self, *self._children()):
             _open.pop(each.number, None)
             each.owner = None
@@ -190,7 +193,10 @@ class Resource:
         handle = self._handle
         if not handle.inherited:
             handle.settle(succeeded=raised is None)
-            await in_thread(handle.close_settled if raised is None else handle.close_quietly)
+            try:
+                await in_thread(handle.close_settled if raised is None else handle.close_quietly)
+            finally:
+                _reaper.take(handle)  # in case it was cancelled before its thread began
 
     def __repr__(self) -> str:
         return f"<ncservice {self._handle.title}{', closed' if self.closed else ''}>"
@@ -240,13 +246,13 @@ class _Reaper:
         """No thread of libncs may call back once the interpreter has begun to go."""
         self.exited = True
         self._dropped.put(None)
-        try:
-            if self._thread:
-                self._thread.join()
-        finally:
+        # Ctrl-C cuts one of these short, and the others still run.
+        with contextlib.ExitStack() as steps:
             for handle in _open.copy().values():
                 if not handle.parent:
-                    handle.close_quietly()
+                    steps.callback(handle.close_quietly)
+            if self._thread:
+                self._thread.join()
 
     def disown_all(self) -> None:
         for reference in _known.valuerefs():

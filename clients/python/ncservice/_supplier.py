@@ -28,9 +28,8 @@ QueuedCallback = Callable[[range, str], object]
 Header = Mapping[str, HeaderValue]
 Data = Mapping[str, Value]
 
-_NUMBER = ffi.typeof("uint64_t *")
-_OPTIONS = ffi.typeof("ncs_publish_options *")
-_OPTIONS_SIZE = ffi.sizeof("ncs_publish_options")
+# Options with nothing set but `number`. Making them anew is a quarter of a plain event's cost.
+_spare_options: list[tuple[Any, Any]] = []
 
 # The most that publish_all gathers for one call.
 _RUN_EVENTS = 256
@@ -70,6 +69,11 @@ def encode(message: Message) -> bytes:
         raise InvalidError(str(cause)) from None
 
 
+def _new_options() -> tuple[Any, Any]:
+    number = ffi.new("uint64_t *")
+    return Struct("ncs_publish_options", number=number).pointer, number
+
+
 def _write_envelope(
     options: Any, domain: str | None, name: str | None, header: Header | None, data: Data | None
 ) -> list[object]:
@@ -94,11 +98,12 @@ def send(
     data: Data | None,
 ) -> int:
     """Publishes one event, and returns its number. This is `call` spelt out, for speed."""
-    number = ffi.new(_NUMBER)
-    options = ffi.new(_OPTIONS)
-    options.size = _OPTIONS_SIZE
-    options.number = number
-    if not (domain is None and name is None and header is None and data is None):
+    plain = domain is None and name is None and header is None and data is None
+    try:
+        options, number = pair = _spare_options.pop() if plain else _new_options()
+    except IndexError:
+        options, number = pair = _new_options()
+    if not plain:
         _kept = _write_envelope(options, domain, name, header, data)
     if not this_thread.prepared:
         prepare_thread()
@@ -106,6 +111,8 @@ def send(
     if status or this_thread.raised is not None:
         check(status)
     result: int = number[0]
+    if plain:
+        _spare_options.append(pair)
     return result
 
 
