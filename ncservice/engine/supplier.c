@@ -60,12 +60,22 @@ static void renew_credit(supplier *self) {
 
 /* Being held back */
 
-static void stop_waiting(supplier *self) {
+static void drop_reason(supplier *self) {
     timer_cancel(&engine_of(self)->timers, &self->review);
-    list_remove(&self->in_starved);
     self->has_news |= self->waiting != NULL;
     free(self->waiting);
     self->waiting = NULL;
+}
+
+static void stop_waiting(supplier *self) {
+    drop_reason(self);
+    list_remove(&self->in_starved);
+}
+
+/* It keeps its place in the line, if it has one. */
+static void await_turn(supplier *self) {
+    drop_reason(self);
+    list_append(&engine_of(self)->starved, &self->in_starved);
 }
 
 /* The reason holds counts that keep changing, so it is worked out only now and then. */
@@ -169,12 +179,15 @@ static void free_arrival(arrival *old) {
     free(old);
 }
 
+static bool is_let_in(const supplier *self) {
+    return ledger_room(self->member.channel) && budget_lets_in(self->member.channel);
+}
+
 static void accept_inbox(supplier *self) {
     batch_map *map = &engine_of(self)->map;
     LIST_EACH (each, &self->inbox, arrival, in_inbox) {
-        if (!ledger_room(self->member.channel) || !budget_lets_in(self->member.channel) ||
-            !fits_next_write(self, each->frame) || batch_scan(each->frame, map) ||
-            !accept_batch(self, each->frame, map, &each->next))
+        if (!is_let_in(self) || !fits_next_write(self, each->frame) ||
+            batch_scan(each->frame, map) || !accept_batch(self, each->frame, map, &each->next))
             break;
         free_arrival(each);
     }
@@ -223,8 +236,8 @@ void supplier_run(supplier *self) {
     const arrival *next = LIST_FRONT(&self->inbox, arrival, in_inbox);
     if (!next && self->demand <= self->credit && !stuck)
         stop_waiting(self);
-    else if (next && !stuck && !self->waiting && !fits_next_write(self, next->frame))
-        list_append(&engine_of(self)->starved, &self->in_starved);
+    else if (next && !stuck && is_let_in(self) && !fits_next_write(self, next->frame))
+        await_turn(self);
     else
         keep_waiting(self);
     if (self->has_news) tell_progress(self, 0);

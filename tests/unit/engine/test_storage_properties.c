@@ -327,13 +327,29 @@ static void choose_features(void) {
     run.past.in_order = order > 1 && !run.start_times;
 }
 
+/* Only a failing disk, a limit or the memory can hold a supplier back. */
+static void check_none_is_held_back(void) {
+    for (int i = 0; i < HISTORY_SUPPLIERS; i++)
+        assert_string_equal(run.past.suppliers[i]->waiting, "");
+}
+
 static void try_seed(unsigned long seed) {
     memset(&run, 0, sizeof run);
     run.random = seed * 0x9E3779B97F4A7C15U;
     note("ENGINE_SEED=%lu\n", seed);
     choose_features();
     rig_options options = {.memory = 16384U << below(3), .grace = GRACE, .disks = true};
+    bool takes_turns = run.past.persistent && one_in(2);
+    bool has_room = takes_turns && !run.past.failures && !run.limits && one_in(2);
+    if (has_room) options.memory = 0;
     rig_start_with(options, choose_settings());
+    if (takes_turns) {
+        storage *durable = &rig_durable()->storage;
+        durable->write_bytes = 500U << below(4);
+        durable->write_batches = 1 + (size_t)below(3);
+        note("a write takes %zu bytes, %zu batches\n", durable->write_bytes,
+             durable->write_batches);
+    }
     rig_durable()->on_safe = on_safe;
     for (int i = 0; i < HISTORY_SUPPLIERS; i++) run.past.suppliers[i] = add_supplier("supplier");
     for (int step = 0; step < STEPS; step++) {
@@ -342,6 +358,7 @@ static void try_seed(unsigned long seed) {
         else
             act_as_consumer(below(HISTORY_PLACES));
         history_check(&run.past);
+        if (has_room) check_none_is_held_back();
     }
     wind_down();
     buffer_free(&run.trace);
