@@ -16,8 +16,13 @@
 #define STANDBY_INTERVAL (200 * MILLISECOND)
 #define RETRY_INTERVAL (100 * MILLISECOND)
 
-/* A lease is renewed this often, and a call that takes as long is tried on the next member. */
+/* A lease is renewed this often, and a call that takes as long is tried on the next member. However
+ * long the lease, neither a stop nor the news of a deleted key should have to wait long. */
 enum { RENEWALS_PER_LEASE = 5 };
+#define MAX_RENEWAL_INTERVAL (2 * SECOND)
+
+/* On closing, the lease is given up through the first of this many members that answers. */
+enum { LAST_ATTEMPTS = 3 };
 
 /* Refusals in a row, from one member after another, by which the set-up is known to be wrong. */
 enum { MAX_REFUSALS = 8 };
@@ -51,7 +56,7 @@ static int64_t lease_clock(void) {
 }
 
 static int64_t renewal_interval(const election *self) {
-    return self->options.lease / RENEWALS_PER_LEASE;
+    return MIN(self->options.lease / RENEWALS_PER_LEASE, MAX_RENEWAL_INTERVAL);
 }
 
 static void set_term(election *self, uint64_t term) {
@@ -208,7 +213,7 @@ static void *run(void *user) {
         closing = self->closing;
         pthread_mutex_unlock(&self->lock);
     }
-    revoke_lease(self);
+    for (int i = 0; i < LAST_ATTEMPTS && self->lease_id; i++) revoke_lease(self);
     return NULL;
 }
 
