@@ -1,0 +1,184 @@
+/* What channels keep in etcd, and what the next instance finds. The lease is an hour long here, so
+ * an instance takes over only because the other has handed over. */
+#include "tests/system/cli.h"
+#include "tests/system/cluster.h"
+#include "tests/system/farm.h"
+#include "tests/system/persistence.h"
+
+#include <stdlib.h>
+
+enum { KIBIBYTE = 1024, MEBIBYTE = 1024 * KIBIBYTE };
+
+static etcd_nodes *shared_nodes;
+
+static cluster *start_with_budget(site *s, const char *budget) {
+    const char **flags = site_alloc(s, 5 * sizeof *flags);
+    memcpy(flags, ARGS("--etcd-lease", "1h", "--etcd-budget", budget), 5 * sizeof *flags);
+    if (!shared_nodes) shared_nodes = etcd_nodes_start(ETCD_MAX_NODES, NULL);
+    site_configure(s, "fridge", PERSISTENT_EVENTS);
+    site_configure(s, "jobs", PERSISTENT_EVENTS STRICT_FARM);
+    cluster *c = cluster_new(s, shared_nodes, flags);
+    cluster_start(c);
+    return c;
+}
+
+static cluster *start(site *s) {
+    return start_with_budget(s, "1G");
+}
+
+static bool is_served(site *s, const char *channel) {
+    return process_run(s, NULL, ARGS("ncs", "info", channel)).status == 0;
+}
+
+static void hand_over(cluster *c) {
+    assert_int_equal(process_stop(c->instances[0]), 0);
+    process_await_err(c->instances[1], "active, for term");
+}
+
+static size_t count_keys(cluster *c, const char *start) {
+    return json_array_size(json_object_get(cluster_ask_etcd(c, "kv/range", start), "kvs"));
+}
+
+static long long etcd_revision(cluster *c) {
+    json_t *header = json_object_get(cluster_ask_etcd(c, "kv/range", "leader"), "header");
+    return strtoll(report_text(header, "revision"), NULL, 10);
+}
+
+static void schemas_durable_places_and_groups_outlive_the_instance(site *s) {
+    cluster *c = start(s);
+    ncs_client *client = site_client(s, NULL);
+    fridge_enrol(s, client, "logger");
+    ncs_supplier *fridge = open_supplier(client, "fridge", NULL, NULL);
+    send_samples(fridge, 1, 10);
+    assert_samples(fridge_collect(s, "logger"), 1, 10);
+    send_samples(fridge, 11, 20);
+    assert_ok(ncs_supplier_close(&fridge));
+    worker early = farm_hire(s, "early", 0);
+    assert_ok(ncs_consumer_close(&early.consumer));
+    ncs_supplier *jobs = open_supplier(client, "jobs", NULL, NULL);
+    send_samples(jobs, 1, 5);
+    assert_ok(ncs_supplier_close(&jobs));
+
+    hand_over(c);
+    WAIT_UNTIL(is_served(s, "fridge"));
+    assert_contains(run_ncs(s, 0, "schema", "fridge").out, "Sample");
+    assert_samples(fridge_collect(s, "logger"), 11, 20);
+    worker late = farm_hire(s, "late", 0);
+    worker_catch_up(late);
+    assert_samples(late.seen, 1, 5);
+}
+
+static void suppliers_wait_at_the_budget_until_handled_events_are_deleted(site *s) {
+    cluster *c = start_with_budget(s, "5M");
+    ncs_client *client = site_client(s, NULL);
+    fridge_enrol(s, client, "logger");
+    ncs_supplier *fridge = open_supplier(client, "fridge", "sensor", NULL);
+    for (int i = 1; i <= 6; i++) {
+        assert_ok(publish_sample(fridge, 0, i, 900 * (size_t)KIBIBYTE));
+        assert_ok(ncs_flush(fridge, PATIENCE_MS));
+    }
+    publish_samples(fridge, 7, 7);
+    WAIT_UNTIL(ncs_flush(fridge, 50) == NCS_FULL);
+    assert_contains(ncs_last_error(), "\"logger\"");
+    assert_contains(ncs_last_error(), "--etcd-budget of 5 MiB");
+    assert_int_equal(supplier_stats(fridge).accepted, 6);
+    assert_int_equal(count_keys(c, "batches/"), 6);
+    send_samples(open_supplier(client, "weather", NULL, NULL), 1, 10);
+
+    recorder *seen = recorder_new(s);
+    ncs_consumer *logger = fridge_resume(client, "logger", seen);
+    assert_ok(ncs_flush(fridge, PATIENCE_MS));
+    drain_consumer(logger);
+    assert_samples(seen, 1, 7);
+    WAIT_UNTIL(count_keys(c, "batches/") + count_keys(c, "pieces/") == 0);
+}
+
+static void an_event_in_etcd_holds_a_mebibyte(site *s) {
+    cluster *c = start(s);
+    ncs_client *client = site_client(s, NULL);
+    fridge_enrol(s, client, "logger");
+    ncs_supplier *fridge = open_supplier(client, "fridge", NULL, NULL);
+    /* The sample's own fields take 6 bytes. */
+    assert_fails(publish_sample(fridge, 0, 1, MEBIBYTE - 5), NCS_TOO_LARGE, "1 MiB");
+    assert_ok(publish_sample(fridge, 0, 1, MEBIBYTE - 6));
+    assert_ok(ncs_flush(fridge, PATIENCE_MS));
+    ncs_supplier *weather = open_supplier(client, "weather", NULL, NULL);
+    assert_ok(publish_sample(weather, 0, 1, MEBIBYTE));
+    assert_ok(ncs_flush(weather, PATIENCE_MS));
+
+    hand_over(c);
+    WAIT_UNTIL(is_served(s, "fridge"));
+    recorder *seen = fridge_collect(s, "logger");
+    assert_samples(seen, 1, 1);
+    assert_int_equal(recorder_event(seen, 0).size, MEBIBYTE);
+}
+
+static void best_effort_channels_never_touch_etcd(site *s) {
+    cluster *c = start(s);
+    long long before = etcd_revision(c);
+    ncs_client *client = site_client(s, NULL);
+    recorder *seen = recorder_new(s);
+    ncs_consumer *consumer = open_listener(client, "weather", NULL, seen);
+    send_samples(open_supplier(client, "weather", NULL, NULL), 1, 1000);
+    drain_consumer(consumer);
+    assert_samples(seen, 1, 1000);
+    assert_int_equal(etcd_revision(c), before);
+
+    /* A stop writes all that is still unwritten. */
+    assert_int_equal(process_stop(c->instances[1]), 0);
+    assert_int_equal(process_stop(c->instances[0]), 0);
+    assert_int_equal(count_keys(c, "state/") + count_keys(c, "batches/"), 0);
+    assert_int_equal(etcd_revision(c), before + 1); /* the leader key has gone */
+}
+
+static void a_standby_is_ready_and_reloads(site *s) {
+    cluster *c = start(s);
+    process *standby = c->instances[1];
+    assert_contains(process_err(standby), process_endpoint(c->instances[0]));
+    assert_int_equal(instance_terms(standby), 0);
+    site_configure(s, "weather", "MaxQueLength: 7\n");
+    process_signal(standby, SIGHUP);
+    process_await_err(standby, "MaxQueLength");
+    site_configure(s, "weather", "MaxQueueLength: 7\n");
+    process_signal(standby, SIGHUP);
+    process_await_err(standby, "reloaded");
+
+    hand_over(c);
+    run_ncs(s, 0, "pub", "weather", "Rain");
+    json_t *settings = json_object_get(site_info(s, "weather"), "settings");
+    assert_int_equal(report_integer(settings, "MaxQueueLength"), 7);
+}
+
+static void deleting_the_leader_key_ends_the_term(site *s) {
+    cluster *c = start(s);
+    ncs_client *client = site_client(s, NULL);
+    recorder *seen = recorder_new(s);
+    ncs_consumer *consumer = open_listener(client, "fridge", NULL, seen);
+    cluster_ask_etcd(c, "kv/deleterange", "leader");
+    process_await_err(c->instances[0], "no longer active");
+    send_samples(open_supplier(client, "fridge", NULL, NULL), 1, 10);
+    drain_consumer(consumer);
+    assert_samples(seen, 1, 10);
+}
+
+/* Both instances begin with the first node of the list. */
+static void a_stop_hands_over_though_a_node_has_just_frozen(site *s) {
+    cluster *c = start(s);
+    require(kill(c->etcd->nodes[0].pid, SIGSTOP) == 0);
+    hand_over(c);
+    require(kill(c->etcd->nodes[0].pid, SIGCONT) == 0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SITE_TEST(schemas_durable_places_and_groups_outlive_the_instance),
+        SITE_TEST(suppliers_wait_at_the_budget_until_handled_events_are_deleted),
+        SITE_TEST(an_event_in_etcd_holds_a_mebibyte),
+        SITE_TEST(best_effort_channels_never_touch_etcd),
+        SITE_TEST(a_standby_is_ready_and_reloads),
+        SITE_TEST(deleting_the_leader_key_ends_the_term),
+        SITE_TEST(a_stop_hands_over_though_a_node_has_just_frozen), /* last, as it leaves a mess */
+    };
+    bool failed = RUN_TESTS(tests);
+    return (shared_nodes && !etcd_nodes_end(shared_nodes)) || failed;
+}
