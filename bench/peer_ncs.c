@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/macros.h"
+#include "bench/etcd.h"
 #include "bench/peer.h"
 #include "transport/key_file.h"
 
@@ -71,7 +72,8 @@ ncs_status ncs_peer_start_service(trial *run) {
     const char *arguments[] = {program, "--naming", run->endpoint, "--data", data,
                                "--cdb", tree,       "--memory",    memory,   NULL};
     if (!load->settings) arguments[CDB_ARGUMENT] = NULL;
-    if (load->persistent) arguments[MEMORY_ARGUMENT] = NULL;
+    if (load->persistent) arguments[MEMORY_ARGUMENT] = load->replicated ? "--etcd" : NULL;
+    if (load->replicated) arguments[MEMORY_ARGUMENT + 1] = run->etcd;
     /* Each life has its own output, in which to look for "ready". */
     snprintf(name, sizeof name, run->server ? "ncservice-%zu" : "ncservice", run->crew.count);
     return start_daemon(run, name, arguments, &run->server);
@@ -95,6 +97,7 @@ static ncs_status start(trial *run) {
     status =
         crew_await_output(&run->crew, daemon, "listening on ", run->endpoint, sizeof run->endpoint);
     if (!status && run->load->settings) status = write_tree(run);
+    if (!status && run->load->replicated) status = etcd_start(run);
     return status ? status : ncs_peer_start_service(run);
 }
 

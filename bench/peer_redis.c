@@ -1,6 +1,5 @@
 /* Redis Streams with a sync before every reply, through hiredis. Commands go in long pipelines, so
  * that one sync covers many. */
-#include <arpa/inet.h>
 #include <errno.h>
 #include <hiredis/hiredis.h>
 #include <pthread.h>
@@ -11,6 +10,7 @@
 
 #include "base/macros.h"
 #include "bench/peer.h"
+#include "bench/ports.h"
 
 #define GROUP "group"
 
@@ -32,26 +32,15 @@ static pthread_t reader;
 static bool has_reader;
 static atomic_bool closing;
 
-/* Redis cannot pick a port itself. */
-static ncs_status find_port(char *port, size_t capacity) {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    bool found = probe >= 0 && bind(probe, (struct sockaddr *)&address, size) == 0 &&
-                 getsockname(probe, (struct sockaddr *)&address, &size) == 0;
-    ncs_status status = found ? NCS_OK : fail(NCS_SYSTEM, "no free port: %s", strerror(errno));
-    if (probe >= 0) close(probe);
-    snprintf(port, capacity, "%d", ntohs(address.sin_port));
-    return status;
-}
-
 static ncs_status start(trial *run) {
     char text[PATH_MAX], path[PATH_MAX], release[32];
     const char *arguments[] = {"redis-server", path, NULL};
     crew *team = &run->crew;
     process *server = NULL;
-    ncs_status status = find_port(run->endpoint, sizeof run->endpoint);
+    int port = 0;
+    ncs_status status = ports_find(&port, 1);
     if (status) return status;
+    snprintf(run->endpoint, sizeof run->endpoint, "%d", port);
     snprintf(text, sizeof text, CONFIGURATION, run->endpoint, team->folder);
     status = crew_write_file(team, "redis.conf", text, path);
     if (!status) status = crew_exec(team, "redis-server", arguments, &server);

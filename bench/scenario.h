@@ -27,6 +27,7 @@ typedef struct method {
 } method;
 
 extern const method throughput_method;
+extern const method replication_method;
 extern const method latency_method;
 extern const method backlog_method;
 extern const method restart_method;
@@ -47,6 +48,7 @@ typedef struct scenario {
      * ncservice alone, which then has the memory to hold all of its events. */
     const char *settings;
     bool persistent; /* the settings keep events on disk */
+    bool replicated; /* in three etcd nodes */
     bool curve;      /* it compares ncservice with and without keys, and nothing else */
 } scenario;
 

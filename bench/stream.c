@@ -111,6 +111,15 @@ const method throughput_method = {
     },
 };
 
+/* The same, in a unit that suits etcd. */
+const method replication_method = {
+    measure_throughput,
+    {
+        {"deliveries_per_second", "thousand deliveries/s", 1e3},
+        {"cpu_ns_per_event", "CPU ns/event", 1},
+    },
+};
+
 static int compare_delays(const void *left, const void *right) {
     int64_t a = *(const int64_t *)left;
     int64_t b = *(const int64_t *)right;

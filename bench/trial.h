@@ -26,6 +26,7 @@ struct trial {
     board *board;
     process *server; /* ncservice; the other peers leave it NULL */
     char endpoint[128];
+    char etcd[96]; /* for --etcd, in a replicated case */
     char version[VERSION_SIZE];
 };
 
