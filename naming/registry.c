@@ -88,6 +88,9 @@ static void drop_outvoted(registry *self, const char *name) {
         if (!winner || strcmp(each->facts->name, name) != 0 || !each->facts->term ||
             each->facts->term == winner->facts->term)
             continue;
+        if (each->facts->running)
+            log_write(self->host.log, NCS_LOG_INFO, "service \"%s\" at %s has a successor", name,
+                      each->facts->endpoint);
         answer_or_tell(
             each->visitor, each->facts->running ? 0 : each->request,
             fail(NCS_BUSY, "the instance at %s was elected later", winner->facts->endpoint));

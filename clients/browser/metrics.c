@@ -19,6 +19,7 @@ typedef struct level {
     { "channels", "channel", "channel" }
 
 static const level paths[][4] = {
+    [OF_NAMING_DAEMON] = {{"daemons", "endpoint", "endpoint"}},
     [OF_SERVICE] = {{"services", "service", "service"}},
     [OF_CHANNEL] = {CHANNEL_LEVEL},
     [OF_SUPPLIER] = {CHANNEL_LEVEL, {"suppliers", "supplier", "name"}},
@@ -113,7 +114,7 @@ reply route_metrics(const request *asked) {
         self.first = self.end;
         counter_subject subject = self.first->subject;
         while (self.end->name && self.end->subject == subject) self.end++;
-        write_level(&self, subject == OF_NAMING ? naming : snapshot, paths[subject]);
+        write_level(&self, subject < OF_SERVICE ? naming : snapshot, paths[subject]);
     }
     buffer out = {.failed = self.labels.failed};
     for (const counter *row = counters; row->name; row++) {

@@ -28,7 +28,7 @@ typedef struct worker {
 typedef struct naming_daemon {
     char *endpoint;
     int64_t silent_since; /* when it was first asked since it was last heard, or 0 */
-    failure trouble;      /* why a connection last failed */
+    failure trouble;      /* why a connection last failed; NCS_OK once it has answered since */
     bool complained;      /* of its key, since it was last heard */
 } naming_daemon;
 

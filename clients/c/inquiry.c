@@ -33,6 +33,12 @@ void naming_daemons_free(ncs_client *client) {
     free(client->daemons);
 }
 
+const char *naming_daemon_trouble(const naming_daemon *self) {
+    if (self->silent_since && clock_steady() - self->silent_since >= PATIENCE)
+        return "it does not answer";
+    return self->trouble.status ? self->trouble.text : NULL;
+}
+
 /* Ending */
 
 ncs_status inquiry_explain(const inquiry *self, const char *silence) {
@@ -108,9 +114,13 @@ static int64_t end_of_patience(const inquiry *self) {
                      : MAX(latest + PATIENCE_IN_NEED, self->began + LAST_CHANCE);
 }
 
+static naming_daemon *daemon_of(const inquiry_part *part) {
+    return &part->whole->client->daemons[part - part->whole->parts];
+}
+
 static void note_loss(inquiry_part *part, ncs_status status) {
     part->loss = status;
-    part->whole->client->daemons[part - part->whole->parts].trouble = failure_keep(status);
+    daemon_of(part)->trouble = failure_keep(status);
 }
 
 static void on_part(call *done, ncs_status status, Ncs__Response **response) {
@@ -118,7 +128,10 @@ static void on_part(call *done, ncs_status status, Ncs__Response **response) {
     inquiry *self = part->whole;
     part->response = *response;
     *response = NULL;
-    if (!part->response) note_loss(part, status);
+    if (part->response)
+        daemon_of(part)->trouble.status = NCS_OK;
+    else
+        note_loss(part, status);
     int64_t due = end_of_patience(self);
     if (due)
         pump_schedule(self->client, &self->enough, due);

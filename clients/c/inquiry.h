@@ -34,6 +34,9 @@ struct inquiry {
 ncs_status naming_daemons_read(ncs_client *client);
 void naming_daemons_free(ncs_client *client);
 
+/* Why the daemon took no part in the latest inquiries, or NULL if it did. */
+const char *naming_daemon_trouble(const naming_daemon *self);
+
 /* Asks where a channel is, borrowing its name. `done` is called later, unless it is cancelled. */
 void inquiry_resolve(inquiry *self, ncs_client *client, const char *channel);
 

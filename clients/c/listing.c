@@ -5,6 +5,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "clients/c/admin.h"
 
@@ -16,7 +17,7 @@ enum { REST_FACTOR = 3 };
 typedef struct listing {
     ncs_client *client;
     waiter started; /* by which an interrupt between two requests is noticed */
-    json_t *rows, *services;
+    json_t *rows, *services, *daemons;
     bool with_clients;
     ncs_status missing; /* why the first service that could not be read was not */
 } listing;
@@ -216,6 +217,19 @@ static json_t *sort_by(const json_t *rows, const char *key) {
     return NULL;
 }
 
+/* With the lock held. Through `text`, as an endpoint need not be UTF-8. */
+static ncs_status add_daemons(listing *self) {
+    for (size_t i = 0; i < self->client->daemon_count; i++) {
+        const naming_daemon *each = &self->client->daemons[i];
+        const char *trouble = naming_daemon_trouble(each);
+        char text[ERROR_SIZE];
+        text_escape(text, sizeof text, each->endpoint);
+        json_t *row = json_pack("{ss sb ss?}", "endpoint", text, "up", !trouble, "error", trouble);
+        if (json_array_append_new(self->daemons, row) != 0) return fail_memory();
+    }
+    return NCS_OK;
+}
+
 typedef ncs_status add_fn(listing *self, const Ncs__Registrations *all);
 
 static ncs_status gather(listing *self, add_fn *add) {
@@ -226,6 +240,7 @@ static ncs_status gather(listing *self, add_fn *add) {
     waiter patience = waiter_start(client, client->timeout_ms);
     ncs_status status = naming_ask(client, &request, &patience, &listed);
     status = response_expect(status, &listed, NCS__RESPONSE__BODY_REGISTRATIONS);
+    if (!status) status = add_daemons(self);
     /* The reference stays, as another thread may close the client meanwhile. */
     pthread_mutex_unlock(&client->lock);
     if (!status) status = add(self, listed->registrations);
@@ -248,18 +263,21 @@ static ncs_status name_the_missing(const listing *self) {
 }
 
 static ncs_status list_all(ncs_client *client, add_fn *add, bool with_clients, char **json) {
-    listing self = {client, waiter_start(client, NCS_FOREVER), json_array(), json_array(),
-                    .with_clients = with_clients};
-    ncs_status status = self.rows && self.services ? gather(&self, add) : fail_memory();
+    listing self = {client,       waiter_start(client, NCS_FOREVER), json_array(), json_array(),
+                    json_array(), .with_clients = with_clients};
+    ncs_status status =
+        self.rows && self.services && self.daemons ? gather(&self, add) : fail_memory();
     json_t *all = status ? NULL : sort_by(self.rows, add == add_names ? "id" : "channel");
     if (all && with_clients)
-        all = json_pack("{so so}", "services", sort_by(self.services, "service"), "channels", all);
+        all = json_pack("{sO so so}", "naming", self.daemons, "services",
+                        sort_by(self.services, "service"), "channels", all);
     if (!status && !(*json = json_dumps(all, JSON_COMPACT | JSON_REAL_PRECISION(15))))
         status = fail_memory();
     if (!status && !with_clients) status = name_the_missing(&self);
     json_decref(all);
     json_decref(self.rows);
     json_decref(self.services);
+    json_decref(self.daemons);
     return status;
 }
 

@@ -221,12 +221,12 @@ static void add_title(writer *out, const json_t *snapshot, const char *channel) 
     buffer_free(&text);
 }
 
-static void add_outages(writer *out, const json_t *services) {
+static void add_outages(writer *out, const json_t *services, const char *noun, const char *key) {
     for (size_t i = 0; i < json_array_size(services); i++) {
         const json_t *service = json_array_get(services, i);
         if (figure_flag(service, "up")) continue;
         buffer text = {0};
-        buffer_printf(&text, "Service %s is down: %s", figure_text(service, "service"),
+        buffer_printf(&text, "%s %s is down: %s", noun, figure_text(service, key),
                       figure_text(service, "error"));
         add_paragraph(out, &text, LINE_TROUBLE);
     }
@@ -235,7 +235,9 @@ static void add_outages(writer *out, const json_t *services) {
 static void add_site(writer *out, const json_t *snapshot, size_t consumers) {
     const json_t *services = json_object_get(snapshot, "services");
     add_table(out, service_columns, services);
-    add_outages(out, services);
+    add_outages(out, services, "Service", "service");
+    add_outages(out, json_object_get(json_object_get(snapshot, "naming"), "daemons"), "Naming at",
+                "endpoint");
     add_part(out, worst_group_columns, json_object_get(snapshot, "groups"), consumers);
     add_part(out, worst_columns, json_object_get(snapshot, "consumers"), consumers);
     add_table(out, channel_columns, json_object_get(snapshot, "channels"));
@@ -286,7 +288,7 @@ ncs_status page_write(json_t *snapshot, const page_view *view, page *written) {
     } else if (view->channel) {
         buffer_printf(&text, "No service has a channel %s now.", view->channel);
         add_paragraph(&out, &text, LINE_PLAIN);
-        add_outages(&out, json_object_get(snapshot, "services"));
+        add_outages(&out, json_object_get(snapshot, "services"), "Service", "service");
     } else {
         add_site(&out, snapshot, view->consumers);
     }

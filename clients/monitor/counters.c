@@ -7,7 +7,9 @@
 /* clang-format off */
 const counter counters[] = {
     {OF_NAMING, COUNTER_FLAG, "up", "ncs_naming_up",
-     "Whether naming answers."},
+     "Whether any naming daemon answers."},
+    {OF_NAMING_DAEMON, COUNTER_FLAG, "up", "ncs_naming_daemon_up",
+     "Whether this naming daemon answers, while any does."},
 
     {OF_SERVICE, COUNTER_FLAG, "up", "ncs_service_up",
      "Whether the service answers."},

@@ -7,6 +7,7 @@
 
 typedef enum counter_subject {
     OF_NAMING,
+    OF_NAMING_DAEMON,
     OF_SERVICE,
     OF_CHANNEL,
     OF_SUPPLIER,

@@ -28,11 +28,15 @@ void monitor_close(monitor **self);
 /* The newest reading. The caller changes nothing in it, and drops it with json_decref. Only one
  * thread at a time may have snapshots, as jansson's reference counts race between threads.
  *
- *     {"time", "naming": {"endpoint", "up", "error"}, "services", "channels", "consumers",
- * "groups"}
+ *     {"time", "naming": {"endpoint", "up", "error", "daemons"}, "services", "channels",
+ *      "consumers", "groups"}
+ *
+ * Naming is "up" while any of its daemons answers. "daemons" is then the "naming" of
+ * ncs_admin_overview, and otherwise empty.
  *
  * "services" are those of ncs_admin_overview, by name, each also with "channels" (a count), "rate"
- * and "pending". One that has left naming stays for ten minutes, as not "up".
+ * and "pending". One that has left naming stays for ten minutes, as not "up". Where the overview
+ * has no "endpoint", that is empty.
  *
  * "channels" are those of ncs_admin_overview, completed as by monitor_complete: the troubled ones
  * first, and then by name.

@@ -238,9 +238,12 @@ static bool add_missing_services(survey *self, json_t *services, const reading *
 static json_t *empty_snapshot(const reading *latest) {
     char endpoint[ERROR_SIZE];
     text_escape(endpoint, sizeof endpoint, latest->naming);
-    return json_pack("{ss s{ss sb ss?} s[] s[] s[]}", "time", format_time(latest->utc).text,
+    json_t *daemons = json_object_get(latest->overview, "naming");
+    return json_pack("{ss s{ss sb ss? so} s[] s[] s[]}", "time", format_time(latest->utc).text,
                      "naming", "endpoint", endpoint, "up", latest->overview != NULL, "error",
-                     latest->overview ? NULL : latest->error, "services", "channels", "consumers");
+                     latest->overview ? NULL : latest->error, "daemons",
+                     daemons ? json_incref(daemons) : json_array(), "services", "channels",
+                     "consumers");
 }
 
 json_t *survey_take(survey *self, const reading *latest) {

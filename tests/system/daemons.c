@@ -4,6 +4,7 @@
 #include "tests/system/process.h"
 
 #include <netinet/in.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -50,10 +51,21 @@ static process *launch(site *s, const char *const *command, const char *const *f
     return daemon;
 }
 
+process *site_start_naming_at(site *s, const char *endpoint, const char *cdb,
+                              const char *const *flags) {
+    process *naming = launch(s, ARGS("ncnaming", "--listen", endpoint, "--cdb", cdb), flags);
+    process_await_ready(naming);
+    return naming;
+}
+
 process *site_start_naming(site *s, const char *const *flags) {
-    s->naming = launch(s, ARGS("ncnaming", "--listen", s->naming_endpoint, "--cdb", s->cdb), flags);
-    process_await_ready(s->naming);
+    s->naming = site_start_naming_at(s, s->naming_endpoint, s->cdb, flags);
     return s->naming;
+}
+
+void site_list_naming(site *s, const char *first, const char *second) {
+    s->naming_endpoint = site_format(s, "%s,%s", first, second);
+    setenv("NCS_NAMING", s->naming_endpoint, 1);
 }
 
 process *site_launch_service(site *s, const char *endpoint, const char *const *flags) {

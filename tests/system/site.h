@@ -55,6 +55,13 @@ void site_start(site *s);
 process *site_start_naming(site *s, const char *const *flags);
 process *site_start_service(site *s, const char *const *flags);
 
+/* One more naming daemon, which does not become the site's. `cdb` is its tree. */
+process *site_start_naming_at(site *s, const char *endpoint, const char *cdb,
+                              const char *const *flags);
+
+/* Makes the site's naming endpoint, and NCS_NAMING, a list of these two. */
+void site_list_naming(site *s, const char *first, const char *second);
+
 /* Starts a service and does not wait for it, nor make it the site's. */
 process *site_launch_service(site *s, const char *endpoint, const char *const *flags);
 

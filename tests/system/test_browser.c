@@ -40,8 +40,10 @@ static void the_overview_counts_and_selects_channels(site *s) {
     json_t *all = NULL;
     WAIT_UNTIL(has_rate(item(all = get(s, browser, "api/overview"), "services", 0)));
     assert_json(s, json_object_get(all, "naming"),
-                site_format(s, "{\"endpoint\": \"%s\", \"up\": true, \"error\": null}",
-                            s->naming_endpoint));
+                site_format(s,
+                            "{\"endpoint\": \"%s\", \"up\": true, \"error\": null, \"daemons\": "
+                            "[{\"endpoint\": \"%s\", \"up\": true, \"error\": null}]}",
+                            s->naming_endpoint, s->naming_endpoint));
     assert_int_equal(report_integer(item(all, "services", 0), "channels"), 3);
     assert_int_equal(report_integer(all, "channel_count"), 3);
     assert_string_equal(report_text(item(all, "consumers", 0), "channel"), "Fridge");

@@ -75,8 +75,9 @@ const SERVICE_COLUMNS = [
 function outage({ naming, services }) {
   if (!naming.up) return `Naming at ${naming.endpoint} does not answer: ${naming.error}`;
   if (services.length === 0) return "No service is running.";
+  const lost = naming.daemons.filter(({ up }) => !up).map(({ endpoint }) => `Naming at ${endpoint} does not answer.`);
   return services.filter(({ up }) => !up)
-    .map(({ service }) => `Service "${service}" does not answer, so its channels are not listed.`).join(" ");
+    .map(({ service }) => `Service "${service}" does not answer, so its channels are not listed.`).concat(lost).join(" ");
 }
 
 export class OverviewView {

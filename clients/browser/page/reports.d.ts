@@ -96,8 +96,14 @@ export interface Service {
   pending?: number;
 }
 
+export interface Naming {
+  endpoint: string;
+  up: boolean;
+  error: string | null;
+}
+
 export interface Overview {
-  naming: { endpoint: string; up: boolean; error: string | null };
+  naming: Naming & { daemons: Naming[] };
   services: Service[];
   channel_count: number;
   channels: ChannelSummary[];

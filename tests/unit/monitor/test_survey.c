@@ -273,7 +273,7 @@ static void history_is_bounded_and_shows_its_gaps(void **state) {
     r->overview = NULL;
     read_after(r, SECOND);
     expect(json_object_get(r->snapshot, "naming"),
-           "{'endpoint': 'tcp://n', 'up': false, 'error': 'silence'}");
+           "{'endpoint': 'tcp://n', 'up': false, 'error': 'silence', 'daemons': []}");
     const char *const names[HISTORY_SCOPES] = {"", "s", "c"};
     for (history_scope scope = 0; scope < HISTORY_SCOPES; scope++) {
         json_t *points = points_of(r, scope, names[scope]);

@@ -13,7 +13,8 @@
 NCS_API ncs_status ncs_admin_names(ncs_client *client, char **json);
 
 /* Every service's channels, sorted by name, with counts: [{"channel", "service", "created",
- * "accepted", "pending", "backlog_age", "discarded", "suppliers", "consumers"}] */
+ * "accepted", "pending", "backlog_age", "discarded", "suppliers", "consumers"}]
+ * It fails, naming them, if some services are down. ncs_admin_overview then shows the others. */
 NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
 
 /* One channel: {"channel", "service", "created", "accepted", "pending", "backlog_age", "discarded",
@@ -39,12 +40,13 @@ NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
  * "rate", "mean_size", "discarded", "discards"}]}] */
 NCS_API ncs_status ncs_admin_info(ncs_client *client, const char *channel, char **json);
 
-/* The whole site: {"services": [{"service", "endpoint", "up", "error", "version", "started",
- * "connections", "memory", "memory_budget", "disk", "disk_budget", "etcd", "etcd_budget"}],
- * "channels": [...]}, both sorted by name. Each channel is as ncs_admin_info gives it, less
- * "settings". A service that does not answer has only the first four keys, with the cause in
- * "error". Services are read a few channels at a time, so a large site's figures are not of one
- * instant. */
+/* The whole site: {"naming": [{"endpoint", "up", "error"}], "services": [{"service", "endpoint",
+ * "up", "error", "version", "started", "connections", "memory", "memory_budget", "disk",
+ * "disk_budget"}], "channels": [...]}, the last two sorted by name. Each channel is as
+ * ncs_admin_info gives it, less "settings". A service that does not answer has only the first four
+ * keys, with the cause in "error". So has one that services.yaml names and that is not running,
+ * whose "endpoint" is null. Services are read a few channels at a time, so a large site's figures
+ * are not of one instant. */
 NCS_API ncs_status ncs_admin_overview(ncs_client *client, char **json);
 
 /* The newest schema of each type that the channel has seen, sorted by name. The caller releases

@@ -31,11 +31,12 @@ typedef struct ncs_client_options {
     size_t local_memory; /* bytes for the events of all local channels together; 256 MiB */
     /* Paths of key files, for daemons that use keys. Give both or neither; "" stands for none. */
     const char *key;        /* this program's secret key; $NCS_KEY */
-    const char *server_key; /* the naming daemon's public key; $NCS_SERVER_KEY */
+    const char *server_key; /* the naming daemons' public key; $NCS_SERVER_KEY */
 } ncs_client_options;
 
-/* `naming` is the naming daemon's endpoint. NULL means $NCS_NAMING, or else tcp://127.0.0.1:7300.
- * NCS_UNREACHABLE if it does not answer, and NCS_DENIED if a key is unknown, wrong or missing.
+/* `naming` is the naming daemon's endpoint, or up to 8 with commas between them. NULL means
+ * $NCS_NAMING, or else tcp://127.0.0.1:7300. NCS_UNREACHABLE if none answers, and NCS_DENIED if a
+ * key is unknown, wrong or missing.
  *
  * "local:" needs no daemon. It gives channels that all such clients in this process share, and that
  * last until the last of them is closed. "local:DIR" also reads their configuration tree.
