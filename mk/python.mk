@@ -30,7 +30,7 @@ $(PYTHON_LINT)/ready: clients/python/requirements-lint.txt
 $(PYTHON_VENV)/ready $(PYTHON_LINT)/ready: | wanted-packages
 	@echo "Installing $(filter %.txt,$^) from PyPI into $(@D)"
 	@$(PYTHON) -m venv --clear $(@D)
-	@$(@D)/bin/python $(PIP) install --no-compile --requirement $(filter %.txt,$^)
+	@$(@D)/bin/python $(PIP) install --requirement $(filter %.txt,$^)
 	@touch $@
 
 # Tests and benchmarks use the package as pip installs it, with this build's libncs inside.
@@ -52,9 +52,8 @@ $(BUILD)/bench/worker-python: ARGUMENTS := $(abspath bench/languages/worker.py)
 $(BUILD)/tests/test_python: ARGUMENTS := -m pytest $(abspath tests/python)
 $(PYTHON_PROGRAMS) $(BUILD)/tests/test_python: $(PYTHON_VENV)/installed $(PYTHON_GENERATED) mk/python.mk
 	@mkdir -p $(@D)
-	@printf '#!/bin/sh\nPYTHONPATH=%s PYTHONPYCACHEPREFIX=%s exec %s "$$@"\n' \
-	    '$(abspath $(PYTHON_BUILD)/gen)' '$(abspath $(PYTHON_BUILD)/cache)' \
-	    '$(abspath $(PYTHON_VENV))/bin/python $(ARGUMENTS)' >$@
+	@printf '#!/bin/sh\nPYTHONPATH=%s PYTHONDONTWRITEBYTECODE=1 exec %s "$$@"\n' \
+	    '$(abspath $(PYTHON_BUILD)/gen)' '$(abspath $(PYTHON_VENV))/bin/python $(ARGUMENTS)' >$@
 	@chmod +x $@
 
 # Python cannot load a library that was built with a sanitizer.
