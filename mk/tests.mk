@@ -41,6 +41,8 @@ $(BUILD)/tests/system/disk.so: tests/system/shim/disk.c tests/system/shim/disk.h
 TESTS = $(MORE_TESTS) $(filter-out $(UNWANTED_TESTS),$(SYSTEM_TESTS)) \
         $(wildcard tests/*.sh $(if $(SANITIZE),,tests/release/*.sh)) $(UNIT_TESTS)
 
+TEST_RUNNER := scripts/run-tests
+
 .PHONY: test
 test: all $(TESTS)
-	@NCS_BUILD='$(abspath $(BUILD))' SANITIZE='$(SANITIZE)' CC='$(CC)' scripts/run-tests $(TESTS)
+	@NCS_BUILD='$(abspath $(BUILD))' SANITIZE='$(SANITIZE)' CC='$(CC)' $(TEST_RUNNER) $(TESTS)
