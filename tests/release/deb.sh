@@ -51,6 +51,15 @@ start_unit() {
     pid_of[$1]=$!
 }
 
+start_units() {
+    start_unit ncnaming
+    NCS_NAMING=$(endpoint_of ncnaming)
+    echo "NCS_NAMING=$NCS_NAMING" >>"$root/etc/default/ncservice"
+    start_unit ncservice
+    start_unit ncs-browse
+    export NCS_NAMING
+}
+
 reload_unit() {
     local line
     while read -r line; do
@@ -63,12 +72,7 @@ cat >>"$root/etc/default/ncservice" <<'END'
 NCNAMING_FLAGS="--listen tcp://127.0.0.1:*"
 NCS_BROWSE_FLAGS="--listen 127.0.0.1:0"
 END
-start_unit ncnaming
-NCS_NAMING=$(endpoint_of ncnaming)
-echo "NCS_NAMING=$NCS_NAMING" >>"$root/etc/default/ncservice"
-start_unit ncservice
-start_unit ncs-browse
-export NCS_NAMING
+start_units
 ncs=$root/usr/bin/ncs
 examples=$root/usr/share/doc/ncservice/examples
 
@@ -108,3 +112,28 @@ read -ra compile <<<"${CC:-cc} $examples/quickstart.c fridge.pb-c.c -I. $(PKG_CO
 "${compile[@]}" -o quickstart
 printed=$(LD_LIBRARY_PATH=$library ./quickstart)
 [[ $printed == 'difference: 3.7' ]] || die "the quick start printed: $printed"
+
+# With keys, set up as the manual says.
+kill "${pid_of[@]}"
+wait "${pid_of[@]}"
+cd "$root/etc/ncservice"
+"$ncs" keygen naming >/dev/null 2>&1
+cat >cdb/access.yaml <<END
+Keys:
+$("$ncs" keygen service 2>/dev/null)
+    Register: default
+$("$ncs" keygen browser 2>/dev/null)
+    Subscribe: "*"
+END
+cd "$scratch"
+sed -n "s#/etc/#$root/etc/#; /^NC[A-Z_]*=/p" "$root/usr/share/doc/ncservice/docs/install.md" \
+    >>"$root/etc/default/ncservice"
+cat >>"$root/etc/default/ncservice" <<'END'
+NCNAMING_FLAGS+=" --listen tcp://127.0.0.1:*"
+NCS_BROWSE_FLAGS+=" --listen 127.0.0.1:0"
+END
+start_units
+listed=$("$ncs" ls --key "$root/etc/ncservice/browser.key_secret" --server-key "$root/etc/ncservice/naming.key")
+[[ $listed == *mount* ]] || die "with keys, ncs ls printed: $listed"
+if "$ncs" ls 2>refusal; then die "a client with no key is let in"; fi
+grep -q 'requires a key' refusal || die "a client with no key was told: $(cat refusal)"
