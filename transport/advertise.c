@@ -30,7 +30,7 @@ static bool find_source(const char *target, int family, host_text *host) {
     if (getaddrinfo(target, "9", &wanted, &found) != 0) return false;
     bool known = false;
     for (const struct addrinfo *each = found; each && !known; each = each->ai_next) {
-        struct sockaddr_storage own = {0};
+        struct sockaddr_in6 own = {0}; /* the larger of the two kinds */
         int fd = socket(each->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
         if (fd < 0) continue;
         known = connect(fd, each->ai_addr, each->ai_addrlen) == 0 &&
