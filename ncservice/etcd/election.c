@@ -16,6 +16,9 @@
 #define STANDBY_INTERVAL (200 * MILLISECOND)
 #define RETRY_INTERVAL (100 * MILLISECOND)
 
+/* What ended a term may end this instance's next one too, so the others get the first chance. */
+#define ABSTENTION (2 * STANDBY_INTERVAL)
+
 /* A lease is renewed this often, and a call that takes as long is tried on the next member. However
  * long the lease, neither a stop nor the news of a deleted key should have to wait long. */
 enum { RENEWALS_PER_LEASE = 5 };
@@ -36,8 +39,9 @@ struct election {
     /* The thread's own. */
     gateway *etcd;
     json_t *key;
-    int64_t lease_id; /* 0 unless etcd may have a lease of ours */
-    int64_t rival;    /* the term of the last one that was logged */
+    int64_t lease_id;       /* 0 unless etcd may have a lease of ours */
+    int64_t rival;          /* the term of the last one that was logged */
+    int64_t abstains_until; /* NEVER from being elected until that lease is given up */
     bool answered, complained;
     int refusals;
 
@@ -158,8 +162,10 @@ static ncs_status claim(election *self) {
                            "key", self->key, "value", gateway_bytes(endpoint, strlen(endpoint)),
                            "lease", (json_int_t)self->lease_id),
                  &answer);
-    if (json_is_true(json_object_get(answer, "succeeded")))
+    if (json_is_true(json_object_get(answer, "succeeded"))) {
+        self->abstains_until = NEVER;
         set_term(self, (uint64_t)revision_of(answer));
+    }
     json_decref(answer);
     return status;
 }
@@ -168,9 +174,11 @@ static ncs_status stand(election *self) {
     json_t *answer = NULL;
     const json_t *leader = NULL;
     ncs_status status = revoke_lease(self);
+    if (!status && self->abstains_until == NEVER)
+        self->abstains_until = clock_steady() + ABSTENTION;
     if (!status) status = read_leader(self, false, &answer, &leader);
     if (leader) note_rival(self, leader);
-    if (!status && !leader) status = claim(self);
+    if (!status && !leader && clock_steady() >= self->abstains_until) status = claim(self);
     json_decref(answer);
     return status;
 }
