@@ -2,6 +2,7 @@
 #include "ncservice/etcd/election.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -24,8 +25,8 @@
 enum { RENEWALS_PER_LEASE = 5 };
 #define MAX_RENEWAL_INTERVAL (2 * SECOND)
 
-/* On closing, the lease is given up through the first of this many members that answers. */
-enum { LAST_ATTEMPTS = 3 };
+/* How long closing keeps trying to give the lease up: enough for etcd to replace a leader. */
+#define CLOSING_PATIENCE (5 * SECOND)
 
 /* Refusals in a row, from one member after another, by which the set-up is known to be wrong. */
 enum { MAX_REFUSALS = 8 };
@@ -221,7 +222,10 @@ static void *run(void *user) {
         closing = self->closing;
         pthread_mutex_unlock(&self->lock);
     }
-    for (int i = 0; i < LAST_ATTEMPTS && self->lease_id; i++) revoke_lease(self);
+    /* Past the deadline the lease lapses by itself, so it is worth one try at most. */
+    int64_t last_try = MIN(atomic_load(&self->deadline), lease_clock() + CLOSING_PATIENCE);
+    while (revoke_lease(self) && lease_clock() < last_try)
+        poll(NULL, 0, RETRY_INTERVAL / MILLISECOND);
     return NULL;
 }
 

@@ -5,19 +5,24 @@
 #include "tests/system/farm.h"
 #include "tests/system/persistence.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { KIBIBYTE = 1024, MEBIBYTE = 1024 * KIBIBYTE };
 
 static etcd_nodes *shared_nodes;
 
+static etcd_nodes *nodes(void) {
+    if (!shared_nodes) shared_nodes = etcd_nodes_start(ETCD_MAX_NODES, NULL);
+    return shared_nodes;
+}
+
 static cluster *start_with_budget(site *s, const char *budget) {
     const char **flags = site_alloc(s, 5 * sizeof *flags);
     memcpy(flags, ARGS("--etcd-lease", "1h", "--etcd-budget", budget), 5 * sizeof *flags);
-    if (!shared_nodes) shared_nodes = etcd_nodes_start(ETCD_MAX_NODES, NULL);
     site_configure(s, "fridge", PERSISTENT_EVENTS);
     site_configure(s, "jobs", PERSISTENT_EVENTS STRICT_FARM);
-    cluster *c = cluster_new(s, shared_nodes, flags);
+    cluster *c = cluster_new(s, nodes(), flags);
     cluster_start(c);
     return c;
 }
@@ -161,12 +166,18 @@ static void deleting_the_leader_key_ends_the_term(site *s) {
     assert_samples(seen, 1, 10);
 }
 
-/* Both instances begin with the first node of the list. */
+/* Both instances begin with the first node of the list. That is made a follower, as the time that
+ * an election in etcd takes depends on the machine. */
 static void a_stop_hands_over_though_a_node_has_just_frozen(site *s) {
+    etcd_nodes *etcd = nodes();
+    size_t leader = etcd_nodes_leader(etcd);
+    const etcd_node *follower = &etcd->nodes[(leader + 1) % etcd->count];
+    const char *urls = site_format(s, "%s,%s", follower->url, etcd->nodes[leader].url);
+    snprintf(etcd->urls, sizeof etcd->urls, "%s", urls);
     cluster *c = start(s);
-    require(kill(c->etcd->nodes[0].pid, SIGSTOP) == 0);
+    require(kill(follower->pid, SIGSTOP) == 0);
     hand_over(c);
-    require(kill(c->etcd->nodes[0].pid, SIGCONT) == 0);
+    require(kill(follower->pid, SIGCONT) == 0);
 }
 
 int main(void) {
