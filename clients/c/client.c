@@ -147,7 +147,7 @@ static ncs_client *client_new(void) {
     steady_cond_init(&self->changed);
     pthread_cond_init(&self->notice_added, NULL);
     pthread_mutex_init(&self->lock, NULL);
-    self->epoll_fd = self->wake_fd = -1;
+    self->epoll_fd = self->sockets_fd = self->wake_fd = self->recall_fd = -1;
     list_init(&self->uplinks);
     list_init(&self->notices);
     timers_init(&self->timers);

@@ -56,9 +56,14 @@ struct ncs_client {
     timers timers;
 
     worker pump;
-    int epoll_fd, wake_fd;
+    int epoll_fd, sockets_fd, wake_fd;
     int64_t pump_asleep_until; /* 0 while it is awake, or is being woken */
     atomic_uint interrupts;
+
+    uint32_t last_served;       /* the handle of the last delivery */
+    const attachment *stand_in; /* whose thread reads the sockets, if not the pump's */
+    bool stand_in_asleep, stand_in_recalled;
+    int recall_fd;
 
     worker notifier;
     pthread_cond_t notice_added;

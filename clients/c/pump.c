@@ -1,7 +1,13 @@
-/* The client's background thread. */
+/* The client's background thread.
+ *
+ * Each hand-over between threads adds tens of microseconds to a lone event. So the consumer that
+ * had the last one reads the sockets in the pump's place while it is idle, and wakes with its next
+ * event in hand. The sockets have an epoll set of their own, which the pump watches the rest of the
+ * time. */
 #include "clients/c/pump.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -24,18 +30,28 @@ void pump_schedule(ncs_client *self, timer *one, int64_t at) {
     if (at < self->pump_asleep_until) pump_wake(self);
 }
 
-ncs_status pump_watch(const ncs_client *self, int fd) {
+static ncs_status watch(int set, int fd) {
     struct epoll_event event = {.events = EPOLLIN, .data.fd = fd};
-    if (epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0) return NCS_OK;
+    if (epoll_ctl(set, EPOLL_CTL_ADD, fd, &event) == 0) return NCS_OK;
     return fail(NCS_SYSTEM, "cannot watch a socket: %s", strerror(errno));
 }
 
+ncs_status pump_watch(const ncs_client *self, int fd) {
+    return watch(self->sockets_fd, fd);
+}
+
 void pump_unwatch(const ncs_client *self, int fd) {
-    epoll_ctl(self->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
+    epoll_ctl(self->sockets_fd, EPOLL_CTL_DEL, fd, NULL);
+}
+
+static void note_ready_sockets(ncs_client *self) {
+    struct epoll_event events[16];
+    int count = epoll_wait(self->sockets_fd, events, COUNT_OF(events), 0);
+    for (int i = 0; i < count; i++) uplinks_note_ready(self, events[i].data.fd);
 }
 
 static void sleep_until(ncs_client *self, int64_t deadline) {
-    struct epoll_event events[16];
+    struct epoll_event events[2];
     self->pump_asleep_until = deadline;
     pthread_mutex_unlock(&self->lock);
     int count = epoll_wait(self->epoll_fd, events, COUNT_OF(events),
@@ -45,8 +61,47 @@ static void sleep_until(ncs_client *self, int64_t deadline) {
         if (events[i].data.fd == self->wake_fd) eventfd_read(self->wake_fd, &wakes);
     pthread_mutex_lock(&self->lock);
     self->pump_asleep_until = 0;
-    for (int i = 0; i < count; i++) uplinks_note_ready(self, events[i].data.fd);
+    if (count > (wakes > 0)) note_ready_sockets(self);
 }
+
+/* Standing in for it */
+
+static void let_pump_read(const ncs_client *self, bool reads) {
+    struct epoll_event event = {.events = reads ? EPOLLIN : 0, .data.fd = self->sockets_fd};
+    epoll_ctl(self->epoll_fd, EPOLL_CTL_MOD, self->sockets_fd, &event);
+}
+
+void pump_recall(ncs_client *self, const attachment *reader) {
+    if (self->stand_in != reader || self->stand_in_recalled) return;
+    self->stand_in_recalled = true;
+    if (self->stand_in_asleep) eventfd_write(self->recall_fd, 1);
+}
+
+bool pump_stand_in(ncs_client *self, const attachment *reader) {
+    if (self->stand_in || self->last_served != reader->handle) return false;
+    self->stand_in = reader;
+    self->stand_in_recalled = false;
+    let_pump_read(self, false);
+    while (!self->stand_in_recalled && self->last_served == reader->handle) {
+        struct pollfd fds[] = {{self->sockets_fd, POLLIN, 0}, {self->recall_fd, POLLIN, 0}};
+        self->stand_in_asleep = true;
+        pthread_mutex_unlock(&self->lock);
+        poll(fds, COUNT_OF(fds), -1);
+        pthread_mutex_lock(&self->lock);
+        self->stand_in_asleep = false;
+        eventfd_t recalls = 0;
+        if (self->stand_in_recalled) eventfd_read(self->recall_fd, &recalls);
+        note_ready_sockets(self);
+        uplinks_run(self);
+        if (uplinks_have_work(self) || timers_next(&self->timers) < self->pump_asleep_until)
+            pump_wake(self);
+    }
+    let_pump_read(self, true);
+    self->stand_in = NULL;
+    return true;
+}
+
+/* Life */
 
 static void rouse_all(ncs_client *self) {
     client_broadcast(self);
@@ -73,9 +128,12 @@ static void *run(void *client) {
 
 ncs_status pump_start(ncs_client *self) {
     self->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    if (self->epoll_fd >= 0) self->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (self->wake_fd < 0) return fail(NCS_SYSTEM, "cannot open a client: %s", strerror(errno));
-    ncs_status status = pump_watch(self, self->wake_fd);
+    if (self->epoll_fd >= 0) self->sockets_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (self->sockets_fd >= 0) self->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (self->wake_fd >= 0) self->recall_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (self->recall_fd < 0) return fail(NCS_SYSTEM, "cannot open a client: %s", strerror(errno));
+    ncs_status status = watch(self->epoll_fd, self->wake_fd);
+    if (!status) status = watch(self->epoll_fd, self->sockets_fd);
     return status ? status : worker_start(self, &self->pump, run, self);
 }
 
@@ -90,6 +148,7 @@ void pump_stop(ncs_client *self) {
 }
 
 void pump_free(ncs_client *self) {
-    if (self->wake_fd >= 0) close(self->wake_fd);
-    if (self->epoll_fd >= 0) close(self->epoll_fd);
+    const int fds[] = {self->recall_fd, self->wake_fd, self->sockets_fd, self->epoll_fd};
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        if (fds[i] >= 0) close(fds[i]);
 }

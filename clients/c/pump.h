@@ -23,4 +23,9 @@ void pump_signal(const ncs_client *self);
 /* Sets a timer, which fires on the pump's thread. */
 void pump_schedule(ncs_client *self, timer *one, int64_t at);
 
+/* For a consumer's idle thread: reads the sockets until pump_recall, or until another consumer gets
+ * an event. False, having done nothing, unless this one had the client's last. */
+bool pump_stand_in(ncs_client *self, const attachment *reader);
+void pump_recall(ncs_client *self, const attachment *reader);
+
 #endif

@@ -21,10 +21,12 @@ void receiving_start_ticking(ncs_consumer *self) {
 
 static void on_tick(timer *fired) {
     ncs_consumer *self = OWNER_OF(fired, ncs_consumer, tick);
+    uint64_t acknowledged = self->acknowledged;
     bundle_recall(self);
     watch_look(self);
     receiving_acknowledge(self);
-    if (self->dispatching || !list_is_empty(&self->tickets) ||
+    /* Going on while events flow saves waking the pump to start it again. */
+    if (self->acknowledged != acknowledged || self->dispatching || !list_is_empty(&self->tickets) ||
         (!list_is_empty(&self->inbox) &&
          (!self->suspended || atomic_load(&self->settled) < self->purge_through)))
         receiving_start_ticking(self);
@@ -176,6 +178,7 @@ ncs_status receiving_delivery(attachment *base, const delivery_header *header, b
     added->next = batch->data + BATCH_HEADER_SIZE;
     added->left = events.count;
     self->received += events.count;
+    base->client->last_served = base->handle;
     receiving_start_ticking(self);
     return NCS_OK;
 }

@@ -1,6 +1,7 @@
 /* Whose thread runs a consumer's handlers. */
 #include "clients/c/runner.h"
 
+#include "clients/c/pump.h"
 #include "clients/c/ticket.h"
 
 static void *run_alone(void *consumer) {
@@ -9,7 +10,8 @@ static void *run_alone(void *consumer) {
     pthread_mutex_lock(&client->lock);
     while (!self->stopping) {
         letters_take_turn(self, &(turn){.mode = TURN_RUN});
-        if (!self->stopping) pthread_cond_wait(&self->letter_came, &client->lock);
+        if (!self->stopping && !pump_stand_in(client, &self->base))
+            pthread_cond_wait(&self->letter_came, &client->lock);
     }
     self->thread.ended = true;
     attachment_release(&self->base);
@@ -69,6 +71,7 @@ ncs_status runner_start(ncs_consumer *self) {
 
 void runner_wake(ncs_consumer *self) {
     pthread_cond_broadcast(&self->letter_came);
+    pump_recall(self->base.client, &self->base);
     if (self->lane.pool && !self->stopping) lane_wake(&self->lane);
     attachment_stir(&self->base);
 }
