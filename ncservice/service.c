@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/memory.h"
 #include "naming/registrar.h"
 #include "ncservice/etcd/election.h"
 #include "ncservice/folder.h"
@@ -366,6 +367,7 @@ static ncs_status start(service *self) {
 
 ncs_status service_run(process *host, const service_options *options) {
     service self = {.host = host, .options = options, .folder.fd = -1};
+    memory_expect_batches();
     ncs_status status = start(&self);
     if (!status) status = self.election ? take_turns(&self) : run_term(&self);
     failure outcome = failure_keep(status);

@@ -7,6 +7,7 @@
 
 #include <endian.h>
 
+#include "base/macros.h"
 #include "schemas/frame.h"
 
 enum {
@@ -15,6 +16,7 @@ enum {
     ENVELOPE_PREFIX_SIZE = 4,
     DELIVERY_HEADER_SIZE = 32,
     BATCH_MAX_EVENTS = 1024,
+    RECORD_READ_AHEAD = 1024,
     /* The credit that a supplier holds without asking, outside the service's memory budget. */
     SUPPLIER_ALLOWANCE = 16 * 1024,
 };
@@ -100,6 +102,8 @@ static inline uint8_t *batch_write_record(uint8_t *at, const event_record *event
 static inline const uint8_t *batch_read_record(const uint8_t *at, const uint8_t *end,
                                                event_record *event) {
     if (end - at < RECORD_HEADER_SIZE) return NULL;
+    /* Another core received the batch, and each record's place is known only from the one before. */
+    __builtin_prefetch(at + MIN(end - at, RECORD_READ_AHEAD));
     uint32_t word = get32(at);
     size_t rest = word & ~RECORD_HAS_ENVELOPE, envelope_size = 0;
     const uint8_t *content = at + RECORD_HEADER_SIZE;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "base/name.h"
 #include "base/units.h"
 #include "clients/c/attachment.h"
@@ -171,6 +172,7 @@ ncs_status ncs_client_open(const char *naming, const ncs_client_options *options
     *client = NULL;
     ncs_client *self = client_new();
     if (!self) return fail_memory();
+    memory_expect_batches();
     client_enter(self);
     ncs_status status = configure(self, naming, options);
     if (!status) status = pump_start(self);
