@@ -3,7 +3,7 @@
 
 void batch_write_header(uint8_t *at, const batch_header *header) {
     at[0] = FRAME_BATCH;
-    at[1] = 0;
+    at[1] = header->unhurried;
     put16(at + 2, (uint16_t)header->count);
     put32(at + 4, header->handle);
     put64(at + 8, header->base);
@@ -13,7 +13,8 @@ void batch_write_header(uint8_t *at, const batch_header *header) {
 bool batch_read_header(const blob *frame, batch_header *header) {
     if (frame->size < BATCH_HEADER_SIZE || !frame_is(frame, FRAME_BATCH)) return false;
     const uint8_t *at = frame->data;
-    *header = (batch_header){get16(at + 2), get32(at + 4), get64(at + 8), get64(at + 16)};
+    *header =
+        (batch_header){get16(at + 2), get32(at + 4), get64(at + 8), get64(at + 16), at[1] & 1};
     return header->count > 0 && header->count <= BATCH_MAX_EVENTS && header->base > 0 &&
            header->base < INT64_MAX;
 }

@@ -28,6 +28,7 @@ typedef struct batch_header {
     uint32_t handle;  /* the supplier's, on its own connection; consumers ignore it */
     uint64_t base;    /* a record's sequence number is this plus its index */
     uint64_t settled; /* the supplier will never resend this sequence number, or a lower one */
+    bool unhurried;   /* nothing waits for the answer, which may be put off */
 } batch_header;
 
 /* One event. The pointers are into its batch. */
@@ -102,7 +103,8 @@ static inline uint8_t *batch_write_record(uint8_t *at, const event_record *event
 static inline const uint8_t *batch_read_record(const uint8_t *at, const uint8_t *end,
                                                event_record *event) {
     if (end - at < RECORD_HEADER_SIZE) return NULL;
-    /* Another core received the batch, and each record's place is known only from the one before. */
+    /* Another core received the batch, and each record's place is known only from the one before.
+     */
     __builtin_prefetch(at + MIN(end - at, RECORD_READ_AHEAD));
     uint32_t word = get32(at);
     size_t rest = word & ~RECORD_HAS_ENVELOPE, envelope_size = 0;

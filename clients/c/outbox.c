@@ -29,7 +29,9 @@ void outbox_seal(outbox *self) {
         free_parcel(self, full);
         return;
     }
-    batch_header header = {.count = (uint32_t)(full->last - full->first + 1), .base = full->first};
+    batch_header header = {.count = (uint32_t)(full->last - full->first + 1),
+                           .base = full->first,
+                           .unhurried = full->unhurried};
     batch_write_header(full->frame->data, &header);
     list_append(&self->unsent, &full->in_outbox);
 }
@@ -48,6 +50,11 @@ uint8_t *outbox_make_room(outbox *self, size_t size, bool alone) {
     self->open = added;
     self->capacity = capacity;
     return frame->data + frame->size;
+}
+
+bool outbox_ends_unhurried(const outbox *self) {
+    const parcel *last = LIST_BACK(&self->sent, parcel, in_outbox);
+    return last && last->unhurried;
 }
 
 uint64_t outbox_oldest(const outbox *self) {
@@ -95,7 +102,7 @@ void outbox_mark_sent(outbox *self) {
     parcel *gone = LIST_POP(&self->unsent, parcel, in_outbox);
     gone->stamped = true;
     list_append(&self->sent, &gone->in_outbox);
-    self->sent_count++;
+    ++*(gone->unhurried ? &self->unhurried : &self->awaited);
     self->last_sent = gone->last;
 }
 
@@ -104,14 +111,12 @@ void outbox_rewind(outbox *self) {
         list_remove(&last->in_outbox);
         list_insert_before(self->unsent.next, &last->in_outbox);
     }
-    self->sent_count = 0;
+    self->awaited = self->unhurried = 0;
 }
 
 /* Fates */
 
-/* Returns how many parcels were accepted whole. */
-static size_t accept_in(outbox *self, list *parcels, uint64_t sequence) {
-    size_t whole = 0;
+static void accept_in(outbox *self, list *parcels, uint64_t sequence) {
     LIST_EACH (each, parcels, parcel, in_outbox) {
         if (each->first > sequence) break;
         uint64_t last = MIN(sequence, each->last);
@@ -121,14 +126,13 @@ static size_t accept_in(outbox *self, list *parcels, uint64_t sequence) {
             each->needs_cut = true;
             break;
         }
-        whole++;
+        if (parcels == &self->sent) --*(each->unhurried ? &self->unhurried : &self->awaited);
         free_parcel(self, each);
     }
-    return whole;
 }
 
 void outbox_accept(outbox *self, uint64_t sequence) {
-    self->sent_count -= accept_in(self, &self->sent, sequence);
+    accept_in(self, &self->sent, sequence);
     /* After a reconnection, these may have been accepted from the connection before. */
     accept_in(self, &self->unsent, sequence);
 }

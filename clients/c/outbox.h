@@ -15,7 +15,8 @@ typedef struct parcel {
     uint64_t first, last; /* sequence numbers */
     size_t charge;        /* bytes of the buffer */
     bool needs_cut;       /* the frame also holds events that are settled */
-    bool stamped;         /* its header is written, and it may be shared */
+    bool unhurried;
+    bool stamped; /* its header is written, and it may be shared */
 } parcel;
 
 typedef void outbox_fate_fn(void *user, ncs_fate fate, uint64_t first, uint64_t count,
@@ -23,9 +24,9 @@ typedef void outbox_fate_fn(void *user, ncs_fate fate, uint64_t first, uint64_t 
 
 typedef struct outbox {
     list sent, unsent;
-    size_t sent_count;
-    parcel *open;    /* the batch being filled, on neither list */
-    size_t capacity; /* of its frame */
+    size_t awaited, unhurried; /* the sent ones, by whether their answer may be put off */
+    parcel *open;              /* the batch being filled, on neither list */
+    size_t capacity;           /* of its frame */
     size_t bytes;
     uint64_t published; /* which is also the last sequence number */
 
@@ -64,6 +65,9 @@ static inline void outbox_commit(outbox *self, size_t size) {
 
 /* Closes the batch being filled, so that it can be sent. */
 void outbox_seal(outbox *self);
+
+/* Whether the service may be putting off its answer to the last batch sent. */
+bool outbox_ends_unhurried(const outbox *self);
 
 /* The oldest event whose fate is open, or one past the last if there is none. */
 uint64_t outbox_oldest(const outbox *self);

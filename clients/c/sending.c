@@ -3,8 +3,12 @@
 
 #include <stdlib.h>
 
+/* Events that follow each other sooner are a burst, which the answers turn into batches. */
+#define SPARSE_GAP (200 * MICROSECOND)
+
+enum { MAX_UNHURRIED = 64 };
+
 static void demand(ncs_supplier *self, uint64_t credit) {
-    if (credit <= self->demanded) return;
     Ncs__Demand body = NCS__DEMAND__INIT;
     body.credit = self->demanded = credit;
     Ncs__Request request = NCS__REQUEST__INIT;
@@ -22,15 +26,30 @@ void sending_run(ncs_supplier *self) {
         if (status) uplink_break(base->uplink, status);
         if (!frame) return;
         if (self->sent_bytes + frame->size > self->credit) {
-            demand(self, self->sent_bytes + frame->size);
+            if (self->sent_bytes + frame->size > self->demanded)
+                demand(self, self->sent_bytes + frame->size);
             return;
         }
         /* The wait for an answer starts now, however long the supplier was idle. */
-        if (!self->outbox.sent_count) base->last_heard = clock_steady();
+        if (list_is_empty(&self->outbox.sent)) base->last_heard = clock_steady();
         self->sent_bytes += frame->size;
         outbox_mark_sent(&self->outbox);
         uplink_send(base->uplink, frame);
     }
+}
+
+bool sending_is_unhurried(ncs_supplier *self, int64_t time) {
+    bool sparse = time - self->last_alone >= SPARSE_GAP;
+    self->last_alone = time;
+    return sparse && !self->on_fate && !*self->group && self->outbox.unhurried < MAX_UNHURRIED &&
+           self->outbox.bytes <= self->buffer_size / 4 &&
+           self->sent_bytes + self->outbox.open->frame->size + SUPPLIER_ALLOWANCE / 2 <=
+               self->credit;
+}
+
+void sending_hurry(ncs_supplier *self) {
+    if (self->base.phase == PHASE_ATTACHED && outbox_ends_unhurried(&self->outbox))
+        demand(self, self->demanded);
 }
 
 /* Offers */

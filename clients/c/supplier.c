@@ -139,6 +139,7 @@ static ncs_status write_event(ncs_supplier *self, draft *next, size_t size) {
         memcpy(at, next->body, event->body_size);
     outbox_commit(&self->outbox, size);
     ++*offer->count;
+    if (alone) self->outbox.open->unhurried = sending_is_unhurried(self, event->time);
     if (self->on_queued) queued_tell(self, self->outbox.published, self->outbox.published);
     /* The first event of a batch means that the one before has just been sealed. */
     if (alone || event->index == 0) sending_run(self);
@@ -210,6 +211,7 @@ static ncs_status flush(ncs_supplier *self, waiter patience) {
     if (self->base.phase == PHASE_ATTACHED && list_is_empty(&self->outbox.unsent))
         outbox_seal(&self->outbox);
     sending_run(self);
+    sending_hurry(self);
     ncs_status status = NCS_OK;
     while (!status && outbox_oldest(&self->outbox) <= last)
         status = supplier_await_progress(self, &patience);

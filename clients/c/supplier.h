@@ -24,7 +24,8 @@ struct ncs_supplier {
 
     /* Bytes of batches on this connection. */
     uint64_t sent_bytes, credit, demanded;
-    char *waiting; /* why the service holds it back, or NULL */
+    int64_t last_alone; /* the time of the last event that left by itself */
+    char *waiting;      /* why the service holds it back, or NULL */
 
     uint64_t fates[NCS_FATE_UNKNOWN + 1];
     uint64_t reported;          /* how many of the dropped a flush has told of */
@@ -42,9 +43,8 @@ static inline ncs_supplier *supplier_of(const attachment *base) {
 
 /* Whether an event published now would leave by itself. */
 static inline bool sending_is_idle(const ncs_supplier *self) {
-    return self->outbox.sent_count < SMALL_BATCHES_IN_FLIGHT &&
-           self->base.phase == PHASE_ATTACHED && list_is_empty(&self->outbox.unsent) &&
-           !self->offers.open;
+    return self->outbox.awaited < SMALL_BATCHES_IN_FLIGHT && self->base.phase == PHASE_ATTACHED &&
+           list_is_empty(&self->outbox.unsent) && !self->offers.open;
 }
 
 /* For a supplier that is part of something larger. The first takes a zeroed struct, and needs no
@@ -74,6 +74,12 @@ static inline bool sending_has_worker(const ncs_supplier *self) {
 
 /* Sends what the connection and the credit allow. */
 void sending_run(ncs_supplier *self);
+
+/* For an event that is about to leave by itself: whether nothing will wait for its answer. */
+bool sending_is_unhurried(ncs_supplier *self, int64_t time);
+
+/* Asks for any answer that the service is putting off. */
+void sending_hurry(ncs_supplier *self);
 
 /* Asks the service to judge an offer, if it is attached. */
 void sending_offer(ncs_supplier *self, type_offer *one);

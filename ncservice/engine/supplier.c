@@ -15,6 +15,7 @@
 enum { BUSY_WINDOW = 2 * 1024 * 1024 };
 
 #define REVIEW_INTERVAL (500 * MILLISECOND)
+#define UNHURRIED_DELAY (10 * MILLISECOND)
 
 /* A batch that could not be accepted when it came. */
 typedef struct arrival {
@@ -104,6 +105,8 @@ static Ncs__Progress progress_of(supplier *self) {
     if (watched) progress.worker_slots = watched->slots;
     if (self->waiting) progress.waiting = self->waiting;
     self->has_news = false;
+    self->told = progress.accepted;
+    timer_cancel(&engine_of(self)->timers, &self->answer);
     return progress;
 }
 
@@ -112,6 +115,24 @@ static void tell_progress(supplier *self, uint32_t request) {
     Ncs__Response response = response_with(request, 0, NCS_OK);
     SET_RESPONSE(response, progress, PROGRESS, &progress);
     member_respond(&self->member, &response);
+}
+
+static void on_answer_due(timer *fired) {
+    tell_progress(OWNER_OF(fired, supplier, answer), 0);
+}
+
+/* An answer wakes three threads, which then compete with the event's own delivery. */
+static void tell_news(supplier *self) {
+    engine *owner = engine_of(self);
+    if (!self->unhurried || self->told < self->hurried_until || self->waiting)
+        tell_progress(self, 0);
+    else if (!timer_is_set(&self->answer))
+        timer_set(&owner->timers, &self->answer, owner->now.steady + UNHURRIED_DELAY);
+}
+
+static void note_hurry(supplier *self, bool unhurried) {
+    self->unhurried = unhurried;
+    if (!unhurried) self->hurried_until = self->last_sequence;
 }
 
 /* Batches */
@@ -211,6 +232,7 @@ ncs_status supplier_receive(supplier *self, blob *frame) {
     if (status) return status;
     self->received += frame->size;
     self->last_sequence = last_sequence(map);
+    note_hurry(self, map->header.unhurried);
     self->source->settled = MAX(self->source->settled, map->header.settled);
     self->busy = frame->size > SUPPLIER_ALLOWANCE / 4;
     supplier_wake(self);
@@ -240,7 +262,7 @@ void supplier_run(supplier *self) {
         await_turn(self);
     else
         keep_waiting(self);
-    if (self->has_news) tell_progress(self, 0);
+    if (self->has_news) tell_news(self);
 }
 
 /* The role */
@@ -249,6 +271,7 @@ static ncs_status create(member *base) {
     supplier *self = supplier_of(base);
     list_init(&self->inbox);
     self->review.fire = on_review;
+    self->answer.fire = on_answer_due;
     ncs_status status = source_open(base->channel, &base->identity, base->name, 0, &self->source);
     if (!status) self->source->supplier = self;
     return status;
@@ -312,6 +335,7 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
         if (request->demand->credit > self->received + FRAME_MAX_SIZE)
             return fail(NCS_PROTOCOL, "a supplier asked for more credit than a batch can need");
         self->demand = request->demand->credit;
+        note_hurry(self, false);
         supplier_wake(self);
         break;
     case NCS__REQUEST__BODY_DETACH:
@@ -334,7 +358,9 @@ static void disconnect(member *base) {
     LIST_EACH (each, &self->inbox, arrival, in_inbox) free_arrival(each);
     for (size_t i = 0; i < self->source->offer_count; i++) self->source->offers[i].in_use = false;
     self->consumed = self->received = self->demand = 0;
-    self->busy = false;
+    self->busy = self->unhurried = false;
+    self->hurried_until = 0;
+    timer_cancel(&engine_of(self)->timers, &self->answer);
     set_credit(self, 0);
     stop_waiting(self);
     list_remove(&self->in_due);

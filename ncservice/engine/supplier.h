@@ -23,6 +23,11 @@ struct supplier {
     char *group;   /* whose readiness it is told, or NULL */
     bool has_news;
     timer review; /* of that reason */
+
+    /* News is put off while its last batch said that it may be, and it has heard of all before. */
+    bool unhurried;
+    uint64_t hurried_until, told; /* sequence numbers */
+    timer answer;
 };
 
 extern const role supplier_role;

@@ -60,8 +60,8 @@ static blob *next_batch(const sim_supplier *self, uint32_t *count) {
     *count = 0;
     do append_record(&bytes, &first[*count], *count);
     while (!first[(*count)++].ends_batch);
-    batch_write_header(bytes.data,
-                       &(batch_header){*count, RIG_HANDLE, self->sent + 1, self->accepted});
+    batch_write_header(bytes.data, &(batch_header){*count, RIG_HANDLE, self->sent + 1,
+                                                   self->accepted, self->unhurried});
     blob *frame = blob_copy(bytes.data, bytes.size);
     buffer_free(&bytes);
     return frame;

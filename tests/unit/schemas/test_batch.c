@@ -17,7 +17,7 @@ static blob *make_batch(const event_record *events, uint32_t count) {
     for (uint32_t i = 0; i < count; i++)
         size += batch_record_size(events[i].envelope_size, events[i].body_size);
     blob *frame = blob_new(size);
-    batch_write_header(frame->data, &(batch_header){count, 7, 0x0201, 0x0100});
+    batch_write_header(frame->data, &(batch_header){count, 7, 0x0201, 0x0100, false});
     uint8_t *at = frame->data + BATCH_HEADER_SIZE;
     for (const event_record *each = events; each < events + count; each++) {
         at = batch_write_record(at, each);
