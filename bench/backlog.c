@@ -152,5 +152,6 @@ const method backlog_method = {
         {"small_drain_seconds", "ms for a tenth", 1e-3},
         {"large_drain_seconds", "ms for all", 1e-3},
         {"deliveries_per_second", "thousand deliveries/s", 1e3},
+        RUN_CPU_METRIC,
     },
 };

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "bench/mount.h"
 
 ncs_status board_open(const scenario *load, board **shared) {
     size_t delay_count = load->rate ? load->consumers * load->events : 0;
@@ -21,7 +22,8 @@ ncs_status board_open(const scenario *load, board **shared) {
     made->mapped_size = size;
     made->consumers = load->consumers;
     made->body_size = load->body_size;
-    made->warm_up = MAX(load->events / 20, 1);
+    made->stride = load->filtered ? MOUNT_MODES : 1;
+    made->warm_up = MAX(load->events / 20 / made->stride, 1) * made->stride;
     made->total = made->warm_up + load->events;
     if (delay_count) made->delays = (int64_t *)(made->tallies + load->consumers);
     sem_init(&made->reported, true, 0);
@@ -60,28 +62,38 @@ uint64_t board_least_received(const board *shared) {
     return least;
 }
 
-void tally_count(tally *counter, const void *body, size_t size) {
-    int64_t now = counter->delays ? clock_steady() : 0;
+void tally_advance(tally *counter, uint64_t sequence) {
     board *shared = counter->board;
-    ptrdiff_t number = counter - shared->tallies + 1;
-    if (size != shared->body_size) {
-        board_fail(shared, "consumer %td got a body of %zu bytes, not %zu", number, size,
-                   shared->body_size);
-        return;
-    }
-    stamp head;
-    memcpy(&head, body, sizeof head);
-    uint64_t due = atomic_load_explicit(&counter->received, memory_order_relaxed);
-    if (head.sequence != due || due == shared->total) {
+    uint64_t due =
+        atomic_load_explicit(&counter->received, memory_order_relaxed) + shared->stride - 1;
+    if (sequence != due || due >= shared->total) {
         board_fail(shared, "consumer %td got event %" PRIu64 " when %" PRIu64 " was due: %s",
-                   number, head.sequence, due, head.sequence > due ? "a loss" : "a repeat");
+                   counter - shared->tallies + 1, sequence, due,
+                   sequence > due ? "a loss" : "a repeat");
         return;
     }
-    if (counter->delays && due >= shared->warm_up)
-        counter->delays[due - shared->warm_up] = now - head.sent;
     atomic_store_explicit(&counter->received, due + 1, memory_order_relaxed);
     if (due + 1 == shared->total) {
         counter->finished = clock_steady();
         sem_post(&shared->reported);
     }
+}
+
+void tally_count(tally *counter, const void *body, size_t size) {
+    int64_t now = counter->delays ? clock_steady() : 0;
+    board *shared = counter->board;
+    if (size != shared->body_size) {
+        board_fail(shared, "consumer %td got a body of %zu bytes, not %zu",
+                   counter - shared->tallies + 1, size, shared->body_size);
+        return;
+    }
+    stamp head;
+    memcpy(&head, body, sizeof head);
+    if (counter->delays && head.sequence >= shared->warm_up && head.sequence < shared->total)
+        counter->delays[head.sequence - shared->warm_up] = now - head.sent;
+    tally_advance(counter, head.sequence);
+}
+
+ncs_status board_check(const board *shared) {
+    return shared->failed ? fail(NCS_PROTOCOL, "%s", shared->fault) : NCS_OK;
 }

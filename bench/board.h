@@ -20,6 +20,7 @@ typedef struct stamp {
 typedef struct tally {
     _Alignas(64) _Atomic uint64_t received;
     int64_t finished; /* when the last event came */
+    int64_t worst;    /* the longest delay, in the methods of crowd.c */
     int64_t *delays;  /* this consumer's part of the board's */
     board *board;
 } tally;
@@ -28,10 +29,12 @@ struct board {
     size_t mapped_size;
     size_t consumers;
     size_t body_size;
+    uint64_t stride;  /* a consumer is owed the last of every so many events */
     uint64_t warm_up; /* events before the timed ones */
     uint64_t total;   /* events with those */
     int64_t *delays;  /* of each timed event at each consumer; NULL in a case with no rate */
     int64_t started;  /* when the first timed event was published */
+    _Alignas(64) _Atomic uint64_t delivered; /* to all consumers, in the methods of crowd.c */
 
     sem_t reported; /* a worker is ready, is done, or has failed */
     sem_t go;       /* the supplier may start on the timed events */
@@ -51,10 +54,16 @@ void board_close(board **shared);
 /* Fails the run. Any thread of any process may call it, and the first message stays. */
 void board_fail(board *shared, const char *format, ...) PRINTF_LIKE(2);
 
+/* Fails with the fault, if there is one. */
+ncs_status board_check(const board *shared);
+
 /* The count of the consumer that is furthest behind. */
 uint64_t board_least_received(const board *shared);
 
-/* Checks that a body is whole and is the next in sequence, counts it, and reports the last. */
+/* Checks that an event is the next that is owed, counts it, and reports the last. */
+void tally_advance(tally *counter, uint64_t sequence);
+
+/* Checks that a body is whole, notes its delay, and does the same. */
 void tally_count(tally *counter, const void *body, size_t size);
 
 #endif

@@ -175,14 +175,22 @@ ncs_status crew_await_output(crew *team, const process *child, const char *marke
     }
 }
 
+ncs_status crew_child_cpu_time(const process *child, int64_t *used) {
+    clockid_t clock = 0;
+    if (!child->pid || clock_getcpuclockid(child->pid, &clock) != 0)
+        return fail(NCS_SYSTEM, "cannot read the CPU time of %s", child->name);
+    *used = clock_read(clock);
+    return NCS_OK;
+}
+
 ncs_status crew_cpu_time(const crew *team, int64_t used[ROLE_COUNT]) {
     memset(used, 0, ROLE_COUNT * sizeof *used);
     for (size_t i = 0; i < team->count; i++) {
         const process *child = &team->members[i];
-        clockid_t clock = 0;
-        if (!child->pid || clock_getcpuclockid(child->pid, &clock) != 0)
-            return fail(NCS_SYSTEM, "cannot read the CPU time of %s", child->name);
-        used[child->role] += clock_read(clock);
+        int64_t own = 0;
+        ncs_status status = crew_child_cpu_time(child, &own);
+        if (status) return status;
+        used[child->role] += own;
     }
     return NCS_OK;
 }

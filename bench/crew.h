@@ -53,6 +53,9 @@ ncs_status crew_check(crew *team);
 /* The nanoseconds of CPU, user and system, that each role has used so far. */
 ncs_status crew_cpu_time(const crew *team, int64_t used[ROLE_COUNT]);
 
+/* The same for one child. */
+ncs_status crew_child_cpu_time(const process *child, int64_t *used);
+
 /* Waits for the suppliers and consumers to end by themselves, and fails unless all succeed. */
 ncs_status crew_join_workers(crew *team);
 

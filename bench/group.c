@@ -177,5 +177,6 @@ const method group_method = {
         {"time_over_ideal_as_slept", "the same, as slept", 1},
         {"time_ns", "milliseconds", 1e6},
         {"ideal_ns", "ideal milliseconds", 1e6},
+        RUN_CPU_METRIC,
     },
 };

@@ -53,18 +53,14 @@ static ncs_status measure_language(trial *run, sample *out) {
 
 const method languages_method = {
     measure_language,
-    {{"events_per_second", "thousand events/s", 1e3}},
+    {{"events_per_second", "thousand events/s", 1e3}, RUN_CPU_METRIC},
 };
-
-static bool suits(const scenario *load) {
-    return load->method == &languages_method;
-}
 
 static ncs_status start(trial *run) {
     return ncs_peer.start(run);
 }
 
-const peer c_peer = {.name = "c", .suits = suits, .start = start};
-const peer cpp_peer = {.name = "cpp", .suits = suits, .start = start};
-const peer python_peer = {.name = "python", .suits = suits, .start = start, .shortened_by = 5};
-const peer java_peer = {.name = "java", .suits = suits, .start = start};
+const peer c_peer = {.name = "c", .start = start};
+const peer cpp_peer = {.name = "cpp", .start = start};
+const peer python_peer = {.name = "python", .start = start};
+const peer java_peer = {.name = "java", .start = start};

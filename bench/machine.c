@@ -55,3 +55,11 @@ double machine_stolen_since(machine_ticks before) {
     if (now.total <= before.total) return 0;
     return (double)(now.stolen - before.stolen) / (double)(now.total - before.total);
 }
+
+ncs_status machine_resident_bytes(pid_t pid, double *bytes) {
+    char path[32], line[LINE_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/status", (int)pid);
+    if (!find_line(path, "VmRSS:", line)) return fail(NCS_SYSTEM, "no VmRSS in %s", path);
+    *bytes = 1024 * strtod(line + strlen("VmRSS:"), NULL);
+    return NCS_OK;
+}

@@ -3,6 +3,9 @@
 #define BENCH_MACHINE_H
 
 #include <stdint.h>
+#include <sys/types.h>
+
+#include "base/status.h"
 
 typedef struct machine {
     char processor[128];
@@ -22,5 +25,8 @@ machine_ticks machine_read_ticks(void);
 
 /* The share of the time since then that was stolen, from 0 to 1. */
 double machine_stolen_since(machine_ticks before);
+
+/* A process's resident memory, with its share of libraries counted in full. */
+ncs_status machine_resident_bytes(pid_t pid, double *bytes);
 
 #endif

@@ -4,10 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/flags.h"
 #include "base/macros.h"
+#include "bench/chart.h"
 #include "bench/peer.h"
 #include "bench/record.h"
 #include "bench/table.h"
@@ -21,7 +23,7 @@ typedef struct request {
     flag_list cases;
     flag_list peers;
     uint64_t events;
-    const char *output;
+    const char *output, *chart;
     bool list, runs_given;
 } request;
 
@@ -52,6 +54,8 @@ static ncs_status check_request(const request *asked) {
             return fail(NCS_INVALID, "no peer \"%s\"; --list shows them", asked->peers.items[i]);
     if (asked->options.runs > MAX_RUNS || asked->options.retries > MAX_RUNS - asked->options.runs)
         return fail(NCS_INVALID, "--runs and --retries may add up to %d at most", MAX_RUNS);
+    /* A smaller one could fill with events that a peer's supplier still holds in a batch. */
+    if (asked->options.window < MIB) return fail(NCS_INVALID, "--window must be 1M at least");
     if (asked->events > MAX_EVENTS)
         return fail(NCS_INVALID, "--events may be %d at most", MAX_EVENTS);
     return NCS_OK;
@@ -65,22 +69,25 @@ static void print_list(void) {
     for (size_t i = 0; peers[i]; i++) printf("  %s\n", peers[i]->name);
 }
 
-static ncs_status run_case(const request *asked, const scenario *load, json_t *record) {
-    comparison contest = {.load = *load};
-    if (asked->events) contest.load.events = asked->events;
-    for (size_t i = 0; peers[i]; i++) {
-        if (!is_picked(&asked->peers, peers[i]->name)) continue;
-        if (peers[i]->suits && !peers[i]->suits(load)) continue;
-        if (contest.count == MAX_PEERS) return fail(NCS_LIMIT, "more than %d peers", MAX_PEERS);
-        contest.entries[contest.count++].peer = peers[i];
+static void enter_peers(const request *asked, const scenario *load, comparison *contest) {
+    contest->load = *load;
+    if (asked->events && load->events) contest->load.events = asked->events;
+    for (const entrant *part = load->entrants; part->peer; part++) {
+        if (!is_picked(&asked->peers, part->peer->name)) continue;
+        series *entry = &contest->entries[contest->count++];
+        entry->peer = part->peer;
+        entry->load = scenario_for(&contest->load, part);
     }
-    if (!contest.count) return NCS_OK;
+}
+
+static ncs_status run_case(const request *asked, comparison *contest, json_t *record) {
     bench_options options = asked->options;
-    if (load->runs && !asked->runs_given) options.runs = MIN(options.runs, load->runs);
-    ncs_status status = comparison_run(&contest, &options);
+    if (contest->load.runs && !asked->runs_given)
+        options.runs = MIN(options.runs, contest->load.runs);
+    ncs_status status = comparison_run(contest, &options);
     if (status) return status;
-    table_print_case(&contest);
-    return record_add_case(record, &contest);
+    table_print_case(contest);
+    return record_add_case(record, contest);
 }
 
 static int complain(void) {
@@ -91,17 +98,42 @@ static int complain(void) {
 static int run_cases(const request *asked) {
     machine host = machine_describe();
     json_t *record = record_new(&host, &asked->options);
-    ncs_status status = record ? NCS_OK : fail_memory();
+    comparison *contests = calloc(scenario_count, sizeof *contests);
+    size_t done = 0;
+    ncs_status status = record && contests ? NCS_OK : fail_memory();
     table_print_machine(&host);
-    for (const scenario *load = scenarios; !status && load->name; load++)
-        if (is_picked(&asked->cases, load->name)) status = run_case(asked, load, record);
+    for (const scenario *load = scenarios; contests && !status && load->name; load++) {
+        if (!is_picked(&asked->cases, load->name)) continue;
+        enter_peers(asked, load, &contests[done]);
+        if (!contests[done].count) continue;
+        status = run_case(asked, &contests[done], record);
+        if (!status) done++;
+    }
+    if (done > 1) table_print_targets(contests, done);
 
     int exit_status = status ? complain() : EXIT_SUCCESS;
     /* Also after a failure, so that an earlier file is not taken for this one. */
     if (asked->output && record_write(record, status ? ncs_last_error() : NULL, asked->output))
         exit_status = complain();
+    if (asked->chart && chart_write(&host, contests, done, asked->chart)) exit_status = complain();
     json_decref(record);
+    free(contests);
     return exit_status;
+}
+
+/* The processes of each run inherit the search path, with the folder in which make leaves the
+ * peers' servers, and a limit on open files that suits many clients. */
+static void prepare_for_children(const bench_options *options) {
+    char *path = NULL;
+    const char *usual = getenv("PATH");
+    if (asprintf(&path, "%s/../bench:%s", options->programs, usual ? usual : "/usr/bin") >= 0) {
+        setenv("PATH", path, 1);
+        free(path);
+    }
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
 }
 
 int main(int argc, char **argv) {
@@ -126,6 +158,7 @@ int main(int argc, char **argv) {
          .help = "where ncnaming and ncservice are; by default beside this program"},
         {"output", FLAG_STRING, (void *)&asked.output, "FILE",
          .help = "write the results as JSON too"},
+        {"chart", FLAG_STRING, (void *)&asked.chart, "FILE", .help = "draw them as SVG too"},
         {0},
     };
     const usage syntax = {
@@ -150,6 +183,7 @@ int main(int argc, char **argv) {
         }
         options->programs = dirname(own_path);
     }
+    prepare_for_children(options);
     crew_catch_signals();
     return run_cases(&asked);
 }

@@ -6,6 +6,8 @@
 #ifndef BENCH_PEER_H
 #define BENCH_PEER_H
 
+#include <protobuf-c/protobuf-c.h>
+
 #include "bench/board.h"
 #include "bench/trial.h"
 
@@ -19,10 +21,6 @@ struct peer {
     const char *name;
     /* It has no flow control from consumer to supplier, so the benchmark supplies one. */
     bool needs_window;
-    /* Whether it takes part in a case. NULL means in all. */
-    bool (*suits)(const scenario *load);
-    /* If set, it gets a case's events divided by this, so that its runs last about as long. */
-    uint64_t shortened_by;
 
     /* Starts its servers in run->crew on free loopback ports, waits until they are ready, and fills
      * run->endpoint and run->version. */
@@ -30,11 +28,13 @@ struct peer {
 
     ncs_status (*open_supplier)(const trial *run);
     ncs_status (*publish)(const void *body, size_t size);
+    /* If NULL, a typed event is packed for `publish`. */
+    ncs_status (*publish_typed)(const ProtobufCMessage *message);
     /* Waits until the server has all that was published. */
     ncs_status (*flush)(void);
 
-    /* Returns once the subscription is in force. Each body then goes to tally_count, one at a
-     * time, and any loss that the system reports to board_fail. */
+    /* Returns once the subscription is in force. Each body then goes to tally_count, or if typed to
+     * mount.h, one at a time, and any loss that the system reports to board_fail. */
     ncs_status (*open_consumer)(const trial *run, tally *counter);
 
     void (*close)(void);
@@ -44,21 +44,21 @@ extern const peer ncs_peer;
 extern const peer ncs_curve_peer;
 extern const peer nats_peer;
 extern const peer jetstream_peer;
+extern const peer nats_batched_peer;
 extern const peer redis_peer;
+extern const peer redis_streams_peer;
+extern const peer mosquitto_peer;
+
+/* ncservice again, for the side of a case that has fewer channels or consumers. */
+extern const peer ncs_few_peer;
 
 /* For the case "languages" alone. They have only `start`, as other programs do the rest. */
 extern const peer c_peer, cpp_peer, python_peer, java_peer;
 
-/* The `suits` of a peer that keeps its messages on disk. */
-bool peer_suits_stores(const scenario *load);
-
-/* The timed events in one of its runs. */
-uint64_t peer_events(const peer *system, const scenario *load);
-
 /* Starts ncservice again on the run's data, once run->server has been killed. */
 ncs_status ncs_peer_start_service(trial *run);
 
-/* Ends with NULL. Ratios compare the first with each of the others. */
+/* Ends with NULL. */
 extern const peer *const peers[];
 
 #endif

@@ -92,8 +92,6 @@ static void close_context(void) {
 
 const peer jetstream_peer = {
     .name = "jetstream",
-    .suits = peer_suits_stores,
-    .shortened_by = 16,
     .start = start,
     .open_supplier = open_context,
     .publish = publish,

@@ -1,10 +1,13 @@
 /* NATS core, through libnats, tuned for the case at hand. */
 #include <stdio.h>
+#include <string.h>
 
+#include "base/macros.h"
+#include "bench/mount.h"
 #include "bench/nats.h"
 #include "bench/peer.h"
 
-enum { IO_BUFFER_SIZE = 256 * 1024 };
+enum { IO_BUFFER_SIZE = 256 * 1024, BATCH_SIZE = 64 * 1024 };
 
 /* Port -1 is any free one. max_pending is raised so that the server neither stalls the supplier nor
  * drops a consumer as slow. */
@@ -15,6 +18,8 @@ static const char configuration[] = "host: 127.0.0.1\n"
 
 static natsConnection *connection;
 static natsSubscription *subscription;
+static uint8_t batch[BATCH_SIZE];
+static size_t batched;
 
 ncs_status nats_checked(natsStatus status, const char *action) {
     if (status == NATS_OK) return NCS_OK;
@@ -29,12 +34,11 @@ ncs_status nats_start_server(trial *run, const char *more) {
     char port[8];
     const char *arguments[] = {"nats-server", "--config", path, NULL};
     crew *team = &run->crew;
-    process *server = NULL;
     ncs_status status = crew_write_file(team, "nats.conf", text, path);
-    if (!status) status = crew_exec(team, "nats-server", arguments, &server);
-    if (!status) status = crew_await_output(team, server, "Server is ready", NULL, 0);
-    if (!status) status = crew_await_output(team, server, "Version:", release, sizeof release);
-    if (!status) status = crew_await_output(team, server, "on 127.0.0.1:", port, sizeof port);
+    if (!status) status = crew_exec(team, "nats-server", arguments, &run->server);
+    if (!status) status = crew_await_output(team, run->server, "Server is ready", NULL, 0);
+    if (!status) status = crew_await_output(team, run->server, "Version:", release, sizeof release);
+    if (!status) status = crew_await_output(team, run->server, "on 127.0.0.1:", port, sizeof port);
     if (status) return status;
     snprintf(run->endpoint, sizeof run->endpoint, "nats://127.0.0.1:%s", port);
     snprintf(run->version, sizeof run->version, "nats-server %s, libnats %s", release,
@@ -85,11 +89,33 @@ static void on_message(natsConnection *from, natsSubscription *on, natsMsg *mess
     natsMsg_Destroy(message);
 }
 
+static void on_mount(natsConnection *from, natsSubscription *on, natsMsg *message, void *counter) {
+    (void)from;
+    (void)on;
+    mount_take(counter, natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message));
+    natsMsg_Destroy(message);
+}
+
+/* A batch is bodies end to end, as they all have one size. */
+static void on_batch(natsConnection *from, natsSubscription *on, natsMsg *message, void *user) {
+    (void)from;
+    (void)on;
+    tally *counter = user;
+    const char *bodies = natsMsg_GetData(message);
+    size_t size = (size_t)natsMsg_GetDataLength(message), each = counter->board->body_size;
+    for (size_t at = 0; at < size; at += each)
+        tally_count(counter, bodies + at, MIN(each, size - at));
+    natsMsg_Destroy(message);
+}
+
 static ncs_status open_consumer(const trial *run, tally *counter) {
     ncs_status status = open_connection(run);
     if (status) return status;
+    natsMsgHandler handler = run->peer == &nats_batched_peer ? on_batch
+                             : run->load->typed              ? on_mount
+                                                             : on_message;
     natsStatus result =
-        natsConnection_Subscribe(&subscription, connection, BENCH_CHANNEL, on_message, counter);
+        natsConnection_Subscribe(&subscription, connection, BENCH_CHANNEL, handler, counter);
     if (!result)
         result = natsSubscription_SetPendingLimits(subscription, NATS_NO_LIMIT, NATS_NO_LIMIT);
     return result ? nats_checked(result, "subscribe") : flush();
@@ -100,18 +126,43 @@ static void close_connection(void) {
     natsConnection_Destroy(connection);
 }
 
-static bool suits(const scenario *load) {
-    return !load->settings && !load->curve && load->method != &languages_method;
-}
-
 const peer nats_peer = {
     .name = "nats",
     .needs_window = true,
-    .suits = suits,
     .start = start,
     .open_supplier = open_connection,
     .publish = publish,
     .flush = flush,
+    .open_consumer = open_consumer,
+    .close = close_connection,
+};
+
+static ncs_status send_batch(void) {
+    size_t size = batched;
+    batched = 0;
+    return size ? publish(batch, size) : NCS_OK;
+}
+
+/* For bodies no larger than a batch. */
+static ncs_status add_to_batch(const void *body, size_t size) {
+    memcpy(batch + batched, body, size);
+    batched += size;
+    return batched + size > BATCH_SIZE ? send_batch() : NCS_OK;
+}
+
+static ncs_status flush_batch(void) {
+    ncs_status status = send_batch();
+    return status ? status : flush();
+}
+
+/* The control: what NATS does when the program batches by hand. */
+const peer nats_batched_peer = {
+    .name = "nats-batched",
+    .needs_window = true,
+    .start = start,
+    .open_supplier = open_connection,
+    .publish = add_to_batch,
+    .flush = flush_batch,
     .open_consumer = open_consumer,
     .close = close_connection,
 };

@@ -9,6 +9,7 @@
 
 #include "base/macros.h"
 #include "bench/etcd.h"
+#include "bench/mount.h"
 #include "bench/peer.h"
 #include "transport/key_file.h"
 
@@ -91,11 +92,10 @@ static ncs_status start(trial *run) {
     if (status) return status;
 
     const char *naming[] = {naming_path, "--listen", "tcp://127.0.0.1:*", NULL};
-    process *daemon = NULL;
-    status = start_daemon(run, "ncnaming", naming, &daemon);
+    status = start_daemon(run, "ncnaming", naming, &run->naming);
     if (status) return status;
-    status =
-        crew_await_output(&run->crew, daemon, "listening on ", run->endpoint, sizeof run->endpoint);
+    status = crew_await_output(&run->crew, run->naming, "listening on ", run->endpoint,
+                               sizeof run->endpoint);
     if (!status && run->load->settings) status = write_tree(run);
     if (!status && run->load->replicated) status = etcd_start(run);
     return status ? status : ncs_peer_start_service(run);
@@ -111,6 +111,10 @@ static ncs_status publish(const void *body, size_t size) {
     return ncs_publish_bytes(supplier, type, body, size, NULL);
 }
 
+static ncs_status publish_typed(const ProtobufCMessage *message) {
+    return ncs_publish(supplier, message, NULL);
+}
+
 static ncs_status flush(void) {
     return ncs_flush(supplier, PEER_TIMEOUT_MS);
 }
@@ -119,6 +123,18 @@ static void on_event(const ncs_event *event, void *counter) {
     size_t size = 0;
     const void *body = ncs_event_bytes(event, &size);
     tally_count(counter, body, size);
+}
+
+static void on_mount(const ncs_event *event, void *counter) {
+    const Bench__MountStatus *mount = ncs_event_body(event);
+    tally_advance(counter, mount->sequence);
+}
+
+static ncs_status subscribe(const scenario *load, ncs_consumer *consumer, tally *counter) {
+    if (!load->typed) return ncs_subscribe_bytes(consumer, TYPE_NAME, on_event, counter, NULL);
+    ncs_subscribe_options options = {.size = sizeof options,
+                                     .filter = load->filtered ? MOUNT_FILTER : NULL};
+    return ncs_subscribe(consumer, &bench__mount_status__descriptor, on_mount, counter, &options);
 }
 
 static void on_loss(const ncs_loss *loss, void *shared) {
@@ -131,7 +147,7 @@ static ncs_status open_consumer(const trial *run, tally *counter) {
     ncs_consumer *consumer = NULL;
     ncs_status status = ncs_client_open(run->endpoint, NULL, &client);
     if (!status) status = ncs_consumer_open(client, BENCH_CHANNEL, &options, &consumer);
-    if (!status) status = ncs_subscribe_bytes(consumer, TYPE_NAME, on_event, counter, NULL);
+    if (!status) status = subscribe(run->load, consumer, counter);
     return status ? status : ncs_consumer_ready(consumer);
 }
 
@@ -140,13 +156,9 @@ static void close_client(void) {
     ncs_type_release(&type);
 }
 
-static bool suits(const scenario *load) {
-    return load->method != &languages_method;
-}
-
 const peer ncs_peer = {
     .name = "ncs",
-    .suits = suits,
+    .publish_typed = publish_typed,
     .start = start,
     .open_supplier = open_supplier,
     .publish = publish,
@@ -154,14 +166,9 @@ const peer ncs_peer = {
     .open_consumer = open_consumer,
     .close = close_client,
 };
-
-static bool suits_curve(const scenario *load) {
-    return load->curve;
-}
 
 const peer ncs_curve_peer = {
     .name = "ncs-curve",
-    .suits = suits_curve,
     .start = start,
     .open_supplier = open_supplier,
     .publish = publish,
@@ -169,3 +176,5 @@ const peer ncs_curve_peer = {
     .open_consumer = open_consumer,
     .close = close_client,
 };
+
+const peer ncs_few_peer = {.name = "ncs-few", .start = start};

@@ -99,5 +99,6 @@ const method realtime_method = {
         {"call_p50_ns", "p50 microseconds", 1e3},
         {"call_p99_ns", "p99 microseconds", 1e3},
         {"slowest_call_ns", "the slowest", 1e3},
+        RUN_CPU_METRIC,
     },
 };

@@ -59,23 +59,37 @@ static json_t *pack_peers(const comparison *contest) {
     int failed = 0;
     for (size_t i = 0; i < contest->count; i++) {
         const series *entry = &contest->entries[i];
-        json_t *item = json_pack("{s:s, s:s, s:I, s:b, s:o, s:o, s:o}", "name", entry->peer->name,
-                                 "version", entry->version, "events",
-                                 (json_int_t)peer_events(entry->peer, &contest->load), "reliable",
-                                 series_undisturbed(entry) > 0, "figures", pack_figures(contest, i),
-                                 "stolen", pack_spread(series_stolen(entry)), "runs",
-                                 pack_runs(entry, contest->load.method->metrics));
+        json_t *item =
+            json_pack("{s:s, s:s, s:I, s:b, s:o, s:o, s:o}", "name", entry->peer->name, "version",
+                      entry->version, "events", (json_int_t)entry->load.events, "reliable",
+                      series_undisturbed(entry) > 0, "figures", pack_figures(contest, i), "stolen",
+                      pack_spread(series_stolen(entry)), "runs",
+                      pack_runs(entry, contest->load.method->metrics));
         failed |= json_array_append_new(list, item);
+    }
+    return unless_failed(list, failed);
+}
+
+static json_t *pack_targets(const comparison *contest) {
+    json_t *list = json_array();
+    int failed = 0;
+    for (const target *goal = contest->load.targets; goal->key; goal++) {
+        verdict found = comparison_judge(contest, goal);
+        if (!found.judged) continue;
+        failed |= json_array_append_new(list, json_pack("{s:s, s:f, s:f, s:b, s:b, s:s}", "key",
+                                                        goal->key, "limit", goal->limit, "value",
+                                                        found.value, "met", found.met, "reliable",
+                                                        found.reliable, "text", found.text));
     }
     return unless_failed(list, failed);
 }
 
 ncs_status record_add_case(json_t *record, const comparison *contest) {
     const scenario *load = &contest->load;
-    json_t *item = json_pack("{s:s, s:I, s:I, s:I, s:I, s:o}", "name", load->name, "consumers",
+    json_t *item = json_pack("{s:s, s:I, s:I, s:I, s:I, s:o, s:o}", "name", load->name, "consumers",
                              (json_int_t)load->consumers, "body_size", (json_int_t)load->body_size,
                              "events", (json_int_t)load->events, "rate", (json_int_t)load->rate,
-                             "peers", pack_peers(contest));
+                             "peers", pack_peers(contest), "targets", pack_targets(contest));
     return json_array_append_new(json_object_get(record, "cases"), item) ? fail_memory() : NCS_OK;
 }
 

@@ -127,5 +127,6 @@ const method restart_method = {
         {"small_restart_seconds", "ms with a tenth", 1e-3},
         {"large_restart_seconds", "ms with all", 1e-3},
         {"slowest_restart_seconds", "  the slowest", 1e-3},
+        RUN_CPU_METRIC,
     },
 };

@@ -11,6 +11,7 @@ enum { MAX_RUNS = 100 };
 
 typedef struct series {
     const peer *peer;
+    scenario load; /* as this peer runs it */
     char version[VERSION_SIZE];
     sample runs[MAX_RUNS];
     size_t count;

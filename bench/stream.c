@@ -1,15 +1,11 @@
 /* The methods that send a stream of events from one supplier to its consumers: throughput and
  * latency. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
 #include "bench/machine.h"
 #include "bench/worker.h"
-
-/* Events that do not come within this time of the one before are taken as lost. */
-#define STALL_LIMIT (10 * SECOND)
 
 typedef struct cost {
     double seconds;         /* from the first publish call to the last handler */
@@ -18,42 +14,13 @@ typedef struct cost {
     double stolen;
 } cost;
 
-static ncs_status check_board(const board *shared) {
-    return shared->failed ? fail(NCS_PROTOCOL, "%s", shared->fault) : NCS_OK;
-}
-
-static ncs_status await_reports(trial *run, size_t count) {
-    board *shared = run->board;
-    uint64_t received = 0;
-    int64_t progressed = clock_steady();
-    while (count) {
-        int64_t wake = clock_utc() + 100 * MILLISECOND;
-        struct timespec until = {.tv_sec = wake / SECOND, .tv_nsec = wake % SECOND};
-        bool reported = sem_timedwait(&shared->reported, &until) == 0;
-        if (reported) count--;
-        ncs_status status = check_board(shared);
-        if (!status) status = crew_check(&run->crew);
-        if (status) return status;
-
-        uint64_t least = board_least_received(shared);
-        if (reported || least != received) progressed = clock_steady();
-        received = least;
-        if (clock_steady() - progressed > STALL_LIMIT)
-            return fail(NCS_TIMEOUT,
-                        "lost or stalled: a consumer has %" PRIu64 " of %" PRIu64
-                        " events, and no more come",
-                        received, shared->total);
-    }
-    return NCS_OK;
-}
-
 static ncs_status start_workers(trial *run) {
     ncs_status status = NCS_OK;
     for (size_t i = 0; !status && i < run->load->consumers; i++)
         status = worker_start_consumer(run, i);
-    if (!status) status = await_reports(run, run->load->consumers);
+    if (!status) status = worker_await_reports(run, run->load->consumers);
     if (!status) status = worker_start_supplier(run);
-    return status ? status : await_reports(run, 1);
+    return status ? status : worker_await_reports(run, 1);
 }
 
 static ncs_status time_events(trial *run, cost *out) {
@@ -64,7 +31,7 @@ static ncs_status time_events(trial *run, cost *out) {
     ncs_status status = crew_cpu_time(&run->crew, before);
     if (status) return status;
     sem_post(&shared->go);
-    status = await_reports(run, shared->consumers + 1);
+    status = worker_await_reports(run, shared->consumers + 1);
     if (!status) status = crew_cpu_time(&run->crew, after);
     if (status) return status;
 
@@ -86,32 +53,55 @@ static ncs_status run_stream(trial *run, cost *out) {
     if (status) return status;
     for (size_t i = 0; i <= run->load->consumers; i++) sem_post(&run->board->leave);
     status = crew_join_workers(&run->crew);
-    return status ? status : check_board(run->board); /* a repeat may follow the last event */
+    return status ? status : board_check(run->board); /* a repeat may follow the last event */
 }
 
-static ncs_status measure_throughput(trial *run, sample *out) {
+#define CPU_METRICS                                                                                \
+    {"cpu_ns_per_event", "CPU ns/event", 1},                                                       \
+        {"supplier_cpu_ns_per_event", "  in the supplier", 1},                                     \
+        {"server_cpu_ns_per_event", "  in the servers", 1}, {                                      \
+        "consumer_cpu_ns_per_event", "  in the consumers", 1                                       \
+    }
+
+/* The headline is `amount` for each event published, over the time. */
+static ncs_status measure_rate(trial *run, size_t amount, sample *out) {
     cost used;
     ncs_status status = run_stream(run, &used);
     if (status) return status;
-    double deliveries = (double)(run->load->events * run->load->consumers);
-    *out = (sample){{deliveries / used.seconds, used.total_cpu, used.cpu[ROLE_SUPPLIER],
-                     used.cpu[ROLE_SERVER], used.cpu[ROLE_CONSUMER]},
+    *out = (sample){{(double)(run->load->events * amount) / used.seconds, used.total_cpu,
+                     used.cpu[ROLE_SUPPLIER], used.cpu[ROLE_SERVER], used.cpu[ROLE_CONSUMER]},
                     used.stolen};
     return NCS_OK;
 }
 
+static ncs_status measure_throughput(trial *run, sample *out) {
+    return measure_rate(run, run->load->consumers, out);
+}
+
+static ncs_status measure_published(trial *run, sample *out) {
+    return measure_rate(run, 1, out);
+}
+
+static ncs_status measure_bandwidth(trial *run, sample *out) {
+    return measure_rate(run, run->load->consumers * run->load->body_size, out);
+}
+
 const method throughput_method = {
     measure_throughput,
-    {
-        {"deliveries_per_second", "million deliveries/s", 1e6},
-        {"cpu_ns_per_event", "CPU ns/event", 1},
-        {"supplier_cpu_ns_per_event", "  in the supplier", 1},
-        {"server_cpu_ns_per_event", "  in the servers", 1},
-        {"consumer_cpu_ns_per_event", "  in the consumers", 1},
-    },
+    {{"deliveries_per_second", "million deliveries/s", 1e6}, CPU_METRICS},
 };
 
-/* The same, in a unit that suits etcd. */
+const method filter_method = {
+    measure_published,
+    {{"published_per_second", "million published/s", 1e6}, CPU_METRICS},
+};
+
+const method bandwidth_method = {
+    measure_bandwidth,
+    {{"bytes_per_second", "MB/s", 1e6}, CPU_METRICS},
+};
+
+/* Throughput in a unit that suits etcd. */
 const method replication_method = {
     measure_throughput,
     {

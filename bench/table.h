@@ -7,5 +7,6 @@
 
 void table_print_machine(const machine *host);
 void table_print_case(const comparison *contest);
+void table_print_targets(const comparison *contests, size_t count);
 
 #endif

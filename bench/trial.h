@@ -6,8 +6,6 @@
 #include "bench/crew.h"
 #include "bench/scenario.h"
 
-typedef struct peer peer;
-
 enum { VERSION_SIZE = 96 };
 
 typedef struct bench_options {
@@ -24,7 +22,8 @@ struct trial {
     const peer *peer;
     crew crew;
     board *board;
-    process *server; /* ncservice; the other peers leave it NULL */
+    process *server; /* ncservice or nats-server; the other peers leave it NULL */
+    process *naming; /* ncservice's alone */
     char endpoint[128];
     char etcd[96]; /* for --etcd, in a replicated case */
     char version[VERSION_SIZE];

@@ -11,4 +11,12 @@ ncs_status worker_start_supplier(trial *run);
 
 ncs_status worker_start_consumer(trial *run, size_t index);
 
+/* In the benchmark's process: waits for so many reports, and fails if the run does. */
+ncs_status worker_await_reports(trial *run, size_t count);
+
+void worker_await_signal(sem_t *signal);
+
+/* On the steady clock. */
+void worker_sleep_until(int64_t time);
+
 #endif
