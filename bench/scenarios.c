@@ -20,7 +20,7 @@ const scenario scenarios[] = {
      .targets = {{"deliveries_per_second", AT_LEAST, 3, .rivals = {&nats_peer, &redis_peer}}}},
     {"one-to-eight", "one supplier to eight consumers, at full speed", &throughput_method,
      .consumers = 8, .body_size = 128, .events = 1200000,
-     .entrants = {NCS, WITH(nats, 5), WITH(redis, 8), WITH(mosquitto, 50), WITH(nats_batched, 1)},
+     .entrants = {NCS, WITH(nats, 5), WITH(redis, 8), WITH(mosquitto, 100), WITH(nats_batched, 1)},
      .targets = {{"deliveries_per_second", AT_LEAST, 3, .rivals = {&nats_peer, &redis_peer}}}},
     {"typed", "one-to-one, with ten fields packed and unpacked", &throughput_method, .consumers = 1,
      .body_size = 128, .events = 2400000, .typed = true, .entrants = {NCS, WITH(nats, 3)},
