@@ -10,7 +10,7 @@
 
 /* With two keys for each batch, these leave room in one transaction for the records that go along.
  */
-#define WRITE_BYTES MIB
+#define WRITE_BYTES (256 * KIB)
 enum { WRITE_BATCHES = 48 };
 
 /* History is compacted when it has this much garbage, and after this long without a write. As a
