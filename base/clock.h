@@ -30,6 +30,12 @@ static inline int64_t clock_after(int64_t time, int64_t duration) {
     return __builtin_add_overflow(time, duration, &sum) ? NEVER : sum;
 }
 
+/* The first multiple of `step` after `now`. Timers that are set so fall due together, and share the
+ * wake-up that is most of their cost. */
+static inline int64_t clock_next_step(int64_t now, int64_t step) {
+    return now - now % step + step;
+}
+
 /* The timeout for poll that ends no earlier than `deadline`. */
 static inline int clock_poll_timeout(int64_t deadline, int64_t now) {
     if (deadline == NEVER) return -1;

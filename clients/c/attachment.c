@@ -13,6 +13,8 @@
 /* After this much silence from naming, the service's last endpoint is tried. */
 #define NAMING_PATIENCE (500 * MILLISECOND)
 
+enum { CHECK_BUNCHES = 10 };
+
 static void schedule(attachment *self, int64_t delay) {
     pump_schedule(self->client, &self->timer, clock_steady() + delay);
 }
@@ -240,7 +242,10 @@ static void check(attachment *self) {
             return;
         }
     }
-    schedule(self, client->check_interval);
+    /* The clients of a host ask in a few bunches, which costs them and naming much less. */
+    int64_t step = client->check_interval / CHECK_BUNCHES;
+    pump_schedule(self->client, &self->timer,
+                  clock_next_step(clock_steady() + client->check_interval - step, step));
     bool naming_is_silent = inquiry_is_pending(&self->search);
     /* A channel is created anew only with its service, or after a destroy that its clients are told
      * of. So one attachment's check does for all on the connection, however many there are. */

@@ -3,8 +3,13 @@
 
 #include <stdlib.h>
 
-/* Large enough that the cost of a message is spread thin, and small enough to stay in a cache. */
-enum { BATCH_TARGET_SIZE = 120 * 1024 };
+/* Large enough that the cost of a message is spread thin, and small enough to stay in a cache.
+ * Large events get more room, as they would otherwise travel nearly alone. */
+enum {
+    BATCH_TARGET_SIZE = 120 * 1024,
+    LARGE_EVENT_SIZE = 32 * 1024,
+    LARGE_BATCH_SIZE = 256 * 1024
+};
 
 void outbox_init(outbox *self, outbox_fate_fn *on_fate, void *user) {
     *self = (outbox){.on_fate = on_fate, .user = user};
@@ -37,7 +42,8 @@ void outbox_seal(outbox *self) {
 }
 
 uint8_t *outbox_make_room(outbox *self, size_t size, bool alone) {
-    size_t capacity = MAX(BATCH_HEADER_SIZE + size, alone ? 0 : BATCH_TARGET_SIZE);
+    size_t target = size < LARGE_EVENT_SIZE ? BATCH_TARGET_SIZE : LARGE_BATCH_SIZE;
+    size_t capacity = MAX(BATCH_HEADER_SIZE + size, alone ? 0 : target);
     parcel *added = malloc(sizeof *added);
     blob *frame = added ? blob_new(capacity) : NULL;
     if (!frame) {

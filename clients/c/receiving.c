@@ -16,7 +16,7 @@
 
 void receiving_start_ticking(ncs_consumer *self) {
     if (timer_is_set(&self->tick) || self->stopping) return;
-    pump_schedule(self->base.client, &self->tick, clock_steady() + TICK_INTERVAL);
+    pump_schedule(self->base.client, &self->tick, clock_next_step(clock_steady(), TICK_INTERVAL));
 }
 
 static void on_tick(timer *fired) {

@@ -27,6 +27,8 @@ const counter counters[] = {
      "Disk space that holds events."},
     {OF_SERVICE, COUNTER_BYTES, "disk_budget", "ncs_service_disk_budget_bytes",
      "The most disk space that may hold events."},
+    {OF_SERVICE, COUNTER_BYTES, "etcd", "ncs_service_etcd_bytes", "What persistent channels keep in etcd."},
+    {OF_SERVICE, COUNTER_BYTES, "etcd_budget", "ncs_service_etcd_budget_bytes", "The most that they may keep there."},
 
     {OF_CHANNEL, COUNTER_TOTAL, "accepted", "ncs_channel_accepted_events_total",
      "Events accepted from suppliers."},

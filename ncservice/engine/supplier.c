@@ -127,7 +127,8 @@ static void tell_news(supplier *self) {
     if (!self->unhurried || self->told < self->hurried_until || self->waiting)
         tell_progress(self, 0);
     else if (!timer_is_set(&self->answer))
-        timer_set(&owner->timers, &self->answer, owner->now.steady + UNHURRIED_DELAY);
+        timer_set(&owner->timers, &self->answer,
+                  clock_next_step(owner->now.steady, UNHURRIED_DELAY));
 }
 
 static void note_hurry(supplier *self, bool unhurried) {

@@ -9,7 +9,7 @@
 #include "ncservice/store/backing.h"
 
 /* With two keys for each batch, these leave room in one transaction for the records that go along.
- */
+ * Larger writes are a third faster, but each node keeps its last 5,000 and more in memory. */
 #define WRITE_BYTES (256 * KIB)
 enum { WRITE_BATCHES = 48 };
 
