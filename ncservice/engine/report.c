@@ -190,8 +190,7 @@ json_t *report_service(const engine *owner) {
         format_time(owner->started).text, "connections", (json_int_t)owner->connection_count,
         "memory", (json_int_t)owner->used, "memory_budget", report_budget(options->memory), "disk",
         (json_int_t)budget_disk_used(owner), "disk_budget", report_budget(options->disk));
-    if (!options->etcd_budget) return merge(report, json_pack("{sn sn}", "etcd", "etcd_budget"));
-    return merge(report,
-                 json_pack("{sI so}", "etcd", (json_int_t)owner->archives[ARCHIVE_DURABLE].used,
-                           "etcd_budget", report_budget(options->etcd_budget)));
+    uint64_t replicated = options->etcd_budget ? owner->archives[ARCHIVE_DURABLE].used : 0;
+    return merge(report, json_pack("{sI so}", "etcd", (json_int_t)replicated, "etcd_budget",
+                                   report_budget(options->etcd_budget)));
 }
