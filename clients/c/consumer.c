@@ -24,7 +24,7 @@ static ncs_status drain(ncs_consumer *self, const waiter *patience) {
              (status == NCS_UNREACHABLE || base->phase != PHASE_ATTACHED));
     if (status == NCS_NOT_FOUND && base->closed) return fail(NCS_CLOSED, "the consumer was closed");
     /* Losses, and events left from an earlier session, are known only to the inbox. */
-    for (uint64_t last = self->letters_added; !status && self->letters_done < last;)
+    for (uint64_t last = self->letters_added; !status && letters_await_program(self, last);)
         status = self->stopping ? fail(NCS_CLOSED, "the consumer was closed")
                                 : client_wait(base->client, patience);
     if (status != NCS_TIMEOUT) return status;
@@ -110,6 +110,8 @@ static ncs_status close_consumer(attachment *base) {
     patience = waiter_start(client, client->timeout_ms);
     status = leave(self, &patience);
     if (status && !outcome.status) outcome = failure_keep(status);
+    self->left = true;
+    client_broadcast(client);
 
     handlers *chosen = self->handlers;
     self->handlers = NULL;
@@ -117,6 +119,14 @@ static ncs_status close_consumer(attachment *base) {
     handlers_release(chosen);
     pthread_mutex_lock(&client->lock);
     return failure_restore(&outcome);
+}
+
+/* The other thread's close is bounded. It may be waiting for the caller's own handler, though. */
+static void settle(attachment *base) {
+    const ncs_consumer *self = consumer_of(base);
+    waiter patience = waiter_start_closing(base->client, NCS_FOREVER);
+    while (!self->left && !runner_is_current(self) && !client_wait(base->client, &patience)) {
+    }
 }
 
 static void destroy(attachment *base) {
@@ -142,6 +152,7 @@ static const attachment_kind consumer_kind = {
     .rouse = heed,
     .stop = stop,
     .close = close_consumer,
+    .settle = settle,
     .destroy = destroy,
 };
 

@@ -21,6 +21,7 @@ typedef enum letter_kind {
 typedef struct letter {
     list in_inbox;
     letter_kind kind;
+    uint64_t number; /* from 1, over the consumer's life */
     Ncs__Response *notice;
     delivery_header header;
     blob *batch;
@@ -48,7 +49,7 @@ struct ncs_consumer {
     atomic_uint_fast64_t version;
 
     list inbox;
-    uint64_t letters_added, letters_done;
+    uint64_t letters_added;
     pthread_cond_t letter_came;
     worker thread;
     lane lane;
@@ -56,6 +57,7 @@ struct ncs_consumer {
     struct bundle *bundle; /* while one is out */
     uint64_t last_kind;
     bool stopping;
+    bool left;        /* its close needs the client no more */
     bool begun;       /* ncs_consumer_abandon was called */
     bool abandons;    /* it is closing with events begun and not finished */
     bool dispatching; /* a thread is taking its turn, and is for that time "its own" */
@@ -132,6 +134,9 @@ typedef struct turn {
  * code. */
 void letters_take_turn(ncs_consumer *self, turn *mine);
 void letters_end_turn(ncs_consumer *self);
+
+/* Whether a letter up to that number still has something for the program to hear of. */
+bool letters_await_program(const ncs_consumer *self, uint64_t last);
 
 /* Frees the deliveries that are used up, and acknowledges them if that is awaited. */
 void letters_retire(ncs_consumer *self);

@@ -66,8 +66,18 @@ static void tell_untold(ncs_consumer *self) {
 
 static void finish(ncs_consumer *self, letter *done) {
     receiving_free_letter(done);
-    self->letters_done++;
     if (self->drains) client_broadcast(self->base.client);
+}
+
+static bool is_for_program(const ncs_consumer *self, const letter *one) {
+    if (one->kind != LETTER_NOTICE) return one->kind != LETTER_ATTACHED;
+    return one->notice->body_case == NCS__RESPONSE__BODY_RUN && self->options.on_run;
+}
+
+bool letters_await_program(const ncs_consumer *self, uint64_t last) {
+    LIST_EACH (each, &self->inbox, letter, in_inbox)
+        if (is_for_program(self, each)) return each->number <= last;
+    return false;
 }
 
 static bool is_introduction(const letter *one) {

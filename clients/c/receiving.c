@@ -94,7 +94,7 @@ static letter *add_letter(ncs_consumer *self, letter_kind kind) {
     if (!added) return NULL;
     added->kind = kind;
     list_append(&self->inbox, &added->in_inbox);
-    self->letters_added++;
+    added->number = ++self->letters_added;
     runner_wake(self);
     return added;
 }

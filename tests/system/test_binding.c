@@ -290,6 +290,7 @@ static void calls_that_race_with_closing_say_that_it_is_closed(site *s) {
 typedef struct closer {
     ncs_client **client;
     ncs_supplier *supplier;
+    ncs_consumer *consumer;
     atomic_bool waits;
 } closer;
 
@@ -301,13 +302,16 @@ static bool note_wait(void *object) {
 static ncs_status close_its_handle(void *object) {
     closer *c = object;
     ncs_thread_set_interrupt_check(note_wait, c);
+    if (c->consumer) return ncs_consumer_close(&c->consumer);
     return c->client ? ncs_client_close(c->client) : ncs_supplier_close(&c->supplier);
 }
 
-static task *start_closing(site *s, ncs_client **client, ncs_supplier *supplier) {
+static task *start_closing(site *s, ncs_client **client, ncs_supplier *supplier,
+                           ncs_consumer *consumer) {
     closer *c = site_alloc(s, sizeof *c);
     c->client = client;
     c->supplier = supplier;
+    c->consumer = consumer;
     task *closing = task_start(s, close_its_handle, c);
     WAIT_UNTIL(atomic_load(&c->waits) || task_done(closing));
     return closing;
@@ -326,8 +330,8 @@ static void closing_a_client_lets_a_supplier_s_own_close_flush(site *s) {
     WAIT_UNTIL(recorder_states(told, NCS_STATE_RECONNECTING) == 1);
     Probe__Sample sample = PROBE__SAMPLE__INIT;
     assert_ok(ncs_publish(supplier, &sample.base, NULL));
-    task *of_supplier = start_closing(s, NULL, supplier);
-    task *of_client = start_closing(s, slot, NULL);
+    task *of_supplier = start_closing(s, NULL, supplier, NULL);
+    task *of_client = start_closing(s, slot, NULL, NULL);
     site_restart_service(s);
     task_expect(of_supplier, NCS_OK);
     task_expect(of_client, NCS_OK);
@@ -453,6 +457,37 @@ static void a_body_is_written_into_the_ring_and_checked_there(site *s) {
     assert_int_equal(recorder_event(told, 0).count, 1);
 }
 
+static void closing_a_client_lets_a_durable_consumer_s_own_close_store_its_place(site *s) {
+    site_configure(s, "fridge", "EventReliability: Persistent\n");
+    site_start(s);
+    ncs_client **slot = site_client_slot(s);
+    assert_ok(ncs_client_open(
+        NULL, &(ncs_client_options){.size = sizeof(ncs_client_options), .timeout_ms = PATIENCE_MS},
+        slot));
+    recorder *first = recorder_new(s), *second = recorder_new(s);
+    ncs_consumer_options options = recorder_consumer_options(first, NULL);
+    options.durable = "archiver";
+    ncs_consumer *consumer = NULL;
+    assert_ok(ncs_consumer_open(*slot, "fridge", &options, &consumer));
+    assert_ok(ncs_subscribe(consumer, SAMPLE, record_event, first, NULL));
+    assert_ok(ncs_consumer_ready(consumer));
+    recorder_hold(first);
+    send_samples(open_supplier(site_client(s, NULL), "fridge", NULL, NULL), 1, 2);
+    WAIT_UNTIL(recorder_count(first) == 1);
+    task *of_consumer = start_closing(s, NULL, NULL, consumer);
+    task *of_client = start_closing(s, slot, NULL, NULL);
+    recorder_release(first);
+    task_expect(of_consumer, NCS_OK);
+    task_expect(of_client, NCS_OK);
+
+    assert_ok(ncs_consumer_open(site_client(s, NULL), "fridge", &options, &consumer));
+    assert_ok(ncs_subscribe(consumer, SAMPLE, record_event, second, NULL));
+    assert_ok(ncs_consumer_ready(consumer));
+    drain_consumer(consumer);
+    assert_samples(second, 2, 2);
+    assert_false(recorder_event(second, 0).redelivered);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         EVERY_SITE_TEST(every_event_comes_once_and_in_order),
@@ -471,6 +506,7 @@ int main(void) {
         SITE_TEST(a_handler_may_find_its_event_unreadable),
         LOCAL_TEST(a_line_goes_to_the_client_s_log),
         LOCAL_TEST(a_body_is_written_into_the_ring_and_checked_there),
+        SITE_TEST(closing_a_client_lets_a_durable_consumer_s_own_close_store_its_place),
     };
     return RUN_TESTS(tests);
 }

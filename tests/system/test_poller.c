@@ -308,6 +308,20 @@ static void the_example_serves_both_channels(site *s) {
     assert_contains(ran.out, "fridge.south: 3.7");
 }
 
+static void draining_needs_no_poll_once_every_event_is_handled(site *s) {
+    site_start(s);
+    ncs_client *client = site_client(s, NULL);
+    ncs_consumer *consumer = join(NULL, client, "fridge", NULL);
+    drain_consumer(consumer);
+    ncs_supplier *supplier = open_supplier(client, "fridge", NULL, NULL);
+    send_samples(supplier, 1, 1);
+    assert_fails(ncs_consumer_drain(consumer, 50), NCS_TIMEOUT, "did not drain");
+    assert_int_equal(receive_number(consumer), 1);
+    assert_ok(ncs_supplier_close(&supplier)); /* of which the consumer gets a notice */
+    drain_consumer(consumer);
+    drain_consumer(consumer);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         EVERY_SITE_TEST(results_are_checked_by_position_or_by_channel),
@@ -323,6 +337,7 @@ int main(void) {
         SITE_TEST(only_a_polled_consumer_is_polled_and_by_one_poller),
         SITE_TEST(a_handler_can_close_the_poller_and_the_client),
         SITE_TEST(the_example_serves_both_channels),
+        EVERY_SITE_TEST(draining_needs_no_poll_once_every_event_is_handled),
     };
     return RUN_TESTS(tests);
 }
