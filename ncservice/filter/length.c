@@ -1,15 +1,18 @@
-/* Counts the elements of a list or the distinct keys of a map, in a fixed amount of stack.
+/* Counts the elements of a list or the distinct keys of a map,.
  *
- * A key may be on the wire several times, and there is no room to remember them all. So they go
+ * A key may be on the wire several times, and the stack cannot remember them all. So they go
  * through a sieve (a Bloom filter): one that it has not seen is certainly new, and only the few
  * others, the suspects, are remembered exactly. Each of these is counted too, and a second pass
  * takes back the suspects that had also passed as new. When there are too many suspects, the keys
- * are split by their hash into shares that are counted one after another. */
+ * are split by their hash into shares that are counted one after another. That is quadratic, so a
+ * huge map gets room on the heap for a single share, if there is any. */
 #include "ncservice/filter/length.h"
+
+#include <stdlib.h>
 
 #include "base/macros.h"
 
-enum { MOST_SLOTS = 4096, MOST_SHARE_BITS = 24 };
+enum { STACK_SLOTS = 4096, MOST_KEYS_ON_STACK = 32 * STACK_SLOTS, MOST_SHARE_BITS = 24 };
 
 typedef struct tally {
     const body_view *view;
@@ -17,12 +20,12 @@ typedef struct tally {
     uint64_t salt;
     unsigned share_bits; /* there are 2^share_bits shares */
     uint64_t share;      /* the one being counted */
-    size_t slots;        /* a power of two: how much of the two arrays is in use */
+    size_t slots;        /* a power of two: the length of the two arrays */
     size_t suspect_count;
     uint64_t count; /* of the share, without the zero key */
     bool has_zero;  /* 0 or "", which cannot be told from an empty slot */
-    uint64_t sieve[MOST_SLOTS];
-    uint64_t suspects[MOST_SLOTS]; /* packed keys, by open addressing */
+    uint64_t *sieve;
+    uint64_t *suspects; /* packed keys, by open addressing */
 } tally;
 
 static uint64_t mix(uint64_t bits) {
@@ -51,8 +54,8 @@ static uint64_t hash_key(const tally *self, const filter_value *key) {
 
 /* Adds the hash, and returns whether the sieve can tell that it is new. */
 static bool sift(tally *self, uint64_t hash) {
-    uint64_t *word = &self->sieve[hash & (self->slots - 1)], one = 1;
-    uint64_t marks = one << (hash >> 12 & 63) | one << (hash >> 18 & 63) | one << (hash >> 24 & 63);
+    uint64_t *word = &self->sieve[hash & (self->slots - 1)], one = 1, bits = mix(hash);
+    uint64_t marks = one << (bits & 63) | one << (bits >> 6 & 63) | one << (bits >> 12 & 63);
     bool fresh = (*word & marks) != marks;
     *word |= marks;
     return fresh;
@@ -98,33 +101,41 @@ static bool pass_over_share(tally *self, bool second) {
     return true;
 }
 
+static bool count_shares(tally *self, uint64_t *count) {
+    for (*count = 0; self->share >> self->share_bits == 0;) {
+        memset(self->suspects, 0, self->slots * sizeof *self->suspects);
+        self->count = self->suspect_count = 0;
+        if (pass_over_share(self, false)) {
+            if (self->suspect_count) pass_over_share(self, true);
+            *count += self->count;
+            self->share++;
+        } else {
+            if (++self->share_bits > MOST_SHARE_BITS) return false;
+            self->share *= 2;
+        }
+    }
+    *count += self->has_zero;
+    return true;
+}
+
 /* Not inlined, so that only this case pays for the large frame. `count` comes in as the number of
  * entries. */
 __attribute__((noinline)) static bool count_keys(const body_view *view, const model_field *field,
                                                  uint64_t *count) {
     if ((uint64_t)(view->end - view->start) > UINT32_MAX) return false;
-    tally self; /* the arrays are cleared only as far as they are used */
-    memset(&self, 0, offsetof(tally, sieve));
-    self.view = view;
-    self.field = field;
+    uint64_t stack[2 * STACK_SLOTS]; /* cleared only as far as it is used */
+    tally self = {.view = view, .field = field, .slots = 4};
     /* The addresses are not known to a sender, who could otherwise choose keys that collide. */
     self.salt = mix((uintptr_t)&self) ^ (uintptr_t)view->start;
-    for (self.slots = 4; self.slots < MOST_SLOTS && self.slots < 2 * *count;) self.slots *= 2;
-
-    for (*count = 0; self.share >> self.share_bits == 0;) {
-        memset(self.suspects, 0, self.slots * sizeof *self.suspects);
-        self.count = self.suspect_count = 0;
-        if (pass_over_share(&self, false)) {
-            if (self.suspect_count) pass_over_share(&self, true);
-            *count += self.count;
-            self.share++;
-        } else {
-            if (++self.share_bits > MOST_SHARE_BITS) return false;
-            self.share *= 2;
-        }
-    }
-    *count += self.has_zero;
-    return true;
+    /* Little more than half the entries can be suspects, so these slots take them all. */
+    while (self.slots < *count) self.slots *= 2;
+    uint64_t *heap = *count > MOST_KEYS_ON_STACK ? malloc(2 * self.slots * sizeof *heap) : NULL;
+    if (!heap) self.slots = MIN(2 * self.slots, STACK_SLOTS);
+    self.sieve = heap ? heap : stack;
+    self.suspects = self.sieve + self.slots;
+    bool counted = count_shares(&self, count);
+    free(heap);
+    return counted;
 }
 
 bool filter_count(const body_view *view, const model_field *field, uint64_t *count) {

@@ -1,12 +1,13 @@
-/* Counts the elements of a list or the distinct keys of a map, as body_count does, but with no
- * allocation however large the map. */
+/* Counts the elements of a list or the distinct keys of a map, as body_count does, but never
+ * fails for want of memory. */
 #ifndef NCSERVICE_FILTER_LENGTH_H
 #define NCSERVICE_FILTER_LENGTH_H
 
 #include "ncservice/filter/value.h"
 
 /* False if the bytes are malformed. A map whose keys do not ascend takes 64 KiB of stack, and two
- * more passes over it for about every 40,000 keys. */
+ * more passes over it for about every 40,000 keys. Past 131,072 it takes two in all, and the heap.
+ */
 bool filter_count(const body_view *view, const model_field *field, uint64_t *count);
 
 /* The next element of a list, or the next key of a map. */

@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "ncservice/filter/length.h"
+
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *old, size_t size);
@@ -172,6 +174,31 @@ static void any_allocation_may_fail(void **state) {
     }
 }
 
+static void a_larger_map_takes_the_heap_if_there_is_any(void **state) {
+    (void)state;
+    enum { KEYS = 140000 };
+    specimen event = specimen_of_source(PROTO3 "message M { map<int32, bool> numbers = 1; }", "M");
+    for (uint64_t i = 0; i < KEYS + KEYS / 10; i++) {
+        size_t entry = record_begin(&event.body, 1);
+        record_put_tag(&event.body, 1, RECORD_VARINT);
+        record_put_number(&event.body, RECORD_VARINT, i * 7919 % KEYS);
+        record_end(&event.body, entry);
+    }
+    const model_message *root = type_root(event.type);
+    body_view view;
+    body_open(&view, root, event.body.data, event.body.size);
+    for (size_t failing = 0; failing <= 1; failing++) {
+        uint64_t count = 0;
+        allocations = 0;
+        failing_allocation = failing;
+        assert_true(filter_count(&view, &root->fields[0], &count));
+        failing_allocation = 0;
+        assert_int_equal(allocations, 1);
+        assert_int_equal(count, KEYS);
+    }
+    specimen_free(&event);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_filter_may_have_8_kib),
@@ -181,6 +208,7 @@ int main(void) {
         cmocka_unit_test(a_run_allocates_nothing),
         cmocka_unit_test(a_huge_map_is_counted_without_the_heap),
         cmocka_unit_test(any_allocation_may_fail),
+        cmocka_unit_test(a_larger_map_takes_the_heap_if_there_is_any),
     };
     return cmocka_run_group_tests(tests, set_up_lab, tear_down_lab);
 }
