@@ -35,7 +35,7 @@ KeepLast: false
 # Groups:
 #   analysis:
 #     Lax: false          # if true, events that find no worker ready are dismissed
-#     MaxDeliveries: 5    # an event is given up once this many workers have died holding it
+#     MaxDeliveries: 5    # an event is given up once this many workers have left it unfinished
 
 # A handler that runs for longer draws a warning, and is counted in `ncs info`.
 MaxProcessTime: 2s

@@ -174,7 +174,7 @@ static ncs_status take_ack(consumer *self, const Ncs__Ack *ack) {
         self->dropped[i] = total;
     }
     self->slow_handlers = ack->slow_handlers;
-    if (ack->abandons && self->team) group_mark_held(self);
+    self->abandons = ack->abandons;
     if (ack->abandons && !self->team) delivery_mark_flight(self);
     /* Events that were in flight to it could not be discarded for anyone until now. */
     ledger_enforce(self->member.channel);
@@ -288,7 +288,7 @@ static void answer(const consumer *self, uint32_t id, ncs_status status) {
 }
 
 static void detach(consumer *self, uint32_t id) {
-    group_leave(self, true);
+    group_leave(self, !self->abandons);
     if (!self->member.durable) {
         self->member.awaited = 0;
         answer(self, id, NCS_OK);
@@ -346,6 +346,7 @@ static void destroy(member *base) {
     if (self->group) group_free(self->group);
     journal_forget(self);
     queue_destroy(&self->queue);
+    base->channel->engine->pinned -= self->pinned;
     blob_release(self->wishes);
     list_remove(&self->in_due);
     /* What was in flight to it can now be discarded for the others. */

@@ -39,6 +39,7 @@ struct consumer {
     uint64_t sent;
     uint64_t window; /* the most events in flight */
     uint64_t flight_bytes;
+    uint64_t pinned;             /* its share of the engine's */
     uint64_t bytes_since_asking; /* for an acknowledgement */
     table introductions;         /* the sources it knows on this connection */
 
@@ -72,7 +73,8 @@ struct consumer {
 
     group *group; /* whose queue it holds, or NULL */
     bool is_worker;
-    group *team; /* that it works for, while it is connected */
+    bool abandons; /* it is leaving jobs that it has begun */
+    group *team;   /* that it works for, while it is connected */
     list in_team, in_ready;
     meter meter;
 

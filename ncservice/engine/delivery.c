@@ -15,12 +15,26 @@ enum {
     MAX_WINDOW_BYTES = 2 * 1024 * 1024,
     /* What a delivery takes of the window besides its bytes, which bounds their number too. */
     DELIVERY_COST = 512,
+    /* What a consumer may pin however many others have stalled. */
+    PIN_ALLOWANCE = 16 * 1024,
 };
 
 /* The claims and copies of what is in flight cannot move to disk, so a stalled consumer's window
  * must leave most of a small budget to the others. */
 static uint64_t window_bytes(const consumer *reader) {
     return MIN(MAX_WINDOW_BYTES, reader->member.channel->engine->options.memory / 8);
+}
+
+/* So must all such windows together. Each may pin half of what the others have left of a quarter.
+ */
+static uint64_t pin_limit(const consumer *reader) {
+    const engine *owner = reader->member.channel->engine;
+    uint64_t pool = owner->options.memory / 4, others = owner->pinned - reader->pinned;
+    return MAX(PIN_ALLOWANCE, (pool - MIN(pool, others)) / 2);
+}
+
+static uint64_t pinned_by(const claim *flown) {
+    return flown->window_bytes ? flown->copy_bytes + DELIVERY_COST : 0;
 }
 
 /* A consumer may put off acknowledging until this much has been sent. */
@@ -41,7 +55,8 @@ static uint64_t in_flight(const consumer *reader) {
 
 uint64_t delivery_room(const consumer *reader) {
     if (!reader->member.connection || !reader->listening || member_is_awaiting(&reader->member) ||
-        consumer_is_suspended(reader) || reader->flight_bytes >= window_bytes(reader))
+        consumer_is_suspended(reader) || reader->flight_bytes >= window_bytes(reader) ||
+        reader->pinned >= pin_limit(reader))
         return 0;
     return reader->window - MIN(reader->window, in_flight(reader));
 }
@@ -74,7 +89,8 @@ static bool wants_ack(consumer *reader, uint32_t bytes) {
     const channel *home = reader->member.channel;
     reader->bytes_since_asking += bytes;
     if (reader->bytes_since_asking < ack_every_bytes(reader) && reader->window == UINT64_MAX &&
-        !home->ledger.limit && !home->settings->pacing_interval && !budget_is_tight(home->engine))
+        !home->ledger.limit && !home->settings->pacing_interval && !budget_is_tight(home->engine) &&
+        reader->pinned < pin_limit(reader) / 2)
         return false;
     reader->bytes_since_asking = 0;
     return true;
@@ -106,6 +122,8 @@ static bool send_next(consumer *reader, uint64_t *quota) {
         last->window_bytes = (uint32_t)batch->size + DELIVERY_COST;
         last->copy_bytes = batch == last->entry->frame ? 0 : (uint32_t)batch->size;
         reader->flight_bytes += last->window_bytes;
+        reader->pinned += pinned_by(last);
+        reader->member.channel->engine->pinned += pinned_by(last);
         if (reader->team)
             group_note_sent(reader, batch->size - BATCH_HEADER_SIZE - RECORD_HEADER_SIZE);
         budget_charge(reader->member.channel, last->copy_bytes);
@@ -223,6 +241,8 @@ void delivery_run(consumer *reader) {
 
 static void land(consumer *reader, claim *flown) {
     reader->flight_bytes -= flown->window_bytes;
+    reader->pinned -= pinned_by(flown);
+    reader->member.channel->engine->pinned -= pinned_by(flown);
     budget_refund(reader->member.channel, flown->copy_bytes);
     flown->window_bytes = flown->copy_bytes = 0;
     list_remove(&flown->in_flight);

@@ -172,14 +172,14 @@ ncs_status group_join(consumer *worker, const char *name) {
 static void give_up_on(const group *self, const consumer *worker, claim *poison) {
     log_write(channel_of(self)->engine->host.log, NCS_LOG_ERROR,
               "gave up on event %" PRIu64 " of supplier \"%s\" in group \"%s\" of channel \"%s\": "
-              "%u workers died holding it, the last being %s",
+              "%u workers left it unfinished, the last being %s",
               poison->entry->sequence + poison->events.first, poison->entry->source->name,
               self->holder->member.name, channel_of(self)->name, poison->deliveries,
               member_describe(&worker->member).text);
     claim_discard(poison, poison->events.count, false, DISCARD_UNDELIVERABLE);
 }
 
-void group_mark_held(consumer *worker) {
+static void mark_held(consumer *worker) {
     consumer *holder = worker->team->holder;
     LIST_EACH (each, &worker->flight, claim, in_flight) {
         each->redelivered = true;
@@ -190,7 +190,7 @@ void group_mark_held(consumer *worker) {
 void group_leave(consumer *worker, bool in_order) {
     group *self = worker->team;
     if (!self) return;
-    if (!in_order) group_mark_held(worker);
+    if (!in_order) mark_held(worker);
     for (claim *each; (each = LIST_BACK(&worker->flight, claim, in_flight));) {
         delivery_rewind(worker, worker->sent - each->events.count);
         if (in_order) continue;

@@ -49,9 +49,6 @@ group *group_find(const channel *home, const char *name);
 /* Creates the group if it is new. */
 ncs_status group_join(consumer *worker, const char *name);
 
-/* What the worker holds will be a repeat for whoever gets it next. */
-void group_mark_held(consumer *worker);
-
 /* The worker's events go back to the others: as repeats, unless it left `in_order`. */
 void group_leave(consumer *worker, bool in_order);
 

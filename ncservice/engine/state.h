@@ -37,6 +37,7 @@ struct engine {
     uint64_t used;       /* bytes that channels hold */
     uint64_t reserved;   /* bytes of credit beyond the suppliers' allowances */
     uint64_t kept_bytes; /* of `used`, for KeepLast */
+    uint64_t pinned;     /* of `used`, by deliveries in flight */
     bool room_was_made;
 
     archive archives[ARCHIVE_COUNT];

@@ -115,6 +115,21 @@ static void only_an_unconfigured_group_lapses(site *s) {
     assert_int_equal(farm_count(s, "pending") + farm_count(s, "events"), 0);
 }
 
+static void a_job_abandoned_at_a_close_counts_towards_max_deliveries(site *s) {
+    ncs_supplier *source = farm_start(s, "Groups:\n  farm:\n    MaxDeliveries: 2\n", NULL);
+    send_samples(source, 1, 3);
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(farm_discards(s, "undeliverable"), 0);
+        worker leaving = farm_hire_polled(s, "leaving", 1);
+        worker_take(s, leaving, 1);
+        assert_ok(ncs_consumer_close(&leaving.consumer));
+    }
+    assert_int_equal(farm_discards(s, "undeliverable"), 1);
+    worker next = farm_hire(s, "next", 0);
+    worker_catch_up(next);
+    assert_samples(next.seen, 2, 3);
+}
+
 int main(int argc, char **argv) {
     if (argc > 1) return stuck_worker_main(argv);
     const struct CMUnitTest tests[] = {
@@ -125,6 +140,7 @@ int main(int argc, char **argv) {
         SITE_TEST(a_worker_whose_connection_broke_returns_to_work),
         EVERY_SITE_TEST(an_unconfigured_group_keeps_its_jobs_for_the_grace_period),
         SITE_TEST(only_an_unconfigured_group_lapses),
+        EVERY_SITE_TEST(a_job_abandoned_at_a_close_counts_towards_max_deliveries),
     };
     return RUN_TESTS(tests);
 }

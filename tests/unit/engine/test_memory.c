@@ -103,6 +103,26 @@ static void memory_returns_to_nothing_however_the_events_go(void **state) {
     }
 }
 
+/* Each takes a part of every batch, so what is in flight to it is a copy that cannot move to disk.
+ */
+static void many_stalled_consumers_leave_a_small_budget_to_the_others(void **state) {
+    (void)state;
+    enum { STALLED = 40, BATCHES = 80 };
+    rig_start_with((rig_options){.memory = 16 * MIB, .disks = true}, "Timeout: 0");
+    sim_consumer *stalled = NULL;
+    for (int i = 0; i < STALLED; i++) stalled = join("stalled", .subscriptions = {{"lab.Status"}});
+    sim_consumer *gui = join("gui", .subscriptions = {{"lab.Status"}});
+    sim_supplier *mount = add_supplier("mount");
+    for (uint64_t i = 1; i <= BATCHES; i++) {
+        publish(mount, {.padding = 30000}, {.type = ALARM});
+        take_drained(gui);
+        assert_int_equal(gui->received, i);
+    }
+    assert_in_range(memory(), 0, 8 * MIB);
+    take_drained(stalled);
+    assert_int_equal(stalled->received, BATCHES);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_backlog_stays_within_the_budget_and_loses_nothing),
@@ -110,6 +130,7 @@ int main(void) {
         RIG_TEST(small_events_that_all_differ_do_not_get_past_the_budget),
         RIG_TEST(an_event_larger_than_the_budget_still_passes),
         RIG_TEST(memory_returns_to_nothing_however_the_events_go),
+        RIG_TEST(many_stalled_consumers_leave_a_small_budget_to_the_others),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
