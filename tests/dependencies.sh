@@ -36,7 +36,7 @@ expect 0 '' need have
 expect 0 'Installing*: lack gone?apt-get*update*install*recommends lack gone' need have lack gone
 
 tool id 'echo 1000'
-expect 1 '*no sudo*apt-get install lack' need have lack
+expect 1 '*no sudo*apt-get update && apt-get install lack' need have lack
 tool sudo 'echo sudo; exec "$@"'
 expect 0 'Installing*through sudo: lack?sudo*update?sudo*recommends lack' need have lack
 
