@@ -3,6 +3,7 @@
 
 #include "ncservice/engine/channel.h"
 #include "ncservice/engine/connection.h"
+#include "ncservice/engine/supplier.h"
 
 static const char *key_of(const engine *owner, void *peer) {
     return owner->host.peer_key ? owner->host.peer_key(peer) : NULL;
@@ -37,6 +38,7 @@ static void revoke_members(connection *client) {
         failure cause = failure_keep(status);
         log_write(client->engine->host.log, NCS_LOG_INFO, "cut off %s: %s",
                   member_describe(each).text, cause.text);
+        supplier_catch_up(each);
         Ncs__Response notice = response_with(0, 0, failure_restore(&cause));
         member_respond(each, &notice);
         cut_off(each);
@@ -53,6 +55,7 @@ void access_revoke(engine *owner) {
         failure cause = failure_keep(status);
         log_write(owner->host.log, NCS_LOG_INFO, "cut off the client on %s, pid %u: %s", each->host,
                   each->pid, cause.text);
+        TABLE_EACH (one, &each->members, member, by_handle) supplier_catch_up(one);
         owner->host.dismiss(each->peer, failure_restore(&cause));
         each->peer = NULL;
         TABLE_EACH (one, &each->members, member, by_handle) cut_off(one);

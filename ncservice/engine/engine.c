@@ -96,6 +96,8 @@ void engine_finish_job(engine *self, storage_job *job, moment now) {
 
 void engine_stop(engine *self) {
     self->stopping = true;
+    LIST_EACH (each, &self->connections, connection, in_engine)
+        TABLE_EACH (one, &each->members, member, by_handle) supplier_catch_up(one);
     if (self->host.durable) archive_hurry(&self->archives[ARCHIVE_DURABLE]);
 }
 

@@ -87,7 +87,7 @@ void engine_restored(engine *self, uint64_t used);
 /* Takes back a job that a storage has done. */
 void engine_finish_job(engine *self, storage_job *job, moment now);
 
-/* From now on it submits only what is still unwritten, and that without delay. */
+/* From now on it submits only what is still unwritten, and puts off neither that nor any answer. */
 void engine_stop(engine *self);
 
 /* Returns the steady time at which it must be called again. */

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "ncservice/engine/channel.h"
 #include "ncservice/engine/connection.h"
+#include "ncservice/engine/supplier.h"
 
 member_label member_describe(const member *self) {
     member_label label;
@@ -160,6 +161,7 @@ static void forget_oldest(engine *owner) {
 
 void member_shut_out(member *self, const char *reason) {
     engine *owner = self->channel->engine;
+    supplier_catch_up(self);
     Ncs__Response notice = NCS__RESPONSE__INIT;
     notice.status = NCS_CLOSED;
     notice.error = WIRE_TEXT(reason);

@@ -124,11 +124,16 @@ static void on_answer_due(timer *fired) {
 /* An answer wakes three threads, which then compete with the event's own delivery. */
 static void tell_news(supplier *self) {
     engine *owner = engine_of(self);
-    if (!self->unhurried || self->told < self->hurried_until || self->waiting)
+    if (!self->unhurried || self->told < self->hurried_until || self->waiting || owner->stopping)
         tell_progress(self, 0);
     else if (!timer_is_set(&self->answer))
         timer_set(&owner->timers, &self->answer,
                   clock_next_step(owner->now.steady, UNHURRIED_DELAY));
+}
+
+void supplier_catch_up(member *any) {
+    if (any->role == &supplier_role && supplier_of(any)->has_news)
+        tell_progress(supplier_of(any), 0);
 }
 
 static void note_hurry(supplier *self, bool unhurried) {

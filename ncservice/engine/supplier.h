@@ -32,6 +32,10 @@ struct supplier {
 
 extern const role supplier_role;
 
+/* Tells a supplier what it has yet to hear, as it is about to be sent away and would not know the
+ * fate of its last events. Does nothing to other members. */
+void supplier_catch_up(member *any);
+
 /* Takes a batch. A failure ends the connection. */
 ncs_status supplier_receive(supplier *self, blob *frame);
 

@@ -165,6 +165,11 @@ static void end_engine(bool write_lands) {
     }
 }
 
+void rig_stop(void) {
+    engine_stop(rig.engine);
+    rig_run();
+}
+
 void rig_crash(bool lands) {
     end_engine(lands);
     for (peer *each = rig.newest; each; each = each->older) each->link = NULL;

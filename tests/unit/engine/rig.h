@@ -49,6 +49,9 @@ bool rig_finish_job(sim_disk *disk);
  * breaks. The write under way is made only if `lands`. */
 void rig_crash(bool lands);
 
+/* Tells the engine that its host is stopping, and runs the rig. */
+void rig_stop(void);
+
 /* Changes the date, and not the steady clock. */
 void rig_step_utc(int64_t milliseconds);
 
