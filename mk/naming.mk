@@ -1,2 +1,3 @@
-# The test of terms speaks to naming in a service's stead, so it needs the protocol's messages.
-$(BUILD)/tests/system/test_terms: $(call generated,schemas/wire.proto)
+# These tests speak in a service's stead, or overhear a client, so they need the protocol's messages.
+$(BUILD)/tests/system/test_terms $(BUILD)/tests/system/test_requests: \
+    $(call generated,schemas/wire.proto)

@@ -324,12 +324,13 @@ void attachment_detach(attachment *self, const waiter *patience, Ncs__Response *
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_DETACH);
     request.handle = self->handle;
     /* A service that has left one of these unanswered is not waited for again. */
-    if (self->phase != PHASE_ATTACHED || self->uplink->unresponsive) {
-        if (self->uplink) uplink_tell(self->uplink, &request);
-    } else if (uplink_ask(self->uplink, &request, patience, answer) == NCS_TIMEOUT &&
-               self->uplink) {
+    bool asks = self->phase == PHASE_ATTACHED && !self->uplink->unresponsive;
+    uint64_t attempt = self->attempt;
+    if (asks && uplink_ask(self->uplink, &request, patience, answer) == NCS_TIMEOUT && self->uplink)
         self->uplink->unresponsive = true;
-    }
+    /* If the connection broke, it may be back on another by the time this thread runs again. */
+    request.id = 0;
+    if (self->uplink && (!asks || self->attempt != attempt)) uplink_tell(self->uplink, &request);
     if (self->phase == PHASE_ENDED) return;
     let_go(self, PHASE_ENDED,
            fail(NCS_CLOSED, "the %s has left channel \"%s\"",

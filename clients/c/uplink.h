@@ -1,7 +1,7 @@
 /* An uplink: the client's one connection to a daemon, with the requests that await its answers.
  *
- * Any thread may send. Only the pump reads, and only the pump frees an uplink, so a pointer to one
- * is good until the lock is given up. */
+ * Any thread may send. Only the pump, or a thread that stands in for it, reads and frees an uplink,
+ * so a pointer to one is good until the lock is given up. */
 #ifndef CLIENT_UPLINK_H
 #define CLIENT_UPLINK_H
 

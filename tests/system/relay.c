@@ -1,11 +1,13 @@
 /* A TCP relay on a thread of its own. */
 #include "tests/system/relay.h"
 
+#include "base/macros.h"
 #include "tests/system/task.h"
 #include "tests/system/tcp.h"
 
 #include <poll.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -20,6 +22,7 @@ struct relay {
     atomic_size_t admitted, deaf_below;
     atomic_size_t socket_count;
     atomic_size_t dropped_bytes;
+    uint8_t dropped[RELAY_KEPT_BYTES];
     atomic_int mode;
     atomic_int mode_after_cut;
     atomic_bool cutting;
@@ -61,6 +64,8 @@ static bool forward(relay *r, size_t from) {
     if (size <= 0) return false;
     bool deaf = from % 2 == 1 && r->numbers[from / 2] < r->deaf_below;
     if (deaf || r->mode == (from % 2 == 0 ? RELAY_DROP_TO_SERVICE : RELAY_DROP_TO_CLIENTS)) {
+        size_t kept = MIN(r->dropped_bytes, sizeof r->dropped);
+        memcpy(r->dropped + kept, bytes, MIN((size_t)size, sizeof r->dropped - kept));
         r->dropped_bytes += (size_t)size;
         return true;
     }
@@ -138,4 +143,8 @@ size_t relay_connections(relay *r) {
 
 size_t relay_dropped_bytes(relay *r) {
     return r->dropped_bytes;
+}
+
+const uint8_t *relay_dropped(relay *r) {
+    return r->dropped;
 }

@@ -33,4 +33,8 @@ void relay_cut(relay *r, relay_mode mode);
 size_t relay_connections(relay *r);
 size_t relay_dropped_bytes(relay *r);
 
+/* The first of those bytes. */
+enum { RELAY_KEPT_BYTES = 4096 };
+const uint8_t *relay_dropped(relay *r);
+
 #endif
