@@ -10,7 +10,8 @@ $(ETCD): | $(DEPENDENCIES)
 PACKAGES_FOR_test += openssl
 
 ETCD_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,\
-    $(wildcard tests/unit/store/test_etcd*.c tests/system/test_cluster*.c))
+    $(wildcard tests/unit/store/test_etcd*.c tests/system/test_cluster*.c) \
+    tests/system/test_terms.c)
 $(ETCD_TESTS): | $(ETCD)
 
 $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/store/test_*.c)): \

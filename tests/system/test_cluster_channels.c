@@ -24,6 +24,8 @@ static cluster *start_with_budget(site *s, const char *budget) {
     site_configure(s, "jobs", PERSISTENT_EVENTS STRICT_FARM);
     cluster *c = cluster_new(s, nodes(), flags);
     cluster_start(c);
+    /* It is ready once one has it, and a client does not wait long for that one. */
+    for (size_t i = 0; i < NAMING_DAEMONS; i++) process_await_err(c->naming[i], "is at");
     return c;
 }
 
@@ -31,13 +33,11 @@ static cluster *start(site *s) {
     return start_with_budget(s, "1G");
 }
 
-static bool is_served(site *s, const char *channel) {
-    return process_run(s, NULL, ARGS("ncs", "info", channel)).status == 0;
-}
-
 static void hand_over(cluster *c) {
     assert_int_equal(process_stop(c->instances[0]), 0);
-    process_await_err(c->instances[1], "active, for term");
+    const char *endpoint = process_endpoint(c->instances[1]);
+    for (size_t i = 0; i < NAMING_DAEMONS; i++)
+        process_await_err(c->naming[i], site_format(c->site, "is at %s", endpoint));
 }
 
 static size_t count_keys(cluster *c, const char *start) {
@@ -65,7 +65,6 @@ static void schemas_durable_places_and_groups_outlive_the_instance(site *s) {
     assert_ok(ncs_supplier_close(&jobs));
 
     hand_over(c);
-    WAIT_UNTIL(is_served(s, "fridge"));
     assert_contains(run_ncs(s, 0, "schema", "fridge").out, "Sample");
     assert_samples(fridge_collect(s, "logger"), 11, 20);
     worker late = farm_hire(s, "late", 0);
@@ -112,7 +111,6 @@ static void an_event_in_etcd_holds_a_mebibyte(site *s) {
     assert_ok(ncs_flush(weather, PATIENCE_MS));
 
     hand_over(c);
-    WAIT_UNTIL(is_served(s, "fridge"));
     recorder *seen = fridge_collect(s, "logger");
     assert_samples(seen, 1, 1);
     assert_int_equal(recorder_event(seen, 0).size, MEBIBYTE);
@@ -156,7 +154,10 @@ static void a_standby_is_ready_and_reloads(site *s) {
 
 static void deleting_the_leader_key_ends_the_term(site *s) {
     cluster *c = start(s);
-    ncs_client *client = site_client(s, NULL);
+    /* The instance may notice before its successor does. */
+    ncs_client_options patient = recorder_client_options(recorder_new(s));
+    patient.wait_ms = PATIENCE_MS;
+    ncs_client *client = site_client(s, &patient);
     recorder *seen = recorder_new(s);
     ncs_consumer *consumer = open_listener(client, "fridge", NULL, seen);
     cluster_ask_etcd(c, "kv/deleterange", "leader");

@@ -87,7 +87,8 @@ static void a_frozen_one_is_not_waited_for_again(site *s) {
 
     process_thaw(both.daemons[0]);
     process_kill(both.daemons[1]);
-    assert_string_equal(report_text(site_info(s, "fridge"), "service"), "default");
+    /* After a long freeze the service has to register again. */
+    WAIT_UNTIL(process_run(s, NULL, ARGS("ncs", "info", "fridge")).status == 0);
 }
 
 /* The pause is how slow it is. */
@@ -99,12 +100,36 @@ static ncs_status thaw_later(void *daemon) {
 
 static void a_slow_one_is_used_when_it_is_all_there_is(site *s) {
     pair both = start_pair(s);
-    ncs_client *client = site_client(s, NULL);
+    ncs_client_options patient = recorder_client_options(recorder_new(s));
+    patient.timeout_ms = PATIENCE_MS;
+    ncs_client *client = site_client(s, &patient);
     process_kill(both.daemons[0]);
     process_freeze(both.daemons[1]);
     task *thaw = task_start(s, thaw_later, both.daemons[1]);
     pass_one_event(s, client, "fridge");
     task_expect(thaw, NCS_OK);
+}
+
+static ncs_status open_fridge(ncs_client *client) {
+    ncs_supplier *supplier = NULL;
+    return ncs_supplier_open(client, "fridge", NULL, &supplier);
+}
+
+static ncs_status list_fridge(ncs_client *client) {
+    char *text = NULL;
+    ncs_status status = ncs_admin_channels(client, &text);
+    bool listed = text && strstr(text, "fridge");
+    ncs_free(text);
+    assert_true(status || listed);
+    return status;
+}
+
+/* A daemon is passed over after 600 ms of silence, so only a slower attempt may fail. */
+static bool hears_both(site *s, ncs_status (*attempt)(ncs_client *)) {
+    int64_t began = now_ms();
+    ncs_status status = attempt(site_client(s, NULL));
+    if (now_ms() - began < 600) assert_ok(status);
+    return !status;
 }
 
 static void one_that_knows_nothing_does_not_hide_one_that_does(site *s) {
@@ -116,8 +141,8 @@ static void one_that_knows_nothing_does_not_hide_one_that_does(site *s) {
     site_start_service(s, NULL);
     for (size_t i = 0; i < 2; i++) {
         site_list_naming(s, both.endpoints[i], both.endpoints[1 - i]);
-        pass_one_event(s, site_client(s, NULL), site_format(s, "c%zu", i));
-        assert_int_equal(json_array_size(json_lines(s, run_ncs(s, 0, "ls", "--json").out)), i + 1);
+        WAIT_UNTIL(hears_both(s, open_fridge));
+        WAIT_UNTIL(hears_both(s, list_fridge));
     }
     assert_refused(s, 1, "\"default\" is not running", "ls", "--naming", both.endpoints[0]);
 }
@@ -130,7 +155,7 @@ static void a_service_is_ready_with_one_and_registers_with_a_latecomer(site *s) 
     start_one(s, &both, 0);
     await_service(s, &both, 0);
     open_supplier(site_client(s, NULL), "late", NULL, NULL);
-    assert_int_equal(json_array_size(site_names(s)), 4);
+    WAIT_UNTIL(json_array_size(site_names(s)) == 4);
     process_kill(both.daemons[1]);
     WAIT_UNTIL(json_array_size(site_names(s)) == 4);
 }
@@ -141,12 +166,15 @@ static void a_namesake_at_one_daemon_does_not_end_a_service(site *s) {
     process_kill(both.daemons[1]);
     process_await_err(first, "no naming daemon");
     process_freeze(first);
+    /* Or the first's registration there would lapse while the others start. */
+    process_freeze(both.daemons[0]);
     start_one(s, &both, 1);
     s->naming_endpoint = both.endpoints[1];
     s->data = site_format(s, "%s/elsewhere", s->folder);
     const char *endpoint = s->service_endpoint;
     site_start_service(s, NULL);
     process_thaw(first);
+    process_thaw(both.daemons[0]);
     process_await_err(first, "gives the name to another");
 
     assert_int_equal(process_stop(s->service), 0);

@@ -166,9 +166,15 @@ static void daemons_whose_trees_disagree_make_no_channel(site *s) {
     site_list_naming(s, first, second);
     start_named(s, "old");
     start_named(s, "new");
+    process_await_err(s->naming, "\"old\" is at");
+    process_await_err(s->naming, "\"new\" is at");
+    process_await_err(other, "\"old\" is at");
+    process_await_err(other, "\"new\" is at");
     ncs_client *client = site_client(s, NULL);
     create(client, "mount");
-    await_entries(s, 1);
+    /* Either may be the only one that is heard in time. */
+    WAIT_UNTIL(strstr(run_ncs(s, 0, "names", "--naming", first).out, "mount"));
+    WAIT_UNTIL(strstr(run_ncs(s, 0, "names", "--naming", second).out, "mount"));
 
     site_write(s, "other/services.yaml", "Default: new\n");
     keys_reload(other);

@@ -1,11 +1,13 @@
-/* Terms in naming, and clients that follow them. No election is held here: each instance is a plain
- * service with a naming daemon of its own, and the test registers it with the site's. */
+/* Terms in naming, and clients that follow them. Most instances here are not elected: each is a
+ * plain service with a naming daemon of its own, and the test registers it with the site's. */
 #include <pthread.h>
 #include <string.h>
 #include <zmq.h>
 
 #include "schemas/frame.h"
+#include "tests/system/etcd_nodes.h"
 #include "tests/system/harness.h"
+#include "tests/system/keys.h"
 
 enum { MAX_LINES = 16, MESSAGE_SIZE = 1024 };
 
@@ -196,6 +198,36 @@ static void a_service_with_a_term_and_one_without_conflict(site *s) {
     enrol(self, s->naming_endpoint, &elected, 8, NCS_CONFLICT);
 }
 
+/* As when etcd was set up anew, and an instance from before still has the name. */
+static void an_elected_service_waits_while_a_higher_term_has_its_name(site *s) {
+    etcd_nodes *etcd =
+        etcd_nodes_start(1, ARGS("--heartbeat-interval=10", "--election-timeout=100"));
+    site_defer(s, STAGE_PROCESSES, etcd_nodes_end, etcd);
+    site_start_naming(s, NULL);
+    agent *self = agent_start(s);
+    instance higher = start_instance(self);
+    size_t line = enrol(self, s->naming_endpoint, &higher, 1000, NCS_OK);
+    s->data = site_format(s, "%s/elected", s->folder);
+    instance lower = {.endpoint = site_reserve_endpoint(s)};
+    lower.process =
+        site_launch_service(s, lower.endpoint, ARGS("--etcd", etcd->urls, "--etcd-lease", "1h"));
+    const char *refusal = site_format(s, "the instance at %s was elected later", higher.endpoint);
+    process_await_err(lower.process, refusal);
+    assert_null(strstr(process_err(lower.process), "\nready\n"));
+    ncs_client *client = site_client(s, NULL);
+    assert_true(is_listed(s, client, &higher));
+
+    withdraw(self, line);
+    process_await_ready(lower.process);
+    assert_true(is_listed(s, client, &lower));
+    send_samples(open_supplier(client, "fridge", NULL, NULL), 1, 3);
+
+    enrol(self, s->naming_endpoint, &higher, 1001, NCS_OK);
+    WAIT_UNTIL(count_text(process_err(lower.process), refusal) == 2);
+    assert_true(is_listed(s, client, &higher));
+    assert_int_equal(process_stop(lower.process), 0);
+}
+
 static ncs_status open_patiently(void *client) {
     ncs_supplier *supplier = NULL;
     return ncs_supplier_open(client, "another", NULL, &supplier);
@@ -248,6 +280,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(the_highest_term_wins_with_no_challenge),
         SITE_TEST(a_service_with_a_term_and_one_without_conflict),
+        SITE_TEST(an_elected_service_waits_while_a_higher_term_has_its_name),
         SITE_TEST(clients_leave_a_frozen_leader_and_do_not_go_back),
     };
     return RUN_TESTS(tests);
