@@ -107,10 +107,10 @@ static void put_bytes(buffer *out, const uint8_t *bytes, size_t size) {
 
 static void put_enum(buffer *out, const model_field *field, body_value value) {
     const model_label *label = model_label_numbered(field->enumeration, (int32_t)value.integer);
-    if (!label)
-        put_integer(out, field, value, false);
-    else if (field->enumeration->is_null && !label->number)
+    if (field->enumeration->is_null)
         json_put_raw(out, "null");
+    else if (!label)
+        put_integer(out, field, value, false);
     else
         json_put_string(out, label->name, strlen(label->name));
 }

@@ -252,6 +252,13 @@ static well_known recognise(const model_message *message) {
     return KNOWN_NONE;
 }
 
+/* JSON tells a Value's members apart by their forms, so each must have the usual one. */
+static bool has_usual_members(const model_message *value) {
+    return value->fields[0].enumeration->is_null &&
+           value->fields[4].message->known == KNOWN_STRUCT &&
+           value->fields[5].message->known == KNOWN_LIST_VALUE;
+}
+
 static ncs_status decode_schema(memory_pool *pool, const Ncs__Schema *schema, type_model *model) {
     if (!schema->n_messages) return fail(NCS_INVALID, "it holds no message");
     model_message *messages = pool_array(pool, schema->n_messages, sizeof *messages);
@@ -265,6 +272,9 @@ static ncs_status decode_schema(memory_pool *pool, const Ncs__Schema *schema, ty
         status = decode_message(pool, schema, schema->messages[i], model, &messages[i]);
         if (!status) messages[i].known = recognise(&messages[i]);
     }
+    for (size_t i = 0; i < schema->n_messages && !status; i++)
+        if (messages[i].known == KNOWN_VALUE && !has_usual_members(&messages[i]))
+            messages[i].known = KNOWN_NONE;
     return status;
 }
 

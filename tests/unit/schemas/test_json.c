@@ -208,6 +208,8 @@ static void well_known_types_have_their_own_forms(void **state) {
     assert_kept(type, "{'at':'9999-12-31T23:59:59.999999999Z','took':'315576000000s','mask':''}");
     assert_reads(type, "{'at': '1970-01-01T00:00:00.5+01:30'}", "'1969-12-31T22:30:00.500Z'");
     assert_reads(type, "{'count': null, 'took': '1.50s'}", "{'took':'1.500s'}");
+    /* A null is one whatever number stands for it. */
+    assert_prints(type, BYTES("\x3a\x02\x08\x03"), "{\"value\":null}");
     assert_refused(type, "{'at': '2026-02-30T00:00:00Z'}", "field at: expected an RFC 3339 time");
     assert_refused(type, "{'at': '2026-02-03T00:00:00'}", "RFC 3339");
     assert_refused(type, "{'took': '5ms'}", "a duration in seconds");
@@ -227,6 +229,12 @@ static void a_well_known_value_with_no_string_prints_as_a_message(void **state) 
                           "message Timestamp { string seconds = 1; }",
                           "Timestamp");
     assert_kept(type, "{'seconds':'x'}");
+    ncs_type_release(&type);
+    type = type_of_source("syntax = 'proto3'; package google.protobuf; enum E { A = 0; }"
+                          "message Value { oneof kind { E e = 1; double d = 2; string s = 3;"
+                          "                bool b = 4; Value one = 5; Value other = 6; } }",
+                          "Value");
+    assert_kept(type, "{'other':{'e':'A'}}");
     ncs_type_release(&type);
 }
 
