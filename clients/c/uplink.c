@@ -235,10 +235,11 @@ void uplink_compare(uplink *self, const Ncs__Location *location) {
     if (identity_equal(&(identity){{0}}, &self->instance) &&
         strcmp(self->endpoint, location->endpoint) == 0)
         self->instance = instance;
-    if (identity_equal(&instance, &self->instance))
-        self->term = location->term;
-    else
+    self->superseded |= !identity_equal(&instance, &self->instance);
+    if (self->superseded)
         uplink_break(self, fail(NCS_UNREACHABLE, "a newer one has taken its place"));
+    else
+        self->term = location->term;
 }
 
 ncs_status uplink_to_service(ncs_client *client, const Ncs__Location *location, uplink **found) {
@@ -265,8 +266,12 @@ bool uplinks_reach(const ncs_client *client, ProtobufCBinaryData instance) {
 }
 
 static void give_up(uplink *self) {
-    for (attachment *each; (each = LIST_FRONT(&self->attachments, attachment, in_uplink));)
-        attachment_lose(each, failure_restore(&self->broken));
+    for (attachment *each; (each = LIST_FRONT(&self->attachments, attachment, in_uplink));) {
+        ncs_status status = failure_restore(&self->broken);
+        /* An opening need not have asked to wait for absent daemons: the successor is there. */
+        bool follows = self->superseded && !each->opened && status == NCS_UNREACHABLE;
+        attachment_lose(each, follows ? NCS_BUSY : status);
+    }
     for (call *each; (each = LIST_POP(&self->calls, call, in_uplink));) {
         Ncs__Response *none = NULL;
         each->done(each, failure_restore(&self->broken), &none);

@@ -36,6 +36,7 @@ typedef struct uplink {
 
     bool has_input, has_event;
     bool unresponsive; /* until it is heard from again */
+    bool superseded;   /* naming knows of a successor */
     failure broken;    /* once its status is set, the pump gives the connection up */
 
     timer pulse;

@@ -1,5 +1,6 @@
 /* Terms in naming, and clients that follow them. Most instances here are not elected: each is a
  * plain service with a naming daemon of its own, and the test registers it with the site's. */
+#include <ncs/binding.h>
 #include <pthread.h>
 #include <string.h>
 #include <zmq.h>
@@ -228,6 +229,34 @@ static void an_elected_service_waits_while_a_higher_term_has_its_name(site *s) {
     assert_int_equal(process_stop(lower.process), 0);
 }
 
+typedef struct succession {
+    agent *agent;
+    instance successor;
+} succession;
+
+/* As an interrupt check, it runs once a call has waited for a while. */
+static bool elect_successor(void *user) {
+    succession *next = user;
+    ncs_thread_set_interrupt_check(NULL, NULL);
+    enrol(next->agent, next->agent->site->naming_endpoint, &next->successor, 8, NCS_OK);
+    return false;
+}
+
+static void an_opening_at_a_frozen_leader_goes_on_to_its_successor(site *s) {
+    site_start_naming(s, NULL);
+    agent *self = agent_start(s);
+    instance older = start_instance(self);
+    succession next = {self, start_instance(self)};
+    enrol(self, s->naming_endpoint, &older, 7, NCS_OK);
+    ncs_client_options options = recorder_client_options(recorder_new(s));
+    options.timeout_ms = PATIENCE_MS;
+    ncs_client *client = site_client(s, &options);
+    process_freeze(older.process);
+    ncs_thread_set_interrupt_check(elect_successor, &next);
+    send_samples(open_supplier(client, "fridge", NULL, NULL), 1, 3);
+    process_kill(older.process);
+}
+
 static ncs_status open_patiently(void *client) {
     ncs_supplier *supplier = NULL;
     return ncs_supplier_open(client, "another", NULL, &supplier);
@@ -281,6 +310,7 @@ int main(void) {
         SITE_TEST(the_highest_term_wins_with_no_challenge),
         SITE_TEST(a_service_with_a_term_and_one_without_conflict),
         SITE_TEST(an_elected_service_waits_while_a_higher_term_has_its_name),
+        SITE_TEST(an_opening_at_a_frozen_leader_goes_on_to_its_successor),
         SITE_TEST(clients_leave_a_frozen_leader_and_do_not_go_back),
     };
     return RUN_TESTS(tests);
