@@ -67,9 +67,6 @@ typedef void ncs_run_fn(ncs_run run, const char *channel, void *user);
 typedef struct ncs_consumer_options {
     size_t size;
     const char *name; /* what operators see; by default the client's */
-    ncs_state_fn *on_state;
-    ncs_loss_fn *on_loss; /* without it, each loss is logged as a warning */
-    void *user;           /* for both callbacks */
     /* A limit of its own on pending events. The channel's holds too, if that is lower. */
     uint64_t max_events;
     ncs_discard discard; /* at that limit; by default the channel's DiscardPolicy */
@@ -95,17 +92,20 @@ typedef struct ncs_consumer_options {
     /* It has no thread: the program gets its events through <ncs/poller.h>. A subscription's
      * handler may then be NULL, if its events are taken with ncs_receive. */
     bool polled;
-    /* Makes it a worker of this load-balanced group, named as `durable` is: each event goes to one
-     * of the group's workers, at least once. `prefetch` is then how many it holds, 1 by default.
-     * The group has the subscriptions, filters and `max_events` of the worker that stated them
-     * last. */
-    const char *group;
-    ncs_run_fn *on_run; /* gets `user` */
     /* Makes it a watcher, which is owed nothing and so costs the channel nothing: it holds no
      * backlog, does not count against MaxConsumers and never creates the channel (NCS_NOT_FOUND).
      * It gets every matching event while they are few and it keeps up, and otherwise a sample; see
      * `skipped` in its stats. It cannot be durable, be in a group or start `from` earlier. */
     bool watch;
+    /* Makes it a worker of this load-balanced group, named as `durable` is: each event goes to one
+     * of the group's workers, at least once. `prefetch` is then how many it holds, 1 by default.
+     * The group has the subscriptions, filters and `max_events` of the worker that stated them
+     * last. */
+    const char *group;
+    ncs_state_fn *on_state;
+    ncs_loss_fn *on_loss; /* without it, each loss is logged as a warning */
+    ncs_run_fn *on_run;
+    void *user; /* for all callbacks */
 } ncs_consumer_options;
 
 typedef struct ncs_subscribe_options {

@@ -30,11 +30,11 @@ typedef struct ncs_supplier_options {
     const char *name;   /* what consumers and operators see; by default the client's */
     size_t buffer_size; /* bytes of events kept until they are accepted; 4 MiB, or one event */
     int timeout_ms;     /* how long publishing waits for room and closing flushes; the client's */
+    const char *group;  /* for ncs_supplier_await_worker; a poller too then waits for a worker */
     ncs_state_fn *on_state;
     ncs_fate_fn *on_fate;
-    void *user; /* for all callbacks */
     ncs_queued_fn *on_queued;
-    const char *group; /* for ncs_supplier_await_worker; a poller too then waits for a worker */
+    void *user; /* for all callbacks */
 } ncs_supplier_options;
 
 typedef struct ncs_publish_options {

@@ -8,11 +8,11 @@ import java.util.Map;
 enum Layout {
     CLIENT_OPTIONS("size name timeout_ms:4 wait_ms:4 no_reconnect:1 idle_ms:4 check_interval_ms:4"
             + " log_level:4 log log_user local_memory key server_key"),
-    SUPPLIER_OPTIONS("size name buffer_size timeout_ms:4 on_state on_fate user on_queued group"),
+    SUPPLIER_OPTIONS("size name buffer_size timeout_ms:4 group on_state on_fate on_queued user"),
     REALTIME_OPTIONS("size name capacity max_event_size overflow:4 send_interval_ms:4 buffer_size"
             + " timeout_ms:4 on_state on_fate on_queued user"),
-    CONSUMER_OPTIONS("size name on_state on_loss user max_events discard:4 prefetch:4 durable"
-            + " from:4 from_time pool pool_cap:4 polled:1 group on_run watch:1"),
+    CONSUMER_OPTIONS("size name max_events discard:4 prefetch:4 durable from:4 from_time pool"
+            + " pool_cap:4 polled:1 watch:1 group on_state on_loss on_run user"),
     PUBLISH_OPTIONS("size domain name header header_count data data_count number"),
     SUBSCRIBE_OPTIONS("size domain filter type release filter_id max_batch"),
     SUPPLIER_STATS("size published accepted refused unknown pending"),
