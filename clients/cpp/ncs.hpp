@@ -68,7 +68,8 @@ template <ncs_status... Apart> [[noreturn]] void throw_as(ncs_status status, con
 inline void check(ncs_status status) {
     if (status == NCS_OK) return;
     throw_as<NCS_INVALID, NCS_UNREACHABLE, NCS_TIMEOUT, NCS_INTERRUPTED, NCS_NOT_FOUND,
-             NCS_CONFLICT, NCS_FULL, NCS_CLOSED, NCS_DENIED>(status, ncs_last_error());
+             NCS_CONFLICT, NCS_LIMIT, NCS_TOO_LARGE, NCS_FULL, NCS_CLOSED, NCS_UNSUPPORTED,
+             NCS_DENIED>(status, ncs_last_error());
 }
 
 } // namespace detail
@@ -79,8 +80,11 @@ using TimeoutError = detail::ErrorOf<NCS_TIMEOUT>;
 using InterruptedError = detail::ErrorOf<NCS_INTERRUPTED>;
 using NotFoundError = detail::ErrorOf<NCS_NOT_FOUND>;
 using ConflictError = detail::ErrorOf<NCS_CONFLICT>;
+using LimitError = detail::ErrorOf<NCS_LIMIT>;
+using TooLargeError = detail::ErrorOf<NCS_TOO_LARGE>;
 using FullError = detail::ErrorOf<NCS_FULL>;
 using ClosedError = detail::ErrorOf<NCS_CLOSED>;
+using UnsupportedError = detail::ErrorOf<NCS_UNSUPPORTED>;
 using DeniedError = detail::ErrorOf<NCS_DENIED>;
 
 /* Times and values */
@@ -393,6 +397,11 @@ template <class Message> std::string type_name() {
     return ncs_type_name(detail::type_of<Message>());
 }
 
+/* Checks a filter's syntax, with no client. InvalidError names the column of a mistake. */
+inline void check_filter(const std::string &expression) {
+    detail::check(ncs_filter_check(detail::text(expression)));
+}
+
 /* A handler borrows this. A copy may be kept for good. */
 class Event {
   public:
@@ -401,11 +410,11 @@ class Event {
     std::uint64_t count = 0;
     bool redelivered = false;
     Properties header, data;
-    std::string bytes; /* the body as it travelled */
+    std::string body; /* as it travelled */
 
     /* The body in protobuf's JSON mapping, by the schema that its supplier offered. */
     std::string body_json() const {
-        return detail::fetch(ncs_body_to_json, schema_.get(), bytes.data(), bytes.size());
+        return detail::fetch(ncs_body_to_json, schema_.get(), body.data(), body.size());
     }
 
   private:
@@ -426,8 +435,8 @@ class Event {
         detail::read(event, ncs_event_header, header);
         detail::read(event, ncs_event_data, data);
         std::size_t size = 0;
-        const void *body = ncs_event_bytes(event, &size);
-        bytes.assign(static_cast<const char *>(body), size);
+        const void *bytes = ncs_event_bytes(event, &size);
+        body.assign(static_cast<const char *>(bytes), size);
     }
 
     std::shared_ptr<const ncs_type> schema_;
@@ -896,8 +905,8 @@ template <class... Messages> class Supplier : public detail::Owner<detail::Suppl
                                message.InitializationErrorString());
         const std::size_t size = message.ByteSizeLong();
         if (size > NCS_MAX_EVENT_SIZE)
-            throw Error(NCS_TOO_LARGE,
-                        "a body of " + std::to_string(size) + " bytes is past the limit of 8 MiB");
+            throw TooLargeError("a body of " + std::to_string(size) +
+                                " bytes is past the limit of 8 MiB");
         std::array<std::uint8_t, 1024> small;
         std::vector<std::uint8_t> large(size > small.size() ? size : 0);
         std::uint8_t *body = large.empty() ? small.data() : large.data();

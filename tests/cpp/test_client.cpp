@@ -61,7 +61,7 @@ static void a_kept_event_tells_all_about_itself(site *s) {
     CHECK(first.channel == "lab" && first.domain == "LAB" && first.type == "lab.Reading");
     CHECK(first.name == "door" && first.supplier == "cryostat" && first.count == 1);
     CHECK(before <= first.time && first.time <= std::chrono::system_clock::now());
-    CHECK(!first.redelivered && first.bytes == sent.SerializeAsString());
+    CHECK(!first.redelivered && first.body == sent.SerializeAsString());
     CHECK(has(first.body_json(), "1970-01-02T00:00:00Z"));
     const auto holds = [](const ncs::Properties &all, const char *name, const ncs::Value &value) {
         return ncs::find(all, name) && *ncs::find(all, name) == value;
@@ -96,6 +96,11 @@ static void filters_domains_and_patterns_narrow_a_subscription(site *s) {
     send(supplier, {1, 2, 3});
     consumer.drain();
     CHECK(scene.seen.all() == Numbers{0, 1, 1, 3, 3});
+    ncs::check_filter("$.number > 2");
+    CHECK_THROWS(InvalidError, "column 8", ncs::check_filter("$armed && $ok"));
+    CHECK_THROWS(UnsupportedError, "durable", ncs::Consumer<>(scene.client, "lab", {"", "keeper"}));
+    CHECK_THROWS(TooLargeError, "8 MiB",
+                 supplier.publish(alarm_of(std::string(NCS_MAX_EVENT_SIZE, 'x'))));
 }
 
 static void a_suspended_consumer_keeps_to_its_limit_and_is_told_of_the_loss(site *s) {

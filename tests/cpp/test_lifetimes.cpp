@@ -316,7 +316,7 @@ static void a_real_time_publish_neither_allocates_nor_locks(site *s) {
     CHECK(publish_at_no_cost(supplier, rich, {"OTHER"}) == NCS_NOT_FOUND);
     supplier.flush();
     consumer.drain();
-    CHECK(events.all().size() == 2 && events.all()[0].bytes == rich.SerializeAsString());
+    CHECK(events.all().size() == 2 && events.all()[0].body == rich.SerializeAsString());
     CHECK(events.all()[0].name == "door" && events.all()[1].type == "lab.Alarm");
 
     consumer.close();

@@ -1,6 +1,7 @@
 """What libncs offers, as Python reaches it: subscriptions, limits, groups, outages and keys."""
 
 import logging
+import math
 import threading
 from datetime import datetime, timedelta, timezone
 
@@ -55,6 +56,22 @@ def test_filters_are_added_and_removed(supplier, consumer):
     publish(supplier, range(5))
     consumer.drain()
     assert numbers == [1, 3, 3]
+
+
+def test_a_filter_is_checked_with_no_client():
+    ncservice.check_filter("$.number == 1")
+    with pytest.raises(ncservice.InvalidError, match="column 8"):
+        ncservice.check_filter("$armed && $ok")
+
+
+def test_a_supplier_waits_for_its_own_timeout_and_not_its_clients():
+    with (
+        Client("local:", timeout=math.inf) as client,
+        Consumer("jobs", client, group="crew"),
+        Supplier("jobs", client, group="crew", timeout=0.05) as supplier,
+        pytest.raises(ncservice.TimedOutError),
+    ):
+        supplier.await_worker()
 
 
 def test_suspending_from_a_handler_holds_the_very_next_event(supplier, consumer):

@@ -1,7 +1,7 @@
 """Typed events between the programs of a control system: the Python client of ncservice."""
 
 from ._client import Client
-from ._consumer import Consumer
+from ._consumer import Consumer, check_filter
 from ._errors import (
     ClosedError,
     ConflictError,
@@ -68,4 +68,5 @@ __all__ = [
     "UnreachableError",
     "UnsupportedError",
     "__version__",
+    "check_filter",
 ]

@@ -197,12 +197,15 @@ os.register_at_fork(after_in_child=_default.forget)
 class Attachment(Resource):
     """A supplier or a consumer."""
 
-    def __init__(self, channel: str, client: Client | None) -> None:
+    def __init__(
+        self, channel: str, client: Client | None, timeout: Duration | None = None
+    ) -> None:
         if not isinstance(client, Client | None):
             raise TypeError(f"client must be a Client, not {type(client).__name__}")
         self._channel_text = text("channel", channel)
         self._channel = channel
         self._client = client or _default.get()
+        self._timeout = timeout
 
     @property
     def channel(self) -> str:
@@ -212,6 +215,9 @@ class Attachment(Resource):
     def client(self) -> Client:
         """The client that it was opened with, or the default one."""
         return self._client
+
+    def _wait(self, timeout: Duration | None) -> int:
+        return self._client._wait(self._timeout if timeout is None else timeout)
 
     def _new_handle(self, kind: str, noun: str) -> Handle:
         parent = self._client._handle

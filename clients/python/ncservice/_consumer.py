@@ -52,6 +52,11 @@ def _start_options(start: From | datetime) -> dict[str, int]:
     return {"from": choice("from_", start, From)}
 
 
+def check_filter(expression: str) -> None:
+    """Checks a filter's syntax, with no client. InvalidError names the column of a mistake."""
+    call(lib.ncs_filter_check, text("filter", expression))
+
+
 class Consumer(Attachment):
     """Gets the events of one channel. Subscribe, and then call `ready`.
 
@@ -220,12 +225,12 @@ class Consumer(Attachment):
     def drain(self, timeout: Duration | None = None) -> None:
         """Waits until all that is owed now has been handled, or told as lost."""
         self._feed.before_drain()
-        self._drain(self._client._wait(timeout))
+        self._drain(self._wait(timeout))
 
     async def drain_async(self, timeout: Duration | None = None) -> None:
         """`drain` without blocking the event loop."""
         self._feed.before_drain()
-        await in_thread(lambda: self._drain(self._client._wait(timeout)))
+        await in_thread(lambda: self._drain(self._wait(timeout)))
 
     def _drain(self, timeout_ms: int) -> None:
         pointer = self._handle.pointer
@@ -265,11 +270,11 @@ class Consumer(Attachment):
 
     def receive(self, timeout: Duration | None = None) -> tuple[Any, Event]:
         """Acknowledges the event in hand, and waits for the next message and event."""
-        return self._receive(self._client._wait(timeout))
+        return self._receive(self._wait(timeout))
 
     async def receive_async(self, timeout: Duration | None = None) -> tuple[Any, Event]:
         """`receive` without blocking the event loop."""
-        return await self._receive_async(self._client._wait(timeout))
+        return await self._receive_async(self._wait(timeout))
 
     def acknowledge(self) -> None:
         """Counts the event in hand as handled now, and not when the next is asked for."""

@@ -52,7 +52,7 @@ class RealtimeSupplier(Attachment):
         on_fate: FateCallback | None = None,
         on_queued: QueuedCallback | None = None,
     ) -> None:
-        super().__init__(channel, client)
+        super().__init__(channel, client, timeout)
         # libncs knows a declared type by its address, so these must outlast type_of's cache.
         self._declared: dict[type[Message] | str, Any] = {}
         handle = self._new_handle("realtime", "real-time supplier")
@@ -113,7 +113,7 @@ class RealtimeSupplier(Attachment):
 
     def flush(self, timeout: Duration | None = None) -> None:
         """Waits until all events so far are accepted. Dropped events fail it once."""
-        call(lib.ncs_realtime_flush, self._handle.pointer, self._client._wait(timeout))
+        call(lib.ncs_realtime_flush, self._handle.pointer, self._wait(timeout))
 
     async def flush_async(self, timeout: Duration | None = None) -> None:
         """`flush` without blocking the event loop."""
@@ -121,7 +121,7 @@ class RealtimeSupplier(Attachment):
 
     def finish(self, timeout: Duration | None = None) -> None:
         """Flushes, gives up on the rest and leaves the channel. Raises unless all were accepted."""
-        call(lib.ncs_realtime_finish, self._handle.pointer, self._client._wait(timeout))
+        call(lib.ncs_realtime_finish, self._handle.pointer, self._wait(timeout))
 
     def stats(self) -> RealtimeStats:
         get = lib.ncs_realtime_get_stats

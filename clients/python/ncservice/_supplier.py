@@ -125,7 +125,8 @@ def opaque(type_name: str, body: bytes) -> tuple[Any, bytes]:
 class Supplier(Attachment):
     """Publishes events on one channel. Threads may share it, and each keeps its order.
 
-    Closing flushes within `timeout`, and raises if any event was not accepted.
+    `timeout` is for its calls that are given none, and for closing, which flushes and raises if any
+    event was not accepted.
     """
 
     def __init__(
@@ -141,7 +142,7 @@ class Supplier(Attachment):
         on_fate: FateCallback | None = None,
         on_queued: QueuedCallback | None = None,
     ) -> None:
-        super().__init__(channel, client)
+        super().__init__(channel, client, timeout)
         handle = self._new_handle("supplier", "supplier")
         options = Struct(
             "ncs_supplier_options",
@@ -221,7 +222,7 @@ class Supplier(Attachment):
 
     def flush(self, timeout: Duration | None = None) -> None:
         """Waits until all events so far are accepted. If time runs out they stay in the buffer."""
-        call(lib.ncs_flush, self._handle.pointer, self._client._wait(timeout))
+        call(lib.ncs_flush, self._handle.pointer, self._wait(timeout))
 
     async def flush_async(self, timeout: Duration | None = None) -> None:
         """`flush` without blocking the event loop."""
@@ -229,11 +230,11 @@ class Supplier(Attachment):
 
     def finish(self, timeout: Duration | None = None) -> None:
         """Flushes, gives up on the rest and leaves the channel. Raises unless all were accepted."""
-        call(lib.ncs_supplier_finish, self._handle.pointer, self._client._wait(timeout))
+        call(lib.ncs_supplier_finish, self._handle.pointer, self._wait(timeout))
 
     def await_worker(self, timeout: Duration | None = None) -> None:
         """Waits until a worker of this supplier's `group` is ready for one more event."""
-        call(lib.ncs_supplier_await_worker, self._handle.pointer, self._client._wait(timeout))
+        call(lib.ncs_supplier_await_worker, self._handle.pointer, self._wait(timeout))
 
     def stats(self) -> SupplierStats:
         get = lib.ncs_supplier_get_stats

@@ -149,19 +149,34 @@ public final class Client implements AutoCloseable {
     }
 
     /** Lets the channel's stopped groups take events again. */
-    public void startRun(String channel, Duration timeout) {
+    public void runStart(String channel, Duration timeout) {
         call(client -> Libncs.ncs_run_start(client, channel(channel), Units.timeout(timeout)));
     }
 
+    /** The same within the client's timeout. */
+    public void runStart(String channel) {
+        runStart(channel, timeout);
+    }
+
     /** Has the channel's groups dismiss new events, and waits until the earlier are handled. */
-    public void stopRun(String channel, Duration timeout) {
+    public void runStop(String channel, Duration timeout) {
         call(client -> Libncs.ncs_run_stop(client, channel(channel), Units.timeout(timeout)));
     }
 
+    /** The same within the client's timeout. */
+    public void runStop(String channel) {
+        runStop(channel, timeout);
+    }
+
     /** Likewise, and asks the workers to close. Gives the groups' figures. */
-    public String terminateRun(String channel, Duration timeout) {
+    public String runTerminate(String channel, Duration timeout) {
         return report((client, json) ->
                 Libncs.ncs_run_terminate(client, channel(channel), Units.timeout(timeout), json));
+    }
+
+    /** The same within the client's timeout. */
+    public String runTerminate(String channel) {
+        return runTerminate(channel, timeout);
     }
 
     /**

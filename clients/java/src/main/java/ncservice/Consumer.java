@@ -159,21 +159,21 @@ public final class Consumer implements AutoCloseable {
      * that has no filter, or any filter that matches it.
      */
     public long addFilter(Class<? extends Message> type, String expression) {
-        return addFilter(type, ANY, expression);
+        return addFilter(type, expression, ANY);
     }
 
     /** The same for the subscription that was made with that domain. */
-    public long addFilter(Class<? extends Message> type, String domain, String expression) {
-        return addFilter(EventType.of(type).name(), domain, expression);
+    public long addFilter(Class<? extends Message> type, String expression, String domain) {
+        return addFilter(EventType.of(type).name(), expression, domain);
     }
 
     /** The same for the subscription that was made with that name or pattern. */
     public long addFilter(String type, String expression) {
-        return addFilter(type, ANY, expression);
+        return addFilter(type, expression, ANY);
     }
 
     /** The same for the subscription that was made with that name or pattern, and that domain. */
-    public long addFilter(String type, String domain, String expression) {
+    public long addFilter(String type, String expression, String domain) {
         long[] id = {0};
         handle.call(this, consumer -> Libncs.ncs_filter_add(consumer, Text.encode("type", type),
                 Text.encode("domain", domain), Text.encode("filter", expression), id));

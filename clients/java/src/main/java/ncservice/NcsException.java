@@ -20,8 +20,11 @@ public class NcsException extends RuntimeException {
             case INTERRUPTED -> new Interrupted(message);
             case NOT_FOUND -> new NotFound(message);
             case CONFLICT -> new Conflict(message);
+            case LIMIT -> new Limit(message);
+            case TOO_LARGE -> new TooLarge(message);
             case FULL -> new Full(message);
             case CLOSED -> new Closed(message);
+            case UNSUPPORTED -> new Unsupported(message);
             case DENIED -> new Denied(message);
             default -> new NcsException(status, message);
         };
@@ -100,6 +103,24 @@ public class NcsException extends RuntimeException {
         }
     }
 
+    /** MaxConsumers, MaxSuppliers or a limit of the service is reached. */
+    public static final class Limit extends NcsException {
+        private static final long serialVersionUID = 1;
+
+        private Limit(String message) {
+            super(Status.LIMIT, message);
+        }
+    }
+
+    /** The input is past a limit of size or depth. */
+    public static final class TooLarge extends NcsException {
+        private static final long serialVersionUID = 1;
+
+        private TooLarge(String message) {
+            super(Status.TOO_LARGE, message);
+        }
+    }
+
     /** The channel, or a real-time supplier's ring, takes no more events for now. */
     public static final class Full extends NcsException {
         private static final long serialVersionUID = 1;
@@ -115,6 +136,15 @@ public class NcsException extends RuntimeException {
 
         private Closed(String message) {
             super(Status.CLOSED, message);
+        }
+    }
+
+    /** The channel does not offer this. */
+    public static final class Unsupported extends NcsException {
+        private static final long serialVersionUID = 1;
+
+        private Unsupported(String message) {
+            super(Status.UNSUPPORTED, message);
         }
     }
 

@@ -37,7 +37,7 @@ class ConsumerTest extends OnASite {
                 (entry, event) -> got.add(entry.getNumber()));
         consumer.ready();
         send(1, 2, 3);
-        consumer.addFilter(Entry.class, "$.number == 3");
+        consumer.addFilter(Entry.class, "$.number == 3", "*");
         send(1, 2, 3);
         consumer.removeFilter(first);
         send(1, 2, 3);
@@ -195,11 +195,11 @@ class ConsumerTest extends OnASite {
         List<Long> other = collect(worker.onRun((run, channel) -> runs.add(run)).open());
         supplier.awaitWorker();
         send(1, 2, 3, 4, 5, 6);
-        client.stopRun("log", PATIENCE);
+        client.runStop("log", PATIENCE);
         assertEquals(List.of(1L, 2L, 3L, 4L, 5L, 6L),
                 Stream.concat(one.stream(), other.stream()).sorted().toList());
-        client.startRun("log", PATIENCE);
-        assertContains("crew", client.terminateRun("log", PATIENCE));
+        client.runStart("log");
+        assertContains("crew", client.runTerminate("log", PATIENCE));
         assertEquals(List.of(Run.STOP, Run.START, Run.TERMINATE),
                 List.of(next(runs), next(runs), next(runs)));
     }

@@ -108,7 +108,7 @@ class EventsTest extends OnASite {
     @Test
     void publishAllTellsHowFarItCame() {
         Entry huge = Entry.newBuilder().setText("x".repeat(9 << 20)).build();
-        NcsException failure = assertFails(NcsException.class, "past the limit",
+        NcsException failure = assertFails(NcsException.TooLarge.class, "past the limit",
                 () -> supplier.publishAll(List.of(entry(1), BLOCK, entry(2), huge, entry(3))));
         assertEquals(Status.TOO_LARGE, failure.status());
         assertEquals(3, failure.published());
@@ -175,7 +175,7 @@ class EventsTest extends OnASite {
         Supplier.open(client, "timed").publishAll(List.of(BLOCK), options);
         assertEquals(Map.of("StartTime", 1_000_000_002L, "StopTime", 9_000_000_000_000_000_000L),
                 next(got).header());
-        assertEquals(Status.UNSUPPORTED, assertFails(NcsException.class, "StartTime",
+        assertEquals(Status.UNSUPPORTED, assertFails(NcsException.Unsupported.class, "StartTime",
                 () -> supplier.publish(BLOCK, options)).status());
     }
 
