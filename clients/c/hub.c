@@ -159,7 +159,7 @@ static ncs_status start(size_t memory, hub **started) {
     self->options = (engine_options){
         .name = "local",
         .memory = memory ? memory : DEFAULT_MEMORY,
-        .memory_setting = "local_memory",
+        .local = true,
         .grace = GRACE,
         /* A client cannot die or be cut off apart from the hub, so its silence means nothing. */
         .client_timeout = NEVER,

@@ -98,10 +98,10 @@ static ncs_status find_consumer(const channel *subject, const char *wanted, cons
         namesakes++;
     }
     if (namesakes > 1)
-        return fail(
-            NCS_CONFLICT,
-            "%zu consumers of channel \"%s\" are named \"%s\"; give the id that \"ncs info\" shows",
-            namesakes, subject->name, wanted);
+        return fail(NCS_CONFLICT,
+                    "%zu consumers of channel \"%s\" are named \"%s\"; give the id that %s shows",
+                    namesakes, subject->name, wanted,
+                    subject->engine->options.local ? "its info" : "\"ncs info\"");
     if (!namesakes) *found = numbered;
     if (*found) return NCS_OK;
     error_set("channel \"%s\" has no consumer \"%s\"", subject->name, wanted);

@@ -111,7 +111,7 @@ void budget_explain(const channel *home) {
         error_set("%s, and the service's --disk of %s is spent", ncs_last_error(),
                   format_size(owner->options.disk).text);
     else
-        error_set("%s, and the service's %s of %s is spent", ncs_last_error(),
-                  owner->options.memory_setting ? owner->options.memory_setting : "--memory",
+        error_set("%s, and %s of %s is spent", ncs_last_error(),
+                  owner->options.local ? "local_memory" : "the service's --memory",
                   format_size(owner->options.memory).text);
 }

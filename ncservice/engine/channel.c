@@ -21,7 +21,8 @@ ncs_status channel_find(const engine *owner, const char *name, channel **found) 
     name_key key = name_fold(name);
     *found = table_find_text(&owner->channels, key.text);
     if (!*found)
-        return fail(NCS_NOT_FOUND, "there is no channel \"%s\"; \"ncs ls\" lists them", name);
+        return fail(NCS_NOT_FOUND, "there is no channel \"%s\"%s", name,
+                    owner->options.local ? " in this process" : "; \"ncs ls\" lists them");
     if (strcmp((*found)->name, name) == 0) return NCS_OK;
     return fail(NCS_CONFLICT,
                 "\"%s\" differs only in letter case from channel \"%s\"; use that name", name,

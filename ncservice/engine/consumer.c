@@ -81,6 +81,11 @@ static ncs_status check_from(const channel *home, const Ncs__Interest *sent) {
     if ((sent->from == FROM_START || sent->from == FROM_TIME) && !home->settings->retention)
         needed = "\"EventReliability: Persistent\" and a Retention";
     if (!needed) return NCS_OK;
+    if (home->engine->options.local && sent->from != FROM_LAST)
+        return fail(
+            NCS_UNSUPPORTED,
+            "local channel \"%s\" has no disk, and so no earlier events to replay; use a service",
+            home->name);
     return fail(NCS_UNSUPPORTED, "channel \"%s\" does not keep such earlier events; set %s for it",
                 home->name, needed);
 }

@@ -37,6 +37,10 @@ ncs_status durable_claim(channel *home, const Ncs__Attach *attach, member **hold
     const char *name = attach->consumer->durable;
     ncs_status status = name_check_word("durable name", name);
     if (status) return status;
+    if (home->engine->options.local)
+        return fail(NCS_UNSUPPORTED,
+                    "local channel \"%s\" has no disk, and so no durable consumers; use a service",
+                    home->name);
     if (!home->keeps_members)
         return fail(
             NCS_UNSUPPORTED,

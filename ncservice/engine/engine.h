@@ -53,8 +53,7 @@ typedef struct engine_options {
     size_t max_connections;
     uint64_t disk;        /* for both storages together, unless the next is set */
     uint64_t etcd_budget; /* for the durable storage, if that is etcd; otherwise 0 */
-    /* What errors call the memory budget, if not --memory. Borrowed. */
-    const char *memory_setting;
+    bool local; /* in a client's process, so that errors must name no flag, command or daemon */
 } engine_options;
 
 /* NULL when out of memory. */

@@ -125,6 +125,20 @@ static void a_persistent_channel_is_refused_with_the_reason(site *s) {
     assert_int_equal(json_array_size(site_channels(s)), 1);
 }
 
+static void errors_give_no_advice_that_needs_a_daemon(site *s) {
+    ncs_client *client = *open_on(s, "local:", NULL);
+    assert_fails(ncs_admin_purge(client, "fridge", NULL), NCS_NOT_FOUND, "in this process");
+    ncs_consumer *consumer = NULL;
+    ncs_consumer_options durable = {.size = sizeof durable, .durable = "logger"};
+    assert_fails(ncs_consumer_open(client, "fridge", &durable, &consumer), NCS_UNSUPPORTED,
+                 "has no disk");
+    ncs_consumer_options replaying = {.size = sizeof replaying, .from = NCS_FROM_START};
+    ncs_status status = ncs_consumer_open(client, "fridge", &replaying, &consumer);
+    assert_fails(status ? status : ncs_consumer_ready(consumer), NCS_UNSUPPORTED, "has no disk");
+    for (int i = 0; i < 2; i++) open_listener(client, "mount", "twin", recorder_new(s));
+    assert_fails(ncs_admin_kick(client, "mount", "twin"), NCS_CONFLICT, "that its info shows");
+}
+
 static void later_clients_share_the_tree_and_may_not_name_another(site *s) {
     site_configure(s, "fridge", "MaxSuppliers: 1\n");
     site_write(s, "other/channels/fridge.yaml", "MaxSuppliers: 2\n");
@@ -268,6 +282,7 @@ int main(void) {
         SITE_TEST(a_local_and_a_remote_channel_of_one_name_are_apart),
         LOCAL_TEST(the_names_show_one_service_whatever_the_tree_assigns),
         LOCAL_TEST(a_persistent_channel_is_refused_with_the_reason),
+        LOCAL_TEST(errors_give_no_advice_that_needs_a_daemon),
         LOCAL_TEST(later_clients_share_the_tree_and_may_not_name_another),
         LOCAL_TEST(a_tree_named_late_applies_unless_it_would_reorder_a_live_channel),
         LOCAL_TEST(a_bad_tree_is_refused_and_leaves_no_trace),
