@@ -5,6 +5,7 @@
 #include "base/flags.h"
 #include "base/macros.h"
 #include "base/name.h"
+#include "ncservice/flags.h"
 #include "ncservice/service.h"
 
 enum { ETCD_FLAGS = 6, MAX_PREFIX = 200 };
@@ -47,27 +48,14 @@ int main(int argc, char **argv) {
     bool given[ETCD_FLAGS] = {false};
     char root[MAX_PREFIX + NAME_MAX_WORD + 3];
     const flag flags[] = {
-        {"name", FLAG_STRING, &options.engine.name, "NAME", "the name it registers under",
-         .fallback = DEFAULT_SERVICE},
         {"listen", FLAG_STRING, &options.listen, "EP",
          "where to listen; a port of * takes a free one", .fallback = "tcp://127.0.0.1:*"},
-        {"advertise", FLAG_STRING, &options.advertise, "EP",
-         .help = "the endpoint to give clients; by default an address at which it listens"},
         {"naming", FLAG_STRING, &options.naming, "EP,...", "the naming daemons", "NCS_NAMING",
          .fallback = DEFAULT_NAMING},
         {"server-key", FLAG_STRING, &options.server_key, "FILE", "the naming daemon's public key",
          .variable = "NCS_SERVER_KEY"},
         PROCESS_FLAGS(&common),
-        {"data", FLAG_STRING, &options.data, "DIR",
-         .help = "where services keep their state; by default $XDG_STATE_HOME/ncservice"},
-        {"memory", FLAG_SIZE, &options.engine.memory, .help = "the memory budget for events",
-         .fallback = "256M"},
-        {"disk", FLAG_SIZE, &options.engine.disk,
-         .help = "the disk budget for backlogs and persistent channels", .fallback = "10G"},
-        {"grace", FLAG_DURATION, &options.engine.grace,
-         .help = "how long a client's place is kept for it to return", .fallback = "10s"},
-        {"client-timeout", FLAG_DURATION, &options.engine.client_timeout,
-         .help = "the silence after which a client is removed", .fallback = "60s"},
+        SERVICE_FLAGS(&options.engine, &options.advertise, &options.data),
         {"etcd", FLAG_STRING, &options.etcd.urls, "URL,...",
          .help = "etcd's members, for fail-over among the instances of this --name"},
         {"etcd-lease", FLAG_DURATION, &options.lease,

@@ -14,17 +14,17 @@
 #include "clients/browser/browser.h"
 #include "clients/cli/command.h"
 #include "clients/cli/daemon.h"
+#include "ncservice/flags.h"
 #include "transport/endpoint.h"
 
 /* In the order of starting, which stopping reverses. */
 enum { NAMING, SERVICE, BROWSER, DAEMON_COUNT };
 
 typedef struct request {
-    const char *listen, *service_listen, *browser_listen, *cdb, *data;
+    const char *listen, *service_listen, *browser_listen, *advertise, *cdb, *data;
     const char *key, *browser_key;
     bool no_browser, browser_placed, insecure;
-    uint64_t memory, disk;
-    int64_t grace, client_timeout;
+    engine_options service;
 } request;
 
 typedef struct supervisor {
@@ -43,27 +43,26 @@ typedef struct setting {
 
 enum { MAX_SETTINGS = 16 };
 
-static ncs_status start_with(supervisor *self, size_t which, const setting *settings,
-                             size_t count) {
+static ncs_status start_with(supervisor *self, size_t which, const setting *passed, size_t count) {
     child_daemon *child = &self->daemons[which];
     const char *arguments[2 * MAX_SETTINGS + 4] = {child->program, child->command};
     size_t used = child->command ? 2 : 1;
     for (size_t i = 0; i < MIN(count, MAX_SETTINGS); i++) {
-        if (!settings[i].value) continue;
-        arguments[used++] = settings[i].flag;
-        arguments[used++] = settings[i].value;
+        if (!passed[i].value) continue;
+        arguments[used++] = passed[i].flag;
+        arguments[used++] = passed[i].value;
     }
     if (self->asked.insecure) arguments[used] = "--insecure";
     return daemon_start(child, arguments);
 }
 
 static ncs_status start_naming(supervisor *self) {
-    const setting settings[] = {
+    const setting passed[] = {
         {"--listen", self->listed.items[0].text},
         {"--cdb", self->asked.cdb},
         {"--key", self->asked.key},
     };
-    return start_with(self, NAMING, settings, COUNT_OF(settings));
+    return start_with(self, NAMING, passed, COUNT_OF(passed));
 }
 
 static void list_naming(supervisor *self) {
@@ -77,13 +76,15 @@ static void list_naming(supervisor *self) {
 static ncs_status start_service(supervisor *self) {
     const request *asked = &self->asked;
     char memory[32], disk[32];
-    snprintf(memory, sizeof memory, "%" PRIu64, asked->memory);
-    snprintf(disk, sizeof disk, "%" PRIu64, asked->disk);
-    unit_text grace = format_duration(asked->grace);
-    unit_text client_timeout = format_duration(asked->client_timeout);
-    const setting settings[] = {
+    snprintf(memory, sizeof memory, "%" PRIu64, asked->service.memory);
+    snprintf(disk, sizeof disk, "%" PRIu64, asked->service.disk);
+    unit_text grace = format_duration(asked->service.grace);
+    unit_text client_timeout = format_duration(asked->service.client_timeout);
+    const setting passed[] = {
         {"--naming", self->naming},
+        {"--name", asked->service.name},
         {"--listen", asked->service_listen},
+        {"--advertise", asked->advertise},
         {"--cdb", asked->cdb},
         {"--data", asked->data},
         {"--memory", memory},
@@ -93,17 +94,17 @@ static ncs_status start_service(supervisor *self) {
         {"--key", asked->key},
         {"--server-key", asked->key}, /* a secret key's file holds the public one too */
     };
-    return start_with(self, SERVICE, settings, COUNT_OF(settings));
+    return start_with(self, SERVICE, passed, COUNT_OF(passed));
 }
 
 static ncs_status start_browser(supervisor *self) {
-    const setting settings[] = {
+    const setting passed[] = {
         {"--naming", self->naming},
         {"--listen", self->asked.browser_listen},
         {"--key", self->asked.browser_key ? self->asked.browser_key : self->asked.key},
         {"--server-key", self->asked.key},
     };
-    return start_with(self, BROWSER, settings, COUNT_OF(settings));
+    return start_with(self, BROWSER, passed, COUNT_OF(passed));
 }
 
 static ncs_status watch_signals(supervisor *self) {
@@ -218,15 +219,7 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
          .help = "the secret key with whose rights the browser looks (default: --key)"},
         {"insecure", FLAG_BOOL, &asked->insecure,
          .help = "let the browser, and daemons with no key, listen beyond loopback"},
-        {"data", FLAG_STRING, &asked->data, "DIR", .help = "where the service keeps its state"},
-        {"memory", FLAG_SIZE, &asked->memory, .fallback = "256M", .positive = true,
-         .help = "the service's memory budget for events"},
-        {"disk", FLAG_SIZE, &asked->disk, .fallback = "10G",
-         .help = "its disk budget, for backlogs and persistent channels"},
-        {"grace", FLAG_DURATION, &asked->grace, .fallback = "10s",
-         .help = "how long a client that is cut off keeps its place"},
-        {"client-timeout", FLAG_DURATION, &asked->client_timeout, .fallback = "60s",
-         .positive = true, .help = "the silence after which a client is removed"},
+        SERVICE_FLAGS(&asked->service, &asked->advertise, &asked->data),
         {0},
     };
     const usage syntax = {

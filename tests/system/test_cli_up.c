@@ -51,6 +51,21 @@ static void it_listens_where_clients_will_look(site *s) {
     assert_int_equal(process_stop(up), 0);
 }
 
+static void the_service_takes_a_name_and_an_endpoint_to_advertise(site *s) {
+    const char *endpoint = site_reserve_endpoint(s);
+    const char *advertised = site_format(s, "tcp://localhost%s", strrchr(endpoint, ':'));
+    const char *file = site_write(s, "tree/services.yaml", "Default: dome\n");
+    const char *tree = site_format(s, "%.*s", (int)(strrchr(file, '/') - file), file);
+    process *up = once_ready(process_start(
+        s, ARGS("ncs", "up", "--data", s->data, "--cdb", tree, "--name", "dome", "--no-browser",
+                "--service-listen", endpoint, "--advertise", advertised)));
+    run_ncs(s, 0, "pub", "c", "Tick", "{}");
+    const char *names = run_ncs(s, 0, "names").out;
+    assert_contains(names, "dome");
+    assert_contains(names, advertised);
+    assert_int_equal(process_stop(up), 0);
+}
+
 static void a_signal_stops_every_daemon_cleanly(site *s) {
     const int signals[] = {SIGINT, SIGTERM};
     for (size_t i = 0; i < 2; i++) {
@@ -166,6 +181,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(events_flow_as_soon_as_it_says_ready),
         SITE_TEST(it_listens_where_clients_will_look),
+        SITE_TEST(the_service_takes_a_name_and_an_endpoint_to_advertise),
         SITE_TEST(a_signal_stops_every_daemon_cleanly),
         SITE_TEST(ctrl_c_to_the_whole_group_is_no_failure),
         SITE_TEST(killing_it_leaves_no_orphan),
