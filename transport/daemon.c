@@ -9,6 +9,7 @@
 #include <zmq.h>
 
 #include "base/clock.h"
+#include "base/flags.h"
 #include "base/macros.h"
 #include "schemas/frame.h"
 
@@ -98,5 +99,5 @@ int process_finish(process *self, ncs_status status) {
     if (self->context) zmq_ctx_term(self->context);
     if (self->signal_fd >= 0) close(self->signal_fd);
     if (!status) return 0;
-    return status == NCS_INVALID ? 2 : 1;
+    return status == NCS_INVALID || status == NCS_UNSUPPORTED ? EXIT_USAGE : EXIT_FAILURE;
 }

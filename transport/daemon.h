@@ -54,7 +54,7 @@ void process_say_listening(const char *endpoint);
 void process_say_ready(void);
 
 /* Call it with every socket closed. Prints the last error if `status` is a failure, and returns the
- * exit status. */
+ * exit status: EXIT_USAGE for NCS_INVALID and NCS_UNSUPPORTED, which no restart would cure. */
 int process_finish(process *self, ncs_status status);
 
 #endif

@@ -19,14 +19,14 @@ static ncs_status open_channel(engine *owner, uint64_t id, const Ncs__StoredChan
     reliability now =
         record->keeps_events ? values->event_reliability : values->connection_reliability;
     if (now != RELIABILITY_PERSISTENT)
-        return fail(NCS_CONFLICT,
+        return fail(NCS_UNSUPPORTED,
                     "channel \"%s\" is stored with \"%sReliability: Persistent\", which the "
                     "configuration now lacks; put that back, and to be rid of the channel use "
                     "\"ncs destroy\"",
                     record->name, record->keeps_events ? "Event" : "Connection");
     channel *home = NULL;
     ncs_status status = channel_create(owner, record->name, id, &home);
-    if (status) return status == NCS_INVALID ? NCS_CONFLICT : status;
+    if (status) return status == NCS_INVALID ? NCS_UNSUPPORTED : status;
     owner->restoring = home;
     home->kept_events_before = record->keeps_events;
     for (size_t i = 0; i < MIN(record->n_period_positions, record->n_period_ends); i++)

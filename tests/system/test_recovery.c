@@ -287,7 +287,7 @@ static void a_second_service_on_the_same_data_is_refused(site *s) {
 
 static void check_start_refused(site *s) {
     process *refused = site_launch_service(s, site_reserve_endpoint(s), NULL);
-    assert_in_range(process_wait(refused), 1, 2);
+    assert_int_equal(process_wait(refused), 2);
     assert_contains(process_err(refused), "\"fridge\" is stored with \"EventReliability: Pers");
     assert_contains(process_err(refused), "put that back");
     assert_contains(process_err(refused), "ncs destroy");
