@@ -38,7 +38,7 @@ static const char *first_trouble(const json_t *members) {
 static void format_channel_state(buffer *cell, const json_t *channel) {
     const char *word = first_trouble(json_object_get(channel, "consumers"));
     if (!word) word = first_trouble(json_object_get(channel, "groups"));
-    if (!word) word = figure_flag(channel, "trouble") ? "full" : "ok";
+    if (!word) word = figure_flag(channel, "troubled") ? "full" : "ok";
     buffer_printf(cell, "%s", word);
 }
 
@@ -185,7 +185,7 @@ static void add_paragraph(writer *out, buffer *text, line_style style) {
 }
 
 static ncs_status take_row(const char *text, const json_t *row, void *out) {
-    bool troubled = figure_flag(row, "trouble") || figure_length(row, "trouble") ||
+    bool troubled = figure_flag(row, "troubled") || figure_length(row, "trouble") ||
                     *figure_text(row, "waiting") || json_is_false(json_object_get(row, "up"));
     line_style style = troubled ? LINE_TROUBLE : LINE_PLAIN;
     add_line(out, text, strlen(text), row ? style : LINE_HEADING, row);

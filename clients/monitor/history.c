@@ -1,8 +1,8 @@
 /* Rings of points that share one ring of times. */
 #include "clients/monitor/history.h"
 
-#include "base/clock.h"
 #include "base/status.h"
+#include "base/units.h"
 #include "clients/monitor/figures.h"
 
 /* Single precision suits a chart, and keeps a channel's series near 2.5 KiB. */
@@ -67,9 +67,9 @@ ncs_status history_points(const history *self, history_scope scope, const char *
     for (uint64_t i = oldest; i < self->count; i++) {
         const point *at = &found->points[i % HISTORY_POINTS];
         json_t *pending = isnan(at->pending) ? json_null() : json_integer(llroundf(at->pending));
-        json_int_t time = self->times[i % HISTORY_POINTS] / MILLISECOND;
-        json_t *item =
-            json_pack("{sI so so}", "time", time, "rate", figure_new(at->rate), "pending", pending);
+        unit_text time = format_time(self->times[i % HISTORY_POINTS]);
+        json_t *item = json_pack("{ss so so}", "time", time.text, "rate", figure_new(at->rate),
+                                 "pending", pending);
         if (json_array_append_new(all, item) == 0) continue;
         json_decref(all);
         return fail_memory();

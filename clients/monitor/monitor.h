@@ -49,7 +49,7 @@ json_t *monitor_snapshot(monitor *self);
  *
  * - "rate" on the channel, its suppliers and its consumers: events a second, or null until known;
  * - "trouble" on its consumers and groups: an array of the words in trouble.h;
- * - "trouble" on the channel: whether any of them has some, or a supplier is held back;
+ * - "troubled" on the channel: whether any of them has some, or a supplier is held back;
  * - "channel" on its groups, and on its consumers, which it sorts with the worst first. */
 ncs_status monitor_complete(monitor *self, json_t *channel);
 

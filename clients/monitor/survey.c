@@ -125,12 +125,12 @@ bool survey_complete(const survey *self, json_t *channel) {
         }
     }
     return done && sort(consumers, trouble_compare) &&
-           set(channel, "trouble", json_boolean(troubled));
+           set(channel, "troubled", json_boolean(troubled));
 }
 
 static int compare_channels(const void *one, const void *other) {
     const json_t *a = *(json_t *const *)one, *b = *(json_t *const *)other;
-    int order = figure_flag(b, "trouble") - figure_flag(a, "trouble");
+    int order = figure_flag(b, "troubled") - figure_flag(a, "troubled");
     return order ? order : strcmp(figure_text(a, "channel"), figure_text(b, "channel"));
 }
 

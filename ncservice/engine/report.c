@@ -129,13 +129,6 @@ json_t *report_groups(const channel *subject) {
     return all;
 }
 
-/* Workers count as consumers, and their groups do not. */
-static json_int_t consumer_count(const channel *subject) {
-    json_int_t count = subject->counts[ROLE_CONSUMER];
-    LIST_EACH (each, &subject->groups, group, in_channel) count--;
-    return count;
-}
-
 static json_t *report_summary(const channel *subject) {
     uint64_t pending = 0, discarded = subject->departed_discards;
     int64_t age = 0;
@@ -152,9 +145,15 @@ static json_t *report_summary(const channel *subject) {
 }
 
 json_t *report_counts(const channel *subject) {
+    json_int_t consumers = 0, workers = 0;
+    LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel) {
+        consumers += !each->group && !each->is_worker;
+        workers += each->is_worker;
+    }
     return merge(report_summary(subject),
-                 json_pack("{sI sI}", "suppliers", (json_int_t)subject->counts[ROLE_SUPPLIER],
-                           "consumers", consumer_count(subject)));
+                 json_pack("{sI sI sI sI}", "suppliers", (json_int_t)subject->counts[ROLE_SUPPLIER],
+                           "consumers", consumers, "workers", workers, "watchers",
+                           (json_int_t)subject->counts[ROLE_WATCHER]));
 }
 
 json_t *report_members(const channel *subject) {

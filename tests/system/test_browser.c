@@ -53,7 +53,7 @@ static void the_overview_counts_and_selects_channels(site *s) {
                 "{\"channel\": \"Fridge\", \"service\": \"default\", \"persistent\": false,"
                 " \"accepted\": 3, \"rate\": 0.0, \"pending\": 0, \"backlog_age\": 0.0,"
                 " \"discarded\": 0, \"suppliers\": 1, \"consumers\": 1, \"workers\": 0,"
-                " \"trouble\": false}");
+                " \"troubled\": false}");
 
     json_t *some = get(s, browser, "api/overview?match=FRI&limit=1");
     assert_int_equal(report_integer(some, "channel_count"), 2);
@@ -87,8 +87,8 @@ static void a_channel_shows_its_clients_settings_and_types(site *s) {
         json_t *history = get(s, browser, site_format(s, "api/history%s", histories[i]));
         json_t *last = item(history, "points", report_length(history, "points") - 1);
         assert_int_equal(report_integer(history, "step"), 1);
-        assert_true(report_integer(last, "time") >
-                    report_integer(item(history, "points", 0), "time"));
+        assert_true(
+            strcmp(report_text(last, "time"), report_text(item(history, "points", 0), "time")) > 0);
         assert_true(has_rate(last));
     }
 }

@@ -19,10 +19,11 @@ static void ls_has_a_row_for_each_channel(site *s) {
     json_t *channels = json_lines(s, run_ncs(s, 0, "ls", "--json").out);
     assert_int_equal(json_array_size(channels), 2);
     assert_int_equal(report_integer(report_find(channels, "channel", "mount"), "accepted"), 2);
-    assert_contains(
-        run_ncs(s, 0, "ls").out,
-        "CHANNEL  SERVICE  SUPPLIERS  CONSUMERS  ACCEPTED  PENDING  AGE  DISCARDED  CREATED\n"
-        "fridge   default          0          1         0        0   0s          0  2");
+    assert_contains(run_ncs(s, 0, "ls").out, "CHANNEL  SERVICE  SUPPLIERS  CONSUMERS  WORKERS  "
+                                             "WATCHERS  ACCEPTED  PENDING  AGE  DISCARDED  "
+                                             "CREATED\n"
+                                             "fridge   default          0          1        0      "
+                                             "   0         0        0   0s          0  2");
 }
 
 static void names_has_both_entries_of_a_channel(site *s) {

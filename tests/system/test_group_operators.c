@@ -35,8 +35,9 @@ static void info_gives_figures_by_group_and_by_worker(site *s) {
     assert_int_equal(report_integer(second, "events"), 0);
     assert_true(figure(second, "rate") == 0 && figure(second, "mean_size") == 0);
     assert_int_equal(report_length(site_info(s, "jobs"), "consumers"), 0);
-    assert_int_equal(report_integer(report_find(site_channels(s), "channel", "jobs"), "consumers"),
-                     2);
+    json_t *counts = report_find(site_channels(s), "channel", "jobs");
+    assert_int_equal(report_integer(counts, "consumers"), 0);
+    assert_int_equal(report_integer(counts, "workers"), 2);
 }
 
 static void workers_count_against_max_consumers_and_groups_do_not(site *s) {

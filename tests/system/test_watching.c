@@ -34,6 +34,7 @@ static void a_watcher_sees_events_and_is_no_consumer(site *s) {
     assert_samples(handled, 1, 20);
     assert_int_equal(report_length(site_info(s, "fridge"), "consumers"), 1);
     assert_int_equal(report_integer(site_info(s, "fridge"), "watchers"), 1);
+    assert_int_equal(report_integer(json_array_get(site_channels(s), 0), "watchers"), 1);
     assert_ok(ncs_consumer_close(&eye));
     assert_int_equal(report_integer(site_info(s, "fridge"), "watchers"), 0);
 }

@@ -136,7 +136,7 @@ export class Trends {
     for (const { key, title, describe, caption, chart } of this.#charts) {
       patch(caption, el("span", {}, title, scope && ` · ${scope}`),
         el("strong", {}, describe(now?.[key])));
-      chart.draw([{ label: title, points: points.map((point) => ({ x: point.time, y: point[key] ?? NaN })) }]);
+      chart.draw([{ label: title, points: points.map((point) => ({ x: Date.parse(point.time), y: point[key] ?? NaN })) }]);
     }
   }
 

@@ -18,9 +18,9 @@ const FEWEST_CONSUMERS = 3;
 const CHANNEL_COLUMNS = [
   {
     title: "Channel",
-    cell: ({ channel, trouble, persistent }) => [
+    cell: ({ channel, troubled, persistent }) => [
       el("a", { href: channelLink(channel), class: "name" }, channel),
-      trouble && badge("trouble", "bad"),
+      troubled && badge("trouble", "bad"),
       persistent && badge("persistent", "plain"),
     ],
   },
@@ -125,7 +125,7 @@ export class OverviewView {
     signal.throwIfAborted();
     const problem = outage(site);
     const troubled = site.consumers.filter(({ trouble }) => trouble.length > 0).length;
-    const well = !problem && troubled + site.groups.length === 0 && !site.channels.some(({ trouble }) => trouble);
+    const well = !problem && troubled + site.groups.length === 0 && !site.channels.some((channel) => channel.troubled);
     patch(this.#heading, el("h1", {}, "Overview"),
       // A search may be hiding a channel in trouble.
       well ? !match && badge("all is well", "good") : badge("needs attention", "bad"),

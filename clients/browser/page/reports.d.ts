@@ -70,7 +70,7 @@ export interface ChannelSummary extends ChannelFigures {
   suppliers: number;
   consumers: number;
   workers: number;
-  trouble: boolean;
+  troubled: boolean;
 }
 
 export interface Channel extends ChannelFigures {
@@ -112,7 +112,7 @@ export interface Overview {
 }
 
 export interface History {
-  points: { time: number; rate: number | null; pending: number | null }[];
+  points: { time: string; rate: number | null; pending: number | null }[];
 }
 
 export interface Schema {

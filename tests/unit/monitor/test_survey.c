@@ -136,7 +136,7 @@ static void a_stall_is_a_backlog_that_does_not_move(void **state) {
     read_after(r, SECOND);
     read_after(r, 60 * SECOND);
     expect(first(r, "consumers", "trouble"), "[]");
-    expect(first(r, "channels", "trouble"), "false");
+    expect(first(r, "channels", "troubled"), "false");
 
     edit(consumer, "{'pending': 9, 'backlog_age': 20}");
     read_after(r, SECOND);
@@ -144,7 +144,7 @@ static void a_stall_is_a_backlog_that_does_not_move(void **state) {
     expect(first(r, "consumers", "trouble"), "['behind']");
     read_after(r, 1);
     expect(first(r, "consumers", "trouble"), "['stalled']");
-    expect(first(r, "channels", "trouble"), "true");
+    expect(first(r, "channels", "troubled"), "true");
 
     edit(consumer, "{'delivered': 1}");
     json_t *newer = json_deep_copy(r->channel);
@@ -235,12 +235,12 @@ static void groups_and_held_suppliers_trouble_their_channel(void **state) {
     expect(group_trouble(r), "['disconnected']");
     edit(group, "{'workers': [{'connected': true}]}");
     expect(group_trouble(r), "['stalled']");
-    expect(first(r, "channels", "trouble"), "true");
+    expect(first(r, "channels", "troubled"), "true");
     expect(first(r, "groups", "channel"), "'c'");
     edit(group, "{'pending': 0}");
     add(r, "suppliers", "{'waiting': 'the channel is full'}");
     expect(group_trouble(r), "[]");
-    expect(first(r, "channels", "trouble"), "true");
+    expect(first(r, "channels", "troubled"), "true");
 }
 
 static void a_service_that_vanishes_is_missed_for_a_time(void **state) {
@@ -278,9 +278,10 @@ static void history_is_bounded_and_shows_its_gaps(void **state) {
     for (history_scope scope = 0; scope < HISTORY_SCOPES; scope++) {
         json_t *points = points_of(r, scope, names[scope]);
         assert_int_equal(json_array_size(points), HISTORY_POINTS);
-        expect(json_array_get(points, 0), "{'time': 12000, 'rate': 2.0, 'pending': 12}");
+        expect(json_array_get(points, 0),
+               "{'time': '1970-01-01T00:00:12.000000000Z', 'rate': 2.0, 'pending': 12}");
         expect(json_array_get(points, HISTORY_POINTS - 1),
-               "{'time': 311000, 'rate': null, 'pending': null}");
+               "{'time': '1970-01-01T00:05:11.000000000Z', 'rate': null, 'pending': null}");
     }
     for (int i = 1; i < HISTORY_POINTS; i++) read_after(r, SECOND);
     json_t *points = NULL;

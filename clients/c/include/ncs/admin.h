@@ -13,7 +13,8 @@
 NCS_API ncs_status ncs_admin_names(ncs_client *client, char **json);
 
 /* Every service's channels, sorted by name, with counts: [{"channel", "service", "created",
- * "accepted", "pending", "backlog_age", "discarded", "suppliers", "consumers"}]
+ * "accepted", "pending", "backlog_age", "discarded", "suppliers", "consumers", "workers",
+ * "watchers"}]
  * It fails, naming them, if some services are down. ncs_admin_overview then shows the others. */
 NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
 
