@@ -15,6 +15,7 @@ static void check_delivery(const blob *frame) {
 }
 
 static bool same_event(const event_record *one, const event_record *other) {
+    require(one->envelope && other->envelope);
     return one->offer == other->offer && one->index == other->index && one->time == other->time &&
            one->count == other->count && one->envelope_size == other->envelope_size &&
            one->body_size == other->body_size &&
