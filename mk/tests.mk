@@ -29,9 +29,10 @@ $(SYSTEM_TESTS): $(BUILD)/tests/system/%: $(BUILD)/obj/tests/system/%.o \
 
 $(BUILD)/tests/system/test_realtime_thread: $(call objects,tests/system/shim/usage.c)
 
-# This one preloads a library into the service. That has no sanitizer, so it suits every build.
+# These preload a library. That has no sanitizer, so it suits every build.
+$(BUILD)/tests/system/test_clock_steps: | $(BUILD)/tests/system/clock.so
 $(BUILD)/tests/system/test_disk_faults: | $(BUILD)/tests/system/disk.so
-$(BUILD)/tests/system/disk.so: tests/system/shim/disk.c tests/system/shim/disk.h
+$(BUILD)/tests/system/%.so: tests/system/shim/%.c tests/system/shim/%.h
 	@mkdir -p $(@D)
 	@echo "LINK $@"
 	@$(CC) -std=c11 -shared -fPIC $(WARNINGS) $(DEFINES) -I. $(CFLAGS) $(LDFLAGS) $< -o $@

@@ -20,6 +20,9 @@ enum {
     PASSING_BYTES = 1024 * 1024,
 };
 
+/* Less may be only the time between reading one clock and the other. */
+#define LEAST_STEP (100 * MILLISECOND)
+
 archive_index shelf_archive(const channel *home) {
     return home->keeps_events ? ARCHIVE_DURABLE : ARCHIVE_SCRATCH;
 }
@@ -43,7 +46,21 @@ uint64_t shelf_retained_from(const channel *home, int64_t since) {
     return home->position;
 }
 
+/* The ends are dates, so as to outlast a restart. When the clock is set they move with it, and
+ * each period keeps the time that it had left. */
+static void follow_clock(channel *home) {
+    int64_t offset = home->engine->now.utc - home->engine->now.steady;
+    int64_t step = home->shelf.clock_offset ? offset - home->shelf.clock_offset : 0;
+    if (home->shelf.clock_offset && step > -LEAST_STEP && step < LEAST_STEP) return;
+    home->shelf.clock_offset = offset;
+    size_t count = 0;
+    period *all = periods_of(home, &count);
+    for (size_t i = 0; i < count; i++) all[i].end += step;
+    if (count && step) journal_mark_channel(home);
+}
+
 void shelf_age(channel *home) {
+    follow_clock(home);
     engine *owner = home->engine;
     int64_t retention = home->settings->retention;
     size_t count = 0, over = 0;
@@ -65,6 +82,7 @@ static int64_t new_period_end(const channel *home) {
 }
 
 void shelf_retune(channel *home) {
+    follow_clock(home);
     size_t count = 0;
     period *all = periods_of(home, &count);
     if (count && all[count - 1].end > new_period_end(home)) {
@@ -79,6 +97,7 @@ static void on_period_over(timer *fired) {
 }
 
 static bool retain(channel *home, uint64_t position) {
+    follow_clock(home);
     int64_t retention = home->settings->retention, now = home->engine->now.utc;
     size_t count = 0;
     const period *all = periods_of(home, &count);

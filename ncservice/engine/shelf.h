@@ -24,6 +24,7 @@ typedef struct shelf {
 
     buffer periods;
     timer period_over;
+    int64_t clock_offset; /* UTC less steady time, as their ends count it; 0 until it is known */
 } shelf;
 
 void shelf_init(channel *home);
