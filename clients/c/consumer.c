@@ -78,6 +78,14 @@ static void stop(attachment *base) {
     heed(base);
 }
 
+/* A restarted service sends again what it had not stored as handled, and learns better only as
+ * those events are skipped. In arrival order they all come before the first new one. */
+static bool may_await_repeats(const ncs_consumer *self) {
+    uint64_t last_old = MAX(self->session_start, atomic_load(&self->repeats_until));
+    return self->session_start &&
+           (self->base.settings->reorders || atomic_load(&self->settled) <= last_old);
+}
+
 /* Only a durable consumer needs the service to hear of it. */
 static ncs_status leave(ncs_consumer *self, const waiter *patience) {
     attachment *base = &self->base;
@@ -87,7 +95,14 @@ static ncs_status leave(ncs_consumer *self, const waiter *patience) {
     Ncs__Response *answer = NULL;
     attachment_detach(base, patience, &answer);
     bool answered = answer;
+    bool doubtful = answer && answer->body_case == NCS__RESPONSE__BODY_DETACHED &&
+                    answer->detached->doubtful && may_await_repeats(self);
     response_free(answer);
+    if (doubtful)
+        return fail(NCS_UNREACHABLE,
+                    "durable consumer \"%s\" closed before it had caught up with a restart of the "
+                    "service, so its last events may come again",
+                    self->durable);
     if (answered || !self->durable || status == NCS_CLOSED) return NCS_OK;
     return fail(status ? status : NCS_TIMEOUT,
                 "the place of durable consumer \"%s\" may not be stored, so its last events may "

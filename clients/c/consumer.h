@@ -69,12 +69,14 @@ struct ncs_consumer {
     /* Events over its whole life. Those from `session_start` on belong to the present session. */
     uint64_t received, session_start;
     atomic_uint_fast64_t settled, handled;
+    atomic_uint_fast64_t repeats_until; /* `settled` after the last one that was skipped */
     uint64_t acknowledged;
     uint64_t purge_through;
-    /* By reason. The first two are for the present session. */
-    uint64_t dropped[LOSS_REASONS];  /* settled without being handled */
-    uint64_t withheld[LOSS_REASONS]; /* discarded by the service */
-    uint64_t untold[LOSS_REASONS];
+    /* By reason. */
+    uint64_t dropped[LOSS_REASONS];  /* settled without being handled, in the present session */
+    uint64_t withheld[LOSS_REASONS]; /* discarded by the service, since it has had this place */
+    uint64_t untold[LOSS_REASONS];   /* until the loss callback has returned */
+    bool told_more;                  /* than has been acknowledged */
     bool losses_in_inbox;
     uint64_t discarded, gaps, slow_handlers, slow_acknowledged;
     uint64_t skipped, skipped_before; /* a watcher's; the second in earlier sessions */

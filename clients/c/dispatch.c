@@ -224,6 +224,7 @@ static bool take_event(stretch *work, const letter *delivery, origin *from, ncs_
     event->envelope.name = NULL;
     from->highest = MAX(from->highest, sequence);
     seen_add(&from->handled, sequence);
+    if (skipped) atomic_store(&work->consumer->repeats_until, work->settled + 1);
     if (skipped)
         settle(work, 1);
     else if (doom)

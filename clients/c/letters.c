@@ -53,13 +53,18 @@ void letters_tell_loss(ncs_consumer *self, ncs_loss_reason reason, uint64_t coun
     pthread_mutex_lock(&base->client->lock);
 }
 
+static void tell_owed(ncs_consumer *self, ncs_loss_reason reason, uint64_t count) {
+    if (!count || self->stopping) return;
+    letters_tell_loss(self, reason, reason == NCS_LOSS_GAP ? 0 : count, NULL);
+    self->untold[reason] -= count;
+    self->told_more = true;
+    receiving_acknowledge(self);
+}
+
 static void tell_untold(ncs_consumer *self) {
     self->losses_in_inbox = false;
-    for (int reason = 0; reason < LOSS_REASONS; reason++) {
-        uint64_t count = self->untold[reason];
-        self->untold[reason] = 0;
-        if (count) letters_tell_loss(self, (ncs_loss_reason)reason, count, NULL);
-    }
+    for (ncs_loss_reason reason = NCS_LOSS_LIMIT; (int)reason < LOSS_REASONS; reason++)
+        tell_owed(self, reason, self->untold[reason]);
 }
 
 /* Letters */
@@ -159,7 +164,7 @@ static bool open_next(ncs_consumer *self, turn *mine) {
     case LETTER_ATTACHED:
     case LETTER_AFTER_GAP:
         origins_reset(&self->origins);
-        if (first->kind == LETTER_AFTER_GAP) letters_tell_loss(self, NCS_LOSS_GAP, 0, NULL);
+        if (first->kind == LETTER_AFTER_GAP) tell_owed(self, NCS_LOSS_GAP, 1);
         break;
     }
     finish(self, first);

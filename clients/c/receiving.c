@@ -57,6 +57,10 @@ ncs_status receiving_await(ncs_consumer *self, const waiter *patience) {
 
 /* Acknowledging */
 
+static uint64_t told(const ncs_consumer *self, ncs_loss_reason reason) {
+    return self->withheld[reason] - MIN(self->withheld[reason], self->untold[reason]);
+}
+
 /* What is left in the inbox from an earlier session is handled, but means nothing to this one. */
 static Ncs__Ack make_ack(const ncs_consumer *self) {
     const ticket *oldest = LIST_FRONT(&self->tickets, ticket, in_consumer);
@@ -65,6 +69,11 @@ static Ncs__Ack make_ack(const ncs_consumer *self) {
     Ncs__Ack ack = NCS__ACK__INIT;
     ack.slow_handlers = self->slow_handlers;
     ack.abandons = self->abandons;
+    ack.told_limit = told(self, NCS_LOSS_LIMIT);
+    ack.told_expired = told(self, NCS_LOSS_EXPIRED);
+    ack.told_purged = told(self, NCS_LOSS_PURGED);
+    ack.told_damaged = told(self, NCS_LOSS_DAMAGED);
+    ack.told_gap = self->gaps && !self->untold[NCS_LOSS_GAP];
     if (settled <= self->session_start) return ack;
     ack.settled = settled - self->session_start;
     ack.unreadable = dropped[NCS_LOSS_UNREADABLE];
@@ -77,8 +86,9 @@ void receiving_acknowledge(ncs_consumer *self) {
     Ncs__Ack ack = make_ack(self);
     if (self->base.phase != PHASE_ATTACHED ||
         (ack.settled == self->acknowledged && ack.slow_handlers == self->slow_acknowledged &&
-         !ack.abandons))
+         !ack.abandons && !self->told_more))
         return;
+    self->told_more = false;
     self->acknowledged = ack.settled;
     self->slow_acknowledged = ack.slow_handlers;
     Ncs__Request request = NCS__REQUEST__INIT;
@@ -106,13 +116,7 @@ void receiving_free_letter(letter *old) {
     free(old);
 }
 
-static ncs_status take_losses(ncs_consumer *self, const Ncs__Losses *losses) {
-    if (self->options.watch) {
-        self->skipped = self->skipped_before + losses->skipped;
-        return NCS_OK;
-    }
-    if (!self->losses_in_inbox && !add_letter(self, LETTER_LOSSES)) return fail_memory();
-    self->losses_in_inbox = true;
+static void raise_withheld(ncs_consumer *self, const Ncs__Losses *losses, bool is_news) {
     const uint64_t totals[LOSS_REASONS] = {
         [NCS_LOSS_LIMIT] = losses->limit,
         [NCS_LOSS_EXPIRED] = losses->expired,
@@ -120,9 +124,19 @@ static ncs_status take_losses(ncs_consumer *self, const Ncs__Losses *losses) {
         [NCS_LOSS_DAMAGED] = losses->damaged,
     };
     for (int i = 0; i < LOSS_REASONS; i++) {
-        self->untold[i] += totals[i] - MIN(totals[i], self->withheld[i]);
+        if (is_news) self->untold[i] += totals[i] - MIN(totals[i], self->withheld[i]);
         self->withheld[i] = MAX(totals[i], self->withheld[i]);
     }
+}
+
+static ncs_status take_losses(ncs_consumer *self, const Ncs__Losses *losses) {
+    if (self->options.watch) {
+        self->skipped = self->skipped_before + losses->skipped;
+        return NCS_OK;
+    }
+    if (!self->losses_in_inbox && !add_letter(self, LETTER_LOSSES)) return fail_memory();
+    self->losses_in_inbox = true;
+    raise_withheld(self, losses, true);
     uint64_t through = MIN(self->session_start + losses->purge_through, self->received);
     if (losses->purge_through && through > self->purge_through) {
         self->purge_through = through;
@@ -208,15 +222,18 @@ ncs_status receiving_attached(attachment *base, const Ncs__Attached *answer, boo
     ncs_consumer *self = consumer_of(base);
     bool gap = answer->gap || (new_session && self->ready && !answer->kept);
     if (!add_letter(self, gap ? LETTER_AFTER_GAP : LETTER_ATTACHED)) return fail_memory();
+    self->untold[NCS_LOSS_GAP] += gap;
     if (new_session) {
         self->session_start = self->received;
         self->slow_acknowledged = 0;
         self->skipped_before = self->skipped;
         memset(self->dropped, 0, sizeof self->dropped);
-        memset(self->withheld, 0, sizeof self->withheld);
+        if (!answer->kept) memset(self->withheld, 0, sizeof self->withheld);
+        if (answer->told) raise_withheld(self, answer->told, false);
     }
     /* The last one may have gone down with its connection, or been held back since. */
     self->acknowledged = 0;
+    self->told_more = self->gaps || self->discarded;
     receiving_acknowledge(self);
     subscribing_sync(self);
     return NCS_OK;

@@ -130,6 +130,7 @@ ncs_status sending_attach(attachment *base, Ncs__Attach *attach) {
     Ncs__SupplierState state = NCS__SUPPLIER_STATE__INIT;
     state.offers = calloc(count + 1, sizeof(void *));
     state.settled = outbox_oldest(&self->outbox) - 1;
+    state.sent = MAX(self->outbox.doubtful, self->outbox.last_sent);
     ncs_status status = parts && state.offers ? NCS_OK : fail_memory();
     for (uint32_t i = 0; i < count && !status; i++) {
         type_offer *each = self->offers.by_id[i];

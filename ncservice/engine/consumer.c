@@ -142,7 +142,6 @@ ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, boo
 void consumer_begin_session(consumer *self) {
     self->session_start = self->queue.settled;
     self->purge_through = 0;
-    memcpy(self->told_before, self->told, sizeof self->told);
     memcpy(self->dropped_before, self->dropped, sizeof self->dropped);
 }
 
@@ -179,6 +178,7 @@ static ncs_status take_ack(consumer *self, const Ncs__Ack *ack) {
         self->dropped[i] = total;
     }
     self->slow_handlers = ack->slow_handlers;
+    news_take_ack(self, ack);
     self->abandons = ack->abandons;
     if (ack->abandons && !self->team) delivery_mark_flight(self);
     /* Events that were in flight to it could not be discarded for anyone until now. */
@@ -279,9 +279,10 @@ static ncs_status attach(member *base, const Ncs__Request *request) {
     ledger_enforce(base->channel);
     Ncs__Attached attached = NCS__ATTACHED__INIT;
     attached.kept = self->restored && !self->gap_untold;
-    attached.gap = self->gap_untold;
+    attached.gap = self->gap_untold && request->attach->session != base->session;
+    Ncs__Losses told = news_losses(self->told);
+    attached.told = &told;
     self->restored &= !self->gap_untold;
-    self->gap_untold = false;
     journal_await(self);
     consumer_wake(self);
     return attach_confirm(base, request, &attached);
@@ -303,7 +304,11 @@ static void detach(consumer *self, uint32_t id) {
     /* It has acknowledged exactly what it handled, so the rest is no repeat. */
     delivery_rewind(self, self->queue.settled);
     journal_await(self);
-    answer(self, id, NCS_OK);
+    Ncs__Detached detached = NCS__DETACHED__INIT;
+    detached.doubtful = queue_settled_position(&self->queue) < self->doubt_until;
+    Ncs__Response response = response_with(id, 0, NCS_OK);
+    SET_RESPONSE(response, detached, DETACHED, &detached);
+    if (id) member_respond(&self->member, &response);
     member_go_away(&self->member);
 }
 

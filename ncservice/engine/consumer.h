@@ -56,8 +56,8 @@ struct consumer {
     timer loss_pause;
     bool order_is_news, has_warnings;
 
-    uint64_t told[DISCARD_REASONS]; /* of the queue's discards */
-    uint64_t told_before[DISCARD_REASONS], dropped_before[DISCARD_REASONS]; /* this session */
+    uint64_t told[DISCARD_REASONS];           /* of the queue's discards */
+    uint64_t dropped_before[DISCARD_REASONS]; /* this session */
 
     /* For one that outlives a program, or the service. */
     bool restored;   /* from its record */

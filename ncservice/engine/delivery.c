@@ -105,7 +105,8 @@ static uint32_t flags_for(consumer *reader, uint32_t bytes, uint64_t quota) {
 
 static bool may_be_repeat(const claim *sent) {
     const consumer *owner = sent->queue->consumer;
-    return sent->redelivered || (owner->inherited && claim_position(sent) < owner->doubt_until);
+    uint64_t doubt_until = MAX(owner->doubt_until, sent->entry->source->doubt_until);
+    return sent->redelivered || (owner->inherited && claim_position(sent) < doubt_until);
 }
 
 /* False when out of memory. What was gathered is then sent again on the next connection. */

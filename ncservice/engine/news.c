@@ -13,22 +13,46 @@ void news_init(consumer *reader) {
     reader->loss_pause.fire = on_pause_over;
 }
 
+Ncs__Losses news_losses(const uint64_t *totals) {
+    Ncs__Losses losses = NCS__LOSSES__INIT;
+    losses.limit = totals[DISCARD_LIMIT];
+    losses.expired = totals[DISCARD_EXPIRED];
+    losses.purged = totals[DISCARD_PURGED];
+    losses.damaged = totals[DISCARD_DAMAGED];
+    return losses;
+}
+
+static uint64_t sum_of(Ncs__Losses losses) {
+    return losses.limit + losses.expired + losses.purged + losses.damaged + losses.purge_through;
+}
+
+void news_take_ack(consumer *reader, const Ncs__Ack *ack) {
+    const uint64_t told[DISCARD_REASONS] = {
+        [DISCARD_LIMIT] = ack->told_limit,
+        [DISCARD_EXPIRED] = ack->told_expired,
+        [DISCARD_PURGED] = ack->told_purged,
+        [DISCARD_DAMAGED] = ack->told_damaged,
+    };
+    reader->gap_untold &= !ack->told_gap;
+    for (int i = 0; i < DISCARD_REASONS; i++) {
+        /* It may know of discards that a crash has undone. */
+        uint64_t total = MIN(told[i], reader->queue.discarded[i]);
+        if (total <= reader->told[i]) continue;
+        reader->told[i] = total;
+        queue_changed(&reader->queue);
+    }
+}
+
 static void send_losses(consumer *reader, bool urgent) {
     engine *owner = reader->member.channel->engine;
-    Ncs__Losses losses = NCS__LOSSES__INIT;
-    const uint64_t *discarded = reader->queue.discarded, *before = reader->told_before;
-    losses.limit = discarded[DISCARD_LIMIT] - before[DISCARD_LIMIT];
-    losses.expired = discarded[DISCARD_EXPIRED] - before[DISCARD_EXPIRED];
-    losses.purged = discarded[DISCARD_PURGED] - before[DISCARD_PURGED];
-    losses.damaged = discarded[DISCARD_DAMAGED] - before[DISCARD_DAMAGED];
+    Ncs__Losses losses = news_losses(reader->queue.discarded);
     losses.purge_through =
         reader->purge_through - MIN(reader->purge_through, reader->session_start);
-    uint64_t sum =
-        losses.limit + losses.expired + losses.purged + losses.damaged + losses.purge_through;
-    if (sum == reader->losses_told || (!urgent && timer_is_set(&reader->loss_pause))) return;
+    uint64_t sum = sum_of(losses);
+    if (sum == reader->losses_told || sum == sum_of(news_losses(reader->told)) ||
+        (!urgent && timer_is_set(&reader->loss_pause)))
+        return;
     reader->losses_told = sum;
-    memcpy(reader->told, discarded, sizeof reader->told);
-    queue_changed(&reader->queue);
     timer_set(&owner->timers, &reader->loss_pause, owner->now.steady + LOSS_INTERVAL);
     Ncs__Response notice = NCS__RESPONSE__INIT;
     SET_RESPONSE(notice, losses, LOSSES, &losses);

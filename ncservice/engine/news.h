@@ -10,6 +10,12 @@ void news_init(consumer *reader);
 /* Sends what is new. Losses are told at most ten times a second, unless it is `urgent`. */
 void news_send(consumer *reader, bool urgent);
 
+/* `totals` are by reason. */
+Ncs__Losses news_losses(const uint64_t *totals);
+
+/* A loss counts as told only once the consumer says so, as a notice may never arrive. */
+void news_take_ack(consumer *reader, const Ncs__Ack *ack);
+
 /* The connection is gone, so the next is told everything afresh. */
 void news_reset(consumer *reader);
 

@@ -28,6 +28,9 @@ struct source {
     uint64_t accepted; /* the last sequence number */
     uint64_t settled;  /* the supplier will never resend up to here */
     uint64_t taken;    /* likewise, with the events that are not yet stored */
+    /* Its events up to this sequence number, which lie before that position, were resent, and may
+     * have been handled through a service that has no record of it. */
+    uint64_t resent, doubt_until;
 
     /* Once it has rows, the shelf holds a reference until they are gone. */
     bool kept;

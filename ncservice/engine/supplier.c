@@ -157,7 +157,10 @@ static bool accept_events(supplier *self, blob *frame, const batch_map *map) {
     engine *owner = engine_of(self);
     bool room_was_made = owner->room_was_made;
     if (!budget_lets_in(self->member.channel)) return false;
-    entry *added = entry_new(self->source, frame, map, self->member.channel->position);
+    uint64_t position = self->member.channel->position;
+    if (map->header.base + map->indexes[0] <= self->source->resent)
+        self->source->doubt_until = position + map->header.count;
+    entry *added = entry_new(self->source, frame, map, position);
     if (!added || channel_take(added, map, NULL)) {
         /* Undoing a failure frees memory, but must not bring on the next try at once. */
         owner->room_was_made = room_was_made;
@@ -318,6 +321,8 @@ static ncs_status attach(member *base, const Ncs__Request *request) {
             status = add_refusal(&attached, state->offers[i]->id, status);
     }
     if (!status) {
+        if (request->attach->session != base->session && !self->source->taken)
+            self->source->resent = state->sent;
         self->source->finished = false;
         self->source->settled = MAX(self->source->settled, state->settled);
         self->last_sequence = self->source->accepted;
