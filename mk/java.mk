@@ -3,7 +3,7 @@
 JAVA_BUILD := $(BUILD)/java
 JAVA_JAR := $(JAVA_BUILD)/lib/ncservice-$(VERSION).jar
 JAVA_SOURCES := clients/java/pom.xml $(shell find clients/java/src -name '*.java') \
-                $(wildcard $(addsuffix /*.java,examples/fridge tests/languages bench/languages))
+                $(wildcard $(addsuffix /*.java,examples/fridge tests/languages tests/soak bench/languages))
 JAVA_PROTOS := schemas/fridge.proto tests/languages/matrix.proto bench/languages/status.proto \
                $(wildcard clients/java/src/test/proto/*.proto)
 JAVA_MESSAGES := $(BUILD)/gen/java/generated.ok

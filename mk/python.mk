@@ -8,7 +8,8 @@ PYTHON_PACKAGE := $(wildcard $(addprefix clients/python/,*.py *.toml ncservice/*
 PYTHON_PROTOS := schemas/fridge.proto tests/languages/matrix.proto bench/languages/status.proto \
                  $(wildcard tests/python/*.proto)
 PYTHON_GENERATED := $(patsubst %.proto,$(PYTHON_BUILD)/gen/%_pb2.py,$(notdir $(PYTHON_PROTOS)))
-PYTHON_PROGRAMS := $(BUILD)/tests/languages/peer-python $(BUILD)/bench/worker-python
+PYTHON_PROGRAMS := $(BUILD)/tests/languages/peer-python $(BUILD)/tests/soak/peer-python \
+                   $(BUILD)/bench/worker-python
 PIP := -m pip --quiet --disable-pip-version-check
 
 PACKAGES_FOR_lint-python := python3-venv
@@ -48,6 +49,7 @@ $(PYTHON_GENERATED): $(PYTHON_BUILD)/gen/%_pb2.py: $$(filter $$(PERCENT)/$$*.pro
 PERCENT := %
 
 $(BUILD)/tests/languages/peer-python: ARGUMENTS := $(abspath tests/languages/peer.py)
+$(BUILD)/tests/soak/peer-python: ARGUMENTS := $(abspath tests/soak/peer.py)
 $(BUILD)/bench/worker-python: ARGUMENTS := $(abspath bench/languages/worker.py)
 $(BUILD)/tests/test_python: ARGUMENTS := -m pytest $(abspath tests/python)
 $(PYTHON_PROGRAMS) $(BUILD)/tests/test_python: $(PYTHON_VENV)/installed $(PYTHON_GENERATED) mk/python.mk

@@ -126,6 +126,7 @@
                 <root>${project.build.testSourceDirectory}</root>
                 <root>${ncs.root}/examples/fridge</root>
                 <root>${ncs.root}/tests/languages</root>
+                <root>${ncs.root}/tests/soak</root>
                 <root>${ncs.root}/bench/languages</root>
               </compileSourceRoots>
             </configuration>

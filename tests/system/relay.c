@@ -5,6 +5,7 @@
 #include "tests/system/task.h"
 #include "tests/system/tcp.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -58,6 +59,19 @@ static void admit(relay *r) {
     r->socket_count += 2;
 }
 
+/* A reader that is frozen holds up the relay, but not a cut. */
+static bool pass_on(relay *r, int to, const char *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t sent = send(to, bytes + done, size - done, MSG_NOSIGNAL | MSG_DONTWAIT);
+        if (sent < 0 && (errno != EAGAIN || r->cutting || r->stopping)) return false;
+        if (sent < 0)
+            poll(&(struct pollfd){.fd = to, .events = POLLOUT}, 1, POLL_MS);
+        else
+            done += (size_t)sent;
+    }
+    return true;
+}
+
 static bool forward(relay *r, size_t from) {
     char bytes[16384];
     ssize_t size = recv(r->sockets[from].fd, bytes, sizeof bytes, 0);
@@ -69,7 +83,7 @@ static bool forward(relay *r, size_t from) {
         r->dropped_bytes += (size_t)size;
         return true;
     }
-    return send(r->sockets[from ^ 1].fd, bytes, (size_t)size, MSG_NOSIGNAL) == size;
+    return pass_on(r, r->sockets[from ^ 1].fd, bytes, (size_t)size);
 }
 
 static void relay_once(relay *r) {
@@ -106,16 +120,20 @@ static bool stop_relay(void *object) {
     return true;
 }
 
-relay *relay_start_with_service(site *s, const char *grace) {
-    const char *front = site_reserve_endpoint(s);
-    site_start_service(s, ARGS("--advertise", front, "--grace", grace));
+relay *relay_start(site *s, const char *front, const char *service) {
     relay *r = site_alloc(s, sizeof *r);
-    r->service_endpoint = s->service_endpoint;
+    r->service_endpoint = service;
     r->listener = tcp_listen(front);
     require(r->listener >= 0);
     site_defer(s, STAGE_UNBLOCK, stop_relay, r);
     task_start(s, run_relay, r);
     return r;
+}
+
+relay *relay_start_with_service(site *s, const char *grace) {
+    const char *front = site_reserve_endpoint(s);
+    site_start_service(s, ARGS("--advertise", front, "--grace", grace));
+    return relay_start(s, front, s->service_endpoint);
 }
 
 void relay_restart_service(relay *r, site *s) {

@@ -14,6 +14,9 @@ typedef enum relay_mode {
     RELAY_REFUSE, /* hangs up on each new connection */
 } relay_mode;
 
+/* Passes connections to `front` on to `service`. */
+relay *relay_start(site *s, const char *front, const char *service);
+
 /* Starts the site's service, which registers the relay's endpoint in place of its own. `grace` is
  * for its --grace. */
 relay *relay_start_with_service(site *s, const char *grace);

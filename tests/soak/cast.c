@@ -1,0 +1,351 @@
+/* The soak's channels and peers: what each is told, and what its answers mean for the history. */
+#include "tests/soak/cast.h"
+
+#include "tests/soak/history.h"
+#include "tests/soak/journal.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define STORED "EventReliability: Persistent\n"
+#define GROUPED "Groups: {crew: {MaxDeliveries: 0}}\n"
+
+typedef enum role { SUPPLIER, PLAIN, REPLAY, DURABLE, WORKER } role;
+static const char *const role_names[] = {"supplier", "plain", "replay", "durable", "worker"};
+
+enum { CONSUMERS_A_CHANNEL = 3, SEATS_A_CHANNEL = SUPPLIERS_A_CHANNEL + CONSUMERS_A_CHANNEL };
+
+static const struct channel_kind {
+    const char *name, *settings;
+    unsigned traits;
+    role consumers[CONSUMERS_A_CHANNEL];
+} kinds[] = {
+    {"plain", "KeepLast: true\n", 0, {PLAIN, PLAIN, PLAIN}},
+    {"known", "ConnectionReliability: Persistent\n", 0, {PLAIN, DURABLE, DURABLE}},
+    {"archive", STORED "Retention: 3s\n", PERSISTENT, {REPLAY, DURABLE, DURABLE}},
+    {"limited", "MaxEventsPerConsumer: 20\n", DISCARDS, {PLAIN, PLAIN, PLAIN}},
+    {"capped",
+     STORED "MaxEventsPerConsumer: 20\nDiscardPolicy: LifoOrder\n",
+     PERSISTENT | DISCARDS,
+     {PLAIN, DURABLE, DURABLE}},
+    {"shed",
+     "MaxQueueLength: 40\nRejectNewEvents: false\nDiscardPolicy: PriorityOrder\n",
+     DISCARDS,
+     {PLAIN, PLAIN, PLAIN}},
+    /* A plain consumer that died would hold its suppliers back for the grace period. */
+    {"held", STORED "MaxQueueLength: 30\n", PERSISTENT | HOLDS_BACK, {DURABLE, DURABLE, DURABLE}},
+    {"urgent", "OrderPolicy: PriorityOrder\n", REORDERS, {PLAIN, PLAIN, PLAIN}},
+    {"alarms",
+     STORED "OrderPolicy: PriorityOrder\n",
+     PERSISTENT | REORDERS,
+     {PLAIN, PLAIN, DURABLE}},
+    {"brief", "Timeout: 300ms\n", DISCARDS, {PLAIN, PLAIN, PLAIN}},
+    {"paced", "MaximumBatchSize: 10\nPacingInterval: 100ms\n", 0, {PLAIN, PLAIN, PLAIN}},
+    {"jobs", STORED GROUPED, PERSISTENT, {WORKER, WORKER, PLAIN}},
+    {"chores", GROUPED, 0, {WORKER, WORKER, PLAIN}},
+};
+
+enum {
+    KINDS = sizeof kinds / sizeof *kinds,
+    CHANNELS = SERVICES * KINDS,
+    SEATS = CHANNELS * SEATS_A_CHANNEL,
+    MOST_OPENINGS = 1 << 20,
+};
+
+typedef enum verb { IDLE, CONNECT, OPEN, PUBLISH, FLUSH, DRAIN, SUSPEND, RESUME, CLOSE } verb;
+static const char *const verb_names[] = {"idle",  "connect", "open",   "publish", "flush",
+                                         "drain", "suspend", "resume", "close"};
+
+/* A supplier or consumer that a peer opens whenever it has not. */
+typedef struct seat {
+    struct peer *peer;
+    channel_history *channel;
+    role role;
+    const char *name;
+    place own_place, *place;
+    struct opening *opening;
+    bool settled;
+} seat;
+
+typedef struct opening {
+    uint32_t id;
+    seat *seat;
+    source source;
+    reader reader;
+} opening;
+
+typedef struct peer {
+    child process; /* first, as its callback is given this */
+    const char *program;
+    bool connected;
+    verb doing;
+    seat *subject;
+    uint32_t publishing;
+    int64_t deadline;
+} peer;
+
+static channel_history channels[CHANNELS];
+static seat seats[SEATS];
+static peer peers[PEERS];
+static opening *openings[MOST_OPENINGS];
+static uint32_t opening_count;
+static unsigned short random_state[3];
+
+void pick_seed(uint64_t seed) {
+    memcpy(random_state, &(uint64_t){seed * 0x9e3779b97f4a7c15}, sizeof random_state);
+}
+
+uint32_t pick(size_t limit) {
+    return (uint32_t)(erand48(random_state) * (double)limit);
+}
+
+static void release(seat *at, bool cleanly) {
+    opening *was = at->opening;
+    at->opening = NULL;
+    at->settled = false;
+    if (!was) return;
+    free(was->source.numbers);
+    was->source.numbers = NULL;
+    was->reader.closed_cleanly = cleanly;
+    at->place->reader_died |= !cleanly;
+    if (at->role != PLAIN && at->role != REPLAY) return;
+    free(at->place->sightings);
+    *at->place = (place){at->channel, at->name, .filtered = at->place->filtered};
+}
+
+static void take_answer(peer *self, bool done, uint32_t published) {
+    seat *at = self->subject;
+    verb answered = self->doing;
+    self->doing = IDLE;
+    if (answered == CONNECT) self->connected = done;
+    if (answered == CONNECT || answered == IDLE) return;
+    source *from = &at->opening->source;
+    if (answered == OPEN && done) history_ready(at->place);
+    if (answered == PUBLISH) history_withdraw(from, self->publishing - published);
+    if (answered == FLUSH || answered == DRAIN) at->settled = done;
+    if (answered == SUSPEND || answered == RESUME) {
+        at->opening->reader.suspended = answered == SUSPEND;
+        at->opening->reader.handled_while_suspended = 0;
+        if (!done) journal_fault("promise 5", "%s could not %s", at->name, verb_names[answered]);
+    }
+    if (answered == CLOSE && done && from->told != from->count)
+        journal_fault("promise 3", "%s closed with %u fates untold", at->name,
+                      from->count - from->told);
+    if (answered == CLOSE || (answered == OPEN && !done)) release(at, done);
+}
+
+static void take_line(child *running, const char *line) {
+    uint64_t numbers[4] = {0};
+    char *rest = strchrnul(line, ' ');
+    for (size_t i = 0; i < 4; i++) numbers[i] = strtoull(rest, &rest, 10);
+    if (strncmp(line, "done ", 5) == 0 || strncmp(line, "failed ", 7) == 0) {
+        take_answer((peer *)running, line[0] == 'd', (uint32_t)numbers[0]);
+        return;
+    }
+    opening *of = numbers[0] <= opening_count ? openings[numbers[0]] : NULL;
+    /* A close that timed out may leave a callback running. */
+    if (!of || of->seat->opening != of) {
+        if (!of || of->reader.closed_cleanly)
+            journal_fault("promise 2", "%s said \"%s\" of nothing open", running->name, line);
+    } else if (strncmp(line, "got ", 4) == 0) {
+        history_delivery(&of->reader, (uint32_t)numbers[1], numbers[2], numbers[3]);
+    } else if (strncmp(line, "lost ", 5) == 0) {
+        history_loss(of->seat->place, numbers[1]);
+    } else {
+        history_fate(&of->source, (ncs_fate)numbers[1], numbers[2], numbers[3]);
+    }
+}
+
+static void create_channel(site *s, size_t index) {
+    const struct channel_kind *kind = &kinds[index % KINDS];
+    channel_history *channel = &channels[index];
+    channel->name =
+        site_format(s, "%s_%s", index / KINDS == STEADY ? "steady" : "mortal", kind->name);
+    channel->traits = kind->traits;
+    site_configure(s, channel->name, kind->settings);
+    for (size_t i = 0; i < SEATS_A_CHANNEL; i++) {
+        seat *at = &seats[index * SEATS_A_CHANNEL + i];
+        at->peer = &peers[pick(PEERS)];
+        at->channel = channel;
+        at->role = i < SUPPLIERS_A_CHANNEL ? SUPPLIER : kind->consumers[i - SUPPLIERS_A_CHANNEL];
+        at->name = site_format(s, "%s.%s%zu.%s", channel->name, role_names[at->role], i,
+                               at->peer->process.name);
+        bool worker = at->role == WORKER;
+        at->own_place = (place){channel, at->name, .filtered = !worker && pick(2), .group = worker};
+        at->place = worker && at[-1].role == WORKER ? at[-1].place : &at->own_place;
+    }
+}
+
+void cast_create(site *s) {
+    static const char *const languages[PEERS] = {"c", "cpp", "python", "java", "c",
+                                                 "c", "cpp", "python", "java"};
+    for (size_t i = 0; i < PEERS; i++) {
+        peers[i].process.name = site_format(s, "%s%zu", languages[i], i);
+        peers[i].process.on_line = take_line;
+        peers[i].program = site_format(s, "tests/soak/peer-%s", languages[i]);
+        child_adopt(s, &peers[i].process);
+    }
+    site_write(s, "cdb/services.yaml", "Channels:\n  steady_*: steady\nDefault: mortal\n");
+    for (size_t i = 0; i < CHANNELS; i++) create_channel(s, i);
+}
+
+child *cast_peer(size_t index) {
+    return &peers[index].process;
+}
+
+static void order(peer *self, verb doing, seat *subject, const char *line) {
+    self->doing = doing;
+    self->subject = subject;
+    self->deadline = now_ms() + SOAK_PATIENCE_MS;
+    child_send(&self->process, line);
+}
+
+static bool is_free(const seat *at) {
+    return at->peer->connected && at->peer->doing == IDLE && !at->peer->process.frozen;
+}
+
+static void tell(seat *at, verb doing) {
+    if (!is_free(at) || !at->opening) return;
+    char line[64];
+    snprintf(line, sizeof line, "%s %u", verb_names[doing], at->opening->id);
+    if (doing == RESUME) at->opening->reader.suspended = false;
+    if (doing == CLOSE) at->opening->source.giving_up = true;
+    order(at->peer, doing, at, line);
+}
+
+static void open_seat(seat *at) {
+    opening *made = calloc(1, sizeof *made);
+    require(made && opening_count + 1 < MOST_OPENINGS);
+    uint32_t id = ++opening_count;
+    *made = (opening){id,
+                      at,
+                      {at->channel, id, .seat = (uint32_t)(at - seats) % SEATS_A_CHANNEL},
+                      {.place = at->place}};
+    at->opening = openings[id] = made;
+    char line[200];
+    if (at->role == SUPPLIER)
+        snprintf(line, sizeof line, "supply %u %s", id, at->channel->name);
+    else
+        snprintf(line, sizeof line, "consume %u %s %s %s %s", id, at->channel->name,
+                 role_names[at->role], at->name, at->place->filtered ? "some" : "all");
+    order(at->peer, OPEN, at, line);
+}
+
+void cast_end_peer(size_t index, int signal_number) {
+    peer *self = &peers[index];
+    child_end(&self->process, signal_number);
+    self->connected = false;
+    self->doing = IDLE;
+    for (seat *at = seats; at < seats + SEATS; at++)
+        if (at->peer == self) release(at, false);
+}
+
+void cast_tend(void) {
+    for (size_t i = 0; i < PEERS; i++) {
+        peer *self = &peers[i];
+        if (self->process.frozen) self->deadline = now_ms() + SOAK_PATIENCE_MS;
+        bool hangs = self->doing != IDLE && now_ms() > self->deadline;
+        if (hangs)
+            journal_fault("promise 7", "%s does not return from %s", self->process.name,
+                          verb_names[self->doing]);
+        if (hangs || child_died(&self->process)) cast_end_peer(i, SIGKILL);
+        if (!self->process.pid) child_start(&self->process, ARGS(self->program));
+        if (!self->connected && self->doing == IDLE) order(self, CONNECT, NULL, "connect 0");
+    }
+    /* From a new start each time, so that one dead service does not keep a peer from the other. */
+    static size_t start;
+    start += SEATS / 2 + 1;
+    for (size_t i = 0; i < SEATS; i++) {
+        seat *at = &seats[(start + i) % SEATS];
+        if (!at->opening && is_free(at)) open_seat(at);
+    }
+}
+
+void cast_publish(uint32_t count, uint32_t size) {
+    seat *at = &seats[pick(CHANNELS) * SEATS_A_CHANNEL + pick(SUPPLIERS_A_CHANNEL)];
+    if (!is_free(at) || !at->opening) return;
+    char line[64];
+    snprintf(line, sizeof line, "publish %u %u %u %u", at->opening->id,
+             history_publish(&at->opening->source, count), count, size);
+    at->peer->publishing = count;
+    order(at->peer, PUBLISH, at, line);
+}
+
+void cast_close_one(void) {
+    tell(&seats[pick(SEATS)], CLOSE);
+}
+
+void cast_suspend_one(void) {
+    seat *at = &seats[pick(SEATS)];
+    if (at->role != SUPPLIER) tell(at, SUSPEND);
+}
+
+void cast_service_died(int service) {
+    for (size_t i = 0; i < KINDS; i++) history_service_died(&channels[(size_t)service * KINDS + i]);
+}
+
+/* The steps of settling. Each returns whether the seat is through it, and else helps it along. */
+
+static bool is_open(seat *at) {
+    return at->opening && is_free(at);
+}
+
+static bool is_resumed(seat *at) {
+    if (!is_open(at)) return false;
+    if (!at->opening->reader.suspended) return true;
+    tell(at, RESUME);
+    return false;
+}
+
+static bool holds_nobody_up(seat *at) {
+    return at->role == WORKER || at->channel->traits & HOLDS_BACK ? is_resumed(at) : is_open(at);
+}
+
+static bool is_flushed(seat *at) {
+    if (at->role != SUPPLIER) return true;
+    if (!at->settled) tell(at, FLUSH);
+    return at->settled && at->opening->source.told == at->opening->source.count;
+}
+
+static bool is_drained(seat *at) {
+    if (at->role == SUPPLIER || (at->opening && at->opening->reader.suspended)) return true;
+    if (!at->settled) tell(at, DRAIN);
+    return at->settled;
+}
+
+static const char *promise_against_waiting(const seat *stuck) {
+    for (const seat *at = seats; at < seats + SEATS; at++)
+        if (at->channel == stuck->channel && at->opening && at->opening->reader.suspended)
+            return "promise 4 or 5";
+    return "promise 5";
+}
+
+static bool all_pass(bool (*step)(seat *), const char *goal, void (*wait)(void)) {
+    for (int64_t deadline = now_ms() + SOAK_PATIENCE_MS * 3 / 2;; wait()) {
+        bool passed = true, late = now_ms() > deadline;
+        for (seat *at = seats; at < seats + SEATS; at++) {
+            if (step(at)) continue;
+            passed = false;
+            if (late) journal_fault(promise_against_waiting(at), "%s never %s", at->name, goal);
+        }
+        if (passed || late) return passed;
+    }
+}
+
+void cast_settle(void (*wait)(void), int64_t lapse_at) {
+    journal_note("SETTLE");
+    for (seat *at = seats; at < seats + SEATS; at++) at->settled = false;
+    bool settled = all_pass(holds_nobody_up, "opened", wait) &&
+                   all_pass(is_flushed, "flushed", wait) && all_pass(is_drained, "drained", wait) &&
+                   all_pass(is_resumed, "resumed", wait) && all_pass(is_drained, "drained", wait);
+    if (!settled) {
+        for (size_t i = 0; i < PEERS; i++) cast_end_peer(i, SIGKILL);
+        return;
+    }
+    for (seat *at = seats; at < seats + SEATS; at++)
+        if (at->role != SUPPLIER && at->place == &at->own_place)
+            history_audit(at->place, now_ms() >= lapse_at);
+    for (size_t i = 0; i < CHANNELS; i++) channels[i].service_died = false;
+}

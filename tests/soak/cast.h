@@ -1,0 +1,52 @@
+/* The soak's channels, and the client programs that supply and consume them.
+ *
+ * A peer is a program in one of the four languages, with one client. It obeys a line at a time, and
+ * answers each with "done N" or "failed N CAUSE", where N counts the events that it published:
+ *
+ *     connect 0
+ *     supply ID CHANNEL
+ *     consume ID CHANNEL plain|replay|durable|worker NAME all|some
+ *     publish ID FIRST COUNT SIZE
+ *     flush|drain|suspend|resume|close ID
+ *
+ * Each call has a timeout of 2 s. Event n is an Observation of matrix.proto with `number` n,
+ * `wanted` unless n is a multiple of 3, SIZE bytes of n % 128 in `raw`, SIZE in `exact`, and
+ * priority n % 4. "some" is a filter for the wanted ones. Callbacks print these, each in one write:
+ *
+ *     got ID NUMBER REDELIVERED INTACT
+ *     lost ID COUNT
+ *     fate ID FATE FIRST COUNT */
+#ifndef TESTS_SOAK_CAST_H
+#define TESTS_SOAK_CAST_H
+
+#include "tests/soak/child.h"
+
+/* Each kind of channel is on both services. The steady one is never killed, and nor is the first
+ * peer of each language, so that a leak has the whole run to show. */
+enum { STEADY, MORTAL, SERVICES };
+enum { STEADY_PEERS = 4, PEERS = 9 };
+
+/* Configures the channels, and deals their suppliers and consumers out to the peers. */
+void cast_create(site *s);
+child *cast_peer(size_t index);
+
+/* Starts the peers that do not run, and has idle ones open what they lack. */
+void cast_tend(void);
+
+/* Each does so with a supplier or consumer picked at random, unless its peer is busy. */
+void cast_publish(uint32_t count, uint32_t size);
+void cast_close_one(void);
+void cast_suspend_one(void);
+
+void cast_end_peer(size_t index, int signal_number);
+void cast_service_died(int service);
+
+/* With all faults healed: waits until nothing is pending, calling `wait` meanwhile, and audits
+ * every consumer. `lapse_at` is when one can first have been away for the grace period. */
+void cast_settle(void (*wait)(void), int64_t lapse_at);
+
+/* From 0 to `limit` - 1, by the run's seed. */
+uint32_t pick(size_t limit);
+void pick_seed(uint64_t seed);
+
+#endif

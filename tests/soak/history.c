@@ -1,0 +1,222 @@
+/* The checker of the soak's history. */
+#include "tests/soak/history.h"
+
+#include "tests/soak/journal.h"
+#include "tests/system/check.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Beside the values of ncs_fate. */
+enum { FATE_UNTOLD = 0, FATE_WITHDRAWN = 100 };
+enum { GROWTH = 4096 };
+
+typedef struct event_record {
+    uint32_t source;
+    uint8_t seat, fate;
+    bool delivered;
+} event_record;
+
+typedef struct sighting {
+    const reader *by; /* the latest */
+    bool unmarked;
+} sighting;
+
+/* The events since the last audit that a place has not handled. */
+typedef struct shortfall {
+    uint64_t owed, first_owed;
+    uint64_t doubtful; /* perhaps never accepted, accepted before ready, or lost with a service */
+    uint64_t lost_with_service;
+} shortfall;
+
+static history_totals totals;
+
+/* Makes an array of `count` items long enough for `wanted`. New items are zero. */
+static void *grown(void *items, size_t size, size_t count, size_t wanted) {
+    size_t had = (count + GROWTH - 1) / GROWTH * GROWTH;
+    if (wanted <= had) return items;
+    size_t room = (wanted + GROWTH - 1) / GROWTH * GROWTH;
+    char *more = realloc(items, room * size);
+    require(more);
+    memset(more + had * size, 0, (room - had) * size);
+    return more;
+}
+
+uint32_t history_publish(source *from, uint32_t count) {
+    channel_history *channel = from->channel;
+    uint32_t first = channel->count;
+    channel->events = grown(channel->events, sizeof(event_record), first, first + count);
+    from->numbers = grown(from->numbers, sizeof(uint32_t), from->count, from->count + count);
+    for (uint32_t i = 0; i < count; i++) {
+        from->numbers[from->count++] = channel->count;
+        channel->events[channel->count++] = (event_record){from->id, (uint8_t)from->seat, 0, false};
+    }
+    return first;
+}
+
+static bool must_reach_nobody(const event_record *event) {
+    return event->fate == FATE_WITHDRAWN || event->fate == NCS_FATE_REFUSED;
+}
+
+static void settle_fate(channel_history *channel, uint32_t number, int fate) {
+    event_record *event = &channel->events[number];
+    if (event->fate != FATE_UNTOLD)
+        journal_fault("promise 3", "%s: event %u has two fates", channel->name, number);
+    event->fate = (uint8_t)fate;
+    if (event->delivered && must_reach_nobody(event))
+        journal_fault("promise 3", "%s: event %u was delivered, and then refused", channel->name,
+                      number);
+}
+
+void history_withdraw(source *from, uint32_t count) {
+    while (count--) settle_fate(from->channel, from->numbers[--from->count], FATE_WITHDRAWN);
+}
+
+void history_fate(source *from, ncs_fate fate, uint64_t first, uint64_t count) {
+    if (first == 0 || first - 1 + count > from->count) {
+        journal_fault("promise 3", "supplier %u was told of events that it never had", from->id);
+        return;
+    }
+    if (fate != NCS_FATE_ACCEPTED && !from->giving_up)
+        journal_fault("promise 5", "%s: supplier %u gave up events unasked", from->channel->name,
+                      from->id);
+    for (uint64_t i = 0; i < count; i++)
+        settle_fate(from->channel, from->numbers[first - 1 + i], (int)fate);
+    from->told += (uint32_t)count;
+    if (fate == NCS_FATE_ACCEPTED) totals.accepted += count;
+}
+
+void history_service_died(channel_history *channel) {
+    channel->service_died = true;
+    channel->count_at_death = channel->count;
+}
+
+void history_ready(place *at) {
+    if (!at->ready) at->owed_from = at->channel->count;
+    at->ready = true;
+}
+
+static bool passes(const place *at, uint32_t number) {
+    return !at->filtered || number % 3 != 0;
+}
+
+static const char *misdelivery(const reader *to, uint32_t number, bool redelivered) {
+    const channel_history *channel = to->place->channel;
+    const sighting *seen = &to->place->sightings[number];
+    if (!seen->by) return NULL;
+    /* Workers' lines are read in any order, so the marked one may come first. */
+    if (to->place->group) return seen->unmarked && !redelivered ? "twice, and unmarked" : NULL;
+    if (seen->by == to) return "twice";
+    /* A best-effort service takes to its death which of the events that are resent it had had. */
+    bool resent = !(channel->traits & PERSISTENT) && number < channel->count_at_death;
+    if (seen->by->closed_cleanly && !resent) return "again after a clean close";
+    return redelivered ? NULL : "again, and unmarked";
+}
+
+static bool keeps_order(reader *to, const event_record *event, uint32_t number) {
+    uint32_t lane = to->place->channel->traits & REORDERS ? number % PRIORITIES : 0;
+    __auto_type latest = &to->latest[event->seat][lane];
+    if (latest->source == event->source && latest->number > number) return to->place->group;
+    latest->source = event->source;
+    latest->number = number;
+    return true;
+}
+
+void history_delivery(reader *to, uint32_t number, bool redelivered, bool intact) {
+    place *at = to->place;
+    if (number >= at->channel->count || !intact) {
+        journal_fault("promise 2", "%s got event %u, which nobody sent like that", at->name,
+                      number);
+        return;
+    }
+    event_record *event = &at->channel->events[number];
+    event->delivered = true;
+    if (must_reach_nobody(event))
+        journal_fault("promise 3", "%s got event %u, which was refused", at->name, number);
+    if (!passes(at, number))
+        journal_fault("promise 5", "%s got event %u against its filter", at->name, number);
+    /* One handler may be under way when the call returns. */
+    if (to->suspended && ++to->handled_while_suspended == 2)
+        journal_fault("promise 5", "%s got event %u while suspended", at->name, number);
+
+    at->sightings = grown(at->sightings, sizeof(sighting), at->sighting_count, number + 1);
+    if (number >= at->sighting_count) at->sighting_count = number + 1;
+    sighting *seen = &at->sightings[number];
+    const char *wrong = misdelivery(to, number, redelivered);
+    if (!keeps_order(to, event, number) && !wrong) wrong = "out of order";
+    if (wrong) journal_fault("promise 2", "%s got event %u %s", at->name, number, wrong);
+    *seen = (sighting){to, seen->unmarked || !redelivered};
+    totals.delivered++;
+    totals.redelivered += redelivered;
+}
+
+void history_loss(place *at, uint64_t count) {
+    at->discarded += count;
+    at->gaps += count == 0;
+    totals.discarded += count;
+    totals.gaps += count == 0;
+}
+
+static bool may_be_lost_with_service(const channel_history *channel) {
+    return channel->service_died && !(channel->traits & PERSISTENT);
+}
+
+static shortfall find_shortfall(const place *at) {
+    const channel_history *channel = at->channel;
+    shortfall found = {0};
+    for (uint32_t number = at->audited; number < channel->count; number++) {
+        const event_record *event = &channel->events[number];
+        bool handled = number < at->sighting_count && at->sightings[number].by;
+        if (handled || !passes(at, number) || must_reach_nobody(event)) continue;
+        if (number < at->owed_from || event->fate != NCS_FATE_ACCEPTED) {
+            found.doubtful++;
+        } else if (may_be_lost_with_service(channel) && number < channel->count_at_death) {
+            found.doubtful++;
+            found.lost_with_service++;
+        } else if (found.owed++ == 0) {
+            found.first_owed = number;
+        }
+    }
+    return found;
+}
+
+static const char *promise_against_loss(const place *at, uint64_t number) {
+    if (at->channel->service_died)
+        return at->channel->traits & PERSISTENT ? "promise 6" : "promise 5";
+    return number < at->owed_from + 2 ? "promise 1" : "promise 3";
+}
+
+void history_audit(place *at, bool may_have_lapsed) {
+    const channel_history *channel = at->channel;
+    shortfall missing = find_shortfall(at);
+    bool lapsed = may_have_lapsed && at->gaps;
+    if (at->gaps && !lapsed && !may_be_lost_with_service(channel))
+        journal_fault(channel->traits & PERSISTENT ? "promise 6" : "promise 5",
+                      "%s was told of a gap that had no cause", at->name);
+    if (at->discarded && !(channel->traits & DISCARDS))
+        journal_fault("promise 3", "%s lost %" PRIu64 " events where none may be discarded",
+                      at->name, at->discarded);
+    if (missing.owed > at->discarded && !lapsed)
+        journal_fault(promise_against_loss(at, missing.first_owed),
+                      "%s lacks %" PRIu64 " events from %" PRIu64 " on, and was told of %" PRIu64,
+                      at->name, missing.owed, missing.first_owed, at->discarded);
+    else if (missing.owed + missing.lost_with_service > at->discarded && !at->gaps && !at->group)
+        journal_fault("promise 5", "%s lost events with its service, and was told of no gap",
+                      at->name);
+    /* A reader that died may have been told what the next one is told again, and a service that has
+     * lost track may discard what had been handled. */
+    bool exact = !at->reader_died && !channel->service_died && !may_have_lapsed;
+    if (at->discarded > missing.owed + missing.doubtful + at->doubtful && exact)
+        journal_fault("promise 3", "%s was told of %" PRIu64 " discards, and lacks only %" PRIu64,
+                      at->name, at->discarded, missing.owed + missing.doubtful);
+    totals.audited++;
+    at->audited = channel->count;
+    at->doubtful = missing.doubtful;
+    at->discarded = at->gaps = 0;
+    at->reader_died = false;
+}
+
+history_totals history_sum(void) {
+    return totals;
+}

@@ -1,0 +1,96 @@
+/* The history of every event, and the rules that hold it to the promises:
+ *
+ *   1. An event published after a consumer was ready is owed to it.
+ *   2. A handler sees an event once, intact and in its supplier's order. A worker's or a durable
+ *      consumer's second sight of it is marked as redelivered.
+ *   3. Owed = delivered + told as discarded, and a supplier is told each event's fate once.
+ *   4. A suspended consumer holds up nobody else, and a service keeps to its memory.
+ *   5. Clients return by themselves with their filters and suspension. A best-effort channel loses
+ *      only what was published before its service died, and tells of the gap.
+ *   6. A persistent channel loses nothing.
+ *   7. Every call returns, and no program dies by itself.
+ *
+ * What has to do with waiting, in 4, 5 and 7, is checked by the callers.
+ *
+ * No rule compares clocks. The driver numbers a channel's events as it asks for them, so an event
+ * whose number was given out after a line was read was also published after that line. */
+#ifndef TESTS_SOAK_HISTORY_H
+#define TESTS_SOAK_HISTORY_H
+
+#include <ncs.h>
+
+/* Event n has priority n % PRIORITIES, and passes the filter unless n is a multiple of 3. */
+enum { PRIORITIES = 4, SUPPLIERS_A_CHANNEL = 2 };
+
+typedef enum channel_trait {
+    PERSISTENT = 1, /* its events are */
+    DISCARDS = 2,
+    REORDERS = 4, /* by priority */
+    HOLDS_BACK = 8,
+} channel_trait;
+
+typedef struct channel_history {
+    const char *name;
+    unsigned traits;
+    struct event_record *events;
+    uint32_t count;
+    uint32_t count_at_death; /* of its service, the last time */
+    bool service_died;       /* since the last audit */
+} channel_history;
+
+/* One opening of a supplier. */
+typedef struct source {
+    channel_history *channel;
+    uint32_t id, seat; /* the seat is below SUPPLIERS_A_CHANNEL */
+    uint32_t *numbers; /* the channel's number for each of its events */
+    uint32_t count, told;
+    bool giving_up;
+} source;
+
+/* What is owed events: one opening of a plain consumer, or a durable one, or a group. */
+typedef struct place {
+    channel_history *channel;
+    const char *name;
+    bool filtered, group, ready;
+    uint32_t owed_from, audited;
+    struct sighting *sightings; /* by event number */
+    uint32_t sighting_count;
+    /* Since the last audit. */
+    uint64_t discarded, gaps;
+    bool reader_died;
+    uint64_t doubtful; /* at the last audit: events that may yet be told as discarded */
+} place;
+
+/* One opening of a consumer. It must outlive its place. */
+typedef struct reader {
+    place *place;
+    bool closed_cleanly;
+    bool suspended;
+    uint32_t handled_while_suspended;
+    struct {
+        uint32_t source, number;
+    } latest[SUPPLIERS_A_CHANNEL][PRIORITIES];
+} reader;
+
+typedef struct history_totals {
+    uint64_t accepted, delivered, redelivered, discarded, gaps, audited;
+} history_totals;
+
+/* Returns the first of `count` new numbers. history_withdraw takes back the last of them, whose
+ * publish calls failed. */
+uint32_t history_publish(source *from, uint32_t count);
+void history_withdraw(source *from, uint32_t count);
+void history_fate(source *from, ncs_fate fate, uint64_t first, uint64_t count);
+void history_service_died(channel_history *channel);
+
+void history_ready(place *at);
+void history_delivery(reader *to, uint32_t number, bool redelivered, bool intact);
+void history_loss(place *at, uint64_t count); /* 0 for a gap */
+
+/* For a place that has nothing pending. `may_have_lapsed` if it can have been away for the grace
+ * period since the last audit. */
+void history_audit(place *at, bool may_have_lapsed);
+
+history_totals history_sum(void);
+
+#endif
