@@ -1,5 +1,7 @@
 /* A store of format 1, kept in tests/data/store-v1, opens with all that it held. The first half of
  * this file is what wrote it; see the README there. */
+#include "tests/system/backlog.h"
+#include "tests/system/farm.h"
 #include "tests/system/persistence.h"
 #include "tests/system/scene.h"
 #include "tests/system/text_file.h"
@@ -11,7 +13,7 @@
 #define YEAR_2020_NS INT64_C(1577836800000000000)
 #define YEAR_2200_NS INT64_C(7258118400000000000)
 
-enum { SAMPLES = 12 };
+enum { SAMPLES = 12, PURGED = 40 };
 
 static const char *const FILES[] = {"store.db", "channels"};
 
@@ -21,6 +23,7 @@ static void configure(site *s) {
                    "Retention: 876600h\nKeepLast: true\nStopTimeSupported: true\n");
     site_configure(s, "urgent", PERSISTENT_EVENTS "OrderPolicy: PriorityOrder\n");
     site_configure(s, "lobby", PERSISTENT_CONNECTIONS);
+    site_configure(s, "jobs", PERSISTENT_EVENTS STRICT_FARM);
 }
 
 /* Writing */
@@ -72,9 +75,23 @@ static void read_some(site *s, const char *channel, const char *filter, size_t q
     assert_ok(ncs_consumer_close(&r->consumer));
 }
 
+/* A purge leaves a hole in a group's backlog on disk, behind the job that a worker holds. */
+static void leave_a_stopped_group(site *s, ncs_client *client) {
+    ncs_supplier *source = open_supplier(client, "jobs", "source", NULL);
+    send_samples(source, 1, 1);
+    worker_take(s, farm_hire_polled(s, "holder", 1), 1);
+    for (int number = 100; number < 100 + PURGED; number++) backlog_send(source, number, number);
+    assert_ok(ncs_admin_purge(client, "jobs", NULL));
+    send_samples(source, 2, 4);
+    assert_int_equal(ncs_run_stop(client, "jobs", 0), NCS_TIMEOUT);
+    send_samples(source, 5, 6);
+    assert_ok(ncs_supplier_close(&source));
+}
+
 static void write_the_store(site *s) {
     configure(s);
-    site_start(s);
+    site_start_naming(s, NULL);
+    site_start_service(s, ARGS("--memory", "128K"));
     read_some(s, "fridge", FILTER, 0);
     read_some(s, "urgent", NULL, 0);
     read_some(s, "lobby", NULL, 0);
@@ -91,6 +108,7 @@ static void write_the_store(site *s) {
     assert_ok(ncs_supplier_close(&planner));
     read_some(s, "fridge", FILTER, 2);
     read_some(s, "urgent", NULL, 5);
+    leave_a_stopped_group(s, client);
     assert_int_equal(process_stop(s->service), 0);
     for (size_t i = 0; i < sizeof FILES / sizeof *FILES; i++) {
         const char *path = site_format(s, "%s/default/%s", s->data, FILES[i]);
@@ -100,13 +118,17 @@ static void write_the_store(site *s) {
 
 /* Reading */
 
-static ncs_client *start_on_a_copy(site *s) {
+static void copy_the_store(site *s) {
     for (size_t i = 0; i < sizeof FILES / sizeof *FILES; i++) {
         size_t size = 0;
         const char *bytes = text_file_read(s, site_format(s, FIXTURE "/%s", FILES[i]), &size);
         site_write_bytes(s, site_format(s, "data/default/%s", FILES[i]), bytes, size);
     }
     configure(s);
+}
+
+static ncs_client *start_on_a_copy(site *s) {
+    copy_the_store(s);
     site_start(s);
     return site_client(s, NULL);
 }
@@ -131,7 +153,7 @@ static recorder *collect(site *s, const char *channel, ncs_consumer_options want
 
 static void the_channels_are_there_with_their_counts_and_types(site *s) {
     start_on_a_copy(s);
-    assert_int_equal(json_array_size(site_channels(s)), 3);
+    assert_int_equal(json_array_size(site_channels(s)), 4);
     json_t *fridge = site_info(s, "fridge");
     assert_int_equal(report_integer(fridge, "accepted"), SAMPLES + 2);
     assert_int_equal(report_length(fridge, "types"), 2);
@@ -227,6 +249,32 @@ static void a_channel_that_keeps_no_events_has_its_consumer(site *s) {
     assert_int_equal(recorder_losses(seen, NCS_LOSS_GAP), 1);
 }
 
+static void the_group_is_stopped_and_skips_what_was_purged(site *s) {
+    start_on_a_copy(s);
+    assert_true(report_flag(farm_info(s), "stopped"));
+    assert_int_equal(farm_count(s, "pending"), 4);
+    assert_int_equal(farm_count(s, "dismissed"), 2);
+    worker only = farm_hire(s, "only", 0);
+    WAIT_UNTIL(recorder_lines(only.seen, "run stop jobs: after 4 events") == 1);
+    assert_samples(only.seen, 1, 4);
+    assert_true(recorder_event(only.seen, 0).redelivered);
+    assert_int_equal(farm_discards(s, "purged"), PURGED);
+}
+
+static void a_store_of_a_later_format_is_refused_for_good(site *s) {
+    enum { USER_VERSION_LOW_BYTE = 63 };
+    copy_the_store(s);
+    size_t size = 0;
+    const char *original = text_file_read(s, FIXTURE "/store.db", &size);
+    char *bytes = memcpy(site_alloc(s, size), original, size);
+    bytes[USER_VERSION_LOW_BYTE] = 99;
+    const char *path = site_write_bytes(s, STORE_FILE, bytes, size);
+    process *service = site_launch_service(s, site_reserve_endpoint(s), NULL);
+    assert_int_equal(process_wait(service), 2);
+    assert_contains(process_err(service), "format version 99");
+    assert_memory_equal(text_file_read(s, path, &size), bytes, size);
+}
+
 int main(int argc, char **argv) {
     if (argc == 3 && strcmp(argv[1], "--write") == 0) {
         destination = argv[2];
@@ -241,6 +289,8 @@ int main(int argc, char **argv) {
         SITE_TEST(the_filtered_consumer_goes_on_from_its_place),
         SITE_TEST(events_taken_out_of_turn_do_not_come_again),
         SITE_TEST(a_channel_that_keeps_no_events_has_its_consumer),
+        SITE_TEST(the_group_is_stopped_and_skips_what_was_purged),
+        SITE_TEST(a_store_of_a_later_format_is_refused_for_good),
     };
     return RUN_TESTS(tests);
 }
