@@ -1,5 +1,6 @@
 /* Sequences of frames from several peers, into the engine or the registry. script.proto has the
- * form of an input. Whatever they sent, the daemon must then serve a newcomer. */
+ * form of an input. Whatever they sent, the daemon must then serve a newcomer, and get back
+ * all its memory and disk once the channels are destroyed. */
 #include "base/clock.h"
 #include "schemas/batch.h"
 #include "tests/fuzz/fuzz.h"
@@ -105,6 +106,21 @@ static void require_listing(const Fuzz__Script *script) {
     require(newcomer->link && newcomer->answered == LAST_ID && !newcomer->status);
 }
 
+static void destroy_channels(const Fuzz__Script *script) {
+    buffer listed = {0};
+    host_list_channels(&listed);
+    const Ncs__Binding *bindings = (const Ncs__Binding *)(void *)listed.data;
+    for (size_t i = 0; i < listed.size / sizeof *bindings; i++) {
+        Ncs__Admin admin = NCS__ADMIN__INIT;
+        admin.action = NCS__ADMIN__ACTION__DESTROY;
+        admin.channel = bindings[i].channel;
+        Ncs__Request request = NCS__REQUEST__INIT;
+        SET_REQUEST(request, admin, ADMIN, &admin);
+        host_receive(greeted(host_peer(0), script), frame_from_request(&request));
+    }
+    buffer_free(&listed);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Fuzz__Script *script = fuzz__script__unpack(NULL, size, data);
     if (!script) return 0;
@@ -112,6 +128,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (size_t i = 0; i < script->n_steps; i++) take_step(script, script->steps[i]);
     require_listing(script);
     host_wait(MOST_WAIT_MS * MILLISECOND);
+    host_fail_jobs(0);
+    destroy_channels(script);
+    host_wait(MOST_WAIT_MS * MILLISECOND);
+    require(host_is_empty());
     host_stop();
     fuzz__script__free_unpacked(script, NULL);
     return 0;

@@ -3,7 +3,7 @@
 
 #include "base/macros.h"
 #include "naming/registry.h"
-#include "ncservice/engine/engine.h"
+#include "ncservice/engine/state.h"
 #include "schemas/batch.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/engine/sim_disk.h"
@@ -110,9 +110,9 @@ static const char *peer_key(void *of) {
     return ((peer *)of - host.peers) % 2 ? LESSER_KEY : FULL_KEY;
 }
 
-static bool had_channel(void *user, const char *channel) {
+static bool had_channel(void *user, const char *name) {
     (void)user;
-    (void)channel;
+    (void)name;
     return host.crashes;
 }
 
@@ -202,6 +202,17 @@ void host_reload(void) {
 
 void host_fail_jobs(uint32_t pattern) {
     host.durable.failing = host.scratch.failing = pattern;
+}
+
+void host_list_channels(buffer *bindings) {
+    if (host.engine) engine_list_channels(host.engine, bindings);
+}
+
+bool host_is_empty(void) {
+    const engine *own = host.engine;
+    return !own || (!table_count(&own->channels) && !own->used && !own->reserved &&
+                    !own->kept_bytes && !own->pinned && !own->spilling &&
+                    !disk_row(&host.durable, 0) && !disk_row(&host.scratch, 0));
 }
 
 /* Running */

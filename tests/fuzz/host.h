@@ -3,6 +3,7 @@
 #ifndef TESTS_FUZZ_HOST_H
 #define TESTS_FUZZ_HOST_H
 
+#include "base/buffer.h"
 #include "schemas/frame.h"
 #include "tests/fuzz/script.pb-c.h"
 
@@ -32,5 +33,11 @@ void host_wait(int64_t nanoseconds);
 void host_reload(void);
 void host_crash(bool write_lands);
 void host_fail_jobs(uint32_t pattern);
+
+/* Appends an Ncs__Binding for each of an engine's channels, borrowing its name. */
+void host_list_channels(buffer *bindings);
+
+/* Whether the daemon holds no channel, charges nothing to its budget, and has empty disks. */
+bool host_is_empty(void);
 
 #endif
