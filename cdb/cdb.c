@@ -168,7 +168,8 @@ static int by_key(const void *one, const void *other) {
 
 ncs_status cdb_load(const char *folder, cdb_problem_fn *on_problem, void *user, cdb **tree) {
     *tree = NULL;
-    loader load = {.tree = calloc(1, sizeof(cdb)), .problems = {on_problem, user}};
+    loader load = {.tree = calloc(1, sizeof(cdb)),
+                   .problems = {.on_problem = on_problem, .user = user}};
     if (!load.tree) return fail_memory();
     if (folder) {
         load.claimed = json_object();

@@ -24,7 +24,8 @@ void changes_put(buffer *changes, storage_key key, const ProtobufCMessage *value
         return;
     }
     protobuf_c_message_pack(value, packed->data);
-    storage_change change = {.row = {key, packed, payload ? blob_retain(payload) : NULL}};
+    storage_change change = {
+        .row = {.key = key, .value = packed, .payload = payload ? blob_retain(payload) : NULL}};
     memcpy(room, &change, sizeof change);
 }
 
