@@ -5,7 +5,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -14,8 +13,8 @@
 #include "clients/cli/catalog.h"
 #include "clients/cli/command.h"
 #include "clients/cli/event_text.h"
-#include "clients/cli/filter_flag.h"
 #include "clients/cli/stop.h"
+#include "clients/cli/sub_request.h"
 
 /* The most events in a batch while --count is at least that far off. */
 enum { COUNTED_BATCH = 256 };
@@ -26,19 +25,8 @@ enum { COUNTED_BATCH = 256 };
 /* How often --idle looks whether the consumer is suspended. */
 #define SUSPENSION_CHECK (50 * MILLISECOND)
 
-typedef struct request {
-    const char *channel, *domain, *consumer_name, *durable, *group, *naming;
-    char **types; /* ends with NULL */
-    flag_list filters;
-    uint64_t count, max_events, prefetch;
-    ncs_discard discard;
-    ncs_from from;
-    int64_t from_time, idle, wait;
-    bool json;
-} request;
-
 typedef struct subscriber {
-    request asked;
+    sub_request asked;
     ncs_client *client;
     ncs_consumer *consumer;
     size_t max_batch; /* of the subscriptions; 0 for the library's own limit */
@@ -97,7 +85,7 @@ static ncs_status approach_count(subscriber *self) {
 }
 
 /* Whether what it leaves unacknowledged goes to its next run, or to another worker. */
-static bool has_successor(const request *asked) {
+static bool has_successor(const sub_request *asked) {
     return asked->durable || asked->group;
 }
 
@@ -199,7 +187,7 @@ static ncs_status subscribe_to_all(subscriber *self) {
 /* A subscription is replaced in one step only with its first filter, and events that the others
  * match would slip by meanwhile. So with several, counted events come singly from the start. So do
  * a worker's, as subscribing again would speak for its whole group. */
-static size_t first_max_batch(const request *asked) {
+static size_t first_max_batch(const sub_request *asked) {
     if (!asked->count) return 0;
     if (asked->group) return 1;
     return asked->count >= COUNTED_BATCH && asked->filters.count <= 1 ? COUNTED_BATCH : 1;
@@ -219,7 +207,7 @@ static void hint_at_misspellings(const subscriber *self) {
 }
 
 static ncs_status start(subscriber *self) {
-    const request *asked = &self->asked;
+    const sub_request *asked = &self->asked;
     ncs_consumer_options options = {
         .size = sizeof options,
         .name = asked->consumer_name,
@@ -288,109 +276,11 @@ static int conclude(const subscriber *self, ncs_status ending) {
     return EXIT_FAILURE;
 }
 
-/* The second name of each is the one that DiscardPolicy has for it. */
-static ncs_status parse_discard(request *asked, const char *word) {
-    static const struct {
-        const char *name, *policy;
-        ncs_discard value;
-    } choices[] = {
-        {"oldest", "FifoOrder", NCS_DISCARD_OLDEST},
-        {"newest", "LifoOrder", NCS_DISCARD_NEWEST},
-        {"priority", "PriorityOrder", NCS_DISCARD_LOWEST_PRIORITY},
-        {"deadline", "DeadlineOrder", NCS_DISCARD_SOONEST_DEADLINE},
-    };
-    for (size_t i = 0; i < COUNT_OF(choices); i++) {
-        if (!strcasecmp(word, choices[i].name) || !strcasecmp(word, choices[i].policy))
-            asked->discard = choices[i].value;
-    }
-    if (!asked->discard)
-        return fail(NCS_INVALID, "--discard: \"%s\" is not oldest, newest, priority or deadline",
-                    word);
-    return asked->max_events ? NCS_OK : fail(NCS_INVALID, "--discard needs --max-events");
-}
-
-static ncs_status parse_from(request *asked, const char *word) {
-    if (!strcasecmp(word, "start"))
-        asked->from = NCS_FROM_START;
-    else if (!strcasecmp(word, "last"))
-        asked->from = NCS_FROM_LAST;
-    else if (!parse_time(word, &asked->from_time))
-        asked->from = NCS_FROM_TIME;
-    else
-        return fail(NCS_INVALID, "--from takes start, last or a time: %s", ncs_last_error());
-    return NCS_OK;
-}
-
-static ncs_status check_worker(const request *asked) {
-    if (!asked->group || (!asked->durable && !asked->from)) return NCS_OK;
-    return fail(NCS_INVALID, "--group does not go with --%s: the group keeps its workers' place",
-                asked->durable ? "durable" : "from");
-}
-
-static bool parse_request(request *asked, int argc, char **argv, int *exit_status) {
-    const char *discard = NULL, *from = NULL;
-    const flag flags[] = {
-        {"filter", FLAG_LIST, &asked->filters, "EXPR",
-         .help = "only events that match this, or any of several"},
-        {"count", FLAG_COUNT, &asked->count, .positive = true,
-         .help = "end after N events, and fail if fewer came"},
-        {"idle", FLAG_DURATION, &asked->idle, .positive = true,
-         .help = "end once no event has come for this long, unless suspended"},
-        {"durable", FLAG_STRING, &asked->durable, "NAME",
-         .help = "keep a place under this name between runs, on a persistent channel"},
-        {"group", FLAG_STRING, &asked->group, "NAME",
-         .help = "share the events with the other workers of this group"},
-        {"from", FLAG_STRING, &from, "WHEN",
-         .help = "earlier events first: start or an RFC 3339 time (Retention), last (KeepLast)"},
-        {"max-events", FLAG_COUNT, &asked->max_events, .positive = true,
-         .help = "discard when more than N events are pending for this consumer"},
-        {"discard", FLAG_STRING, &discard, "WHICH",
-         .help = "what goes then: oldest, newest, priority (lowest), deadline (soonest)"},
-        {"prefetch", FLAG_COUNT, &asked->prefetch, .positive = true,
-         .help = "the most events sent ahead of the output; with --group, its capacity (1)"},
-        {"domain", FLAG_STRING, &asked->domain, "NAME", .fallback = "*",
-         .help = "only events of this domain, which may hold * wildcards"},
-        {"wait", FLAG_DURATION, &asked->wait,
-         .help = "wait this long for daemons that are not up yet"},
-        {"as", FLAG_STRING, &asked->consumer_name, "NAME",
-         .help = "the consumer's name, as others see it"},
-        JSON_FLAG(&asked->json),
-        NAMING_FLAG(&asked->naming),
-        {0},
-    };
-    const usage syntax = {
-        "ncs sub",
-        .operands = "CHANNEL [TYPE...]",
-        .about =
-            "Prints a channel's events, one a line: all of them, or those of the given types.\n"
-            "A TYPE is a full or a short name, and may hold * wildcards.\n\n"
-            "It prints \"ready\" on standard error, and gets every event accepted after that.\n"
-            "Events that it loses, and filters that fail on an event, are reported there too.",
-        .example = "ncs sub fridge\n"
-                   "ncs sub fridge TemperatureDataBlockEvent --count 10 --idle 5s --json\n"
-                   "ncs sub fridge --filter '$absolute_diff > 3 and $status == OVERREF'\n"
-                   "ncs sub fridge --max-events 100 --discard oldest\n"
-                   "ncs sub archive --durable logger --from start\n"
-                   "ncs sub scans --group reducers --json",
-        .flags = flags,
-    };
-    operands rest;
-    if (!command_parse(&syntax, argc, argv, &rest, exit_status)) return false;
-    asked->channel = rest.items[0];
-    asked->types = rest.items + 1;
-    if ((discard && parse_discard(asked, discard)) || (from && parse_from(asked, from)) ||
-        check_worker(asked))
-        *exit_status = flags_complain(syntax.program);
-    else
-        *exit_status = filter_flag_check(&asked->filters);
-    return *exit_status == EXIT_SUCCESS;
-}
-
 int command_sub(int argc, char **argv) {
     /* Static, because a handler that is stuck on a full pipe outlasts the close. */
     static subscriber self;
     int exit_status = 0;
-    if (!parse_request(&self.asked, argc, argv, &exit_status)) return exit_status;
+    if (!sub_request_parse(&self.asked, argc, argv, &exit_status)) return exit_status;
 
     ncs_status status = start(&self);
     if (!status) {
