@@ -108,32 +108,3 @@ size_t body_sort_entries(const model_field *field, body_entry *entries, size_t c
             entries[kept++] = entries[i];
     return kept;
 }
-
-/* Without room to sort them, telling the keys of a large map apart would take quadratic time. */
-static body_result count_keys(const body_view *view, const model_field *field, size_t *count) {
-    body_entry few[24];
-    body_entry *entries = *count <= COUNT_OF(few) ? few : calloc(*count, sizeof *entries);
-    if (!entries) return BODY_NO_MEMORY;
-    body_list list;
-    body_list_open(&list, view, field);
-    body_result result = BODY_FOUND;
-    for (size_t i = 0; i < *count && !result; i++) {
-        body_value element;
-        result = body_list_next(&list, &element);
-        if (!result) result = body_read_entry(field, &element, &entries[i]);
-    }
-    if (!result) *count = body_sort_entries(field, entries, *count);
-    if (entries != few) free(entries);
-    return result;
-}
-
-body_result body_count(const body_view *view, const model_field *field, size_t *count) {
-    body_list list;
-    body_list_open(&list, view, field);
-    body_value element;
-    body_result result;
-    *count = 0;
-    while ((result = body_list_next(&list, &element)) == BODY_FOUND) ++*count;
-    if (result != BODY_MISSING) return result;
-    return field->map ? count_keys(view, field, count) : BODY_FOUND;
-}

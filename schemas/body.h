@@ -4,7 +4,7 @@
  *
  * Views, lists and values borrow the bytes. Each call scans only the message it is asked about, so
  * malformed bytes deeper down go unnoticed until they are entered. No call sets the thread's error,
- * and none allocates but body_count on a large map. */
+ * and none allocates. */
 #ifndef SCHEMAS_BODY_H
 #define SCHEMAS_BODY_H
 
@@ -14,7 +14,6 @@ typedef enum body_result {
     BODY_FOUND,
     BODY_MISSING,   /* an unset field, an absent key, or the end of a list */
     BODY_MALFORMED, /* or nested past TYPE_MAX_DEPTH */
-    BODY_NO_MEMORY,
 } body_result;
 
 /* The field's `holds` says which member is set. A float is widened. */
@@ -177,9 +176,6 @@ static inline body_result body_list_next(body_list *list, body_value *element) {
     *element = body_decode(field, record.bits, list->packed);
     return BODY_FOUND;
 }
-
-/* The elements of a list, or the distinct keys of a map. */
-body_result body_count(const body_view *view, const model_field *field, size_t *count);
 
 /* One entry of a map: its key and its encoded bytes. */
 typedef struct body_entry {

@@ -95,7 +95,7 @@ void sending_offer(ncs_supplier *self, type_offer *one) {
 
 /* Progress */
 
-void sending_take_progress(ncs_supplier *self, const Ncs__Progress *progress) {
+static void take_progress(ncs_supplier *self, const Ncs__Progress *progress) {
     self->credit = progress->credit;
     self->worker_slots = progress->worker_slots;
     attachment_stir(&self->base);
@@ -109,7 +109,7 @@ void sending_take_progress(ncs_supplier *self, const Ncs__Progress *progress) {
 
 ncs_status sending_notice(attachment *base, Ncs__Response **notice) {
     if ((*notice)->body_case == NCS__RESPONSE__BODY_PROGRESS)
-        sending_take_progress(supplier_of(base), (*notice)->progress);
+        take_progress(supplier_of(base), (*notice)->progress);
     return NCS_OK;
 }
 
@@ -172,7 +172,7 @@ ncs_status sending_attached(attachment *base, const Ncs__Attached *answer, bool 
             sending_offer(self, each);
     }
     self->sent_bytes = self->demanded = 0;
-    sending_take_progress(self, answer->progress);
+    take_progress(self, answer->progress);
     return NCS_OK;
 }
 

@@ -84,8 +84,6 @@ void sending_hurry(ncs_supplier *self);
 /* Asks the service to judge an offer, if it is attached. */
 void sending_offer(ncs_supplier *self, type_offer *one);
 
-void sending_take_progress(ncs_supplier *self, const Ncs__Progress *progress);
-
 /* Its part of attachment_kind. */
 ncs_status sending_attach(attachment *base, Ncs__Attach *attach);
 ncs_status sending_attached(attachment *base, const Ncs__Attached *answer, bool new_session);

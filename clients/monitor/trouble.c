@@ -9,7 +9,7 @@
 #define BIT(kind) (1U << (TROUBLE_KINDS - 1 - (kind)))
 #define COMPARE(one, other) (((one) > (other)) - ((one) < (other)))
 
-const char *const trouble_words[TROUBLE_KINDS] = {
+static const char *const trouble_words[TROUBLE_KINDS] = {
     [TROUBLE_STALLED] = "stalled",     [TROUBLE_DISCONNECTED] = "disconnected",
     [TROUBLE_SUSPENDED] = "suspended", [TROUBLE_DISCARDING] = "discarding",
     [TROUBLE_BEHIND] = "behind",       [TROUBLE_SLOW] = "slow",
@@ -83,10 +83,6 @@ static unsigned mask_of(const json_t *report) {
             if (!strcmp(json_string_value(word), trouble_words[kind])) found |= BIT(kind);
     }
     return found;
-}
-
-bool trouble_includes(const json_t *report, trouble kind) {
-    return mask_of(report) & BIT(kind);
 }
 
 int trouble_compare(const void *one, const void *other) {

@@ -20,16 +20,10 @@ typedef enum trouble {
     TROUBLE_KINDS,
 } trouble;
 
-/* "stalled", "disconnected" and so on. */
-extern const char *const trouble_words[TROUBLE_KINDS];
-
 /* Each gives a new array of words, the worst first, or NULL when out of memory. `past` is NULL for
  * one that has not been read before. */
 json_t *trouble_of_consumer(const json_t *channel, const json_t *report, const trend *past);
 json_t *trouble_of_group(const json_t *channel, const json_t *report, const trend *past);
-
-/* Whether the report's "trouble" has that word. */
-bool trouble_includes(const json_t *report, trouble kind);
 
 /* For qsort, over pointers to the reports of judged consumers or groups: by their trouble, then the
  * age and the size of their backlogs, and then by name. */

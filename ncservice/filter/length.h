@@ -1,5 +1,5 @@
-/* Counts the elements of a list or the distinct keys of a map, as body_count does, but never
- * fails for want of memory. */
+/* Counts the elements of a list or the distinct keys of a map, and never fails for want of
+ * memory. */
 #ifndef NCSERVICE_FILTER_LENGTH_H
 #define NCSERVICE_FILTER_LENGTH_H
 

@@ -5,6 +5,7 @@
 
 #include "schemas/body.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/unit/body_count.h"
 
 /* Each of these gives false if the walker met malformed bytes. */
 static bool copy_message(buffer *out, const body_view *view);

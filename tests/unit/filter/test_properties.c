@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "schemas/body.h"
+#include "tests/unit/body_count.h"
 
 #define PICK(seed, choices) ((choices)[draw(seed) % COUNT_OF(choices)])
 

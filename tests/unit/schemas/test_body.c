@@ -2,6 +2,7 @@
 #include "tests/unit/schemas/fixture.h"
 
 #include "schemas/body.h"
+#include "tests/unit/body_count.h"
 
 static const model_field *field_of(const body_view *view, const char *name) {
     const model_field *field = model_field_named(view->message, name);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "schemas/body.h"
+#include "tests/unit/body_count.h"
 
 static uint64_t draw(uint64_t *seed) {
     *seed ^= *seed << 13;
