@@ -150,15 +150,12 @@ static ncs_status print_results(bench *run, bool json) {
     double seconds = (double)run->elapsed / SECOND, rate = (double)run->count / seconds;
     double bytes = rate * (double)run->size;
     if (json) {
-        json_t *result =
+        return report_new(
             json_pack("{sI sI sI sf sI sI sf sf sf si}", "events", (json_int_t)run->count, "size",
                       (json_int_t)run->size, "consumers", (json_int_t)run->consumers, "seconds",
                       seconds, "events_per_second", (json_int_t)rate, "bytes_per_second",
                       (json_int_t)bytes, "latency_p50_us", percentile(run, 50), "latency_p99_us",
-                      percentile(run, 99), "latency_max_us", percentile(run, 100), "lost", 0);
-        ncs_status status = report_json(result);
-        json_decref(result);
-        return status;
+                      percentile(run, 99), "latency_max_us", percentile(run, 100), "lost", 0));
     }
     printf("Sent        %" PRIu64 " event%s of %s to %" PRIu64 " consumer%s in %.3f s\n",
            run->count, plural(run->count), format_size(run->size).text, run->consumers,

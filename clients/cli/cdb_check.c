@@ -13,29 +13,20 @@ typedef struct findings {
     json_t *messages; /* NULL once an allocation has failed */
 } findings;
 
-static void append_text(json_t **array, const char *text) {
-    if (json_array_append_new(*array, json_string(text)) == 0) return;
-    json_decref(*array);
-    *array = NULL;
-}
-
 /* Unsigned, so that editors can follow the "file:line:" at its start. */
 static void on_problem(const char *message, void *user) {
     findings *found = user;
     fprintf(stderr, "%s\n", message);
     found->count++;
-    append_text(&found->messages, message);
+    report_append_text(&found->messages, message);
 }
 
 static ncs_status print_json(const cdb *tree, const findings *found) {
     json_t *channels = json_array();
     for (size_t i = 0; i < cdb_channel_count(tree); i++)
-        append_text(&channels, cdb_channel_name(tree, i));
-    json_t *result = json_pack("{sb so sO}", "valid", found->count == 0, "channels", channels,
-                               "problems", found->messages);
-    ncs_status status = report_json(result);
-    json_decref(result);
-    return status;
+        report_append_text(&channels, cdb_channel_name(tree, i));
+    return report_new(json_pack("{sb so sO}", "valid", found->count == 0, "channels", channels,
+                                "problems", found->messages));
 }
 
 static ncs_status print_verdict(const char *folder, const cdb *tree) {

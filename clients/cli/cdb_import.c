@@ -11,17 +11,11 @@ typedef struct findings {
     json_t *messages; /* NULL once an allocation has failed */
 } findings;
 
-static void append_text(json_t **array, const char *text) {
-    if (json_array_append_new(*array, json_string(text)) == 0) return;
-    json_decref(*array);
-    *array = NULL;
-}
-
 /* As a compiler does, so that editors can follow the "file:line:". */
 static void on_finding(const char *message, void *user) {
     findings *found = user;
     fprintf(stderr, "%s%s\n", message, found->label);
-    append_text(&found->messages, message);
+    report_append_text(&found->messages, message);
 }
 
 /* An array of the object's values, or of its keys where the values are not text. */
@@ -30,7 +24,7 @@ static json_t *names_in(json_t *object) {
     const char *key = NULL;
     const json_t *value = NULL;
     json_object_foreach (object, key, value)
-        append_text(&names, json_is_string(value) ? json_string_value(value) : key);
+        report_append_text(&names, json_is_string(value) ? json_string_value(value) : key);
     return names;
 }
 
@@ -39,14 +33,11 @@ static json_t *messages_of(const report *kind) {
 }
 
 static ncs_status print_json(const import *job, bool imported) {
-    json_t *result = json_pack("{sb so so sO sO sO sO}", "imported", imported, "channels",
-                               names_in(imported ? job->channels : NULL), "services",
-                               names_in(imported ? job->services : NULL), "files", job->outcomes,
-                               "omitted", messages_of(&job->omitted), "notes",
-                               messages_of(&job->notes), "problems", messages_of(&job->problems));
-    ncs_status status = report_json(result);
-    json_decref(result);
-    return status;
+    return report_new(json_pack("{sb so so sO sO sO sO}", "imported", imported, "channels",
+                                names_in(imported ? job->channels : NULL), "services",
+                                names_in(imported ? job->services : NULL), "files", job->outcomes,
+                                "omitted", messages_of(&job->omitted), "notes",
+                                messages_of(&job->notes), "problems", messages_of(&job->problems)));
 }
 
 static ncs_status print_summary(const import *job, const char *target) {
@@ -79,7 +70,7 @@ import job = {.problems = {on_finding, & problems }, .omitted = {on_finding, & o
     if (!status) status = import_write(&job, target, overwrite);
 
     size_t count = job.problems.count;
-    if (status && count == 0) append_text(&problems.messages, ncs_last_error());
+    if (status && count == 0) report_append_text(&problems.messages, ncs_last_error());
     if (status == NCS_INVALID && count > 0)
         error_set("%zu problem%s; nothing was changed", count, plural(count));
     failure outcome = failure_keep(status);

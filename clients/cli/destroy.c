@@ -25,9 +25,7 @@ int command_destroy(int argc, char **argv) {
     ncs_status status = command_connect(naming, 0, &client);
     if (!status) status = ncs_admin_destroy(client, channel);
     if (!status && json) {
-        json_t *result = json_pack("{ss sb}", "channel", channel, "destroyed", true);
-        status = report_json(result);
-        json_decref(result);
+        status = report_new(json_pack("{ss sb}", "channel", channel, "destroyed", true));
     } else if (!status) {
         printf("destroyed %s\n", channel);
     }

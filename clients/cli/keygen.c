@@ -40,11 +40,8 @@ static ncs_status generate(const char *given, bool json) {
         printf("  %s:\n    PublicKey: \"%s\"\n", paths.name, key.text);
         return NCS_OK;
     }
-    json_t *result = json_pack("{ss ss ss ss}", "name", paths.name, "public_key", key.text,
-                               "public_file", paths.public, "secret_file", paths.secret);
-    status = report_json(result);
-    json_decref(result);
-    return status;
+    return report_new(json_pack("{ss ss ss ss}", "name", paths.name, "public_key", key.text,
+                                "public_file", paths.public, "secret_file", paths.secret));
 }
 
 int command_keygen(int argc, char **argv) {

@@ -171,13 +171,10 @@ static const char *common_type(const publisher *self) {
 }
 
 static ncs_status print_json(const publisher *self, const ncs_supplier_stats *stats) {
-    json_t *result = json_pack("{ss ss? sI sI sI sI}", "channel", self->asked.channel, "type",
-                               common_type(self), "published", (json_int_t)stats->published,
-                               "accepted", (json_int_t)stats->accepted, "refused",
-                               (json_int_t)stats->refused, "unknown", (json_int_t)stats->unknown);
-    ncs_status status = report_json(result);
-    json_decref(result);
-    return status;
+    return report_new(json_pack("{ss ss? sI sI sI sI}", "channel", self->asked.channel, "type",
+                                common_type(self), "published", (json_int_t)stats->published,
+                                "accepted", (json_int_t)stats->accepted, "refused",
+                                (json_int_t)stats->refused, "unknown", (json_int_t)stats->unknown));
 }
 
 static void say_totals(const publisher *self, const ncs_supplier_stats *stats, bool cut_short) {

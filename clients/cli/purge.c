@@ -27,9 +27,7 @@ int command_purge(int argc, char **argv) {
     ncs_status status = command_connect(naming, 0, &client);
     if (!status) status = ncs_admin_purge(client, channel, &count);
     if (!status && json) {
-        json_t *result = json_pack("{ss sI}", "channel", channel, "purged", (json_int_t)count);
-        status = report_json(result);
-        json_decref(result);
+        status = report_new(json_pack("{ss sI}", "channel", channel, "purged", (json_int_t)count));
     } else if (!status) {
         printf("purged %" PRIu64 " pending event%s from %s\n", count, plural(count), channel);
     }

@@ -32,6 +32,18 @@ ncs_status report_json(const json_t *value) {
     return NCS_OK;
 }
 
+ncs_status report_new(json_t *value) {
+    ncs_status status = report_json(value);
+    json_decref(value);
+    return status;
+}
+
+void report_append_text(json_t **array, const char *text) {
+    if (json_array_append_new(*array, json_string(text)) == 0) return;
+    json_decref(*array);
+    *array = NULL;
+}
+
 static void report_scalar(buffer *cell, const json_t *value) {
     if (json_is_string(value))
         buffer_printf(cell, "%s", json_string_value(value));

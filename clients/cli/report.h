@@ -22,6 +22,12 @@ ncs_status report_parse(char *text, json_t **report);
 /* One line of JSON. A NULL value stands for a failed allocation. */
 ncs_status report_json(const json_t *value);
 
+/* The same for a value that was made to be printed, which it releases. */
+ncs_status report_new(json_t *value);
+
+/* Out of memory, it releases the array and leaves NULL, which json_pack then refuses. */
+void report_append_text(json_t **array, const char *text);
+
 /* An array of objects: one a line if `json`, and otherwise as a table, or nothing if it is empty.
  */
 ncs_status report_rows(const column *columns, const json_t *rows, bool json);

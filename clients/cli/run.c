@@ -49,11 +49,8 @@ static ncs_status print_result(const order *given, const char *channel, json_t *
         printf("%s the run on %s\n", given->done, channel);
         return groups ? print_workers(groups) : NCS_OK;
     }
-    json_t *result =
-        json_pack("{ss sb sO*}", "channel", channel, given->done, true, "groups", groups);
-    ncs_status status = report_json(result);
-    json_decref(result);
-    return status;
+    return report_new(
+        json_pack("{ss sb sO*}", "channel", channel, given->done, true, "groups", groups));
 }
 
 static int control(const order *given, int argc, char **argv) {

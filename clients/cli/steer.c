@@ -21,11 +21,8 @@ static ncs_status print_result(const order *given, const char *channel, const ch
         printf("%s %s on %s\n", given->done, shown, channel);
         return NCS_OK;
     }
-    json_t *result =
-        json_pack("{ss ss sb}", "channel", channel, "consumer", consumer, given->done, true);
-    ncs_status status = report_json(result);
-    json_decref(result);
-    return status;
+    return report_new(
+        json_pack("{ss ss sb}", "channel", channel, "consumer", consumer, given->done, true));
 }
 
 static int run(const order *given, int argc, char **argv) {

@@ -39,6 +39,12 @@ void check_status(ncs_status got, ncs_status wanted, const char *text, const cha
     check_contains(error, text, file, line);
 }
 
+size_t count_text(const char *text, const char *part) {
+    size_t count = 0;
+    for (; (text = strstr(text, part)); text++) count++;
+    return count;
+}
+
 void check_contains(const char *text, const char *part, const char *file, int line) {
     if (text && strstr(text, part)) return;
     fail_at(file, line, "\"%s\" is missing from: %s", part, text ? text : "(nothing)");

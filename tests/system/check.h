@@ -36,6 +36,9 @@ enum { PATIENCE_MS = 20000 };
 int64_t now_ms(void);
 void pause_ms(int milliseconds);
 
+/* How often `part` stands in `text`. */
+size_t count_text(const char *text, const char *part);
+
 /* The workings of the macros above. */
 _Noreturn void fail_at(const char *file, int line, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

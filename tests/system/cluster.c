@@ -64,20 +64,14 @@ void cluster_start(cluster *c) {
     for (size_t i = 0; i < INSTANCES; i++) cluster_start_instance(c, i);
 }
 
-static size_t count_in(const char *text, const char *part) {
-    size_t count = 0;
-    for (; (text = strstr(text, part)); text++) count++;
-    return count;
-}
-
 size_t instance_terms(process *instance) {
-    return count_in(process_err(instance), "active, for term");
+    return count_text(process_err(instance), "active, for term");
 }
 
 bool instance_is_active(process *instance) {
     const char *log = process_err(instance);
     return process_running(instance) &&
-           count_in(log, "active, for term") > count_in(log, "no longer active");
+           count_text(log, "active, for term") > count_text(log, "no longer active");
 }
 
 size_t cluster_active(cluster *c) {

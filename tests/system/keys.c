@@ -48,12 +48,6 @@ void keys_start_site(site *s) {
     site_start_service(s, ARGS(KEY_FLAGS(s, "service")));
 }
 
-size_t count_text(const char *text, const char *part) {
-    size_t count = 0;
-    for (; (text = strstr(text, part)); text++) count++;
-    return count;
-}
-
 void keys_reload(process *daemon) {
     size_t before = count_text(process_err(daemon), "reloaded the configuration");
     process_signal(daemon, SIGHUP);

@@ -31,6 +31,4 @@ void keys_reload(process *daemon);
 ncs_client_options keys_client_options(site *s, const char *name, recorder *r);
 ncs_client *keys_client(site *s, const char *name, recorder *r);
 
-size_t count_text(const char *text, const char *part);
-
 #endif

@@ -41,12 +41,6 @@ static const char *scrape_busy_site(site *s) {
     return answer.body;
 }
 
-static size_t count_of(const char *text, const char *part) {
-    size_t count = 0;
-    for (; (text = strstr(text, part)); text++) count++;
-    return count;
-}
-
 static void every_series_is_valid_unique_and_in_the_manual(site *s) {
     const char *text = scrape_busy_site(s), *manual = text_file_read(s, MANUAL, NULL);
     check_with_promtool(s, text, "metrics", NULL);
@@ -55,9 +49,9 @@ static void every_series_is_valid_unique_and_in_the_manual(site *s) {
     assert_contains(text, "\nncs_service_up{service=\"default\"} 1\n");
     assert_contains(text, "\nncs_channel_pending_events{service=\"default\",channel=\"c\"} 7\n");
     assert_contains(text, "group=\"farm\",reason=\"limit\"} 6\n");
-    assert_int_equal(count_of(text, ",trouble=\"suspended\"} 1\n"), 2);
-    assert_int_equal(count_of(text, "\nncs_consumer_pending_events{service=\"default\","
-                                    "channel=\"c\",consumer=" HOSTILE_LABEL ",host="),
+    assert_int_equal(count_text(text, ",trouble=\"suspended\"} 1\n"), 2);
+    assert_int_equal(count_text(text, "\nncs_consumer_pending_events{service=\"default\","
+                                      "channel=\"c\",consumer=" HOSTILE_LABEL ",host="),
                      2);
 
     char *rest = site_format(s, "%s", text);
@@ -70,7 +64,7 @@ static void every_series_is_valid_unique_and_in_the_manual(site *s) {
         } else if (*line != '#') {
             assert_memory_equal(line, "ncs_", strlen("ncs_"));
             const char *series = site_format(s, "\n%.*s ", (int)(strrchr(line, ' ') - line), line);
-            assert_int_equal(count_of(text, series), 1);
+            assert_int_equal(count_text(text, series), 1);
         }
     }
 }
