@@ -26,7 +26,8 @@ lint-page: $(PAGE_LINT)/node_modules/.package-lock.json
 
 # The page is the same in every build, and the server has tests of its own for the sanitizers.
 ifeq ($(SANITIZE),)
-PACKAGES_FOR_test += chromium chromium-driver
+# Without chromium-sandbox it starts only for root, or where users may make namespaces.
+PACKAGES_FOR_test += chromium chromium-driver chromium-sandbox
 else
 UNWANTED_TESTS += $(BUILD)/tests/system/test_page
 endif

@@ -42,6 +42,9 @@ $(BUILD)/tests/system/%.so: tests/system/shim/%.c tests/system/shim/%.h
 TESTS = $(MORE_TESTS) $(filter-out $(UNWANTED_TESTS),$(SYSTEM_TESTS)) \
         $(wildcard tests/*.sh $(if $(SANITIZE),,tests/release/*.sh)) $(UNIT_TESTS)
 
+# Under .SECONDARY, make would not build what a script needs, as the script itself is up to date.
+.PHONY: $(wildcard tests/*.sh tests/*/*.sh) tests/run-junit
+
 TEST_RUNNER := scripts/run-tests
 
 .PHONY: test

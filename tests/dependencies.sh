@@ -44,5 +44,12 @@ tool pkg-config 'case "$*" in *libzmq*) exit 1 ;; esac'
 expect 2 'Cannot find the module libzmq.*sudo apt-get install libzmq3-dev?Elsewhere*' \
     env PATH="$bin:$PATH" make --silent BUILD="$scratch/build"
 
+# In a fresh clone, a test that is a script gets the programs that it runs.
+plan=$(make --dry-run test BUILD="$scratch/build" SANITIZE= \
+    TESTS='tests/release/bench.sh tests/release/demo-cluster.sh tests/run-junit')
+for program in bin/ncs-bench system/etcd .jar; do
+    [[ $plan == *"$program"* ]] || die "nothing makes $program"
+done
+
 tool apt-get 'exit 100'
 expect 1 '*Could not install*apt-get install lack' need lack
