@@ -5,6 +5,9 @@
 
 #include "base/name.h"
 
+/* Of services that are down. The one that registered longest ago makes way. */
+enum { MAX_ABSENT = 256 };
+
 typedef struct binding {
     table_node in_table;
     Ncs__Binding entry; /* its channel follows the key */
@@ -24,6 +27,9 @@ ncs_status dossier_bind(dossier *self, const Ncs__Binding *entry) {
     ncs_status status = name_check_channel(entry->channel);
     if (status) return status;
     dossier_unbind(self, entry->channel);
+    if (table_count(&self->bindings) >= MAX_CHANNELS)
+        return fail(NCS_LIMIT, "service \"%s\" is at its limit of %d channels", self->name,
+                    MAX_CHANNELS);
     size_t length = strlen(entry->channel);
     binding *added = calloc(1, sizeof *added + 2 * (length + 1));
     if (!added) return fail_memory();
@@ -71,9 +77,20 @@ static dossier *find(const directory *self, const char *name) {
     return NULL;
 }
 
+static void forget_excess(directory *self) {
+    size_t absent = 0;
+    LIST_EACH (each, &self->dossiers, dossier, in_directory) absent += !each->running;
+    LIST_EACH (each, &self->dossiers, dossier, in_directory) {
+        if (each->running || absent <= MAX_ABSENT) continue;
+        dossier_free(each);
+        absent--;
+    }
+}
+
 void directory_enter(directory *self, dossier *added) {
     dossier *earlier = find(self, added->name);
     if (earlier) dossier_free(earlier);
+    forget_excess(self);
     added->running = true;
     list_append(&self->dossiers, &added->in_directory);
 }

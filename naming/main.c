@@ -39,7 +39,7 @@ static ncs_status serve(process *self, const char *endpoint) {
     registry_configure(names, self->tree, clock_steady());
     router *socket = NULL;
     ncs_status status =
-        router_open(self, endpoint, &(router_events){on_frame, on_gone, names}, &socket);
+        router_open(self, endpoint, &(router_events){on_frame, on_gone, NULL, names}, &socket);
     if (!status) {
         process_say_listening(router_endpoint(socket));
         process_say_ready();

@@ -8,6 +8,9 @@
 #include "base/timer.h"
 #include "naming/directory.h"
 
+/* Those that wait for a name count too. */
+enum { MAX_SERVICES = 1000 };
+
 /* One run of a service. The first on the list with a name holds that name, and
  * any later one is waiting to learn whether the holder is alive. */
 typedef struct service {
@@ -30,7 +33,7 @@ struct registry {
     registry_host host;
     directory channels;
     list visitors, services;
-    size_t visitor_count;
+    size_t visitor_count, service_count;
     timers timers;
     int64_t now;
 };
@@ -60,6 +63,7 @@ static void free_service(registry *self, service *old) {
     timer_cancel(&self->timers, &old->lapse);
     list_remove(&old->in_registry);
     old->visitor->service = NULL;
+    self->service_count--;
     directory_leave(old->facts);
     free(old);
 }
@@ -152,6 +156,8 @@ static ncs_status enrol(visitor *from, uint32_t request, const Ncs__Registration
         status = cdb_check_register(self->channels.tree, key_of(from), registration->service);
     if (status) return status;
     if (from->service) return fail(NCS_PROTOCOL, "a malformed registration");
+    if (self->service_count >= MAX_SERVICES)
+        return fail(NCS_LIMIT, "naming is at its limit of %d services", MAX_SERVICES);
     service *added = calloc(1, sizeof *added);
     if (!added) return fail_memory();
     *added = (service){
@@ -162,6 +168,7 @@ static ncs_status enrol(visitor *from, uint32_t request, const Ncs__Registration
         return status;
     }
     from->service = added;
+    self->service_count++;
     service *holder = find_service(self, added->facts->name);
     list_append(&self->services, &added->in_registry);
     if (holder && identity_equal(&holder->facts->instance, &added->facts->instance) &&
@@ -249,8 +256,9 @@ visitor *registry_receive(registry *self, void *peer, visitor *from, const blob 
                           int64_t now) {
     self->now = now;
     visitor *added = NULL;
-    Ncs__Request *request = frame_to_request(frame);
-    ncs_status status = from ? serve(from, request) : welcome(self, peer, request, &added);
+    Ncs__Request *request = NULL;
+    ncs_status status = request_unpack(frame, &request);
+    if (!status) status = from ? serve(from, request) : welcome(self, peer, request, &added);
     if (request) ncs__request__free_unpacked(request, NULL);
     if (!status) return added;
     log_write(self->host.log, NCS_LOG_WARNING, "dropped a client: %s", ncs_last_error());

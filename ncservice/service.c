@@ -74,6 +74,10 @@ static void on_gone(void *user, void *owner) {
     engine_disconnect(self->engine, owner, self->now);
 }
 
+static uint64_t in_flight(void *owner) {
+    return engine_in_flight(owner);
+}
+
 static void send_to_peer(void *to, blob *head, blob *tail) {
     if (!is_deposed(router_user(to))) router_send(to, head, tail);
 }
@@ -349,8 +353,8 @@ static ncs_status start(service *self) {
         status = key_files_read(host->options.key_file, options->server_key, &host->key,
                                 &self->naming_key);
     if (!status)
-        status = router_open(host, options->listen, &(router_events){on_frame, on_gone, self},
-                             &self->router);
+        status = router_open(host, options->listen,
+                             &(router_events){on_frame, on_gone, in_flight, self}, &self->router);
     if (!status) status = folder_open(&self->folder, options->data, options->engine.name);
     if (status) return status;
     if (options->advertise)

@@ -2,6 +2,7 @@
 #include "schemas/frame.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -46,9 +47,42 @@ ncs_status request_pack(const Ncs__Request *request, blob **frame) {
     return *frame ? NCS_OK : fail_memory();
 }
 
+/* Two bytes on the wire can make a message in memory, so unpacking a request is rationed. The
+ * largest that is meant, a registration with every channel, needs under half of this. */
+enum { UNPACKING_RATION = 48 * 1024 * 1024, COST_OF_ALLOCATING = 256 };
+
+typedef struct ration {
+    size_t left;
+    bool out_of_memory;
+} ration;
+
+static void *allocate_rationed(void *from, size_t size) {
+    ration *self = from;
+    if (size + COST_OF_ALLOCATING > self->left) return NULL;
+    self->left -= size + COST_OF_ALLOCATING;
+    void *memory = malloc(size);
+    self->out_of_memory |= !memory;
+    return memory;
+}
+
+static void free_rationed(void *from, void *memory) {
+    (void)from;
+    free(memory);
+}
+
+ncs_status request_unpack(const blob *frame, Ncs__Request **request) {
+    ration own = {.left = UNPACKING_RATION};
+    ProtobufCAllocator allocator = {allocate_rationed, free_rationed, &own};
+    *request = frame_is(frame, FRAME_REQUEST)
+                   ? ncs__request__unpack(&allocator, frame->size - 1, frame->data + 1)
+                   : NULL;
+    return !*request && own.out_of_memory ? fail_memory() : NCS_OK;
+}
+
 Ncs__Request *frame_to_request(const blob *frame) {
-    if (!frame_is(frame, FRAME_REQUEST)) return NULL;
-    return ncs__request__unpack(NULL, frame->size - 1, frame->data + 1);
+    Ncs__Request *request = NULL;
+    request_unpack(frame, &request);
+    return request;
 }
 
 Ncs__Response *frame_to_response(const blob *frame) {

@@ -12,7 +12,8 @@ enum {
     PROTOCOL_VERSION = 1,
     /* The largest that a daemon takes: the largest event, with room for what surrounds it. */
     FRAME_MAX_SIZE = NCS_MAX_EVENT_SIZE + 65536,
-    /* A service takes no more connections, and a supplier offers no more types. */
+    /* A service takes no more channels or connections, and a supplier offers no more types. */
+    MAX_CHANNELS = 20000,
     MAX_CONNECTIONS = 10000,
     MAX_OFFERS = 4096,
     /* A consumer has no more of either. */
@@ -47,6 +48,9 @@ ncs_status request_pack(const Ncs__Request *request, blob **frame);
 /* Both give NULL if the frame is anything else. Free the result with its __free_unpacked. */
 Ncs__Request *frame_to_request(const blob *frame);
 Ncs__Response *frame_to_response(const blob *frame);
+
+/* frame_to_request, which fails if that gives NULL for want of memory. */
+ncs_status request_unpack(const blob *frame, Ncs__Request **request);
 
 /* A request whose body is an ncs.Empty. */
 Ncs__Request request_empty(Ncs__Request__BodyCase kind);

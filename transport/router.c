@@ -8,6 +8,7 @@
 #include "base/list.h"
 #include "base/table.h"
 #include "transport/gate.h"
+#include "transport/tab.h"
 
 enum {
     MESSAGES_PER_RUN = 64,
@@ -15,10 +16,14 @@ enum {
     PROBES_PER_SUSPICION = 200,
     /* Deliveries are bounded by credit, so a peer with more waiting is not reading its answers. */
     OUTBOX_MAX_BYTES = 16 * 1024 * 1024,
+    /* Of large answers, and of deliveries that it has acknowledged or given up. */
+    UNREAD_MAX_BYTES = 64 * 1024 * 1024,
     /* What CURVE adds to a frame, and ZMQ_MAXMSGSIZE counts. */
     CURVE_OVERHEAD = 33,
 };
 #define RETRY_INTERVAL (5 * MILLISECOND)
+/* So that a flood of dear requests does not put off deliveries and timers for long. */
+#define TIME_PER_RUN (2 * MILLISECOND)
 
 typedef struct parcel {
     list in_outbox;
@@ -32,7 +37,9 @@ struct peer {
     list in_attention; /* while it is gone, suspected, or has an outbox */
     list outbox;
     size_t outbox_bytes;
-    int fd; /* only a hint of whom a monitor event concerns, as descriptors are reused */
+    tab *unread;
+    bool asking; /* so what it is sent now is an answer */
+    int fd;      /* only a hint of whom a monitor event concerns, as descriptors are reused */
     int probes_left;
     bool dismissed, overrun, gone;
     key_text key;
@@ -125,6 +132,7 @@ static void empty_outbox(peer *to) {
 
 static void free_peer(router *self, peer *old) {
     empty_outbox(old);
+    tab_close(old->unread);
     list_remove(&old->in_attention);
     table_remove(&self->peers_by_fd, &old->by_fd);
     table_remove(&self->peers, &old->by_id);
@@ -181,8 +189,7 @@ static bool try_send(peer *to, blob *head, blob *tail) {
     return true;
 }
 
-void router_send(peer *to, blob *head, blob *tail) {
-    if (to->gone || to->overrun) return;
+static void send_or_hold(peer *to, blob *head, blob *tail) {
     if (head && list_is_empty(&to->outbox) && try_send(to, head, tail)) return;
     parcel *held = head && to->outbox_bytes < OUTBOX_MAX_BYTES ? malloc(sizeof *held) : NULL;
     if (held) {
@@ -192,6 +199,18 @@ void router_send(peer *to, blob *head, blob *tail) {
     }
     to->overrun = !held;
     attend(to, to->overrun);
+}
+
+/* A peer can draw any number of answers and deliveries, but notices only with deliveries. */
+void router_send(peer *to, blob *head, blob *tail) {
+    if (to->gone || to->overrun) return;
+    blob *counted = NULL;
+    if (head && (tail || to->asking)) counted = tab_charge(to->unread, tail ? tail : head);
+    if (tail)
+        send_or_hold(to, counted ? head : NULL, counted);
+    else
+        send_or_hold(to, to->asking ? counted : head, NULL);
+    blob_release(counted);
 }
 
 void router_respond(peer *to, const Ncs__Response *response) {
@@ -257,10 +276,11 @@ static peer *add_peer(router *self, zmq_msg_t *id, int fd) {
     size_t size = zmq_msg_size(id);
     peer *earlier = NULL, *added = calloc(1, sizeof *added + size);
     if (!added) return NULL;
-    *added = (peer){.router = self, .fd = fd, .id_size = size};
+    *added = (peer){.router = self, .unread = tab_open(), .fd = fd, .id_size = size};
     memcpy(added->id, zmq_msg_data(id), size);
     list_init(&added->outbox);
-    if (!table_add(&self->peers, &added->by_id, added, added->id, size)) {
+    if (!added->unread || !table_add(&self->peers, &added->by_id, added, added->id, size)) {
+        tab_close(added->unread);
         free(added);
         return NULL;
     }
@@ -292,6 +312,13 @@ static void refuse(router *self, peer *from) {
     if (owner) self->events.on_gone(self->events.user, owner);
 }
 
+static bool is_deaf(const peer *one) {
+    uint64_t unread = tab_total(one->unread);
+    const router_events *events = &one->router->events;
+    return unread > UNREAD_MAX_BYTES && (!one->owner || !events->in_flight ||
+                                         unread - UNREAD_MAX_BYTES > events->in_flight(one->owner));
+}
+
 static void take_message(router *self, peer *from, zmq_msg_t *part) {
     bool malformed = zmq_msg_more(part);
     while (zmq_msg_more(part) && zmq_msg_recv(part, self->socket.socket, ZMQ_DONTWAIT) >= 0) {
@@ -305,10 +332,12 @@ static void take_message(router *self, peer *from, zmq_msg_t *part) {
     /* ZMQ_MAXMSGSIZE bounds only a part, so a message may have just one. An empty frame is passed
      * on in place of any other, for the daemon to refuse as it does all garbage. */
     blob *frame = malformed ? blob_new(0) : socket_adopt(part);
-    if (frame)
+    from->asking = true;
+    if (frame && !is_deaf(from))
         self->events.on_frame(self->events.user, from, &from->owner, frame);
     else
         router_send(from, NULL, NULL);
+    from->asking = false;
     blob_release(frame);
 }
 
@@ -326,6 +355,7 @@ void router_run(router *self, const struct pollfd *fds, int64_t now) {
     zmq_msg_t id, part;
     zmq_msg_init(&id);
     zmq_msg_init(&part);
+    int64_t until = clock_steady() + TIME_PER_RUN;
     for (int i = 0; i < MESSAGES_PER_RUN; i++) {
         if (zmq_msg_recv(&id, self->socket.socket, ZMQ_DONTWAIT) < 0 ||
             zmq_msg_recv(&part, self->socket.socket, ZMQ_DONTWAIT) < 0)
@@ -333,6 +363,7 @@ void router_run(router *self, const struct pollfd *fds, int64_t now) {
         peer *from = table_find(&self->peers, zmq_msg_data(&id), zmq_msg_size(&id));
         if (!from) from = add_peer(self, &id, zmq_msg_get(&part, ZMQ_SRCFD));
         take_message(self, from, &part);
+        if (clock_steady() > until) break;
     }
     zmq_msg_close(&id);
     zmq_msg_close(&part);

@@ -16,6 +16,8 @@ typedef struct peer peer;
 typedef struct router_events {
     void (*on_frame)(void *user, peer *from, void **owner, blob *frame);
     void (*on_gone)(void *user, void *owner);
+    /* Optional: how many bytes of deliveries the peer may have left unread for a good reason. */
+    uint64_t (*in_flight)(void *owner);
     void *user;
 } router_events;
 

@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/status.h"
@@ -21,6 +23,9 @@ enum { WORTH_BORROWING = 512 };
 /* Reconnection is put off rather than switched off, as only the retry event tells of a host name
  * that does not resolve. */
 enum { RETRY_MUCH_LATER_MS = 24 * 3600 * 1000 };
+
+/* Four for a context's threads, three for a watched socket, and two for its connection. */
+enum { DESCRIPTORS_NEEDED = 9 };
 
 static int descriptor_of(void *socket) {
     int fd = -1;
@@ -37,8 +42,20 @@ static void *new_socket(void *context, int type) {
     return socket;
 }
 
+/* With too few descriptors, libzmq aborts as a context's first socket starts its threads, and takes
+ * a connection that it cannot make for one that nobody answers. */
+static bool has_spare_descriptors(void) {
+    int spare[DESCRIPTORS_NEEDED], count = 0;
+    while (count < DESCRIPTORS_NEEDED && (spare[count] = eventfd(0, EFD_CLOEXEC)) >= 0) count++;
+    int cause = errno;
+    for (int i = 0; i < count; i++) close(spare[i]);
+    errno = cause;
+    return count == DESCRIPTORS_NEEDED;
+}
+
 ncs_status socket_open(void *context, int type, int events, watched_socket *opened) {
-    *opened = (watched_socket){.socket = new_socket(context, type)};
+    *opened =
+        (watched_socket){.socket = has_spare_descriptors() ? new_socket(context, type) : NULL};
     if (opened->socket) opened->monitor = new_socket(context, ZMQ_PAIR);
     /* A closed socket gives its address up some time later, so the pointer alone is not unique. */
     char address[64];

@@ -11,7 +11,8 @@
 #define LAZY_DELAY (50 * MILLISECOND)
 #define RETRY_DELAY (100 * MILLISECOND)
 
-enum { MAX_PROMISES = 10 * MAX_CONNECTIONS };
+/* Past the first, a connection may still have the second, so that a flood ends only its own. */
+enum { MAX_PROMISES = 10 * MAX_CONNECTIONS, PROMISE_ALLOWANCE = 64 };
 
 /* Changes */
 
@@ -59,7 +60,8 @@ static void free_promise(archive *self, promise *old) {
 void archive_promise(archive *self, uint64_t serial, connection *to,
                      const Ncs__Response *response) {
     if (!to->peer) return;
-    blob *frame = self->promise_count < MAX_PROMISES ? frame_from_response(response) : NULL;
+    bool has_room = self->promise_count < MAX_PROMISES || to->promises < PROMISE_ALLOWANCE;
+    blob *frame = has_room ? frame_from_response(response) : NULL;
     promise *added = frame ? malloc(sizeof *added) : NULL;
     if (!added) {
         blob_release(frame);

@@ -61,6 +61,7 @@ static ncs_status find_place(channel *home, const connection *client, const Ncs_
     if (kind == &consumer_role && *attach->consumer->durable)
         facts.durable = attach->consumer->durable;
     ncs_status status = facts.durable ? durable_claim(home, attach, place) : NCS_OK;
+    if (!status && !*place) status = quota_check(home->engine, client, member_weight(kind));
     if (!status && !(*place && (*place)->connection)) status = make_place(home, kind);
     if (status) return status;
     *is_new = !*place;

@@ -83,8 +83,9 @@ static ncs_status greet(engine *owner, void *peer, const Ncs__Request *request,
 }
 
 ncs_status connection_open(engine *owner, void *peer, const blob *hello, connection **opened) {
-    Ncs__Request *request = frame_to_request(hello);
-    ncs_status status = greet(owner, peer, request, opened);
+    Ncs__Request *request = NULL;
+    ncs_status status = request_unpack(hello, &request);
+    if (!status) status = greet(owner, peer, request, opened);
     if (request) ncs__request__free_unpacked(request, NULL);
     return status;
 }
@@ -145,7 +146,8 @@ ncs_status connection_receive(connection *self, blob *frame) {
         if (subject->role != &supplier_role) return fail(NCS_PROTOCOL, "a consumer sent events");
         return supplier_receive(OWNER_OF(subject, supplier, member), frame);
     }
-    Ncs__Request *request = frame_to_request(frame);
+    Ncs__Request *request = NULL;
+    if (request_unpack(frame, &request)) return NCS_NO_MEMORY;
     if (!request) return fail(NCS_PROTOCOL, "a malformed request");
     ncs_status status = serve(self, request);
     ncs__request__free_unpacked(request, NULL);

@@ -12,8 +12,9 @@ struct connection {
     uint32_t pid;
     table members; /* by handle */
     int64_t last_heard;
-    uint64_t frames; /* heard */
-    size_t promises; /* answers that wait for a write */
+    uint64_t frames;   /* heard */
+    size_t promises;   /* answers that wait for a write */
+    uint64_t declared; /* see quota.h */
     timer silence;
 };
 

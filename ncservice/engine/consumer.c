@@ -131,6 +131,7 @@ ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, boo
     self->suspended = sent->suspended;
     if (sent->order == self->order) self->order = 0;
     if (!applies) return NCS_OK;
+    member_weigh(&self->member, wants.weight);
     queue_set_interest(own, &wants, sent->ready);
     self->own_limit = sent->max_events;
     self->own_discard = (policy)sent->discard_policy;

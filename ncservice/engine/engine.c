@@ -71,6 +71,13 @@ connection *engine_receive(engine *self, void *peer, connection *from, blob *fra
     return NULL;
 }
 
+uint64_t engine_in_flight(const connection *to) {
+    uint64_t bytes = 0;
+    TABLE_EACH (each, &to->members, member, by_handle)
+        if (each->role == &consumer_role) bytes += consumer_of(each)->flight_bytes;
+    return bytes;
+}
+
 void engine_disconnect(engine *self, connection *gone, moment now) {
     self->now = now;
     connection_free(gone);

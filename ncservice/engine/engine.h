@@ -22,8 +22,6 @@ typedef struct moment {
     int64_t utc;    /* only for what people and events call the time */
 } moment;
 
-enum { MAX_CHANNELS = 20000 };
-
 /* No callback may call into the engine. `peer` is whatever the host passed to engine_receive. */
 typedef struct engine_host {
     /* Sends a message of one or two parts, in order. A NULL `head` stands for a failed allocation:
@@ -70,6 +68,9 @@ ncs_status engine_configure(engine *self, const cdb *tree, moment now);
  * was dismissed. For later frames the result is NULL. The engine takes references of its own to the
  * frame. */
 connection *engine_receive(engine *self, void *peer, connection *from, blob *frame, moment now);
+
+/* The bytes of events that the connection's consumers have been sent and not acknowledged. */
+uint64_t engine_in_flight(const connection *to);
 
 /* The connection broke. Its suppliers and consumers keep their places for the grace period. */
 void engine_disconnect(engine *self, connection *gone, moment now);

@@ -4,7 +4,11 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "ncservice/engine/channel.h"
 #include "ncservice/engine/known_types.h"
+
+/* Roughly the memory of a subscription, and of each byte of a filter once it is compiled. */
+enum { SUBSCRIPTION_WEIGHT = 128, FILTER_WEIGHT = 32 };
 
 static condition *find_condition(const interest *within, const subscription *owner,
                                  const char *text) {
@@ -55,6 +59,21 @@ static ncs_status read_subscription(const member *from, const Ncs__Subscription 
     return status;
 }
 
+/* Its switches and numbers are left out, so that suspending and resuming work at the limit too. */
+static uint64_t weigh(const Ncs__Interest *sent) {
+    Ncs__Interest lists = {.base = sent->base,
+                           .n_subscriptions = sent->n_subscriptions,
+                           .subscriptions = sent->subscriptions};
+    uint64_t weight = ncs__interest__get_packed_size(&lists);
+    for (size_t i = 0; i < sent->n_subscriptions; i++) {
+        const Ncs__Subscription *each = sent->subscriptions[i];
+        weight += SUBSCRIPTION_WEIGHT;
+        for (size_t j = 0; j < each->n_filters; j++)
+            weight += FILTER_WEIGHT * strlen(each->filters[j]);
+    }
+    return weight;
+}
+
 ncs_status interest_read(const member *from, const Ncs__Interest *sent, const interest *earlier,
                          interest *out) {
     size_t filters = 0;
@@ -62,9 +81,11 @@ ncs_status interest_read(const member *from, const Ncs__Interest *sent, const in
     if (sent->n_subscriptions > MAX_SUBSCRIPTIONS || filters > MAX_FILTERS)
         return fail(NCS_LIMIT, "a consumer may have at most %d subscriptions and %d filters",
                     MAX_SUBSCRIPTIONS, MAX_FILTERS);
+    uint64_t weight = weigh(sent), growth = weight - MIN(weight, earlier->weight);
+    if (quota_check(from->channel->engine, from->connection, growth)) return NCS_LIMIT;
     subscription *all = calloc(sent->n_subscriptions + 1, sizeof *all);
     if (!all) return fail_memory();
-    *out = (interest){all, sent->n_subscriptions};
+    *out = (interest){all, sent->n_subscriptions, weight};
     ncs_status status = NCS_OK;
     for (size_t i = 0; i < out->count && !status; i++)
         status = read_subscription(from, sent->subscriptions[i], earlier, &all[i]);

@@ -26,6 +26,7 @@ typedef struct subscription {
 typedef struct interest {
     subscription *subscriptions;
     size_t count;
+    uint64_t weight; /* for member_weigh */
 } interest;
 
 /* Checks what a consumer sent, and builds it or fails leaving nothing to free. Filters that

@@ -72,15 +72,28 @@ ncs_status known_types_check(const member *from, const char *name, ProtobufCBina
                              ncs_type **type) {
     const known_type *known = find(from->channel, name);
     ncs_status status = known_types_decode(from->channel, name, schema, type);
-    if (status || (known && known->newest == *type && !known->varied)) return status;
+    /* Every type in use is known, so a new name spares the search. */
+    if (status || !known || (known->newest == *type && !known->varied)) return status;
     status = check_members(from, *type);
     if (status) ncs_type_release(type);
     return status;
 }
 
+static void take_as_newest(channel *home, known_type *known, const ncs_type *type, size_t weight) {
+    ncs_type_release(&known->newest);
+    known->newest = ncs_type_retain(type);
+    quota_set(home->engine, &known->stake, weight);
+    journal_mark_channel(home);
+}
+
 ncs_status known_types_note(channel *home, const ncs_type *type, bool supplies) {
     const char *name = ncs_type_name(type);
     known_type *known = find(home, name);
+    size_t weight = 0;
+    type_schema(type, &weight);
+    weight += TYPE_WEIGHT;
+    if (quota_check(home->engine, NULL, weight - MIN(weight, known ? known->stake.bytes : 0)))
+        return NCS_LIMIT;
     if (!known) {
         if (table_count(&home->types) >= MAX_TYPES)
             return fail(NCS_LIMIT, "channel \"%s\" is at its limit of %d types", home->name,
@@ -93,17 +106,12 @@ ncs_status known_types_note(channel *home, const ncs_type *type, bool supplies) 
             free(known);
             return fail_memory();
         }
-        known->newest = ncs_type_retain(type);
-        journal_mark_channel(home);
+        take_as_newest(home, known, type, weight);
     }
     if (!ncs_type_has_schema(type)) return NCS_OK;
     if (known->newest != type) {
         known->varied = true;
-        if (supplies || !known->supplied) {
-            ncs_type_release(&known->newest);
-            known->newest = ncs_type_retain(type);
-            journal_mark_channel(home);
-        }
+        if (supplies || !known->supplied) take_as_newest(home, known, type, weight);
     }
     known->supplied |= supplies;
     return NCS_OK;
@@ -113,6 +121,7 @@ void known_types_free(channel *home) {
     TABLE_EACH (old, &home->types, known_type, in_table) {
         table_remove(&home->types, &old->in_table);
         ncs_type_release(&old->newest);
+        quota_set(home->engine, &old->stake, 0);
         free(old);
     }
 }

@@ -5,8 +5,12 @@
 #include "ncservice/engine/member.h"
 #include "schemas/type.h"
 
+/* What a type counts for against the quotas, besides its schema. */
+enum { TYPE_WEIGHT = 512 };
+
 typedef struct known_type {
     table_node in_table;
+    stake stake;
     ncs_type *newest;
     bool supplied; /* `newest` came from a supplier, whose word counts for more */
     bool varied;   /* the name has had more than one schema */

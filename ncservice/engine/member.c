@@ -45,7 +45,16 @@ static void on_lapse(timer *fired) {
     member_remove(self, self->fleeting ? "its connection broke" : ncs_last_error());
 }
 
+uint64_t member_weight(const role *kind) {
+    return kind->size + KIB; /* with its names, and what it keeps elsewhere */
+}
+
+void member_weigh(member *self, uint64_t interest) {
+    quota_set(self->channel->engine, &self->stake, member_weight(self->role) + interest);
+}
+
 static void free_member(member *self) {
+    quota_set(self->channel->engine, &self->stake, 0);
     table_remove(&self->channel->members, &self->by_identity);
     free(self->name);
     free(self->host);
@@ -94,6 +103,7 @@ ncs_status member_new(const role *kind, channel *home, const member_facts *facts
     }
     list_append(&home->roles[kind->index], &self->in_channel);
     home->counts[kind->index]++;
+    member_weigh(self, 0);
     *made = self;
     return NCS_OK;
 }
@@ -104,6 +114,7 @@ ncs_status member_connect(member *self, connection *client, uint32_t handle) {
     if (!table_add(&client->members, &self->by_handle, self, &self->handle, sizeof handle))
         return fail_memory();
     self->connection = client;
+    quota_move(&self->stake, client);
     timer_cancel(&client->engine->timers, &self->lapse);
     return NCS_OK;
 }
@@ -122,6 +133,7 @@ void member_go_away(member *self) {
     table_remove(&self->connection->members, &self->by_handle);
     self->role->disconnect(self);
     self->connection = NULL;
+    quota_move(&self->stake, NULL);
     /* A return that is refused does not renew the grace period. */
     if (self->admitted || self->durable)
         member_await_return(self);

@@ -4,7 +4,7 @@
 #define ENGINE_MEMBER_H
 
 #include "base/name.h"
-#include "ncservice/engine/state.h"
+#include "ncservice/engine/quota.h"
 
 typedef enum role_index { ROLE_SUPPLIER, ROLE_CONSUMER, ROLE_WATCHER, ROLE_COUNT } role_index;
 
@@ -41,6 +41,7 @@ struct member {
     uint64_t attempt; /* of the latest attach request */
     bool admitted;    /* that request succeeded, and the connection has not broken since */
     timer lapse;
+    stake stake; /* for itself and its interest */
 };
 
 /* Who a member is. The strings are copied. */
@@ -64,6 +65,12 @@ ncs_status member_new(const role *kind, channel *home, const member_facts *facts
 
 /* Makes one that is away stand for another client. */
 ncs_status member_rename(member *self, const member_facts *facts);
+
+/* Counts it against the quotas with an interest of that weight. */
+void member_weigh(member *self, uint64_t interest);
+
+/* What one of that role counts for by itself. */
+uint64_t member_weight(const role *kind);
 
 /* Starts the grace period of one that is away. */
 void member_await_return(member *self);

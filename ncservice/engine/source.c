@@ -52,12 +52,21 @@ void source_release(source *self) {
         free(self->offers[i].domain);
         ncs_type_release(&self->offers[i].type);
     }
+    quota_set(home->engine, &self->stake, 0);
     free(self->offers);
     free(self->name);
     free(self);
 }
 
+/* What taking it would add. An id costs the slots below it too. */
+static uint64_t weigh_offer(const source *self, const Ncs__Offer *offered) {
+    if (offered->id < self->offer_count && self->offers[offered->id].type) return 0;
+    size_t slots = MAX(offered->id + 1, self->offer_count) - self->offer_count;
+    return slots * sizeof(offer) + TYPE_WEIGHT + offered->type->schema.len;
+}
+
 static ncs_status add_offer(source *self, const Ncs__Offer *offered, const ncs_type *type) {
+    uint64_t weight = weigh_offer(self, offered);
     if (offered->id >= self->offer_count) {
         size_t count = offered->id + 1;
         offer *offers = realloc(self->offers, count * sizeof *offers);
@@ -72,6 +81,7 @@ static ncs_status add_offer(source *self, const Ncs__Offer *offered, const ncs_t
         if (!slot->domain) return fail_memory();
         slot->type = ncs_type_retain(type);
         slot->version = ++self->version;
+        quota_set(self->channel->engine, &self->stake, self->stake.bytes + weight);
         journal_mark_source(self, true);
     } else if (!type_equal(slot->type, type) || strcmp(slot->domain, offered->domain) != 0) {
         return fail(NCS_INVALID, "offer %u already stands for another type", offered->id);
@@ -83,6 +93,8 @@ ncs_status source_offer(source *self, const member *owner, const Ncs__Offer *off
     if (!offered->type || offered->id >= MAX_OFFERS) return fail(NCS_INVALID, "a malformed offer");
     ncs_type *type = NULL;
     ncs_status status = name_check_word("domain", offered->domain);
+    if (!status)
+        status = quota_check(self->channel->engine, owner->connection, weigh_offer(self, offered));
     if (!status)
         status = known_types_check(owner, offered->type->name, offered->type->schema, &type);
     if (!status) status = known_types_note(self->channel, type, true);

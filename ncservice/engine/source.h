@@ -24,6 +24,7 @@ struct source {
     char *name;
     offer *offers;
     size_t offer_count;
+    stake stake;       /* for its offers */
     uint32_t version;  /* rises with each offer added */
     uint64_t accepted; /* the last sequence number */
     uint64_t settled;  /* the supplier will never resend up to here */

@@ -39,6 +39,7 @@ struct engine {
     uint64_t kept_bytes; /* of `used`, for KeepLast */
     uint64_t pinned;     /* of `used`, by deliveries in flight */
     bool room_was_made;
+    uint64_t declared; /* see quota.h */
 
     archive archives[ARCHIVE_COUNT];
     list unstored, stored; /* entries in memory, oldest first, by whether they have a row */

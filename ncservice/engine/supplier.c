@@ -312,6 +312,7 @@ static ncs_status attach(member *base, const Ncs__Request *request) {
         self->group = strdup(state->group);
         if (!self->group) return fail_memory();
     }
+    quota_move(&self->source->stake, base->connection);
     Ncs__Attached attached = NCS__ATTACHED__INIT;
     attached.refused = calloc(state->n_offers + 1, sizeof(void *));
     ncs_status status = attached.refused ? NCS_OK : fail_memory();
@@ -368,6 +369,7 @@ static void disconnect(member *base) {
     supplier *self = supplier_of(base);
     LIST_EACH (each, &self->inbox, arrival, in_inbox) free_arrival(each);
     for (size_t i = 0; i < self->source->offer_count; i++) self->source->offers[i].in_use = false;
+    quota_move(&self->source->stake, NULL);
     self->consumed = self->received = self->demand = 0;
     self->busy = self->unhurried = false;
     self->hurried_until = 0;

@@ -192,6 +192,7 @@ static ncs_status take_interest(watcher *self, const Ncs__Interest *sent) {
     if (status) return status;
     lose_interest(self);
     self->interest = wants;
+    member_weigh(&self->member, wants.weight);
     self->ready = sent->ready;
     self->suspended = sent->suspended;
     return NCS_OK;
