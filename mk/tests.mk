@@ -20,9 +20,6 @@ $(filter $(BUILD)/tests/unit/store/%,$(UNIT_TESTS)): LIBS += $(STORE_LIBS)
 # This one sets how much of the disk seems free.
 $(BUILD)/tests/unit/store/test_space: LIBS += -Wl,--wrap=statvfs
 
-# This one counts allocations and makes them fail.
-$(BUILD)/tests/unit/filter/test_limits: LIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
-
 $(SYSTEM_TESTS): $(BUILD)/tests/system/%: $(BUILD)/obj/tests/system/%.o \
         $(call test_support,tests/system) $(LIBNCS)
 	$(call link_program,$(USE_LIBNCS) -Xlinker -rpath='$$ORIGIN/../../lib' $(LIBS) -lcmocka -lcurl)

@@ -38,8 +38,8 @@ static struct rig {
 /* The host */
 
 static void on_send(void *to, blob *head, blob *tail) {
-    assert_non_null(head);
-    message sent = {to, blob_retain(head), tail ? blob_retain(tail) : NULL};
+    assert_true(head || rig.options.fallible);
+    message sent = {to, head ? blob_retain(head) : NULL, tail ? blob_retain(tail) : NULL};
     buffer_append(&rig.wire, &sent, sizeof sent);
 }
 
@@ -114,6 +114,8 @@ void rig_start_with(rig_options options, const char *yaml) {
     rig_teardown(NULL);
     rig.now = (moment){.steady = 1000 * SECOND, .utc = 1800000000 * SECOND};
     rig.options = options;
+    /* The wire must not be what runs out of memory. */
+    if (options.fallible && buffer_extend(&rig.wire, 64 * KIB)) rig.wire.size = 0;
     disk_init(&rig.durable);
     disk_init(&rig.scratch);
     start_engine();
@@ -206,6 +208,9 @@ int rig_teardown(void **state) {
 
 static void hand_over(const message *sent) {
     peer *to = sent->to;
+    if (!sent->head && to->link) engine_disconnect(rig.engine, to->link, rig.now);
+    if (!sent->head) to->link = NULL;
+    if (!to->link && rig.options.fallible) return;
     delivery_header header;
     if (delivery_read_header(sent->head, &header)) {
         assert_int_equal(header.handle, RIG_HANDLE);
@@ -321,7 +326,7 @@ static void peer_connect(peer *self) {
     self->last_spoke = rig.now.steady;
     self->link = engine_receive(rig.engine, self, NULL, frame, rig.now);
     blob_release(frame);
-    assert_non_null(self->link);
+    assert_true(self->link || rig.options.fallible);
 }
 
 void peer_drop(peer *self) {
@@ -332,11 +337,12 @@ void peer_drop(peer *self) {
 }
 
 void peer_send(peer *self, blob *frame) {
-    assert_non_null(self->link);
+    assert_true(self->link || rig.options.fallible);
     self->last_spoke = rig.now.steady;
-    engine_receive(rig.engine, self, self->link, frame, rig.now);
+    if (self->link) engine_receive(rig.engine, self, self->link, frame, rig.now);
     blob_release(frame);
-    if (!self->link) fail_msg("%s was dismissed: %s", self->name, self->error);
+    if (!self->link && !rig.options.fallible)
+        fail_msg("%s was dismissed: %s", self->name, self->error);
 }
 
 void peer_tell(peer *self, Ncs__Request *request) {
@@ -349,8 +355,9 @@ ncs_status peer_ask(peer *self, Ncs__Request *request) {
     peer_tell(self, request);
     rig_run();
     int tries = rig.options.disks ? MAX_TRIES_FOR_ANSWER : 0;
-    while (self->last_answered != request->id && tries--)
+    while (self->link && self->last_answered != request->id && tries--)
         if (!rig_finish_job(&rig.durable)) rig_wait(10);
+    if (!self->link && rig.options.fallible) return NCS_UNREACHABLE;
     assert_int_equal(self->last_answered, request->id);
     return self->status;
 }

@@ -23,7 +23,8 @@ enum { RIG_GRACE = 10000, RIG_CLIENT_TIMEOUT = 60000, RIG_HANDLE = 7 };
 typedef struct rig_options {
     uint64_t memory;
     int64_t grace;
-    bool disks; /* the engine has both storages */
+    bool disks;    /* the engine has both storages */
+    bool fallible; /* it may run out of memory, and so cut a peer off in any call */
 } rig_options;
 
 /* Both end the last rig. `yaml` is the channel's settings file. */

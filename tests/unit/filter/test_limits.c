@@ -1,32 +1,11 @@
-/* The size and depth of filters, and their use of the stack and the heap. This program is linked so
- * that the project's calls to the allocator come here first. */
+/* The size and depth of filters, and their use of the stack and the heap. */
 #include "tests/unit/filter/fixture.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "ncservice/filter/length.h"
-
-void *__real_malloc(size_t size);
-void *__real_calloc(size_t count, size_t size);
-void *__real_realloc(void *old, size_t size);
-void *__wrap_malloc(size_t size);
-void *__wrap_calloc(size_t count, size_t size);
-void *__wrap_realloc(void *old, size_t size);
-
-static size_t allocations, failing_allocation;
-
-void *__wrap_malloc(size_t size) {
-    return ++allocations == failing_allocation ? NULL : __real_malloc(size);
-}
-
-void *__wrap_calloc(size_t count, size_t size) {
-    return ++allocations == failing_allocation ? NULL : __real_calloc(count, size);
-}
-
-void *__wrap_realloc(void *old, size_t size) {
-    return ++allocations == failing_allocation ? NULL : __real_realloc(old, size);
-}
+#include "tests/unit/scarcity.h"
 
 /* `middle` between `count` copies of each of the others. The caller frees it. */
 static char *surround(const char *before, const char *middle, const char *after, size_t count) {
@@ -60,9 +39,9 @@ static void *run_errand(void *argument) {
     filter *compiled = NULL;
     bound_filter *bound = NULL;
     if (!filter_compile(job->text, &compiled) && !filter_bind(compiled, "A", given->type, &bound)) {
-        size_t before = allocations;
+        size_t before = scarcity.count;
         job->result = filter_run(bound, &event, &(filter_fault){0});
-        job->allocations = allocations - before;
+        job->allocations = scarcity.count - before;
     }
     filter_unbind(&bound);
     filter_free(&compiled);
@@ -160,12 +139,12 @@ static void any_allocation_may_fail(void **state) {
         for (ncs_status status = NCS_NO_MEMORY; status; failures += status != NCS_OK) {
             filter *compiled = NULL;
             bound_filter *bound = NULL;
-            allocations = 0;
-            failing_allocation = failures + 1;
+            scarcity.count = 0;
+            scarcity.failing = failures + 1;
             status = filter_compile(texts[i], &compiled);
             if (!status) status = filter_bind(compiled, "ALMA", lab->type, &bound);
-            failing_allocation = 0;
-            assert_int_equal(status, allocations > failures ? NCS_NO_MEMORY : NCS_OK);
+            scarcity.failing = 0;
+            assert_int_equal(status, scarcity.count > failures ? NCS_NO_MEMORY : NCS_OK);
             assert_int_equal(bound == NULL, status != NCS_OK);
             filter_unbind(&bound);
             filter_free(&compiled);
@@ -189,11 +168,11 @@ static void a_larger_map_takes_the_heap_if_there_is_any(void **state) {
     body_open(&view, root, event.body.data, event.body.size);
     for (size_t failing = 0; failing <= 1; failing++) {
         uint64_t count = 0;
-        allocations = 0;
-        failing_allocation = failing;
+        scarcity.count = 0;
+        scarcity.failing = failing;
         assert_true(filter_count(&view, &root->fields[0], &count));
-        failing_allocation = 0;
-        assert_int_equal(allocations, 1);
+        scarcity.failing = 0;
+        assert_int_equal(scarcity.count, 1);
         assert_int_equal(count, KEYS);
     }
     specimen_free(&event);

@@ -1,0 +1,133 @@
+/* Each of the engine's allocations fails in turn. A client may be refused or cut off, and tries
+ * again; then every event must have arrived once and in order, and all memory must be back. */
+#include "ncservice/engine/engine.h"
+#include "tests/unit/engine/sim_consumer.h"
+#include "tests/unit/engine/sim_supplier.h"
+#include "tests/unit/scarcity.h"
+
+/* The rig's own allocations are exempt, so the linker sends its calls of the engine through here.
+ */
+#define WITHIN_ENGINE(type, name, parameters, call)                                                \
+    type __real_##name parameters;                                                                 \
+    type __wrap_##name parameters;                                                                 \
+    type __wrap_##name parameters {                                                                \
+        __attribute__((cleanup(leave_engine))) bool inside = true;                                 \
+        scarcity.exempt = !inside;                                                                 \
+        call;                                                                                      \
+    }
+
+static void leave_engine(const bool *inside) {
+    scarcity.exempt = *inside;
+}
+
+WITHIN_ENGINE(connection *, engine_receive,
+              (engine * self, void *to, connection *from, blob *frame, moment now),
+              return __real_engine_receive(self, to, from, frame, now))
+WITHIN_ENGINE(int64_t, engine_advance, (engine * self, moment now),
+              return __real_engine_advance(self, now))
+WITHIN_ENGINE(void, engine_disconnect, (engine * self, connection *gone, moment now),
+              __real_engine_disconnect(self, gone, now))
+WITHIN_ENGINE(void, engine_finish_job, (engine * self, storage_job *job, moment now),
+              __real_engine_finish_job(self, job, now))
+
+typedef struct scenario {
+    const char *yaml;
+    rig_options options;
+    sim_interest wants;
+    size_t padding;
+    bool crashes;
+} scenario;
+
+/* Only one allocation fails, so a second try must work. */
+#define INSIST(call) assert_true((call) == NCS_OK || (call) == NCS_OK)
+
+static void bring_back(sim_consumer *gui, sim_supplier *mount) {
+    if (!gui->peer.link) INSIST(attach_consumer(gui));
+    if (!mount->peer.link) INSIST(attach_supplier(mount));
+}
+
+/* Adds what it handles to `numbers`. The waits are for what the engine tries again by itself. */
+static void catch_up(sim_consumer *gui, sim_supplier *mount, buffer *numbers) {
+    for (int i = 0; i < 4; i++) {
+        bring_back(gui, mount);
+        while (gui->peer.link && gui->ack.settled < gui->received) {
+            buffer_printf(numbers, "%u ", arrival_at(gui, gui->ack.settled)->number);
+            acknowledge(gui, 1);
+        }
+        rig_wait(1100);
+    }
+}
+
+static void play(const scenario *script) {
+    rig_options options = script->options;
+    options.fallible = true;
+    rig_start_with(options, script->yaml);
+    sim_consumer *gui = new_consumer("gui");
+    sim_supplier *mount = new_supplier("mount");
+    gui->wants = script->wants;
+    INSIST(attach_consumer(gui));
+    INSIST(attach_supplier(mount));
+    buffer numbers = {0};
+    for (int round = 0; round < 2; round++) {
+        sim_event wanted = {.level = 2, .timeout = 900000, .padding = script->padding};
+        for (int i = 0; i < 2; i++) publish(mount, wanted, {.type = ALARM}, wanted);
+        peer_drop(&gui->peer);
+        if (script->crashes && !round) rig_crash(true);
+        catch_up(gui, mount, &numbers);
+    }
+    scarcity.failing = 0;
+    size_t count = scarcity.count;
+    catch_up(gui, mount, &numbers);
+    buffer_append(&numbers, "", 1);
+    assert_string_equal((const char *)numbers.data, "1 3 4 6 7 9 10 12 ");
+    buffer_free(&numbers);
+    assert_int_equal(mount->accepted, 12);
+    expect_channel("memory", 0);
+    scarcity.count = count;
+}
+
+static void sweep(scenario script) {
+    size_t failing = 0;
+    do {
+        scarcity.count = 0;
+        scarcity.failing = ++failing;
+        play(&script);
+    } while (scarcity.count >= failing);
+    assert_true(failing > 50);
+}
+
+#define STATUS_ONLY .subscriptions = {{"lab.Status", {"$level > 1"}}}
+
+static void a_plain_channel_loses_nothing(void **state) {
+    (void)state;
+    sweep((scenario){"Timeout: 0", .wants = {STATUS_ONLY}});
+}
+
+static void an_ordered_channel_with_limits_loses_nothing(void **state) {
+    (void)state;
+    sweep((scenario){"OrderPolicy: PriorityOrder\nMaxQueueLength: 3\nMaxEventsPerConsumer: 50",
+                     .wants = {STATUS_ONLY, .prefetch = 1}});
+}
+
+static void a_backlog_on_disk_loses_nothing(void **state) {
+    (void)state;
+    sweep((scenario){"Timeout: 0", .options = {.memory = 64 * KIB, .disks = true},
+                     .wants = {STATUS_ONLY, .prefetch = 1}, .padding = 12000});
+}
+
+static void a_persistent_channel_loses_nothing_across_a_crash(void **state) {
+    (void)state;
+    sweep((scenario){"EventReliability: Persistent", .options = {.disks = true},
+                     .wants = {STATUS_ONLY, .durable = "gui"}, .crashes = true});
+}
+
+int main(void) {
+    scarcity.exempt = true;
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(a_plain_channel_loses_nothing),
+        RIG_TEST(an_ordered_channel_with_limits_loses_nothing),
+        RIG_TEST(a_backlog_on_disk_loses_nothing),
+        RIG_TEST(a_persistent_channel_loses_nothing_across_a_crash),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
