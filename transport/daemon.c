@@ -17,6 +17,9 @@
  * daemon's own files and for telling a client too many that it is refused. */
 enum { SPARE_DESCRIPTORS = 128 };
 
+/* poll refuses more entries than the limit, unused ones too, and a daemon would then spin. */
+enum { LEAST_DESCRIPTORS = 32 };
+
 static size_t raise_descriptor_limit(void) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return MAX_CONNECTIONS;
@@ -54,6 +57,9 @@ ncs_status process_start(process *self, const char *program, const process_optio
     sigprocmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
     self->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (sysconf(_SC_OPEN_MAX) < LEAST_DESCRIPTORS)
+        return fail(NCS_SYSTEM, "cannot start: %s; raise \"ulimit -n\" to %d or more",
+                    strerror(EMFILE), LEAST_DESCRIPTORS);
     if (self->signal_fd >= 0) self->context = zmq_ctx_new();
     if (!self->context) return fail(NCS_SYSTEM, "cannot start: %s", strerror(errno));
     ncs_status status =

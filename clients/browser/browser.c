@@ -5,6 +5,7 @@
  * meanwhile. */
 #include "clients/browser/browser.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -119,7 +120,8 @@ static ncs_status serve(browser *self) {
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
         MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL, MHD_OPTION_END);
-    return self->server ? NCS_OK : fail(NCS_SYSTEM, "cannot start the web server");
+    if (self->server) return NCS_OK;
+    return fail(NCS_SYSTEM, "cannot start the web server: %s", strerror(errno));
 }
 
 ncs_status browser_open(const browser_options *options, browser **opened) {
