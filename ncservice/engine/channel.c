@@ -227,7 +227,7 @@ ncs_status channel_take(entry *added, const batch_map *map, queue *only) {
     ncs_status status = NCS_OK;
     bool wanted[BATCH_MAX_EVENTS];
     candidates events = match_prepare(added, map);
-    if (only) match_narrow_to_replay(&events, only, 0, wanted);
+    if (only) match_narrow_to_replay(&events, only, 0, false, wanted);
     LIST_EACH (each, &self->queues, queue, in_channel)
         if (!status && (!only || each == only)) status = match_entry(each, &events);
     if (!status && self->keeps_events && !shelf_put(added)) status = fail_memory();

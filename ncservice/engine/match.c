@@ -102,11 +102,12 @@ static bool claim_runs(pass *self) {
     return claim_run(self, first, count);
 }
 
-void match_narrow_to_replay(candidates *events, const queue *target, uint32_t first, bool *wanted) {
+void match_narrow_to_replay(candidates *events, const queue *target, uint32_t first, bool owed,
+                            bool *wanted) {
     const entry *batch = events->entry;
     for (uint32_t i = 0; i < batch->count; i++)
         wanted[i] = i >= first &&
-                    terms_of(events, i)->deadline > target->channel->engine->now.steady &&
+                    (owed || terms_of(events, i)->deadline > target->channel->engine->now.steady) &&
                     batch_record(batch->frame, events->map, i).time >= target->replay_since;
     events->wanted = wanted;
 }

@@ -17,8 +17,10 @@ typedef struct candidates {
 candidates match_prepare(entry *batch, const batch_map *map);
 
 /* Leaves out, with `wanted` as the space to say so, the events that a replay does not give: those
- * before record `first`, those published before it starts, and those that have expired. */
-void match_narrow_to_replay(candidates *events, const queue *target, uint32_t first, bool *wanted);
+ * before record `first`, those published before it starts, and those that have expired. If they
+ * were `owed`, the expired ones stay in, to be counted. */
+void match_narrow_to_replay(candidates *events, const queue *target, uint32_t first, bool owed,
+                            bool *wanted);
 
 /* Stages the queue's claims on them, or fails staging none. */
 ncs_status match_entry(queue *target, const candidates *events);

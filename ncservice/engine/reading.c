@@ -132,7 +132,9 @@ static ncs_status take_batch(stretch *from, const Ncs__StoredBatch *head, blob *
         return fail_memory();
     } else if (owed) {
         candidates events = match_prepare(batch, map);
-        if (matching) match_narrow_to_replay(&events, owner, first, wanted);
+        /* A best-effort channel replays from disk only what it held for a returning consumer. */
+        bool held = !owner->channel->keeps_events;
+        if (matching) match_narrow_to_replay(&events, owner, first, held, wanted);
         events.wanted = wanted;
         events.decided = !matching;
         status = match_entry(owner, &events);

@@ -27,6 +27,23 @@ static void events_held_on_disk_reach_a_returning_consumer(site *s, const char *
 }
 ON_BOTH_KINDS(events_held_on_disk_reach_a_returning_consumer)
 
+static void events_that_expire_on_disk_meanwhile_are_counted(site *s, const char *reliability) {
+    enum { EVENTS = SAMPLES_IN(4) };
+    backlog_start(s, reliability, "Timeout: 1ms\n", ARGS("--memory", "2M", "--grace", "2min"));
+    peer *absent = peer_start(s, "absent", "mount");
+    peer_do(absent, "consume");
+    process_freeze(absent->process);
+    site_restart_service(s);
+    backlog_send(open_supplier(site_client(s, NULL), "mount", NULL, NULL), 1, EVENTS);
+
+    process_thaw(absent->process);
+    peer_do(absent, "drain");
+    json_t *info = site_consumer_info(s, "mount", "absent");
+    assert_int_equal(report_integer(info, "discarded") + report_integer(info, "delivered"), EVENTS);
+    peer_finish(absent);
+}
+ON_BOTH_KINDS(events_that_expire_on_disk_meanwhile_are_counted)
+
 static void the_space_is_given_back_when_nobody_returns(site *s, const char *reliability) {
     backlog_start(s, reliability, "", ARGS("--memory", "2M", "--grace", "5s"));
     peer *absent = peer_start(s, "absent", "mount");
@@ -44,6 +61,7 @@ int main(int argc, char **argv) {
     if (argc > 1) return peer_main(argv);
     const struct CMUnitTest tests[] = {
         BOTH_TESTS(events_held_on_disk_reach_a_returning_consumer),
+        BOTH_TESTS(events_that_expire_on_disk_meanwhile_are_counted),
         BOTH_TESTS(the_space_is_given_back_when_nobody_returns),
     };
     return RUN_TESTS(tests);
