@@ -72,6 +72,19 @@ static void end_server(int index, int signal_number) {
     if (index != NAMING) cast_service_died(index);
 }
 
+/* Each start renews the grace of dead consumers, whose places must get to lapse. */
+static bool may_kill_mortal(void) {
+    return (now_ms() - soak.start) / (2 * (int64_t)GRACE_MS) % 3 != 2;
+}
+
+static void kill_server(int index, int64_t until) {
+    child *running = &soak.servers[index].process;
+    /* Until it is ready, it may not have its signal handlers. */
+    end_server(index, running->ready && pick(4) == 0 ? SIGTERM : SIGKILL);
+    soak.servers[index].heal_at = until;
+    soak.kills++;
+}
+
 /* Ends the faults that are due by then. */
 static void heal(int64_t now) {
     for (int i = 0; i < SERVERS; i++) {
@@ -80,6 +93,8 @@ static void heal(int64_t now) {
         if (now >= self->heal_at) child_freeze(&self->process, false);
         if (now >= self->heal_at && !self->process.pid) start_server(self);
         if (self->mend_at && now >= self->mend_at) {
+            /* With what was dropped unanswered, which a kill alone would seldom catch. */
+            if (i == MORTAL && may_kill_mortal() && pick(2)) kill_server(i, 0);
             journal_note("CUT %s", self->process.name);
             relay_cut(self->relay, RELAY_PASS);
             self->mend_at = 0;
@@ -93,14 +108,6 @@ static void wait_healed(void) {
     heal(NEVER);
     cast_tend();
     children_read(TICK_MS);
-}
-
-static void kill_server(int index, int64_t until) {
-    child *running = &soak.servers[index].process;
-    /* Until it is ready, it may not have its signal handlers. */
-    end_server(index, running->ready && pick(4) == 0 ? SIGTERM : SIGKILL);
-    soak.servers[index].heal_at = until;
-    soak.kills++;
 }
 
 static void break_connections(server *self, int64_t until) {
@@ -122,8 +129,7 @@ static void inject_fault(void) {
     uint32_t kind = pick(12), victim = pick(PEERS);
     server *any = &soak.servers[pick(SERVERS)];
     if (kind < 2) {
-        /* Each start renews the grace of dead consumers, whose places must get to lapse. */
-        if (age / (2 * (int64_t)GRACE_MS) % 3 != 2) kill_server(MORTAL, until);
+        if (may_kill_mortal()) kill_server(MORTAL, until);
     } else if (kind < 3) {
         /* It lives through the second half, to be gauged. */
         if (age < soak.length / 2) kill_server(NAMING, until);
@@ -180,6 +186,7 @@ static void run_round(int number) {
         child_freeze(cast_peer(victim), true);
     }
     while (now_ms() < end) tick(!absence);
+    heal(NEVER);
     /* A client may have been silent for a little while before the round. */
     cast_settle(wait_healed, start + GRACE_MS * 3 / 4);
     read_gauges();
