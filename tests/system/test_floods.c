@@ -106,12 +106,16 @@ static rogue *attach_supplier(site *s, const char *host, size_t types) {
     return r;
 }
 
+/* The pings keep a registration from lapsing. The rounds draw fewer large messages than ZeroMQ's
+ * limit on their number, so only their bytes can be what ends it. */
 static void flood(rogue *r, process *daemon, Ncs__Request request, int burst) {
-    for (int64_t deadline = now_ms() + PATIENCE_MS; !strstr(process_err(daemon), DEAF);) {
+    Ncs__Empty empty = NCS__EMPTY__INIT;
+    for (int round = 0; round < 3900 && !strstr(process_err(daemon), DEAF); round++) {
         for (int i = 0; i < burst; i++) tell(r, request);
-        require(now_ms() < deadline);
+        tell(r, ASKING(ping, PING, &empty));
         pause_ms(1);
     }
+    process_await_err(daemon, DEAF);
 }
 
 static void assert_harmless(site *s, void (*abuse)(site *)) {
@@ -173,7 +177,6 @@ static void draw_one_event_again_and_again(site *s) {
     assert_int_equal(await_answer(r), NCS_OK);
     assert_ok(publish_sample(open_supplier(site_client(s, NULL), "other", NULL, NULL), 0, 1, MEBI));
     flood(r, s->service, ASKING(attach, ATTACH, &attach), 1);
-    assert_in_range(r->last_id, 64, 8000); /* so not for the number of messages */
 }
 
 static void ask_naming_for_large_answers(site *s) {
