@@ -6,8 +6,8 @@
 
 #include "base/macros.h"
 
-/* glibc gives freed memory back to the kernel once 128 KiB of it lie together, and batches that come
- * and go then spend a seventh of all CPU time on page faults. It raises that mark to twice the
+/* glibc gives freed memory back to the kernel once 128 KiB of it lie together, and batches that
+ * come and go then spend a seventh of all CPU time on page faults. It raises that mark to twice the
  * largest block that it has seen freed, unless the program has chosen one with mallopt. */
 static inline void memory_expect_batches(void) {
     void *volatile block = malloc(4 * MIB);
