@@ -108,7 +108,7 @@ void outbox_mark_sent(outbox *self) {
     parcel *gone = LIST_POP(&self->unsent, parcel, in_outbox);
     gone->stamped = true;
     list_append(&self->sent, &gone->in_outbox);
-    ++*(gone->unhurried ? &self->unhurried : &self->awaited);
+    self->awaited += !gone->unhurried;
     self->last_sent = gone->last;
 }
 
@@ -117,7 +117,7 @@ void outbox_rewind(outbox *self) {
         list_remove(&last->in_outbox);
         list_insert_before(self->unsent.next, &last->in_outbox);
     }
-    self->awaited = self->unhurried = 0;
+    self->awaited = 0;
 }
 
 /* Fates */
@@ -132,7 +132,7 @@ static void accept_in(outbox *self, list *parcels, uint64_t sequence) {
             each->needs_cut = true;
             break;
         }
-        if (parcels == &self->sent) --*(each->unhurried ? &self->unhurried : &self->awaited);
+        if (parcels == &self->sent) self->awaited -= !each->unhurried;
         free_parcel(self, each);
     }
 }

@@ -19,14 +19,22 @@ typedef struct parcel {
     bool stamped; /* its header is written, and it may be shared */
 } parcel;
 
+/* When the first event of its frame was published. */
+static inline int64_t parcel_time(const parcel *self) {
+    event_record first = {0};
+    batch_read_record(self->frame->data + BATCH_HEADER_SIZE, self->frame->data + self->frame->size,
+                      &first);
+    return first.time;
+}
+
 typedef void outbox_fate_fn(void *user, ncs_fate fate, uint64_t first, uint64_t count,
                             const char *reason);
 
 typedef struct outbox {
     list sent, unsent;
-    size_t awaited, unhurried; /* the sent ones, by whether their answer may be put off */
-    parcel *open;              /* the batch being filled, on neither list */
-    size_t capacity;           /* of its frame */
+    size_t awaited;  /* the sent ones whose answer may not be put off */
+    parcel *open;    /* the batch being filled, on neither list */
+    size_t capacity; /* of its frame */
     size_t bytes;
     uint64_t published; /* which is also the last sequence number */
 

@@ -6,7 +6,8 @@
 /* Events that follow each other sooner are a burst, which the answers turn into batches. */
 #define SPARSE_GAP (200 * MICROSECOND)
 
-enum { MAX_UNHURRIED = 64 };
+/* So do events whose answer is this late: a service that is behind needs them in batches too. */
+#define OVERDUE (20 * MILLISECOND)
 
 static void demand(ncs_supplier *self, uint64_t credit) {
     Ncs__Demand body = NCS__DEMAND__INIT;
@@ -39,9 +40,12 @@ void sending_run(ncs_supplier *self) {
 }
 
 bool sending_is_unhurried(ncs_supplier *self, int64_t time) {
-    bool sparse = time - self->last_alone >= SPARSE_GAP;
+    const parcel *oldest = LIST_FRONT(&self->outbox.sent, parcel, in_outbox);
+    /* The first event may be the only one, of a program that is about to flush. */
+    bool sparse = self->last_alone && time - self->last_alone >= SPARSE_GAP &&
+                  (!oldest || time - parcel_time(oldest) < OVERDUE);
     self->last_alone = time;
-    return sparse && !self->on_fate && !*self->group && self->outbox.unhurried < MAX_UNHURRIED &&
+    return sparse && !self->on_fate && !*self->group &&
            self->outbox.bytes <= self->buffer_size / 4 &&
            self->sent_bytes + self->outbox.open->frame->size + SUPPLIER_ALLOWANCE / 2 <=
                self->credit;

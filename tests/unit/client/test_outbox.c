@@ -30,7 +30,7 @@ static void finish(bool answered) {
     outbox_abandon(&box, answered, "closed");
     assert_null(strchr(fates, '.'));
     assert_int_equal(box.bytes, 0);
-    assert_int_equal(box.awaited + box.unhurried, 0);
+    assert_int_equal(box.awaited, 0);
     assert_int_equal(outbox_oldest(&box), box.published + 1);
 }
 
