@@ -22,6 +22,12 @@ static void count_status(const ncs_event *event, void *user) {
     self->newest[status->source] = status->number;
 }
 
+static int64_t deliveries(const tally *others) {
+    int64_t total = 0;
+    for (size_t i = 0; i < CONSUMERS - 1; i++) total += others[i].in_turn + others[i].out_of_turn;
+    return total;
+}
+
 static void the_others_get_every_status(site *s, const char *reliability) {
     /* So small that the stalled consumer's few seconds of backlog reach the disk. */
     backlog_start(s, reliability, "", ARGS("--memory", "1M"));
@@ -39,6 +45,10 @@ static void the_others_get_every_status(site *s, const char *reliability) {
             assert_ok(publish_sample(antennas[i], i, tick, STATUS_BYTES));
         WAIT_UNTIL(now_ms() >= began + tick * PERIOD_MS);
     }
+    /* So many deliveries may outlast one wait's patience under a sanitizer, but must keep coming.
+     */
+    for (int64_t so_far; (so_far = deliveries(others)) < (CONSUMERS - 1) * ANTENNAS * TICKS;)
+        WAIT_UNTIL(deliveries(others) > so_far);
     for (size_t i = 0; i < ANTENNAS; i++) assert_ok(ncs_flush(antennas[i], PATIENCE_MS));
     for (tally *each = others; each < others + CONSUMERS - 1; each++) {
         drain_consumer(each->consumer);

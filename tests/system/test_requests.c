@@ -38,7 +38,8 @@ static void expect_around_a_flush(site *s, recorder *fates, const char *expected
     pause_ms(1);
     publish_samples(supplier, 2, 2);
     assert_int_equal(ncs_flush(supplier, 0), NCS_TIMEOUT);
-    pause_ms(1);
+    /* By now the answer is overdue, and the supplier lets no more of them wait. */
+    pause_ms(25);
     publish_samples(supplier, 3, 3);
     WAIT_UNTIL(count_text(overheard(s, between), "u") + count_text(overheard(s, between), "b") ==
                2);
@@ -48,7 +49,7 @@ static void expect_around_a_flush(site *s, recorder *fates, const char *expected
 }
 
 static void a_flush_asks_for_the_answer_that_a_lone_event_let_wait(site *s) {
-    expect_around_a_flush(s, NULL, "udu");
+    expect_around_a_flush(s, NULL, "udb");
 }
 
 static void with_a_fate_callback_no_answer_may_wait(site *s) {
