@@ -36,8 +36,8 @@ $(BUILD)/tests/system/%.so: tests/system/shim/%.c tests/system/shim/%.h
 
 # `make test TESTS=...` runs only those, such as build/tests/unit/cdb/test_tree or tests/demo.sh.
 # Those in tests/release need a build without sanitizers.
-TESTS = $(MORE_TESTS) $(filter-out $(UNWANTED_TESTS),$(SYSTEM_TESTS)) \
-        $(wildcard tests/*.sh $(if $(SANITIZE),,tests/release/*.sh)) $(UNIT_TESTS)
+TESTS = $(filter-out $(UNWANTED_TESTS),$(MORE_TESTS) $(SYSTEM_TESTS) \
+            $(wildcard tests/*.sh $(if $(SANITIZE),,tests/release/*.sh)) $(UNIT_TESTS))
 
 # Under .SECONDARY, make would not build what a script needs, as the script itself is up to date.
 .PHONY: $(wildcard tests/*.sh tests/*/*.sh) tests/run-junit
