@@ -241,6 +241,8 @@ static ncs_status resume(consumer *self, const Ncs__Attach *attach) {
     if (received < self->queue.settled || received > self->sent)
         return fail(NCS_PROTOCOL, "the consumer's count of events does not fit what was sent");
     delivery_rewind(self, received);
+    /* Or it has been with another instance since, and counts from 0 again. */
+    if (!known && received != self->session_start) consumer_begin_session(self);
     return NCS_OK;
 }
 

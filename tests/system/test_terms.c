@@ -302,7 +302,13 @@ static void clients_leave_a_frozen_leader_and_do_not_go_back(site *s) {
     process_thaw(older.process);
     process_kill(newer.process);
     send_samples(idle, 13, 13);
-    WAIT_UNTIL(recorder_states(seen, NCS_STATE_CONNECTED) == 2);
+    WAIT_UNTIL(recorder_states(seen, NCS_STATE_CONNECTED) >= 2);
+
+    /* That instance still has the consumer's old session, and must not go on counting in it. */
+    send_samples(idle, 14, 14);
+    WAIT_UNTIL(recorder_event(seen, recorder_count(seen) - 1).number == 14);
+    drain_consumer(consumer);
+    assert_int_equal(recorder_states(seen, NCS_STATE_CONNECTED), 2);
 }
 
 int main(void) {
