@@ -20,6 +20,7 @@ refused() {
 
 refused base '"schemas/frame.h"'
 refused base '<ncs/type.h>'
+refused base '<sys/param.h>'
 refused cdb '"schemas/wire.pb-c.h"'
 refused naming '<ncs.h>'
 refused ncservice/engine '"transport/router.h"'

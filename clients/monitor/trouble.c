@@ -4,10 +4,10 @@
 
 #include <string.h>
 
+#include "base/macros.h"
 #include "clients/monitor/figures.h"
 
 #define BIT(kind) (1U << (TROUBLE_KINDS - 1 - (kind)))
-#define COMPARE(one, other) (((one) > (other)) - ((one) < (other)))
 
 static const char *const trouble_words[TROUBLE_KINDS] = {
     [TROUBLE_STALLED] = "stalled",     [TROUBLE_DISCONNECTED] = "disconnected",

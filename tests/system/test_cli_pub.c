@@ -201,6 +201,19 @@ static void rate_spaces_the_events(site *s) {
     assert_int_equal(recorder_count(r), 6);
 }
 
+/* At these rates, many an event's turn comes just as the wait for it begins. */
+static void a_high_rate_publishes_every_event(site *s) {
+    enum { EVENTS = 10000 };
+    site_start(s);
+    char *input = site_alloc(s, EVENTS * strlen("{}\n") + 1), *end = input;
+    for (int i = 0; i < EVENTS; i++) end = stpcpy(end, "{}\n");
+    const char *const rates[] = {"5000", "20000", "50000", "100000", "200000", NULL};
+    for (int i = 0; rates[i]; i++) {
+        feed_ncs(s, 0, input, "pub", "c", "Tick", "--rate", rates[i]);
+        assert_int_equal(report_integer(site_info(s, "c"), "accepted"), (i + 1) * EVENTS);
+    }
+}
+
 static void an_explicit_wait_outlasts_absent_daemons(site *s) {
     assert_refused(s, 1, "ncs up", "pub", "c", "Tick", "{}", "--wait", "100ms");
     process *pub = process_start(s, ARGS("ncs", "pub", "c", "Tick", "{}", "--wait", "20s"));
@@ -271,6 +284,7 @@ int main(void) {
         SITE_TEST(an_endless_line_is_refused),
         SITE_TEST(a_closed_input_is_a_failure),
         SITE_TEST(rate_spaces_the_events),
+        SITE_TEST(a_high_rate_publishes_every_event),
         SITE_TEST(an_explicit_wait_outlasts_absent_daemons),
         SITE_TEST(events_that_were_not_accepted_are_counted),
         SITE_TEST(a_full_channel_names_the_consumer_that_holds_it_up),
