@@ -1,5 +1,6 @@
-/* Whether two schemas of one type can share a channel. Messages and enums are paired by the fields
- * that lead to them, not by name, since no name travels in a body. */
+/* Whether a reader with one schema of a type gets the values that were written with another.
+ * Messages and enums are paired by the fields that lead to them, not by name, since no name travels
+ * in a body. */
 #include <stdio.h>
 
 #include "base/table.h"
@@ -13,7 +14,7 @@ enum { MOST_STEPS = 2000000, STEPS_FOR_A_PAIR = 16 };
 
 typedef struct pairing {
     struct pairing_key {
-        const void *offered, *in_use;
+        const void *writer, *reader;
     } key;
     bool is_enum;
     field_path step;
@@ -22,17 +23,19 @@ typedef struct pairing {
 } pairing;
 
 typedef struct comparison {
+    const char *writer, *reader; /* what an error calls each schema, such as "offered" */
+    bool both_ways;              /* the reader writes too, and the writer reads */
     memory_pool pool;
     table pairs; /* in the order found, which makes it the queue too */
     size_t steps;
 } comparison;
 
-static ncs_status add_pair(comparison *check, const void *offered, const void *in_use, bool is_enum,
+static ncs_status add_pair(comparison *check, const void *writer, const void *reader, bool is_enum,
                            const field_path *path) {
     struct pairing_key key;
     memset(&key, 0, sizeof key);
-    key.offered = offered;
-    key.in_use = in_use;
+    key.writer = writer;
+    key.reader = reader;
     pairing *pair = table_find(&check->pairs, &key, sizeof key);
     if (pair) return NCS_OK;
     pair = pool_array(&check->pool, 1, sizeof *pair);
@@ -65,22 +68,23 @@ static declaration declare(const model_field *field) {
     return out;
 }
 
-static ncs_status fail_fields(const field_path *path, const model_field *offered,
-                              const model_field *in_use) {
-    return fail(NCS_CONFLICT, "field %s is offered as \"%s\" but in use as \"%s\"",
-                field_path_format(path).text, declare(offered).text, declare(in_use).text);
+static ncs_status fail_fields(const comparison *check, const field_path *path,
+                              const model_field *writer, const model_field *reader) {
+    return fail(NCS_CONFLICT, "field %s is %s as \"%s\" but %s as \"%s\"",
+                field_path_format(path).text, check->writer, declare(writer).text, check->reader,
+                declare(reader).text);
 }
 
 static ncs_status compare_enums(comparison *check, const pairing *pair) {
-    const model_enum *offered = pair->key.offered, *in_use = pair->key.in_use;
-    check->steps += offered->label_count;
-    for (size_t i = 0; i < offered->label_count; i++) {
-        const model_label *label = &offered->labels[i];
-        const model_label *namesake = model_label_named(in_use, label->name);
+    const model_enum *writer = pair->key.writer, *reader = pair->key.reader;
+    check->steps += writer->label_count;
+    for (size_t i = 0; i < writer->label_count; i++) {
+        const model_label *label = &writer->labels[i];
+        const model_label *namesake = model_label_named(reader, label->name);
         if (namesake && namesake->number != label->number)
-            return fail(NCS_CONFLICT, "field %s has the label %s offered as %d but in use as %d",
-                        field_path_format(pair->path).text, label->name, label->number,
-                        namesake->number);
+            return fail(NCS_CONFLICT, "field %s has the label %s %s as %d but %s as %d",
+                        field_path_format(pair->path).text, label->name, check->writer,
+                        label->number, check->reader, namesake->number);
     }
     return NCS_OK;
 }
@@ -114,39 +118,53 @@ static ncs_status check_reader(const pairing *pair, const model_message *message
 }
 
 static ncs_status compare_messages(comparison *check, const pairing *pair) {
-    const model_message *offered = pair->key.offered, *in_use = pair->key.in_use;
-    check->steps += offered->field_count + in_use->field_count;
+    const model_message *writer = pair->key.writer, *reader = pair->key.reader;
+    check->steps += writer->field_count + reader->field_count;
     ncs_status status = NCS_OK;
-    for (size_t i = 0; i < offered->field_count && !status; i++) {
-        const model_field *field = &offered->fields[i];
-        const model_field *twin = model_field_numbered(in_use, field->number);
-        const model_field *namesake = model_field_named(in_use, field->name);
+    for (size_t i = 0; i < writer->field_count && !status; i++) {
+        const model_field *field = &writer->fields[i];
+        const model_field *twin = model_field_numbered(reader, field->number);
+        const model_field *namesake = model_field_named(reader, field->name);
         field_path path = {.parent = pair->path, .name = field->name};
-        if (namesake && namesake != twin) return fail_fields(&path, field, namesake);
+        if (namesake && namesake != twin) return fail_fields(check, &path, field, namesake);
         if (!twin) continue;
         if (field->type != twin->type || field->repeated != twin->repeated)
-            return fail_fields(&path, field, twin);
+            return fail_fields(check, &path, field, twin);
         if (field->message) status = add_pair(check, field->message, twin->message, false, &path);
         if (field->enumeration)
             status = add_pair(check, field->enumeration, twin->enumeration, true, &path);
     }
-    if (!status) status = check_reader(pair, offered, in_use, "offered");
-    return status ? status : check_reader(pair, in_use, offered, "in use");
+    if (!status && check->both_ways) status = check_reader(pair, writer, reader, check->writer);
+    return status ? status : check_reader(pair, reader, writer, check->reader);
+}
+
+static ncs_status compare_types(comparison *check, const ncs_type *writer, const ncs_type *reader) {
+    if (!type_root(writer) || !type_root(reader) || type_equal(writer, reader)) return NCS_OK;
+    ncs_status status = add_pair(check, type_root(writer), type_root(reader), false, NULL);
+    for (const pairing *pair = table_first(&check->pairs); pair && !status;
+         pair = table_next(&pair->in_table)) {
+        status = pair->is_enum ? compare_enums(check, pair) : compare_messages(check, pair);
+        if (!status && check->steps > MOST_STEPS)
+            status = fail(NCS_CONFLICT, "their messages are linked too differently to compare");
+    }
+    table_clear(&check->pairs);
+    pool_free(&check->pool);
+    return status;
 }
 
 ncs_status type_check_compatible(const ncs_type *offered, const ncs_type *in_use) {
-    if (!type_root(offered) || !type_root(in_use) || type_equal(offered, in_use)) return NCS_OK;
-    comparison check = {0};
-    ncs_status status = add_pair(&check, type_root(offered), type_root(in_use), false, NULL);
-    for (const pairing *pair = table_first(&check.pairs); pair && !status;
-         pair = table_next(&pair->in_table)) {
-        status = pair->is_enum ? compare_enums(&check, pair) : compare_messages(&check, pair);
-        if (!status && check.steps > MOST_STEPS)
-            status = fail(NCS_CONFLICT, "their messages are linked too differently to compare");
-    }
-    table_clear(&check.pairs);
-    pool_free(&check.pool);
+    comparison check = {.writer = "offered", .reader = "in use", .both_ways = true};
+    ncs_status status = compare_types(&check, offered, in_use);
     if (status != NCS_CONFLICT) return status;
     return fail(status, "type %s conflicts with the schema in use: %s", ncs_type_name(offered),
                 ncs_last_error());
+}
+
+ncs_status type_check_readable(const ncs_type *written, const ncs_type *reader) {
+    comparison check = {.writer = "written", .reader = "expected"};
+    ncs_status status = compare_types(&check, written, reader);
+    if (status != NCS_CONFLICT) return status;
+    return fail(status,
+                "type %s was written with a schema that conflicts with the one expected: %s",
+                ncs_type_name(written), ncs_last_error());
 }

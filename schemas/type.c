@@ -114,6 +114,18 @@ bool type_equal(const ncs_type *one, const ncs_type *other) {
             memcmp(one->schema, other->schema, one->schema_size) == 0);
 }
 
+static size_t count_fields_and_labels(const type_model *model) {
+    size_t count = 0;
+    for (size_t i = 0; i < model->message_count; i++) count += model->messages[i].field_count;
+    for (size_t i = 0; i < model->enum_count; i++) count += model->enums[i].label_count;
+    return count;
+}
+
+bool type_is_more_complete(const ncs_type *one, const ncs_type *other) {
+    if (!other->schema_size) return one->schema_size > 0;
+    return count_fields_and_labels(&one->model) > count_fields_and_labels(&other->model);
+}
+
 bool type_may_nest_too_deep(const ncs_type *type) {
     return type->may_nest_too_deep;
 }

@@ -20,6 +20,16 @@ bool type_equal(const ncs_type *one, const ncs_type *other);
  * conflicts with nothing. */
 ncs_status type_check_compatible(const ncs_type *offered, const ncs_type *in_use);
 
+/* One half of type_check_compatible: NCS_CONFLICT, naming the field, if a reader with `reader`
+ * would misread or refuse a body written with `written`. Either may be opaque, which is no
+ * conflict. */
+ncs_status type_check_readable(const ncs_type *written, const ncs_type *reader);
+
+/* For two versions of a type, whether `one` is to be shown as the newest rather than `other`: it
+ * has a schema and the other has none, or it has more fields and enum labels in all, those of
+ * nested messages included. False if they have as many. */
+bool type_is_more_complete(const ncs_type *one, const ncs_type *other);
+
 /* Whether a body of this type could nest past TYPE_MAX_DEPTH, as a recursive type's can. */
 bool type_may_nest_too_deep(const ncs_type *type);
 

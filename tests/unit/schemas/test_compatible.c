@@ -6,6 +6,8 @@ static void check(const char *offered_source, const char *in_use_source, const c
     ncs_type *offered = type_of_source(offered_source, "M");
     ncs_type *in_use = type_of_source(in_use_source, "M");
     assert_int_equal(type_check_compatible(in_use, offered), reason ? NCS_CONFLICT : NCS_OK);
+    bool readable = !type_check_readable(offered, in_use) && !type_check_readable(in_use, offered);
+    assert_int_equal(readable, !reason);
     ncs_status status = type_check_compatible(offered, in_use);
     if (reason)
         assert_fails(status, NCS_CONFLICT, reason);
@@ -13,6 +15,20 @@ static void check(const char *offered_source, const char *in_use_source, const c
         assert_int_equal(status, NCS_OK);
     ncs_type_release(&offered);
     ncs_type_release(&in_use);
+}
+
+/* With no `reason`, the reader can read what was written. */
+static void check_reading(const char *written_source, const char *reader_source,
+                          const char *reason) {
+    ncs_type *written = type_of_source(written_source, "M");
+    ncs_type *reader = type_of_source(reader_source, "M");
+    ncs_status status = type_check_readable(written, reader);
+    if (reason)
+        assert_fails(status, NCS_CONFLICT, reason);
+    else
+        assert_int_equal(status, NCS_OK);
+    ncs_type_release(&written);
+    ncs_type_release(&reader);
 }
 
 static void evolution_that_no_reader_notices_is_accepted(void **state) {
@@ -95,8 +111,51 @@ static void an_opaque_type_conflicts_with_nothing(void **state) {
     assert_false(type_equal(type, opaque));
     assert_int_equal(type_check_compatible(type, opaque), NCS_OK);
     assert_int_equal(type_check_compatible(opaque, type), NCS_OK);
+    assert_int_equal(type_check_readable(type, opaque), NCS_OK);
+    assert_int_equal(type_check_readable(opaque, type), NCS_OK);
     ncs_type_release(&type);
     ncs_type_release(&opaque);
+}
+
+static void a_conflict_may_harm_only_one_reader(void **state) {
+    (void)state;
+    const char *apart = PROTO3 "message M { int32 a = 1; int32 b = 2; }";
+    const char *joined = PROTO3 "message M { oneof o { int32 a = 1; int32 b = 2; } }";
+    check_reading(joined, apart, NULL);
+    check_reading(apart, joined, "field b shares a oneof with a only in the schema expected");
+    const char *with = PROTO2 "message M { optional P p = 1; } message P { required int32 a = 1; }";
+    const char *without = PROTO2 "message M { optional P p = 1; } message P {}";
+    check_reading(with, without, NULL);
+    check_reading(without, with, "field p.a is required by the schema expected");
+    check_reading(
+        PROTO3 "message M { double az = 1; double el = 2; }",
+        PROTO3 "message M { double el = 1; double az = 2; }",
+        "type t.M was written with a schema that conflicts with the one expected: field az "
+        "is written as \"double az = 1\" but expected as \"double az = 2\"");
+}
+
+static void more_fields_and_labels_make_a_version_more_complete(void **state) {
+    (void)state;
+    ncs_type *opaque = NULL;
+    assert_int_equal(ncs_type_opaque("t.M", &opaque), NCS_OK);
+    ncs_type *rising[] = {
+        opaque,
+        type_of_source(PROTO3 "message M {}", "M"),
+        type_of_source(PROTO3 "message M { P p = 1; } message P {}", "M"),
+        type_of_source(PROTO3 "message M { P p = 1; } message P { int32 a = 1; }", "M"),
+        type_of_source(PROTO3 "message M { P p = 1; } message P { E e = 1; } enum E { A = 0; }",
+                       "M"),
+        type_of_source(
+            PROTO3 "message M { P p = 1; } message P { E e = 1; } enum E { A = 0; B = 1; }", "M"),
+    };
+    for (size_t i = 0; i < COUNT_OF(rising); i++)
+        for (size_t j = 0; j < COUNT_OF(rising); j++)
+            assert_int_equal(type_is_more_complete(rising[i], rising[j]), i > j);
+    ncs_type *as_many = type_of_source(PROTO3 "message M { bool x = 7; bool y = 8; }", "M");
+    assert_false(type_is_more_complete(as_many, rising[3]));
+    assert_false(type_is_more_complete(rising[3], as_many));
+    ncs_type_release(&as_many);
+    for (size_t i = 0; i < COUNT_OF(rising); i++) ncs_type_release(&rising[i]);
 }
 
 int main(void) {
@@ -108,6 +167,8 @@ int main(void) {
         cmocka_unit_test(nested_and_recursive_messages_are_followed),
         cmocka_unit_test(the_work_of_comparing_is_bounded),
         cmocka_unit_test(an_opaque_type_conflicts_with_nothing),
+        cmocka_unit_test(a_conflict_may_harm_only_one_reader),
+        cmocka_unit_test(more_fields_and_labels_make_a_version_more_complete),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
