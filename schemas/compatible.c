@@ -4,13 +4,14 @@
 #include <stdio.h>
 
 #include "base/table.h"
+#include "schemas/defaults.h"
 #include "schemas/field_path.h"
 #include "schemas/model.h"
 
 /* Two cycles of different lengths pair every message of one with every message of the other. This
  * bounds the time and memory of that, and is several times what the largest schemas need to be
  * compared with a near copy. */
-enum { MOST_STEPS = 2000000, STEPS_FOR_A_PAIR = 16 };
+enum { MOST_STEPS = 2000000, STEPS_FOR_A_PAIR = 16, STEPS_FOR_A_DEFAULT = 8 };
 
 typedef struct pairing {
     struct pairing_key {
@@ -101,11 +102,10 @@ static ncs_status check_reader(const pairing *pair, const model_message *message
         const model_field *twin = model_field_numbered(other, field->number);
         const model_field *first = firsts[field->oneof];
         field_path path = {.parent = pair->path, .name = field->name};
-        if (!twin && field->required)
-            status = fail(NCS_CONFLICT,
-                          "field %s is required by the schema %s, and the other "
-                          "lacks it",
-                          field_path_format(&path).text, side);
+        if (field->required && !(twin && twin->required))
+            status =
+                fail(NCS_CONFLICT, "field %s is required by the schema %s, and the other %s",
+                     field_path_format(&path).text, side, twin ? "may leave it out" : "lacks it");
         if (!twin || !field->oneof) continue;
         if (!first)
             firsts[field->oneof] = twin;
@@ -115,6 +115,25 @@ static ncs_status check_reader(const pairing *pair, const model_message *message
     }
     free((void *)firsts);
     return status;
+}
+
+static size_t steps_for_default(const model_field *field) {
+    return field->default_literal ? STEPS_FOR_A_DEFAULT + strlen(field->default_literal) / 4 : 0;
+}
+
+/* A writer leaves a field out to mean its own default, and the reader then takes the reader's. */
+static ncs_status compare_defaults(comparison *check, const field_path *path, scalar_field writer,
+                                   scalar_field reader) {
+    const model_field *field = writer.field;
+    /* A required field is always written, and check_reader sees to one that only the reader has. */
+    if (field->repeated || field->message || field->required || reader.field->required)
+        return NCS_OK;
+    check->steps += steps_for_default(field) + steps_for_default(reader.field);
+    if (defaults_agree(writer, reader)) return NCS_OK;
+    return fail(NCS_CONFLICT,
+                "field %s is %s with the default %.100s but %s with the default %.100s",
+                field_path_format(path).text, check->writer, default_describe(writer),
+                check->reader, default_describe(reader));
 }
 
 static ncs_status compare_messages(comparison *check, const pairing *pair) {
@@ -130,6 +149,9 @@ static ncs_status compare_messages(comparison *check, const pairing *pair) {
         if (!twin) continue;
         if (field->type != twin->type || field->repeated != twin->repeated)
             return fail_fields(check, &path, field, twin);
+        status = compare_defaults(check, &path, (scalar_field){writer, field},
+                                  (scalar_field){reader, twin});
+        if (status) return status;
         if (field->message) status = add_pair(check, field->message, twin->message, false, &path);
         if (field->enumeration)
             status = add_pair(check, field->enumeration, twin->enumeration, true, &path);

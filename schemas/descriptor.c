@@ -2,6 +2,7 @@
  * JSON names, so oneofs and maps are inferred. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/macros.h"
 #include "schemas/draft.h"
@@ -89,8 +90,7 @@ static void put_real(buffer *out, double value, bool wide) {
         json_put_float(out, (float)value);
 }
 
-static void put_default(buffer *out, const ProtobufCFieldDescriptor *field) {
-    const void *value = field->default_value;
+static void put_default(buffer *out, const ProtobufCFieldDescriptor *field, const void *value) {
     const field_traits *traits = model_traits(type_of(field));
     if (!traits || field->type == PROTOBUF_C_TYPE_MESSAGE) return;
     if (field->type == PROTOBUF_C_TYPE_STRING) {
@@ -148,8 +148,30 @@ static ncs_status fill_field(schema_draft *draft, const ProtobufCFieldDescriptor
     /* A proto3 string has a default_value too, which nobody declared. */
     if (!source->default_value || source->default_value == protobuf_c_empty_string) return NCS_OK;
     buffer literal = {0};
-    put_default(&literal, source);
+    put_default(&literal, source, source->default_value);
     return draft_set_default(draft, field, &literal);
+}
+
+/* An optional enum that declares no default has its first label. The descriptor has the labels by
+ * number, so only a newly initialized message shows which one that is. */
+static ncs_status fill_enum_defaults(schema_draft *draft, const ProtobufCMessageDescriptor *source,
+                                     Ncs__Schema__Message *message) {
+    if (!message->proto2 || !source->message_init) return NCS_OK;
+    void *initial = malloc(source->sizeof_message);
+    if (!initial) return fail_memory();
+    source->message_init(initial);
+    ncs_status status = NCS_OK;
+    for (unsigned i = 0; i < source->n_fields && !status; i++) {
+        const ProtobufCFieldDescriptor *field = &source->fields[i];
+        if (field->type != PROTOBUF_C_TYPE_ENUM || field->label != PROTOBUF_C_LABEL_OPTIONAL ||
+            field->default_value || message->fields[i]->oneof)
+            continue;
+        buffer literal = {0};
+        put_default(&literal, field, (const char *)initial + field->offset);
+        status = draft_set_default(draft, message->fields[i], &literal);
+    }
+    free(initial);
+    return status;
 }
 
 static ncs_status fill_message(schema_draft *draft, const ProtobufCMessageDescriptor *source,
@@ -165,7 +187,7 @@ static ncs_status fill_message(schema_draft *draft, const ProtobufCMessageDescri
         message->fields[i]->oneof = oneof_of(source, i, message);
         status = fill_field(draft, &source->fields[i], message->fields[i]);
     }
-    return status;
+    return status ? status : fill_enum_defaults(draft, source, message);
 }
 
 /* `values` has the first label of each number; the aliases are only in `values_by_name`. */

@@ -182,6 +182,25 @@ static ncs_status fill_enum(schema_draft *draft, const declarations_entry *entry
     return status;
 }
 
+/* A proto2 enum field that may be left out, and declares no default, has its first label. */
+static ncs_status fill_enum_defaults(schema_draft *draft) {
+    char **firsts = pool_array(&draft->pool, draft->enum_count, sizeof *firsts);
+    if (!firsts) return fail_memory();
+    TABLE_EACH (each, &draft->definitions, draft_definition, in_table)
+        if (each->enumeration.n_labels) firsts[each->index] = each->enumeration.labels[0]->name;
+    TABLE_EACH (each, &draft->definitions, draft_definition, in_table) {
+        for (size_t i = 0; each->message.proto2 && i < each->message.n_fields; i++) {
+            Ncs__Schema__Field *field = each->message.fields[i];
+            if (field->type == NCS__SCHEMA__FIELD__TYPE__ENUM && !*field->default_literal &&
+                field->cardinality != NCS__SCHEMA__FIELD__CARDINALITY__REQUIRED &&
+                field->cardinality != NCS__SCHEMA__FIELD__CARDINALITY__REPEATED &&
+                firsts[field->target])
+                field->default_literal = firsts[field->target];
+        }
+    }
+    return NCS_OK;
+}
+
 ncs_status ncs_type_from_descriptor_set(const void *set, size_t size, const char *name,
                                         ncs_type **type) {
     if (type) *type = NULL;
@@ -199,6 +218,7 @@ ncs_status ncs_type_from_descriptor_set(const void *set, size_t size, const char
          next = table_next(&next->in_table))
         status = next->is_enum ? fill_enum(&draft, next->source, &next->enumeration)
                                : fill_message(&draft, &declarations, next->source, &next->message);
+    if (!status) status = fill_enum_defaults(&draft);
     if (!status) status = draft_finish(&draft, type);
     draft_free(&draft);
     declarations_free(&declarations);
