@@ -35,6 +35,12 @@ const model_label *model_label_numbered(const model_enum *enumeration, int32_t n
     return found ? &enumeration->labels[low] : NULL;
 }
 
+const model_label *model_label_listed(const model_enum *enumeration, size_t position) {
+    const model_label *zero = model_label_numbered(enumeration, 0);
+    size_t first = zero ? (size_t)(zero - enumeration->labels) : 0;
+    return &enumeration->labels[(first + position) % enumeration->label_count];
+}
+
 const field_traits *model_traits(uint32_t type) {
     static const field_traits traits[] = {
         [FIELD_DOUBLE] = {"double", RECORD_FIXED64, HOLDS_REAL, true},

@@ -137,6 +137,10 @@ const model_field *model_field_named(const model_message *message, const char *n
 const model_label *model_label_numbered(const model_enum *enumeration, int32_t number);
 const model_label *model_label_named(const model_enum *enumeration, const char *name);
 
+/* The labels in the order to declare them in. Zero, if there is one, comes first and the negative
+ * ones last, since the first is the value of a field that is not on the wire. */
+const model_label *model_label_listed(const model_enum *enumeration, size_t position);
+
 /* Whether the record is a value of the field, or a packed run of them. As in protobuf's own
  * parsers, a record of the right number and the wrong kind counts as an unknown field. */
 static inline bool model_field_takes(const model_field *field, const field_record *record) {

@@ -40,9 +40,11 @@ static void put_message(buffer *out, const model_message *message) {
 
 static void put_enum(buffer *out, const model_enum *enumeration) {
     buffer_printf(out, "{\"name\":\"%s\",\"labels\":[", enumeration->name);
-    for (size_t i = 0; i < enumeration->label_count; i++)
-        buffer_printf(out, "%s{\"name\":\"%s\",\"number\":%d}", i ? "," : "",
-                      enumeration->labels[i].name, enumeration->labels[i].number);
+    for (size_t i = 0; i < enumeration->label_count; i++) {
+        const model_label *label = model_label_listed(enumeration, i);
+        buffer_printf(out, "%s{\"name\":\"%s\",\"number\":%d}", i ? "," : "", label->name,
+                      label->number);
+    }
     json_put_raw(out, "]}");
 }
 

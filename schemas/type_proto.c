@@ -164,11 +164,8 @@ static void put_labels(proto_writer *writer, const model_enum *enumeration) {
         indent(writer);
         json_put_raw(&writer->out, "option allow_alias = true;\n");
     }
-    /* proto3 wants zero first, so the negative labels go last. */
-    const model_label *zero = model_label_numbered(enumeration, 0);
-    size_t first = zero ? (size_t)(zero - labels) : 0;
     for (size_t i = 0; i < count; i++) {
-        const model_label *label = &labels[(first + i) % count];
+        const model_label *label = model_label_listed(enumeration, i);
         indent(writer);
         buffer_printf(&writer->out, "%s = %d;\n", label->name, label->number);
     }

@@ -266,6 +266,20 @@ static void a_schema_prints_as_json(void **state) {
     ncs_type_release(&type);
 }
 
+/* Python builds classes from the JSON, and an enum that was left off the wire gets the first label.
+ */
+static void json_lists_the_zero_label_first(void **state) {
+    (void)state;
+    ncs_type *type = type_of_source(
+        PROTO3 "enum E { IDLE = 0; FAULT = -1; ON = 1; } message M { E e = 1; }", "M");
+    char *json = NULL;
+    assert_int_equal(ncs_type_to_json(type, &json), NCS_OK);
+    assert_contains(json, "[{\"name\":\"IDLE\",\"number\":0},{\"name\":\"ON\",\"number\":1},"
+                          "{\"name\":\"FAULT\",\"number\":-1}]");
+    ncs_free(json);
+    ncs_type_release(&type);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_schema_survives_its_journey),
@@ -281,6 +295,7 @@ int main(void) {
         cmocka_unit_test(the_fridge_schema_reads_like_its_source),
         cmocka_unit_test(the_proto_text_compiles_to_the_same_schema),
         cmocka_unit_test(a_schema_prints_as_json),
+        cmocka_unit_test(json_lists_the_zero_label_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
