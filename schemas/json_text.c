@@ -60,18 +60,24 @@ static bool reads_back(const char *text, double value, bool wide) {
     return wide ? read == value : (float)read == (float)value && strtof(text, NULL) == (float)value;
 }
 
+enum { REAL_TEXT_SIZE = 64 };
+
+/* A finite number, with the locale's decimal point. %g drops trailing zeros, so the digits that
+ * every normal number keeps cover all shorter forms at once. */
+static void write_fewest_digits(char text[REAL_TEXT_SIZE], double value, bool wide) {
+    int digits = wide ? DBL_DIG : FLT_DIG;
+    if (fabs(value) < (wide ? DBL_MIN : FLT_MIN)) digits = 1;
+    do snprintf(text, REAL_TEXT_SIZE, "%.*g", digits, value);
+    while (!reads_back(text, value, wide) && ++digits <= DBL_DECIMAL_DIG);
+}
+
 static void put_real(buffer *out, double value, bool wide) {
     if (!isfinite(value)) {
         json_put_raw(out, isnan(value) ? "\"NaN\"" : value > 0 ? "\"Infinity\"" : "\"-Infinity\"");
         return;
     }
-    /* %g drops trailing zeros, so the digits that every normal number keeps cover all shorter
-     * forms at once. */
-    char text[64];
-    int digits = wide ? DBL_DIG : FLT_DIG;
-    if (fabs(value) < (wide ? DBL_MIN : FLT_MIN)) digits = 1;
-    do snprintf(text, sizeof text, "%.*g", digits, value);
-    while (!reads_back(text, value, wide) && ++digits <= DBL_DECIMAL_DIG);
+    char text[REAL_TEXT_SIZE];
+    write_fewest_digits(text, value, wide);
     if (fabs(value) >= 1 && fabs(value) < 1e15 && strchr(text, 'e'))
         snprintf(text, sizeof text, "%.0f", strtod(text, NULL));
 
@@ -88,4 +94,11 @@ void json_put_double(buffer *out, double value) {
 
 void json_put_float(buffer *out, float value) {
     put_real(out, value, false);
+}
+
+double json_float_as_printed(float value) {
+    if (!isfinite(value)) return value;
+    char text[REAL_TEXT_SIZE];
+    write_fewest_digits(text, value, false);
+    return strtod(text, NULL);
 }

@@ -14,6 +14,9 @@ void json_put_string(buffer *out, const char *text, size_t length);
 void json_put_double(buffer *out, double value);
 void json_put_float(buffer *out, float value);
 
+/* The number that json_put_float writes: 3.7 for the float nearest to 3.7. */
+double json_float_as_printed(float value);
+
 /* Appends text as it is. */
 void json_put_raw(buffer *out, const char *text);
 

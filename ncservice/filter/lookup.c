@@ -172,10 +172,10 @@ filter_result trial_search(const filter_trial *self, const filter_node *path,
     body_view view;
     body_list list;
     if (!open_members(self, path, wanted, &view, &list)) return FILTER_FAILED;
-    filter_value member;
+    filter_value member, sought = value_to_seek(wanted, list.field);
     body_result result;
     while ((result = filter_next_member(&list, &member)) == BODY_FOUND)
-        if (value_compare(wanted, &member) == ORDER_EQUAL) return FILTER_MATCH;
+        if (value_compare(&sought, &member) == ORDER_EQUAL) return FILTER_MATCH;
     if (result == BODY_MISSING) return FILTER_NO_MATCH;
     fail_in_body(self, path, result, NULL);
     return FILTER_FAILED;

@@ -1,17 +1,44 @@
 /* The values that a filter computes with: their order and their arithmetic. */
 #include "ncservice/filter/value.h"
 
-#include "base/macros.h"
+#include <math.h>
 
-static double as_real(const filter_value *number) {
+#include "base/macros.h"
+#include "ncservice/filter/decimal.h"
+#include "schemas/json_text.h"
+
+static double widen(const filter_value *number) {
     if (number->kind == VALUE_REAL) return number->real;
     return number->negative ? -(double)number->magnitude : (double)number->magnitude;
+}
+
+static double as_real(const filter_value *number) {
+    if (!number->is_float) return widen(number);
+    double printed = 0;
+    if (decimal_of_float((float)number->real, &printed)) return printed;
+    return json_float_as_printed((float)number->real);
 }
 
 static value_order compare_reals(double one, double other) {
     if (one < other) return ORDER_LESS;
     if (one > other) return ORDER_GREATER;
     return one == other ? ORDER_EQUAL : ORDER_NONE;
+}
+
+/* A float prints as a number that rounds to it. So its digits matter only against another number
+ * that rounds to it too. */
+static value_order compare_numbers(const filter_value *one, const filter_value *other) {
+    double left = widen(one), right = widen(other);
+    if (one->is_float != other->is_float && (float)left == (float)right)
+        return compare_reals(as_real(one), as_real(other));
+    return compare_reals(left, right);
+}
+
+filter_value value_to_seek(const filter_value *wanted, const model_field *field) {
+    if (field->type != FIELD_FLOAT) return wanted->is_float ? value_real(as_real(wanted)) : *wanted;
+    filter_value nearest = {.kind = VALUE_REAL, .is_float = true, .real = (float)widen(wanted)};
+    if (compare_numbers(&nearest, wanted) != ORDER_EQUAL) nearest.real = NAN;
+    return nearest;
 }
 
 static value_order compare_strings(const filter_value *one, const filter_value *other) {
@@ -25,8 +52,7 @@ value_order value_compare(const filter_value *one, const filter_value *other) {
     if (one->kind == VALUE_STRING && other->kind == VALUE_STRING)
         return compare_strings(one, other);
     if (one->kind > VALUE_ENUM || other->kind > VALUE_ENUM) return ORDER_MISMATCH;
-    if (one->kind == VALUE_REAL || other->kind == VALUE_REAL)
-        return compare_reals(as_real(one), as_real(other));
+    if (one->kind == VALUE_REAL || other->kind == VALUE_REAL) return compare_numbers(one, other);
     if (one->kind == VALUE_ENUM && other->kind == VALUE_ENUM &&
         one->enumeration != other->enumeration)
         return ORDER_MISMATCH;

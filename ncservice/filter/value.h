@@ -21,6 +21,7 @@ typedef enum value_kind {
 typedef struct filter_value {
     value_kind kind;
     bool negative;
+    bool is_float; /* `real` is a float, widened, and stands for the number that it prints as */
     union {
         uint64_t magnitude;
         double real;
@@ -83,7 +84,9 @@ static inline filter_value value_of_field(const model_field *field, const body_v
     if (field->holds == HOLDS_NATURAL)
         return field->type == FIELD_BOOL ? value_boolean(held->natural)
                                          : value_natural(held->natural);
-    if (field->holds == HOLDS_REAL) return value_real(held->real);
+    if (field->holds == HOLDS_REAL)
+        return (filter_value){
+            .kind = VALUE_REAL, .is_float = field->type == FIELD_FLOAT, .real = held->real};
     if (field->message) return (filter_value){.kind = VALUE_MESSAGE};
     return value_string(held->bytes.data, held->bytes.size);
 }
@@ -102,6 +105,10 @@ static inline value_order value_compare_whole(const filter_value *one, const fil
 }
 
 value_order value_compare(const filter_value *one, const filter_value *other);
+
+/* A value that equals the same elements of the field as `wanted` does, but for which no float has
+ * to be turned into decimal digits at each element. The two must be comparable. */
+filter_value value_to_seek(const filter_value *wanted, const model_field *field);
 
 /* Replaces `total` with itself + - * or / the operand. A mismatch leaves it as it was. */
 value_outcome value_calculate(filter_value *total, char symbol, const filter_value *operand);

@@ -81,7 +81,7 @@ static void every_scalar_type_is_read(void **state) {
                           " \"g\": 4294967295, \"h\": \"18446744073709551615\", \"i\": -1,"
                           " \"j\": -2, \"far_away\": \"YQD/Yg==\"}}");
     assert_matches(&event, "a != a and not (a == a or a < 0 or a >= 0)");
-    assert_matches(&event, "b > 0.1 and b == 0.100000001490116119384765625");
+    assert_matches(&event, "b == 0.1 and b < 0.100000001490116119384765625");
     assert_matches(&event, "c == -2147483648 and d == -9223372036854775808 and f == -5");
     assert_matches(&event, "e == 4294967295 and g == e and h == 18446744073709551615");
     assert_matches(&event, "i == -1 and j == -2 and $.12 == far_away and not exist farAway");
