@@ -129,6 +129,33 @@ static void reconcile(channel *self) {
     }
 }
 
+/* An ACS installation may never have passed these to its service, and here they are in force. */
+static void note_discards(channel *self) {
+    const settings *values = &self->values;
+    if (values->timeout)
+        xml_report(
+            self->file, notes, *given(self, "Timeout"),
+            "Timeout is %s, so an event that a consumer has not begun to handle by then will "
+            "be discarded",
+            format_duration(values->timeout).text);
+    if (values->max_events_per_consumer)
+        xml_report(self->file, notes, *given(self, "MaxEventsPerConsumer"),
+                   "MaxEventsPerConsumer is %" PRId64
+                   ", so events will be discarded for a consumer "
+                   "that has more pending",
+                   values->max_events_per_consumer);
+    if (values->max_queue_length && !values->reject_new_events)
+        xml_report(self->file, notes, *given(self, "RejectNewEvents"),
+                   "RejectNewEvents is false and MaxQueueLength is %" PRId64 ", so events will be "
+                   "discarded when the channel has more pending",
+                   values->max_queue_length);
+    if (values->stop_time_supported)
+        xml_report(
+            self->file, notes, *given(self, "StopTimeSupported"),
+            "StopTimeSupported is true, so an event that is still pending at its StopTime will be "
+            "discarded");
+}
+
 /* Whether the name can be a key under Events. `seen` has the lines of those that are. */
 static bool admit_type(xml_file *file, const xml_node *name, json_t *seen) {
     if (name_check_word("type name", name->value)) {
@@ -174,6 +201,7 @@ void translate_channel(xml_file *file, buffer *yaml) {
     channel self = {file, .values = settings_default};
     read_attributes(&self);
     reconcile(&self);
+    note_discards(&self);
     for (size_t i = 0; channel_keys[i].name; i++) {
         if (self.given[i]) write_value(yaml, "", &channel_keys[i], &self.values);
     }

@@ -77,10 +77,11 @@ static void utf_16_reads_in_both_byte_orders(site *s) {
 
 static void values_are_converted_exactly(site *s) {
     static const example examples[] = {
-        {CHANNEL("Timeout='1'"), "Timeout: 100ns\n", NULL},
+        {CHANNEL("Timeout='1'"), "Timeout: 100ns\n", "1: Timeout is 100ns"},
         {CHANNEL("Timeout='0'"), "Timeout: 0\n", NULL},
-        {CHANNEL("Timeout='36000000000'"), "Timeout: 1h\n", NULL},
-        {CHANNEL("Timeout='92233720368547758'"), "Timeout: 9223372036854775800ns\n", NULL},
+        {CHANNEL("Timeout='36000000000'"), "Timeout: 1h\n", "1: Timeout is 1h"},
+        {CHANNEL("Timeout='92233720368547758'"), "Timeout: 9223372036854775800ns\n",
+         "1: Timeout is 9223372036854775800ns"},
         {CHANNEL("MaximumBatchSize='8' PacingInterval='2500000'"),
          "MaximumBatchSize: 8\nPacingInterval: 250ms\n", NULL},
         {CHANNEL("RejectNewEvents='0' IntegrationLogs='1'"),
@@ -226,6 +227,27 @@ static void files_that_give_no_channel_are_told(site *s) {
     assert_int_equal(json_array_size(json_object_get(report, "omitted")), 6);
 }
 
+static void a_setting_that_discards_events_gets_a_note(site *s) {
+    const example examples[] = {
+        {CHANNEL("\nTimeout='5000000'"), "Timeout: 500ms\n",
+         "2: Timeout is 500ms, so an event that a consumer has not begun to handle by then will be "
+         "discarded [note]"},
+        {CHANNEL("MaxEventsPerConsumer='7'"), "MaxEventsPerConsumer: 7\n",
+         "1: MaxEventsPerConsumer is 7, so events will be discarded"},
+        {CHANNEL("MaxQueueLength='9' RejectNewEvents='false'"),
+         "MaxQueueLength: 9\nRejectNewEvents: false\n",
+         "1: RejectNewEvents is false and MaxQueueLength is 9, so events will be discarded"},
+        {CHANNEL("StopTimeSupported='true'"), "StopTimeSupported: true\n",
+         "1: StopTimeSupported is true, so"},
+        {CHANNEL("MaxQueueLength='9'"), "MaxQueueLength: 9\n", NULL},
+        {CHANNEL("RejectNewEvents='false'"), "RejectNewEvents: false\n", NULL},
+        {CHANNEL("MaxEventsPerConsumer='0' Timeout='0'"), "MaxEventsPerConsumer: 0\nTimeout: 0\n",
+         NULL},
+        {0},
+    };
+    check_examples(s, examples);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(xml_as_people_save_it_reads_like_clean_xml),
@@ -236,6 +258,7 @@ int main(void) {
         SITE_TEST(files_past_a_limit_are_refused),
         SITE_TEST(routes_that_our_mapping_cannot_hold_are_told),
         SITE_TEST(files_that_give_no_channel_are_told),
+        SITE_TEST(a_setting_that_discards_events_gets_a_note),
     };
     return RUN_TESTS(tests);
 }
