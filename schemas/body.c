@@ -5,6 +5,13 @@
 
 #include "base/macros.h"
 
+const uint8_t *body_skip_group(body_work *work, const uint8_t *at, const uint8_t *end,
+                               uint32_t number) {
+    const uint8_t *after = record_skip_group(at, end, number);
+    body_work_add(work, (uint64_t)((after ? after : end) - at)); /* each byte may be a record */
+    return after;
+}
+
 /* A piece ends where its parent's next record starts, so one position serves every depth. */
 body_result body_cursor_seek(body_cursor *cursor) {
     const body_view *view = cursor->view;
@@ -16,7 +23,7 @@ body_result body_cursor_seek(body_cursor *cursor) {
         }
         if (cursor->depth == view->path_length) return BODY_FOUND;
         field_record record = {0};
-        if (!record_read(&cursor->at, cursor->end, &record)) return BODY_MALFORMED;
+        if (!body_read_record(view->work, &cursor->at, cursor->end, &record)) return BODY_MALFORMED;
         if (record.number != view->path[cursor->depth] || record.kind != RECORD_BYTES ||
             cursor->at <= view->from)
             continue;
@@ -29,8 +36,10 @@ body_result body_cursor_seek(body_cursor *cursor) {
 body_result body_enter_element(body_view *view, const model_field *field,
                                const body_value *element) {
     unsigned level = view->level;
+    body_work *work = view->work;
     if (level == TYPE_MAX_DEPTH) return BODY_MALFORMED;
     body_open(view, field->message, element->bytes.data, element->bytes.size);
+    view->work = work;
     view->level = level + 1;
     return BODY_FOUND;
 }
@@ -70,12 +79,27 @@ static int compare_keys(field_holds holds, const body_value *one, const body_val
     return (one->bytes.size > other->bytes.size) - (one->bytes.size < other->bytes.size);
 }
 
-body_result body_read_entry(const model_field *field, const body_value *element,
-                            body_entry *entry) {
+static body_result read_entry(const model_field *field, const body_value *element,
+                              body_entry *entry, body_work *work) {
+    const model_field *key = &field->message->fields[0];
     body_view view;
     body_open(&view, field->message, element->bytes.data, element->bytes.size);
+    view.work = work;
     entry->encoded = *element;
-    return body_get(&view, &field->message->fields[0], &entry->key);
+    body_result result = body_get(&view, key, &entry->key);
+    bool has_text = !result && key->holds == HOLDS_BYTES;
+    body_work_add(work, 1 + (has_text ? entry->key.bytes.size / BODY_BYTES_PER_STEP : 0));
+    return result;
+}
+
+body_result body_read_entry(const model_field *field, const body_value *element,
+                            body_entry *entry) {
+    return read_entry(field, element, entry, NULL);
+}
+
+body_result body_list_read_entry(const body_list *list, const body_value *element,
+                                 body_entry *entry) {
+    return read_entry(list->field, element, entry, list->cursor.view->work);
 }
 
 body_result body_enter_entry(body_view *view, const model_field *field, const body_value *key) {
@@ -85,7 +109,7 @@ body_result body_enter_entry(body_view *view, const model_field *field, const bo
     body_result result;
     while ((result = body_list_next(&list, &element)) == BODY_FOUND) {
         body_entry entry;
-        if (body_read_entry(field, &element, &entry)) return BODY_MALFORMED;
+        if (body_list_read_entry(&list, &element, &entry)) return BODY_MALFORMED;
         if (compare_keys(field->message->fields[0].holds, &entry.key, key) == 0) last = element;
     }
     if (result != BODY_MISSING || !last.bytes.data) return result;

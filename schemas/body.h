@@ -27,13 +27,45 @@ typedef union body_value {
     } bytes;
 } body_value;
 
+/* The work of reading, for a caller that has to bound it. A step is about the work of passing over
+ * one field. The calls below only count, and each makes at most one pass over a message. */
+typedef struct body_work {
+    uint64_t steps, limit;
+} body_work;
+
+enum { BODY_BYTES_PER_STEP = 8 }; /* of a key or a string that is compared */
+
+/* `work` may be NULL. */
+static inline void body_work_add(body_work *work, uint64_t steps) {
+    if (work) work->steps += steps;
+}
+
+static inline bool body_work_is_over_limit(const body_work *work) {
+    return work && work->steps > work->limit;
+}
+
+/* record_skip_group and record_read, counted. */
+const uint8_t *body_skip_group(body_work *work, const uint8_t *at, const uint8_t *end,
+                               uint32_t number);
+
+static inline bool body_read_record(body_work *work, const uint8_t **at, const uint8_t *end,
+                                    field_record *record) {
+    body_work_add(work, 1);
+    if (!record_read_flat(at, end, record) || record->kind == RECORD_GROUP_END) return false;
+    if (record->kind != RECORD_GROUP) return true;
+    const uint8_t *after = body_skip_group(work, *at, end, record->number);
+    if (after) *at = after;
+    return after != NULL;
+}
+
 /* One message within a body. It is usually just the bytes from `start` to `end`. One that came in
  * several pieces is all that the field numbers in `path` lead to from those bytes, leaving out what
  * lies before `from`: a oneof forgets the pieces that came before another of its members. */
 typedef struct body_view {
     const model_message *message;
     const uint8_t *start, *end, *from;
-    unsigned level; /* 1 for the body itself */
+    body_work *work; /* NULL unless the caller sets it, after body_open */
+    unsigned level;  /* 1 for the body itself */
     unsigned path_length;
     uint32_t path[TYPE_MAX_DEPTH];
 } body_view;
@@ -58,6 +90,7 @@ static inline void body_open(body_view *view, const model_message *message, cons
     view->message = message;
     view->start = view->from = size ? data : (const uint8_t *)"";
     view->end = view->start + size;
+    view->work = NULL;
     view->level = 1;
     view->path_length = 0;
 }
@@ -77,7 +110,8 @@ static inline body_result body_cursor_next(body_cursor *cursor, field_record *re
         body_result result = cursor->view->path_length ? body_cursor_seek(cursor) : BODY_MISSING;
         if (result) return result;
     }
-    return record_read(&cursor->at, cursor->end, record) ? BODY_FOUND : BODY_MALFORMED;
+    return body_read_record(cursor->view->work, &cursor->at, cursor->end, record) ? BODY_FOUND
+                                                                                  : BODY_MALFORMED;
 }
 
 /* What a record's `bits` and `data` mean for the field. 0 and "" give its zero value. */
@@ -171,6 +205,7 @@ static inline body_result body_list_next(body_list *list, body_value *element) {
         list->packed = record.data;
         list->packed_end = record.data + record.bits;
     }
+    body_work_add(list->cursor.view->work, 1);
     if (!record_read_number(&list->packed, list->packed_end, field->kind, &record.bits))
         return BODY_MALFORMED;
     *element = body_decode(field, record.bits, list->packed);
@@ -184,6 +219,10 @@ typedef struct body_entry {
 
 /* Reads the key of an entry that body_list_next gave. */
 body_result body_read_entry(const model_field *field, const body_value *element, body_entry *entry);
+
+/* The same, counted as work on the list's view. */
+body_result body_list_read_entry(const body_list *list, const body_value *element,
+                                 body_entry *entry);
 
 /* Sorts the entries of one map by key, keeps the last of equal keys, and returns how many stay. */
 size_t body_sort_entries(const model_field *field, body_entry *entries, size_t count);

@@ -9,12 +9,12 @@ static bool is_field(const field_record *record, uint32_t number, record_kind ki
     return record->number == number && record->kind == kind;
 }
 
-bool filter_read_event_name(const filter_event *event, filter_value *name) {
+bool filter_read_event_name(const filter_event *event, filter_value *name, body_work *work) {
     *name = value_string("", 0);
     if (!event->envelope_size) return true;
     for (const uint8_t *at = event->envelope, *end = at + event->envelope_size; at < end;) {
         field_record record;
-        if (!record_read(&at, end, &record)) return false;
+        if (!body_read_record(work, &at, end, &record)) return false;
         if (is_field(&record, ENVELOPE_NAME, RECORD_BYTES))
             *name = value_string(record.data, record.bits);
     }
@@ -39,16 +39,20 @@ static bool decode_value(const field_record *record, filter_value *value) {
 /* A property with a kind of value that only a later release knows is missing, as it is to a
  * consumer. `value` is left alone unless it is found. */
 static body_result match_property(const field_record *property, const filter_value *name,
-                                  filter_value *value) {
+                                  filter_value *value, body_work *work) {
     filter_value held = {0};
     bool named = name->size == 0, valued = false;
     for (const uint8_t *at = property->data, *end = at + property->bits; at < end;) {
         field_record record;
-        if (!record_read(&at, end, &record)) return BODY_MALFORMED;
-        if (is_field(&record, PROPERTY_NAME, RECORD_BYTES))
-            named = record.bits == name->size && memcmp(record.data, name->text, name->size) == 0;
-        else if (decode_value(&record, &held))
-            valued = true;
+        if (!body_read_record(work, &at, end, &record)) return BODY_MALFORMED;
+        if (!is_field(&record, PROPERTY_NAME, RECORD_BYTES)) {
+            valued |= decode_value(&record, &held);
+        } else if (record.bits == name->size) {
+            body_work_add(work, name->size / BODY_BYTES_PER_STEP);
+            named = memcmp(record.data, name->text, name->size) == 0;
+        } else {
+            named = false;
+        }
     }
     if (!named || !valued) return BODY_MISSING;
     *value = held;
@@ -56,17 +60,17 @@ static body_result match_property(const field_record *property, const filter_val
 }
 
 body_result filter_read_property(const filter_event *event, unsigned parts,
-                                 const filter_value *name, filter_value *value) {
+                                 const filter_value *name, filter_value *value, body_work *work) {
     body_result found = BODY_MISSING;
     if (name->kind != VALUE_STRING) return found;
     for (const uint8_t *at = event->envelope, *end = at + event->envelope_size; at < end;) {
         field_record record;
-        if (!record_read(&at, end, &record)) return BODY_MALFORMED;
+        if (!body_read_record(work, &at, end, &record)) return BODY_MALFORMED;
         unsigned part = is_field(&record, ENVELOPE_HEADER, RECORD_BYTES) ? IN_HEADER
                         : is_field(&record, ENVELOPE_DATA, RECORD_BYTES) ? IN_DATA
                                                                          : 0;
         if (!(part & parts)) continue;
-        body_result result = match_property(&record, name, value);
+        body_result result = match_property(&record, name, value, work);
         if (result == BODY_MISSING) continue;
         if (result == BODY_MALFORMED || part == IN_HEADER) return result;
         found = BODY_FOUND;

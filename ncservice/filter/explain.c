@@ -190,6 +190,14 @@ static void explain_fault(account *self, const filter_fault *fault) {
     case FAULT_NOT_BOOLEAN:
         add(at(self, node->start), "a boolean is needed, but %s is %s", whole.text, one);
         break;
+    case FAULT_WORK:
+        add(at(self, node->start), "the filter passed its limit of work on one event; test fewer "
+                                   "paths, or put what it needs in the filterable data");
+        break;
+    case FAULT_SHARED_WORK:
+        add(at(self, node->start), "the subscription's filters together passed their limit of work "
+                                   "on one event; use fewer or simpler filters");
+        break;
     case FAULT_COMPARISON:
         explain_comparison(self, fault);
         break;

@@ -9,6 +9,10 @@
 
 enum { FILTER_MAX_SIZE = 8 * 1024, FILTER_MAX_DEPTH = 64 };
 
+/* The work that a filter may do on one event, in the steps of body_work: the base and so many
+ * for each byte of the event, up to the maximum. */
+enum { FILTER_BASE_STEPS = 100000, FILTER_STEPS_PER_BYTE = 256, FILTER_MAX_STEPS = 25000000 };
+
 /* Compiled once from its text. */
 typedef struct filter filter;
 
@@ -52,9 +56,15 @@ typedef struct filter_fault {
     uint8_t kinds[2];
 } filter_fault;
 
-/* Never allocates, and never sets the thread's error. *fault means something only after
- * FILTER_FAILED, but any run may write to it. */
+/* Allocates only to count a huge map, and does without if that fails. It never sets the thread's
+ * error. *fault means something only after FILTER_FAILED, but any run may write to it. */
 filter_result filter_run(const bound_filter *bound, const filter_event *event, filter_fault *fault);
+
+/* The same, for one of several filters that take turns at an event. Together they may do twice the
+ * work that one may, so a single costly filter fails no other. *steps is the work that they have
+ * done: start it at 0 for each event. */
+filter_result filter_run_shared(const bound_filter *bound, const filter_event *event,
+                                uint64_t *steps, filter_fault *fault);
 
 /* Writes one line that is safe to show, cut to fit `size` with its NUL, such as
  *     column 8: division by zero */

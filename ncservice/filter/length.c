@@ -1,4 +1,4 @@
-/* Counts the elements of a list or the distinct keys of a map,.
+/* Counts the elements of a list or the distinct keys of a map.
  *
  * A key may be on the wire several times, and the stack cannot remember them all. So they go
  * through a sieve (a Bloom filter): one that it has not seen is certainly new, and only the few
@@ -13,6 +13,9 @@
 #include "base/macros.h"
 
 enum { STACK_SLOTS = 4096, MOST_KEYS_ON_STACK = 32 * STACK_SLOTS, MOST_SHARE_BITS = 24 };
+
+/* Beside reading the key: its place in a large sieve is seldom in the cache. */
+enum { STEPS_TO_SIFT = 4 };
 
 typedef struct tally {
     const body_view *view;
@@ -85,6 +88,7 @@ static bool pass_over_share(tally *self, bool second) {
         }
         uint64_t hash = hash_key(self, &key);
         if (hash >> 32 >> (32 - self->share_bits) != self->share) continue;
+        body_work_add(self->view->work, STEPS_TO_SIFT);
         bool fresh = sift(self, hash);
         if (second) {
             self->count -= fresh && *find_suspect(self, &key, hash);
@@ -103,6 +107,7 @@ static bool pass_over_share(tally *self, bool second) {
 
 static bool count_shares(tally *self, uint64_t *count) {
     for (*count = 0; self->share >> self->share_bits == 0;) {
+        if (body_work_is_over_limit(self->view->work)) return false;
         memset(self->suspects, 0, self->slots * sizeof *self->suspects);
         self->count = self->suspect_count = 0;
         if (pass_over_share(self, false)) {
@@ -146,7 +151,7 @@ bool filter_count(const body_view *view, const model_field *field, uint64_t *cou
     body_result result;
     for (*count = 0; (result = filter_next_member(&list, &member)) == BODY_FOUND; ++*count) {
         if (field->map && distinct && *count)
-            distinct = value_compare(&previous, &member) == ORDER_LESS;
+            distinct = value_compare(&previous, &member, NULL) == ORDER_LESS;
         previous = member;
     }
     return result == BODY_MISSING && (distinct || count_keys(view, field, count));

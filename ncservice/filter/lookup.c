@@ -7,6 +7,8 @@
 /* From 1582-10-15 to 1970-01-01, in the 100 ns that CORBA counts. */
 #define TICKS_BEFORE_1970 INT64_C(122192928000000000)
 
+enum { STEPS_FOR_A_PATH = 2 };
+
 /* For the rarer cases, which would otherwise weigh on the usual one with their frames. */
 #define APART __attribute__((noinline))
 
@@ -20,9 +22,9 @@ static bool fail_in_body(const filter_trial *self, const filter_node *path, body
 /* Passes over the records of the usual form, which have a tag of one byte and a length of one byte
  * if any. Stops at the wanted tag and at all else, the malformed included. */
 static inline const uint8_t *skip_usual_records(const uint8_t *at, const uint8_t *end,
-                                                uint32_t wanted) {
+                                                uint32_t wanted, uint64_t *passed) {
     size_t left = (size_t)(end - at);
-    for (size_t size = 0; left > 1; at += size, left -= size) {
+    for (size_t size = 0; left > 1; at += size, left -= size, ++*passed) {
         unsigned tag = at[0], kind = tag & 7;
         if (tag == wanted || tag < 8 || tag >= 0x80) break;
         if (kind == RECORD_VARINT) {
@@ -51,16 +53,19 @@ static bool read_top_field(const filter_trial *self, const filter_node *path,
     const uint8_t *at = self->event->body_size ? self->event->body : (const uint8_t *)"";
     const uint8_t *end = at + self->event->body_size, *data = at;
     uint32_t tag = field->number << 3 | field->kind;
-    uint64_t bits = 0;
+    uint64_t bits = 0, passed = 0;
     bool found = !field->presence;
-    while ((at = skip_usual_records(at, end, tag)) < end) {
+    bool sound = true;
+    while (sound && (at = skip_usual_records(at, end, tag, &passed)) < end) {
         field_record record;
-        if (!record_read(&at, end, &record)) return fail_in_body(self, path, BODY_MALFORMED, NULL);
-        if (!model_field_takes(field, &record)) continue;
+        sound = body_read_record(self->work, &at, end, &record);
+        if (!sound || !model_field_takes(field, &record)) continue;
         bits = record.bits;
         data = record.data;
         found = true;
     }
+    self->work->steps += passed;
+    if (!sound) return fail_in_body(self, path, BODY_MALFORMED, NULL);
     if (!found) return fail_in_body(self, path, BODY_MISSING, route->hops->step);
     body_value held = body_decode(field, bits, data);
     *value = value_of_field(field, &held);
@@ -99,9 +104,12 @@ static bool follow(const filter_trial *self, const filter_node *path, const filt
                    body_view *view, filter_value *value) {
     const filter_event *event = self->event;
     body_open(view, self->bound->root, event->body, event->body_size);
+    view->work = self->work;
     for (size_t i = 0; i < route->hop_count; i++) {
         body_result result = make_hop(view, &route->hops[i], value);
         if (result) return fail_in_body(self, path, result, route->hops[i].step);
+        self->work->steps += STEPS_FOR_A_PATH;
+        if (!trial_may_go_on(self, path)) return false;
     }
     switch (route->end) {
     case END_NOWHERE:
@@ -112,9 +120,9 @@ static bool follow(const filter_trial *self, const filter_node *path, const filt
     case END_LENGTH:
         *value = value_natural(0);
         return filter_count(view, route->field, &value->magnitude) ||
-               fail_in_body(self, path, BODY_MALFORMED, NULL);
+               (trial_may_go_on(self, path) && fail_in_body(self, path, BODY_MALFORMED, NULL));
     case END_EVENT_NAME:
-        return filter_read_event_name(event, value) || fail_in_envelope(self, path);
+        return filter_read_event_name(event, value, self->work) || fail_in_envelope(self, path);
     case END_CLOCK:
         *value = value_integer(TICKS_BEFORE_1970 + event->now / 100 - (event->now % 100 < 0));
         return true;
@@ -133,8 +141,8 @@ APART static bool read_far_value(const filter_trial *self, const filter_node *pa
 static body_result read_property(const filter_trial *self, const filter_node *path,
                                  const filter_route *route, filter_value *value) {
     if (!self->event->envelope_size || !route->parts) return BODY_MISSING;
-    body_result result =
-        filter_read_property(self->event, route->parts, &route->property->argument, value);
+    body_result result = filter_read_property(self->event, route->parts, &route->property->argument,
+                                              value, self->work);
     if (result == BODY_MALFORMED) fail_in_envelope(self, path);
     if (result || !route->property->next) return result;
     trial_fail(self, FAULT_PAST_PROPERTY, path, value->kind, 0);
@@ -143,6 +151,7 @@ static body_result read_property(const filter_trial *self, const filter_node *pa
 
 bool trial_look_up(const filter_trial *self, const filter_node *path, filter_value *value) {
     const filter_route *route = &self->bound->routes[path->number];
+    self->work->steps += STEPS_FOR_A_PATH;
     body_result result = read_property(self, path, route, value);
     if (result != BODY_MISSING) return result == BODY_FOUND;
     if (route->end == END_TOP_FIELD) return read_top_field(self, path, route, value);
@@ -154,6 +163,8 @@ static bool open_members(const filter_trial *self, const filter_node *path,
                          const filter_value *wanted, body_view *view, body_list *list) {
     const filter_route *route = &self->bound->routes[path->number];
     filter_value whole = {0};
+    self->work->steps += STEPS_FOR_A_PATH;
+    if (!trial_may_go_on(self, path)) return false;
     body_result result = read_property(self, path, route, &whole);
     if (result == BODY_MALFORMED) return false;
     if (result == BODY_MISSING && !follow(self, path, route, view, &whole)) return false;
@@ -161,7 +172,7 @@ static bool open_members(const filter_trial *self, const filter_node *path,
         return trial_fail(self, FAULT_NOT_LIST, path, whole.kind, 0);
     const model_field *field = route->field;
     filter_value sample = value_like_field(field->map ? &field->message->fields[0] : field);
-    if (value_compare(wanted, &sample) == ORDER_MISMATCH)
+    if (value_compare(wanted, &sample, NULL) == ORDER_MISMATCH)
         return trial_fail(self, FAULT_COMPARISON, path, wanted->kind, sample.kind);
     body_list_open(list, view, field);
     return true;
@@ -172,10 +183,10 @@ filter_result trial_search(const filter_trial *self, const filter_node *path,
     body_view view;
     body_list list;
     if (!open_members(self, path, wanted, &view, &list)) return FILTER_FAILED;
-    filter_value member, sought = value_to_seek(wanted, list.field);
+    filter_value member, sought = value_to_seek(wanted, list.field, self->work);
     body_result result;
     while ((result = filter_next_member(&list, &member)) == BODY_FOUND)
-        if (value_compare(&sought, &member) == ORDER_EQUAL) return FILTER_MATCH;
+        if (value_compare(&sought, &member, self->work) == ORDER_EQUAL) return FILTER_MATCH;
     if (result == BODY_MISSING) return FILTER_NO_MATCH;
     fail_in_body(self, path, result, NULL);
     return FILTER_FAILED;

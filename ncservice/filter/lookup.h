@@ -9,6 +9,7 @@ typedef struct filter_trial {
     const bound_filter *bound;
     const filter_event *event;
     filter_fault *fault;
+    body_work *work;
 } filter_trial;
 
 /* Fills the fault, and returns false. */
@@ -18,7 +19,13 @@ static inline bool trial_fail(const filter_trial *self, fault_reason reason,
     return false;
 }
 
-/* The value at the path, or false with the fault filled. */
+/* False, with the fault filled, once the run has passed its limit of work. */
+static inline bool trial_may_go_on(const filter_trial *self, const filter_node *node) {
+    return self->work->steps <= self->work->limit || trial_fail(self, FAULT_WORK, node, 0, 0);
+}
+
+/* The value at the path, or false with the fault filled. It may pass over the event before it looks
+ * at the limit of work, so ask trial_may_go_on first. */
 bool trial_look_up(const filter_trial *self, const filter_node *path, filter_value *value);
 
 /* Whether `wanted` is an element of the list, or a key of the map, at the path. */

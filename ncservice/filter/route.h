@@ -68,6 +68,8 @@ typedef enum fault_reason {
     FAULT_BAD_BODY,      /* a path */
     FAULT_NOT_LIST,      /* a path of kinds[0] after `in` */
     FAULT_NOT_BOOLEAN,   /* any node, of kinds[0] */
+    FAULT_WORK,          /* the node at which the filter passed its limit of work */
+    FAULT_SHARED_WORK,   /* the same, where the filters before it had left it less */
     FAULT_COMPARISON,    /* this and those below: the right operand; kinds has both sides */
     FAULT_SUBSTRING,
     FAULT_ARITHMETIC,

@@ -1,6 +1,11 @@
 /* Evaluates a filter's tree for one event. The first failure ends the run. */
 #include "ncservice/filter/lookup.h"
 
+#include "base/macros.h"
+
+/* memmem is much faster as a rule, but not for a text that nearly matches everywhere. */
+enum { BYTES_SEARCHED_PER_STEP = 2 };
+
 static filter_result decide(const filter_trial *trial, const filter_node *node);
 static bool calculate(const filter_trial *trial, const filter_node *chain, filter_value *total);
 
@@ -16,6 +21,8 @@ static filter_result mismatch(const filter_trial *trial, fault_reason reason,
 
 static inline bool evaluate(const filter_trial *trial, const filter_node *node,
                             filter_value *value) {
+    trial->work->steps++;
+    if (!trial_may_go_on(trial, node)) return false;
     if (node->kind == NODE_LITERAL) {
         *value = node->literal;
         return true;
@@ -36,7 +43,7 @@ static bool calculate(const filter_trial *trial, const filter_node *chain, filte
     for (const filter_node *node = chain->operands->next; node; node = node->next) {
         filter_value operand;
         if (!evaluate(trial, node, &operand)) return false;
-        value_outcome outcome = value_calculate(total, text[node->joint], &operand);
+        value_outcome outcome = value_calculate(total, text[node->joint], &operand, trial->work);
         if (outcome) return trial_fail(trial, reasons[outcome], node, total->kind, operand.kind);
     }
     return true;
@@ -50,7 +57,7 @@ static const model_label *label_opposite(const filter_trial *trial, const filter
 /* A property may hide the enum's field, so only the event tells whether the word is a label. */
 static bool evaluate_labelled(const filter_trial *trial, const filter_node *path,
                               filter_value *value, filter_value *opposite) {
-    if (!trial_look_up(trial, path, value)) return false;
+    if (!trial_may_go_on(trial, path) || !trial_look_up(trial, path, value)) return false;
     if (value->kind != VALUE_ENUM && value->kind != VALUE_LIST)
         return evaluate(trial, path->opposite, opposite);
     *opposite = value_integer(label_opposite(trial, path)->number);
@@ -67,7 +74,7 @@ static filter_result decide_comparison(const filter_trial *trial, const filter_n
     if (!known) return FILTER_FAILED;
     value_order order = one.kind <= VALUE_INTEGER && other.kind <= VALUE_INTEGER
                             ? value_compare_whole(&one, &other)
-                            : value_compare(&one, &other);
+                            : value_compare(&one, &other, trial->work);
     if (order == ORDER_MISMATCH)
         return mismatch(trial, FAULT_COMPARISON, right, one.kind, other.kind);
     return result_of(order & node->holds_for);
@@ -90,6 +97,9 @@ static filter_result decide_substring(const filter_trial *trial, const filter_no
     if (!evaluate(trial, left, &part) || !evaluate(trial, right, &whole)) return FILTER_FAILED;
     if (part.kind != VALUE_STRING || whole.kind != VALUE_STRING)
         return mismatch(trial, FAULT_SUBSTRING, right, part.kind, whole.kind);
+    if (part.size > whole.size) return FILTER_NO_MATCH;
+    trial->work->steps += (part.size + whole.size) / BYTES_SEARCHED_PER_STEP;
+    if (!trial_may_go_on(trial, node)) return FILTER_FAILED;
     return result_of(memmem(whole.text, whole.size, part.text, part.size) != NULL);
 }
 
@@ -116,7 +126,9 @@ static filter_result decide(const filter_trial *trial, const filter_node *node) 
     case NODE_SUBSTRING:
         return decide_substring(trial, node);
     case NODE_EXIST:
-        return result_of(trial_look_up(trial, node->operands, &value));
+        if (!trial_may_go_on(trial, node)) return FILTER_FAILED;
+        if (trial_look_up(trial, node->operands, &value)) return FILTER_MATCH;
+        return trial->fault->reason == FAULT_WORK ? FILTER_FAILED : FILTER_NO_MATCH;
     case NODE_NOT: {
         filter_result result = decide(trial, node->operands);
         return result == FILTER_FAILED ? result : result_of(result == FILTER_NO_MATCH);
@@ -128,8 +140,26 @@ static filter_result decide(const filter_trial *trial, const filter_node *node) 
     }
 }
 
+static uint64_t most_steps(const filter_event *event) {
+    uint64_t size = (uint64_t)event->envelope_size + event->body_size;
+    return MIN(FILTER_BASE_STEPS + FILTER_STEPS_PER_BYTE * size, (uint64_t)FILTER_MAX_STEPS);
+}
+
+filter_result filter_run_shared(const bound_filter *bound, const filter_event *event,
+                                uint64_t *steps, filter_fault *fault) {
+    /* A run may pass its limit by one pass over the event, which the next runs do not pay for. */
+    uint64_t own = most_steps(event), left = 2 * own - MIN(*steps, 2 * own);
+    body_work work = {.limit = MIN(own, left)};
+    const filter_trial trial = {bound, event, fault, &work};
+    filter_result result = decide(&trial, bound->source->root);
+    *steps += MIN(work.steps, work.limit);
+    if (result == FILTER_FAILED && fault->reason == FAULT_WORK && left < own)
+        fault->reason = FAULT_SHARED_WORK;
+    return result;
+}
+
 filter_result filter_run(const bound_filter *bound, const filter_event *event,
                          filter_fault *fault) {
-    const filter_trial trial = {bound, event, fault};
-    return decide(&trial, bound->source->root);
+    uint64_t steps = 0;
+    return filter_run_shared(bound, event, &steps, fault);
 }

@@ -104,13 +104,15 @@ static inline value_order value_compare_whole(const filter_value *one, const fil
     return (one->magnitude < other->magnitude) != one->negative ? ORDER_LESS : ORDER_GREATER;
 }
 
-value_order value_compare(const filter_value *one, const filter_value *other);
+/* This and the calls below add what a long string or a float's digits cost to `work`, if any. */
+value_order value_compare(const filter_value *one, const filter_value *other, body_work *work);
 
 /* A value that equals the same elements of the field as `wanted` does, but for which no float has
  * to be turned into decimal digits at each element. The two must be comparable. */
-filter_value value_to_seek(const filter_value *wanted, const model_field *field);
+filter_value value_to_seek(const filter_value *wanted, const model_field *field, body_work *work);
 
 /* Replaces `total` with itself + - * or / the operand. A mismatch leaves it as it was. */
-value_outcome value_calculate(filter_value *total, char symbol, const filter_value *operand);
+value_outcome value_calculate(filter_value *total, char symbol, const filter_value *operand,
+                              body_work *work);
 
 #endif
