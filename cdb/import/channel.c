@@ -132,28 +132,31 @@ static void reconcile(channel *self) {
 /* An ACS installation may never have passed these to its service, and here they are in force. */
 static void note_discards(channel *self) {
     const settings *values = &self->values;
-    if (values->timeout)
+    const xml_node *timeout = *given(self, "Timeout"),
+                   *limit = *given(self, "MaxEventsPerConsumer");
+    const xml_node *reject = *given(self, "RejectNewEvents"),
+                   *stop = *given(self, "StopTimeSupported");
+    if (timeout && values->timeout)
         xml_report(
-            self->file, notes, *given(self, "Timeout"),
+            self->file, notes, timeout,
             "Timeout is %s, so an event that a consumer has not begun to handle by then will "
             "be discarded",
             format_duration(values->timeout).text);
-    if (values->max_events_per_consumer)
-        xml_report(self->file, notes, *given(self, "MaxEventsPerConsumer"),
+    if (limit && values->max_events_per_consumer)
+        xml_report(self->file, notes, limit,
                    "MaxEventsPerConsumer is %" PRId64
                    ", so events will be discarded for a consumer "
                    "that has more pending",
                    values->max_events_per_consumer);
-    if (values->max_queue_length && !values->reject_new_events)
-        xml_report(self->file, notes, *given(self, "RejectNewEvents"),
+    if (reject && !values->reject_new_events && values->max_queue_length)
+        xml_report(self->file, notes, reject,
                    "RejectNewEvents is false and MaxQueueLength is %" PRId64 ", so events will be "
                    "discarded when the channel has more pending",
                    values->max_queue_length);
-    if (values->stop_time_supported)
-        xml_report(
-            self->file, notes, *given(self, "StopTimeSupported"),
-            "StopTimeSupported is true, so an event that is still pending at its StopTime will be "
-            "discarded");
+    if (stop && values->stop_time_supported)
+        xml_report(self->file, notes, stop,
+                   "StopTimeSupported is true, so an event that is still pending at its StopTime "
+                   "will be discarded");
 }
 
 /* Whether the name can be a key under Events. `seen` has the lines of those that are. */
