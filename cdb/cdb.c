@@ -33,6 +33,7 @@ typedef struct loader {
     report problems;
     size_t channel_capacity;
     bool too_many;
+    bool access_only;
     json_t *claimed; /* the file that holds each channel and each part of the tree */
 } loader;
 
@@ -155,10 +156,11 @@ static void visit_top(const folder_item *item, void *user) {
     for (const struct part *part = parts; part < parts + COUNT_OF(parts); part++) {
         const char *stem = part->is_yaml ? item->stem : item->name;
         if (!stem || strcmp(name_fold(stem).text, part->stem)) continue;
-        if (claim(load, part->shown, item)) part->read(load, item->path);
+        bool wanted = !load->access_only || part->read == read_access;
+        if (wanted && claim(load, part->shown, item)) part->read(load, item->path);
         return;
     }
-    check_stray(load, item);
+    if (!load->access_only) check_stray(load, item);
 }
 
 /* Also compares a bare name_key with an entry, which starts with one. */
@@ -166,10 +168,9 @@ static int by_key(const void *one, const void *other) {
     return strcmp(((const name_key *)one)->text, ((const name_key *)other)->text);
 }
 
-ncs_status cdb_load(const char *folder, cdb_problem_fn *on_problem, void *user, cdb **tree) {
+static ncs_status load_folder(loader load, const char *folder, cdb **tree) {
     *tree = NULL;
-    loader load = {.tree = calloc(1, sizeof(cdb)),
-                   .problems = {.on_problem = on_problem, .user = user}};
+    load.tree = calloc(1, sizeof(cdb));
     if (!load.tree) return fail_memory();
     if (folder) {
         load.claimed = json_object();
@@ -185,6 +186,23 @@ ncs_status cdb_load(const char *folder, cdb_problem_fn *on_problem, void *user, 
         qsort(load.tree->channels, load.tree->channel_count, sizeof(channel_entry), by_key);
     *tree = load.tree;
     return NCS_OK;
+}
+
+ncs_status cdb_load(const char *folder, cdb_problem_fn *on_problem, void *user, cdb **tree) {
+    return load_folder((loader){.problems = {.on_problem = on_problem, .user = user}}, folder,
+                       tree);
+}
+
+ncs_status cdb_load_access(const char *folder, cdb **tree) {
+    return load_folder((loader){.access_only = true}, folder, tree);
+}
+
+void cdb_swap_access(cdb *one, cdb *other) {
+    cdb before = *one;
+    one->access = other->access;
+    one->has_access = other->has_access;
+    other->access = before.access;
+    other->has_access = before.has_access;
 }
 
 void cdb_free(cdb **tree) {

@@ -1,4 +1,5 @@
-/* The configuration database: a tree of YAML files, loaded whole and never changed afterwards. */
+/* The configuration database: a tree of YAML files. Once it is loaded, only its keys and rights can
+ * be replaced. */
 #ifndef CDB_CDB_H
 #define CDB_CDB_H
 
@@ -12,6 +13,14 @@ typedef void cdb_problem_fn(const char *message, void *user);
 /* Loads the tree at `folder`; NULL gives an empty one. On NCS_INVALID the last error is the first
  * problem, and `on_problem`, if given, has been told them all. */
 ncs_status cdb_load(const char *folder, cdb_problem_fn *on_problem, void *user, cdb **tree);
+
+/* Loads a tree that holds only the folder's access.yaml, if it has one. Problems in the other files
+ * do not matter. */
+ncs_status cdb_load_access(const char *folder, cdb **tree);
+
+/* Exchanges the keys and rights of two trees. What was borrowed of their channels and services
+ * stays valid. */
+void cdb_swap_access(cdb *one, cdb *other);
 
 void cdb_free(cdb **tree);
 

@@ -29,20 +29,23 @@ static size_t raise_descriptor_limit(void) {
 }
 
 /* A key with no access.yaml would let nobody in, and the reverse would let everybody in. */
-static ncs_status load_tree(const process *self, cdb **tree) {
-    ncs_status status = cdb_load(self->options.cdb_folder, NULL, NULL, tree);
-    if (status) return status;
+static ncs_status check_access(const process *self, const cdb *tree) {
     bool has_key = key_pair_is_set(&self->key);
-    if (has_key && !cdb_has_access(*tree))
+    if (has_key && !cdb_has_access(tree))
         return fail(NCS_INVALID,
                     "with a key, only the keys in access.yaml are let in, and there is "
                     "no such file; write it in the tree that --cdb names");
-    if (!has_key && cdb_has_access(*tree) && !self->options.insecure)
+    if (!has_key && cdb_has_access(tree) && !self->options.insecure)
         return fail(NCS_INVALID,
                     "the access.yaml in %s cannot be enforced without a key; start with --key, or "
                     "with --insecure to ignore it",
                     self->options.cdb_folder);
     return NCS_OK;
+}
+
+static ncs_status load_tree(const process *self, cdb **tree) {
+    ncs_status status = cdb_load(self->options.cdb_folder, NULL, NULL, tree);
+    return status ? status : check_access(self, *tree);
 }
 
 ncs_status process_start(process *self, const char *program, const process_options *options) {
@@ -67,18 +70,50 @@ ncs_status process_start(process *self, const char *program, const process_optio
     return status ? status : load_tree(self, &self->tree);
 }
 
-void process_reload(process *self, ncs_status (*apply)(void *user, const cdb *tree), void *user) {
+static ncs_status reload_tree(process *self, process_apply_fn *apply, void *user) {
+    cdb *tree = NULL;
+    ncs_status status = load_tree(self, &tree);
+    if (!status) status = apply(user, tree);
+    cdb_free(status ? &tree : &self->tree);
+    if (!status) self->tree = tree;
+    return status;
+}
+
+/* Puts the new keys and rights into the tree that is in use. */
+static ncs_status reload_access(process *self, process_apply_fn *apply, void *user) {
+    cdb *other = NULL;
+    ncs_status status = cdb_load_access(self->options.cdb_folder, &other);
+    if (!status) status = check_access(self, other);
+    if (!status) {
+        cdb_swap_access(self->tree, other);
+        status = apply(user, self->tree);
+        if (status) cdb_swap_access(self->tree, other);
+    }
+    cdb_free(&other);
+    return status;
+}
+
+void process_reload(process *self, process_apply_fn *apply, void *user) {
     if (!self->reloading) return;
     self->reloading = false;
-    cdb *tree = NULL;
-    if (load_tree(self, &tree) || apply(user, tree)) {
-        log_write(&self->log, NCS_LOG_ERROR, "the old configuration stays: %s", ncs_last_error());
-        cdb_free(&tree);
+    failure refusal = failure_keep(reload_tree(self, apply, user));
+    if (!refusal.status) {
+        log_write(&self->log, NCS_LOG_INFO, "reloaded the configuration");
         return;
     }
-    cdb_free(&self->tree);
-    self->tree = tree;
-    log_write(&self->log, NCS_LOG_INFO, "reloaded the configuration");
+    /* A mistake in another file must not keep a revoked key valid. */
+    bool has_key = key_pair_is_set(&self->key);
+    if (has_key && !reload_access(self, apply, user)) {
+        log_write(&self->log, NCS_LOG_ERROR,
+                  "access.yaml took effect, but the old channel settings and services stay: %s",
+                  refusal.text);
+        return;
+    }
+    if (has_key)
+        log_write(&self->log, NCS_LOG_ERROR,
+                  "access.yaml did not take effect, so no key or right was revoked: %s",
+                  ncs_last_error());
+    log_write(&self->log, NCS_LOG_ERROR, "the old configuration stays: %s", refusal.text);
 }
 
 void process_wait(process *self, struct pollfd *fds, size_t count, int64_t deadline) {

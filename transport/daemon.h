@@ -41,9 +41,14 @@ typedef struct process {
 /* Also loads the key and the configuration tree. Call process_finish whatever it returns. */
 ncs_status process_start(process *self, const char *program, const process_options *options);
 
-/* After a SIGHUP, loads the tree again and offers it to `apply`. If either step fails, that is
- * logged and the old tree stays. */
-void process_reload(process *self, ncs_status (*apply)(void *user, const cdb *tree), void *user);
+/* Makes the daemon use a tree, which it borrows until it takes another. A failure changes nothing.
+ */
+typedef ncs_status process_apply_fn(void *user, const cdb *tree);
+
+/* After a SIGHUP, loads the tree again and offers it to `apply`. If either step fails, the old tree
+ * stays. A daemon with a key then still takes a valid access.yaml: `apply` gets the old tree again,
+ * with the new keys and rights in it. The log says what took effect. */
+void process_reload(process *self, process_apply_fn *apply, void *user);
 
 /* Sleeps until a descriptor is ready, a signal comes or the deadline passes. fds[0] is filled in
  * here, and the rest by the caller. */

@@ -67,6 +67,15 @@ reload_unit() {
     done < <(setting "$1" ExecReload)
 }
 
+# await_log UNIT TEXT
+await_log() {
+    local deadline=$((SECONDS + 30))
+    until grep -q "$2" "$1.log"; do
+        ((SECONDS < deadline)) || die "$1 did not log \"$2\": $(cat "$1.log")"
+        sleep 0.05
+    done
+}
+
 # Only the ports differ from an installation's, and they are set where its administrator would.
 cat >>"$root/etc/default/ncservice" <<'END'
 NCNAMING_FLAGS="--listen tcp://127.0.0.1:*"
@@ -95,11 +104,7 @@ done
 echo 'EventReliability: Persistent' >"$root/etc/ncservice/cdb/channels/mount.yaml"
 for unit in ncnaming ncservice; do
     reload_unit $unit || die "$unit does not reload: $(cat reload.log)"
-    deadline=$((SECONDS + 30))
-    until grep -q 'reloaded the configuration' $unit.log; do
-        ((SECONDS < deadline)) || die "$unit did not reload: $(cat $unit.log)"
-        sleep 0.05
-    done
+    await_log $unit 'reloaded the configuration'
 done
 "$ncs" pub mount Parked '{}'
 [[ $("$ncs" info mount --json) == *'"persistent":true'* ]] || die "the tree under /etc has no effect"
@@ -137,3 +142,14 @@ listed=$("$ncs" ls --key "$root/etc/ncservice/browser.key_secret" --server-key "
 [[ $listed == *mount* ]] || die "with keys, ncs ls printed: $listed"
 if "$ncs" ls 2>refusal; then die "a client with no key is let in"; fi
 grep -q 'requires a key' refusal || die "a client with no key was told: $(cat refusal)"
+
+# A key that is removed is refused after a reload, though a bad channel file makes that fail.
+sed -i '/^  "\?browser"\?:/,$d' "$root/etc/ncservice/cdb/access.yaml"
+echo 'MaxConsumers: many' >"$root/etc/ncservice/cdb/channels/mount.yaml"
+for unit in ncservice ncnaming; do
+    if reload_unit $unit; then die "$unit reloads a bad tree"; fi
+    await_log $unit 'access.yaml took effect'
+done
+if "$ncs" ls --key "$root/etc/ncservice/browser.key_secret" \
+    --server-key "$root/etc/ncservice/naming.key" 2>refusal; then die "a revoked key is let in"; fi
+grep -q 'unknown key' refusal || die "a revoked key was told: $(cat refusal)"

@@ -247,6 +247,84 @@ static void a_bad_or_missing_file_leaves_the_old_rights(site *s) {
     assert_fails(try_supplier(user, "d"), NCS_DENIED, "any right");
 }
 
+#define ACCESS_ALONE "access.yaml took effect, but the old channel settings and services stay: "
+
+/* One reload removes a key, takes a right from another, adds a third, and brings `file`. */
+static void check_rights_change_beside(site *s, const char *file, const char *text,
+                                       const char *complaint, bool naming_minds) {
+    GRANT(s, "gone", "Subscribe: c", "user", "Publish: c, Subscribe: c");
+    site_configure(s, "c", "MaxSuppliers: 1\n");
+    keys_start_site(s);
+    recorder *gone = recorder_new(s), *demoted = recorder_new(s), *kept = recorder_new(s);
+    ncs_client *user = keys_client(s, "user", NULL), *removed = keys_client(s, "gone", NULL);
+    open_listener(removed, "c", NULL, gone);
+    open_listener(user, "c", NULL, demoted);
+    ncs_supplier *supplier = open_supplier(user, "c", NULL, kept);
+
+    GRANT(s, "user", "Publish: c", "new", "Subscribe: c");
+    site_configure(s, "c", "MaxSuppliers: 2\n");
+    site_write(s, file, text);
+    process_signal(s->service, SIGHUP);
+    process_await_err(s->service, ACCESS_ALONE);
+    process_await_err(s->service, complaint);
+    assert_cut_off(gone, "access.yaml");
+    assert_cut_off(demoted, "does not grant key \"user\" Subscribe");
+    process_signal(s->naming, SIGHUP);
+    process_await_err(s->naming, naming_minds ? ACCESS_ALONE : "reloaded the configuration");
+    assert_fails(try_consumer(removed, "c", (ncs_consumer_options){0}), NCS_DENIED,
+                 "the naming daemon");
+
+    recorder *seen = recorder_new(s);
+    ncs_consumer *newcomer = open_listener(keys_client(s, "new", NULL), "c", NULL, seen);
+    send_samples(supplier, 1, 3);
+    drain_consumer(newcomer);
+    assert_samples(seen, 1, 3);
+    assert_int_equal(recorder_states(kept, NCS_STATE_RECONNECTING), 0);
+    assert_fails(try_supplier(user, "c"), NCS_LIMIT, "MaxSuppliers");
+
+    require(remove(site_format(s, "%s/%s", s->folder, file)) == 0);
+    keys_reload(s->service);
+    assert_ok(try_supplier(user, "c"));
+}
+
+static void rights_change_beside_a_bad_channel_file(site *s) {
+    check_rights_change_beside(s, "cdb/channels/d.yaml", "MaxConsumers: many\n", "d.yaml:1", true);
+}
+
+static void rights_change_beside_a_bad_services_file(site *s) {
+    check_rights_change_beside(s, "cdb/services.yaml", "Defualt: a\n", "services.yaml:1", true);
+}
+
+static void rights_change_beside_a_stray_file(site *s) {
+    check_rights_change_beside(s, "cdb/c.yaml", "", "this is not read", true);
+}
+
+static void rights_change_beside_a_new_order_for_a_live_channel(site *s) {
+    check_rights_change_beside(s, "cdb/channels/c.yaml",
+                               "MaxSuppliers: 2\nOrderPolicy: PriorityOrder\n",
+                               "OrderPolicy of channel", false);
+}
+
+static void rights_change_beside_a_new_reliability_for_a_live_channel(site *s) {
+    check_rights_change_beside(s, "cdb/channels/c.yaml",
+                               "MaxSuppliers: 2\nEventReliability: Persistent\n",
+                               "EventReliability of channel", false);
+}
+
+static void two_access_files_leave_the_old_rights(site *s) {
+    GRANT(s, "user", "Publish: c");
+    keys_start_site(s);
+    GRANT(s, "user", NOT_LISTED);
+    site_write(s, "cdb/access.yml", "Keys:\n");
+    process *const daemons[] = {s->naming, s->service};
+    for (size_t i = 0; i < 2; i++) {
+        process_signal(daemons[i], SIGHUP);
+        process_await_err(daemons[i], "the old configuration stays");
+        assert_contains(process_err(daemons[i]), "no key or right was revoked");
+    }
+    assert_ok(try_supplier(keys_client(s, "user", NULL), "c"));
+}
+
 static void a_hostile_key_name_stays_text(site *s) {
     const char *shown = "<b>\\x1b[2J\\nready";
     const char *head = site_format(s,
@@ -281,6 +359,12 @@ int main(void) {
         SITE_TEST(a_key_that_is_removed_during_an_outage_is_told_too),
         SITE_TEST(a_revoked_service_is_unlisted_and_returns_once_it_is_allowed),
         SITE_TEST(a_bad_or_missing_file_leaves_the_old_rights),
+        SITE_TEST(rights_change_beside_a_bad_channel_file),
+        SITE_TEST(rights_change_beside_a_bad_services_file),
+        SITE_TEST(rights_change_beside_a_stray_file),
+        SITE_TEST(rights_change_beside_a_new_order_for_a_live_channel),
+        SITE_TEST(rights_change_beside_a_new_reliability_for_a_live_channel),
+        SITE_TEST(two_access_files_leave_the_old_rights),
         SITE_TEST(a_hostile_key_name_stays_text),
     };
     return RUN_TESTS(tests);
