@@ -9,7 +9,8 @@ tests/release/limits.sh: | $(addprefix $(BUILD)/tests/,system/test_events system
 
 # These count allocations and make them fail; see tests/unit/scarcity.h.
 WRAP_ALLOCATORS := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
-$(addprefix $(BUILD)/tests/unit/,filter/test_limits engine/test_no_memory client/test_no_memory): \
-    LIBS += $(WRAP_ALLOCATORS)
+$(addprefix $(BUILD)/tests/unit/,filter/test_limits engine/test_no_memory client/test_no_memory \
+    client/test_callbacks): LIBS += $(WRAP_ALLOCATORS)
+$(BUILD)/tests/unit/client/test_callbacks: LIBS += -Wl,--wrap=pthread_create
 $(BUILD)/tests/unit/engine/test_no_memory: LIBS += \
     -Wl,--wrap=engine_receive,--wrap=engine_advance,--wrap=engine_disconnect,--wrap=engine_finish_job

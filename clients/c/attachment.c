@@ -10,13 +10,35 @@
 #define SHORTEST_REST (20 * MILLISECOND)
 #define LONGEST_REST (500 * MILLISECOND)
 
-/* After this much silence from naming, the service's last endpoint is tried. */
-#define NAMING_PATIENCE (500 * MILLISECOND)
-
 enum { CHECK_BUNCHES = 10 };
 
 static void schedule(attachment *self, int64_t delay) {
     pump_schedule(self->client, &self->timer, clock_steady() + delay);
+}
+
+/* Callbacks */
+
+static ncs_status explain_lost_callback(const attachment *self, ncs_status status) {
+    return fail(status, "out of memory: callbacks of the %s on channel \"%s\" were lost",
+                self->kind->consumes ? "consumer" : "supplier", self->channel);
+}
+
+/* It leaves as by a broken connection, so the service takes nothing for handled or given up. */
+static void end_for_lost_callback(timer *fired) {
+    attachment *self = OWNER_OF(fired, attachment, ending);
+    if (self->phase == PHASE_ENDED || self->closed) return;
+    if (self->uplink) uplink_break(self->uplink, fail_memory());
+    attachment_lose(self, explain_lost_callback(self, NCS_CLOSED));
+}
+
+void attachment_notify(attachment *self, notice *draft) {
+    draft->client = self->client;
+    draft->about = self;
+    if (notifier_post(draft) || self->lost_callback) return;
+    self->lost_callback = true;
+    /* Not here, as the caller may be in the middle of the events that ending would drop. */
+    self->ending.fire = end_for_lost_callback;
+    pump_schedule(self->client, &self->ending, clock_steady());
 }
 
 static void tell_state(const notice *change) {
@@ -27,12 +49,15 @@ static void tell_state(const notice *change) {
 /* Without a callback, the change is logged. */
 static void report(attachment *self, ncs_state state, const char *reason) {
     static const char *const verbs[] = {"", "is back on", "is reconnecting to", "has lost"};
-    if (self->on_state)
-        notifier_post(&(notice){.tell = tell_state,
-                                .client = self->client,
-                                .about = self,
-                                .code = (int)state,
-                                .text = (char *)reason});
+    notice change = {.tell = tell_state,
+                     .client = self->client,
+                     .about = self,
+                     .code = (int)state,
+                     .text = (char *)reason};
+    if (self->on_state && state == NCS_STATE_CLOSED)
+        notifier_post_last(&change);
+    else if (self->on_state)
+        attachment_notify(self, &change);
     else
         client_log(self->client, state == NCS_STATE_CONNECTED ? NCS_LOG_INFO : NCS_LOG_WARNING,
                    "%s \"%s\" %s channel \"%s\"%s%s",
@@ -326,11 +351,12 @@ void attachment_detach(attachment *self, const waiter *patience, Ncs__Response *
     /* A service that has left one of these unanswered is not waited for again. */
     bool asks = self->phase == PHASE_ATTACHED && !self->uplink->unresponsive;
     uint64_t attempt = self->attempt;
-    if (asks && uplink_ask(self->uplink, &request, patience, answer) == NCS_TIMEOUT && self->uplink)
-        self->uplink->unresponsive = true;
+    ncs_status status = asks ? uplink_ask(self->uplink, &request, patience, answer) : NCS_OK;
+    if (status == NCS_TIMEOUT && self->uplink) self->uplink->unresponsive = true;
+    bool sent = asks && status != NCS_NO_MEMORY;
     /* If the connection broke, it may be back on another by the time this thread runs again. */
     request.id = 0;
-    if (self->uplink && (!asks || self->attempt != attempt)) uplink_tell(self->uplink, &request);
+    if (self->uplink && (!sent || self->attempt != attempt)) uplink_tell(self->uplink, &request);
     if (self->phase == PHASE_ENDED) return;
     let_go(self, PHASE_ENDED,
            fail(NCS_CLOSED, "the %s has left channel \"%s\"",
@@ -342,9 +368,11 @@ void attachment_detach(attachment *self, const waiter *patience, Ncs__Response *
 void attachment_free(attachment *self) {
     table_remove(&self->client->attachments, &self->in_table);
     inquiry_cancel(&self->search);
+    timer_cancel(&self->client->timers, &self->ending);
     self->kind->destroy(self);
     response_free(self->settings_owner);
     response_free(self->location_owner);
+    free(self->reserve);
     free(self->channel);
     free(self->name);
     free(self);
@@ -367,6 +395,7 @@ static ncs_status prepare(attachment *self, const char *channel, const char *nam
     ncs_status status = name_check_channel(channel);
     if (!status) status = name_check_label("client name", name);
     if (!status) status = identity_new(&self->identity);
+    if (!status && (self->on_state || self->needs_notifier)) status = notifier_prepare(self);
     if (status) return status;
     self->channel = strdup(channel);
     self->name = strdup(name);
@@ -411,6 +440,7 @@ ncs_status attachment_close(attachment *self) {
     failure outcome = failure_keep(self->kind->close(self));
     waiter patience = waiter_start(self->client, self->client->timeout_ms);
     notifier_flush(self, &patience);
+    if (self->lost_callback && !outcome.status) return explain_lost_callback(self, NCS_NO_MEMORY);
     return failure_restore(&outcome);
 }
 

@@ -8,6 +8,9 @@
 #include "clients/c/inquiry.h"
 #include "schemas/batch.h"
 
+/* After this much silence from naming, a client that knows a channel's service goes there. */
+#define NAMING_PATIENCE (500 * MILLISECOND)
+
 typedef enum phase {
     PHASE_RESTING,
     PHASE_LOCATING,
@@ -51,7 +54,11 @@ struct attachment {
     const attachment_kind *kind;
     size_t references; /* the user's, and each call's, thread's and notice's */
     size_t notices;
-    struct notice *last_notice; /* while it is queued */
+    struct notice *last_notice;     /* while it is queued */
+    struct notice_reserve *reserve; /* NULL if it has no callbacks */
+    bool needs_notifier;            /* for callbacks other than on_state */
+    bool lost_callback;
+    timer ending; /* set by a lost callback */
     uint32_t handle;
     identity identity;
     char *channel, *name;
@@ -99,6 +106,11 @@ void attachment_free(attachment *self);
 ncs_status attachment_open(attachment *self, const char *channel, const char *name);
 
 ncs_status attachment_send_attach(attachment *self, Ncs__Attach *attach);
+
+/* Queues a callback, filling in the draft's `client` and `about`. If there is no memory for that,
+ * the attachment soon ends, as its user could no longer know what became of it, and closing it
+ * fails. */
+void attachment_notify(attachment *self, struct notice *draft);
 
 /* Waits until it is attached, or fails with why it is not. */
 ncs_status attachment_await(attachment *self, const waiter *patience);

@@ -69,6 +69,8 @@ struct ncs_client {
     pthread_cond_t notice_added;
     list notices;
     size_t notice_count;
+    uint64_t dropped_lines; /* of the log, since it was last told of any */
+    timer notifier_retry;
     bool notifier_stopping;
 };
 

@@ -80,7 +80,7 @@ static bool forward_one(ncs_realtime *self) {
 static bool may_forward(const ncs_supplier *supplier) {
     if (supplier->base.phase != PHASE_ATTACHED) return false;
     size_t bytes = supplier->outbox.bytes;
-    return !bytes || (bytes < supplier->buffer_size && !supplier->waiting);
+    return !bytes || (bytes < supplier->buffer_size && !*supplier->waiting);
 }
 
 void forwarding_run(ncs_realtime *self) {
@@ -133,15 +133,11 @@ static void *run(void *realtime) {
     return NULL;
 }
 
-static void tell_nothing(const notice *empty) {
-    (void)empty;
-}
-
 ncs_status forwarding_start(ncs_realtime *self) {
     attachment *base = &self->supplier.base;
-    /* The first notice starts the callback thread, which must not inherit the low priority. */
-    notifier_post(&(notice){.tell = tell_nothing, .client = base->client, .text = ""});
-    ncs_status status = worker_start(base->client, &self->sender, run, self);
+    /* A log line of the sending thread would start the callback thread with its low priority. */
+    ncs_status status = notifier_start(base->client);
+    if (!status) status = worker_start(base->client, &self->sender, run, self);
     if (!status) base->references++;
     return status;
 }

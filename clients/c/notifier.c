@@ -1,68 +1,92 @@
 /* The client's callback thread. */
 #include "clients/c/notifier.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "clients/c/attachment.h"
+#include "clients/c/pump.h"
 
 /* Past this, log lines are dropped for a sink that is stuck. */
 enum { MAX_QUEUED_LINES = 10000 };
 
+/* How long log lines wait before a thread that did not start is tried again. */
+#define START_RETRY (100 * MILLISECOND)
+
+/* An attachment's notices that need no allocation. Each is in use while its `about` is set. */
+struct notice_reserve {
+    notice spare, last;
+    char spare_text[ERROR_SIZE];
+};
+
 static void free_notice(notice *old) {
+    attachment *about = old->about;
     old->client->notice_count--;
     list_remove(&old->in_client);
-    if (old->about) {
-        old->about->notices--;
-        if (old->about->last_notice == old) old->about->last_notice = NULL;
-        attachment_release(old->about);
+    if (about && about->last_notice == old) about->last_notice = NULL;
+    if (about && (old == &about->reserve->spare || old == &about->reserve->last))
+        old->about = NULL;
+    else
+        free(old);
+    if (!about) return;
+    about->notices--;
+    attachment_release(about);
+}
+
+/* The thread */
+
+/* Tells the oldest notice, or else how many log lines were dropped. False if there is neither. */
+static bool tell_next(ncs_client *self) {
+    notice *next = LIST_POP(&self->notices, notice, in_client);
+    if (next) {
+        if (next->about && next->about->last_notice == next) next->about->last_notice = NULL;
+        pthread_mutex_unlock(&self->lock);
+        next->tell(next);
+        pthread_mutex_lock(&self->lock);
+        free_notice(next);
+        client_broadcast(self);
+        return true;
     }
-    free(old);
+    uint64_t dropped = self->dropped_lines;
+    if (!dropped) return false;
+    self->dropped_lines = 0;
+    pthread_mutex_unlock(&self->lock);
+    log_write(&self->log, MAX(NCS_LOG_WARNING, self->log.least),
+              "log lines dropped, as memory ran out or the log was too slow: %" PRIu64, dropped);
+    pthread_mutex_lock(&self->lock);
+    return true;
 }
 
 static void *run(void *client) {
     ncs_client *self = client;
     pthread_mutex_lock(&self->lock);
     for (;;) {
-        notice *next = LIST_POP(&self->notices, notice, in_client);
-        if (next) {
-            if (next->about && next->about->last_notice == next) next->about->last_notice = NULL;
-            pthread_mutex_unlock(&self->lock);
-            next->tell(next);
-            pthread_mutex_lock(&self->lock);
-            free_notice(next);
-            client_broadcast(self);
-        } else if (self->notifier_stopping) {
-            break;
-        } else {
-            pthread_cond_wait(&self->notice_added, &self->lock);
-        }
+        if (tell_next(self)) continue;
+        if (self->notifier_stopping) break;
+        pthread_cond_wait(&self->notice_added, &self->lock);
     }
     self->notifier.ended = true;
     worker_end(self);
     return NULL;
 }
 
-static bool continues(const notice *last, const notice *next) {
-    return last && next->count && last->code == next->code &&
-           last->first + last->count == next->first && strcmp(last->text, next->text) == 0;
+ncs_status notifier_start(ncs_client *self) {
+    return self->notifier.started ? NCS_OK : worker_start(self, &self->notifier, run, self);
 }
 
-void notifier_post(const notice *draft) {
+ncs_status notifier_prepare(attachment *about) {
+    about->reserve = calloc(1, sizeof *about->reserve);
+    return about->reserve ? notifier_start(about->client) : fail_memory();
+}
+
+/* Posting */
+
+static void enqueue(notice *added, const notice *draft, char *text) {
     ncs_client *self = draft->client;
-    if (self->notifier_stopping || (!draft->about && self->notice_count >= MAX_QUEUED_LINES))
-        return;
-    notice *last = draft->about ? draft->about->last_notice : NULL;
-    if (continues(last, draft)) {
-        last->count += draft->count;
-        return;
-    }
-    size_t size = strlen(draft->text) + 1;
-    notice *added = malloc(sizeof *added + size);
-    if (!added) return;
     *added = *draft;
-    added->text = memcpy(added + 1, draft->text, size);
+    added->text = text;
     if (added->about) {
         added->about->references++;
         added->about->notices++;
@@ -70,23 +94,72 @@ void notifier_post(const notice *draft) {
     }
     list_append(&self->notices, &added->in_client);
     self->notice_count++;
-    if (!self->notifier.started) worker_start(self, &self->notifier, run, self);
     pthread_cond_signal(&self->notice_added);
 }
+
+static bool enqueue_copy(const notice *draft) {
+    size_t size = strlen(draft->text) + 1;
+    notice *added = malloc(sizeof *added + size);
+    if (added) enqueue(added, draft, memcpy(added + 1, draft->text, size));
+    return added;
+}
+
+static bool continues(const notice *last, const notice *next) {
+    return last && next->count && last->code == next->code &&
+           last->first + last->count == next->first && strcmp(last->text, next->text) == 0;
+}
+
+bool notifier_post(const notice *draft) {
+    if (draft->client->notifier_stopping) return true;
+    notice *last = draft->about->last_notice;
+    if (continues(last, draft)) {
+        last->count += draft->count;
+        return true;
+    }
+    if (enqueue_copy(draft)) return true;
+    struct notice_reserve *reserve = draft->about->reserve;
+    if (reserve->spare.about) return false;
+    snprintf(reserve->spare_text, sizeof reserve->spare_text, "%s", draft->text);
+    enqueue(&reserve->spare, draft, reserve->spare_text);
+    return true;
+}
+
+void notifier_post_last(const notice *draft) {
+    notice *last = &draft->about->reserve->last;
+    if (!draft->client->notifier_stopping && !last->about) enqueue(last, draft, draft->text);
+}
+
+/* Log lines */
 
 static void tell_line(const notice *line) {
     log_write(&line->client->log, (ncs_log_level)line->code, "%s", line->text);
 }
 
+static void start_or_retry(timer *retry) {
+    ncs_client *self = OWNER_OF(retry, ncs_client, notifier_retry);
+    failure before = failure_keep(NCS_OK);
+    retry->fire = start_or_retry;
+    if (notifier_start(self)) pump_schedule(self, retry, clock_steady() + START_RETRY);
+    failure_restore(&before);
+}
+
 void client_log(ncs_client *self, ncs_log_level level, const char *format, ...) {
-    if (level < self->log.least) return;
+    if (level < self->log.least || self->notifier_stopping) return;
     char text[ERROR_SIZE];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    notifier_post(&(notice){.tell = tell_line, .client = self, .code = (int)level, .text = text});
+    notice line = {.tell = tell_line, .client = self, .code = (int)level, .text = text};
+    if (self->notice_count >= MAX_QUEUED_LINES || !enqueue_copy(&line)) {
+        self->dropped_lines++;
+        pthread_cond_signal(&self->notice_added);
+    }
+    if (!self->notifier.started && !timer_is_set(&self->notifier_retry))
+        start_or_retry(&self->notifier_retry);
 }
+
+/* Ending */
 
 void notifier_discard(ncs_client *self, const attachment *about) {
     LIST_EACH (each, &self->notices, notice, in_client)
@@ -95,14 +168,17 @@ void notifier_discard(ncs_client *self, const attachment *about) {
 
 void notifier_flush(attachment *about, const waiter *patience) {
     ncs_client *self = about->client;
-    while (about->notices && self->notifier.started && !worker_is_current(&self->notifier) &&
-           !client_wait(self, patience)) {
+    while (about->notices && !worker_is_current(&self->notifier) && !client_wait(self, patience)) {
     }
     notifier_discard(self, about);
 }
 
 void notifier_stop(ncs_client *self, const waiter *patience) {
     self->notifier_stopping = true;
+    timer_cancel(&self->timers, &self->notifier_retry);
+    /* Without the thread only log lines can be queued, and any thread may write those. */
+    while (!self->notifier.started && tell_next(self)) {
+    }
     pthread_cond_signal(&self->notice_added);
     worker_join(self, &self->notifier, patience);
     notifier_discard(self, NULL);

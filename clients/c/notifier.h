@@ -1,5 +1,6 @@
 /* The client's callback thread. What happens under the lock is told from here, in order, so that a
- * slow callback or log sink holds up no traffic. It starts with the first notice. */
+ * slow callback or log sink holds up no traffic. It starts with the first supplier or consumer that
+ * has a callback, or with the first log line. */
 #ifndef CLIENT_NOTIFIER_H
 #define CLIENT_NOTIFIER_H
 
@@ -15,10 +16,22 @@ typedef struct notice {
     char *text;
 } notice;
 
-/* Queues a copy. A run of events that continues the last notice about its supplier is merged into
- * it. */
-void notifier_post(const notice *draft);
+/* Starts the thread, unless it runs. */
+ncs_status notifier_start(ncs_client *self);
 
+/* For an attachment with callbacks, before its first notice: starts the thread, and allocates its
+ * `reserve`, which the attachment frees. */
+ncs_status notifier_prepare(attachment *about);
+
+/* Queues a copy of a notice about an attachment. A run of events that continues the last notice
+ * about its supplier is merged into it. When out of memory it uses the attachment's spare notice,
+ * and returns false if that is taken. */
+bool notifier_post(const notice *draft);
+
+/* Queues the attachment's last change of state. It cannot fail, and borrows the text. */
+void notifier_post_last(const notice *draft);
+
+/* Lines that cannot be queued are counted, and a later line says how many. The last error stays. */
 void client_log(ncs_client *self, ncs_log_level level, const char *format, ...) PRINTF_LIKE(3);
 
 /* Waits until the notices about an attachment are told, and discards any that are not by then. */

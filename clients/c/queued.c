@@ -13,7 +13,8 @@ static void tell(const notice *queued) {
 /* Why events cannot leave for now. NULL if they can, or never will. */
 static char *obstacle(ncs_supplier *self) {
     if (self->base.phase == PHASE_ENDED) return NULL;
-    return self->base.phase == PHASE_ATTACHED ? self->waiting : self->base.trouble.text;
+    if (self->base.phase != PHASE_ATTACHED) return self->base.trouble.text;
+    return *self->waiting ? self->waiting : NULL;
 }
 
 void queued_tell(ncs_supplier *self, uint64_t first, uint64_t last) {
@@ -21,13 +22,11 @@ void queued_tell(ncs_supplier *self, uint64_t first, uint64_t last) {
     char *reason = obstacle(self);
     if (!self->on_queued || !reason || first > last) return;
     self->last_queued = last;
-    notifier_post(&(notice){.tell = tell,
-                            .client = self->base.client,
-                            .about = &self->base,
-                            .code = CODE_QUEUED,
-                            .first = first,
-                            .count = last - first + 1,
-                            .text = reason});
+    attachment_notify(&self->base, &(notice){.tell = tell,
+                                             .code = CODE_QUEUED,
+                                             .first = first,
+                                             .count = last - first + 1,
+                                             .text = reason});
 }
 
 /* Parcel by parcel, as the events between two of them already have their fate. */

@@ -1,6 +1,7 @@
 /* Moving a supplier's events to the service: offers, credit, and resending after an outage. */
 #include "clients/c/supplier.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Events that follow each other sooner are a burst, which the answers turn into batches. */
@@ -103,8 +104,8 @@ static void take_progress(ncs_supplier *self, const Ncs__Progress *progress) {
     self->credit = progress->credit;
     self->worker_slots = progress->worker_slots;
     attachment_stir(&self->base);
-    free(self->waiting);
-    self->waiting = *progress->waiting ? strdup(progress->waiting) : NULL;
+    *self->waiting = '\0';
+    if (*progress->waiting) snprintf(self->waiting, sizeof self->waiting, "%s", progress->waiting);
     outbox_accept(&self->outbox, progress->accepted);
     queued_tell_outbox(self);
     sending_run(self);
@@ -185,8 +186,7 @@ void sending_interrupted(attachment *base) {
     for (uint32_t i = 0; i < self->offers.count; i++)
         list_remove(&self->offers.by_id[i]->call.in_uplink);
     outbox_rewind(&self->outbox);
-    free(self->waiting);
-    self->waiting = NULL;
+    *self->waiting = '\0';
     queued_tell_outbox(self);
     if (base->phase == PHASE_ENDED && !self->leaving)
         outbox_abandon(&self->outbox, false, base->trouble.text);

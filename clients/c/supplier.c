@@ -31,13 +31,11 @@ static void note_fate(void *supplier, ncs_fate fate, uint64_t first, uint64_t co
         self->overflowed = false;
     }
     if (!self->on_fate) return;
-    notifier_post(&(notice){.tell = tell_fate,
-                            .client = self->base.client,
-                            .about = &self->base,
-                            .code = (int)fate,
-                            .first = first,
-                            .count = count,
-                            .text = (char *)reason});
+    attachment_notify(&self->base, &(notice){.tell = tell_fate,
+                                             .code = (int)fate,
+                                             .first = first,
+                                             .count = count,
+                                             .text = (char *)reason});
 }
 
 static uint64_t dropped(const ncs_supplier *self) {
@@ -63,7 +61,7 @@ ncs_status supplier_await_progress(ncs_supplier *self, const waiter *patience) {
     ncs_status status = client_wait(base->client, patience);
     if (status != NCS_TIMEOUT) return status;
     if (base->phase != PHASE_ATTACHED) return attachment_explain(base);
-    if (self->waiting) return fail(NCS_FULL, "%s", self->waiting);
+    if (*self->waiting) return fail(NCS_FULL, "%s", self->waiting);
     return fail(NCS_TIMEOUT,
                 "service \"%s\" did not accept %" PRIu64 " events on channel \"%s\" %s",
                 base->service, pending(self), base->channel, ncs_last_error());
@@ -338,6 +336,7 @@ void supplier_init(ncs_supplier *self, ncs_client *client, const attachment_kind
     self->base.kind = kind;
     self->base.on_state = options->on_state;
     self->base.user = options->user;
+    self->base.needs_notifier = options->on_fate || options->on_queued;
     self->on_fate = options->on_fate;
     self->on_queued = options->on_queued;
     self->buffer_size = options->buffer_size ? options->buffer_size : DEFAULT_BUFFER_SIZE;

@@ -24,8 +24,8 @@ struct ncs_supplier {
 
     /* Bytes of batches on this connection. */
     uint64_t sent_bytes, credit, demanded;
-    int64_t last_alone; /* the time of the last event that left by itself */
-    char *waiting;      /* why the service holds it back, or NULL */
+    int64_t last_alone;       /* the time of the last event that left by itself */
+    char waiting[ERROR_SIZE]; /* why the service holds it back, or "" */
 
     uint64_t fates[NCS_FATE_UNKNOWN + 1];
     uint64_t reported;          /* how many of the dropped a flush has told of */

@@ -7,14 +7,15 @@
 #include <stdbool.h>
 #include <string.h>
 
-/* Allocations are counted unless `exempt`. The one whose count is `failing` fails. */
+/* Allocations are counted unless `exempt`. The one whose count is `failing` fails, and all do
+ * while `exhausted`. */
 static struct {
     atomic_size_t count, failing;
-    atomic_bool exempt;
+    atomic_bool exempt, exhausted;
 } scarcity;
 
 static bool scarcity_strikes(void) {
-    return !scarcity.exempt && ++scarcity.count == scarcity.failing;
+    return !scarcity.exempt && (++scarcity.count == scarcity.failing || scarcity.exhausted);
 }
 
 #define WRAP_ALLOCATOR(name, parameters, arguments)                                                \

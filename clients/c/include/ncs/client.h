@@ -14,7 +14,9 @@ typedef enum ncs_state {
 } ncs_state;
 
 /* Tells that a supplier's or consumer's connection changed; opening and closing it yourself are not
- * told. Calls come in order on the client's callback thread. The strings are borrowed. */
+ * told. Calls come in order on the client's callback thread. The strings are borrowed. If memory
+ * stays too short to keep a handle's callbacks, the handle ends with NCS_STATE_CLOSED, which is
+ * always told, and closing it fails. */
 typedef void ncs_state_fn(ncs_state state, const char *channel, const char *reason, void *user);
 
 typedef struct ncs_client_options {
