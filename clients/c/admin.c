@@ -1,8 +1,10 @@
 /* Looking at channels and managing them. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/name.h"
 #include "clients/c/admin.h"
+#include "clients/c/attachment.h"
 #include "schemas/type.h"
 
 ncs_status response_expect(ncs_status status, Ncs__Response **answer,
@@ -13,14 +15,19 @@ ncs_status response_expect(ncs_status status, Ncs__Response **answer,
     return fail(NCS_PROTOCOL, "a daemon sent a malformed answer");
 }
 
+static ncs_status ask_service(uplink *service, Ncs__Admin *admin, const waiter *patience,
+                              Ncs__Response **answer) {
+    Ncs__Request request = NCS__REQUEST__INIT;
+    SET_REQUEST(request, admin, ADMIN, admin);
+    ncs_status status = uplink_ask(service, &request, patience, answer);
+    return response_expect(status, answer, NCS__RESPONSE__BODY_REPORT);
+}
+
 ncs_status admin_ask(ncs_client *client, const Ncs__Location *location, Ncs__Admin *admin,
                      const waiter *patience, Ncs__Response **answer) {
     uplink *service = NULL;
-    Ncs__Request request = NCS__REQUEST__INIT;
-    SET_REQUEST(request, admin, ADMIN, admin);
     ncs_status status = uplink_to_service(client, location, &service);
-    if (!status) status = uplink_ask(service, &request, patience, answer);
-    return response_expect(status, answer, NCS__RESPONSE__BODY_REPORT);
+    return status ? status : ask_service(service, admin, patience, answer);
 }
 
 ncs_status admin_rest(ncs_client *client, waiter patience, int64_t duration) {
@@ -32,25 +39,94 @@ ncs_status admin_rest(ncs_client *client, waiter patience, int64_t duration) {
     return status == NCS_TIMEOUT ? NCS_OK : status;
 }
 
+/* Finding a channel's service */
+
+/* The connection on which a supplier or consumer of the client is attached to it, or NULL. */
+static uplink *attached_service(const ncs_client *client, const char *channel) {
+    TABLE_EACH (each, &client->attachments, attachment, in_table)
+        if (each->phase == PHASE_ATTACHED && !each->uplink->broken.status &&
+            strcmp(each->channel, channel) == 0)
+            return each->uplink;
+    return NULL;
+}
+
+/* Naming is asked even about a channel that the client is attached to, as only naming knows that a
+ * frozen service has a successor. It then gets little time. */
+static ncs_status locate(ncs_client *client, const char *channel, waiter patience,
+                         Ncs__Response **located) {
+    int64_t soon = clock_steady() + NAMING_PATIENCE;
+    if (soon < patience.deadline && attached_service(client, channel)) {
+        patience.deadline = soon;
+        patience.timeout_ms = NAMING_PATIENCE / MILLISECOND;
+    }
+    Ncs__ChannelName name = NCS__CHANNEL_NAME__INIT;
+    name.channel = WIRE_TEXT(channel);
+    Ncs__Request request = NCS__REQUEST__INIT;
+    SET_REQUEST(request, resolve, RESOLVE, &name);
+    ncs_status status = naming_ask(client, &request, &patience, located);
+    return response_expect(status, located, NCS__RESPONSE__BODY_LOCATION);
+}
+
+static bool naming_is_down(const ncs_client *client) {
+    for (size_t i = 0; i < client->daemon_count; i++)
+        if (!naming_daemon_trouble(&client->daemons[i])) return false;
+    return true;
+}
+
+/* Connections come and go while the lock is given up, so they are visited in the order of their
+ * services' names. */
+static uplink *service_after(const ncs_client *client, const char *name) {
+    uplink *next = NULL;
+    LIST_EACH (each, &client->uplinks, uplink, in_client)
+        if (!each->broken.status && strncmp(each->service, name, NAME_MAX_WORD) > 0 &&
+            (!next || strcmp(each->service, next->service) < 0))
+            next = each;
+    return next;
+}
+
+/* Puts the request to each service that the client is connected to, until one has the channel. If
+ * none does, it fails with naming's error, which is the last error. */
+static ncs_status ask_connected(ncs_client *client, Ncs__Admin *admin, const waiter *patience,
+                                Ncs__Response **answer) {
+    failure unreachable = failure_keep(NCS_UNREACHABLE);
+    char asked[NAME_MAX_WORD + 1] = "";
+    for (uplink *each;
+         clock_steady() < patience->deadline && (each = service_after(client, asked));) {
+        snprintf(asked, sizeof asked, "%s", each->service);
+        ncs_status status = ask_service(each, admin, patience, answer);
+        if (status != NCS_NOT_FOUND && status != NCS_UNREACHABLE && status != NCS_TIMEOUT)
+            return status;
+    }
+    return fail(NCS_UNREACHABLE, "%s", unreachable.text);
+}
+
 /* Takes the lock itself. On success the caller frees the answer, which holds a report. */
 static ncs_status ask_about(ncs_client *client, const char *channel, Ncs__Admin *admin,
                             Ncs__Response **answer) {
     ncs_status status = name_check_channel(channel);
     if (status) return status;
-    Ncs__ChannelName name = NCS__CHANNEL_NAME__INIT;
-    admin->channel = name.channel = WIRE_TEXT(channel);
-    Ncs__Request request = NCS__REQUEST__INIT;
-    SET_REQUEST(request, resolve, RESOLVE, &name);
+    admin->channel = WIRE_TEXT(channel);
     Ncs__Response *located = NULL;
     client_enter(client);
     waiter patience = waiter_start(client, client->timeout_ms);
-    status = naming_ask(client, &request, &patience, &located);
-    status = response_expect(status, &located, NCS__RESPONSE__BODY_LOCATION);
-    if (!status) status = admin_ask(client, located->location, admin, &patience, answer);
+    status = locate(client, channel, patience, &located);
+    /* A silent naming daemon may have used the time up. */
+    if (status == NCS_UNREACHABLE) patience.deadline = deadline_after(client->timeout_ms);
+    /* A channel never leaves a live service, whatever a naming daemon that has restarted says. */
+    uplink *home = attached_service(client, channel);
+    bool misplaced = home && !status && strcmp(located->location->service, home->service) != 0;
+    if (misplaced || (home && status == NCS_UNREACHABLE))
+        status = ask_service(home, admin, &patience, answer);
+    else if (!status)
+        status = admin_ask(client, located->location, admin, &patience, answer);
+    else if (status == NCS_UNREACHABLE && naming_is_down(client))
+        status = ask_connected(client, admin, &patience, answer);
     client_leave(client);
     response_free(located);
     return status;
 }
+
+/* The calls */
 
 static Ncs__Admin action(Ncs__Admin__Action chosen) {
     Ncs__Admin admin = NCS__ADMIN__INIT;

@@ -16,6 +16,7 @@ typedef struct choice {
     ncs_type *type;
     char name[NAME_MAX_WORD + 1];
     char nearest[NAME_MAX_WORD + 1]; /* a known type that an unknown one resembles */
+    failure source_trouble;          /* why the source could not be asked, if it could not */
 } choice;
 
 ncs_status encoder_load(encoder *self, const char *path, const flag_list *folders) {
@@ -34,14 +35,16 @@ static ncs_status look_in_file(const encoder *self, const char *name, ncs_type *
     return status == NCS_NO_MEMORY ? status : NCS_INVALID;
 }
 
-/* The source may be long gone, or belong to another site, so a failure to ask it is no error. */
-static void look_in_source(const encoder *self, const char *source, const char *name,
-                           ncs_type **type) {
+/* The source may be long gone, or belong to another site, so a failure to ask it matters only if a
+ * body does not fit the schema that is found elsewhere. */
+static void look_in_source(const encoder *self, const char *source, choice *made, ncs_type **type) {
+    if (!source) return;
     catalog known = {0};
     const ncs_type *found = NULL;
-    if (source && !catalog_load(&known, self->client, source) &&
-        !catalog_find(&known, name, &found))
-        *type = ncs_type_retain(found);
+    ncs_status status = catalog_load(&known, self->client, source);
+    if (status == NCS_UNREACHABLE || status == NCS_TIMEOUT)
+        made->source_trouble = failure_keep(status);
+    if (!status && !catalog_find(&known, made->name, &found)) *type = ncs_type_retain(found);
     catalog_free(&known);
 }
 
@@ -65,9 +68,11 @@ static void drop_namesake(ncs_type **type, const ncs_type *original) {
 
 static ncs_status look_everywhere(const encoder *self, choice *made, const char *source) {
     ncs_type *original = NULL;
-    look_in_source(self, source, made->name, &original);
+    look_in_source(self, source, made, &original);
     ncs_status status = look_in_file(self, made->name, &made->type);
     drop_namesake(&made->type, original);
+    /* The file comes first, so the source could not have helped. */
+    if (made->type) made->source_trouble.status = NCS_OK;
     if (!status && !made->type && !(original && ncs_type_has_schema(original)))
         status = look_in_channel(self, made, &made->type);
     drop_namesake(&made->type, original);
@@ -147,19 +152,27 @@ ncs_status encoder_encode(encoder *self, const char *text, size_t length) {
     return fail_without_schema(self);
 }
 
+static ncs_status choose_and_encode(encoder *self, const char *name, const char *source,
+                                    const char *text) {
+    ncs_status status = encoder_choose(self, name, source);
+    if (status) return status;
+    status = encoder_encode(self, text, text ? strlen(text) : 0);
+    const failure *trouble = &self->chosen->source_trouble;
+    if (status != NCS_INVALID || !source || !trouble->status) return status;
+    return fail(trouble->status, "%s; channel \"%s\" could not be asked for its schema: %s",
+                ncs_last_error(), source, trouble->text);
+}
+
 ncs_status encoder_encode_as(encoder *self, const char *name, const char *source,
                              const char *text) {
-    size_t length = text ? strlen(text) : 0;
     choice *earlier = table_find_text(&self->choices, name);
-    ncs_status status = encoder_choose(self, name, source);
-    if (!status) status = encoder_encode(self, text, length);
-    if (status != NCS_INVALID || !earlier) return status;
+    ncs_status status = choose_and_encode(self, name, source, text);
+    if (!status || !earlier) return status;
 
     self->chosen = NULL;
     self->type = NULL;
     forget(self, earlier);
-    status = encoder_choose(self, name, source);
-    return status ? status : encoder_encode(self, text, length);
+    return choose_and_encode(self, name, source, text);
 }
 
 ncs_status encoder_take_bytes(encoder *self, const char *text) {

@@ -37,7 +37,8 @@ ncs_status encoder_choose(encoder *self, const char *name, const char *source);
 /* Encodes a body of the chosen type. With NULL text it is empty. */
 ncs_status encoder_encode(encoder *self, const char *text, size_t length);
 
-/* Both in one, for a stream in which a type's schema may change. */
+/* Both in one, for a stream in which a type's schema may change. NCS_UNREACHABLE or NCS_TIMEOUT if
+ * the body needs a schema from a channel that is out of reach. */
 ncs_status encoder_encode_as(encoder *self, const char *name, const char *source, const char *text);
 
 /* Takes the body from a JSON string in base64, whatever the chosen type's schema. */

@@ -25,6 +25,9 @@
 /* How long events already published may take to be accepted once the user has asked to stop. */
 #define PARTING_WAIT SECOND
 
+/* How often a schema is asked for during an outage. */
+#define SCHEMA_RETRY (100 * MILLISECOND)
+
 typedef struct request {
     const char *channel, *type, *body, *proto, *supplier_name, *naming;
     flag_list proto_paths, header, data;
@@ -114,13 +117,29 @@ static ncs_status publish(publisher *self) {
                              self->asked.events ? &self->line.options : &self->asked.event);
 }
 
-static ncs_status encode_event(publisher *self, const char *text, size_t length) {
-    event_line *line = &self->line;
-    ncs_status status = event_line_read(line, text, length, &self->asked.event);
-    if (status) return status;
+static ncs_status encode_body(publisher *self) {
+    const event_line *line = &self->line;
     if (!line->raw) return encoder_encode_as(&self->next, line->type, line->source, line->body);
-    status = encoder_choose(&self->next, line->type, line->source);
+    ncs_status status = encoder_choose(&self->next, line->type, line->source);
     return status ? status : encoder_take_bytes(&self->next, line->body);
+}
+
+static bool is_outage(ncs_status status) {
+    return status == NCS_UNREACHABLE || status == NCS_TIMEOUT;
+}
+
+/* A new type's schema is waited for through an outage, as room in the buffer is. */
+static ncs_status encode_event(publisher *self, const char *text, size_t length) {
+    ncs_status status = event_line_read(&self->line, text, length, &self->asked.event);
+    if (!status) status = encode_body(self);
+    if (!is_outage(status)) return status;
+    command_say("waiting for the schema of type \"%s\": %s", self->line.type, ncs_last_error());
+    int64_t deadline = clock_after(clock_steady(), self->asked.wait);
+    while (is_outage(status) && clock_steady() < deadline) {
+        status = stop_wait(-1, 0, clock_steady() + SCHEMA_RETRY);
+        if (status == NCS_TIMEOUT) status = encode_body(self);
+    }
+    return status;
 }
 
 static ncs_status publish_line(publisher *self, const char *line, size_t length) {
@@ -198,8 +217,8 @@ static int settle(publisher *self, ncs_status outcome) {
     int exit_status = command_result(outcome);
     int64_t wait = self->asked.wait;
     if (outcome == NCS_INTERRUPTED) wait = MIN(wait, PARTING_WAIT);
-    /* A publish call that failed in these ways has already waited in full. */
-    if (outcome == NCS_FULL || outcome == NCS_UNREACHABLE || outcome == NCS_TIMEOUT) wait = 0;
+    /* A line that failed in these ways has already waited in full. */
+    if (outcome == NCS_FULL || is_outage(outcome)) wait = 0;
     ncs_status finished = ncs_supplier_finish(self->supplier, command_milliseconds(wait));
     if (finished && finished != outcome) command_say("%s", ncs_last_error());
 
