@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import textwrap
@@ -12,6 +13,7 @@ from matrix_pb2 import Observation
 
 TREE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("NCS_BUILD", TREE / "build"))
+MANUAL = TREE / "docs/python.md"
 PATIENCE = 30
 
 SETTINGS = {
@@ -50,6 +52,10 @@ def collect(consumer, **options):
     consumer.subscribe(Observation, lambda message, _: numbers.append(message.number), **options)
     consumer.ready()
     return numbers
+
+
+def manual_blocks():
+    return re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
 
 
 def python_command(code):
@@ -97,6 +103,15 @@ class Site:
 
     def start_service(self):
         self.start("ncservice", "--naming", self.naming, "--data", self.folder / "data")
+
+    def freeze(self):
+        """Returns once the service has stopped."""
+        service = self.daemons["ncservice"]
+        service.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, service.pid, os.WSTOPPED)
+
+    def thaw(self):
+        self.daemons["ncservice"].send_signal(signal.SIGCONT)
 
     def kill(self, name="ncservice"):
         daemon = self.daemons.pop(name)

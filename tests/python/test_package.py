@@ -12,7 +12,7 @@ from enum import Enum
 from pathlib import Path
 
 import pytest
-from support import BUILD, PATIENCE, TREE, run
+from support import BUILD, PATIENCE, TREE, manual_blocks, run
 
 import ncservice
 from ncservice._bundle import ITEM
@@ -59,7 +59,8 @@ def test_the_package_has_the_version_of_its_library():
 
 
 def blocks():
-    return re.findall(r"```python\n(.*?)```", (TREE / "docs/python.md").read_text(), re.DOTALL)
+    """Those that go on from each other. test_process.py runs the whole program among them."""
+    return [block for block in manual_blocks() if "__main__" not in block]
 
 
 def test_the_first_program_of_the_manual_runs():

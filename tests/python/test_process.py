@@ -1,12 +1,15 @@
 """Signals, fork, garbage collection and exit, each in a process of its own."""
 
+import re
 import signal
+import sys
 
 import pytest
+from fridge_pb2 import TemperatureDataBlockEvent
 from matrix_pb2 import Observation
-from support import PATIENCE, collect, publish, python_command, run
+from support import MANUAL, PATIENCE, collect, manual_blocks, publish, python_command, run
 
-from ncservice import Consumer, Supplier
+from ncservice import Client, Consumer, Supplier
 
 
 def python(code, status=0):
@@ -331,6 +334,105 @@ def test_a_multiprocessing_child_flushes_at_its_end(consumer, tmp_path, method):
     run([command[0], tmp_path / "parent.py"])
     consumer.drain()
     assert numbers == list(range(20000))
+
+
+# Goes before the manual's pool. Each worker pauses before its second event until the file "frozen"
+# exists, and then says when it first waits for the service, in a flush or as it exits.
+POOL_PROBE = """
+import os, time, ncservice
+from ncservice._handle import Handle
+published, said = 0, False
+def pausing(publish):
+    def wrapper(*arguments):
+        global published
+        published += 1
+        if published == 2:
+            os.write(1, b"paused\\n")
+            while not os.path.exists(os.path.join(os.path.dirname(__file__), "frozen")):
+                time.sleep(0.005)
+        return publish(*arguments)
+    return wrapper
+def announcing(wait):
+    def wrapper(*arguments, **options):
+        global said
+        if published >= 2 and not said:
+            said = True
+            os.write(1, b"waiting\\n")
+        return wait(*arguments, **options)
+    return wrapper
+ncservice.Supplier.publish = pausing(ncservice.Supplier.publish)
+ncservice.Supplier.flush = announcing(ncservice.Supplier.flush)
+Handle.close = announcing(Handle.close)
+"""
+
+NO_FLUSH = ("supplier.flush()", "")
+POOL_EDITS = {
+    "as written": [],
+    "joined": [NO_FLUSH, ("range(2000))", "range(2000)); pool.close(); pool.join()")],
+    "executor": [
+        NO_FLUSH,
+        ("multiprocessing import", "concurrent.futures import ProcessPoolExecutor as"),
+    ],
+}
+
+
+@pytest.mark.parametrize("edits", POOL_EDITS.values(), ids=POOL_EDITS)
+def test_the_manuals_pool_loses_nothing_while_the_service_is_frozen(own_site, spawn, edits):
+    [program] = (block for block in manual_blocks() if "Pool(" in block)
+    for old, new in edits:
+        assert old in program
+        program = program.replace(old, new)
+    (own_site.folder / "pool.py").write_text(POOL_PROBE + program)
+    numbers = []
+    with Client(own_site.naming, timeout=PATIENCE) as client:
+        consumer = Consumer("fridge", client)
+        consumer.subscribe(
+            TemperatureDataBlockEvent, lambda block, _: numbers.append(block.absolute_diff)
+        )
+        consumer.ready()
+        process = spawn([sys.executable, own_site.folder / "pool.py"])
+        assert [process.stdout.readline() for _ in range(4)] == ["paused\n"] * 4
+        own_site.freeze()
+        (own_site.folder / "frozen").touch()
+        # Workers that are killed say nothing, and their output ends.
+        said = [process.stdout.readline() for _ in range(4)]
+        own_site.thaw()
+        assert (process.communicate(timeout=PATIENCE)[1], process.returncode) == ("", 0)
+        consumer.drain()
+    assert sorted(numbers) == list(range(2000))
+    assert said == ["waiting\n"] * 4
+
+
+def test_the_manuals_line_for_sigterm_flushes_while_the_service_is_frozen(own_site, spawn):
+    [line] = re.findall(r"`(signal\.signal\(signal\.SIGTERM.*?)`", MANUAL.read_text())
+    with Client(own_site.naming, timeout=PATIENCE) as client:
+        consumer = Consumer("a", client)
+        numbers = collect(consumer)
+        process = spawn(
+            python_command(f"""
+            import atexit
+            atexit.register(print, "exiting")
+            {line}
+            supplier = Supplier("a", timeout=30)
+            supplier.publish(Observation(number=0))
+            print("open")
+            input()
+            supplier.publish_all(Observation(number=n) for n in range(1, 2000))
+            print("published")
+            while True:
+                time.sleep(0.01)
+            """)
+        )
+        assert process.stdout.readline() == "open\n"
+        own_site.freeze()
+        print(file=process.stdin, flush=True)
+        assert process.stdout.readline() == "published\n"
+        process.terminate()
+        assert process.stdout.readline() == "exiting\n"
+        own_site.thaw()
+        assert (process.communicate(timeout=PATIENCE)[1], process.returncode) == ("", 0)
+        consumer.drain()
+    assert numbers == list(range(2000))
 
 
 def test_the_default_client_recovers_from_a_failure(channel):

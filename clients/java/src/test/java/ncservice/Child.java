@@ -191,6 +191,10 @@ final class Child {
         switch (arguments[0]) {
             case "openTwice" -> openTwice();
             case "endInOutage" -> publishInOutage(Supplier.builder("log").client(client));
+            case "pauseInOutage" -> {
+                publishInOutage(Supplier.builder("log").client(client));
+                pause();
+            }
             case "giveUpAtExit" ->
                 publishInOutage(Supplier.builder("log").client(client).timeout(Duration.ZERO));
             case "giveUpWhenCollected" -> {

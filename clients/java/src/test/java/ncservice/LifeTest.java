@@ -61,6 +61,22 @@ class LifeTest extends OnASite {
         assertEquals(List.of(1L, 2L, 3L), got);
     }
 
+    @Test
+    void sigtermWaitsForBufferedEvents() throws IOException {
+        Consumer consumer = consumer().open();
+        List<Long> got = collect(consumer);
+        run("pauseInOutage");
+        child.await("open");
+        site.killService();
+        child.await("paused");
+        // Process.destroy would also close the child's input, and so end its pause.
+        child.process.toHandle().destroy();
+        site.startService();
+        assertExits(143);
+        consumer.drain();
+        assertEquals(List.of(1L, 2L, 3L), got);
+    }
+
     private void assertGivesUp(String scenario, String occasion) throws IOException {
         run(scenario);
         child.await("open");
