@@ -1,6 +1,6 @@
 # `make` builds everything into $(BUILD). The other goals live in the files included at the end.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 SOVERSION := 0
 BUILD ?= build
 CFLAGS ?= -O2 -g

@@ -22,6 +22,10 @@ static inline bool heap_is_linked(const heap_node *node) {
     return node->back != 0;
 }
 
+static inline bool heap_has_one(const heap *items) {
+    return items->top && !items->top->child;
+}
+
 void heap_add(heap *items, heap_node *node);
 
 /* Does nothing to a node that is in no heap. */

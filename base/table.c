@@ -42,3 +42,9 @@ void *table_first(const table *self) {
 void *table_next(const table_node *node) {
     return item_of(node->hh.next);
 }
+
+unsigned table_hash(const void *key, size_t size) {
+    unsigned hash = 0;
+    HASH_VALUE(key, size, hash);
+    return hash;
+}

@@ -32,6 +32,8 @@ static inline bool table_holds(const table_node *node) {
 }
 
 size_t table_count(const table *self);
+/* The hash that tables use, which is the same on every machine. */
+unsigned table_hash(const void *key, size_t size);
 
 /* Each gives an item, or NULL. */
 void *table_find(const table *self, const void *key, size_t size);

@@ -20,7 +20,7 @@ deb: wanted-packages $(PROGRAMS) $(LIBNCS) $(PUBLIC_HEADERS)
 	@install -D -m 644 -t $(DEB_STAGE)/etc/ncservice/cdb cdb/services.yaml
 	@install -D -m 644 -t $(DEB_DOCS)/examples cdb/channels/fridge.yaml schemas/fridge.proto \
 	    examples/quickstart.c
-	@cp -R README.md docs $(DEB_DOCS)
+	@cp -R README.md CHANGELOG.md docs $(DEB_DOCS)
 	@cp -R packaging/debian $(DEB_STAGE)
 	@cat /usr/share/doc/libjs-chart.js/copyright >>$(DEB_STAGE)/debian/copyright
 	@DEB_VERSION=$(VERSION) DEB_DATE=$$(date -R $(if $(SOURCE_DATE_EPOCH),-d @$(SOURCE_DATE_EPOCH))) \

@@ -147,6 +147,7 @@ static ncs_status start_engine(service *self, const engine_options *tuning) {
                         .peer_key = peer_key};
     self->engine = engine_new(tuning, &host);
     if (!self->engine) return fail_memory();
+    engine_set_findable(self->engine, false, self->now);
     ncs_status status = configure(self, self->host->tree);
     if (!status) status = store_visit(durable, restore, self);
     if (!status) engine_restored(self->engine, store_used(durable));
@@ -197,10 +198,14 @@ static bool finish_jobs(service *self, store *from, bool wait) {
     return any;
 }
 
-/* Returns when it must be called again. */
+/* The clients of earlier terms get a whole grace period in which naming knows of this one. Returns
+ * when it must be called again. */
 static int64_t watch_registration(service *self) {
     int64_t now = self->now.steady;
-    if (self->settled_at == NEVER && registrar_is_registered(self->registrar)) {
+    bool registered = registrar_is_registered(self->registrar);
+    if (self->settled_at) engine_set_findable(self->engine, registered, self->now);
+    if (self->settled_at && !registered) self->settled_at = NEVER;
+    if (self->settled_at == NEVER && registered) {
         announce(self);
         self->settled_at = MIN(clock_after(now, self->options->engine.grace), NEVER - 1);
     }
@@ -327,7 +332,7 @@ static ncs_status take_turns(service *self) {
 /* Starting */
 
 static ncs_status refuse_row(void *path, const storage_row *row) {
-    (void)row;
+    if (row->key.kind == STORAGE_TOMBSTONE) return NCS_OK;
     return fail(NCS_CONFLICT,
                 "%s holds persistent channels, which a service with --etcd would not see; run "
                 "without it to drain and destroy them, or choose another --data",

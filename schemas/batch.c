@@ -27,13 +27,19 @@ void delivery_write_header(uint8_t *at, const delivery_header *header) {
     put32(at + 8, header->source);
     put64(at + 16, header->floor);
     put64(at + 24, (uint64_t)header->deadline);
+    put64(at + 32, header->end);
 }
 
 bool delivery_read_header(const blob *frame, delivery_header *header) {
-    if (frame->size < DELIVERY_HEADER_SIZE || !frame_is(frame, FRAME_DELIVERY)) return false;
+    if (frame->size < DELIVERY_HEADER_SIZE - sizeof header->end || !frame_is(frame, FRAME_DELIVERY))
+        return false;
     const uint8_t *at = frame->data;
-    *header = (delivery_header){at[1], get32(at + 4), get32(at + 8), get64(at + 16),
-                                (int64_t)get64(at + 24)};
+    *header = (delivery_header){at[1],
+                                get32(at + 4),
+                                get32(at + 8),
+                                get64(at + 16),
+                                (int64_t)get64(at + 24),
+                                frame->size < DELIVERY_HEADER_SIZE ? 0 : get64(at + 32)};
     return true;
 }
 

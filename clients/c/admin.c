@@ -101,8 +101,8 @@ static ncs_status ask_connected(ncs_client *client, Ncs__Admin *admin, const wai
 }
 
 /* Takes the lock itself. On success the caller frees the answer, which holds a report. */
-static ncs_status ask_about(ncs_client *client, const char *channel, Ncs__Admin *admin,
-                            Ncs__Response **answer) {
+ncs_status admin_ask_about(ncs_client *client, const char *channel, Ncs__Admin *admin,
+                           Ncs__Response **answer) {
     ncs_status status = name_check_channel(channel);
     if (status) return status;
     admin->channel = WIRE_TEXT(channel);
@@ -139,30 +139,23 @@ ncs_status ncs_admin_info(ncs_client *client, const char *channel, char **json) 
     REQUIRE(json);
     Ncs__Admin admin = action(NCS__ADMIN__ACTION__INFO);
     Ncs__Response *answer = NULL;
-    ncs_status status = ask_about(client, channel, &admin, &answer);
+    ncs_status status = admin_ask_about(client, channel, &admin, &answer);
     if (status) return status;
     *json = strdup(answer->report->json);
     response_free(answer);
     return *json ? NCS_OK : fail_memory();
 }
 
-static ncs_status order(ncs_client *client, const char *channel, Ncs__Admin admin,
-                        uint64_t *count) {
+static ncs_status order(ncs_client *client, const char *channel, Ncs__Admin admin) {
     Ncs__Response *answer = NULL;
-    ncs_status status = ask_about(client, channel, &admin, &answer);
-    if (!status && count) *count = answer->report->count;
+    ncs_status status = admin_ask_about(client, channel, &admin, &answer);
     response_free(answer);
     return status;
 }
 
 ncs_status ncs_admin_destroy(ncs_client *client, const char *channel) {
     REQUIRE(client);
-    return order(client, channel, action(NCS__ADMIN__ACTION__DESTROY), NULL);
-}
-
-ncs_status ncs_admin_purge(ncs_client *client, const char *channel, uint64_t *count) {
-    REQUIRE(client);
-    return order(client, channel, action(NCS__ADMIN__ACTION__PURGE), count);
+    return order(client, channel, action(NCS__ADMIN__ACTION__DESTROY));
 }
 
 static ncs_status order_consumer(ncs_client *client, const char *channel, const char *consumer,
@@ -170,7 +163,7 @@ static ncs_status order_consumer(ncs_client *client, const char *channel, const 
     Ncs__Admin admin = action(chosen);
     admin.consumer = WIRE_TEXT(consumer);
     ncs_status status = name_check_label("consumer name", consumer);
-    return status ? status : order(client, channel, admin, NULL);
+    return status ? status : order(client, channel, admin);
 }
 
 ncs_status ncs_admin_suspend(ncs_client *client, const char *channel, const char *consumer) {
@@ -195,7 +188,7 @@ static ncs_status control_run(ncs_client *client, const char *channel, Ncs__Admi
     Ncs__Response *answer = NULL;
     waiter patience = waiter_start(client, timeout_ms);
     ncs_status status = NCS_BUSY;
-    while ((status = ask_about(client, channel, &admin, &answer)) == NCS_BUSY) {
+    while ((status = admin_ask_about(client, channel, &admin, &answer)) == NCS_BUSY) {
         if (clock_steady() >= patience.deadline) return NCS_TIMEOUT;
         status = admin_rest(client, patience, RUN_POLL_INTERVAL);
         if (status) return status;
@@ -232,7 +225,7 @@ ncs_status ncs_admin_types(ncs_client *client, const char *channel, ncs_type ***
     REQUIRE(count);
     Ncs__Admin admin = action(NCS__ADMIN__ACTION__TYPES);
     Ncs__Response *answer = NULL;
-    ncs_status status = ask_about(client, channel, &admin, &answer);
+    ncs_status status = admin_ask_about(client, channel, &admin, &answer);
     if (status) return status;
     size_t total = answer->report->n_types;
     ncs_type **all = calloc(total + 1, sizeof(void *));

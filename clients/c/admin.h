@@ -14,4 +14,9 @@ ncs_status admin_ask(ncs_client *client, const Ncs__Location *location, Ncs__Adm
 /* Lets time pass, no longer than `patience` lasts. It takes the lock itself. */
 ncs_status admin_rest(ncs_client *client, waiter patience, int64_t duration);
 
+/* Asks the channel's service, and takes the lock itself. On success the caller frees the answer,
+ * which holds a report. */
+ncs_status admin_ask_about(ncs_client *client, const char *channel, Ncs__Admin *admin,
+                           Ncs__Response **answer);
+
 #endif

@@ -149,6 +149,7 @@ static void on_attached(call *done, ncs_status status, Ncs__Response **response)
         return;
     }
     self->session = answer->session;
+    self->generation = answer->generation;
     self->created = answer->created;
     self->trouble.status = NCS_OK;
     self->tried_from_memory = false;
@@ -180,6 +181,7 @@ static void attach_at(attachment *self, const Ncs__Location *location) {
         attach.identity = WIRE_IDENTITY(self->identity);
         attach.name = self->name;
         attach.session = self->session;
+        attach.generation = self->generation;
         attach.attempt = ++self->attempt;
         status = self->kind->attach(self, &attach);
     }

@@ -81,7 +81,7 @@ struct attachment {
     const char *service;           /* the same */
     bool tried_from_memory;        /* since it was last attached */
 
-    uint64_t session, attempt;
+    uint64_t session, generation, attempt;
     int64_t created;
     Ncs__Response *settings_owner;
     const Ncs__ClientSettings *settings;

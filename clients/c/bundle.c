@@ -45,7 +45,7 @@ static const route *plain_route(const bundle *self, const event_record *record) 
     if (!way || !way->type) return NULL;
     dispatch_refresh(self->consumer, way);
     bool repeat = dispatch_is_repeat(from, way, self->delivery->base + record->index);
-    return way->handling && !repeat ? way : NULL;
+    return way->handling && !way->misread && !repeat ? way : NULL;
 }
 
 static bool goes_alone(const letter *delivery, const route *way) {
@@ -194,7 +194,7 @@ void ncs_bundle_finish(ncs_bundle **lent, const char *unreadable) {
     owner->running_events = 0;
     pass(self, self->noted + lost);
     if (lost) {
-        owner->dropped[NCS_LOSS_UNREADABLE] += atomic_load(&owner->settled) >= owner->session_start;
+        receiving_note_dropped(owner, NCS_LOSS_UNREADABLE, atomic_load(&owner->settled), 1);
         atomic_fetch_add(&owner->settled, 1);
         owner->dispatcher = pthread_self();
         letters_tell_loss(owner, NCS_LOSS_UNREADABLE, 1, unreadable);

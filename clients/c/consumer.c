@@ -152,6 +152,7 @@ static void destroy(attachment *base) {
     dispatch_free(self);
     free(self->durable);
     free(self->group);
+    free(self->gap_cause);
     pthread_cond_destroy(&self->letter_came);
 }
 

@@ -31,7 +31,9 @@ typedef struct letter {
     uint32_t left;       /* events */
 } letter;
 
-enum { LOSS_REASONS = NCS_LOSS_DAMAGED + 1 };
+/* Counts by reason have a place for each, and use the first for the gaps that the service has sent
+ * as losses. Those under NCS_LOSS_GAP come with a new session. */
+enum { GAPS_IN_SESSION = 0, LOSS_REASONS = NCS_LOSS_LAPSED + 1 };
 
 struct ncs_consumer {
     attachment base;
@@ -72,12 +74,17 @@ struct ncs_consumer {
     atomic_uint_fast64_t repeats_until; /* `settled` after the last one that was skipped */
     uint64_t acknowledged;
     uint64_t purge_through;
+    uint64_t received_until; /* the position in the channel after the last that it has received */
     /* By reason. */
-    uint64_t dropped[LOSS_REASONS];  /* settled without being handled, in the present session */
+    uint64_t dropped[LOSS_REASONS]; /* settled without being handled, in the present session */
+    uint64_t dropped_in_place[LOSS_REASONS]; /* the same in all sessions of this place */
     uint64_t withheld[LOSS_REASONS]; /* discarded by the service, since it has had this place */
     uint64_t untold[LOSS_REASONS];   /* until the loss callback has returned */
     bool told_more;                  /* than has been acknowledged */
     bool losses_in_inbox;
+    bool place_was_kept; /* from the last session, so the service must hear of that one's drops too
+                          */
+    char *gap_cause;     /* of the last of GAPS_IN_SESSION, or NULL */
     uint64_t discarded, gaps, slow_handlers, slow_acknowledged;
     uint64_t skipped, skipped_before; /* a watcher's; the second in earlier sessions */
     size_t drains; /* calls under way, for which acknowledgements are not put off */
@@ -100,6 +107,9 @@ static inline ncs_consumer *consumer_of(const attachment *base) {
 /* Makes its thread look at the consumer's state again before the next event. */
 void receiving_heed(ncs_consumer *self);
 
+/* Counts events that are settled without being handled. `first` is how many came before them. */
+void receiving_note_dropped(ncs_consumer *self, ncs_loss_reason reason, uint64_t first,
+                            uint64_t count);
 /* Tells the service how far the consumer has come, if that is news. */
 void receiving_acknowledge(ncs_consumer *self);
 

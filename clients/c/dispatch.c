@@ -10,6 +10,7 @@
 #include "clients/c/arena.h"
 #include "clients/c/ticket.h"
 #include "clients/c/watch.h"
+#include "schemas/type.h"
 
 enum { DEFAULT_MAX_BATCH = 1024, LARGEST_BATCH = 65536 };
 
@@ -31,6 +32,7 @@ typedef struct stretch {
     size_t gathered;
     uint32_t lost;
     ncs_loss_reason lost_reason;
+    const route *lost_route; /* of the last of them */
     arena arena;
 } stretch;
 
@@ -107,15 +109,25 @@ void dispatch_free(ncs_consumer *self) {
 
 /* Losing */
 
+static bool is_misread(const route *way) {
+    const ncs_type *expected = way->handling ? way->handling->expected : NULL;
+    return expected && !type_equal(way->type, expected) && type_check_readable(way->type, expected);
+}
+
+static const char *explain_unreadable(const route *way) {
+    return is_misread(way) ? ncs_last_error()
+                           : "this worker no longer has a handler for their type";
+}
+
 static void report_lost(stretch *work, const char *detail) {
     if (!work->lost) return;
     ncs_consumer *self = work->consumer;
     pthread_mutex_lock(lock_of(work));
     /* Under the lock, so that no acknowledgement has one of these counts without the other. */
-    if (work->settled >= self->session_start) self->dropped[work->lost_reason] += work->lost;
+    receiving_note_dropped(self, work->lost_reason, work->settled, work->lost);
     settle(work, work->lost);
     if (!detail && work->lost_reason == NCS_LOSS_UNREADABLE)
-        detail = "this worker has no handler for a type that its group takes";
+        detail = explain_unreadable(work->lost_route);
     letters_tell_loss(self, work->lost_reason, work->lost, detail);
     pthread_mutex_unlock(lock_of(work));
     work->lost = 0;
@@ -131,6 +143,7 @@ static void lose(stretch *work, ncs_loss_reason reason, uint32_t count) {
 /* The cause is in the last error. */
 static void lose_unreadable(stretch *work, uint32_t count) {
     failure cause = failure_keep(NCS_INVALID);
+    report_lost(work, NULL);
     lose(work, NCS_LOSS_UNREADABLE, count);
     report_lost(work, cause.text);
     arena_reset(&work->arena);
@@ -144,6 +157,7 @@ static void work_out(ncs_consumer *self, const handlers *chosen, uint64_t versio
     way->version = version;
     way->kind = ++self->last_kind;
     way->handling = handlers_route(chosen, way->domain, type);
+    way->misread = is_misread(way);
     way->max_process_time = watch_limit_for(settings, type);
     way->max_batch = settings->maximum_batch_size ? MIN(settings->maximum_batch_size, LARGEST_BATCH)
                                                   : DEFAULT_MAX_BATCH;
@@ -196,7 +210,8 @@ static bool take_event(stretch *work, const letter *delivery, origin *from, ncs_
     const route *way = event->route;
     uint64_t sequence = delivery->base + event->record.index;
     ncs_loss_reason doom = 0;
-    if (work->settled + work->gathered + work->lost < work->purge_through)
+    if (work->settled + work->gathered + work->lost < work->purge_through ||
+        delivery->header.flags & DELIVERY_PURGED)
         doom = NCS_LOSS_PURGED;
     else if (delivery->expires != NEVER && clock_steady() >= delivery->expires)
         doom = NCS_LOSS_EXPIRED;
@@ -204,7 +219,7 @@ static bool take_event(stretch *work, const letter *delivery, origin *from, ncs_
     bool skipped =
         dispatch_is_repeat(from, way, sequence) || (!way->handling && !work->consumer->group);
     /* A worker's, though, was a job that nobody else will now do. */
-    if (!way->handling && !doom) doom = NCS_LOSS_UNREADABLE;
+    if ((!way->handling || way->misread) && !doom) doom = NCS_LOSS_UNREADABLE;
     if (work->gathered &&
         (skipped || doom || way->handling != work->consumer->gathering->events->route->handling)) {
         hand_over(work);
@@ -225,6 +240,7 @@ static bool take_event(stretch *work, const letter *delivery, origin *from, ncs_
     from->highest = MAX(from->highest, sequence);
     seen_add(&from->handled, sequence);
     if (skipped) atomic_store(&work->consumer->repeats_until, work->settled + 1);
+    if (doom && !skipped) work->lost_route = way;
     if (skipped)
         settle(work, 1);
     else if (doom)

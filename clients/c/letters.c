@@ -22,6 +22,7 @@ static const struct {
     [NCS_LOSS_EXPIRED] = {"expired", "expired unhandled"},
     [NCS_LOSS_PURGED] = {"purged", "got purged by an operator"},
     [NCS_LOSS_DAMAGED] = {"damaged", "could not be read back from the service's disk"},
+    [NCS_LOSS_LAPSED] = {"lapsed", "had no worker for longer than the grace period"},
 };
 
 const char *ncs_loss_reason_name(ncs_loss_reason reason) {
@@ -32,7 +33,10 @@ void letters_tell_loss(ncs_consumer *self, ncs_loss_reason reason, uint64_t coun
                        const char *detail) {
     const attachment *base = &self->base;
     char message[ERROR_SIZE];
-    if (reason == NCS_LOSS_GAP)
+    if (reason == NCS_LOSS_GAP && detail)
+        snprintf(message, sizeof message, "there is a gap in channel \"%s\": %s", base->channel,
+                 detail);
+    else if (reason == NCS_LOSS_GAP)
         snprintf(
             message, sizeof message,
             "there may be a gap in channel \"%s\": the service restarted, or did not keep this "
@@ -53,18 +57,21 @@ void letters_tell_loss(ncs_consumer *self, ncs_loss_reason reason, uint64_t coun
     pthread_mutex_lock(&base->client->lock);
 }
 
-static void tell_owed(ncs_consumer *self, ncs_loss_reason reason, uint64_t count) {
+static void tell_owed(ncs_consumer *self, int kind, uint64_t count) {
     if (!count || self->stopping) return;
-    letters_tell_loss(self, reason, reason == NCS_LOSS_GAP ? 0 : count, NULL);
-    self->untold[reason] -= count;
+    if (kind == GAPS_IN_SESSION || kind == NCS_LOSS_GAP)
+        letters_tell_loss(self, NCS_LOSS_GAP, 0, kind == GAPS_IN_SESSION ? self->gap_cause : NULL);
+    else
+        letters_tell_loss(self, (ncs_loss_reason)kind, count, NULL);
+    self->untold[kind] -= count;
     self->told_more = true;
     receiving_acknowledge(self);
 }
 
 static void tell_untold(ncs_consumer *self) {
     self->losses_in_inbox = false;
-    for (ncs_loss_reason reason = NCS_LOSS_LIMIT; (int)reason < LOSS_REASONS; reason++)
-        tell_owed(self, reason, self->untold[reason]);
+    for (int kind = 0; kind < LOSS_REASONS; kind++)
+        if (kind != NCS_LOSS_GAP) tell_owed(self, kind, self->untold[kind]);
 }
 
 /* Letters */

@@ -20,6 +20,7 @@ typedef struct route {
     size_t max_batch;
     bool logged;
     bool reorders;
+    bool misread; /* the handler's schema would misread this supplier's bodies */
 } route;
 
 typedef struct origin {

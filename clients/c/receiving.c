@@ -57,7 +57,14 @@ ncs_status receiving_await(ncs_consumer *self, const waiter *patience) {
 
 /* Acknowledging */
 
-static uint64_t told(const ncs_consumer *self, ncs_loss_reason reason) {
+void receiving_note_dropped(ncs_consumer *self, ncs_loss_reason reason, uint64_t first,
+                            uint64_t count) {
+    if (first < self->session_start && !self->place_was_kept) return;
+    self->dropped[reason] += count;
+    self->dropped_in_place[reason] += count;
+}
+
+static uint64_t told(const ncs_consumer *self, int reason) {
     return self->withheld[reason] - MIN(self->withheld[reason], self->untold[reason]);
 }
 
@@ -73,6 +80,8 @@ static Ncs__Ack make_ack(const ncs_consumer *self) {
     ack.told_expired = told(self, NCS_LOSS_EXPIRED);
     ack.told_purged = told(self, NCS_LOSS_PURGED);
     ack.told_damaged = told(self, NCS_LOSS_DAMAGED);
+    ack.told_lapsed = told(self, NCS_LOSS_LAPSED);
+    ack.told_gaps = told(self, GAPS_IN_SESSION);
     ack.told_gap = self->gaps && !self->untold[NCS_LOSS_GAP];
     if (settled <= self->session_start) return ack;
     ack.settled = settled - self->session_start;
@@ -118,10 +127,9 @@ void receiving_free_letter(letter *old) {
 
 static void raise_withheld(ncs_consumer *self, const Ncs__Losses *losses, bool is_news) {
     const uint64_t totals[LOSS_REASONS] = {
-        [NCS_LOSS_LIMIT] = losses->limit,
-        [NCS_LOSS_EXPIRED] = losses->expired,
-        [NCS_LOSS_PURGED] = losses->purged,
-        [NCS_LOSS_DAMAGED] = losses->damaged,
+        [NCS_LOSS_LIMIT] = losses->limit,   [NCS_LOSS_EXPIRED] = losses->expired,
+        [NCS_LOSS_PURGED] = losses->purged, [NCS_LOSS_DAMAGED] = losses->damaged,
+        [NCS_LOSS_LAPSED] = losses->lapsed, [GAPS_IN_SESSION] = losses->gaps,
     };
     for (int i = 0; i < LOSS_REASONS; i++) {
         if (is_news) self->untold[i] += totals[i] - MIN(totals[i], self->withheld[i]);
@@ -136,6 +144,10 @@ static ncs_status take_losses(ncs_consumer *self, const Ncs__Losses *losses) {
     }
     if (!self->losses_in_inbox && !add_letter(self, LETTER_LOSSES)) return fail_memory();
     self->losses_in_inbox = true;
+    if (losses->gaps > self->withheld[GAPS_IN_SESSION]) {
+        free(self->gap_cause);
+        self->gap_cause = *losses->gap_cause ? strdup(losses->gap_cause) : NULL;
+    }
     raise_withheld(self, losses, true);
     uint64_t through = MIN(self->session_start + losses->purge_through, self->received);
     if (losses->purge_through && through > self->purge_through) {
@@ -192,6 +204,7 @@ ncs_status receiving_delivery(attachment *base, const delivery_header *header, b
     added->next = batch->data + BATCH_HEADER_SIZE;
     added->left = events.count;
     self->received += events.count;
+    self->received_until = MAX(self->received_until, header->end);
     base->client->last_served = base->handle;
     receiving_start_ticking(self);
     return NCS_OK;
@@ -206,6 +219,7 @@ ncs_status receiving_attach(attachment *base, Ncs__Attach *attach) {
     state.interest = subscribing_interest(self, self->handlers);
     if (!state.interest) return fail_memory();
     state.received = self->received - self->session_start;
+    state.received_until = self->received_until;
     state.ack = &ack;
     state.watch = self->options.watch;
     if (self->group) state.group = self->group;
@@ -218,6 +232,24 @@ ncs_status receiving_attach(attachment *base, Ncs__Attach *attach) {
     return status;
 }
 
+/* A service that has restarted may not have stored the last drops. It sends those events again, and
+ * they are skipped as repeats, so the new session begins with the difference. A worker's may go to
+ * another instead. */
+static void carry_drops(ncs_consumer *self, const Ncs__Attached *answer) {
+    uint64_t counted[LOSS_REASONS] = {0};
+    if (answer->dropped) {
+        counted[NCS_LOSS_UNREADABLE] = answer->dropped->unreadable;
+        counted[NCS_LOSS_EXPIRED] = answer->dropped->expired;
+        counted[NCS_LOSS_PURGED] = answer->dropped->purged;
+    }
+    self->place_was_kept = answer->kept && answer->dropped && self->base.session;
+    for (int i = 0; i < LOSS_REASONS; i++) {
+        uint64_t *total = &self->dropped_in_place[i];
+        *total = self->place_was_kept ? MAX(*total, counted[i]) : counted[i];
+        self->dropped[i] = *total - counted[i];
+    }
+}
+
 ncs_status receiving_attached(attachment *base, const Ncs__Attached *answer, bool new_session) {
     ncs_consumer *self = consumer_of(base);
     bool gap = answer->gap || (new_session && self->ready && !answer->kept);
@@ -227,7 +259,8 @@ ncs_status receiving_attached(attachment *base, const Ncs__Attached *answer, boo
         self->session_start = self->received;
         self->slow_acknowledged = 0;
         self->skipped_before = self->skipped;
-        memset(self->dropped, 0, sizeof self->dropped);
+        carry_drops(self, answer);
+        if (!answer->kept) self->received_until = 0;
         if (!answer->kept) memset(self->withheld, 0, sizeof self->withheld);
         if (answer->told) raise_withheld(self, answer->told, false);
     }

@@ -28,11 +28,37 @@ static void format_mean_size(buffer *cell, const json_t *row) {
     buffer_printf(cell, "%s", format_size((uint64_t)(size + 0.5)).text);
 }
 
+/* Those that are not 0. */
+static void format_reasons(buffer *cell, const json_t *row) {
+    const char *reason = NULL;
+    json_t *count = NULL;
+    json_object_foreach (json_object_get(row, "discards"), reason, count) {
+        if (!json_integer_value(count)) continue;
+        buffer_printf(cell, "%s%s %" JSON_INTEGER_FORMAT, cell->size ? ", " : "", reason,
+                      json_integer_value(count));
+    }
+    if (!cell->size) buffer_printf(cell, "-");
+}
+
+static void format_lost_events(buffer *cell, const json_t *row) {
+    const json_t *events = json_object_get(row, "events");
+    if (json_is_null(events))
+        buffer_printf(cell, "unknown");
+    else
+        report_value(cell, events);
+}
+
+static void format_lost_name(buffer *cell, const json_t *row) {
+    if (json_is_true(json_object_get(row, "group"))) buffer_printf(cell, "group ");
+    report_value(cell, json_object_get(row, "name"));
+}
+
 static const column channel_fields[] = {
     {"Channel", .key = "channel"},     {"Service", .key = "service"},
     {"Created", .key = "created"},     {"Accepted", .key = "accepted"},
     {"Pending", .key = "pending"},     {"Age", .key = "backlog_age"},
-    {"Discarded", .key = "discarded"}, {"Watchers", .key = "watchers"},
+    {"Discarded", .key = "discarded"}, {"Reasons", "discards", .format = format_reasons},
+    {"Gaps", .key = "gaps"},           {"Watchers", .key = "watchers"},
     {"Memory", .key = "memory"},       {"Persistent", .key = "persistent"},
     {"Types", .key = "types"},         {0},
 };
@@ -63,10 +89,15 @@ static const column consumer_columns[] = {
 };
 
 static const column discard_columns[] = {
-    {"ID", .key = "id"},           {"DISCARDED FOR", .key = "name"},
-    {"LIMIT", .key = "limit"},     {"EXPIRED", .key = "expired"},
-    {"PURGED", .key = "purged"},   {"UNREADABLE", .key = "unreadable"},
-    {"DAMAGED", .key = "damaged"}, {0},
+    {"ID", .key = "id"},
+    {"DISCARDED FOR", .key = "name"},
+    {"LIMIT", .key = "limit"},
+    {"EXPIRED", .key = "expired"},
+    {"PURGED", .key = "purged"},
+    {"UNREADABLE", .key = "unreadable"},
+    {"DAMAGED", .key = "damaged"},
+    {"RESTART", .key = "restart"},
+    {0},
 };
 
 static const column filter_columns[] = {
@@ -80,6 +111,7 @@ static const column filter_columns[] = {
 };
 
 static const column group_columns[] = {
+    {"ID", .key = "group_id"},
     {"GROUP", .key = "name"},
     {"WORKERS", .key = "workers"},
     {"READY", .key = "ready"},
@@ -119,6 +151,9 @@ static const column group_discard_columns[] = {
     {"PURGED", .key = "purged"},
     {"UNREADABLE", .key = "unreadable"},
     {"DAMAGED", .key = "damaged"},
+    {"LAPSED", .key = "lapsed"},
+    {"KICKED", .key = "kicked"},
+    {"RESTART", .key = "restart"},
     {0},
 };
 
@@ -126,6 +161,25 @@ static const column group_filter_columns[] = {
     {"FILTERED FOR GROUP", .key = "name"}, {"TYPE", "type", .format = format_subscription},
     {"FILTER", .key = "expression"},       {"ERRORS", .key = "errors"},
     {"LAST ERROR", .key = "last_error"},   {0},
+};
+
+static const column absent_columns[] = {
+    {"ID", .key = "id"},
+    {"NO WORKER IN GROUP", .key = "name"},
+    {"RETIRED", .key = "retired"},
+    {"TYPES", "subscriptions", .format = format_subscriptions},
+    {0},
+};
+
+static const column lost_columns[] = {
+    {"ID", .key = "id"},
+    {"LOST", "name", .format = format_lost_name},
+    {"HOST", .key = "host"},
+    {"PID", .key = "pid"},
+    {"WHEN", .key = "time"},
+    {"REASON", .key = "reason"},
+    {"EVENTS", "events", .format = format_lost_events},
+    {0},
 };
 
 /* Adds a row with the members of all three. `subscription` may be NULL. */
@@ -154,6 +208,17 @@ static ncs_status add_filters(json_t *rows, json_t *consumer) {
     return status;
 }
 
+/* With no workers at all, the group's own row says as much. */
+static ncs_status add_absent(json_t *rows, json_t *group) {
+    const json_t *absent = json_object_get(group, "absent");
+    ncs_status status = NCS_OK;
+    if (json_array_size(absent) < 2 && !json_array_size(json_object_get(group, "workers")))
+        return NCS_OK;
+    for (size_t i = 0; i < json_array_size(absent) && !status; i++)
+        status = add_row(rows, json_array_get(absent, i), NULL, group);
+    return status;
+}
+
 /* A table of the rows that `add` finds in the consumers or the groups, if it finds any. */
 static ncs_status print_details(const json_t *consumers, const column *columns,
                                 ncs_status (*add)(json_t *rows, json_t *consumer)) {
@@ -179,6 +244,7 @@ static ncs_status print_groups(const json_t *groups) {
     putchar('\n');
     ncs_status status = report_rows(group_columns, groups, false);
     if (!status) status = print_details(groups, worker_columns, groups_add_workers);
+    if (!status) status = print_details(groups, absent_columns, add_absent);
     if (!status) status = print_details(groups, group_discard_columns, add_discards);
     if (!status) status = print_details(groups, group_filter_columns, add_filters);
     return status;
@@ -192,6 +258,9 @@ static ncs_status print_channel(const json_t *channel) {
     if (!status) status = print_details(consumers, discard_columns, add_discards);
     if (!status) status = print_details(consumers, filter_columns, add_filters);
     if (!status) status = print_groups(json_object_get(channel, "groups"));
+    const json_t *lost = json_object_get(channel, "lost_consumers");
+    if (!status && json_array_size(lost) > 0) putchar('\n');
+    if (!status) status = report_rows(lost_columns, lost, false);
     return status;
 }
 
@@ -205,7 +274,7 @@ int command_info(int argc, char **argv) {
         .about =
             "Shows a channel with its suppliers, consumers, groups and workers: who they are,\n"
             "what each has published or handled, what is still pending, what was discarded and\n"
-            "why, and how each filter fares.",
+            "why, how each filter fares, and which consumers it has lost lately.",
         .example = "ncs info fridge",
         .flags = flags,
     };

@@ -73,7 +73,8 @@ int command_kick(int argc, char **argv) {
         "ncs kick",
         "Removes a consumer from a channel, with its pending events. It is told, and does\n"
         "not reconnect. A durable consumer loses its place, whether or not it is\n"
-        "connected." WHICH_CONSUMER,
+        "connected. It also removes a group with its workers and jobs, or by their id the\n"
+        "subscriptions of a group's absent workers." WHICH_CONSUMER,
         "ncs kick fridge display\nncs kick fridge 12",
         "kicked",
         ncs_admin_kick,

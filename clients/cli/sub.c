@@ -186,7 +186,7 @@ static ncs_status subscribe_to_all(subscriber *self) {
 
 /* A subscription is replaced in one step only with its first filter, and events that the others
  * match would slip by meanwhile. So with several, counted events come singly from the start. So do
- * a worker's, as subscribing again would speak for its whole group. */
+ * a worker's, which should hold no more jobs than it will print. */
 static size_t first_max_batch(const sub_request *asked) {
     if (!asked->count) return 0;
     if (asked->group) return 1;

@@ -181,7 +181,7 @@ enum class State { connected = NCS_STATE_CONNECTED, reconnecting, closed };
 enum class Fate { accepted = NCS_FATE_ACCEPTED, refused, unknown };
 enum class Overflow { reject_new = NCS_OVERFLOW_REJECT_NEW, drop_oldest };
 enum class Discard { oldest = NCS_DISCARD_OLDEST, newest, lowest_priority, soonest_deadline };
-enum class LossReason { gap = NCS_LOSS_GAP, unreadable, limit, expired, purged, damaged };
+enum class LossReason { gap = NCS_LOSS_GAP, unreadable, limit, expired, purged, damaged, lapsed };
 enum class Run { start = NCS_RUN_START, stop, terminate };
 enum class From { now = NCS_FROM_NOW, start = NCS_FROM_START, last = NCS_FROM_LAST };
 
@@ -863,6 +863,14 @@ class Client : public detail::Owner<detail::ClientCore> {
         std::uint64_t count = 0;
         detail::check(ncs_admin_purge(handle(), detail::text(channel), &count));
         return count;
+    }
+    /* Gives an exact account as JSON. An empty `type` or `schema` stands for all. */
+    std::string purge_events(const std::string &channel, const std::string &type = {},
+                             const std::string &schema = {},
+                             std::optional<Timeout> timeout = {}) const {
+        return detail::fetch(ncs_admin_purge_events, handle(), detail::text(channel),
+                             type.empty() ? nullptr : detail::text(type),
+                             schema.empty() ? nullptr : detail::text(schema), limit(timeout));
     }
     void destroy(const std::string &channel) const {
         detail::check(ncs_admin_destroy(handle(), detail::text(channel)));

@@ -5,7 +5,7 @@
 
   <groupId>ncservice</groupId>
   <artifactId>ncservice</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>The Java client of ncservice: typed events through named channels</description>
 
   <properties>

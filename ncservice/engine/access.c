@@ -28,7 +28,7 @@ static void cut_off(member *one) {
     if (one->durable)
         member_go_away(one);
     else
-        member_remove(one, NULL);
+        member_remove(one, DISCARD_DENIED, "its key has lost the right");
 }
 
 static void revoke_members(connection *client) {

@@ -11,7 +11,9 @@
 #include "ncservice/engine/connection.h"
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/known_types.h"
+#include "ncservice/engine/purge.h"
 #include "ncservice/engine/report.h"
+#include "ncservice/engine/variant.h"
 
 /* Channels and clients in one page of a listing. No event moves while a page is made. */
 enum { PAGE_SIZE = 200 };
@@ -60,7 +62,7 @@ static ncs_status send_page(const connection *client, uint32_t id, const Ncs__Ad
     json_t *rows = json_array();
     const channel *next = page_start(client->engine, admin);
     for (size_t size = 0; next && size < PAGE_SIZE; next = table_next(&next->in_table)) {
-        size += 1 + (whole ? table_count(&next->members) : 0);
+        size += 1 + (whole ? table_count(&next->members) + next->lost.count : 0);
         if (access_check(client, RIGHT_ANY, next->name)) continue;
         failed |= json_array_append_new(rows, whole ? report_members(next) : report_counts(next));
     }
@@ -80,40 +82,72 @@ static ncs_status send_types(const connection *client, uint32_t id, const channe
     return NCS_OK;
 }
 
-/* A name counts before an id. */
-static ncs_status find_consumer(const channel *subject, const char *wanted, consumer **found) {
-    consumer *numbered = NULL;
+static bool has_id(uint64_t number, const char *wanted) {
+    char text[24];
+    snprintf(text, sizeof text, "%" PRIu64, number);
+    return strcmp(text, wanted) == 0;
+}
+
+/* A name counts before an id. A group gives way to a consumer of its name, and so does a parked
+ * consumer, whose namesake is likely its program's next run. */
+static ncs_status find_consumer(const channel *subject, const char *wanted, bool groups_too,
+                                consumer **found) {
+    consumer *numbered = NULL, *second = NULL;
     size_t namesakes = 0;
     spelling nearest = {.word = wanted};
     LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel) {
-        if (each->group) continue;
-        char number[24];
-        snprintf(number, sizeof number, "%" PRIu64, each->member.number);
-        if (strcmp(number, wanted) == 0) numbered = each;
+        if (each->group && !groups_too) continue;
+        if (has_id(each->member.number, wanted)) numbered = each;
         spelling_offer(&nearest, each->member.name);
         const char *durable = each->member.durable;
         if (strcmp(each->member.name, wanted) != 0 && (!durable || strcmp(durable, wanted) != 0))
             continue;
-        *found = each;
-        namesakes++;
+        bool gives_way = each->group || each->queue.parked;
+        *(gives_way ? &second : found) = each;
+        namesakes += !gives_way;
     }
     if (namesakes > 1)
         return fail(NCS_CONFLICT,
                     "%zu consumers of channel \"%s\" are named \"%s\"; give the id that %s shows",
                     namesakes, subject->name, wanted,
                     subject->engine->options.local ? "its info" : "\"ncs info\"");
-    if (!namesakes) *found = numbered;
+    if (!namesakes) *found = second ? second : numbered;
     if (*found) return NCS_OK;
-    error_set("channel \"%s\" has no consumer \"%s\"", subject->name, wanted);
+    error_set("channel \"%s\" has no consumer%s \"%s\"", subject->name,
+              groups_too && !list_is_empty(&subject->groups) ? " or group" : "", wanted);
     if (nearest.best) error_set("%s; did you mean \"%s\"?", ncs_last_error(), nearest.best);
     return NCS_NOT_FOUND;
 }
 
-static void kick(member *unwanted) {
+static variant *find_absent_variant(const channel *subject, const char *wanted) {
+    LIST_EACH (team, &subject->groups, group, in_channel)
+        LIST_EACH (each, &team->variants, variant, in_group)
+            if (!each->workers && has_id(each->number, wanted)) return each;
+    return NULL;
+}
+
+static ncs_status kick(channel *subject, const char *wanted) {
+    consumer *reader = NULL;
+    ncs_status status = find_consumer(subject, wanted, true, &reader);
+    variant *absent = status == NCS_NOT_FOUND ? find_absent_variant(subject, wanted) : NULL;
+    if (absent) {
+        variant_remove(absent, "an operator kicked them");
+        groups_retune(subject);
+        return NCS_OK;
+    }
+    if (status) return status;
+    member *base = &reader->member;
     failure why = failure_keep(fail(NCS_CLOSED, "%s was kicked off channel \"%s\"",
-                                    member_describe(unwanted).text, unwanted->channel->name));
-    log_write(unwanted->channel->engine->host.log, NCS_LOG_INFO, "%s", why.text);
-    member_banish(unwanted, why.text);
+                                    member_describe(base).text, subject->name));
+    log_write(subject->engine->host.log, NCS_LOG_INFO, "%s", why.text);
+    if (base->durable) tombstone_add_place(reader, why.text);
+    if (reader->group) {
+        group_kick(reader->group, why.text);
+        return NCS_OK;
+    }
+    member_shut_out(base, why.text);
+    member_remove(base, DISCARD_KICKED, reader->queue.pending ? "an operator kicked it" : NULL);
+    return NCS_OK;
 }
 
 /* Answers if it succeeds. */
@@ -130,7 +164,9 @@ static ncs_status act(connection *client, uint32_t id, const Ncs__Admin *admin) 
     if (status) return status;
     Ncs__Report report = NCS__REPORT__INIT;
     consumer *reader = NULL;
+    Ncs__Purge purge = NCS__PURGE__INIT;
     bool stored = subject->keeps_members;
+    uint64_t generation = client->engine->tombstones.generation;
     switch (admin->action) {
     case NCS__ADMIN__ACTION__INFO:
         return send_json(client, id, report_channel(subject), NULL);
@@ -140,11 +176,15 @@ static ncs_status act(connection *client, uint32_t id, const Ncs__Admin *admin) 
         channel_destroy(subject);
         break;
     case NCS__ADMIN__ACTION__PURGE:
-        report.count = channel_purge(subject);
+        report.count = purge_channel(subject, report.purge = &purge);
+        break;
+    case NCS__ADMIN__ACTION__PURGE_TYPE:
+        report.purge = &purge;
+        status = purge_type(subject, admin->type, admin->schema, &purge, &report.count);
         break;
     case NCS__ADMIN__ACTION__SUSPEND:
     case NCS__ADMIN__ACTION__RESUME:
-        status = find_consumer(subject, admin->consumer, &reader);
+        status = find_consumer(subject, admin->consumer, false, &reader);
         if (!status) consumer_order(reader, admin->action == NCS__ADMIN__ACTION__SUSPEND);
         break;
     case NCS__ADMIN__ACTION__RUN_START:
@@ -158,8 +198,7 @@ static ncs_status act(connection *client, uint32_t id, const Ncs__Admin *admin) 
         if (!status) status = put_json(&report, report_groups(subject));
         break;
     case NCS__ADMIN__ACTION__KICK:
-        status = find_consumer(subject, admin->consumer, &reader);
-        if (!status) kick(&reader->member);
+        status = kick(subject, admin->consumer);
         break;
     default:
         return fail(NCS_UNSUPPORTED, "the service knows no such action");
@@ -167,6 +206,7 @@ static ncs_status act(connection *client, uint32_t id, const Ncs__Admin *admin) 
     if (status) return status;
     /* What the operator is told has been done must not come undone in a crash. */
     archive *durable = &client->engine->archives[ARCHIVE_DURABLE];
+    stored |= durable->storage && client->engine->tombstones.generation != generation;
     Ncs__Response response = response_with(id, 0, NCS_OK);
     SET_RESPONSE(response, report, REPORT, &report);
     if (stored)

@@ -147,6 +147,7 @@ void archive_run(archive *self) {
     buffer changes = {0};
     self->erasures_written = self->erasures.size;
     buffer_append(&changes, self->erasures.data, self->erasures.size);
+    if (index_of(self) == ARCHIVE_DURABLE) tombstones_collect(owner, &changes);
     for (seat *each; (each = LIST_POP(&self->due, seat, in_due));) {
         channel *home = each->channel;
         list_append(&self->in_write, &each->in_write);
@@ -166,15 +167,15 @@ void archive_run(archive *self) {
 }
 
 static void note_outcome(archive *self) {
-    const failure *outcome = &self->job.outcome;
+    const failure *result = &self->job.outcome;
     const logger *log = self->engine->host.log;
     /* A storage that is closed has been given up by the host, which says why. */
-    if (outcome->status && outcome->status != NCS_CLOSED && !self->trouble.status)
+    if (result->status && result->status != NCS_CLOSED && !self->trouble.status)
         log_write(log, NCS_LOG_ERROR, "cannot write to the store, and will keep trying: %s",
-                  outcome->text);
-    if (!outcome->status && !self->lean && self->trouble.status)
+                  result->text);
+    if (!result->status && !self->lean && self->trouble.status)
         log_write(log, NCS_LOG_INFO, "the store can be written again");
-    if (outcome->status || !self->lean) self->trouble = *outcome;
+    if (result->status || !self->lean) self->trouble = *result;
 }
 
 void archive_finish(archive *self) {
@@ -196,6 +197,7 @@ void archive_finish(archive *self) {
         if (self->erasures.size)
             memmove(self->erasures.data, self->erasures.data + self->erasures_written,
                     self->erasures.size);
+        if (index_of(self) == ARCHIVE_DURABLE) tombstones_written(owner);
         keep_promises(self);
     }
     for (seat *each; (each = LIST_POP(&self->in_write, seat, in_write));) {

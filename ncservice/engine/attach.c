@@ -9,6 +9,7 @@
 #include "ncservice/engine/connection.h"
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/durable.h"
+#include "ncservice/engine/returning.h"
 #include "ncservice/engine/supplier.h"
 #include "ncservice/engine/watcher.h"
 
@@ -21,6 +22,7 @@ ncs_status attach_confirm(const member *self, const Ncs__Request *request,
                           Ncs__Attached *attached) {
     attached->created = self->channel->created;
     attached->session = self->session;
+    attached->generation = self->channel->engine->tombstones.generation;
     attached->settings = channel_client_settings(self->channel);
     if (!attached->settings) return fail_memory();
     Ncs__Response response = response_with(request->id, 0, NCS_OK);
@@ -30,7 +32,12 @@ ncs_status attach_confirm(const member *self, const Ncs__Request *request,
     return NCS_OK;
 }
 
-/* Those that are away give their places up to a newcomer; a durable one that is away takes none. */
+/* One that is away takes no place if it can stay away for longer than the grace period. */
+static bool takes_place(const member *one) {
+    return one->connection || !(one->durable || returning_is_parked(one));
+}
+
+/* Those that are away give their places up to a newcomer. */
 static ncs_status make_place(channel *home, const role *kind) {
     if (kind == &watcher_role)
         return home->counts[ROLE_WATCHER] < MAX_WATCHERS
@@ -41,11 +48,10 @@ static ncs_status make_place(channel *home, const role *kind) {
     int64_t limit = supplies ? home->settings->max_suppliers : home->settings->max_consumers,
             count = 0;
     if (!limit) return NCS_OK;
-    LIST_EACH (each, &home->roles[kind->index], member, in_channel)
-        count += each->connection || !each->durable;
+    LIST_EACH (each, &home->roles[kind->index], member, in_channel) count += takes_place(each);
     LIST_EACH (each, &home->roles[kind->index], member, in_channel) {
-        if (count < limit || each->connection || each->durable) continue;
-        member_remove(each, "a newcomer needs its place");
+        if (count < limit || each->connection || !takes_place(each)) continue;
+        member_lapse(each, DISCARD_LAPSED, "a newcomer needs its place");
         count--;
     }
     if (count < limit) return NCS_OK;
@@ -83,7 +89,7 @@ static ncs_status admit(connection *client, const Ncs__Request *request, const r
                         const identity *id) {
     const Ncs__Attach *attach = request->attach;
     channel *home = NULL;
-    ncs_status status = banishment_check(client->engine, id);
+    ncs_status status = tombstones_check(client->engine, attach, id);
     if (!status) status = name_check_label("client name", attach->name);
     if (!status) status = enter(client, attach, kind, &home);
     if (status) return status;
@@ -97,7 +103,7 @@ static ncs_status admit(connection *client, const Ncs__Request *request, const r
     bool is_new = false;
     if (!self)
         status = find_place(home, client, attach, kind, id, &self, &is_new);
-    else if (self->durable && !self->connection)
+    else if (!takes_place(self))
         status = make_place(home, kind);
     if (status) return status;
     self->attempt = attach->attempt;
@@ -105,7 +111,7 @@ static ncs_status admit(connection *client, const Ncs__Request *request, const r
     if (!status) status = kind->attach(self, request);
     self->admitted = !status;
     if (status && is_new)
-        member_remove(self, NULL);
+        member_remove(self, DISCARD_CLOSED, NULL);
     else if (status)
         member_go_away(self);
     return status;

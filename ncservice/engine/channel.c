@@ -1,15 +1,18 @@
 /* A channel. */
 #include "ncservice/engine/channel.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "ncservice/engine/budget.h"
+#include "ncservice/engine/connection.h"
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/discard.h"
 #include "ncservice/engine/entry.h"
 #include "ncservice/engine/known_types.h"
 #include "ncservice/engine/match.h"
+#include "ncservice/engine/returning.h"
 #include "ncservice/engine/source.h"
 #include "ncservice/engine/spill.h"
 #include "ncservice/engine/supplier.h"
@@ -39,18 +42,23 @@ static void end_grace(channel *self) {
 }
 
 static void on_grace_over(timer *fired) {
-    end_grace(OWNER_OF(fired, channel, grace));
+    channel *self = OWNER_OF(fired, channel, grace);
+    if (grace_goes_on(self->engine, fired)) return;
+    end_grace(self);
+    LIST_EACH (each, &self->roles[ROLE_CONSUMER], consumer, member.in_channel)
+        if (each->unheard_from) returning_give_up(each);
+    ledger_enforce(self);
 }
 
 void channel_begin_grace(channel *self) {
     engine *owner = self->engine;
-    if (self->had_grace || self->keeps_events || !owner->options.grace) return;
+    if (self->had_grace) return;
+    self->had_grace = true;
+    timer_set(&owner->timers, &self->grace, clock_after(owner->now.steady, owner->options.grace));
+    if (self->keeps_events || !owner->options.grace) return;
     /* Without the memory, returning consumers are still told that there may be a gap. */
     self->held = malloc(sizeof *self->held);
-    if (!self->held) return;
-    self->had_grace = true;
-    queue_init(self->held, self, NULL);
-    timer_set(&owner->timers, &self->grace, clock_after(owner->now.steady, owner->options.grace));
+    if (self->held) queue_init(self->held, self, NULL);
 }
 
 /* Life */
@@ -88,6 +96,7 @@ ncs_status channel_create(engine *owner, const char *name, uint64_t id, channel 
     shelf_init(self);
     journal_init(self);
     keep_last_init(self);
+    lost_init(self);
     journal_mark_channel(self);
     self->has_delayed = self->settings->start_time_supported;
     self->grace.fire = on_grace_over;
@@ -106,16 +115,20 @@ ncs_status channel_open(engine *owner, const char *name, channel **opened) {
     ncs_status status = channel_find(owner, name, opened);
     if (status != NCS_NOT_FOUND) return status;
     status = channel_create(owner, name, ++owner->last_channel, opened);
-    if (!status) groups_retune(*opened);
-    return status;
+    if (status) return status;
+    groups_retune(*opened);
+    shelf_age(*opened);
+    return NCS_OK;
 }
 
 void channel_free(channel *self) {
     self->closing = true;
     for (int i = 0; i < ROLE_COUNT; i++)
-        LIST_EACH (each, &self->roles[i], member, in_channel) member_remove(each, NULL);
+        LIST_EACH (each, &self->roles[i], member, in_channel)
+            member_remove(each, DISCARD_CLOSED, NULL);
     end_grace(self);
-    keep_last_clear(self);
+    keep_last_forget(self, NULL, NULL);
+    lost_free(self);
     shelf_free(self);
     journal_free(self);
     known_types_free(self);
@@ -127,12 +140,19 @@ void channel_destroy(channel *self) {
     const engine_host *host = &self->engine->host;
     char reason[NAME_MAX_CHANNEL + 32];
     snprintf(reason, sizeof reason, "channel \"%s\" was destroyed", self->name);
-    log_write(host->log, NCS_LOG_INFO, "%s", reason);
+    uint64_t pending = 0;
+    LIST_EACH (each, &self->roles[ROLE_CONSUMER], consumer, member.in_channel)
+        pending += each->queue.pending;
+    log_write(host->log, NCS_LOG_INFO, "%s, with %" PRIu64 " pending event%s", reason, pending,
+              pending == 1 ? "" : "s");
     self->closing = true;
     storage_key all = {.channel = self->id, .kind = STORAGE_ANY};
     if (self->keeps_members) archive_erase(&self->engine->archives[ARCHIVE_DURABLE], all, 0);
     if (!self->keeps_events) archive_erase(&self->engine->archives[ARCHIVE_SCRATCH], all, 0);
-    while (table_count(&self->members)) member_banish(table_first(&self->members), reason);
+    tombstone_add_channel(self, reason);
+    TABLE_EACH (each, &self->members, member, by_identity)
+        if (each->role != &consumer_role || !consumer_of(each)->group)
+            member_shut_out(each, reason);
     if (host->channel_changed) host->channel_changed(host->user, self->name, 0);
     channel_free(self);
 }
@@ -190,13 +210,18 @@ void channel_reconfigure(channel *self) {
         consumer_retune(each);
     ledger_enforce(self);
     shelf_retune(self);
-    if (!self->settings->keep_last) keep_last_clear(self);
+    if (!self->settings->keep_last) keep_last_forget(self, NULL, NULL);
     groups_retune(self);
     self->engine->room_was_made = true;
     Ncs__Response notice = NCS__RESPONSE__INIT;
     SET_RESPONSE(notice, settings, SETTINGS, channel_client_settings(self));
-    if (!notice.settings) return;
-    TABLE_EACH (each, &self->members, member, by_identity) member_respond(each, &notice);
+    TABLE_EACH (each, &self->members, member, by_identity) {
+        /* Without the memory its connection ends, and it gets the settings when it returns. */
+        if (notice.settings)
+            member_respond(each, &notice);
+        else if (each->connection)
+            self->engine->host.send(each->connection->peer, NULL, NULL);
+    }
     free(notice.settings);
 }
 
@@ -240,6 +265,7 @@ ncs_status channel_take(entry *added, const batch_map *map, queue *only) {
     if (!added->repeat) {
         self->awaiting += added->count;
         from->taken = added->last_sequence;
+        source_note_batch(from, map, self->position);
         journal_mark_source(from, false);
         if (self->settings->keep_last) keep_last_note(added, map);
     }
@@ -250,15 +276,6 @@ ncs_status channel_take(entry *added, const batch_map *map, queue *only) {
     entry_release(added);
     if (!self->keeps_events) channel_enforce(self);
     return NCS_OK;
-}
-
-uint64_t channel_purge(channel *self) {
-    uint64_t count = 0;
-    keep_last_clear(self);
-    if (self->held) discard_waiting(self->held, DISCARD_PURGED);
-    LIST_EACH (each, &self->roles[ROLE_CONSUMER], consumer, member.in_channel)
-        if (!each->is_worker) count += consumer_purge(each);
-    return count;
 }
 
 const consumer *channel_slowest(const channel *self) {

@@ -5,6 +5,7 @@
 #include "ncservice/engine/journal.h"
 #include "ncservice/engine/keep_last.h"
 #include "ncservice/engine/ledger.h"
+#include "ncservice/engine/lost.h"
 #include "ncservice/engine/member.h"
 #include "ncservice/engine/shelf.h"
 
@@ -29,10 +30,10 @@ struct channel {
 
     list queues, groups;
     ledger ledger;
+    lost_consumers lost;
     /* Events before `committed` are accepted. Those from there to `position` are being stored. */
     uint64_t committed, position;
     uint64_t accepted, awaiting; /* counts, which leave out what is repeated for late joiners */
-    uint64_t departed_discards;  /* of the consumers that have left */
     uint64_t bytes;              /* its share of the engine's `used` */
     size_t evicted;              /* entries whose frame is on disk alone */
 
@@ -62,7 +63,8 @@ ncs_status channel_open(engine *owner, const char *name, channel **opened);
 void channel_destroy(channel *self);
 void channel_free(channel *self);
 
-/* Starts holding events for returning consumers, once in the channel's life. */
+/* Starts waiting for consumers to return after a restart, once in the channel's life. A best-effort
+ * channel holds its events for them meanwhile. */
 void channel_begin_grace(channel *self);
 
 /* NCS_CONFLICT if the tree would change what cannot change while the channel lives. */
@@ -82,9 +84,6 @@ void channel_commit(entry *stored, const batch_map *map);
 
 /* Discards what has expired or is over a limit. */
 void channel_enforce(channel *self);
-
-/* Discards every pending event, and returns how many that were for all consumers together. */
-uint64_t channel_purge(channel *self);
 
 /* The consumer with the most events pending, or NULL if none has any. */
 const consumer *channel_slowest(const channel *self);

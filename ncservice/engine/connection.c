@@ -37,7 +37,7 @@ static void on_silence(timer *fired) {
     failure cause = failure_keep(fail(NCS_UNREACHABLE, "it was silent for %s",
                                       format_duration(owner->options.client_timeout).text));
     TABLE_EACH (each, &self->members, member, by_handle)
-        if (!each->durable) member_remove(each, cause.text);
+        if (!each->durable) member_lapse(each, DISCARD_TIMEOUT, cause.text);
     owner->host.dismiss(
         self->peer, fail(NCS_UNREACHABLE, "the service removed this client, as %s", cause.text));
     connection_free(self);

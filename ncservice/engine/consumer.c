@@ -3,12 +3,15 @@
 
 #include <stdlib.h>
 
+#include "base/units.h"
 #include "ncservice/engine/attach.h"
 #include "ncservice/engine/connection.h"
 #include "ncservice/engine/delivery.h"
 #include "ncservice/engine/discard.h"
+#include "ncservice/engine/jobs.h"
 #include "ncservice/engine/match.h"
 #include "ncservice/engine/news.h"
+#include "ncservice/engine/returning.h"
 #include "ncservice/engine/stretch.h"
 
 /* Requests outlive the calls that timed out on them, so the oldest makes way. */
@@ -45,6 +48,7 @@ void consumer_retune(consumer *self) {
                     self->own_discard == POLICY_ANY ? values->discard_policy : self->own_discard);
     self->window = window_for(self, values);
     discard_enforce(&self->queue);
+    returning_retune(self);
     consumer_wake(self);
 }
 
@@ -56,19 +60,6 @@ void consumer_order(consumer *self, bool suspended) {
     self->order_is_news = true;
     news_send(self, false);
     consumer_wake(self);
-}
-
-uint64_t consumer_purge(consumer *self) {
-    uint64_t purged_before = self->purge_through - MIN(self->purge_through, self->queue.settled);
-    uint64_t count = self->queue.pending - purged_before;
-    discard_waiting(&self->queue, DISCARD_PURGED);
-    /* Workers finish the jobs that they hold. */
-    if (self->group) return count - self->queue.pending;
-    self->purged_until = self->member.channel->committed;
-    queue_changed(&self->queue);
-    if (self->sent > self->queue.settled) self->purge_through = self->sent;
-    news_send(self, true);
-    return count;
 }
 
 /* What the consumer says */
@@ -92,14 +83,16 @@ static ncs_status check_from(const channel *home, const Ncs__Interest *sent) {
 
 /* The replay ends just where the events that are matched as they come begin. */
 static ncs_status replay(queue *own, const Ncs__Interest *sent) {
+    channel *home = own->channel;
     if (sent->from == FROM_LAST) return keep_last_repeat(own);
     if (sent->from == FROM_TIME) own->replay_since = sent->from_time;
-    own->consumer->purged_until = 0; /* it was owed nothing then */
-    uint64_t from = shelf_retained_from(own->channel, own->replay_since);
-    return stretch_append(own, &(stretch){.row = from,
-                                          .position = from,
-                                          .until = own->channel->position,
-                                          .unmatched = true});
+    if (sent->from == FROM_TIME && sent->from_time < home->shelf.history_start) {
+        error_set("its history begins at %s, and the events before that are no longer retained",
+                  format_time(home->shelf.history_start).text);
+        news_add_gap(own->consumer, ncs_last_error());
+    }
+    own->purged_until = 0; /* it was owed nothing then */
+    return stretch_append_replay(own, shelf_retained_from(home, own->replay_since));
 }
 
 static ncs_status keep_wishes(consumer *self, const Ncs__Interest *sent) {
@@ -141,43 +134,28 @@ ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, boo
 }
 
 void consumer_begin_session(consumer *self) {
-    self->session_start = self->queue.settled;
+    self->session_start = self->settled;
     self->purge_through = 0;
     memcpy(self->dropped_before, self->dropped, sizeof self->dropped);
 }
 
-uint64_t consumer_delivered(const consumer *self) {
-    uint64_t delivered = self->queue.settled;
-    for (int i = 0; i < DISCARD_REASONS; i++) delivered -= self->dropped[i];
-    return delivered;
-}
-
-uint64_t consumer_discarded(const consumer *self) {
-    uint64_t total = 0;
-    for (int i = 0; i < DISCARD_REASONS; i++) total += self->queue.discarded[i] + self->dropped[i];
-    return total;
-}
-
-static ncs_status take_ack(consumer *self, const Ncs__Ack *ack) {
-    const uint64_t dropped[DISCARD_REASONS] = {
+ncs_status consumer_take_ack(consumer *self, const Ncs__Ack *ack) {
+    uint64_t dropped[DISCARD_REASONS] = {
         [DISCARD_EXPIRED] = ack->expired,
         [DISCARD_PURGED] = ack->purged,
         [DISCARD_UNREADABLE] = ack->unreadable,
     };
-    bool fits = ack->settled >= self->queue.settled - self->session_start &&
+    bool fits = ack->settled >= self->settled - self->session_start &&
                 ack->settled <= self->sent - self->session_start;
-    uint64_t handled = ack->settled;
+    /* After a restart it also reports the drops that the service had not stored. */
+    uint64_t handled = self->restored ? UINT64_MAX / 2 : ack->settled;
     for (int i = 0; i < DISCARD_REASONS; i++) {
         fits &= dropped[i] <= handled;
         handled -= dropped[i];
+        dropped[i] += self->dropped_before[i];
     }
     if (!fits) return fail(NCS_PROTOCOL, "an acknowledgement does not fit what was sent");
-    delivery_settle(self, self->session_start + ack->settled);
-    for (int i = 0; i < DISCARD_REASONS; i++) {
-        uint64_t total = self->dropped_before[i] + dropped[i];
-        if (self->team) self->team->holder->dropped[i] += total - self->dropped[i];
-        self->dropped[i] = total;
-    }
+    delivery_settle(self, self->session_start + ack->settled, dropped);
     self->slow_handlers = ack->slow_handlers;
     news_take_ack(self, ack);
     self->abandons = ack->abandons;
@@ -200,7 +178,9 @@ static void end_drain(consumer *self, drain *done, ncs_status status) {
 
 void consumer_answer_drains(consumer *self) {
     LIST_EACH (each, &self->drains, drain, in_consumer) {
-        if (each->position > queue_settled_position(consumer_supply(self))) break;
+        if (each->position >
+            (self->team ? jobs_settled_position(self) : queue_settled_position(&self->queue)))
+            break;
         news_send(self, true);
         end_drain(self, each, NCS_OK);
     }
@@ -230,61 +210,55 @@ static ncs_status create(member *base) {
     return NCS_OK;
 }
 
-/* What the client still has stays in flight. What went down with the connection is sent again. */
-static ncs_status resume(consumer *self, const Ncs__Attach *attach) {
-    const Ncs__ConsumerState *state = attach->consumer;
-    /* A client that names another session never saw the answer that began this one. */
-    bool known = attach->session == self->member.session;
-    uint64_t received = known ? self->session_start + state->received : self->queue.settled;
-    ncs_status status = known && state->ack ? take_ack(self, state->ack) : NCS_OK;
-    if (status) return status;
-    if (received < self->queue.settled || received > self->sent)
-        return fail(NCS_PROTOCOL, "the consumer's count of events does not fit what was sent");
-    delivery_rewind(self, received);
-    /* Or it has been with another instance since, and counts from 0 again. */
-    if (!known && received != self->session_start) consumer_begin_session(self);
-    return NCS_OK;
-}
-
 static ncs_status attach_worker(consumer *self, const Ncs__Request *request) {
     const Ncs__Attach *asked = request->attach;
     channel *home = self->member.channel;
     bool restarted = attach_follows_restart(home->engine, asked);
     ncs_status status = group_join(self, asked->consumer->group);
-    if (!status) status = group_take_interest(self, asked->consumer->interest);
+    if (status) return status;
+    news_join_group(self, asked->consumer->ack);
+    status = group_take_interest(self, asked->consumer->interest);
     if (status) return status;
     consumer *holder = self->team->holder;
     if (home->held && restarted && !holder->has_attached)
         status = match_held(&holder->queue, home->held);
     if (status) return status;
     holder->has_attached |= holder->queue.ready;
+    if (restarted && !home->keeps_events && !holder->restored && self->listening) {
+        holder->restored = true;
+        lost_add_restart(holder, UNKNOWN_COUNT);
+    }
     channel_enforce(home);
     /* What a worker held when its connection broke went to the others, which is no gap. */
     Ncs__Attached attached = NCS__ATTACHED__INIT;
     attached.kept = !restarted || home->keeps_events;
+    Ncs__Losses told = news_losses(self->told);
+    attached.told = &told;
     return attach_confirm(&self->member, request, &attached);
 }
 
 static ncs_status attach(member *base, const Ncs__Request *request) {
     consumer *self = consumer_of(base);
-    if (*request->attach->consumer->group) return attach_worker(self, request);
-    const queue *held = base->channel->held;
-    ncs_status status = resume(self, request->attach);
-    if (!status)
-        status = consumer_take_interest(self, request->attach->consumer->interest,
-                                        !request->attach->session);
-    if (!status && held && !self->has_attached &&
-        attach_follows_restart(base->channel->engine, request->attach))
-        status = match_held(&self->queue, held);
+    const Ncs__Attach *asked = request->attach;
+    if (*asked->consumer->group) return attach_worker(self, request);
+    ncs_status status = returning_resume(self, asked);
+    if (!status) status = consumer_take_interest(self, asked->consumer->interest, !asked->session);
+    if (!status) status = returning_catch_up(self, asked);
     if (status) return status;
     self->has_attached = true;
     discard_enforce(&self->queue);
     ledger_enforce(base->channel);
+
     Ncs__Attached attached = NCS__ATTACHED__INIT;
     attached.kept = self->restored && !self->gap_untold;
-    attached.gap = self->gap_untold && request->attach->session != base->session;
+    attached.gap = self->gap_untold && asked->session != base->session;
     Ncs__Losses told = news_losses(self->told);
     attached.told = &told;
+    Ncs__Dropped dropped = NCS__DROPPED__INIT;
+    dropped.unreadable = self->dropped_before[DISCARD_UNREADABLE];
+    dropped.expired = self->dropped_before[DISCARD_EXPIRED];
+    dropped.purged = self->dropped_before[DISCARD_PURGED];
+    attached.dropped = &dropped;
     self->restored &= !self->gap_untold;
     journal_await(self);
     consumer_wake(self);
@@ -299,13 +273,16 @@ static void answer(const consumer *self, uint32_t id, ncs_status status) {
 static void detach(consumer *self, uint32_t id) {
     group_leave(self, !self->abandons);
     if (!self->member.durable) {
-        self->member.awaited = 0;
+        /* If a crash brought its record back, it would lapse, and its backlog count as lost. */
+        archive *durable = &self->member.channel->engine->archives[ARCHIVE_DURABLE];
+        bool waits = journal_keeps(self) && !durable->trouble.status;
+        self->member.awaited = waits ? archive_hurry(durable) : 0;
         answer(self, id, NCS_OK);
-        member_remove(&self->member, NULL);
+        member_remove(&self->member, DISCARD_CLOSED, NULL);
         return;
     }
     /* It has acknowledged exactly what it handled, so the rest is no repeat. */
-    delivery_rewind(self, self->queue.settled);
+    delivery_rewind(self, self->settled);
     journal_await(self);
     Ncs__Detached detached = NCS__DETACHED__INIT;
     detached.doubtful = queue_settled_position(&self->queue) < self->doubt_until;
@@ -320,7 +297,7 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
     ncs_status status = NCS_OK;
     switch (request->body_case) {
     case NCS__REQUEST__BODY_ACK:
-        status = take_ack(self, request->ack);
+        status = consumer_take_ack(self, request->ack);
         if (status) return status;
         break;
     case NCS__REQUEST__BODY_INTEREST:
@@ -353,17 +330,21 @@ static void disconnect(member *base) {
     self->probed = false;
 }
 
-static void destroy(member *base) {
+static uint64_t destroy(member *base, outcome reason) {
     consumer *self = consumer_of(base);
-    if (!self->is_worker) base->channel->departed_discards += consumer_discarded(self);
+    uint64_t discarded = self->queue.pending;
+    outcome_record(&self->queue, reason, discarded, NULL);
+    if (!self->is_worker && !base->channel->closing) lost_add_departure(self, reason, discarded);
     if (self->group) group_free(self->group);
     journal_forget(self);
     queue_destroy(&self->queue);
     base->channel->engine->pinned -= self->pinned;
     blob_release(self->wishes);
+    free(self->gap_cause);
     list_remove(&self->in_due);
     /* What was in flight to it can now be discarded for the others. */
     ledger_enforce(base->channel);
+    return discarded;
 }
 
 const role consumer_role = {

@@ -6,6 +6,9 @@
 #include "ncservice/engine/group.h"
 #include "ncservice/engine/queue.h"
 
+/* What a consumer can be told of: each reason for a discard, and gaps. */
+enum { LOSS_GAPS = DISCARD_REASONS, LOSS_KINDS };
+
 /* A request that is answered once the queue has settled up to a position. */
 typedef struct drain {
     list in_consumer;
@@ -32,11 +35,10 @@ struct consumer {
     uint64_t order; /* 0 for none */
     bool ordered_suspended;
 
-    /* Events are numbered through the session in the order sent, and acknowledged in that order.
-     * The queue counts those settled. */
+    /* Events are numbered through the session in the order sent, and acknowledged in that order. */
     list flight;
     uint64_t session_start; /* the number settled before it, as the numbers here run on */
-    uint64_t sent;
+    uint64_t sent, settled;
     uint64_t window; /* the most events in flight */
     uint64_t flight_bytes;
     uint64_t pinned;             /* its share of the engine's */
@@ -48,7 +50,7 @@ struct consumer {
     bool overdue;      /* that goes for all that wait, and for those on disk as they are read */
 
     uint64_t purge_through;            /* of the events sent */
-    uint64_t dropped[DISCARD_REASONS]; /* settled without being handled */
+    uint64_t dropped[DISCARD_REASONS]; /* of the queue's discards, those that it reported itself */
     uint64_t slow_handlers, filter_errors;
 
     /* News for it, which delivery_run sends. */
@@ -56,7 +58,10 @@ struct consumer {
     timer loss_pause;
     bool order_is_news, has_warnings;
 
-    uint64_t told[DISCARD_REASONS];           /* of the queue's discards */
+    uint64_t gaps;
+    char *gap_cause; /* of the last, or NULL */
+    uint64_t told[LOSS_KINDS];
+    uint64_t shared_out[LOSS_KINDS]; /* of a group's losses: by the group, or to this worker */
     uint64_t dropped_before[DISCARD_REASONS]; /* this session */
 
     /* For one that outlives a program, or the service. */
@@ -66,7 +71,12 @@ struct consumer {
     bool inherited;  /* its program is not the first, so it must be told what may be a repeat */
     uint64_t doubt_until; /* events before this position may have been handled before the restart */
     uint64_t marked_until; /* likewise, but the claims concerned are marked themselves */
-    uint64_t purged_until; /* position */
+    /* Its record was written while it was connected, so until it returns, any event from before the
+     * restart may have reached it. */
+    bool unheard_from;
+    uint64_t stored_session, stored_settled, stored_sent_until; /* as that record has them */
+    uint64_t parked_at;                                         /* position */
+    outcome parked_for;
     bool probed;
     int64_t probed_at;
     uint64_t frames_at_probe;
@@ -76,6 +86,7 @@ struct consumer {
     bool abandons; /* it is leaving jobs that it has begun */
     group *team;   /* that it works for, while it is connected */
     list in_team, in_ready;
+    struct variant *variant; /* a worker's, once it is ready */
     meter meter;
 
     list drains;
@@ -96,6 +107,7 @@ static inline queue *consumer_supply(const consumer *self) {
 /* With `may_replay`, becoming ready also gives it the earlier events that it asks for. */
 ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, bool may_replay);
 
+ncs_status consumer_take_ack(consumer *self, const Ncs__Ack *ack);
 /* The totals on the wire start again from 0. Nothing may be in flight. */
 void consumer_begin_session(consumer *self);
 
@@ -114,17 +126,11 @@ static inline bool consumer_is_suspended(const consumer *self) {
     return self->order ? self->ordered_suspended : self->suspended;
 }
 
-uint64_t consumer_delivered(const consumer *self);
-uint64_t consumer_discarded(const consumer *self);
-
 /* Works out its limit and its window again, from the channel's settings and its own wishes. */
 void consumer_retune(consumer *self);
 
 /* An operator suspends or resumes it. */
 void consumer_order(consumer *self, bool suspended);
-
-/* Discards all that is pending, in flight too, and returns how many events that is. */
-uint64_t consumer_purge(consumer *self);
 
 /* Answers the drain requests that are fulfilled. */
 void consumer_answer_drains(consumer *self);

@@ -6,6 +6,7 @@
 #include "ncservice/engine/budget.h"
 #include "ncservice/engine/connection.h"
 #include "ncservice/engine/consumer.h"
+#include "ncservice/engine/discard.h"
 #include "ncservice/engine/introduction.h"
 #include "ncservice/engine/news.h"
 #include "ncservice/engine/reading.h"
@@ -50,15 +51,18 @@ void delivery_stop(consumer *reader) {
 /* Sending */
 
 static uint64_t in_flight(const consumer *reader) {
-    return reader->sent - reader->queue.settled;
+    return reader->sent - reader->settled;
+}
+
+uint64_t delivery_window_room(const consumer *reader) {
+    if (!reader->member.connection || !reader->listening || consumer_is_suspended(reader) ||
+        reader->flight_bytes >= window_bytes(reader) || reader->pinned >= pin_limit(reader))
+        return 0;
+    return reader->window - MIN(reader->window, in_flight(reader));
 }
 
 uint64_t delivery_room(const consumer *reader) {
-    if (!reader->member.connection || !reader->listening || member_is_awaiting(&reader->member) ||
-        consumer_is_suspended(reader) || reader->flight_bytes >= window_bytes(reader) ||
-        reader->pinned >= pin_limit(reader))
-        return 0;
-    return reader->window - MIN(reader->window, in_flight(reader));
+    return member_is_awaiting(&reader->member) ? 0 : delivery_window_room(reader);
 }
 
 static bool can_follow(const claim *last, const claim *next) {
@@ -130,12 +134,14 @@ static bool send_next(consumer *reader, uint64_t *quota) {
         budget_charge(reader->member.channel, last->copy_bytes);
         delivery_header header = {
             .flags = flags_for(reader, last->window_bytes, *quota) |
-                     (may_be_repeat(last) ? DELIVERY_REDELIVERED : 0),
+                     (may_be_repeat(last) ? DELIVERY_REDELIVERED : 0) |
+                     (claim_position(last) < last->queue->purged_until ? DELIVERY_PURGED : 0),
             .handle = reader->member.handle,
             .source = from->id,
             .floor = MIN(from->channel->keeps_events ? last->view->floor_stored : last->view->floor,
                          from->settled),
             .deadline = last->terms.deadline,
+            .end = claim_position(last) + last->events.count,
         };
         delivery_write_header(head->data, &header);
     }
@@ -249,13 +255,26 @@ static void land(consumer *reader, claim *flown) {
     list_remove(&flown->in_flight);
 }
 
-void delivery_settle(consumer *reader, uint64_t total) {
-    LIST_EACH (each, &reader->flight, claim, in_flight) {
-        uint32_t count = (uint32_t)MIN(total - reader->queue.settled, each->events.count);
-        if (!count) break;
-        if (count == each->events.count) land(reader, each);
+/* An acknowledgement has only totals, so the drops that are new in it go to its first events. Some
+ * may be left over: they are of events from before a restart, and wait for those to be repeated. */
+static outcome next_outcome(const consumer *reader, const uint64_t *dropped, uint32_t *count) {
+    for (outcome reason = DISCARD_EXPIRED; reason <= DISCARD_UNREADABLE; reason++) {
+        if (dropped[reason] <= reader->dropped[reason]) continue;
+        *count = (uint32_t)MIN(*count, dropped[reason] - reader->dropped[reason]);
+        return reason;
+    }
+    return OUTCOME_HANDLED;
+}
+
+void delivery_settle(consumer *reader, uint64_t total, const uint64_t *dropped) {
+    while (reader->settled < total) {
+        claim *oldest = LIST_FRONT(&reader->flight, claim, in_flight);
+        uint32_t count = (uint32_t)MIN(total - reader->settled, oldest->events.count);
+        outcome result = next_outcome(reader, dropped, &count);
+        if (count == oldest->events.count) land(reader, oldest);
         if (reader->team) group_note_settled(reader, count);
-        claim_settle(each, count);
+        reader->settled += count;
+        claim_settle(oldest, count, result, reader);
     }
 }
 
@@ -268,17 +287,16 @@ void delivery_mark_flight(consumer *reader) {
 
 void delivery_recall(consumer *reader) {
     delivery_mark_flight(reader);
-    delivery_rewind(reader, reader->queue.settled);
+    delivery_rewind(reader, reader->settled);
 }
 
 void delivery_rewind(consumer *reader, uint64_t total) {
     while (reader->sent > total) {
         claim *last = LIST_BACK(&reader->flight, claim, in_flight);
-        bool purged = reader->sent <= reader->purge_through;
         reader->sent -= last->events.count;
         land(reader, last);
         claim_put_back(last);
-        if (purged) claim_discard(last, last->events.count, false, DISCARD_PURGED);
     }
     reader->purge_through = MIN(reader->purge_through, reader->sent);
+    discard_before(&reader->queue, reader->queue.purged_until, DISCARD_PURGED);
 }

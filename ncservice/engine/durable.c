@@ -4,6 +4,7 @@
 #include "ncservice/engine/connection.h"
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/delivery.h"
+#include "ncservice/engine/returning.h"
 
 #define PROBE_TIME SECOND
 
@@ -74,6 +75,7 @@ ncs_status durable_hand_over(member *holder, const member_facts *claimant) {
     ncs_status status = member_rename(holder, claimant);
     if (status) return status;
     delivery_recall(reader);
+    returning_give_up(reader);
     consumer_begin_session(reader);
     reader->inherited = true;
     return NCS_OK;

@@ -19,6 +19,7 @@ engine *engine_new(const engine_options *options, const engine_host *host) {
     self->host = *host;
     self->first_session = self->next_session = get64(options->instance.bytes) / 2 + 1;
     timers_init(&self->timers);
+    tombstones_init(self);
     list_init(&self->connections);
     list_init(&self->consumers_due);
     list_init(&self->suppliers_due);
@@ -35,7 +36,7 @@ void engine_free(engine **self) {
     if (!old) return;
     LIST_EACH (each, &old->connections, connection, in_engine) connection_free(each);
     while (table_count(&old->channels)) channel_free(table_first(&old->channels));
-    banishments_free(old);
+    tombstones_free(old);
     for (int i = 0; i < ARCHIVE_COUNT; i++) archive_free(&old->archives[i]);
     free(old);
     *self = NULL;
@@ -89,6 +90,13 @@ void engine_dismiss_all(engine *self, ncs_status status) {
         self->host.dismiss(each->peer, failure_restore(&cause));
         connection_free(each);
     }
+}
+
+void engine_set_findable(engine *self, bool findable, moment now) {
+    if (!findable)
+        self->findable_since = NEVER;
+    else if (self->findable_since == NEVER)
+        self->findable_since = now.steady;
 }
 
 void engine_finish_job(engine *self, storage_job *job, moment now) {

@@ -84,6 +84,10 @@ void engine_dismiss_all(engine *self, ncs_status status);
 ncs_status engine_restore(engine *self, const storage_row *row, moment now);
 void engine_restored(engine *self, uint64_t used);
 
+/* Says whether clients can find the service. No grace period ends until they have been able to for
+ * a whole one. A host that never calls this is taken to be always findable. */
+void engine_set_findable(engine *self, bool findable, moment now);
+
 /* Takes back a job that a storage has done. */
 void engine_finish_job(engine *self, storage_job *job, moment now);
 

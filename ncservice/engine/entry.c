@@ -76,6 +76,12 @@ static bool find_offsets(entry *self) {
     return true;
 }
 
+bool entry_record(entry *self, uint32_t index, event_record *event) {
+    const uint8_t *start = self->frame->data;
+    return find_offsets(self) &&
+           batch_read_record(start + self->offsets[index], start + self->frame->size, event);
+}
+
 blob *entry_extract(entry *self, const span *spans, size_t count) {
     batch_header header;
     batch_read_header(self->frame, &header);

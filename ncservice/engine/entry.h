@@ -52,6 +52,9 @@ size_t entry_footprint(const entry *self);
 void entry_evict(entry *self);
 void entry_restore(entry *self, blob *frame);
 
+/* Reads one event of an entry whose frame is in memory. False when out of memory. */
+bool entry_record(entry *self, uint32_t index, event_record *event);
+
 /* A batch of just these events, which are in rising order: the entry's own frame if they are all of
  * them, and otherwise a copy. NULL when out of memory. */
 blob *entry_extract(entry *self, const span *spans, size_t count);

@@ -6,9 +6,12 @@
 
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/delivery.h"
+#include "ncservice/engine/jobs.h"
+#include "ncservice/engine/news.h"
 #include "ncservice/engine/reading.h"
 #include "ncservice/engine/source.h"
 #include "ncservice/engine/supplier.h"
+#include "ncservice/engine/variant.h"
 
 enum { DEFAULT_MAX_DELIVERIES = 5, READ_BYTES = 256 * 1024 };
 
@@ -44,7 +47,6 @@ void group_note_sent(consumer *worker, size_t bytes) {
 
 void group_note_settled(consumer *worker, uint32_t count) {
     int64_t now = worker->member.channel->engine->now.steady;
-    worker->queue.settled += count;
     meter_add(&worker->meter, count, now);
     meter_add(&worker->team->meter, count, now);
 }
@@ -57,11 +59,17 @@ group *group_find(const channel *home, const char *name) {
     return NULL;
 }
 
-/* One that the settings do not name lapses like any consumer, once it has no workers. */
+bool group_keeps_place(const group *self) {
+    return self->configured || channel_of(self)->keeps_members;
+}
+
+/* Any other lapses like a consumer, once it has no workers. So does one that was never ready, as it
+ * has no place to keep. */
 static void review_lapse(group *self) {
     engine *owner = channel_of(self)->engine;
     timer *lapse = &self->holder->member.lapse;
-    if (self->configured || !list_is_empty(&self->workers))
+    if ((group_keeps_place(self) && !list_is_empty(&self->variants)) ||
+        !list_is_empty(&self->workers))
         timer_cancel(&owner->timers, lapse);
     else if (!timer_is_set(lapse))
         timer_set(&owner->timers, lapse, clock_after(owner->now.steady, owner->options.grace));
@@ -77,6 +85,7 @@ static void retune(group *self) {
     self->lax = own && own->lax;
     self->max_deliveries = own ? (uint32_t)own->max_deliveries : DEFAULT_MAX_DELIVERIES;
     review_lapse(self);
+    variants_review(self);
     consumer_wake(self->holder);
 }
 
@@ -88,6 +97,8 @@ ncs_status group_adopt(consumer *holder) {
     self->meter.since = home->engine->now.steady;
     list_init(&self->workers);
     list_init(&self->ready);
+    list_init(&self->variants);
+    list_init(&self->lines);
     list_append(&home->groups, &self->in_channel);
     holder->group = self;
     holder->member.noun = "group";
@@ -99,6 +110,8 @@ ncs_status group_adopt(consumer *holder) {
 void group_free(group *self) {
     for (consumer *each; (each = LIST_FRONT(&self->workers, consumer, in_team));)
         group_leave(each, true);
+    jobs_recall_all(self);
+    variants_free(self);
     /* The last worker's leaving has set it anew. */
     timer_cancel(&channel_of(self)->engine->timers, &self->holder->member.lapse);
     list_remove(&self->in_channel);
@@ -110,14 +123,16 @@ static ncs_status create(channel *home, const char *name, group **created) {
     member_facts facts = {.name = name, .host = "", .durable = name};
     /* No client has this identity, so it need only differ from the other groups'. */
     put64(facts.identity.bytes, home->last_member);
+    put64(facts.identity.bytes + 8, UINT64_MAX);
     member *base = NULL;
     ncs_status status = member_new(&consumer_role, home, &facts, &base);
     if (status) return status;
     status = group_adopt(consumer_of(base));
     if (status) {
-        member_remove(base, NULL);
+        member_remove(base, DISCARD_CLOSED, NULL);
         return status;
     }
+    lost_pass_to_group(consumer_of(base));
     journal_mark_consumer(consumer_of(base), true);
     *created = consumer_of(base)->group;
     return NCS_OK;
@@ -125,18 +140,11 @@ static ncs_status create(channel *home, const char *name, group **created) {
 
 /* Until a worker says what it wants, the group wants everything. */
 static ncs_status create_configured(channel *home, const char *name) {
-    Ncs__Subscription all = NCS__SUBSCRIPTION__INIT, *list_of_one = &all;
-    all.domain = all.type = WIRE_TEXT("*");
-    Ncs__Interest wants = NCS__INTEREST__INIT;
-    wants.subscriptions = &list_of_one;
-    wants.n_subscriptions = 1;
-    wants.ready = true;
     group *self = group_find(home, name);
     ncs_status status = self ? NCS_OK : create(home, name, &self);
     if (status || self->holder->queue.ready) return status;
     self->holder->has_attached = true;
-    journal_mark_consumer(self->holder, true);
-    return consumer_take_interest(self->holder, &wants, false);
+    return variant_add_everything(self, false);
 }
 
 void groups_retune(channel *home) {
@@ -147,6 +155,17 @@ void groups_retune(channel *home) {
                       "cannot create group \"%s\" of channel \"%s\": %s", values->groups[i].name,
                       home->name, ncs_last_error());
     LIST_EACH (each, &home->groups, group, in_channel) retune(each);
+}
+
+void group_kick(group *self, const char *reason) {
+    channel *home = channel_of(self);
+    for (consumer *each; (each = LIST_FRONT(&self->workers, consumer, in_team));) {
+        group_leave(each, true);
+        member_shut_out(&each->member, reason);
+        member_remove(&each->member, DISCARD_KICKED, NULL);
+    }
+    member_remove(&self->holder->member, DISCARD_KICKED, "an operator kicked it");
+    groups_retune(home);
 }
 
 /* Workers */
@@ -199,6 +218,10 @@ void group_leave(consumer *worker, bool in_order) {
     }
     list_remove(&worker->in_team);
     list_remove(&worker->in_ready);
+    news_leave_group(worker);
+    variant_leave(worker);
+    blob_release(worker->wishes);
+    worker->wishes = NULL;
     worker->team = NULL;
     /* If it returns, it is as a new worker. */
     worker->member.session = channel_of(self)->engine->next_session++;
@@ -208,8 +231,7 @@ void group_leave(consumer *worker, bool in_order) {
     consumer_wake(self->holder);
 }
 
-/* A worker also sends its interest when it only suspends or resumes, which must not undo what
- * another has changed since. */
+/* A worker also sends its interest when it only suspends or resumes, which changes no variant. */
 static ncs_status share_if_new(consumer *worker, const Ncs__Interest *shared) {
     blob *packed = blob_new(ncs__interest__get_packed_size(shared));
     if (!packed) return fail_memory();
@@ -217,7 +239,7 @@ static ncs_status share_if_new(consumer *worker, const Ncs__Interest *shared) {
     blob *last = worker->wishes;
     bool same =
         last && last->size == packed->size && memcmp(last->data, packed->data, last->size) == 0;
-    ncs_status status = same ? NCS_OK : consumer_take_interest(worker->team->holder, shared, false);
+    ncs_status status = same ? NCS_OK : variant_join(worker, shared);
     if (!status) worker->wishes = packed;
     blob_release(status ? packed : last);
     return status;
@@ -232,7 +254,7 @@ ncs_status group_take_interest(consumer *worker, const Ncs__Interest *sent) {
     ncs_status status = consumer_take_interest(worker, &own, false);
     consumer *holder = worker->team->holder;
     if (!status && sent->ready) status = share_if_new(worker, &shared);
-    worker->listening = sent->ready && !status;
+    worker->listening = sent->ready && worker->variant;
     journal_await(holder);
     worker->member.awaited = MAX(worker->member.awaited, holder->member.awaited);
     return status;
@@ -281,9 +303,9 @@ static void count_slots(group *self, uint64_t room) {
 
 void group_run(group *self) {
     queue *own = &self->holder->queue;
-    for (consumer *next; queue_next(own) && (next = LIST_POP(&self->ready, consumer, in_ready));)
-        if (delivery_room(next) && delivery_send_one(next) && delivery_room(next))
-            list_append(&self->ready, &next->in_ready);
+    news_share_out(self);
+    variants_drop_spent(self);
+    jobs_assign(self);
     uint64_t room = 0;
     LIST_EACH (each, &self->ready, consumer, in_ready) room += delivery_room(each);
     if (self->lax && !room) {
@@ -297,14 +319,21 @@ void group_run(group *self) {
     LIST_EACH (each, &self->workers, consumer, in_team) {
         consumer_answer_drains(each);
         if (self->holder->has_warnings) consumer_warn(each);
-        self->holder->has_warnings = false;
     }
+    if (!list_is_empty(&self->workers)) self->holder->has_warnings = false;
 }
 
 static void set_stopped(group *self, bool stopped) {
     self->stopped = stopped;
     journal_mark_consumer(self->holder, true);
     consumer_wake(self->holder);
+}
+
+static const char *explain_wait(const group *self) {
+    if (list_is_empty(&self->workers)) return ", and no worker";
+    LIST_EACH (each, &self->variants, variant, in_group)
+        if (!each->workers) return ", and subscriptions with no worker";
+    return "";
 }
 
 ncs_status groups_signal(channel *home, run_signal signal) {
@@ -321,10 +350,9 @@ ncs_status groups_signal(channel *home, run_signal signal) {
         if (signal == RUN_START ? each->stop_untold : !is_settled(each)) busy = each;
     }
     if (busy)
-        return fail(NCS_BUSY,
-                    "group \"%s\" of channel \"%s\" has %" PRIu64 " earlier events to finish%s",
-                    busy->holder->member.name, home->name, busy->holder->queue.pending,
-                    list_is_empty(&busy->workers) ? ", and no worker" : "");
+        return fail(
+            NCS_BUSY, "group \"%s\" of channel \"%s\" has %" PRIu64 " earlier events to finish%s",
+            busy->holder->member.name, home->name, busy->holder->queue.pending, explain_wait(busy));
     LIST_EACH (each, &home->groups, group, in_channel) {
         if (signal == RUN_TERMINATE || (signal == RUN_START && each->stopped))
             tell_workers(each, signal);

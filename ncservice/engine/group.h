@@ -23,6 +23,11 @@ typedef struct group {
     consumer *holder;
     list workers;
     list ready; /* those with room, the longest ready first */
+    list variants;
+    uint64_t variant_bits;    /* those in use */
+    uint64_t unmatched_until; /* a job before this position may be one that no variant wants */
+    list lines;               /* see jobs.c */
+
     bool configured, lax;
     uint32_t max_deliveries;
     bool stopped;     /* so new events are dismissed */
@@ -46,13 +51,18 @@ void groups_retune(channel *home);
 
 group *group_find(const channel *home, const char *name);
 
+/* Whether it stays with no workers, until an operator removes it. */
+bool group_keeps_place(const group *self);
+/* Removes it for good, with its workers and its jobs. One that the settings name starts afresh. */
+void group_kick(group *self, const char *reason);
+
 /* Creates the group if it is new. */
 ncs_status group_join(consumer *worker, const char *name);
 
 /* The worker's events go back to the others: as repeats, unless it left `in_order`. */
 void group_leave(consumer *worker, bool in_order);
 
-/* The group follows the subscriptions of the worker that last stated them while ready. */
+/* Once the worker is ready, the group is owed what it subscribes to. See variant.h. */
 ncs_status group_take_interest(consumer *worker, const Ncs__Interest *sent);
 
 /* For delivery_run: of a worker, and of the holder. */

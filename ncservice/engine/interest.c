@@ -121,3 +121,31 @@ const subscription *interest_route(const interest *self, const char *domain, con
     }
     return best;
 }
+
+static bool filters_cover(const subscription *wide, const subscription *narrow) {
+    if (!wide->condition_count || !narrow->condition_count) return !wide->condition_count;
+    for (size_t i = 0; i < narrow->condition_count; i++) {
+        bool found = false;
+        for (size_t j = 0; j < wide->condition_count && !found; j++)
+            found = strcmp(wide->conditions[j]->text, narrow->conditions[i]->text) == 0;
+        if (!found) return false;
+    }
+    return true;
+}
+
+/* A pattern is routed as if it were a name: whatever matches its text matches all that it does. */
+bool interest_covers(const interest *self, const interest *other, bool filtered) {
+    for (size_t i = 0; i < other->count; i++) {
+        const subscription *each = &other->subscriptions[i];
+        const subscription *own = interest_route(self, each->domain, each->type);
+        if (!own || (filtered && !filters_cover(own, each))) return false;
+    }
+    /* A more specific subscription with a filter takes events away from a general one. */
+    for (size_t i = 0; i < self->count && filtered; i++) {
+        const subscription *own = &self->subscriptions[i];
+        const subscription *theirs =
+            own->condition_count ? interest_route(other, own->domain, own->type) : NULL;
+        if (theirs && !filters_cover(own, theirs)) return false;
+    }
+    return true;
+}

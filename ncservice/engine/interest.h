@@ -35,6 +35,10 @@ ncs_status interest_read(const member *from, const Ncs__Interest *sent, const in
                          interest *out);
 void interest_free(interest *self);
 
+/* Whether `self` wants all that `other` does, as far as their texts show. Without `filtered`, only
+ * domains and types count. */
+bool interest_covers(const interest *self, const interest *other, bool filtered);
+
 /* The one subscription that gets events of this domain and type, or NULL. */
 const subscription *interest_route(const interest *self, const char *domain, const char *type);
 

@@ -4,11 +4,13 @@
 #include <stdlib.h>
 
 #include "ncservice/engine/consumer.h"
+#include "ncservice/engine/delivery.h"
 #include "ncservice/engine/known_types.h"
 #include "ncservice/engine/row.h"
 #include "ncservice/engine/source.h"
 #include "ncservice/engine/stretch.h"
 #include "ncservice/engine/supplier.h"
+#include "ncservice/engine/variant.h"
 
 typedef struct amendment {
     table_node in_table;
@@ -54,6 +56,12 @@ void journal_await(consumer *reader) {
     journal_mark_consumer(reader, true);
     reader->member.awaited =
         archive_hurry(&reader->member.channel->engine->archives[ARCHIVE_DURABLE]);
+}
+
+void journal_await_discard(consumer *reader) {
+    const channel *home = reader->member.channel;
+    if (home->keeps_events && reader->member.connection && !home->closing)
+        reader->member.awaited = archive_hurry(&home->engine->archives[ARCHIVE_DURABLE]);
 }
 
 /* Without the memory for it, these events come again after a crash. */
@@ -111,7 +119,10 @@ static void put_channel(const channel *home, buffer *changes) {
     record.types = known_types_to_wire(home, &record.n_types);
     record.period_positions = calloc(count + 1, sizeof(uint64_t));
     record.period_ends = calloc(count + 1, sizeof(int64_t));
-    changes->failed |= !record.types || !record.period_positions || !record.period_ends;
+    record.history_start = home->shelf.history_start;
+    record.lost = lost_to_store(home, &record.n_lost);
+    changes->failed |=
+        !record.lost || !record.types || !record.period_positions || !record.period_ends;
     for (size_t i = 0; i < count && record.period_positions && record.period_ends; i++) {
         record.period_positions[record.n_period_positions++] = periods[i].position;
         record.period_ends[record.n_period_ends++] = periods[i].end;
@@ -119,6 +130,7 @@ static void put_channel(const channel *home, buffer *changes) {
     changes_put(changes, (storage_key){home->id, STORAGE_CHANNEL, 0, PART_DEFINITION}, &record.base,
                 NULL);
     free(record.types);
+    free(record.lost);
     free(record.period_positions);
     free(record.period_ends);
 }
@@ -140,77 +152,118 @@ static void put_source(source *from, buffer *changes, bool lean) {
     progress.settled = from->settled;
     progress.end = from->end;
     progress.finished = from->finished;
+    size_t count = from->offer_count;
+    uint64_t *positions = calloc(2 * count + 1, sizeof *positions);
+    changes->failed |= !positions;
+    if (!positions) return;
+    for (size_t i = 0; i < count; i++) {
+        positions[i] = from->offers[i].end;
+        positions[count + i] = from->offers[i].purged_until;
+    }
+    progress.offer_ends = positions;
+    progress.n_offer_ends = count;
+    progress.offer_purges = positions + count;
+    progress.n_offer_purges = from->has_purged ? count : 0;
     key.part = PART_PROGRESS;
     changes_put(changes, key, &progress.base, NULL);
+    free(positions);
 }
 
-/* What is purged but still in flight is not owed after a restart, and a replay is not counted.
- * Returns how many events the first are. */
-static uint64_t describe_place(const consumer *reader, bool lean,
-                               Ncs__StoredConsumerProgress *out) {
+/* What lies in a replay is matched again after a restart, and so is not counted. */
+static void describe_place(const consumer *reader, bool lean, Ncs__StoredConsumerProgress *out) {
     const queue *own = &reader->queue;
-    out->row = out->position = own->channel->committed;
+    const claim *oldest = LIST_FRONT(&own->claims, claim, in_queue);
+    out->row = out->position = queue_settled_position(own);
+    if (oldest) out->row = oldest->entry ? oldest->entry->position : stretch_of(oldest)->row;
     out->pending = own->pending;
     out->replay_until = own->replay_until;
     out->replay_since = own->replay_since;
-    bool found = false;
-    uint64_t purged = 0;
+    out->replay_owed = own->replay_owed;
+    out->purged_until = own->purged_until;
     LIST_EACH (each, &own->claims, claim, in_queue) {
-        uint64_t position = each->entry ? claim_position(each) : stretch_of(each)->position;
-        if (!found && position >= reader->purged_until) {
-            out->row = each->entry ? each->entry->position : stretch_of(each)->row;
-            out->position = position;
-            found = true;
-        }
-        if (position >= MAX(reader->purged_until, own->replay_until)) break;
-        out->pending -= each->events.count;
-        if (!found) purged += each->events.count;
+        if (claim_start(each) >= own->replay_until) break;
+        out->pending -= each->entry ? each->events.count : stretch_of(each)->count;
     }
     LIST_EACH (each, &own->staged, claim, in_queue) {
         out->pending += lean ? 0 : each->events.count;
         out->owed_last |= lean && each->entry->repeat;
     }
-    return purged;
+    out->parked = own->parked;
+    out->parked_at = reader->parked_at;
+    out->parked_for = reader->parked_for;
+}
+
+/* What its program may have, of the events that are pending. */
+static void describe_program(const consumer *reader, Ncs__StoredConsumerProgress *out) {
+    const member *base = &reader->member;
+    out->doubt_until = MAX(reader->doubt_until, reader->marked_until);
+    out->uncertain = base->connection || !list_is_empty(&reader->flight) ||
+                     (reader->group && !list_is_empty(&reader->group->workers));
+    out->inherited = reader->inherited;
+    out->connected = base->connection != NULL;
+    out->sent_until = reader->queue.sent_until;
+    out->session = base->session;
+    out->session_settled = reader->settled - reader->session_start;
+    if (reader->unheard_from) {
+        out->connected = true;
+        out->sent_until = reader->stored_sent_until;
+        out->session = reader->stored_session;
+        out->session_settled = reader->stored_settled;
+    }
+    out->connected |= !list_is_empty(&reader->flight);
+}
+
+static void put_definition(const consumer *reader, storage_key key, buffer *changes) {
+    const member *base = &reader->member;
+    Ncs__StoredConsumer record = NCS__STORED_CONSUMER__INIT;
+    record.identity = WIRE_IDENTITY(base->identity);
+    record.name = base->name;
+    record.host = base->host;
+    record.pid = base->pid;
+    if (base->durable) record.durable = base->durable;
+    if (reader->wishes) record.interest = WIRE_BYTES(reader->wishes->data, reader->wishes->size);
+    if (reader->group) {
+        record.group = true;
+        record.stopped = reader->group->stopped;
+        record.stop_untold = reader->group->stop_untold;
+        record.variants = variants_to_store(reader->group, &record.n_variants);
+        changes->failed |= !record.variants;
+    }
+    changes_put(changes, key, &record.base, NULL);
+    free(record.variants);
 }
 
 static void put_consumer(consumer *reader, buffer *changes, bool lean) {
     const member *base = &reader->member;
+    queue *own = &reader->queue;
     storage_key key = {base->channel->id, STORAGE_CONSUMER, base->number, PART_DEFINITION};
-    if (reader->definition_changed) {
-        Ncs__StoredConsumer record = NCS__STORED_CONSUMER__INIT;
-        record.identity = WIRE_IDENTITY(base->identity);
-        record.name = base->name;
-        record.host = base->host;
-        record.pid = base->pid;
-        if (base->durable) record.durable = base->durable;
-        record.group = reader->group != NULL;
-        record.stopped = reader->group && reader->group->stopped;
-        record.stop_untold = reader->group && reader->group->stop_untold;
-        if (reader->wishes)
-            record.interest = WIRE_BYTES(reader->wishes->data, reader->wishes->size);
-        changes_put(changes, key, &record.base, NULL);
-    }
+    if (reader->definition_changed) put_definition(reader, key, changes);
+
     Ncs__StoredConsumerProgress progress = NCS__STORED_CONSUMER_PROGRESS__INIT;
-    uint64_t purged = describe_place(reader, lean, &progress), dropped[DISCARD_REASONS];
-    memcpy(dropped, reader->dropped, sizeof dropped);
-    dropped[DISCARD_PURGED] += purged;
-    queue_pass_holes(&reader->queue, progress.position);
-    progress.holes = (uint64_t *)(void *)reader->queue.holes.data;
-    progress.n_holes = reader->queue.holes.size / sizeof(uint64_t);
-    progress.doubt_until = MAX(reader->doubt_until, reader->marked_until);
-    progress.uncertain = base->connection || !list_is_empty(&reader->flight) ||
-                         (reader->group && !list_is_empty(&reader->group->workers));
-    progress.inherited = reader->inherited;
-    progress.waiting_since = base->channel->engine->now.utc - queue_age(&reader->queue);
-    progress.settled = reader->queue.settled + purged;
+    describe_place(reader, lean, &progress);
+    describe_program(reader, &progress);
+    queue_pass_holes(own, progress.position);
+    progress.holes = (uint64_t *)(void *)own->holes.data;
+    progress.n_holes = own->holes.size / sizeof(uint64_t);
+    progress.waiting_since = base->channel->engine->now.utc - queue_age(own);
+    uint64_t discarded[DISCARD_REASONS];
+    progress.settled = own->outcomes[OUTCOME_HANDLED];
+    for (int i = 0; i < DISCARD_REASONS; i++) {
+        discarded[i] = own->outcomes[i] - reader->dropped[i];
+        progress.settled += reader->dropped[i];
+    }
     progress.n_discarded = progress.n_told = progress.n_dropped = DISCARD_REASONS;
-    progress.discarded = reader->queue.discarded;
+    progress.discarded = discarded;
     progress.told = reader->told;
-    progress.dropped = dropped;
+    progress.dropped = reader->dropped;
+    progress.gaps = reader->gaps;
+    progress.gaps_told = reader->told[LOSS_GAPS];
+    if (reader->gap_cause && progress.gaps_told < progress.gaps)
+        progress.gap_cause = reader->gap_cause;
     key.part = PART_PROGRESS;
     changes_put(changes, key, &progress.base, NULL);
     reader->definition_changed = reader->progress_changed = false;
-    TABLE_EACH (each, &reader->queue.views, view, in_table) each->floor_in_write = each->floor;
+    TABLE_EACH (each, &own->views, view, in_table) each->floor_in_write = each->floor;
 }
 
 void journal_collect(channel *home, buffer *changes, bool lean) {
@@ -221,6 +274,10 @@ void journal_collect(channel *home, buffer *changes, bool lean) {
     progress.position = lean ? home->committed : home->position;
     progress.accepted = home->accepted + (lean ? 0 : home->awaiting);
     progress.last_member = home->last_member;
+    progress.departed_handled = home->lost.outcomes[OUTCOME_HANDLED];
+    progress.departed_discarded = home->lost.outcomes;
+    progress.n_departed_discarded = DISCARD_REASONS;
+    progress.gaps = home->lost.gaps;
     changes_put(changes, (storage_key){home->id, STORAGE_CHANNEL, 0, PART_PROGRESS}, &progress.base,
                 NULL);
     for (source *each; (each = LIST_POP(&self->sources, source, in_journal));)
@@ -248,12 +305,14 @@ static void mark_everything(channel *home) {
 void journal_written(channel *home, bool whole) {
     if (!whole) mark_everything(home);
     LIST_EACH (reader, &home->roles[ROLE_CONSUMER], consumer, member.in_channel) {
+        TABLE_EACH (each, &reader->queue.views, view, in_table)
+            if (whole) each->floor_stored = each->floor_in_write;
         /* It may have been waiting for this write, to be sent events or to read its replay. */
         if (reader->member.awaited || stretch_first(&reader->queue)) consumer_wake(reader);
-        if (!member_is_awaiting(&reader->member)) reader->member.awaited = 0;
-        if (!whole) continue;
-        TABLE_EACH (each, &reader->queue.views, view, in_table)
-            each->floor_stored = each->floor_in_write;
+        if (!reader->member.awaited || member_is_awaiting(&reader->member)) continue;
+        reader->member.awaited = 0;
+        /* At once, as the events of this write may bring discards that it must wait for again. */
+        if (reader->member.connection) delivery_run(reader);
     }
     TABLE_EACH (each, &home->journal.amendments, amendment, in_table)
         if (whole && each->written) free_amendment(home, each);

@@ -30,6 +30,9 @@ bool journal_keeps(const consumer *reader);
 
 /* Holds back all that is sent to the consumer until its record is written as it stands now. */
 void journal_await(consumer *reader);
+/* The same after a discard. If the consumer heard of that, or got later events, and a crash then
+ * undid it, the service would count as handled what the consumer has lost. */
+void journal_await_discard(consumer *reader);
 
 /* The consumer is going for good. */
 void journal_forget(consumer *reader);

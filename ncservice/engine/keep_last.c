@@ -19,7 +19,8 @@ typedef struct kept {
     list in_changed;
     uint64_t number; /* the id of its row */
     entry *event;
-    uint64_t pass; /* the end of the batch that last renewed it */
+    const ncs_type *type; /* its source's */
+    uint64_t pass;        /* the end of the batch that last renewed it */
     char key[];
 } kept;
 
@@ -68,6 +69,10 @@ static kept *put(channel *home, const char *key, entry *event, uint64_t number) 
         memcpy(added->key, key, length + 1);
         added->number = number;
         added->event = event;
+        event_record only = {0};
+        const blob *frame = event->frame;
+        batch_read_record(frame->data + BATCH_HEADER_SIZE, frame->data + frame->size, &only);
+        added->type = event->source->offers[only.offer].type;
     }
     bool listed =
         added && table_add(&home->last.by_key, &added->in_table, added, added->key, length);
@@ -133,20 +138,30 @@ static int compare_positions(const void *one, const void *other) {
     return (a > b) - (a < b);
 }
 
+static ncs_status repeat_for(queue *joiner, const entry *earlier) {
+    channel *home = joiner->channel;
+    batch_map *map = &home->engine->map;
+    entry *copy = copy_of(earlier, earlier->frame, map, home->position);
+    return copy ? channel_take(copy, map, joiner) : fail_memory();
+}
+
 ncs_status keep_last_repeat(queue *joiner) {
     channel *home = joiner->channel;
     size_t count = 0;
     entry **order = calloc(table_count(&home->last.by_key) + 1, sizeof(void *));
     if (!order) return fail_memory();
-    TABLE_EACH (each, &home->last.by_key, kept, in_table) order[count++] = each->event;
+    joiner->rematch_from = home->position;
+    TABLE_EACH (each, &home->last.by_key, kept, in_table)
+        if (each->event->position < home->committed) order[count++] = each->event;
     qsort(order, count, sizeof(void *), compare_positions);
     ncs_status status = NCS_OK;
-    batch_map *map = &home->engine->map;
-    for (size_t i = 0; i < count && !status; i++) {
-        entry *copy = copy_of(order[i], order[i]->frame, map, home->position);
-        status = copy ? channel_take(copy, map, joiner) : fail_memory();
-    }
+    for (size_t i = 0; i < count && !status; i++) status = repeat_for(joiner, order[i]);
     free(order);
+
+    const list *unstored[] = {&home->shelf.writing, &home->shelf.outgoing};
+    for (size_t i = 0; i < COUNT_OF(unstored) && home->keeps_events; i++)
+        LIST_EACH (each, unstored[i], entry, in_line)
+            if (!status && !each->repeat) status = repeat_for(joiner, each);
     return status;
 }
 
@@ -183,6 +198,18 @@ void keep_last_init(channel *home) {
     list_init(&home->last.changed);
 }
 
-void keep_last_clear(channel *home) {
-    TABLE_EACH (each, &home->last.by_key, kept, in_table) drop(home, each, true);
+void keep_last_visit(const channel *home, void (*visit)(const ncs_type *type, void *user),
+                     void *user) {
+    TABLE_EACH (each, &home->last.by_key, kept, in_table) visit(each->type, user);
+}
+
+uint64_t keep_last_forget(channel *home, bool (*choose)(const ncs_type *type, void *user),
+                          void *user) {
+    uint64_t count = 0;
+    TABLE_EACH (each, &home->last.by_key, kept, in_table) {
+        if (choose && !choose(each->type, user)) continue;
+        drop(home, each, true);
+        count++;
+    }
+    return count;
 }

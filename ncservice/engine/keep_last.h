@@ -12,12 +12,19 @@ typedef struct last_events {
 } last_events;
 
 void keep_last_init(channel *home);
-void keep_last_clear(channel *home);
+/* Shows the type of each kept event. */
+void keep_last_visit(const channel *home, void (*visit)(const ncs_type *type, void *user),
+                     void *user);
+/* Forgets the kept events of types for which `choose` is true, or with NULL all, and returns how
+ * many that is. */
+uint64_t keep_last_forget(channel *home, bool (*choose)(const ncs_type *type, void *user),
+                          void *user);
 
 /* Takes note of a batch that the channel has taken. */
 void keep_last_note(const entry *batch, const batch_map *map);
 
-/* Has the channel repeat the kept events, oldest first, for one queue alone. */
+/* Has the channel repeat the kept events, oldest first, for one queue alone; and then the events
+ * that are still being stored, as those may be accepted only after the joiner is ready. */
 ncs_status keep_last_repeat(queue *joiner);
 
 /* For the journal and for recovery. */

@@ -4,9 +4,8 @@
 #include <stdlib.h>
 
 #include "ncservice/engine/channel.h"
-#include "ncservice/engine/consumer.h"
 #include "ncservice/engine/source.h"
-#include "ncservice/engine/supplier.h"
+#include "ncservice/engine/versions.h"
 
 enum { MAX_TYPES = 4 * MAX_OFFERS };
 
@@ -18,32 +17,6 @@ static bool has_schema(const ncs_type *type, ProtobufCBinaryData schema) {
     size_t size = 0;
     const uint8_t *bytes = type_schema(type, &size);
     return size == schema.len && (!size || memcmp(bytes, schema.data, size) == 0);
-}
-
-static ncs_status check_against(const member *user, const ncs_type *in_use, const ncs_type *type) {
-    if (!in_use || strcmp(ncs_type_name(in_use), ncs_type_name(type)) != 0) return NCS_OK;
-    ncs_status status = type_check_compatible(type, in_use);
-    if (status != NCS_CONFLICT) return status;
-    return fail(status, "%s; %s has that other schema in use on channel \"%s\"", ncs_last_error(),
-                member_describe(user).text, user->channel->name);
-}
-
-static ncs_status check_members(const member *from, const ncs_type *type) {
-    const channel *home = from->channel;
-    ncs_status status = NCS_OK;
-    LIST_EACH (each, &home->roles[ROLE_SUPPLIER], supplier, member.in_channel) {
-        const source *own = each->source;
-        for (size_t i = 0; each->member.connection && i < own->offer_count && !status; i++)
-            if (own->offers[i].in_use)
-                status = check_against(&each->member, own->offers[i].type, type);
-    }
-    LIST_EACH (each, &home->roles[ROLE_CONSUMER], consumer, member.in_channel) {
-        if (!each->member.connection || &each->member == from) continue;
-        const interest *wants = &each->queue.interest;
-        for (size_t i = 0; i < wants->count && !status; i++)
-            status = check_against(&each->member, wants->subscriptions[i].expected, type);
-    }
-    return status;
 }
 
 ncs_status known_types_decode(const channel *home, const char *name, ProtobufCBinaryData schema,
@@ -74,7 +47,7 @@ ncs_status known_types_check(const member *from, const char *name, ProtobufCBina
     ncs_status status = known_types_decode(from->channel, name, schema, type);
     /* Every type in use is known, so a new name spares the search. */
     if (status || !known || (known->newest == *type && !known->varied)) return status;
-    status = check_members(from, *type);
+    status = versions_check(from, *type);
     if (status) ncs_type_release(type);
     return status;
 }
@@ -84,6 +57,13 @@ static void take_as_newest(channel *home, known_type *known, const ncs_type *typ
     known->newest = ncs_type_retain(type);
     quota_set(home->engine, &known->stake, weight);
     journal_mark_channel(home);
+}
+
+/* An older program's version, which lacks fields, does not push out a newer one's. */
+static bool replaces_newest(const known_type *known, const ncs_type *type, bool supplies) {
+    if (!supplies && known->supplied) return false;
+    return (supplies && !known->supplied) || !type_is_more_complete(known->newest, type) ||
+           type_check_compatible(type, known->newest) == NCS_CONFLICT;
 }
 
 ncs_status known_types_note(channel *home, const ncs_type *type, bool supplies) {
@@ -111,9 +91,18 @@ ncs_status known_types_note(channel *home, const ncs_type *type, bool supplies) 
     if (!ncs_type_has_schema(type)) return NCS_OK;
     if (known->newest != type) {
         known->varied = true;
-        if (supplies || !known->supplied) take_as_newest(home, known, type, weight);
+        if (replaces_newest(known, type, supplies)) take_as_newest(home, known, type, weight);
     }
     known->supplied |= supplies;
+    return NCS_OK;
+}
+
+ncs_status known_types_note_stored(channel *home, const ncs_type *type) {
+    known_type *known = find(home, ncs_type_name(type));
+    if (!known ||
+        (type_is_more_complete(type, known->newest) && !type_check_compatible(type, known->newest)))
+        return known_types_note(home, type, true);
+    known->varied |= known->newest != type;
     return NCS_OK;
 }
 

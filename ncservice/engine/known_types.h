@@ -1,4 +1,4 @@
-/* The types that a channel has seen, and the check that keeps their schemas compatible. */
+/* The types that a channel has seen. */
 #ifndef ENGINE_KNOWN_TYPES_H
 #define ENGINE_KNOWN_TYPES_H
 
@@ -11,19 +11,20 @@ enum { TYPE_WEIGHT = 512 };
 typedef struct known_type {
     table_node in_table;
     stake stake;
-    ncs_type *newest;
-    bool supplied; /* `newest` came from a supplier, whose word counts for more */
-    bool varied;   /* the name has had more than one schema */
+    ncs_type *newest; /* the most complete of the versions that agree with the last one offered */
+    bool supplied;    /* `newest` came from a supplier, whose word counts for more */
+    bool varied;      /* the name has had more than one schema */
     char name[];
 } known_type;
 
-/* Gives a reference to the type that `from` names, unless it conflicts with one that a connected
- * member uses. A consumer's own do not count, as it is about to replace them. */
+/* Gives a reference to the type that `from` names, if it passes versions_check. */
 ncs_status known_types_check(const member *from, const char *name, ProtobufCBinaryData schema,
                              ncs_type **type);
 
 /* Records that a type which passed the check is now in use. */
 ncs_status known_types_note(channel *home, const ncs_type *type, bool supplies);
+/* The same for one that stored events have, which may be of an older version. */
+ncs_status known_types_note_stored(channel *home, const ncs_type *type);
 
 /* Gives a reference to the type with no check, sharing the channel's own if it is the same. */
 ncs_status known_types_decode(const channel *home, const char *name, ProtobufCBinaryData schema,

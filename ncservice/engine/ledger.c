@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "ncservice/engine/budget.h"
+#include "ncservice/engine/discard.h"
 #include "ncservice/engine/queue.h"
 
 typedef struct tally {
@@ -39,7 +40,11 @@ static void rank(ledger *self, tally *one) {
 
 void ledger_add(claim *added) {
     channel *home = channel_of(added);
-    if (!home->ledger.limit || !added->queue->consumer) return;
+    if (!home->ledger.limit || !added->queue->consumer || added->queue->parked ||
+        list_is_linked(&added->in_tally))
+        return;
+    /* What may have been handled must be neither discarded nor the cause of a discard. */
+    if (added->maybe_handled && !home->ledger.rejects) return;
     /* It was staged, or folded, before the channel had the limit. */
     while (added->events.count > 1) {
         claim *first = claim_split(added, 1);
@@ -91,40 +96,51 @@ void ledger_remove(claim *old) {
 void ledger_retune(channel *home) {
     ledger *self = &home->ledger;
     uint64_t limit = (uint64_t)home->settings->max_queue_length;
-    bool rebuilt = !limit != !self->limit || self->discard != home->settings->discard_policy;
+    bool rebuilt = !limit != !self->limit || self->discard != home->settings->discard_policy ||
+                   self->rejects != home->settings->reject_new_events;
     self->limit = limit;
     self->victims.before = discarded_before;
     if (!rebuilt) return;
-    LIST_EACH (owner, &home->queues, queue, in_channel)
-        LIST_EACH (each, &owner->claims, claim, in_queue) ledger_remove(each);
+    LIST_EACH (owner, &home->queues, queue, in_channel) ledger_remove_queue(owner);
     self->discard = home->settings->discard_policy;
-    LIST_EACH (owner, &home->queues, queue, in_channel) {
-        if (!limit || !owner->consumer) continue;
-        LIST_EACH (each, &owner->claims, claim, in_queue)
-            if (each->entry) ledger_add(each);
-    }
+    self->rejects = home->settings->reject_new_events;
+    LIST_EACH (owner, &home->queues, queue, in_channel) ledger_add_queue(owner);
+}
+
+void ledger_add_queue(queue *owner) {
+    if (!owner->channel->ledger.limit) return;
+    LIST_EACH (each, &owner->claims, claim, in_queue)
+        if (each->entry) ledger_add(each);
+}
+
+void ledger_remove_queue(queue *owner) {
+    LIST_EACH (each, &owner->claims, claim, in_queue) ledger_remove(each);
 }
 
 /* Whether some consumer's events are still being read in. */
 static bool is_incomplete(const channel *home) {
     if (!home->shelf.stretches) return false;
     LIST_EACH (each, &home->queues, queue, in_channel)
-        if (each->consumer && !list_is_empty(&each->stretches)) return true;
+        if (each->consumer && !each->parked && !list_is_empty(&each->stretches)) return true;
     return false;
 }
 
 uint64_t ledger_room(const channel *home) {
     const ledger *self = &home->ledger;
-    if (!self->limit || !home->settings->reject_new_events) return UINT64_MAX;
+    if (!self->limit || !self->rejects) return UINT64_MAX;
     if (is_incomplete(home)) return 0;
     return self->limit - MIN(self->length + (home->position - home->committed), self->limit);
 }
 
 void ledger_enforce(channel *home) {
     ledger *self = &home->ledger;
-    if (!self->limit || home->settings->reject_new_events || is_incomplete(home)) return;
-    /* The tally stays on top until its last claim takes it away. */
-    while (self->length > self->limit && self->victims.top) {
+    if (!self->limit || self->rejects || self->length <= self->limit || is_incomplete(home)) return;
+    LIST_EACH (each, &home->queues, queue, in_channel)
+        if (discard_is_put_off(each)) return;
+    /* The tally stays on top until its last claim takes it away. As at a consumer's own limit, the
+     * events in flight never cost the last one that waits. */
+    while (self->length > self->limit && self->victims.top &&
+           (self->discard == POLICY_LIFO || !heap_has_one(&self->victims))) {
         const tally *victim = OWNER_OF(self->victims.top, tally, in_victims);
         claim_discard(LIST_FRONT(&victim->claims, claim, in_tally), 1, false, DISCARD_LIMIT);
     }

@@ -13,6 +13,7 @@ typedef struct ledger {
     uint64_t limit; /* 0 on a channel that keeps none */
     uint64_t length;
     policy discard;
+    bool rejects; /* suppliers wait at the limit, and nothing is discarded */
     heap victims; /* the tallies of events that are in flight to nobody, in order of discarding */
 } ledger;
 
@@ -31,5 +32,8 @@ void ledger_enforce(channel *home);
 void ledger_add(struct claim *added);
 void ledger_note_flight(struct claim *moved, bool taken);
 void ledger_remove(struct claim *old);
+/* The same for all of a queue's claims. */
+void ledger_add_queue(queue *owner);
+void ledger_remove_queue(queue *owner);
 
 #endif

@@ -6,6 +6,7 @@
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/source.h"
 #include "ncservice/engine/stretch.h"
+#include "ncservice/engine/variant.h"
 
 candidates match_prepare(entry *batch, const batch_map *map) {
     const channel *home = batch->source->channel;
@@ -23,6 +24,9 @@ candidates match_prepare(entry *batch, const batch_map *map) {
 typedef struct pass {
     const candidates *events;
     view *view;
+    /* An event is owed if any of these wants it. Only a group has more than one. */
+    const routing *routings[MAX_VARIANTS];
+    size_t routing_count;
     /* A failure is put into words only once a pass, unless several filters take turns at it. */
     condition *failed;
     const bound_filter *failed_as;
@@ -39,8 +43,9 @@ static void explain_failure(pass *self) {
     if (!self->failed->warned) consumer_warn(self->view->queue->consumer);
 }
 
-static void note_failure(pass *self, condition *failed, const bound_filter *bound,
+static void note_failure(void *user, condition *failed, const bound_filter *bound,
                          const filter_fault *fault) {
+    pass *self = user;
     failed->errors++;
     if (self->failed != failed) explain_failure(self);
     self->failed = failed;
@@ -49,21 +54,19 @@ static void note_failure(pass *self, condition *failed, const bound_filter *boun
     self->view->queue->consumer->filter_errors++;
 }
 
+static bool passes(pass *self, const route *way, uint32_t index) {
+    const candidates *events = self->events;
+    if (!way->filters) return way->subscription != NULL;
+    event_record raw = batch_record(events->entry->frame, events->map, index);
+    return route_passes(way, &raw, events->entry->accepted.utc, note_failure, self);
+}
+
 static bool is_wanted(pass *self, uint32_t index) {
     const candidates *events = self->events;
     if (events->wanted && (events->decided || !events->wanted[index])) return events->wanted[index];
-    const route *way = &self->view->routing.routes[events->map->offers[index]];
-    if (!way->filters) return way->subscription != NULL;
-    event_record raw = batch_record(events->entry->frame, events->map, index);
-    filter_event event = {raw.envelope, raw.envelope_size, raw.body, raw.body_size,
-                          events->entry->accepted.utc};
-    for (size_t i = 0; i < way->subscription->condition_count; i++) {
-        filter_fault fault;
-        filter_result result = filter_run(way->filters[i], &event, &fault);
-        if (result == FILTER_MATCH) return true;
-        if (result == FILTER_FAILED)
-            note_failure(self, way->subscription->conditions[i], way->filters[i], &fault);
-    }
+    for (size_t i = 0; i < self->routing_count; i++)
+        if (passes(self, &self->routings[i]->routes[events->map->offers[index]], index))
+            return true;
     return false;
 }
 
@@ -75,8 +78,7 @@ static bool claim_run(const pass *self, uint32_t first, uint32_t end) {
     queue *owner = self->view->queue;
     const group *team = owner->consumer->group;
     if (team && team->stopped && !self->events->wanted) {
-        owner->discarded[DISCARD_DISMISSED] += end - first;
-        queue_changed(owner);
+        outcome_record_unqueued(owner, DISCARD_DISMISSED, end - first);
         return true;
     }
     return first == end || claim_new(self->view, self->events->entry, (span){first, end - first},
@@ -87,8 +89,8 @@ static bool claim_runs(pass *self) {
     const candidates *events = self->events;
     uint32_t count = events->entry->count, first = 0;
     bool singly = self->view->queue->channel->ledger.limit;
-    if (events->map->one_offer && !events->wanted) {
-        const route *only = &self->view->routing.routes[events->map->offers[0]];
+    if (events->map->one_offer && !events->wanted && self->routing_count == 1) {
+        const route *only = &self->routings[0]->routes[events->map->offers[0]];
         if (!only->subscription) return true;
         if (!only->filters && events->alike && !singly) return claim_run(self, 0, count);
     }
@@ -105,26 +107,75 @@ static bool claim_runs(pass *self) {
 void match_narrow_to_replay(candidates *events, const queue *target, uint32_t first, bool owed,
                             bool *wanted) {
     const entry *batch = events->entry;
-    for (uint32_t i = 0; i < batch->count; i++)
-        wanted[i] = i >= first &&
-                    (owed || terms_of(events, i)->deadline > target->channel->engine->now.steady) &&
+    for (uint32_t i = 0; i < batch->count; i++) {
+        bool gone = terms_of(events, i)->deadline <= target->channel->engine->now.steady ||
+                    source_is_purged(batch->source, events->map->offers[i], batch->position);
+        wanted[i] = i >= first && (owed || !gone) &&
                     batch_record(batch->frame, events->map, i).time >= target->replay_since;
+    }
     events->wanted = wanted;
+}
+
+/* False when out of memory. */
+static bool find_routings(pass *self, const consumer *reader) {
+    self->routing_count = 0;
+    if (!reader->group) {
+        self->routings[self->routing_count++] = &self->view->routing;
+        return true;
+    }
+    LIST_EACH (each, &reader->group->variants, variant, in_group) {
+        if (each->retired) continue;
+        const routing *ways = routings_open(&each->routings, &each->interest, self->view->source);
+        if (!ways) return false;
+        self->routings[self->routing_count++] = ways;
+    }
+    return true;
 }
 
 ncs_status match_entry(queue *target, const candidates *events) {
     static const terms unconditional = {.deadline = NEVER};
-    if (!target->ready && !events->decided) return NCS_OK;
+    if ((!target->ready || (target->parked && !events->wanted)) && !events->decided) return NCS_OK;
     entry *batch = events->entry;
-    pass self = {.events = events, .view = view_open(target, batch->source)};
+    pass self; /* its routings are many, and left unset */
+    self.events = events;
+    self.view = view_open(target, batch->source);
+    self.failed = NULL;
     bool claimed =
-        self.view && (target->consumer ? claim_runs(&self)
+        self.view && (target->consumer ? find_routings(&self, target->consumer) && claim_runs(&self)
                                        : claim_new(self.view, batch, (span){0, batch->count},
                                                    &unconditional) != NULL);
     explain_failure(&self);
     if (claimed) return NCS_OK;
     queue_withdraw(batch, target);
     return fail_memory();
+}
+
+static ncs_status match_queue_again(queue *target) {
+    batch_map *map = &target->channel->engine->map;
+    LIST_EACH (each, &target->channel->shelf.outgoing, entry, in_line) {
+        if (each->position >= target->rematch_until) break;
+        if (each->repeat || each->position < target->rematch_from) continue;
+        queue_withdraw(each, target);
+        ncs_status status = batch_scan(each->frame, map);
+        if (status) return status;
+        candidates events = match_prepare(each, map);
+        status = match_entry(target, &events);
+        if (status) return status;
+    }
+    target->rematch_until = 0;
+    queue_changed(target);
+    return NCS_OK;
+}
+
+ncs_status match_again(channel *home) {
+    ncs_status status = NCS_OK;
+    LIST_EACH (each, &home->queues, queue, in_channel) {
+        /* A group that has been stopped since would dismiss what it is owed. */
+        const group *team = each->consumer->group;
+        if (!status && each->rematch_until > home->committed && !(team && team->stopped))
+            status = match_queue_again(each);
+    }
+    return status;
 }
 
 ncs_status match_held(queue *target, const queue *held) {
@@ -139,6 +190,10 @@ ncs_status match_held(queue *target, const queue *held) {
             status = batch_scan(batch->frame, map);
             if (status) break;
             candidates events = match_prepare(batch, map);
+            bool wanted[BATCH_MAX_EVENTS] = {false};
+            memset(wanted + each->events.first, true, each->events.count);
+            /* A purge of one type leaves a part of a batch. */
+            if (each->events.count < batch->count) events.wanted = wanted;
             status = match_entry(target, &events);
             queue_commit(batch, target, NULL);
             continue;

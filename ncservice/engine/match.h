@@ -25,6 +25,11 @@ void match_narrow_to_replay(candidates *events, const queue *target, uint32_t fi
 /* Stages the queue's claims on them, or fails staging none. */
 ncs_status match_entry(queue *target, const candidates *events);
 
+/* A change of interest is answered when it is stored, and as a rule all earlier events are accepted
+ * by then. While the disk takes no events they are not, so this matches them again for the queues
+ * that have changed. */
+ncs_status match_again(channel *home);
+
 /* Gives a queue that is still empty its share of what `held` holds. */
 ncs_status match_held(queue *target, const queue *held);
 

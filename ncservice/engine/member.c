@@ -1,12 +1,14 @@
 /* What suppliers and consumers have in common. */
 #include "ncservice/engine/member.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/units.h"
 #include "ncservice/engine/channel.h"
 #include "ncservice/engine/connection.h"
+#include "ncservice/engine/returning.h"
 #include "ncservice/engine/supplier.h"
 
 member_label member_describe(const member *self) {
@@ -38,11 +40,25 @@ void member_respond(const member *self, Ncs__Response *response) {
         connection_respond(self->connection, response);
 }
 
+bool grace_goes_on(engine *owner, timer *fired) {
+    int64_t now = owner->now.steady, grace = owner->options.grace, since = owner->findable_since;
+    if (!since || now >= clock_after(since, grace)) return false;
+    timer_set(&owner->timers, fired,
+              since == NEVER ? clock_after(now, MAX(grace, 100 * MILLISECOND))
+                             : clock_after(since, grace));
+    return true;
+}
+
 static void on_lapse(timer *fired) {
     member *self = OWNER_OF(fired, member, lapse);
-    error_set("it did not return within %s",
-              format_duration(self->channel->engine->options.grace).text);
-    member_remove(self, self->fleeting ? "its connection broke" : ncs_last_error());
+    engine *owner = self->channel->engine;
+    if (self->fleeting) {
+        member_remove(self, DISCARD_LAPSED, "its connection broke");
+    } else if (!grace_goes_on(owner, fired)) {
+        failure cause = failure_keep(fail(NCS_UNREACHABLE, "it did not return within %s",
+                                          format_duration(owner->options.grace).text));
+        member_lapse(self, DISCARD_LAPSED, cause.text);
+    }
 }
 
 uint64_t member_weight(const role *kind) {
@@ -142,67 +158,40 @@ void member_go_away(member *self) {
     self->admitted = false;
 }
 
-void member_remove(member *self, const char *reason) {
+void member_remove(member *self, outcome reason, const char *cause) {
     channel *home = self->channel;
-    if (reason)
-        log_write(home->engine->host.log, NCS_LOG_INFO, "removed %s from channel \"%s\": %s",
-                  member_describe(self).text, home->name, reason);
+    member_label label = member_describe(self);
     member_go_away(self);
     timer_cancel(&home->engine->timers, &self->lapse);
     list_remove(&self->in_channel);
     home->counts[self->role->index]--;
-    self->role->destroy(self);
+    uint64_t discarded = self->role->destroy(self, reason);
     free_member(self);
+    if (cause && discarded)
+        log_write(home->engine->host.log, NCS_LOG_WARNING,
+                  "removed %s from channel \"%s\": %s; discarded %" PRIu64
+                  " pending event%s, with the reason \"%s\"",
+                  label.text, home->name, cause, discarded, discarded == 1 ? "" : "s",
+                  outcome_name(reason));
+    else if (cause)
+        log_write(home->engine->host.log, NCS_LOG_INFO, "removed %s from channel \"%s\": %s",
+                  label.text, home->name, cause);
 }
 
-/* Banishment */
-
-enum { BANISHMENTS_KEPT = 4 * MAX_CONNECTIONS };
-
-typedef struct banishment {
-    table_node in_table;
-    identity identity;
-    char reason[];
-} banishment;
-
-static void forget_oldest(engine *owner) {
-    banishment *oldest = table_first(&owner->banished);
-    table_remove(&owner->banished, &oldest->in_table);
-    free(oldest);
+void member_lapse(member *self, outcome reason, const char *cause) {
+    if (self->role->index == ROLE_CONSUMER)
+        returning_lapse(self, reason, cause);
+    else
+        member_remove(self, reason, cause);
 }
 
 void member_shut_out(member *self, const char *reason) {
-    engine *owner = self->channel->engine;
     supplier_catch_up(self);
     Ncs__Response notice = NCS__RESPONSE__INIT;
     notice.status = NCS_CLOSED;
     notice.error = WIRE_TEXT(reason);
     member_respond(self, &notice);
-
     /* It may be away, or lose the notice with its connection. */
-    size_t size = strlen(reason) + 1;
-    banishment *added = calloc(1, sizeof *added + size);
-    if (added) {
-        added->identity = self->identity;
-        memcpy(added->reason, reason, size);
-        if (!table_add(&owner->banished, &added->in_table, added, &added->identity,
-                       sizeof added->identity))
-            free(added);
-    }
-    if (table_count(&owner->banished) > BANISHMENTS_KEPT) forget_oldest(owner);
+    tombstone_add_client(self, reason);
     member_go_away(self);
-}
-
-void member_banish(member *self, const char *reason) {
-    member_shut_out(self, reason);
-    member_remove(self, NULL);
-}
-
-ncs_status banishment_check(const engine *owner, const identity *id) {
-    banishment *found = table_find(&owner->banished, id, sizeof *id);
-    return found ? fail(NCS_CLOSED, "%s", found->reason) : NCS_OK;
-}
-
-void banishments_free(engine *owner) {
-    while (table_count(&owner->banished)) forget_oldest(owner);
 }

@@ -4,6 +4,7 @@
 #define ENGINE_MEMBER_H
 
 #include "base/name.h"
+#include "ncservice/engine/outcome.h"
 #include "ncservice/engine/quota.h"
 
 typedef enum role_index { ROLE_SUPPLIER, ROLE_CONSUMER, ROLE_WATCHER, ROLE_COUNT } role_index;
@@ -19,7 +20,8 @@ typedef struct role {
     /* A request about its handle. A failure ends the connection. */
     ncs_status (*serve)(member *self, const Ncs__Request *request);
     void (*disconnect)(member *self);
-    void (*destroy)(member *self);
+    /* What is pending for it is discarded for that reason. Returns how many events that is. */
+    uint64_t (*destroy)(member *self, outcome reason);
 } role;
 
 struct member {
@@ -80,18 +82,17 @@ bool member_is_awaiting(const member *self);
 ncs_status member_connect(member *self, connection *client, uint32_t handle);
 void member_go_away(member *self);
 
-/* Frees it. A `reason` is logged: it is for removals that the client did not ask for. */
-void member_remove(member *self, const char *reason);
-
-/* Removes it for good: it is told `reason`, now or when it returns. */
-void member_banish(member *self, const char *reason);
-
-/* The same, but its place stays for another. */
+/* Frees it, and discards what is pending for it with that reason. A `cause` is logged: it is for
+ * removals that the client did not ask for. */
+void member_remove(member *self, outcome reason, const char *cause);
+/* It has been away or silent for too long. It is removed, unless Retention keeps its place. */
+void member_lapse(member *self, outcome reason, const char *cause);
+/* Sends its client away for good, telling it `reason` now or when it returns. Its place stays. */
 void member_shut_out(member *self, const char *reason);
 
-/* NCS_CLOSED with that reason if the identity was banished. */
-ncs_status banishment_check(const engine *owner, const identity *id);
-void banishments_free(engine *owner);
+/* For a timer that ends a grace period. If clients have not been able to find the service for a
+ * whole one, this sets the timer again and returns true. */
+bool grace_goes_on(engine *owner, timer *fired);
 
 /* Sends a response or a notice about it, unless it is away. */
 void member_respond(const member *self, Ncs__Response *response);

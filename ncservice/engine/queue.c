@@ -10,6 +10,7 @@
 #include "ncservice/engine/discard.h"
 #include "ncservice/engine/reading.h"
 #include "ncservice/engine/stretch.h"
+#include "ncservice/engine/variant.h"
 
 /* Orders */
 
@@ -49,8 +50,8 @@ static void ring_by(queue *self, int64_t time) {
 /* Puts a claim that is in no heap among the delayed or the waiting. */
 static void line_up(claim *one) {
     queue *self = queue_of(one);
-    if (self->limit) heap_add(&self->victims, &one->in_victims);
-    if (one->terms.deadline != NEVER) {
+    if (self->limit && !one->maybe_handled) heap_add(&self->victims, &one->in_victims);
+    if (one->terms.deadline != NEVER && !one->maybe_handled) {
         heap_add(&self->expiring, &one->in_expiring);
         ring_by(self, one->terms.deadline);
     }
@@ -69,6 +70,10 @@ static void line_up(claim *one) {
 static void step_out(claim *one) {
     queue *self = queue_of(one);
     if (one->state == CLAIM_WAITING) self->sendable -= one->events.count;
+    if (one->state == CLAIM_SET_ASIDE) {
+        self->claims_aside--;
+        heap_remove(one->aside, &one->in_order);
+    }
     heap_remove(one->state == CLAIM_DELAYED ? &self->delayed : &self->waiting, &one->in_order);
     heap_remove(&self->victims, &one->in_victims);
     heap_remove(&self->expiring, &one->in_expiring);
@@ -87,6 +92,9 @@ static void on_clock(timer *fired) {
         step_out(first);
         line_up(first);
     }
+}
+
+void queue_watch_deadlines(queue *self) {
     if (self->expiring.top)
         ring_by(self, OWNER_OF(self->expiring.top, claim, in_expiring)->terms.deadline);
 }
@@ -122,7 +130,7 @@ static void free_claim(claim *old) {
 }
 
 void queue_destroy(queue *self) {
-    LIST_EACH (each, &self->stretches, stretch, in_stretches) stretch_discard(each, DISCARD_PURGED);
+    LIST_EACH (each, &self->stretches, stretch, in_stretches) stretch_free(each);
     reading_cancel(self);
     list_remove(&self->in_channel);
     timer_cancel(&self->channel->engine->timers, &self->clock);
@@ -140,6 +148,7 @@ void queue_set_interest(queue *self, interest *wants, bool ready) {
     interest_free(&self->interest);
     self->interest = *wants;
     self->ready = ready;
+    self->rematch_until = self->channel->position;
 }
 
 void queue_set_limit(queue *self, uint64_t limit, policy discard) {
@@ -150,19 +159,36 @@ void queue_set_limit(queue *self, uint64_t limit, policy discard) {
     self->victims.top = NULL;
     LIST_EACH (each, &self->claims, claim, in_queue) {
         each->in_victims = (heap_node){0};
-        if (limit && each->entry && each->state != CLAIM_TAKEN)
+        if (limit && each->entry && each->state != CLAIM_TAKEN && !each->maybe_handled)
             heap_add(&self->victims, &each->in_victims);
     }
 }
 
 void queue_forget(queue *self, const source *gone) {
     view_free(table_find(&self->views, &gone, sizeof(void *)));
+    if (self->consumer && self->consumer->group) variants_forget(self->consumer->group, gone);
+}
+
+void queue_lower_sent_until(queue *self, uint64_t position) {
+    if (position >= self->sent_until) return;
+    self->sent_until = position;
+    queue_changed(self);
+    LIST_EACH (each, &self->claims, claim, in_queue) {
+        if (!each->maybe_handled || claim_position(each) < position) continue;
+        each->maybe_handled = false;
+        self->maybe_handled -= each->events.count;
+        if (each->state != CLAIM_TAKEN) claim_recall(each);
+        ledger_add(each);
+    }
+}
+
+uint64_t claim_start(const claim *self) {
+    return self->entry ? claim_position(self) : stretch_of(self)->position;
 }
 
 uint64_t queue_settled_position(const queue *self) {
     const claim *oldest = LIST_FRONT(&self->claims, claim, in_queue);
-    if (!oldest) return self->channel->committed;
-    return oldest->entry ? claim_position(oldest) : stretch_of(oldest)->position;
+    return oldest ? claim_start(oldest) : self->channel->committed;
 }
 
 int64_t queue_age(const queue *self) {
@@ -230,6 +256,8 @@ void queue_commit(entry *batch, const queue *only, claim *before) {
         list_remove(&each->in_queue);
         list_insert_before(before ? &before->in_queue : &self->claims, &each->in_queue);
         self->pending += each->events.count;
+        each->maybe_handled = claim_position(each) < self->sent_until;
+        if (each->maybe_handled) self->maybe_handled += each->events.count;
         line_up(each);
         ledger_add(each);
     }
@@ -238,6 +266,10 @@ void queue_commit(entry *batch, const queue *only, claim *before) {
 void queue_withdraw(entry *batch, const queue *only) {
     LIST_EACH (each, &batch->claims, claim, in_entry)
         if (is_staged_for(each, only)) free_claim(each);
+}
+
+void claim_withdraw(claim *self) {
+    free_claim(self);
 }
 
 static void trim(claim *self, uint32_t count, bool last) {
@@ -255,6 +287,7 @@ claim *claim_split(claim *whole, uint32_t count) {
     list_insert_before(&whole->in_queue, &front->in_queue);
     list_insert_before(&whole->in_entry, &front->in_entry);
     front->redelivered = whole->redelivered;
+    front->maybe_handled = whole->maybe_handled;
     whole->view->claims++;
     trim(whole, count, false);
     front->state = whole->state;
@@ -279,10 +312,25 @@ void claim_put_back(claim *self) {
     ledger_note_flight(self, false);
 }
 
+void claim_set_aside(claim *self, heap *line) {
+    queue *owner = queue_of(self);
+    owner->sendable -= self->events.count;
+    owner->claims_aside++;
+    heap_remove(&owner->waiting, &self->in_order);
+    self->state = CLAIM_SET_ASIDE;
+    self->aside = line;
+    heap_add(line, &self->in_order);
+}
+
+void claim_recall(claim *self) {
+    step_out(self);
+    line_up(self);
+}
+
 static void remove_events(claim *self, uint32_t count, bool last) {
     view *from = self->view;
     bool all = count == self->events.count;
-    from->queue->pending -= count;
+    if (self->maybe_handled) from->queue->maybe_handled -= count;
     /* Only the oldest claim of all is known to be its source's oldest. Leaving the floor alone
      * otherwise is safe: it only makes the consumer remember a little more. */
     if ((all || !last) && self == LIST_FRONT(&from->queue->claims, claim, in_queue)) {
@@ -291,7 +339,6 @@ static void remove_events(claim *self, uint32_t count, bool last) {
         from->queue->disturbed_until = MAX(from->queue->disturbed_until, entry_end(self->entry));
         journal_mark_share(from->queue, self->entry);
     }
-    queue_changed(from->queue);
     if (!all) {
         trim(self, count, last);
         return;
@@ -303,14 +350,12 @@ static void remove_events(claim *self, uint32_t count, bool last) {
     free_claim(self);
 }
 
-void claim_settle(claim *self, uint32_t count) {
-    queue_of(self)->settled += count;
+void claim_settle(claim *self, uint32_t count, outcome result, consumer *reporter) {
+    outcome_record(queue_of(self), result, count, reporter);
     remove_events(self, count, false);
 }
 
-void claim_discard(claim *self, uint32_t count, bool last, discard_reason reason) {
-    queue *owner = queue_of(self);
-    owner->discarded[reason] += count;
-    if (owner->consumer) consumer_wake(owner->consumer);
+void claim_discard(claim *self, uint32_t count, bool last, outcome reason) {
+    outcome_record(queue_of(self), reason, count, NULL);
     remove_events(self, count, last);
 }

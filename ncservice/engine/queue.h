@@ -7,24 +7,14 @@
 #define ENGINE_QUEUE_H
 
 #include "ncservice/engine/entry.h"
+#include "ncservice/engine/outcome.h"
 #include "ncservice/engine/view.h"
-
-typedef enum discard_reason {
-    DISCARD_LIMIT,
-    DISCARD_EXPIRED,
-    DISCARD_PURGED,
-    DISCARD_UNREADABLE, /* only a consumer itself finds that */
-    DISCARD_DAMAGED,
-    /* These two only in a group. */
-    DISCARD_DISMISSED,
-    DISCARD_UNDELIVERABLE,
-    DISCARD_REASONS,
-} discard_reason;
 
 typedef enum claim_state {
     CLAIM_STAGED, /* made, but its entry is not yet accepted */
     CLAIM_DELAYED,
     CLAIM_WAITING,
+    CLAIM_SET_ASIDE, /* a job that no ready worker takes */
     CLAIM_TAKEN,
     CLAIM_ON_DISK, /* the marker of a stretch */
 } claim_state;
@@ -35,12 +25,14 @@ typedef struct claim {
     view *view;
     list in_entry;
     bool redelivered;
+    bool maybe_handled;  /* see `sent_until` */
     uint32_t deliveries; /* to workers that died */
     span events;
     terms terms;
     claim_state state;
-    heap_node in_order; /* among the delayed or the waiting */
-    list in_queue;      /* in order of arrival, until it is settled or discarded */
+    heap_node in_order; /* among the delayed, the waiting, or the jobs in `aside` */
+    heap *aside;
+    list in_queue; /* in order of arrival, until it is settled or discarded */
     heap_node in_victims, in_expiring;
     list in_flight; /* its consumer's, once sent */
     list in_tally;  /* where the channel's ledger counts its event */
@@ -54,6 +46,9 @@ struct queue {
     consumer *consumer; /* NULL for the queue that holds every event after a restart */
     interest interest;
     bool ready;
+    bool parked; /* it takes no new events; see returning.h */
+    /* The events between these positions were matched before its interest last changed. */
+    uint64_t rematch_from, rematch_until;
     table views; /* by source */
 
     policy order, discard;
@@ -64,7 +59,8 @@ struct queue {
     uint64_t disturbed_until; /* no event from here on has been taken out of turn */
     uint64_t replay_until;    /* what it is owed before here is in no row's shares */
     int64_t replay_since;
-    buffer holes; /* where stretches of a persistent channel went out of turn */
+    bool replay_owed; /* so the expired events of its replay count as discarded */
+    buffer holes;     /* where stretches of a persistent channel went out of turn */
     struct reading *reading;
     timer read_retry;
     heap delayed, waiting;
@@ -72,12 +68,19 @@ struct queue {
     heap expiring; /* those of them that have a deadline */
     timer clock;   /* no later than the next start or deadline */
 
-    /* owed = settled + pending + discarded */
-    uint64_t settled, pending, discarded[DISCARD_REASONS];
-    uint64_t sendable; /* the pending that are waiting */
+    uint64_t purged_until; /* what is pending before this position has been purged */
+    /* After a restart, the events before this position may have been handled with no record of it.
+     * Only the consumer knows, so the service discards none of them, and sends them all again. */
+    uint64_t sent_until;
+    uint64_t maybe_handled; /* how many of the pending those are, of the ones in memory */
+
+    uint64_t pending, outcomes[OUTCOME_COUNT]; /* see outcome_record */
+    uint64_t sendable;                         /* the pending that are waiting */
+    size_t claims_aside;
 };
 
 void queue_init(queue *self, channel *home, consumer *reader);
+/* Frees its claims, and counts nothing. */
 void queue_destroy(queue *self);
 
 /* Takes over the interest. Events already claimed stay owed. */
@@ -87,6 +90,10 @@ void queue_set_interest(queue *self, interest *wants, bool ready);
 void queue_set_limit(queue *self, uint64_t limit, policy discard);
 
 void queue_forget(queue *self, const source *gone);
+/* Brings `sent_until` down to that position. */
+void queue_lower_sent_until(queue *self, uint64_t position);
+/* Sets its clock for the next deadline. */
+void queue_watch_deadlines(queue *self);
 
 /* Stages a claim. NULL when out of memory. */
 claim *claim_new(view *from, entry *batch, span events, const terms *agreed);
@@ -95,10 +102,15 @@ claim *claim_new(view *from, entry *batch, span events, const terms *agreed);
  * them, at the end or `before` a marker, and the second frees them. */
 void queue_commit(entry *batch, const queue *only, claim *before);
 void queue_withdraw(entry *batch, const queue *only);
+/* Frees one staged claim. */
+void claim_withdraw(claim *self);
 
 static inline uint64_t claim_position(const claim *self) {
     return self->entry->position + self->events.first;
 }
+
+/* The same for a claim or the marker of a stretch. */
+uint64_t claim_start(const claim *self);
 
 /* Makes the claim's first events a claim of their own, and returns it; NULL when out of memory. */
 claim *claim_split(claim *whole, uint32_t count);
@@ -124,10 +136,15 @@ void queue_changed(queue *self);
 void claim_take(claim *self);
 void claim_put_back(claim *self);
 
-/* Both remove events from a claim, and free it with its last. Settling takes the first of a claim
- * that was taken; discarding takes the first or the last of one that was not. */
-void claim_settle(claim *self, uint32_t count);
-void claim_discard(claim *self, uint32_t count, bool last, discard_reason reason);
+/* Moves a waiting claim to a heap that has the order of `waiting`, and back. */
+void claim_set_aside(claim *self, heap *line);
+void claim_recall(claim *self);
+
+/* Both remove events from a claim, and free it with its last. The first takes the first events of
+ * a claim in flight, as `reporter` has acknowledged them. The second takes the first or the last of
+ * one that is not. */
+void claim_settle(claim *self, uint32_t count, outcome result, consumer *reporter);
+void claim_discard(claim *self, uint32_t count, bool last, outcome reason);
 
 /* The nanoseconds for which its oldest pending event has waited, not counting a start time. */
 int64_t queue_age(const queue *self);

@@ -5,7 +5,9 @@
 #include <stdlib.h>
 
 #include "ncservice/engine/consumer.h"
+#include "ncservice/engine/discard.h"
 #include "ncservice/engine/match.h"
+#include "ncservice/engine/purge.h"
 #include "ncservice/engine/row.h"
 #include "ncservice/engine/spill.h"
 #include "ncservice/engine/stretch.h"
@@ -39,7 +41,9 @@ void reading_run(queue *owner, uint64_t events, uint64_t bytes) {
     const channel *home = owner->channel;
     const stretch *first = stretch_first(owner);
     const claim *next = queue_top(owner);
-    bool indexing = first && queue_needs_index(owner);
+    /* What a purge could not take unseen is read too, so that it does not stay pending. */
+    bool indexing = first && (queue_needs_index(owner) || (first->position < owner->purged_until &&
+                                                           !owner->consumer->unheard_from));
     if (first && next && !indexing && claim_position(next) < first->position) first = NULL;
     if ((!first && (!next || next->entry->frame)) || (!indexing && (!events || !bytes))) return;
     if (owner->reading || timer_is_set(&owner->read_retry) || home->engine->stopping) return;
@@ -112,12 +116,12 @@ static ncs_status take_batch(stretch *from, const Ncs__StoredBatch *head, blob *
     queue *owner = from->marker.queue;
     batch_map *map = &owner->channel->engine->map;
     bool wanted[BATCH_MAX_EVENTS];
-    bool matching = from->unmatched && !amended;
+    bool matching = from->unmatched && !amended && !head->repeat;
     uint32_t first =
         (uint32_t)MIN(from->position - MIN(from->position, head->position), head->count);
     uint32_t owed =
         row_mark_share(amended ? amended : head->shares, owner, first, head->count, wanted);
-    if (matching) owed = head->repeat ? 0 : head->count - first;
+    if (matching) owed = head->count - first;
     if (queue_has_hole_at(owner, head->position)) owed = 0;
 
     entry *batch = NULL;
@@ -127,14 +131,15 @@ static ncs_status take_batch(stretch *from, const Ncs__StoredBatch *head, blob *
             report_damage(owner, head->position);
             journal_mark_lost(owner, head->position);
         }
-        owner->discarded[DISCARD_DAMAGED] += owed;
+        outcome_record_unqueued(owner, DISCARD_DAMAGED, owed);
     } else if (!(batch = open_entry(owner, head, frame, map))) {
         return fail_memory();
     } else if (owed) {
         candidates events = match_prepare(batch, map);
         /* A best-effort channel replays from disk only what it held for a returning consumer. */
-        bool held = !owner->channel->keeps_events;
-        if (matching) match_narrow_to_replay(&events, owner, first, held, wanted);
+        bool is_owed = !owner->channel->keeps_events || owner->replay_owed ||
+                       head->position < owner->sent_until;
+        if (matching) match_narrow_to_replay(&events, owner, first, is_owed, wanted);
         events.wanted = wanted;
         events.decided = !matching;
         status = match_entry(owner, &events);
@@ -144,6 +149,7 @@ static ncs_status take_batch(stretch *from, const Ncs__StoredBatch *head, blob *
         stretch_take(from, owed);
         from->row = from->position = head->position + head->count;
         if (batch && !from->unmatched) from->since = batch->accepted.steady;
+        if (batch) purge_entry(batch);
     }
     /* Only now that the stretch has passed it does an entry that nobody wants take its row along.
      */
@@ -168,7 +174,8 @@ static ncs_status take_position(stretch *from, const storage_row *rows, size_t c
         /* What it held shows as the count that is left over when the stretch ends. */
         error_set("its description is unreadable");
         if (rows->key.part == 0) report_damage(owner, rows->key.id);
-        owner->discarded[DISCARD_DAMAGED] += from->unmatched && rows->key.part == 0;
+        if (from->unmatched && rows->key.part == 0)
+            outcome_record_unqueued(owner, DISCARD_DAMAGED, 1);
         from->row = rows->key.id + 1;
         from->position = MAX(from->position, from->row);
     }
@@ -196,6 +203,7 @@ static ncs_status take_stretch(queue *owner, const storage_job *job) {
                       member_describe(&owner->consumer->member).text);
         stretch_discard(from, DISCARD_DAMAGED);
     }
+    discard_before(owner, owner->purged_until, DISCARD_PURGED);
     channel_enforce(owner->channel);
     return NCS_OK;
 }
@@ -203,7 +211,10 @@ static ncs_status take_stretch(queue *owner, const storage_job *job) {
 static void take_frames(queue *owner, const storage_job *job) {
     for (size_t i = 0; i < job->row_count; i++) {
         entry *batch = job->rows[i].payload ? find_entry(owner, job->rows[i].key.id) : NULL;
-        if (batch) bring_back(batch, job->rows[i].payload);
+        if (!batch) continue;
+        bring_back(entry_retain(batch), job->rows[i].payload);
+        purge_entry(batch);
+        entry_release(batch);
     }
     entry *asked = find_entry(owner, job->from.id);
     if (!asked || asked->frame) return;

@@ -7,8 +7,10 @@
 
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/known_types.h"
+#include "ncservice/engine/returning.h"
 #include "ncservice/engine/source.h"
 #include "ncservice/engine/stretch.h"
+#include "ncservice/engine/variant.h"
 #include "schemas/stored.pb-c.h"
 
 /* Each takes a record, of the channel that is being restored, with the id of its key. */
@@ -34,6 +36,8 @@ static ncs_status open_channel(engine *owner, uint64_t id, const Ncs__StoredChan
                       &(period){record->period_positions[i], record->period_ends[i]},
                       sizeof(period));
     if (home->shelf.periods.failed) return fail_memory();
+    home->shelf.history_start = record->history_start;
+    for (size_t i = 0; i < record->n_lost; i++) lost_restore(home, record->lost[i]);
     for (size_t i = 0; i < record->n_types && !status; i++) {
         ncs_type *type = NULL;
         status = type_decode(record->types[i]->name, record->types[i]->schema.data,
@@ -44,6 +48,10 @@ static ncs_status open_channel(engine *owner, uint64_t id, const Ncs__StoredChan
     return status;
 }
 
+static void copy_counts(uint64_t *out, const uint64_t *stored, size_t count) {
+    for (size_t i = 0; i < MIN(count, DISCARD_REASONS); i++) out[i] = stored[i];
+}
+
 static ncs_status restore_channel_progress(channel *home, uint64_t id,
                                            const ProtobufCMessage *message) {
     (void)id;
@@ -51,6 +59,9 @@ static ncs_status restore_channel_progress(channel *home, uint64_t id,
     home->position = home->committed = record->position;
     home->accepted = record->accepted;
     home->last_member = record->last_member;
+    copy_counts(home->lost.outcomes, record->departed_discarded, record->n_departed_discarded);
+    home->lost.outcomes[OUTCOME_HANDLED] = record->departed_handled;
+    home->lost.gaps = record->gaps;
     home->position_restored = true;
     return NCS_OK;
 }
@@ -83,7 +94,32 @@ static ncs_status restore_source_progress(channel *home, uint64_t id,
     from->settled = record->settled;
     from->end = MIN(record->end, home->position);
     from->finished = record->finished;
+    for (size_t i = 0; i < from->offer_count; i++) {
+        offer *each = &from->offers[i];
+        each->end = MIN(i < record->n_offer_ends ? record->offer_ends[i] : each->end, from->end);
+        if (i < record->n_offer_purges) each->purged_until = record->offer_purges[i];
+    }
+    from->has_purged = record->n_offer_purges > 0;
     return NCS_OK;
+}
+
+static ncs_status restore_group(consumer *holder, const Ncs__StoredConsumer *record) {
+    channel *home = holder->member.channel;
+    ncs_status status = group_adopt(holder);
+    if (status) return status;
+    group *team = holder->group;
+    team->stopped = record->stopped;
+    team->stop_untold = record->stop_untold;
+    uint64_t last_member = home->last_member;
+    for (size_t i = 0; i < record->n_variants && !status; i++)
+        status = variant_restore(team, record->variants[i]);
+    home->last_member = last_member;
+    if (status || !record->interest.len) return status;
+    /* Such a record has only what its last worker stated, and its jobs may be of any type. */
+    Ncs__StoredVariant only = NCS__STORED_VARIANT__INIT;
+    only.interest = record->interest;
+    status = variant_restore(team, &only);
+    return status ? status : variant_add_everything(team, true);
 }
 
 static ncs_status restore_consumer(channel *home, uint64_t id, const ProtobufCMessage *message) {
@@ -105,12 +141,7 @@ static ncs_status restore_consumer(channel *home, uint64_t id, const ProtobufCMe
     reader->has_attached = reader->restored = true;
     /* Until its progress is read, it has lost its place. */
     reader->gap_untold = true;
-    if (record->group && base->durable) {
-        status = group_adopt(reader);
-        if (status) return status;
-        reader->group->stopped = record->stopped;
-        reader->group->stop_untold = record->stop_untold;
-    }
+    if (record->group && base->durable) return restore_group(reader, record);
     if (!record->interest.len) return NCS_OK;
     Ncs__Interest *wants = ncs__interest__unpack(NULL, record->interest.len, record->interest.data);
     if (!wants) return fail_memory();
@@ -119,8 +150,45 @@ static ncs_status restore_consumer(channel *home, uint64_t id, const ProtobufCMe
     return status;
 }
 
-static void copy_counts(uint64_t *out, const uint64_t *stored, size_t count) {
-    for (size_t i = 0; i < MIN(count, DISCARD_REASONS); i++) out[i] = stored[i];
+static void restore_counts(consumer *reader, const Ncs__StoredConsumerProgress *record) {
+    uint64_t *outcomes = reader->queue.outcomes;
+    copy_counts(outcomes, record->discarded, record->n_discarded);
+    copy_counts(reader->told, record->told, record->n_told);
+    copy_counts(reader->dropped, record->dropped, record->n_dropped);
+    outcomes[OUTCOME_HANDLED] = record->settled;
+    for (int i = 0; i < DISCARD_REASONS; i++) {
+        outcomes[i] += reader->dropped[i];
+        outcomes[OUTCOME_HANDLED] -= reader->dropped[i];
+    }
+    reader->gaps = record->gaps;
+    reader->told[LOSS_GAPS] = record->gaps_told;
+    if (*record->gap_cause) reader->gap_cause = strdup(record->gap_cause);
+    memcpy(reader->shared_out, reader->told, sizeof reader->told);
+    consumer_begin_session(reader);
+}
+
+/* Its events were not stored. Their count is known only if none can have reached its program. */
+static void count_lost_backlog(consumer *reader, const Ncs__StoredConsumerProgress *record) {
+    bool known = !record->uncertain;
+    if (known) outcome_record_unqueued(&reader->queue, DISCARD_RESTART, record->pending);
+    if (reader->queue.ready)
+        lost_add_restart(reader, known ? (int64_t)record->pending : UNKNOWN_COUNT);
+}
+
+static void restore_program(consumer *reader, const Ncs__StoredConsumerProgress *record) {
+    queue *own = &reader->queue;
+    uint64_t position = own->channel->position;
+    reader->doubt_until = record->uncertain ? position : record->doubt_until;
+    reader->inherited = record->inherited || reader->group;
+    reader->unheard_from = record->connected || record->sent_until > record->position;
+    if (reader->unheard_from) own->sent_until = record->connected ? position : record->sent_until;
+    reader->stored_sent_until = record->sent_until;
+    reader->stored_session = record->session;
+    reader->stored_settled = record->session_settled;
+    own->parked = record->parked && record->parked_for < DISCARD_REASONS;
+    reader->parked_at = MIN(record->parked_at, position);
+    reader->parked_for = own->parked ? (outcome)record->parked_for : DISCARD_LAPSED;
+    returning_retune(reader);
 }
 
 static ncs_status restore_consumer_progress(channel *home, uint64_t id,
@@ -129,18 +197,17 @@ static ncs_status restore_consumer_progress(channel *home, uint64_t id,
     consumer *reader = LIST_BACK(&home->roles[ROLE_CONSUMER], consumer, member.in_channel);
     if (!reader || reader->member.number != id) return NCS_OK;
     queue *own = &reader->queue;
-    own->settled = reader->sent = record->settled;
-    copy_counts(own->discarded, record->discarded, record->n_discarded);
-    copy_counts(reader->told, record->told, record->n_told);
-    copy_counts(reader->dropped, record->dropped, record->n_dropped);
-    consumer_begin_session(reader);
-    if (!home->kept_events_before) return NCS_OK;
-
+    restore_counts(reader, record);
+    if (!home->kept_events_before) {
+        count_lost_backlog(reader, record);
+        return NCS_OK;
+    }
     if (!home->position_restored)
         home->position = home->committed = MAX(home->position, record->position);
     reader->gap_untold = false;
-    reader->doubt_until = record->uncertain ? home->position : record->doubt_until;
-    reader->inherited = record->inherited || reader->group;
+    restore_program(reader, record);
+    own->purged_until = MIN(record->purged_until, home->position);
+    own->replay_owed = record->replay_owed;
     reader->owed_last = record->owed_last;
     own->replay_since = record->replay_since;
     for (size_t i = 0; i + 1 < record->n_holes; i += 2)
@@ -152,7 +219,7 @@ static ncs_status restore_consumer_progress(channel *home, uint64_t id,
     if (place.position < place.until) place.row = place.position = place.until;
     place = (stretch){.row = place.row,
                       .position = place.position,
-                      .until = home->position,
+                      .until = own->parked ? reader->parked_at : home->position,
                       .count = record->pending};
     const moment *now = &home->engine->now;
     if (record->waiting_since) place.since = now->steady - MAX(0, now->utc - record->waiting_since);
@@ -176,6 +243,7 @@ static const struct {
                            &ncs__stored_consumer_progress__descriptor},
                           {restore_consumer, restore_consumer_progress}},
     [STORAGE_LAST] = {.noun = "last event"},
+    [STORAGE_TOMBSTONE] = {.noun = "removal"},
 };
 
 /* NCS_INVALID is damage. */
@@ -185,6 +253,7 @@ static ncs_status restore_row(engine *owner, const storage_row *row) {
         owner->restoring && owner->restoring->id == key->channel ? owner->restoring : NULL;
     bool opens = key->kind == STORAGE_CHANNEL && key->part == PART_DEFINITION;
     if (row->damaged || !row->value) return fail(NCS_INVALID, "its checksum is wrong");
+    if (key->kind == STORAGE_TOMBSTONE) return tombstone_restore(owner, row);
     if (!home && !opens) return NCS_OK;
     if (key->kind == STORAGE_LAST) return keep_last_restore(home, row);
     ProtobufCMessage *record = protobuf_c_message_unpack(kinds[key->kind].descriptors[key->part],
@@ -227,7 +296,7 @@ void engine_restored(engine *self, uint64_t used) {
         if (each->position_restored)
             archive_erase(durable, (storage_key){each->id, STORAGE_BATCH, each->position, 0},
                           INT64_MAX);
-        if (!each->settings->keep_last) keep_last_clear(each);
+        if (!each->settings->keep_last) keep_last_forget(each, NULL, NULL);
         LIST_EACH (reader, &each->roles[ROLE_CONSUMER], consumer, member.in_channel)
             if (reader->owed_last && keep_last_repeat(&reader->queue)) reader->gap_untold = true;
         groups_retune(each);

@@ -2,12 +2,16 @@
  */
 #include "ncservice/engine/report.h"
 
+#include <limits.h>
+
 #include "base/units.h"
 #include "ncservice/engine/budget.h"
 #include "ncservice/engine/consumer.h"
 #include "ncservice/engine/delivery.h"
 #include "ncservice/engine/known_types.h"
+#include "ncservice/engine/purge.h"
 #include "ncservice/engine/supplier.h"
+#include "ncservice/engine/variant.h"
 
 /* Both take over their arguments, and give NULL if either is. */
 
@@ -47,40 +51,56 @@ static json_t *report_subscription(const subscription *subject) {
                      filters);
 }
 
-static json_t *report_discards(const queue *own) {
-    static const char *const reasons[DISCARD_REASONS] = {
-        "limit", "expired", "purged", "unreadable", "damaged", "dismissed", "undeliverable"};
+#define REASON(name) (1U << DISCARD_##name)
+
+/* The reasons that can befall a consumer while it stays, and a group. */
+enum {
+    OF_CONSUMERS = REASON(LIMIT) | REASON(EXPIRED) | REASON(PURGED) | REASON(UNREADABLE) |
+                   REASON(DAMAGED) | REASON(RESTART),
+    OF_GROUPS =
+        OF_CONSUMERS | REASON(DISMISSED) | REASON(UNDELIVERABLE) | REASON(LAPSED) | REASON(KICKED),
+};
+
+static json_t *report_discards(const uint64_t *outcomes, unsigned reasons) {
     json_t *counts = json_object();
-    for (int i = 0; i < (own->consumer->group ? DISCARD_REASONS : DISCARD_DISMISSED); i++) {
-        json_int_t count = (json_int_t)own->discarded[i] + (json_int_t)own->consumer->dropped[i];
-        counts = merge(counts, json_pack("{sI}", reasons[i], count));
-    }
-    return json_pack("{sI so}", "discarded", (json_int_t)consumer_discarded(own->consumer),
-                     "discards", counts);
+    for (outcome i = 0; i < DISCARD_REASONS; i++)
+        if (reasons >> i & 1)
+            counts = merge(counts, json_pack("{sI}", outcome_name(i), (json_int_t)outcomes[i]));
+    return json_pack("{sI so}", "discarded", (json_int_t)outcomes_lost(outcomes), "discards",
+                     counts);
+}
+
+static json_int_t delivered(const consumer *subject) {
+    return (json_int_t)subject->queue.outcomes[OUTCOME_HANDLED];
+}
+
+/* A parked consumer with nothing pending is owed nothing, and most never return. */
+static bool is_listed(const consumer *subject) {
+    return !subject->group && !subject->is_worker &&
+           (!subject->queue.parked || subject->queue.pending);
 }
 
 static double seconds(int64_t nanoseconds) {
     return (double)(nanoseconds - nanoseconds % MILLISECOND) / SECOND;
 }
 
-static json_t *report_subscriptions(const queue *own) {
-    json_t *all = json_array();
-    for (size_t i = 0; i < own->interest.count; i++)
-        all = append(all, report_subscription(&own->interest.subscriptions[i]));
+/* Adds them to `all`, which it takes over. */
+static json_t *report_subscriptions(json_t *all, const interest *wants) {
+    for (size_t i = 0; i < wants->count; i++)
+        all = append(all, report_subscription(&wants->subscriptions[i]));
     return all;
 }
 
 static json_t *report_consumer(const consumer *subject) {
     const queue *own = &subject->queue;
-    json_t *subscriptions = report_subscriptions(own);
-    json_t *report =
-        merge(report_member(&subject->member),
-              json_pack("{ss? sb sb sI sI sI sf}", "durable", subject->member.durable, "ready",
-                        own->ready, "suspended", consumer_is_suspended(subject), "delivered",
-                        (json_int_t)consumer_delivered(subject), "pending",
-                        (json_int_t)own->pending, "paced", (json_int_t)delivery_paced(subject),
-                        "backlog_age", seconds(queue_age(own))));
-    return merge(merge(report, report_discards(own)),
+    json_t *subscriptions = report_subscriptions(json_array(), &own->interest);
+    json_t *report = merge(
+        report_member(&subject->member),
+        json_pack("{ss? sb sb sI sI sI sf}", "durable", subject->member.durable, "ready",
+                  own->ready, "suspended", consumer_is_suspended(subject), "delivered",
+                  delivered(subject), "pending", (json_int_t)own->pending, "paced",
+                  (json_int_t)delivery_paced(subject), "backlog_age", seconds(queue_age(own))));
+    return merge(merge(report, report_discards(own->outcomes, OF_CONSUMERS)),
                  json_pack("{sI sI so}", "slow_handlers", (json_int_t)subject->slow_handlers,
                            "filter_errors", (json_int_t)subject->filter_errors, "subscriptions",
                            subscriptions));
@@ -88,7 +108,7 @@ static json_t *report_consumer(const consumer *subject) {
 
 static json_t *report_work(const consumer *subject, const meter *figures) {
     double size = figures->sent ? (double)figures->bytes / (double)figures->sent : 0;
-    return json_pack("{sI sf sf}", "events", (json_int_t)consumer_delivered(subject), "rate",
+    return json_pack("{sI sf sf}", "events", delivered(subject), "rate",
                      meter_rate(figures, subject->member.channel->engine->now.steady), "mean_size",
                      size);
 }
@@ -96,12 +116,25 @@ static json_t *report_work(const consumer *subject, const meter *figures) {
 static json_t *report_worker(const consumer *subject) {
     json_t *state = json_pack("{sI sI sI sb sI}", "capacity", (json_int_t)subject->window, "ready",
                               (json_int_t)delivery_room(subject), "pending",
-                              (json_int_t)(subject->sent - subject->queue.settled), "suspended",
+                              (json_int_t)(subject->sent - subject->settled), "suspended",
                               consumer_is_suspended(subject), "slow_handlers",
                               (json_int_t)subject->slow_handlers);
     return merge(
         merge(merge(report_member(&subject->member), state), report_work(subject, &subject->meter)),
-        report_discards(&subject->queue));
+        report_discards(subject->queue.outcomes, OF_CONSUMERS));
+}
+
+static json_t *report_variants(const group *subject) {
+    json_t *subscriptions = json_array(), *absent = json_array();
+    LIST_EACH (each, &subject->variants, variant, in_group) {
+        if (!each->retired) subscriptions = report_subscriptions(subscriptions, &each->interest);
+        if (each->workers || (each->provisional && !each->retired)) continue;
+        absent = append(absent, json_pack("{sI sb sI so}", "id", (json_int_t)each->number,
+                                          "retired", each->retired, "max_events",
+                                          (json_int_t)each->limit, "subscriptions",
+                                          report_subscriptions(json_array(), &each->interest)));
+    }
+    return json_pack("{so so}", "subscriptions", subscriptions, "absent", absent);
 }
 
 static json_t *report_group(const group *subject) {
@@ -116,11 +149,12 @@ static json_t *report_group(const group *subject) {
                                subject->lax, "stopped", subject->stopped, "ready", ready, "pending",
                                (json_int_t)holder->queue.pending, "backlog_age",
                                seconds(queue_age(&holder->queue)), "dismissed",
-                               (json_int_t)holder->queue.discarded[DISCARD_DISMISSED]);
-    report =
-        merge(merge(report, report_work(holder, &subject->meter)), report_discards(&holder->queue));
-    return merge(report, json_pack("{so so}", "subscriptions", report_subscriptions(&holder->queue),
-                                   "workers", workers));
+                               (json_int_t)holder->queue.outcomes[DISCARD_DISMISSED]);
+    report = merge(merge(report, report_work(holder, &subject->meter)),
+                   report_discards(holder->queue.outcomes, OF_GROUPS));
+    return merge(
+        merge(report, report_variants(subject)),
+        json_pack("{sI so}", "group_id", (json_int_t)holder->member.number, "workers", workers));
 }
 
 json_t *report_groups(const channel *subject) {
@@ -130,30 +164,50 @@ json_t *report_groups(const channel *subject) {
 }
 
 static json_t *report_summary(const channel *subject) {
-    uint64_t pending = 0, discarded = subject->departed_discards;
+    uint64_t pending = 0, outcomes[OUTCOME_COUNT];
+    outcomes_of_channel(subject, outcomes);
     int64_t age = 0;
     LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel) {
         if (each->is_worker) continue;
         pending = MAX(pending, each->queue.pending);
         age = MAX(age, queue_age(&each->queue));
-        discarded += consumer_discarded(each);
     }
     return json_pack("{ss ss ss sI sI sf sI}", "channel", subject->name, "service",
                      subject->engine->options.name, "created", format_time(subject->created).text,
                      "accepted", (json_int_t)subject->accepted, "pending", (json_int_t)pending,
-                     "backlog_age", seconds(age), "discarded", (json_int_t)discarded);
+                     "backlog_age", seconds(age), "discarded", (json_int_t)outcomes_lost(outcomes));
 }
 
 json_t *report_counts(const channel *subject) {
     json_int_t consumers = 0, workers = 0;
     LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel) {
-        consumers += !each->group && !each->is_worker;
+        consumers += is_listed(each);
         workers += each->is_worker;
     }
     return merge(report_summary(subject),
                  json_pack("{sI sI sI sI}", "suppliers", (json_int_t)subject->counts[ROLE_SUPPLIER],
                            "consumers", consumers, "workers", workers, "watchers",
                            (json_int_t)subject->counts[ROLE_WATCHER]));
+}
+
+static json_t *report_lost_consumer(const lost_consumer *subject) {
+    json_t *events = subject->events == UNKNOWN_COUNT ? json_null() : json_integer(subject->events);
+    return json_pack("{sI ss ss sI sb ss ss so}", "id", (json_int_t)subject->number, "name",
+                     subject->name, "host", subject->host, "pid", (json_int_t)subject->pid, "group",
+                     subject->is_group, "time", format_time(subject->time).text, "reason",
+                     outcome_name(subject->reason), "events", events);
+}
+
+static json_t *report_outcomes(const channel *subject) {
+    uint64_t outcomes[OUTCOME_COUNT];
+    outcomes_of_channel(subject, outcomes);
+    json_t *lost = json_array();
+    LIST_EACH (each, &subject->lost.recent, lost_consumer, in_channel)
+        lost = append(lost, report_lost_consumer(each));
+    return merge(report_discards(outcomes, UINT_MAX),
+                 json_pack("{sI sI sI so}", "delivered", (json_int_t)outcomes[OUTCOME_HANDLED],
+                           "gaps", (json_int_t)subject->lost.gaps, "purging",
+                           (json_int_t)purge_count_open(subject), "lost_consumers", lost));
 }
 
 json_t *report_members(const channel *subject) {
@@ -163,8 +217,8 @@ json_t *report_members(const channel *subject) {
     LIST_EACH (each, &subject->roles[ROLE_SUPPLIER], supplier, member.in_channel)
         suppliers = append(suppliers, report_supplier(each));
     LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel)
-        if (!each->group && !each->is_worker) consumers = append(consumers, report_consumer(each));
-    return merge(report_summary(subject),
+        if (is_listed(each)) consumers = append(consumers, report_consumer(each));
+    return merge(merge(report_summary(subject), report_outcomes(subject)),
                  json_pack("{sI sf sb sI so so so so}", "memory", (json_int_t)subject->bytes,
                            "pacing_interval", seconds(subject->settings->pacing_interval),
                            "persistent", subject->keeps_events, "watchers",

@@ -45,3 +45,38 @@ bool routing_update(routing *self, const interest *wants, const source *from) {
     self->version = from->version;
     return true;
 }
+
+typedef struct source_routing {
+    table_node in_table;
+    uint32_t source;
+    routing routing;
+} source_routing;
+
+const routing *routings_open(table *all, const interest *wants, const source *from) {
+    source_routing *found = table_find(all, &from->id, sizeof from->id);
+    if (!found) {
+        found = calloc(1, sizeof *found);
+        if (!found) return NULL;
+        found->source = from->id;
+        if (!table_add(all, &found->in_table, found, &found->source, sizeof from->id)) {
+            free(found);
+            return NULL;
+        }
+    }
+    return routing_update(&found->routing, wants, from) ? &found->routing : NULL;
+}
+
+static void free_source_routing(table *all, source_routing *old) {
+    if (!old) return;
+    routing_clear(&old->routing);
+    table_remove(all, &old->in_table);
+    free(old);
+}
+
+void routings_forget(table *all, const source *gone) {
+    free_source_routing(all, table_find(all, &gone->id, sizeof gone->id));
+}
+
+void routings_clear(table *all) {
+    while (table_count(all)) free_source_routing(all, table_first(all));
+}

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "ncservice/engine/channel.h"
+#include "ncservice/engine/match.h"
 #include "ncservice/engine/row.h"
 #include "ncservice/engine/source.h"
 #include "ncservice/engine/spill.h"
@@ -56,11 +57,36 @@ static void follow_clock(channel *home) {
     size_t count = 0;
     period *all = periods_of(home, &count);
     for (size_t i = 0; i < count; i++) all[i].end += step;
-    if (count && step) journal_mark_channel(home);
+    if (home->shelf.history_start > 0) home->shelf.history_start += step;
+    if (step) journal_mark_channel(home);
+}
+
+static int64_t period_length(const channel *home) {
+    return MAX(home->settings->retention / PERIODS_PER_RETENTION, 10 * MILLISECOND);
+}
+
+int64_t shelf_longest_retention(const channel *home) {
+    return clock_after(home->settings->retention, period_length(home));
+}
+
+/* Where Retention has just been turned on, the events before the first retained one are gone. */
+static void find_history_start(channel *home) {
+    shelf *self = &home->shelf;
+    if (!home->settings->retention == !self->history_start) return;
+    size_t count = 0;
+    const period *all = periods_of(home, &count);
+    if (!home->settings->retention)
+        self->history_start = 0;
+    else if (shelf_retained_from(home, INT64_MIN) == 0)
+        self->history_start = INT64_MIN;
+    else
+        self->history_start = count ? all->end - period_length(home) : home->engine->now.utc;
+    journal_mark_channel(home);
 }
 
 void shelf_age(channel *home) {
     follow_clock(home);
+    find_history_start(home);
     engine *owner = home->engine;
     int64_t retention = home->settings->retention;
     size_t count = 0, over = 0;
@@ -70,6 +96,7 @@ void shelf_age(channel *home) {
     int64_t left = over < count ? clock_after(all[over].end, retention) - owner->now.utc : NEVER;
     timer_set(&owner->timers, &home->shelf.period_over, clock_after(owner->now.steady, left));
     if (!over) return;
+    if (retention) home->shelf.history_start = all[over - 1].end;
     memmove(all, all + over, (count - over) * sizeof *all);
     home->shelf.periods.size -= over * sizeof *all;
     journal_mark_channel(home);
@@ -77,8 +104,7 @@ void shelf_age(channel *home) {
 }
 
 static int64_t new_period_end(const channel *home) {
-    return home->engine->now.utc +
-           MAX(home->settings->retention / PERIODS_PER_RETENTION, 10 * MILLISECOND);
+    return home->engine->now.utc + period_length(home);
 }
 
 void shelf_retune(channel *home) {
@@ -102,6 +128,7 @@ static bool retain(channel *home, uint64_t position) {
     size_t count = 0;
     const period *all = periods_of(home, &count);
     if (!retention || (count && now < all[count - 1].end)) return true;
+    find_history_start(home);
     period added = {position, new_period_end(home)};
     buffer_append(&home->shelf.periods, &added, sizeof added);
     bool appended = !home->shelf.periods.failed;
@@ -233,6 +260,8 @@ static void sweep(channel *home, buffer *changes) {
 
 void shelf_collect(channel *home, buffer *changes, bool lean) {
     shelf *self = &home->shelf;
+    if (home->keeps_events && home->engine->archives[ARCHIVE_DURABLE].trouble.status)
+        changes->failed |= match_again(home) != NCS_OK;
     if (self->wants_sweep || self->erasures.failed)
         sweep(home, changes);
     else

@@ -24,6 +24,9 @@ typedef struct shelf {
 
     buffer periods;
     timer period_over;
+    /* Every event accepted from this time on is retained. It is INT64_MIN if none was ever let go,
+     * and 0 without Retention. */
+    int64_t history_start;
     int64_t clock_offset; /* UTC less steady time, as their ends count it; 0 until it is known */
 } shelf;
 
@@ -55,6 +58,8 @@ bool shelf_is_backlogged(const channel *home);
 /* The first position that Retention holds of the events accepted at `since` or later. */
 uint64_t shelf_retained_from(const channel *home, int64_t since);
 
+/* By this long after its acceptance, Retention has let go of an event. */
+int64_t shelf_longest_retention(const channel *home);
 /* Lets go of what Retention no longer holds. */
 void shelf_age(channel *home);
 

@@ -109,7 +109,10 @@ ncs_status source_restore_offer(source *self, const Ncs__Offer *stored) {
     ncs_type *type = NULL;
     ncs_status status =
         known_types_decode(self->channel, stored->type->name, stored->type->schema, &type);
+    if (!status) status = known_types_note_stored(self->channel, type);
     if (!status) status = add_offer(self, stored, type);
+    /* Until its progress says where its events end, they may be anywhere. */
+    if (!status) self->offers[stored->id].end = self->end;
     ncs_type_release(&type);
     return status;
 }
@@ -121,6 +124,11 @@ bool source_has_offers(const source *self, const batch_map *map, bool in_use) {
         if (!named || !named->type || (in_use && !named->in_use)) return false;
     }
     return true;
+}
+
+void source_note_batch(source *self, const batch_map *map, uint64_t end) {
+    for (uint32_t i = 0; i < (map->one_offer ? 1 : map->header.count); i++)
+        self->offers[map->offers[i]].end = end;
 }
 
 Ncs__Offer **source_offers_to_wire(const source *self, uint32_t after, size_t *count) {

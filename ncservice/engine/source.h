@@ -6,12 +6,14 @@
 #include "ncservice/engine/member.h"
 #include "schemas/type.h"
 
-/* A domain and a type under the id that the supplier chose. Once filled in it never changes. */
+/* A domain and a type under the id that the supplier chose. Those two never change. */
 typedef struct offer {
     char *domain;
-    ncs_type *type;   /* NULL for an id that was never accepted */
-    uint32_t version; /* the source's, when it was added */
-    bool in_use;      /* accepted on the supplier's present connection */
+    ncs_type *type;        /* NULL for an id that was never accepted */
+    uint32_t version;      /* the source's, when it was added */
+    bool in_use;           /* accepted on the supplier's present connection */
+    uint64_t end;          /* none of its events lies at or after this position */
+    uint64_t purged_until; /* those before this one are purged, and are dropped as they are read */
 } offer;
 
 struct source {
@@ -39,7 +41,8 @@ struct source {
     list in_leaving, in_journal;
     bool definition_changed;
 
-    bool finished; /* it left in good order */
+    bool finished;   /* it left in good order */
+    bool has_purged; /* some offer has a `purged_until` */
 };
 
 /* Gives a reference to that supplier's source, which may be left from an earlier stay. A new one
@@ -63,6 +66,13 @@ ncs_status source_restore_offer(source *self, const Ncs__Offer *stored);
 
 /* Whether it knows the type of every event of a batch, and with `in_use` takes them now. */
 bool source_has_offers(const source *self, const batch_map *map, bool in_use);
+
+/* Notes which offers have events in a batch that ends at that position. */
+void source_note_batch(source *self, const batch_map *map, uint64_t end);
+
+static inline bool source_is_purged(const source *self, uint32_t offer_id, uint64_t position) {
+    return position < self->offers[offer_id].purged_until;
+}
 
 /* The offers added after a version, in one allocation to free(); NULL when out of memory. */
 Ncs__Offer **source_offers_to_wire(const source *self, uint32_t after, size_t *count);

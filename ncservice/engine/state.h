@@ -8,11 +8,10 @@
 #include "ncservice/engine/archive.h"
 #include "ncservice/engine/engine.h"
 #include "ncservice/engine/terms.h"
+#include "ncservice/engine/tombstone.h"
 #include "schemas/batch.h"
 
-typedef struct member member;
 typedef struct supplier supplier;
-typedef struct consumer consumer;
 typedef struct source source;
 typedef struct entry entry;
 typedef struct queue queue;
@@ -28,7 +27,9 @@ struct engine {
     table channels; /* by folded name */
     list connections;
     size_t connection_count;
-    table banished; /* by identity */
+    tombstones tombstones;
+    int64_t
+        findable_since; /* steady; NEVER while clients cannot find it, and 0 if they always could */
 
     /* Sessions count up from a random number, so one from another run is told by its value. */
     uint64_t first_session, next_session;

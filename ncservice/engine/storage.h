@@ -17,6 +17,7 @@ typedef enum storage_kind {
     STORAGE_SOURCE = 2,
     STORAGE_CONSUMER = 3,
     STORAGE_LAST = 4,
+    STORAGE_TOMBSTONE = 5, /* of no channel, so under the channel id 0 */
     /* The only kind whose number grows with the backlog, and the only one not read at a start. */
     STORAGE_BATCH = 16,
 } storage_kind;

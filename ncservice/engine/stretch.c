@@ -10,8 +10,9 @@
 enum { MAX_EXPIRING_EVENTS = 16384 };
 
 bool queue_needs_index(const queue *self) {
-    return self->consumer && (self->limit || self->channel->ledger.limit ||
-                              self->order == POLICY_PRIORITY || self->order == POLICY_DEADLINE);
+    return self->consumer && !self->parked &&
+           (self->limit || self->channel->ledger.limit || self->order == POLICY_PRIORITY ||
+            self->order == POLICY_DEADLINE);
 }
 
 /* `place` is among the queue's claims, and `stretch_place` among its stretches. */
@@ -36,6 +37,14 @@ ncs_status stretch_append(queue *owner, const stretch *like) {
     if (like->unmatched) owner->replay_until = like->until;
     consumer_wake(owner->consumer);
     return NCS_OK;
+}
+
+ncs_status stretch_append_replay(queue *owner, uint64_t from) {
+    owner->rematch_from = owner->channel->position;
+    return stretch_append(owner, &(stretch){.row = from,
+                                            .position = from,
+                                            .until = owner->channel->position,
+                                            .unmatched = true});
 }
 
 void stretch_take(stretch *self, uint64_t count) {
@@ -81,17 +90,22 @@ static void leave_hole(const stretch *self) {
     owner->holes.failed = false;
 }
 
-void stretch_discard(stretch *self, discard_reason reason) {
+void stretch_discard(stretch *self, outcome reason) {
+    queue *owner = self->marker.queue;
+    if (&self->marker != LIST_FRONT(&owner->claims, claim, in_queue) &&
+        (self->count || (self->unmatched && reason == DISCARD_PURGED))) {
+        owner->disturbed_until = MAX(owner->disturbed_until, self->until);
+        if (owner->channel->keeps_events && self->row < self->until) leave_hole(self);
+    }
+    outcome_record(owner, reason, self->count, NULL);
+    queue_changed(owner);
+    stretch_free(self);
+    if (owner->consumer) consumer_wake(owner->consumer);
+}
+
+void stretch_free(stretch *self) {
     queue *owner = self->marker.queue;
     channel *home = owner->channel;
-    if (&self->marker != LIST_FRONT(&owner->claims, claim, in_queue) && self->count) {
-        owner->disturbed_until = MAX(owner->disturbed_until, self->until);
-        /* A purge moves a consumer's place, but a group's stays at the jobs that workers hold. */
-        bool of_group = owner->consumer && owner->consumer->group;
-        if (home->keeps_events && (reason == DISCARD_EXPIRED || of_group)) leave_hole(self);
-    }
-    owner->discarded[reason] += self->count;
-    stretch_take(self, self->count);
     heap_remove(&owner->expiring, &self->marker.in_expiring);
     list_remove(&self->marker.in_queue);
     list_remove(&self->in_stretches);
@@ -100,19 +114,21 @@ void stretch_discard(stretch *self, discard_reason reason) {
     budget_refund(home, sizeof *self);
     free(self);
     shelf_sweep_soon(home);
-    if (owner->consumer) consumer_wake(owner->consumer);
 }
 
 /* Folding. A row keeps the shares that it was written with, so a stretch may not reach over a place
  * where an event was taken out of turn. */
 
 static bool can_fold(const claim *one) {
-    return one->state == CLAIM_WAITING && !one->redelivered;
+    return one->state == CLAIM_WAITING && !one->redelivered && !one->maybe_handled;
 }
 
 static bool can_extend(const stretch *self, int64_t deadline) {
     int64_t own = self->marker.terms.deadline;
-    if (self->unmatched || self->until < self->marker.queue->disturbed_until) return false;
+    const queue *owner = self->marker.queue;
+    if (self->unmatched || self->until < owner->disturbed_until ||
+        self->position < owner->purged_until)
+        return false;
     return deadline == NEVER ? own == NEVER : own != NEVER && self->count < MAX_EXPIRING_EVENTS;
 }
 

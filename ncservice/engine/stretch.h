@@ -29,15 +29,17 @@ static inline stretch *stretch_first(const queue *owner) {
 /* Adds a copy of the bounds, count, age and kind in `like` at the end of the queue. With no
  * `since`, its events have waited from now. */
 ncs_status stretch_append(queue *owner, const stretch *like);
+/* Adds a replay of the channel's events from that position up to now. */
+ncs_status stretch_append_replay(queue *owner, uint64_t from);
 
 /* Folds the claims on a stored entry into stretches, for the queues where that can be done. */
 void stretch_fold(entry *batch);
 
-/* Takes events off it, and off its queue's pending, as they have become claims or are lost. */
+/* Takes events off it that are about to be queued as claims, or counted as damaged. */
 void stretch_take(stretch *self, uint64_t count);
-
-/* Removes it, counting what it still holds as discarded. */
-void stretch_discard(stretch *self, discard_reason reason);
+/* Both remove it. The first counts what it still holds as discarded. */
+void stretch_discard(stretch *self, outcome reason);
+void stretch_free(stretch *self);
 
 /* Positions at which the rows still show shares that a queue is no longer owed. */
 typedef struct hole {

@@ -356,7 +356,7 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
         if (request->id) tell_progress(self, request->id);
         self->source->finished = true;
         journal_mark_source(self->source, false);
-        member_remove(base, NULL);
+        member_remove(base, DISCARD_CLOSED, NULL);
         return NCS_OK;
     default:
         status = fail(NCS_UNSUPPORTED, "the service knows no such request of a supplier");
@@ -379,10 +379,12 @@ static void disconnect(member *base) {
     list_remove(&self->in_due);
 }
 
-static void destroy(member *base) {
+static uint64_t destroy(member *base, outcome reason) {
+    (void)reason;
     free(supplier_of(base)->group);
     supplier_of(base)->source->supplier = NULL;
     source_release(supplier_of(base)->source);
+    return 0;
 }
 
 const role supplier_role = {

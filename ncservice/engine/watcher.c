@@ -25,17 +25,11 @@ enum { PER_EVENT_SENT = 5000000, PER_BYTE_SENT = 1000, PER_LOOK = 20000, PER_BYT
 
 enum { WINDOW_EVENTS = 512, WINDOW_BYTES = 1024 * 1024 };
 
-typedef struct sight {
-    table_node in_table;
-    uint32_t source;
-    routing routing;
-} sight;
-
 typedef struct watcher {
     member member;
     interest interest;
     bool ready, suspended;
-    table sights, introductions; /* by source */
+    table routings, introductions; /* by source */
     int64_t spent_until;
 
     /* Of this session, which lasts for one connection. */
@@ -51,35 +45,14 @@ static watcher *watcher_of(const member *base) {
 
 /* Sources */
 
-static const routing *open_routing(watcher *self, const source *from) {
-    sight *found = table_find(&self->sights, &from->id, sizeof from->id);
-    if (!found) {
-        found = calloc(1, sizeof *found);
-        if (!found) return NULL;
-        found->source = from->id;
-        if (!table_add(&self->sights, &found->in_table, found, &found->source, sizeof from->id)) {
-            free(found);
-            return NULL;
-        }
-    }
-    return routing_update(&found->routing, &self->interest, from) ? &found->routing : NULL;
-}
-
-static void free_sight(watcher *self, sight *old) {
-    if (!old) return;
-    routing_clear(&old->routing);
-    table_remove(&self->sights, &old->in_table);
-    free(old);
-}
-
 static void lose_interest(watcher *self) {
-    while (table_count(&self->sights)) free_sight(self, table_first(&self->sights));
+    routings_clear(&self->routings);
     interest_free(&self->interest);
 }
 
 void watchers_forget(const source *gone) {
     LIST_EACH (each, &gone->channel->roles[ROLE_WATCHER], watcher, member.in_channel) {
-        free_sight(each, table_find(&each->sights, &gone->id, sizeof gone->id));
+        routings_forget(&each->routings, gone);
         introduction_end(&each->introductions, &each->member, gone);
     }
 }
@@ -108,19 +81,12 @@ static bool can_afford(const watcher *self, const route *way, int64_t now) {
            self->flight_bytes < WINDOW_BYTES;
 }
 
-static bool passes(const watcher *self, const route *way, const event_record *raw, int64_t utc) {
-    filter_event event = {raw->envelope, raw->envelope_size, raw->body, raw->body_size, utc};
-    for (size_t i = 0; i < way->subscription->condition_count; i++) {
-        condition *each = way->subscription->conditions[i];
-        filter_fault fault;
-        filter_result result = filter_run(way->filters[i], &event, &fault);
-        if (result == FILTER_MATCH) return true;
-        if (result != FILTER_FAILED || each->warned) continue;
-        char cause[ERROR_SIZE];
-        filter_explain(way->filters[i], &fault, cause, sizeof cause);
-        news_warn(&self->member, each, cause);
-    }
-    return !way->filters;
+static void warn_once(void *user, condition *failed, const bound_filter *bound,
+                      const filter_fault *fault) {
+    if (failed->warned) return;
+    char cause[ERROR_SIZE];
+    filter_explain(bound, fault, cause, sizeof cause);
+    news_warn(user, failed, cause);
 }
 
 /* Pays for looking at the event, and if it is chosen for sending it. */
@@ -129,7 +95,7 @@ static bool choose(watcher *self, route *way, const entry *batch, const batch_ma
     uint32_t size = map->offsets[index + 1] - map->offsets[index];
     event_record raw = batch_record(batch->frame, map, index);
     way->next_look = self->member.channel->engine->now.steady + RARE;
-    if (!passes(self, way, &raw, batch->accepted.utc)) {
+    if (!route_passes(way, &raw, batch->accepted.utc, warn_once, &self->member)) {
         self->spent_until += PER_LOOK + (int64_t)size * PER_BYTE_SEEN;
         return false;
     }
@@ -157,7 +123,7 @@ static void send_spans(watcher *self, entry *batch, const span *spans, size_t co
 
 static void show(watcher *self, entry *batch, const batch_map *map) {
     int64_t now = self->member.channel->engine->now.steady;
-    const routing *ways = open_routing(self, batch->source);
+    const routing *ways = routings_open(&self->routings, &self->interest, batch->source);
     span spans[WINDOW_EVENTS];
     size_t count = 0;
     uint32_t skipped = ways ? 0 : batch->count;
@@ -235,7 +201,7 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
         if (self->skipped) tell_skipped(&self->telling);
         break;
     case NCS__REQUEST__BODY_DETACH:
-        member_remove(base, NULL);
+        member_remove(base, DISCARD_CLOSED, NULL);
         break;
     default:
         status = fail(NCS_UNSUPPORTED, "the service knows no such request of a watcher");
@@ -249,8 +215,10 @@ static void disconnect(member *base) {
     introductions_clear(&watcher_of(base)->introductions);
 }
 
-static void destroy(member *base) {
+static uint64_t destroy(member *base, outcome reason) {
+    (void)reason;
     lose_interest(watcher_of(base));
+    return 0;
 }
 
 const role watcher_role = {

@@ -212,7 +212,8 @@ bool host_is_empty(void) {
     const engine *own = host.engine;
     return !own || (!table_count(&own->channels) && !own->used && !own->reserved &&
                     !own->kept_bytes && !own->pinned && !own->spilling &&
-                    !disk_row(&host.durable, 0) && !disk_row(&host.scratch, 0));
+                    !disk_row(&host.durable, disk_count(&host.durable, STORAGE_TOMBSTONE)) &&
+                    !disk_row(&host.scratch, 0));
 }
 
 /* Running */

@@ -157,12 +157,12 @@ static void info_shows_groups_and_workers(site *s) {
     const char *text = squeezed(s, run_ncs(s, 0, "info", "c").out);
     assert_contains(text, "No consumers.");
     assert_contains(text, "GROUP WORKERS READY EVENTS PENDING AGE DISCARDED RATE MEAN SIZE STATE "
-                          "TYPES\ng 1 0 2 0 0s 5 ");
+                          "TYPES\n 1 g 1 0 2 0 0s 5 ");
     assert_contains(text, " B strict, stopped *\n");
     assert_contains(text, " %s né g ");
     assert_contains(text, site_format(s, " %d 4 2 0 ", (int)process_pid(worker)));
     assert_contains(text, " B 0 suspended\n");
-    assert_contains(text, "DAMAGED\ng 5 0 0 0 0 0 0\n");
+    assert_contains(text, "DAMAGED LAPSED KICKED RESTART\ng 5 0 0 0 0 0 0 0 0 0\n");
     assert_contains(text, "\ng * $number > 1 0 -\n");
     assert_int_equal(process_stop(worker), 0);
 }

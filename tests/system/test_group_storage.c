@@ -1,5 +1,6 @@
 /* Groups with a backlog on disk, and through restarts of the service. */
 #include "tests/system/backlog.h"
+#include "tests/system/cli.h"
 #include "tests/system/farm.h"
 #include "tests/system/persistence.h"
 #include "tests/system/scene.h"
@@ -158,14 +159,19 @@ static void purged_jobs_stay_purged_after_a_crash(site *s) {
     assert_int_equal(farm_discards(s, "purged"), BACKLOG - 1);
 }
 
-static void an_unconfigured_group_lapses_after_a_restart(site *s) {
+static void an_unconfigured_group_keeps_its_place_after_a_restart(site *s) {
     ncs_supplier *source = farm_start(s, PERSISTENT_EVENTS, ARGS("--grace", "300ms"));
     process *doomed = farm_hire_stuck(s, "doomed", 1);
     send_samples(source, 1, 3);
     process_kill(s->service);
     process_kill(doomed);
     site_restart_service(s);
-    process_await_err(s->service, "removed group \"farm\"");
+    /* A consumer that lapses now shows that the grace period has passed for the group too. */
+    process_kill(start_sub(s, "jobs", "--as", "witness"));
+    process_await_err(s->service, "removed consumer \"witness\"");
+    assert_int_equal(farm_count(s, "pending"), 3);
+
+    run_ncs(s, 0, "kick", "jobs", "farm");
     assert_null(farm_info(s));
 }
 
@@ -197,7 +203,7 @@ int main(int argc, char **argv) {
         SITE_TEST(a_stopped_group_is_still_stopped_after_a_crash),
         SITE_TEST(a_terminate_is_stored_before_it_returns),
         SITE_TEST(purged_jobs_stay_purged_after_a_crash),
-        SITE_TEST(an_unconfigured_group_lapses_after_a_restart),
+        SITE_TEST(an_unconfigured_group_keeps_its_place_after_a_restart),
         SITE_TEST(a_group_and_a_durable_consumer_may_share_a_name),
     };
     return RUN_TESTS(tests);

@@ -116,7 +116,7 @@ static void a_group_takes_only_what_its_filter_matches(site *s) {
     assert_int_equal(farm_count(s, "discarded"), 0);
 }
 
-static void suspending_a_worker_does_not_bring_its_old_filter_back(site *s) {
+static void each_worker_gets_what_its_own_filter_matches(site *s) {
     ncs_supplier *source = farm_start(s, STRICT_FARM, NULL);
     worker older = farm_hire_with(s, (ncs_consumer_options){0}, "$number == 1");
     worker newer = farm_hire_with(s, (ncs_consumer_options){0}, "$number > 2");
@@ -124,6 +124,11 @@ static void suspending_a_worker_does_not_bring_its_old_filter_back(site *s) {
     send_samples(source, 1, 5);
     worker_catch_up(newer);
     assert_samples(newer.seen, 3, 5);
+    assert_int_equal(farm_count(s, "pending"), 1);
+
+    assert_ok(ncs_consumer_resume(older.consumer));
+    worker_catch_up(older);
+    assert_samples(older.seen, 1, 1);
 }
 
 static void a_filter_that_fails_is_reported_to_a_worker(site *s) {
@@ -134,16 +139,23 @@ static void a_filter_that_fails_is_reported_to_a_worker(site *s) {
     assert_int_equal(farm_count(s, "pending"), 0);
 }
 
-static void a_held_event_that_its_worker_cannot_handle_is_counted(site *s) {
+static void a_job_that_no_worker_subscribes_to_waits_until_it_is_kicked(site *s) {
     ncs_supplier *source = farm_start(s, STRICT_FARM, NULL);
     send_alarms(source, 2);
     send_samples(source, 1, 3);
     worker only = farm_hire(s, "only", 0);
     worker_catch_up(only);
     assert_samples(only.seen, 1, 3);
-    assert_int_equal(recorder_lost(only.seen, NCS_LOSS_UNREADABLE), 2);
-    assert_int_equal(farm_discards(s, "unreadable"), 2);
+    assert_int_equal(farm_count(s, "pending"), 2);
+    assert_int_equal(farm_count(s, "discarded"), 0);
     assert_int_equal(farm_count(s, "events"), 3);
+
+    const json_t *absent = json_array_get(json_object_get(farm_info(s), "absent"), 0);
+    const char *id = site_format(s, "%d", (int)json_integer_value(json_object_get(absent, "id")));
+    assert_ok(ncs_admin_kick(site_client(s, NULL), "jobs", id));
+    worker_catch_up(only);
+    assert_int_equal(farm_count(s, "pending"), 0);
+    assert_int_equal(farm_discards(s, "kicked"), 2);
 }
 
 static void a_limit_discards_the_waiting_events_of_a_group(site *s) {
@@ -243,9 +255,9 @@ int main(void) {
         EVERY_SITE_TEST(a_strict_group_holds_events_for_its_first_worker),
         EVERY_SITE_TEST(a_lax_group_dismisses_what_no_worker_is_ready_for),
         EVERY_SITE_TEST(a_group_takes_only_what_its_filter_matches),
-        EVERY_SITE_TEST(suspending_a_worker_does_not_bring_its_old_filter_back),
+        EVERY_SITE_TEST(each_worker_gets_what_its_own_filter_matches),
         EVERY_SITE_TEST(a_filter_that_fails_is_reported_to_a_worker),
-        EVERY_SITE_TEST(a_held_event_that_its_worker_cannot_handle_is_counted),
+        EVERY_SITE_TEST(a_job_that_no_worker_subscribes_to_waits_until_it_is_kicked),
         EVERY_SITE_TEST(a_limit_discards_the_waiting_events_of_a_group),
         EVERY_SITE_TEST(jobs_go_out_in_the_order_of_the_channel),
         EVERY_SITE_TEST(a_supplier_can_wait_for_a_ready_worker),

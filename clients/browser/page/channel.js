@@ -5,7 +5,7 @@
 import { channelLink } from "./address.js";
 import { channelPath, report } from "./api.js";
 import { Trends } from "./charts.js";
-import { consumersCard, groupCards, suppliersCard } from "./clients.js";
+import { consumersCard, groupCards, lostCards, suppliersCard } from "./clients.js";
 import { arrange, el, patch } from "./dom.js";
 import { EventsTab } from "./events.js";
 import * as format from "./format.js";
@@ -106,7 +106,7 @@ export class ChannelView {
       signal.throwIfAborted();
       this.#trends.draw(history, "", channel);
       patch(this.#cards, consumersCard(channel.consumers), ...groupCards(channel.groups),
-        suppliersCard(channel.suppliers));
+        suppliersCard(channel.suppliers), ...lostCards(channel.lost_consumers ?? []));
     } else if (this.#tab === "types") {
       patch(this.#cards, ...typeCards(await report(`${path}/types`, {}, signal)));
     } else if (this.#tab === "settings") {

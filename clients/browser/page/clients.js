@@ -1,6 +1,6 @@
 // Tables of a channel's consumers, suppliers, groups and workers.
 
-/** @import { Backlog, Client, Consumer, Group, Subscription, Supplier, Worker } from "./reports.js" */
+/** @import { Backlog, Client, Consumer, Group, LostConsumer, Subscription, Supplier, Worker } from "./reports.js" */
 /** @import { Column, Tone } from "./widgets.js" */
 import { channelLink } from "./address.js";
 import { el } from "./dom.js";
@@ -43,7 +43,7 @@ export const RATE_COLUMN = { title: "Rate", kind: "number", cell: ({ rate }) => 
 /** @type {Column<{slow_handlers: number}>} */
 const SLOW_COLUMN = { title: "Slow handlers", kind: "number", cell: (row) => mishaps(row.slow_handlers) };
 
-/** @param {Client} client */
+/** @param {Pick<Client, "name" | "host" | "pid">} client */
 function identity({ name, host, pid }) {
   return [el("b", {}, name || "(no name)"), aside(host ? `${host} · pid ${pid}` : "no process")];
 }
@@ -108,6 +108,17 @@ export function consumersCard(consumers) {
   ], consumers, ({ id }) => String(id), "No consumers."));
 }
 
+/** @param {LostConsumer[]} lost oldest first */
+export function lostCards(lost) {
+  if (lost.length === 0) return [];
+  return [card("lost", ["Lately lost", aside("newest first")], table([
+    { title: "Consumer", cell: (row) => row.group ? [el("b", {}, row.name), aside("group")] : identity(row) },
+    { title: "When", cell: ({ time }) => format.moment(time) },
+    { title: "Why", cell: ({ reason }) => reason },
+    { title: "Events lost", kind: "number", cell: ({ events }) => events === null ? "unknown" : mishaps(events) },
+  ], [...lost].reverse(), ({ id, time }) => `${id} ${time}`))];
+}
+
 /** @param {Supplier} supplier */
 function supplierState({ connected, waiting }) {
   if (!connected) return badge(...TROUBLES.disconnected);
@@ -125,11 +136,13 @@ export function suppliersCard(suppliers) {
 }
 
 /** @param {Group} group */
-function groupState({ trouble, stopped, lax }) {
+function groupState({ trouble, stopped, lax, workers, absent = [] }) {
   return [
     ...troubleBadges(trouble),
     stopped ? badge("stopped", "warn") : trouble.length === 0 && badge("running", "good"),
     lax && badge("lax", "plain", "It dismisses the events that find no worker ready"),
+    ...(workers.length > 0 ? absent : []).map(({ id, subscriptions }) =>
+      badge(`no worker for id ${id}`, "warn", `Jobs wait for a worker of ${subscriptions.map(({ type }) => type).join(", ")}`)),
   ];
 }
 

@@ -54,6 +54,18 @@ export interface Group extends Backlog {
   rate: number;
   subscriptions: Subscription[];
   workers: Worker[];
+  absent?: { id: number; subscriptions: Subscription[] }[];
+}
+
+export interface LostConsumer {
+  id: number;
+  name: string;
+  host: string;
+  pid: number;
+  group: boolean;
+  time: string;
+  reason: string;
+  events: number | null;
 }
 
 interface ChannelFigures extends Backlog {
@@ -78,6 +90,7 @@ export interface Channel extends ChannelFigures {
   suppliers: Supplier[];
   consumers: Consumer[];
   groups: Group[];
+  lost_consumers?: LostConsumer[];
 }
 
 export interface Service {

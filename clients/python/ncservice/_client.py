@@ -155,6 +155,19 @@ class Client(Resource):
         call(lib.ncs_admin_purge, *self._about(channel), count)
         return int(count[0])
 
+    def purge_events(
+        self,
+        channel: str,
+        type: str | None = None,
+        schema: str | None = None,
+        timeout: Duration | None = None,
+    ) -> dict[str, Any]:
+        """Purges all that is pending, or one type, and reports as `ncs purge --json` does."""
+        choice = optional_text("type", type), optional_text("schema", schema)
+        about = self._about(channel)
+        report = call_for_text(lib.ncs_admin_purge_events, *about, *choice, self._wait(timeout))
+        return dict(json.loads(report))
+
     def destroy(self, channel: str) -> None:
         """Removes the channel with its events, and closes its suppliers and consumers for good."""
         call(lib.ncs_admin_destroy, *self._about(channel))

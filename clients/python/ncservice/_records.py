@@ -61,6 +61,7 @@ class LossReason(Enum):
     EXPIRED = 4
     PURGED = 5
     DAMAGED = 6
+    LAPSED = 7
 
 
 @dataclass(frozen=True)

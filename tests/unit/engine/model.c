@@ -54,7 +54,9 @@ static void limit_consumer(const model *self, model_consumer *reader) {
             discard(reader, reader->waiting[i], EXPIRED);
     int limit = limit_of(self, reader);
     model_policy rule = reader->wants.discard ? reader->wants.discard : self->settings.discard;
-    while (limit && reader->waiting_count && reader->waiting_count + reader->flight_count > limit) {
+    int spared = rule != BY_YOUTH;
+    while (limit && reader->waiting_count > spared &&
+           reader->waiting_count + reader->flight_count > limit) {
         int victim = 0;
         for (int i = 0; i < reader->waiting_count; i++)
             victim = first_of(self, rule, true, victim, reader->waiting[i]);
@@ -69,12 +71,14 @@ static int queue_length(model *self, int *victim) {
         for (int i = 0; i < each->waiting_count; i++) waits[each->waiting[i]] = true;
         for (int i = 0; i < each->flight_count; i++) flies[each->flight[i].number] = true;
     }
-    int length = *victim = 0;
+    int candidates = 0, length = *victim = 0;
     for (int number = 1; number <= self->accepted; number++) {
         length += waits[number] || flies[number];
-        if (waits[number] && !flies[number])
-            *victim = first_of(self, self->settings.discard, true, *victim, number);
+        if (!waits[number] || flies[number]) continue;
+        *victim = first_of(self, self->settings.discard, true, *victim, number);
+        candidates++;
     }
+    if (candidates == 1 && self->settings.discard != BY_YOUTH) *victim = 0;
     return length;
 }
 

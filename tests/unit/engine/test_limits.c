@@ -107,15 +107,15 @@ static void events_in_flight_count_and_are_at_most_half_the_limit(void **state) 
     }
 }
 
-static void a_limit_of_one_still_lets_an_event_fly(void **state) {
+static void a_limit_of_one_lets_an_event_fly_and_keeps_the_newest(void **state) {
     (void)state;
     rig_start("MaxEventsPerConsumer: 1");
     sim_consumer *gui = join_plain("gui");
     sim_supplier *mount = add_supplier("mount");
     publish_plain(mount, 3);
     publish_plain(mount, 3);
-    expect_drained(gui, "3");
-    expect_counts(gui, "delivered 1 limit 5");
+    expect_drained(gui, "3 6");
+    expect_counts(gui, "delivered 2 limit 4");
 }
 
 static void the_channel_spares_an_event_that_is_in_flight_to_anyone(void **state) {
@@ -220,7 +220,7 @@ int main(void) {
         RIG_TEST(what_was_not_accepted_when_a_supplier_left_is_never_sent),
         RIG_TEST(events_that_nobody_is_owed_take_no_room),
         RIG_TEST(events_in_flight_count_and_are_at_most_half_the_limit),
-        RIG_TEST(a_limit_of_one_still_lets_an_event_fly),
+        RIG_TEST(a_limit_of_one_lets_an_event_fly_and_keeps_the_newest),
         RIG_TEST(the_channel_spares_an_event_that_is_in_flight_to_anyone),
         RIG_TEST(a_suspended_consumer_is_sent_nothing),
         RIG_TEST(the_lower_of_a_consumers_limit_and_the_channels_counts),

@@ -300,7 +300,8 @@ static void wind_down(void) {
     expect_channel("memory", 0);
     assert_int_equal(disk_used(rig_scratch()), 0);
     for (storage_kind kind = STORAGE_SOURCE; kind <= STORAGE_BATCH; kind++)
-        if (disk_count(rig_durable(), kind)) fail_msg("rows of kind %d are left", kind);
+        if (kind != STORAGE_TOMBSTONE && disk_count(rig_durable(), kind))
+            fail_msg("rows of kind %d are left", kind);
 }
 
 static void on_safe(const storage_row *row) {

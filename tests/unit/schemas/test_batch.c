@@ -66,12 +66,13 @@ static void a_batch_has_the_documented_layout(void **state) {
 
 static void a_delivery_header_has_the_documented_layout(void **state) {
     (void)state;
-    static const char wanted[] = "\4\5\0\0\7\0\0\0" /* kind, flags, handle */
-                                 "\1\2\0\0\0\0\0\0" /* source */
-                                 "\3\0\0\0\1\0\0\0" /* floor */
-                                 "\xff\xff\xff\xff\xff\xff\xff\x7f";
-    delivery_header header = {DELIVERY_ACK_SOON | DELIVERY_CONTINUES, 7, 0x0201, 0x100000003,
-                              INT64_MAX};
+    static const char wanted[] = "\4\5\0\0\7\0\0\0"                 /* kind, flags, handle */
+                                 "\1\2\0\0\0\0\0\0"                 /* source */
+                                 "\3\0\0\0\1\0\0\0"                 /* floor */
+                                 "\xff\xff\xff\xff\xff\xff\xff\x7f" /* deadline */
+                                 "\5\0\0\0\2\0\0\0";                /* end */
+    delivery_header header = {
+        DELIVERY_ACK_SOON | DELIVERY_CONTINUES, 7, 0x0201, 0x100000003, INT64_MAX, 0x200000005};
     blob *frame = blob_new(DELIVERY_HEADER_SIZE);
     delivery_write_header(frame->data, &header);
     assert_memory_equal(frame->data, wanted, DELIVERY_HEADER_SIZE);
@@ -80,7 +81,9 @@ static void a_delivery_header_has_the_documented_layout(void **state) {
     assert_true(delivery_read_header(frame, &back));
     assert_true(back.flags == header.flags && back.handle == header.handle &&
                 back.source == header.source && back.floor == header.floor &&
-                back.deadline == header.deadline);
+                back.deadline == header.deadline && back.end == header.end);
+    frame->size -= sizeof header.end;
+    assert_true(delivery_read_header(frame, &back) && back.end == 0);
     frame->size--;
     assert_false(delivery_read_header(frame, &back));
     frame->size++;

@@ -20,25 +20,31 @@ NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
 
 /* One channel: {"channel", "service", "created", "accepted", "pending", "backlog_age", "discarded",
  * "memory", "pacing_interval", "persistent", "watchers", "settings", "types": [name], "suppliers",
- * "consumers", "groups"}. "pending" and "backlog_age" are the highest among its consumers and
- * groups, and "discarded" counts those that have left too. "settings" is as `ncs cdb show --json`
- * prints them.
+ * "consumers", "groups", "delivered", "discards", "gaps", "purging", "lost_consumers"}.
+ * "pending" and "backlog_age" are the highest among its consumers and groups. "delivered",
+ * "discarded" and "discards" are sums over them, and count those that have left too; "discarded"
+ * leaves out the reason "closed". "gaps" counts the losses of unknown size. "settings" is as
+ * `ncs cdb show --json` prints them.
+ *
+ * "lost_consumers": [{"id", "name", "host", "pid", "group", "time", "reason", "events"}]
+ * These are the last 32, the oldest first. "events" is null where the count is unknown.
  *
  * "suppliers": [{"id", "name", "host", "pid", "connected", "published", "waiting"}]
  * "waiting" is the reason why the supplier is held back, or null.
  *
  * "consumers": [{"id", "name", "host", "pid", "connected", "durable", "ready", "suspended",
  * "delivered", "pending", "paced", "backlog_age", "discarded", "discards": {"limit", "expired",
- * "purged", "unreadable", "damaged"}, "slow_handlers", "filter_errors", "subscriptions":
+ * "purged", "unreadable", "damaged", "restart"}, "slow_handlers", "filter_errors", "subscriptions":
  * [{"domain", "type", "filters": [{"expression", "errors", "last_error"}]}]}]
  *
  * "durable" is the durable name, or null. "backlog_age" is the seconds for which its oldest pending
  * event has waited. "paced" counts the pending events that the channel's pacing holds back.
  *
  * "groups": [{"name", "lax", "stopped", "ready", "pending", "backlog_age", "dismissed", "events",
- * "rate", "mean_size", "discarded", "discards", "subscriptions", "workers": [{"id", "name", "host",
- * "pid", "connected", "capacity", "ready", "pending", "suspended", "slow_handlers", "events",
- * "rate", "mean_size", "discarded", "discards"}]}] */
+ * "rate", "mean_size", "discarded", "discards", "subscriptions", "group_id", "absent": [{"id",
+ * "retired", "max_events", "subscriptions"}], "workers": [{"id", "name", "host", "pid",
+ * "connected", "capacity", "ready", "pending", "suspended", "slow_handlers", "events", "rate",
+ * "mean_size", "discarded", "discards"}]}] */
 NCS_API ncs_status ncs_admin_info(ncs_client *client, const char *channel, char **json);
 
 /* The whole site: {"naming": [{"endpoint", "up", "error"}], "services": [{"service", "endpoint",
@@ -56,7 +62,8 @@ NCS_API ncs_status ncs_admin_types(ncs_client *client, const char *channel, ncs_
                                    size_t *count);
 
 /* `consumer` is a name, or the "id" that tells namesakes apart; NCS_CONFLICT if several have the
- * name. A kicked consumer is told, and does not reconnect; a durable one loses its place. */
+ * name. A kicked consumer is told, and does not reconnect; a durable one loses its place. A kick
+ * also takes a group, or the id of one of its "absent" subscriptions. */
 NCS_API ncs_status ncs_admin_suspend(ncs_client *client, const char *channel, const char *consumer);
 NCS_API ncs_status ncs_admin_resume(ncs_client *client, const char *channel, const char *consumer);
 NCS_API ncs_status ncs_admin_kick(ncs_client *client, const char *channel, const char *consumer);
@@ -65,6 +72,18 @@ NCS_API ncs_status ncs_admin_kick(ncs_client *client, const char *channel, const
  * many were pending for all of them together; one whose handler has begun is handled all the same.
  */
 NCS_API ncs_status ncs_admin_purge(ncs_client *client, const char *channel, uint64_t *count);
+
+/* The same with an exact account, for which it waits up to `timeout_ms` for consumers to say what
+ * they did with the events that had reached them.
+ *
+ * With a `type`, which is a full name, it discards only that type's events that have not been sent,
+ * and its retained ones too. `schema` narrows that to the version whose id a refusal gave. Either
+ * may be NULL.
+ *
+ * The report is {"channel", "purged", "handled", "open", "last_events", "held_events", "replays",
+ * "jobs_left", "on_disk"}; docs/command-line.md explains each. */
+NCS_API ncs_status ncs_admin_purge_events(ncs_client *client, const char *channel, const char *type,
+                                          const char *schema, int timeout_ms, char **json);
 
 /* Run control, for every group of the channel; NCS_NOT_FOUND if it has none. From a stop or a
  * terminate until the next start, the groups dismiss and count new events.

@@ -25,12 +25,13 @@ typedef enum ncs_discard {
 } ncs_discard;
 
 typedef enum ncs_loss_reason {
-    NCS_LOSS_GAP = 1,        /* the service lost this consumer's place; the count is unknown */
-    NCS_LOSS_UNREADABLE = 2, /* a body did not unpack as the subscribed type */
+    NCS_LOSS_GAP = 1, /* the count is unknown, as when the service lost this consumer's place */
+    NCS_LOSS_UNREADABLE = 2, /* a body did not unpack as the subscribed type, or would be misread */
     NCS_LOSS_LIMIT = 3,      /* MaxEventsPerConsumer, MaxQueueLength or the consumer's own limit */
     NCS_LOSS_EXPIRED = 4,    /* a Timeout or a StopTime passed first */
     NCS_LOSS_PURGED = 5,     /* an operator purged the channel */
     NCS_LOSS_DAMAGED = 6,    /* the service could not read them back from its disk */
+    NCS_LOSS_LAPSED = 7,     /* a group's jobs had no worker for the grace period */
 } ncs_loss_reason;
 
 /* In one lower-case word, such as "expired". */
@@ -99,8 +100,7 @@ typedef struct ncs_consumer_options {
     bool watch;
     /* Makes it a worker of this load-balanced group, named as `durable` is: each event goes to one
      * of the group's workers, at least once. `prefetch` is then how many it holds, 1 by default.
-     * The group has the subscriptions, filters and `max_events` of the worker that stated them
-     * last. */
+     * The group is owed what any of its workers subscribes to, and each gets only what it does. */
     const char *group;
     ncs_state_fn *on_state;
     ncs_loss_fn *on_loss; /* without it, each loss is logged as a warning */

@@ -143,6 +143,17 @@ public final class Client implements AutoCloseable {
         return count[0];
     }
 
+    /**
+     * Purges all that is pending, or the events of one type or of one of its schemas, and reports
+     * as {@code ncs purge --json} does. The type and the schema may be null.
+     */
+    public String purgeEvents(String channel, String type, String schema, Duration timeout) {
+        byte[] typeName = type == null ? null : Text.encode("type", type);
+        byte[] schemaId = schema == null ? null : Text.encode("schema", schema);
+        return report((client, json) -> Libncs.ncs_admin_purge_events(client, channel(channel),
+                typeName, schemaId, Units.timeout(timeout), json));
+    }
+
     /** Removes the channel with its events. Its clients are told, and do not reconnect. */
     public void destroy(String channel) {
         call(client -> Libncs.ncs_admin_destroy(client, channel(channel)));

@@ -148,6 +148,8 @@ final class Libncs {
     static native int ncs_admin_resume(long client, byte[] channel, byte[] consumer);
     static native int ncs_admin_kick(long client, byte[] channel, byte[] consumer);
     static native int ncs_admin_purge(long client, byte[] channel, long[] count);
+    static native int ncs_admin_purge_events(long client, byte[] channel, byte[] type,
+            byte[] schema, int timeout, long[] json);
     static native int ncs_admin_destroy(long client, byte[] channel);
     static native int ncs_run_start(long client, byte[] channel, int timeout);
     static native int ncs_run_stop(long client, byte[] channel, int timeout);

@@ -13,7 +13,7 @@ public record Loss(Reason reason, long count, String channel, String message) {
     public enum Reason {
         /** A reason that only a later release of libncs knows. */
         OTHER,
-        /** The service lost this consumer's place; the count is unknown. */
+        /** The count is unknown, as when the service lost this consumer's place. */
         GAP,
         /** A body did not parse as the subscribed type. */
         UNREADABLE,
@@ -24,7 +24,9 @@ public record Loss(Reason reason, long count, String channel, String message) {
         /** An operator purged the channel. */
         PURGED,
         /** The service could not read them back from its disk. */
-        DAMAGED
+        DAMAGED,
+        /** A group's jobs had no worker for the grace period. */
+        LAPSED
     }
 
     static Loss read(long address) {

@@ -1,0 +1,20 @@
+/* An operator's purge: of all that is pending on a channel, or of one type's events. */
+#ifndef ENGINE_PURGE_H
+#define ENGINE_PURGE_H
+
+#include "ncservice/engine/channel.h"
+
+/* Both fill in `done`, and give the events that they took or marked, summed over the consumers. */
+uint64_t purge_channel(channel *home, Ncs__Purge *done);
+/* `schema` is the id of one version, or "" for all. NCS_NOT_FOUND if the channel has no such. */
+ncs_status purge_type(channel *home, const char *type, const char *schema, Ncs__Purge *done,
+                      uint64_t *count);
+
+/* The entry's frame is in memory. Discards the claims on those of its events whose type was purged.
+ * The caller holds a reference to it. */
+void purge_entry(entry *batch);
+
+/* The pending events that are purged, unless their consumers turn out to have handled them. */
+uint64_t purge_count_open(const channel *home);
+
+#endif
