@@ -13,4 +13,5 @@ $(addprefix $(BUILD)/tests/unit/,filter/test_limits engine/test_no_memory client
     client/test_callbacks): LIBS += $(WRAP_ALLOCATORS)
 $(BUILD)/tests/unit/client/test_callbacks: LIBS += -Wl,--wrap=pthread_create
 $(BUILD)/tests/unit/engine/test_no_memory: LIBS += \
-    -Wl,--wrap=engine_receive,--wrap=engine_advance,--wrap=engine_disconnect,--wrap=engine_finish_job
+    -Wl,--wrap=engine_receive,--wrap=engine_advance,--wrap=engine_disconnect,--wrap=engine_finish_job \
+    -Wl,--wrap=engine_configure

@@ -65,8 +65,13 @@ void lost_add_departure(const consumer *leaving, outcome reason, uint64_t events
     added->session = leaving->member.session;
     added->settled = leaving->settled - leaving->session_start;
     added->sent = leaving->sent - leaving->session_start;
-    added->awaits_worker = added->is_group && reason == DISCARD_LAPSED && leaving->queue.ready;
-    for (int i = 0; i < DISCARD_REASONS; i++) added->untold[i] = news_untold(leaving, i);
+    /* A group that never became ready has only what it took over itself. */
+    bool has_news = leaving->queue.ready;
+    for (int i = 0; i < DISCARD_REASONS; i++) {
+        added->untold[i] = news_untold(leaving, i);
+        has_news |= added->untold[i] > 0;
+    }
+    added->awaits_worker = added->is_group && reason == DISCARD_LAPSED && has_news;
 }
 
 void lost_add_restart(const consumer *reader, int64_t events) {

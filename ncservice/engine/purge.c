@@ -34,7 +34,10 @@ uint64_t purge_count_open(const channel *home) {
 static bool drop_replay(consumer *reader) {
     queue *own = &reader->queue;
     bool dropped = own->parked && reader->parked_at < own->channel->committed;
-    if (dropped) reader->parked_at = own->channel->committed;
+    if (dropped) {
+        queue_add_hole(own, (hole){reader->parked_at, own->channel->committed});
+        reader->parked_at = own->channel->committed;
+    }
     LIST_EACH (each, &own->stretches, stretch, in_stretches) {
         if (!each->unmatched) continue;
         stretch_discard(each, DISCARD_PURGED);

@@ -59,6 +59,11 @@ static hole *holes_of(const queue *owner, size_t *count) {
     return (hole *)(void *)owner->holes.data;
 }
 
+void queue_add_hole(queue *self, hole added) {
+    buffer_append(&self->holes, &added, sizeof added);
+    self->holes.failed = false;
+}
+
 bool queue_has_hole_at(const queue *self, uint64_t position) {
     size_t count = 0;
     const hole *all = holes_of(self, &count);
@@ -76,7 +81,7 @@ void queue_pass_holes(queue *self, uint64_t position) {
 }
 
 /* The stretch is not first in its queue. Its hole joins the last if nothing is owed between them.
- * Without the memory for it, its events are counted again after a crash. */
+ */
 static void leave_hole(const stretch *self) {
     queue *owner = self->marker.queue;
     const claim *before = OWNER_OF(self->marker.in_queue.previous, claim, in_queue);
@@ -86,8 +91,7 @@ static void leave_hole(const stretch *self) {
     if (count && owed_until <= all[count - 1].until && all[count - 1].until <= self->row)
         all[count - 1].until = self->until;
     else
-        buffer_append(&owner->holes, &(hole){self->row, self->until}, sizeof(hole));
-    owner->holes.failed = false;
+        queue_add_hole(owner, (hole){self->row, self->until});
 }
 
 void stretch_discard(stretch *self, outcome reason) {

@@ -46,6 +46,8 @@ typedef struct hole {
     uint64_t from, until;
 } hole;
 
+/* Without the memory for it, those events are counted again after a crash. */
+void queue_add_hole(queue *self, hole added);
 bool queue_has_hole_at(const queue *self, uint64_t position);
 
 /* Forgets the holes that end by `position`. */

@@ -33,6 +33,7 @@ static struct rig {
     uint32_t peers, events;
     json_t *report;
     uint64_t report_count;
+    Ncs__Purge purge;
 } rig;
 
 /* The host */
@@ -172,6 +173,11 @@ void rig_stop(void) {
     rig_run();
 }
 
+void rig_set_findable(bool findable) {
+    engine_set_findable(rig.engine, findable, rig.now);
+    rig_run();
+}
+
 void rig_crash(bool lands) {
     end_engine(lands);
     for (peer *each = rig.newest; each; each = each->older) each->link = NULL;
@@ -227,8 +233,10 @@ static void hand_over(const message *sent) {
         to->ended = (ncs_status)response->status;
     }
     if (to->role->on_response) to->role->on_response(to, response);
-    if (response->body_case == NCS__RESPONSE__BODY_ATTACHED)
+    if (response->body_case == NCS__RESPONSE__BODY_ATTACHED) {
         to->session = response->attached->session;
+        to->generation = response->attached->generation;
+    }
     ncs__response__free_unpacked(response, NULL);
 }
 
@@ -369,6 +377,7 @@ ncs_status peer_attach(peer *self, Ncs__Attach *attach) {
     attach->identity = WIRE_IDENTITY(self->identity);
     attach->name = WIRE_TEXT(self->name);
     attach->session = self->session;
+    attach->generation = self->generation;
     attach->attempt = ++self->attempt;
     Ncs__Request request = NCS__REQUEST__INIT;
     SET_REQUEST(request, attach, ATTACH, attach);
@@ -387,22 +396,39 @@ static void on_report(peer *self, const Ncs__Response *response) {
     (void)self;
     if (response->body_case != NCS__RESPONSE__BODY_REPORT) return;
     rig.report_count = response->report->count;
+    if (response->report->purge) rig.purge = *response->report->purge;
     if (!*response->report->json) return;
     json_decref(rig.report);
     rig.report = json_loads(response->report->json, 0, NULL);
 }
 
-ncs_status rig_admin(Ncs__Admin__Action action, const char *consumer_name) {
+static ncs_status ask_as_operator(Ncs__Admin *admin) {
     static const peer_role role = {.on_response = on_report};
     if (!rig.admin) rig.admin = peer_new(sizeof(peer), &role, "operator");
     if (!rig.admin->link) peer_connect(rig.admin);
+    admin->channel = WIRE_TEXT(RIG_CHANNEL);
+    Ncs__Request request = NCS__REQUEST__INIT;
+    SET_REQUEST(request, admin, ADMIN, admin);
+    return peer_ask(rig.admin, &request);
+}
+
+ncs_status rig_admin(Ncs__Admin__Action action, const char *consumer_name) {
     Ncs__Admin admin = NCS__ADMIN__INIT;
     admin.action = action;
-    admin.channel = WIRE_TEXT(RIG_CHANNEL);
     admin.consumer = WIRE_TEXT(consumer_name);
-    Ncs__Request request = NCS__REQUEST__INIT;
-    SET_REQUEST(request, admin, ADMIN, &admin);
-    return peer_ask(rig.admin, &request);
+    return ask_as_operator(&admin);
+}
+
+ncs_status rig_purge_type(const char *type, const char *schema) {
+    Ncs__Admin admin = NCS__ADMIN__INIT;
+    admin.action = NCS__ADMIN__ACTION__PURGE_TYPE;
+    admin.type = WIRE_TEXT(type);
+    admin.schema = WIRE_TEXT(schema);
+    return ask_as_operator(&admin);
+}
+
+const Ncs__Purge *rig_last_purge(void) {
+    return &rig.purge;
 }
 
 uint64_t rig_purge(void) {

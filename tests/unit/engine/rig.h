@@ -50,6 +50,9 @@ bool rig_finish_job(sim_disk *disk);
  * breaks. The write under way is made only if `lands`. */
 void rig_crash(bool lands);
 
+/* Says whether clients can find the service. After a crash they can at once, unless this says not.
+ */
+void rig_set_findable(bool findable);
 /* Tells the engine that its host is stopping, and runs the rig. */
 void rig_stop(void);
 
@@ -79,7 +82,7 @@ struct peer {
     const char *name;
     struct connection *link; /* NULL while it is away */
     identity identity;
-    uint64_t session, attempt;
+    uint64_t session, generation, attempt;
     bool silent; /* it sends no pings */
     int64_t last_spoke;
     uint32_t last_request, last_answered;
@@ -112,6 +115,9 @@ ncs_status rig_admin(Ncs__Admin__Action action, const char *consumer_name);
 
 /* Returns the count in the answer. */
 uint64_t rig_purge(void);
+/* What the last purge did. */
+const Ncs__Purge *rig_last_purge(void);
+ncs_status rig_purge_type(const char *type, const char *schema);
 
 /* A fresh INFO report, valid until the next. */
 const json_t *rig_info(void);

@@ -64,6 +64,7 @@ static void on_delivery(peer *base, const delivery_header *header, const blob *b
     }
     assert_false(self->arrivals.failed);
     self->received += map.header.count;
+    self->received_until = MAX(self->received_until, header->end);
 }
 
 static void on_attached(sim_consumer *self, const Ncs__Attached *attached) {
@@ -71,6 +72,11 @@ static void on_attached(sim_consumer *self, const Ncs__Attached *attached) {
     for (size_t i = 0; (each = source_at(self, i)); i++) each->offers = 0;
     if (attached->session == self->peer.session) return;
     self->sessions++;
+    self->kept = attached->kept;
+    self->gap = attached->gap;
+    self->told = attached->told ? *attached->told : (Ncs__Losses)NCS__LOSSES__INIT;
+    self->dropped = attached->dropped ? *attached->dropped : (Ncs__Dropped)NCS__DROPPED__INIT;
+    if (!attached->kept) self->received_until = 0;
     self->arrivals.size = self->received = self->shown = 0;
     ncs__ack__init(&self->ack);
     ncs__losses__init(&self->losses);
@@ -81,6 +87,10 @@ static void on_response(peer *base, const Ncs__Response *response) {
     switch (response->body_case) {
     case NCS__RESPONSE__BODY_ATTACHED:
         on_attached(self, response->attached);
+        self->maximum_batch_size = response->attached->settings->maximum_batch_size;
+        break;
+    case NCS__RESPONSE__BODY_SETTINGS:
+        self->maximum_batch_size = response->settings->maximum_batch_size;
         break;
     case NCS__RESPONSE__BODY_SOURCE:
         learn_source(self, response->source);
@@ -92,6 +102,7 @@ static void on_response(peer *base, const Ncs__Response *response) {
         break;
     case NCS__RESPONSE__BODY_LOSSES:
         self->losses = *response->losses;
+        self->losses.gap_cause = NULL;
         break;
     case NCS__RESPONSE__BODY_SUSPENSION:
         self->suspension = *response->suspension;
@@ -164,6 +175,8 @@ ncs_status attach_consumer(sim_consumer *self) {
     Ncs__ConsumerState state = NCS__CONSUMER_STATE__INIT;
     state.interest = write_interest(&self->wants, &interest);
     state.received = self->received;
+    state.received_until = self->received_until;
+    if (self->wants.group) state.group = WIRE_TEXT(self->wants.group);
     state.ack = &self->ack;
     state.watch = self->wants.watch;
     if (self->wants.durable) state.durable = WIRE_TEXT(self->wants.durable);
@@ -207,7 +220,7 @@ uint64_t drop_losing(sim_consumer *self, size_t deliveries) {
 void settle_quietly(sim_consumer *self, uint64_t count) {
     for (; count; count--) {
         sim_arrival *next = arrival_at(self, self->ack.settled++);
-        if (self->ack.settled <= self->losses.purge_through)
+        if (self->ack.settled <= self->losses.purge_through || next->header.flags & DELIVERY_PURGED)
             self->ack.purged++;
         else if (next->header.deadline <= rig_steady())
             self->ack.expired++;

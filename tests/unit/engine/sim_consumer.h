@@ -19,7 +19,7 @@ typedef struct sim_interest {
         const char *type;
         const char *filters[SIM_FILTERS];
     } subscriptions[SIM_SUBSCRIPTIONS];
-    const char *durable;
+    const char *durable, *group;
     bool unready, suspended, watch;
     uint64_t order, limit;
     uint32_t discard, prefetch, from;
@@ -40,7 +40,14 @@ typedef struct sim_consumer {
     buffer arrivals;
     uint64_t received, shown;
     Ncs__Ack ack;
-    Ncs__Losses losses;
+    Ncs__Losses losses; /* with no `gap_cause` */
+    /* What the answer that began it said. */
+    bool kept, gap;
+    Ncs__Losses told;
+    Ncs__Dropped dropped;
+
+    uint64_t received_until;
+    uint64_t maximum_batch_size; /* of the last settings */
 
     buffer sources, text;
     Ncs__Suspension suspension; /* the last */

@@ -118,6 +118,16 @@ static void a_limit_of_one_lets_an_event_fly_and_keeps_the_newest(void **state) 
     expect_counts(gui, "delivered 2 limit 4");
 }
 
+static void events_in_flight_never_cost_the_newest_at_the_channels_limit(void **state) {
+    (void)state;
+    rig_start("{MaxQueueLength: 1, RejectNewEvents: false}");
+    sim_consumer *gui = join_plain("gui");
+    sim_supplier *mount = add_supplier("mount");
+    for (int i = 0; i < 4; i++) publish_plain(mount, 1);
+    expect_drained(gui, "1 4");
+    expect_counts(gui, "delivered 2 limit 2");
+}
+
 static void the_channel_spares_an_event_that_is_in_flight_to_anyone(void **state) {
     (void)state;
     rig_start("MaxQueueLength: 4\nRejectNewEvents: false");
@@ -221,6 +231,7 @@ int main(void) {
         RIG_TEST(events_that_nobody_is_owed_take_no_room),
         RIG_TEST(events_in_flight_count_and_are_at_most_half_the_limit),
         RIG_TEST(a_limit_of_one_lets_an_event_fly_and_keeps_the_newest),
+        RIG_TEST(events_in_flight_never_cost_the_newest_at_the_channels_limit),
         RIG_TEST(the_channel_spares_an_event_that_is_in_flight_to_anyone),
         RIG_TEST(a_suspended_consumer_is_sent_nothing),
         RIG_TEST(the_lower_of_a_consumers_limit_and_the_channels_counts),

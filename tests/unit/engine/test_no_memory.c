@@ -30,6 +30,9 @@ WITHIN_ENGINE(void, engine_disconnect, (engine * self, connection *gone, moment 
 WITHIN_ENGINE(void, engine_finish_job, (engine * self, storage_job *job, moment now),
               __real_engine_finish_job(self, job, now))
 
+WITHIN_ENGINE(ncs_status, engine_configure, (engine * self, const cdb *tree, moment now),
+              return __real_engine_configure(self, tree, now))
+
 typedef struct scenario {
     const char *yaml;
     rig_options options;
@@ -48,10 +51,16 @@ static void bring_back(sim_consumer *gui, sim_supplier *mount) {
 
 /* Adds what it handles to `numbers`. The waits are for what the engine tries again by itself. */
 static void catch_up(sim_consumer *gui, sim_supplier *mount, buffer *numbers) {
+    uint32_t newest = 0;
     for (int i = 0; i < 4; i++) {
         bring_back(gui, mount);
         while (gui->peer.link && gui->ack.settled < gui->received) {
-            buffer_printf(numbers, "%u ", arrival_at(gui, gui->ack.settled)->number);
+            const sim_arrival *next = arrival_at(gui, gui->ack.settled);
+            /* A job may come again, if it is marked. */
+            if (!gui->wants.group || next->number > newest ||
+                !(next->header.flags & DELIVERY_REDELIVERED))
+                buffer_printf(numbers, "%u ", next->number);
+            newest = next->number;
             acknowledge(gui, 1);
         }
         rig_wait(1100);
@@ -121,6 +130,33 @@ static void a_persistent_channel_loses_nothing_across_a_crash(void **state) {
                      .wants = {STATUS_ONLY, .durable = "gui"}, .crashes = true});
 }
 
+static void a_group_loses_nothing(void **state) {
+    (void)state;
+    sweep((scenario){"{EventReliability: Persistent, Groups: {farm: {MaxDeliveries: 0}}}",
+                     .options = {.disks = true}, .wants = {STATUS_ONLY, .group = "farm"},
+                     .crashes = true});
+}
+
+static void new_settings_reach_a_client_however_memory_runs_out(void **state) {
+    (void)state;
+    size_t failing = 0, cut_off = 0;
+    do {
+        scarcity.failing = 0;
+        rig_start_with((rig_options){.fallible = true}, "MaximumBatchSize: 0");
+        sim_consumer *gui = join_plain("gui");
+        scarcity.count = 0;
+        scarcity.failing = ++failing;
+        assert_int_equal(rig_reload("{MaximumBatchSize: 7, PacingInterval: 1s}"), NCS_OK);
+        size_t count = scarcity.count;
+        scarcity.failing = 0;
+        cut_off += !gui->peer.link;
+        if (!gui->peer.link) assert_int_equal(attach_consumer(gui), NCS_OK);
+        assert_int_equal(gui->maximum_batch_size, 7);
+        scarcity.count = count;
+    } while (scarcity.count >= failing);
+    assert_int_not_equal(cut_off, 0);
+}
+
 int main(void) {
     scarcity.exempt = true;
     const struct CMUnitTest tests[] = {
@@ -128,6 +164,8 @@ int main(void) {
         RIG_TEST(an_ordered_channel_with_limits_loses_nothing),
         RIG_TEST(a_backlog_on_disk_loses_nothing),
         RIG_TEST(a_persistent_channel_loses_nothing_across_a_crash),
+        RIG_TEST(a_group_loses_nothing),
+        RIG_TEST(new_settings_reach_a_client_however_memory_runs_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -147,6 +147,58 @@ static void an_order_needs_a_name_that_one_consumer_has(void **state) {
     assert_int_equal(second->peer.ended, NCS_CLOSED);
 }
 
+static void a_purge_of_one_type_leaves_the_others_in_memory_and_on_disk(void **state) {
+    (void)state;
+    for (int restarts = 0; restarts <= 2; restarts++) {
+        rig_start_with((rig_options){.disks = true},
+                       "{EventReliability: Persistent, Retention: 1h, KeepLast: true}");
+        sim_consumer *log = join("log", .durable = "log", .suspended = true);
+        sim_supplier *mount = add_supplier("mount");
+        publish(mount, {0}, {.type = ALARM}, {.type = ALARM}, {0}, {.type = ALARM});
+        if (restarts) rig_crash(false);
+        assert_int_equal(rig_purge_type("lab.Alarm", ""), NCS_OK);
+        assert_int_equal(rig_last_purge()->last_events, 1);
+        assert_int_equal(rig_last_purge()->on_disk, restarts > 0);
+        if (restarts > 1) rig_crash(false);
+        assert_int_equal(attach_supplier(mount), NCS_OK);
+        publish(mount, {.type = ALARM});
+
+        log->wants.suspended = false;
+        assert_int_equal(attach_consumer(log), NCS_OK);
+        expect_drained(log, "1 4 6");
+        expect_counts(log, "delivered 3 purged 3");
+        sim_consumer *late = join("late", .from = SIM_FROM_START);
+        expect_drained(late, "1 4 6");
+        expect_counts(late, "delivered 3");
+    }
+    assert_int_equal(rig_purge_type("lab.Alarms", ""), NCS_NOT_FOUND);
+    assert_int_equal(rig_purge_type("lab.Alarm", "12345678"), NCS_NOT_FOUND);
+}
+
+static void a_purge_of_one_type_reaches_the_events_held_after_a_restart(void **state) {
+    (void)state;
+    rig_start_with((rig_options){.disks = true}, "Timeout: 0");
+    sim_consumer *gui = join_plain("gui");
+    rig_crash(false);
+    publish(add_supplier("mount"), {0}, {.type = ALARM}, {0}, {0});
+    assert_int_equal(rig_purge_type("lab.Alarm", ""), NCS_OK);
+    assert_int_equal(rig_last_purge()->held_events, 1);
+    assert_int_equal(attach_consumer(gui), NCS_OK);
+    expect_drained(gui, "1 3 4");
+}
+
+static void a_name_that_is_destroyed_again_is_stored_once(void **state) {
+    (void)state;
+    rig_start_with((rig_options){.disks = true}, "Timeout: 0");
+    for (int i = 0; i < 5; i++) {
+        sim_supplier *mount = add_supplier("mount");
+        order(DESTROY, "");
+        peer_drop(&mount->peer);
+    }
+    /* One for each supplier, and one for the name. */
+    assert_int_equal(disk_count(rig_durable(), STORAGE_TOMBSTONE), 6);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_purge_takes_the_waiting_the_delayed_and_those_in_flight),
@@ -159,6 +211,9 @@ int main(void) {
         RIG_TEST(a_kick_is_final_and_frees_the_backlog),
         RIG_TEST(a_consumer_that_was_kicked_while_away_is_told_on_returning),
         RIG_TEST(an_order_needs_a_name_that_one_consumer_has),
+        RIG_TEST(a_purge_of_one_type_leaves_the_others_in_memory_and_on_disk),
+        RIG_TEST(a_purge_of_one_type_reaches_the_events_held_after_a_restart),
+        RIG_TEST(a_name_that_is_destroyed_again_is_stored_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tests/unit/engine/dice.h"
 #include "tests/unit/engine/model.h"
 #include "tests/unit/engine/sim_consumer.h"
 
@@ -14,8 +15,6 @@ static const char *const policies[] = {"AnyOrder", "FifoOrder", "LifoOrder", "Pr
                                        "DeadlineOrder"};
 
 static struct run {
-    uint64_t random;
-    buffer trace; /* empty once the run has passed */
     model model;
     sim_supplier *suppliers[SUPPLIERS];
     sim_consumer *consumers[MODEL_CONSUMERS];
@@ -23,14 +22,7 @@ static struct run {
     int checked[MODEL_CONSUMERS]; /* deliveries that were compared */
 } run;
 
-#define note(...) buffer_printf(&run.trace, __VA_ARGS__)
-
-/* Choices. Each is a statement of its own, so a seed means the same under any compiler. */
-
-static int below(int bound) {
-    run.random = run.random * 6364136223846793005U + 1442695040888963407U;
-    return (int)((run.random >> 33) % (uint64_t)bound);
-}
+/* Choices */
 
 /* One time in `odds` from 1 to `most`, and otherwise 0. */
 static int sometimes(int odds, int most) {
@@ -56,7 +48,7 @@ static model_settings choose_settings(model_policy order, char *yaml, size_t siz
              policies[order], policies[values.discard], values.queue_length,
              values.reject ? "true" : "false", values.per_consumer, values.priority,
              values.timeout);
-    note("settings %s", yaml);
+    trace("settings %s", yaml);
     return values;
 }
 
@@ -97,26 +89,26 @@ static sim_interest interest_for(model_wants wants) {
         if (!wants.subscribed[slot]) continue;
         out.subscriptions[slot].type = slot == CATCH_ALL ? "*" : sim_type_names[slot];
         out.subscriptions[slot].filters[0] = filters[wants.least_level[slot]];
-        note(" %s>=%d", out.subscriptions[slot].type, wants.least_level[slot]);
+        trace(" %s>=%d", out.subscriptions[slot].type, wants.least_level[slot]);
     }
-    note(" unready %d suspended %d limit %d %s prefetch %d", wants.unready, wants.suspended,
-         wants.limit, policies[wants.discard], wants.prefetch);
+    trace(" unready %d suspended %d limit %d %s prefetch %d", wants.unready, wants.suspended,
+          wants.limit, policies[wants.discard], wants.prefetch);
     return out;
 }
 
 /* Operations */
 
 static void note_field(const char *name, int64_t value) {
-    if (value) note(" %s %d", name, value == EXPLICIT_ZERO ? 0 : (int)value);
+    if (value) trace(" %s %d", name, value == EXPLICIT_ZERO ? 0 : (int)value);
 }
 
 static void publish_some(int from) {
     sim_event events[MODEL_BATCH];
     int count = 1 + below(below(4) ? 5 : MODEL_BATCH), variety = 1 + below(4);
-    note("supplier %d publishes", from);
+    trace("supplier %d publishes", from);
     for (int i = 0; i < count; i++) {
         events[i] = i && below(variety) ? events[i - 1] : choose_event();
-        note("\n    %d %s", run.model.published + 1 + i, sim_type_names[events[i].type]);
+        trace("\n    %d %s", run.model.published + 1 + i, sim_type_names[events[i].type]);
         note_field("level", events[i].level);
         note_field("priority", events[i].priority);
         note_field("timeout", events[i].timeout);
@@ -128,7 +120,7 @@ static void publish_some(int from) {
 }
 
 static void pass_time(int milliseconds) {
-    note("%d ms pass", milliseconds);
+    trace("%d ms pass", milliseconds);
     model_wait(&run.model, milliseconds);
     rig_wait(milliseconds);
 }
@@ -144,10 +136,10 @@ static void act_on_channel(void) {
         model_reload(&run.model, choose_settings(run.model.settings.order, yaml, sizeof yaml));
         assert_int_equal(rig_reload(yaml), NCS_OK);
     } else if (choice < 19) {
-        note("supplier %d reconnects", supplier);
+        trace("supplier %d reconnects", supplier);
         assert_int_equal(attach_supplier(run.suppliers[supplier]), NCS_OK);
     } else {
-        note("purge");
+        trace("purge");
         assert_int_equal(rig_purge(), model_purge(&run.model));
     }
 }
@@ -161,7 +153,7 @@ static void break_connection(int who) {
     model_drop(&run.model, ideal);
     run.lost[who] = (int)drop_losing(run.consumers[who], (size_t)below(5));
     run.checked[who] -= run.lost[who];
-    note("settles %d and drops, losing %d", settled, run.lost[who]);
+    trace("settles %d and drops, losing %d", settled, run.lost[who]);
 }
 
 static void act_while_connected(int who) {
@@ -170,7 +162,7 @@ static void act_while_connected(int who) {
     int choice = below(20);
     if (choice < 11) {
         int count = below(3) ? below(ideal->flight_count + 1) : ideal->flight_count;
-        note("acknowledges %d", count);
+        trace("acknowledges %d", count);
         model_settle(&run.model, ideal, count);
         model_acknowledge(&run.model, ideal);
         acknowledge(real, (uint64_t)count);
@@ -178,14 +170,14 @@ static void act_while_connected(int who) {
         model_wants wants = ideal->wants;
         wants.suspended = !wants.suspended;
         if (choice < 14) wants = choose_wants();
-        note("wants");
+        trace("wants");
         real->wants = interest_for(wants);
         model_change(&run.model, ideal, wants);
         assert_int_equal(tell_interest(real), NCS_OK);
     } else if (choice < 19) {
         break_connection(who);
     } else {
-        note("leaves");
+        trace("leaves");
         model_leave(&run.model, ideal);
         peer_detach(&real->peer);
     }
@@ -193,15 +185,15 @@ static void act_while_connected(int who) {
 
 static void act_as_consumer(int who) {
     model_consumer *ideal = &run.model.consumers[who];
-    note("%s ", consumer_names[who]);
+    trace("%s ", consumer_names[who]);
     if (!ideal->present) {
-        note("joins with");
+        trace("joins with");
         model_wants wants = choose_wants();
         model_join(&run.model, ideal, wants);
         run.consumers[who] = add_consumer(consumer_names[who], interest_for(wants));
         run.checked[who] = run.lost[who] = 0;
     } else if (ideal->away) {
-        note("returns");
+        trace("returns");
         model_return(&run.model, ideal, run.lost[who]);
         run.lost[who] = 0;
         assert_int_equal(attach_consumer(run.consumers[who]), NCS_OK);
@@ -220,7 +212,7 @@ static void compare_consumer(int who, const json_t *report) {
     if (!own) return;
     assert_int_equal(real->received, ideal->sent_count - run.lost[who]);
     for (int *next = &run.checked[who]; *next < (int)real->received; ++*next) {
-        note(" [%s gets %d]", consumer_names[who], ideal->sent[*next]);
+        trace(" [%s gets %d]", consumer_names[who], ideal->sent[*next]);
         assert_int_equal(arrival_at(real, (uint64_t)*next)->number, ideal->sent[*next]);
     }
     const json_t *discards = json_object_get(own, "discards");
@@ -240,7 +232,7 @@ static void compare(void) {
     assert_int_equal(accepted, run.model.accepted);
     assert_int_equal(info_count(report, "accepted"), accepted);
     for (int who = 0; who < MODEL_CONSUMERS; who++) compare_consumer(who, report);
-    note("\n");
+    trace("\n");
 }
 
 /* By now the absent have lapsed, and the rest have heard of every discard. */
@@ -261,11 +253,9 @@ static void wind_down(void) {
     expect_channel("accepted", run.model.published);
 }
 
-static void try_seed(unsigned long seed) {
+static void try_seed(void) {
     static const model_policy orders[] = {BY_DEFAULT, BY_AGE, BY_PRIORITY, BY_DEADLINE};
     memset(&run, 0, sizeof run);
-    run.random = seed * 0x9E3779B97F4A7C15U;
-    note("ENGINE_SEED=%lu\n", seed);
     char yaml[320];
     run.model.settings = choose_settings(orders[below(COUNT_OF(orders))], yaml, sizeof yaml);
     rig_start_with((rig_options){.grace = MODEL_GRACE}, yaml);
@@ -280,26 +270,11 @@ static void try_seed(unsigned long seed) {
         compare();
     }
     wind_down();
-    buffer_free(&run.trace);
-}
-
-static unsigned long number_from(const char *variable, unsigned long fallback) {
-    const char *text = getenv(variable);
-    return text ? strtoul(text, NULL, 10) : fallback;
 }
 
 static void the_engine_does_what_the_model_does(void **state) {
     (void)state;
-    unsigned long first = number_from("ENGINE_SEED", 1), runs = number_from("ENGINE_RUNS", RUNS);
-    for (unsigned long i = 0; i < runs; i++) try_seed(first + i);
-}
-
-static int print_failed_trace(void **state) {
-    if (run.trace.size)
-        fprintf(stderr, "%.*s\nThat was the trace of %.*s", (int)run.trace.size, run.trace.data,
-                (int)strcspn((const char *)run.trace.data, "\n") + 1, run.trace.data);
-    buffer_free(&run.trace);
-    return rig_teardown(state);
+    try_seeds(RUNS, try_seed);
 }
 
 int main(void) {

@@ -141,6 +141,64 @@ static void a_return_that_claims_more_than_was_sent_is_refused(void **state) {
     expect_drained(gui, "1-3");
 }
 
+static sim_supplier *start_retaining(const char *more) {
+    char yaml[128];
+    snprintf(yaml, sizeof yaml, "EventReliability: Persistent\nRetention: 100s\n%s", more);
+    rig_start_with((rig_options){.disks = true}, yaml);
+    return add_supplier("mount");
+}
+
+static void a_place_that_retention_keeps_holds_nobody_back(void **state) {
+    (void)state;
+    sim_supplier *mount = start_retaining("MaxQueueLength: 2\nMaxConsumers: 1");
+    sim_consumer *gui = join_plain("gui");
+    publish_plain(mount, 5);
+    peer_drop(&gui->peer);
+    assert_int_equal(mount->accepted, 2);
+    rig_wait(RIG_GRACE);
+    assert_int_equal(mount->accepted, 5);
+
+    sim_consumer *log = join_plain("log");
+    assert_int_equal(attach_consumer(gui), NCS_LIMIT);
+    peer_detach(&log->peer);
+    assert_int_equal(attach_consumer(gui), NCS_OK);
+    expect_drained(gui, "1-5");
+    assert_int_equal(gui->losses.gaps, 0);
+    expect_channel("discarded", 0);
+}
+
+static void only_what_retention_has_let_go_is_lost(void **state) {
+    (void)state;
+    sim_supplier *mount = start_retaining("");
+    sim_consumer *gui = join_plain("gui");
+    peer_drop(&gui->peer);
+    publish_plain(mount, 2);
+    rig_wait(60000);
+    publish_plain(mount, 3);
+    expect_counts(gui, "pending 2");
+    rig_wait(60000);
+    expect_counts(gui, "gone");
+    expect_channel("discarded", 2);
+
+    assert_int_equal(attach_consumer(gui), NCS_OK);
+    assert_false(gui->kept);
+    expect_drained(gui, "3-5");
+    expect_channel("discarded", 2);
+}
+
+static void a_shorter_retention_ends_a_kept_place_sooner(void **state) {
+    (void)state;
+    sim_supplier *mount = start_retaining("");
+    sim_consumer *gui = join_plain("gui");
+    peer_drop(&gui->peer);
+    publish_plain(mount, 2);
+    rig_wait(RIG_GRACE);
+    assert_int_equal(rig_reload("EventReliability: Persistent"), NCS_OK);
+    rig_wait(100);
+    expect_counts(gui, "gone");
+    expect_channel("memory", 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_consumer_keeps_its_place_for_the_grace_period),
@@ -152,6 +210,9 @@ int main(void) {
         RIG_TEST(the_end_of_a_replaced_connection_harms_nothing),
         RIG_TEST(a_refused_return_does_not_renew_the_grace_period),
         RIG_TEST(a_return_that_claims_more_than_was_sent_is_refused),
+        RIG_TEST(a_place_that_retention_keeps_holds_nobody_back),
+        RIG_TEST(only_what_retention_has_let_go_is_lost),
+        RIG_TEST(a_shorter_retention_ends_a_kept_place_sooner),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,13 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tests/unit/engine/dice.h"
 #include "tests/unit/engine/history.h"
 
 enum { RUNS = 300, STEPS = 150, MAX_BATCH = 6, GRACE = 100000, LONG_RETENTION = 3600000 };
 
 static struct run {
-    uint64_t random;
-    buffer trace;
     history past;
     char names[STEPS][8];
     int joins;
@@ -20,17 +19,6 @@ static struct run {
     bool keeps_members, keep_last, timeouts, start_times, limits, pacing, crashes, purges;
     int retention;
 } run;
-
-#define note(...) buffer_printf(&run.trace, __VA_ARGS__)
-
-static int below(int bound) {
-    run.random = run.random * 6364136223846793005U + 1442695040888963407U;
-    return (int)((run.random >> 33) % (unsigned)bound);
-}
-
-static bool one_in(int count) {
-    return below(count) == 0;
-}
 
 /* The channel */
 
@@ -48,7 +36,7 @@ static const char *choose_settings(void) {
              "Retention: %dms, PacingInterval: %dms, MaximumBatchSize: %d}",
              run.reliability, run.order, policies[below(4)], each, all, rejects ? "true" : "false",
              run.keep_last ? "true" : "false", run.retention, pace, pace ? 5 * below(4) : 0);
-    note("settings %s\n", yaml);
+    trace("settings %s\n", yaml);
     return yaml;
 }
 
@@ -56,7 +44,7 @@ static void publish_some(void) {
     int supplier = below(HISTORY_SUPPLIERS), count = 1 + below(MAX_BATCH);
     bool alike = one_in(2);
     sim_event events[MAX_BATCH];
-    note("supplier %d publishes", supplier);
+    trace("supplier %d publishes", supplier);
     for (int i = 0; i < count; i++) {
         sim_event *next = &events[i];
         *next = (sim_event){.type = (sim_type)below(SIM_TYPES)};
@@ -66,16 +54,16 @@ static void publish_some(void) {
         if (run.timeouts && one_in(2)) next->timeout = 20 + below(600);
         if (run.start_times && one_in(6)) next->start = 20 + below(300);
         if (alike) *next = events[0];
-        note(" %u(type %d, timeout %d, start %d)", run.past.published + (unsigned)i + 1, next->type,
-             (int)next->timeout, (int)next->start);
+        trace(" %u(type %d, timeout %d, start %d)", run.past.published + (unsigned)i + 1,
+              next->type, (int)next->timeout, (int)next->start);
     }
-    note("\n");
+    trace("\n");
     history_publish(&run.past, supplier, events, (size_t)count);
     publish_batch(run.past.suppliers[supplier], events, (size_t)count);
 }
 
 static void reconnect_supplier(int index) {
-    note("supplier %d attaches\n", index);
+    trace("supplier %d attaches\n", index);
     assert_int_equal(attach_supplier(run.past.suppliers[index]), NCS_OK);
 }
 
@@ -85,28 +73,28 @@ static void act_on_disk(void) {
     const char *name = disk == rig_durable() ? "durable" : "scratch";
     if (one_in(4)) {
         disk->slow = !disk->slow;
-        note("the %s disk is %s\n", name, disk->slow ? "slow" : "quick");
+        trace("the %s disk is %s\n", name, disk->slow ? "slow" : "quick");
         rig_run();
     } else if (run.past.failures && one_in(4)) {
         disk->failing = (uint32_t)below(32);
         disk->applied = (uint32_t)below(32);
-        note("the %s disk will fail %#x, applying %#x\n", name, disk->failing, disk->applied);
+        trace("the %s disk will fail %#x, applying %#x\n", name, disk->failing, disk->applied);
     } else {
-        note("the %s disk does a job\n", name);
+        trace("the %s disk does a job\n", name);
         rig_finish_job(disk);
     }
 }
 
 static void crash(void) {
     bool lands = one_in(2);
-    note("crash, and the write under way %s\n", lands ? "lands" : "is lost");
+    trace("crash, and the write under way %s\n", lands ? "lands" : "is lost");
     history_crash(&run.past);
     rig_crash(lands);
     reconnect_supplier(below(HISTORY_SUPPLIERS));
 }
 
 static void purge(void) {
-    note("purge\n");
+    trace("purge\n");
     rig_purge();
     history_purge(&run.past);
 }
@@ -119,7 +107,7 @@ static void act_on_channel(void) {
         act_on_disk();
     } else if (choice < 85) {
         int time = 1 + below(150);
-        note("%d ms pass\n", time);
+        trace("%d ms pass\n", time);
         rig_wait(time);
     } else if (choice < 92) {
         reconnect_supplier(number);
@@ -143,12 +131,12 @@ static void choose_wishes(place *own) {
     wants->prefetch = one_in(4) ? 0 : 1 + (uint32_t)below(8);
     wants->limit = run.limits && one_in(4) ? 4 + (uint64_t)below(30) : 0;
     run.past.limited |= wants->limit != 0;
-    note("%s wants type %d, filtered %d, prefetch %u, limit %d\n", own->program->peer.name,
-         own->type, own->filtered, wants->prefetch, (int)wants->limit);
+    trace("%s wants type %d, filtered %d, prefetch %u, limit %d\n", own->program->peer.name,
+          own->type, own->filtered, wants->prefetch, (int)wants->limit);
 }
 
 static void attach_place(place *own) {
-    note("%s attaches\n", own->program->peer.name);
+    trace("%s attaches\n", own->program->peer.name);
     assert_int_equal(attach_consumer(own->program), NCS_OK);
     history_check(&run.past);
 }
@@ -163,8 +151,8 @@ static void take_place(place *own) {
     if (run.retention && one_in(2)) wants->from = SIM_FROM_START;
     if (run.keep_last && one_in(2)) wants->from = SIM_FROM_LAST;
     wants->unready = one_in(4);
-    note("%s joins: durable %d, from %u, unready %d\n", name, !!wants->durable, wants->from,
-         wants->unready);
+    trace("%s joins: durable %d, from %u, unready %d\n", name, !!wants->durable, wants->from,
+          wants->unready);
     history_join(&run.past, own, run.retention == LONG_RETENTION);
     if (wants->unready) {
         attach_place(own);
@@ -180,7 +168,7 @@ static void take_place(place *own) {
 static void hand_over(place *own) {
     sim_consumer *last = own->program;
     bool closes = last->peer.link && one_in(2);
-    note("%s %s, and another program takes over\n", last->peer.name, closes ? "closes" : "dies");
+    trace("%s %s, and another program takes over\n", last->peer.name, closes ? "closes" : "dies");
     if (closes) peer_detach(&last->peer);
     peer_drop(&last->peer);
     history_check(&run.past);
@@ -196,7 +184,7 @@ static void hand_over(place *own) {
 
 static void leave(place *own) {
     const char *name = own->program->peer.name;
-    note("%s leaves\n", name);
+    trace("%s leaves\n", name);
     peer_detach(&own->program->peer);
     if (own->program->wants.durable)
         assert_int_equal(rig_admin(NCS__ADMIN__ACTION__KICK, name), NCS_OK);
@@ -220,18 +208,18 @@ static void act_as_consumer(int index) {
         if (choice < 50) attach_place(own);
     } else if (choice < 75) {
         int count = below((int)(program->received - program->ack.settled) + 1);
-        note("%s acknowledges %d\n", program->peer.name, count);
+        trace("%s acknowledges %d\n", program->peer.name, count);
         acknowledge(program, (uint64_t)count);
     } else if (choice < 85) {
         program->wants.suspended = one_in(3);
-        note("%s is suspended: %d\n", program->peer.name, program->wants.suspended);
+        trace("%s is suspended: %d\n", program->peer.name, program->wants.suspended);
         tell_wishes(own);
     } else if (choice < 90) {
         choose_wishes(own);
         history_change_wishes(&run.past, own);
         tell_wishes(own);
     } else if (choice < 98) {
-        note("%s loses its connection\n", program->peer.name);
+        trace("%s loses its connection\n", program->peer.name);
         peer_drop(&program->peer);
     } else {
         leave(own);
@@ -252,7 +240,7 @@ static bool acknowledge_all(void) {
 }
 
 static void drain(void) {
-    note("all return and drain\n");
+    trace("all return and drain\n");
     rig_durable()->slow = rig_scratch()->slow = false;
     rig_durable()->failing = rig_scratch()->failing = 0;
     for (int i = 0; i < HISTORY_SUPPLIERS; i++) reconnect_supplier(i);
@@ -334,10 +322,8 @@ static void check_none_is_held_back(void) {
         assert_string_equal(run.past.suppliers[i]->waiting, "");
 }
 
-static void try_seed(unsigned long seed) {
+static void try_seed(void) {
     memset(&run, 0, sizeof run);
-    run.random = seed * 0x9E3779B97F4A7C15U;
-    note("ENGINE_SEED=%lu\n", seed);
     choose_features();
     rig_options options = {.memory = 16384U << below(3), .grace = GRACE, .disks = true};
     bool takes_turns = run.past.persistent && one_in(2);
@@ -348,8 +334,8 @@ static void try_seed(unsigned long seed) {
         storage *durable = &rig_durable()->storage;
         durable->write_bytes = 500U << below(4);
         durable->write_batches = 1 + (size_t)below(3);
-        note("a write takes %zu bytes, %zu batches\n", durable->write_bytes,
-             durable->write_batches);
+        trace("a write takes %zu bytes, %zu batches\n", durable->write_bytes,
+              durable->write_batches);
     }
     rig_durable()->on_safe = on_safe;
     for (int i = 0; i < HISTORY_SUPPLIERS; i++) run.past.suppliers[i] = add_supplier("supplier");
@@ -362,26 +348,11 @@ static void try_seed(unsigned long seed) {
         if (has_room) check_none_is_held_back();
     }
     wind_down();
-    buffer_free(&run.trace);
-}
-
-static unsigned long number_from(const char *variable, unsigned long fallback) {
-    const char *text = getenv(variable);
-    return text ? strtoul(text, NULL, 10) : fallback;
 }
 
 static void disks_and_crashes_lose_nothing(void **state) {
     (void)state;
-    unsigned long first = number_from("ENGINE_SEED", 1), runs = number_from("ENGINE_RUNS", RUNS);
-    for (unsigned long i = 0; i < runs; i++) try_seed(first + i);
-}
-
-static int print_failed_trace(void **state) {
-    if (run.trace.size)
-        fprintf(stderr, "%.*sThat was the trace of %.*s", (int)run.trace.size, run.trace.data,
-                (int)strcspn((const char *)run.trace.data, "\n") + 1, run.trace.data);
-    buffer_free(&run.trace);
-    return rig_teardown(state);
+    try_seeds(RUNS, try_seed);
 }
 
 int main(void) {

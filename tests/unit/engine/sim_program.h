@@ -1,0 +1,44 @@
+/* A simulated consumer that keeps the books as libncs does: through all its sessions it skips
+ * repeats, and counts what it handled and what it was told it had lost. */
+#ifndef TESTS_UNIT_ENGINE_SIM_PROGRAM_H
+#define TESTS_UNIT_ENGINE_SIM_PROGRAM_H
+
+#include "tests/unit/engine/sim_consumer.h"
+
+enum { PROGRAM_EVENTS = 1024 };
+
+typedef enum told_kind {
+    TOLD_LIMIT,
+    TOLD_EXPIRED,
+    TOLD_PURGED,
+    TOLD_LAPSED,
+    TOLD_GAPS,
+    TOLD_KINDS
+} told_kind;
+
+/* What programs have experienced. Those that share a place add to the same. */
+typedef struct experience {
+    bool handled[PROGRAM_EVENTS]; /* by number */
+    uint64_t handled_count;
+    uint64_t told[TOLD_KINDS];
+} experience;
+
+typedef struct sim_program {
+    sim_consumer *consumer;
+    bool seen[PROGRAM_EVENTS];
+    uint64_t heard[TOLD_KINDS]; /* the service's totals, as far as it has passed them on */
+    uint64_t expired, purged;   /* what its place has dropped */
+} sim_program;
+
+/* Attaches its consumer, and counts a gap if the answer calls for one. */
+ncs_status program_attach(sim_program *self, experience *into);
+/* Handles, drops or skips its next events, and tells the service nothing. */
+void program_settle(sim_program *self, uint64_t count, experience *into);
+/* Takes in the losses that it has been sent, and acknowledges them with all that it has settled. */
+void program_acknowledge(sim_program *self, experience *into);
+
+static inline uint64_t program_unsettled(const sim_program *self) {
+    return self->consumer->received - self->consumer->ack.settled;
+}
+
+#endif
