@@ -144,6 +144,8 @@ static void check_account(const accounts *self, account *own, const json_t *entr
     require(handled + discarded <= own->owed, own);
     require(pending || own->replaying || delivered == handled, own);
     require(self->may_discard || discarded == discards_of(entry, "undeliverable"), own);
+    if (self->keeps_newest && !own->is_group && own->newest && !pending && !own->replaying)
+        require(own->seen.handled[own->newest], own);
     check_told(own, entry,
                all_told && connected(own) && !pending && discarded == own->discarded_before);
     own->discarded_before = discarded;

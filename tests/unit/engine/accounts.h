@@ -38,7 +38,8 @@ typedef struct account {
 
 typedef struct accounts {
     bool keeps_members, retains;
-    bool may_discard; /* some limit, timeout or purge has applied */
+    bool may_discard;  /* some limit, timeout or purge has applied */
+    bool keeps_newest; /* only a consumer's limit discards, and it takes the oldest */
     int64_t now;
     uint32_t published;
     sim_type types[PROGRAM_EVENTS]; /* by number */

@@ -30,7 +30,7 @@ static struct run {
     sim_supplier *supplier;
     char names[STEPS + CLIENTS + 1][8];
     int starts;
-    bool persistent, timeouts, limits, channel_limit, in_order, purged;
+    bool persistent, timeouts, limits, channel_limit, in_order;
     /* After a restart, a best-effort channel holds the events after this one until that time. */
     uint32_t held_after;
     int64_t held_until;
@@ -256,7 +256,8 @@ static void purge(void) {
     trace("purge\n");
     uint64_t before = purged_or_open(rig_info()), count = rig_purge();
     assert_int_equal(purged_or_open(rig_info()) - before, count);
-    run.model.may_discard = run.purged = true;
+    run.model.may_discard = true;
+    run.model.keeps_newest = false;
     run.held_after = run.model.published;
     /* The unread part of a replay goes with no count. */
     for (account *each = run.model.all; each < run.model.all + ACCOUNTS; each++) {
@@ -399,9 +400,6 @@ static void wind_down(void) {
     for (const account *each = run.model.all; each < run.model.all + ACCOUNTS; each++) {
         if (each->open && each->replaying && !each->owed_is_unknown)
             fail_msg("%s never got all that it was owed", each->name);
-        if (each->newest && run.in_order && !run.timeouts && !run.purged && !run.channel_limit &&
-            !each->is_group && !each->seen.handled[each->newest])
-            fail_msg("%s did not end on its newest event, %u", each->name, each->newest);
     }
 }
 
@@ -418,6 +416,7 @@ static void start_channel(void) {
     run.channel_limit = run.limits && one_in(3);
     run.in_order = !one_in(4);
     run.model.may_discard = run.timeouts || run.limits;
+    run.model.keeps_newest = !run.timeouts && !run.channel_limit;
     char yaml[256];
     int per_consumer = run.limits && one_in(2) ? 2 + below(20) : 0;
     int length = run.channel_limit ? 4 + below(20) : 0;
