@@ -44,6 +44,13 @@ json_t *printed_events(site *s, process *p) {
     return json_lines(s, process_out(p));
 }
 
+const char *squeezed(site *s, const char *text) {
+    char *result = site_alloc(s, strlen(text) + 1), *end = result;
+    for (; *text; text++)
+        if (text[0] != ' ' || text[1] != ' ') *end++ = *text;
+    return result;
+}
+
 const char *built_program(site *s, const char *name) {
     const char *build = getenv("NCS_BUILD");
     return site_format(s, "%s/bin/%s", build ? build : "build", name);

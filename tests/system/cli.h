@@ -36,6 +36,9 @@ json_t *json_lines(site *s, const char *text);
 /* Waits until a process has exited with 0, and gives the objects that it printed. */
 json_t *printed_events(site *s, process *p);
 
+/* The text with each run of spaces cut to one, so that a row can be compared. */
+const char *squeezed(site *s, const char *text);
+
 /* The path of a program under test, for a shell's command line. */
 const char *built_program(site *s, const char *name);
 

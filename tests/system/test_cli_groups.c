@@ -32,14 +32,6 @@ static json_t *only_line(site *s, outcome result) {
     return json_array_get(lines, 0);
 }
 
-/* The text with each run of spaces cut to one, so that a row can be compared. */
-static const char *squeezed(site *s, const char *text) {
-    char *result = site_alloc(s, strlen(text) + 1), *end = result;
-    for (; *text; text++)
-        if (text[0] != ' ' || text[1] != ' ') *end++ = *text;
-    return result;
-}
-
 static void workers_share_the_jobs_and_terminate_counts_them(site *s) {
     enum { JOBS = 200 };
     site_start(s);

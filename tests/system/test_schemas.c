@@ -1,16 +1,6 @@
 /* The service keeps each type's schema, and refuses one that clashes with a schema in use. */
 #include "tests/system/harness.h"
 
-/* Another message under the name of Sample, as a program built from another version has it. */
-static const ProtobufCMessageDescriptor *as_sample(site *s,
-                                                   const ProtobufCMessageDescriptor *other) {
-    ProtobufCMessageDescriptor *renamed = site_alloc(s, sizeof *renamed);
-    *renamed = *other;
-    renamed->name = SAMPLE->name;
-    renamed->short_name = SAMPLE->short_name;
-    return renamed;
-}
-
 static const ProtobufCMessage *clashing_sample(site *s) {
     Probe__SampleWithTextNumber *sample = site_alloc(s, sizeof *sample);
     probe__sample_with_text_number__init(sample);

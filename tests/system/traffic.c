@@ -3,6 +3,14 @@
 
 #include <inttypes.h>
 
+const ProtobufCMessageDescriptor *as_sample(site *s, const ProtobufCMessageDescriptor *other) {
+    ProtobufCMessageDescriptor *renamed = site_alloc(s, sizeof *renamed);
+    *renamed = *other;
+    renamed->name = SAMPLE->name;
+    renamed->short_name = SAMPLE->short_name;
+    return renamed;
+}
+
 ncs_supplier *open_supplier(ncs_client *client, const char *channel, const char *name,
                             recorder *r) {
     ncs_supplier_options options = {.size = sizeof options, .name = name};

@@ -8,6 +8,9 @@
 #define SAMPLE (&probe__sample__descriptor)
 #define ALARM (&probe__alarm__descriptor)
 
+/* Another message under the name of Sample, as a program built from another version has it. */
+const ProtobufCMessageDescriptor *as_sample(site *s, const ProtobufCMessageDescriptor *other);
+
 /* `r` and `name` may be NULL. */
 ncs_supplier *open_supplier(ncs_client *client, const char *channel, const char *name, recorder *r);
 
