@@ -279,6 +279,27 @@ static void a_flood_is_sampled_and_the_list_is_bounded(site *s) {
     assert_quiet_console(s);
 }
 
+static void lost_consumers_are_listed_newest_first(site *s) {
+    site_start(s);
+    process *viewer = start_sub(s, "c", "--as=viewer");
+    site_restart_service(s);
+    process_await_err(viewer, "gap in channel");
+    browse(s, "channels/c");
+    AWAIT_TEXT(s, "#lost", "Lately lost");
+
+    process_freeze(start_sub(s, "c", "--as=plot"));
+    send_samples(open_supplier(site_client(s, NULL), "c", NULL, NULL), 1, 100);
+    run_ncs(s, 0, "kick", "c", "plot");
+    WAIT_UNTIL(page_count(s, "#lost tbody tr") == 2);
+    const char *newest = page_text(s, "#lost tbody tr:first-child");
+    assert_contains(newest, "plot");
+    assert_contains(newest, "kicked100");
+    const char *oldest = page_text(s, "#lost tbody tr:last-child");
+    assert_contains(oldest, "viewer");
+    assert_contains(oldest, "restartunknown");
+    assert_quiet_console(s);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(an_event_appears_decoded_with_its_defaults),
@@ -293,6 +314,7 @@ int main(void) {
         SITE_TEST(a_bookmark_keeps_the_filter_and_the_plot),
         SITE_TEST(an_export_is_what_ncs_sub_prints),
         SITE_TEST(a_flood_is_sampled_and_the_list_is_bounded),
+        SITE_TEST(lost_consumers_are_listed_newest_first),
     };
     select_tests();
     return cmocka_run_group_tests(tests, chromium_start, chromium_stop) != 0;
