@@ -1,5 +1,6 @@
 /* A persistent channel on a disk that stalls or fails, by means of the library in shim/. */
 #include "tests/system/persistence.h"
+#include "tests/system/scene.h"
 #include "tests/system/shim/disk.h"
 #include "tests/system/stream.h"
 
@@ -24,7 +25,7 @@ typedef struct rig {
 static bool mend_disk(void *object) {
     disk_control *disk = object;
     disk->hold = false;
-    disk->write_error = disk->sync_error = 0;
+    disk->write_error = disk->marked_error = disk->sync_error = 0;
     return true;
 }
 
@@ -59,8 +60,8 @@ static disk_control *start_shimmed_service(site *s) {
 
 /* Samples 1 to 5 have been handled, and are owed to "absent". The supplier and the consumer share a
  * connection, so an answer on it comes after all that was sent to either. */
-static rig rig_start(site *s) {
-    site_configure(s, "fridge", PERSISTENT_EVENTS);
+static rig rig_start_with(site *s, const char *yaml) {
+    site_configure(s, "fridge", yaml);
     site_start_naming(s, NULL);
     rig r = {.disk = start_shimmed_service(s), .seen = recorder_new(s)};
     r.client = site_client(s, NULL);
@@ -70,6 +71,10 @@ static rig rig_start(site *s) {
     send_samples(r.supplier, 1, 5);
     drain_consumer(r.consumer);
     return r;
+}
+
+static rig rig_start(site *s) {
+    return rig_start_with(s, PERSISTENT_EVENTS);
 }
 
 static void assert_nothing_moved(site *s, const rig *r) {
@@ -92,13 +97,17 @@ static void assert_all_arrive_once(site *s, const rig *r, int64_t last) {
     assert_samples(fridge_collect(s, "absent"), 1, last);
 }
 
-/* Returns once sample 6 has been written, and its sync is stalled. */
-static void stall_on_sample(const rig *r) {
-    r->disk->hold = true;
+static void publish_marked_sample(const rig *r) {
     Probe__Sample sample = PROBE__SAMPLE__INIT;
     sample.number = 6;
     ncs_publish_options marked = {.size = sizeof marked, .name = DISK_MARKER};
     assert_ok(ncs_publish(r->supplier, &sample.base, &marked));
+}
+
+/* Returns once sample 6 has been written, and its sync is stalled. */
+static void stall_on_sample(const rig *r) {
+    r->disk->hold = true;
+    publish_marked_sample(r);
     WAIT_UNTIL(r->disk->held == 1);
 }
 
@@ -240,6 +249,47 @@ static void errors_in_the_middle_of_traffic_lose_and_repeat_nothing(site *s) {
     assert_samples(fridge_collect(s, "absent"), 1, last);
 }
 
+/* Samples 6 to 10 wait for the disk when the consumer becomes ready, and are accepted afterwards.
+ */
+static recorder *join_while_the_disk_takes_no_events(site *s, ncs_from from) {
+    rig r = rig_start_with(s, PERSISTENT_EVENTS "KeepLast: true\nRetention: 1h\n");
+    r.disk->marked_error = ENOSPC;
+    publish_marked_sample(&r);
+    publish_samples(r.supplier, 7, 10);
+    process_await_err(s->service, "the disk is full");
+    recorder *seen = recorder_new(s);
+    ncs_consumer_options options = recorder_consumer_options(seen, "joining");
+    options.from = from;
+    ncs_consumer *joining = NULL;
+    assert_ok(ncs_consumer_open(site_client(s, NULL), "fridge", &options, &joining));
+    assert_ok(ncs_subscribe(joining, SAMPLE, record_event, seen, NULL));
+    assert_ok(ncs_consumer_ready(joining));
+    assert_nothing_moved(s, &r);
+    mend_disk(r.disk);
+    send_samples(r.supplier, 11, 15);
+    drain_consumer(joining);
+    assert_int_equal(consumer_stats(joining).gaps, 0);
+    assert_int_equal(fridge_count(s, "joining", "discarded"), 0);
+    return seen;
+}
+
+static void a_consumer_that_is_ready_on_a_full_disk_gets_all_accepted_later(site *s) {
+    assert_samples(join_while_the_disk_takes_no_events(s, NCS_FROM_NOW), 6, 15);
+}
+
+static void so_does_one_that_starts_from_the_last_event(site *s) {
+    const char *numbers = handled_numbers(s, join_while_the_disk_takes_no_events(s, NCS_FROM_LAST));
+    if (strcmp(numbers, "5-15") != 0) assert_string_equal(numbers, "6-15");
+}
+
+static void the_last_event_is_the_last_one_accepted_while_newer_ones_wait(site *s) {
+    assert_samples(join_while_the_disk_takes_no_events(s, NCS_FROM_LAST), 5, 15);
+}
+
+static void so_does_one_that_replays_from_the_start(site *s) {
+    assert_samples(join_while_the_disk_takes_no_events(s, NCS_FROM_START), 1, 15);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(an_event_is_neither_accepted_nor_delivered_before_its_sync_returns),
@@ -252,6 +302,10 @@ int main(void) {
         SITE_TEST(a_crash_during_write_errors_loses_and_repeats_nothing),
         SITE_TEST(a_crash_during_sync_errors_loses_and_repeats_nothing),
         SITE_TEST(errors_in_the_middle_of_traffic_lose_and_repeat_nothing),
+        SITE_TEST(a_consumer_that_is_ready_on_a_full_disk_gets_all_accepted_later),
+        SITE_TEST(so_does_one_that_starts_from_the_last_event),
+        SITE_TEST(the_last_event_is_the_last_one_accepted_while_newer_ones_wait),
+        SITE_TEST(so_does_one_that_replays_from_the_start),
     };
     return RUN_TESTS(tests);
 }

@@ -44,7 +44,10 @@ static bool fails(int error) {
 static ssize_t write_at(int file, const void *bytes, size_t size, off64_t offset) {
     if (is_store(file)) {
         if (fails(control->write_error)) return -1;
-        if (memmem(bytes, size, DISK_MARKER, strlen(DISK_MARKER))) marked_file = file;
+        if (memmem(bytes, size, DISK_MARKER, strlen(DISK_MARKER))) {
+            if (fails(control->marked_error)) return -1;
+            marked_file = file;
+        }
     }
     return syscall(SYS_pwrite64, file, bytes, size, offset);
 }
