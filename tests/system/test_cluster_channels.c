@@ -181,6 +181,51 @@ static void a_stop_hands_over_though_a_node_has_just_frozen(site *s) {
     require(kill(follower->pid, SIGCONT) == 0);
 }
 
+static void hand_back(cluster *c) {
+    cluster_start_instance(c, 0);
+    assert_int_equal(process_stop(c->instances[1]), 0);
+    const char *line = site_format(c->site, "is at %s", process_endpoint(c->instances[0]));
+    for (size_t i = 0; i < NAMING_DAEMONS; i++) process_await_err(c->naming[i], line);
+}
+
+/* The first hand-over cuts the frozen clients off, so only the third term can tell them. */
+static void a_kick_and_a_destroy_outlive_the_instance(site *s) {
+    cluster *c = start(s);
+    const struct {
+        process *client;
+        const char *cause;
+    } removed[] = {
+        {start_sub(s, "fridge", "--durable=logger"), "kicked"},
+        {start_sub(s, "fridge", "--as=gui"), "kicked"},
+        {start_sub(s, "fridge", "--group=crew"), "kicked"},
+        {start_sub(s, "jobs", "--group=farm"), "destroyed"},
+        {start_sub(s, "plain"), "destroyed"},
+    };
+    const size_t count = sizeof removed / sizeof *removed;
+    for (size_t i = 0; i < count; i++) process_freeze(removed[i].client);
+    hand_over(c);
+    run_ncs(s, 0, "kick", "fridge", "logger");
+    run_ncs(s, 0, "kick", "fridge", "gui");
+    run_ncs(s, 0, "kick", "fridge", "crew");
+    run_ncs(s, 0, "destroy", "jobs");
+    run_ncs(s, 0, "pub", "plain", "T", "{}");
+    run_ncs(s, 0, "destroy", "plain");
+    process *newcomer = start_sub(s, "plain", "--count=1");
+
+    hand_back(c);
+    for (size_t i = 0; i < count; i++) {
+        process_thaw(removed[i].client);
+        assert_int_equal(process_wait(removed[i].client), 1);
+        assert_contains(process_err(removed[i].client), removed[i].cause);
+    }
+    assert_refused(s, 1, "jobs", "info", "jobs");
+    assert_int_equal(report_length(site_info(s, "fridge"), "consumers"), 0);
+    assert_int_equal(report_length(site_info(s, "fridge"), "groups"), 0);
+    site_await_clients(s, "plain", 0, 1);
+    run_ncs(s, 0, "pub", "plain", "T", "{}");
+    assert_int_equal(process_wait(newcomer), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(schemas_durable_places_and_groups_outlive_the_instance),
@@ -189,6 +234,7 @@ int main(void) {
         SITE_TEST(best_effort_channels_never_touch_etcd),
         SITE_TEST(a_standby_is_ready_and_reloads),
         SITE_TEST(deleting_the_leader_key_ends_the_term),
+        SITE_TEST(a_kick_and_a_destroy_outlive_the_instance),
         SITE_TEST(a_stop_hands_over_though_a_node_has_just_frozen), /* last, as it leaves a mess */
     };
     bool failed = RUN_TESTS(tests);
