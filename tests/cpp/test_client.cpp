@@ -313,6 +313,27 @@ static void a_client_looks_at_channels_and_steers_them(site *s) {
     CHECK_THROWS(NotFoundError, "lab", client.info("lab"));
 }
 
+static void a_purge_takes_one_type_and_gives_an_account(site *s) {
+    Scene scene(s);
+    const ncs::Client &client = scene.client;
+    ncs::Supplier supplier(client, "lab");
+    ncs::Consumer consumer(client, "lab");
+    consumer.subscribe(count_alarm);
+    consumer.subscribe([&](const Reading &got) { scene.seen.add(got.number()); });
+    consumer.ready();
+    consumer.suspend();
+    supplier.publish(alarm_of("fire"));
+    send(supplier, {1, 2});
+    CHECK_THROWS(NotFoundError, "schema 0", client.purge_events("lab", "lab.Reading", "0"));
+    CHECK(has(client.purge_events("lab", "lab.Reading"), "\"purged\":2,"));
+    CHECK(has(client.purge_events("lab", {}, {}, 1s), "\"purged\":1,"));
+    consumer.resume();
+    send(supplier, {3});
+    consumer.drain();
+    CHECK(scene.seen.all() == Numbers{3});
+    CHECK(consumer.stats().discarded == 3);
+}
+
 static void a_key_gives_its_rights_and_no_more(site *s) {
     const char *const grants[] = {"gui", "Subscribe: lab", nullptr};
     keys_grant(s, grants);
@@ -339,6 +360,7 @@ int main() {
         SITE_TEST(workers_share_a_run),
         SITE_TEST(an_outage_is_told_and_bridged_unless_reconnection_is_off),
         SITE_TEST(a_client_looks_at_channels_and_steers_them),
+        EVERY_SITE_TEST(a_purge_takes_one_type_and_gives_an_account),
         SITE_TEST(a_key_gives_its_rights_and_no_more),
     };
     return RUN_TESTS(tests);

@@ -31,7 +31,8 @@ final class Site implements AutoCloseable {
         namingDaemon.await("ready\n");
         naming = namingDaemon.output().replaceFirst("(?s).*listening on (\\S+).*", "$1");
         serviceCommand = command("ncservice", serviceFlags, "--naming", naming, "--cdb", tree,
-                "--data", folder.resolve("data").toString(), "--grace", "60s");
+                "--data", folder.resolve("data").toString());
+        if (!serviceFlags.contains("--grace")) serviceCommand.addAll(List.of("--grace", "60s"));
         startService();
     }
 
