@@ -50,6 +50,16 @@ static aftermath await_consumers(ncs_client *client, const char *channel, const 
     return now;
 }
 
+static json_t *make_report(const char *channel, const Ncs__Purge *done, aftermath now) {
+    uint64_t purged = done->discarded + now.dropped, handled = done->open - now.dropped - now.open;
+    return json_pack("{ss sI sI sI sI sI sI sI sb sb}", "channel", channel, "purged",
+                     (json_int_t)purged, "handled", (json_int_t)handled, "open",
+                     (json_int_t)now.open, "last_events", (json_int_t)done->last_events,
+                     "held_events", (json_int_t)done->held_events, "replays",
+                     (json_int_t)done->replays, "jobs_left", (json_int_t)done->jobs_left, "on_disk",
+                     done->on_disk, "retained", done->retained);
+}
+
 ncs_status ncs_admin_purge_events(ncs_client *client, const char *channel, const char *type,
                                   const char *schema, int timeout_ms, char **json) {
     REQUIRE(client);
@@ -64,18 +74,13 @@ ncs_status ncs_admin_purge_events(ncs_client *client, const char *channel, const
     Ncs__Response *answer = NULL;
     ncs_status status = admin_ask_about(client, channel, &admin, &answer);
     if (status) return status;
-    Ncs__Purge done = answer->report->purge ? *answer->report->purge : (Ncs__Purge)NCS__PURGE__INIT;
-    uint64_t purged = answer->report->count - done.open;
+    const Ncs__Report *told = answer->report;
+    /* A service that gives no account leaves all but the count unknown. */
+    json_t *report =
+        told->purge ? make_report(channel, told->purge,
+                                  await_consumers(client, channel, told->purge, timeout_ms))
+                    : json_pack("{ss sI}", "channel", channel, "purged", (json_int_t)told->count);
     response_free(answer);
-
-    aftermath now = await_consumers(client, channel, &done, timeout_ms);
-    purged += now.dropped;
-    uint64_t handled = done.open - now.dropped - now.open;
-    json_t *report = json_pack(
-        "{ss sI sI sI sI sI sI sI sb}", "channel", channel, "purged", (json_int_t)purged, "handled",
-        (json_int_t)handled, "open", (json_int_t)now.open, "last_events",
-        (json_int_t)done.last_events, "held_events", (json_int_t)done.held_events, "replays",
-        (json_int_t)done.replays, "jobs_left", (json_int_t)done.jobs_left, "on_disk", done.on_disk);
     *json = report ? json_dumps(report, JSON_COMPACT) : NULL;
     json_decref(report);
     return *json ? NCS_OK : fail_memory();

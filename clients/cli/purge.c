@@ -9,7 +9,7 @@
 #include "clients/cli/report.h"
 #include "clients/monitor/figures.h"
 
-static void print_report(const json_t *report, const char *type) {
+static void print_report(const json_t *report) {
     static const struct {
         const char *key, *before, *noun, *after;
     } lines[] = {
@@ -31,10 +31,10 @@ static void print_report(const json_t *report, const char *type) {
             printf("%s%" PRIu64 " %s%s%s\n", lines[i].before, count, lines[i].noun, plural(count),
                    lines[i].after);
     }
-    if (type) printf("removed any such events of %s that were retained\n", type);
+    if (figure_flag(report, "retained")) puts("removed the retained events of that type too");
     if (figure_flag(report, "on_disk"))
-        puts("more may be in backlogs on disk; each is counted as purged when its consumer gets "
-             "there");
+        puts("those in backlogs on disk will not be delivered either; \"ncs info\" shows each as "
+             "pending until its consumer gets there");
 }
 
 int command_purge(int argc, char **argv) {
@@ -80,7 +80,7 @@ int command_purge(int argc, char **argv) {
                                         &text);
     if (!status) status = report_parse(text, &report);
     if (!status && json) status = report_json(report);
-    if (!status && !json) print_report(report, type);
+    if (!status && !json) print_report(report);
     exit_status = command_result(status);
     json_decref(report);
     catalog_free(&known);

@@ -113,6 +113,9 @@ static ncs_status find_consumer(const channel *subject, const char *wanted, bool
                     subject->engine->options.local ? "its info" : "\"ncs info\"");
     if (!namesakes) *found = second ? second : numbered;
     if (*found) return NCS_OK;
+    if (group_find(subject, wanted))
+        return fail(NCS_NOT_FOUND, "\"%s\" is a group of channel \"%s\"; name one of its workers",
+                    wanted, subject->name);
     error_set("channel \"%s\" has no consumer%s \"%s\"", subject->name,
               groups_too && !list_is_empty(&subject->groups) ? " or group" : "", wanted);
     if (nearest.best) error_set("%s; did you mean \"%s\"?", ncs_last_error(), nearest.best);

@@ -233,6 +233,7 @@ void channel_commit(entry *stored, const batch_map *map) {
     queue_commit(stored, NULL, NULL);
     self->committed = entry_end(stored);
     if (stored->repeat) return;
+    keep_last_note_accepted(self);
     self->accepted += stored->count;
     self->awaiting -= stored->count;
     from->accepted = stored->last_sequence;

@@ -11,6 +11,7 @@
 #include "ncservice/engine/jobs.h"
 #include "ncservice/engine/match.h"
 #include "ncservice/engine/news.h"
+#include "ncservice/engine/purge.h"
 #include "ncservice/engine/returning.h"
 #include "ncservice/engine/stretch.h"
 
@@ -332,6 +333,7 @@ static void disconnect(member *base) {
 
 static uint64_t destroy(member *base, outcome reason) {
     consumer *self = consumer_of(base);
+    outcome_record(&self->queue, DISCARD_PURGED, purge_count_open_in(&self->queue), NULL);
     uint64_t discarded = self->queue.pending;
     outcome_record(&self->queue, reason, discarded, NULL);
     if (!self->is_worker && !base->channel->closing) lost_add_departure(self, reason, discarded);

@@ -20,7 +20,8 @@ typedef struct kept {
     uint64_t number; /* the id of its row */
     entry *event;
     const ncs_type *type; /* its source's */
-    uint64_t pass;        /* the end of the batch that last renewed it */
+    uint64_t pass;        /* the end of the batch that last renewed it, or that replaces it */
+    list in_replaced;
     char key[];
 } kept;
 
@@ -47,14 +48,18 @@ static void mark(channel *home, kept *one) {
     if (home->keeps_events) list_append(&home->last.changed, &one->in_changed);
 }
 
+static void erase_row(channel *home, uint64_t number) {
+    archive_erase(&home->engine->archives[ARCHIVE_DURABLE],
+                  (storage_key){home->id, STORAGE_LAST, number, 0}, number + 1);
+}
+
 /* With `erase` its row goes too. */
 static void drop(channel *home, kept *old, bool erase) {
-    if (erase && home->keeps_events && !home->closing)
-        archive_erase(&home->engine->archives[ARCHIVE_DURABLE],
-                      (storage_key){home->id, STORAGE_LAST, old->number, 0}, old->number + 1);
+    if (erase && home->keeps_events && !home->closing) erase_row(home, old->number);
     home->engine->kept_bytes -= footprint(old);
     table_remove(&home->last.by_key, &old->in_table);
     list_remove(&old->in_changed);
+    list_remove(&old->in_replaced);
     entry_release(old->event);
     free(old);
 }
@@ -112,20 +117,38 @@ static entry *copy_of(const entry *batch, blob *frame, batch_map *map, uint64_t 
     return copy;
 }
 
+/* It stays the newest accepted event of its kind until that position is stored. */
+static void set_aside(channel *home, kept *old, uint64_t until) {
+    table_remove(&home->last.by_key, &old->in_table);
+    list_remove(&old->in_changed);
+    old->pass = until;
+    list_append(&home->last.replaced, &old->in_replaced);
+}
+
+void keep_last_note_accepted(channel *home) {
+    LIST_EACH (each, &home->last.replaced, kept, in_replaced) {
+        if (each->pass > home->committed) break;
+        drop(home, each, false);
+    }
+}
+
 void keep_last_note(const entry *batch, const batch_map *map) {
     channel *home = batch->source->channel;
     bool all_alike = map->one_offer && !map->has_envelopes;
     for (uint32_t i = batch->count; i-- > (all_alike ? batch->count - 1 : 0);) {
         event_record event = batch_record(batch->frame, map, i);
         event_key key = key_of(batch->source, &event);
-        const kept *old = table_find_text(&home->last.by_key, key.text);
+        kept *old = table_find_text(&home->last.by_key, key.text);
         if (old && old->pass == entry_end(batch)) continue;
+        uint64_t number = old ? old->number : 0;
+        if (old && home->keeps_events) set_aside(home, old, entry_end(batch));
         bool keep[BATCH_MAX_EVENTS] = {false};
         keep[i] = true;
         batch_map own;
         blob *frame = batch_select(batch->frame, map, keep);
-        kept *added = put(home, key.text, copy_of(batch, frame, &own, batch->position + i), 0);
+        kept *added = put(home, key.text, copy_of(batch, frame, &own, batch->position + i), number);
         blob_release(frame);
+        if (!added && number && home->keeps_events) erase_row(home, number);
         if (!added) continue;
         added->pass = entry_end(batch);
         mark(home, added);
@@ -148,10 +171,14 @@ static ncs_status repeat_for(queue *joiner, const entry *earlier) {
 ncs_status keep_last_repeat(queue *joiner) {
     channel *home = joiner->channel;
     size_t count = 0;
-    entry **order = calloc(table_count(&home->last.by_key) + 1, sizeof(void *));
+    size_t most = table_count(&home->last.by_key) + 1;
+    LIST_EACH (each, &home->last.replaced, kept, in_replaced) most++;
+    entry **order = calloc(most, sizeof(void *));
     if (!order) return fail_memory();
     joiner->rematch_from = home->position;
     TABLE_EACH (each, &home->last.by_key, kept, in_table)
+        if (each->event->position < home->committed) order[count++] = each->event;
+    LIST_EACH (each, &home->last.replaced, kept, in_replaced)
         if (each->event->position < home->committed) order[count++] = each->event;
     qsort(order, count, sizeof(void *), compare_positions);
     ncs_status status = NCS_OK;
@@ -196,6 +223,7 @@ ncs_status keep_last_restore(channel *home, const storage_row *row) {
 
 void keep_last_init(channel *home) {
     list_init(&home->last.changed);
+    list_init(&home->last.replaced);
 }
 
 void keep_last_visit(const channel *home, void (*visit)(const ncs_type *type, void *user),
@@ -206,6 +234,8 @@ void keep_last_visit(const channel *home, void (*visit)(const ncs_type *type, vo
 uint64_t keep_last_forget(channel *home, bool (*choose)(const ncs_type *type, void *user),
                           void *user) {
     uint64_t count = 0;
+    LIST_EACH (each, &home->last.replaced, kept, in_replaced)
+        if (!choose || choose(each->type, user)) drop(home, each, false);
     TABLE_EACH (each, &home->last.by_key, kept, in_table) {
         if (choose && !choose(each->type, user)) continue;
         drop(home, each, true);

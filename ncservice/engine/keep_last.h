@@ -7,6 +7,7 @@
 typedef struct last_events {
     table by_key; /* least recently renewed first */
     list changed;
+    list replaced; /* by events that are not yet accepted, in the order of those */
     uint64_t last_number;
     bool overflowed;
 } last_events;
@@ -23,6 +24,8 @@ uint64_t keep_last_forget(channel *home, bool (*choose)(const ncs_type *type, vo
 /* Takes note of a batch that the channel has taken. */
 void keep_last_note(const entry *batch, const batch_map *map);
 
+/* More events have been accepted, so those that they replace can go. */
+void keep_last_note_accepted(channel *home);
 /* Has the channel repeat the kept events, oldest first, for one queue alone; and then the events
  * that are still being stored, as those may be accepted only after the joiner is ready. */
 ncs_status keep_last_repeat(queue *joiner);

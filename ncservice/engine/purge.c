@@ -17,14 +17,18 @@ static uint64_t total_purged(const channel *home) {
     return outcomes[DISCARD_PURGED];
 }
 
+uint64_t purge_count_open_in(const queue *owner) {
+    uint64_t count = 0;
+    LIST_EACH (each, &owner->claims, claim, in_queue) {
+        if (claim_start(each) >= owner->purged_until) break;
+        count += each->entry ? each->events.count : stretch_of(each)->count;
+    }
+    return count;
+}
+
 uint64_t purge_count_open(const channel *home) {
     uint64_t count = 0;
-    LIST_EACH (owner, &home->queues, queue, in_channel) {
-        LIST_EACH (each, &owner->claims, claim, in_queue) {
-            if (claim_start(each) >= owner->purged_until) break;
-            count += each->entry ? each->events.count : stretch_of(each)->count;
-        }
-    }
+    LIST_EACH (each, &home->queues, queue, in_channel) count += purge_count_open_in(each);
     return count;
 }
 
@@ -80,9 +84,11 @@ uint64_t purge_channel(channel *home, Ncs__Purge *done) {
     LIST_EACH (each, &home->roles[ROLE_CONSUMER], consumer, member.in_channel)
         if (!each->is_worker) purge_consumer(each, done);
     done->total = total_purged(home);
-    done->open = purge_count_open(home) - open_before;
-    log_purge(home, "the backlogs", done->total - before + done->open);
-    return done->total - before + done->open;
+    done->discarded = done->total - before;
+    done->open = purge_count_open(home);
+    uint64_t count = done->discarded + done->open - open_before;
+    log_purge(home, "the backlogs", count);
+    return count;
 }
 
 /* One type */
@@ -170,7 +176,8 @@ ncs_status purge_type(channel *home, const char *type, const char *schema, Ncs__
     LIST_EACH (each, &home->queues, queue, in_channel) purge_queue(each, done);
     if (home->held) done->held_events = held_before - home->held->pending;
     done->total = total_purged(home);
-    *count = done->total - before;
+    *count = done->discarded = done->total - before;
+    done->retained = home->shelf.periods.size > 0;
     log_purge(home, type, *count);
     return NCS_OK;
 }

@@ -16,5 +16,6 @@ void purge_entry(entry *batch);
 
 /* The pending events that are purged, unless their consumers turn out to have handled them. */
 uint64_t purge_count_open(const channel *home);
+uint64_t purge_count_open_in(const queue *owner);
 
 #endif

@@ -86,7 +86,8 @@ static void each_loss_is_told_and_counted_by_reason(site *s) {
     assert_json(
         s, json_lines(s, run_ncs(s, 0, "purge", "c", "--json").out),
         "[{\"channel\": \"c\", \"purged\": 0, \"handled\": 0, \"open\": 0, \"last_events\": 0, "
-        "\"held_events\": 0, \"replays\": 0, \"jobs_left\": 0, \"on_disk\": false}]");
+        "\"held_events\": 0, \"replays\": 0, \"jobs_left\": 0, \"on_disk\": false, \"retained\": "
+        "false}]");
 }
 
 static void discard_chooses_what_goes_at_the_consumers_limit(site *s) {
