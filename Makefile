@@ -31,6 +31,7 @@ STORE_LIBS = $(shell pkg-config --libs $(STORE_PACKAGES))
 LIBNCS := $(BUILD)/lib/libncs.so
 USE_LIBNCS = -L$(BUILD)/lib -lncs -lprotobuf-c -Wl,-rpath,'$$ORIGIN/../lib'
 
+sources = $(sort $(shell find $(1) -name '*.c'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 generated = $(patsubst %.proto,$(BUILD)/gen/%.pb-c.o,$(1))
 archives = $(patsubst %,$(BUILD)/obj/%.a,$(1))
@@ -39,13 +40,13 @@ base_OBJECTS := $(call objects,$(wildcard base/*.c))
 schemas_OBJECTS := $(call objects,$(wildcard schemas/*.c)) \
                    $(call generated,$(filter-out schemas/fridge.proto,$(wildcard schemas/*.proto)))
 cdb_OBJECTS := $(call objects,$(wildcard cdb/*.c))
-transport_OBJECTS := $(call objects,$(wildcard transport/*.c))
+transport_OBJECTS := $(call objects,$(call sources,transport))
 naming_OBJECTS := $(call objects,$(filter-out naming/main.c,$(wildcard naming/*.c)))
-engine_OBJECTS := $(call objects,$(wildcard ncservice/engine/*.c ncservice/filter/*.c))
+engine_OBJECTS := $(call objects,$(call sources,ncservice/engine ncservice/filter))
 store_OBJECTS := $(call objects,$(wildcard ncservice/store/*.c ncservice/etcd/*.c))
 service_OBJECTS := $(call objects,$(wildcard ncservice/*.c))
-client_OBJECTS := $(call objects,$(wildcard clients/c/*.c))
-cli_OBJECTS := $(call objects,$(wildcard clients/cli/*.c))
+client_OBJECTS := $(call objects,$(call sources,clients/c))
+cli_OBJECTS := $(call objects,$(call sources,clients/cli))
 
 # Each part with the parts it may use, in link order.
 base_PARTS := base

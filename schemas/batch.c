@@ -3,7 +3,7 @@
 
 void batch_write_header(uint8_t *at, const batch_header *header) {
     at[0] = FRAME_BATCH;
-    at[1] = header->unhurried;
+    at[1] = header->delayed_ack;
     put16(at + 2, (uint16_t)header->count);
     put32(at + 4, header->handle);
     put64(at + 8, header->base);

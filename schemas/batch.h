@@ -28,7 +28,7 @@ typedef struct batch_header {
     uint32_t handle;  /* the supplier's, on its own connection; consumers ignore it */
     uint64_t base;    /* a record's sequence number is this plus its index */
     uint64_t settled; /* the supplier will never resend this sequence number, or a lower one */
-    bool unhurried;   /* nothing waits for the answer, which may be put off */
+    bool delayed_ack; /* nothing waits for the answer, which may be put off */
 } batch_header;
 
 /* One event. The pointers are into its batch. */

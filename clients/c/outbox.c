@@ -36,7 +36,7 @@ void outbox_seal(outbox *self) {
     }
     batch_header header = {.count = (uint32_t)(full->last - full->first + 1),
                            .base = full->first,
-                           .unhurried = full->unhurried};
+                           .delayed_ack = full->delayed_ack};
     batch_write_header(full->frame->data, &header);
     list_append(&self->unsent, &full->in_outbox);
 }
@@ -58,9 +58,9 @@ uint8_t *outbox_make_room(outbox *self, size_t size, bool alone) {
     return frame->data + frame->size;
 }
 
-bool outbox_ends_unhurried(const outbox *self) {
+bool outbox_ends_with_delayed_ack(const outbox *self) {
     const parcel *last = LIST_BACK(&self->sent, parcel, in_outbox);
-    return last && last->unhurried;
+    return last && last->delayed_ack;
 }
 
 uint64_t outbox_oldest(const outbox *self) {
@@ -108,7 +108,7 @@ void outbox_mark_sent(outbox *self) {
     parcel *gone = LIST_POP(&self->unsent, parcel, in_outbox);
     gone->stamped = true;
     list_append(&self->sent, &gone->in_outbox);
-    self->awaited += !gone->unhurried;
+    self->awaited += !gone->delayed_ack;
     self->last_sent = gone->last;
 }
 
@@ -132,7 +132,7 @@ static void accept_in(outbox *self, list *parcels, uint64_t sequence) {
             each->needs_cut = true;
             break;
         }
-        if (parcels == &self->sent) self->awaited -= !each->unhurried;
+        if (parcels == &self->sent) self->awaited -= !each->delayed_ack;
         free_parcel(self, each);
     }
 }

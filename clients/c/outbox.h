@@ -15,7 +15,7 @@ typedef struct parcel {
     uint64_t first, last; /* sequence numbers */
     size_t charge;        /* bytes of the buffer */
     bool needs_cut;       /* the frame also holds events that are settled */
-    bool unhurried;
+    bool delayed_ack;
     bool stamped; /* its header is written, and it may be shared */
 } parcel;
 
@@ -75,7 +75,7 @@ static inline void outbox_commit(outbox *self, size_t size) {
 void outbox_seal(outbox *self);
 
 /* Whether the service may be putting off its answer to the last batch sent. */
-bool outbox_ends_unhurried(const outbox *self);
+bool outbox_ends_with_delayed_ack(const outbox *self);
 
 /* The oldest event whose fate is open, or one past the last if there is none. */
 uint64_t outbox_oldest(const outbox *self);

@@ -40,7 +40,7 @@ void sending_run(ncs_supplier *self) {
     }
 }
 
-bool sending_is_unhurried(ncs_supplier *self, int64_t time) {
+bool sending_choose_delayed_ack(ncs_supplier *self, int64_t time) {
     const parcel *oldest = LIST_FRONT(&self->outbox.sent, parcel, in_outbox);
     /* The first event may be the only one, of a program that is about to flush. */
     bool sparse = self->last_alone && time - self->last_alone >= SPARSE_GAP &&
@@ -53,7 +53,7 @@ bool sending_is_unhurried(ncs_supplier *self, int64_t time) {
 }
 
 void sending_hurry(ncs_supplier *self) {
-    if (self->base.phase == PHASE_ATTACHED && outbox_ends_unhurried(&self->outbox))
+    if (self->base.phase == PHASE_ATTACHED && outbox_ends_with_delayed_ack(&self->outbox))
         demand(self, self->demanded);
 }
 

@@ -137,7 +137,7 @@ static ncs_status write_event(ncs_supplier *self, draft *next, size_t size) {
         memcpy(at, next->body, event->body_size);
     outbox_commit(&self->outbox, size);
     ++*offer->count;
-    if (alone) self->outbox.open->unhurried = sending_is_unhurried(self, event->time);
+    if (alone) self->outbox.open->delayed_ack = sending_choose_delayed_ack(self, event->time);
     if (self->on_queued) queued_tell(self, self->outbox.published, self->outbox.published);
     /* The first event of a batch means that the one before has just been sealed. */
     if (alone || event->index == 0) sending_run(self);

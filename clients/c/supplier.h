@@ -76,7 +76,7 @@ static inline bool sending_has_worker(const ncs_supplier *self) {
 void sending_run(ncs_supplier *self);
 
 /* For an event that is about to leave by itself: whether nothing will wait for its answer. */
-bool sending_is_unhurried(ncs_supplier *self, int64_t time);
+bool sending_choose_delayed_ack(ncs_supplier *self, int64_t time);
 
 /* Asks for any answer that the service is putting off. */
 void sending_hurry(ncs_supplier *self);

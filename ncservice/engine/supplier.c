@@ -15,7 +15,7 @@
 enum { BUSY_WINDOW = 2 * 1024 * 1024 };
 
 #define REVIEW_INTERVAL (500 * MILLISECOND)
-#define UNHURRIED_DELAY (10 * MILLISECOND)
+#define ACK_DELAY (10 * MILLISECOND)
 
 /* A batch that could not be accepted when it came. */
 typedef struct arrival {
@@ -124,11 +124,10 @@ static void on_answer_due(timer *fired) {
 /* An answer wakes three threads, which then compete with the event's own delivery. */
 static void tell_news(supplier *self) {
     engine *owner = engine_of(self);
-    if (!self->unhurried || self->told < self->hurried_until || self->waiting || owner->stopping)
+    if (!self->delayed_ack || self->told < self->hurried_until || self->waiting || owner->stopping)
         tell_progress(self, 0);
     else if (!timer_is_set(&self->answer))
-        timer_set(&owner->timers, &self->answer,
-                  clock_next_step(owner->now.steady, UNHURRIED_DELAY));
+        timer_set(&owner->timers, &self->answer, clock_next_step(owner->now.steady, ACK_DELAY));
 }
 
 void supplier_catch_up(member *any) {
@@ -136,9 +135,9 @@ void supplier_catch_up(member *any) {
         tell_progress(supplier_of(any), 0);
 }
 
-static void note_hurry(supplier *self, bool unhurried) {
-    self->unhurried = unhurried;
-    if (!unhurried) self->hurried_until = self->last_sequence;
+static void note_hurry(supplier *self, bool delayed_ack) {
+    self->delayed_ack = delayed_ack;
+    if (!delayed_ack) self->hurried_until = self->last_sequence;
 }
 
 /* Batches */
@@ -241,7 +240,7 @@ ncs_status supplier_receive(supplier *self, blob *frame) {
     if (status) return status;
     self->received += frame->size;
     self->last_sequence = last_sequence(map);
-    note_hurry(self, map->header.unhurried);
+    note_hurry(self, map->header.delayed_ack);
     self->source->settled = MAX(self->source->settled, map->header.settled);
     self->busy = frame->size > SUPPLIER_ALLOWANCE / 4;
     supplier_wake(self);
@@ -371,7 +370,7 @@ static void disconnect(member *base) {
     for (size_t i = 0; i < self->source->offer_count; i++) self->source->offers[i].in_use = false;
     quota_move(&self->source->stake, NULL);
     self->consumed = self->received = self->demand = 0;
-    self->busy = self->unhurried = false;
+    self->busy = self->delayed_ack = false;
     self->hurried_until = 0;
     timer_cancel(&engine_of(self)->timers, &self->answer);
     set_credit(self, 0);

@@ -25,7 +25,7 @@ struct supplier {
     timer review; /* of that reason */
 
     /* News is put off while its last batch said that it may be, and it has heard of all before. */
-    bool unhurried;
+    bool delayed_ack;
     uint64_t hurried_until, told; /* sequence numbers */
     timer answer;
 };

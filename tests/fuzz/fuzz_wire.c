@@ -29,7 +29,7 @@ static blob *frame_of_batch(peer *from, const Fuzz__Batch *given) {
     batch_header header = {.handle = given->handle,
                            .base = given->first ? given->first : from->sequence + 1,
                            .settled = given->settled,
-                           .unhurried = given->unhurried};
+                           .delayed_ack = given->delayed_ack};
     buffer bytes = {0};
     require(buffer_extend(&bytes, BATCH_HEADER_SIZE));
     uint32_t index = 0;

@@ -61,7 +61,7 @@ static blob *next_batch(const sim_supplier *self, uint32_t *count) {
     do append_record(&bytes, &first[*count], *count);
     while (!first[(*count)++].ends_batch);
     batch_write_header(bytes.data, &(batch_header){*count, RIG_HANDLE, self->sent + 1,
-                                                   self->accepted, self->unhurried});
+                                                   self->accepted, self->delayed_ack});
     blob *frame = blob_copy(bytes.data, bytes.size);
     buffer_free(&bytes);
     return frame;

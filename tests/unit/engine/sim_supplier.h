@@ -25,7 +25,7 @@ typedef struct sim_supplier {
     buffer events;                      /* all that it published */
     uint64_t published, sent, accepted; /* sequence numbers */
     uint64_t spent, credit, demanded;   /* bytes */
-    bool unhurried;                     /* marks its next batches so */
+    bool delayed_ack;                   /* marks its next batches so */
     char waiting[ERROR_SIZE];           /* why it is held back */
 } sim_supplier;
 
