@@ -4,7 +4,7 @@
 
 #include "base/name.h"
 #include "clients/c/admin.h"
-#include "clients/c/attachment.h"
+#include "clients/c/core/attachment.h"
 #include "schemas/type.h"
 
 ncs_status response_expect(ncs_status status, Ncs__Response **answer,

@@ -2,7 +2,7 @@
 #ifndef CLIENT_ADMIN_H
 #define CLIENT_ADMIN_H
 
-#include "clients/c/inquiry.h"
+#include "clients/c/core/naming_query.h"
 
 /* Passes a failure on. Otherwise checks that the answer has that body, and frees it if not. */
 ncs_status response_expect(ncs_status status, Ncs__Response **answer, Ncs__Response__BodyCase body);

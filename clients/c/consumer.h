@@ -4,7 +4,7 @@
 #ifndef CLIENT_CONSUMER_H
 #define CLIENT_CONSUMER_H
 
-#include "clients/c/attachment.h"
+#include "clients/c/core/attachment.h"
 #include "clients/c/handlers.h"
 #include "clients/c/origins.h"
 #include "clients/c/pool.h"

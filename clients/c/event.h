@@ -2,7 +2,7 @@
 #ifndef CLIENT_EVENT_H
 #define CLIENT_EVENT_H
 
-#include "clients/c/attachment.h"
+#include "clients/c/core/attachment.h"
 #include "clients/c/envelope.h"
 #include "clients/c/origins.h"
 #include "schemas/batch.h"

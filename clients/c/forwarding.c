@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "clients/c/notifier.h"
+#include "clients/c/core/callbacks.h"
 #include "clients/c/realtime.h"
 
 /* Low, but not so low that a busy machine leaves it asleep with the client's lock. */

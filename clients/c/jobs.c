@@ -1,7 +1,7 @@
 /* A program's own jobs in a handler pool. A queue's lock comes before the pool's. */
 #include <stdlib.h>
 
-#include "clients/c/client.h"
+#include "clients/c/core/client.h"
 #include "clients/c/pool.h"
 
 enum { DEFAULT_CAPACITY = 1024, MAX_CAPACITY = 1 << 24 };

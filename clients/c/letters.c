@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "clients/c/notifier.h"
+#include "clients/c/core/callbacks.h"
 #include "clients/c/ticket.h"
 
 /* Deliveries taken in one go. Their memory goes only when the last is handled. */

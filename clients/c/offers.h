@@ -3,7 +3,7 @@
 #define CLIENT_OFFERS_H
 
 #include "base/table.h"
-#include "clients/c/uplink.h"
+#include "clients/c/core/connection.h"
 
 typedef enum verdict {
     VERDICT_OPEN, /* the present service has not judged it, so no batch may leave */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "clients/c/client.h"
+#include "clients/c/core/client.h"
 
 enum { MAX_THREADS = 1024, DEFAULT_TIMEOUT_MS = 5000 };
 

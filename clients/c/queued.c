@@ -1,5 +1,5 @@
 /* Telling a supplier's user which events are kept for later. */
-#include "clients/c/notifier.h"
+#include "clients/c/core/callbacks.h"
 #include "clients/c/supplier.h"
 
 /* No fate has this code, so the notifier never merges the two. */

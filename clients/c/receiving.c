@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "clients/c/bundle.h"
-#include "clients/c/notifier.h"
-#include "clients/c/pump.h"
+#include "clients/c/core/callbacks.h"
+#include "clients/c/core/io_thread.h"
 #include "clients/c/runner.h"
 #include "clients/c/ticket.h"
 #include "clients/c/watch.h"

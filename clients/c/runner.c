@@ -1,7 +1,7 @@
 /* Whose thread runs a consumer's handlers. */
 #include "clients/c/runner.h"
 
-#include "clients/c/pump.h"
+#include "clients/c/core/io_thread.h"
 #include "clients/c/ticket.h"
 
 static void *run_alone(void *consumer) {

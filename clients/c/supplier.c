@@ -7,8 +7,8 @@
 
 #include "base/name.h"
 #include "base/units.h"
+#include "clients/c/core/callbacks.h"
 #include "clients/c/envelope.h"
-#include "clients/c/notifier.h"
 #include "schemas/nesting.h"
 #include "schemas/type.h"
 

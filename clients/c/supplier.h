@@ -4,7 +4,7 @@
 #define CLIENT_SUPPLIER_H
 
 #include "base/name.h"
-#include "clients/c/attachment.h"
+#include "clients/c/core/attachment.h"
 #include "clients/c/offers.h"
 #include "clients/c/outbox.h"
 

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "base/units.h"
-#include "clients/c/notifier.h"
+#include "clients/c/core/callbacks.h"
 #include "clients/c/ticket.h"
 
 static void warn(ncs_consumer *self, const route *slow, int64_t limit, const char *how) {

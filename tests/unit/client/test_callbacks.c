@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "clients/c/notifier.h"
+#include "clients/c/core/callbacks.h"
 #include "clients/c/supplier.h"
 #include "schemas/fridge.pb-c.h"
 #include "tests/unit/scarcity.h"

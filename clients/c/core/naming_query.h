@@ -6,7 +6,7 @@
 #ifndef CLIENT_INQUIRY_H
 #define CLIENT_INQUIRY_H
 
-#include "clients/c/uplink.h"
+#include "clients/c/core/connection.h"
 #include "transport/endpoint.h"
 
 typedef struct inquiry inquiry;

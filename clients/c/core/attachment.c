@@ -1,11 +1,11 @@
 /* Finding a channel, and finding it again. */
-#include "clients/c/attachment.h"
+#include "clients/c/core/attachment.h"
 
 #include <stdlib.h>
 
 #include "base/name.h"
-#include "clients/c/notifier.h"
-#include "clients/c/pump.h"
+#include "clients/c/core/callbacks.h"
+#include "clients/c/core/io_thread.h"
 
 #define SHORTEST_REST (20 * MILLISECOND)
 #define LONGEST_REST (500 * MILLISECOND)

@@ -1,11 +1,11 @@
 /* Asking the naming daemons. */
-#include "clients/c/inquiry.h"
+#include "clients/c/core/naming_query.h"
 
 #include <stdlib.h>
 
 #include "base/name.h"
-#include "clients/c/answers.h"
-#include "clients/c/pump.h"
+#include "clients/c/core/io_thread.h"
+#include "clients/c/core/naming_answers.h"
 
 /* The silence after which a daemon is passed over, when another has said what was wanted, and when
  * the others know of nothing. Then even one that has long been silent gets a moment. */

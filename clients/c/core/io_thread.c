@@ -4,7 +4,7 @@
  * had the last one reads the sockets in the pump's place while it is idle, and wakes with its next
  * event in hand. The sockets have an epoll set of their own, which the pump watches the rest of the
  * time. */
-#include "clients/c/pump.h"
+#include "clients/c/core/io_thread.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -12,7 +12,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "clients/c/attachment.h"
+#include "clients/c/core/attachment.h"
 
 void pump_signal(const ncs_client *self) {
     int saved = errno;

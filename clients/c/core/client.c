@@ -1,5 +1,5 @@
 /* Opening and closing a client, and its threads. */
-#include "clients/c/client.h"
+#include "clients/c/core/client.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,11 +7,11 @@
 #include "base/memory.h"
 #include "base/name.h"
 #include "base/units.h"
-#include "clients/c/attachment.h"
-#include "clients/c/conduit.h"
-#include "clients/c/inquiry.h"
-#include "clients/c/notifier.h"
-#include "clients/c/pump.h"
+#include "clients/c/core/attachment.h"
+#include "clients/c/core/callbacks.h"
+#include "clients/c/core/io_thread.h"
+#include "clients/c/core/naming_query.h"
+#include "clients/c/core/pipe.h"
 
 enum { DEFAULT_TIMEOUT_MS = 5000, DEFAULT_IDLE_MS = 2000, DEFAULT_CHECK_INTERVAL_MS = 2000 };
 

@@ -4,7 +4,7 @@
 #define CLIENT_CONDUIT_H
 
 #include "base/blob.h"
-#include "clients/c/client.h"
+#include "clients/c/core/client.h"
 #include "schemas/frame.h"
 
 /* The start of each transport's own struct. */

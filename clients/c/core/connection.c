@@ -1,11 +1,11 @@
 /* An uplink. */
-#include "clients/c/uplink.h"
+#include "clients/c/core/connection.h"
 
 #include <stdlib.h>
 
 #include "base/name.h"
-#include "clients/c/attachment.h"
-#include "clients/c/pump.h"
+#include "clients/c/core/attachment.h"
+#include "clients/c/core/io_thread.h"
 #include "schemas/batch.h"
 
 enum {

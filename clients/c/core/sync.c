@@ -2,8 +2,8 @@
 #include <ncs/binding.h>
 
 #include "base/units.h"
-#include "clients/c/client.h"
-#include "clients/c/pump.h"
+#include "clients/c/core/client.h"
+#include "clients/c/core/io_thread.h"
 
 #define CHECK_INTERVAL (50 * MILLISECOND)
 

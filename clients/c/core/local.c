@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "base/name.h"
-#include "clients/c/conduit.h"
-#include "clients/c/hub.h"
-#include "clients/c/notifier.h"
+#include "clients/c/core/callbacks.h"
+#include "clients/c/core/local_broker.h"
+#include "clients/c/core/pipe.h"
 
 typedef struct local_conduit {
     conduit base;

@@ -4,7 +4,7 @@
 #ifndef CLIENT_NOTIFIER_H
 #define CLIENT_NOTIFIER_H
 
-#include "clients/c/client.h"
+#include "clients/c/core/client.h"
 
 typedef struct notice {
     list in_client;

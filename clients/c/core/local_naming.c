@@ -1,5 +1,5 @@
 /* Naming for local clients. */
-#include "clients/c/local_naming.h"
+#include "clients/c/core/local_naming.h"
 
 #include <stdlib.h>
 

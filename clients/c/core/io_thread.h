@@ -3,7 +3,7 @@
 #ifndef CLIENT_PUMP_H
 #define CLIENT_PUMP_H
 
-#include "clients/c/client.h"
+#include "clients/c/core/client.h"
 
 ncs_status pump_start(ncs_client *self);
 

@@ -1,12 +1,12 @@
 /* The hub. */
-#include "clients/c/hub.h"
+#include "clients/c/core/local_broker.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/units.h"
-#include "clients/c/client.h"
-#include "clients/c/local_naming.h"
+#include "clients/c/core/client.h"
+#include "clients/c/core/local_naming.h"
 
 /* As in ncservice. */
 #define DEFAULT_MEMORY (256 * MIB)

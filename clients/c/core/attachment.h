@@ -5,7 +5,7 @@
 #define CLIENT_ATTACHMENT_H
 
 #include "base/table.h"
-#include "clients/c/inquiry.h"
+#include "clients/c/core/naming_query.h"
 #include "schemas/batch.h"
 
 /* After this much silence from naming, a client that knows a channel's service goes there. */

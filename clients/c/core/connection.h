@@ -5,8 +5,8 @@
 #ifndef CLIENT_UPLINK_H
 #define CLIENT_UPLINK_H
 
-#include "clients/c/client.h"
-#include "clients/c/conduit.h"
+#include "clients/c/core/client.h"
+#include "clients/c/core/pipe.h"
 #include "schemas/frame.h"
 
 /* Start from {.done = ...}, and list_remove it to cancel. */

@@ -1,8 +1,8 @@
 /* The transport to the daemons: a ZeroMQ dealer for each conduit. */
 #include <stdlib.h>
 
-#include "clients/c/conduit.h"
-#include "clients/c/notifier.h"
+#include "clients/c/core/callbacks.h"
+#include "clients/c/core/pipe.h"
 #include "transport/dealer.h"
 
 /* What a client's conduits share. */

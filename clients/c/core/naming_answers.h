@@ -3,7 +3,7 @@
 #ifndef CLIENT_ANSWERS_H
 #define CLIENT_ANSWERS_H
 
-#include "clients/c/uplink.h"
+#include "clients/c/core/connection.h"
 
 /* False if it is a failure, or a list that lacks a service. */
 bool answer_satisfies(const Ncs__Response *answer);

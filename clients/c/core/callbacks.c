@@ -1,13 +1,13 @@
 /* The client's callback thread. */
-#include "clients/c/notifier.h"
+#include "clients/c/core/callbacks.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "clients/c/attachment.h"
-#include "clients/c/pump.h"
+#include "clients/c/core/attachment.h"
+#include "clients/c/core/io_thread.h"
 
 /* Past this, log lines are dropped for a sink that is stuck. */
 enum { MAX_QUEUED_LINES = 10000 };

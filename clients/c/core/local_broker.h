@@ -6,7 +6,7 @@
 #ifndef CLIENT_HUB_H
 #define CLIENT_HUB_H
 
-#include "clients/c/mailbox.h"
+#include "clients/c/core/mailbox.h"
 #include "ncservice/engine/engine.h"
 
 typedef struct hub hub;

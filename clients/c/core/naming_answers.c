@@ -1,5 +1,5 @@
 /* Making one answer of what several naming daemons say. */
-#include "clients/c/answers.h"
+#include "clients/c/core/naming_answers.h"
 
 #include <stdlib.h>
 
