@@ -15,26 +15,26 @@ ncs_status response_expect(ncs_status status, Ncs__Response **answer,
     return fail(NCS_PROTOCOL, "a daemon sent a malformed answer");
 }
 
-static ncs_status ask_service(uplink *service, Ncs__Admin *admin, const waiter *patience,
-                              Ncs__Response **answer) {
+static ncs_status ask_service(client_connection *service, Ncs__Admin *admin,
+                              const call_deadline *deadline, Ncs__Response **answer) {
     Ncs__Request request = NCS__REQUEST__INIT;
     SET_REQUEST(request, admin, ADMIN, admin);
-    ncs_status status = uplink_ask(service, &request, patience, answer);
+    ncs_status status = connection_ask(service, &request, deadline, answer);
     return response_expect(status, answer, NCS__RESPONSE__BODY_REPORT);
 }
 
 ncs_status admin_ask(ncs_client *client, const Ncs__Location *location, Ncs__Admin *admin,
-                     const waiter *patience, Ncs__Response **answer) {
-    uplink *service = NULL;
-    ncs_status status = uplink_to_service(client, location, &service);
-    return status ? status : ask_service(service, admin, patience, answer);
+                     const call_deadline *deadline, Ncs__Response **answer) {
+    client_connection *service = NULL;
+    ncs_status status = connection_to_service(client, location, &service);
+    return status ? status : ask_service(service, admin, deadline, answer);
 }
 
-ncs_status admin_rest(ncs_client *client, waiter patience, int64_t duration) {
-    patience.deadline = MIN(patience.deadline, clock_steady() + duration);
+ncs_status admin_rest(ncs_client *client, call_deadline deadline, int64_t duration) {
+    deadline.at = MIN(deadline.at, clock_steady() + duration);
     ncs_status status = NCS_OK;
     client_enter(client);
-    while (!status) status = client_wait(client, &patience);
+    while (!status) status = client_wait(client, &deadline);
     client_leave(client);
     return status == NCS_TIMEOUT ? NCS_OK : status;
 }
@@ -42,28 +42,28 @@ ncs_status admin_rest(ncs_client *client, waiter patience, int64_t duration) {
 /* Finding a channel's service */
 
 /* The connection on which a supplier or consumer of the client is attached to it, or NULL. */
-static uplink *attached_service(const ncs_client *client, const char *channel) {
+static client_connection *attached_service(const ncs_client *client, const char *channel) {
     TABLE_EACH (each, &client->attachments, attachment, in_table)
-        if (each->phase == PHASE_ATTACHED && !each->uplink->broken.status &&
+        if (each->phase == PHASE_ATTACHED && !each->connection->broken.status &&
             strcmp(each->channel, channel) == 0)
-            return each->uplink;
+            return each->connection;
     return NULL;
 }
 
 /* Naming is asked even about a channel that the client is attached to, as only naming knows that a
  * frozen service has a successor. It then gets little time. */
-static ncs_status locate(ncs_client *client, const char *channel, waiter patience,
+static ncs_status locate(ncs_client *client, const char *channel, call_deadline deadline,
                          Ncs__Response **located) {
-    int64_t soon = clock_steady() + NAMING_PATIENCE;
-    if (soon < patience.deadline && attached_service(client, channel)) {
-        patience.deadline = soon;
-        patience.timeout_ms = NAMING_PATIENCE / MILLISECOND;
+    int64_t soon = clock_steady() + NAMING_SILENCE_LIMIT;
+    if (soon < deadline.at && attached_service(client, channel)) {
+        deadline.at = soon;
+        deadline.timeout_ms = NAMING_SILENCE_LIMIT / MILLISECOND;
     }
     Ncs__ChannelName name = NCS__CHANNEL_NAME__INIT;
     name.channel = WIRE_TEXT(channel);
     Ncs__Request request = NCS__REQUEST__INIT;
     SET_REQUEST(request, resolve, RESOLVE, &name);
-    ncs_status status = naming_ask(client, &request, &patience, located);
+    ncs_status status = naming_ask(client, &request, &deadline, located);
     return response_expect(status, located, NCS__RESPONSE__BODY_LOCATION);
 }
 
@@ -75,9 +75,9 @@ static bool naming_is_down(const ncs_client *client) {
 
 /* Connections come and go while the lock is given up, so they are visited in the order of their
  * services' names. */
-static uplink *service_after(const ncs_client *client, const char *name) {
-    uplink *next = NULL;
-    LIST_EACH (each, &client->uplinks, uplink, in_client)
+static client_connection *service_after(const ncs_client *client, const char *name) {
+    client_connection *next = NULL;
+    LIST_EACH (each, &client->connections, client_connection, in_client)
         if (!each->broken.status && strncmp(each->service, name, NAME_MAX_WORD) > 0 &&
             (!next || strcmp(each->service, next->service) < 0))
             next = each;
@@ -86,14 +86,14 @@ static uplink *service_after(const ncs_client *client, const char *name) {
 
 /* Puts the request to each service that the client is connected to, until one has the channel. If
  * none does, it fails with naming's error, which is the last error. */
-static ncs_status ask_connected(ncs_client *client, Ncs__Admin *admin, const waiter *patience,
-                                Ncs__Response **answer) {
+static ncs_status ask_connected(ncs_client *client, Ncs__Admin *admin,
+                                const call_deadline *deadline, Ncs__Response **answer) {
     failure unreachable = failure_keep(NCS_UNREACHABLE);
     char asked[NAME_MAX_WORD + 1] = "";
-    for (uplink *each;
-         clock_steady() < patience->deadline && (each = service_after(client, asked));) {
+    for (client_connection *each;
+         clock_steady() < deadline->at && (each = service_after(client, asked));) {
         snprintf(asked, sizeof asked, "%s", each->service);
-        ncs_status status = ask_service(each, admin, patience, answer);
+        ncs_status status = ask_service(each, admin, deadline, answer);
         if (status != NCS_NOT_FOUND && status != NCS_UNREACHABLE && status != NCS_TIMEOUT)
             return status;
     }
@@ -108,19 +108,19 @@ ncs_status admin_ask_about(ncs_client *client, const char *channel, Ncs__Admin *
     admin->channel = WIRE_TEXT(channel);
     Ncs__Response *located = NULL;
     client_enter(client);
-    waiter patience = waiter_start(client, client->timeout_ms);
-    status = locate(client, channel, patience, &located);
+    call_deadline deadline = client_deadline(client, client->timeout_ms);
+    status = locate(client, channel, deadline, &located);
     /* A silent naming daemon may have used the time up. */
-    if (status == NCS_UNREACHABLE) patience.deadline = deadline_after(client->timeout_ms);
+    if (status == NCS_UNREACHABLE) deadline.at = deadline_after(client->timeout_ms);
     /* A channel never leaves a live service, whatever a naming daemon that has restarted says. */
-    uplink *home = attached_service(client, channel);
+    client_connection *home = attached_service(client, channel);
     bool misplaced = home && !status && strcmp(located->location->service, home->service) != 0;
     if (misplaced || (home && status == NCS_UNREACHABLE))
-        status = ask_service(home, admin, &patience, answer);
+        status = ask_service(home, admin, &deadline, answer);
     else if (!status)
-        status = admin_ask(client, located->location, admin, &patience, answer);
+        status = admin_ask(client, located->location, admin, &deadline, answer);
     else if (status == NCS_UNREACHABLE && naming_is_down(client))
-        status = ask_connected(client, admin, &patience, answer);
+        status = ask_connected(client, admin, &deadline, answer);
     client_leave(client);
     response_free(located);
     return status;
@@ -186,11 +186,11 @@ ncs_status ncs_admin_kick(ncs_client *client, const char *channel, const char *c
 static ncs_status control_run(ncs_client *client, const char *channel, Ncs__Admin admin,
                               int timeout_ms, char **json) {
     Ncs__Response *answer = NULL;
-    waiter patience = waiter_start(client, timeout_ms);
+    call_deadline deadline = client_deadline(client, timeout_ms);
     ncs_status status = NCS_BUSY;
     while ((status = admin_ask_about(client, channel, &admin, &answer)) == NCS_BUSY) {
-        if (clock_steady() >= patience.deadline) return NCS_TIMEOUT;
-        status = admin_rest(client, patience, RUN_POLL_INTERVAL);
+        if (clock_steady() >= deadline.at) return NCS_TIMEOUT;
+        status = admin_rest(client, deadline, RUN_POLL_INTERVAL);
         if (status) return status;
     }
     if (!status && json && !(*json = strdup(answer->report->json))) status = fail_memory();

@@ -75,21 +75,21 @@ void ncs_client_log(ncs_client *client, ncs_log_level level, const char *message
 
 void ncs_client_retain(ncs_client *client) {
     client_enter(client);
-    pthread_mutex_unlock(&client->lock);
+    client_unlock(client);
 }
 
 void ncs_client_release(ncs_client *client) {
-    pthread_mutex_lock(&client->lock);
+    client_lock(client);
     client_leave(client);
 }
 
 static void retain(attachment *base) {
     attachment_enter(base);
-    pthread_mutex_unlock(&base->client->lock);
+    client_unlock(base->client);
 }
 
 static void release(attachment *base) {
-    pthread_mutex_lock(&base->client->lock);
+    client_lock(base->client);
     attachment_leave(base);
 }
 

@@ -93,7 +93,7 @@ static ncs_status lend(ncs_consumer *owner, ncs_bundle **lent) {
     owner->dispatcher = pthread_self();
     owner->running_events = 1;
     owner->base.references++;
-    owner->base.client->references++;
+    owner->base.client->sync.references++;
     self->limit = watch_begin(owner, route_at(self, 0));
     receiving_start_ticking(owner);
     *lent = &self->lent;
@@ -105,7 +105,7 @@ static ncs_status take(ncs_consumer *owner, int timeout_ms, ncs_bundle **lent) {
         return fail(NCS_INVALID, "only a consumer opened with `polled` gives bundles");
     if (owner->bundle && pthread_equal(owner->dispatcher, pthread_self()))
         return fail(NCS_INVALID, "this thread is still handling the consumer's earlier events");
-    waiter patience = waiter_start(owner->base.client, timeout_ms);
+    call_deadline deadline = client_deadline(owner->base.client, timeout_ms);
     ncs_status status = NCS_OK;
     while (!status) {
         /* The peek gives up the lock, and its verdict holds only if nothing changed meanwhile. */
@@ -114,7 +114,7 @@ static ncs_status take(ncs_consumer *owner, int timeout_ms, ncs_bundle **lent) {
         letters_take_turn(owner, &look);
         if (version != atomic_load(&owner->version)) continue;
         if (look.over) return lend(owner, lent);
-        status = receiving_await(owner, &patience);
+        status = receiving_await(owner, &deadline);
     }
     return status;
 }
@@ -187,7 +187,7 @@ void ncs_bundle_finish(ncs_bundle **lent, const char *unreadable) {
     *lent = NULL;
     log_handled(self);
     watch_end(owner, atomic_load(&owner->running), self->limit);
-    pthread_mutex_lock(&owner->base.client->lock);
+    client_lock(owner->base.client);
     bundle_note_progress(owner);
     bool lost = unreadable && owner->running_events;
     owner->bundle = NULL;
@@ -202,7 +202,7 @@ void ncs_bundle_finish(ncs_bundle **lent, const char *unreadable) {
     letters_retire(owner);
     letters_end_turn(owner);
     if (!list_is_empty(&owner->inbox) || owner->base.phase == PHASE_ENDED)
-        attachment_stir(&owner->base);
+        attachment_wake_poller(&owner->base);
     attachment_leave(&owner->base);
     handlers_release(self->handlers);
     free(self);

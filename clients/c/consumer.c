@@ -9,37 +9,37 @@
 
 /* Draining */
 
-static ncs_status drain(ncs_consumer *self, const waiter *patience) {
+static ncs_status drain(ncs_consumer *self, const call_deadline *deadline) {
     attachment *base = &self->base;
     ncs_status status = NCS_OK;
     /* A request that goes down with its connection is made again on the next. */
     do {
-        status = attachment_await(base, patience);
+        status = attachment_await(base, deadline);
         if (status) return status;
         receiving_acknowledge(self);
         Ncs__Request request = request_empty(NCS__REQUEST__BODY_DRAIN);
         request.handle = base->handle;
-        status = uplink_ask(base->uplink, &request, patience, NULL);
+        status = connection_ask(base->connection, &request, deadline, NULL);
     } while (status && status != NCS_TIMEOUT && status != NCS_INTERRUPTED &&
              (status == NCS_UNREACHABLE || base->phase != PHASE_ATTACHED));
     if (status == NCS_NOT_FOUND && base->closed) return fail(NCS_CLOSED, "the consumer was closed");
     /* Losses, and events left from an earlier session, are known only to the inbox. */
     for (uint64_t last = self->letters_added; !status && letters_await_program(self, last);)
         status = self->stopping ? fail(NCS_CLOSED, "the consumer was closed")
-                                : client_wait(base->client, patience);
+                                : client_wait(base->client, deadline);
     if (status != NCS_TIMEOUT) return status;
     return fail(status, "consumer \"%s\" did not drain channel \"%s\" within %d ms%s", base->name,
-                base->channel, patience->timeout_ms, self->suspended ? ": it is suspended" : "");
+                base->channel, deadline->timeout_ms, self->suspended ? ": it is suspended" : "");
 }
 
 ncs_status ncs_consumer_drain(ncs_consumer *consumer, int timeout_ms) {
     REQUIRE(consumer);
     attachment_enter(&consumer->base);
-    waiter patience = waiter_start(consumer->base.client, timeout_ms);
+    call_deadline deadline = client_deadline(consumer->base.client, timeout_ms);
     consumer->drains++;
     ncs_status status = runner_is_current(consumer)
                             ? fail(NCS_INVALID, "a handler cannot drain its own consumer")
-                            : drain(consumer, &patience);
+                            : drain(consumer, &deadline);
     consumer->drains--;
     attachment_leave(&consumer->base);
     return status;
@@ -69,13 +69,13 @@ static bool expects_traffic(const attachment *base) {
     return true;
 }
 
-static void heed(attachment *base) {
-    receiving_heed(consumer_of(base));
+static void recheck(attachment *base) {
+    receiving_recheck(consumer_of(base));
 }
 
 static void stop(attachment *base) {
     consumer_of(base)->stopping = true;
-    heed(base);
+    recheck(base);
 }
 
 /* A restarted service sends again what it had not stored as handled, and learns better only as
@@ -87,13 +87,13 @@ static bool may_await_repeats(const ncs_consumer *self) {
 }
 
 /* Only a durable consumer needs the service to hear of it. */
-static ncs_status leave(ncs_consumer *self, const waiter *patience) {
+static ncs_status leave(ncs_consumer *self, const call_deadline *deadline) {
     attachment *base = &self->base;
-    ncs_status status = self->durable ? attachment_await(base, patience) : NCS_OK;
+    ncs_status status = self->durable ? attachment_await(base, deadline) : NCS_OK;
     failure outcome = failure_keep(status);
     receiving_acknowledge(self);
     Ncs__Response *answer = NULL;
-    attachment_detach(base, patience, &answer);
+    attachment_detach(base, deadline, &answer);
     bool answered = answer;
     bool doubtful = answer && answer->body_case == NCS__RESPONSE__BODY_DETACHED &&
                     answer->detached->doubtful && may_await_repeats(self);
@@ -113,40 +113,40 @@ static ncs_status leave(ncs_consumer *self, const waiter *patience) {
 static ncs_status close_consumer(attachment *base) {
     ncs_consumer *self = consumer_of(base);
     ncs_client *client = base->client;
-    waiter patience = waiter_start_closing(client, client->timeout_ms);
+    call_deadline deadline = client_closing_deadline(client, client->timeout_ms);
     stop(base);
-    ncs_status status = runner_finish(self, &patience);
+    ncs_status status = runner_finish(self, &deadline);
     if (status == NCS_TIMEOUT)
         error_set("a handler on channel \"%s\" did not return %s", base->channel, ncs_last_error());
     failure outcome = failure_keep(status);
     self->abandons =
         (self->group || self->durable) && (status || self->begun || !list_is_empty(&self->tickets));
-    timer_cancel(&client->timers, &self->tick);
-    patience = waiter_start(client, client->timeout_ms);
-    status = leave(self, &patience);
+    client_cancel_timer(client, &self->tick);
+    deadline = client_deadline(client, client->timeout_ms);
+    status = leave(self, &deadline);
     if (status && !outcome.status) outcome = failure_keep(status);
     self->left = true;
     client_broadcast(client);
 
     handlers *chosen = self->handlers;
     self->handlers = NULL;
-    pthread_mutex_unlock(&client->lock);
+    client_unlock(client);
     handlers_release(chosen);
-    pthread_mutex_lock(&client->lock);
+    client_lock(client);
     return failure_restore(&outcome);
 }
 
 /* The other thread's close is bounded. It may be waiting for the caller's own handler, though. */
 static void settle(attachment *base) {
     const ncs_consumer *self = consumer_of(base);
-    waiter patience = waiter_start_closing(base->client, NCS_FOREVER);
-    while (!self->left && !runner_is_current(self) && !client_wait(base->client, &patience)) {
+    call_deadline deadline = client_closing_deadline(base->client, NCS_FOREVER);
+    while (!self->left && !runner_is_current(self) && !client_wait(base->client, &deadline)) {
     }
 }
 
 static void destroy(attachment *base) {
     ncs_consumer *self = consumer_of(base);
-    timer_cancel(&base->client->timers, &self->tick);
+    client_cancel_timer(base->client, &self->tick);
     LIST_EACH (each, &self->inbox, letter, in_inbox) receiving_free_letter(each);
     origins_free(&self->origins);
     dispatch_free(self);
@@ -163,12 +163,12 @@ static const attachment_kind consumer_kind = {
     .notice = receiving_notice,
     .delivery = receiving_delivery,
     .expects_traffic = expects_traffic,
-    .reconfigured = heed,
-    .interrupted = heed,
-    .rouse = heed,
+    .reconfigured = recheck,
+    .interrupted = recheck,
+    .wake_waiters = recheck,
     .stop = stop,
     .close = close_consumer,
-    .settle = settle,
+    .help_close = settle,
     .destroy = destroy,
 };
 

@@ -47,13 +47,13 @@ struct ncs_consumer {
     uint64_t order; /* the last of an operator */
     bool changing;  /* a call is waiting for the service to agree to a change */
     bool unsynced;  /* the service's copy may differ */
-    /* Rises with each change that the handlers must heed before the next event. */
+    /* Rises with each change that the handlers must take in before the next event. */
     atomic_uint_fast64_t version;
 
     list inbox;
     uint64_t letters_added;
     pthread_cond_t letter_came;
-    worker thread;
+    client_thread thread;
     lane lane;
     bool turned_away;      /* a call came for an event during another's turn */
     struct bundle *bundle; /* while one is out */
@@ -90,7 +90,7 @@ struct ncs_consumer {
     size_t drains; /* calls under way, for which acknowledgements are not put off */
     timer tick;
 
-    /* The handler under way, for the pump to watch. The limit is 0 between handlers. */
+    /* The handler under way, for the I/O thread to watch. The limit is 0 between handlers. */
     _Atomic(const route *) running;
     atomic_int_fast64_t running_limit;
     int64_t warned_limit;
@@ -105,7 +105,7 @@ static inline ncs_consumer *consumer_of(const attachment *base) {
 }
 
 /* Makes its thread look at the consumer's state again before the next event. */
-void receiving_heed(ncs_consumer *self);
+void receiving_recheck(ncs_consumer *self);
 
 /* Counts events that are settled without being handled. `first` is how many came before them. */
 void receiving_note_dropped(ncs_consumer *self, ncs_loss_reason reason, uint64_t first,
@@ -115,7 +115,7 @@ void receiving_acknowledge(ncs_consumer *self);
 
 /* For a polled consumer with no event at hand: waits until it may have one, or fails with why not.
  */
-ncs_status receiving_await(ncs_consumer *self, const waiter *patience);
+ncs_status receiving_await(ncs_consumer *self, const call_deadline *deadline);
 
 void receiving_start_ticking(ncs_consumer *self);
 void receiving_init(ncs_consumer *self);

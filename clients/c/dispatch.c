@@ -37,7 +37,7 @@ typedef struct stretch {
 } stretch;
 
 static pthread_mutex_t *lock_of(const stretch *work) {
-    return &work->consumer->base.client->lock;
+    return &work->consumer->base.client->sync.lock;
 }
 
 static void settle(stretch *work, size_t count) {
@@ -296,7 +296,7 @@ void dispatch_deliveries(ncs_consumer *self, letter *first, const letter *last, 
     work.settled = atomic_load(&self->settled);
     arena_init(&work.arena);
     pthread_mutex_unlock(lock_of(&work));
-    /* The pump only appends to the inbox, so the links up to `last` stand still. */
+    /* The I/O thread only appends to the inbox, so the links up to `last` stand still. */
     for (letter *each = first;; each = OWNER_OF(each->in_inbox.next, letter, in_inbox)) {
         run_delivery(&work, each);
         if (each == last || each->left) break;

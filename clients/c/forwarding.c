@@ -89,7 +89,7 @@ void forwarding_run(ncs_realtime *self) {
     while (supplier->outbox.published < last && may_forward(supplier) && forward_one(self)) {
     }
     if (supplier->outbox.published > before) queued_tell_outbox(supplier);
-    if (supplier->base.notices < MAX_NOTICES) {
+    if (supplier->base.callbacks.queued < MAX_NOTICES) {
         forwarding_note_drops(self);
         queued_tell(supplier, supplier->outbox.published + 1, last);
     }
@@ -120,24 +120,24 @@ static void *run(void *realtime) {
     ncs_realtime *self = realtime;
     ncs_client *client = self->supplier.base.client;
     lower_priority();
-    pthread_mutex_lock(&client->lock);
+    client_lock(client);
     while (!atomic_load(&self->sealed)) {
         int64_t due = clock_steady() + self->send_interval;
-        pthread_cond_timedwait(&client->changed, &client->lock,
+        pthread_cond_timedwait(&client->sync.changed, &client->sync.lock,
                                &(struct timespec){due / SECOND, due % SECOND});
         forwarding_run(self);
     }
     self->sender.ended = true;
     attachment_release(&self->supplier.base);
-    worker_end(client);
+    client_thread_end(client);
     return NULL;
 }
 
 ncs_status forwarding_start(ncs_realtime *self) {
     attachment *base = &self->supplier.base;
     /* A log line of the sending thread would start the callback thread with its low priority. */
-    ncs_status status = notifier_start(base->client);
-    if (!status) status = worker_start(base->client, &self->sender, run, self);
+    ncs_status status = callbacks_start(base->client);
+    if (!status) status = client_thread_start(base->client, &self->sender, run, self);
     if (!status) base->references++;
     return status;
 }

@@ -49,12 +49,12 @@ void letters_tell_loss(ncs_consumer *self, ncs_loss_reason reason, uint64_t coun
     self->discarded += count;
     self->gaps += !count;
     if (self->stopping) return;
-    pthread_mutex_unlock(&base->client->lock);
+    client_unlock(base->client);
     if (self->options.on_loss)
         self->options.on_loss(&(ncs_loss){reason, count, base->channel, message}, base->user);
     else
         log_write(&base->client->log, NCS_LOG_WARNING, "consumer \"%s\": %s", base->name, message);
-    pthread_mutex_lock(&base->client->lock);
+    client_lock(base->client);
 }
 
 static void tell_owed(ncs_consumer *self, int kind, uint64_t count) {
@@ -99,9 +99,9 @@ static bool is_introduction(const letter *one) {
 static void tell_run(const ncs_consumer *self, ncs_run run) {
     const attachment *base = &self->base;
     if (!self->options.on_run) return;
-    pthread_mutex_unlock(&base->client->lock);
+    client_unlock(base->client);
     self->options.on_run(run, base->channel, base->user);
-    pthread_mutex_lock(&base->client->lock);
+    client_lock(base->client);
 }
 
 static void open_notice(ncs_consumer *self, const Ncs__Response *sent) {
@@ -193,5 +193,5 @@ void letters_take_turn(ncs_consumer *self, turn *mine) {
     while (!self->stopping && !mine->over && open_next(self, mine)) {
     }
     letters_end_turn(self);
-    if (mine->mode == TURN_TAKE && mine->over) attachment_stir(&self->base);
+    if (mine->mode == TURN_TAKE && mine->over) attachment_wake_poller(&self->base);
 }

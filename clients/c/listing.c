@@ -16,7 +16,7 @@ enum { REST_FACTOR = 3 };
 
 typedef struct listing {
     ncs_client *client;
-    waiter started; /* by which an interrupt between two requests is noticed */
+    call_deadline started; /* by which an interrupt between two requests is noticed */
     json_t *rows, *services, *daemons;
     bool with_clients;
     ncs_status missing; /* why the first service that could not be read was not */
@@ -58,10 +58,10 @@ static Ncs__Location location_of(const Ncs__Registration *service) {
 static ncs_status ask_page(const listing *self, const Ncs__Registration *service, Ncs__Admin *admin,
                            Ncs__Response **answer) {
     Ncs__Location location = location_of(service);
-    waiter patience = waiter_start(self->client, self->client->timeout_ms);
-    patience.interrupts = self->started.interrupts;
+    call_deadline deadline = client_deadline(self->client, self->client->timeout_ms);
+    deadline.interrupts = self->started.interrupts;
     client_enter(self->client);
-    ncs_status status = admin_ask(self->client, &location, admin, &patience, answer);
+    ncs_status status = admin_ask(self->client, &location, admin, &deadline, answer);
     client_leave(self->client);
     return status;
 }
@@ -121,22 +121,22 @@ static void on_greeted(call *done, ncs_status status, Ncs__Response **response) 
 static ncs_status greet(const listing *self, const Ncs__Registrations *all, greeting *greetings) {
     ncs_client *client = self->client;
     client_enter(client);
-    waiter patience = waiter_start(client, client->timeout_ms);
-    patience.interrupts = self->started.interrupts;
+    call_deadline deadline = client_deadline(client, client->timeout_ms);
+    deadline.interrupts = self->started.interrupts;
     for (size_t i = 0; i < all->n_services; i++) {
         greetings[i] = (greeting){.call.done = on_greeted, .client = client};
         Ncs__Location location = location_of(all->services[i]);
         Ncs__Request ping = request_empty(NCS__REQUEST__BODY_PING);
-        uplink *service = NULL;
-        if (!uplink_to_service(client, &location, &service))
-            uplink_call(service, &greetings[i].call, &ping);
+        client_connection *service = NULL;
+        if (!connection_to_service(client, &location, &service))
+            connection_call(service, &greetings[i].call, &ping);
     }
     ncs_status status = NCS_OK;
     for (greeting *each = greetings; each < greetings + all->n_services; each++) {
-        while (!status && list_is_linked(&each->call.in_uplink))
-            status = client_wait(client, &patience);
-        each->ignored = list_is_linked(&each->call.in_uplink);
-        list_remove(&each->call.in_uplink);
+        while (!status && list_is_linked(&each->call.in_connection))
+            status = client_wait(client, &deadline);
+        each->ignored = list_is_linked(&each->call.in_connection);
+        list_remove(&each->call.in_connection);
     }
     client_leave(client);
     return status == NCS_TIMEOUT ? NCS_OK : status;
@@ -237,14 +237,14 @@ static ncs_status gather(listing *self, add_fn *add) {
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_LIST);
     Ncs__Response *listed = NULL;
     client_enter(client);
-    waiter patience = waiter_start(client, client->timeout_ms);
-    ncs_status status = naming_ask(client, &request, &patience, &listed);
+    call_deadline deadline = client_deadline(client, client->timeout_ms);
+    ncs_status status = naming_ask(client, &request, &deadline, &listed);
     status = response_expect(status, &listed, NCS__RESPONSE__BODY_REGISTRATIONS);
     if (!status) status = add_daemons(self);
     /* The reference stays, as another thread may close the client meanwhile. */
-    pthread_mutex_unlock(&client->lock);
+    client_unlock(client);
     if (!status) status = add(self, listed->registrations);
-    pthread_mutex_lock(&client->lock);
+    client_lock(client);
     client_leave(client);
     response_free(listed);
     return status;
@@ -263,7 +263,7 @@ static ncs_status name_the_missing(const listing *self) {
 }
 
 static ncs_status list_all(ncs_client *client, add_fn *add, bool with_clients, char **json) {
-    listing self = {client,       waiter_start(client, NCS_FOREVER), json_array(), json_array(),
+    listing self = {client,       client_deadline(client, NCS_FOREVER), json_array(), json_array(),
                     json_array(), .with_clients = with_clients};
     ncs_status status =
         self.rows && self.services && self.daemons ? gather(&self, add) : fail_memory();

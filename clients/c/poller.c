@@ -10,10 +10,10 @@
 #include "clients/c/supplier.h"
 
 typedef struct polled {
-    watcher watcher;
+    poll_hook poll_hook;
     ncs_poller *poller;
     attachment *subject; /* with references to it and its client; NULL once it is closed */
-    atomic_bool stirred; /* it may have become ready */
+    atomic_bool woken;   /* it may have become ready */
     bool watched, ready;
     char channel[];
 } polled;
@@ -40,9 +40,9 @@ static void signal_descriptor(ncs_poller *self) {
     errno = saved;
 }
 
-static void stir(watcher *watching) {
-    polled *one = OWNER_OF(watching, polled, watcher);
-    atomic_store(&one->stirred, true);
+static void mark_woken(poll_hook *watching) {
+    polled *one = OWNER_OF(watching, polled, poll_hook);
+    atomic_store(&one->woken, true);
     signal_descriptor(one->poller);
 }
 
@@ -67,18 +67,19 @@ static ncs_status add(ncs_poller *self, attachment *subject, size_t *position) {
         free(one);
         return fail_memory();
     }
-    *one = (polled){.watcher.stir = stir, .poller = self, .subject = subject, .watched = true};
+    *one =
+        (polled){.poll_hook.wake = mark_woken, .poller = self, .subject = subject, .watched = true};
     memcpy(one->channel, subject->channel, size);
     attachment_enter(subject);
-    if (subject->watcher) {
+    if (subject->poll_hook) {
         attachment_leave(subject);
         self->entries.size -= sizeof(void *);
         free(one);
         return fail(NCS_INVALID, "it is already in a poller");
     }
-    subject->watcher = &one->watcher;
-    pthread_mutex_unlock(&subject->client->lock);
-    stir(&one->watcher);
+    subject->poll_hook = &one->poll_hook;
+    client_unlock(subject->client);
+    mark_woken(&one->poll_hook);
     if (position) *position = count_of(self) - 1;
     return NCS_OK;
 }
@@ -100,9 +101,9 @@ ncs_status ncs_poller_add_supplier(ncs_poller *poller, ncs_supplier *supplier, s
 static void let_go(polled *one) {
     attachment *subject = one->subject;
     if (!subject) return;
-    pthread_mutex_lock(&subject->client->lock);
+    client_lock(subject->client);
     one->subject = NULL;
-    subject->watcher = NULL;
+    subject->poll_hook = NULL;
     attachment_leave(subject);
 }
 
@@ -119,7 +120,7 @@ ncs_status ncs_poller_watch(ncs_poller *poller, size_t position, bool watched) {
     polled *one = entry_at(poller, position);
     one->watched = watched;
     one->ready &= watched;
-    if (watched) stir(&one->watcher);
+    if (watched) mark_woken(&one->poll_hook);
     return NCS_OK;
 }
 
@@ -160,9 +161,9 @@ static bool is_ready(attachment *subject) {
 }
 
 static bool look_at(polled *one) {
-    bool stirred = atomic_exchange(&one->stirred, false);
+    bool woken = atomic_exchange(&one->woken, false);
     attachment *subject = one->subject;
-    if (!subject || !(stirred || one->ready)) return one->ready = false;
+    if (!subject || !(woken || one->ready)) return one->ready = false;
     attachment_enter(subject);
     one->ready = one->watched && !subject->closed && is_ready(subject) && !subject->closed;
     bool closed = subject->closed;

@@ -42,9 +42,9 @@ static bool look_again(ncs_client *client, const char *channel, const Ncs__Purge
 static aftermath await_consumers(ncs_client *client, const char *channel, const Ncs__Purge *done,
                                  int timeout_ms) {
     aftermath now = {.open = done->open};
-    waiter patience = waiter_start(client, timeout_ms);
-    while (now.open && clock_steady() < patience.deadline &&
-           !admin_rest(client, patience, POLL_INTERVAL) &&
+    call_deadline deadline = client_deadline(client, timeout_ms);
+    while (now.open && clock_steady() < deadline.at &&
+           !admin_rest(client, deadline, POLL_INTERVAL) &&
            look_again(client, channel, done, &now)) {
     }
     return now;

@@ -5,7 +5,7 @@
 /* No fate has this code, so the notifier never merges the two. */
 enum { CODE_QUEUED = 0 };
 
-static void tell(const notice *queued) {
+static void tell(const callback *queued) {
     const ncs_supplier *self = supplier_of(queued->about);
     self->on_queued(queued->first, queued->count, queued->text, self->base.user);
 }
@@ -22,11 +22,11 @@ void queued_tell(ncs_supplier *self, uint64_t first, uint64_t last) {
     char *reason = obstacle(self);
     if (!self->on_queued || !reason || first > last) return;
     self->last_queued = last;
-    attachment_notify(&self->base, &(notice){.tell = tell,
-                                             .code = CODE_QUEUED,
-                                             .first = first,
-                                             .count = last - first + 1,
-                                             .text = reason});
+    attachment_post_callback(&self->base, &(callback){.run = tell,
+                                                      .code = CODE_QUEUED,
+                                                      .first = first,
+                                                      .count = last - first + 1,
+                                                      .text = reason});
 }
 
 /* Parcel by parcel, as the events between two of them already have their fate. */

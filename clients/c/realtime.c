@@ -18,11 +18,11 @@ enum {
 /* No verdict in time is no failure: the events then share the offer's fate. */
 static ncs_status await_verdict(ncs_supplier *supplier, type_offer *offer) {
     attachment *base = &supplier->base;
-    waiter patience = waiter_start(base->client, supplier->timeout_ms);
+    call_deadline deadline = client_deadline(base->client, supplier->timeout_ms);
     if (offer->verdict != VERDICT_ACCEPTED) sending_offer(supplier, offer);
     ncs_status status = NCS_OK;
     while (!status && offer->verdict == VERDICT_OPEN && base->phase == PHASE_ATTACHED)
-        status = client_wait(base->client, &patience);
+        status = client_wait(base->client, &deadline);
     if (status && status != NCS_TIMEOUT) return status;
     if (offer->verdict != VERDICT_REFUSED) return NCS_OK;
     return offer->refusal ? failure_restore(offer->refusal) : fail_memory();
@@ -65,14 +65,14 @@ ncs_status ncs_realtime_declare_bytes(ncs_realtime *supplier, const ncs_type *ty
 /* Flushing and finishing */
 
 /* The caller forwards, and so does not wait for a thread of lower priority to get its turn. */
-static ncs_status flush(ncs_realtime *self, waiter patience) {
+static ncs_status flush(ncs_realtime *self, call_deadline deadline) {
     uint64_t last = atomic_load(&self->ring.tail);
     for (;;) {
         forwarding_run(self);
         forwarding_note_drops(self);
         if (self->supplier.outbox.published >= last)
-            return supplier_flush(&self->supplier, patience);
-        ncs_status status = supplier_await_progress(&self->supplier, &patience);
+            return supplier_flush(&self->supplier, deadline);
+        ncs_status status = supplier_await_progress(&self->supplier, &deadline);
         if (status) return status;
     }
 }
@@ -81,7 +81,7 @@ ncs_status ncs_realtime_flush(ncs_realtime *supplier, int timeout_ms) {
     REQUIRE(supplier);
     attachment *base = &supplier->supplier.base;
     attachment_enter(base);
-    ncs_status status = flush(supplier, waiter_start(base->client, timeout_ms));
+    ncs_status status = flush(supplier, client_deadline(base->client, timeout_ms));
     attachment_leave(base);
     return status;
 }
@@ -134,8 +134,8 @@ static ncs_status close_realtime(attachment *base) {
     ncs_realtime *self = realtime_of(base);
     forwarding_end(self);
     failure outcome = failure_keep(supplier_close(base));
-    waiter patience = waiter_start(base->client, base->client->timeout_ms);
-    worker_join(base->client, &self->sender, &patience);
+    call_deadline deadline = client_deadline(base->client, base->client->timeout_ms);
+    client_thread_join(base->client, &self->sender, &deadline);
     return failure_restore(&outcome);
 }
 
@@ -154,7 +154,7 @@ static const attachment_kind realtime_kind = {
     .reconfigured = copy_settings,
     .interrupted = interrupted,
     .close = close_realtime,
-    .settle = supplier_settle,
+    .help_close = supplier_settle,
     .destroy = destroy,
 };
 

@@ -22,7 +22,7 @@ typedef struct staged_event {
 
 struct ncs_realtime {
     ncs_supplier supplier;
-    worker sender;
+    client_thread sender;
     int64_t send_interval;
     uint64_t dropped;
 

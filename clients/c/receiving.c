@@ -5,7 +5,6 @@
 
 #include "clients/c/bundle.h"
 #include "clients/c/core/callbacks.h"
-#include "clients/c/core/io_thread.h"
 #include "clients/c/runner.h"
 #include "clients/c/ticket.h"
 #include "clients/c/watch.h"
@@ -16,7 +15,8 @@
 
 void receiving_start_ticking(ncs_consumer *self) {
     if (timer_is_set(&self->tick) || self->stopping) return;
-    pump_schedule(self->base.client, &self->tick, clock_next_step(clock_steady(), TICK_INTERVAL));
+    client_set_timer(self->base.client, &self->tick,
+                     clock_next_step(clock_steady(), TICK_INTERVAL));
 }
 
 static void on_tick(timer *fired) {
@@ -25,7 +25,7 @@ static void on_tick(timer *fired) {
     bundle_recall(self);
     watch_look(self);
     receiving_acknowledge(self);
-    /* Going on while events flow saves waking the pump to start it again. */
+    /* Going on while events flow saves waking the I/O thread to start it again. */
     if (self->acknowledged != acknowledged || self->dispatching || !list_is_empty(&self->tickets) ||
         (!list_is_empty(&self->inbox) &&
          (!self->suspended || atomic_load(&self->settled) < self->purge_through)))
@@ -38,18 +38,18 @@ void receiving_init(ncs_consumer *self) {
     self->tick.fire = on_tick;
 }
 
-void receiving_heed(ncs_consumer *self) {
+void receiving_recheck(ncs_consumer *self) {
     atomic_fetch_add(&self->version, 1);
     bundle_recall(self);
     runner_wake(self);
     if (!list_is_empty(&self->inbox)) receiving_start_ticking(self);
 }
 
-ncs_status receiving_await(ncs_consumer *self, const waiter *patience) {
+ncs_status receiving_await(ncs_consumer *self, const call_deadline *deadline) {
     const attachment *base = &self->base;
     if (self->stopping) return fail(NCS_CLOSED, "the consumer was closed");
     if (base->phase == PHASE_ENDED) return attachment_explain(base);
-    ncs_status status = client_wait_on(base->client, &self->letter_came, patience);
+    ncs_status status = client_wait_on(base->client, &self->letter_came, deadline);
     if (status == NCS_TIMEOUT)
         error_set("no event came on channel \"%s\" %s", base->channel, ncs_last_error());
     return status;
@@ -103,7 +103,7 @@ void receiving_acknowledge(ncs_consumer *self) {
     Ncs__Request request = NCS__REQUEST__INIT;
     request.handle = self->base.handle;
     SET_REQUEST(request, ack, ACK, &ack);
-    uplink_tell(self->base.uplink, &request);
+    connection_tell(self->base.connection, &request);
 }
 
 /* The inbox */
@@ -152,7 +152,7 @@ static ncs_status take_losses(ncs_consumer *self, const Ncs__Losses *losses) {
     uint64_t through = MIN(self->session_start + losses->purge_through, self->received);
     if (losses->purge_through && through > self->purge_through) {
         self->purge_through = through;
-        receiving_heed(self);
+        receiving_recheck(self);
     }
     return NCS_OK;
 }
@@ -162,7 +162,7 @@ static void take_order(ncs_consumer *self, const Ncs__Suspension *order) {
     self->order = order->order;
     self->suspended = order->suspended;
     self->unsynced = true;
-    receiving_heed(self);
+    receiving_recheck(self);
     subscribing_sync(self);
     client_log(self->base.client, NCS_LOG_INFO, "an operator %s consumer \"%s\" on channel \"%s\"",
                order->suspended ? "suspended" : "resumed", self->base.name, self->base.channel);
@@ -199,13 +199,13 @@ ncs_status receiving_delivery(attachment *base, const delivery_header *header, b
     added->batch = blob_retain(batch);
     added->expires = header->deadline == NEVER
                          ? NEVER
-                         : clock_after(MAX(header->deadline, 0), base->uplink->clock_offset);
+                         : clock_after(MAX(header->deadline, 0), base->connection->clock_offset);
     added->base = events.base;
     added->next = batch->data + BATCH_HEADER_SIZE;
     added->left = events.count;
     self->received += events.count;
     self->received_until = MAX(self->received_until, header->end);
-    base->client->last_served = base->handle;
+    attachment_note_delivery(base);
     receiving_start_ticking(self);
     return NCS_OK;
 }

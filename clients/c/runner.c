@@ -1,21 +1,20 @@
 /* Whose thread runs a consumer's handlers. */
 #include "clients/c/runner.h"
 
-#include "clients/c/core/io_thread.h"
 #include "clients/c/ticket.h"
 
 static void *run_alone(void *consumer) {
     ncs_consumer *self = consumer;
     ncs_client *client = self->base.client;
-    pthread_mutex_lock(&client->lock);
+    client_lock(client);
     while (!self->stopping) {
         letters_take_turn(self, &(turn){.mode = TURN_RUN});
-        if (!self->stopping && !pump_stand_in(client, &self->base))
-            pthread_cond_wait(&self->letter_came, &client->lock);
+        if (!self->stopping && !attachment_read_directly(&self->base))
+            pthread_cond_wait(&self->letter_came, &client->sync.lock);
     }
     self->thread.ended = true;
     attachment_release(&self->base);
-    worker_end(client);
+    client_thread_end(client);
     return NULL;
 }
 
@@ -35,21 +34,21 @@ static void run_ticket(ticket *taken) {
 static bool step(lane *mine) {
     ncs_consumer *self = OWNER_OF(mine, ncs_consumer, lane);
     turn now = {.mode = mine->cap > 1 ? TURN_TAKE : TURN_RUN, .rivals = pool_rivals(mine->pool)};
-    pthread_mutex_lock(&self->base.client->lock);
+    client_lock(self->base.client);
     letters_take_turn(self, &now);
     if (now.ticket) {
         now.ticket->in_handler = true;
         now.ticket->thread = pthread_self();
         lane_wake(mine);
     }
-    pthread_mutex_unlock(&self->base.client->lock);
+    client_unlock(self->base.client);
     if (now.ticket) run_ticket(now.ticket);
     return now.over;
 }
 
 static void retire(lane *mine) {
     attachment *base = &OWNER_OF(mine, ncs_consumer, lane)->base;
-    pthread_mutex_lock(&base->client->lock);
+    client_lock(base->client);
     attachment_leave(base);
 }
 
@@ -60,9 +59,9 @@ ncs_status runner_start(ncs_consumer *self) {
         self->lane = (lane){.step = step, .retire = retire};
         lane_open(&self->lane, self->options.pool, self->options.pool_cap);
         lane_wake(&self->lane);
-        base->client->references++;
+        base->client->sync.references++;
     } else {
-        ncs_status status = worker_start(base->client, &self->thread, run_alone, self);
+        ncs_status status = client_thread_start(base->client, &self->thread, run_alone, self);
         if (status) return status;
     }
     base->references++;
@@ -71,9 +70,9 @@ ncs_status runner_start(ncs_consumer *self) {
 
 void runner_wake(ncs_consumer *self) {
     pthread_cond_broadcast(&self->letter_came);
-    pump_recall(self->base.client, &self->base);
+    attachment_stop_reading(&self->base);
     if (self->lane.pool && !self->stopping) lane_wake(&self->lane);
-    attachment_stir(&self->base);
+    attachment_wake_poller(&self->base);
 }
 
 static bool dispatches_here(const ncs_consumer *self) {
@@ -96,7 +95,7 @@ static bool runs_elsewhere(const ncs_consumer *self) {
     return self->dispatching && !dispatches_here(self);
 }
 
-ncs_status runner_finish(ncs_consumer *self, const waiter *patience) {
+ncs_status runner_finish(ncs_consumer *self, const call_deadline *deadline) {
     ncs_client *client = self->base.client;
     if (dispatches_here(self)) {
         atomic_fetch_add(&self->settled, self->running_events);
@@ -105,13 +104,13 @@ ncs_status runner_finish(ncs_consumer *self, const waiter *patience) {
     }
     LIST_EACH (each, &self->tickets, ticket, in_consumer)
         if (runs_here(each)) ticket_settle(each);
-    ncs_status status = worker_join(client, &self->thread, patience);
-    while (!status && runs_elsewhere(self)) status = client_wait(client, patience);
+    ncs_status status = client_thread_join(client, &self->thread, deadline);
+    while (!status && runs_elsewhere(self)) status = client_wait(client, deadline);
     if (!self->lane.pool) return status;
     /* The caller has references of its own, so these are not the last. */
     if (lane_close(&self->lane)) {
         self->base.references--;
-        client->references--;
+        client->sync.references--;
     }
     lane_disown(&self->lane);
     return status;

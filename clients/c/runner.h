@@ -14,6 +14,6 @@ bool runner_is_current(const ncs_consumer *self);
 
 /* For a consumer that is stopping: waits for the handlers on other threads. One on this thread,
  * which is closing its own consumer, counts as having dealt with its events. */
-ncs_status runner_finish(ncs_consumer *self, const waiter *patience);
+ncs_status runner_finish(ncs_consumer *self, const call_deadline *deadline);
 
 #endif

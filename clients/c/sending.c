@@ -16,7 +16,7 @@ static void demand(ncs_supplier *self, uint64_t credit) {
     Ncs__Request request = NCS__REQUEST__INIT;
     request.handle = self->base.handle;
     SET_REQUEST(request, demand, DEMAND, &body);
-    uplink_tell(self->base.uplink, &request);
+    connection_tell(self->base.connection, &request);
 }
 
 void sending_run(ncs_supplier *self) {
@@ -25,7 +25,7 @@ void sending_run(ncs_supplier *self) {
         if (sending_is_idle(self)) outbox_seal(&self->outbox);
         blob *frame = NULL;
         ncs_status status = outbox_next(&self->outbox, base->handle, &frame);
-        if (status) uplink_break(base->uplink, status);
+        if (status) connection_break(base->connection, status);
         if (!frame) return;
         if (self->sent_bytes + frame->size > self->credit) {
             if (self->sent_bytes + frame->size > self->demanded)
@@ -36,7 +36,7 @@ void sending_run(ncs_supplier *self) {
         if (list_is_empty(&self->outbox.sent)) base->last_heard = clock_steady();
         self->sent_bytes += frame->size;
         outbox_mark_sent(&self->outbox);
-        uplink_send(base->uplink, frame);
+        connection_send(base->connection, frame);
     }
 }
 
@@ -78,13 +78,13 @@ static void on_verdict(call *done, ncs_status status, Ncs__Response **response) 
         status = refuse(self, one, status);
     else
         offers_judge(&self->offers, one, VERDICT_ACCEPTED);
-    if (status) uplink_break(self->base.uplink, status);
+    if (status) connection_break(self->base.connection, status);
     sending_run(self);
     client_broadcast(self->base.client);
 }
 
 void sending_offer(ncs_supplier *self, type_offer *one) {
-    if (self->base.phase != PHASE_ATTACHED || list_is_linked(&one->call.in_uplink)) return;
+    if (self->base.phase != PHASE_ATTACHED || list_is_linked(&one->call.in_connection)) return;
     offers_judge(&self->offers, one, VERDICT_OPEN);
     Ncs__Offer offer;
     Ncs__Type type;
@@ -94,8 +94,8 @@ void sending_offer(ncs_supplier *self, type_offer *one) {
     SET_REQUEST(request, offer, OFFER, &offer);
     one->supplier = self;
     one->call.done = on_verdict;
-    ncs_status status = uplink_call(self->base.uplink, &one->call, &request);
-    if (status) uplink_break(self->base.uplink, status);
+    ncs_status status = connection_call(self->base.connection, &one->call, &request);
+    if (status) connection_break(self->base.connection, status);
 }
 
 /* Progress */
@@ -103,7 +103,7 @@ void sending_offer(ncs_supplier *self, type_offer *one) {
 static void take_progress(ncs_supplier *self, const Ncs__Progress *progress) {
     self->credit = progress->credit;
     self->worker_slots = progress->worker_slots;
-    attachment_stir(&self->base);
+    attachment_wake_poller(&self->base);
     *self->waiting = '\0';
     if (*progress->waiting) snprintf(self->waiting, sizeof self->waiting, "%s", progress->waiting);
     outbox_accept(&self->outbox, progress->accepted);
@@ -184,7 +184,7 @@ ncs_status sending_attached(attachment *base, const Ncs__Attached *answer, bool 
 void sending_interrupted(attachment *base) {
     ncs_supplier *self = supplier_of(base);
     for (uint32_t i = 0; i < self->offers.count; i++)
-        list_remove(&self->offers.by_id[i]->call.in_uplink);
+        list_remove(&self->offers.by_id[i]->call.in_connection);
     outbox_rewind(&self->outbox);
     *self->waiting = '\0';
     queued_tell_outbox(self);

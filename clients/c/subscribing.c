@@ -33,9 +33,9 @@ void subscribing_sync(ncs_consumer *self) {
     self->unsynced = false;
     Ncs__Request request = request_for(self, subscribing_interest(self, self->handlers));
     if (request.interest)
-        uplink_tell(self->base.uplink, &request);
+        connection_tell(self->base.connection, &request);
     else
-        uplink_break(self->base.uplink, fail_memory());
+        connection_break(self->base.connection, fail_memory());
     free(request.interest);
 }
 
@@ -59,7 +59,7 @@ static ncs_status edited(const proposal *change, handlers **chosen) {
     return NCS_OK;
 }
 
-/* This runs on the pump, so the handler is in place before the first event for it is read. */
+/* This runs on the I/O thread, so the handler is in place before the first event for it is read. */
 static void on_answer(call *done, ncs_status status, Ncs__Response **response) {
     proposal *change = OWNER_OF(done, proposal, call);
     ncs_consumer *self = change->consumer;
@@ -71,7 +71,7 @@ static void on_answer(call *done, ncs_status status, Ncs__Response **response) {
         change->replaced = self->handlers;
         self->handlers = chosen;
         self->ready |= change->ready;
-        receiving_heed(self);
+        receiving_recheck(self);
     }
     change->answered = true;
     change->lost = !*response;
@@ -86,22 +86,22 @@ static ncs_status send_proposal(proposal *change) {
     if (status) return status;
     Ncs__Request request = request_for(self, subscribing_interest(self, chosen));
     if (request.interest) request.interest->ready |= change->ready;
-    status =
-        request.interest ? uplink_call(self->base.uplink, &change->call, &request) : fail_memory();
+    status = request.interest ? connection_call(self->base.connection, &change->call, &request)
+                              : fail_memory();
     free(request.interest);
     /* Others hold each of its subscriptions, so no user's code runs here. */
     handlers_release(chosen);
     return status;
 }
 
-static ncs_status propose_once(proposal *change, const waiter *patience) {
+static ncs_status propose_once(proposal *change, const call_deadline *deadline) {
     ncs_consumer *self = change->consumer;
     change->answered = change->lost = false;
     self->changing = true;
     self->unsynced = false;
     ncs_status status = send_proposal(change);
-    while (!status && !change->answered) status = client_wait(self->base.client, patience);
-    list_remove(&change->call.in_uplink);
+    while (!status && !change->answered) status = client_wait(self->base.client, deadline);
+    list_remove(&change->call.in_connection);
     if (status == NCS_TIMEOUT)
         error_set("service \"%s\" did not answer %s", self->base.service, ncs_last_error());
     if (status) change->outcome = failure_keep(status);
@@ -116,7 +116,7 @@ static ncs_status propose_once(proposal *change, const waiter *patience) {
 /* Gives up the lock that attachment_enter took. */
 static ncs_status propose(ncs_consumer *self, proposal *change) {
     attachment *base = &self->base;
-    waiter patience = waiter_start(base->client, base->client->timeout_ms);
+    call_deadline deadline = client_deadline(base->client, base->client->timeout_ms);
     bool needs_consent = change->edit.added || change->ready;
     change->consumer = self;
     change->call.done = on_answer;
@@ -124,13 +124,13 @@ static ncs_status propose(ncs_consumer *self, proposal *change) {
     while (!status) {
         if (base->phase != PHASE_ATTACHED) {
             if (!needs_consent && base->phase != PHASE_ENDED) break;
-            status = attachment_await(base, &patience);
+            status = attachment_await(base, &deadline);
         } else if (self->changing) {
-            status = client_wait(base->client, &patience);
+            status = client_wait(base->client, &deadline);
             if (status == NCS_TIMEOUT)
                 error_set("service \"%s\" did not answer %s", base->service, ncs_last_error());
         } else {
-            status = propose_once(change, &patience);
+            status = propose_once(change, &deadline);
             if (!change->lost) break;
             status = NCS_OK;
         }
@@ -143,7 +143,7 @@ static ncs_status propose(ncs_consumer *self, proposal *change) {
 /* Gives up the lock that attachment_enter took. */
 static ncs_status announce(ncs_consumer *self) {
     self->unsynced = true;
-    receiving_heed(self);
+    receiving_recheck(self);
     return propose(self, &(proposal){0});
 }
 

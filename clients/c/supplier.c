@@ -16,7 +16,7 @@ enum { DEFAULT_BUFFER_SIZE = 4 * 1024 * 1024 };
 
 /* Fates */
 
-static void tell_fate(const notice *fate) {
+static void tell_fate(const callback *fate) {
     const ncs_supplier *self = supplier_of(fate->about);
     self->on_fate((ncs_fate)fate->code, fate->first, fate->count, fate->text, self->base.user);
 }
@@ -25,17 +25,17 @@ static void note_fate(void *supplier, ncs_fate fate, uint64_t first, uint64_t co
                       const char *reason) {
     ncs_supplier *self = supplier;
     self->fates[fate] += count;
-    attachment_stir(&self->base);
+    attachment_wake_poller(&self->base);
     if (fate != NCS_FATE_ACCEPTED) {
         snprintf(self->last_drop, sizeof self->last_drop, "%s", reason);
         self->overflowed = false;
     }
     if (!self->on_fate) return;
-    attachment_notify(&self->base, &(notice){.tell = tell_fate,
-                                             .code = (int)fate,
-                                             .first = first,
-                                             .count = count,
-                                             .text = (char *)reason});
+    attachment_post_callback(&self->base, &(callback){.run = tell_fate,
+                                                      .code = (int)fate,
+                                                      .first = first,
+                                                      .count = count,
+                                                      .text = (char *)reason});
 }
 
 static uint64_t dropped(const ncs_supplier *self) {
@@ -55,10 +55,10 @@ static ncs_status report_drops(ncs_supplier *self, ncs_status status) {
                 self->fates[NCS_FATE_UNKNOWN], self->last_drop);
 }
 
-ncs_status supplier_await_progress(ncs_supplier *self, const waiter *patience) {
+ncs_status supplier_await_progress(ncs_supplier *self, const call_deadline *deadline) {
     attachment *base = &self->base;
     if (base->phase == PHASE_ENDED) return attachment_explain(base);
-    ncs_status status = client_wait(base->client, patience);
+    ncs_status status = client_wait(base->client, deadline);
     if (status != NCS_TIMEOUT) return status;
     if (base->phase != PHASE_ATTACHED) return attachment_explain(base);
     if (*self->waiting) return fail(NCS_FULL, "%s", self->waiting);
@@ -107,14 +107,14 @@ static ncs_status measure(const ncs_supplier *self, draft *next, size_t *size) {
 
 /* The slow way in: the type is new, or the buffer is full. */
 static ncs_status await_entry(ncs_supplier *self, type_offer *offer, size_t size) {
-    waiter patience = waiter_start(self->base.client, self->timeout_ms);
+    call_deadline deadline = client_deadline(self->base.client, self->timeout_ms);
     /* With no verdict in time the event is buffered, and shares the offer's fate. */
     ncs_status status = NCS_OK;
     while (!status && offer->verdict == VERDICT_OPEN && self->base.phase == PHASE_ATTACHED)
-        status = client_wait(self->base.client, &patience);
+        status = client_wait(self->base.client, &deadline);
     if (status == NCS_TIMEOUT) status = NCS_OK;
     while (!status && !has_room(self, size) && offer->verdict != VERDICT_REFUSED)
-        status = supplier_await_progress(self, &patience);
+        status = supplier_await_progress(self, &deadline);
     if (!status) status = check_open(self);
     if (status || offer->verdict != VERDICT_REFUSED) return status;
     return offer->refusal ? failure_restore(offer->refusal) : fail_memory();
@@ -170,11 +170,11 @@ static ncs_status publish(ncs_supplier *self, draft *next, const ncs_publish_opt
     if (!status) status = write_event(self, next, size);
     if (!status && options.number) *options.number = self->outbox.published;
     if (!status && base->settings->integration_logs) {
-        pthread_mutex_unlock(&base->client->lock);
+        client_unlock(base->client);
         log_write(&base->client->log, NCS_LOG_INFO,
                   "supplier \"%s\" published %s number %" PRIu64 " on channel \"%s\"", base->name,
                   ncs_type_name(next->offer->type), event->count, base->channel);
-        pthread_mutex_lock(&base->client->lock);
+        client_lock(base->client);
     }
     attachment_leave(base);
     return status;
@@ -203,7 +203,7 @@ ncs_status ncs_publish_bytes(ncs_supplier *supplier, const ncs_type *type, const
 
 /* Flushing and finishing */
 
-static ncs_status flush(ncs_supplier *self, waiter patience) {
+static ncs_status flush(ncs_supplier *self, call_deadline deadline) {
     uint64_t last = self->outbox.published;
     /* A batch that could not leave anyway goes on filling. */
     if (self->base.phase == PHASE_ATTACHED && list_is_empty(&self->outbox.unsent))
@@ -212,7 +212,7 @@ static ncs_status flush(ncs_supplier *self, waiter patience) {
     sending_hurry(self);
     ncs_status status = NCS_OK;
     while (!status && outbox_oldest(&self->outbox) <= last)
-        status = supplier_await_progress(self, &patience);
+        status = supplier_await_progress(self, &deadline);
     return status;
 }
 
@@ -221,8 +221,8 @@ static ncs_status status_of_drops(const ncs_supplier *self) {
     return self->overflowed ? NCS_FULL : NCS_CONFLICT;
 }
 
-ncs_status supplier_flush(ncs_supplier *self, waiter patience) {
-    ncs_status status = flush(self, patience);
+ncs_status supplier_flush(ncs_supplier *self, call_deadline deadline) {
+    ncs_status status = flush(self, deadline);
     if (status || dropped(self) == self->reported) return status;
     return report_drops(self, status_of_drops(self));
 }
@@ -230,7 +230,8 @@ ncs_status supplier_flush(ncs_supplier *self, waiter patience) {
 ncs_status ncs_flush(ncs_supplier *supplier, int timeout_ms) {
     REQUIRE(supplier);
     attachment_enter(&supplier->base);
-    ncs_status status = supplier_flush(supplier, waiter_start(supplier->base.client, timeout_ms));
+    ncs_status status =
+        supplier_flush(supplier, client_deadline(supplier->base.client, timeout_ms));
     attachment_leave(&supplier->base);
     return status;
 }
@@ -238,15 +239,15 @@ ncs_status ncs_flush(ncs_supplier *supplier, int timeout_ms) {
 ncs_status supplier_finish(ncs_supplier *self, int timeout_ms) {
     attachment *base = &self->base;
     self->finishing = true;
-    failure cause = failure_keep(flush(self, waiter_start_closing(base->client, timeout_ms)));
+    failure cause = failure_keep(flush(self, client_closing_deadline(base->client, timeout_ms)));
     ncs_status status = cause.status ? cause.status : status_of_drops(self);
     if (!self->leaving) {
         self->leaving = true;
         /* A service that has already let the flush run out gets little more time. */
-        waiter patience = waiter_start(
+        call_deadline deadline = client_deadline(
             base->client, cause.status == NCS_TIMEOUT ? 500 : base->client->timeout_ms);
         Ncs__Response *answer = NULL;
-        attachment_detach(base, &patience, &answer);
+        attachment_detach(base, &deadline, &answer);
         bool answered = answer && answer->body_case == NCS__RESPONSE__BODY_PROGRESS;
         if (answered) {
             outbox_accept(&self->outbox, answer->progress->accepted);
@@ -272,11 +273,11 @@ ncs_status ncs_supplier_await_worker(ncs_supplier *supplier, int timeout_ms) {
     if (!*supplier->group) return fail(NCS_INVALID, "the supplier was opened with no `group`");
     attachment *base = &supplier->base;
     attachment_enter(base);
-    waiter patience = waiter_start(base->client, timeout_ms);
+    call_deadline deadline = client_deadline(base->client, timeout_ms);
     ncs_status status = NCS_OK;
     while (!status && !sending_has_worker(supplier))
-        status = base->phase == PHASE_ATTACHED ? client_wait(base->client, &patience)
-                                               : attachment_await(base, &patience);
+        status = base->phase == PHASE_ATTACHED ? client_wait(base->client, &deadline)
+                                               : attachment_await(base, &deadline);
     if (status == NCS_TIMEOUT)
         error_set("no worker of group \"%s\" on channel \"%s\" became ready %s", supplier->group,
                   base->channel, ncs_last_error());
@@ -326,7 +327,7 @@ static const attachment_kind supplier_kind = {
     .expects_traffic = sending_expects_traffic,
     .interrupted = sending_interrupted,
     .close = supplier_close,
-    .settle = supplier_settle,
+    .help_close = supplier_settle,
     .destroy = destroy,
 };
 
@@ -336,7 +337,7 @@ void supplier_init(ncs_supplier *self, ncs_client *client, const attachment_kind
     self->base.kind = kind;
     self->base.on_state = options->on_state;
     self->base.user = options->user;
-    self->base.needs_notifier = options->on_fate || options->on_queued;
+    self->base.has_other_callbacks = options->on_fate || options->on_queued;
     self->on_fate = options->on_fate;
     self->on_queued = options->on_queued;
     self->buffer_size = options->buffer_size ? options->buffer_size : DEFAULT_BUFFER_SIZE;

@@ -51,7 +51,7 @@ static inline bool sending_is_idle(const ncs_supplier *self) {
  * lock. The others are the public calls of the same names. */
 void supplier_init(ncs_supplier *self, ncs_client *client, const attachment_kind *kind,
                    const ncs_supplier_options *options);
-ncs_status supplier_flush(ncs_supplier *self, waiter patience);
+ncs_status supplier_flush(ncs_supplier *self, call_deadline deadline);
 ncs_status supplier_finish(ncs_supplier *self, int timeout_ms);
 ncs_status supplier_close(attachment *base);
 
@@ -59,7 +59,7 @@ ncs_status supplier_close(attachment *base);
 void supplier_settle(attachment *base);
 
 /* Waits for the service to take more. When time runs out, the error says what is in the way. */
-ncs_status supplier_await_progress(ncs_supplier *self, const waiter *patience);
+ncs_status supplier_await_progress(ncs_supplier *self, const call_deadline *deadline);
 
 /* If events cannot leave for now, these tell on_queued of those that it has not heard of: in a
  * range of numbers, or in the whole outbox. */

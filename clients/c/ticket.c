@@ -36,7 +36,7 @@ void ticket_issue(ncs_consumer *owner, ticket *self, uint64_t number) {
     memcpy(self->dropped, owner->dropped, sizeof self->dropped);
     list_append(&owner->tickets, &self->in_consumer);
     owner->base.references++;
-    owner->base.client->references++;
+    owner->base.client->sync.references++;
     receiving_start_ticking(owner);
 }
 
@@ -56,7 +56,7 @@ void ticket_settle(ticket *self) {
 void ticket_finish(ticket *self) {
     ncs_consumer *owner = self->consumer;
     if (self->route.logged) event_log_handled(&self->event, &owner->base);
-    pthread_mutex_lock(&owner->base.client->lock);
+    client_lock(owner->base.client);
     watch_look_at(self, "took");
     ticket_settle(self);
     attachment_leave(&owner->base);
@@ -72,7 +72,7 @@ void ticket_finish(ticket *self) {
 static ncs_status receive(ncs_consumer *self, int timeout_ms, const ncs_event **event) {
     if (!self->options.polled)
         return fail(NCS_INVALID, "only a consumer opened with `polled` can receive");
-    waiter patience = waiter_start(self->base.client, timeout_ms);
+    call_deadline deadline = client_deadline(self->base.client, timeout_ms);
     for (;;) {
         turn mine = {.mode = TURN_TAKE};
         letters_take_turn(self, &mine);
@@ -80,7 +80,7 @@ static ncs_status receive(ncs_consumer *self, int timeout_ms, const ncs_event **
             *event = &mine.ticket->event;
             return NCS_OK;
         }
-        ncs_status status = receiving_await(self, &patience);
+        ncs_status status = receiving_await(self, &deadline);
         if (status) return status;
     }
 }

@@ -30,9 +30,9 @@ void watch_look_at(ticket *held, const char *how) {
 }
 
 void watch_warn_late(ncs_consumer *self, const route *way, int64_t limit) {
-    pthread_mutex_lock(&self->base.client->lock);
+    client_lock(self->base.client);
     warn_once(self, way, limit, "took");
-    pthread_mutex_unlock(&self->base.client->lock);
+    client_unlock(self->base.client);
 }
 
 void watch_look(ncs_consumer *self) {

@@ -1,5 +1,5 @@
 /* Timing a consumer's handlers against MaxProcessTime. Its own thread marks each call without the
- * lock, and the pump looks in on one that is still running. */
+ * lock, and the I/O thread looks in on one that is still running. */
 #ifndef CLIENT_WATCH_H
 #define CLIENT_WATCH_H
 

@@ -13,7 +13,7 @@
 enum { CHECK_BUNCHES = 10 };
 
 static void schedule(attachment *self, int64_t delay) {
-    pump_schedule(self->client, &self->timer, clock_steady() + delay);
+    client_set_timer(self->client, &self->timer, clock_steady() + delay);
 }
 
 /* Callbacks */
@@ -27,21 +27,21 @@ static ncs_status explain_lost_callback(const attachment *self, ncs_status statu
 static void end_for_lost_callback(timer *fired) {
     attachment *self = OWNER_OF(fired, attachment, ending);
     if (self->phase == PHASE_ENDED || self->closed) return;
-    if (self->uplink) uplink_break(self->uplink, fail_memory());
+    if (self->connection) connection_break(self->connection, fail_memory());
     attachment_lose(self, explain_lost_callback(self, NCS_CLOSED));
 }
 
-void attachment_notify(attachment *self, notice *draft) {
+void attachment_post_callback(attachment *self, callback *draft) {
     draft->client = self->client;
     draft->about = self;
-    if (notifier_post(draft) || self->lost_callback) return;
+    if (callbacks_post(draft) || self->lost_callback) return;
     self->lost_callback = true;
     /* Not here, as the caller may be in the middle of the events that ending would drop. */
     self->ending.fire = end_for_lost_callback;
-    pump_schedule(self->client, &self->ending, clock_steady());
+    client_set_timer(self->client, &self->ending, clock_steady());
 }
 
-static void tell_state(const notice *change) {
+static void tell_state(const callback *change) {
     const attachment *self = change->about;
     self->on_state((ncs_state)change->code, self->channel, change->text, self->user);
 }
@@ -49,15 +49,15 @@ static void tell_state(const notice *change) {
 /* Without a callback, the change is logged. */
 static void report(attachment *self, ncs_state state, const char *reason) {
     static const char *const verbs[] = {"", "is back on", "is reconnecting to", "has lost"};
-    notice change = {.tell = tell_state,
-                     .client = self->client,
-                     .about = self,
-                     .code = (int)state,
-                     .text = (char *)reason};
+    callback change = {.run = tell_state,
+                       .client = self->client,
+                       .about = self,
+                       .code = (int)state,
+                       .text = (char *)reason};
     if (self->on_state && state == NCS_STATE_CLOSED)
-        notifier_post_last(&change);
+        callbacks_post_last(&change);
     else if (self->on_state)
-        attachment_notify(self, &change);
+        attachment_post_callback(self, &change);
     else
         client_log(self->client, state == NCS_STATE_CONNECTED ? NCS_LOG_INFO : NCS_LOG_WARNING,
                    "%s \"%s\" %s channel \"%s\"%s%s",
@@ -70,14 +70,14 @@ static void report(attachment *self, ncs_state state, const char *reason) {
 static void let_go(attachment *self, phase next, ncs_status status) {
     self->trouble = failure_keep(status);
     self->phase = next;
-    self->uplink = NULL;
-    list_remove(&self->in_uplink);
-    list_remove(&self->step.in_uplink);
-    list_remove(&self->check.in_uplink);
-    if (next == PHASE_ENDED) inquiry_cancel(&self->search);
-    timer_cancel(&self->client->timers, &self->timer);
+    self->connection = NULL;
+    list_remove(&self->in_connection);
+    list_remove(&self->step.in_connection);
+    list_remove(&self->check.in_connection);
+    if (next == PHASE_ENDED) naming_query_cancel(&self->search);
+    client_cancel_timer(self->client, &self->timer);
     if (self->kind->interrupted) self->kind->interrupted(self);
-    attachment_stir(self);
+    attachment_wake_poller(self);
     client_broadcast(self->client);
 }
 
@@ -145,7 +145,7 @@ static void on_attached(call *done, ncs_status status, Ncs__Response **response)
     }
     if (status) {
         self->phase = PHASE_ATTACHING;
-        uplink_break(self->uplink, status);
+        connection_break(self->connection, status);
         return;
     }
     self->session = answer->session;
@@ -165,16 +165,16 @@ ncs_status attachment_send_attach(attachment *self, Ncs__Attach *attach) {
     request.handle = self->handle;
     SET_REQUEST(request, attach, ATTACH, attach);
     self->step.done = on_attached;
-    return uplink_call(self->uplink, &self->step, &request);
+    return connection_call(self->connection, &self->step, &request);
 }
 
 static void attach_at(attachment *self, const Ncs__Location *location) {
-    uplink *service = NULL;
-    ncs_status status = uplink_to_service(self->client, location, &service);
+    client_connection *service = NULL;
+    ncs_status status = connection_to_service(self->client, location, &service);
     if (!status) {
         self->phase = PHASE_ATTACHING;
-        self->uplink = service;
-        list_append(&service->attachments, &self->in_uplink);
+        self->connection = service;
+        list_append(&service->attachments, &self->in_connection);
         schedule(self, self->client->check_interval);
         Ncs__Attach attach = NCS__ATTACH__INIT;
         attach.channel = self->channel;
@@ -203,18 +203,18 @@ static void on_service_checked(call *done, ncs_status status, Ncs__Response **re
 }
 
 static void check_with_service(attachment *self) {
-    list_remove(&self->check.in_uplink);
+    list_remove(&self->check.in_connection);
     if (self->phase != PHASE_ATTACHED) return;
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_CHECK);
     request.handle = self->handle;
     self->check.done = on_service_checked;
-    uplink_call(self->uplink, &self->check, &request);
+    connection_call(self->connection, &self->check, &request);
 }
 
 /* A channel never leaves a live service, so naming's word for another is no reason to go. */
 static void check_against(attachment *self, const Ncs__Location *location) {
-    bool same = location && strcmp(location->service, self->uplink->service) == 0;
-    if (same) uplink_compare(self->uplink, location);
+    bool same = location && strcmp(location->service, self->connection->service) == 0;
+    if (same) connection_compare(self->connection, location);
     if (!same || location->created != self->created) check_with_service(self);
 }
 
@@ -228,11 +228,11 @@ static bool is_stale(const attachment *self, const Ncs__Location *location) {
            strcmp(location->service, self->location->service) == 0;
 }
 
-static void on_located(inquiry *done, ncs_status status, Ncs__Response **response) {
+static void on_located(naming_query *done, ncs_status status, Ncs__Response **response) {
     attachment *self = OWNER_OF(done, attachment, search);
     bool found = !status && (*response)->body_case == NCS__RESPONSE__BODY_LOCATION;
     const Ncs__Location *location = found ? (*response)->location : NULL;
-    if (self->uplink) {
+    if (self->connection) {
         check_against(self, location);
     } else if (location && !is_stale(self, location)) {
         response_free(self->location_owner);
@@ -250,14 +250,14 @@ static void on_located(inquiry *done, ncs_status status, Ncs__Response **respons
 
 static void ask_naming(attachment *self) {
     self->search.done = on_located;
-    if (!inquiry_is_pending(&self->search))
-        inquiry_resolve(&self->search, self->client, self->channel);
+    if (!naming_query_is_pending(&self->search))
+        naming_query_resolve(&self->search, self->client, self->channel);
 }
 
 static void locate(attachment *self) {
     self->phase = PHASE_LOCATING;
     ask_naming(self);
-    if (self->opened) schedule(self, NAMING_PATIENCE);
+    if (self->opened) schedule(self, NAMING_SILENCE_LIMIT);
 }
 
 static void check(attachment *self) {
@@ -271,14 +271,14 @@ static void check(attachment *self) {
     }
     /* The clients of a host ask in a few bunches, which costs them and naming much less. */
     int64_t step = client->check_interval / CHECK_BUNCHES;
-    pump_schedule(self->client, &self->timer,
-                  clock_next_step(clock_steady() + client->check_interval - step, step));
-    bool naming_is_silent = inquiry_is_pending(&self->search);
+    client_set_timer(self->client, &self->timer,
+                     clock_next_step(clock_steady() + client->check_interval - step, step));
+    bool naming_is_silent = naming_query_is_pending(&self->search);
     /* A channel is created anew only with its service, or after a destroy that its clients are told
      * of. So one attachment's check does for all on the connection, however many there are. */
     int64_t now = clock_steady();
-    if (!naming_is_silent && now < self->uplink->next_check) return;
-    self->uplink->next_check = now + client->check_interval / 2;
+    if (!naming_is_silent && now < self->connection->next_check) return;
+    self->connection->next_check = now + client->check_interval / 2;
     if (naming_is_silent) check_with_service(self);
     ask_naming(self);
 }
@@ -295,9 +295,9 @@ static void on_timer(timer *fired) {
 
 /* What the service sends */
 
-attachment *attachment_find(const uplink *from, uint32_t handle) {
+attachment *attachment_find(const client_connection *from, uint32_t handle) {
     attachment *found = table_find(&from->client->attachments, &handle, sizeof handle);
-    return found && found->uplink == from && found->phase == PHASE_ATTACHED ? found : NULL;
+    return found && found->connection == from && found->phase == PHASE_ATTACHED ? found : NULL;
 }
 
 void attachment_take_notice(attachment *self, ncs_status status, Ncs__Response **sent) {
@@ -309,13 +309,13 @@ void attachment_take_notice(attachment *self, ncs_status status, Ncs__Response *
     status = (*sent)->body_case == NCS__RESPONSE__BODY_SETTINGS
                  ? keep_settings(self, (*sent)->settings, sent)
                  : self->kind->notice(self, sent);
-    if (status) uplink_break(self->uplink, status);
+    if (status) connection_break(self->connection, status);
 }
 
 void attachment_take_delivery(attachment *self, const delivery_header *header, blob *batch) {
     self->last_heard = clock_steady();
     ncs_status status = self->kind->delivery ? self->kind->delivery(self, header, batch) : NCS_OK;
-    if (status) uplink_break(self->uplink, status);
+    if (status) connection_break(self->connection, status);
 }
 
 /* For the public calls */
@@ -325,40 +325,42 @@ ncs_status attachment_explain(const attachment *self) {
     if (self->trouble.status)
         return fail(NCS_UNREACHABLE, "channel \"%s\" is out of reach: %s", self->channel,
                     self->trouble.text);
-    if (self->uplink)
+    if (self->connection)
         return fail(NCS_UNREACHABLE, "service \"%s\" at %s does not answer for channel \"%s\"",
-                    self->uplink->service, self->uplink->endpoint, self->channel);
-    if (inquiry_is_pending(&self->search))
-        return inquiry_explain(&self->search, "it does not answer");
+                    self->connection->service, self->connection->endpoint, self->channel);
+    if (naming_query_is_pending(&self->search))
+        return naming_query_explain(&self->search, "it does not answer");
     return fail(NCS_UNREACHABLE, "channel \"%s\" has not been found yet", self->channel);
 }
 
-ncs_status attachment_await(attachment *self, const waiter *patience) {
+ncs_status attachment_await(attachment *self, const call_deadline *deadline) {
     while (self->phase != PHASE_ATTACHED) {
         ncs_status status =
-            self->phase == PHASE_ENDED ? NCS_TIMEOUT : client_wait(self->client, patience);
+            self->phase == PHASE_ENDED ? NCS_TIMEOUT : client_wait(self->client, deadline);
         if (status) return status == NCS_TIMEOUT ? attachment_explain(self) : status;
     }
     return NCS_OK;
 }
 
-void attachment_detach(attachment *self, const waiter *patience, Ncs__Response **answer) {
+void attachment_detach(attachment *self, const call_deadline *deadline, Ncs__Response **answer) {
     if (self->phase == PHASE_ENDED) return;
     /* A check that followed the request would find the handle gone, and take that for a loss. */
-    timer_cancel(&self->client->timers, &self->timer);
-    list_remove(&self->check.in_uplink);
-    inquiry_cancel(&self->search);
+    client_cancel_timer(self->client, &self->timer);
+    list_remove(&self->check.in_connection);
+    naming_query_cancel(&self->search);
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_DETACH);
     request.handle = self->handle;
     /* A service that has left one of these unanswered is not waited for again. */
-    bool asks = self->phase == PHASE_ATTACHED && !self->uplink->unresponsive;
+    bool asks = self->phase == PHASE_ATTACHED && !self->connection->unresponsive;
     uint64_t attempt = self->attempt;
-    ncs_status status = asks ? uplink_ask(self->uplink, &request, patience, answer) : NCS_OK;
-    if (status == NCS_TIMEOUT && self->uplink) self->uplink->unresponsive = true;
+    ncs_status status =
+        asks ? connection_ask(self->connection, &request, deadline, answer) : NCS_OK;
+    if (status == NCS_TIMEOUT && self->connection) self->connection->unresponsive = true;
     bool sent = asks && status != NCS_NO_MEMORY;
     /* If the connection broke, it may be back on another by the time this thread runs again. */
     request.id = 0;
-    if (self->uplink && (!sent || self->attempt != attempt)) uplink_tell(self->uplink, &request);
+    if (self->connection && (!sent || self->attempt != attempt))
+        connection_tell(self->connection, &request);
     if (self->phase == PHASE_ENDED) return;
     let_go(self, PHASE_ENDED,
            fail(NCS_CLOSED, "the %s has left channel \"%s\"",
@@ -369,8 +371,8 @@ void attachment_detach(attachment *self, const waiter *patience, Ncs__Response *
 
 void attachment_free(attachment *self) {
     table_remove(&self->client->attachments, &self->in_table);
-    inquiry_cancel(&self->search);
-    timer_cancel(&self->client->timers, &self->ending);
+    naming_query_cancel(&self->search);
+    client_cancel_timer(self->client, &self->ending);
     self->kind->destroy(self);
     response_free(self->settings_owner);
     response_free(self->location_owner);
@@ -397,7 +399,7 @@ static ncs_status prepare(attachment *self, const char *channel, const char *nam
     ncs_status status = name_check_channel(channel);
     if (!status) status = name_check_label("client name", name);
     if (!status) status = identity_new(&self->identity);
-    if (!status && (self->on_state || self->needs_notifier)) status = notifier_prepare(self);
+    if (!status && (self->on_state || self->has_other_callbacks)) status = callbacks_prepare(self);
     if (status) return status;
     self->channel = strdup(channel);
     self->name = strdup(name);
@@ -416,32 +418,31 @@ ncs_status attachment_open(attachment *self, const char *channel, const char *na
         attachment_free(self);
         return status;
     }
-    waiter patience = waiter_start(client, client->timeout_ms);
+    call_deadline deadline = client_deadline(client, client->timeout_ms);
     if (client->wait_ms)
-        patience.deadline = MAX(waiter_start(client, client->wait_ms).deadline, patience.deadline);
-    int64_t daemons_due = waiter_start(client, client->wait_ms).deadline;
+        deadline.at = MAX(client_deadline(client, client->wait_ms).at, deadline.at);
+    int64_t daemons_due = client_deadline(client, client->wait_ms).at;
     locate(self);
     while (!status && !self->opened && self->phase != PHASE_ENDED) {
         /* An answer may take the whole timeout, but absent daemons are waited for only as asked. */
-        waiter now = patience;
-        if (self->phase == PHASE_RESTING && self->trouble.status != NCS_BUSY)
-            now.deadline = daemons_due;
+        call_deadline now = deadline;
+        if (self->phase == PHASE_RESTING && self->trouble.status != NCS_BUSY) now.at = daemons_due;
         status = client_wait(client, &now);
     }
     if (self->opened) return NCS_OK;
     if (!status) status = failure_restore(&self->trouble);
     failure cause = failure_keep(status == NCS_TIMEOUT ? attachment_explain(self) : status);
-    attachment_detach(self, &patience, NULL);
+    attachment_detach(self, &deadline, NULL);
     attachment_release(self);
     return failure_restore(&cause);
 }
 
 ncs_status attachment_close(attachment *self) {
     self->closed = true;
-    attachment_stir(self);
+    attachment_wake_poller(self);
     failure outcome = failure_keep(self->kind->close(self));
-    waiter patience = waiter_start(self->client, self->client->timeout_ms);
-    notifier_flush(self, &patience);
+    call_deadline deadline = client_deadline(self->client, self->client->timeout_ms);
+    callbacks_flush(self, &deadline);
     if (self->lost_callback && !outcome.status) return explain_lost_callback(self, NCS_NO_MEMORY);
     return failure_restore(&outcome);
 }

@@ -17,11 +17,11 @@ enum { MAX_QUEUED_LINES = 10000 };
 
 /* An attachment's notices that need no allocation. Each is in use while its `about` is set. */
 struct notice_reserve {
-    notice spare, last;
+    callback spare, last;
     char spare_text[ERROR_SIZE];
 };
 
-static void free_notice(notice *old) {
+static void free_notice(callback *old) {
     attachment *about = old->about;
     old->client->notice_count--;
     list_remove(&old->in_client);
@@ -31,7 +31,7 @@ static void free_notice(notice *old) {
     else
         free(old);
     if (!about) return;
-    about->notices--;
+    about->callbacks.queued--;
     attachment_release(about);
 }
 
@@ -39,12 +39,12 @@ static void free_notice(notice *old) {
 
 /* Tells the oldest notice, or else how many log lines were dropped. False if there is neither. */
 static bool tell_next(ncs_client *self) {
-    notice *next = LIST_POP(&self->notices, notice, in_client);
+    callback *next = LIST_POP(&self->notices, callback, in_client);
     if (next) {
         if (next->about && next->about->last_notice == next) next->about->last_notice = NULL;
-        pthread_mutex_unlock(&self->lock);
-        next->tell(next);
-        pthread_mutex_lock(&self->lock);
+        pthread_mutex_unlock(&self->sync.lock);
+        next->run(next);
+        pthread_mutex_lock(&self->sync.lock);
         free_notice(next);
         client_broadcast(self);
         return true;
@@ -52,44 +52,44 @@ static bool tell_next(ncs_client *self) {
     uint64_t dropped = self->dropped_lines;
     if (!dropped) return false;
     self->dropped_lines = 0;
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&self->sync.lock);
     log_write(&self->log, MAX(NCS_LOG_WARNING, self->log.least),
               "log lines dropped, as memory ran out or the log was too slow: %" PRIu64, dropped);
-    pthread_mutex_lock(&self->lock);
+    pthread_mutex_lock(&self->sync.lock);
     return true;
 }
 
 static void *run(void *client) {
     ncs_client *self = client;
-    pthread_mutex_lock(&self->lock);
+    pthread_mutex_lock(&self->sync.lock);
     for (;;) {
         if (tell_next(self)) continue;
         if (self->notifier_stopping) break;
-        pthread_cond_wait(&self->notice_added, &self->lock);
+        pthread_cond_wait(&self->notice_added, &self->sync.lock);
     }
     self->notifier.ended = true;
-    worker_end(self);
+    client_thread_end(self);
     return NULL;
 }
 
-ncs_status notifier_start(ncs_client *self) {
-    return self->notifier.started ? NCS_OK : worker_start(self, &self->notifier, run, self);
+ncs_status callbacks_start(ncs_client *self) {
+    return self->notifier.started ? NCS_OK : client_thread_start(self, &self->notifier, run, self);
 }
 
-ncs_status notifier_prepare(attachment *about) {
+ncs_status callbacks_prepare(attachment *about) {
     about->reserve = calloc(1, sizeof *about->reserve);
-    return about->reserve ? notifier_start(about->client) : fail_memory();
+    return about->reserve ? callbacks_start(about->client) : fail_memory();
 }
 
 /* Posting */
 
-static void enqueue(notice *added, const notice *draft, char *text) {
+static void enqueue(callback *added, const callback *draft, char *text) {
     ncs_client *self = draft->client;
     *added = *draft;
     added->text = text;
     if (added->about) {
         added->about->references++;
-        added->about->notices++;
+        added->about->callbacks.queued++;
         added->about->last_notice = added;
     }
     list_append(&self->notices, &added->in_client);
@@ -97,21 +97,21 @@ static void enqueue(notice *added, const notice *draft, char *text) {
     pthread_cond_signal(&self->notice_added);
 }
 
-static bool enqueue_copy(const notice *draft) {
+static bool enqueue_copy(const callback *draft) {
     size_t size = strlen(draft->text) + 1;
-    notice *added = malloc(sizeof *added + size);
+    callback *added = malloc(sizeof *added + size);
     if (added) enqueue(added, draft, memcpy(added + 1, draft->text, size));
     return added;
 }
 
-static bool continues(const notice *last, const notice *next) {
+static bool continues(const callback *last, const callback *next) {
     return last && next->count && last->code == next->code &&
            last->first + last->count == next->first && strcmp(last->text, next->text) == 0;
 }
 
-bool notifier_post(const notice *draft) {
+bool callbacks_post(const callback *draft) {
     if (draft->client->notifier_stopping) return true;
-    notice *last = draft->about->last_notice;
+    callback *last = draft->about->last_notice;
     if (continues(last, draft)) {
         last->count += draft->count;
         return true;
@@ -124,14 +124,14 @@ bool notifier_post(const notice *draft) {
     return true;
 }
 
-void notifier_post_last(const notice *draft) {
-    notice *last = &draft->about->reserve->last;
+void callbacks_post_last(const callback *draft) {
+    callback *last = &draft->about->reserve->last;
     if (!draft->client->notifier_stopping && !last->about) enqueue(last, draft, draft->text);
 }
 
 /* Log lines */
 
-static void tell_line(const notice *line) {
+static void tell_line(const callback *line) {
     log_write(&line->client->log, (ncs_log_level)line->code, "%s", line->text);
 }
 
@@ -139,7 +139,7 @@ static void start_or_retry(timer *retry) {
     ncs_client *self = OWNER_OF(retry, ncs_client, notifier_retry);
     failure before = failure_keep(NCS_OK);
     retry->fire = start_or_retry;
-    if (notifier_start(self)) pump_schedule(self, retry, clock_steady() + START_RETRY);
+    if (callbacks_start(self)) client_set_timer(self, retry, clock_steady() + START_RETRY);
     failure_restore(&before);
 }
 
@@ -150,7 +150,7 @@ void client_log(ncs_client *self, ncs_log_level level, const char *format, ...) 
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    notice line = {.tell = tell_line, .client = self, .code = (int)level, .text = text};
+    callback line = {.run = tell_line, .client = self, .code = (int)level, .text = text};
     if (self->notice_count >= MAX_QUEUED_LINES || !enqueue_copy(&line)) {
         self->dropped_lines++;
         pthread_cond_signal(&self->notice_added);
@@ -161,25 +161,26 @@ void client_log(ncs_client *self, ncs_log_level level, const char *format, ...) 
 
 /* Ending */
 
-void notifier_discard(ncs_client *self, const attachment *about) {
-    LIST_EACH (each, &self->notices, notice, in_client)
+void callbacks_discard(ncs_client *self, const attachment *about) {
+    LIST_EACH (each, &self->notices, callback, in_client)
         if (!about || each->about == about) free_notice(each);
 }
 
-void notifier_flush(attachment *about, const waiter *patience) {
+void callbacks_flush(attachment *about, const call_deadline *deadline) {
     ncs_client *self = about->client;
-    while (about->notices && !worker_is_current(&self->notifier) && !client_wait(self, patience)) {
+    while (about->callbacks.queued && !client_thread_is_current(&self->notifier) &&
+           !client_wait(self, deadline)) {
     }
-    notifier_discard(self, about);
+    callbacks_discard(self, about);
 }
 
-void notifier_stop(ncs_client *self, const waiter *patience) {
+void callbacks_stop(ncs_client *self, const call_deadline *deadline) {
     self->notifier_stopping = true;
     timer_cancel(&self->timers, &self->notifier_retry);
     /* Without the thread only log lines can be queued, and any thread may write those. */
     while (!self->notifier.started && tell_next(self)) {
     }
     pthread_cond_signal(&self->notice_added);
-    worker_join(self, &self->notifier, patience);
-    notifier_discard(self, NULL);
+    client_thread_join(self, &self->notifier, deadline);
+    callbacks_discard(self, NULL);
 }

@@ -6,41 +6,41 @@
 
 #include "clients/c/core/client.h"
 
-typedef struct notice {
+typedef struct callback {
     list in_client;
-    void (*tell)(const struct notice *self); /* called without the lock */
+    void (*run)(const struct callback *self); /* called without the lock */
     ncs_client *client;
     attachment *about; /* NULL for a log line */
     int code;          /* a level, a state or a fate */
     uint64_t first, count;
     char *text;
-} notice;
+} callback;
 
 /* Starts the thread, unless it runs. */
-ncs_status notifier_start(ncs_client *self);
+ncs_status callbacks_start(ncs_client *self);
 
 /* For an attachment with callbacks, before its first notice: starts the thread, and allocates its
  * `reserve`, which the attachment frees. */
-ncs_status notifier_prepare(attachment *about);
+ncs_status callbacks_prepare(attachment *about);
 
 /* Queues a copy of a notice about an attachment. A run of events that continues the last notice
  * about its supplier is merged into it. When out of memory it uses the attachment's spare notice,
  * and returns false if that is taken. */
-bool notifier_post(const notice *draft);
+bool callbacks_post(const callback *draft);
 
 /* Queues the attachment's last change of state. It cannot fail, and borrows the text. */
-void notifier_post_last(const notice *draft);
+void callbacks_post_last(const callback *draft);
 
 /* Lines that cannot be queued are counted, and a later line says how many. The last error stays. */
 void client_log(ncs_client *self, ncs_log_level level, const char *format, ...) PRINTF_LIKE(3);
 
 /* Waits until the notices about an attachment are told, and discards any that are not by then. */
-void notifier_flush(attachment *about, const waiter *patience);
+void callbacks_flush(attachment *about, const call_deadline *deadline);
 
 /* Discards the notices about an attachment, or with NULL all of them. */
-void notifier_discard(ncs_client *self, const attachment *about);
+void callbacks_discard(ncs_client *self, const attachment *about);
 
 /* Tells what is queued, and ends the thread. */
-void notifier_stop(ncs_client *self, const waiter *patience);
+void callbacks_stop(ncs_client *self, const call_deadline *deadline);
 
 #endif

@@ -19,27 +19,29 @@ enum { DEFAULT_TIMEOUT_MS = 5000, DEFAULT_IDLE_MS = 2000, DEFAULT_CHECK_INTERVAL
 
 /* Threads */
 
-ncs_status worker_start(ncs_client *self, worker *one, void *(*run)(void *), void *argument) {
+ncs_status client_thread_start(ncs_client *self, client_thread *one, void *(*run)(void *),
+                               void *argument) {
     ncs_status status = thread_start(&one->thread, run, argument);
     if (status) return status;
     one->started = true;
-    self->references++;
+    self->sync.references++;
     return NCS_OK;
 }
 
-void worker_end(ncs_client *self) {
+void client_thread_end(ncs_client *self) {
     client_broadcast(self);
     client_leave(self);
 }
 
-bool worker_is_current(const worker *one) {
+bool client_thread_is_current(const client_thread *one) {
     return one->started && !one->ended && pthread_equal(one->thread, pthread_self());
 }
 
-ncs_status worker_join(ncs_client *self, worker *one, const waiter *patience) {
+ncs_status client_thread_join(ncs_client *self, client_thread *one, const call_deadline *deadline) {
     if (!one->started) return NCS_OK;
     ncs_status status = NCS_OK;
-    while (!one->ended && !worker_is_current(one) && !status) status = client_wait(self, patience);
+    while (!one->ended && !client_thread_is_current(one) && !status)
+        status = client_wait(self, deadline);
     if (one->ended)
         pthread_join(one->thread, NULL);
     else
@@ -79,15 +81,15 @@ ncs_status options_write(void *theirs, const void *ours, size_t size) {
 /* Life */
 
 void client_leave(ncs_client *self) {
-    bool last = --self->references == 0;
-    pthread_mutex_unlock(&self->lock);
+    bool last = --self->sync.references == 0;
+    pthread_mutex_unlock(&self->sync.lock);
     if (!last) return;
-    notifier_discard(self, NULL);
+    callbacks_discard(self, NULL);
     while (table_count(&self->attachments)) attachment_free(table_first(&self->attachments));
-    pump_free(self);
+    io_free(self);
     pthread_cond_destroy(&self->notice_added);
-    pthread_cond_destroy(&self->changed);
-    pthread_mutex_destroy(&self->lock);
+    pthread_cond_destroy(&self->sync.changed);
+    pthread_mutex_destroy(&self->sync.lock);
     naming_daemons_free(self);
     free(self->naming);
     free(self->name);
@@ -128,14 +130,14 @@ static ncs_status configure(ncs_client *self, const char *naming, const ncs_clie
 }
 
 static ncs_status greet_naming(ncs_client *self) {
-    waiter patience = waiter_start(self, self->wait_ms);
+    call_deadline deadline = client_deadline(self, self->wait_ms);
     for (;;) {
-        waiter answer = waiter_start(self, self->timeout_ms);
+        call_deadline answer = client_deadline(self, self->timeout_ms);
         Ncs__Request request = request_empty(NCS__REQUEST__BODY_PING);
         ncs_status status = naming_ask(self, &request, &answer, NULL);
-        if (status != NCS_UNREACHABLE || clock_steady() >= patience.deadline) return status;
-        waiter pause = patience;
-        pause.deadline = MIN(patience.deadline, clock_steady() + GREETING_INTERVAL);
+        if (status != NCS_UNREACHABLE || clock_steady() >= deadline.at) return status;
+        call_deadline pause = deadline;
+        pause.at = MIN(deadline.at, clock_steady() + GREETING_INTERVAL);
         do status = client_wait(self, &pause);
         while (!status);
         if (status != NCS_TIMEOUT) return status;
@@ -145,25 +147,25 @@ static ncs_status greet_naming(ncs_client *self) {
 static ncs_client *client_new(void) {
     ncs_client *self = calloc(1, sizeof *self);
     if (!self) return NULL;
-    steady_cond_init(&self->changed);
+    steady_cond_init(&self->sync.changed);
     pthread_cond_init(&self->notice_added, NULL);
-    pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->sync.lock, NULL);
     self->epoll_fd = self->sockets_fd = self->wake_fd = self->recall_fd = -1;
-    list_init(&self->uplinks);
+    list_init(&self->connections);
     list_init(&self->notices);
     timers_init(&self->timers);
     return self;
 }
 
 static void stop(ncs_client *self) {
-    waiter patience = waiter_start(self, self->timeout_ms);
+    call_deadline deadline = client_deadline(self, self->timeout_ms);
     self->closing = true;
-    notifier_stop(self, &patience);
-    pump_stop(self);
+    callbacks_stop(self, &deadline);
+    io_stop(self);
     /* Now, and not with the client's memory, which a handler that is still running may keep. */
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&self->sync.lock);
     if (self->transport) self->transport->leave(self);
-    pthread_mutex_lock(&self->lock);
+    pthread_mutex_lock(&self->sync.lock);
 }
 
 ncs_status ncs_client_open(const char *naming, const ncs_client_options *options,
@@ -175,14 +177,14 @@ ncs_status ncs_client_open(const char *naming, const ncs_client_options *options
     memory_expect_batches();
     client_enter(self);
     ncs_status status = configure(self, naming, options);
-    if (!status) status = pump_start(self);
+    if (!status) status = io_start(self);
     if (!status) status = greet_naming(self);
     if (status) {
         failure first = failure_keep(status);
         stop(self);
         status = failure_restore(&first);
     } else {
-        self->references++;
+        self->sync.references++;
         *client = self;
     }
     client_leave(self);
@@ -201,8 +203,8 @@ static void close_attachments(ncs_client *self, bool consumers, failure *first) 
         if (each->kind->consumes == consumers && !each->closed) {
             ncs_status status = attachment_close(each);
             if (status && !first->status) *first = failure_keep(status);
-        } else if (each->kind->consumes == consumers && each->kind->settle) {
-            each->kind->settle(each);
+        } else if (each->kind->consumes == consumers && each->kind->help_close) {
+            each->kind->help_close(each);
         }
         next = table_next(&each->in_table);
         attachment_release(each);
@@ -224,7 +226,7 @@ ncs_status ncs_client_close(ncs_client **client) {
         close_attachments(self, true, &first);
         close_attachments(self, false, &first);
         stop(self);
-        self->references--;
+        self->sync.references--;
     }
     client_leave(self);
     return failure_restore(&first);

@@ -19,10 +19,10 @@ typedef struct attachment attachment;
 typedef struct transport transport;
 
 /* A thread of the library. It holds a reference to the client while it runs. */
-typedef struct worker {
+typedef struct client_thread {
     pthread_t thread;
     bool started, ended;
-} worker;
+} client_thread;
 
 /* One of the naming daemons. What is known of it outlasts any connection to it. */
 typedef struct naming_daemon {
@@ -33,9 +33,11 @@ typedef struct naming_daemon {
 } naming_daemon;
 
 struct ncs_client {
-    pthread_mutex_t lock;
-    pthread_cond_t changed; /* anything that a call may be waiting for */
-    size_t references;      /* the user's, each thread's, and each call's under way */
+    struct {
+        pthread_mutex_t lock;
+        pthread_cond_t changed; /* anything that a call may be waiting for */
+        size_t references;      /* the user's, each thread's, and each call's under way */
+    } sync;
     bool closing, stopped;
     int64_t closing_since; /* when the present stage of closing began */
     unsigned closing_interrupts;
@@ -50,22 +52,22 @@ struct ncs_client {
 
     const transport *transport;
     void *context; /* the transport's */
-    list uplinks;
+    list connections;
     uint32_t last_request, last_handle;
     table attachments; /* by handle */
     timers timers;
 
-    worker pump;
+    client_thread io_thread;
     int epoll_fd, sockets_fd, wake_fd;
-    int64_t pump_asleep_until; /* 0 while it is awake, or is being woken */
+    int64_t io_asleep_until; /* 0 while it is awake, or is being woken */
     atomic_uint interrupts;
 
     uint32_t last_served;       /* the handle of the last delivery */
-    const attachment *stand_in; /* whose thread reads the sockets, if not the pump's */
+    const attachment *stand_in; /* whose thread reads the sockets, if not the I/O thread's */
     bool stand_in_asleep, stand_in_recalled;
     int recall_fd;
 
-    worker notifier;
+    client_thread notifier;
     pthread_cond_t notice_added;
     list notices;
     size_t notice_count;
@@ -76,46 +78,64 @@ struct ncs_client {
 
 /* Take the lock with a reference, and give both up. The last to leave frees the client. */
 static inline void client_enter(ncs_client *self) {
-    pthread_mutex_lock(&self->lock);
-    self->references++;
+    pthread_mutex_lock(&self->sync.lock);
+    self->sync.references++;
 }
 
 void client_leave(ncs_client *self);
 
+/* The lock alone, for a thread that already holds a reference. */
+static inline void client_lock(ncs_client *self) {
+    pthread_mutex_lock(&self->sync.lock);
+}
+
+static inline void client_unlock(ncs_client *self) {
+    pthread_mutex_unlock(&self->sync.lock);
+}
+
+/* The client's timers fire on the I/O thread, under the lock. */
+void client_set_timer(ncs_client *self, timer *one, int64_t at);
+
+static inline void client_cancel_timer(ncs_client *self, timer *one) {
+    timer_cancel(&self->timers, one);
+}
+
 static inline void client_broadcast(ncs_client *self) {
-    pthread_cond_broadcast(&self->changed);
+    pthread_cond_broadcast(&self->sync.changed);
 }
 
 /* One call's patience. */
-typedef struct waiter {
-    int64_t deadline;
+typedef struct call_deadline {
+    int64_t at;
     int timeout_ms;
     unsigned interrupts;
-} waiter;
+} call_deadline;
 
-waiter waiter_start(ncs_client *self, int timeout_ms);
+call_deadline client_deadline(ncs_client *self, int timeout_ms);
 
 /* The same for closing a supplier or consumer. When the whole client closes, they all wait from the
  * same moment, so that many take no longer than one. */
-waiter waiter_start_closing(ncs_client *self, int timeout_ms);
+call_deadline client_closing_deadline(ncs_client *self, int timeout_ms);
 
 /* Sleeps until something changes. Otherwise NCS_TIMEOUT, NCS_INTERRUPTED or NCS_CLOSED; the last
  * error after a timeout is "within 5s", for the caller to complete. */
-ncs_status client_wait_on(ncs_client *self, pthread_cond_t *condition, const waiter *patience);
+ncs_status client_wait_on(ncs_client *self, pthread_cond_t *condition,
+                          const call_deadline *deadline);
 
-static inline ncs_status client_wait(ncs_client *self, const waiter *patience) {
-    return client_wait_on(self, &self->changed, patience);
+static inline ncs_status client_wait(ncs_client *self, const call_deadline *deadline) {
+    return client_wait_on(self, &self->sync.changed, deadline);
 }
 
-ncs_status worker_start(ncs_client *self, worker *one, void *(*run)(void *), void *argument);
+ncs_status client_thread_start(ncs_client *self, client_thread *one, void *(*run)(void *),
+                               void *argument);
 
 /* A thread's last act, after setting its `ended`. It gives up the lock. */
-void worker_end(ncs_client *self);
+void client_thread_end(ncs_client *self);
 
-bool worker_is_current(const worker *one);
+bool client_thread_is_current(const client_thread *one);
 
 /* Waits for a thread that has been told to end, or else leaves it to end by itself. */
-ncs_status worker_join(ncs_client *self, worker *one, const waiter *patience);
+ncs_status client_thread_join(ncs_client *self, client_thread *one, const call_deadline *deadline);
 
 /* Copies a user's options struct, which may be NULL, older or newer, into a zeroed one of ours.
  * These need no lock. */

@@ -9,7 +9,7 @@ static Ncs__Registrations *list_in(const Ncs__Response *answer) {
     return present ? answer->registrations : NULL;
 }
 
-bool answer_satisfies(const Ncs__Response *answer) {
+bool naming_answer_satisfies(const Ncs__Response *answer) {
     const Ncs__Registrations *all = list_in(answer);
     return all ? all->n_services && !all->n_absent : !answer->status;
 }
@@ -19,7 +19,7 @@ bool answer_satisfies(const Ncs__Response *answer) {
 static int compare_instances(const ncs_client *client, uint64_t term, ProtobufCBinaryData instance,
                              uint64_t other_term, ProtobufCBinaryData other) {
     if (term != other_term) return term > other_term ? 1 : -1;
-    return uplinks_reach(client, instance) - uplinks_reach(client, other);
+    return connections_reach(client, instance) - connections_reach(client, other);
 }
 
 /* Locations */
@@ -119,8 +119,8 @@ static ncs_status merge_lists(const ncs_client *client, Ncs__Registrations *into
     return NCS_OK;
 }
 
-ncs_status answers_combine(const ncs_client *client, const char *channel, Ncs__Response **answers,
-                           Ncs__Response **combined) {
+ncs_status naming_answers_combine(const ncs_client *client, const char *channel,
+                                  Ncs__Response **answers, Ncs__Response **combined) {
     size_t count = client->daemon_count, chosen = 0;
     for (size_t i = 1; i < count; i++)
         if (answers[i] && (!answers[chosen] || (answers[chosen]->status && !answers[i]->status)))

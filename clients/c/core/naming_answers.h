@@ -6,12 +6,12 @@
 #include "clients/c/core/connection.h"
 
 /* False if it is a failure, or a list that lacks a service. */
-bool answer_satisfies(const Ncs__Response *answer);
+bool naming_answer_satisfies(const Ncs__Response *answer);
 
 /* Takes over `answers`, which has one or NULL for each of the client's daemons, and gives one
  * response with its status, or NULL if there was none. `channel` is what was to be resolved, or
  * NULL for another request. */
-ncs_status answers_combine(const ncs_client *client, const char *channel, Ncs__Response **answers,
-                           Ncs__Response **combined);
+ncs_status naming_answers_combine(const ncs_client *client, const char *channel,
+                                  Ncs__Response **answers, Ncs__Response **combined);
 
 #endif

@@ -41,7 +41,7 @@ const char *naming_daemon_trouble(const naming_daemon *self) {
 
 /* Ending */
 
-ncs_status inquiry_explain(const inquiry *self, const char *silence) {
+ncs_status naming_query_explain(const naming_query *self, const char *silence) {
     const ncs_client *client = self->client;
     ncs_status status = NCS_UNREACHABLE;
     for (size_t i = 0; i < client->daemon_count; i++) {
@@ -61,32 +61,32 @@ ncs_status inquiry_explain(const inquiry *self, const char *silence) {
                 ncs_last_error());
 }
 
-void inquiry_cancel(inquiry *self) {
+void naming_query_cancel(naming_query *self) {
     if (!self->client) return;
     for (size_t i = 0; i < self->client->daemon_count; i++) {
-        list_remove(&self->parts[i].call.in_uplink);
+        list_remove(&self->parts[i].call.in_connection);
         response_free(self->parts[i].response);
     }
-    timer_cancel(&self->client->timers, &self->enough);
+    client_cancel_timer(self->client, &self->enough);
     self->client = NULL;
 }
 
 /* Ends it with what there is. */
-static ncs_status settle(inquiry *self, const char *silence, Ncs__Response **response) {
+static ncs_status settle(naming_query *self, const char *silence, Ncs__Response **response) {
     Ncs__Response *answers[MAX_NAMING_DAEMONS] = {NULL};
     size_t count = self->client->daemon_count;
     for (size_t i = 0; i < count; i++) {
         answers[i] = self->parts[i].response;
         self->parts[i].response = NULL;
     }
-    ncs_status status = answers_combine(self->client, self->channel, answers, response);
-    if (!*response) status = inquiry_explain(self, silence);
-    inquiry_cancel(self);
+    ncs_status status = naming_answers_combine(self->client, self->channel, answers, response);
+    if (!*response) status = naming_query_explain(self, silence);
+    naming_query_cancel(self);
     return status;
 }
 
 static void on_enough(timer *fired) {
-    inquiry *self = OWNER_OF(fired, inquiry, enough);
+    naming_query *self = OWNER_OF(fired, naming_query, enough);
     Ncs__Response *response = NULL;
     ncs_status status = settle(self, "it does not answer", &response);
     self->done(self, status, &response);
@@ -94,7 +94,7 @@ static void on_enough(timer *fired) {
 }
 
 /* When to stop waiting for the daemons that have yet to answer. */
-static int64_t end_of_patience(const inquiry *self) {
+static int64_t end_of_patience(const naming_query *self) {
     const ncs_client *client = self->client;
     bool answered = false, satisfied = false;
     int64_t latest = 0;
@@ -103,9 +103,9 @@ static int64_t end_of_patience(const inquiry *self) {
         if (response && !response->status && response->body_case == NCS__RESPONSE__BODY__NOT_SET)
             return 0; /* to a ping, one answer is as good as all */
         answered |= response != NULL;
-        satisfied |= response && answer_satisfies(response);
+        satisfied |= response && naming_answer_satisfies(response);
         int64_t since = client->daemons[i].silent_since;
-        if (list_is_linked(&self->parts[i].call.in_uplink))
+        if (list_is_linked(&self->parts[i].call.in_connection))
             latest = MAX(latest, since ? MIN(since, self->began) : self->began);
     }
     if (!latest) return 0;
@@ -114,18 +114,18 @@ static int64_t end_of_patience(const inquiry *self) {
                      : MAX(latest + PATIENCE_IN_NEED, self->began + LAST_CHANCE);
 }
 
-static naming_daemon *daemon_of(const inquiry_part *part) {
+static naming_daemon *daemon_of(const naming_query_part *part) {
     return &part->whole->client->daemons[part - part->whole->parts];
 }
 
-static void note_loss(inquiry_part *part, ncs_status status) {
+static void note_loss(naming_query_part *part, ncs_status status) {
     part->loss = status;
     daemon_of(part)->trouble = failure_keep(status);
 }
 
 static void on_part(call *done, ncs_status status, Ncs__Response **response) {
-    inquiry_part *part = OWNER_OF(done, inquiry_part, call);
-    inquiry *self = part->whole;
+    naming_query_part *part = OWNER_OF(done, naming_query_part, call);
+    naming_query *self = part->whole;
     part->response = *response;
     *response = NULL;
     if (part->response)
@@ -134,35 +134,35 @@ static void on_part(call *done, ncs_status status, Ncs__Response **response) {
         note_loss(part, status);
     int64_t due = end_of_patience(self);
     if (due)
-        pump_schedule(self->client, &self->enough, due);
+        client_set_timer(self->client, &self->enough, due);
     else
         on_enough(&self->enough);
 }
 
 /* Beginning */
 
-static void start(inquiry *self, ncs_client *client, Ncs__Request *request) {
+static void start(naming_query *self, ncs_client *client, Ncs__Request *request) {
     self->client = client;
     self->channel =
         request->body_case == NCS__REQUEST__BODY_RESOLVE ? request->resolve->channel : NULL;
     self->began = clock_steady();
     self->enough.fire = on_enough;
     for (size_t i = 0; i < client->daemon_count; i++) {
-        inquiry_part *part = &self->parts[i];
-        *part = (inquiry_part){.call.done = on_part, .whole = self};
+        naming_query_part *part = &self->parts[i];
+        *part = (naming_query_part){.call.done = on_part, .whole = self};
         naming_daemon *each = &client->daemons[i];
-        uplink *line = NULL;
-        ncs_status status = uplink_to_naming(client, each, &line);
-        if (!status) status = uplink_call(line, &part->call, request);
+        client_connection *line = NULL;
+        ncs_status status = connection_to_naming(client, each, &line);
+        if (!status) status = connection_call(line, &part->call, request);
         if (status)
             note_loss(part, status);
         else if (!each->silent_since)
             each->silent_since = self->began;
     }
-    if (!end_of_patience(self)) pump_schedule(client, &self->enough, self->began);
+    if (!end_of_patience(self)) client_set_timer(client, &self->enough, self->began);
 }
 
-void inquiry_resolve(inquiry *self, ncs_client *client, const char *channel) {
+void naming_query_resolve(naming_query *self, ncs_client *client, const char *channel) {
     Ncs__ChannelName name = NCS__CHANNEL_NAME__INIT;
     name.channel = WIRE_TEXT(channel);
     Ncs__Request request = NCS__REQUEST__INIT;
@@ -171,33 +171,34 @@ void inquiry_resolve(inquiry *self, ncs_client *client, const char *channel) {
 }
 
 typedef struct question {
-    inquiry inquiry;
+    naming_query naming_query;
     ncs_client *client;
     failure outcome;
     Ncs__Response *response;
 } question;
 
-static void on_answer(inquiry *done, ncs_status status, Ncs__Response **response) {
-    question *self = OWNER_OF(done, question, inquiry);
+static void on_answer(naming_query *done, ncs_status status, Ncs__Response **response) {
+    question *self = OWNER_OF(done, question, naming_query);
     self->outcome = failure_keep(status);
     self->response = *response;
     *response = NULL;
     client_broadcast(self->client);
 }
 
-ncs_status naming_ask(ncs_client *client, Ncs__Request *request, const waiter *patience,
+ncs_status naming_ask(ncs_client *client, Ncs__Request *request, const call_deadline *deadline,
                       Ncs__Response **response) {
-    question asked = {.inquiry.done = on_answer, .client = client};
-    start(&asked.inquiry, client, request);
+    question asked = {.naming_query.done = on_answer, .client = client};
+    start(&asked.naming_query, client, request);
     ncs_status status = NCS_OK;
-    while (!status && inquiry_is_pending(&asked.inquiry)) status = client_wait(client, patience);
+    while (!status && naming_query_is_pending(&asked.naming_query))
+        status = client_wait(client, deadline);
     if (status == NCS_TIMEOUT) {
         failure silence = failure_keep(fail(status, "no answer %s", ncs_last_error()));
-        status = settle(&asked.inquiry, silence.text, &asked.response);
+        status = settle(&asked.naming_query, silence.text, &asked.response);
     } else if (!status && asked.outcome.status) {
         status = failure_restore(&asked.outcome);
     }
-    inquiry_cancel(&asked.inquiry);
+    naming_query_cancel(&asked.naming_query);
     if (!status && response)
         *response = asked.response;
     else

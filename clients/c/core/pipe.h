@@ -1,5 +1,5 @@
-/* A conduit: what carries an uplink's frames, in order and without loss until it ends. A client's
- * conduits are all of one transport, and nothing above the uplink can tell which. */
+/* A conduit: what carries a connection's frames, in order and without loss until it ends. A
+ * client's conduits are all of one transport, and nothing above the connection can tell which. */
 #ifndef CLIENT_CONDUIT_H
 #define CLIENT_CONDUIT_H
 

@@ -23,21 +23,22 @@ void ncs_thread_set_interrupt_check(bool (*check)(void *user), void *user) {
 void ncs_client_interrupt(ncs_client *client) {
     if (!client) return;
     atomic_fetch_add(&client->interrupts, 1);
-    pump_signal(client);
+    io_signal(client);
 }
 
-static waiter waiter_from(int64_t start, int timeout_ms, unsigned interrupts) {
+static call_deadline waiter_from(int64_t start, int timeout_ms, unsigned interrupts) {
     interrupt.fired = false;
-    if (timeout_ms == NCS_FOREVER) return (waiter){NEVER, NCS_FOREVER, interrupts};
-    return (waiter){start + MAX(timeout_ms, 0) * MILLISECOND, MAX(timeout_ms, 0), interrupts};
+    if (timeout_ms == NCS_FOREVER) return (call_deadline){NEVER, NCS_FOREVER, interrupts};
+    return (call_deadline){start + MAX(timeout_ms, 0) * MILLISECOND, MAX(timeout_ms, 0),
+                           interrupts};
 }
 
-waiter waiter_start(ncs_client *self, int timeout_ms) {
+call_deadline client_deadline(ncs_client *self, int timeout_ms) {
     return waiter_from(clock_steady(), timeout_ms, atomic_load(&self->interrupts));
 }
 
-waiter waiter_start_closing(ncs_client *self, int timeout_ms) {
-    if (!self->closing) return waiter_start(self, timeout_ms);
+call_deadline client_closing_deadline(ncs_client *self, int timeout_ms) {
+    if (!self->closing) return client_deadline(self, timeout_ms);
     return waiter_from(self->closing_since, timeout_ms, self->closing_interrupts);
 }
 
@@ -46,25 +47,26 @@ waiter waiter_start_closing(ncs_client *self, int timeout_ms) {
 static void wait_checking(ncs_client *self, pthread_cond_t *condition, int64_t deadline) {
     int64_t now = clock_steady();
     if (now > interrupt.due + CHECK_INTERVAL) interrupt.due = now + CHECK_INTERVAL;
-    if (wait_until(condition, &self->lock, MIN(deadline, interrupt.due))) return;
+    if (wait_until(condition, &self->sync.lock, MIN(deadline, interrupt.due))) return;
     interrupt.due = now + CHECK_INTERVAL;
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&self->sync.lock);
     bool fired = interrupt.check(interrupt.user);
-    pthread_mutex_lock(&self->lock);
+    pthread_mutex_lock(&self->sync.lock);
     interrupt.fired = fired;
 }
 
-ncs_status client_wait_on(ncs_client *self, pthread_cond_t *condition, const waiter *patience) {
+ncs_status client_wait_on(ncs_client *self, pthread_cond_t *condition,
+                          const call_deadline *deadline) {
     if (self->stopped) return fail(NCS_CLOSED, "the client was closed");
-    if (atomic_load(&self->interrupts) != patience->interrupts || interrupt.fired)
+    if (atomic_load(&self->interrupts) != deadline->interrupts || interrupt.fired)
         return fail(NCS_INTERRUPTED, "the call was interrupted");
-    if (clock_steady() >= patience->deadline)
+    if (clock_steady() >= deadline->at)
         return fail(NCS_TIMEOUT, "within %s",
-                    patience->timeout_ms ? format_duration(patience->timeout_ms * MILLISECOND).text
+                    deadline->timeout_ms ? format_duration(deadline->timeout_ms * MILLISECOND).text
                                          : "0ms");
     if (interrupt.check)
-        wait_checking(self, condition, patience->deadline);
+        wait_checking(self, condition, deadline->at);
     else
-        wait_until(condition, &self->lock, patience->deadline);
+        wait_until(condition, &self->sync.lock, deadline->at);
     return NCS_OK;
 }

@@ -146,7 +146,7 @@ static void a_change_of_state_is_told(void **state) {
     fixture *told = *state;
     attachment *base = &open_supplier(told)->base;
     attachment_enter(base);
-    uplink_break(base->uplink, NCS_UNREACHABLE);
+    connection_break(base->connection, NCS_UNREACHABLE);
     scarcity.exhausted = true;
     attachment_lose(base, NCS_UNREACHABLE);
     scarcity.exhausted = false;
@@ -167,7 +167,7 @@ static void a_supplier_knows_that_it_is_held_back(void **state) {
     scarcity.exhausted = true;
     ncs_status taken = sending_notice(&supplier->base, &sent);
     scarcity.exhausted = false;
-    ncs_status status = supplier_await_progress(supplier, &(waiter){0});
+    ncs_status status = supplier_await_progress(supplier, &(call_deadline){0});
     attachment_leave(&supplier->base);
     assert_int_equal(taken, NCS_OK);
     assert_int_equal(status, NCS_FULL);
