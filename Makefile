@@ -1,4 +1,4 @@
-# `make` builds everything into $(BUILD). The other goals live in the files included at the end.
+# `make` builds everything into $(BUILD). The other goals live in mk/, in the files listed at the end.
 
 VERSION := 0.2.0
 SOVERSION := 0
@@ -8,8 +8,11 @@ CFLAGS ?= -O2 -g
 SANITIZE ?=
 
 PACKAGES := libzmq libprotobuf-c yaml-0.1 jansson
-# Only what holds the store links these, so libncs never does.
+# Only what holds the store links these, and only ncs the others, so libncs never does.
 STORE_PACKAGES := sqlite3 libxxhash libcurl
+CLI_PACKAGES := libmicrohttpd libxml-2.0 ncursesw
+# Python's wheel holds just libncs, so building it needs none of them.
+LIBRARY_ONLY := $(if $(filter-out python-library,$(MAKECMDGOALS)),,$(MAKECMDGOALS))
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 # What Debian builds its packages with. The C library's checks need an optimizer, and would hide
@@ -18,8 +21,8 @@ HARDENING ?= $(if $(SANITIZE),,-fstack-protector-strong -fstack-clash-protection
     $(if $(filter-out -O0,$(filter -O%,$(CFLAGS))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
 $(BUILD)/obj/tests/%.o $(BUILD)/obj/bench/%.o: HARDENING :=
 # As system headers, which draw no warnings. Set at first use, as packages may be installed first.
-PACKAGE_INCLUDES = $(eval PACKAGE_INCLUDES := \
-    $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) $(STORE_PACKAGES))))$(PACKAGE_INCLUDES)
+PACKAGE_INCLUDES = $(eval PACKAGE_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags \
+    $(PACKAGES) $(if $(LIBRARY_ONLY),,$(STORE_PACKAGES) libxml-2.0))))$(PACKAGE_INCLUDES)
 INCLUDES = -I. -I$(BUILD)/include -isystem $(BUILD)/gen $(PACKAGE_INCLUDES)
 DEFINES := -D_GNU_SOURCE -DNCS_VERSION='"$(VERSION)"'
 COMPILE = $(CC) -std=c11 -pthread -fPIC -fvisibility=hidden $(WARNINGS) $(DEFINES) $(INCLUDES) \
@@ -30,10 +33,13 @@ STORE_LIBS = $(shell pkg-config --libs $(STORE_PACKAGES))
 # For programs in $(BUILD)/<folder> that use the library as any user's program does.
 LIBNCS := $(BUILD)/lib/libncs.so
 USE_LIBNCS = -L$(BUILD)/lib -lncs -lprotobuf-c -Wl,-rpath,'$$ORIGIN/../lib'
+# The same for a program one or two folders below $(BUILD).
+USE_LIBNCS_BELOW = $(USE_LIBNCS) -Xlinker -rpath='$$ORIGIN/../../lib'
 
 sources = $(sort $(shell find $(1) -name '*.c'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 generated = $(patsubst %.proto,$(BUILD)/gen/%.pb-c.o,$(1))
+headers = $(patsubst %.proto,$(BUILD)/gen/%.pb-c.h,$(1))
 archives = $(patsubst %,$(BUILD)/obj/%.a,$(1))
 
 base_OBJECTS := $(call objects,$(wildcard base/*.c))
@@ -47,6 +53,9 @@ store_OBJECTS := $(call objects,$(wildcard ncservice/store/*.c ncservice/etcd/*.
 service_OBJECTS := $(call objects,$(wildcard ncservice/*.c))
 client_OBJECTS := $(call objects,$(call sources,clients/c))
 cli_OBJECTS := $(call objects,$(call sources,clients/cli))
+import_OBJECTS := $(call objects,$(wildcard cdb/import/*.c))
+monitor_OBJECTS := $(call objects,$(wildcard clients/monitor/*.c))
+browser_OBJECTS := $(call objects,$(wildcard clients/browser/*.c)) $(BUILD)/gen/page_files.o
 
 # Each part with the parts it may use, in link order.
 base_PARTS := base
@@ -58,12 +67,18 @@ store_PARTS := store schemas base
 engine_PARTS := engine cdb schemas base
 filter_PARTS := engine schemas base
 client_PARTS := client engine $(naming_PARTS)
+monitor_PARTS := monitor $(client_PARTS)
 
 PUBLIC_FOLDERS := base/include schemas/include clients/c/include
 PUBLIC_HEADERS := $(foreach folder,$(PUBLIC_FOLDERS),\
-    $(patsubst $(folder)/%,$(BUILD)/include/%,$(wildcard $(folder)/*.h $(folder)/ncs/*.h)))
-GENERATED_HEADERS := $(patsubst %.proto,$(BUILD)/gen/%.pb-c.h,$(wildcard schemas/*.proto))
+    $(patsubst $(folder)/%,$(BUILD)/include/%,$(wildcard $(folder)/*.h $(folder)/ncs/*.h))) \
+    $(BUILD)/include/ncs.hpp
+GENERATED_HEADERS := $(call headers,$(wildcard schemas/*.proto))
 PROGRAMS := $(addprefix $(BUILD)/bin/,ncnaming ncservice ncs)
+PAGE := clients/browser/page
+PAGE_FILES := $(wildcard $(addprefix $(PAGE)/*.,html js css svg))
+# Chart.js 3, which the page draws with.
+CHART_JS ?= /usr/share/javascript/chart.js/chart.min.js
 # Exists once the compiler and the libraries have been found; see mk/dependencies.mk.
 DEPENDENCIES := $(BUILD)/dependencies.ok
 
@@ -78,6 +93,9 @@ clean:
 	rm -rf $(BUILD)
 
 $(BUILD)/include/%.h: $$(wildcard $$(addsuffix /$$*.h,$(PUBLIC_FOLDERS)))
+	@install -D -m 644 $< $@
+
+$(BUILD)/include/ncs.hpp: clients/cpp/ncs.hpp
 	@install -D -m 644 $< $@
 
 $(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: %.proto | $(DEPENDENCIES)
@@ -110,8 +128,9 @@ $(BUILD)/bin/ncnaming: $(call objects,naming/main.c) $(call archives,$(naming_PA
 $(BUILD)/bin/ncservice: $(service_OBJECTS) $(call archives,store engine $(naming_PARTS))
 	$(call link_program,$(LIBS) $(STORE_LIBS))
 
-$(BUILD)/bin/ncs: $(cli_OBJECTS) $(call archives,$(client_PARTS))
-	$(call link_program,$(LIBS))
+$(BUILD)/bin/ncs: $(cli_OBJECTS) $(browser_OBJECTS) $(monitor_OBJECTS) $(import_OBJECTS) \
+        $(call archives,$(client_PARTS))
+	$(call link_program,$(LIBS) $(shell pkg-config --libs $(CLI_PACKAGES)))
 
 # The parts that define public functions go in whole; the others only as far as they are used.
 $(LIBNCS).$(SOVERSION): $(client_OBJECTS) $(schemas_OBJECTS) $(call archives,$(client_PARTS))
@@ -120,5 +139,15 @@ $(LIBNCS).$(SOVERSION): $(client_OBJECTS) $(schemas_OBJECTS) $(call archives,$(c
 $(LIBNCS): $(LIBNCS).$(SOVERSION)
 	@ln -sf $(<F) $@
 
-include mk/dependencies.mk $(filter-out mk/dependencies.mk,$(wildcard mk/*.mk))
+# The event browser's page is built into ncs. The folder's own time tells of a file that was removed
+# or renamed.
+$(BUILD)/gen/page_files.c: $(PAGE_FILES) $(wildcard $(PAGE) $(CHART_JS)) \
+        clients/browser/files.h scripts/embed-files | $(DEPENDENCIES)
+	@mkdir -p $(@D)
+	@echo "GEN  $(PAGE)"
+	@scripts/embed-files chart.js=$(CHART_JS) \
+	    $(foreach file,$(PAGE_FILES),$(notdir $(file))=$(file)) >$@
+
+# The order matters: a file's rules use the variables of those before it.
+include $(patsubst %,mk/%.mk,dependencies bindings examples bench fuzz test lint package)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

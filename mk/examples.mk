@@ -1,4 +1,5 @@
-# The examples, built as a user's programs are: from the public headers and the shared library.
+# The examples and the demos. An example is built as a user's program is: from the public headers and
+# the shared library. Those in C are part of `make`, and `make examples-cpp` builds those in C++.
 
 FRIDGE := $(addprefix $(BUILD)/examples/fridge-,supplier consumer)
 SINGLE_FILE := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
@@ -11,8 +12,21 @@ $(EXAMPLES): $(call generated,schemas/fridge.proto) $(LIBNCS) $(PUBLIC_HEADERS)
 	$(call link_program,$(WARNINGS) -I$(BUILD)/include -isystem $(BUILD)/gen/schemas \
 	    $(PACKAGE_INCLUDES) $(CPPFLAGS) $(filter %.c,$^) $(USE_LIBNCS))
 
-all: $(EXAMPLES)
+CXX_FRIDGE := $(addprefix $(BUILD)/examples/fridge-,supplier-cpp consumer-cpp)
+CXX_FRIDGE_OBJECTS := $(call cxx_objects,$(wildcard examples/fridge/*.cpp))
 
-.PHONY: demo
+$(CXX_FRIDGE_OBJECTS): private INCLUDES += -isystem $(BUILD)/gen/schemas
+$(CXX_FRIDGE_OBJECTS): $(call cxx_headers,schemas/fridge.proto)
+$(CXX_FRIDGE): $(BUILD)/examples/fridge-%-cpp: $(BUILD)/obj/examples/fridge/%.cpp.o \
+        $(call cxx_generated,schemas/fridge.proto) $(LIBNCS)
+	$(call link_cxx_program)
+
+.PHONY: examples-cpp demo demo-cluster
+all: $(EXAMPLES)
+examples-cpp: all $(CXX_FRIDGE)
+
 demo: all
 	@NCS_BUILD='$(abspath $(BUILD))' scripts/demo
+
+demo-cluster: all $(ETCD)
+	@NCS_BUILD='$(abspath $(BUILD))' scripts/demo-cluster

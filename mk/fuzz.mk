@@ -8,12 +8,10 @@ FUZZ_TIME ?= 300
 FUZZ_CC ?= clang
 FUZZ_BUILD := build/fuzz
 
-PACKAGES_FOR_fuzz := $(BUILD_PACKAGES) $(TEST_PACKAGES) clang libclang-rt-dev llvm
-PACKAGES_FOR_fuzz-corpus := $(PACKAGES_FOR_fuzz)
-
 FUZZERS := $(FUZZ_TARGETS:%=$(BUILD)/tests/fuzz/fuzz_%)
 FUZZ_REPLAYS := $(FUZZ_TARGETS:%=$(BUILD)/tests/fuzz/replay_%)
 FUZZ_SPECIMEN := $(BUILD)/tests/fuzz/specimen.set
+FUZZ_DEFINES := -DFUZZ_SPECIMEN='"$(FUZZ_SPECIMEN)"'
 FUZZ_COMMON := $(call objects,tests/fuzz/fuzz.c) $(call archives,engine $(naming_PARTS))
 
 fuzz_batch_OBJECTS := $(call objects,clients/c/envelope.c)
@@ -21,10 +19,7 @@ fuzz_body_OBJECTS := $(call objects,tests/fuzz/walk.c)
 fuzz_schema_OBJECTS := $(fuzz_body_OBJECTS)
 fuzz_wire_OBJECTS := $(call objects,tests/fuzz/host.c tests/unit/engine/sim_disk.c) \
                      $(call generated,tests/fuzz/script.proto)
-fuzz_settings_OBJECTS = $(import_OBJECTS)
-
-# They start no threads.
-MORE_TESTS += $(if $(findstring thread,$(SANITIZE)),,$(FUZZ_REPLAYS))
+fuzz_settings_OBJECTS := $(import_OBJECTS)
 
 $(FUZZ_SPECIMEN): tests/fuzz/specimen.proto $(wildcard tests/unit/schemas/*.proto) | $(DEPENDENCIES)
 	@mkdir -p $(@D)
@@ -39,9 +34,9 @@ $(FUZZ_SCRIPT).c $(FUZZ_SCRIPT).h &: tests/fuzz/script.proto schemas/wire.proto 
 	@echo "GEN  $<"
 	@protoc --proto_path=$(<D) --proto_path=schemas --c_out=$(@D) $<
 
-$(call objects,tests/fuzz/host.c tests/fuzz/fuzz_wire.c) lint: $(FUZZ_SCRIPT).h
+$(call objects,tests/fuzz/host.c tests/fuzz/fuzz_wire.c): $(FUZZ_SCRIPT).h
 $(call objects,tests/fuzz/host.c tests/fuzz/fuzz_wire.c) $(FUZZ_SCRIPT).o: INCLUDES += -isystem $(BUILD)/gen/schemas
-$(call objects,tests/fuzz/fuzz.c) lint: DEFINES += -DFUZZ_SPECIMEN='"$(FUZZ_SPECIMEN)"'
+$(call objects,tests/fuzz/fuzz.c): DEFINES += $(FUZZ_DEFINES)
 
 $(FUZZ_REPLAYS): $(BUILD)/tests/fuzz/replay_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(call objects,tests/fuzz/replay.c) \
         $$(fuzz_$$*_OBJECTS) $(FUZZ_COMMON) | $(FUZZ_SPECIMEN)

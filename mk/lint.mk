@@ -3,25 +3,25 @@
 # The quick start is the API's contract, word for word, so no tool may ask for changes to it.
 FILES = $(filter-out examples/quickstart.c $(BUILD)/%,$(sort $(shell find * -name 'build*' -type d \
     -prune -o \( -name '*.[ch]' -o -name '*.[ch]pp' \) -print)))
-SCRIPTS = .ci/run $(shell grep -rlE '^#! ?/.*\b(ba)?sh$$' scripts tests bench examples 2>/dev/null)
+SCRIPTS = .ci/run $(shell grep -rlE '^#! ?/.*\b(ba)?sh$$' scripts tests bench examples 2>/dev/null) \
+          packaging/debian/ncservice.postrm packaging/write-manual packaging/completion.bash
 LINT_JOBS ?= $(shell nproc)
-LINT_HEADERS := $(patsubst %.proto,$(BUILD)/gen/%.pb-c.h,\
-    $(wildcard bench/*.proto bench/languages/*.proto tests/languages/*.proto tests/system/*.proto \
-               tests/unit/*/*.proto)) \
-    $(call cxx_headers,schemas/fridge.proto \
-        $(wildcard bench/languages/*.proto tests/languages/*.proto tests/cpp/*.proto))
+LINT_HEADERS := $(FUZZ_SCRIPT).h \
+    $(call headers,$(SHARED_PROTOS) $(wildcard tests/system/*.proto tests/unit/*/*.proto)) \
+    $(call cxx_headers,$(SHARED_PROTOS) $(CXX_TEST_PROTOS))
 
-.PHONY: lint format
+.PHONY: lint lint-java lint-page lint-python format format-python
 
 # The largest files go first, so that no core is left with one at the end.
-lint: $(DEPENDENCIES) $(PUBLIC_HEADERS) $(GENERATED_HEADERS) $(LINT_HEADERS)
+lint: $(DEPENDENCIES) $(PUBLIC_HEADERS) $(GENERATED_HEADERS) $(LINT_HEADERS) \
+        lint-java lint-page lint-python
 	@echo "clang-format"
 	@clang-format --dry-run --Werror $(FILES)
 	@echo "shellcheck"
 	@shellcheck --external-sources $(SCRIPTS)
 	@echo "clang-tidy"
 	@ls -S $(FILES) | grep '\.c$$' | xargs -r -P $(LINT_JOBS) -I {} clang-tidy --quiet {} -- \
-	    -std=c11 -fno-caret-diagnostics $(WARNINGS) $(DEFINES) $(INCLUDES) \
+	    -std=c11 -fno-caret-diagnostics $(WARNINGS) $(DEFINES) $(FUZZ_DEFINES) $(INCLUDES) \
 	    -isystem $(BUILD)/gen/schemas $(CPPFLAGS)
 	@echo "clang-tidy, C++"
 	@ls -S $(FILES) | grep '\.cpp$$\|/ncs\.hpp$$' | xargs -r -P $(LINT_JOBS) -I {} clang-tidy --quiet {} \
@@ -30,3 +30,49 @@ lint: $(DEPENDENCIES) $(PUBLIC_HEADERS) $(GENERATED_HEADERS) $(LINT_HEADERS)
 
 format: wanted-packages
 	@clang-format -i $(FILES)
+
+# Java
+
+lint-java: $(JAVA_MESSAGES) | wanted-packages
+	@echo "javac -Xlint:all -Werror"
+	@$(MAVEN) -Dncs.output='$(abspath $(BUILD))/java-lint' -Dmaven.resources.skip \
+	    -Dmaven.compiler.failOnWarning test-compile
+
+# The event browser's page
+
+PAGE_LINT := $(BUILD)/page-lint
+
+$(PAGE_LINT)/node_modules/.package-lock.json: $(wildcard $(PAGE)/lint/package*.json) | wanted-packages
+	@mkdir -p $(PAGE_LINT)
+	@cp $^ $(PAGE_LINT)
+	@echo "Installing ESLint and TypeScript from npm into $(PAGE_LINT)"
+	@cd $(PAGE_LINT) && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+
+# Both tools look for modules above the files that they read, so those are copied beside the modules.
+lint-page: $(PAGE_LINT)/node_modules/.package-lock.json
+	@rm -rf $(PAGE_LINT)/page
+	@cp -R $(PAGE) $(PAGE)/lint/eslint.config.js $(PAGE)/lint/tsconfig.json $(PAGE_LINT)
+	@echo "eslint"
+	@cd $(PAGE_LINT) && node_modules/.bin/eslint --max-warnings 0 page
+	@echo "tsc"
+	@cd $(PAGE_LINT) && node_modules/.bin/tsc
+
+# Python
+
+PYTHON_LINT := $(PYTHON_BUILD)/lint
+PYTHON_SOURCE := clients/python/ncservice clients/python/hatch_build.py \
+                 $(wildcard examples/*/*.py bench/languages/*.py)
+
+$(PYTHON_LINT)/ready: clients/python/requirements-lint.txt | wanted-packages
+	$(make_venv)
+
+lint-python: $(PYTHON_LINT)/ready $(PYTHON_GENERATED)
+	@echo "ruff"
+	@$(PYTHON_LINT)/bin/ruff check --quiet --no-cache
+	@$(PYTHON_LINT)/bin/ruff format --quiet --no-cache --diff
+	@echo "mypy"
+	@MYPYPATH=$(PYTHON_BUILD)/gen $(PYTHON_LINT)/bin/mypy --strict --python-version 3.10 \
+	    --follow-imports=silent --no-error-summary --cache-dir $(PYTHON_BUILD)/mypy $(PYTHON_SOURCE)
+
+format-python: $(PYTHON_LINT)/ready
+	@$(PYTHON_LINT)/bin/ruff format --quiet --no-cache

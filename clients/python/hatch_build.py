@@ -61,7 +61,7 @@ class LibraryHook(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if self.target_name != "wheel" or version != "standard":
             raise SystemExit("ncservice builds only as a wheel: use pip install or pip wheel.")
-        if not (TREE / "mk/python.mk").exists():
+        if not (TREE / "mk/bindings.mk").exists():
             raise SystemExit("clients/python builds only inside the whole ncservice source tree.")
         self.scratch = tempfile.TemporaryDirectory()
         build = Path(self.scratch.name)

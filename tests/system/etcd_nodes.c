@@ -38,7 +38,7 @@ void etcd_nodes_revive(etcd_nodes *self, size_t index) {
     const char *build = getenv("NCS_BUILD");
     char program[PATH_MAX], name[24], data[300], log[320], cluster[200] = "";
     snprintf(program, sizeof program, "%s/tests/system/etcd", build ? build : "build");
-    if (access(program, X_OK) != 0) fail_msg("there is no %s; see mk/etcd.mk", program);
+    if (access(program, X_OK) != 0) fail_msg("there is no %s; see mk/dependencies.mk", program);
     snprintf(name, sizeof name, "%zu", index);
     snprintf(data, sizeof data, "%s/%s", self->folder, name);
     snprintf(log, sizeof log, "%s.log", data);

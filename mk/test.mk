@@ -1,0 +1,160 @@
+# `make test` runs every test, and `make test TESTS=...` only those, such as
+# build/tests/unit/cdb/test_tree or tests/demo.sh. `make soak` runs the soak for SOAK_TIME, with
+# SOAK_SEED if that is set.
+#
+# tests/unit/<part>/test_*.c sees that part's internals, and tests/system/test_*.c sees only the public
+# library and the programs. The other .c and .proto files of a folder are linked into each of its tests.
+
+test_programs = $(addprefix $(BUILD)/,$(basename $(wildcard $(1))))
+test_headers = $(call headers,$(wildcard $(1)/*.proto))
+test_support = $(call objects,$(filter-out $(1)/test_%,$(wildcard $(1)/*.c))) \
+               $(call generated,$(wildcard $(1)/*.proto) schemas/fridge.proto)
+
+UNIT := $(BUILD)/tests/unit
+SYSTEM := $(BUILD)/tests/system
+MATRIX := $(BUILD)/tests/languages
+SOAK := $(BUILD)/tests/soak
+
+# Which tests run
+
+UNIT_TESTS := $(call test_programs,tests/unit/*/test_*.c)
+SYSTEM_TESTS := $(call test_programs,tests/system/test_*.c)
+CLUSTER_TESTS := $(call test_programs,tests/system/test_cluster*.c)
+CXX_TESTS := $(call test_programs,tests/cpp/test_*.cpp)
+ALL_TESTS := $(CXX_TESTS) tests/cpp/usage.sh $(FUZZ_REPLAYS) tests/run-junit $(MATRIX)/test_matrix \
+             $(BUILD)/tests/test_python $(SOAK)/test_soak $(SYSTEM_TESTS) \
+             $(wildcard tests/*.sh tests/release/*.sh) $(UNIT_TESTS)
+
+# Python and Java cannot load a library that was built with a sanitizer. Once is enough for usage.sh,
+# which only compiles and runs programs as a user does, and for the page, which is the same in every
+# build. The cluster's tests mostly wait for leases, so the sanitizers get just one of them.
+RELEASE_ONLY := tests/release/% tests/run-junit $(BUILD)/tests/test_python $(MATRIX)/% $(SOAK)/% \
+                tests/cpp/usage.sh $(SYSTEM)/test_page $(filter-out %_instances,$(CLUSTER_TESTS))
+# ThreadSanitizer makes all many times slower, and has nothing to find in tests with one thread. The
+# three that move the most events add only volume to the threads that the other storage tests cover.
+NOT_FOR_THREAD_SANITIZER := $(FUZZ_REPLAYS) $(foreach part,base cdb engine naming schemas,$(UNIT)/$(part)/%) \
+                            $(addprefix $(SYSTEM)/test_,antenna_array backlog disk_space)
+
+TESTS = $(filter-out $(if $(SANITIZE),$(RELEASE_ONLY)) \
+                     $(if $(findstring thread,$(SANITIZE)),$(NOT_FOR_THREAD_SANITIZER)),$(ALL_TESTS))
+TEST_RUNNER := scripts/run-tests
+
+# $(call if_run,TEST,FILES) is FILES if that test is among those to run.
+if_run = $(if $(filter $(1),$(TESTS)),$(2))
+
+.PHONY: test test-programs soak
+test: export MAVEN_REPOSITORY := $(MAVEN_REPOSITORY)
+test: all $(TESTS) $(call if_run,tests/cpp/usage.sh,$(CXX_FRIDGE)) \
+        $(call if_run,$(MATRIX)/test_matrix,$(LANGUAGES:%=$(MATRIX)/peer-%)) \
+        $(call if_run,$(SOAK)/test_soak,$(LANGUAGES:%=$(SOAK)/peer-%))
+	@NCS_BUILD='$(abspath $(BUILD))' SANITIZE='$(SANITIZE)' CC='$(CC)' $(TEST_RUNNER) $(TESTS)
+
+# All of `make test` but running the tests.
+test-programs:
+	@$(MAKE) --no-print-directory test TEST_RUNNER=true
+
+soak: all $(SOAK)/test_soak $(LANGUAGES:%=$(SOAK)/peer-%)
+	@NCS_BUILD='$(abspath $(BUILD))' SOAK_TIME='$(or $(SOAK_TIME),10min)' $(SOAK)/test_soak
+
+# Unit and system tests
+
+$(foreach folder,$(filter-out %.h,$(wildcard tests/unit/*)) tests/system,\
+    $(eval $(call objects,$(wildcard $(folder)/*.c)): | $(call test_headers,$(folder))))
+
+$(UNIT_TESTS): $(UNIT)/%: $(BUILD)/obj/tests/unit/%.o \
+        $$(call test_support,tests/unit/$$(*D)) $$(call archives,$$($$(*D)_PARTS))
+	$(call link_program,$(LIBS) -lcmocka)
+
+$(SYSTEM_TESTS): $(SYSTEM)/%: $(BUILD)/obj/tests/system/%.o $(call test_support,tests/system) $(LIBNCS)
+	$(call link_program,$(USE_LIBNCS_BELOW) $(LIBS) -lcmocka -lcurl)
+
+$(filter $(UNIT)/store/%,$(UNIT_TESTS)): $(call objects,tests/system/etcd_nodes.c tests/system/tcp.c)
+$(filter $(UNIT)/store/%,$(UNIT_TESTS)): LIBS += $(STORE_LIBS)
+# This one sets how much of the disk seems free.
+$(UNIT)/store/test_space: LIBS += -Wl,--wrap=statvfs
+
+# These count allocations and make them fail; see tests/unit/scarcity.h.
+WRAP_ALLOCATORS := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
+$(addprefix $(UNIT)/,filter/test_limits engine/test_no_memory client/test_no_memory \
+    client/test_callbacks): LIBS += $(WRAP_ALLOCATORS)
+$(UNIT)/client/test_callbacks: LIBS += -Wl,--wrap=pthread_create
+$(UNIT)/engine/test_no_memory: LIBS += \
+    -Wl,--wrap=engine_receive,--wrap=engine_advance,--wrap=engine_disconnect,--wrap=engine_finish_job \
+    -Wl,--wrap=engine_configure
+
+# These speak the protocol themselves, or overhear a client, so they need its messages.
+$(addprefix $(SYSTEM)/test_,floods requests terms): $(call generated,schemas/wire.proto)
+$(CLUSTER_TESTS) $(SYSTEM)/test_terms $(call test_programs,tests/unit/store/test_etcd*.c): | $(ETCD)
+$(SYSTEM)/test_metrics: | $(PROMTOOL)
+$(SYSTEM)/test_cli_top: private LIBS += -lvterm
+$(SYSTEM)/test_realtime_thread: $(call objects,tests/system/shim/usage.c)
+
+# These preload a library. That has no sanitizer, so it suits every build.
+$(SYSTEM)/test_clock_steps: | $(SYSTEM)/clock.so
+$(SYSTEM)/test_disk_faults: | $(SYSTEM)/disk.so
+$(SYSTEM)/%.so: tests/system/shim/%.c tests/system/shim/%.h
+	@mkdir -p $(@D)
+	@echo "LINK $@"
+	@$(CC) -std=c11 -shared -fPIC $(WARNINGS) $(DEFINES) -I. $(CFLAGS) $(LDFLAGS) $< -o $@
+
+# Scripts
+
+# Under .SECONDARY, make would not build what a script needs, as the script itself is up to date.
+.PHONY: $(wildcard tests/*.sh tests/*/*.sh) tests/run-junit
+
+tests/release/bench.sh: | $(BENCH_PROGRAMS) $(BUILD)/bench/worker-c
+tests/release/demo-cluster.sh: | $(ETCD)
+tests/run-junit tests/release/java.sh: | $(JAVA_JAR)
+tests/release/limits.sh: | $(addprefix $(BUILD)/tests/,system/test_events system/test_channels \
+    system/test_cluster_channels unit/schemas/test_json unit/filter/test_limits \
+    unit/cdb/test_document unit/engine/test_capacity unit/naming/test_capacity)
+
+# The C++ and Python clients
+
+CXX_TEST_PROTOS := $(wildcard tests/cpp/*.proto)
+CXX_TEST_OBJECTS := $(call cxx_objects,$(wildcard tests/cpp/test_*.cpp))
+
+# Optimizing these would take several times as long as running them.
+$(CXX_TEST_OBJECTS) $(call cxx_generated,$(CXX_TEST_PROTOS)): private override CXXFLAGS += -O0
+$(CXX_TEST_OBJECTS): $(call cxx_headers,$(CXX_TEST_PROTOS))
+$(CXX_TESTS): $(BUILD)/%: $(BUILD)/obj/%.cpp.o $(call cxx_generated,$(CXX_TEST_PROTOS)) \
+        $(call test_support,tests/system) $(call objects,tests/system/shim/usage.c) $(LIBNCS)
+	$(call link_cxx_program,$(LIBS) -lcmocka -lcurl)
+
+$(BUILD)/tests/test_python: $(PYTHON_RUNTIME)
+	$(call python_launcher,-m pytest $(abspath tests/python))
+
+# The matrix test and the soak, which each drive a peer in every language
+
+PEER_PROTO := tests/languages/matrix.proto
+
+$(call objects,tests/languages/peer.c tests/soak/peer.c): $(call headers,$(PEER_PROTO))
+$(MATRIX)/peer-c $(SOAK)/peer-c: $(BUILD)/%-c: $(BUILD)/obj/%.o $(call generated,$(PEER_PROTO)) $(LIBNCS)
+	$(call link_program,$(USE_LIBNCS_BELOW))
+
+$(call cxx_objects,tests/languages/peer.cpp tests/soak/peer.cpp): $(call cxx_headers,$(PEER_PROTO))
+# Optimizing it would take longer than it runs.
+$(call cxx_objects,tests/soak/peer.cpp): private CXXFLAGS += -O0 -g1
+$(MATRIX)/peer-cpp $(SOAK)/peer-cpp: $(BUILD)/%-cpp: $(BUILD)/obj/%.cpp.o \
+        $(call cxx_generated,$(PEER_PROTO)) $(LIBNCS)
+	$(call link_cxx_program)
+
+$(MATRIX)/peer-python $(SOAK)/peer-python: $(BUILD)/%-python: $(PYTHON_RUNTIME)
+	$(call python_launcher,$(abspath $*.py))
+
+$(MATRIX)/peer-java: $(JAVA_JAR)
+	$(call java_launcher,Peer)
+
+$(SOAK)/peer-java: $(JAVA_JAR)
+	$(call java_launcher,SoakPeer)
+
+$(MATRIX)/test_matrix: $(call objects,tests/languages/test_matrix.c) \
+        $(call test_support,tests/system) $(LIBNCS)
+	$(call link_program,$(USE_LIBNCS_BELOW) $(LIBS) -lcmocka -lcurl)
+
+SOAK_SUPPORT := $(call objects,$(filter-out tests/soak/peer.c tests/soak/test_%,$(wildcard tests/soak/*.c)))
+
+$(call objects,tests/soak/test_soak.c): | $(call test_headers,tests/system)
+$(SOAK)/test_%: $(BUILD)/obj/tests/soak/test_%.o $(SOAK_SUPPORT) \
+        $(call test_support,tests/system) $(call archives,base) $(LIBNCS)
+	$(call link_program,$(USE_LIBNCS_BELOW) $(LIBS) -lcmocka -lcurl)
