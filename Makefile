@@ -112,6 +112,15 @@ $(BUILD)/obj/%.o: %.c | $(DEPENDENCIES) $(PUBLIC_HEADERS) $(GENERATED_HEADERS)
 	@echo "CC   $<"
 	@$(COMPILE) -MMD -MP -c $< -o $@
 
+# This file is rewritten only when VERSION changes, which rebuilds the objects that hold the version.
+ifneq ($(file <$(BUILD)/version),$(VERSION))
+.PHONY: $(BUILD)/version
+endif
+$(BUILD)/version:
+	@mkdir -p $(@D)
+	@echo $(VERSION) >$@
+$(call objects,$(shell grep -rlw --include='*.c' --exclude-dir='build*' NCS_VERSION *)): $(BUILD)/version
+
 $(BUILD)/obj/%.a: $$($$*_OBJECTS)
 	@rm -f $@
 	@$(AR) rcs $@ $^
