@@ -14,7 +14,7 @@ FUZZ_SPECIMEN := $(BUILD)/tests/fuzz/specimen.set
 FUZZ_DEFINES := -DFUZZ_SPECIMEN='"$(FUZZ_SPECIMEN)"'
 FUZZ_COMMON := $(call objects,tests/fuzz/fuzz.c) $(call archives,engine $(naming_PARTS))
 
-fuzz_batch_OBJECTS := $(call objects,clients/c/envelope.c)
+fuzz_batch_OBJECTS := $(call objects,clients/c/core/envelope.c)
 fuzz_body_OBJECTS := $(call objects,tests/fuzz/walk.c)
 fuzz_schema_OBJECTS := $(fuzz_body_OBJECTS)
 fuzz_wire_OBJECTS := $(call objects,tests/fuzz/host.c tests/unit/engine/sim_disk.c) \

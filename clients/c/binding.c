@@ -2,10 +2,10 @@
 #include <ncs/binding.h>
 #include <stdlib.h>
 
-#include "clients/c/consumer.h"
-#include "clients/c/envelope.h"
-#include "clients/c/event.h"
-#include "clients/c/realtime.h"
+#include "clients/c/consumer/consumer.h"
+#include "clients/c/consumer/event.h"
+#include "clients/c/core/envelope.h"
+#include "clients/c/supplier/forwarding.h"
 
 typedef struct opened_envelope {
     ncs_envelope shown;

@@ -1,5 +1,5 @@
 /* The public calls of a real-time supplier that may wait. */
-#include "clients/c/realtime.h"
+#include "clients/c/supplier/forwarding.h"
 
 #include <stdlib.h>
 

@@ -3,8 +3,8 @@
 #include <ncs/binding.h>
 
 #include "base/name.h"
-#include "clients/c/envelope.h"
-#include "clients/c/realtime.h"
+#include "clients/c/core/envelope.h"
+#include "clients/c/supplier/forwarding.h"
 #include "schemas/nesting.h"
 #include "schemas/type.h"
 

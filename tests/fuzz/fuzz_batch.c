@@ -1,5 +1,5 @@
 /* Batches, the header that delivers one, and the envelopes in them as a consumer reads them. */
-#include "clients/c/envelope.h"
+#include "clients/c/core/envelope.h"
 #include "schemas/batch.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "clients/c/core/callbacks.h"
-#include "clients/c/supplier.h"
+#include "clients/c/supplier/supplier.h"
 #include "schemas/fridge.pb-c.h"
 #include "tests/unit/scarcity.h"
 #include "tests/unit/unit.h"

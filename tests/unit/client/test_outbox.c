@@ -1,6 +1,6 @@
 /* A supplier's buffer: what it sends, and the one fate that it gives each event. */
 #include "base/macros.h"
-#include "clients/c/outbox.h"
+#include "clients/c/supplier/outbox.h"
 #include "tests/unit/unit.h"
 
 enum { MOST_EVENTS = 4096, HANDLE = 7 };

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "clients/c/ring.h"
+#include "clients/c/supplier/ring.h"
 
 static uint64_t put(ring *queue, uint64_t value, bool evict) {
     uint64_t *slot = ring_claim(queue, evict);

@@ -1,5 +1,5 @@
 /* The sequence numbers that a consumer remembers, against a plain array. */
-#include "clients/c/seen.h"
+#include "clients/c/consumer/seen.h"
 #include "tests/unit/unit.h"
 
 enum { RANGE = 12 * SEEN_PAGE_BITS };

@@ -1,0 +1,192 @@
+/* What a handler can ask of an event. */
+#include "clients/c/consumer/event.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/units.h"
+#include "clients/c/consumer/subscriptions.h"
+#include "schemas/json_text.h"
+#include "schemas/type.h"
+
+ncs_status event_unpack(ncs_event *event, ProtobufCAllocator *allocator) {
+    const handling *chosen = event->route->handling;
+    if (!chosen->descriptor) return NCS_OK;
+    const event_record *raw = &event->record;
+    ncs_status status = chosen->may_nest_too_deep
+                            ? type_check_depth(chosen->expected, raw->body, raw->body_size)
+                            : NCS_OK;
+    if (status) return status;
+    event->body =
+        protobuf_c_message_unpack(chosen->descriptor, allocator, raw->body_size, raw->body);
+    if (event->body) return NCS_OK;
+    return fail(NCS_INVALID, "the body from \"%s\" is not a %s", event->origin->name, chosen->type);
+}
+
+void event_log_handled(const ncs_event *event, const attachment *consumer) {
+    log_write(&consumer->client->log, NCS_LOG_INFO,
+              "consumer \"%s\" handled %s number %" PRIu64 " from \"%s\" on channel \"%s\"",
+              consumer->name, ncs_event_type_name(event), event->record.count, event->origin->name,
+              event->channel);
+}
+
+const void *ncs_event_body(const ncs_event *event) {
+    return event->body;
+}
+
+const void *ncs_event_bytes(const ncs_event *event, size_t *size) {
+    if (size) *size = event->record.body_size;
+    return event->record.body;
+}
+
+const ncs_type *ncs_event_type(const ncs_event *event) {
+    return event->route->type;
+}
+
+const char *ncs_event_type_name(const ncs_event *event) {
+    return ncs_type_name(event->route->type);
+}
+
+const char *ncs_event_channel(const ncs_event *event) {
+    return event->channel;
+}
+
+const char *ncs_event_domain(const ncs_event *event) {
+    return event->route->domain;
+}
+
+const char *ncs_event_supplier(const ncs_event *event) {
+    return event->origin->name;
+}
+
+int64_t ncs_event_time(const ncs_event *event) {
+    return event->record.time;
+}
+
+uint64_t ncs_event_count(const ncs_event *event) {
+    return event->record.count;
+}
+
+bool ncs_event_redelivered(const ncs_event *event) {
+    return event->redelivered;
+}
+
+static const envelope *opened(const ncs_event *event) {
+    envelope *cache = &((ncs_event *)event)->envelope;
+    if (!cache->name) envelope_read(event->record.envelope, event->record.envelope_size, cache);
+    return cache;
+}
+
+const char *ncs_event_name(const ncs_event *event) {
+    return opened(event)->name;
+}
+
+const ncs_property *ncs_event_header(const ncs_event *event, size_t *count) {
+    if (count) *count = opened(event)->header_count;
+    return opened(event)->header;
+}
+
+const ncs_property *ncs_event_data(const ncs_event *event, size_t *count) {
+    if (count) *count = opened(event)->data_count;
+    return opened(event)->data;
+}
+
+static const ncs_property *find(const ncs_property *all, size_t count, const char *name) {
+    for (size_t i = 0; name && i < count; i++)
+        if (strcmp(all[i].name, name) == 0) return &all[i];
+    return NULL;
+}
+
+const ncs_property *ncs_event_find_header(const ncs_event *event, const char *name) {
+    return find(opened(event)->header, opened(event)->header_count, name);
+}
+
+const ncs_property *ncs_event_find_data(const ncs_event *event, const char *name) {
+    return find(opened(event)->data, opened(event)->data_count, name);
+}
+
+/* JSON */
+
+static void put_text(buffer *out, const char *before, const char *text) {
+    json_put_raw(out, before);
+    json_put_string(out, text, strlen(text));
+}
+
+static void put_value(buffer *out, const ncs_property *property) {
+    switch (property->kind) {
+    case NCS_BOOLEAN:
+        json_put_raw(out, property->value.boolean ? "true" : "false");
+        break;
+    case NCS_INTEGER:
+        buffer_printf(out, "%" PRId64, property->value.integer);
+        break;
+    case NCS_REAL:
+        json_put_double(out, property->value.real);
+        break;
+    case NCS_STRING:
+        put_text(out, "", property->value.string);
+        break;
+    }
+}
+
+static void put_header_value(buffer *out, const ncs_property *property) {
+    header_kind kind =
+        property->kind == NCS_INTEGER ? envelope_header_kind(property->name) : HEADER_IS_OTHER;
+    if (kind == HEADER_IS_DURATION)
+        put_text(out, "", format_duration(property->value.integer).text);
+    else if (kind == HEADER_IS_TIME)
+        put_text(out, "", format_time(property->value.integer).text);
+    else
+        put_value(out, property);
+}
+
+static void put_properties(buffer *out, const char *before, const ncs_property *all, size_t count,
+                           void (*put)(buffer *out, const ncs_property *property)) {
+    json_put_raw(out, before);
+    for (size_t i = 0; i < count; i++) {
+        put_text(out, i ? "," : "", all[i].name);
+        json_put_raw(out, ":");
+        put(out, &all[i]);
+    }
+    json_put_raw(out, "}");
+}
+
+static ncs_status put_body(buffer *out, const ncs_event *event) {
+    const event_record *raw = &event->record;
+    char *body = NULL;
+    ncs_status status = ncs_body_to_json(event->route->type, raw->body, raw->body_size, &body);
+    if (status && status != NCS_NO_MEMORY) {
+        put_text(out, ",\"error\":", ncs_last_error());
+        ncs_type *opaque = NULL;
+        status = ncs_type_opaque("bytes", &opaque);
+        if (!status) status = ncs_body_to_json(opaque, raw->body, raw->body_size, &body);
+        ncs_type_release(&opaque);
+    }
+    if (status) return status;
+    json_put_raw(out, ",\"body\":");
+    json_put_raw(out, body);
+    free(body);
+    return NCS_OK;
+}
+
+ncs_status ncs_event_to_json(const ncs_event *event, char **json) {
+    REQUIRE(event);
+    REQUIRE(json);
+    const envelope *extras = opened(event);
+    buffer out = {0};
+    put_text(&out, "{\"channel\":", event->channel);
+    put_text(&out, ",\"domain\":", event->route->domain);
+    put_text(&out, ",\"type\":", ncs_event_type_name(event));
+    put_text(&out, ",\"name\":", extras->name);
+    put_text(&out, ",\"supplier\":", event->origin->name);
+    buffer_printf(&out, ",\"time\":\"%s\",\"count\":%" PRIu64 ",\"redelivered\":%s",
+                  format_time(event->record.time).text, event->record.count,
+                  event->redelivered ? "true" : "false");
+    put_properties(&out, ",\"header\":{", extras->header, extras->header_count, put_header_value);
+    put_properties(&out, ",\"data\":{", extras->data, extras->data_count, put_value);
+    ncs_status status = put_body(&out, event);
+    json_put_raw(&out, "}");
+    if (!status) return buffer_finish(&out, json, NULL);
+    buffer_free(&out);
+    return status;
+}

@@ -1,0 +1,216 @@
+/* A consumer's subscriptions with their handlers. */
+#include "clients/c/consumer/subscriptions.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "base/name.h"
+#include "base/text.h"
+#include "ncservice/filter/filter.h"
+#include "schemas/type.h"
+
+static ncs_status fill(handling *self, const char *type, const ncs_subscribe_options *options) {
+    const char *domain = options->domain ? options->domain : "*";
+    ncs_status status = name_check_pattern("domain", domain);
+    if (status) return status;
+    if (self->descriptor) {
+        status = ncs_type_from_descriptor(self->descriptor, &self->expected);
+        if (status) return status;
+        type = ncs_type_name(self->expected);
+        self->may_nest_too_deep = type_may_nest_too_deep(self->expected);
+    } else {
+        status = name_check_pattern("type", type);
+        if (status) return status;
+        if (options->type && strcmp(ncs_type_name(options->type), type) != 0)
+            return fail(NCS_INVALID, "the subscription is to \"%s\", but its schema is of \"%s\"",
+                        type, ncs_type_name(options->type));
+        if (options->type) self->expected = ncs_type_retain(options->type);
+    }
+    self->domain = strdup(domain);
+    self->type = strdup(type);
+    return self->domain && self->type ? NCS_OK : fail_memory();
+}
+
+ncs_status handling_new(const ProtobufCMessageDescriptor *descriptor, const char *type,
+                        const ncs_subscribe_options *options, handling **made) {
+    handling *self = calloc(1, sizeof *self);
+    if (!self) return fail_memory();
+    *self = (handling){.references = 1, .descriptor = descriptor, .max_batch = options->max_batch};
+    ncs_status status = fill(self, type, options);
+    if (status)
+        handling_release(self);
+    else
+        *made = self;
+    return status;
+}
+
+void handling_retain(const handling *self) {
+    atomic_fetch_add(&((handling *)self)->references, 1);
+}
+
+void handling_release(handling *self) {
+    if (!self || atomic_fetch_sub(&self->references, 1) != 1) return;
+    if (self->release) self->release(self->user);
+    ncs_type_release(&self->expected);
+    free(self->domain);
+    free(self->type);
+    free(self);
+}
+
+static size_t count_of(const handlers *self) {
+    return self ? self->count : 0;
+}
+
+static size_t clause_count_of(const handlers *self) {
+    return self ? self->clause_count : 0;
+}
+
+ncs_status ncs_filter_check(const char *expression) {
+    if (!expression) return fail(NCS_INVALID, "the filter is NULL");
+    filter *compiled = NULL;
+    ncs_status status = filter_compile(expression, &compiled);
+    filter_free(&compiled);
+    if (status || text_is_utf8(expression, strlen(expression))) return status;
+    return fail(NCS_INVALID, "the filter is not valid UTF-8");
+}
+
+ncs_status clause_new(const char *text, const handling *owner, clause **made) {
+    ncs_status status = ncs_filter_check(text);
+    if (status) return status;
+    size_t size = strlen(text) + 1;
+    clause *self = malloc(sizeof *self + size);
+    if (!self) return fail_memory();
+    *self = (clause){.references = 1, .owner = owner};
+    memcpy(self->text, text, size);
+    *made = self;
+    return NCS_OK;
+}
+
+void clause_release(clause *self) {
+    if (self && atomic_fetch_sub(&self->references, 1) == 1) free(self);
+}
+
+static const handling *find(const handlers *self, const char *type, const char *domain) {
+    for (size_t i = 0; i < count_of(self); i++) {
+        const handling *each = self->items[i];
+        if (strcmp(each->domain, domain) == 0 && strcmp(each->type, type) == 0) return each;
+    }
+    return NULL;
+}
+
+ncs_status handlers_find(const handlers *self, const char *type, const char *domain,
+                         const handling **found) {
+    if (!domain) domain = "*";
+    *found = find(self, type, domain);
+    if (*found) return NCS_OK;
+    return fail(NCS_NOT_FOUND, "there is no subscription to type \"%s\" in domain \"%s\"", type,
+                domain);
+}
+
+static void keep_item(handlers *self, handling *kept) {
+    if (!kept) return;
+    handling_retain(kept);
+    self->items[self->count++] = kept;
+}
+
+static void keep_clause(handlers *self, clause *kept) {
+    if (!kept) return;
+    atomic_fetch_add(&kept->references, 1);
+    self->clauses[self->clause_count++] = kept;
+}
+
+/* All of it must fit in one request, or the consumer could never return after an outage. */
+static ncs_status check_limits(const handlers *self) {
+    size_t schemas = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        size_t size = 0;
+        if (self->items[i]->expected) type_schema(self->items[i]->expected, &size);
+        schemas += size;
+    }
+    if (self->count <= MAX_SUBSCRIPTIONS && self->clause_count <= MAX_FILTERS && schemas <= 3 * MIB)
+        return NCS_OK;
+    return fail(NCS_LIMIT,
+                "a consumer may have at most %d subscriptions, %d filters and 3 MiB of schemas",
+                MAX_SUBSCRIPTIONS, MAX_FILTERS);
+}
+
+ncs_status handlers_edit(const handlers *self, const handlers_change *change, handlers **edited) {
+    size_t count = count_of(self), clause_count = clause_count_of(self);
+    handlers *next = malloc(sizeof *next + (count + clause_count + 2) * sizeof(void *));
+    if (!next) return fail_memory();
+    *next = (handlers){.references = 1, .clauses = (clause **)(next->items + count + 1)};
+    handling *added = change->added;
+    const handling *gone = added ? find(self, added->type, added->domain) : change->removed;
+    for (size_t i = 0; i < count; i++)
+        keep_item(next, self->items[i] == gone ? added : self->items[i]);
+    if (!gone) keep_item(next, added);
+    bool missing = change->removed_clause != 0;
+    for (size_t i = 0; i < clause_count; i++) {
+        clause *each = self->clauses[i];
+        if (each->id == change->removed_clause)
+            missing = false;
+        else if (each->owner != gone)
+            keep_clause(next, each);
+    }
+    keep_clause(next, change->added_clause);
+    ncs_status status =
+        missing ? fail(NCS_NOT_FOUND, "the consumer has no filter %" PRIu64, change->removed_clause)
+                : check_limits(next);
+    /* Others hold each of its subscriptions, so releasing it runs no user's code. */
+    if (status)
+        handlers_release(next);
+    else
+        *edited = next;
+    return status;
+}
+
+handlers *handlers_retain(handlers *self) {
+    if (self) atomic_fetch_add(&self->references, 1);
+    return self;
+}
+
+void handlers_release(handlers *self) {
+    if (!self || atomic_fetch_sub(&self->references, 1) != 1) return;
+    for (size_t i = 0; i < self->count; i++) handling_release(self->items[i]);
+    for (size_t i = 0; i < self->clause_count; i++) clause_release(self->clauses[i]);
+    free(self);
+}
+
+const handling *handlers_route(const handlers *self, const char *domain, const char *type) {
+    const handling *best = NULL;
+    int best_rank = -1;
+    for (size_t i = 0; i < count_of(self); i++) {
+        int rank = name_rank(self->items[i]->domain, self->items[i]->type, domain, type);
+        if (rank <= best_rank) continue;
+        best = self->items[i];
+        best_rank = rank;
+    }
+    return best;
+}
+
+Ncs__Interest *handlers_to_wire(const handlers *self) {
+    size_t count = count_of(self);
+    Ncs__Interest *out = malloc(sizeof *out + count * (sizeof(Ncs__Subscription) + sizeof(void *)) +
+                                clause_count_of(self) * sizeof(char *));
+    if (!out) return NULL;
+    Ncs__Subscription *all = (Ncs__Subscription *)(out + 1);
+    ncs__interest__init(out);
+    out->subscriptions = (Ncs__Subscription **)(all + count);
+    out->n_subscriptions = count;
+    char **filters = (char **)(out->subscriptions + count);
+    for (size_t i = 0; i < count; i++) {
+        handling *each = self->items[i];
+        ncs__subscription__init(&all[i]);
+        all[i].domain = each->domain;
+        all[i].type = each->type;
+        if (each->expected)
+            all[i].schema.data = (uint8_t *)type_schema(each->expected, &all[i].schema.len);
+        all[i].filters = filters;
+        for (size_t j = 0; j < self->clause_count; j++)
+            if (self->clauses[j]->owner == each) *filters++ = self->clauses[j]->text;
+        all[i].n_filters = (size_t)(filters - all[i].filters);
+        out->subscriptions[i] = &all[i];
+    }
+    return out;
+}
