@@ -2,7 +2,7 @@
 #ifndef CDB_ACCESS_H
 #define CDB_ACCESS_H
 
-#include "cdb/report.h"
+#include "cdb/problems.h"
 
 /* One listed key, with its name and grants. */
 typedef struct holder holder;

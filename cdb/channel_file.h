@@ -2,7 +2,7 @@
 #ifndef CDB_CHANNEL_FILE_H
 #define CDB_CHANNEL_FILE_H
 
-#include "cdb/report.h"
+#include "cdb/problems.h"
 
 /* Fills `values`, which must be cleared afterwards whatever was reported. */
 void channel_file_read(const char *path, report *problems, settings *values);

@@ -5,7 +5,7 @@
 
 #include <yaml.h>
 
-#include "cdb/report.h"
+#include "cdb/problems.h"
 
 typedef struct document {
     const char *path; /* borrowed */

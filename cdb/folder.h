@@ -2,7 +2,7 @@
 #ifndef CDB_FOLDER_H
 #define CDB_FOLDER_H
 
-#include "cdb/report.h"
+#include "cdb/problems.h"
 
 typedef struct folder_item {
     const char *path;

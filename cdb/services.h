@@ -2,7 +2,7 @@
 #ifndef CDB_SERVICES_H
 #define CDB_SERVICES_H
 
-#include "cdb/report.h"
+#include "cdb/problems.h"
 
 typedef struct route route;
 

@@ -2,7 +2,7 @@
 #ifndef CDB_IMPORT_IMPORT_H
 #define CDB_IMPORT_IMPORT_H
 
-#include "cdb/report.h"
+#include "cdb/problems.h"
 
 /* Start from {0}, with the listeners of the three reports set. */
 typedef struct import {

@@ -2,7 +2,7 @@
 #ifndef ETCD_SCAN_H
 #define ETCD_SCAN_H
 
-#include "ncservice/etcd/fence.h"
+#include "ncservice/etcd/transaction.h"
 
 /* The most heads in one answer. */
 enum { SCAN_PAGE = 1024 };

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/thread.h"
-#include "ncservice/store/backing.h"
+#include "ncservice/store/backend.h"
 
 struct store {
     storage storage;

@@ -1,5 +1,5 @@
 /* Reading rows: a page of heads, and then the pieces of those that are wanted. */
-#include "ncservice/etcd/fetch.h"
+#include "ncservice/etcd/read.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The store's SQLite file: opening it, its format, and its statements. For one thread at a time. */
-#ifndef STORE_DATABASE_H
-#define STORE_DATABASE_H
+#ifndef STORE_SQLITE_DATABASE_H
+#define STORE_SQLITE_DATABASE_H
 
 #include <sqlite3.h>
 

@@ -7,12 +7,12 @@
  * Erasing a whole backlog in one transaction would journal all of it, in memory or in a log for
  * which the disk may have no room. So past a number of rows, the rest of a range goes in small
  * transactions after the job's own; a channel's batches go likewise, but before its other rows. */
-#include "ncservice/store/writing.h"
+#include "ncservice/store/sqlite/write.h"
 
 #include "base/buffer.h"
 #include "ncservice/store/checksum.h"
-#include "ncservice/store/space.h"
-#include "ncservice/store/walk.h"
+#include "ncservice/store/sqlite/cursor.h"
+#include "ncservice/store/sqlite/space.h"
 
 enum { ERASURES_PER_TRANSACTION = 512 };
 

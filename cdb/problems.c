@@ -1,5 +1,5 @@
 /* The problems found while a tree loads. */
-#include "cdb/report.h"
+#include "cdb/problems.h"
 
 #include <stdarg.h>
 #include <stdio.h>

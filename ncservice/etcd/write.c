@@ -6,12 +6,12 @@
  *
  * Deleting a whole backlog at once would stall etcd. So past a number of rows, the rest of a range
  * is swept in small transactions after the job's own, and a channel's batches before it. */
-#include "ncservice/etcd/rewrite.h"
+#include "ncservice/etcd/write.h"
 
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "ncservice/etcd/intent.h"
+#include "ncservice/etcd/intent_log.h"
 #include "ncservice/etcd/scan.h"
 
 typedef struct erasure {

@@ -1,6 +1,6 @@
 /* The store's use of the disk. Failures of upkeep are not reported: they lose nothing, it is tried
  * again after the next write, and a fault that lasts fails that write. */
-#include "ncservice/store/space.h"
+#include "ncservice/store/sqlite/space.h"
 
 #include <sys/stat.h>
 #include <sys/statvfs.h>

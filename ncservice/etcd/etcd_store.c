@@ -3,10 +3,10 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "ncservice/etcd/fetch.h"
-#include "ncservice/etcd/intent.h"
-#include "ncservice/etcd/rewrite.h"
-#include "ncservice/store/backing.h"
+#include "ncservice/etcd/intent_log.h"
+#include "ncservice/etcd/read.h"
+#include "ncservice/etcd/write.h"
+#include "ncservice/store/backend.h"
 
 /* With two keys for each batch, these leave room in one transaction for the records that go along.
  * Larger writes are a third faster, but each node keeps its last 5,000 and more in memory. */

@@ -1,8 +1,8 @@
 /* Reading rows back, and checking them. */
-#ifndef STORE_READING_H
-#define STORE_READING_H
+#ifndef STORE_SQLITE_READ_H
+#define STORE_SQLITE_READ_H
 
-#include "ncservice/store/database.h"
+#include "ncservice/store/sqlite/database.h"
 
 /* Fills in the job's rows and `complete`. */
 ncs_status reading_batches(database *from, storage_job *job);

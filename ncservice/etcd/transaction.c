@@ -1,5 +1,5 @@
 /* Fenced transactions. Requests are written as text, so that a payload is encoded in one pass. */
-#include "ncservice/etcd/fence.h"
+#include "ncservice/etcd/transaction.h"
 
 #include <inttypes.h>
 #include <poll.h>

@@ -3,8 +3,8 @@
  * Each compares the leader key's create revision with the term, and the serial key's revision with
  * the last one seen. Each write puts a new stamp in the serial key. So no copy of a write passes
  * after the first, and a resend that fails tells by the stamp whether it was made. */
-#ifndef ETCD_FENCE_H
-#define ETCD_FENCE_H
+#ifndef ETCD_TRANSACTION_H
+#define ETCD_TRANSACTION_H
 
 #include <stdatomic.h>
 

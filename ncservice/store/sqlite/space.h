@@ -1,8 +1,8 @@
 /* The store's use of the disk: keeping a reserve, bounding the log, and giving space back. */
-#ifndef STORE_SPACE_H
-#define STORE_SPACE_H
+#ifndef STORE_SQLITE_SPACE_H
+#define STORE_SQLITE_SPACE_H
 
-#include "ncservice/store/database.h"
+#include "ncservice/store/sqlite/database.h"
 
 /* The bytes in the pages that hold rows. */
 uint64_t space_used(const database *file);

@@ -1,10 +1,10 @@
 /* Reading rows. Each blob is fetched by a statement of its own, so damage costs that blob alone. */
-#include "ncservice/store/reading.h"
+#include "ncservice/store/sqlite/read.h"
 
 #include <stdlib.h>
 
 #include "ncservice/store/checksum.h"
-#include "ncservice/store/walk.h"
+#include "ncservice/store/sqlite/cursor.h"
 
 static int take_blob(sqlite3_stmt *query, const storage_key *key, checksum_role role, blob **out) {
     bool absent = sqlite3_column_type(query, 1) == SQLITE_NULL;

@@ -1,8 +1,8 @@
 /* Reading rows from etcd. */
-#ifndef ETCD_FETCH_H
-#define ETCD_FETCH_H
+#ifndef ETCD_READ_H
+#define ETCD_READ_H
 
-#include "ncservice/etcd/fence.h"
+#include "ncservice/etcd/transaction.h"
 #include "ncservice/store/store.h"
 
 /* Leaves the job without rows if it fails. */

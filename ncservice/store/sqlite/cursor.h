@@ -1,9 +1,9 @@
 /* Going through a range of a shelf's keys, in order. No statement stays open between steps, so the
  * caller may change the rows that it has been given. */
-#ifndef STORE_WALK_H
-#define STORE_WALK_H
+#ifndef STORE_SQLITE_CURSOR_H
+#define STORE_SQLITE_CURSOR_H
 
-#include "ncservice/store/database.h"
+#include "ncservice/store/sqlite/database.h"
 
 enum { WALK_KEY_FIELDS = 4, WALK_CHUNK = 128 };
 

@@ -1,6 +1,6 @@
 /* The problems found while a tree loads. Loading goes on after one, so that all are told. */
-#ifndef CDB_REPORT_H
-#define CDB_REPORT_H
+#ifndef CDB_PROBLEMS_H
+#define CDB_PROBLEMS_H
 
 #include "base/status.h"
 #include "cdb/cdb.h"

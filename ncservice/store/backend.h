@@ -1,7 +1,7 @@
 /* What lies behind a store: the part that does its jobs. From the first job on, only the store's
  * thread calls it, but for `abort`. */
-#ifndef STORE_BACKING_H
-#define STORE_BACKING_H
+#ifndef STORE_BACKEND_H
+#define STORE_BACKEND_H
 
 #include "ncservice/store/store.h"
 

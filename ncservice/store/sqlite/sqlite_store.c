@@ -2,10 +2,10 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "ncservice/store/backing.h"
-#include "ncservice/store/reading.h"
-#include "ncservice/store/space.h"
-#include "ncservice/store/writing.h"
+#include "ncservice/store/backend.h"
+#include "ncservice/store/sqlite/read.h"
+#include "ncservice/store/sqlite/space.h"
+#include "ncservice/store/sqlite/write.h"
 
 /* How long free pages must have lain unwanted before they are given back. */
 #define QUIET_TIME (500 * MILLISECOND)

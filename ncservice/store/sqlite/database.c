@@ -1,5 +1,5 @@
 /* Opening the store's file, and telling what went wrong with it. */
-#include "ncservice/store/database.h"
+#include "ncservice/store/sqlite/database.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,10 +3,10 @@
  * What does not fit one transaction is first written to a log in etcd. Once that is whole, it is
  * carried out step by step: by its writer, or else by whoever opens the store next. No put may meet
  * another or a deletion. etcd demands that, and it lets the steps be repeated. */
-#ifndef ETCD_INTENT_H
-#define ETCD_INTENT_H
+#ifndef ETCD_INTENT_LOG_H
+#define ETCD_INTENT_LOG_H
 
-#include "ncservice/etcd/fence.h"
+#include "ncservice/etcd/transaction.h"
 
 /* Start from {0}. */
 typedef struct intent {

@@ -1,5 +1,5 @@
 /* Intents, and their log. */
-#include "ncservice/etcd/intent.h"
+#include "ncservice/etcd/intent_log.h"
 
 #include <endian.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Listing keys. They come from the index alone, so a row is named even if its own page is lost; if
  * it is the index that is damaged, they come from a scan of the table. */
-#include "ncservice/store/walk.h"
+#include "ncservice/store/sqlite/cursor.h"
 
 #include <string.h>
 
