@@ -9,10 +9,10 @@
 
 #include "base/flags.h"
 #include "base/macros.h"
-#include "bench/chart.h"
-#include "bench/peer.h"
-#include "bench/record.h"
-#include "bench/table.h"
+#include "bench/harness/peer.h"
+#include "bench/results/chart.h"
+#include "bench/results/json.h"
+#include "bench/results/table.h"
 
 #define PROGRAM "ncs-bench"
 

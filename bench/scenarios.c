@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "bench/mount.h"
-#include "bench/peer.h"
+#include "bench/harness/mount.h"
+#include "bench/harness/peer.h"
 
 #define PERSISTENT "EventReliability: Persistent\n"
 #define BEST_EFFORT "EventReliability: BestEffort\n"

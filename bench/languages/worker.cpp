@@ -1,4 +1,4 @@
-/* The C++ worker of the case "languages"; bench/languages.c says what a worker does. */
+/* The C++ worker of the case "languages"; bench/methods/languages.c says what a worker does. */
 #include <future>
 #include <iostream>
 #include <ncs.hpp>

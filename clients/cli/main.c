@@ -7,7 +7,7 @@
 
 #include "base/macros.h"
 #include "base/text.h"
-#include "clients/cli/command.h"
+#include "clients/cli/support/command.h"
 
 typedef struct command {
     const char *name; /* one word, or a family and a word */

@@ -1,0 +1,64 @@
+/* A messaging system under measurement: how to start its server, publish and subscribe.
+ *
+ * `start` runs in the benchmark's own process, which must stay free of threads because it forks.
+ * The other calls run in a worker process that opens one supplier or one consumer, so a peer keeps
+ * its handles in static variables. Failures are told with fail(). */
+#ifndef BENCH_HARNESS_PEER_H
+#define BENCH_HARNESS_PEER_H
+
+#include <protobuf-c/protobuf-c.h>
+
+#include "bench/harness/run.h"
+#include "bench/harness/shared.h"
+
+/* The channel, subject or topic. */
+#define BENCH_CHANNEL "bench"
+
+/* The limit on a flush. */
+enum { PEER_TIMEOUT_MS = 30000 };
+
+struct peer {
+    const char *name;
+    /* It has no flow control from consumer to supplier, so the benchmark supplies one. */
+    bool needs_window;
+
+    /* Starts its servers in run->crew on free loopback ports, waits until they are ready, and fills
+     * run->endpoint and run->version. */
+    ncs_status (*start)(trial *run);
+
+    ncs_status (*open_supplier)(const trial *run);
+    ncs_status (*publish)(const void *body, size_t size);
+    /* If NULL, a typed event is packed for `publish`. */
+    ncs_status (*publish_typed)(const ProtobufCMessage *message);
+    /* Waits until the server has all that was published. */
+    ncs_status (*flush)(void);
+
+    /* Returns once the subscription is in force. Each body then goes to tally_count, or if typed to
+     * mount.h, one at a time, and any loss that the system reports to board_fail. */
+    ncs_status (*open_consumer)(const trial *run, tally *counter);
+
+    void (*close)(void);
+};
+
+extern const peer ncs_peer;
+extern const peer ncs_curve_peer;
+extern const peer nats_peer;
+extern const peer jetstream_peer;
+extern const peer nats_batched_peer;
+extern const peer redis_peer;
+extern const peer redis_streams_peer;
+extern const peer mosquitto_peer;
+
+/* ncservice again, for the side of a case that has fewer channels or consumers. */
+extern const peer ncs_few_peer;
+
+/* For the case "languages" alone. They have only `start`, as other programs do the rest. */
+extern const peer c_peer, cpp_peer, python_peer, java_peer;
+
+/* Starts ncservice again on the run's data, once run->server has been killed. */
+ncs_status ncs_peer_start_service(trial *run);
+
+/* Ends with NULL. */
+extern const peer *const peers[];
+
+#endif

@@ -1,0 +1,36 @@
+/* One run of one case on one peer, with servers and a folder of its own. */
+#ifndef BENCH_HARNESS_RUN_H
+#define BENCH_HARNESS_RUN_H
+
+#include "bench/harness/scenario.h"
+#include "bench/harness/shared.h"
+#include "bench/harness/supervisor.h"
+
+enum { VERSION_SIZE = 96 };
+
+typedef struct bench_options {
+    const char *programs; /* the folder of ncnaming and ncservice */
+    uint64_t runs;
+    uint64_t retries; /* the most rounds added to make up for disturbed runs */
+    uint64_t window;  /* bytes of bodies under way, for a peer that needs a window */
+    int64_t timeout;  /* for one run */
+} bench_options;
+
+struct trial {
+    const bench_options *options;
+    const scenario *load;
+    const peer *peer;
+    crew crew;
+    board *board;
+    process *server; /* ncservice or nats-server; the other peers leave it NULL */
+    process *naming; /* ncservice's alone */
+    char endpoint[128];
+    char etcd[96]; /* for --etcd, in a replicated case */
+    char version[VERSION_SIZE];
+};
+
+/* Leaves no process or file behind. On a failure it shows what the processes printed. */
+ncs_status trial_run(const bench_options *options, const scenario *load, const peer *system,
+                     sample *out, char version[VERSION_SIZE]);
+
+#endif

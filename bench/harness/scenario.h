@@ -1,0 +1,101 @@
+/* The cases of the benchmark: what is sent to whom, and which figures come of it. */
+#ifndef BENCH_HARNESS_SCENARIO_H
+#define BENCH_HARNESS_SCENARIO_H
+
+#include "base/status.h"
+
+typedef struct peer peer;
+typedef struct trial trial;
+
+enum { MAX_METRICS = 8, MAX_PEERS = 6, MAX_TARGETS = 2, MAX_RIVALS = 2 };
+
+typedef struct metric {
+    const char *key;   /* in JSON; NULL ends a list */
+    const char *title; /* in the table, with the unit shown there */
+    double scale;      /* the table shows the figure divided by this */
+} metric;
+
+/* For a method that cannot single out the CPU time of its timed events. The trial fills it in with
+ * that of all its processes, from start to end. */
+#define RUN_CPU_KEY "run_cpu_ns_per_event"
+#define RUN_CPU_METRIC                                                                             \
+    { RUN_CPU_KEY, "whole run CPU ns/event", 1 }
+
+/* The figures of one run. */
+typedef struct sample {
+    double figures[MAX_METRICS]; /* in the order of the method's metrics */
+    double stolen;               /* the share of all CPU time that the hypervisor took, 0 to 1 */
+} sample;
+
+/* A way to measure. `run` finds the peer's server started, and need not stop any process. */
+typedef struct method {
+    ncs_status (*run)(trial *run, sample *out);
+    metric metrics[MAX_METRICS + 1]; /* the first is the headline */
+} method;
+
+extern const method throughput_method;
+extern const method replication_method;
+extern const method latency_method;
+extern const method backlog_method;
+extern const method restart_method;
+extern const method realtime_method;
+extern const method group_method;
+extern const method languages_method;
+extern const method filter_method;
+extern const method bandwidth_method;
+extern const method scale_method;
+extern const method array_method;
+extern const method idle_method;
+
+/* A peer's part in a case. */
+typedef struct entrant {
+    const peer *peer;
+    uint64_t shortened_by; /* if set, divides its events, so that its runs last about as long */
+    size_t consumers, channels; /* if set, in place of the case's */
+} entrant;
+
+typedef enum bound { AT_LEAST, AT_MOST, UNDER } bound;
+
+/* What a median must reach. */
+typedef struct target {
+    const char *key; /* of a metric; NULL ends a list */
+    bound bound;
+    double limit;                   /* in the key's unit, or times the best of the rivals */
+    const peer *rivals[MAX_RIVALS]; /* may be none */
+    const peer *subject;            /* NULL for the case's first */
+} target;
+
+typedef struct scenario {
+    const char *name;
+    const char *about;
+    const method *method;
+    size_t consumers;
+    size_t channels;  /* for the methods in crowd.c, as are the next two */
+    size_t suppliers; /* of each channel */
+    uint64_t pace;    /* events a second, counted as `events` is */
+    size_t body_size; /* at least sizeof(stamp) */
+    uint64_t events;  /* timed events in a run */
+    uint64_t rate;    /* events a second, for which peers tune for delay; 0 is full speed */
+    uint64_t runs;    /* unless --runs is given; 0 for that flag's default */
+    bool typed;       /* the events are those of mount.h */
+    bool filtered;    /* and the consumers want one in MOUNT_MODES */
+    /* The channel's settings file, or NULL. Unless it is persistent, ncservice then has the memory
+     * to hold all of the events. */
+    const char *settings;
+    bool persistent; /* the settings keep events on disk */
+    bool replicated; /* in three etcd nodes */
+    entrant entrants[MAX_PEERS + 1];
+    target targets[MAX_TARGETS + 1];
+} scenario;
+
+/* The case as one entrant runs it. */
+scenario scenario_for(const scenario *load, const entrant *part);
+
+/* The place of a key among the case's metrics, or MAX_METRICS if it has none such. */
+size_t scenario_figure(const scenario *load, const char *key);
+
+/* Ends with a NULL name. */
+extern const scenario scenarios[];
+extern const size_t scenario_count;
+
+#endif

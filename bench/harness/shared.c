@@ -1,0 +1,99 @@
+/* Counting and checking events in shared memory. */
+#include "bench/harness/shared.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "bench/harness/mount.h"
+
+ncs_status board_open(const scenario *load, board **shared) {
+    size_t delay_count = load->rate ? load->consumers * load->events : 0;
+    size_t size = sizeof(board) + load->consumers * sizeof(tally) + delay_count * sizeof(int64_t);
+    board *made = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (made == MAP_FAILED)
+        return fail(NCS_NO_MEMORY, "cannot map %zu bytes: %s", size, strerror(errno));
+
+    made->mapped_size = size;
+    made->consumers = load->consumers;
+    made->body_size = load->body_size;
+    made->stride = load->filtered ? MOUNT_MODES : 1;
+    made->warm_up = MAX(load->events / 20 / made->stride, 1) * made->stride;
+    made->total = made->warm_up + load->events;
+    if (delay_count) made->delays = (int64_t *)(made->tallies + load->consumers);
+    sem_init(&made->reported, true, 0);
+    sem_init(&made->go, true, 0);
+    sem_init(&made->leave, true, 0);
+    atomic_flag_clear(&made->fault_claimed);
+    for (size_t i = 0; i < load->consumers; i++) {
+        made->tallies[i].board = made;
+        if (delay_count) made->tallies[i].delays = made->delays + i * load->events;
+    }
+    *shared = made;
+    return NCS_OK;
+}
+
+void board_close(board **shared) {
+    if (*shared) munmap(*shared, (*shared)->mapped_size);
+    *shared = NULL;
+}
+
+void board_fail(board *shared, const char *format, ...) {
+    if (atomic_flag_test_and_set(&shared->fault_claimed)) return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(shared->fault, sizeof shared->fault, format, arguments);
+    va_end(arguments);
+    shared->failed = true;
+    sem_post(&shared->reported);
+}
+
+uint64_t board_least_received(const board *shared) {
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; i < shared->consumers; i++) {
+        uint64_t received = shared->tallies[i].received;
+        least = MIN(least, received);
+    }
+    return least;
+}
+
+void tally_advance(tally *counter, uint64_t sequence) {
+    board *shared = counter->board;
+    uint64_t due =
+        atomic_load_explicit(&counter->received, memory_order_relaxed) + shared->stride - 1;
+    if (sequence != due || due >= shared->total) {
+        board_fail(shared, "consumer %td got event %" PRIu64 " when %" PRIu64 " was due: %s",
+                   counter - shared->tallies + 1, sequence, due,
+                   sequence > due ? "a loss" : "a repeat");
+        return;
+    }
+    atomic_store_explicit(&counter->received, due + 1, memory_order_relaxed);
+    if (due + 1 == shared->total) {
+        counter->finished = clock_steady();
+        sem_post(&shared->reported);
+    }
+}
+
+void tally_count(tally *counter, const void *body, size_t size) {
+    int64_t now = counter->delays ? clock_steady() : 0;
+    board *shared = counter->board;
+    if (size != shared->body_size) {
+        board_fail(shared, "consumer %td got a body of %zu bytes, not %zu",
+                   counter - shared->tallies + 1, size, shared->body_size);
+        return;
+    }
+    stamp head;
+    memcpy(&head, body, sizeof head);
+    if (counter->delays && head.sequence >= shared->warm_up && head.sequence < shared->total)
+        counter->delays[head.sequence - shared->warm_up] = now - head.sent;
+    tally_advance(counter, head.sequence);
+}
+
+ncs_status board_check(const board *shared) {
+    return shared->failed ? fail(NCS_PROTOCOL, "%s", shared->fault) : NCS_OK;
+}

@@ -1,0 +1,69 @@
+/* The memory that the processes of a run share: each consumer's count, the signals between the
+ * benchmark and its workers, and the first fault. No event passes through it. */
+#ifndef BENCH_HARNESS_SHARED_H
+#define BENCH_HARNESS_SHARED_H
+
+#include <semaphore.h>
+#include <stdatomic.h>
+
+#include "bench/harness/scenario.h"
+
+typedef struct board board;
+
+/* How each body starts. */
+typedef struct stamp {
+    uint64_t sequence; /* from 0 */
+    int64_t sent;      /* the steady clock before the publish call, in cases with a rate */
+} stamp;
+
+/* One consumer's count, on a cache line of its own. */
+typedef struct tally {
+    _Alignas(64) _Atomic uint64_t received;
+    int64_t finished; /* when the last event came */
+    int64_t worst;    /* the longest delay, in the methods of crowd.c */
+    int64_t *delays;  /* this consumer's part of the board's */
+    board *board;
+} tally;
+
+struct board {
+    size_t mapped_size;
+    size_t consumers;
+    size_t body_size;
+    uint64_t stride;  /* a consumer is owed the last of every so many events */
+    uint64_t warm_up; /* events before the timed ones */
+    uint64_t total;   /* events with those */
+    int64_t *delays;  /* of each timed event at each consumer; NULL in a case with no rate */
+    int64_t started;  /* when the first timed event was published */
+    _Alignas(64) _Atomic uint64_t delivered; /* to all consumers, in the methods of crowd.c */
+
+    sem_t reported; /* a worker is ready, is done, or has failed */
+    sem_t go;       /* the supplier may start on the timed events */
+    sem_t leave;    /* a worker may close */
+
+    atomic_flag fault_claimed;
+    atomic_bool failed; /* set once `fault` is written */
+    char fault[ERROR_SIZE];
+
+    tally tallies[];
+};
+
+/* Children forked afterwards see the board at the same address. */
+ncs_status board_open(const scenario *load, board **shared);
+void board_close(board **shared);
+
+/* Fails the run. Any thread of any process may call it, and the first message stays. */
+void board_fail(board *shared, const char *format, ...) PRINTF_LIKE(2);
+
+/* Fails with the fault, if there is one. */
+ncs_status board_check(const board *shared);
+
+/* The count of the consumer that is furthest behind. */
+uint64_t board_least_received(const board *shared);
+
+/* Checks that an event is the next that is owed, counts it, and reports the last. */
+void tally_advance(tally *counter, uint64_t sequence);
+
+/* Checks that a body is whole, notes its delay, and does the same. */
+void tally_count(tally *counter, const void *body, size_t size);
+
+#endif

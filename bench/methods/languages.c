@@ -1,0 +1,66 @@
+/* The case "languages", whose peers are the clients, each with typed events from itself to itself.
+ *
+ * A client's worker is a program, `worker-NAME supply|consume WARM COUNT`, on the benchmark's
+ * channel at $NCS_NAMING. The supplier publishes WARM events of bench/languages/status.proto,
+ * flushes, rests for 0.3 s, and publishes COUNT more, one call each. The consumer prints "ready",
+ * and fails unless every event comes in order. It then prints "rate N": COUNT over the seconds from
+ * the publish time of the first timed event until it has handled the last. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bench/harness/machine.h"
+#include "bench/harness/peer.h"
+
+typedef struct errand {
+    const trial *run;
+    const char *part;
+} errand;
+
+static ncs_status become_worker(void *argument) {
+    const errand *self = argument;
+    const trial *run = self->run;
+    char program[PATH_MAX], warm[24], count[24];
+    snprintf(program, sizeof program, "%s/../bench/worker-%s", run->options->programs,
+             run->peer->name);
+    snprintf(warm, sizeof warm, "%" PRIu64, run->load->events / 5);
+    snprintf(count, sizeof count, "%" PRIu64, run->load->events);
+    setenv("NCS_NAMING", run->endpoint, 1);
+    execl(program, program, self->part, warm, count, NULL);
+    return fail(NCS_SYSTEM, "cannot run %s: %s; make bench builds it", program, strerror(errno));
+}
+
+static ncs_status measure_language(trial *run, sample *out) {
+    crew *team = &run->crew;
+    const process *consumer = &team->members[team->count];
+    ncs_status status =
+        crew_fork(team, "consumer", ROLE_CONSUMER, become_worker, &(errand){run, "consume"});
+    if (!status) status = crew_await_output(team, consumer, "ready", NULL, 0);
+    machine_ticks ticks = machine_read_ticks();
+    if (!status)
+        status =
+            crew_fork(team, "supplier", ROLE_SUPPLIER, become_worker, &(errand){run, "supply"});
+    if (!status) status = crew_join_workers(team);
+    char rate[32];
+    if (!status) status = crew_await_output(team, consumer, "\nrate ", rate, sizeof rate);
+    if (status) return status;
+    *out = (sample){.figures = {strtod(rate, NULL)}, .stolen = machine_stolen_since(ticks)};
+    return out->figures[0] > 0 ? NCS_OK : fail(NCS_PROTOCOL, "the consumer gave \"rate %s\"", rate);
+}
+
+const method languages_method = {
+    measure_language,
+    {{"events_per_second", "thousand events/s", 1e3}, RUN_CPU_METRIC},
+};
+
+static ncs_status start(trial *run) {
+    return ncs_peer.start(run);
+}
+
+const peer c_peer = {.name = "c", .start = start};
+const peer cpp_peer = {.name = "cpp", .start = start};
+const peer python_peer = {.name = "python", .start = start};
+const peer java_peer = {.name = "java", .start = start};

@@ -1,0 +1,132 @@
+/* The method that times a start after SIGKILL, up to the first event of a durable consumer, with
+ * two sizes of stored backlog. */
+#include <ncs.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "bench/harness/machine.h"
+#include "bench/harness/peer.h"
+
+#define TYPE_NAME "bench.Stored"
+
+enum { SIZE_RATIO = 10, RESTARTS = 5 };
+
+typedef struct filling {
+    const trial *run;
+    uint64_t first, end;
+} filling;
+
+/* Ends the process inside the handler, so that nothing is acknowledged and the backlog stays. */
+static void on_first_event(const ncs_event *event, void *user) {
+    tally *counter = user;
+    counter->finished = clock_steady();
+    size_t size = 0;
+    const void *body = ncs_event_bytes(event, &size);
+    tally_count(counter, body, size);
+    _exit(EXIT_SUCCESS);
+}
+
+static ncs_status open_durable(const trial *run, ncs_client **client, ncs_consumer **consumer) {
+    ncs_consumer_options options = {.size = sizeof options, .durable = "absent"};
+    ncs_status status = ncs_client_open(run->endpoint, NULL, client);
+    if (!status) status = ncs_consumer_open(*client, BENCH_CHANNEL, &options, consumer);
+    if (!status)
+        status =
+            ncs_subscribe_bytes(*consumer, TYPE_NAME, on_first_event, run->board->tallies, NULL);
+    return status ? status : ncs_consumer_ready(*consumer);
+}
+
+static ncs_status publish_range(const filling *task, ncs_supplier *supplier) {
+    size_t size = task->run->load->body_size;
+    ncs_type *type = NULL;
+    uint8_t *body = calloc(1, size);
+    if (!body) return fail_memory();
+    ncs_status status = ncs_type_opaque(TYPE_NAME, &type);
+    for (stamp head = {.sequence = task->first}; !status && head.sequence < task->end;
+         head.sequence++) {
+        memcpy(body, &head, sizeof head);
+        status = ncs_publish_bytes(supplier, type, body, size, NULL);
+    }
+    if (!status) status = ncs_flush(supplier, PEER_TIMEOUT_MS);
+    ncs_type_release(&type);
+    free(body);
+    return status;
+}
+
+static ncs_status fill(void *argument) {
+    const filling *task = argument;
+    ncs_client *client = NULL;
+    ncs_consumer *consumer = NULL;
+    ncs_supplier *supplier = NULL;
+    ncs_status status = task->first ? ncs_client_open(task->run->endpoint, NULL, &client)
+                                    : open_durable(task->run, &client, &consumer);
+    if (!status && consumer) status = ncs_consumer_close(&consumer);
+    if (!status) status = ncs_supplier_open(client, BENCH_CHANNEL, NULL, &supplier);
+    if (!status) status = publish_range(task, supplier);
+    return status ? status : ncs_client_close(&client);
+}
+
+static ncs_status await_first_event(void *run) {
+    ncs_client *client = NULL;
+    ncs_consumer *consumer = NULL;
+    ncs_status status = open_durable(run, &client, &consumer);
+    if (!status) status = ncs_consumer_drain(consumer, PEER_TIMEOUT_MS);
+    return status ? status : fail(NCS_PROTOCOL, "the stored events are gone");
+}
+
+static ncs_status time_restart(trial *run, double *seconds) {
+    tally *counter = run->board->tallies;
+    counter->received = 0;
+    crew_kill(run->server);
+    int64_t started = clock_steady();
+    ncs_status status = ncs_peer_start_service(run);
+    if (!status) status = crew_fork(&run->crew, "consumer", ROLE_CONSUMER, await_first_event, run);
+    if (!status) status = crew_join_workers(&run->crew);
+    if (status) return status;
+    if (run->board->failed) return fail(NCS_PROTOCOL, "%s", run->board->fault);
+    *seconds = (double)(counter->finished - started) / SECOND;
+    return NCS_OK;
+}
+
+static int compare_times(const void *left, const void *right) {
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* Gives the times in rising order. */
+static ncs_status fill_and_time(filling task, trial *run, double seconds[RESTARTS]) {
+    ncs_status status = crew_fork(&run->crew, "supplier", ROLE_SUPPLIER, fill, &task);
+    if (!status) status = crew_join_workers(&run->crew);
+    for (size_t i = 0; !status && i < RESTARTS; i++) status = time_restart(run, &seconds[i]);
+    if (!status) qsort(seconds, RESTARTS, sizeof *seconds, compare_times);
+    return status;
+}
+
+static ncs_status measure_restart(trial *run, sample *out) {
+    uint64_t events = run->load->events, fewer = MAX(events / SIZE_RATIO, 1);
+    double small[RESTARTS], large[RESTARTS];
+    machine_ticks ticks = machine_read_ticks();
+    ncs_status status = fill_and_time((filling){run, 0, fewer}, run, small);
+    if (!status) status = fill_and_time((filling){run, fewer, events}, run, large);
+    if (status) return status;
+    *out = (sample){{large[RESTARTS / 2] / small[RESTARTS / 2], small[RESTARTS / 2],
+                     large[RESTARTS / 2], large[RESTARTS - 1]},
+                    machine_stolen_since(ticks)};
+    return NCS_OK;
+}
+
+/* For ncservice alone, on a persistent channel. */
+const method restart_method = {
+    measure_restart,
+    {
+        {"time_ratio", "times as long for 10x", 1},
+        {"small_restart_seconds", "ms with a tenth", 1e-3},
+        {"large_restart_seconds", "ms with all", 1e-3},
+        {"slowest_restart_seconds", "  the slowest", 1e-3},
+        RUN_CPU_METRIC,
+    },
+};

@@ -1,0 +1,180 @@
+/* ncservice, through the public API with the defaults for all that a case does not set. */
+#include <errno.h>
+#include <inttypes.h>
+#include <ncs.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/macros.h"
+#include "bench/harness/mount.h"
+#include "bench/harness/peer.h"
+#include "bench/peers/etcd.h"
+#include "transport/key_file.h"
+
+#define TYPE_NAME "bench.Opaque"
+
+/* Twice what the service needs for an event in an ordered backlog, besides its body. */
+enum { EVENT_ALLOWANCE = 512 };
+
+/* Where the service's command line may be cut short. */
+enum { CDB_ARGUMENT = 5, MEMORY_ARGUMENT = 7 };
+
+static ncs_client *client;
+static ncs_supplier *supplier;
+static ncs_type *type;
+
+static ncs_status start_daemon(trial *run, const char *name, const char *const *arguments,
+                               process **daemon) {
+    ncs_status status = crew_exec(&run->crew, name, arguments, daemon);
+    return status ? status : crew_await_output(&run->crew, *daemon, "\nready", NULL, 0);
+}
+
+static ncs_status write_tree(const trial *run) {
+    char tree[PATH_MAX], path[PATH_MAX];
+    snprintf(tree, PATH_MAX, "%s/cdb", run->crew.folder);
+    snprintf(path, sizeof path, "%s/cdb/channels", run->crew.folder);
+    if (mkdir(tree, 0700) != 0 || mkdir(path, 0700) != 0)
+        return fail(NCS_SYSTEM, "cannot make %s: %s", path, strerror(errno));
+    return crew_write_file(&run->crew, "cdb/channels/" BENCH_CHANNEL ".yaml", run->load->settings,
+                           path);
+}
+
+/* One pair serves every process, which costs the same as one each. The processes inherit it. */
+static ncs_status use_keys(const trial *run) {
+    char public[PATH_MAX], secret[PATH_MAX], path[PATH_MAX], access[256];
+    snprintf(public, sizeof public, "%s/bench" KEY_ENDING, run->crew.folder);
+    snprintf(secret, sizeof secret, "%s/bench" SECRET_KEY_ENDING, run->crew.folder);
+    snprintf(path, sizeof path, "%s/cdb", run->crew.folder);
+    if (mkdir(path, 0700) != 0)
+        return fail(NCS_SYSTEM, "cannot make %s: %s", path, strerror(errno));
+    key_text key;
+    ncs_status status = key_files_create(public, secret, &key);
+    if (status) return status;
+    setenv("NCS_CDB", path, 1);
+    setenv("NCS_KEY", secret, 1);
+    setenv("NCS_SERVER_KEY", public, 1);
+    snprintf(access, sizeof access,
+             "Keys:\n  bench: {PublicKey: \"%s\", Register: default, Publish: " BENCH_CHANNEL
+             ", Subscribe: " BENCH_CHANNEL "}\n",
+             key.text);
+    return crew_write_file(&run->crew, "cdb/access.yaml", access, path);
+}
+
+ncs_status ncs_peer_start_service(trial *run) {
+    const scenario *load = run->load;
+    char program[PATH_MAX], data[PATH_MAX], tree[PATH_MAX], memory[32], name[32];
+    snprintf(program, sizeof program, "%s/ncservice", run->options->programs);
+    snprintf(data, sizeof data, "%s/data", run->crew.folder);
+    snprintf(tree, sizeof tree, "%s/cdb", run->crew.folder);
+    snprintf(memory, sizeof memory, "%" PRIu64,
+             256 * MIB + load->events * (load->body_size + EVENT_ALLOWANCE));
+    const char *arguments[] = {program, "--naming", run->endpoint, "--data", data,
+                               "--cdb", tree,       "--memory",    memory,   NULL};
+    if (!load->settings) arguments[CDB_ARGUMENT] = NULL;
+    if (load->persistent) arguments[MEMORY_ARGUMENT] = load->replicated ? "--etcd" : NULL;
+    if (load->replicated) arguments[MEMORY_ARGUMENT + 1] = run->etcd;
+    /* Each life has its own output, in which to look for "ready". */
+    snprintf(name, sizeof name, run->server ? "ncservice-%zu" : "ncservice", run->crew.count);
+    return start_daemon(run, name, arguments, &run->server);
+}
+
+static ncs_status start(trial *run) {
+    char naming_path[PATH_MAX];
+    snprintf(naming_path, sizeof naming_path, "%s/ncnaming", run->options->programs);
+    snprintf(run->version, sizeof run->version, "ncservice %s", ncs_version());
+    /* Neither the user's own settings nor those of the last run are the defaults. */
+    unsetenv("NCS_CDB");
+    unsetenv("NCS_KEY");
+    unsetenv("NCS_SERVER_KEY");
+    ncs_status status = run->peer == &ncs_curve_peer ? use_keys(run) : NCS_OK;
+    if (status) return status;
+
+    const char *naming[] = {naming_path, "--listen", "tcp://127.0.0.1:*", NULL};
+    status = start_daemon(run, "ncnaming", naming, &run->naming);
+    if (status) return status;
+    status = crew_await_output(&run->crew, run->naming, "listening on ", run->endpoint,
+                               sizeof run->endpoint);
+    if (!status && run->load->settings) status = write_tree(run);
+    if (!status && run->load->replicated) status = etcd_start(run);
+    return status ? status : ncs_peer_start_service(run);
+}
+
+static ncs_status open_supplier(const trial *run) {
+    ncs_status status = ncs_client_open(run->endpoint, NULL, &client);
+    if (!status) status = ncs_type_opaque(TYPE_NAME, &type);
+    return status ? status : ncs_supplier_open(client, BENCH_CHANNEL, NULL, &supplier);
+}
+
+static ncs_status publish(const void *body, size_t size) {
+    return ncs_publish_bytes(supplier, type, body, size, NULL);
+}
+
+static ncs_status publish_typed(const ProtobufCMessage *message) {
+    return ncs_publish(supplier, message, NULL);
+}
+
+static ncs_status flush(void) {
+    return ncs_flush(supplier, PEER_TIMEOUT_MS);
+}
+
+static void on_event(const ncs_event *event, void *counter) {
+    size_t size = 0;
+    const void *body = ncs_event_bytes(event, &size);
+    tally_count(counter, body, size);
+}
+
+static void on_mount(const ncs_event *event, void *counter) {
+    const Bench__MountStatus *mount = ncs_event_body(event);
+    tally_advance(counter, mount->sequence);
+}
+
+static ncs_status subscribe(const scenario *load, ncs_consumer *consumer, tally *counter) {
+    if (!load->typed) return ncs_subscribe_bytes(consumer, TYPE_NAME, on_event, counter, NULL);
+    ncs_subscribe_options options = {.size = sizeof options,
+                                     .filter = load->filtered ? MOUNT_FILTER : NULL};
+    return ncs_subscribe(consumer, &bench__mount_status__descriptor, on_mount, counter, &options);
+}
+
+static void on_loss(const ncs_loss *loss, void *shared) {
+    board_fail(shared, "a consumer was told of a loss: %s", loss->message);
+}
+
+static ncs_status open_consumer(const trial *run, tally *counter) {
+    ncs_consumer_options options = {
+        .size = sizeof options, .on_loss = on_loss, .user = counter->board};
+    ncs_consumer *consumer = NULL;
+    ncs_status status = ncs_client_open(run->endpoint, NULL, &client);
+    if (!status) status = ncs_consumer_open(client, BENCH_CHANNEL, &options, &consumer);
+    if (!status) status = subscribe(run->load, consumer, counter);
+    return status ? status : ncs_consumer_ready(consumer);
+}
+
+static void close_client(void) {
+    ncs_client_close(&client);
+    ncs_type_release(&type);
+}
+
+const peer ncs_peer = {
+    .name = "ncs",
+    .publish_typed = publish_typed,
+    .start = start,
+    .open_supplier = open_supplier,
+    .publish = publish,
+    .flush = flush,
+    .open_consumer = open_consumer,
+    .close = close_client,
+};
+
+const peer ncs_curve_peer = {
+    .name = "ncs-curve",
+    .start = start,
+    .open_supplier = open_supplier,
+    .publish = publish,
+    .flush = flush,
+    .open_consumer = open_consumer,
+    .close = close_client,
+};
+
+const peer ncs_few_peer = {.name = "ncs-few", .start = start};

@@ -1,0 +1,61 @@
+/* Starting Redis, and reading its replies. */
+#include "bench/peers/redis.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/harness/ports.h"
+
+/* Snapshots are off, as they would only slow the run. */
+#define CONFIGURATION "bind 127.0.0.1\nport %s\ndir \"%s\"\nsave \"\"\n%s"
+
+ncs_status redis_start_server(trial *run, const char *more) {
+    char text[PATH_MAX], path[PATH_MAX], release[32];
+    const char *arguments[] = {"redis-server", path, NULL};
+    crew *team = &run->crew;
+    process *server = NULL;
+    int port = 0;
+    ncs_status status = ports_find(&port, 1);
+    if (status) return status;
+    snprintf(run->endpoint, sizeof run->endpoint, "%d", port);
+    snprintf(text, sizeof text, CONFIGURATION, run->endpoint, team->folder, more);
+    status = crew_write_file(team, "redis.conf", text, path);
+    if (!status) status = crew_exec(team, "redis-server", arguments, &server);
+    if (!status) status = crew_await_output(team, server, "Ready to accept", NULL, 0);
+    if (!status) status = crew_await_output(team, server, "version=", release, sizeof release);
+    if (status) return status;
+    snprintf(run->version, sizeof run->version, "redis-server %.*s, hiredis %d.%d.%d",
+             (int)strcspn(release, ","), release, HIREDIS_MAJOR, HIREDIS_MINOR, HIREDIS_PATCH);
+    return NCS_OK;
+}
+
+ncs_status redis_checked(const redisContext *connection, int result) {
+    return result == REDIS_OK ? NCS_OK : fail(NCS_SYSTEM, "hiredis: %s", connection->errstr);
+}
+
+ncs_status redis_connect(const trial *run, redisContext **opened) {
+    *opened = redisConnect("127.0.0.1", (int)strtol(run->endpoint, NULL, 10));
+    if (!*opened) return fail_memory();
+    if ((*opened)->err) return redis_checked(*opened, REDIS_ERR);
+    (*opened)->reader->maxbuf = 0; /* keeps its buffer between large replies */
+    return NCS_OK;
+}
+
+ncs_status redis_take_reply(redisContext *connection, redisReply **reply) {
+    void *taken = NULL;
+    ncs_status status = redis_checked(connection, redisGetReply(connection, &taken));
+    if (status) return status;
+    redisReply *answer = taken;
+    if (answer->type == REDIS_REPLY_ERROR) status = fail(NCS_SYSTEM, "Redis: %s", answer->str);
+    if (reply && !status)
+        *reply = answer;
+    else
+        freeReplyObject(answer);
+    return status;
+}
+
+const redisReply *redis_item(const redisReply *list, size_t index) {
+    bool has = list && list->type == REDIS_REPLY_ARRAY && index < list->elements;
+    return has ? list->element[index] : NULL;
+}

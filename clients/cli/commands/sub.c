@@ -1,0 +1,301 @@
+/* ncs sub: prints a channel's events. */
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "base/units.h"
+#include "clients/cli/commands/sub_options.h"
+#include "clients/cli/events/event_text.h"
+#include "clients/cli/support/catalog.h"
+#include "clients/cli/support/command.h"
+#include "clients/cli/support/stop.h"
+
+/* The most events in a batch while --count is at least that far off. */
+enum { COUNTED_BATCH = 256 };
+
+/* Output is written at the end of a batch, or once there is this much. */
+#define OUTPUT_LIMIT (256 * KIB)
+
+/* How often --idle looks whether the consumer is suspended. */
+#define SUSPENSION_CHECK (50 * MILLISECOND)
+
+typedef struct subscriber {
+    sub_request asked;
+    ncs_client *client;
+    ncs_consumer *consumer;
+    size_t max_batch; /* of the subscriptions; 0 for the library's own limit */
+    _Atomic uint64_t printed;
+    _Atomic int64_t idle_since; /* NEVER while events are being printed */
+    atomic_bool reader_left, terminated;
+    atomic_bool failed; /* and said why */
+} subscriber;
+
+/* Past stdio, since an event counts as handled, and is acknowledged, when its handler returns. */
+static ncs_status write_out(const buffer *text) {
+    for (size_t done = 0; done < text->size;) {
+        ssize_t count = write(STDOUT_FILENO, text->data + done, text->size - done);
+        if (count >= 0) {
+            done += (size_t)count;
+        } else if (errno == EAGAIN) {
+            ncs_status status = stop_wait(STDOUT_FILENO, POLLOUT, NEVER);
+            if (status) return status;
+        } else if (errno != EINTR) {
+            ncs_status status = errno == EPIPE ? NCS_CLOSED : NCS_SYSTEM;
+            return fail(status, "cannot write to standard output: %s", strerror(errno));
+        }
+    }
+    return NCS_OK;
+}
+
+static ncs_status print_events(subscriber *self, const ncs_event *const *events, size_t count) {
+    buffer line = {0}, text = {0};
+    ncs_status status = NCS_OK;
+    for (size_t i = 0, written = 0; i < count && !status; i++) {
+        status = event_text(&line, events[i], self->asked.json);
+        if (!status) buffer_append(&text, line.data, line.size);
+        if (text.failed) status = fail_memory();
+        if (status || (i + 1 < count && text.size < OUTPUT_LIMIT)) continue;
+        status = write_out(&text);
+        if (!status) self->printed += i + 1 - written;
+        written = i + 1;
+        text.size = 0;
+    }
+    buffer_free(&line);
+    buffer_free(&text);
+    return status;
+}
+
+static ncs_status subscribe_to_all(subscriber *self);
+
+/* A whole batch is acknowledged, so none may reach past --count: the last events come singly. */
+static ncs_status approach_count(subscriber *self) {
+    if (self->max_batch <= 1 || self->asked.count - self->printed >= self->max_batch) return NCS_OK;
+    self->max_batch = 1;
+    for (;;) {
+        ncs_status status = subscribe_to_all(self);
+        if (status && stop_requested()) return NCS_INTERRUPTED;
+        if (status != NCS_UNREACHABLE && status != NCS_TIMEOUT) return status;
+    }
+}
+
+/* Whether what it leaves unacknowledged goes to its next run, or to another worker. */
+static bool has_successor(const sub_request *asked) {
+    return asked->durable || asked->group;
+}
+
+/* Returning from the handler would acknowledge events that were not written, and a successor would
+ * never get them. So the process leaves from within it, and they stay owed. */
+static _Noreturn void leave_unacknowledged(const subscriber *self, ncs_status cause) {
+    if (cause == NCS_CLOSED || (cause == NCS_INTERRUPTED && !self->asked.count))
+        _exit(EXIT_SUCCESS);
+    command_say("%s", ncs_last_error());
+    _exit(EXIT_FAILURE);
+}
+
+static void on_events(const ncs_event *const *events, size_t count, void *user) {
+    subscriber *self = user;
+    /* Only if an operator resumes it in the moment between its last event and its close. */
+    if (self->asked.count && self->printed == self->asked.count) {
+        if (!has_successor(&self->asked)) return;
+        leave_unacknowledged(self, fail(NCS_CONFLICT, "resumed past --count, so its last events "
+                                                      "may come again"));
+    }
+    self->idle_since = NEVER;
+    ncs_status status = print_events(self, events, count);
+    if (status && has_successor(&self->asked)) leave_unacknowledged(self, status);
+    self->idle_since = clock_steady();
+    if (!status && self->printed != self->asked.count) {
+        status = approach_count(self);
+        if (!status) return;
+    }
+
+    if (status == NCS_CLOSED) {
+        self->reader_left = true;
+    } else if (status && status != NCS_INTERRUPTED) {
+        command_say("%s", ncs_last_error());
+        self->failed = true;
+    }
+    /* Only from here can the next handler be stopped for certain. */
+    ncs_consumer_suspend(self->consumer);
+    stop_request();
+}
+
+static void on_loss(const ncs_loss *loss, void *user) {
+    (void)user;
+    command_say("warning: %s", loss->message);
+}
+
+static void on_run(ncs_run run, const char *channel, void *user) {
+    subscriber *self = user;
+    const char *done = run == NCS_RUN_START ? "started" : "stopped";
+    command_say("run %s on channel \"%s\"", run == NCS_RUN_TERMINATE ? "terminated" : done,
+                channel);
+    if (run != NCS_RUN_TERMINATE) return;
+    self->terminated = true;
+    stop_request();
+}
+
+static void on_state(ncs_state state, const char *channel, const char *reason, void *user) {
+    subscriber *self = user;
+    if (state == NCS_STATE_CONNECTED) {
+        command_say("reconnected to channel \"%s\"", channel);
+    } else if (state == NCS_STATE_RECONNECTING) {
+        command_say("reconnecting: %s", reason);
+    } else {
+        command_say("%s", reason);
+        self->failed = true;
+        stop_request();
+    }
+}
+
+static ncs_status subscribe_to_pattern(subscriber *self, const char *type) {
+    const flag_list *filters = &self->asked.filters;
+    ncs_subscribe_options options = {
+        .size = sizeof options,
+        .domain = self->asked.domain,
+        .filter = filters->count ? filters->items[0] : NULL,
+        .max_batch = self->max_batch,
+    };
+    ncs_status status = ncs_subscribe_bytes_batch(self->consumer, type, on_events, self, &options);
+    for (size_t i = 1; i < filters->count && !status; i++)
+        status = ncs_filter_add(self->consumer, type, options.domain, filters->items[i], NULL);
+    return status;
+}
+
+static ncs_status subscribe(subscriber *self, const char *type) {
+    ncs_status status = subscribe_to_pattern(self, type);
+    if (status || strchr(type, '.') || *type == '*') return status;
+    /* A short name stands for that message in any package. */
+    char anywhere[NAME_MAX_WORD + 1];
+    if (snprintf(anywhere, sizeof anywhere, "*.%s", type) > NAME_MAX_WORD) return NCS_OK;
+    return subscribe_to_pattern(self, anywhere);
+}
+
+static ncs_status subscribe_to_all(subscriber *self) {
+    char **types = self->asked.types;
+    ncs_status status = types[0] ? NCS_OK : subscribe(self, "*");
+    for (char **type = types; *type && !status; type++) status = subscribe(self, *type);
+    return status;
+}
+
+/* A subscription is replaced in one step only with its first filter, and events that the others
+ * match would slip by meanwhile. So with several, counted events come singly from the start. So do
+ * a worker's, which should hold no more jobs than it will print. */
+static size_t first_max_batch(const sub_request *asked) {
+    if (!asked->count) return 0;
+    if (asked->group) return 1;
+    return asked->count >= COUNTED_BATCH && asked->filters.count <= 1 ? COUNTED_BATCH : 1;
+}
+
+/* A misspelt type is no error, as it may yet be published, but it would leave the screen empty. */
+static void hint_at_misspellings(const subscriber *self) {
+    catalog known = {0};
+    if (!self->asked.types[0] || catalog_load(&known, self->client, self->asked.channel)) return;
+    for (char **name = self->asked.types; *name; name++) {
+        const ncs_type *type = NULL;
+        if (!strchr(*name, '*') && catalog_nearest(&known, *name) &&
+            catalog_find(&known, *name, &type) == NCS_NOT_FOUND)
+            command_say("note: %s", ncs_last_error());
+    }
+    catalog_free(&known);
+}
+
+static ncs_status start(subscriber *self) {
+    const sub_request *asked = &self->asked;
+    ncs_consumer_options options = {
+        .size = sizeof options,
+        .name = asked->consumer_name,
+        .on_state = on_state,
+        .on_loss = on_loss,
+        .user = self,
+        .max_events = asked->max_events,
+        .discard = asked->discard,
+        .prefetch = (uint32_t)MIN(asked->prefetch, UINT32_MAX),
+        .durable = asked->durable,
+        .from = asked->from,
+        .from_time = asked->from_time,
+        .group = asked->group,
+        .on_run = on_run,
+    };
+    self->max_batch = first_max_batch(asked);
+    ncs_status status = name_check_pattern("domain", asked->domain);
+    for (char **type = asked->types; *type && !status; type++)
+        status = name_check_pattern("type", *type);
+    if (!status && asked->durable) status = name_check_word("durable name", asked->durable);
+    if (!status && asked->group) status = name_check_word("group name", asked->group);
+    if (!status) status = command_connect(asked->naming, asked->wait, &self->client);
+    if (!status) status = stop_on_signals(self->client);
+    if (!status)
+        status = ncs_consumer_open(self->client, asked->channel, &options, &self->consumer);
+    if (!status) status = subscribe_to_all(self);
+    if (status) return status;
+    hint_at_misspellings(self);
+    return ncs_consumer_ready(self->consumer);
+}
+
+static bool is_suspended(const subscriber *self) {
+    ncs_consumer_stats stats = {.size = sizeof stats};
+    return !ncs_consumer_get_stats(self->consumer, &stats) && stats.suspended;
+}
+
+/* Waits for a stop, for --idle to pass, or for the reader of our output to leave, which poll
+ * reports as an error on the pipe even while there is nothing to write. */
+static ncs_status await_end(subscriber *self) {
+    int64_t idle = self->asked.idle ? self->asked.idle : NEVER;
+    int64_t began = clock_steady();
+    for (bool suspended = false;;) {
+        int64_t now = clock_steady(), printed = self->idle_since;
+        bool was_suspended = suspended;
+        suspended = is_suspended(self);
+        if (suspended || was_suspended) began = now;
+        int64_t deadline = clock_after(MIN(MAX(printed, began), now), idle);
+        if (deadline <= now) return NCS_TIMEOUT;
+        if (idle != NEVER && (suspended || deadline > now + SUSPENSION_CHECK))
+            deadline = now + SUSPENSION_CHECK;
+        ncs_status status = stop_wait(STDOUT_FILENO, 0, deadline);
+        if (!status) self->reader_left = true;
+        if (status != NCS_TIMEOUT) return status;
+    }
+}
+
+static int conclude(const subscriber *self, ncs_status ending) {
+    if (self->failed) return EXIT_FAILURE;
+    uint64_t printed = self->printed;
+    if (self->reader_left || self->terminated || printed >= self->asked.count) return EXIT_SUCCESS;
+    if (ending == NCS_TIMEOUT)
+        command_say("got %" PRIu64 " of %" PRIu64 " events, then none for %s", printed,
+                    self->asked.count, format_duration(self->asked.idle).text);
+    else
+        command_say("stopped after %" PRIu64 " of %" PRIu64 " events", printed, self->asked.count);
+    return EXIT_FAILURE;
+}
+
+int command_sub(int argc, char **argv) {
+    /* Static, because a handler that is stuck on a full pipe outlasts the close. */
+    static subscriber self;
+    int exit_status = 0;
+    if (!sub_request_parse(&self.asked, argc, argv, &exit_status)) return exit_status;
+
+    ncs_status status = start(&self);
+    if (!status) {
+        fputs("ready\n", stderr);
+        status = await_end(&self);
+        if (status == NCS_SYSTEM) exit_status = command_result(status);
+    } else if (status != NCS_INTERRUPTED) {
+        exit_status = command_result(status);
+    }
+    /* So that a handler still in approach_count takes the close for no failure. */
+    if (status == NCS_TIMEOUT) stop_request();
+    /* Through a copy, as a handler under way still uses the handle. */
+    ncs_consumer *closing = has_successor(&self.asked) ? self.consumer : NULL;
+    ncs_status closed = ncs_consumer_close(&closing);
+    if (closed && !exit_status) exit_status = command_result(closed);
+    stop_close_client(&self.client);
+    return exit_status ? exit_status : conclude(&self, status);
+}

@@ -1,0 +1,107 @@
+/* The command line of ncs sub. */
+#include "clients/cli/commands/sub_options.h"
+
+#include <strings.h>
+
+#include "base/macros.h"
+#include "base/units.h"
+#include "clients/cli/support/command.h"
+#include "clients/cli/support/filter_flag.h"
+
+/* The second name of each is the one that DiscardPolicy has for it. */
+static ncs_status parse_discard(sub_request *asked, const char *word) {
+    static const struct {
+        const char *name, *policy;
+        ncs_discard value;
+    } choices[] = {
+        {"oldest", "FifoOrder", NCS_DISCARD_OLDEST},
+        {"newest", "LifoOrder", NCS_DISCARD_NEWEST},
+        {"priority", "PriorityOrder", NCS_DISCARD_LOWEST_PRIORITY},
+        {"deadline", "DeadlineOrder", NCS_DISCARD_SOONEST_DEADLINE},
+    };
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        if (!strcasecmp(word, choices[i].name) || !strcasecmp(word, choices[i].policy))
+            asked->discard = choices[i].value;
+    }
+    if (!asked->discard)
+        return fail(NCS_INVALID, "--discard: \"%s\" is not oldest, newest, priority or deadline",
+                    word);
+    return asked->max_events ? NCS_OK : fail(NCS_INVALID, "--discard needs --max-events");
+}
+
+static ncs_status parse_from(sub_request *asked, const char *word) {
+    if (!strcasecmp(word, "start"))
+        asked->from = NCS_FROM_START;
+    else if (!strcasecmp(word, "last"))
+        asked->from = NCS_FROM_LAST;
+    else if (!parse_time(word, &asked->from_time))
+        asked->from = NCS_FROM_TIME;
+    else
+        return fail(NCS_INVALID, "--from takes start, last or a time: %s", ncs_last_error());
+    return NCS_OK;
+}
+
+static ncs_status check_worker(const sub_request *asked) {
+    if (!asked->group || (!asked->durable && !asked->from)) return NCS_OK;
+    return fail(NCS_INVALID, "--group does not go with --%s: the group keeps its workers' place",
+                asked->durable ? "durable" : "from");
+}
+
+bool sub_request_parse(sub_request *asked, int argc, char **argv, int *exit_status) {
+    const char *discard = NULL, *from = NULL;
+    const flag flags[] = {
+        {"filter", FLAG_LIST, &asked->filters, "EXPR",
+         .help = "only events that match this, or any of several"},
+        {"count", FLAG_COUNT, &asked->count, .positive = true,
+         .help = "end after N events, and fail if fewer came"},
+        {"idle", FLAG_DURATION, &asked->idle, .positive = true,
+         .help = "end once no event has come for this long, unless suspended"},
+        {"durable", FLAG_STRING, &asked->durable, "NAME",
+         .help = "keep a place under this name between runs, on a persistent channel"},
+        {"group", FLAG_STRING, &asked->group, "NAME",
+         .help = "share the events with the other workers of this group"},
+        {"from", FLAG_STRING, &from, "WHEN",
+         .help = "earlier events first: start or an RFC 3339 time (Retention), last (KeepLast)"},
+        {"max-events", FLAG_COUNT, &asked->max_events, .positive = true,
+         .help = "discard when more than N events are pending for this consumer"},
+        {"discard", FLAG_STRING, &discard, "WHICH",
+         .help = "what goes then: oldest, newest, priority (lowest), deadline (soonest)"},
+        {"prefetch", FLAG_COUNT, &asked->prefetch, .positive = true,
+         .help = "the most events sent ahead of the output; with --group, its capacity (1)"},
+        {"domain", FLAG_STRING, &asked->domain, "NAME", .fallback = "*",
+         .help = "only events of this domain, which may hold * wildcards"},
+        {"wait", FLAG_DURATION, &asked->wait,
+         .help = "wait this long for daemons that are not up yet"},
+        {"as", FLAG_STRING, &asked->consumer_name, "NAME",
+         .help = "the consumer's name, as others see it"},
+        JSON_FLAG(&asked->json),
+        NAMING_FLAG(&asked->naming),
+        {0},
+    };
+    const usage syntax = {
+        "ncs sub",
+        .operands = "CHANNEL [TYPE...]",
+        .about =
+            "Prints a channel's events, one a line: all of them, or those of the given types.\n"
+            "A TYPE is a full or a short name, and may hold * wildcards.\n\n"
+            "It prints \"ready\" on standard error, and gets every event accepted after that.\n"
+            "Events that it loses, and filters that fail on an event, are reported there too.",
+        .example = "ncs sub fridge\n"
+                   "ncs sub fridge TemperatureDataBlockEvent --count 10 --idle 5s --json\n"
+                   "ncs sub fridge --filter '$absolute_diff > 3 and $status == OVERREF'\n"
+                   "ncs sub fridge --max-events 100 --discard oldest\n"
+                   "ncs sub archive --durable logger --from start\n"
+                   "ncs sub scans --group reducers --json",
+        .flags = flags,
+    };
+    operands rest;
+    if (!command_parse(&syntax, argc, argv, &rest, exit_status)) return false;
+    asked->channel = rest.items[0];
+    asked->types = rest.items + 1;
+    if ((discard && parse_discard(asked, discard)) || (from && parse_from(asked, from)) ||
+        check_worker(asked))
+        *exit_status = flags_complain(syntax.program);
+    else
+        *exit_status = filter_flag_check(&asked->filters);
+    return *exit_status == EXIT_SUCCESS;
+}

@@ -1,0 +1,23 @@
+/* What the command line of ncs sub asks for. */
+#ifndef CLI_COMMANDS_SUB_OPTIONS_H
+#define CLI_COMMANDS_SUB_OPTIONS_H
+
+#include <ncs.h>
+
+#include "base/flags.h"
+
+typedef struct sub_request {
+    const char *channel, *domain, *consumer_name, *durable, *group, *naming;
+    char **types; /* ends with NULL */
+    flag_list filters;
+    uint64_t count, max_events, prefetch;
+    ncs_discard discard;
+    ncs_from from;
+    int64_t from_time, idle, wait;
+    bool json;
+} sub_request;
+
+/* Fills a zeroed request, which then borrows from argv. Otherwise as flags_parse. */
+bool sub_request_parse(sub_request *asked, int argc, char **argv, int *exit_status);
+
+#endif

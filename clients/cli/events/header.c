@@ -1,0 +1,77 @@
+/* The header values that the service acts on. */
+#include "clients/cli/events/header.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/macros.h"
+#include "base/units.h"
+#include "clients/cli/events/property.h"
+
+enum { HIGHEST_PRIORITY = 32767 };
+
+static ncs_status read_priority(const ncs_property *given, int64_t *value) {
+    *value = given->kind == NCS_INTEGER ? given->value.integer : INT64_MAX;
+    if (*value >= -HIGHEST_PRIORITY && *value <= HIGHEST_PRIORITY) return NCS_OK;
+    return fail(NCS_INVALID, "%s must be an integer from %d to %d", given->name, -HIGHEST_PRIORITY,
+                HIGHEST_PRIORITY);
+}
+
+static ncs_status read_duration(const ncs_property *given, int64_t *value) {
+    if (given->kind == NCS_STRING) {
+        ncs_status status = parse_duration(given->value.string, 0, value);
+        return status ? fail(status, "%s %s", given->name, ncs_last_error()) : NCS_OK;
+    }
+    *value = 0;
+    if (given->kind == NCS_INTEGER && given->value.integer == 0) return NCS_OK;
+    return fail(NCS_INVALID, "%s needs a unit, as in \"500ms\" or \"2s\"%s", given->name,
+                given->kind == NCS_BOOLEAN ? "" : "; a bare number is ambiguous");
+}
+
+static ncs_status read_time(const ncs_property *given, int64_t *value) {
+    if (given->kind != NCS_STRING)
+        return fail(NCS_INVALID, "%s must be an RFC 3339 time, such as \"2026-03-01T12:00:00Z\"",
+                    given->name);
+    ncs_status status = parse_time(given->value.string, value);
+    return status ? fail(status, "%s %s", given->name, ncs_last_error()) : NCS_OK;
+}
+
+typedef struct reserved {
+    const char *name;
+    ncs_status (*read)(const ncs_property *given, int64_t *value);
+    unit_text (*format)(int64_t value); /* NULL for a plain number */
+} reserved;
+
+static const reserved *find_in_any_case(const char *name) {
+    static const reserved all[] = {
+        {NCS_HEADER_PRIORITY, read_priority, NULL},
+        {NCS_HEADER_TIMEOUT, read_duration, format_duration},
+        {NCS_HEADER_START_TIME, read_time, format_time},
+        {NCS_HEADER_STOP_TIME, read_time, format_time},
+    };
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        if (!strcasecmp(all[i].name, name)) return &all[i];
+    }
+    return NULL;
+}
+
+ncs_status header_settle(ncs_property *property) {
+    const reserved *known = find_in_any_case(property->name);
+    if (!known) return NCS_OK;
+    if (strcmp(known->name, property->name) != 0)
+        return fail(NCS_INVALID, "the service would not act on \"%s\"; write \"%s\"",
+                    property->name, known->name);
+    int64_t value = 0;
+    ncs_status status = known->read(property, &value);
+    if (!status) *property = (ncs_property){known->name, NCS_INTEGER, {.integer = value}};
+    return status;
+}
+
+void header_format(buffer *out, const ncs_property *property) {
+    const reserved *known = find_in_any_case(property->name);
+    if (known && known->format && property->kind == NCS_INTEGER &&
+        !strcmp(known->name, property->name))
+        buffer_printf(out, "%s=%s", known->name, known->format(property->value.integer).text);
+    else
+        property_format(out, property);
+}

@@ -1,0 +1,36 @@
+/* Cells that the tables of several commands have. */
+#include "clients/cli/output/cells.h"
+
+void cell_rate(buffer *cell, const json_t *row) {
+    const json_t *rate = json_object_get(row, "rate");
+    if (json_is_number(rate))
+        buffer_printf(cell, "%.1f/s", json_number_value(rate));
+    else
+        buffer_printf(cell, "-");
+}
+
+void cell_supplier_state(buffer *cell, const json_t *supplier) {
+    const char *waiting = json_string_value(json_object_get(supplier, "waiting"));
+    if (json_is_false(json_object_get(supplier, "connected")))
+        buffer_printf(cell, "away");
+    else if (waiting)
+        buffer_printf(cell, "waiting: %s", waiting);
+    else
+        buffer_printf(cell, "active");
+}
+
+void cell_consumer_state(buffer *cell, const json_t *consumer) {
+    const char *state = "active";
+    if (json_is_false(json_object_get(consumer, "connected")))
+        state = "away";
+    else if (json_is_false(json_object_get(consumer, "ready")))
+        state = "starting";
+    else if (json_is_true(json_object_get(consumer, "suspended")))
+        state = "suspended";
+    buffer_printf(cell, "%s", state);
+}
+
+void cell_group_state(buffer *cell, const json_t *group) {
+    buffer_printf(cell, "%s, %s", json_is_true(json_object_get(group, "lax")) ? "lax" : "strict",
+                  json_is_true(json_object_get(group, "stopped")) ? "stopped" : "running");
+}

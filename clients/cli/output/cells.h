@@ -1,0 +1,14 @@
+/* Cells that the tables of several commands have. Each is a column's `format`. */
+#ifndef CLI_OUTPUT_CELLS_H
+#define CLI_OUTPUT_CELLS_H
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+
+void cell_rate(buffer *cell, const json_t *row);
+void cell_supplier_state(buffer *cell, const json_t *supplier);
+void cell_consumer_state(buffer *cell, const json_t *consumer); /* or a worker's */
+void cell_group_state(buffer *cell, const json_t *group);
+
+#endif

@@ -1,0 +1,63 @@
+/* The commands of ncs, and what they share: messages, exit statuses and the way to the daemons.
+ * To add one, write its file, declare it here and give it a row in main.c. */
+#ifndef CLI_SUPPORT_COMMAND_H
+#define CLI_SUPPORT_COMMAND_H
+
+#include <ncs.h>
+#include <stdlib.h>
+
+#include "base/flags.h"
+#include "base/name.h"
+#include "base/status.h"
+
+/* argv[0] is the last word of the command's name. Returns the exit status. */
+typedef int command_fn(int argc, char **argv);
+
+command_fn command_up, command_pub, command_sub, command_ls, command_names, command_info,
+    command_schema, command_suspend, command_resume, command_kick, command_purge, command_destroy,
+    command_run_start, command_run_stop, command_run_terminate, command_cdb_check, command_cdb_show,
+    command_cdb_import, command_bench, command_top, command_browse, command_keygen;
+
+/* The key files that command_connect uses, or NULL. NAMING_FLAG sets them. */
+extern const char *command_key, *command_server_key;
+
+/* Rows for a table of flags. The first gives all that it takes to reach the daemons. */
+/* clang-format off */
+#define NAMING_FLAG(target)                                                                        \
+    {"naming", FLAG_STRING, (target), "EP,...", "the naming daemons", "NCS_NAMING",                     \
+     .fallback = DEFAULT_NAMING},                                                                  \
+    {"key", FLAG_STRING, &command_key, "FILE", "your secret key, if the daemons use keys",         \
+     .variable = "NCS_KEY"},                                                                       \
+    {"server-key", FLAG_STRING, &command_server_key, "FILE", "the naming daemon's public key",     \
+     .variable = "NCS_SERVER_KEY"}
+/* clang-format on */
+#define CDB_FLAG(target)                                                                           \
+    { "cdb", FLAG_STRING, (target), "DIR", "the configuration tree", .variable = "NCS_CDB" }
+#define JSON_FLAG(target)                                                                          \
+    { "json", FLAG_BOOL, (target), .help = "print one JSON object a line" }
+
+/* Parses as flags_parse does, and signs later messages with the command's name. An operand that
+ * the usage calls CHANNEL, which comes first, is checked here, before any daemon is asked. */
+bool command_parse(const usage *syntax, int argc, char **argv, operands *rest, int *exit_status);
+
+/* One escaped line on standard error. Any thread may call it. */
+void command_say(const char *format, ...) PRINTF_LIKE(1);
+
+/* Says the last error if `status` is one, and returns the exit status that goes with it. */
+int command_result(ncs_status status);
+
+/* Opens a client that logs through command_say, waiting `wait` nanoseconds for the daemons. */
+ncs_status command_connect(const char *naming, int64_t wait, ncs_client **client);
+
+/* The same without waiting, and with another log sink unless `log` is NULL: a monitor_connect_fn.
+ */
+ncs_status command_connect_now(const char *naming, ncs_log_fn *log, void *user,
+                               ncs_client **client);
+
+/* A duration as the library takes it: rounded up, and cut to the longest that it can express. */
+int command_milliseconds(int64_t duration);
+
+/* "s", unless the count is 1. */
+const char *plural(uint64_t count);
+
+#endif
