@@ -9,10 +9,11 @@
 
 #include "base/flags.h"
 #include "base/macros.h"
-#include "bench/harness/peer.h"
+#include "bench/peers/peers.h"
 #include "bench/results/chart.h"
 #include "bench/results/json.h"
 #include "bench/results/table.h"
+#include "bench/scenarios.h"
 
 #define PROGRAM "ncs-bench"
 

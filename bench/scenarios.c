@@ -1,10 +1,10 @@
 /* The table of cases, each with its peers and its targets. */
-#include <string.h>
+#include "bench/scenarios.h"
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "bench/harness/mount.h"
-#include "bench/harness/peer.h"
+#include "bench/methods/methods.h"
+#include "bench/peers/peers.h"
 
 #define PERSISTENT "EventReliability: Persistent\n"
 #define BEST_EFFORT "EventReliability: BestEffort\n"
@@ -92,19 +92,3 @@ const scenario scenarios[] = {
 };
 
 const size_t scenario_count = COUNT_OF(scenarios) - 1;
-
-scenario scenario_for(const scenario *load, const entrant *part) {
-    scenario own = *load;
-    if (part->shortened_by) own.events = howmany(own.events, part->shortened_by);
-    if (part->consumers) own.consumers = part->consumers;
-    if (part->channels) own.channels = part->channels;
-    /* The last event must pass the filter, or no consumer could tell the end. */
-    if (own.filtered) own.events = roundup(own.events, MOUNT_MODES);
-    return own;
-}
-
-size_t scenario_figure(const scenario *load, const char *key) {
-    for (size_t i = 0; load->method->metrics[i].key; i++)
-        if (strcmp(load->method->metrics[i].key, key) == 0) return i;
-    return MAX_METRICS;
-}

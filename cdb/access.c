@@ -147,7 +147,7 @@ static void read_holders(reader *from, const entry *section, access_list *keys) 
     qsort(keys->holders, keys->count, sizeof(holder), by_key);
 }
 
-void access_list_read(const char *path, report *problems, access_list *keys) {
+void access_list_read(const char *path, problem_list *problems, access_list *keys) {
     static const char *const sections[] = {"Keys", NULL};
     reader from = {0};
     entry root;

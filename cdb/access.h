@@ -3,6 +3,7 @@
 #define CDB_ACCESS_H
 
 #include "cdb/problems.h"
+#include "cdb/rights.h"
 
 /* One listed key, with its name and grants. */
 typedef struct holder holder;
@@ -13,7 +14,7 @@ typedef struct access_list {
 } access_list;
 
 /* Fills `keys`, which must be cleared afterwards whatever was reported. */
-void access_list_read(const char *path, report *problems, access_list *keys);
+void access_list_read(const char *path, problem_list *problems, access_list *keys);
 void access_list_clear(access_list *keys);
 
 /* NULL if the key is not listed. Results are borrowed from the list. */

@@ -30,7 +30,7 @@ struct cdb {
 
 typedef struct loader {
     cdb *tree;
-    report problems;
+    problem_list problems;
     size_t channel_capacity;
     bool too_many;
     bool access_only;
@@ -41,10 +41,10 @@ typedef struct loader {
 static bool claim(loader *load, const char *key, const folder_item *item) {
     const char *earlier = json_string_value(json_object_get(load->claimed, key));
     if (earlier) {
-        report_problem(&load->problems, item->path, 0,
-                       "\"%s\" beside it holds the same settings, as neither letter case nor the "
-                       "ending counts; keep one of them",
-                       earlier);
+        problems_add(&load->problems, item->path, 0,
+                     "\"%s\" beside it holds the same settings, as neither letter case nor the "
+                     "ending counts; keep one of them",
+                     earlier);
         return false;
     }
     if (!json_object_set_new(load->claimed, key, json_string(item->name))) return true;
@@ -87,14 +87,14 @@ static void visit_channel(const folder_item *item, void *user) {
     loader *load = user;
     if (load->too_many) return;
     if (check_channel_file(item)) {
-        report_problem(&load->problems, item->path, 0, "%s", ncs_last_error());
+        problems_add(&load->problems, item->path, 0, "%s", ncs_last_error());
         return;
     }
     if (!claim(load, name_fold(item->stem).text, item)) return;
     load->too_many = load->tree->channel_count == MAX_CHANNELS;
     if (load->too_many) {
-        report_problem(&load->problems, item->path, 0, "more than the limit of %d channels",
-                       MAX_CHANNELS);
+        problems_add(&load->problems, item->path, 0, "more than the limit of %d channels",
+                     MAX_CHANNELS);
         return;
     }
     channel_entry *channel = add_channel(load, item->stem);
@@ -142,12 +142,12 @@ static void check_stray(loader *load, const folder_item *item) {
     bool bare = !strchr(item->name, '.');
     if (!(meant && bare) && !folder_item_holds_settings(item, &load->problems)) return;
     if (meant && meant->is_yaml != item->is_folder)
-        report_problem(&load->problems, item->path, 0, "this is not read; did you mean \"%s\"?",
-                       meant->shown + 1);
+        problems_add(&load->problems, item->path, 0, "this is not read; did you mean \"%s\"?",
+                     meant->shown + 1);
     else
-        report_problem(&load->problems, item->path, 0,
-                       "this is not read: a configuration folder holds services.yaml, access.yaml "
-                       "and channels/CHANNEL.yaml; move it, or name the folder that has those");
+        problems_add(&load->problems, item->path, 0,
+                     "this is not read: a configuration folder holds services.yaml, access.yaml "
+                     "and channels/CHANNEL.yaml; move it, or name the folder that has those");
 }
 
 static void visit_top(const folder_item *item, void *user) {
@@ -177,7 +177,7 @@ static ncs_status load_folder(loader load, const char *folder, cdb **tree) {
         folder_walk(folder, &load.problems, visit_top, &load);
         json_decref(load.claimed);
     }
-    ncs_status status = report_status(&load.problems);
+    ncs_status status = problems_status(&load.problems);
     if (status) {
         cdb_free(&load.tree);
         return status;

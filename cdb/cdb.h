@@ -3,12 +3,11 @@
 #ifndef CDB_CDB_H
 #define CDB_CDB_H
 
+#include "cdb/problems.h"
+#include "cdb/rights.h"
 #include "cdb/settings.h"
 
 typedef struct cdb cdb;
-
-/* Told each problem in the tree, as "file:line: what is wrong". */
-typedef void cdb_problem_fn(const char *message, void *user);
 
 /* Loads the tree at `folder`; NULL gives an empty one. On NCS_INVALID the last error is the first
  * problem, and `on_problem`, if given, has been told them all. */
@@ -42,13 +41,6 @@ const char *cdb_default_service(const cdb *tree);
 
 /* The services that services.yaml names, from index 0 until NULL. A name may come again. */
 const char *cdb_named_service(const cdb *tree, size_t index);
-
-typedef enum right {
-    RIGHT_PUBLISH = 1,
-    RIGHT_SUBSCRIBE = 2,
-    RIGHT_ADMIN = 4,
-    RIGHT_ANY = 7, /* which is enough to see the channel in listings */
-} right;
 
 /* What access.yaml says. A `key` is a public key as 40 characters of Z85; NULL stands for a peer of
  * a daemon that uses no keys, which may do anything. */

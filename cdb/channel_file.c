@@ -6,12 +6,12 @@
 
 #include "base/name.h"
 #include "cdb/document.h"
-#include "cdb/setting.h"
+#include "cdb/settings.h"
 #include "cdb/word.h"
 
 /* Where each key of a table was met, by its index there. A line of 0 means nowhere. */
 typedef struct key_entries {
-    entry of[MAX_KEYS];
+    entry of[SETTINGS_MAX_KEYS];
 } key_entries;
 
 static void read_value(document *file, const entry *item, const setting *key, void *values) {
@@ -125,7 +125,7 @@ static void check_together(document *file, const key_entries *found, settings *v
     }
 }
 
-void channel_file_read(const char *path, report *problems, settings *values) {
+void channel_file_read(const char *path, problem_list *problems, settings *values) {
     *values = settings_default;
     document file;
     entry root;

@@ -191,7 +191,7 @@ static bool run_pass(document *file, const buffer *bytes,
     return passed;
 }
 
-bool document_open(document *file, const char *path, report *problems, entry *root) {
+bool document_open(document *file, const char *path, problem_list *problems, entry *root) {
     *file = (document){.path = path, .problems = problems};
     buffer bytes = {0};
     bool loaded = read_file(file, &bytes) && check_spaces(file, &bytes) &&

@@ -3,13 +3,14 @@
 #ifndef CDB_DOCUMENT_H
 #define CDB_DOCUMENT_H
 
+#include <jansson.h>
 #include <yaml.h>
 
 #include "cdb/problems.h"
 
 typedef struct document {
     const char *path; /* borrowed */
-    report *problems;
+    problem_list *problems;
     yaml_document_t yaml;
 } document;
 
@@ -21,11 +22,11 @@ typedef struct entry {
 } entry;
 
 /* Reads the file, and gives its content as `root`. Close it only if this succeeds. */
-bool document_open(document *file, const char *path, report *problems, entry *root);
+bool document_open(document *file, const char *path, problem_list *problems, entry *root);
 void document_close(document *file);
 
 #define document_problem(file, line, ...)                                                          \
-    report_problem((file)->problems, (file)->path, line, __VA_ARGS__)
+    problems_add((file)->problems, (file)->path, line, __VA_ARGS__)
 
 /* The number of entries in the mapping under `parent`: none if it has no value, or, after a
  * report, if it is something else. */

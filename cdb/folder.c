@@ -57,14 +57,14 @@ static bool visit_name(const char *folder, const char *name, folder_visit_fn *vi
     return true;
 }
 
-void folder_walk(const char *path, report *problems, folder_visit_fn *visit, void *user) {
+void folder_walk(const char *path, problem_list *problems, folder_visit_fn *visit, void *user) {
     struct dirent **items = NULL;
     int count = scandir(path, &items, is_wanted, by_name);
     if (count < 0 && errno == ENOMEM)
         problems->out_of_memory = true;
     else if (count < 0)
-        report_problem(problems, path, 0, "cannot read the configuration folder: %s",
-                       strerror(errno));
+        problems_add(problems, path, 0, "cannot read the configuration folder: %s",
+                     strerror(errno));
     for (int i = 0; i < count; i++) {
         if (!visit_name(path, items[i]->d_name, visit, user)) problems->out_of_memory = true;
         free(items[i]);
@@ -73,7 +73,8 @@ void folder_walk(const char *path, report *problems, folder_visit_fn *visit, voi
 }
 
 typedef struct search {
-    report quiet; /* a folder that cannot be read, such as lost+found, is no fault of the tree */
+    problem_list
+        quiet; /* a folder that cannot be read, such as lost+found, is no fault of the tree */
     int depth;
     bool found;
 } search;
@@ -90,7 +91,7 @@ static void search_item(const folder_item *item, void *user) {
     }
 }
 
-bool folder_item_holds_settings(const folder_item *item, report *problems) {
+bool folder_item_holds_settings(const folder_item *item, problem_list *problems) {
     static const char *const formats[] = {"*.y[am][aml]*", "*.yl*",  "*.json", "*.xml", "*.toml",
                                           "*.ini",         "*.conf", "*.cfg",  NULL};
     if (!item->is_folder) return matches_any(item->name, formats);

@@ -16,10 +16,10 @@ typedef void folder_visit_fn(const folder_item *item, void *user);
 
 /* Visits what the folder holds in the order of the names, leaving out documentation, backups and
  * the files that editors and desktops drop. */
-void folder_walk(const char *path, report *problems, folder_visit_fn *visit, void *user);
+void folder_walk(const char *path, problem_list *problems, folder_visit_fn *visit, void *user);
 
 /* Whether the item is a file whose name suggests settings in any format, or a folder that has YAML
  * or XML files within a few levels. */
-bool folder_item_holds_settings(const folder_item *item, report *problems);
+bool folder_item_holds_settings(const folder_item *item, problem_list *problems);
 
 #endif

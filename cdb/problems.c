@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void report_problem(report *problems, const char *path, size_t line, const char *format, ...) {
+void problems_add(problem_list *problems, const char *path, size_t line, const char *format, ...) {
     char what[ERROR_SIZE];
     va_list arguments;
     va_start(arguments, format);
@@ -22,7 +22,7 @@ void report_problem(report *problems, const char *path, size_t line, const char 
     if (problems->on_problem) problems->on_problem(message, problems->user);
 }
 
-ncs_status report_status(const report *problems) {
+ncs_status problems_status(const problem_list *problems) {
     if (problems->out_of_memory) return fail_memory();
     return problems->count ? fail(NCS_INVALID, "%s", problems->first) : NCS_OK;
 }

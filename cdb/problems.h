@@ -3,21 +3,23 @@
 #define CDB_PROBLEMS_H
 
 #include "base/status.h"
-#include "cdb/cdb.h"
 
-typedef struct report {
+/* Told each problem in the tree, as "file:line: what is wrong". */
+typedef void cdb_problem_fn(const char *message, void *user);
+
+typedef struct problem_list {
     cdb_problem_fn *on_problem; /* may be NULL */
     void *user;
     size_t count;
     bool out_of_memory;
     char first[ERROR_SIZE];
-} report;
+} problem_list;
 
 /* Lines count from 1; 0 is for a problem with the file as a whole. */
-void report_problem(report *problems, const char *path, size_t line, const char *format, ...)
+void problems_add(problem_list *problems, const char *path, size_t line, const char *format, ...)
     PRINTF_LIKE(4);
 
 /* NCS_OK if nothing went wrong; otherwise the first problem becomes the last error. */
-ncs_status report_status(const report *problems);
+ncs_status problems_status(const problem_list *problems);
 
 #endif

@@ -68,7 +68,7 @@ static void read_routes(document *file, const entry *section,
     json_decref(seen);
 }
 
-void service_map_read(const char *path, report *problems, service_map *map) {
+void service_map_read(const char *path, problem_list *problems, service_map *map) {
     enum { CHANNELS, DOMAINS, FALLBACK, KEY_COUNT };
     static const char *const keys[KEY_COUNT + 1] = {"Channels", "Domains", "Default"};
     document file;

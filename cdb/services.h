@@ -18,7 +18,7 @@ typedef struct service_map {
 } service_map;
 
 /* Fills `map`, which must be cleared afterwards whatever was reported. */
-void service_map_read(const char *path, report *problems, service_map *map);
+void service_map_read(const char *path, problem_list *problems, service_map *map);
 void service_map_clear(service_map *map);
 
 /* The result is borrowed from the map. */

@@ -1,8 +1,9 @@
-/* The table of settings, which drives all reading and showing of them. */
+/* Describes one key of a settings file, and parses and reads its value. The tables of keys are in
+ * settings.c. */
 #ifndef CDB_SETTING_H
 #define CDB_SETTING_H
 
-#include "cdb/settings.h"
+#include <ncs/status.h>
 
 typedef enum setting_kind {
     SETTING_INTEGER,  /* int64_t */
@@ -13,28 +14,19 @@ typedef enum setting_kind {
     SETTING_GROUPS,   /* named entries, each with the keys of group_keys */
 } setting_kind;
 
-typedef struct choice {
+typedef struct setting_choice {
     const char *name;
     int value;
-} choice;
+} setting_choice;
 
 typedef struct setting {
     const char *name;
     setting_kind kind;
-    size_t offset;         /* of the value, in the struct that its table describes */
-    int64_t least, most;   /* of an integer */
-    int64_t bare_unit;     /* of a duration with no unit; 0 refuses those */
-    const choice *choices; /* ended by a NULL name */
+    size_t offset;                 /* of the value, in the struct that its table describes */
+    int64_t least, most;           /* of an integer */
+    int64_t bare_unit;             /* of a duration with no unit; 0 refuses those */
+    const setting_choice *choices; /* ended by a NULL name */
 } setting;
-
-enum { MAX_KEYS = 32 };
-
-/* The keys of `settings`, `event_settings` and `group_settings`, each ended by a NULL name. */
-extern const setting channel_keys[];
-extern const setting event_keys[];
-extern const setting group_keys[];
-
-extern const group_settings group_settings_default;
 
 /* Whether the key holds named entries rather than one value. The calls below are for the others,
  * and `values` is the struct that the key's table describes. */

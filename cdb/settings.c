@@ -1,8 +1,82 @@
-/* A channel's settings as JSON. */
+/* The tables of a channel's settings, which drive the loader, the importer and the JSON form. A new
+ * setting needs a member in settings.h and a row here. */
 #include "cdb/settings.h"
 
 #include "base/clock.h"
-#include "cdb/setting.h"
+#include "base/macros.h"
+
+static const setting_choice booleans[] = {
+    {"true", true}, {"false", false}, {"yes", true}, {"no", false}, {"on", true},
+    {"off", false}, {"1", true},      {"0", false},  {0},
+};
+
+static const setting_choice order_policies[] = {
+    {"AnyOrder", POLICY_ANY},
+    {"FifoOrder", POLICY_FIFO},
+    {"PriorityOrder", POLICY_PRIORITY},
+    {"DeadlineOrder", POLICY_DEADLINE},
+    {0},
+};
+
+static const setting_choice discard_policies[] = {
+    {"AnyOrder", POLICY_ANY},           {"FifoOrder", POLICY_FIFO},
+    {"LifoOrder", POLICY_LIFO},         {"PriorityOrder", POLICY_PRIORITY},
+    {"DeadlineOrder", POLICY_DEADLINE}, {0},
+};
+
+static const setting_choice reliabilities[] = {
+    {"BestEffort", RELIABILITY_BEST_EFFORT},
+    {"Persistent", RELIABILITY_PERSISTENT},
+    {0},
+};
+
+#define AT(member) offsetof(settings, member)
+#define COUNT .least = 0, .most = INT32_MAX
+
+const setting channel_keys[] = {
+    {"MaxConsumers", SETTING_INTEGER, AT(max_consumers), COUNT},
+    {"MaxSuppliers", SETTING_INTEGER, AT(max_suppliers), COUNT},
+    {"MaxQueueLength", SETTING_INTEGER, AT(max_queue_length), COUNT},
+    {"RejectNewEvents", SETTING_BOOLEAN, AT(reject_new_events), .choices = booleans},
+    {"MaxEventsPerConsumer", SETTING_INTEGER, AT(max_events_per_consumer), COUNT},
+    {"OrderPolicy", SETTING_CHOICE, AT(order_policy), .choices = order_policies},
+    {"DiscardPolicy", SETTING_CHOICE, AT(discard_policy), .choices = discard_policies},
+    {"Priority", SETTING_INTEGER, AT(priority), .least = -32767, .most = 32767},
+    {"Timeout", SETTING_DURATION, AT(timeout), .bare_unit = 0},
+    {"StartTimeSupported", SETTING_BOOLEAN, AT(start_time_supported), .choices = booleans},
+    {"StopTimeSupported", SETTING_BOOLEAN, AT(stop_time_supported), .choices = booleans},
+    {"MaximumBatchSize", SETTING_INTEGER, AT(maximum_batch_size), COUNT},
+    {"PacingInterval", SETTING_DURATION, AT(pacing_interval), .bare_unit = 0},
+    {"ConnectionReliability", SETTING_CHOICE, AT(connection_reliability), .choices = reliabilities},
+    {"EventReliability", SETTING_CHOICE, AT(event_reliability), .choices = reliabilities},
+    {"Retention", SETTING_DURATION, AT(retention), .bare_unit = 0},
+    {"KeepLast", SETTING_BOOLEAN, AT(keep_last), .choices = booleans},
+    {"MaxProcessTime", SETTING_DURATION, AT(max_process_time), .bare_unit = SECOND},
+    {"IntegrationLogs", SETTING_BOOLEAN, AT(integration_logs), .choices = booleans},
+    {.name = "Events", .kind = SETTING_EVENTS},
+    {.name = "Groups", .kind = SETTING_GROUPS},
+    {0},
+};
+
+const setting event_keys[] = {
+    {"MaxProcessTime", SETTING_DURATION, offsetof(event_settings, max_process_time),
+     .bare_unit = SECOND},
+    {0},
+};
+
+/* These stand or fall with Groups as a whole. */
+const setting group_keys[] = {
+    {"Lax", SETTING_BOOLEAN, offsetof(group_settings, lax), .choices = booleans},
+    {"MaxDeliveries", SETTING_INTEGER, offsetof(group_settings, max_deliveries), COUNT},
+    {0},
+};
+
+_Static_assert(COUNT_OF(channel_keys) <= SETTINGS_MAX_KEYS, "raise SETTINGS_MAX_KEYS");
+_Static_assert(sizeof(policy) == sizeof(int) && sizeof(reliability) == sizeof(int),
+               "choices are stored as int");
+
+const settings settings_default = {.reject_new_events = true, .max_process_time = 2 * SECOND};
+const group_settings group_settings_default = {.max_deliveries = 5};
 
 static json_t *keys_to_json(const setting *keys, const void *values);
 
@@ -36,7 +110,7 @@ static json_t *value_to_json(const setting *key, const void *values) {
     case SETTING_BOOLEAN:
         return json_boolean(setting_get(key, values));
     case SETTING_CHOICE:
-        for (const choice *option = key->choices; option->name; option++) {
+        for (const setting_choice *option = key->choices; option->name; option++) {
             if (option->value == setting_get(key, values)) return json_string(option->name);
         }
         break;

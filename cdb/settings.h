@@ -4,7 +4,8 @@
 #define CDB_SETTINGS_H
 
 #include <jansson.h>
-#include <ncs/status.h>
+
+#include "cdb/setting.h"
 
 typedef enum policy {
     POLICY_ANY,
@@ -57,6 +58,15 @@ typedef struct settings {
     group_settings *groups;
     size_t group_count;
 } settings;
+
+enum { SETTINGS_MAX_KEYS = 32 };
+
+/* The keys of `settings`, `event_settings` and `group_settings`, each ended by a NULL name. */
+extern const setting channel_keys[];
+extern const setting event_keys[];
+extern const setting group_keys[];
+
+extern const group_settings group_settings_default;
 
 /* What a channel with no file gets. */
 extern const settings settings_default;

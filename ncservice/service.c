@@ -14,9 +14,10 @@
 #include "base/memory.h"
 #include "naming/registrar.h"
 #include "ncservice/etcd/election.h"
+#include "ncservice/etcd/etcd_store.h"
 #include "ncservice/folder.h"
 #include "ncservice/notes.h"
-#include "ncservice/store/store.h"
+#include "ncservice/store/sqlite/sqlite_store.h"
 #include "transport/router.h"
 #include "transport/socket.h"
 
@@ -126,12 +127,12 @@ static void announce(service *self) {
 static ncs_status open_stores(service *self) {
     const folder *own = &self->folder;
     store **durable = &self->stores[STORE_DURABLE];
-    ncs_status status = self->election
-                            ? store_open_etcd(&self->options->etcd, self->term, durable)
-                            : store_open(folder_file(own, "store.db").text, STORE_DURABLE, durable);
+    ncs_status status = self->election ? store_open_etcd(&self->options->etcd, self->term, durable)
+                                       : store_open_sqlite(folder_file(own, "store.db").text,
+                                                           STORE_DURABLE, durable);
     return status ? status
-                  : store_open(folder_file(own, "backlog.db").text, STORE_SCRATCH,
-                               &self->stores[STORE_SCRATCH]);
+                  : store_open_sqlite(folder_file(own, "backlog.db").text, STORE_SCRATCH,
+                                      &self->stores[STORE_SCRATCH]);
 }
 
 static ncs_status start_engine(service *self, const engine_options *tuning) {
@@ -343,7 +344,7 @@ static ncs_status check_nothing_stored(const service *self) {
     file_path path = folder_file(&self->folder, "store.db");
     if (access(path.text, F_OK) != 0) return NCS_OK;
     store *earlier = NULL;
-    ncs_status status = store_open(path.text, STORE_DURABLE, &earlier);
+    ncs_status status = store_open_sqlite(path.text, STORE_DURABLE, &earlier);
     if (!status) status = store_visit(earlier, refuse_row, path.text);
     store_close(&earlier);
     return status;

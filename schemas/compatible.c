@@ -7,6 +7,7 @@
 #include "schemas/defaults.h"
 #include "schemas/field_path.h"
 #include "schemas/model.h"
+#include "schemas/type.h"
 
 /* Two cycles of different lengths pair every message of one with every message of the other. This
  * bounds the time and memory of that, and is several times what the largest schemas need to be

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "schemas/type.h"
+#include "schemas/type_limits.h"
 
 /* Field numbers of descriptor.proto. */
 enum { SET_FILE = 1, DEFINITION_NAME = 1 };

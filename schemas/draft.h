@@ -7,6 +7,7 @@
 #include "base/table.h"
 #include "schemas/model.h"
 #include "schemas/schema.pb-c.h"
+#include "schemas/type.h"
 
 typedef struct draft_definition {
     const void *source;

@@ -5,6 +5,7 @@
 #include "schemas/base64.h"
 #include "schemas/json_scalar.h"
 #include "schemas/known_text.h"
+#include "schemas/type.h"
 
 /* In what follows, `level` is that of the message being written or of the field's owner. */
 static ncs_status put_message(buffer *out, const model_message *message, json_t *value,

@@ -9,6 +9,7 @@
 #include "schemas/body.h"
 #include "schemas/json_text.h"
 #include "schemas/known_text.h"
+#include "schemas/type.h"
 
 /* Defaults are printed, so two bytes of a body can stand for a great deal of text. */
 #define LONGEST_JSON (256 * MIB)

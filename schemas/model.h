@@ -5,7 +5,7 @@
 
 #include "schemas/pool.h"
 #include "schemas/record.h"
-#include "schemas/type.h"
+#include "schemas/type_limits.h"
 
 /* Numbered as in schema.proto. */
 typedef enum field_type {
@@ -106,12 +106,6 @@ typedef struct type_model {
     const model_enum *enums;
     size_t enum_count;
 } type_model;
-
-/* Borrowed for as long as the type lives. */
-const type_model *type_model_of(const ncs_type *type);
-
-/* The event's own message, or NULL for an opaque type. */
-const model_message *type_root(const ncs_type *type);
 
 /* Decodes and checks an ncs.Schema. All it allocates, even when it fails, is in `pool`. */
 ncs_status model_decode(memory_pool *pool, const uint8_t *schema, size_t size, type_model *model);

@@ -2,7 +2,7 @@
 #include "schemas/nesting.h"
 
 #include "base/status.h"
-#include "schemas/type.h"
+#include "schemas/type_limits.h"
 
 #define MEMBER(type, message, offset)                                                              \
     ((type const *)(const void *)((const char *)(message) + (offset)))

@@ -1,7 +1,7 @@
 /* Protobuf's encoding with no schema: writing records, and the rare path of reading them. */
 #include "schemas/record.h"
 
-#include "schemas/type.h"
+#include "schemas/type_limits.h"
 
 enum { LONGEST_VARINT = 10 };
 

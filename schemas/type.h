@@ -4,13 +4,19 @@
 
 #include <ncs/type.h>
 
-enum { TYPE_MAX_NAME = 255, TYPE_MAX_SCHEMA = 1024 * 1024, TYPE_MAX_DEPTH = 64 };
+#include "schemas/type_limits.h"
 
 /* Builds a type from what a peer sent, trusting none of it. No bytes make an opaque type. */
 ncs_status type_decode(const char *name, const uint8_t *schema, size_t size, ncs_type **type);
 
 /* The schema as it travels: an encoded ncs.Schema, borrowed. Its size is 0 for an opaque type. */
 const uint8_t *type_schema(const ncs_type *type, size_t *size);
+
+/* The decoded schema, which model.h describes. It is borrowed for as long as the type lives. */
+const struct type_model *type_model_of(const ncs_type *type);
+
+/* The event's own message, or NULL for an opaque type. */
+const struct model_message *type_root(const ncs_type *type);
 
 /* Whether both have the same name and the same encoded schema. */
 bool type_equal(const ncs_type *one, const ncs_type *other);

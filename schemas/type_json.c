@@ -1,6 +1,7 @@
 /* A schema as JSON, for tools. A map shows as one field, so its entry is not among the messages. */
 #include "schemas/json_text.h"
 #include "schemas/model.h"
+#include "schemas/type.h"
 
 static void put_member(buffer *out, const char *key, const char *text) {
     buffer_printf(out, ",\"%s\":", key);

@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "schemas/json_text.h"
 #include "schemas/model.h"
+#include "schemas/type.h"
 
 #define GOOGLE "google.protobuf"
 

@@ -6,7 +6,7 @@
 #include "bench/languages/status.pb-c.h"
 
 /* The mode counts from 1 to MOUNT_MODES over and over, and the filter passes the last. */
-enum { MOUNT_MODES = 100, MOUNT_MAX_SIZE = 256 };
+enum { MOUNT_MODES = FILTER_STRIDE, MOUNT_MAX_SIZE = 256 };
 #define MOUNT_FILTER "$mode == 100"
 
 /* With all its fields set, to about 128 bytes. It owns no memory. */

@@ -29,8 +29,4 @@ struct trial {
     char version[VERSION_SIZE];
 };
 
-/* Leaves no process or file behind. On a failure it shows what the processes printed. */
-ncs_status trial_run(const bench_options *options, const scenario *load, const peer *system,
-                     sample *out, char version[VERSION_SIZE]);
-
 #endif

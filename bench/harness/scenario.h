@@ -9,6 +9,9 @@ typedef struct trial trial;
 
 enum { MAX_METRICS = 8, MAX_PEERS = 6, MAX_TARGETS = 2, MAX_RIVALS = 2 };
 
+/* The consumers of a filtered case want the last of every so many events. */
+enum { FILTER_STRIDE = 100 };
+
 typedef struct metric {
     const char *key;   /* in JSON; NULL ends a list */
     const char *title; /* in the table, with the unit shown there */
@@ -32,20 +35,6 @@ typedef struct method {
     ncs_status (*run)(trial *run, sample *out);
     metric metrics[MAX_METRICS + 1]; /* the first is the headline */
 } method;
-
-extern const method throughput_method;
-extern const method replication_method;
-extern const method latency_method;
-extern const method backlog_method;
-extern const method restart_method;
-extern const method realtime_method;
-extern const method group_method;
-extern const method languages_method;
-extern const method filter_method;
-extern const method bandwidth_method;
-extern const method scale_method;
-extern const method array_method;
-extern const method idle_method;
 
 /* A peer's part in a case. */
 typedef struct entrant {
@@ -78,7 +67,7 @@ typedef struct scenario {
     uint64_t rate;    /* events a second, for which peers tune for delay; 0 is full speed */
     uint64_t runs;    /* unless --runs is given; 0 for that flag's default */
     bool typed;       /* the events are those of mount.h */
-    bool filtered;    /* and the consumers want one in MOUNT_MODES */
+    bool filtered;    /* and the consumers want one in FILTER_STRIDE */
     /* The channel's settings file, or NULL. Unless it is persistent, ncservice then has the memory
      * to hold all of the events. */
     const char *settings;
@@ -93,9 +82,5 @@ scenario scenario_for(const scenario *load, const entrant *part);
 
 /* The place of a key among the case's metrics, or MAX_METRICS if it has none such. */
 size_t scenario_figure(const scenario *load, const char *key);
-
-/* Ends with a NULL name. */
-extern const scenario scenarios[];
-extern const size_t scenario_count;
 
 #endif

@@ -10,7 +10,6 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "bench/harness/mount.h"
 
 ncs_status board_open(const scenario *load, board **shared) {
     size_t delay_count = load->rate ? load->consumers * load->events : 0;
@@ -22,7 +21,7 @@ ncs_status board_open(const scenario *load, board **shared) {
     made->mapped_size = size;
     made->consumers = load->consumers;
     made->body_size = load->body_size;
-    made->stride = load->filtered ? MOUNT_MODES : 1;
+    made->stride = load->filtered ? FILTER_STRIDE : 1;
     made->warm_up = MAX(load->events / 20 / made->stride, 1) * made->stride;
     made->total = made->warm_up + load->events;
     if (delay_count) made->delays = (int64_t *)(made->tallies + load->consumers);

@@ -11,6 +11,7 @@
 #include "base/macros.h"
 #include "bench/harness/machine.h"
 #include "bench/harness/peer.h"
+#include "bench/methods/methods.h"
 
 #define TYPE_NAME "bench.Ranked"
 #define SEED UINT64_C(0x9e3779b97f4a7c15)

@@ -12,6 +12,7 @@
 #include "base/macros.h"
 #include "bench/harness/machine.h"
 #include "bench/harness/peer.h"
+#include "bench/methods/methods.h"
 
 #define TYPE_NAME "bench.Job"
 #define FASTEST_JOB (2 * MILLISECOND)

@@ -6,6 +6,7 @@
 #include "bench/harness/machine.h"
 #include "bench/harness/peer.h"
 #include "bench/harness/worker.h"
+#include "bench/methods/methods.h"
 
 #define SETTLING_TIME (250 * MILLISECOND)
 /* Two of a client's checks for a restart, with their default interval. */

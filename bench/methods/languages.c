@@ -14,6 +14,7 @@
 
 #include "bench/harness/machine.h"
 #include "bench/harness/peer.h"
+#include "bench/methods/methods.h"
 
 typedef struct errand {
     const trial *run;
@@ -55,12 +56,3 @@ const method languages_method = {
     measure_language,
     {{"events_per_second", "thousand events/s", 1e3}, RUN_CPU_METRIC},
 };
-
-static ncs_status start(trial *run) {
-    return ncs_peer.start(run);
-}
-
-const peer c_peer = {.name = "c", .start = start};
-const peer cpp_peer = {.name = "cpp", .start = start};
-const peer python_peer = {.name = "python", .start = start};
-const peer java_peer = {.name = "java", .start = start};

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "bench/harness/machine.h"
 #include "bench/harness/peer.h"
+#include "bench/methods/methods.h"
 
 #define TYPE_NAME "bench.Reading"
 

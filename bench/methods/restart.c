@@ -8,7 +8,8 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "bench/harness/machine.h"
-#include "bench/harness/peer.h"
+#include "bench/methods/methods.h"
+#include "bench/peers/peers.h"
 
 #define TYPE_NAME "bench.Stored"
 

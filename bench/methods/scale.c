@@ -16,6 +16,7 @@
 #include "bench/harness/machine.h"
 #include "bench/harness/peer.h"
 #include "bench/harness/worker.h"
+#include "bench/methods/methods.h"
 
 #define TYPE_NAME "bench.Status"
 

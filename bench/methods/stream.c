@@ -6,6 +6,7 @@
 #include "base/macros.h"
 #include "bench/harness/machine.h"
 #include "bench/harness/worker.h"
+#include "bench/methods/methods.h"
 
 typedef struct cost {
     double seconds;         /* from the first publish call to the last handler */

@@ -2,8 +2,8 @@
  * its messages and acknowledges many at once. */
 #include <stdio.h>
 
-#include "bench/harness/peer.h"
 #include "bench/peers/nats.h"
+#include "bench/peers/peers.h"
 
 /* Windows a quarter as large, or several times larger, were no faster. */
 enum { PUBLISH_WINDOW = 4096, DELIVERY_WINDOW = 8192, ACKNOWLEDGE_EVERY = 1024 };

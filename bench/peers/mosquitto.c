@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "bench/harness/peer.h"
 #include "bench/harness/ports.h"
+#include "bench/peers/peers.h"
 
 enum { KEEPALIVE_SECONDS = 600, LOOP_MS = 100 };
 

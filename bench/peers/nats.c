@@ -4,8 +4,8 @@
 
 #include "base/macros.h"
 #include "bench/harness/mount.h"
-#include "bench/harness/peer.h"
 #include "bench/peers/nats.h"
+#include "bench/peers/peers.h"
 
 enum { IO_BUFFER_SIZE = 256 * 1024, BATCH_SIZE = 64 * 1024 };
 

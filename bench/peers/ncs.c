@@ -9,8 +9,8 @@
 
 #include "base/macros.h"
 #include "bench/harness/mount.h"
-#include "bench/harness/peer.h"
 #include "bench/peers/etcd.h"
+#include "bench/peers/peers.h"
 #include "transport/key_file.h"
 
 #define TYPE_NAME "bench.Opaque"
@@ -178,3 +178,7 @@ const peer ncs_curve_peer = {
 };
 
 const peer ncs_few_peer = {.name = "ncs-few", .start = start};
+const peer c_peer = {.name = "c", .start = start};
+const peer cpp_peer = {.name = "cpp", .start = start};
+const peer python_peer = {.name = "python", .start = start};
+const peer java_peer = {.name = "java", .start = start};

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/macros.h"
-#include "bench/harness/peer.h"
+#include "bench/peers/peers.h"
 #include "bench/peers/redis.h"
 
 enum { PIPELINE_SIZE = 64 * 1024 };

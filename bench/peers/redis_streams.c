@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "bench/harness/peer.h"
+#include "bench/peers/peers.h"
 #include "bench/peers/redis.h"
 
 #define GROUP "group"

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "bench/harness/peer.h"
+#include "bench/peers/peers.h"
 
 #define INK "#222"
 #define FAINT "#666"

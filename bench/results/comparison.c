@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-#include "bench/harness/peer.h"
+#include "bench/harness/runner.h"
+#include "bench/peers/peers.h"
 
 static ncs_status run_once(const bench_options *options, series *entry) {
     const scenario *load = &entry->load;

@@ -10,7 +10,7 @@
 #include "base/name.h"
 #include "base/units.h"
 #include "cdb/import/translate.h"
-#include "cdb/setting.h"
+#include "cdb/settings.h"
 #include "cdb/word.h"
 
 #define SEQUENCE_PREFIX "_SequenceOf_"
@@ -24,7 +24,8 @@ enum { TICK = 100 };
 typedef struct channel {
     xml_file *file;
     settings values;
-    const xml_node *given[MAX_KEYS]; /* by the index of the key; NULL for one not to be written */
+    const xml_node
+        *given[SETTINGS_MAX_KEYS]; /* by the index of the key; NULL for one not to be written */
 } channel;
 
 static ncs_status parse_ticks(const char *text, int64_t *duration) {
@@ -64,7 +65,7 @@ static void write_value(buffer *yaml, const char *indent, const setting *key, co
     int64_t value = setting_get(key, values);
     buffer_printf(yaml, "%s%s: ", indent, key->name);
     if (key->choices) {
-        const choice *option = key->choices;
+        const setting_choice *option = key->choices;
         while (option->value != value) option++;
         buffer_printf(yaml, "%s\n", option->name);
     } else if (key->kind == SETTING_DURATION) {

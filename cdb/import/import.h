@@ -2,13 +2,15 @@
 #ifndef CDB_IMPORT_IMPORT_H
 #define CDB_IMPORT_IMPORT_H
 
+#include <jansson.h>
+
 #include "cdb/problems.h"
 
 /* Start from {0}, with the listeners of the three reports set. */
 typedef struct import {
-    report problems; /* what stops the import */
-    report omitted;  /* what cannot be carried over */
-    report notes;    /* what is carried over, but needs a look */
+    problem_list problems; /* what stops the import */
+    problem_list omitted;  /* what cannot be carried over */
+    problem_list notes;    /* what is carried over, but needs a look */
 
     /* JSON objects, whose keys keep the order in which they were added. */
     json_t *files;    /* the text of each file, by its path within the new tree */

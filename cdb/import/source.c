@@ -35,12 +35,12 @@ static int is_visible(const struct dirent *item) {
 
 /* Not folder_walk, which would pass over a channel with a name such as README_EVENTS. */
 static void walk(acs_folder *folder, const char *path, visit_fn *visit) {
-    report *problems = &folder->job->problems;
+    problem_list *problems = &folder->job->problems;
     struct dirent **items = NULL;
     int count = scandir(path, &items, is_visible, versionsort);
-    if (count < 0) report_problem(problems, path, 0, "cannot read the folder: %s", strerror(errno));
+    if (count < 0) problems_add(problems, path, 0, "cannot read the folder: %s", strerror(errno));
     if (count > MAX_CHANNELS + 1) /* with Channels.xml */
-        report_problem(problems, path, 0, "more than the limit of %d channels", MAX_CHANNELS);
+        problems_add(problems, path, 0, "more than the limit of %d channels", MAX_CHANNELS);
     for (int i = 0; i < count; i++) {
         char *child = NULL;
         if (asprintf(&child, "%s/%s", path, items[i]->d_name) < 0) {
@@ -76,7 +76,7 @@ static void add_file(import *job, const char *from, const char *root, translate_
     translate(&file, &yaml);
     xml_close(&file);
     if (yaml.size > MAX_FILE_SIZE)
-        report_problem(&job->problems, from, 0, "as YAML it is larger than the limit of 1 MiB");
+        problems_add(&job->problems, from, 0, "as YAML it is larger than the limit of 1 MiB");
     if (yaml.failed ||
         json_object_set_new(job->files, to, json_stringn((const char *)yaml.data, yaml.size)))
         job->problems.out_of_memory = true;
@@ -96,7 +96,7 @@ static ncs_status check_channel(const import *job, const char *name) {
 
 static void add_channel(import *job, const char *name, const char *path) {
     if (check_channel(job, name)) {
-        report_problem(&job->omitted, path, 0, "%s", ncs_last_error());
+        problems_add(&job->omitted, path, 0, "%s", ncs_last_error());
         return;
     }
     char to[PATH_MAX];
@@ -111,12 +111,11 @@ static void visit_channel(acs_folder *folder, const folder_item *item) {
     if (describes(folder, item))
         add_channel(job, folder->name, item->path);
     else if (is_xml(item))
-        report_problem(&job->omitted, item->path, 0, "ACS reads only %s.xml in this folder",
-                       folder->name);
+        problems_add(&job->omitted, item->path, 0, "ACS reads only %s.xml in this folder",
+                     folder->name);
     else if (item->is_folder && folder_item_holds_settings(item, &job->problems))
-        report_problem(
-            &job->omitted, item->path, 0,
-            "a channel's name cannot hold a slash; move these channels up into Channels");
+        problems_add(&job->omitted, item->path, 0,
+                     "a channel's name cannot hold a slash; move these channels up into Channels");
 }
 
 static void visit_top(acs_folder *folder, const folder_item *item) {
@@ -126,10 +125,10 @@ static void visit_top(acs_folder *folder, const folder_item *item) {
     else if (item->is_folder)
         walk(&(acs_folder){job, .name = item->name}, item->path, visit_channel);
     else if (is_xml(item))
-        report_problem(&job->omitted, item->path, 0,
-                       "ACS reads a channel from NAME/NAME.xml; move it into such a folder");
+        problems_add(&job->omitted, item->path, 0,
+                     "ACS reads a channel from NAME/NAME.xml; move it into such a folder");
     else if (access(item->path, F_OK))
-        report_problem(&job->problems, item->path, 0, "cannot read it: %s", strerror(errno));
+        problems_add(&job->problems, item->path, 0, "cannot read it: %s", strerror(errno));
 }
 
 /* A folder with none of the usual ones in it is taken for Channels itself, whatever its name,
@@ -165,7 +164,7 @@ ncs_status import_read(import *job, const char *source) {
     ncs_status status = find_channels(source, path);
     if (status) return status;
     walk(&(acs_folder){job, .name = "Channels"}, path, visit_top);
-    status = report_status(&job->problems);
+    status = problems_status(&job->problems);
     if (!status && json_object_size(job->files) == 0)
         return fail(NCS_INVALID,
                     "nothing to import in %s; name the folder that holds CDB, or CDB, MACI or "

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cdb/cdb.h"
 #include "cdb/import/import.h"
 
 /* Each pointer that is set stands for something on disk that a failure must undo. */
@@ -49,13 +50,13 @@ static const char *plan(import *job, change *item, bool overwrite) {
     struct stat facts;
     if (lstat(item->path, &facts)) return "created";
     if (stat(item->path, &facts) || !S_ISREG(facts.st_mode)) {
-        report_problem(&job->problems, item->path, 0, "this is not a regular file; move it away");
+        problems_add(&job->problems, item->path, 0, "this is not a regular file; move it away");
     } else if (holds_text(item->path, item->text)) {
         item->text = NULL;
         return "unchanged";
     } else if (!overwrite) {
-        report_problem(&job->problems, item->path, 0,
-                       "it exists, with other content; --overwrite replaces it");
+        problems_add(&job->problems, item->path, 0,
+                     "it exists, with other content; --overwrite replaces it");
     }
     item->replaces = true;
     item->mode = facts.st_mode & ACCESSPERMS;
@@ -73,7 +74,7 @@ static ncs_status plan_all(import *job, const char *target, bool overwrite, tran
         if (json_object_set_new(job->outcomes, name, json_string(plan(job, item, overwrite))))
             return fail_memory();
     }
-    return report_status(&job->problems);
+    return problems_status(&job->problems);
 }
 
 static ncs_status make_folders(transaction *work) {
@@ -129,7 +130,7 @@ static ncs_status place(change *item) {
 }
 
 static void on_problem(const char *message, void *user) {
-    report *problems = user;
+    problem_list *problems = user;
     problems->count++;
     if (problems->on_problem) problems->on_problem(message, problems->user);
 }
@@ -153,8 +154,8 @@ static void settle(import *job, change *item, bool keep) {
     if (item->placed && !keep) unlink(item->path);
     if (item->backup && keep) unlink(item->backup);
     if (item->backup && !keep && rename(item->backup, item->path))
-        report_problem(&job->problems, item->path, 0, "cannot put it back from %s: %s",
-                       item->backup, strerror(errno));
+        problems_add(&job->problems, item->path, 0, "cannot put it back from %s: %s", item->backup,
+                     strerror(errno));
     free(item->path);
     free(item->draft);
     free(item->backup);

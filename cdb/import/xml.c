@@ -36,8 +36,8 @@ typedef struct reader {
 /* Only the first fault is told: the others follow from it. */
 static void refuse(reader *in, int line, const char *what, const char *detail) {
     if (!in->failed)
-        report_problem(&in->file->job->problems, in->file->path, (size_t)MAX(line, 0), "%s%.*s",
-                       what, (int)strcspn(detail, "\n"), detail);
+        problems_add(&in->file->job->problems, in->file->path, (size_t)MAX(line, 0), "%s%.*s", what,
+                     (int)strcspn(detail, "\n"), detail);
     in->failed = true;
 }
 
@@ -185,7 +185,7 @@ bool xml_open(xml_file *file, const char *path, const char *root, import *job) {
     /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
     int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     const char *wrong = check_descriptor(descriptor);
-    if (wrong) report_problem(&job->problems, path, 0, "cannot read the file: %s", wrong);
+    if (wrong) problems_add(&job->problems, path, 0, "cannot read the file: %s", wrong);
     bool parsed = !wrong && parse(file, descriptor);
     if (descriptor >= 0) close(descriptor);
     if (parsed && word_equals(file->root->name, root)) return true;

@@ -43,6 +43,6 @@ xml_node *xml_require(xml_file *file, xml_node *element, const char *name);
 
 /* `kind` is one of the import's reports. */
 #define xml_report(file, kind, node, ...)                                                          \
-    report_problem(&(file)->job->kind, (file)->path, (node)->line, __VA_ARGS__)
+    problems_add(&(file)->job->kind, (file)->path, (node)->line, __VA_ARGS__)
 
 #endif

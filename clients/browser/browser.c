@@ -23,6 +23,7 @@ enum { MAX_CONNECTIONS = 256, IDLE_SECONDS = 30 };
 #define CHANNELS "/api/channels/"
 
 struct browser {
+    const browser_options *options;
     listener place;
     backend shared;
     struct MHD_Daemon *server;
@@ -78,7 +79,7 @@ static reply dispatch(request asked) {
 
 static ncs_status check_host(const browser *self, struct MHD_Connection *connection) {
     const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
-    if (address_admits(&self->place, &self->shared.options->hosts, host)) return NCS_OK;
+    if (address_admits(&self->place, &self->options->hosts, host)) return NCS_OK;
     return fail(NCS_DENIED,
                 "this server does not answer to the host \"%.255s\"; if it should, start it with "
                 "--allow-host",
@@ -127,7 +128,9 @@ static ncs_status serve(browser *self) {
 ncs_status browser_open(const browser_options *options, browser **opened) {
     browser *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
-    self->shared.options = options;
+    self->options = options;
+    self->shared.naming = options->naming;
+    self->shared.connect = options->connect;
     pthread_mutex_init(&self->shared.snapshot_lock, NULL);
     self->place.descriptor = -1;
     ncs_status status = NCS_OK;

@@ -5,12 +5,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "clients/browser/browser.h"
 #include "clients/browser/reply.h"
+#include "clients/monitor/monitor.h"
 
 /* What all requests share. */
 typedef struct backend {
-    const browser_options *options;
+    const char *naming;
+    monitor_connect_fn *connect;
     monitor *site;
     pthread_mutex_t snapshot_lock; /* held while a request has a snapshot */
     atomic_int streams;            /* how many are open */

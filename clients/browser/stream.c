@@ -210,8 +210,7 @@ static ncs_status start(stream *self, const request *asked) {
     self->filter = filter ? strdup(filter) : NULL;
     if (filter && !self->filter) return fail_memory();
     ncs_status status = filter ? ncs_filter_check(filter) : NCS_OK;
-    const browser_options *options = self->shared->options;
-    if (!status) status = options->connect(options->naming, on_log, self, &self->client);
+    if (!status) status = self->shared->connect(self->shared->naming, on_log, self, &self->client);
     return status ? status : watch(self);
 }
 

@@ -1,4 +1,8 @@
-/* ncs: the table of commands, and the choice among them. */
+/* ncs: the table of commands, and the code that runs the one that the user named.
+ *
+ * To add a command, write its function in a new file under commands/, declare it in
+ * commands/commands.h, and give it a row in the table below. commands/destroy.c is a short example
+ * of an admin command. The help, the man pages and the bash completion follow from the table. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -7,7 +11,7 @@
 
 #include "base/macros.h"
 #include "base/text.h"
-#include "clients/cli/support/command.h"
+#include "clients/cli/commands/commands.h"
 
 typedef struct command {
     const char *name; /* one word, or a family and a word */

@@ -1,4 +1,6 @@
-/* The replicated store: a backing in etcd. */
+/* The replicated store: a backend in etcd. */
+#include "ncservice/etcd/etcd_store.h"
+
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -6,7 +8,6 @@
 #include "ncservice/etcd/intent_log.h"
 #include "ncservice/etcd/read.h"
 #include "ncservice/etcd/write.h"
-#include "ncservice/store/backend.h"
 
 /* With two keys for each batch, these leave room in one transaction for the records that go along.
  * Larger writes are a third faster, but each node keeps its last 5,000 and more in memory. */
@@ -20,12 +21,12 @@ enum { WRITE_BATCHES = 48 };
 enum { BUSY_SHARE = 16, QUIET_SHARE = 128 };
 
 typedef struct replicated {
-    backing backing;
+    store_backend backend;
     fence etcd;
 } replicated;
 
-static fence *fence_of(const backing *base) {
-    return &OWNER_OF(base, replicated, backing)->etcd;
+static fence *fence_of(const store_backend *base) {
+    return &OWNER_OF(base, replicated, backend)->etcd;
 }
 
 static ncs_status prepare(fence *etcd) {
@@ -34,7 +35,7 @@ static ncs_status prepare(fence *etcd) {
     return status ? status : intent_settle(etcd);
 }
 
-static ncs_status write_rows(backing *base, const storage_job *job) {
+static ncs_status write_rows(store_backend *base, const storage_job *job) {
     ncs_status status = NCS_OK;
     do {
         status = prepare(fence_of(base));
@@ -43,7 +44,7 @@ static ncs_status write_rows(backing *base, const storage_job *job) {
     return status;
 }
 
-static ncs_status read_rows(backing *base, storage_job *job) {
+static ncs_status read_rows(store_backend *base, storage_job *job) {
     ncs_status status = NCS_OK;
     do {
         status = prepare(fence_of(base));
@@ -52,11 +53,11 @@ static ncs_status read_rows(backing *base, storage_job *job) {
     return status;
 }
 
-static ncs_status visit_rows(backing *base, store_visitor *visit, void *user) {
+static ncs_status visit_rows(store_backend *base, store_visitor *visit, void *user) {
     return fetch_state(fence_of(base), visit, user);
 }
 
-static uint64_t used(const backing *base) {
+static uint64_t used(const store_backend *base) {
     return fence_of(base)->tally.used;
 }
 
@@ -64,29 +65,29 @@ static uint64_t garbage_limit(const fence *etcd) {
     return MAX(GARBAGE_LIMIT, etcd->tally.used / BUSY_SHARE);
 }
 
-static int64_t tend(backing *base, int64_t tidy_at) {
+static int64_t tend(store_backend *base, int64_t tidy_at) {
     (void)tidy_at;
     fence *etcd = fence_of(base);
     if (etcd->garbage >= garbage_limit(etcd)) fence_compact(etcd);
     return etcd->garbage > etcd->tally.used / QUIET_SHARE ? clock_steady() + QUIET_TIME : NEVER;
 }
 
-static int64_t tidy(backing *base) {
+static int64_t tidy(store_backend *base) {
     fence_compact(fence_of(base));
     return fence_of(base)->garbage ? clock_steady() + QUIET_TIME : NEVER;
 }
 
-static void abort_jobs(backing *base) {
+static void abort_jobs(store_backend *base) {
     fence_abort(fence_of(base));
 }
 
-static void close_etcd(backing *base) {
+static void close_etcd(store_backend *base) {
     fence_close(fence_of(base));
-    free(OWNER_OF(base, replicated, backing));
+    free(OWNER_OF(base, replicated, backend));
 }
 
 ncs_status store_open_etcd(const etcd_options *etcd, uint64_t term, store **opened) {
-    static const backing_calls calls = {.write = write_rows,
+    static const backend_calls calls = {.write = write_rows,
                                         .read = read_rows,
                                         .visit = visit_rows,
                                         .used = used,
@@ -97,12 +98,12 @@ ncs_status store_open_etcd(const etcd_options *etcd, uint64_t term, store **open
     *opened = NULL;
     replicated *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
-    self->backing = (backing){&calls, WRITE_BYTES, WRITE_BATCHES};
+    self->backend = (store_backend){&calls, WRITE_BYTES, WRITE_BATCHES};
     ncs_status status = fence_open(&self->etcd, etcd, term);
     if (!status) status = intent_settle(&self->etcd);
     /* What earlier terms left is not known, so the first write is followed by a compaction. */
     self->etcd.garbage = garbage_limit(&self->etcd);
-    if (!status) return store_start(&self->backing, opened);
-    close_etcd(&self->backing);
+    if (!status) return store_start(&self->backend, opened);
+    close_etcd(&self->backend);
     return status;
 }

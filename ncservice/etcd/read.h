@@ -3,7 +3,7 @@
 #define ETCD_READ_H
 
 #include "ncservice/etcd/transaction.h"
-#include "ncservice/store/store.h"
+#include "ncservice/store/backend.h"
 
 /* Leaves the job without rows if it fails. */
 ncs_status fetch_batches(fence *from, storage_job *job);

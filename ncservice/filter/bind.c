@@ -6,6 +6,7 @@
 
 #include "base/macros.h"
 #include "ncservice/filter/route.h"
+#include "schemas/type.h"
 
 static bool is_name(const filter_step *step, const char *name) {
     return step && step->kind == STEP_NAME && strcmp(step->argument.text, name) == 0;

@@ -3,31 +3,30 @@
 #ifndef STORE_BACKEND_H
 #define STORE_BACKEND_H
 
-#include "ncservice/store/store.h"
+#include "ncservice/engine/storage.h"
 
-typedef struct backing backing;
+typedef ncs_status store_visitor(void *user, const storage_row *row);
 
-typedef struct backing_calls {
-    ncs_status (*write)(backing *self, const storage_job *job);
-    ncs_status (*read)(backing *self, storage_job *job);
-    ncs_status (*visit)(backing *self, store_visitor *visit, void *user);
-    uint64_t (*used)(const backing *self);
+typedef struct store_backend store_backend;
+
+typedef struct backend_calls {
+    ncs_status (*write)(store_backend *self, const storage_job *job);
+    ncs_status (*read)(store_backend *self, storage_job *job);
+    ncs_status (*visit)(store_backend *self, store_visitor *visit, void *user);
+    uint64_t (*used)(const store_backend *self);
 
     /* Upkeep. `tend` follows each write, once that is handed back. Both give the steady time from
      * which to call `tidy` if no job waits, or NEVER. */
-    int64_t (*tend)(backing *self, int64_t tidy_at);
-    int64_t (*tidy)(backing *self);
+    int64_t (*tend)(store_backend *self, int64_t tidy_at);
+    int64_t (*tidy)(store_backend *self);
 
-    void (*abort)(backing *self); /* may be NULL */
-    void (*close)(backing *self);
-} backing_calls;
+    void (*abort)(store_backend *self); /* may be NULL */
+    void (*close)(store_backend *self);
+} backend_calls;
 
-struct backing {
-    const backing_calls *calls;
+struct store_backend {
+    const backend_calls *calls;
     size_t write_bytes, write_batches; /* as in a storage */
 };
-
-/* Takes the backing over, and closes it on a failure. */
-ncs_status store_start(backing *behind, store **opened);
 
 #endif

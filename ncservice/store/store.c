@@ -10,11 +10,10 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/thread.h"
-#include "ncservice/store/backend.h"
 
 struct store {
     storage storage;
-    backing *behind;
+    store_backend *backend;
     uint64_t used_at_start;
     pthread_t thread;
     bool started;
@@ -29,22 +28,21 @@ struct store {
 
 /* Returns when to tidy. */
 static int64_t serve(store *self, storage_job *job, int64_t tidy_at) {
-    backing *behind = self->behind;
+    const backend_calls *calls = self->backend->calls;
     bool writes = job->change_count > 0;
     job->rows = NULL;
     job->row_count = 0;
     job->complete = false;
-    ncs_status status =
-        writes ? behind->calls->write(behind, job) : behind->calls->read(behind, job);
+    ncs_status status = writes ? calls->write(self->backend, job) : calls->read(self->backend, job);
     job->outcome = status ? failure_keep(status) : (failure){0};
-    job->used = behind->calls->used(behind);
+    job->used = calls->used(self->backend);
 
     pthread_mutex_lock(&self->lock);
     if (list_is_empty(&self->finished)) eventfd_write(self->descriptor, 1);
     list_append(&self->finished, &job->link);
     pthread_cond_signal(&self->has_finished);
     pthread_mutex_unlock(&self->lock);
-    return writes ? behind->calls->tend(behind, tidy_at) : tidy_at;
+    return writes ? calls->tend(self->backend, tidy_at) : tidy_at;
 }
 
 static void *work(void *user) {
@@ -55,7 +53,7 @@ static void *work(void *user) {
         storage_job *job = LIST_POP(&self->waiting, storage_job, link);
         if (!job && wait_until(&self->has_waiting, &self->lock, tidy_at)) continue;
         pthread_mutex_unlock(&self->lock);
-        tidy_at = job ? serve(self, job, tidy_at) : self->behind->calls->tidy(self->behind);
+        tidy_at = job ? serve(self, job, tidy_at) : self->backend->calls->tidy(self->backend);
         pthread_mutex_lock(&self->lock);
     }
     pthread_mutex_unlock(&self->lock);
@@ -71,15 +69,15 @@ static void submit(storage *interface, storage_job *job) {
     pthread_cond_signal(&self->has_waiting);
 }
 
-ncs_status store_start(backing *behind, store **opened) {
+ncs_status store_start(store_backend *backend, store **opened) {
     store *self = *opened = malloc(sizeof *self);
     if (!self) {
-        behind->calls->close(behind);
+        backend->calls->close(backend);
         return fail_memory();
     }
-    *self = (store){.storage = {submit, behind->write_bytes, behind->write_batches},
-                    .behind = behind,
-                    .used_at_start = behind->calls->used(behind),
+    *self = (store){.storage = {submit, backend->write_bytes, backend->write_batches},
+                    .backend = backend,
+                    .used_at_start = backend->calls->used(backend),
                     .lock = PTHREAD_MUTEX_INITIALIZER,
                     .has_finished = PTHREAD_COND_INITIALIZER};
     steady_cond_init(&self->has_waiting);
@@ -96,7 +94,7 @@ ncs_status store_start(backing *behind, store **opened) {
 }
 
 void store_abort(store *self) {
-    if (self->behind->calls->abort) self->behind->calls->abort(self->behind);
+    if (self->backend->calls->abort) self->backend->calls->abort(self->backend);
 }
 
 void store_close(store **self) {
@@ -111,7 +109,7 @@ void store_close(store **self) {
         pthread_mutex_unlock(&closed->lock);
         pthread_join(closed->thread, NULL);
     }
-    closed->behind->calls->close(closed->behind);
+    closed->backend->calls->close(closed->backend);
     if (closed->descriptor >= 0) close(closed->descriptor);
     pthread_cond_destroy(&closed->has_waiting);
     pthread_cond_destroy(&closed->has_finished);
@@ -120,7 +118,7 @@ void store_close(store **self) {
 }
 
 ncs_status store_visit(store *self, store_visitor *visit, void *user) {
-    return self->behind->calls->visit(self->behind, visit, user);
+    return self->backend->calls->visit(self->backend, visit, user);
 }
 
 uint64_t store_used(const store *self) {

@@ -3,8 +3,7 @@
 #ifndef STORE_STORE_H
 #define STORE_STORE_H
 
-#include "ncservice/engine/storage.h"
-#include "ncservice/etcd/gateway.h"
+#include "ncservice/store/backend.h"
 
 typedef struct store store;
 
@@ -13,27 +12,14 @@ typedef enum store_mode {
     STORE_SCRATCH, /* starts empty, is never synced, and is removed on closing */
 } store_mode;
 
-/* Creates the file if it is not there. NCS_UNSUPPORTED, naming both versions, for a newer format.
- */
-ncs_status store_open(const char *path, store_mode mode, store **opened);
-
-/* The store under etcd->root, for as long as the leader key's create revision is `term`.
- *
- *   NCS_CLOSED       the term is over; from a job too
- *   NCS_FULL         etcd is at its quota; from a job too
- *   NCS_UNREACHABLE  no answer for a few seconds; from store_visit too. A job keeps trying.
- *   NCS_DENIED       a certificate is refused
- *   NCS_UNSUPPORTED  a newer format
- *   NCS_INVALID      keys that are damaged or not a store's */
-ncs_status store_open_etcd(const etcd_options *etcd, uint64_t term, store **opened);
+/* Takes the backend over, and closes it on a failure. */
+ncs_status store_start(store_backend *backend, store **opened);
 
 /* In etcd, the job under way and all later ones fail at once with NCS_CLOSED. A file's go on. */
 void store_abort(store *self);
 
 /* Every job must have been taken back. */
 void store_close(store **self);
-
-typedef ncs_status store_visitor(void *user, const storage_row *row);
 
 /* Before any job: shows `visit` each row that is not a batch, in key order, stopping if it fails.
  * The row is borrowed. */

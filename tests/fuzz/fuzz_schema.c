@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "ncservice/filter/filter.h"
 #include "schemas/model.h"
+#include "schemas/type.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/walk.h"
 

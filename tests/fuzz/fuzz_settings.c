@@ -3,6 +3,7 @@
 
 #include "base/macros.h"
 #include "base/name.h"
+#include "cdb/cdb.h"
 #include "cdb/import/import.h"
 #include "tests/fuzz/fuzz.h"
 #include "transport/key_file.h"

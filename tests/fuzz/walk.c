@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "schemas/body.h"
+#include "schemas/type.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/body_count.h"
 

@@ -11,8 +11,8 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/units.h"
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/output/report.h"
-#include "clients/cli/support/command.h"
 #include "clients/cli/support/stop.h"
 
 enum { MAX_CONSUMERS = 64, MAX_PROBES = 1000, USUAL_COUNT = 1000000 };

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "clients/browser/browser.h"
-#include "clients/cli/support/command.h"
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/support/stop.h"
 
 int command_browse(int argc, char **argv) {

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "cdb/cdb.h"
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/output/report.h"
-#include "clients/cli/support/command.h"
 
 #define USUAL_FOLDER "cdb"
 

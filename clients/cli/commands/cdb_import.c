@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "cdb/import/import.h"
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/output/report.h"
-#include "clients/cli/support/command.h"
 
 typedef struct findings {
     const char *label;
@@ -28,7 +28,7 @@ static json_t *names_in(json_t *object) {
     return names;
 }
 
-static json_t *messages_of(const report *kind) {
+static json_t *messages_of(const problem_list *kind) {
     return ((const findings *)kind->user)->messages;
 }
 

@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "cdb/cdb.h"
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/output/report.h"
-#include "clients/cli/support/command.h"
 
 /* Among the settings, the floating numbers are the durations, in seconds. */
 static void format_setting(buffer *cell, const json_t *value) {

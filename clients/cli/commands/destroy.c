@@ -1,8 +1,8 @@
 /* ncs destroy: removes a channel. */
 #include <stdio.h>
 
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/output/report.h"
-#include "clients/cli/support/command.h"
 
 int command_destroy(int argc, char **argv) {
     const char *naming = NULL;

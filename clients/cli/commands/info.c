@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/output/cells.h"
 #include "clients/cli/output/groups.h"
 #include "clients/cli/output/report.h"
-#include "clients/cli/support/command.h"
 
 static void format_subscription(buffer *cell, const json_t *subscription) {
     const char *domain = json_string_value(json_object_get(subscription, "domain"));

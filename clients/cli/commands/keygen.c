@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/output/report.h"
-#include "clients/cli/support/command.h"
 #include "transport/key_file.h"
 
 typedef struct key_paths {

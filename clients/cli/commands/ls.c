@@ -1,7 +1,7 @@
 /* ncs ls: the channels of every service. */
 #include "clients/c/listing.h"
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/output/report.h"
-#include "clients/cli/support/command.h"
 
 /* To the second: the nanoseconds only tell one incarnation from the next. */
 static void format_created(buffer *cell, const json_t *channel) {

@@ -1,6 +1,6 @@
 /* ncs names: the naming daemon's entries. */
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/output/report.h"
-#include "clients/cli/support/command.h"
 
 static const column columns[] = {
     {"ID", .key = "id"},

@@ -7,12 +7,12 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/events/encoder.h"
 #include "clients/cli/events/event_line.h"
 #include "clients/cli/events/header.h"
 #include "clients/cli/events/property.h"
 #include "clients/cli/output/report.h"
-#include "clients/cli/support/command.h"
 #include "clients/cli/support/lines.h"
 #include "clients/cli/support/stop.h"
 

@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/output/report.h"
 #include "clients/cli/support/catalog.h"
-#include "clients/cli/support/command.h"
 #include "clients/monitor/figures.h"
 
 static void print_report(const json_t *report) {

@@ -1,9 +1,9 @@
 /* ncs run start, stop and terminate: run control for a channel's groups. */
 #include <stdio.h>
 
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/output/groups.h"
 #include "clients/cli/output/report.h"
-#include "clients/cli/support/command.h"
 
 typedef struct order {
     const char *program, *about, *example;

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/support/catalog.h"
-#include "clients/cli/support/command.h"
 
 /* The names in a schema were checked when it was decoded, so the text needs no escaping. */
 static ncs_status print_type(const ncs_type *type, bool json) {

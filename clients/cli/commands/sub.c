@@ -10,10 +10,10 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/units.h"
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/commands/sub_options.h"
 #include "clients/cli/events/event_text.h"
 #include "clients/cli/support/catalog.h"
-#include "clients/cli/support/command.h"
 #include "clients/cli/support/stop.h"
 
 /* The most events in a batch while --count is at least that far off. */

@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/output/report.h"
-#include "clients/cli/support/command.h"
 
 #define WHICH_CONSUMER "\n\nCONSUMER is a name, or the id that \"ncs info\" shows."
 

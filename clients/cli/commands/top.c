@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "clients/cli/support/command.h"
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/support/stop.h"
 #include "clients/cli/top/page.h"
 #include "clients/cli/top/screen.h"

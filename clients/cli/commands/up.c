@@ -12,8 +12,8 @@
 #include "base/macros.h"
 #include "base/units.h"
 #include "clients/browser/browser.h"
+#include "clients/cli/commands/commands.h"
 #include "clients/cli/support/child_daemon.h"
-#include "clients/cli/support/command.h"
 #include "ncservice/flags.h"
 #include "transport/endpoint.h"
 
@@ -36,14 +36,15 @@ typedef struct supervisor {
     bool stopping; /* at the user's wish */
 } supervisor;
 
-typedef struct setting {
+typedef struct passed_flag {
     const char *flag;
     const char *value; /* NULL leaves the flag out */
-} setting;
+} passed_flag;
 
 enum { MAX_SETTINGS = 16 };
 
-static ncs_status start_with(supervisor *self, size_t which, const setting *passed, size_t count) {
+static ncs_status start_with(supervisor *self, size_t which, const passed_flag *passed,
+                             size_t count) {
     child_daemon *child = &self->daemons[which];
     const char *arguments[2 * MAX_SETTINGS + 4] = {child->program, child->command};
     size_t used = child->command ? 2 : 1;
@@ -57,7 +58,7 @@ static ncs_status start_with(supervisor *self, size_t which, const setting *pass
 }
 
 static ncs_status start_naming(supervisor *self) {
-    const setting passed[] = {
+    const passed_flag passed[] = {
         {"--listen", self->listed.items[0].text},
         {"--cdb", self->asked.cdb},
         {"--key", self->asked.key},
@@ -80,7 +81,7 @@ static ncs_status start_service(supervisor *self) {
     snprintf(disk, sizeof disk, "%" PRIu64, asked->service.disk);
     unit_text grace = format_duration(asked->service.grace);
     unit_text client_timeout = format_duration(asked->service.client_timeout);
-    const setting passed[] = {
+    const passed_flag passed[] = {
         {"--naming", self->naming},
         {"--name", asked->service.name},
         {"--listen", asked->service_listen},
@@ -98,7 +99,7 @@ static ncs_status start_service(supervisor *self) {
 }
 
 static ncs_status start_browser(supervisor *self) {
-    const setting passed[] = {
+    const passed_flag passed[] = {
         {"--naming", self->naming},
         {"--listen", self->asked.browser_listen},
         {"--key", self->asked.browser_key ? self->asked.browser_key : self->asked.key},

@@ -1,5 +1,5 @@
-/* The commands of ncs, and what they share: messages, exit statuses and the way to the daemons.
- * To add one, write its file, declare it here and give it a row in main.c. */
+/* What the commands of ncs share: common flags, messages, exit statuses, and connecting to the
+ * daemons. */
 #ifndef CLI_SUPPORT_COMMAND_H
 #define CLI_SUPPORT_COMMAND_H
 
@@ -9,14 +9,6 @@
 #include "base/flags.h"
 #include "base/name.h"
 #include "base/status.h"
-
-/* argv[0] is the last word of the command's name. Returns the exit status. */
-typedef int command_fn(int argc, char **argv);
-
-command_fn command_up, command_pub, command_sub, command_ls, command_names, command_info,
-    command_schema, command_suspend, command_resume, command_kick, command_purge, command_destroy,
-    command_run_start, command_run_stop, command_run_terminate, command_cdb_check, command_cdb_show,
-    command_cdb_import, command_bench, command_top, command_browse, command_keygen;
 
 /* The key files that command_connect uses, or NULL. NAMING_FLAG sets them. */
 extern const char *command_key, *command_server_key;

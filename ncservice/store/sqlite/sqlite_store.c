@@ -1,8 +1,9 @@
-/* The embedded store: a backing in one SQLite file. */
+/* The embedded store: a backend in one SQLite file. */
+#include "ncservice/store/sqlite/sqlite_store.h"
+
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "ncservice/store/backend.h"
 #include "ncservice/store/sqlite/read.h"
 #include "ncservice/store/sqlite/space.h"
 #include "ncservice/store/sqlite/write.h"
@@ -11,16 +12,16 @@
 #define QUIET_TIME (500 * MILLISECOND)
 
 typedef struct embedded {
-    backing backing;
+    store_backend backend;
     database file;
     uint64_t free_before; /* pages, before the last write */
 } embedded;
 
-static embedded *embedded_of(const backing *base) {
-    return OWNER_OF(base, embedded, backing);
+static embedded *embedded_of(const store_backend *base) {
+    return OWNER_OF(base, embedded, backend);
 }
 
-static ncs_status write_rows(backing *base, const storage_job *job) {
+static ncs_status write_rows(store_backend *base, const storage_job *job) {
     embedded *self = embedded_of(base);
     self->free_before = self->file.free_pages;
     ncs_status status = writing_apply(&self->file, job);
@@ -28,19 +29,19 @@ static ncs_status write_rows(backing *base, const storage_job *job) {
     return status;
 }
 
-static ncs_status read_rows(backing *base, storage_job *job) {
+static ncs_status read_rows(store_backend *base, storage_job *job) {
     return reading_batches(&embedded_of(base)->file, job);
 }
 
-static ncs_status visit_rows(backing *base, store_visitor *visit, void *user) {
+static ncs_status visit_rows(store_backend *base, store_visitor *visit, void *user) {
     return reading_state(&embedded_of(base)->file, visit, user);
 }
 
-static uint64_t used(const backing *base) {
+static uint64_t used(const store_backend *base) {
     return space_used(&embedded_of(base)->file);
 }
 
-static int64_t tend(backing *base, int64_t tidy_at) {
+static int64_t tend(store_backend *base, int64_t tidy_at) {
     embedded *self = embedded_of(base);
     /* A trickle of small writes must not put it off for ever. */
     uint64_t now = self->file.free_pages, before = self->free_before;
@@ -50,18 +51,18 @@ static int64_t tend(backing *base, int64_t tidy_at) {
     return tidy_at == NEVER || turnover >= 64 * KIB ? clock_steady() + QUIET_TIME : tidy_at;
 }
 
-static int64_t tidy(backing *base) {
+static int64_t tidy(store_backend *base) {
     return space_give_back(&embedded_of(base)->file) ? 0 : NEVER;
 }
 
-static void close_file(backing *base) {
+static void close_file(store_backend *base) {
     embedded *self = embedded_of(base);
     database_close(&self->file);
     free(self);
 }
 
-ncs_status store_open(const char *path, store_mode mode, store **opened) {
-    static const backing_calls calls = {.write = write_rows,
+ncs_status store_open_sqlite(const char *path, store_mode mode, store **opened) {
+    static const backend_calls calls = {.write = write_rows,
                                         .read = read_rows,
                                         .visit = visit_rows,
                                         .used = used,
@@ -71,9 +72,9 @@ ncs_status store_open(const char *path, store_mode mode, store **opened) {
     *opened = NULL;
     embedded *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
-    self->backing.calls = &calls;
+    self->backend.calls = &calls;
     ncs_status status = database_open(&self->file, path, mode);
-    if (!status) return store_start(&self->backing, opened);
-    close_file(&self->backing);
+    if (!status) return store_start(&self->backend, opened);
+    close_file(&self->backend);
     return status;
 }

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "cdb/setting.h"
+#include "cdb/settings.h"
 #include "cdb/word.h"
 
 static const settings *accepted(fixture *f, const char *text) {

@@ -8,6 +8,7 @@
 #include "base/macros.h"
 #include "ncservice/filter/filter.h"
 #include "schemas/model.h"
+#include "schemas/type.h"
 
 #define PROTO3 "syntax = 'proto3'; package t; "
 

@@ -13,6 +13,7 @@
 
 #include "base/macros.h"
 #include "schemas/model.h"
+#include "schemas/type.h"
 #include "tests/unit/schemas/legacy.pb-c.h"
 #include "tests/unit/schemas/sample.pb-c.h"
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "ncservice/store/store.h"
+#include "ncservice/etcd/etcd_store.h"
 #include "tests/system/etcd_nodes.h"
 #include "tests/unit/store/jobs.h"
 

@@ -21,7 +21,7 @@ static void reopen(backend *on) {
 
 ncs_status fixture_open(fixture *self) {
     store_close(&self->store);
-    ncs_status status = store_open(self->path, self->mode, &self->store);
+    ncs_status status = store_open_sqlite(self->path, self->mode, &self->store);
     if (!status) self->on.storage = store_storage(self->store);
     return status;
 }

@@ -2,7 +2,7 @@
 #ifndef TESTS_STORE_FIXTURE_H
 #define TESTS_STORE_FIXTURE_H
 
-#include "ncservice/store/store.h"
+#include "ncservice/store/sqlite/sqlite_store.h"
 #include "tests/unit/store/jobs.h"
 
 typedef struct fixture {

@@ -64,7 +64,7 @@ static void a_missing_folder_is_named(void **state) {
     char path[400];
     snprintf(path, sizeof path, "%s/missing/store.db", ((fixture *)*state)->folder);
     store *opened = NULL;
-    assert_int_equal(store_open(path, STORE_DURABLE, &opened), NCS_SYSTEM);
+    assert_int_equal(store_open_sqlite(path, STORE_DURABLE, &opened), NCS_SYSTEM);
     assert_non_null(strstr(ncs_last_error(), "missing/store.db: No such file"));
 }
 
@@ -72,7 +72,7 @@ static void a_store_in_use_is_refused(void **state) {
     fixture *self = *state;
     for (int life = 0; life < 2; life++) {
         store *second = NULL;
-        assert_int_equal(store_open(self->path, STORE_DURABLE, &second), NCS_CONFLICT);
+        assert_int_equal(store_open_sqlite(self->path, STORE_DURABLE, &second), NCS_CONFLICT);
         assert_int_equal(write_batches(&self->on, 0, 2, 10), NCS_OK);
         self->on.reopen(&self->on);
     }

@@ -1,5 +1,5 @@
 /* Setting a run up and taking it down. */
-#include "bench/harness/run.h"
+#include "bench/harness/runner.h"
 
 #include <string.h>
 #include <sys/resource.h>

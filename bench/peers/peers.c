@@ -1,5 +1,5 @@
 /* The table of peers. */
-#include "bench/harness/peer.h"
+#include "bench/peers/peers.h"
 
 const peer *const peers[] = {&ncs_peer,          &ncs_curve_peer,
                              &ncs_few_peer,      &nats_peer,

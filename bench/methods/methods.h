@@ -1,0 +1,21 @@
+/* The ways to measure. Each case in scenarios.c names one. */
+#ifndef BENCH_METHODS_METHODS_H
+#define BENCH_METHODS_METHODS_H
+
+#include "bench/harness/scenario.h"
+
+extern const method throughput_method;
+extern const method replication_method;
+extern const method latency_method;
+extern const method backlog_method;
+extern const method restart_method;
+extern const method realtime_method;
+extern const method group_method;
+extern const method languages_method;
+extern const method filter_method;
+extern const method bandwidth_method;
+extern const method scale_method;
+extern const method array_method;
+extern const method idle_method;
+
+#endif

@@ -1,0 +1,28 @@
+/* The systems that the benchmark can measure. Each implements harness/peer.h. */
+#ifndef BENCH_PEERS_PEERS_H
+#define BENCH_PEERS_PEERS_H
+
+#include "bench/harness/peer.h"
+
+extern const peer ncs_peer;
+extern const peer ncs_curve_peer;
+extern const peer nats_peer;
+extern const peer jetstream_peer;
+extern const peer nats_batched_peer;
+extern const peer redis_peer;
+extern const peer redis_streams_peer;
+extern const peer mosquitto_peer;
+
+/* ncservice again, for the side of a case that has fewer channels or consumers. */
+extern const peer ncs_few_peer;
+
+/* For the case "languages" alone. They have only `start`, as other programs do the rest. */
+extern const peer c_peer, cpp_peer, python_peer, java_peer;
+
+/* Starts ncservice again on the run's data, once run->server has been killed. */
+ncs_status ncs_peer_start_service(trial *run);
+
+/* Ends with NULL. */
+extern const peer *const peers[];
+
+#endif
