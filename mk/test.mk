@@ -78,6 +78,8 @@ WRAP_ALLOCATORS := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
 $(addprefix $(UNIT)/,filter/test_limits engine/test_no_memory client/test_no_memory \
     client/test_callbacks): LIBS += $(WRAP_ALLOCATORS)
 $(UNIT)/client/test_callbacks: LIBS += -Wl,--wrap=pthread_create
+$(UNIT)/client/test_packing: LIBS += \
+    -Wl,--wrap=protobuf_c_message_get_packed_size,--wrap=protobuf_c_message_pack
 $(UNIT)/engine/test_no_memory: LIBS += \
     -Wl,--wrap=engine_receive,--wrap=engine_advance,--wrap=engine_disconnect,--wrap=engine_finish_job \
     -Wl,--wrap=engine_configure

@@ -1,4 +1,4 @@
-/* The public calls of a real-time supplier that may wait. */
+/* The public calls of a real-time supplier that may wait: opening, declaring, flushing, closing. */
 #include "clients/c/supplier/forwarding.h"
 
 #include <stdlib.h>
@@ -15,36 +15,21 @@ enum {
 
 /* Declaring */
 
-/* No verdict in time is no failure: the events then share the offer's fate. */
-static ncs_status await_verdict(ncs_supplier *supplier, type_offer *offer) {
-    attachment *base = &supplier->base;
-    call_deadline deadline = client_deadline(base->client, supplier->timeout_ms);
-    if (offer->verdict != VERDICT_ACCEPTED) sending_offer(supplier, offer);
-    ncs_status status = NCS_OK;
-    while (!status && offer->verdict == VERDICT_OPEN && base->phase == PHASE_ATTACHED)
-        status = client_wait(base->client, &deadline);
-    if (status && status != NCS_TIMEOUT) return status;
-    if (offer->verdict != VERDICT_REFUSED) return NCS_OK;
-    return offer->refusal ? failure_restore(offer->refusal) : fail_memory();
-}
-
-static ncs_status check_open(const ncs_realtime *self) {
-    if (self->supplier.base.phase == PHASE_ENDED) return attachment_explain(&self->supplier.base);
-    return self->supplier.finishing ? fail(NCS_CLOSED, "the supplier is closing") : NCS_OK;
-}
-
-static ncs_status declare(ncs_realtime *self, const ProtobufCMessageDescriptor *descriptor,
+static ncs_status declare(ncs_supplier *self, const ProtobufCMessageDescriptor *descriptor,
                           const ncs_type *type, const char *domain) {
     type_offer *offer = NULL;
-    attachment_enter(&self->supplier.base);
-    ncs_status status = check_open(self);
+    attachment_enter(&self->base);
+    call_deadline deadline = client_deadline(self->base.client, self->timeout_ms);
+    ncs_status status = supplier_check_open(self);
     if (!status)
-        status = offers_find(&self->supplier.offers, descriptor, type,
-                             domain ? domain : DEFAULT_DOMAIN, &offer);
-    if (!status) status = await_verdict(&self->supplier, offer);
-    if (!status) status = check_open(self);
-    if (!status) status = declared_add(&self->types, descriptor, type, offer);
-    attachment_leave(&self->supplier.base);
+        status =
+            offers_find(&self->offers, descriptor, type, domain ? domain : DEFAULT_DOMAIN, &offer);
+    if (!status && offer->state != OFFER_ACCEPTED) sending_offer(&self->sending, offer);
+    if (!status) status = supplier_await_offer(self, offer, &deadline);
+    if (!status) status = offer_check(offer);
+    if (!status) status = supplier_check_open(self);
+    if (!status) status = offer_index_add(&self->index, descriptor, type, offer);
+    attachment_leave(&self->base);
     return status;
 }
 
@@ -52,19 +37,20 @@ ncs_status ncs_realtime_declare(ncs_realtime *supplier,
                                 const ProtobufCMessageDescriptor *descriptor, const char *domain) {
     REQUIRE(supplier);
     REQUIRE(descriptor);
-    return declare(supplier, descriptor, NULL, domain);
+    return declare(&supplier->supplier, descriptor, NULL, domain);
 }
 
 ncs_status ncs_realtime_declare_bytes(ncs_realtime *supplier, const ncs_type *type,
                                       const char *domain) {
     REQUIRE(supplier);
     REQUIRE(type);
-    return declare(supplier, NULL, type, domain);
+    return declare(&supplier->supplier, NULL, type, domain);
 }
 
 /* Flushing and finishing */
 
-/* The caller forwards, and so does not wait for a thread of lower priority to get its turn. */
+/* The calling thread forwards the events itself, so it does not depend on the sending thread, whose
+ * priority is low. */
 static ncs_status flush(ncs_realtime *self, call_deadline deadline) {
     uint64_t last = atomic_load(&self->ring.tail);
     for (;;) {
@@ -105,9 +91,9 @@ ncs_status ncs_realtime_get_stats(ncs_realtime *supplier, ncs_realtime_stats *st
     uint64_t published = atomic_load(&supplier->ring.tail);
     ncs_realtime_stats ours = {
         .published = published,
-        .accepted = inner->fates[NCS_FATE_ACCEPTED],
-        .refused = inner->fates[NCS_FATE_REFUSED],
-        .unknown = inner->fates[NCS_FATE_UNKNOWN],
+        .accepted = inner->fates.counts[NCS_FATE_ACCEPTED],
+        .refused = inner->fates.counts[NCS_FATE_REFUSED],
+        .unknown = inner->fates.counts[NCS_FATE_UNKNOWN],
         .queue_length = MIN(published - inner->outbox.published, ring_length(&supplier->ring)),
         .dropped = supplier->dropped,
         .rejected = atomic_load(&supplier->rejected),
@@ -126,7 +112,7 @@ static void copy_settings(attachment *base) {
 }
 
 static void interrupted(attachment *base) {
-    sending_interrupted(base);
+    supplier_interrupted(base);
     if (base->phase == PHASE_ENDED) forwarding_end(realtime_of(base));
 }
 
@@ -140,21 +126,19 @@ static ncs_status close_realtime(attachment *base) {
 }
 
 static void destroy(attachment *base) {
-    ncs_realtime *self = realtime_of(base);
-    declared_free(&self->types);
-    ring_free(&self->ring);
-    offers_free(&self->supplier.offers);
+    ring_free(&realtime_of(base)->ring);
+    supplier_destroy(base);
 }
 
 static const attachment_kind realtime_kind = {
-    .attach = sending_attach,
-    .attached = sending_attached,
-    .notice = sending_notice,
-    .expects_traffic = sending_expects_traffic,
+    .attach = supplier_attach,
+    .attached = supplier_attached,
+    .notice = supplier_notice,
+    .expects_traffic = supplier_expects_traffic,
     .reconfigured = copy_settings,
     .interrupted = interrupted,
     .close = close_realtime,
-    .help_close = supplier_settle,
+    .help_close = supplier_help_close,
     .destroy = destroy,
 };
 

@@ -149,12 +149,7 @@ ncs_status ncs_poller_is_ready_on(const ncs_poller *poller, const char *channel,
 /* Waiting */
 
 static bool is_ready(attachment *subject) {
-    if (!subject->kind->consumes) {
-        const ncs_supplier *supplier = supplier_of(subject);
-        return subject->phase == PHASE_ENDED ||
-               (supplier->outbox.bytes <= supplier->buffer_size / 2 &&
-                (!*supplier->group || sending_has_worker(supplier)));
-    }
+    if (!subject->kind->consumes) return supplier_is_ready(supplier_of(subject));
     turn look = {.mode = TURN_PEEK};
     letters_take_turn(consumer_of(subject), &look);
     return look.over || subject->phase == PHASE_ENDED;

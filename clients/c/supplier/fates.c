@@ -1,39 +1,49 @@
-/* Telling a supplier's user which events are kept for later. */
-#include "clients/c/core/callbacks.h"
-#include "clients/c/supplier/supplier.h"
+/* Counting the fates of a supplier's events, and queuing the callbacks that report them. */
+#include "clients/c/supplier/fates.h"
 
-/* No fate has this code, so the notifier never merges the two. */
+#include <inttypes.h>
+#include <stdio.h>
+
+/* No fate has this code, so an on_queued callback is never merged with an on_fate one. */
 enum { CODE_QUEUED = 0 };
 
-static void tell(const callback *queued) {
-    const ncs_supplier *self = supplier_of(queued->about);
-    self->on_queued(queued->first, queued->count, queued->text, self->base.user);
+void fates_record(void *user, ncs_fate fate, uint64_t first, uint64_t count, const char *reason) {
+    fates *self = user;
+    self->counts[fate] += count;
+    attachment_wake_poller(self->base);
+    if (fate != NCS_FATE_ACCEPTED) {
+        snprintf(self->last_drop, sizeof self->last_drop, "%s", reason);
+        self->overflowed = false;
+    }
+    if (!self->run_fate) return;
+    attachment_post_callback(self->base, &(callback){.run = self->run_fate,
+                                                     .code = (int)fate,
+                                                     .first = first,
+                                                     .count = count,
+                                                     .text = (char *)reason});
 }
 
-/* Why events cannot leave for now. NULL if they can, or never will. */
-static char *obstacle(ncs_supplier *self) {
-    if (self->base.phase == PHASE_ENDED) return NULL;
-    if (self->base.phase != PHASE_ATTACHED) return self->base.trouble.text;
-    return *self->waiting ? self->waiting : NULL;
-}
-
-void queued_tell(ncs_supplier *self, uint64_t first, uint64_t last) {
+void fates_report_queued(fates *self, uint64_t first, uint64_t last, const char *reason) {
     first = MAX(first, self->last_queued + 1);
-    char *reason = obstacle(self);
-    if (!self->on_queued || !reason || first > last) return;
+    if (!self->run_queued || first > last) return;
     self->last_queued = last;
-    attachment_post_callback(&self->base, &(callback){.run = tell,
-                                                      .code = CODE_QUEUED,
-                                                      .first = first,
-                                                      .count = last - first + 1,
-                                                      .text = reason});
+    attachment_post_callback(self->base, &(callback){.run = self->run_queued,
+                                                     .code = CODE_QUEUED,
+                                                     .first = first,
+                                                     .count = last - first + 1,
+                                                     .text = (char *)reason});
 }
 
-/* Parcel by parcel, as the events between two of them already have their fate. */
-void queued_tell_outbox(ncs_supplier *self) {
-    outbox *events = &self->outbox;
-    if (!self->on_queued || !obstacle(self)) return;
-    LIST_EACH (each, &events->sent, parcel, in_outbox) queued_tell(self, each->first, each->last);
-    LIST_EACH (each, &events->unsent, parcel, in_outbox) queued_tell(self, each->first, each->last);
-    if (events->open) queued_tell(self, events->open->first, events->published);
+ncs_status fates_drop_status(const fates *self) {
+    if (self->base->phase == PHASE_ENDED) return NCS_CLOSED;
+    return self->overflowed ? NCS_FULL : NCS_CONFLICT;
+}
+
+ncs_status fates_report_drops(fates *self, ncs_status status, uint64_t published) {
+    self->reported = fates_dropped(self);
+    return fail(status,
+                "%" PRIu64 " of %" PRIu64 " events were not accepted (%" PRIu64 " refused, %" PRIu64
+                " of unknown fate): %s",
+                self->reported, published, self->counts[NCS_FATE_REFUSED],
+                self->counts[NCS_FATE_UNKNOWN], self->last_drop);
 }

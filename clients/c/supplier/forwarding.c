@@ -1,5 +1,4 @@
 /* Moving a real-time supplier's events from its ring to its outbox, and the thread that does so. */
-#include <inttypes.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -7,27 +6,20 @@
 #include "clients/c/core/callbacks.h"
 #include "clients/c/supplier/forwarding.h"
 
-/* Low, but not so low that a busy machine leaves it asleep with the client's lock. */
+/* The thread's priority is low, but not so low that a busy machine leaves it asleep while it holds
+ * the client's lock. */
 enum { ADDED_NICENESS = 5 };
 
-/* With this many callbacks outstanding, news of the ring waits, and is later told as one range. */
-enum { MAX_NOTICES = 64 };
-
-/* Refuses the events after the outbox's last, up to `last`, and steps over their numbers. */
-static void refuse_up_to(ncs_realtime *self, uint64_t last, const char *reason) {
-    outbox *events = &self->supplier.outbox;
-    uint64_t first = events->published + 1;
-    outbox_seal(events);
-    events->published = last;
-    events->on_fate(events->user, NCS_FATE_REFUSED, first, last - first + 1, reason);
-}
+/* With this many callbacks outstanding, those about the ring wait, and later come as one range. */
+enum { MAX_CALLBACKS = 64 };
 
 static void note_drops_up_to(ncs_realtime *self, uint64_t last) {
     uint64_t known = self->supplier.outbox.published;
     if (last <= known) return;
     self->dropped += last - known;
-    refuse_up_to(self, last, "dropped from the full ring to make way for a newer event");
-    self->supplier.overflowed = true;
+    outbox_skip(&self->supplier.outbox, last,
+                "dropped from the full ring to make way for a newer event");
+    fates_note_overflow(&self->supplier.fates);
 }
 
 void forwarding_note_drops(ncs_realtime *self) {
@@ -36,27 +28,23 @@ void forwarding_note_drops(ncs_realtime *self) {
 
 static bool write_event(ncs_realtime *self, const staged_event *staged) {
     ncs_supplier *supplier = &self->supplier;
-    size_t size = batch_record_size(staged->envelope_size, staged->body_size);
-    bool alone = sending_is_idle(supplier) && !ring_length(&self->ring);
-    uint8_t *at = outbox_reserve(&supplier->outbox, size, alone);
-    if (!at) return false;
+    bool alone = sending_is_idle(&supplier->sending) && !ring_length(&self->ring);
     event_record event = {.offer = staged->offer->id,
-                          .index = outbox_index(&supplier->outbox),
                           .time = staged->time,
                           .count = staged->count,
                           .envelope_size = staged->envelope_size,
                           .body_size = staged->body_size};
-    memcpy(batch_write_record(at, &event), staged->bytes, event.envelope_size + event.body_size);
-    outbox_commit(&supplier->outbox, size);
+    uint8_t *at = outbox_append(&supplier->outbox, &event, alone);
+    if (!at) return false;
+    memcpy(at, staged->bytes, event.envelope_size + event.body_size);
     attachment *base = &supplier->base;
     if (base->settings->integration_logs)
-        client_log(base->client, NCS_LOG_INFO,
-                   "supplier \"%s\" published %s number %" PRIu64 " on channel \"%s\"", base->name,
+        client_log(base->client, NCS_LOG_INFO, PUBLISHED_LOG_FORMAT, base->name,
                    ncs_type_name(staged->offer->type), event.count, base->channel);
-    /* The clash may be over. The event shares the fate of the new offer. */
-    if (staged->offer->verdict == VERDICT_REFUSED) {
-        offers_judge(&supplier->offers, staged->offer, VERDICT_OPEN);
-        sending_offer(supplier, staged->offer);
+    /* The schema may no longer conflict, so it is offered again. The event shares that fate. */
+    if (staged->offer->state == OFFER_REFUSED) {
+        offers_set_state(&supplier->offers, staged->offer, OFFER_UNANSWERED);
+        sending_offer(&supplier->sending, staged->offer);
     }
     return true;
 }
@@ -69,9 +57,9 @@ static bool forward_one(ncs_realtime *self) {
     if (!staged) return false;
     note_drops_up_to(self, number - 1);
     if (base->phase == PHASE_ENDED)
-        refuse_up_to(self, number, base->trouble.text);
+        outbox_skip(&self->supplier.outbox, number, base->trouble.text);
     else if (!write_event(self, staged))
-        refuse_up_to(self, number, "out of memory");
+        outbox_skip(&self->supplier.outbox, number, "out of memory");
     ring_release(&self->ring, staged);
     return true;
 }
@@ -80,7 +68,7 @@ static bool forward_one(ncs_realtime *self) {
 static bool may_forward(const ncs_supplier *supplier) {
     if (supplier->base.phase != PHASE_ATTACHED) return false;
     size_t bytes = supplier->outbox.bytes;
-    return !bytes || (bytes < supplier->buffer_size && !*supplier->waiting);
+    return !bytes || (bytes < supplier->sending.buffer_size && !*supplier->sending.held_back);
 }
 
 void forwarding_run(ncs_realtime *self) {
@@ -88,12 +76,12 @@ void forwarding_run(ncs_realtime *self) {
     uint64_t before = supplier->outbox.published, last = atomic_load(&self->ring.tail);
     while (supplier->outbox.published < last && may_forward(supplier) && forward_one(self)) {
     }
-    if (supplier->outbox.published > before) queued_tell_outbox(supplier);
-    if (supplier->base.callbacks.queued < MAX_NOTICES) {
+    if (supplier->outbox.published > before) sending_report_all_queued(&supplier->sending);
+    if (supplier->base.callbacks.queued < MAX_CALLBACKS) {
         forwarding_note_drops(self);
-        queued_tell(supplier, supplier->outbox.published + 1, last);
+        sending_report_queued(&supplier->sending, supplier->outbox.published + 1, last);
     }
-    if (supplier->outbox.published > before) sending_run(supplier);
+    if (supplier->outbox.published > before) sending_run(&supplier->sending);
 }
 
 void forwarding_end(ncs_realtime *self) {
@@ -102,7 +90,7 @@ void forwarding_end(ncs_realtime *self) {
     while (forward_one(self)) {
     }
     forwarding_note_drops(self);
-    queued_tell_outbox(&self->supplier);
+    sending_report_all_queued(&self->supplier.sending);
 }
 
 /* The thread */
@@ -115,7 +103,7 @@ static void lower_priority(void) {
     setpriority(PRIO_PROCESS, thread, MAX(getpriority(PRIO_PROCESS, thread), 0) + ADDED_NICENESS);
 }
 
-/* It looks at the ring by the clock, as waking it would cost a publisher a system call. */
+/* The thread polls the ring at an interval, as waking it would cost a publisher a system call. */
 static void *run(void *realtime) {
     ncs_realtime *self = realtime;
     ncs_client *client = self->supplier.base.client;

@@ -1,13 +1,12 @@
-/* A real-time supplier inside the library: an ordinary supplier with a ring in front of its outbox.
- * realtime_publish.c fills the ring without the lock, forwarding.c empties it under the lock, and
- * realtime.c has the other public calls.
+/* A real-time supplier: an ordinary supplier with a lock-free ring in front of its outbox.
+ * ../realtime_publish.c fills the ring without the client's lock. The functions here forward its
+ * events to the outbox, and need the lock.
  *
  * An event has the same number in the ring and in the outbox. So the numbers that leave the ring
  * without being forwarded are exactly those of the events that publishers dropped. */
-#ifndef CLIENT_REALTIME_H
-#define CLIENT_REALTIME_H
+#ifndef CLIENT_FORWARDING_H
+#define CLIENT_FORWARDING_H
 
-#include "clients/c/supplier/known_types.h"
 #include "clients/c/supplier/ring.h"
 #include "clients/c/supplier/supplier.h"
 
@@ -24,11 +23,10 @@ struct ncs_realtime {
     ncs_supplier supplier;
     client_thread sender;
     int64_t send_interval;
-    uint64_t dropped;
+    uint64_t dropped; /* events that made way in a full ring */
 
     /* Publishers use these without the lock. */
     ring ring;
-    declared types;
     size_t max_event_size;
     bool drop_oldest;
     atomic_bool sealed;

@@ -1,4 +1,4 @@
-/* A supplier's offers. */
+/* The pairs of domain and type that a supplier publishes, and the service's answer to each. */
 #include "clients/c/supplier/offers.h"
 
 #include <stdlib.h>
@@ -9,14 +9,9 @@
 /* All of them must fit in one attach request. */
 enum { MAX_SCHEMA_BYTES = 6 * 1024 * 1024 };
 
-typedef struct type_tally {
-    table_node in_table; /* keyed by the name in its first offer's type */
-    uint64_t count;
-    type_offer *offers;
-} type_tally;
-
-static ncs_status add(offers *self, type_tally *tally, const ncs_type *type, const char *domain,
-                      type_offer **added) {
+/* `count` is that of another offer with the same type name, or NULL. */
+static ncs_status add(offers *self, const ncs_type *type, const char *domain,
+                      _Atomic uint64_t *count, type_offer **added) {
     ncs_status status = name_check_word("domain", domain);
     if (status) return status;
     size_t schema_size = 0, domain_size = strlen(domain) + 1;
@@ -30,74 +25,57 @@ static ncs_status add(offers *self, type_tally *tally, const ncs_type *type, con
     if (by_id) self->by_id = by_id;
     type_offer *one = by_id ? calloc(1, sizeof *one + domain_size) : NULL;
     if (!one) return fail_memory();
-    if (!tally) {
-        const char *name = ncs_type_name(type);
-        tally = calloc(1, sizeof *tally);
-        if (tally) table_add(&self->by_name, &tally->in_table, tally, name, strlen(name));
-        if (!tally || !table_holds(&tally->in_table)) {
-            free(tally);
-            free(one);
-            return fail_memory();
-        }
-    }
-    one->next_of_name = tally->offers;
     one->id = self->count;
     one->type = ncs_type_retain(type);
     one->may_nest_too_deep = type_may_nest_too_deep(type);
-    one->count = &tally->count;
+    one->count = count ? count : &one->own_count;
     memcpy(one->domain, domain, domain_size);
-    *added = tally->offers = self->by_id[self->count++] = one;
-    self->open++;
+    *added = self->by_id[self->count++] = one;
+    self->unanswered++;
     self->schema_bytes += schema_size;
     return NCS_OK;
 }
 
-static bool is_for(const type_offer *one, const ProtobufCMessageDescriptor *descriptor,
-                   const ncs_type *type, const char *domain) {
-    bool same =
-        type ? one->type == type || type_equal(one->type, type) : one->descriptor == descriptor;
-    return same && strcmp(one->domain, domain) == 0;
-}
-
-static type_offer *search(const type_tally *tally, const ProtobufCMessageDescriptor *descriptor,
-                          const ncs_type *type, const char *domain) {
-    type_offer *each = tally ? tally->offers : NULL;
-    while (each && !is_for(each, descriptor, type, domain)) each = each->next_of_name;
-    return each;
+static ncs_status find(offers *self, const ncs_type *type, const char *domain, type_offer **found) {
+    _Atomic uint64_t *count = NULL;
+    for (uint32_t i = 0; i < self->count; i++) {
+        type_offer *each = self->by_id[i];
+        if (strcmp(ncs_type_name(each->type), ncs_type_name(type)) != 0) continue;
+        count = each->count;
+        if (strcmp(each->domain, domain) != 0 || !type_equal(each->type, type)) continue;
+        *found = each;
+        return NCS_OK;
+    }
+    return add(self, type, domain, count, found);
 }
 
 ncs_status offers_find(offers *self, const ProtobufCMessageDescriptor *descriptor,
                        const ncs_type *type, const char *domain, type_offer **found) {
-    *found = self->recent;
-    if (*found && is_for(*found, descriptor, type, domain)) return NCS_OK;
-    const char *name = descriptor ? descriptor->name : ncs_type_name(type);
-    type_tally *tally = NULL;
-    if (name) tally = table_find_text(&self->by_name, name);
-    *found = search(tally, descriptor, type, domain);
     ncs_type *made = NULL;
-    ncs_status status = NCS_OK;
-    if (!*found && descriptor) {
-        status = ncs_type_from_descriptor(descriptor, &made);
-        if (!status) *found = search(tally, NULL, made, domain);
-    }
-    if (!status && !*found) status = add(self, tally, made ? made : type, domain, found);
-    if (!status && made) (*found)->descriptor = descriptor;
-    if (!status) self->recent = *found;
+    ncs_status status = descriptor ? ncs_type_from_descriptor(descriptor, &made) : NCS_OK;
+    if (!status) status = find(self, made ? made : type, domain, found);
     ncs_type_release(&made);
     return status;
 }
 
-void offers_judge(offers *self, type_offer *one, verdict given) {
-    self->open -= one->verdict == VERDICT_OPEN;
-    self->open += given == VERDICT_OPEN;
-    one->verdict = given;
+void offers_set_state(offers *self, type_offer *one, offer_state state) {
+    self->unanswered -= one->state == OFFER_UNANSWERED;
+    self->unanswered += state == OFFER_UNANSWERED;
+    one->state = state;
+}
+
+void offers_refuse(offers *self, type_offer *one, const failure *cause) {
+    if (!one->refusal) one->refusal = malloc(sizeof *one->refusal);
+    if (one->refusal) *one->refusal = *cause;
+    offers_set_state(self, one, OFFER_REFUSED);
+}
+
+ncs_status offer_check(const type_offer *one) {
+    if (one->state != OFFER_REFUSED) return NCS_OK;
+    return one->refusal ? failure_restore(one->refusal) : fail_memory();
 }
 
 void offers_free(offers *self) {
-    TABLE_EACH (old, &self->by_name, type_tally, in_table) {
-        table_remove(&self->by_name, &old->in_table);
-        free(old);
-    }
     for (uint32_t i = 0; i < self->count; i++) {
         ncs_type_release(&self->by_id[i]->type);
         free(self->by_id[i]->refusal);

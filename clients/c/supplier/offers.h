@@ -1,28 +1,36 @@
-/* A supplier's offers: each domain and type that it has published, under a small id. */
+/* A supplier's offers. An offer is a pair of domain and type that the supplier publishes. The
+ * service checks its schema once, and events then name it by a small id.
+ *
+ * Offers are added under the client's lock, and last as long as the supplier. */
 #ifndef CLIENT_OFFERS_H
 #define CLIENT_OFFERS_H
 
-#include "base/table.h"
+#include <stdatomic.h>
+
 #include "clients/c/core/connection.h"
 
-typedef enum verdict {
-    VERDICT_OPEN, /* the present service has not judged it, so no batch may leave */
-    VERDICT_ACCEPTED,
-    VERDICT_REFUSED,
-} verdict;
+typedef enum offer_state {
+    OFFER_UNANSWERED, /* by the present service; no batch may leave meanwhile */
+    OFFER_ACCEPTED,
+    OFFER_REFUSED,
+} offer_state;
 
 typedef struct type_offer {
-    struct type_offer *next_of_name;
-    ncs_supplier *supplier;
+    /* These never change, so they may be read without the lock. */
     uint32_t id;
     ncs_type *type;
-    const ProtobufCMessageDescriptor *descriptor; /* that the type came from, if any */
     bool may_nest_too_deep;
-    uint64_t *count; /* of events, shared by the offers of one type name */
-    verdict verdict;
-    bool in_attach; /* the attach request under way holds it */
+    _Atomic uint64_t *count; /* of events: the `own_count` of the first offer with its type name */
+
+    _Atomic uint64_t own_count;
+    offer_state state;
+    failure *refusal; /* why it was last refused; NULL if there was no memory for that */
+
+    /* For whoever puts it to the service. */
     call call;
-    failure *refusal; /* NULL if there was no memory for it */
+    void *caller;
+    bool in_attach; /* the attach request under way holds it */
+
     char domain[];
 } type_offer;
 
@@ -30,17 +38,21 @@ typedef struct type_offer {
 typedef struct offers {
     type_offer **by_id;
     uint32_t count;
-    uint32_t open; /* with VERDICT_OPEN */
+    uint32_t unanswered; /* how many are in that state */
     size_t schema_bytes;
-    table by_name;
-    type_offer *recent;
 } offers;
 
-/* Finds or adds the offer of a descriptor, or if that is NULL of a type. */
+/* Finds or adds the offer of a descriptor, or if that is NULL of a type. It is slow; offer_index.h
+ * has the index for each event. */
 ncs_status offers_find(offers *self, const ProtobufCMessageDescriptor *descriptor,
                        const ncs_type *type, const char *domain, type_offer **found);
 
-void offers_judge(offers *self, type_offer *one, verdict given);
+void offers_set_state(offers *self, type_offer *one, offer_state state);
+void offers_refuse(offers *self, type_offer *one, const failure *cause);
+
+/* Fails with the service's reason if the offer is refused. */
+ncs_status offer_check(const type_offer *one);
+
 void offers_free(offers *self);
 
 #endif

@@ -1,4 +1,4 @@
-/* A supplier's buffer. */
+/* A supplier's buffer of events that the service has not yet accepted. */
 #include "clients/c/supplier/outbox.h"
 
 #include <stdlib.h>
@@ -15,9 +15,10 @@ void outbox_init(outbox *self, outbox_fate_fn *on_fate, void *user) {
     *self = (outbox){.on_fate = on_fate, .user = user};
     list_init(&self->sent);
     list_init(&self->unsent);
+    list_init(&self->writers);
 }
 
-static void free_parcel(outbox *self, parcel *old) {
+static void free_batch(outbox *self, outbox_batch *old) {
     self->bytes -= old->charge;
     list_remove(&old->in_outbox);
     blob_release(old->frame);
@@ -25,13 +26,13 @@ static void free_parcel(outbox *self, parcel *old) {
 }
 
 void outbox_seal(outbox *self) {
-    parcel *full = self->open;
+    outbox_batch *full = self->open;
     if (!full) return;
     self->open = NULL;
     full->last = self->published;
     full->charge = full->frame->size - BATCH_HEADER_SIZE;
     if (full->last < full->first) {
-        free_parcel(self, full);
+        free_batch(self, full);
         return;
     }
     batch_header header = {.count = (uint32_t)(full->last - full->first + 1),
@@ -41,38 +42,63 @@ void outbox_seal(outbox *self) {
     list_append(&self->unsent, &full->in_outbox);
 }
 
-uint8_t *outbox_make_room(outbox *self, size_t size, bool alone) {
+bool outbox_open_batch(outbox *self, size_t size, bool alone) {
     size_t target = size < LARGE_EVENT_SIZE ? BATCH_TARGET_SIZE : LARGE_BATCH_SIZE;
     size_t capacity = MAX(BATCH_HEADER_SIZE + size, alone ? 0 : target);
-    parcel *added = malloc(sizeof *added);
+    outbox_batch *added = malloc(sizeof *added);
     blob *frame = added ? blob_new(capacity) : NULL;
     if (!frame) {
         free(added);
-        return NULL;
+        return false;
     }
     outbox_seal(self);
     frame->size = BATCH_HEADER_SIZE;
-    *added = (parcel){.frame = frame, .first = self->published + 1};
+    *added = (outbox_batch){.frame = frame, .first = self->published + 1};
     self->open = added;
     self->capacity = capacity;
-    return frame->data + frame->size;
+    return true;
 }
 
-bool outbox_ends_with_delayed_ack(const outbox *self) {
-    const parcel *last = LIST_BACK(&self->sent, parcel, in_outbox);
-    return last && last->delayed_ack;
+void outbox_begin_write(outbox *self, outbox_writer *writer) {
+    *writer = (outbox_writer){.number = self->published, .frame = blob_retain(self->open->frame)};
+    list_append(&self->writers, &writer->in_outbox);
 }
 
-uint64_t outbox_oldest(const outbox *self) {
-    const parcel *oldest = LIST_FRONT(&self->sent, parcel, in_outbox);
-    if (!oldest) oldest = LIST_FRONT(&self->unsent, parcel, in_outbox);
-    if (!oldest) oldest = self->open;
-    return oldest ? oldest->first : self->published + 1;
+void outbox_end_write(outbox_writer *writer) {
+    list_remove(&writer->in_outbox);
+    blob_release(writer->frame);
+}
+
+void outbox_skip(outbox *self, uint64_t last, const char *reason) {
+    uint64_t first = self->published + 1;
+    outbox_seal(self);
+    self->published = last;
+    self->on_fate(self->user, NCS_FATE_REFUSED, first, last - first + 1, reason);
 }
 
 /* Sending */
 
-static ncs_status cut(parcel *next) {
+int64_t outbox_batch_time(const outbox_batch *batch) {
+    const blob *frame = batch->frame;
+    event_record first = {0};
+    batch_read_record(frame->data + BATCH_HEADER_SIZE, frame->data + frame->size, &first);
+    return first.time;
+}
+
+bool outbox_ends_with_delayed_ack(const outbox *self) {
+    const outbox_batch *last = LIST_BACK(&self->sent, outbox_batch, in_outbox);
+    return last && last->delayed_ack;
+}
+
+uint64_t outbox_oldest(const outbox *self) {
+    const outbox_batch *oldest = LIST_FRONT(&self->sent, outbox_batch, in_outbox);
+    if (!oldest) oldest = LIST_FRONT(&self->unsent, outbox_batch, in_outbox);
+    if (!oldest) oldest = self->open;
+    return oldest ? oldest->first : self->published + 1;
+}
+
+/* Replaces a batch's frame with one that holds only the batch's own events. */
+static ncs_status cut(outbox_batch *next) {
     batch_map map;
     bool keep[BATCH_MAX_EVENTS];
     ncs_status status = batch_scan(next->frame, &map);
@@ -85,17 +111,19 @@ static ncs_status cut(parcel *next) {
     if (!part) return fail_memory();
     blob_release(next->frame);
     next->frame = part;
-    next->needs_cut = next->stamped = false;
+    next->needs_cut = next->was_sent = false;
     return NCS_OK;
 }
 
 ncs_status outbox_next(outbox *self, uint32_t handle, blob **frame) {
-    parcel *next = LIST_FRONT(&self->unsent, parcel, in_outbox);
+    outbox_batch *next = LIST_FRONT(&self->unsent, outbox_batch, in_outbox);
     *frame = NULL;
-    ncs_status status = next && next->needs_cut ? cut(next) : NCS_OK;
-    if (!next || status) return status;
+    const outbox_writer *writer = LIST_FRONT(&self->writers, outbox_writer, in_outbox);
+    if (!next || (writer && writer->number <= next->last)) return NCS_OK;
+    ncs_status status = next->needs_cut ? cut(next) : NCS_OK;
+    if (status) return status;
     batch_header header;
-    if (!next->stamped && batch_read_header(next->frame, &header)) {
+    if (!next->was_sent && batch_read_header(next->frame, &header)) {
         header.handle = handle;
         header.settled = outbox_oldest(self) - 1;
         batch_write_header(next->frame->data, &header);
@@ -105,25 +133,35 @@ ncs_status outbox_next(outbox *self, uint32_t handle, blob **frame) {
 }
 
 void outbox_mark_sent(outbox *self) {
-    parcel *gone = LIST_POP(&self->unsent, parcel, in_outbox);
-    gone->stamped = true;
+    outbox_batch *gone = LIST_POP(&self->unsent, outbox_batch, in_outbox);
+    gone->was_sent = true;
     list_append(&self->sent, &gone->in_outbox);
     self->awaited += !gone->delayed_ack;
     self->last_sent = gone->last;
 }
 
 void outbox_rewind(outbox *self) {
-    for (parcel *last; (last = LIST_BACK(&self->sent, parcel, in_outbox));) {
+    for (outbox_batch *last; (last = LIST_BACK(&self->sent, outbox_batch, in_outbox));) {
         list_remove(&last->in_outbox);
         list_insert_before(self->unsent.next, &last->in_outbox);
     }
     self->awaited = 0;
 }
 
+void outbox_note_attached(outbox *self, bool new_session) {
+    /* Only the service that kept the session can say that it did not accept an event. */
+    if (new_session) outbox_doubt(self, self->last_sent);
+    self->last_sent = 0;
+}
+
 /* Fates */
 
-static void accept_in(outbox *self, list *parcels, uint64_t sequence) {
-    LIST_EACH (each, parcels, parcel, in_outbox) {
+void outbox_doubt(outbox *self, uint64_t sequence) {
+    self->doubtful = MAX(self->doubtful, sequence);
+}
+
+static void accept_in(outbox *self, list *batches, uint64_t sequence) {
+    LIST_EACH (each, batches, outbox_batch, in_outbox) {
         if (each->first > sequence) break;
         uint64_t last = MIN(sequence, each->last);
         self->on_fate(self->user, NCS_FATE_ACCEPTED, each->first, last - each->first + 1, "");
@@ -132,8 +170,8 @@ static void accept_in(outbox *self, list *parcels, uint64_t sequence) {
             each->needs_cut = true;
             break;
         }
-        if (parcels == &self->sent) self->awaited -= !each->delayed_ack;
-        free_parcel(self, each);
+        if (batches == &self->sent) self->awaited -= !each->delayed_ack;
+        free_batch(self, each);
     }
 }
 
@@ -143,41 +181,41 @@ void outbox_accept(outbox *self, uint64_t sequence) {
     accept_in(self, &self->unsent, sequence);
 }
 
-static void tell_dropped(const outbox *self, uint64_t first, uint64_t last, const char *reason) {
+static void report_dropped(const outbox *self, uint64_t first, uint64_t last, const char *reason) {
     uint64_t sure = MIN(MAX(first, self->doubtful + 1), last + 1);
     if (first < sure) self->on_fate(self->user, NCS_FATE_UNKNOWN, first, sure - first, reason);
     if (sure <= last) self->on_fate(self->user, NCS_FATE_REFUSED, sure, last - sure + 1, reason);
 }
 
-/* What comes before a refused event becomes a parcel of its own, so each stays consecutive. */
-static ncs_status refuse_in(outbox *self, parcel *each, uint32_t offer, const char *reason) {
+/* What comes before a refused event becomes a batch of its own, so each stays consecutive. */
+static ncs_status refuse_in(outbox *self, outbox_batch *each, uint32_t offer, const char *reason) {
     batch_map map;
     ncs_status status = batch_scan(each->frame, &map);
     for (uint32_t i = 0; !status && i < map.header.count; i++) {
         uint64_t sequence = map.header.base + map.indexes[i];
         if (map.offers[i] != offer || sequence < each->first || sequence > each->last) continue;
         if (sequence > each->first) {
-            parcel *before = malloc(sizeof *before);
+            outbox_batch *before = malloc(sizeof *before);
             if (!before) return fail_memory();
-            *before = (parcel){.frame = blob_retain(each->frame),
-                               .first = each->first,
-                               .last = sequence - 1,
-                               .charge = each->charge,
-                               .needs_cut = true};
+            *before = (outbox_batch){.frame = blob_retain(each->frame),
+                                     .first = each->first,
+                                     .last = sequence - 1,
+                                     .charge = each->charge,
+                                     .needs_cut = true};
             each->charge = 0;
             list_insert_before(&each->in_outbox, &before->in_outbox);
         }
-        tell_dropped(self, sequence, sequence, reason);
+        report_dropped(self, sequence, sequence, reason);
         each->first = sequence + 1;
         each->needs_cut = true;
     }
-    if (each->first > each->last) free_parcel(self, each);
+    if (each->first > each->last) free_batch(self, each);
     return status;
 }
 
 ncs_status outbox_refuse(outbox *self, uint32_t offer, const char *reason) {
     outbox_seal(self);
-    LIST_EACH (each, &self->unsent, parcel, in_outbox) {
+    LIST_EACH (each, &self->unsent, outbox_batch, in_outbox) {
         ncs_status status = refuse_in(self, each, offer, reason);
         if (status) return status;
     }
@@ -185,11 +223,11 @@ ncs_status outbox_refuse(outbox *self, uint32_t offer, const char *reason) {
 }
 
 void outbox_abandon(outbox *self, bool answered, const char *reason) {
-    if (!answered) self->doubtful = MAX(self->doubtful, self->last_sent);
+    if (!answered) outbox_doubt(self, self->last_sent);
     outbox_seal(self);
     outbox_rewind(self);
-    LIST_EACH (each, &self->unsent, parcel, in_outbox) {
-        tell_dropped(self, each->first, each->last, reason);
-        free_parcel(self, each);
+    LIST_EACH (each, &self->unsent, outbox_batch, in_outbox) {
+        report_dropped(self, each->first, each->last, reason);
+        free_batch(self, each);
     }
 }

@@ -1,4 +1,4 @@
-/* A bounded queue with no lock. */
+/* The bounded lock-free queue that real-time suppliers publish into. */
 #include "clients/c/supplier/ring.h"
 
 #include <errno.h>

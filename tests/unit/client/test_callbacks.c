@@ -163,9 +163,9 @@ static void a_supplier_knows_that_it_is_held_back(void **state) {
     Ncs__Response response = NCS__RESPONSE__INIT, *sent = &response;
     SET_RESPONSE(response, progress, PROGRESS, &progress);
     attachment_enter(&supplier->base);
-    progress.credit = supplier->credit;
+    progress.credit = supplier->sending.credit;
     scarcity.exhausted = true;
-    ncs_status taken = sending_notice(&supplier->base, &sent);
+    ncs_status taken = supplier_notice(&supplier->base, &sent);
     scarcity.exhausted = false;
     ncs_status status = supplier_await_progress(supplier, &(call_deadline){0});
     attachment_leave(&supplier->base);
@@ -225,7 +225,7 @@ static void a_supplier_whose_callbacks_are_lost_fails(void **state) {
     events->on_fate(events->user, NCS_FATE_REFUSED, 2, 1, "");
     scarcity.exhausted = false;
     /* As if a flush had told of the refusal, which would otherwise be what fails the close. */
-    supplier->reported = 1;
+    supplier->fates.reported = 1;
     attachment_leave(&supplier->base);
 
     WAIT_UNTIL(told->states[NCS_STATE_CLOSED] == 1);

@@ -35,17 +35,13 @@ static void finish(bool answered) {
 }
 
 static void add_event(char offer, size_t body_size) {
-    size_t size = batch_record_size(0, body_size);
-    uint8_t *at = outbox_reserve(&box, size, false);
-    assert_non_null(at);
-    event_record event = {.offer = (uint32_t)(offer - '0'),
-                          .index = outbox_index(&box),
-                          .count = box.published + 1,
-                          .body_size = body_size};
-    memset(batch_write_record(at, &event), 0, body_size);
+    event_record event = {
+        .offer = (uint32_t)(offer - '0'), .count = box.published + 1, .body_size = body_size};
     offers[box.published] = offer;
     fates[box.published] = '.';
-    outbox_commit(&box, size);
+    uint8_t *at = outbox_append(&box, &event, false);
+    assert_non_null(at);
+    memset(at, 0, body_size);
 }
 
 /* An event for each digit, of that offer. */
@@ -102,7 +98,7 @@ static void a_batch_closes_when_it_is_full_of_events_or_of_bytes(void **state) {
 static void room_that_was_never_committed_makes_no_batch(void **state) {
     (void)state;
     begin();
-    assert_non_null(outbox_reserve(&box, 100, true));
+    assert_true(outbox_open_batch(&box, 100, true));
     outbox_seal(&box);
     assert_false(send_one());
     finish(true);

@@ -1,0 +1,162 @@
+/* A supplier's life: putting its parts together, waiting for the service, flushing and closing. */
+#include "clients/c/supplier/supplier.h"
+
+#include <stdio.h>
+
+enum { DEFAULT_BUFFER_SIZE = 4 * 1024 * 1024 };
+
+/* Waiting */
+
+bool supplier_is_ready(const ncs_supplier *self) {
+    return self->base.phase == PHASE_ENDED ||
+           (self->outbox.bytes <= self->sending.buffer_size / 2 &&
+            (!*self->sending.group || sending_has_worker(&self->sending)));
+}
+
+ncs_status supplier_await_offer(ncs_supplier *self, const type_offer *offer,
+                                const call_deadline *deadline) {
+    ncs_status status = NCS_OK;
+    while (!status && offer->state == OFFER_UNANSWERED && self->base.phase == PHASE_ATTACHED)
+        status = client_wait(self->base.client, deadline);
+    return status == NCS_TIMEOUT ? NCS_OK : status;
+}
+
+ncs_status supplier_await_progress(ncs_supplier *self, const call_deadline *deadline) {
+    attachment *base = &self->base;
+    if (base->phase == PHASE_ENDED) return attachment_explain(base);
+    ncs_status status = client_wait(base->client, deadline);
+    if (status != NCS_TIMEOUT) return status;
+    if (base->phase != PHASE_ATTACHED) return attachment_explain(base);
+    if (*self->sending.held_back) return fail(NCS_FULL, "%s", self->sending.held_back);
+    return fail(NCS_TIMEOUT,
+                "service \"%s\" did not accept %" PRIu64 " events on channel \"%s\" %s",
+                base->service, supplier_pending(self), base->channel, ncs_last_error());
+}
+
+/* Flushing and finishing */
+
+static ncs_status flush(ncs_supplier *self, call_deadline deadline) {
+    uint64_t last = self->outbox.published;
+    sending_flush(&self->sending);
+    ncs_status status = NCS_OK;
+    while (!status && outbox_oldest(&self->outbox) <= last)
+        status = supplier_await_progress(self, &deadline);
+    return status;
+}
+
+ncs_status supplier_flush(ncs_supplier *self, call_deadline deadline) {
+    fates *outcomes = &self->fates;
+    ncs_status status = flush(self, deadline);
+    if (status || fates_dropped(outcomes) == outcomes->reported) return status;
+    return fates_report_drops(outcomes, fates_drop_status(outcomes), self->outbox.published);
+}
+
+ncs_status supplier_finish(ncs_supplier *self, int timeout_ms) {
+    ncs_client *client = self->base.client;
+    self->finishing = true;
+    failure cause = failure_keep(flush(self, client_closing_deadline(client, timeout_ms)));
+    ncs_status status = cause.status ? cause.status : fates_drop_status(&self->fates);
+    if (!self->sending.stopped) {
+        /* A service that has already let the flush run out gets little more time. */
+        call_deadline deadline =
+            client_deadline(client, cause.status == NCS_TIMEOUT ? 500 : client->timeout_ms);
+        sending_stop(&self->sending, &deadline, cause.text);
+    }
+    if (!fates_dropped(&self->fates)) return NCS_OK;
+    return fates_report_drops(&self->fates, status, self->outbox.published);
+}
+
+/* What the attachment calls */
+
+ncs_status supplier_attach(attachment *base, Ncs__Attach *attach) {
+    return sending_attach(&supplier_of(base)->sending, attach);
+}
+
+ncs_status supplier_attached(attachment *base, const Ncs__Attached *answer, bool new_session) {
+    return sending_attached(&supplier_of(base)->sending, answer, new_session);
+}
+
+ncs_status supplier_notice(attachment *base, Ncs__Response **notice) {
+    if ((*notice)->body_case == NCS__RESPONSE__BODY_PROGRESS)
+        sending_take_progress(&supplier_of(base)->sending, (*notice)->progress);
+    return NCS_OK;
+}
+
+bool supplier_expects_traffic(const attachment *base) {
+    const ncs_supplier *self = supplier_of(base);
+    return outbox_oldest(&self->outbox) <= self->outbox.published || self->offers.unanswered;
+}
+
+void supplier_interrupted(attachment *base) {
+    sending_interrupted(&supplier_of(base)->sending);
+}
+
+/* Drops that a flush or a finish has reported do not fail the close as well. */
+ncs_status supplier_close(attachment *base) {
+    ncs_supplier *self = supplier_of(base);
+    self->kept_for_packing = self->packing_ended != atomic_load(&self->packing_begun);
+    base->references += self->kept_for_packing;
+    base->client->sync.references += self->kept_for_packing;
+    uint64_t reported = self->fates.reported;
+    ncs_status status = supplier_finish(self, self->timeout_ms);
+    return fates_dropped(&self->fates) > reported ? status : NCS_OK;
+}
+
+/* The thread that began the close reports its outcome. */
+void supplier_help_close(attachment *base) {
+    ncs_supplier *self = supplier_of(base);
+    if (!self->sending.stopped) supplier_finish(self, self->timeout_ms);
+}
+
+void supplier_destroy(attachment *base) {
+    offer_index_free(&supplier_of(base)->index);
+    offers_free(&supplier_of(base)->offers);
+}
+
+const attachment_kind supplier_kind = {
+    .attach = supplier_attach,
+    .attached = supplier_attached,
+    .notice = supplier_notice,
+    .expects_traffic = supplier_expects_traffic,
+    .interrupted = supplier_interrupted,
+    .close = supplier_close,
+    .help_close = supplier_help_close,
+    .destroy = supplier_destroy,
+};
+
+/* Opening */
+
+static void run_fate(const callback *fate) {
+    const ncs_supplier *self = supplier_of(fate->about);
+    self->on_fate((ncs_fate)fate->code, fate->first, fate->count, fate->text, self->base.user);
+}
+
+static void run_queued(const callback *queued) {
+    const ncs_supplier *self = supplier_of(queued->about);
+    self->on_queued(queued->first, queued->count, queued->text, self->base.user);
+}
+
+void supplier_init(ncs_supplier *self, ncs_client *client, const attachment_kind *kind,
+                   const ncs_supplier_options *options) {
+    self->base.client = client;
+    self->base.kind = kind;
+    self->base.on_state = options->on_state;
+    self->base.user = options->user;
+    self->base.has_other_callbacks = options->on_fate || options->on_queued;
+    self->on_fate = options->on_fate;
+    self->on_queued = options->on_queued;
+    self->timeout_ms = options->timeout_ms ? options->timeout_ms : client->timeout_ms;
+    self->fates = (fates){.base = &self->base,
+                          .run_fate = options->on_fate ? run_fate : NULL,
+                          .run_queued = options->on_queued ? run_queued : NULL};
+    outbox_init(&self->outbox, fates_record, &self->fates);
+    self->sending = (sending){
+        .base = &self->base,
+        .outbox = &self->outbox,
+        .offers = &self->offers,
+        .fates = &self->fates,
+        .buffer_size = options->buffer_size ? options->buffer_size : DEFAULT_BUFFER_SIZE,
+    };
+    if (options->group)
+        snprintf(self->sending.group, sizeof self->sending.group, "%s", options->group);
+}
