@@ -47,6 +47,7 @@ schemas_OBJECTS := $(call objects,$(wildcard schemas/*.c)) \
                    $(call generated,$(filter-out schemas/fridge.proto,$(wildcard schemas/*.proto)))
 cdb_OBJECTS := $(call objects,$(wildcard cdb/*.c))
 transport_OBJECTS := $(call objects,$(call sources,transport))
+daemon_OBJECTS := $(call objects,$(wildcard daemon/*.c))
 naming_OBJECTS := $(call objects,$(filter-out naming/main.c,$(wildcard naming/*.c)))
 engine_OBJECTS := $(call objects,$(call sources,ncservice/engine ncservice/filter))
 store_OBJECTS := $(call objects,$(call sources,ncservice/store ncservice/etcd))
@@ -61,12 +62,13 @@ browser_OBJECTS := $(call objects,$(wildcard clients/browser/*.c)) $(BUILD)/gen/
 base_PARTS := base
 schemas_PARTS := schemas base
 cdb_PARTS := cdb base
-transport_PARTS := transport cdb schemas base
-naming_PARTS := naming transport cdb schemas base
+transport_PARTS := transport schemas base
+daemon_PARTS := daemon transport cdb schemas base
+naming_PARTS := naming $(daemon_PARTS)
 store_PARTS := store schemas base
 engine_PARTS := engine cdb schemas base
 filter_PARTS := engine schemas base
-client_PARTS := client engine $(naming_PARTS)
+client_PARTS := client engine transport cdb schemas base
 monitor_PARTS := monitor $(client_PARTS)
 
 PUBLIC_FOLDERS := base/include schemas/include clients/c/include

@@ -2,9 +2,9 @@
 #include "base/flags.h"
 #include "base/macros.h"
 #include "base/name.h"
+#include "daemon/process.h"
 #include "naming/registry.h"
-#include "transport/daemon.h"
-#include "transport/router.h"
+#include "transport/zmq/router.h"
 
 static void on_frame(void *names, peer *from, void **owner, blob *frame) {
     visitor *added = registry_receive(names, from, *owner, frame, clock_steady());

@@ -5,7 +5,7 @@
 
 #include "base/macros.h"
 #include "naming/registry.h"
-#include "transport/dealer.h"
+#include "transport/zmq/dealer.h"
 
 #define RETRY_INTERVAL (200 * MILLISECOND)
 #define REFUSED_RETRY_INTERVAL (2 * SECOND)

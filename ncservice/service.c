@@ -13,13 +13,13 @@
 #include "base/macros.h"
 #include "base/memory.h"
 #include "naming/registrar.h"
+#include "ncservice/data_folder.h"
 #include "ncservice/etcd/election.h"
 #include "ncservice/etcd/etcd_store.h"
-#include "ncservice/folder.h"
-#include "ncservice/notes.h"
+#include "ncservice/known_channels.h"
 #include "ncservice/store/sqlite/sqlite_store.h"
-#include "transport/router.h"
-#include "transport/socket.h"
+#include "transport/endpoint.h"
+#include "transport/zmq/router.h"
 
 enum { STORE_COUNT = 2 }; /* by store_mode */
 

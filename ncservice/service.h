@@ -2,9 +2,9 @@
 #ifndef NCSERVICE_SERVICE_H
 #define NCSERVICE_SERVICE_H
 
+#include "daemon/process.h"
 #include "ncservice/engine/engine.h"
 #include "ncservice/etcd/gateway.h"
-#include "transport/daemon.h"
 
 typedef struct service_options {
     engine_options engine; /* all but its instance and its limit of connections */

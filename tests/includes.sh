@@ -6,7 +6,7 @@ source scripts/daemons.sh
 
 scripts/check-includes
 
-find base schemas cdb transport naming ncservice clients examples -name '*.h' -print0 |
+find base schemas cdb transport daemon naming ncservice clients examples -name '*.h' -print0 |
     xargs -0 cp --parents -t "$scratch"
 
 # refused FOLDER INCLUDE
@@ -23,7 +23,7 @@ refused base '<ncs/type.h>'
 refused base '<sys/param.h>'
 refused cdb '"schemas/wire.pb-c.h"'
 refused naming '<ncs.h>'
-refused ncservice/engine '"transport/router.h"'
+refused ncservice/engine '"transport/zmq/router.h"'
 refused ncservice/engine '"../store/store.h"'
 refused clients/c '"ncservice/store/store.h"'
 refused clients/c/include/ncs '"base/status.h"'

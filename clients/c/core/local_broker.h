@@ -6,8 +6,8 @@
 #ifndef CLIENT_HUB_H
 #define CLIENT_HUB_H
 
-#include "clients/c/core/mailbox.h"
 #include "ncservice/engine/engine.h"
+#include "transport/inproc/mailbox.h"
 
 typedef struct hub hub;
 

@@ -3,7 +3,7 @@
 
 #include "clients/c/core/callbacks.h"
 #include "clients/c/core/pipe.h"
-#include "transport/dealer.h"
+#include "transport/zmq/dealer.h"
 
 /* What a client's conduits share. */
 typedef struct remote {

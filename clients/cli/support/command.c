@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "transport/socket.h"
+#include "transport/endpoint.h"
 
 /* Set before any thread starts. */
 static const char *speaker = "ncs";

@@ -1,5 +1,5 @@
 /* A mailbox. */
-#include "clients/c/core/mailbox.h"
+#include "transport/inproc/mailbox.h"
 
 #include <errno.h>
 #include <stdlib.h>

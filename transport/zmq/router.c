@@ -1,5 +1,5 @@
 /* A daemon's listening socket and the peers connected to it. */
-#include "transport/router.h"
+#include "transport/zmq/router.h"
 
 #include <stdlib.h>
 
@@ -7,8 +7,8 @@
 #include "base/host.h"
 #include "base/list.h"
 #include "base/table.h"
-#include "transport/gate.h"
-#include "transport/tab.h"
+#include "transport/zmq/unread_bytes.h"
+#include "transport/zmq/zap.h"
 
 enum {
     MESSAGES_PER_RUN = 64,

@@ -1,5 +1,5 @@
 /* A service's own folder. */
-#include "ncservice/folder.h"
+#include "ncservice/data_folder.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* Asking a daemon whether it uses keys. */
-#include "transport/probe.h"
+#include "transport/zmq/key_probe.h"
 
 #include <string.h>
 

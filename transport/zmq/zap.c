@@ -1,5 +1,5 @@
 /* The gate of a daemon that uses keys. */
-#include "transport/gate.h"
+#include "transport/zmq/zap.h"
 
 #include <string.h>
 

@@ -7,7 +7,7 @@
 
 #include "schemas/frame.h"
 #include "transport/key_file.h"
-#include "transport/probe.h"
+#include "transport/zmq/key_probe.h"
 
 /* Whom to call, and as whom. */
 typedef struct destination {

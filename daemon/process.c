@@ -1,5 +1,5 @@
 /* What each daemon does as a process. */
-#include "transport/daemon.h"
+#include "daemon/process.h"
 
 #include <signal.h>
 #include <stdio.h>

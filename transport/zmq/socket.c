@@ -2,7 +2,7 @@
  *
  * ZMQ_HEARTBEAT_* is never set: with a full receive queue it aborts the process or drops a healthy
  * slow reader. The protocol has its own pings. */
-#include "transport/socket.h"
+#include "transport/zmq/socket.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The client's end of one connection to a daemon. */
-#include "transport/dealer.h"
+#include "transport/zmq/dealer.h"
 
 #include <stdlib.h>
 #include <sys/epoll.h>

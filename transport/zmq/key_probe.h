@@ -6,7 +6,7 @@
 #ifndef TRANSPORT_PROBE_H
 #define TRANSPORT_PROBE_H
 
-#include "transport/socket.h"
+#include "transport/zmq/socket.h"
 
 typedef enum probe_result {
     PROBE_PENDING,

@@ -1,5 +1,5 @@
 /* A tab. */
-#include "transport/tab.h"
+#include "transport/zmq/unread_bytes.h"
 
 #include <stdlib.h>
 

@@ -5,8 +5,8 @@
 
 #include <poll.h>
 
+#include "daemon/process.h"
 #include "schemas/frame.h"
-#include "transport/daemon.h"
 
 typedef struct router router;
 typedef struct peer peer;

@@ -1,6 +1,6 @@
 /* The names of a service's channels, one a line. The file is never synced: without it a returning
  * client still says that its channel was there before. */
-#include "ncservice/notes.h"
+#include "ncservice/known_channels.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -3,8 +3,8 @@
 #ifndef TRANSPORT_GATE_H
 #define TRANSPORT_GATE_H
 
-#include "transport/daemon.h"
-#include "transport/socket.h"
+#include "daemon/process.h"
+#include "transport/zmq/socket.h"
 
 typedef struct gate {
     const process *host;
