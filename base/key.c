@@ -3,14 +3,20 @@
 
 #include <stdint.h>
 #include <string.h>
-#include <zmq.h>
 
 #define Z85 "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
 
 bool key_is_valid(const char *text) {
-    uint8_t bytes[KEY_BYTES];
-    /* libzmq checks that each group of five fits four bytes, but not every character. */
-    return strspn(text, Z85) == KEY_LENGTH && !text[KEY_LENGTH] && zmq_z85_decode(bytes, text);
+    if (strspn(text, Z85) != KEY_LENGTH || text[KEY_LENGTH]) return false;
+    /* Each group of five characters is a number in base 85, which must fit four bytes. */
+    const char *digits = Z85;
+    for (const char *group = text; *group; group += 5) {
+        uint64_t value = 0;
+        for (int i = 0; i < 5; i++)
+            value = value * 85 + (uint64_t)(strchr(digits, group[i]) - digits);
+        if (value > UINT32_MAX) return false;
+    }
+    return true;
 }
 
 key_text key_from(const char *text) {

@@ -11,6 +11,15 @@ typedef struct key_text {
     char text[KEY_LENGTH + 1];
 } key_text;
 
+/* Both halves are empty for a program that uses no keys. */
+typedef struct key_pair {
+    key_text public, secret;
+} key_pair;
+
+static inline bool key_pair_is_set(const key_pair *pair) {
+    return *pair->secret.text != '\0';
+}
+
 bool key_is_valid(const char *text);
 
 /* A copy of a valid key, and no key for anything else, NULL included. */

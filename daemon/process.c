@@ -1,20 +1,23 @@
 /* What each daemon does as a process. */
 #include "daemon/process.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
-#include <zmq.h>
 
 #include "base/clock.h"
 #include "base/flags.h"
 #include "base/macros.h"
-#include "schemas/frame.h"
+#include "transport/endpoint.h"
+#include "transport/key_file.h"
+#include "transport/network.h"
 
 /* Out of descriptors, a tcp listener spins and an ipc listener aborts. These are kept free, for the
- * daemon's own files and for telling a client too many that it is refused. */
+ * daemon's own files and for telling a client past the limit that it is refused. */
 enum { SPARE_DESCRIPTORS = 128 };
 
 /* poll refuses more entries than the limit, unused ones too, and a daemon would then spin. */
@@ -28,24 +31,9 @@ static size_t raise_descriptor_limit(void) {
     return MIN(MAX_CONNECTIONS, limit.rlim_cur - MIN(limit.rlim_cur / 2, SPARE_DESCRIPTORS));
 }
 
-/* A key with no access.yaml would let nobody in, and the reverse would let everybody in. */
-static ncs_status check_access(const process *self, const cdb *tree) {
-    bool has_key = key_pair_is_set(&self->key);
-    if (has_key && !cdb_has_access(tree))
-        return fail(NCS_INVALID,
-                    "with a key, only the keys in access.yaml are let in, and there is "
-                    "no such file; write it in the tree that --cdb names");
-    if (!has_key && cdb_has_access(tree) && !self->options.insecure)
-        return fail(NCS_INVALID,
-                    "the access.yaml in %s cannot be enforced without a key; start with --key, or "
-                    "with --insecure to ignore it",
-                    self->options.cdb_folder);
-    return NCS_OK;
-}
-
 static ncs_status load_tree(const process *self, cdb **tree) {
     ncs_status status = cdb_load(self->options.cdb_folder, NULL, NULL, tree);
-    return status ? status : check_access(self, *tree);
+    return status ? status : access_check_tree(&self->access, *tree, self->options.cdb_folder);
 }
 
 ncs_status process_start(process *self, const char *program, const process_options *options) {
@@ -63,11 +51,23 @@ ncs_status process_start(process *self, const char *program, const process_optio
     if (sysconf(_SC_OPEN_MAX) < LEAST_DESCRIPTORS)
         return fail(NCS_SYSTEM, "cannot start: %s; raise \"ulimit -n\" to %d or more",
                     strerror(EMFILE), LEAST_DESCRIPTORS);
-    if (self->signal_fd >= 0) self->context = zmq_ctx_new();
-    if (!self->context) return fail(NCS_SYSTEM, "cannot start: %s", strerror(errno));
+    if (self->signal_fd < 0) return fail(NCS_SYSTEM, "cannot start: %s", strerror(errno));
+    if (network_open(&self->transports))
+        return fail(NCS_SYSTEM, "cannot start: %s", ncs_last_error());
     ncs_status status =
         options->key_file ? key_file_read_pair(options->key_file, &self->key) : NCS_OK;
+    self->access =
+        access_policy_for(&self->log, &self->tree, key_pair_is_set(&self->key), options->insecure);
     return status ? status : load_tree(self, &self->tree);
+}
+
+ncs_status process_listen(process *self, const char *endpoint, const char *service,
+                          const listener_events *events, listener **opened) {
+    ncs_status status = endpoint_check(endpoint, true);
+    if (!status) status = access_check_endpoint(&self->access, endpoint);
+    listen_options options = {endpoint,  service, *events, &self->key, &self->access.admission,
+                              &self->log};
+    return status ? status : transport_listen(self->transports, &options, opened);
 }
 
 static ncs_status reload_tree(process *self, process_apply_fn *apply, void *user) {
@@ -83,7 +83,7 @@ static ncs_status reload_tree(process *self, process_apply_fn *apply, void *user
 static ncs_status reload_access(process *self, process_apply_fn *apply, void *user) {
     cdb *other = NULL;
     ncs_status status = cdb_load_access(self->options.cdb_folder, &other);
-    if (!status) status = check_access(self, other);
+    if (!status) status = access_check_tree(&self->access, other, self->options.cdb_folder);
     if (!status) {
         cdb_swap_access(self->tree, other);
         status = apply(user, self->tree);
@@ -137,7 +137,7 @@ void process_say_ready(void) {
 int process_finish(process *self, ncs_status status) {
     if (status) fprintf(stderr, "%s: %s\n", (const char *)self->log.user, ncs_last_error());
     cdb_free(&self->tree);
-    if (self->context) zmq_ctx_term(self->context);
+    transport_close(&self->transports);
     if (self->signal_fd >= 0) close(self->signal_fd);
     if (!status) return 0;
     return status == NCS_INVALID || status == NCS_UNSUPPORTED ? EXIT_USAGE : EXIT_FAILURE;

@@ -1,12 +1,14 @@
-/* What each daemon does as a process: signals, descriptor limits, and saying that it is ready. */
-#ifndef TRANSPORT_DAEMON_H
-#define TRANSPORT_DAEMON_H
+/* What ncnaming and ncservice both do as processes: handle signals, raise the descriptor limit,
+ * load and reload the configuration, listen, and say that they are ready. */
+#ifndef DAEMON_PROCESS_H
+#define DAEMON_PROCESS_H
 
 #include <poll.h>
 
 #include "base/log.h"
 #include "cdb/cdb.h"
-#include "transport/key_file.h"
+#include "daemon/access.h"
+#include "transport/transport.h"
 
 /* What every daemon takes on its command line. */
 typedef struct process_options {
@@ -28,7 +30,8 @@ typedef struct process_options {
 
 typedef struct process {
     logger log;
-    void *context;          /* ZeroMQ's */
+    transport *transports;
+    access_policy access;
     size_t max_connections; /* as many as the descriptor limit leaves room for */
     process_options options;
     key_pair key;
@@ -40,6 +43,11 @@ typedef struct process {
 
 /* Also loads the key and the configuration tree. Call process_finish whatever it returns. */
 ncs_status process_start(process *self, const char *program, const process_options *options);
+
+/* Listens as `service`, or with "" as naming, and lets in those whom access.h describes.
+ * NCS_INVALID for an endpoint that would be unsafe, and NCS_SYSTEM if the port is in use. */
+ncs_status process_listen(process *self, const char *endpoint, const char *service,
+                          const listener_events *events, listener **opened);
 
 /* Makes the daemon use a tree, which it borrows until it takes another. A failure changes nothing.
  */
@@ -58,8 +66,9 @@ void process_wait(process *self, struct pollfd *fds, size_t count, int64_t deadl
 void process_say_listening(const char *endpoint);
 void process_say_ready(void);
 
-/* Call it with every socket closed. Prints the last error if `status` is a failure, and returns the
- * exit status: EXIT_USAGE for NCS_INVALID and NCS_UNSUPPORTED, which no restart would cure. */
+/* Call it with every pipe and listener closed. Prints the last error if `status` is a failure, and
+ * returns the exit status: EXIT_USAGE for NCS_INVALID and NCS_UNSUPPORTED, which no restart would
+ * cure. */
 int process_finish(process *self, ncs_status status);
 
 #endif

@@ -1,14 +1,13 @@
-/* ncnaming: the registry behind a listening socket. */
+/* ncnaming: its command line, and the loop that feeds the registry from a listener. */
 #include "base/flags.h"
 #include "base/macros.h"
 #include "base/name.h"
 #include "daemon/process.h"
 #include "naming/registry.h"
-#include "transport/zmq/router.h"
 
-static void on_frame(void *names, peer *from, void **owner, blob *frame) {
-    visitor *added = registry_receive(names, from, *owner, frame, clock_steady());
-    if (added) *owner = added;
+static void on_frame(void *names, peer *from, blob *frame) {
+    visitor *added = registry_receive(names, from, from->owner, frame, clock_steady());
+    if (added) from->owner = added;
 }
 
 static void on_gone(void *names, void *owner) {
@@ -16,15 +15,15 @@ static void on_gone(void *names, void *owner) {
 }
 
 static void respond(void *to, const Ncs__Response *response) {
-    router_respond(to, response);
+    peer_respond(to, response);
 }
 
 static void dismiss(void *to, ncs_status status) {
-    router_dismiss(to, status);
+    peer_dismiss(to, status);
 }
 
 static const char *peer_key(void *from) {
-    return router_peer_key(from);
+    return ((peer *)from)->key;
 }
 
 static ncs_status configure(void *names, const cdb *tree) {
@@ -37,24 +36,24 @@ static ncs_status serve(process *self, const char *endpoint) {
         &(registry_host){respond, dismiss, &self->log, self->max_connections, peer_key});
     if (!names) return fail_memory();
     registry_configure(names, self->tree, clock_steady());
-    router *socket = NULL;
-    ncs_status status =
-        router_open(self, endpoint, &(router_events){on_frame, on_gone, NULL, names}, &socket);
+    listener *clients = NULL;
+    ncs_status status = process_listen(
+        self, endpoint, "", &(listener_events){on_frame, on_gone, NULL, names}, &clients);
     if (!status) {
-        process_say_listening(router_endpoint(socket));
+        process_say_listening(clients->endpoint);
         process_say_ready();
     }
     while (!status && !self->stopping) {
-        struct pollfd fds[1 + ROUTER_FD_COUNT];
+        struct pollfd fds[1 + LISTENER_FD_COUNT];
         int64_t now = clock_steady(), due = registry_advance(names, now);
-        int64_t socket_due = router_deadline(socket, now);
-        router_descriptors(socket, fds + 1);
-        process_wait(self, fds, COUNT_OF(fds), MIN(due, socket_due));
+        int64_t clients_due = listener_deadline(clients, now);
+        listener_descriptors(clients, fds + 1);
+        process_wait(self, fds, COUNT_OF(fds), MIN(due, clients_due));
         process_reload(self, configure, names);
-        router_run(socket, fds + 1, clock_steady());
+        listener_run(clients, fds + 1, clock_steady());
     }
     registry_free(&names);
-    router_close(&socket);
+    listener_close(&clients);
     return status;
 }
 

@@ -5,7 +5,6 @@
 
 #include "base/macros.h"
 #include "naming/registry.h"
-#include "transport/zmq/dealer.h"
 
 #define RETRY_INTERVAL (200 * MILLISECOND)
 #define REFUSED_RETRY_INTERVAL (2 * SECOND)
@@ -16,7 +15,7 @@ enum { HELLO_ID = 1, ENROL_ID, PING_ID };
 typedef struct enrolment {
     const registrar_options *options;
     const char *naming;
-    dealer dealer; /* closed between attempts */
+    transport_pipe *pipe; /* NULL between attempts */
     bool registered;
     ncs_status complaint; /* what was logged about this outage, if anything */
     bool has_input;
@@ -60,17 +59,17 @@ static void hang_up(enrolment *self, ncs_status status) {
     bool refused = is_refusal(status);
     if (!self->complaint || (refused && status != self->complaint)) complain(self, status);
     self->registered = self->has_input = false;
-    dealer_close(&self->dealer);
+    pipe_close(&self->pipe);
     self->next_at = clock_steady() + (refused ? REFUSED_RETRY_INTERVAL : RETRY_INTERVAL);
 }
 
 static void send_request(enrolment *self, const Ncs__Request *request) {
-    if (!self->dealer.link.socket) return;
-    ncs_status status = dealer_request(&self->dealer, request);
+    if (!self->pipe) return;
+    ncs_status status = pipe_send_request(self->pipe, request);
     if (status)
         hang_up(self, status);
     else
-        self->has_input = socket_has_input(&self->dealer.link);
+        self->has_input = pipe_hides_input(self->pipe);
 }
 
 static void enrol(enrolment *self) {
@@ -86,8 +85,9 @@ static void enrol(enrolment *self) {
     registration.channels = calloc(registration.n_channels + 1, sizeof(void *));
     destination naming = {self->naming, "", options->naming_key.text, options->key};
     ncs_status status = registration.channels && !bindings.failed
-                            ? dealer_open(options->context, &naming, HELLO_ID, &self->dealer)
+                            ? transport_connect(options->transports, &naming, &self->pipe)
                             : fail_memory();
+    if (!status) status = pipe_send_hello(self->pipe, "", HELLO_ID);
     if (status) {
         hang_up(self, status);
     } else {
@@ -127,9 +127,9 @@ static ncs_status take_response(enrolment *self, const Ncs__Response *response) 
 
 static ncs_status take_input(enrolment *self) {
     ncs_status status = NCS_OK;
-    while (!status && self->dealer.link.socket) {
+    while (!status && self->pipe) {
         blob *head = NULL, *tail = NULL;
-        status = dealer_receive(&self->dealer, &head, &tail);
+        status = pipe_receive(self->pipe, &head, &tail);
         if (!head) break;
         Ncs__Response *response = frame_to_response(head);
         if (response) {
@@ -146,10 +146,10 @@ static ncs_status take_input(enrolment *self) {
 /* After a failure the connection is of no more use. */
 static ncs_status advance(enrolment *self, const struct pollfd *fds, int64_t now) {
     ncs_status status = fds[0].revents || self->has_input ? take_input(self) : NCS_OK;
-    if (!status && fds[1].revents && self->dealer.link.socket) status = dealer_loss(&self->dealer);
+    if (!status && fds[1].revents && self->pipe) status = pipe_check_loss(self->pipe);
     if (status || now < self->next_at) return status;
     self->next_at = now + NAMING_HEARTBEAT;
-    if (!self->dealer.link.socket)
+    if (!self->pipe)
         enrol(self);
     else if (self->unanswered++ >= NAMING_LEASE / NAMING_HEARTBEAT)
         return fail(NCS_UNREACHABLE, "it does not answer");
@@ -170,16 +170,15 @@ ncs_status registrar_new(const registrar_options *options, registrar **made) {
     }
     self->options = *options;
     for (size_t i = 0; i < MAX_NAMING_DAEMONS; i++)
-        self->enrolments[i] = (enrolment){.options = &self->options,
-                                          .naming = self->daemons.items[i].text,
-                                          .dealer = DEALER_CLOSED};
+        self->enrolments[i] =
+            (enrolment){.options = &self->options, .naming = self->daemons.items[i].text};
     *made = self;
     return NCS_OK;
 }
 
 void registrar_free(registrar **self) {
     for (size_t i = 0; *self && i < (*self)->daemons.count; i++)
-        dealer_close(&(*self)->enrolments[i].dealer);
+        pipe_close(&(*self)->enrolments[i].pipe);
     free(*self);
     *self = NULL;
 }
@@ -228,9 +227,9 @@ ncs_status registrar_run(registrar *self, const struct pollfd *fds, int64_t now)
 
 void registrar_descriptors(const registrar *self, struct pollfd *fds) {
     for (size_t i = 0; i < MAX_NAMING_DAEMONS; i++) {
-        const dealer *each = &self->enrolments[i].dealer;
-        fds[2 * i] = (struct pollfd){.fd = each->link.fd, .events = POLLIN};
-        fds[2 * i + 1] = (struct pollfd){.fd = each->loss_fd, .events = POLLIN};
+        const transport_pipe *each = self->enrolments[i].pipe;
+        fds[2 * i] = (struct pollfd){.fd = each ? each->input_fd : -1, .events = POLLIN};
+        fds[2 * i + 1] = (struct pollfd){.fd = each ? each->loss_fd : -1, .events = POLLIN};
     }
 }
 

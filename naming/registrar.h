@@ -9,13 +9,13 @@
 #include "base/log.h"
 #include "schemas/frame.h"
 #include "transport/endpoint.h"
-#include "transport/key_file.h"
+#include "transport/transport.h"
 
 typedef struct registrar registrar;
 
-/* The strings and the key are borrowed for the registrar's life. */
+/* The pointers are borrowed for the registrar's life. */
 typedef struct registrar_options {
-    void *context;
+    transport *transports;
     const char *naming; /* one endpoint, or a list */
     key_text naming_key;
     const key_pair *key;

@@ -19,7 +19,7 @@
 #include "ncservice/known_channels.h"
 #include "ncservice/store/sqlite/sqlite_store.h"
 #include "transport/endpoint.h"
-#include "transport/zmq/router.h"
+#include "transport/key_file.h"
 
 enum { STORE_COUNT = 2 }; /* by store_mode */
 
@@ -29,7 +29,7 @@ enum { STORE_COUNT = 2 }; /* by store_mode */
 typedef struct service {
     process *host;
     const service_options *options;
-    router *router;
+    listener *listener;
     folder folder;
     notes *notes;
     endpoint_text advertised;
@@ -54,20 +54,20 @@ static bool is_deposed(service *self) {
     return self->deposed;
 }
 
-/* What the router and the engine call */
+/* What the listener and the engine call */
 
 static moment read_clocks(void) {
     return (moment){clock_steady(), clock_utc()};
 }
 
-static void on_frame(void *user, peer *from, void **owner, blob *frame) {
+static void on_frame(void *user, peer *from, blob *frame) {
     service *self = user;
     if (!self->engine) {
-        router_dismiss(from, fail(NCS_UNREACHABLE, "this instance is standing by"));
+        peer_dismiss(from, fail(NCS_UNREACHABLE, "this instance is standing by"));
         return;
     }
-    connection *added = engine_receive(self->engine, from, *owner, frame, self->now);
-    if (added) *owner = added;
+    connection *added = engine_receive(self->engine, from, from->owner, frame, self->now);
+    if (added) from->owner = added;
 }
 
 static void on_gone(void *user, void *owner) {
@@ -80,15 +80,15 @@ static uint64_t in_flight(void *owner) {
 }
 
 static void send_to_peer(void *to, blob *head, blob *tail) {
-    if (!is_deposed(router_user(to))) router_send(to, head, tail);
+    if (!is_deposed(peer_user(to))) peer_send(to, head, tail);
 }
 
 static void dismiss_peer(void *to, ncs_status status) {
-    router_dismiss(to, status);
+    peer_dismiss(to, status);
 }
 
 static const char *peer_key(void *from) {
-    return router_peer_key(from);
+    return ((peer *)from)->key;
 }
 
 static void channel_changed(void *user, const char *channel, int64_t created) {
@@ -165,7 +165,7 @@ static ncs_status begin_term(service *self) {
     if (!status) status = open_stores(self);
     if (status) return status;
     registrar_options registration = {
-        .context = host->context,
+        .transports = host->transports,
         .naming = self->options->naming,
         .naming_key = self->naming_key,
         .key = &host->key,
@@ -224,22 +224,22 @@ static int64_t watch_lease(service *self, const struct pollfd *news) {
 }
 
 static ncs_status serve(service *self) {
-    struct pollfd fds[2 + ROUTER_FD_COUNT + REGISTRAR_FD_COUNT + STORE_COUNT] = {{0}};
-    struct pollfd *election_fd = fds + 1, *router_fds = fds + 2;
-    struct pollfd *store_fds = router_fds + ROUTER_FD_COUNT,
+    struct pollfd fds[2 + LISTENER_FD_COUNT + REGISTRAR_FD_COUNT + STORE_COUNT] = {{0}};
+    struct pollfd *election_fd = fds + 1, *listener_fds = fds + 2;
+    struct pollfd *store_fds = listener_fds + LISTENER_FD_COUNT,
                   *registrar_fds = store_fds + STORE_COUNT;
     *election_fd = (struct pollfd){.fd = self->election ? election_descriptor(self->election) : -1,
                                    .events = POLLIN};
     for (int i = 0; i < STORE_COUNT; i++)
         store_fds[i] = (struct pollfd){.fd = store_descriptor(self->stores[i]), .events = POLLIN};
-    router_descriptors(self->router, router_fds);
+    listener_descriptors(self->listener, listener_fds);
     while (!self->host->stopping && !is_deposed(self)) {
         self->now = read_clocks();
         int64_t now = self->now.steady;
         process_reload(self->host, configure, self);
         for (int i = 0; i < STORE_COUNT; i++)
             if (store_fds[i].revents) finish_jobs(self, self->stores[i], false);
-        router_run(self->router, router_fds, now);
+        listener_run(self->listener, listener_fds, now);
         int64_t due = engine_advance(self->engine, self->now);
         int64_t lease_due = watch_lease(self, election_fd);
         if (is_deposed(self)) break;
@@ -247,10 +247,10 @@ static ncs_status serve(service *self) {
         ncs_status status = registrar_run(self->registrar, registrar_fds, now);
         if (status) return status;
         int64_t settling_due = watch_registration(self);
-        int64_t router_due = router_deadline(self->router, now);
+        int64_t listener_due = listener_deadline(self->listener, now);
         int64_t registrar_due = registrar_deadline(self->registrar);
         registrar_descriptors(self->registrar, registrar_fds);
-        due = MIN(MIN(due, lease_due), MIN(router_due, MIN(registrar_due, settling_due)));
+        due = MIN(MIN(due, lease_due), MIN(listener_due, MIN(registrar_due, settling_due)));
         process_wait(self->host, fds, COUNT_OF(fds), due);
     }
     return NCS_OK;
@@ -281,7 +281,7 @@ static void end_term(service *self) {
 static ncs_status run_term(service *self) {
     ncs_status status = begin_term(self);
     if (!status) {
-        if (!self->election) process_say_listening(router_endpoint(self->router));
+        if (!self->election) process_say_listening(self->listener->endpoint);
         failure outcome = failure_keep(serve(self));
         if (self->deposed)
             engine_dismiss_all(self->engine,
@@ -296,9 +296,9 @@ static ncs_status run_term(service *self) {
 /* Between terms */
 
 static ncs_status stand_by(service *self) {
-    struct pollfd fds[2 + ROUTER_FD_COUNT] = {
+    struct pollfd fds[2 + LISTENER_FD_COUNT] = {
         [1] = {.fd = election_descriptor(self->election), .events = POLLIN}};
-    router_descriptors(self->router, fds + 2);
+    listener_descriptors(self->listener, fds + 2);
     while (!self->host->stopping) {
         standing now;
         ncs_status status = election_look(self->election, &now);
@@ -306,15 +306,16 @@ static ncs_status stand_by(service *self) {
         if (status || now.term) return status;
         if (now.has_rival) announce(self);
         process_reload(self->host, configure, self);
-        router_run(self->router, fds + 2, clock_steady());
-        process_wait(self->host, fds, COUNT_OF(fds), router_deadline(self->router, clock_steady()));
+        listener_run(self->listener, fds + 2, clock_steady());
+        process_wait(self->host, fds, COUNT_OF(fds),
+                     listener_deadline(self->listener, clock_steady()));
     }
     return NCS_OK;
 }
 
 static ncs_status take_turns(service *self) {
     const logger *log = &self->host->log;
-    process_say_listening(router_endpoint(self->router));
+    process_say_listening(self->listener->endpoint);
     for (;;) {
         ncs_status status = stand_by(self);
         if (status || self->host->stopping) return status;
@@ -359,14 +360,15 @@ static ncs_status start(service *self) {
         status = key_files_read(host->options.key_file, options->server_key, &host->key,
                                 &self->naming_key);
     if (!status)
-        status = router_open(host, options->listen,
-                             &(router_events){on_frame, on_gone, in_flight, self}, &self->router);
+        status =
+            process_listen(host, options->listen, options->engine.name,
+                           &(listener_events){on_frame, on_gone, in_flight, self}, &self->listener);
     if (!status) status = folder_open(&self->folder, options->data, options->engine.name);
     if (status) return status;
     if (options->advertise)
         snprintf(self->advertised.text, sizeof self->advertised.text, "%s", options->advertise);
     else
-        self->advertised = endpoint_to_advertise(router_endpoint(self->router), options->naming);
+        self->advertised = endpoint_to_advertise(self->listener->endpoint, options->naming);
     if (!options->etcd.urls)
         return notes_open(folder_file(&self->folder, "channels").text, &host->log, &self->notes);
     election_options candidacy = {&options->etcd, self->advertised.text, options->lease,
@@ -381,7 +383,7 @@ ncs_status service_run(process *host, const service_options *options) {
     ncs_status status = start(&self);
     if (!status) status = self.election ? take_turns(&self) : run_term(&self);
     failure outcome = failure_keep(status);
-    router_close(&self.router);
+    listener_close(&self.listener);
     election_close(&self.election);
     notes_close(&self.notes);
     folder_close(&self.folder);

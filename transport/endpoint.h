@@ -1,4 +1,5 @@
-/* Endpoints as users write them, alone or in a list, and the one that a daemon gives to others. */
+/* Endpoints, such as tcp://HOST:PORT: checking them, reading lists of them, and choosing the one
+ * that a daemon advertises. */
 #ifndef TRANSPORT_ENDPOINT_H
 #define TRANSPORT_ENDPOINT_H
 
@@ -20,13 +21,14 @@ typedef struct endpoint_list {
 ncs_status endpoint_check(const char *endpoint, bool listening);
 
 /* Reads and checks endpoints with commas between them. Blanks around one, empty items and repeats
- * are passed over, but there must be at least one. */
+ * are ignored, but there must be at least one. */
 ncs_status endpoint_list_read(const char *text, bool listening, endpoint_list *read);
 
-/* What to advertise for `listening`, which has its real port. That is itself, unless it is on all
- * interfaces. Then the host is the address from which this one reaches the first daemon of the list
- * `naming` that is not on loopback; or else its first interface's; or else loopback. It may look a
- * daemon's name up, but sends it nothing. */
+/* The endpoint to advertise for a daemon that listens on `listening`, which has its real port. That
+ * is `listening` itself, unless the daemon listens on all interfaces. Then the host is, in order of
+ * preference: the address from which this host reaches the first daemon of the list `naming` that
+ * is not on loopback; the address of its first interface; loopback. It may look up a daemon's name,
+ * but sends the daemon nothing. */
 endpoint_text endpoint_to_advertise(const char *listening, const char *naming);
 
 #endif

@@ -1,4 +1,5 @@
-/* Key files. No message here shows a file's content, which may be secret. */
+/* Reading and writing key files. No error message here shows a file's content, which may be secret.
+ */
 #include "transport/key_file.h"
 
 #include <errno.h>
@@ -7,9 +8,9 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zmq.h>
 
 #include "base/status.h"
+#include "transport/zmq/curve.h"
 
 enum { MAX_FILE_SIZE = 16 * 1024 };
 
@@ -25,7 +26,8 @@ static const char *read_descriptor(int descriptor, char text[MAX_FILE_SIZE + 1])
     if (facts.st_size > MAX_FILE_SIZE) return "it is larger than the limit of 16 KiB";
     ssize_t size = read(descriptor, text, MAX_FILE_SIZE);
     if (size < 0) return strerror(errno);
-    /* All that counts is ASCII, so this reads UTF-16 and passes over byte-order marks. */
+    /* Only ASCII matters in a key file. Dropping the other bytes makes UTF-16 readable too, and
+     * removes byte-order marks. */
     char *out = text;
     for (const char *in = text; in < text + size; in++) {
         if (*in && !(*in & 0x80)) *out++ = *in;
@@ -89,7 +91,7 @@ ncs_status key_file_read_pair(const char *path, key_pair *pair) {
                     "in " SECRET_KEY_ENDING,
                     path);
     key_text derived = {{0}};
-    if (zmq_curve_public(derived.text, pair->secret.text) != 0)
+    if (!curve_derive_public(&pair->secret, &derived))
         return fail(NCS_UNSUPPORTED, "cannot use %s: libzmq was built without CURVE", path);
     if (strcmp(derived.text, pair->public.text) == 0) return NCS_OK;
     return fail(NCS_INVALID, "%s is damaged: its public key does not belong to its secret key",
@@ -141,7 +143,7 @@ static ncs_status write_file(const char *path, const char *public, const char *s
 
 ncs_status key_files_create(const char *public_path, const char *secret_path, key_text *public) {
     key_text secret;
-    if (zmq_curve_keypair(public->text, secret.text) != 0)
+    if (!curve_new_pair(public, &secret))
         return fail(NCS_UNSUPPORTED, "cannot make a key: libzmq was built without CURVE");
     ncs_status status = write_file(secret_path, public->text, secret.text);
     explicit_bzero(&secret, sizeof secret);

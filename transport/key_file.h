@@ -10,20 +10,12 @@
 #define KEY_ENDING ".key"
 #define SECRET_KEY_ENDING ".key_secret"
 
-/* Both halves are empty for a program that uses no keys. */
-typedef struct key_pair {
-    key_text public, secret;
-} key_pair;
-
-static inline bool key_pair_is_set(const key_pair *pair) {
-    return *pair->secret.text != '\0';
-}
-
 /* NCS_INVALID, naming the file, if it cannot be read or lacks what is asked for. */
 ncs_status key_file_read_pair(const char *path, key_pair *pair);
 ncs_status key_file_read_public(const char *path, key_text *key);
 
-/* What a client of naming needs: both files or neither, which NULL or "" says. */
+/* Reads what a client of naming needs: its own pair and naming's public key. Give both paths or
+ * neither; NULL and "" mean none. */
 ncs_status key_files_read(const char *own_path, const char *naming_path, key_pair *own,
                           key_text *naming);
 

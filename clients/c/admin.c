@@ -26,7 +26,7 @@ static ncs_status ask_service(client_connection *service, Ncs__Admin *admin,
 ncs_status admin_ask(ncs_client *client, const Ncs__Location *location, Ncs__Admin *admin,
                      const call_deadline *deadline, Ncs__Response **answer) {
     client_connection *service = NULL;
-    ncs_status status = connection_to_service(client, location, &service);
+    ncs_status status = connection_to_service(&client->connections, location, &service);
     return status ? status : ask_service(service, admin, deadline, answer);
 }
 
@@ -68,8 +68,8 @@ static ncs_status locate(ncs_client *client, const char *channel, call_deadline 
 }
 
 static bool naming_is_down(const ncs_client *client) {
-    for (size_t i = 0; i < client->daemon_count; i++)
-        if (!naming_daemon_trouble(&client->daemons[i])) return false;
+    for (size_t i = 0; i < client->naming.count; i++)
+        if (!naming_daemon_trouble(&client->naming.items[i])) return false;
     return true;
 }
 
@@ -77,7 +77,7 @@ static bool naming_is_down(const ncs_client *client) {
  * services' names. */
 static client_connection *service_after(const ncs_client *client, const char *name) {
     client_connection *next = NULL;
-    LIST_EACH (each, &client->connections, client_connection, in_client)
+    LIST_EACH (each, &client->connections.all, client_connection, in_client)
         if (!each->broken.status && strncmp(each->service, name, NAME_MAX_WORD) > 0 &&
             (!next || strcmp(each->service, next->service) < 0))
             next = each;

@@ -128,7 +128,7 @@ static ncs_status greet(const listing *self, const Ncs__Registrations *all, gree
         Ncs__Location location = location_of(all->services[i]);
         Ncs__Request ping = request_empty(NCS__REQUEST__BODY_PING);
         client_connection *service = NULL;
-        if (!connection_to_service(client, &location, &service))
+        if (!connection_to_service(&client->connections, &location, &service))
             connection_call(service, &greetings[i].call, &ping);
     }
     ncs_status status = NCS_OK;
@@ -219,8 +219,8 @@ static json_t *sort_by(const json_t *rows, const char *key) {
 
 /* With the lock held. Through `text`, as an endpoint need not be UTF-8. */
 static ncs_status add_daemons(listing *self) {
-    for (size_t i = 0; i < self->client->daemon_count; i++) {
-        const naming_daemon *each = &self->client->daemons[i];
+    for (size_t i = 0; i < self->client->naming.count; i++) {
+        const naming_daemon *each = &self->client->naming.items[i];
         const char *trouble = naming_daemon_trouble(each);
         char text[ERROR_SIZE];
         text_escape(text, sizeof text, each->endpoint);

@@ -1,4 +1,4 @@
-/* A mailbox. */
+/* A queue of messages between threads. */
 #include "transport/inproc/mailbox.h"
 
 #include <errno.h>
@@ -7,10 +7,10 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-typedef struct queued_mail {
+typedef struct message {
     list in_queue;
-    mail mail;
-} queued_mail;
+    blob *head, *tail;
+} message;
 
 ncs_status mailbox_open(mailbox *self) {
     *self = (mailbox){.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
@@ -21,43 +21,53 @@ ncs_status mailbox_open(mailbox *self) {
 }
 
 void mailbox_close(mailbox *self) {
-    for (queued_mail *each; (each = LIST_POP(&self->queue, queued_mail, in_queue));) {
-        blob_release(each->mail.head);
-        blob_release(each->mail.tail);
+    for (message *each; (each = LIST_POP(&self->queue, message, in_queue));) {
+        blob_release(each->head);
+        blob_release(each->tail);
         free(each);
     }
     pthread_mutex_destroy(&self->lock);
     close(self->fd);
 }
 
-void mailbox_post(mailbox *self, mail sent) {
-    pthread_mutex_lock(&self->lock);
-    queued_mail *added = sent.head && !self->broken ? malloc(sizeof *added) : NULL;
-    if (added) {
-        blob_retain(sent.head);
-        if (sent.tail) blob_retain(sent.tail);
-        *added = (queued_mail){.mail = sent};
-        list_append(&self->queue, &added->in_queue);
-    } else if (!sent.level) {
-        self->broken = true;
-    }
-    bool must_signal = !self->signalled;
+/* Under the lock, or a take could clear the flag and find nothing yet to read. */
+static void signal_reader(mailbox *self) {
+    if (!self->signalled) eventfd_write(self->fd, 1);
     self->signalled = true;
-    /* Under the lock, or a take could clear the flag and find nothing yet to read. */
-    if (must_signal) eventfd_write(self->fd, 1);
+}
+
+void mailbox_post(mailbox *self, blob *head, blob *tail) {
+    pthread_mutex_lock(&self->lock);
+    message *added = head && !self->end ? malloc(sizeof *added) : NULL;
+    if (added) {
+        *added = (message){.head = blob_retain(head), .tail = tail ? blob_retain(tail) : NULL};
+        list_append(&self->queue, &added->in_queue);
+    } else if (!self->end) {
+        self->end = NCS_NO_MEMORY;
+    }
+    signal_reader(self);
     pthread_mutex_unlock(&self->lock);
 }
 
-ncs_status mailbox_take(mailbox *self, mail *taken) {
+void mailbox_end(mailbox *self) {
     pthread_mutex_lock(&self->lock);
-    queued_mail *oldest = LIST_POP(&self->queue, queued_mail, in_queue);
-    bool lost = !oldest && self->broken;
+    if (!self->end) self->end = NCS_UNREACHABLE;
+    signal_reader(self);
+    pthread_mutex_unlock(&self->lock);
+}
+
+ncs_status mailbox_take(mailbox *self, blob **head, blob **tail) {
+    pthread_mutex_lock(&self->lock);
+    message *oldest = LIST_POP(&self->queue, message, in_queue);
+    ncs_status end = oldest ? NCS_OK : self->end;
     if (!oldest && self->signalled) {
         eventfd_read(self->fd, &(eventfd_t){0});
         self->signalled = false;
     }
     pthread_mutex_unlock(&self->lock);
-    *taken = oldest ? oldest->mail : (mail){0};
+    *head = oldest ? oldest->head : NULL;
+    *tail = oldest ? oldest->tail : NULL;
     free(oldest);
-    return lost ? fail_memory() : NCS_OK;
+    if (end == NCS_NO_MEMORY) return fail_memory();
+    return end ? fail(end, "the connection was closed") : NCS_OK;
 }

@@ -1,7 +1,7 @@
-/* A mailbox: a queue of messages from one thread to another, with a descriptor to sleep on. It has
- * a lock of its own, under which no other is taken. Credit bounds what it holds. */
-#ifndef CLIENT_MAILBOX_H
-#define CLIENT_MAILBOX_H
+/* A queue of messages from one thread to another, with a descriptor to sleep on. It has a lock of
+ * its own, under which no other is taken. Credit bounds what it holds. */
+#ifndef TRANSPORT_INPROC_MAILBOX_H
+#define TRANSPORT_INPROC_MAILBOX_H
 
 #include <pthread.h>
 
@@ -9,27 +9,26 @@
 #include "base/list.h"
 #include "base/status.h"
 
-typedef struct mail {
-    blob *head, *tail;
-    ncs_log_level level; /* if set, `head` is a log line with its NUL, and not a frame */
-} mail;
-
 typedef struct mailbox {
     pthread_mutex_t lock;
     list queue;
     int fd; /* readable from a post until a take finds nothing */
     bool signalled;
-    bool broken; /* a frame was lost, so no later one may arrive */
+    ncs_status end; /* once this is set, no later message is queued */
 } mailbox;
 
 ncs_status mailbox_open(mailbox *self);
 void mailbox_close(mailbox *self);
 
-/* Takes references of its own. A NULL head stands for a failed allocation. */
-void mailbox_post(mailbox *self, mail sent);
+/* Takes its own references to the frames. If the message cannot be kept, or `head` is NULL for a
+ * failed allocation, the mailbox ends with NCS_NO_MEMORY. */
+void mailbox_post(mailbox *self, blob *head, blob *tail);
 
-/* The oldest message, for the caller to release, or all zeros if there is none. NCS_NO_MEMORY in
- * the place of a frame that was lost. */
-ncs_status mailbox_take(mailbox *self, mail *taken);
+/* Ends it with NCS_UNREACHABLE, as the sender is gone. */
+void mailbox_end(mailbox *self);
+
+/* Gives the oldest message, for the caller to release, or NULLs if there is none. A mailbox that
+ * has ended fails after its last message. */
+ncs_status mailbox_take(mailbox *self, blob **head, blob **tail);
 
 #endif

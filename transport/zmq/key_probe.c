@@ -10,19 +10,19 @@ enum { MECHANISM_OFFSET = 12 };
 /* The signature and the major version. */
 static const uint8_t opening[] = {0xff, 0, 0, 0, 0, 0, 0, 0, 1, 0x7f, 3};
 
-ncs_status probe_open(probe *self, void *context, const char *endpoint) {
-    *self = (probe){0};
+ncs_status key_probe_open(key_probe *self, void *context, const char *endpoint) {
+    *self = (key_probe){0};
     ncs_status status = socket_open(context, ZMQ_STREAM, ZMQ_EVENT_CONNECT_RETRIED, &self->stream);
     return status ? status : socket_connect_once(&self->stream, endpoint);
 }
 
-static probe_result read_greeting(const probe *self) {
+static key_probe_result read_greeting(const key_probe *self) {
     const char *mechanism = self->greeting + MECHANISM_OFFSET;
     if (memcmp(mechanism, "NULL", sizeof "NULL") == 0) return PROBE_NO_KEYS;
     return memcmp(mechanism, "CURVE", sizeof "CURVE") == 0 ? PROBE_KEYS : PROBE_NO_DAEMON;
 }
 
-probe_result probe_run(probe *self) {
+key_probe_result key_probe_run(key_probe *self) {
     void *socket = self->stream.socket;
     /* First, so that all that came before the end is read below. */
     bool ended = socket_next_event(&self->stream, NULL) != 0;

@@ -85,7 +85,7 @@ void socket_close(watched_socket *closing) {
         zmq_close(closing->socket);
     }
     if (closing->monitor) zmq_close(closing->monitor);
-    *closing = (watched_socket){.fd = -1, .monitor_fd = -1};
+    *closing = SOCKET_CLOSED;
 }
 
 void socket_set(const watched_socket *target, int option, int value) {

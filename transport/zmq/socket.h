@@ -1,13 +1,12 @@
-/* What the dealer and the router share: ZeroMQ sockets that carry blobs, and their monitors. */
-#ifndef TRANSPORT_SOCKET_H
-#define TRANSPORT_SOCKET_H
+/* ZeroMQ sockets that carry blobs, and the monitors that report on their connections. */
+#ifndef TRANSPORT_ZMQ_SOCKET_H
+#define TRANSPORT_ZMQ_SOCKET_H
 
 #include <ncs/status.h>
 #include <zmq.h>
 
 #include "base/blob.h"
 #include "base/key.h"
-#include "transport/endpoint.h"
 
 /* A socket with the monitor that tells of its connections. Each descriptor becomes readable when
  * its socket's state may have changed, but any call on the socket can swallow that edge: after one,
@@ -17,6 +16,9 @@ typedef struct watched_socket {
     int fd, monitor_fd;
 } watched_socket;
 
+#define SOCKET_CLOSED ((watched_socket){.fd = -1, .monitor_fd = -1})
+
+/* `events` are those that the monitor reports. */
 ncs_status socket_open(void *context, int type, int events, watched_socket *opened);
 void socket_close(watched_socket *closing);
 void socket_set(const watched_socket *target, int option, int value);

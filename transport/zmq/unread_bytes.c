@@ -1,4 +1,4 @@
-/* A tab. */
+/* Counting the bytes that a peer has not read. */
 #include "transport/zmq/unread_bytes.h"
 
 #include <stdlib.h>
@@ -6,46 +6,46 @@
 /* The limits on the number of messages bound smaller frames well enough. */
 enum { WORTH_COUNTING = 512 };
 
-struct tab {
-    atomic_size_t held; /* the bytes, and 1 until it is closed */
+struct unread_bytes {
+    atomic_size_t held; /* the bytes, plus 1 until its owner releases it */
 };
 
-typedef struct item {
+typedef struct counted_frame {
     blob bytes;
     blob *frame;
-    tab *tab;
-} item;
+    unread_bytes *counter;
+} counted_frame;
 
-tab *tab_open(void) {
-    tab *self = malloc(sizeof *self);
+unread_bytes *unread_bytes_new(void) {
+    unread_bytes *self = malloc(sizeof *self);
     if (self) atomic_init(&self->held, 1);
     return self;
 }
 
-static void pay(tab *self, size_t amount) {
+static void subtract(unread_bytes *self, size_t amount) {
     if (atomic_fetch_sub(&self->held, amount) == amount) free(self);
 }
 
-void tab_close(tab *self) {
-    if (self) pay(self, 1);
+void unread_bytes_release(unread_bytes *self) {
+    if (self) subtract(self, 1);
 }
 
-static void free_item(blob *dead) {
-    item *old = (item *)dead;
-    pay(old->tab, dead->size);
+static void free_counted(blob *dead) {
+    counted_frame *old = (counted_frame *)dead;
+    subtract(old->counter, dead->size);
     blob_release(old->frame);
     free(old);
 }
 
-blob *tab_charge(tab *self, blob *frame) {
+blob *unread_bytes_track(unread_bytes *self, blob *frame) {
     if (frame->size < WORTH_COUNTING) return blob_retain(frame);
-    item *added = malloc(sizeof *added);
+    counted_frame *added = malloc(sizeof *added);
     if (!added) return NULL;
-    *added = (item){{1, frame->size, frame->data, free_item}, blob_retain(frame), self};
+    *added = (counted_frame){{1, frame->size, frame->data, free_counted}, blob_retain(frame), self};
     atomic_fetch_add(&self->held, frame->size);
     return &added->bytes;
 }
 
-size_t tab_total(const tab *self) {
+size_t unread_bytes_total(const unread_bytes *self) {
     return atomic_load(&self->held) - 1;
 }

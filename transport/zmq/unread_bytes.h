@@ -1,22 +1,23 @@
-/* A tab counts the bytes of the frames that were sent to one peer and are still in memory. libzmq
- * limits only their number. Its frames may be released on any thread, and may outlive it. */
-#ifndef TRANSPORT_TAB_H
-#define TRANSPORT_TAB_H
+/* Counts the bytes that were sent to one peer and are still in libzmq's memory, as libzmq limits
+ * only the number of messages. A counted frame may be released on any thread, and may outlive the
+ * counter. */
+#ifndef TRANSPORT_ZMQ_UNREAD_BYTES_H
+#define TRANSPORT_ZMQ_UNREAD_BYTES_H
 
 #include "base/blob.h"
 
-typedef struct tab tab;
+typedef struct unread_bytes unread_bytes;
 
 /* NULL when out of memory. */
-tab *tab_open(void);
+unread_bytes *unread_bytes_new(void);
 
-/* NULL is allowed. */
-void tab_close(tab *self);
+/* The memory goes with the last counted frame. NULL is allowed. */
+void unread_bytes_release(unread_bytes *self);
 
-/* A reference to the same bytes, which are counted until it and its copies are released, unless
- * they are few. NULL when out of memory. */
-blob *tab_charge(tab *self, blob *frame);
+/* Returns a frame with the same bytes, which count until its last reference is released. Small
+ * frames are not counted. NULL when out of memory. */
+blob *unread_bytes_track(unread_bytes *self, blob *frame);
 
-size_t tab_total(const tab *self);
+size_t unread_bytes_total(const unread_bytes *self);
 
 #endif

@@ -1,16 +1,11 @@
-/* The gate of a daemon that uses keys. */
+/* Answering libzmq's ZAP requests. */
 #include "transport/zmq/zap.h"
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/macros.h"
 
 #define ZAP_ENDPOINT "inproc://zeromq.zap.01"
-
-/* Anyone who can reach the port can be refused, so that must not fill the log. */
-#define LOG_PERIOD (60 * SECOND)
-enum { LINES_PER_PERIOD = 10 };
 
 enum { HANDSHAKES_PER_RUN = 64 };
 
@@ -22,41 +17,28 @@ typedef struct part {
     size_t size;
 } part;
 
-ncs_status gate_open(gate *self, const process *host, const watched_socket *listener) {
-    *self = (gate){.host = host, .socket = {.fd = -1, .monitor_fd = -1}};
-    if (!key_pair_is_set(&host->key)) return NCS_OK;
-    ncs_status status = socket_open(host->context, ZMQ_REP, 0, &self->socket);
+ncs_status zap_open(zap_handler *self, void *context, const listen_options *options,
+                    const watched_socket *server) {
+    *self = (zap_handler){.admission = options->admission, .socket = SOCKET_CLOSED};
+    if (!key_pair_is_set(options->key)) return NCS_OK;
+    ncs_status status = socket_open(context, ZMQ_REP, 0, &self->socket);
     if (status) return status;
     self->has_more = true; /* a descriptor signals only once its socket has been found empty */
     int yes = 1;
     if (zmq_bind(self->socket.socket, ZAP_ENDPOINT) != 0 ||
-        zmq_setsockopt(listener->socket, ZMQ_CURVE_SERVER, &yes, sizeof yes) != 0 ||
-        !socket_set_key(listener, ZMQ_CURVE_SECRETKEY, &host->key.secret))
+        zmq_setsockopt(server->socket, ZMQ_CURVE_SERVER, &yes, sizeof yes) != 0 ||
+        !socket_set_key(server, ZMQ_CURVE_SECRETKEY, &options->key->secret))
         return fail(NCS_SYSTEM, "cannot use the key: %s", zmq_strerror(errno));
     return NCS_OK;
 }
 
-/* The cause is in the last error. */
-static void log_refusal(gate *self, int64_t now) {
-    if (now >= self->quiet_until) {
-        self->quiet_until = now + LOG_PERIOD;
-        self->refusals = 0;
-    }
-    if (++self->refusals > LINES_PER_PERIOD) return;
-    log_write(&self->host->log, NCS_LOG_WARNING, "refused a client%s%s", ncs_last_error(),
-              self->refusals == LINES_PER_PERIOD ? " (no more are logged this minute)" : "");
-}
-
-void gate_note_failure(gate *self, int protocol_error, int64_t now) {
+void zap_report_failure(const zap_handler *self, int protocol_error) {
+    admission *policy = self->admission;
     if (protocol_error == ZMQ_PROTOCOL_ERROR_ZMTP_CRYPTOGRAPHIC)
-        error_set(": its server key is not this daemon's");
-    else if (protocol_error != ZMQ_PROTOCOL_ERROR_ZMTP_MECHANISM_MISMATCH)
-        return;
-    else if (self->socket.socket)
-        error_set(": it has no key");
-    else
-        error_set(": it uses a key, and this daemon has none");
-    log_refusal(self, now);
+        policy->refused(policy, "its server key is not this daemon's");
+    else if (protocol_error == ZMQ_PROTOCOL_ERROR_ZMTP_MECHANISM_MISMATCH)
+        policy->refused(policy, self->socket.socket ? "it has no key"
+                                                    : "it uses a key, and this daemon has none");
 }
 
 /* False if there is none. Parts that are missing stay empty. */
@@ -76,15 +58,12 @@ static void send_part(void *socket, const char *bytes, size_t size) {
     zmq_send(socket, bytes, size, ZMQ_DONTWAIT | ZMQ_SNDMORE);
 }
 
-static void answer(gate *self, const part request[PART_COUNT], int64_t now) {
+static void answer(const zap_handler *self, const part request[PART_COUNT]) {
     key_text key = {{0}};
     if (strcmp(request[MECHANISM].bytes, "CURVE") == 0 && request[CLIENT_KEY].size == KEY_BYTES)
         zmq_z85_encode(key.text, (const uint8_t *)request[CLIENT_KEY].bytes, KEY_BYTES);
-    bool admitted = !cdb_check_key(self->host->tree, key.text);
-    if (!admitted) {
-        error_set(" at %s: %s", request[ADDRESS].bytes, ncs_last_error());
-        log_refusal(self, now);
-    }
+    credentials client = {key.text, request[ADDRESS].bytes};
+    bool admitted = self->admission->admits(self->admission, &client);
     void *socket = self->socket.socket;
     send_part(socket, "1.0", 3);
     send_part(socket, request[REQUEST_ID].bytes, request[REQUEST_ID].size);
@@ -94,11 +73,11 @@ static void answer(gate *self, const part request[PART_COUNT], int64_t now) {
     zmq_send(socket, "", 0, ZMQ_DONTWAIT); /* metadata */
 }
 
-void gate_run(gate *self, int64_t now) {
+void zap_run(zap_handler *self) {
     for (int i = 0; i < HANDSHAKES_PER_RUN && self->socket.socket; i++) {
         part request[PART_COUNT] = {0};
         self->has_more = receive_request(self->socket.socket, request);
         if (!self->has_more) return;
-        answer(self, request, now);
+        answer(self, request);
     }
 }

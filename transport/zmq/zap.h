@@ -1,28 +1,29 @@
-/* The gate of a daemon that uses keys: it answers libzmq's question, in each CURVE handshake,
- * whether the client's key may come in (ZAP, ZeroMQ RFC 27). One thread uses it. */
-#ifndef TRANSPORT_GATE_H
-#define TRANSPORT_GATE_H
+/* The ZAP handler (ZeroMQ RFC 27) of a listener with a key. In each CURVE handshake libzmq asks it
+ * whether the client's key may connect, and it passes that question to the listener's admission.
+ * One thread uses it. */
+#ifndef TRANSPORT_ZMQ_ZAP_H
+#define TRANSPORT_ZMQ_ZAP_H
 
-#include "daemon/process.h"
+#include "transport/transport.h"
 #include "transport/zmq/socket.h"
 
-typedef struct gate {
-    const process *host;
+typedef struct zap_handler {
+    admission *admission;
     watched_socket socket; /* closed if the daemon uses no keys */
-    int64_t quiet_until;   /* the end of the period in which `refusals` are counted */
-    size_t refusals;
-    bool has_more; /* run it again, though its descriptor shows nothing */
-} gate;
+    bool has_more;         /* run it again, though its descriptor shows nothing */
+} zap_handler;
 
-/* Makes `listener` a CURVE server if the daemon has a key, and must come before its bind: with no
- * gate, libzmq admits any key. Close it with socket_close whatever this returns. */
-ncs_status gate_open(gate *self, const process *host, const watched_socket *listener);
+/* Makes `server` a CURVE server if the options have a key. This must come before its bind, because
+ * libzmq admits any key while there is no handler. Close the handler's socket with socket_close,
+ * whatever this returns. */
+ncs_status zap_open(zap_handler *self, void *context, const listen_options *options,
+                    const watched_socket *server);
 
-/* Answers a bounded share of the waiting handshakes. It admits the keys that access.yaml lists,
- * and each message of such a client then has the key as its User-Id. */
-void gate_run(gate *self, int64_t now);
+/* Answers a bounded share of the waiting handshakes. Each message of a client that was admitted
+ * then has the client's key as its User-Id. */
+void zap_run(zap_handler *self);
 
-/* Logs a handshake that libzmq refused itself, given the value of its monitor event. */
-void gate_note_failure(gate *self, int protocol_error, int64_t now);
+/* Reports a handshake that libzmq refused itself, given the value of its monitor event. */
+void zap_report_failure(const zap_handler *self, int protocol_error);
 
 #endif

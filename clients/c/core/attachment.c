@@ -1,16 +1,14 @@
-/* Finding a channel, and finding it again. */
+/* Attaching a supplier or consumer to its channel's service, and again after a loss. */
 #include "clients/c/core/attachment.h"
 
 #include <stdlib.h>
 
 #include "base/name.h"
-#include "clients/c/core/callbacks.h"
-#include "clients/c/core/io_thread.h"
 
-#define SHORTEST_REST (20 * MILLISECOND)
-#define LONGEST_REST (500 * MILLISECOND)
+#define SHORTEST_BACKOFF (20 * MILLISECOND)
+#define LONGEST_BACKOFF (500 * MILLISECOND)
 
-enum { CHECK_BUNCHES = 10 };
+enum { CHECK_SLOTS = 10 };
 
 static void schedule(attachment *self, int64_t delay) {
     client_set_timer(self->client, &self->timer, clock_steady() + delay);
@@ -23,7 +21,8 @@ static ncs_status explain_lost_callback(const attachment *self, ncs_status statu
                 self->kind->consumes ? "consumer" : "supplier", self->channel);
 }
 
-/* It leaves as by a broken connection, so the service takes nothing for handled or given up. */
+/* It leaves by breaking the connection, so that the service counts nothing as handled or given up.
+ */
 static void end_for_lost_callback(timer *fired) {
     attachment *self = OWNER_OF(fired, attachment, ending);
     if (self->phase == PHASE_ENDED || self->closed) return;
@@ -32,16 +31,16 @@ static void end_for_lost_callback(timer *fired) {
 }
 
 void attachment_post_callback(attachment *self, callback *draft) {
-    draft->client = self->client;
+    draft->source = &self->callbacks;
     draft->about = self;
-    if (callbacks_post(draft) || self->lost_callback) return;
+    if (callbacks_post(&self->client->callbacks, draft) || self->lost_callback) return;
     self->lost_callback = true;
-    /* Not here, as the caller may be in the middle of the events that ending would drop. */
+    /* It ends later, as the caller may be in the middle of the events that ending would drop. */
     self->ending.fire = end_for_lost_callback;
     client_set_timer(self->client, &self->ending, clock_steady());
 }
 
-static void tell_state(const callback *change) {
+static void run_on_state(const callback *change) {
     const attachment *self = change->about;
     self->on_state((ncs_state)change->code, self->channel, change->text, self->user);
 }
@@ -49,13 +48,13 @@ static void tell_state(const callback *change) {
 /* Without a callback, the change is logged. */
 static void report(attachment *self, ncs_state state, const char *reason) {
     static const char *const verbs[] = {"", "is back on", "is reconnecting to", "has lost"};
-    callback change = {.run = tell_state,
-                       .client = self->client,
+    callback change = {.run = run_on_state,
+                       .source = &self->callbacks,
                        .about = self,
                        .code = (int)state,
                        .text = (char *)reason};
     if (self->on_state && state == NCS_STATE_CLOSED)
-        callbacks_post_last(&change);
+        callbacks_post_last(&self->client->callbacks, &change);
     else if (self->on_state)
         attachment_post_callback(self, &change);
     else
@@ -67,12 +66,12 @@ static void report(attachment *self, ncs_state state, const char *reason) {
 
 /* Losing the channel */
 
-static void let_go(attachment *self, phase next, ncs_status status) {
+static void drop_connection(attachment *self, phase next, ncs_status status) {
     self->trouble = failure_keep(status);
     self->phase = next;
     self->connection = NULL;
     list_remove(&self->in_connection);
-    list_remove(&self->step.in_connection);
+    list_remove(&self->attaching.in_connection);
     list_remove(&self->check.in_connection);
     if (next == PHASE_ENDED) naming_query_cancel(&self->search);
     client_cancel_timer(self->client, &self->timer);
@@ -99,21 +98,21 @@ void attachment_lose(attachment *self, ncs_status status) {
         if (self->opened && !is_final(status))
             error_set("channel \"%s\" is lost, as reconnection is off: %s", self->channel,
                       ncs_last_error());
-        let_go(self, PHASE_ENDED, status);
+        drop_connection(self, PHASE_ENDED, status);
         if (self->opened && !self->closed) report(self, NCS_STATE_CLOSED, self->trouble.text);
         return;
     }
-    let_go(self, PHASE_RESTING, status);
+    drop_connection(self, PHASE_BACKING_OFF, status);
     if (was_attached) {
         report(self, NCS_STATE_RECONNECTING, self->trouble.text);
-        self->rest = 0;
+        self->backoff = 0;
     } else if (status != NCS_UNREACHABLE && status != NCS_BUSY && status != earlier) {
         client_log(self->client, NCS_LOG_WARNING, "cannot return to channel \"%s\" yet: %s",
                    self->channel, self->trouble.text);
     }
-    schedule(self, status == NCS_BUSY ? MIN(self->rest, 2 * SHORTEST_REST) : self->rest);
-    self->rest =
-        MIN(MAX(2 * self->rest, SHORTEST_REST), MIN(LONGEST_REST, self->client->check_interval));
+    schedule(self, status == NCS_BUSY ? MIN(self->backoff, 2 * SHORTEST_BACKOFF) : self->backoff);
+    self->backoff = MIN(MAX(2 * self->backoff, SHORTEST_BACKOFF),
+                        MIN(LONGEST_BACKOFF, self->client->check_interval));
 }
 
 /* Attaching */
@@ -130,7 +129,7 @@ static ncs_status keep_settings(attachment *self, const Ncs__ClientSettings *set
 }
 
 static void on_attached(call *done, ncs_status status, Ncs__Response **response) {
-    attachment *self = OWNER_OF(done, attachment, step);
+    attachment *self = OWNER_OF(done, attachment, attaching);
     if (status) {
         attachment_lose(self, status);
         return;
@@ -152,7 +151,7 @@ static void on_attached(call *done, ncs_status status, Ncs__Response **response)
     self->generation = answer->generation;
     self->created = answer->created;
     self->trouble.status = NCS_OK;
-    self->tried_from_memory = false;
+    self->tried_last_location = false;
     self->last_heard = clock_steady();
     schedule(self, self->client->idle);
     if (self->opened) report(self, NCS_STATE_CONNECTED, "");
@@ -164,13 +163,13 @@ ncs_status attachment_send_attach(attachment *self, Ncs__Attach *attach) {
     Ncs__Request request = NCS__REQUEST__INIT;
     request.handle = self->handle;
     SET_REQUEST(request, attach, ATTACH, attach);
-    self->step.done = on_attached;
-    return connection_call(self->connection, &self->step, &request);
+    self->attaching.done = on_attached;
+    return connection_call(self->connection, &self->attaching, &request);
 }
 
 static void attach_at(attachment *self, const Ncs__Location *location) {
     client_connection *service = NULL;
-    ncs_status status = connection_to_service(self->client, location, &service);
+    ncs_status status = connection_to_service(&self->client->connections, location, &service);
     if (!status) {
         self->phase = PHASE_ATTACHING;
         self->connection = service;
@@ -188,10 +187,10 @@ static void attach_at(attachment *self, const Ncs__Location *location) {
     if (status) attachment_lose(self, status);
 }
 
-static void attach_from_memory(attachment *self) {
+static void attach_at_last_location(attachment *self) {
     Ncs__Location last = *self->location;
     last.instance.len = 0; /* whichever is there now */
-    self->tried_from_memory = true;
+    self->tried_last_location = true;
     attach_at(self, &last);
 }
 
@@ -211,7 +210,8 @@ static void check_with_service(attachment *self) {
     connection_call(self->connection, &self->check, &request);
 }
 
-/* A channel never leaves a live service, so naming's word for another is no reason to go. */
+/* A channel never leaves a live service. So if naming names another service, or none, the client
+ * asks its own service instead of leaving. */
 static void check_against(attachment *self, const Ncs__Location *location) {
     bool same = location && strcmp(location->service, self->connection->service) == 0;
     if (same) connection_compare(self->connection, location);
@@ -220,10 +220,10 @@ static void check_against(attachment *self, const Ncs__Location *location) {
 
 /* Locating */
 
-/* An earlier term is believed only once the later has failed, as terms start again with a new etcd.
- */
+/* A location with an earlier term is believed only once the later one has failed. It may be right,
+ * because terms start again with a new etcd. */
 static bool is_stale(const attachment *self, const Ncs__Location *location) {
-    return self->opened && !self->tried_from_memory && location->term &&
+    return self->opened && !self->tried_last_location && location->term &&
            location->term < self->location->term &&
            strcmp(location->service, self->location->service) == 0;
 }
@@ -242,7 +242,7 @@ static void on_located(naming_query *done, ncs_status status, Ncs__Response **re
         *response = NULL;
         attach_at(self, location);
     } else if (location || (!*response && self->opened && !is_final(status))) {
-        attach_from_memory(self);
+        attach_at_last_location(self);
     } else {
         attachment_lose(self, status ? status : fail(NCS_PROTOCOL, "naming gave no location"));
     }
@@ -269,8 +269,9 @@ static void check(attachment *self) {
             return;
         }
     }
-    /* The clients of a host ask in a few bunches, which costs them and naming much less. */
-    int64_t step = client->check_interval / CHECK_BUNCHES;
+    /* Checks are rounded to a few slots in each interval. The clients of a host then ask together,
+     * which costs them and naming much less. */
+    int64_t step = client->check_interval / CHECK_SLOTS;
     client_set_timer(self->client, &self->timer,
                      clock_next_step(clock_steady() + client->check_interval - step, step));
     bool naming_is_silent = naming_query_is_pending(&self->search);
@@ -285,38 +286,55 @@ static void check(attachment *self) {
 
 static void on_timer(timer *fired) {
     attachment *self = OWNER_OF(fired, attachment, timer);
-    if (self->phase == PHASE_RESTING)
+    if (self->phase == PHASE_BACKING_OFF)
         locate(self);
     else if (self->phase == PHASE_LOCATING)
-        attach_from_memory(self);
+        attach_at_last_location(self);
     else
         check(self);
 }
 
 /* What the service sends */
 
-attachment *attachment_find(const client_connection *from, uint32_t handle) {
-    attachment *found = table_find(&from->client->attachments, &handle, sizeof handle);
+static attachment *find_attached(const client_connection *from, uint32_t handle) {
+    const ncs_client *client = OWNER_OF(from->set, ncs_client, connections);
+    attachment *found = table_find(&client->attachments, &handle, sizeof handle);
     return found && found->connection == from && found->phase == PHASE_ATTACHED ? found : NULL;
 }
 
-void attachment_take_notice(attachment *self, ncs_status status, Ncs__Response **sent) {
+static void on_delivery(client_connection *from, const delivery_header *header, blob *batch) {
+    attachment *self = find_attached(from, header->handle);
+    if (!self) return;
+    self->last_heard = clock_steady();
+    ncs_status status = self->kind->delivery ? self->kind->delivery(self, header, batch) : NCS_OK;
+    if (status) connection_break(from, status);
+}
+
+static void on_notice(client_connection *from, ncs_status status, Ncs__Response **notice) {
+    attachment *self = find_attached(from, (*notice)->handle);
+    if (!self) return;
     if (status) {
         attachment_lose(self, status);
         return;
     }
     self->last_heard = clock_steady();
-    status = (*sent)->body_case == NCS__RESPONSE__BODY_SETTINGS
-                 ? keep_settings(self, (*sent)->settings, sent)
-                 : self->kind->notice(self, sent);
-    if (status) connection_break(self->connection, status);
+    status = (*notice)->body_case == NCS__RESPONSE__BODY_SETTINGS
+                 ? keep_settings(self, (*notice)->settings, notice)
+                 : self->kind->notice(self, notice);
+    if (status) connection_break(from, status);
 }
 
-void attachment_take_delivery(attachment *self, const delivery_header *header, blob *batch) {
-    self->last_heard = clock_steady();
-    ncs_status status = self->kind->delivery ? self->kind->delivery(self, header, batch) : NCS_OK;
-    if (status) connection_break(self->connection, status);
+static void on_connection_lost(client_connection *lost) {
+    for (attachment *each; (each = LIST_FRONT(&lost->attachments, attachment, in_connection));) {
+        ncs_status status = failure_restore(&lost->broken);
+        /* One that is still opening follows a successor even if the user did not ask to wait for
+         * absent daemons, as the successor is there. NCS_BUSY makes it try again. */
+        bool follows = lost->superseded && !each->opened && status == NCS_UNREACHABLE;
+        attachment_lose(each, follows ? NCS_BUSY : status);
+    }
 }
+
+const connection_events attachment_events = {on_delivery, on_notice, on_connection_lost};
 
 /* For the public calls */
 
@@ -362,12 +380,12 @@ void attachment_detach(attachment *self, const call_deadline *deadline, Ncs__Res
     if (self->connection && (!sent || self->attempt != attempt))
         connection_tell(self->connection, &request);
     if (self->phase == PHASE_ENDED) return;
-    let_go(self, PHASE_ENDED,
-           fail(NCS_CLOSED, "the %s has left channel \"%s\"",
-                self->kind->consumes ? "consumer" : "supplier", self->channel));
+    drop_connection(self, PHASE_ENDED,
+                    fail(NCS_CLOSED, "the %s has left channel \"%s\"",
+                         self->kind->consumes ? "consumer" : "supplier", self->channel));
 }
 
-/* Life */
+/* Opening and closing */
 
 void attachment_free(attachment *self) {
     table_remove(&self->client->attachments, &self->in_table);
@@ -376,14 +394,19 @@ void attachment_free(attachment *self) {
     self->kind->destroy(self);
     response_free(self->settings_owner);
     response_free(self->location_owner);
-    free(self->reserve);
+    free(self->callbacks.reserve);
     free(self->channel);
     free(self->name);
     free(self);
 }
 
+static void on_callbacks_drained(callback_source *drained) {
+    attachment *self = OWNER_OF(drained, attachment, callbacks);
+    if (!self->references) attachment_free(self);
+}
+
 void attachment_release(attachment *self) {
-    if (--self->references == 0) attachment_free(self);
+    if (--self->references == 0 && !self->callbacks.queued) attachment_free(self);
 }
 
 void attachment_leave(attachment *self) {
@@ -394,12 +417,13 @@ void attachment_leave(attachment *self) {
 
 static ncs_status prepare(attachment *self, const char *channel, const char *name) {
     ncs_client *client = self->client;
-    if (client->closing) return fail(NCS_CLOSED, "the client was closed");
+    if (client->closing.begun) return fail(NCS_CLOSED, "the client was closed");
     if (!name) name = client->name;
     ncs_status status = name_check_channel(channel);
     if (!status) status = name_check_label("client name", name);
     if (!status) status = identity_new(&self->identity);
-    if (!status && (self->on_state || self->has_other_callbacks)) status = callbacks_prepare(self);
+    if (!status && (self->on_state || self->has_other_callbacks))
+        status = callbacks_prepare(&client->callbacks, &self->callbacks, on_callbacks_drained);
     if (status) return status;
     self->channel = strdup(channel);
     self->name = strdup(name);
@@ -426,7 +450,8 @@ ncs_status attachment_open(attachment *self, const char *channel, const char *na
     while (!status && !self->opened && self->phase != PHASE_ENDED) {
         /* An answer may take the whole timeout, but absent daemons are waited for only as asked. */
         call_deadline now = deadline;
-        if (self->phase == PHASE_RESTING && self->trouble.status != NCS_BUSY) now.at = daemons_due;
+        if (self->phase == PHASE_BACKING_OFF && self->trouble.status != NCS_BUSY)
+            now.at = daemons_due;
         status = client_wait(client, &now);
     }
     if (self->opened) return NCS_OK;
@@ -442,7 +467,7 @@ ncs_status attachment_close(attachment *self) {
     attachment_wake_poller(self);
     failure outcome = failure_keep(self->kind->close(self));
     call_deadline deadline = client_deadline(self->client, self->client->timeout_ms);
-    callbacks_flush(self, &deadline);
+    callbacks_flush(&self->client->callbacks, &self->callbacks, &deadline);
     if (self->lost_callback && !outcome.status) return explain_lost_callback(self, NCS_NO_MEMORY);
     return failure_restore(&outcome);
 }
@@ -450,7 +475,7 @@ ncs_status attachment_close(attachment *self) {
 ncs_status attachment_close_handle(attachment *self) {
     failure outcome = failure_keep(NCS_OK);
     attachment_enter(self);
-    /* If the client's own close got here first, the memory is that one's to free. */
+    /* If ncs_client_close got here first, the memory is freed with the client. */
     if (!self->closed) {
         ncs_status status = attachment_close(self);
         if (status) outcome = failure_keep(status);

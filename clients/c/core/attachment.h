@@ -1,35 +1,41 @@
-/* What suppliers and consumers have in common: finding their channel, and finding it again.
+/* An attachment is the part that suppliers and consumers have in common. It finds their channel's
+ * service through naming, attaches to it, and does both again when the connection is lost.
  *
- *   LOCATING -> ATTACHING -> ATTACHED      any failure -> RESTING -> LOCATING, or -> ENDED */
-#ifndef CLIENT_ATTACHMENT_H
-#define CLIENT_ATTACHMENT_H
+ *   LOCATING -> ATTACHING -> ATTACHED      any failure -> BACKING_OFF -> LOCATING, or -> ENDED */
+#ifndef CLIENT_CORE_ATTACHMENT_H
+#define CLIENT_CORE_ATTACHMENT_H
 
 #include "base/table.h"
-#include "clients/c/core/io_thread.h"
+#include "clients/c/core/client.h"
 #include "clients/c/core/naming_query.h"
 #include "schemas/batch.h"
 
-/* After this much silence from naming, a client that knows a channel's service goes there. */
+/* After this much silence from naming, a client goes to where it last found a channel. */
 #define NAMING_SILENCE_LIMIT (500 * MILLISECOND)
 
 typedef enum phase {
-    PHASE_RESTING,
+    PHASE_BACKING_OFF,
     PHASE_LOCATING,
     PHASE_ATTACHING,
     PHASE_ATTACHED,
     PHASE_ENDED,
 } phase;
 
-/* A failure of `attached`, `notice` or `delivery` gives the connection up. */
+typedef struct attachment attachment;
+
+/* What a supplier or a consumer adds to an attachment. A failure of `attached`, `notice` or
+ * `delivery` ends the connection. */
 typedef struct attachment_kind {
     bool consumes;
     /* Adds its state to `attach`, and passes that to attachment_send_attach. */
     ncs_status (*attach)(attachment *self, Ncs__Attach *attach);
     ncs_status (*attached)(attachment *self, const Ncs__Attached *answer, bool new_session);
+    /* A message from the service that answers no request. To keep it, take it and leave NULL. */
     ncs_status (*notice)(attachment *self, Ncs__Response **sent);
     ncs_status (*delivery)(attachment *self, const delivery_header *header, blob *batch);
     /* Whether silence from the service is a reason to check on it. */
     bool (*expects_traffic)(const attachment *self);
+    /* Its `settings` have changed. */
     void (*reconfigured)(attachment *self);
     /* It has left the attached phase, or ended. */
     void (*interrupted)(attachment *self);
@@ -49,46 +55,55 @@ typedef struct poll_hook {
     void (*wake)(struct poll_hook *self);
 } poll_hook;
 
+/* Invariants: `connection` is set just while it is attaching or attached. It never leaves
+ * PHASE_ENDED. It is freed when it has no references and no queued callbacks, or with the client.
+ */
 struct attachment {
-    table_node in_table;
+    /* The supplier or consumer sets these before attachment_open. */
     ncs_client *client;
     const attachment_kind *kind;
-    size_t references; /* the user's, and each call's, thread's and notice's */
-    struct {
-        size_t queued;
-    } callbacks;
-    struct callback *last_notice;   /* while it is queued */
-    struct notice_reserve *reserve; /* NULL if it has no callbacks */
-    bool has_other_callbacks;       /* for callbacks other than on_state */
-    bool lost_callback;
-    timer ending; /* set by a lost callback */
+    ncs_state_fn *on_state;
+    void *user;
+    bool has_other_callbacks; /* than on_state */
+
+    /* Who it is. These are fixed once it is open. */
+    table_node in_table;
     uint32_t handle;
     identity identity;
     char *channel, *name;
-    poll_hook *poll_hook;
-    ncs_state_fn *on_state;
-    void *user;
 
+    size_t references;    /* the user's, each thread's, and each call's under way */
+    bool opened, closed;  /* it has been attached once; the user has begun to close it */
+    poll_hook *poll_hook; /* set by the poller that it is in */
+
+    callback_source callbacks;
+    bool lost_callback; /* for want of memory */
+    timer ending;       /* ends it after that */
+
+    /* Finding the service, and staying attached. Only attachment.c changes the rest. */
     phase phase;
-    bool opened, closed;
-    failure trouble;               /* why it is not attached */
-    client_connection *connection; /* while attaching or attached */
+    failure trouble; /* why it is not attached */
+    client_connection *connection;
     list in_connection;
-    call step, check;
-    naming_query search; /* for its channel; it goes on through any change of phase */
-    timer timer;
-    int64_t rest;                  /* before the next attempt */
+    call attaching, check;
+    naming_query search;           /* for its channel; it goes on through any change of phase */
+    timer timer;                   /* for the next attempt or check, by the phase */
+    int64_t backoff;               /* the delay before the next attempt */
     int64_t last_heard;            /* from the service */
-    Ncs__Response *location_owner; /* where naming last said the service is */
-    const Ncs__Location *location; /* in that response */
-    const char *service;           /* the same */
-    bool tried_from_memory;        /* since it was last attached */
+    const Ncs__Location *location; /* where naming last said the service is */
+    Ncs__Response *location_owner; /* the response that holds that */
+    const char *service;           /* the location's */
+    bool tried_last_location;      /* without naming's word, since it was last attached */
 
+    /* What the service last said of it. */
     uint64_t session, generation, attempt;
     int64_t created;
-    Ncs__Response *settings_owner;
     const Ncs__ClientSettings *settings;
+    Ncs__Response *settings_owner;
 };
+
+/* What a client's connections report to. */
+extern const connection_events attachment_events;
 
 /* Take the client's lock with references to both, and give all up. */
 static inline void attachment_enter(attachment *self) {
@@ -104,20 +119,24 @@ static inline void attachment_wake_poller(const attachment *self) {
  * attachment_stop_reading or until another consumer gets an event. Returns false, having done
  * nothing, unless this consumer got the client's last event. */
 static inline bool attachment_read_directly(const attachment *self) {
-    return io_stand_in(self->client, self);
+    return io_thread_read_directly(&self->client->io, self->handle);
 }
 
 static inline void attachment_stop_reading(const attachment *self) {
-    io_recall(self->client, self);
+    io_thread_stop_reader(&self->client->io, self->handle);
 }
 
 /* Records that this consumer got the client's last event. */
 static inline void attachment_note_delivery(const attachment *self) {
-    self->client->last_served = self->handle;
+    io_thread_note_delivery(&self->client->io, self->handle);
 }
 
 void attachment_leave(attachment *self);
+
+/* Gives up one reference. */
 void attachment_release(attachment *self);
+
+/* Frees it whatever its references, for a client that is being freed. */
 void attachment_free(attachment *self);
 
 /* Takes over a zeroed struct that begins with an attachment whose client, kind and callback are
@@ -126,10 +145,10 @@ ncs_status attachment_open(attachment *self, const char *channel, const char *na
 
 ncs_status attachment_send_attach(attachment *self, Ncs__Attach *attach);
 
-/* Queues a callback, filling in the draft's `client` and `about`. If there is no memory for that,
+/* Queues a callback, filling in the draft's `source` and `about`. If there is no memory for that,
  * the attachment soon ends, as its user could no longer know what became of it, and closing it
  * fails. */
-void attachment_post_callback(attachment *self, struct callback *draft);
+void attachment_post_callback(attachment *self, callback *draft);
 
 /* Waits until it is attached, or fails with why it is not. */
 ncs_status attachment_await(attachment *self, const call_deadline *deadline);
@@ -147,10 +166,8 @@ ncs_status attachment_close(attachment *self);
 /* The whole of a public close. It needs no lock. */
 ncs_status attachment_close_handle(attachment *self);
 
-/* For the connection. */
-attachment *attachment_find(const client_connection *from, uint32_t handle);
-void attachment_take_notice(attachment *self, ncs_status status, Ncs__Response **sent);
-void attachment_take_delivery(attachment *self, const delivery_header *header, blob *batch);
+/* Takes it off its connection for the reason in the last error. It then tries again or ends, as
+ * `status` and the client's options decide. */
 void attachment_lose(attachment *self, ncs_status status);
 
 #endif

@@ -1,13 +1,11 @@
-/* The client's callback thread. */
+/* A client's callback thread. */
 #include "clients/c/core/callbacks.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include "clients/c/core/attachment.h"
-#include "clients/c/core/io_thread.h"
+#include <string.h>
 
 /* Past this, log lines are dropped for a sink that is stuck. */
 enum { MAX_QUEUED_LINES = 10000 };
@@ -15,92 +13,97 @@ enum { MAX_QUEUED_LINES = 10000 };
 /* How long log lines wait before a thread that did not start is tried again. */
 #define START_RETRY (100 * MILLISECOND)
 
-/* An attachment's notices that need no allocation. Each is in use while its `about` is set. */
-struct notice_reserve {
+/* A source's callbacks that need no allocation. Each is in use while its `source` is set. */
+struct callback_reserve {
     callback spare, last;
     char spare_text[ERROR_SIZE];
 };
 
-static void free_notice(callback *old) {
-    attachment *about = old->about;
-    old->client->notice_count--;
-    list_remove(&old->in_client);
-    if (about && about->last_notice == old) about->last_notice = NULL;
-    if (about && (old == &about->reserve->spare || old == &about->reserve->last))
-        old->about = NULL;
+static void free_callback(callback_queue *self, callback *old) {
+    callback_source *source = old->source;
+    self->count--;
+    list_remove(&old->in_queue);
+    if (source && source->last == old) source->last = NULL;
+    if (source && (old == &source->reserve->spare || old == &source->reserve->last))
+        old->source = NULL;
     else
         free(old);
-    if (!about) return;
-    about->callbacks.queued--;
-    attachment_release(about);
+    if (source && --source->queued == 0) source->on_drained(source);
+}
+
+/* Discards a source's callbacks, or with NULL all of them. */
+static void discard(callback_queue *self, const callback_source *source) {
+    LIST_EACH (each, &self->queue, callback, in_queue)
+        if (!source || each->source == source) free_callback(self, each);
 }
 
 /* The thread */
 
-/* Tells the oldest notice, or else how many log lines were dropped. False if there is neither. */
-static bool tell_next(ncs_client *self) {
-    callback *next = LIST_POP(&self->notices, callback, in_client);
+/* Runs the oldest callback, or else logs how many lines were dropped. False if there is neither. */
+static bool run_next(callback_queue *self) {
+    pthread_mutex_t *lock = &self->sync->lock;
+    callback *next = LIST_POP(&self->queue, callback, in_queue);
     if (next) {
-        if (next->about && next->about->last_notice == next) next->about->last_notice = NULL;
-        pthread_mutex_unlock(&self->sync.lock);
+        if (next->source && next->source->last == next) next->source->last = NULL;
+        pthread_mutex_unlock(lock);
         next->run(next);
-        pthread_mutex_lock(&self->sync.lock);
-        free_notice(next);
-        client_broadcast(self);
+        pthread_mutex_lock(lock);
+        free_callback(self, next);
+        sync_broadcast(self->sync);
         return true;
     }
     uint64_t dropped = self->dropped_lines;
     if (!dropped) return false;
     self->dropped_lines = 0;
-    pthread_mutex_unlock(&self->sync.lock);
-    log_write(&self->log, MAX(NCS_LOG_WARNING, self->log.least),
+    pthread_mutex_unlock(lock);
+    log_write(self->log, MAX(NCS_LOG_WARNING, self->log->least),
               "log lines dropped, as memory ran out or the log was too slow: %" PRIu64, dropped);
-    pthread_mutex_lock(&self->sync.lock);
+    pthread_mutex_lock(lock);
     return true;
 }
 
-static void *run(void *client) {
-    ncs_client *self = client;
-    pthread_mutex_lock(&self->sync.lock);
+static void *run(void *argument) {
+    callback_queue *self = argument;
+    pthread_mutex_lock(&self->sync->lock);
     for (;;) {
-        if (tell_next(self)) continue;
-        if (self->notifier_stopping) break;
-        pthread_cond_wait(&self->notice_added, &self->sync.lock);
+        if (run_next(self)) continue;
+        if (self->stopping) break;
+        pthread_cond_wait(&self->added, &self->sync->lock);
     }
-    self->notifier.ended = true;
-    client_thread_end(self);
+    self->thread.ended = true;
+    sync_end_thread(self->sync);
     return NULL;
 }
 
-ncs_status callbacks_start(ncs_client *self) {
-    return self->notifier.started ? NCS_OK : client_thread_start(self, &self->notifier, run, self);
+ncs_status callbacks_start(callback_queue *self) {
+    return self->thread.started ? NCS_OK : sync_start_thread(self->sync, &self->thread, run, self);
 }
 
-ncs_status callbacks_prepare(attachment *about) {
-    about->reserve = calloc(1, sizeof *about->reserve);
-    return about->reserve ? callbacks_start(about->client) : fail_memory();
+ncs_status callbacks_prepare(callback_queue *self, callback_source *source,
+                             void (*on_drained)(callback_source *source)) {
+    source->on_drained = on_drained;
+    source->reserve = calloc(1, sizeof *source->reserve);
+    return source->reserve ? callbacks_start(self) : fail_memory();
 }
 
 /* Posting */
 
-static void enqueue(callback *added, const callback *draft, char *text) {
-    ncs_client *self = draft->client;
+static void enqueue(callback_queue *self, callback *added, const callback *draft, char *text) {
     *added = *draft;
     added->text = text;
-    if (added->about) {
-        added->about->references++;
-        added->about->callbacks.queued++;
-        added->about->last_notice = added;
+    if (added->source) {
+        added->source->queued++;
+        added->source->last = added;
     }
-    list_append(&self->notices, &added->in_client);
-    self->notice_count++;
-    pthread_cond_signal(&self->notice_added);
+    list_append(&self->queue, &added->in_queue);
+    self->count++;
+    pthread_cond_signal(&self->added);
 }
 
-static bool enqueue_copy(const callback *draft) {
+static bool enqueue_copy(callback_queue *self, const callback *draft) {
     size_t size = strlen(draft->text) + 1;
     callback *added = malloc(sizeof *added + size);
-    if (added) enqueue(added, draft, memcpy(added + 1, draft->text, size));
+    if (added) enqueue(self, added, draft, memcpy(added + 1, draft->text, size));
     return added;
 }
 
@@ -109,78 +112,85 @@ static bool continues(const callback *last, const callback *next) {
            last->first + last->count == next->first && strcmp(last->text, next->text) == 0;
 }
 
-bool callbacks_post(const callback *draft) {
-    if (draft->client->notifier_stopping) return true;
-    callback *last = draft->about->last_notice;
+bool callbacks_post(callback_queue *self, const callback *draft) {
+    if (self->stopping) return true;
+    callback *last = draft->source->last;
     if (continues(last, draft)) {
         last->count += draft->count;
         return true;
     }
-    if (enqueue_copy(draft)) return true;
-    struct notice_reserve *reserve = draft->about->reserve;
-    if (reserve->spare.about) return false;
+    if (enqueue_copy(self, draft)) return true;
+    struct callback_reserve *reserve = draft->source->reserve;
+    if (reserve->spare.source) return false;
     snprintf(reserve->spare_text, sizeof reserve->spare_text, "%s", draft->text);
-    enqueue(&reserve->spare, draft, reserve->spare_text);
+    enqueue(self, &reserve->spare, draft, reserve->spare_text);
     return true;
 }
 
-void callbacks_post_last(const callback *draft) {
-    callback *last = &draft->about->reserve->last;
-    if (!draft->client->notifier_stopping && !last->about) enqueue(last, draft, draft->text);
+void callbacks_post_last(callback_queue *self, const callback *draft) {
+    callback *last = &draft->source->reserve->last;
+    if (!self->stopping && !last->source) enqueue(self, last, draft, draft->text);
 }
 
 /* Log lines */
 
-static void tell_line(const callback *line) {
-    log_write(&line->client->log, (ncs_log_level)line->code, "%s", line->text);
+static void write_line(const callback *line) {
+    log_write(line->about, (ncs_log_level)line->code, "%s", line->text);
 }
 
 static void start_or_retry(timer *retry) {
-    ncs_client *self = OWNER_OF(retry, ncs_client, notifier_retry);
+    callback_queue *self = OWNER_OF(retry, callback_queue, start_retry);
     failure before = failure_keep(NCS_OK);
-    retry->fire = start_or_retry;
-    if (callbacks_start(self)) client_set_timer(self, retry, clock_steady() + START_RETRY);
+    if (callbacks_start(self)) io_loop_set_timer(self->loop, retry, clock_steady() + START_RETRY);
     failure_restore(&before);
 }
 
-void client_log(ncs_client *self, ncs_log_level level, const char *format, ...) {
-    if (level < self->log.least || self->notifier_stopping) return;
+void callbacks_log(callback_queue *self, ncs_log_level level, const char *format, ...) {
+    if (level < self->log->least || self->stopping) return;
     char text[ERROR_SIZE];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    callback line = {.run = tell_line, .client = self, .code = (int)level, .text = text};
-    if (self->notice_count >= MAX_QUEUED_LINES || !enqueue_copy(&line)) {
+    callback line = {
+        .run = write_line, .about = (void *)self->log, .code = (int)level, .text = text};
+    if (self->count >= MAX_QUEUED_LINES || !enqueue_copy(self, &line)) {
         self->dropped_lines++;
-        pthread_cond_signal(&self->notice_added);
+        pthread_cond_signal(&self->added);
     }
-    if (!self->notifier.started && !timer_is_set(&self->notifier_retry))
-        start_or_retry(&self->notifier_retry);
+    if (!self->thread.started && !timer_is_set(&self->start_retry))
+        start_or_retry(&self->start_retry);
 }
 
-/* Ending */
+/* Beginning and ending */
 
-void callbacks_discard(ncs_client *self, const attachment *about) {
-    LIST_EACH (each, &self->notices, callback, in_client)
-        if (!about || each->about == about) free_notice(each);
+void callbacks_init(callback_queue *self, client_sync *sync, io_loop *loop, const logger *log) {
+    *self = (callback_queue){
+        .sync = sync, .loop = loop, .log = log, .start_retry.fire = start_or_retry};
+    pthread_cond_init(&self->added, NULL);
+    list_init(&self->queue);
 }
 
-void callbacks_flush(attachment *about, const call_deadline *deadline) {
-    ncs_client *self = about->client;
-    while (about->callbacks.queued && !client_thread_is_current(&self->notifier) &&
-           !client_wait(self, deadline)) {
+void callbacks_flush(callback_queue *self, const callback_source *source,
+                     const call_deadline *deadline) {
+    while (source->queued && !client_thread_is_current(&self->thread) &&
+           !sync_wait(self->sync, deadline)) {
     }
-    callbacks_discard(self, about);
+    discard(self, source);
 }
 
-void callbacks_stop(ncs_client *self, const call_deadline *deadline) {
-    self->notifier_stopping = true;
-    timer_cancel(&self->timers, &self->notifier_retry);
+void callbacks_stop(callback_queue *self, const call_deadline *deadline) {
+    self->stopping = true;
+    timer_cancel(&self->loop->timers, &self->start_retry);
     /* Without the thread only log lines can be queued, and any thread may write those. */
-    while (!self->notifier.started && tell_next(self)) {
+    while (!self->thread.started && run_next(self)) {
     }
-    pthread_cond_signal(&self->notice_added);
-    client_thread_join(self, &self->notifier, deadline);
-    callbacks_discard(self, NULL);
+    pthread_cond_signal(&self->added);
+    sync_join_thread(self->sync, &self->thread, deadline);
+    discard(self, NULL);
+}
+
+void callbacks_free(callback_queue *self) {
+    discard(self, NULL);
+    pthread_cond_destroy(&self->added);
 }

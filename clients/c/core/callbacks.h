@@ -1,46 +1,81 @@
-/* The client's callback thread. What happens under the lock is told from here, in order, so that a
- * slow callback or log sink holds up no traffic. It starts with the first supplier or consumer that
- * has a callback, or with the first log line. */
-#ifndef CLIENT_NOTIFIER_H
-#define CLIENT_NOTIFIER_H
+/* A client's callback thread, which runs the user's state and fate callbacks and the log sink.
+ *
+ * What happens under the lock is queued here and run in order without it, so a slow callback holds
+ * up no traffic. The thread starts with the first supplier or consumer that has a callback, or with
+ * the first log line. */
+#ifndef CLIENT_CORE_CALLBACKS_H
+#define CLIENT_CORE_CALLBACKS_H
 
-#include "clients/c/core/client.h"
+#include "base/list.h"
+#include "base/log.h"
+#include "clients/c/core/io_loop.h"
+#include "clients/c/core/sync.h"
 
+/* What the queue keeps for each supplier or consumer. That must not be freed while `queued` is
+ * above 0. Start from zeros. */
+typedef struct callback_source {
+    size_t queued;                                    /* with the one that is running */
+    struct callback *last;                            /* until it starts to run */
+    struct callback_reserve *reserve;                 /* NULL before callbacks_prepare */
+    void (*on_drained)(struct callback_source *self); /* `queued` has fallen to 0 */
+} callback_source;
+
+/* One call of a user's function, with its arguments. */
 typedef struct callback {
-    list in_client;
+    list in_queue;
     void (*run)(const struct callback *self); /* called without the lock */
-    ncs_client *client;
-    attachment *about; /* NULL for a log line */
-    int code;          /* a level, a state or a fate */
-    uint64_t first, count;
+    callback_source *source;                  /* NULL for a log line */
+    void *about;                              /* the attachment, or for a log line the logger */
+    int code;                                 /* a state, a fate or a log level */
+    uint64_t first, count;                    /* a run of events, if `count` is not 0 */
     char *text;
 } callback;
 
+/* Invariants: callbacks run one at a time, in the order in which they were posted. Until the thread
+ * has started, only log lines are queued. Nothing is queued once `stopping` is set. */
+typedef struct callback_queue {
+    client_sync *sync;
+    io_loop *loop;
+    const logger *log;
+    client_thread thread;
+    pthread_cond_t added;
+    list queue;
+    size_t count;
+    uint64_t dropped_lines; /* since the log was last told of any */
+    timer start_retry;
+    bool stopping;
+} callback_queue;
+
+/* Neither needs the lock. Freeing discards what is queued. */
+void callbacks_init(callback_queue *self, client_sync *sync, io_loop *loop, const logger *log);
+void callbacks_free(callback_queue *self);
+
 /* Starts the thread, unless it runs. */
-ncs_status callbacks_start(ncs_client *self);
+ncs_status callbacks_start(callback_queue *self);
 
-/* For an attachment with callbacks, before its first notice: starts the thread, and allocates its
- * `reserve`, which the attachment frees. */
-ncs_status callbacks_prepare(attachment *about);
+/* Runs what is queued, and ends the thread. */
+void callbacks_stop(callback_queue *self, const call_deadline *deadline);
 
-/* Queues a copy of a notice about an attachment. A run of events that continues the last notice
- * about its supplier is merged into it. When out of memory it uses the attachment's spare notice,
- * and returns false if that is taken. */
-bool callbacks_post(const callback *draft);
+/* Must come before a source's first callback. It starts the thread, and allocates the source's
+ * `reserve`, which its owner frees. */
+ncs_status callbacks_prepare(callback_queue *self, callback_source *source,
+                             void (*on_drained)(callback_source *source));
 
-/* Queues the attachment's last change of state. It cannot fail, and borrows the text. */
-void callbacks_post_last(const callback *draft);
+/* Queues a copy of `draft`. A run of events that continues the source's last callback is merged
+ * into that. When out of memory it uses the source's one spare, and returns false if that is taken.
+ */
+bool callbacks_post(callback_queue *self, const callback *draft);
 
-/* Lines that cannot be queued are counted, and a later line says how many. The last error stays. */
-void client_log(ncs_client *self, ncs_log_level level, const char *format, ...) PRINTF_LIKE(3);
+/* Queues the source's final change of state. It cannot fail, and borrows the text. */
+void callbacks_post_last(callback_queue *self, const callback *draft);
 
-/* Waits until the notices about an attachment are told, and discards any that are not by then. */
-void callbacks_flush(attachment *about, const call_deadline *deadline);
+/* Waits until a source's callbacks have run, and discards any that have not by the deadline. */
+void callbacks_flush(callback_queue *self, const callback_source *source,
+                     const call_deadline *deadline);
 
-/* Discards the notices about an attachment, or with NULL all of them. */
-void callbacks_discard(ncs_client *self, const attachment *about);
-
-/* Tells what is queued, and ends the thread. */
-void callbacks_stop(ncs_client *self, const call_deadline *deadline);
+/* Queues a log line, and leaves the last error as it is. Lines that cannot be queued are counted,
+ * and a later line says how many. */
+void callbacks_log(callback_queue *self, ncs_log_level level, const char *format, ...)
+    PRINTF_LIKE(3);
 
 #endif

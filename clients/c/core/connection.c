@@ -1,31 +1,33 @@
-/* A connection. */
+/* A client's connections to the daemons. */
 #include "clients/c/core/connection.h"
 
 #include <stdlib.h>
 
 #include "base/name.h"
-#include "clients/c/core/attachment.h"
-#include "clients/c/core/io_thread.h"
-#include "schemas/batch.h"
+#include "clients/c/core/local_broker.h"
 
 enum {
-    /* The I/O thread gives up the lock after this many, so that callers get their turn. */
+    /* The reading thread gives up the lock after this many, so that callers get their turn. */
     MESSAGES_PER_RUN = 64,
-    /* Silence is counted in pulses, not time, so a client that was itself stopped blames nobody. */
+    /* Silence is counted in heartbeats and not in time, so that a client that was itself stopped
+     * does not take the daemon for dead. */
     HEARTBEATS_PER_TIMEOUT = 4,
 };
 
-/* For naming, and for a service until it tells its own. */
+/* The silence that ends a connection to naming, or to a service that has not told its timeout yet.
+ */
 #define ANSWER_TIMEOUT (10 * SECOND)
 
+/* A ping that is answered this soon gives a good measure of the clocks' offset. */
 #define PROMPT_ANSWER (20 * MILLISECOND)
 
 void response_free(Ncs__Response *response) {
     if (response) ncs__response__free_unpacked(response, NULL);
 }
 
-/* Puts the service's name around the cause in the last error. An inquiry does that for naming. */
-static void blame(const client_connection *self, ncs_status status) {
+/* Puts the service's name around the cause in the last error. A naming query does that for naming.
+ */
+static void name_service_in_error(const client_connection *self, ncs_status status) {
     if (self->naming) return;
     if (endpoint_is_local(self->endpoint))
         error_set("cannot reach the local channels: %s", ncs_last_error());
@@ -40,56 +42,48 @@ void connection_break(client_connection *self, ncs_status status) {
     /* A daemon that fails outright may be back at any time, and is then worth waiting for. */
     if (self->naming && self->silent_heartbeats <= HEARTBEATS_PER_TIMEOUT)
         self->naming->silent_since = 0;
-    blame(self, status);
+    name_service_in_error(self, status);
     self->broken = failure_keep(status);
-    io_wake(self->client);
+    io_loop_wake(self->set->loop);
 }
 
 /* Sending */
 
 /* A send may swallow the descriptor's signal that there is input. */
 static void after_send(client_connection *self) {
-    const transport *carrier = self->client->transport;
-    if (self->has_input || !carrier->hides_input || !carrier->hides_input(self->conduit)) return;
+    if (self->has_input || !pipe_hides_input(self->pipe)) return;
     self->has_input = true;
-    io_wake(self->client);
-}
-
-static ncs_status send_request(client_connection *self, const Ncs__Request *request) {
-    blob *frame = NULL;
-    ncs_status status = request_pack(request, &frame);
-    if (!status) status = self->client->transport->send(self->conduit, frame);
-    blob_release(frame);
-    return status;
+    io_loop_wake(self->set->loop);
 }
 
 void connection_send(client_connection *self, blob *frame) {
     if (self->broken.status) return;
-    ncs_status status = self->client->transport->send(self->conduit, frame);
+    ncs_status status = pipe_send(self->pipe, frame);
     if (status) connection_break(self, status);
     after_send(self);
 }
 
 void connection_tell(client_connection *self, const Ncs__Request *request) {
     if (self->broken.status) return;
-    ncs_status status = send_request(self, request);
+    ncs_status status = pipe_send_request(self->pipe, request);
     if (status) connection_break(self, status);
     after_send(self);
 }
 
-static void await(client_connection *self, call *pending) {
+static void expect_answer(client_connection *self, call *pending) {
     list_remove(&pending->in_connection);
-    do pending->id = ++self->client->last_request;
+    do pending->id = ++self->set->last_request;
     while (!pending->id);
     list_append(&self->calls, &pending->in_connection);
     if (!timer_is_set(&self->heartbeat))
-        client_set_timer(self->client, &self->heartbeat, clock_steady() + self->heartbeat_interval);
+        io_loop_set_timer(self->set->loop, &self->heartbeat,
+                          clock_steady() + self->heartbeat_interval);
 }
 
 ncs_status connection_call(client_connection *self, call *pending, Ncs__Request *request) {
-    await(self, pending);
+    expect_answer(self, pending);
     request->id = pending->id;
-    ncs_status status = self->broken.status ? NCS_OK : send_request(self, request);
+    ncs_status status = self->broken.status ? NCS_OK : pipe_send_request(self->pipe, request);
     after_send(self);
     if (status == NCS_UNREACHABLE) {
         connection_break(self, status);
@@ -99,33 +93,33 @@ ncs_status connection_call(client_connection *self, call *pending, Ncs__Request 
     return status;
 }
 
-typedef struct question {
+typedef struct blocking_call {
     call call;
-    ncs_client *client;
+    client_sync *sync;
     bool answered;
     failure outcome;
     Ncs__Response *response;
-} question;
+} blocking_call;
 
 static void on_answer(call *done, ncs_status status, Ncs__Response **response) {
-    question *self = OWNER_OF(done, question, call);
+    blocking_call *self = OWNER_OF(done, blocking_call, call);
     self->answered = true;
     self->outcome = failure_keep(status);
     self->response = *response;
     *response = NULL;
-    client_broadcast(self->client);
+    sync_broadcast(self->sync);
 }
 
 ncs_status connection_ask(client_connection *self, Ncs__Request *request,
                           const call_deadline *deadline, Ncs__Response **response) {
-    question asked = {.call.done = on_answer, .client = self->client};
+    blocking_call asked = {.call.done = on_answer, .sync = self->set->sync};
     ncs_status status = connection_call(self, &asked.call, request);
-    while (!status && !asked.answered) status = client_wait(asked.client, deadline);
+    while (!status && !asked.answered) status = sync_wait(asked.sync, deadline);
     /* Unanswered means still on the connection's list, so the connection is still there. */
     list_remove(&asked.call.in_connection);
     if (status == NCS_TIMEOUT) {
         error_set("no answer %s", ncs_last_error());
-        blame(self, status);
+        name_service_in_error(self, status);
     }
     if (!status && asked.outcome.status) status = failure_restore(&asked.outcome);
     if (!status && response)
@@ -135,10 +129,10 @@ ncs_status connection_ask(client_connection *self, Ncs__Request *request,
     return status;
 }
 
-/* Staying alive */
+/* Heartbeats */
 
 static int64_t offset_from(const client_connection *self, int64_t service_clock, int64_t now) {
-    return self->client->transport->in_process ? 0 : now - MAX(service_clock, 0);
+    return self->pipe->ops->in_process ? 0 : now - MAX(service_clock, 0);
 }
 
 static void on_pong(call *done, ncs_status status, Ncs__Response **response) {
@@ -158,7 +152,7 @@ static void on_heartbeat(timer *fired) {
         connection_break(self, fail(NCS_UNREACHABLE, "it does not answer"));
         return;
     }
-    timer_set(&self->client->timers, fired, clock_steady() + self->heartbeat_interval);
+    timer_set(&self->set->loop->timers, fired, clock_steady() + self->heartbeat_interval);
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_PING);
     self->pinged_at = clock_steady();
     if (*self->service) connection_call(self, &self->ping, &request);
@@ -171,30 +165,41 @@ static void on_welcome(call *done, ncs_status status, Ncs__Response **response) 
     identity_read(&self->instance, welcome->instance.data, welcome->instance.len);
     self->clock_offset = offset_from(self, welcome->clock, clock_steady());
     self->heartbeat_interval = MAX(welcome->client_timeout / HEARTBEATS_PER_TIMEOUT, MILLISECOND);
-    timer_set(&self->client->timers, &self->heartbeat, clock_steady() + self->heartbeat_interval);
+    timer_set(&self->set->loop->timers, &self->heartbeat,
+              clock_steady() + self->heartbeat_interval);
 }
 
-/* Life */
+/* Opening and closing */
 
 static void free_connection(client_connection *self) {
-    if (self->conduit) {
-        io_unwatch(self->client, self->conduit->input_fd);
-        if (self->conduit->loss_fd >= 0) io_unwatch(self->client, self->conduit->loss_fd);
-        self->client->transport->close(self->conduit);
-    }
-    client_cancel_timer(self->client, &self->heartbeat);
+    io_loop *loop = self->set->loop;
+    if (self->pipe) io_loop_unwatch(loop, self->pipe->input_fd);
+    if (self->pipe && self->pipe->loss_fd >= 0) io_loop_unwatch(loop, self->pipe->loss_fd);
+    pipe_close(&self->pipe);
+    timer_cancel(&loop->timers, &self->heartbeat);
     list_remove(&self->in_client);
     free(self->service);
     free(self->endpoint);
     free(self);
 }
 
-static ncs_status open_connection(ncs_client *client, const Ncs__Location *to,
+static ncs_status open_pipe(client_connection *self, const Ncs__Location *to) {
+    const connection_set *set = self->set;
+    destination daemon = {to->endpoint, to->service, *to->service ? to->key : set->naming_key.text,
+                          &set->key};
+    ncs_status status = transport_connect(set->transports, &daemon, &self->pipe);
+    if (!status) status = pipe_send_hello(self->pipe, to->service, self->hello.id);
+    if (!status) status = io_loop_watch(set->loop, self->pipe->input_fd);
+    if (!status && self->pipe->loss_fd >= 0) status = io_loop_watch(set->loop, self->pipe->loss_fd);
+    return status;
+}
+
+static ncs_status open_connection(connection_set *set, const Ncs__Location *to,
                                   client_connection **opened) {
-    if (client->stopped) return fail(NCS_CLOSED, "the client was closed");
+    if (set->sync->stopped) return fail(NCS_CLOSED, "the client was closed");
     client_connection *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
-    self->client = client;
+    self->set = set;
     self->service = strdup(to->service);
     self->endpoint = strdup(to->endpoint);
     self->hello.done = on_welcome;
@@ -203,30 +208,28 @@ static ncs_status open_connection(ncs_client *client, const Ncs__Location *to,
     self->heartbeat_interval = ANSWER_TIMEOUT / HEARTBEATS_PER_TIMEOUT;
     list_init(&self->calls);
     list_init(&self->attachments);
-    await(self, &self->hello);
+    expect_answer(self, &self->hello);
     ncs_status status = self->service && self->endpoint ? NCS_OK : fail_memory();
-    if (!status) status = client->transport->open(client, to, self->hello.id, &self->conduit);
-    if (!status) status = io_watch(client, self->conduit->input_fd);
-    if (!status && self->conduit->loss_fd >= 0) status = io_watch(client, self->conduit->loss_fd);
+    if (!status) status = open_pipe(self, to);
     if (status) {
         free_connection(self);
         return status;
     }
-    list_append(&client->connections, &self->in_client);
+    list_append(&set->all, &self->in_client);
     after_send(self);
     *opened = self;
     return NCS_OK;
 }
 
-ncs_status connection_to_naming(ncs_client *client, naming_daemon *which,
+ncs_status connection_to_naming(connection_set *set, naming_daemon *which,
                                 client_connection **found) {
-    LIST_EACH (each, &client->connections, client_connection, in_client) {
+    LIST_EACH (each, &set->all, client_connection, in_client) {
         *found = each;
         if (!each->broken.status && each->naming == which) return NCS_OK;
     }
     Ncs__Location naming = NCS__LOCATION__INIT;
     naming.endpoint = which->endpoint;
-    ncs_status status = open_connection(client, &naming, found);
+    ncs_status status = open_connection(set, &naming, found);
     if (!status) (*found)->naming = which;
     return status;
 }
@@ -245,37 +248,32 @@ void connection_compare(client_connection *self, const Ncs__Location *location) 
         self->term = location->term;
 }
 
-ncs_status connection_to_service(ncs_client *client, const Ncs__Location *location,
+ncs_status connection_to_service(connection_set *set, const Ncs__Location *location,
                                  client_connection **found) {
     if (!*location->service) return fail(NCS_PROTOCOL, "naming gave a location with no service");
-    LIST_EACH (each, &client->connections, client_connection, in_client) {
+    LIST_EACH (each, &set->all, client_connection, in_client) {
         if (strcmp(each->service, location->service) != 0) continue;
         connection_compare(each, location);
         *found = each;
         if (!each->broken.status) return NCS_OK;
     }
-    ncs_status status = open_connection(client, location, found);
+    ncs_status status = open_connection(set, location, found);
     if (status) return status;
     identity_read(&(*found)->instance, location->instance.data, location->instance.len);
     (*found)->term = location->term;
     return NCS_OK;
 }
 
-bool connections_reach(const ncs_client *client, ProtobufCBinaryData instance) {
+bool connections_reach(const connection_set *set, ProtobufCBinaryData instance) {
     identity wanted;
     if (!identity_read(&wanted, instance.data, instance.len)) return false;
-    LIST_EACH (each, &client->connections, client_connection, in_client)
+    LIST_EACH (each, &set->all, client_connection, in_client)
         if (!each->broken.status && identity_equal(&each->instance, &wanted)) return true;
     return false;
 }
 
-static void give_up(client_connection *self) {
-    for (attachment *each; (each = LIST_FRONT(&self->attachments, attachment, in_connection));) {
-        ncs_status status = failure_restore(&self->broken);
-        /* An opening need not have asked to wait for absent daemons: the successor is there. */
-        bool follows = self->superseded && !each->opened && status == NCS_UNREACHABLE;
-        attachment_lose(each, follows ? NCS_BUSY : status);
-    }
+static void end_connection(client_connection *self) {
+    self->set->events->on_lost(self);
     for (call *each; (each = LIST_POP(&self->calls, call, in_connection));) {
         Ncs__Response *none = NULL;
         each->done(each, failure_restore(&self->broken), &none);
@@ -283,10 +281,10 @@ static void give_up(client_connection *self) {
     free_connection(self);
 }
 
-void connections_close(ncs_client *client) {
-    LIST_EACH (each, &client->connections, client_connection, in_client) {
+void connections_close(connection_set *set) {
+    LIST_EACH (each, &set->all, client_connection, in_client) {
         each->broken = failure_keep(fail(NCS_CLOSED, "the client was closed"));
-        give_up(each);
+        end_connection(each);
     }
 }
 
@@ -303,8 +301,7 @@ static void take_response(client_connection *self, Ncs__Response **response) {
             break;
         }
     } else if (handle) {
-        attachment *about = attachment_find(self, handle);
-        if (about) attachment_take_notice(about, status, response);
+        self->set->events->on_notice(self, status, response);
     } else if (status) {
         connection_break(self, status);
     } else if ((*response)->body_case == NCS__RESPONSE__BODY_CHALLENGE) {
@@ -316,8 +313,13 @@ static void take_response(client_connection *self, Ncs__Response **response) {
 static void take_message(client_connection *self, const blob *head, blob *tail) {
     delivery_header delivery;
     if (tail && delivery_read_header(head, &delivery)) {
-        attachment *about = attachment_find(self, delivery.handle);
-        if (about) attachment_take_delivery(about, &delivery, tail);
+        self->set->events->on_delivery(self, &delivery, tail);
+        return;
+    }
+    ncs_log_level level = NCS_LOG_INFO;
+    const char *line = self->pipe->ops->in_process ? local_broker_read_log(head, &level) : NULL;
+    if (line) {
+        callbacks_log(self->set->callbacks, level, "local service: %s", line);
     } else if (!frame_is(head, FRAME_PROBE)) {
         Ncs__Response *response = frame_to_response(head);
         if (response)
@@ -328,44 +330,68 @@ static void take_message(client_connection *self, const blob *head, blob *tail) 
     }
 }
 
+static void note_heard(client_connection *self) {
+    self->silent_heartbeats = 0;
+    self->unresponsive = false;
+    if (!self->naming) return;
+    self->naming->silent_since = 0;
+    self->naming->key_change_logged = false;
+    self->set->naming_heard = true;
+}
+
 static void receive(client_connection *self) {
     for (int i = 0; i < MESSAGES_PER_RUN && !self->broken.status; i++) {
         blob *head = NULL, *tail = NULL;
-        ncs_status status = self->client->transport->receive(self->conduit, &head, &tail);
+        ncs_status status = pipe_receive(self->pipe, &head, &tail);
         if (status) connection_break(self, status);
         self->has_input = head != NULL;
         if (!head) return;
-        self->silent_heartbeats = 0;
-        self->unresponsive = false;
-        if (self->naming) self->naming->silent_since = 0;
+        note_heard(self);
         take_message(self, head, tail);
         blob_release(head);
         blob_release(tail);
     }
 }
 
-void connections_note_ready(ncs_client *client, int fd) {
-    LIST_EACH (each, &client->connections, client_connection, in_client) {
-        each->has_input |= fd == each->conduit->input_fd;
-        each->has_event |= fd == each->conduit->loss_fd;
-    }
+/* A naming daemon that comes back with another key, or none, is an outage that its operator can
+ * mend. As NCS_DENIED it would end every supplier and consumer that asked it. */
+static ncs_status check_loss(client_connection *self) {
+    ncs_status status = pipe_check_loss(self->pipe);
+    if (!self->naming || !self->pipe->wrong_server_key || !self->set->naming_heard) return status;
+    if (!self->naming->key_change_logged)
+        callbacks_log(self->set->callbacks, NCS_LOG_WARNING,
+                      "the naming daemon at %s has changed: %s", self->naming->endpoint,
+                      ncs_last_error());
+    self->naming->key_change_logged = true;
+    return NCS_UNREACHABLE;
 }
 
-void connections_run(ncs_client *client) {
-    LIST_EACH (each, &client->connections, client_connection, in_client) {
-        if (each->has_input || each->has_event) receive(each);
-        /* What arrived before the end is read before the end is acted on. */
-        if (each->has_event && !each->has_input) {
-            ncs_status loss = client->transport->loss(each->conduit);
-            if (loss) connection_break(each, loss);
-            each->has_event = false;
+void connections_poll(connection_set *set) {
+    int fds[IO_LOOP_MAX_READY];
+    size_t count = io_loop_ready(set->loop, fds);
+    for (size_t i = 0; i < count; i++) {
+        LIST_EACH (each, &set->all, client_connection, in_client) {
+            each->has_input |= fds[i] == each->pipe->input_fd;
+            each->may_be_lost |= fds[i] == each->pipe->loss_fd;
         }
-        if (each->broken.status) give_up(each);
     }
 }
 
-bool connections_have_work(const ncs_client *client) {
-    LIST_EACH (each, &client->connections, client_connection, in_client)
-        if (each->has_input || each->has_event || each->broken.status) return true;
+void connections_run(connection_set *set) {
+    LIST_EACH (each, &set->all, client_connection, in_client) {
+        if (each->has_input || each->may_be_lost) receive(each);
+        /* What arrived before the end is read before the end is acted on. */
+        if (each->may_be_lost && !each->has_input) {
+            ncs_status loss = check_loss(each);
+            if (loss) connection_break(each, loss);
+            each->may_be_lost = false;
+        }
+        if (each->broken.status) end_connection(each);
+    }
+}
+
+bool connections_have_work(const connection_set *set) {
+    LIST_EACH (each, &set->all, client_connection, in_client)
+        if (each->has_input || each->may_be_lost || each->broken.status) return true;
     return false;
 }

@@ -1,83 +1,132 @@
-/* A connection: the client's one connection to a daemon, with the requests that await its answers.
+/* A client's connections: one to each daemon that it uses, however many channels share it. A
+ * connection matches answers to requests, and pings a service to find out when it is gone.
  *
- * Any thread may send. Only the I/O thread, or a thread that stands in for it, reads and frees a
- * connection, so a pointer to one is good until the lock is given up. */
-#ifndef CLIENT_UPLINK_H
-#define CLIENT_UPLINK_H
+ * Any thread may send. Only the I/O thread, or a thread that reads directly in its place, receives
+ * on a connection and frees it. So a pointer to one is good until the lock is given up. */
+#ifndef CLIENT_CORE_CONNECTION_H
+#define CLIENT_CORE_CONNECTION_H
 
-#include "clients/c/core/client.h"
-#include "clients/c/core/pipe.h"
-#include "schemas/frame.h"
+#include "clients/c/core/callbacks.h"
+#include "clients/c/core/io_loop.h"
+#include "clients/c/core/naming_daemons.h"
+#include "clients/c/core/sync.h"
+#include "schemas/batch.h"
+#include "transport/transport.h"
 
-/* Start from {.done = ...}, and list_remove it to cancel. */
+typedef struct client_connection client_connection;
+
+/* What connections report upward, on the thread that reads them. */
+typedef struct connection_events {
+    /* A batch of events for the consumer that the header names. The batch is borrowed. */
+    void (*on_delivery)(client_connection *from, const delivery_header *header, blob *batch);
+    /* A message about the supplier or consumer that `(*notice)->handle` names, which answers no
+     * request. The arguments are as for a call's `done`. */
+    void (*on_notice)(client_connection *from, ncs_status status, Ncs__Response **notice);
+    /* It is about to be freed, for the reason in `broken`. This must empty its `attachments`. */
+    void (*on_lost)(client_connection *lost);
+} connection_events;
+
+/* Invariant: at most one connection to each daemon is not broken. */
+typedef struct connection_set {
+    client_sync *sync;
+    io_loop *loop;
+    callback_queue *callbacks; /* for the log */
+    const connection_events *events;
+    /* These three are set when the client opens. */
+    transport *transports;
+    key_pair key;
+    key_text naming_key;
+
+    list all;
+    uint32_t last_request;
+    bool naming_heard; /* so the keys were right once */
+} connection_set;
+
+/* A request that awaits its answer. Start from {.done = ...}, and list_remove it to cancel. */
 typedef struct call {
     list in_connection;
     uint32_t id;
-    /* Runs on the I/O thread. `*response` is NULL if the connection was lost; a failure is also in
-     * the last error. To keep the response, take it and leave NULL. */
+    /* Runs on the thread that reads. `*response` is NULL if the connection was lost, and a failure
+     * is also in the last error. To keep the response, take it and leave NULL. */
     void (*done)(struct call *self, ncs_status status, Ncs__Response **response);
 } call;
 
-typedef struct client_connection {
+struct client_connection {
     list in_client;
-    ncs_client *client;
-    conduit *conduit;
+    connection_set *set;
+    transport_pipe *pipe;
+    bool has_input, may_be_lost; /* what the pipe's descriptors last showed */
+    failure broken;              /* once its status is set, nothing is sent, and it is soon freed */
+
+    /* Who is at the other end. */
     char *service; /* "" for naming */
     char *endpoint;
     naming_daemon *naming; /* NULL for a service */
     uint64_t term;
     identity instance;    /* all zero until naming or the service has told it */
+    bool superseded;      /* naming knows of a successor */
     int64_t clock_offset; /* from the service's steady clock to ours, erring on the late side */
-    int64_t pinged_at;
-    int64_t next_check; /* before which none of its attachments need ask naming about it */
+
     list calls;
-    list attachments;
     call hello, ping;
-
-    bool has_input, has_event;
-    bool unresponsive; /* until it is heard from again */
-    bool superseded;   /* naming knows of a successor */
-    failure broken;    /* once its status is set, the I/O thread gives the connection up */
-
+    int64_t pinged_at;
     timer heartbeat;
     int64_t heartbeat_interval;
     int silent_heartbeats;
-} client_connection;
+
+    /* For attachment.c. */
+    list attachments;
+    int64_t next_check; /* before which none of them need ask naming about the service */
+    bool unresponsive;  /* a request to detach timed out; any message clears this */
+};
+
+/* Finding connections */
 
 /* Both find the connection or start one. A connection to a later term than `location` is kept. */
-ncs_status connection_to_naming(ncs_client *client, naming_daemon *which,
+ncs_status connection_to_naming(connection_set *set, naming_daemon *which,
                                 client_connection **found);
-ncs_status connection_to_service(ncs_client *client, const Ncs__Location *location,
+ncs_status connection_to_service(connection_set *set, const Ncs__Location *location,
                                  client_connection **found);
 
-/* Takes in where naming says that the connection's service is. If that is a successor, it breaks
- * the connection. */
+/* Compares the connection with where naming says that its service is, and breaks it if the service
+ * has a successor. */
 void connection_compare(client_connection *self, const Ncs__Location *location);
 
-/* Whether the client has a connection to that instance of a service. */
-bool connections_reach(const ncs_client *client, ProtobufCBinaryData instance);
+/* Whether there is a connection to that instance of a service. */
+bool connections_reach(const connection_set *set, ProtobufCBinaryData instance);
 
-/* Has the I/O thread give the connection up, for the reason in the last error. */
+/* Using one */
+
+/* Has the I/O thread end the connection, for the reason in the last error. */
 void connection_break(client_connection *self, ncs_status status);
 
-/* These break the connection if they cannot send, so nothing is ever skipped. */
+/* These expect no answer. They break the connection if they cannot send, so nothing is skipped. */
 void connection_send(client_connection *self, blob *frame);
 void connection_tell(client_connection *self, const Ncs__Request *request);
 
 /* Sends a request under a new id. If this succeeds `done` is called later, and otherwise never. */
 ncs_status connection_call(client_connection *self, call *pending, Ncs__Request *request);
 
-/* Send and wait. On success the response goes to the caller to free, if it asks for it. */
+/* Sends a request and waits. On success the response goes to the caller to free, unless `response`
+ * is NULL. */
 ncs_status connection_ask(client_connection *self, Ncs__Request *request,
                           const call_deadline *deadline, Ncs__Response **response);
 
 /* NULL is allowed. */
 void response_free(Ncs__Response *response);
 
-/* For the I/O thread. */
-void connections_note_ready(ncs_client *client, int fd);
-void connections_run(ncs_client *client);
-bool connections_have_work(const ncs_client *client);
-void connections_close(ncs_client *client);
+/* For the thread that reads */
+
+/* Notes which connections have a descriptor that is ready. */
+void connections_poll(connection_set *set);
+
+/* Handles a bounded share of each connection's input, and frees those that have ended. */
+void connections_run(connection_set *set);
+
+/* Whether connections_run must be called again, even if no descriptor is ready. */
+bool connections_have_work(const connection_set *set);
+
+/* Ends them all with NCS_CLOSED. */
+void connections_close(connection_set *set);
 
 #endif

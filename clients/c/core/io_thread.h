@@ -1,28 +1,51 @@
-/* The client's background thread: it reads the sockets and runs the timers, and never a user's
- * code. */
-#ifndef CLIENT_PUMP_H
-#define CLIENT_PUMP_H
+/* A client's I/O thread. It reads the connections and runs the timers, and never a user's code.
+ *
+ * Each hand-over between threads adds tens of microseconds to a lone event. So the thread of the
+ * consumer that got the last event reads the connections itself while it is idle, and wakes with
+ * its next event in hand. That is called reading directly. */
+#ifndef CLIENT_CORE_IO_THREAD_H
+#define CLIENT_CORE_IO_THREAD_H
 
-#include "clients/c/core/client.h"
+#include "clients/c/core/connection.h"
+#include "clients/c/core/io_loop.h"
+#include "clients/c/core/sync.h"
 
-ncs_status io_start(ncs_client *self);
+/* Invariant: exactly one thread sleeps on the connections. It is that of `direct.reader` if there
+ * is one, and otherwise the I/O thread. Consumers are named here by their handles. */
+typedef struct io_thread {
+    client_sync *sync;
+    io_loop *loop;
+    connection_set *connections;
+    /* After ncs_client_interrupt: wakes the calls that wait on another condition than `changed`. */
+    void (*on_interrupt)(struct io_thread *self);
+    client_thread thread;
+
+    uint32_t last_consumer; /* the one that got the last event */
+    struct {
+        uint32_t reader; /* or 0 */
+        bool asleep, told_to_stop;
+        int stop_fd;
+    } direct;
+} io_thread;
+
+/* After io_thread_init it can be stopped and freed, whether or not it was started. */
+void io_thread_init(io_thread *self, client_sync *sync, io_loop *loop, connection_set *connections,
+                    void (*on_interrupt)(io_thread *self));
+ncs_status io_thread_start(io_thread *self);
 
 /* Ends the thread, the connections, and every call that is still waiting. */
-void io_stop(ncs_client *self);
-void io_free(ncs_client *self);
+void io_thread_stop(io_thread *self);
+void io_thread_free(io_thread *self);
 
-/* Starts and stops waking for a descriptor. */
-ncs_status io_watch(const ncs_client *self, int fd);
-void io_unwatch(const ncs_client *self, int fd);
+/* Reads the connections on the calling thread until io_thread_stop_reader, or until another
+ * consumer gets an event. Returns false, having done nothing, unless `consumer` got the last. */
+bool io_thread_read_directly(io_thread *self, uint32_t consumer);
 
-void io_wake(ncs_client *self);
+/* Does nothing unless that consumer is reading directly. */
+void io_thread_stop_reader(io_thread *self, uint32_t consumer);
 
-/* The same without the lock, and safe in a signal handler. */
-void io_signal(const ncs_client *self);
-
-/* For a consumer's idle thread: reads the sockets until pump_recall, or until another consumer gets
- * an event. False, having done nothing, unless this one had the client's last. */
-bool io_stand_in(ncs_client *self, const attachment *reader);
-void io_recall(ncs_client *self, const attachment *reader);
+static inline void io_thread_note_delivery(io_thread *self, uint32_t consumer) {
+    self->last_consumer = consumer;
+}
 
 #endif

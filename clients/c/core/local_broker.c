@@ -1,146 +1,177 @@
-/* The hub. */
+/* The in-process broker. */
 #include "clients/c/core/local_broker.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/list.h"
+#include "base/name.h"
+#include "base/thread.h"
 #include "base/units.h"
-#include "clients/c/core/client.h"
 #include "clients/c/core/local_naming.h"
+#include "ncservice/engine/engine.h"
+#include "transport/inproc/inproc.h"
 
 /* As in ncservice. */
 #define DEFAULT_MEMORY (256 * MIB)
 #define LEAST_MEMORY (64 * KIB)
 #define GRACE (10 * SECOND)
 
-struct hub {
+/* The first byte of a log line's frame. The level and the text with its NUL follow. */
+enum { FRAME_LOG_LINE = 0xff, LOG_LINE_HEADER = 2 };
+
+struct local_broker {
     /* Under the registry's lock. */
     size_t clients;
     char *folder; /* the tree's, with links resolved */
     cdb *tree;
 
+    /* Fixed once it has started. */
     pid_t pid;
     engine_options options;
     logger log;
-    pthread_t timekeeper;
+    transport *transport;
+    listener *naming, *service;
+    pthread_t timer_thread;
 
+    /* The lock guards the rest, and the transport holds it while it calls the listeners' events. */
     pthread_mutex_t lock;
     pthread_cond_t due_sooner;
     engine *engine;
-    list lines;
+    list peers; /* of both listeners, oldest first */
     int64_t asleep_until;
     bool stopping;
 };
 
+/* The `owner` of a peer. */
+typedef struct local_peer {
+    list in_broker;
+    peer *peer;
+    connection *connection; /* the engine's; NULL for a peer of naming */
+} local_peer;
+
 /* The registry, which is all the global state that the library has. */
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
-static hub *registered;
+static local_broker *registered;
+
+/* Peers */
+
+/* Makes the peer's record if this is its first frame. Out of memory, it ends the connection. */
+static local_peer *record_of(local_broker *self, peer *from) {
+    if (from->owner) return from->owner;
+    local_peer *added = from->owner = calloc(1, sizeof *added);
+    if (added) {
+        added->peer = from;
+        list_append(&self->peers, &added->in_broker);
+    } else {
+        peer_send(from, NULL, NULL);
+    }
+    return added;
+}
+
+static void forget(local_peer *old) {
+    list_remove(&old->in_broker);
+    free(old);
+}
 
 /* What the engine sends */
 
-static void post_message(void *to, blob *head, blob *tail) {
-    mailbox_post(&((hub_line *)to)->inbox, (mail){.head = head, .tail = tail});
+static void send_to_peer(void *to, blob *head, blob *tail) {
+    peer_send(to, head, tail);
 }
 
-static void dismiss(void *to, ncs_status status) {
-    hub_line *line = to;
-    line->connection = NULL;
-    line->dismissed = true;
-    Ncs__Response notice = response_with(0, 0, status);
-    blob *frame = frame_from_response(&notice);
-    post_message(line, frame, NULL);
+static void dismiss_peer(void *to, ncs_status status) {
+    forget(((peer *)to)->owner);
+    peer_dismiss(to, status);
+}
+
+static void send_log_line(ncs_log_level level, const char *message, void *broker) {
+    local_peer *oldest = LIST_FRONT(&((local_broker *)broker)->peers, local_peer, in_broker);
+    size_t size = strlen(message) + 1;
+    blob *frame = oldest ? blob_new(LOG_LINE_HEADER + size) : NULL;
+    if (!frame) return;
+    frame->data[0] = FRAME_LOG_LINE;
+    frame->data[1] = (uint8_t)level;
+    memcpy(frame->data + LOG_LINE_HEADER, message, size);
+    peer_send(oldest->peer, frame, NULL);
     blob_release(frame);
 }
 
-static void post_log_line(ncs_log_level level, const char *message, void *owner) {
-    hub_line *oldest = LIST_FRONT(&((hub *)owner)->lines, hub_line, in_hub);
-    if (!oldest) return;
-    blob *text = blob_copy(message, strlen(message) + 1);
-    mailbox_post(&oldest->inbox, (mail){.head = text, .level = level});
-    blob_release(text);
+const char *local_broker_read_log(const blob *frame, ncs_log_level *level) {
+    if (frame->size <= LOG_LINE_HEADER || frame->data[0] != FRAME_LOG_LINE) return NULL;
+    *level = (ncs_log_level)frame->data[1];
+    return (const char *)frame->data + LOG_LINE_HEADER;
 }
 
-/* Driving the engine */
+/* Driving the engine. All of this runs under the lock. */
 
-/* Clocks are read under the lock, so that the engine never sees time go back. */
-static moment enter(hub *self) {
-    pthread_mutex_lock(&self->lock);
+/* Reading the clocks under the lock means that the engine never sees time go back. */
+static moment read_clocks(void) {
     return (moment){clock_steady(), clock_utc()};
 }
 
-static void advance_and_unlock(hub *self, moment now) {
+static void advance(local_broker *self, moment now) {
     int64_t due = engine_advance(self->engine, now);
     if (due < self->asleep_until) {
         self->asleep_until = due;
         pthread_cond_signal(&self->due_sooner);
     }
-    pthread_mutex_unlock(&self->lock);
 }
 
-static void *keep_time(void *argument) {
-    hub *self = argument;
+static void on_service_frame(void *broker, peer *from, blob *frame) {
+    local_broker *self = broker;
+    local_peer *record = record_of(self, from);
+    if (!record) return;
+    moment now = read_clocks();
+    connection *added = engine_receive(self->engine, from, record->connection, frame, now);
+    if (added) record->connection = added;
+    advance(self, now);
+}
+
+static void on_naming_frame(void *broker, peer *from, blob *frame) {
+    local_broker *self = broker;
+    if (!record_of(self, from)) return;
+    blob *answer = local_naming_answer(self->engine, &self->options, frame);
+    peer_send(from, answer, NULL);
+    blob_release(answer);
+}
+
+static void on_gone(void *broker, void *owner) {
+    local_broker *self = broker;
+    connection *gone = ((local_peer *)owner)->connection;
+    /* First, so that what the engine logs now goes to a peer that will read it. */
+    forget(owner);
+    if (!gone) return;
+    moment now = read_clocks();
+    engine_disconnect(self->engine, gone, now);
+    advance(self, now);
+}
+
+static void *run_timers(void *broker) {
+    local_broker *self = broker;
     pthread_mutex_lock(&self->lock);
     while (!self->stopping) {
-        int64_t due = engine_advance(self->engine, (moment){clock_steady(), clock_utc()});
-        struct timespec until = {due / SECOND, due % SECOND};
-        self->asleep_until = due;
+        int64_t due = self->asleep_until = engine_advance(self->engine, read_clocks());
+        /* Not wait_until, which would keep the lock from the clients while work is always due. */
         if (due == NEVER)
             pthread_cond_wait(&self->due_sooner, &self->lock);
         else
-            pthread_cond_timedwait(&self->due_sooner, &self->lock, &until);
+            pthread_cond_timedwait(&self->due_sooner, &self->lock,
+                                   &(struct timespec){due / SECOND, due % SECOND});
     }
     pthread_mutex_unlock(&self->lock);
     return NULL;
 }
 
-/* Lines */
+/* Starting and stopping */
 
-ncs_status hub_connect(hub *self, bool to_naming, hub_line *line) {
-    *line = (hub_line){.hub = self, .to_naming = to_naming};
-    ncs_status status = mailbox_open(&line->inbox);
-    if (status) return status;
-    pthread_mutex_lock(&self->lock);
-    list_append(&self->lines, &line->in_hub);
-    pthread_mutex_unlock(&self->lock);
-    return NCS_OK;
-}
-
-/* The engine's refusals pass through the last error of whichever thread it borrows. */
-static void restore_error(const failure *before) {
-    if (strcmp(before->text, ncs_last_error()) != 0) failure_restore(before);
-}
-
-void hub_disconnect(hub_line *line) {
-    hub *self = line->hub;
-    failure before = failure_keep(NCS_OK);
-    moment now = enter(self);
-    list_remove(&line->in_hub);
-    if (line->connection) engine_disconnect(self->engine, line->connection, now);
-    advance_and_unlock(self, now);
-    mailbox_close(&line->inbox);
-    restore_error(&before);
-}
-
-void hub_send(hub_line *from, blob *frame) {
-    hub *self = from->hub;
-    failure before = failure_keep(NCS_OK);
-    moment now = enter(self);
-    if (from->to_naming) {
-        blob *answer = local_naming_answer(self->engine, &self->options, frame);
-        post_message(from, answer, NULL);
-        blob_release(answer);
-    } else if (!from->dismissed) {
-        connection *added = engine_receive(self->engine, from, from->connection, frame, now);
-        if (added) from->connection = added;
-    }
-    advance_and_unlock(self, now);
-    restore_error(&before);
-}
-
-/* Life */
-
-static void free_hub(hub *self) {
+static void free_broker(local_broker *self) {
     engine_free(&self->engine);
+    listener_close(&self->naming);
+    listener_close(&self->service);
+    transport_close(&self->transport);
     cdb_free(&self->tree);
     pthread_cond_destroy(&self->due_sooner);
     pthread_mutex_destroy(&self->lock);
@@ -148,58 +179,75 @@ static void free_hub(hub *self) {
     free(self);
 }
 
-static ncs_status start(size_t memory, hub **started) {
-    hub *self = calloc(1, sizeof *self);
+static ncs_status open_listeners(local_broker *self) {
+    listen_options naming = {.endpoint = LOCAL_ENDPOINT,
+                             .service = "",
+                             .events = {on_naming_frame, on_gone, NULL, self}};
+    listen_options service = {.endpoint = LOCAL_ENDPOINT,
+                              .service = self->options.name,
+                              .events = {on_service_frame, on_gone, NULL, self}};
+    ncs_status status = inproc_open(&self->lock, &self->transport);
+    if (!status) status = transport_listen(self->transport, &naming, &self->naming);
+    return status ? status : transport_listen(self->transport, &service, &self->service);
+}
+
+static ncs_status start(size_t memory, local_broker **started) {
+    local_broker *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
     pthread_mutex_init(&self->lock, NULL);
     steady_cond_init(&self->due_sooner);
-    list_init(&self->lines);
+    list_init(&self->peers);
     self->pid = getpid();
-    self->log = (logger){post_log_line, self, NCS_LOG_DEBUG};
+    self->log = (logger){send_log_line, self, NCS_LOG_DEBUG};
     self->options = (engine_options){
         .name = "local",
         .memory = memory ? memory : DEFAULT_MEMORY,
         .local = true,
         .grace = GRACE,
-        /* A client cannot die or be cut off apart from the hub, so its silence means nothing. */
+        /* A client cannot die or be cut off apart from the broker, so its silence means nothing. */
         .client_timeout = NEVER,
         .max_connections = MAX_CONNECTIONS,
     };
     ncs_status status = identity_new(&self->options.instance);
+    if (!status) status = open_listeners(self);
     if (!status) {
-        engine_host host = {.send = post_message, .dismiss = dismiss, .log = &self->log};
+        engine_host host = {.send = send_to_peer, .dismiss = dismiss_peer, .log = &self->log};
         self->engine = engine_new(&self->options, &host);
-        status = self->engine ? thread_start(&self->timekeeper, keep_time, self) : fail_memory();
+        status = self->engine ? thread_start(&self->timer_thread, run_timers, self) : fail_memory();
     }
     if (status)
-        free_hub(self);
+        free_broker(self);
     else
         *started = self;
     return status;
 }
 
-static void stop(hub *self) {
+static void stop(local_broker *self) {
     pthread_mutex_lock(&self->lock);
     self->stopping = true;
     pthread_cond_signal(&self->due_sooner);
     pthread_mutex_unlock(&self->lock);
-    pthread_join(self->timekeeper, NULL);
-    free_hub(self);
+    pthread_join(self->timer_thread, NULL);
+    free_broker(self);
 }
 
-static ncs_status load_tree(hub *self, const char *folder) {
+/* Joining and leaving */
+
+static ncs_status load_tree(local_broker *self, const char *folder) {
     ncs_status status = cdb_load(folder, NULL, NULL, &self->tree);
     if (status) return status;
-    moment now = enter(self);
+    pthread_mutex_lock(&self->lock);
+    moment now = read_clocks();
     failure outcome = failure_keep(engine_configure(self->engine, self->tree, now));
-    advance_and_unlock(self, now);
+    advance(self, now);
+    pthread_mutex_unlock(&self->lock);
     if (!outcome.status) return NCS_OK;
     cdb_free(&self->tree);
     return fail(outcome.status, "the tree at %s must be named before its channels are opened: %s",
                 folder, outcome.text);
 }
 
-static ncs_status use_tree(hub *self, const char *folder) {
+static ncs_status use_tree(local_broker *self, const char *folder) {
     char *resolved = realpath(folder, NULL);
     if (!resolved)
         return errno == ENOMEM ? fail_memory()
@@ -219,7 +267,7 @@ static ncs_status use_tree(hub *self, const char *folder) {
     return status;
 }
 
-static ncs_status check_memory(const hub *self, size_t memory) {
+static ncs_status check_memory(const local_broker *self, size_t memory) {
     if (!memory || memory == self->options.memory) return NCS_OK;
     return fail(NCS_CONFLICT,
                 "this process's local channels already have a budget of %s; leave local_memory at "
@@ -227,13 +275,13 @@ static ncs_status check_memory(const hub *self, size_t memory) {
                 format_size(self->options.memory).text);
 }
 
-static void stop_if_unused(hub *self) {
+static void stop_if_unused(local_broker *self) {
     if (self->clients) return;
     if (registered == self) registered = NULL;
     stop(self);
 }
 
-ncs_status hub_join(const char *folder, size_t memory, hub **joined) {
+ncs_status local_broker_join(const char *folder, size_t memory, local_broker **joined) {
     if (memory && memory < LEAST_MEMORY)
         return fail(NCS_INVALID, "local_memory is in bytes, and must be at least 64 KiB");
     pthread_mutex_lock(&registry_lock);
@@ -251,9 +299,13 @@ ncs_status hub_join(const char *folder, size_t memory, hub **joined) {
     return status;
 }
 
-void hub_leave(hub *self) {
+void local_broker_leave(local_broker *self) {
     pthread_mutex_lock(&registry_lock);
     self->clients--;
     stop_if_unused(self);
     pthread_mutex_unlock(&registry_lock);
+}
+
+transport *local_broker_transport(const local_broker *self) {
+    return self->transport;
 }

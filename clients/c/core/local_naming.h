@@ -1,7 +1,7 @@
 /* Naming for local clients. There is one service and it hosts every channel, so nothing needs to be
- * registered: each answer is read off the engine. */
-#ifndef CLIENT_LOCAL_NAMING_H
-#define CLIENT_LOCAL_NAMING_H
+ * registered: each answer comes from the engine. */
+#ifndef CLIENT_CORE_LOCAL_NAMING_H
+#define CLIENT_CORE_LOCAL_NAMING_H
 
 #include "ncservice/engine/engine.h"
 

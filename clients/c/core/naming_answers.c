@@ -1,4 +1,4 @@
-/* Making one answer of what several naming daemons say. */
+/* Merging the answers of several naming daemons into one. */
 #include "clients/c/core/naming_answers.h"
 
 #include <stdlib.h>
@@ -19,12 +19,13 @@ bool naming_answer_satisfies(const Ncs__Response *answer) {
 static int compare_instances(const ncs_client *client, uint64_t term, ProtobufCBinaryData instance,
                              uint64_t other_term, ProtobufCBinaryData other) {
     if (term != other_term) return term > other_term ? 1 : -1;
-    return connections_reach(client, instance) - connections_reach(client, other);
+    return connections_reach(&client->connections, instance) -
+           connections_reach(&client->connections, other);
 }
 
 /* Locations */
 
-/* Where it puts the channel, whether or not that service is running. */
+/* Where the answer places the channel, whether or not that service is running. */
 static const Ncs__Location *place_in(const Ncs__Response *answer) {
     if (!answer) return NULL;
     if (answer->body_case == NCS__RESPONSE__BODY_ABSENCE) return answer->absence;
@@ -39,12 +40,12 @@ static bool locates_better(const ncs_client *client, const Ncs__Response *one,
     return order ? order > 0 : here->created > there->created;
 }
 
-/* The service is that which has had the channel longest. If none has it, all must name the same,
+/* Chooses the service that has had the channel longest. If none has it, all must name the same one,
  * or a client that hears only one of them could make a second copy. */
 static ncs_status choose_location(const ncs_client *client, const char *channel,
                                   Ncs__Response *const *answers, size_t *chosen) {
     const Ncs__Location *home = NULL;
-    for (size_t i = 0; i < client->daemon_count; i++) {
+    for (size_t i = 0; i < client->naming.count; i++) {
         const Ncs__Location *each = place_in(answers[i]);
         if (!each ||
             (home && (!each->created || (home->created && home->created <= each->created))))
@@ -52,7 +53,7 @@ static ncs_status choose_location(const ncs_client *client, const char *channel,
         home = each;
         *chosen = i;
     }
-    for (size_t i = 0; home && i < client->daemon_count; i++) {
+    for (size_t i = 0; home && i < client->naming.count; i++) {
         const Ncs__Location *each = place_in(answers[i]);
         if (!each) continue;
         if (strcmp(each->service, home->service) == 0) {
@@ -61,8 +62,8 @@ static ncs_status choose_location(const ncs_client *client, const char *channel,
             return fail(NCS_UNREACHABLE,
                         "the naming daemons disagree on channel \"%s\": %s gives it to service "
                         "\"%s\", and %s to \"%s\"; give them the same services.yaml",
-                        channel, client->daemons[*chosen].endpoint, home->service,
-                        client->daemons[i].endpoint, each->service);
+                        channel, client->naming.items[*chosen].endpoint, home->service,
+                        client->naming.items[i].endpoint, each->service);
         }
     }
     return NCS_OK;
@@ -121,7 +122,7 @@ static ncs_status merge_lists(const ncs_client *client, Ncs__Registrations *into
 
 ncs_status naming_answers_combine(const ncs_client *client, const char *channel,
                                   Ncs__Response **answers, Ncs__Response **combined) {
-    size_t count = client->daemon_count, chosen = 0;
+    size_t count = client->naming.count, chosen = 0;
     for (size_t i = 1; i < count; i++)
         if (answers[i] && (!answers[chosen] || (answers[chosen]->status && !answers[i]->status)))
             chosen = i;

@@ -1,9 +1,9 @@
-/* Making one answer of what several naming daemons say. They share no state, so one may know less
+/* Merging the answers of several naming daemons into one. They share no state, so one may know less
  * than another, or something older. */
-#ifndef CLIENT_ANSWERS_H
-#define CLIENT_ANSWERS_H
+#ifndef CLIENT_CORE_NAMING_ANSWERS_H
+#define CLIENT_CORE_NAMING_ANSWERS_H
 
-#include "clients/c/core/connection.h"
+#include "clients/c/core/client.h"
 
 /* False if it is a failure, or a list that lacks a service. */
 bool naming_answer_satisfies(const Ncs__Response *answer);

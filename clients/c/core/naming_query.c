@@ -4,48 +4,20 @@
 #include <stdlib.h>
 
 #include "base/name.h"
-#include "clients/c/core/io_thread.h"
 #include "clients/c/core/naming_answers.h"
 
-/* The silence after which a daemon is passed over, when another has said what was wanted, and when
- * the others know of nothing. Then even one that has long been silent gets a moment. */
-#define PATIENCE (200 * MILLISECOND)
-#define PATIENCE_IN_NEED (600 * MILLISECOND)
-#define LAST_CHANCE (30 * MILLISECOND)
-
-ncs_status naming_daemons_read(ncs_client *client) {
-    bool local = endpoint_is_local(client->naming);
-    endpoint_list listed = {.count = 1};
-    ncs_status status = local ? NCS_OK : endpoint_list_read(client->naming, false, &listed);
-    if (status) return status;
-    client->daemons = calloc(listed.count, sizeof *client->daemons);
-    if (!client->daemons) return fail_memory();
-    client->daemon_count = listed.count;
-    for (size_t i = 0; i < listed.count; i++) {
-        client->daemons[i].endpoint = strdup(local ? client->naming : listed.items[i].text);
-        if (!client->daemons[i].endpoint) return fail_memory();
-    }
-    return NCS_OK;
-}
-
-void naming_daemons_free(ncs_client *client) {
-    for (size_t i = 0; i < client->daemon_count; i++) free(client->daemons[i].endpoint);
-    free(client->daemons);
-}
-
-const char *naming_daemon_trouble(const naming_daemon *self) {
-    if (self->silent_since && clock_steady() - self->silent_since >= PATIENCE)
-        return "it does not answer";
-    return self->trouble.status ? self->trouble.text : NULL;
-}
+/* A silent daemon is waited for until NAMING_DAEMON_SLOW if another has given what was wanted. If
+ * the others know of nothing it gets longer, and a moment even if it has long been silent. */
+#define WAIT_IF_NEEDED (600 * MILLISECOND)
+#define LEAST_WAIT_IF_NEEDED (30 * MILLISECOND)
 
 /* Ending */
 
 ncs_status naming_query_explain(const naming_query *self, const char *silence) {
     const ncs_client *client = self->client;
     ncs_status status = NCS_UNREACHABLE;
-    for (size_t i = 0; i < client->daemon_count; i++) {
-        const naming_daemon *each = &client->daemons[i];
+    for (size_t i = 0; i < client->naming.count; i++) {
+        const naming_daemon *each = &client->naming.items[i];
         ncs_status loss = self->parts[i].loss;
         const char *cause = loss ? each->trouble.text : silence;
         if (loss == NCS_CLOSED) return fail(loss, "%s", cause);
@@ -63,18 +35,18 @@ ncs_status naming_query_explain(const naming_query *self, const char *silence) {
 
 void naming_query_cancel(naming_query *self) {
     if (!self->client) return;
-    for (size_t i = 0; i < self->client->daemon_count; i++) {
+    for (size_t i = 0; i < self->client->naming.count; i++) {
         list_remove(&self->parts[i].call.in_connection);
         response_free(self->parts[i].response);
     }
-    client_cancel_timer(self->client, &self->enough);
+    client_cancel_timer(self->client, &self->wait_over);
     self->client = NULL;
 }
 
-/* Ends it with what there is. */
-static ncs_status settle(naming_query *self, const char *silence, Ncs__Response **response) {
+/* Ends the query with the answers that have come. `silence` describes a daemon that gave none. */
+static ncs_status conclude(naming_query *self, const char *silence, Ncs__Response **response) {
     Ncs__Response *answers[MAX_NAMING_DAEMONS] = {NULL};
-    size_t count = self->client->daemon_count;
+    size_t count = self->client->naming.count;
     for (size_t i = 0; i < count; i++) {
         answers[i] = self->parts[i].response;
         self->parts[i].response = NULL;
@@ -85,37 +57,37 @@ static ncs_status settle(naming_query *self, const char *silence, Ncs__Response 
     return status;
 }
 
-static void on_enough(timer *fired) {
-    naming_query *self = OWNER_OF(fired, naming_query, enough);
+static void on_wait_over(timer *fired) {
+    naming_query *self = OWNER_OF(fired, naming_query, wait_over);
     Ncs__Response *response = NULL;
-    ncs_status status = settle(self, "it does not answer", &response);
+    ncs_status status = conclude(self, "it does not answer", &response);
     self->done(self, status, &response);
     response_free(response);
 }
 
-/* When to stop waiting for the daemons that have yet to answer. */
-static int64_t end_of_patience(const naming_query *self) {
+/* When to stop waiting for the daemons that have yet to answer: 0 for now, or NEVER. */
+static int64_t stop_waiting_at(const naming_query *self) {
     const ncs_client *client = self->client;
     bool answered = false, satisfied = false;
     int64_t latest = 0;
-    for (size_t i = 0; i < client->daemon_count; i++) {
+    for (size_t i = 0; i < client->naming.count; i++) {
         const Ncs__Response *response = self->parts[i].response;
         if (response && !response->status && response->body_case == NCS__RESPONSE__BODY__NOT_SET)
             return 0; /* to a ping, one answer is as good as all */
         answered |= response != NULL;
         satisfied |= response && naming_answer_satisfies(response);
-        int64_t since = client->daemons[i].silent_since;
+        int64_t since = client->naming.items[i].silent_since;
         if (list_is_linked(&self->parts[i].call.in_connection))
             latest = MAX(latest, since ? MIN(since, self->began) : self->began);
     }
     if (!latest) return 0;
     if (!answered) return NEVER;
-    return satisfied ? latest + PATIENCE
-                     : MAX(latest + PATIENCE_IN_NEED, self->began + LAST_CHANCE);
+    return satisfied ? latest + NAMING_DAEMON_SLOW
+                     : MAX(latest + WAIT_IF_NEEDED, self->began + LEAST_WAIT_IF_NEEDED);
 }
 
 static naming_daemon *daemon_of(const naming_query_part *part) {
-    return &part->whole->client->daemons[part - part->whole->parts];
+    return &part->whole->client->naming.items[part - part->whole->parts];
 }
 
 static void note_loss(naming_query_part *part, ncs_status status) {
@@ -132,11 +104,11 @@ static void on_part(call *done, ncs_status status, Ncs__Response **response) {
         daemon_of(part)->trouble.status = NCS_OK;
     else
         note_loss(part, status);
-    int64_t due = end_of_patience(self);
+    int64_t due = stop_waiting_at(self);
     if (due)
-        client_set_timer(self->client, &self->enough, due);
+        client_set_timer(self->client, &self->wait_over, due);
     else
-        on_enough(&self->enough);
+        on_wait_over(&self->wait_over);
 }
 
 /* Beginning */
@@ -146,20 +118,20 @@ static void start(naming_query *self, ncs_client *client, Ncs__Request *request)
     self->channel =
         request->body_case == NCS__REQUEST__BODY_RESOLVE ? request->resolve->channel : NULL;
     self->began = clock_steady();
-    self->enough.fire = on_enough;
-    for (size_t i = 0; i < client->daemon_count; i++) {
+    self->wait_over.fire = on_wait_over;
+    for (size_t i = 0; i < client->naming.count; i++) {
         naming_query_part *part = &self->parts[i];
         *part = (naming_query_part){.call.done = on_part, .whole = self};
-        naming_daemon *each = &client->daemons[i];
-        client_connection *line = NULL;
-        ncs_status status = connection_to_naming(client, each, &line);
-        if (!status) status = connection_call(line, &part->call, request);
+        naming_daemon *each = &client->naming.items[i];
+        client_connection *connection = NULL;
+        ncs_status status = connection_to_naming(&client->connections, each, &connection);
+        if (!status) status = connection_call(connection, &part->call, request);
         if (status)
             note_loss(part, status);
         else if (!each->silent_since)
             each->silent_since = self->began;
     }
-    if (!end_of_patience(self)) client_set_timer(client, &self->enough, self->began);
+    if (!stop_waiting_at(self)) client_set_timer(client, &self->wait_over, self->began);
 }
 
 void naming_query_resolve(naming_query *self, ncs_client *client, const char *channel) {
@@ -170,15 +142,15 @@ void naming_query_resolve(naming_query *self, ncs_client *client, const char *ch
     start(self, client, &request);
 }
 
-typedef struct question {
+typedef struct blocking_query {
     naming_query naming_query;
     ncs_client *client;
     failure outcome;
     Ncs__Response *response;
-} question;
+} blocking_query;
 
 static void on_answer(naming_query *done, ncs_status status, Ncs__Response **response) {
-    question *self = OWNER_OF(done, question, naming_query);
+    blocking_query *self = OWNER_OF(done, blocking_query, naming_query);
     self->outcome = failure_keep(status);
     self->response = *response;
     *response = NULL;
@@ -187,14 +159,14 @@ static void on_answer(naming_query *done, ncs_status status, Ncs__Response **res
 
 ncs_status naming_ask(ncs_client *client, Ncs__Request *request, const call_deadline *deadline,
                       Ncs__Response **response) {
-    question asked = {.naming_query.done = on_answer, .client = client};
+    blocking_query asked = {.naming_query.done = on_answer, .client = client};
     start(&asked.naming_query, client, request);
     ncs_status status = NCS_OK;
     while (!status && naming_query_is_pending(&asked.naming_query))
         status = client_wait(client, deadline);
     if (status == NCS_TIMEOUT) {
         failure silence = failure_keep(fail(status, "no answer %s", ncs_last_error()));
-        status = settle(&asked.naming_query, silence.text, &asked.response);
+        status = conclude(&asked.naming_query, silence.text, &asked.response);
     } else if (!status && asked.outcome.status) {
         status = failure_restore(&asked.outcome);
     }

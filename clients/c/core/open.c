@@ -1,100 +1,82 @@
-/* Opening and closing a client, and its threads. */
-#include "clients/c/core/client.h"
-
+/* Opening and closing a client: putting its parts together, and taking them apart in order. */
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "base/name.h"
-#include "base/units.h"
 #include "clients/c/core/attachment.h"
-#include "clients/c/core/callbacks.h"
-#include "clients/c/core/io_thread.h"
+#include "clients/c/core/client.h"
 #include "clients/c/core/naming_query.h"
-#include "clients/c/core/pipe.h"
+#include "transport/key_file.h"
+#include "transport/network.h"
 
 enum { DEFAULT_TIMEOUT_MS = 5000, DEFAULT_IDLE_MS = 2000, DEFAULT_CHECK_INTERVAL_MS = 2000 };
 
-#define GREETING_INTERVAL (50 * MILLISECOND)
+#define NAMING_RETRY_INTERVAL (50 * MILLISECOND)
 
-/* Threads */
+/* The client's memory */
 
-ncs_status client_thread_start(ncs_client *self, client_thread *one, void *(*run)(void *),
-                               void *argument) {
-    ncs_status status = thread_start(&one->thread, run, argument);
-    if (status) return status;
-    one->started = true;
-    self->sync.references++;
-    return NCS_OK;
-}
-
-void client_thread_end(ncs_client *self) {
-    client_broadcast(self);
-    client_leave(self);
-}
-
-bool client_thread_is_current(const client_thread *one) {
-    return one->started && !one->ended && pthread_equal(one->thread, pthread_self());
-}
-
-ncs_status client_thread_join(ncs_client *self, client_thread *one, const call_deadline *deadline) {
-    if (!one->started) return NCS_OK;
-    ncs_status status = NCS_OK;
-    while (!one->ended && !client_thread_is_current(one) && !status)
-        status = client_wait(self, deadline);
-    if (one->ended)
-        pthread_join(one->thread, NULL);
-    else
-        pthread_detach(one->thread);
-    return one->ended ? NCS_OK : status;
-}
-
-/* Options */
-
-static ncs_status size_of_struct(const void *theirs, size_t *size) {
-    memcpy(size, theirs, sizeof *size);
-    if (*size >= sizeof *size && *size <= 4 * KIB) return NCS_OK;
-    return fail(NCS_INVALID, "the struct's size is not set; begin it with {.size = sizeof ...}");
-}
-
-ncs_status options_read(void *ours, size_t size, const void *theirs) {
-    size_t given = 0;
-    ncs_status status = theirs ? size_of_struct(theirs, &given) : NCS_OK;
-    if (status || !theirs) return status;
-    for (size_t i = size; i < given; i++)
-        if (((const uint8_t *)theirs)[i])
-            return fail(NCS_UNSUPPORTED, "an option is set that libncs " NCS_VERSION " lacks");
-    memcpy(ours, theirs, MIN(size, given));
-    return NCS_OK;
-}
-
-ncs_status options_write(void *theirs, const void *ours, size_t size) {
-    size_t given = 0;
-    ncs_status status = size_of_struct(theirs, &given);
-    if (status) return status;
-    memset(theirs, 0, given);
-    memcpy(theirs, ours, MIN(size, given));
-    memcpy(theirs, &given, sizeof given);
-    return NCS_OK;
-}
-
-/* Life */
-
-void client_leave(ncs_client *self) {
-    bool last = --self->sync.references == 0;
-    pthread_mutex_unlock(&self->sync.lock);
-    if (!last) return;
-    callbacks_discard(self, NULL);
+static void client_free(client_sync *sync) {
+    ncs_client *self = OWNER_OF(sync, ncs_client, sync);
+    callbacks_free(&self->callbacks);
     while (table_count(&self->attachments)) attachment_free(table_first(&self->attachments));
-    io_free(self);
-    pthread_cond_destroy(&self->notice_added);
-    pthread_cond_destroy(&self->sync.changed);
-    pthread_mutex_destroy(&self->sync.lock);
-    naming_daemons_free(self);
-    free(self->naming);
+    io_thread_free(&self->io);
+    io_loop_close(&self->loop);
+    naming_daemons_free(&self->naming);
+    sync_free(&self->sync);
     free(self->name);
     free(self);
 }
+
+static void wake_waiters(io_thread *io) {
+    TABLE_EACH (each, &OWNER_OF(io, ncs_client, io)->attachments, attachment, in_table)
+        if (each->kind->wake_waiters) each->kind->wake_waiters(each);
+}
+
+static ncs_client *client_new(void) {
+    ncs_client *self = calloc(1, sizeof *self);
+    if (!self) return NULL;
+    sync_init(&self->sync, client_free);
+    io_loop_init(&self->loop);
+    callbacks_init(&self->callbacks, &self->sync, &self->loop, &self->log);
+    self->connections = (connection_set){.sync = &self->sync,
+                                         .loop = &self->loop,
+                                         .callbacks = &self->callbacks,
+                                         .events = &attachment_events};
+    list_init(&self->connections.all);
+    io_thread_init(&self->io, &self->sync, &self->loop, &self->connections, wake_waiters);
+    return self;
+}
+
+/* Its transports */
+
+static ncs_status join_local_broker(ncs_client *self, const char *folder, size_t memory) {
+    ncs_status status = local_broker_join(*folder ? folder : NULL, memory, &self->broker);
+    if (!status) self->connections.transports = local_broker_transport(self->broker);
+    return status;
+}
+
+static ncs_status open_network(connection_set *connections, const ncs_client_options *options) {
+    ncs_status status =
+        key_files_read(options->key ? options->key : getenv("NCS_KEY"),
+                       options->server_key ? options->server_key : getenv("NCS_SERVER_KEY"),
+                       &connections->key, &connections->naming_key);
+    if (status) return status;
+    status = network_open(&connections->transports);
+    return status == NCS_SYSTEM ? fail(status, "cannot open a client: %s", ncs_last_error())
+                                : status;
+}
+
+/* It follows the last connection, and runs without the lock, as it waits for threads to end. */
+static void close_transports(ncs_client *self) {
+    if (self->broker)
+        local_broker_leave(self->broker);
+    else
+        transport_close(&self->connections.transports);
+    explicit_bzero(&self->connections.key, sizeof self->connections.key);
+}
+
+/* Opening */
 
 static ncs_status configure(ncs_client *self, const char *naming, const ncs_client_options *given) {
     ncs_client_options options = {0};
@@ -120,16 +102,16 @@ static ncs_status configure(ncs_client *self, const char *naming, const ncs_clie
     self->log = options.log ? (logger){options.log, options.log_user, options.log_level}
                             : (logger){log_to_stderr, "libncs", options.log_level};
     if (!self->log.least) self->log.least = NCS_LOG_INFO;
-    self->naming = strdup(naming);
     self->name = strdup(name);
-    if (!self->naming || !self->name) return fail_memory();
-    status = naming_daemons_read(self);
+    status = self->name ? naming_daemons_read(&self->naming, naming) : fail_memory();
     if (status) return status;
-    self->transport = endpoint_is_local(naming) ? &local_transport : &remote_transport;
-    return self->transport->join(self, &options);
+    return endpoint_is_local(naming)
+               ? join_local_broker(self, naming + strlen(LOCAL_ENDPOINT), options.local_memory)
+               : open_network(&self->connections, &options);
 }
 
-static ncs_status greet_naming(ncs_client *self) {
+/* Pings naming until it answers, for as long as the user asked to wait for absent daemons. */
+static ncs_status await_naming(ncs_client *self) {
     call_deadline deadline = client_deadline(self, self->wait_ms);
     for (;;) {
         call_deadline answer = client_deadline(self, self->timeout_ms);
@@ -137,35 +119,22 @@ static ncs_status greet_naming(ncs_client *self) {
         ncs_status status = naming_ask(self, &request, &answer, NULL);
         if (status != NCS_UNREACHABLE || clock_steady() >= deadline.at) return status;
         call_deadline pause = deadline;
-        pause.at = MIN(deadline.at, clock_steady() + GREETING_INTERVAL);
+        pause.at = MIN(deadline.at, clock_steady() + NAMING_RETRY_INTERVAL);
         do status = client_wait(self, &pause);
         while (!status);
         if (status != NCS_TIMEOUT) return status;
     }
 }
 
-static ncs_client *client_new(void) {
-    ncs_client *self = calloc(1, sizeof *self);
-    if (!self) return NULL;
-    steady_cond_init(&self->sync.changed);
-    pthread_cond_init(&self->notice_added, NULL);
-    pthread_mutex_init(&self->sync.lock, NULL);
-    self->epoll_fd = self->sockets_fd = self->wake_fd = self->recall_fd = -1;
-    list_init(&self->connections);
-    list_init(&self->notices);
-    timers_init(&self->timers);
-    return self;
-}
-
 static void stop(ncs_client *self) {
     call_deadline deadline = client_deadline(self, self->timeout_ms);
-    self->closing = true;
-    callbacks_stop(self, &deadline);
-    io_stop(self);
+    self->closing.begun = true;
+    callbacks_stop(&self->callbacks, &deadline);
+    io_thread_stop(&self->io);
     /* Now, and not with the client's memory, which a handler that is still running may keep. */
-    pthread_mutex_unlock(&self->sync.lock);
-    if (self->transport) self->transport->leave(self);
-    pthread_mutex_lock(&self->sync.lock);
+    client_unlock(self);
+    close_transports(self);
+    client_lock(self);
 }
 
 ncs_status ncs_client_open(const char *naming, const ncs_client_options *options,
@@ -177,8 +146,9 @@ ncs_status ncs_client_open(const char *naming, const ncs_client_options *options
     memory_expect_batches();
     client_enter(self);
     ncs_status status = configure(self, naming, options);
-    if (!status) status = io_start(self);
-    if (!status) status = greet_naming(self);
+    if (!status) status = io_loop_open(&self->loop);
+    if (!status) status = io_thread_start(&self->io);
+    if (!status) status = await_naming(self);
     if (status) {
         failure first = failure_keep(status);
         stop(self);
@@ -191,9 +161,11 @@ ncs_status ncs_client_open(const char *naming, const ncs_client_options *options
     return status;
 }
 
-/* Closing gives up the lock for a time, so a reference keeps the place in the table. */
+/* Closing */
+
+/* Closing one gives up the lock for a time, so a reference keeps its place in the table. */
 static void close_attachments(ncs_client *self, bool consumers, failure *first) {
-    self->closing_since = clock_steady();
+    self->closing.since = clock_steady();
     TABLE_EACH (each, &self->attachments, attachment, in_table)
         if (each->kind->consumes == consumers && each->kind->stop) each->kind->stop(each);
     attachment *next = table_first(&self->attachments);
@@ -218,9 +190,9 @@ ncs_status ncs_client_close(ncs_client **client) {
     client_enter(self);
     /* Closing keeps the last error of a program's earlier call, unless it fails itself. */
     failure first = failure_keep(NCS_OK);
-    if (!self->closing) {
-        self->closing = true;
-        self->closing_interrupts = atomic_load(&self->interrupts);
+    if (!self->closing.begun) {
+        self->closing.begun = true;
+        self->closing.interrupts = atomic_load(&self->sync.interrupts);
         /* Consumers go first, as their handlers may still be publishing. The memory of both stays
          * until the client's own goes, for any handler that outlasts this call. */
         close_attachments(self, true, &first);

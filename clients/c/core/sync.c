@@ -1,10 +1,31 @@
-/* How a client's calls wait, and how a wait is interrupted. */
+/* A client's lock, how its calls wait, and how a wait is interrupted. */
+#include "clients/c/core/sync.h"
+
 #include <ncs/binding.h>
 
+#include "base/macros.h"
 #include "base/units.h"
-#include "clients/c/core/client.h"
-#include "clients/c/core/io_thread.h"
 
+void sync_init(client_sync *self, void (*destroy)(client_sync *self)) {
+    *self = (client_sync){.destroy = destroy};
+    steady_cond_init(&self->changed);
+    pthread_mutex_init(&self->lock, NULL);
+}
+
+void sync_free(client_sync *self) {
+    pthread_cond_destroy(&self->changed);
+    pthread_mutex_destroy(&self->lock);
+}
+
+void sync_leave(client_sync *self) {
+    bool last = --self->references == 0;
+    pthread_mutex_unlock(&self->lock);
+    if (last) self->destroy(self);
+}
+
+/* Waiting */
+
+/* A binding may give its thread a check for interrupts, which a waiting call runs this often. */
 #define CHECK_INTERVAL (50 * MILLISECOND)
 
 static _Thread_local struct {
@@ -20,43 +41,28 @@ void ncs_thread_set_interrupt_check(bool (*check)(void *user), void *user) {
     interrupt.fired = false;
 }
 
-void ncs_client_interrupt(ncs_client *client) {
-    if (!client) return;
-    atomic_fetch_add(&client->interrupts, 1);
-    io_signal(client);
-}
-
-static call_deadline waiter_from(int64_t start, int timeout_ms, unsigned interrupts) {
+call_deadline call_deadline_from(int64_t start, int timeout_ms, unsigned interrupts) {
     interrupt.fired = false;
     if (timeout_ms == NCS_FOREVER) return (call_deadline){NEVER, NCS_FOREVER, interrupts};
     return (call_deadline){start + MAX(timeout_ms, 0) * MILLISECOND, MAX(timeout_ms, 0),
                            interrupts};
 }
 
-call_deadline client_deadline(ncs_client *self, int timeout_ms) {
-    return waiter_from(clock_steady(), timeout_ms, atomic_load(&self->interrupts));
-}
-
-call_deadline client_closing_deadline(ncs_client *self, int timeout_ms) {
-    if (!self->closing) return client_deadline(self, timeout_ms);
-    return waiter_from(self->closing_since, timeout_ms, self->closing_interrupts);
-}
-
-/* The check's verdict is acted on by the next wait, so a caller always looks at its condition after
- * the lock was given up. */
-static void wait_checking(ncs_client *self, pthread_cond_t *condition, int64_t deadline) {
+/* The check's result is acted on only by the next wait. So the caller always looks at its condition
+ * again after the lock was given up. */
+static void wait_checking(client_sync *self, pthread_cond_t *condition, int64_t deadline) {
     int64_t now = clock_steady();
     if (now > interrupt.due + CHECK_INTERVAL) interrupt.due = now + CHECK_INTERVAL;
-    if (wait_until(condition, &self->sync.lock, MIN(deadline, interrupt.due))) return;
+    if (wait_until(condition, &self->lock, MIN(deadline, interrupt.due))) return;
     interrupt.due = now + CHECK_INTERVAL;
-    pthread_mutex_unlock(&self->sync.lock);
+    pthread_mutex_unlock(&self->lock);
     bool fired = interrupt.check(interrupt.user);
-    pthread_mutex_lock(&self->sync.lock);
+    pthread_mutex_lock(&self->lock);
     interrupt.fired = fired;
 }
 
-ncs_status client_wait_on(ncs_client *self, pthread_cond_t *condition,
-                          const call_deadline *deadline) {
+ncs_status sync_wait_on(client_sync *self, pthread_cond_t *condition,
+                        const call_deadline *deadline) {
     if (self->stopped) return fail(NCS_CLOSED, "the client was closed");
     if (atomic_load(&self->interrupts) != deadline->interrupts || interrupt.fired)
         return fail(NCS_INTERRUPTED, "the call was interrupted");
@@ -67,6 +73,38 @@ ncs_status client_wait_on(ncs_client *self, pthread_cond_t *condition,
     if (interrupt.check)
         wait_checking(self, condition, deadline->at);
     else
-        wait_until(condition, &self->sync.lock, deadline->at);
+        wait_until(condition, &self->lock, deadline->at);
     return NCS_OK;
+}
+
+/* Threads */
+
+ncs_status sync_start_thread(client_sync *self, client_thread *one, void *(*run)(void *),
+                             void *argument) {
+    ncs_status status = thread_start(&one->thread, run, argument);
+    if (status) return status;
+    one->started = true;
+    self->references++;
+    return NCS_OK;
+}
+
+void sync_end_thread(client_sync *self) {
+    sync_broadcast(self);
+    sync_leave(self);
+}
+
+bool client_thread_is_current(const client_thread *one) {
+    return one->started && !one->ended && pthread_equal(one->thread, pthread_self());
+}
+
+ncs_status sync_join_thread(client_sync *self, client_thread *one, const call_deadline *deadline) {
+    if (!one->started) return NCS_OK;
+    ncs_status status = NCS_OK;
+    while (!one->ended && !client_thread_is_current(one) && !status)
+        status = sync_wait(self, deadline);
+    if (one->ended)
+        pthread_join(one->thread, NULL);
+    else
+        pthread_detach(one->thread);
+    return one->ended ? NCS_OK : status;
 }

@@ -124,7 +124,7 @@ static void *run(void *realtime) {
 ncs_status forwarding_start(ncs_realtime *self) {
     attachment *base = &self->supplier.base;
     /* A log line of the sending thread would start the callback thread with its low priority. */
-    ncs_status status = callbacks_start(base->client);
+    ncs_status status = callbacks_start(&base->client->callbacks);
     if (!status) status = client_thread_start(base->client, &self->sender, run, self);
     if (!status) base->references++;
     return status;

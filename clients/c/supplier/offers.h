@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-#include "clients/c/core/connection.h"
+#include "clients/c/core/client.h"
 
 typedef enum offer_state {
     OFFER_UNANSWERED, /* by the present service; no batch may leave meanwhile */

@@ -1,0 +1,212 @@
+/* How frames travel between a client and a daemon, whatever carries them.
+ *
+ * A client connects and gets a *pipe*. A daemon opens a *listener*, which shows it each connected
+ * client as a *peer*. Messages arrive whole, in order and without loss until the connection ends,
+ * and both sides learn of that end. A client's message is one frame. A daemon's is a head frame and
+ * an optional tail, so that many peers can share one tail. No call waits for the other side.
+ *
+ * To add a transport:
+ *  1. Make a folder beside zmq/ and inproc/, which is the shorter example. Define structs that
+ *     begin with `transport`, `transport_pipe`, `listener` and `peer`, and fill in their functions.
+ *  2. Put it into the chain in network.c, ahead of the transport that it falls back on.
+ *  3. Add a row to the table in tests/unit/transport/test_transports.c, which then runs every test
+ *     against it, and a row for the folder to scripts/check-includes. */
+#ifndef TRANSPORT_TRANSPORT_H
+#define TRANSPORT_TRANSPORT_H
+
+#include <poll.h>
+
+#include "base/key.h"
+#include "base/log.h"
+#include "schemas/frame.h"
+
+/* The client's side */
+
+/* Which daemon to connect to, and with which keys. It is borrowed only during the call. */
+typedef struct destination {
+    const char *endpoint;
+    const char *service;    /* "" for naming */
+    const char *server_key; /* the daemon's public key; unused unless `own` is set */
+    const key_pair *own;    /* empty for a client without keys */
+} destination;
+
+typedef struct transport_pipe transport_pipe;
+
+typedef struct pipe_ops {
+    /* Takes its own reference to the frame. Frames are queued until the connection is made, and
+     * without a limit, as credit bounds the traffic. */
+    ncs_status (*send)(transport_pipe *self, blob *frame);
+    /* Gives the next message, which the caller releases. `head` is NULL if there is none, and
+     * `tail` if it has one part. The head may be a FRAME_PROBE, which the caller ignores. After a
+     * failure the pipe can only be closed. */
+    ncs_status (*receive)(transport_pipe *self, blob **head, blob **tail);
+    /* Optional: after a send, whether there is input that `input_fd` will not signal. */
+    bool (*hides_input)(transport_pipe *self);
+    /* For a pipe with a `loss_fd`, once that is readable: fails if the connection has ended, with
+     * NCS_DENIED if keys are the cause and otherwise with NCS_UNREACHABLE. */
+    ncs_status (*check_loss)(transport_pipe *self);
+    void (*close)(transport_pipe *self);
+    /* Both ends are in one process, and so read the same clock. */
+    bool in_process;
+} pipe_ops;
+
+/* The client's end of one connection. One thread uses it at a time. It never reconnects: each
+ * attempt gets a new pipe, and the caller keeps whatever must be sent again. */
+struct transport_pipe {
+    const pipe_ops *ops;
+    /* The descriptors stay the same for the pipe's life. */
+    int input_fd; /* becomes readable when there may be a message; then receive until none is left
+                   */
+    int loss_fd;  /* becomes readable when the connection may have ended; -1 if `receive` says that
+                   */
+    /* Set with an NCS_DENIED that means that the daemon's key, or its lack of one, was not what the
+     * client expected. The daemon has not judged the client's own key. */
+    bool wrong_server_key;
+};
+
+static inline ncs_status pipe_send(transport_pipe *self, blob *frame) {
+    return self->ops->send(self, frame);
+}
+
+static inline ncs_status pipe_receive(transport_pipe *self, blob **head, blob **tail) {
+    return self->ops->receive(self, head, tail);
+}
+
+static inline bool pipe_hides_input(transport_pipe *self) {
+    return self->ops->hides_input && self->ops->hides_input(self);
+}
+
+static inline ncs_status pipe_check_loss(transport_pipe *self) {
+    return self->ops->check_loss(self);
+}
+
+/* Sends the frame that begins every connection. The daemon's answer will carry `id`. */
+ncs_status pipe_send_hello(transport_pipe *self, const char *service, uint32_t id);
+
+/* Packs and sends. NCS_TOO_LARGE for a request that the daemon would hang up on. */
+ncs_status pipe_send_request(transport_pipe *self, const Ncs__Request *request);
+
+/* Frames that have not left yet are dropped. It sets `*self` to NULL, which it may already be. */
+void pipe_close(transport_pipe **self);
+
+/* The daemon's side */
+
+typedef struct listener listener;
+
+/* One client of a listener. The pointer is good until `on_gone` or peer_dismiss. */
+typedef struct peer {
+    listener *listener;
+    void *owner;     /* the daemon's own record of it, which the daemon sets; at first NULL */
+    const char *key; /* the public key that it has proved to own, or NULL if the daemon has none */
+} peer;
+
+/* What a listener tells its daemon. These are called from listener_run, except that the in-process
+ * transport calls them on the client's thread. */
+typedef struct listener_events {
+    /* The frame is borrowed. A peer is first seen with its first frame. */
+    void (*on_frame)(void *user, peer *from, blob *frame);
+    /* Comes once for each peer that has an owner and was not dismissed. */
+    void (*on_gone)(void *user, void *owner);
+    /* Optional: how many bytes of deliveries the peer may leave unread. A peer that leaves far more
+     * unread is dropped. */
+    uint64_t (*in_flight)(void *owner);
+    void *user;
+} listener_events;
+
+/* What a transport has found out about a client that wants to connect. */
+typedef struct credentials {
+    const char *key;     /* its public key, or "" */
+    const char *address; /* for the log */
+} credentials;
+
+/* Decides who is let in. The transport establishes who a client is, and holds no policy itself. */
+typedef struct admission {
+    bool (*admits)(struct admission *self, const credentials *client);
+    /* The transport itself turned a client away, as in "it has no key". */
+    void (*refused)(struct admission *self, const char *cause);
+} admission;
+
+/* The pointers are borrowed for the listener's life. The last three matter only to a transport
+ * between processes. */
+typedef struct listen_options {
+    const char *endpoint;
+    const char *service; /* "" for naming */
+    listener_events events;
+    const key_pair *key; /* if it is not empty, clients must prove a key that `admission` admits */
+    admission *admission;
+    const logger *log;
+} listen_options;
+
+enum { LISTENER_FD_COUNT = 3 };
+
+/* The functions below say what each of these does. */
+typedef struct listener_ops {
+    void (*send)(peer *to, blob *head, blob *tail);
+    /* Sends `notice`, which may be NULL like a head, as the peer's last message. */
+    void (*dismiss)(peer *to, blob *notice);
+    /* Both are NULL for a listener that needs no loop. */
+    void (*run)(listener *self, const struct pollfd *fds, int64_t now);
+    int64_t (*deadline)(const listener *self, int64_t now);
+    void (*close)(listener *self);
+} listener_ops;
+
+/* One thread at a time uses a listener and its peers. */
+struct listener {
+    const listener_ops *ops;
+    listen_options options;
+    const char *endpoint;       /* where it listens, with the port that was chosen */
+    int fds[LISTENER_FD_COUNT]; /* -1 for those that it does not need */
+};
+
+/* Sends a message, taking its own references to the frames. A NULL `head` stands for a failed
+ * allocation. If a message cannot be kept, the connection ends, so no peer ever misses a message
+ * and carries on. `on_gone` then follows, but never during this call. */
+static inline void peer_send(peer *to, blob *head, blob *tail) {
+    to->listener->ops->send(to, head, tail);
+}
+
+void peer_respond(peer *to, const Ncs__Response *response);
+
+/* Tells the peer `status` and the last error, and ignores its frames from then on. */
+void peer_dismiss(peer *to, ncs_status status);
+
+/* The `user` of its listener's events. */
+static inline void *peer_user(const peer *self) {
+    return self->listener->options.events.user;
+}
+
+/* Fills in LISTENER_FD_COUNT descriptors to poll. They stay the same for the listener's life. */
+void listener_descriptors(const listener *self, struct pollfd *fds);
+
+/* Handles a bounded share of what has arrived. `fds` are its descriptors, as poll left them. */
+void listener_run(listener *self, const struct pollfd *fds, int64_t now);
+
+/* When it must run again even if no descriptor is ready. Ask after the last send. */
+int64_t listener_deadline(const listener *self, int64_t now);
+
+/* Ends every connection, with no `on_gone`. It sets `*self` to NULL, which it may already be. */
+void listener_close(listener **self);
+
+/* Choosing a transport */
+
+/* A transport, with whatever its pipes and listeners share. Transports form a chain in order of
+ * preference. One that cannot serve an endpoint fails with NCS_UNSUPPORTED, and the next is tried,
+ * so the choice is made anew for each connection. */
+typedef struct transport {
+    ncs_status (*connect)(struct transport *self, const destination *to, transport_pipe **opened);
+    ncs_status (*listen)(struct transport *self, const listen_options *options, listener **opened);
+    void (*close)(struct transport *self);
+    struct transport *fallback;
+} transport;
+
+/* Starts to connect. That no daemon is there may show now, or later as the pipe's end. */
+ncs_status transport_connect(transport *chain, const destination *to, transport_pipe **opened);
+
+/* NCS_SYSTEM if the endpoint is in use. */
+ncs_status transport_listen(transport *chain, const listen_options *options, listener **opened);
+
+/* Closes the whole chain, after its last pipe and listener. It may wait for a transport's threads
+ * to end. It sets `*chain` to NULL, which it may already be. */
+void transport_close(transport **chain);
+
+#endif
