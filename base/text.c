@@ -12,13 +12,6 @@ bool text_is_utf8(const char *text, size_t length) {
     return u8_check((const uint8_t *)text, length) == NULL;
 }
 
-/* Besides the controls, the line separators and the marks that reverse the text around them. */
-static bool is_active(ucs4_t character) {
-    return character < 0x20 || (character >= 0x7f && character < 0xa0) ||
-           (character >= 0x2028 && character <= 0x202e) ||
-           (character >= 0x2066 && character <= 0x2069);
-}
-
 void text_escape(char *out, size_t capacity, const char *text) {
     size_t used = 0;
     for (size_t left = strlen(text); left > 0;) {
@@ -28,7 +21,7 @@ void text_escape(char *out, size_t capacity, const char *text) {
         if (length < 0) {
             length = 1;
             snprintf(piece, sizeof piece, "\\x%02x", (unsigned char)*text);
-        } else if (!is_active(character)) {
+        } else if (!text_is_unsafe(character)) {
             memcpy(piece, text, (size_t)length);
             piece[length] = '\0';
         } else if (character == '\n' || character == '\t' || character == '\r') {

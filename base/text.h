@@ -4,8 +4,17 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 bool text_is_utf8(const char *text, size_t length);
+
+/* Whether a Unicode character must be escaped before it is shown: it is a control character, a line
+ * separator, or a mark that reverses the text around it. */
+static inline bool text_is_unsafe(uint32_t character) {
+    return character < 0x20 || (character >= 0x7f && character < 0xa0) ||
+           (character >= 0x2028 && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069);
+}
 
 /* Copies `text` with control characters and invalid bytes written as \n, \x1b and the like, so that
  * it stays one inert line in a terminal or a log. Four times its length plus one always suffices;

@@ -131,26 +131,31 @@ unit_text format_size(uint64_t size) {
     return out;
 }
 
-ncs_status parse_time(const char *text, int64_t *time) {
+bool parse_rfc3339(const char *text, int64_t *seconds, int64_t *nanoseconds) {
     struct tm parts = {0};
-    int64_t fraction = 0;
+    *nanoseconds = 0;
     const char *rest = strptime(text, "%Y-%m-%d", &parts);
     rest = rest && *rest && strchr("Tt ", *rest) ? strptime(rest + 1, "%H:%M:%S", &parts) : NULL;
     if (rest && *rest == '.' && isdigit((unsigned char)rest[1])) {
         int64_t scale = SECOND / 10;
         for (rest++; isdigit((unsigned char)*rest); rest++, scale /= 10)
-            fraction += (*rest - '0') * scale;
+            *nanoseconds += (*rest - '0') * scale;
     }
     if (rest) rest = *rest == 'z' ? rest + 1 : strptime(rest, "%z", &parts);
     /* timegm would carry 30 February over into March. */
     struct tm day = {.tm_year = parts.tm_year, .tm_mon = parts.tm_mon, .tm_mday = parts.tm_mday};
-    int64_t seconds = timegm(&day);
+    *seconds =
+        timegm(&day) + (parts.tm_hour * 60L + parts.tm_min) * 60 + parts.tm_sec - parts.tm_gmtoff;
     /* strptime takes a 61st second, and offsets of up to 99 hours. */
     bool in_range = parts.tm_sec <= 60 && labs(parts.tm_gmtoff) < 24 * 3600L;
-    if (!rest || *rest || day.tm_mday != parts.tm_mday || !in_range)
+    return rest && !*rest && day.tm_mday == parts.tm_mday && in_range;
+}
+
+ncs_status parse_time(const char *text, int64_t *time) {
+    int64_t seconds = 0, fraction = 0;
+    if (!parse_rfc3339(text, &seconds, &fraction))
         return fail(NCS_INVALID, "\"%s\" is not an RFC 3339 time such as 2026-03-01T12:00:00Z",
                     text);
-    seconds += (parts.tm_hour * 60L + parts.tm_min) * 60 + parts.tm_sec - parts.tm_gmtoff;
     if (seconds <= INT64_MIN / SECOND || seconds >= INT64_MAX / SECOND)
         return fail(NCS_INVALID, "\"%s\" is outside the years 1678 to 2261", text);
     *time = seconds * SECOND + fraction;

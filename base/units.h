@@ -19,7 +19,13 @@ unit_text format_duration(int64_t duration);
 ncs_status parse_size(const char *text, uint64_t *size);
 unit_text format_size(uint64_t size);
 
-/* RFC 3339 with any offset, into nanoseconds since 1970 UTC; and back, with all nine digits. */
+/* RFC 3339 with any offset, into seconds since 1970 UTC and the nanoseconds after them. It also
+ * takes looser forms, such as a space for the T. It sets no error, and returns false for a bad
+ * time. */
+bool parse_rfc3339(const char *text, int64_t *seconds, int64_t *nanoseconds);
+
+/* The same into nanoseconds alone, which span the years 1678 to 2261; and back, with all nine
+ * digits. */
 ncs_status parse_time(const char *text, int64_t *time);
 unit_text format_time(int64_t time);
 

@@ -8,15 +8,14 @@
 #include <string.h>
 #include <unistr.h>
 
+#include "base/text.h"
+
 void json_put_raw(buffer *out, const char *text) {
     buffer_append(out, text, strlen(text));
 }
 
 static bool needs_escape(ucs4_t character) {
-    return character < 0x20 || character == '"' || character == '\\' ||
-           (character >= 0x7f && character < 0xa0) ||
-           (character >= 0x2028 && character <= 0x202e) ||
-           (character >= 0x2066 && character <= 0x2069);
+    return text_is_unsafe(character) || character == '"' || character == '\\';
 }
 
 static void put_escape(buffer *out, ucs4_t character) {

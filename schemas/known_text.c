@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/units.h"
 
 #define FIRST_SECOND INT64_C(-62135596800)     /* 0001-01-01T00:00:00Z */
 #define LAST_SECOND INT64_C(253402300799)      /* 9999-12-31T23:59:59Z */
@@ -75,17 +76,6 @@ bool known_parse_mask_path(buffer *out, const char *text, size_t length) {
     return length > 0;
 }
 
-/* Exactly `count` digits that make at most `most`, then one of `separators` if there are any. */
-static bool take_number(const char **text, int count, int most, const char *separators,
-                        int *number) {
-    for (*number = 0; count > 0; count--, ++*text) {
-        if (!is_digit(**text)) return false;
-        *number = *number * 10 + (**text - '0');
-    }
-    if (*separators && (!**text || !strchr(separators, *(*text)++))) return false;
-    return *number <= most;
-}
-
 static bool take_fraction(const char **text, int64_t *nanos) {
     *nanos = 0;
     if (**text != '.') return true;
@@ -97,34 +87,30 @@ static bool take_fraction(const char **text, int64_t *nanos) {
     return scale < SECOND;
 }
 
-static bool parse_offset(const char *text, int *offset) {
-    *offset = 0;
-    if (*text == 'Z' || *text == 'z') return !text[1];
-    int sign = *text == '-' ? -1 : 1, hours = 0, minutes = 0;
-    if (*text != '+' && *text != '-') return false;
-    text++;
-    if (!take_number(&text, 2, 23, ":", &hours) || !take_number(&text, 2, 59, "", &minutes))
-        return false;
-    *offset = sign * (hours * 60 + minutes) * 60;
-    return !*text;
+/* Whether the text starts with `shape`, in which 0 stands for any digit, and T for t too. */
+static bool has_shape(const char *text, const char *shape) {
+    for (; *shape; shape++, text++) {
+        bool fits =
+            *shape == '0' ? is_digit(*text) : *text == *shape || (*shape == 'T' && *text == 't');
+        if (!fits) return false;
+    }
+    return true;
+}
+
+/* Protobuf refuses the looser forms that parse_rfc3339 takes, a leap second, and more than nine
+ * digits of a fraction. */
+static bool is_strict_timestamp(const char *text) {
+    static const char start[] = "0000-00-00T00:00:00";
+    if (!has_shape(text, start)) return false;
+    text += strlen(start);
+    int64_t nanos = 0;
+    if (text[-2] > '5' || !take_fraction(&text, &nanos)) return false;
+    return *text == 'Z' || *text == 'z' || has_shape(text, "+00:00") || has_shape(text, "-00:00");
 }
 
 bool known_parse_timestamp(const char *text, known_time *time) {
-    int year = 0, month = 0, day = 0, offset = 0;
-    struct tm parts = {0};
-    if (!take_number(&text, 4, 9999, "-", &year) || !take_number(&text, 2, 12, "-", &month) ||
-        !take_number(&text, 2, 31, "Tt", &day) || !take_number(&text, 2, 23, ":", &parts.tm_hour) ||
-        !take_number(&text, 2, 59, ":", &parts.tm_min) ||
-        !take_number(&text, 2, 59, "", &parts.tm_sec) || !take_fraction(&text, &time->nanos) ||
-        !parse_offset(text, &offset))
-        return false;
-    parts.tm_year = year - 1900;
-    parts.tm_mon = month - 1;
-    parts.tm_mday = day;
-    time->seconds = timegm(&parts) - offset;
-    /* timegm carries 30 February over into March. */
-    return month > 0 && parts.tm_mday == day && time->seconds >= FIRST_SECOND &&
-           time->seconds <= LAST_SECOND;
+    return is_strict_timestamp(text) && parse_rfc3339(text, &time->seconds, &time->nanos) &&
+           time->seconds >= FIRST_SECOND && time->seconds <= LAST_SECOND;
 }
 
 bool known_parse_duration(const char *text, known_time *time) {

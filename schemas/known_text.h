@@ -1,5 +1,5 @@
-/* The strings that stand for Timestamp, Duration and FieldMask in JSON. The parsers in base/units.h
- * will not do: these span the years 1 to 9999, which 64 bits of nanoseconds do not. */
+/* Prints and parses the strings that stand for protobuf's Timestamp, Duration and FieldMask in
+ * JSON. Seconds and nanoseconds are kept apart, as a Timestamp spans the years 1 to 9999. */
 #ifndef SCHEMAS_KNOWN_TEXT_H
 #define SCHEMAS_KNOWN_TEXT_H
 
