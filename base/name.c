@@ -87,6 +87,11 @@ int name_rank(const char *domain_pattern, const char *type_pattern, const char *
     return specificity(type_pattern) * (EXACT + 1) + specificity(domain_pattern);
 }
 
+const char *name_last_part(const char *name) {
+    const char *dot = strrchr(name, '.');
+    return dot ? dot + 1 : name;
+}
+
 name_key name_fold(const char *channel) {
     name_key key = {{0}};
     for (size_t i = 0; i < NAME_MAX_CHANNEL && channel[i]; i++)

@@ -38,6 +38,9 @@ bool name_matches(const char *pattern, const char *name);
 int name_rank(const char *domain_pattern, const char *type_pattern, const char *domain,
               const char *type);
 
+/* A type's name without its package: what follows the last dot. It points into `name`. */
+const char *name_last_part(const char *name);
+
 /* A channel name in lower case: the key under which names that differ only in case collide. */
 typedef struct name_key {
     char text[NAME_MAX_CHANNEL + 1];

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/name.h"
 #include "base/text.h"
 #include "schemas/type_limits.h"
 
@@ -128,14 +129,10 @@ void declarations_free(type_declarations *declarations) {
     pool_free(&declarations->pool);
 }
 
-static const char *short_name(const declarations_entry *entry) {
-    const char *dot = strrchr(entry->name, '.');
-    return dot ? dot + 1 : entry->name;
-}
-
 /* With no `name`, whether a user could mean this entry at all. */
 static bool answers_to(const declarations_entry *entry, const char *name) {
-    return !entry->is_enum && !entry->map_entry && (!name || strcmp(short_name(entry), name) == 0);
+    return !entry->is_enum && !entry->map_entry &&
+           (!name || strcmp(name_last_part(entry->name), name) == 0);
 }
 
 typedef struct name_list {
@@ -169,7 +166,7 @@ ncs_status declarations_choose(const type_declarations *declarations, const char
     for (const declarations_entry *entry = table_first(&declarations->entries); entry;
          entry = table_next(&entry->in_table)) {
         if (answers_to(entry, NULL))
-            spelling_offer(&nearest, strchr(name, '.') ? entry->name : short_name(entry));
+            spelling_offer(&nearest, strchr(name, '.') ? entry->name : name_last_part(entry->name));
         if (!answers_to(entry, name)) continue;
         *chosen = entry;
         matches++;

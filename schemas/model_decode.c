@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "base/name.h"
 #include "schemas/model.h"
 #include "schemas/schema.pb-c.h"
 
@@ -29,11 +30,6 @@ static ncs_status copy_package(memory_pool *pool, const char *package, const cha
     if (length && (strncmp(name, package, length) != 0 || name[length] != '.'))
         return fail(NCS_INVALID, "%s is not in its package \"%.80s\"", name, package);
     return copy_text(pool, package, copy);
-}
-
-static const char *last_part(const char *name) {
-    const char *dot = strrchr(name, '.');
-    return dot ? dot + 1 : name;
 }
 
 static int compare_names(const void *one, const void *other) {
@@ -89,7 +85,7 @@ static ncs_status decode_enum(memory_pool *pool, const Ncs__Schema__Enum *source
     ncs_status status = copy_name(pool, source->name, true, &enumeration->name);
     if (!status) status = copy_package(pool, source->package, source->name, &enumeration->package);
     if (status) return status;
-    enumeration->short_name = last_part(enumeration->name);
+    enumeration->short_name = name_last_part(enumeration->name);
     enumeration->is_null = strcmp(source->name, "google.protobuf.NullValue") == 0;
     return decode_labels(pool, source, enumeration);
 }
@@ -193,7 +189,7 @@ static ncs_status decode_message(memory_pool *pool, const Ncs__Schema *schema,
         oneofs[i] = "";
         if (*source->oneofs[i]) status = copy_name(pool, source->oneofs[i], false, &oneofs[i]);
     }
-    message->short_name = last_part(message->name);
+    message->short_name = name_last_part(message->name);
     message->oneofs = oneofs;
     message->oneof_count = source->n_oneofs;
     message->map_entry = source->map_entry;

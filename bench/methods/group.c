@@ -12,6 +12,7 @@
 #include "base/macros.h"
 #include "bench/harness/machine.h"
 #include "bench/harness/peer.h"
+#include "bench/harness/worker.h"
 #include "bench/methods/methods.h"
 
 #define TYPE_NAME "bench.Job"
@@ -34,11 +35,6 @@ typedef struct shift {
 
 static int64_t job_time(size_t worker) {
     return FASTEST_JOB << worker;
-}
-
-/* The benchmark ends the process if this outlasts the run's limit. */
-static void await_post(sem_t *signal) {
-    while (sem_wait(signal) != 0 && errno == EINTR) continue;
 }
 
 static void on_job(const ncs_event *event, void *user) {
@@ -84,7 +80,7 @@ static ncs_status work(void *argument) {
     if (!status) status = ncs_consumer_ready(consumer);
     if (!status) {
         sem_post(&self->run->board->go);
-        await_post(&terminated);
+        worker_await_signal(&terminated);
     }
     failure outcome = failure_keep(status);
     ncs_client_close(&client);
@@ -94,7 +90,7 @@ static ncs_status work(void *argument) {
 static ncs_status supply(void *argument) {
     const trial *run = argument;
     const scenario *load = run->load;
-    for (size_t i = 0; i < load->consumers; i++) await_post(&run->board->go);
+    for (size_t i = 0; i < load->consumers; i++) worker_await_signal(&run->board->go);
     uint8_t *body = calloc(1, load->body_size);
     if (!body) return fail_memory();
     ncs_client *client = NULL;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/sort.h"
 #include "bench/harness/machine.h"
 #include "bench/harness/peer.h"
 #include "bench/methods/methods.h"
@@ -68,12 +69,6 @@ static ncs_status work(void *argument) {
     return status ? failure_restore(&outcome) : NCS_OK;
 }
 
-static int compare_durations(const void *left, const void *right) {
-    int64_t a = *(const int64_t *)left;
-    int64_t b = *(const int64_t *)right;
-    return (a > b) - (a < b);
-}
-
 static ncs_status measure_calls(trial *run, sample *out) {
     machine_ticks ticks = machine_read_ticks();
     ncs_status status = crew_fork(&run->crew, "supplier", ROLE_SUPPLIER, work, run);
@@ -83,7 +78,7 @@ static ncs_status measure_calls(trial *run, sample *out) {
     *out = (sample){.stolen = machine_stolen_since(ticks)};
     int64_t *durations = run->board->delays;
     size_t count = run->load->events;
-    qsort(durations, count, sizeof *durations, compare_durations);
+    sort_integers(durations, count);
     static const size_t thousandths[] = {999, 500, 990, 1000};
     for (size_t i = 0; i < sizeof thousandths / sizeof *thousandths; i++) {
         size_t rank = (count * thousandths[i] + 999) / 1000;

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/sort.h"
 #include "bench/harness/machine.h"
 #include "bench/methods/methods.h"
 #include "bench/peers/peers.h"
@@ -92,18 +93,12 @@ static ncs_status time_restart(trial *run, double *seconds) {
     return NCS_OK;
 }
 
-static int compare_times(const void *left, const void *right) {
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* Gives the times in rising order. */
 static ncs_status fill_and_time(filling task, trial *run, double seconds[RESTARTS]) {
     ncs_status status = crew_fork(&run->crew, "supplier", ROLE_SUPPLIER, fill, &task);
     if (!status) status = crew_join_workers(&run->crew);
     for (size_t i = 0; !status && i < RESTARTS; i++) status = time_restart(run, &seconds[i]);
-    if (!status) qsort(seconds, RESTARTS, sizeof *seconds, compare_times);
+    if (!status) sort_doubles(seconds, RESTARTS);
     return status;
 }
 

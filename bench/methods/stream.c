@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/sort.h"
 #include "bench/harness/machine.h"
 #include "bench/harness/worker.h"
 #include "bench/methods/methods.h"
@@ -111,12 +112,6 @@ const method replication_method = {
     },
 };
 
-static int compare_delays(const void *left, const void *right) {
-    int64_t a = *(const int64_t *)left;
-    int64_t b = *(const int64_t *)right;
-    return (a > b) - (a < b);
-}
-
 /* By nearest rank. */
 static double percentile(const int64_t *sorted, size_t count, size_t percent) {
     size_t rank = (count * percent + 99) / 100;
@@ -129,7 +124,7 @@ static ncs_status measure_latency(trial *run, sample *out) {
     if (status) return status;
     int64_t *delays = run->board->delays;
     size_t count = run->load->events * run->load->consumers;
-    qsort(delays, count, sizeof *delays, compare_delays);
+    sort_integers(delays, count);
     *out = (sample){{percentile(delays, count, 50), percentile(delays, count, 99), used.total_cpu},
                     used.stolen};
     return NCS_OK;

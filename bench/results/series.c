@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "base/sort.h"
+
 size_t series_undisturbed(const series *results) {
     size_t count = 0;
     for (size_t i = 0; i < results->count; i++) count += results->runs[i].stolen < STOLEN_LIMIT;
@@ -13,15 +15,9 @@ bool series_counts(const series *results, size_t run) {
     return results->runs[run].stolen < STOLEN_LIMIT || series_undisturbed(results) == 0;
 }
 
-static int compare_values(const void *left, const void *right) {
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 static spread summarize(double *values, size_t count) {
     if (!count) return (spread){0};
-    qsort(values, count, sizeof *values, compare_values);
+    sort_doubles(values, count);
     double median = (values[(count - 1) / 2] + values[count / 2]) / 2;
     return (spread){median, values[0], values[count - 1]};
 }

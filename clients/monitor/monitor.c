@@ -7,6 +7,7 @@
 
 #include "base/macros.h"
 #include "base/status.h"
+#include "base/thread.h"
 #include "clients/monitor/survey.h"
 
 #define FIRST_READING_WAIT (2 * SECOND)
@@ -26,11 +27,6 @@ struct monitor {
     failure outcome; /* of the last reading */
     bool has_read, stopping, ended;
 };
-
-static bool wait_until(monitor *self, int64_t deadline) {
-    const struct timespec until = {.tv_sec = deadline / SECOND, .tv_nsec = deadline % SECOND};
-    return pthread_cond_timedwait(&self->changed, &self->lock, &until) == 0;
-}
 
 static ncs_status read_overview(monitor *self, json_t **overview) {
     ncs_client *client = self->client;
@@ -74,7 +70,7 @@ static void *run(void *argument) {
         pthread_cond_broadcast(&self->changed);
         /* The services of a site that takes long to read get a rest all the same. */
         int64_t next = MAX(began + MONITOR_STEP, clock_steady() + MONITOR_STEP / 2);
-        while (!self->stopping && wait_until(self, next)) continue;
+        while (!self->stopping && wait_until(&self->changed, &self->lock, next)) continue;
     }
     self->ended = true;
     pthread_cond_broadcast(&self->changed);
@@ -97,11 +93,7 @@ static monitor *monitor_new(const char *naming, monitor_connect_fn *connect) {
     if (!self) return NULL;
     self->naming = naming;
     self->connect = connect;
-    pthread_condattr_t steady;
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&self->changed, &steady);
-    pthread_condattr_destroy(&steady);
+    steady_cond_init(&self->changed);
     pthread_mutex_init(&self->lock, NULL);
     self->outcome = failure_keep(fail(NCS_UNREACHABLE, "the site has not answered yet"));
     take(self, NULL);
@@ -120,7 +112,7 @@ ncs_status monitor_open(const char *naming, monitor_connect_fn *connect, monitor
     }
     int64_t deadline = clock_steady() + FIRST_READING_WAIT;
     pthread_mutex_lock(&self->lock);
-    while (!self->has_read && wait_until(self, deadline)) continue;
+    while (!self->has_read && wait_until(&self->changed, &self->lock, deadline)) continue;
     failure first = self->outcome;
     pthread_mutex_unlock(&self->lock);
     if (first.status == NCS_INVALID || first.status == NCS_DENIED) {
@@ -141,7 +133,7 @@ void monitor_close(monitor **self) {
     /* An interrupt misses a call that has not yet begun, so it is repeated. */
     while (!closing->ended) {
         ncs_client_interrupt(closing->client);
-        wait_until(closing, clock_steady() + INTERRUPT_INTERVAL);
+        wait_until(&closing->changed, &closing->lock, clock_steady() + INTERRUPT_INTERVAL);
     }
     pthread_mutex_unlock(&closing->lock);
     pthread_join(closing->thread, NULL);

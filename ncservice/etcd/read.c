@@ -57,11 +57,6 @@ static ncs_status fetch_pieces(fence *from, head *rows, size_t count) {
     return status;
 }
 
-static void release_row(const storage_row *row) {
-    blob_release(row->value);
-    blob_release(row->payload);
-}
-
 /* Shows the first `count` rows of the page, holding only a few large ones at a time. */
 static ncs_status show_rows(fence *from, head *rows, size_t count, store_visitor *visit,
                             void *user) {
@@ -75,7 +70,7 @@ static ncs_status show_rows(fence *from, head *rows, size_t count, store_visitor
             status = layout_unpack(&rows[at].key, &rows[at].record, &row);
             buffer_free(&rows[at].record);
             if (!status) status = visit(user, &row);
-            release_row(&row);
+            backend_release_row(&row);
         }
     }
     return status;
@@ -141,7 +136,7 @@ ncs_status fetch_batches(fence *from, storage_job *job) {
     storage_row *all = (storage_row *)(void *)rows.data;
     size_t count = rows.size / sizeof *all;
     if (status) {
-        for (size_t i = 0; i < count; i++) release_row(&all[i]);
+        for (size_t i = 0; i < count; i++) backend_release_row(&all[i]);
         buffer_free(&rows);
         return status;
     }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "base/name.h"
 #include "ncservice/filter/route.h"
 #include "schemas/type.h"
 
@@ -123,8 +124,8 @@ static const filter_step *start_at_body(const bound_filter *bound, filter_route 
     end_at(route, END_CONSTANT, (filter_value){.kind = VALUE_MESSAGE});
     route->message = bound->root;
     if (bound->root || !steps || steps->kind < STEP_TYPE_ID) return steps;
-    const char *dot = strrchr(bound->type_name, '.'); /* an opaque type still has a name */
-    end_at_text(route, dot && steps->kind == STEP_TYPE_ID ? dot + 1 : bound->type_name);
+    const char *name = bound->type_name; /* an opaque type still has a name */
+    end_at_text(route, steps->kind == STEP_TYPE_ID ? name_last_part(name) : name);
     return NULL;
 }
 

@@ -29,4 +29,10 @@ struct store_backend {
     size_t write_bytes, write_batches; /* as in a storage */
 };
 
+/* Drops the blobs of a row that a backend has read. */
+static inline void backend_release_row(const storage_row *row) {
+    blob_release(row->value);
+    blob_release(row->payload);
+}
+
 #endif

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/sort.h"
 #include "base/units.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/output/report.h"
@@ -135,18 +136,13 @@ static ncs_status measure(bench *run) {
     return status;
 }
 
-static int compare_times(const void *one, const void *other) {
-    int64_t first = *(const int64_t *)one, second = *(const int64_t *)other;
-    return (first > second) - (first < second);
-}
-
 static double percentile(const bench *run, uint64_t percent) {
     uint64_t index = (run->consumers * run->probes - 1) * percent / 100;
     return (double)run->latencies[index] / MICROSECOND;
 }
 
 static ncs_status print_results(bench *run, bool json) {
-    qsort(run->latencies, run->consumers * run->probes, sizeof *run->latencies, compare_times);
+    sort_integers(run->latencies, run->consumers * run->probes);
     double seconds = (double)run->elapsed / SECOND, rate = (double)run->count / seconds;
     double bytes = rate * (double)run->size;
     if (json) {

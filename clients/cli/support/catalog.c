@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/name.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -16,11 +17,6 @@ void catalog_free(catalog *known) {
     *known = (catalog){0};
 }
 
-static const char *short_name(const char *full) {
-    const char *dot = strrchr(full, '.');
-    return dot ? dot + 1 : full;
-}
-
 ncs_status catalog_find(const catalog *known, const char *name, const ncs_type **type) {
     const ncs_type *first = NULL, *second = NULL;
     for (size_t i = 0; i < known->count; i++) {
@@ -29,7 +25,7 @@ ncs_status catalog_find(const catalog *known, const char *name, const ncs_type *
             *type = known->types[i];
             return NCS_OK;
         }
-        if (!strcmp(short_name(full), name)) *(first ? &second : &first) = known->types[i];
+        if (!strcmp(name_last_part(full), name)) *(first ? &second : &first) = known->types[i];
     }
     if (second)
         return fail(NCS_INVALID, "\"%s\" could be %s or %s; give the full name", name,
@@ -49,7 +45,7 @@ const char *catalog_nearest(const catalog *known, const char *name) {
     const char *nearest = NULL;
     for (size_t i = 0; i < known->count; i++) {
         const char *full = ncs_type_name(known->types[i]);
-        const char *candidate = strchr(name, '.') ? full : short_name(full);
+        const char *candidate = strchr(name, '.') ? full : name_last_part(full);
         spelling_offer(&search, candidate);
         if (search.best == candidate) nearest = full;
     }

@@ -32,16 +32,11 @@ static int fetch_blob(const shelf *on, const walk_entry *entry, checksum_role ro
     return SQLITE_OK;
 }
 
-static void release_row(storage_row *row) {
-    blob_release(row->value);
-    blob_release(row->payload);
-}
-
 static int fetch_row(const shelf *on, const walk_entry *entry, storage_row *row) {
     *row = (storage_row){.key = entry->key};
     int code = fetch_blob(on, entry, CHECKSUM_VALUE, row);
     if (!code) code = fetch_blob(on, entry, CHECKSUM_PAYLOAD, row);
-    if (code) release_row(row);
+    if (code) backend_release_row(row);
     return code;
 }
 
@@ -88,7 +83,7 @@ ncs_status reading_state(database *from, ncs_status (*visit)(void *user, const s
         int code = fetch_row(on, entry, &row);
         if (code) return database_fail(from, code, "read");
         ncs_status status = visit(user, &row);
-        release_row(&row);
+        backend_release_row(&row);
         if (status) return status;
     }
     return keys.code ? database_fail(from, keys.code, "read") : NCS_OK;
