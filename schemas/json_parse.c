@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "schemas/base64.h"
 #include "schemas/json_scalar.h"
-#include "schemas/known_text.h"
 #include "schemas/type.h"
+#include "schemas/well_known_text.h"
 
 /* In what follows, `level` is that of the message being written or of the field's owner. */
 static ncs_status put_message(buffer *out, const model_message *message, json_t *value,

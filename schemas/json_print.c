@@ -8,8 +8,8 @@
 #include "schemas/base64.h"
 #include "schemas/body.h"
 #include "schemas/json_text.h"
-#include "schemas/known_text.h"
 #include "schemas/type.h"
+#include "schemas/well_known_text.h"
 
 /* Defaults are printed, so two bytes of a body can stand for a great deal of text. */
 #define LONGEST_JSON (256 * MIB)

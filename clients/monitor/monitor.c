@@ -8,7 +8,7 @@
 #include "base/macros.h"
 #include "base/status.h"
 #include "base/thread.h"
-#include "clients/monitor/survey.h"
+#include "clients/monitor/snapshot.h"
 
 #define FIRST_READING_WAIT (2 * SECOND)
 #define INTERRUPT_INTERVAL (20 * MILLISECOND)

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "ncservice/filter/place.h"
+#include "ncservice/filter/position.h"
 #include "ncservice/filter/scanner.h"
 
 typedef struct parser {

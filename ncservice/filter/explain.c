@@ -4,7 +4,7 @@
 
 #include "base/macros.h"
 #include "base/text.h"
-#include "ncservice/filter/place.h"
+#include "ncservice/filter/position.h"
 #include "ncservice/filter/route.h"
 #include "ncservice/filter/scanner.h"
 

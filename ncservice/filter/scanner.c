@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "ncservice/filter/place.h"
+#include "ncservice/filter/position.h"
 
 #define REFUSE(self, at, ...) (scanner_refuse(self, at, __VA_ARGS__), false)
 #define NO_UNIONS "is not supported; test a oneof's member with exist"

@@ -1,6 +1,6 @@
 /* Snapshots from overviews. jansson's setters fail on a NULL object or value, so a step needs no
  * check of its own for what an earlier one could not allocate. */
-#include "clients/monitor/survey.h"
+#include "clients/monitor/snapshot.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Pointing at a part of a filter's text in a message. */
-#ifndef NCSERVICE_FILTER_PLACE_H
-#define NCSERVICE_FILTER_PLACE_H
+#ifndef FILTER_POSITION_H
+#define FILTER_POSITION_H
 
 /* Returned by value, so that it can stand in an argument list. */
 typedef struct place_text {

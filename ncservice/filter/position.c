@@ -1,5 +1,5 @@
 /* Pointing at a part of a filter's text in a message. */
-#include "ncservice/filter/place.h"
+#include "ncservice/filter/position.h"
 
 #include <stdio.h>
 #include <string.h>

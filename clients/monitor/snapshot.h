@@ -1,6 +1,6 @@
 /* A survey turns successive overviews into snapshots. It does no I/O, and time is an input. */
-#ifndef MONITOR_SURVEY_H
-#define MONITOR_SURVEY_H
+#ifndef MONITOR_SNAPSHOT_H
+#define MONITOR_SNAPSHOT_H
 
 #include "base/clock.h"
 #include "clients/monitor/history.h"

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "clients/monitor/figures.h"
-#include "clients/monitor/survey.h"
+#include "clients/monitor/snapshot.h"
 #include "clients/monitor/trouble.h"
 #include "tests/unit/unit.h"
 

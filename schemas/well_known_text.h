@@ -1,7 +1,7 @@
 /* Prints and parses the strings that stand for protobuf's Timestamp, Duration and FieldMask in
  * JSON. Seconds and nanoseconds are kept apart, as a Timestamp spans the years 1 to 9999. */
-#ifndef SCHEMAS_KNOWN_TEXT_H
-#define SCHEMAS_KNOWN_TEXT_H
+#ifndef SCHEMAS_WELL_KNOWN_TEXT_H
+#define SCHEMAS_WELL_KNOWN_TEXT_H
 
 #include "base/buffer.h"
 

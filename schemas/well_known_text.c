@@ -1,5 +1,5 @@
 /* The strings that stand for Timestamp, Duration and FieldMask in JSON. */
-#include "schemas/known_text.h"
+#include "schemas/well_known_text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
