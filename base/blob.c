@@ -1,4 +1,4 @@
-/* Reference-counted bytes. */
+/* Allocates and frees reference-counted byte buffers. */
 #include "base/blob.h"
 
 #include <stdlib.h>

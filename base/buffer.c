@@ -1,4 +1,4 @@
-/* A growing run of bytes. */
+/* Appends bytes and formatted text to a buffer that grows as needed. */
 #include "base/buffer.h"
 
 #include <stdarg.h>

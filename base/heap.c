@@ -1,4 +1,4 @@
-/* A pairing heap. */
+/* A priority queue, implemented as a pairing heap. */
 #include "base/heap.h"
 
 #include <stddef.h>

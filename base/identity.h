@@ -1,4 +1,4 @@
-/* The random id of one life of a supplier, a consumer or a service. */
+/* The random id that names a supplier, a consumer or a service until it ends or restarts. */
 #ifndef BASE_IDENTITY_H
 #define BASE_IDENTITY_H
 

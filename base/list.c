@@ -1,5 +1,5 @@
-/* Linking and unlinking. Inline, these mislead the static analyzer, which cannot know that a ring
- * is closed. */
+/* Links and unlinks the nodes of a list. These are not inline, as they would then mislead the
+ * static analyzer, which cannot know that the list is circular. */
 #include "base/list.h"
 
 void list_insert_before(list *place, list *node) {

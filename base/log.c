@@ -1,4 +1,4 @@
-/* Log lines, made safe to show and handed to a sink. */
+/* Formats log lines, escapes them so that they are safe to show, and hands them to a sink. */
 #include "base/log.h"
 
 #include <stdarg.h>

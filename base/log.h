@@ -1,4 +1,4 @@
-/* Log lines, made safe to show and handed to a sink. */
+/* Formats log lines, escapes them so that they are safe to show, and hands them to a sink. */
 #ifndef BASE_LOG_H
 #define BASE_LOG_H
 

@@ -1,4 +1,4 @@
-/* Getting on with the C library's allocator. */
+/* Tunes the C library's allocator for a program that allocates and frees many batches. */
 #ifndef BASE_MEMORY_H
 #define BASE_MEMORY_H
 

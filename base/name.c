@@ -1,4 +1,5 @@
-/* The names of channels, types, domains, services and clients, and patterns over them. */
+/* Checks the names of channels, types, domains, services and clients, and matches them against
+ * wildcard patterns. */
 #include "base/name.h"
 
 #include <string.h>

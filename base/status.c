@@ -1,4 +1,5 @@
-/* Each thread's last error, and the small public calls that go with it. */
+/* Keeps each thread's last error message, and defines the public calls for statuses and the
+ * version. */
 #include "base/status.h"
 
 #include <stdarg.h>

@@ -1,4 +1,5 @@
-/* Failing with a message: the writing side of ncs_last_error. */
+/* Reports errors: a failing function returns a status and sets the message that ncs_last_error
+ * gives. */
 #ifndef BASE_STATUS_H
 #define BASE_STATUS_H
 

@@ -1,4 +1,4 @@
-/* A hash table. */
+/* Implements the hash table on top of uthash. */
 #include "base/table.h"
 
 static void *item_of(const table_node *node) {

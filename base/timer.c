@@ -1,4 +1,4 @@
-/* Timers in a heap. */
+/* Keeps timers in a heap by their due time, and fires those that are due. */
 #include "base/timer.h"
 
 #include "base/macros.h"

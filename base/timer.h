@@ -32,7 +32,7 @@ int64_t timers_next(const timers *set);
 /* Fires, earliest first, each timer that is due. It is cancelled first, and keeps its `at`. */
 void timers_run(timers *set, int64_t now);
 
-/* Whether the timer fired so late that this process itself must have been stopped. A peer's silence
+/* Whether the timer fired so late that this process itself must have been paused. A peer's silence
  * then proves nothing, as its messages may not have been read yet. */
 static inline bool timer_overslept(const timer *fired, int64_t now) {
     return now - fired->at > SECOND;

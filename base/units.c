@@ -1,4 +1,4 @@
-/* Durations, sizes and times as people write them. */
+/* Parses and formats durations, sizes and times as people write them. */
 #include "base/units.h"
 
 #include <ctype.h>

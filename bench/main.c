@@ -73,7 +73,7 @@ static void print_list(void) {
 static void enter_peers(const request *asked, const scenario *load, comparison *contest) {
     contest->load = *load;
     if (asked->events && load->events) contest->load.events = asked->events;
-    for (const entrant *part = load->entrants; part->peer; part++) {
+    for (const participant *part = load->participants; part->peer; part++) {
         if (!is_picked(&asked->peers, part->peer->name)) continue;
         series *entry = &contest->entries[contest->count++];
         entry->peer = part->peer;
@@ -88,7 +88,7 @@ static ncs_status run_case(const request *asked, comparison *contest, json_t *re
     ncs_status status = comparison_run(contest, &options);
     if (status) return status;
     table_print_case(contest);
-    return record_add_case(record, contest);
+    return results_json_add_case(record, contest);
 }
 
 static int complain(void) {
@@ -98,7 +98,7 @@ static int complain(void) {
 
 static int run_cases(const request *asked) {
     machine host = machine_describe();
-    json_t *record = record_new(&host, &asked->options);
+    json_t *record = results_json_new(&host, &asked->options);
     comparison *contests = calloc(scenario_count, sizeof *contests);
     size_t done = 0;
     ncs_status status = record && contests ? NCS_OK : fail_memory();
@@ -114,7 +114,8 @@ static int run_cases(const request *asked) {
 
     int exit_status = status ? complain() : EXIT_SUCCESS;
     /* Also after a failure, so that an earlier file is not taken for this one. */
-    if (asked->output && record_write(record, status ? ncs_last_error() : NULL, asked->output))
+    if (asked->output &&
+        results_json_write(record, status ? ncs_last_error() : NULL, asked->output))
         exit_status = complain();
     if (asked->chart && chart_write(&host, contests, done, asked->chart)) exit_status = complain();
     json_decref(record);
@@ -185,6 +186,6 @@ int main(int argc, char **argv) {
         options->programs = dirname(own_path);
     }
     prepare_for_children(options);
-    crew_catch_signals();
+    supervisor_catch_signals();
     return run_cases(&asked);
 }

@@ -1,4 +1,4 @@
-/* access.yaml: the keys that are let in, and what each may do. */
+/* Reads access.yaml, which lists the keys that may connect, and checks what each key may do. */
 #include "cdb/access.h"
 
 #include <stdlib.h>
@@ -22,7 +22,7 @@ typedef struct grant {
     size_t count;
 } grant;
 
-struct holder {
+struct listed_key {
     key_text key;
     char *name;
     grant grants[GRANT_COUNT];
@@ -97,7 +97,7 @@ static void read_key(reader *from, const entry *item, key_text *key) {
         from->file.problems->out_of_memory = true;
 }
 
-static void read_holder(reader *from, const entry *parent, holder *self) {
+static void read_listed_key(reader *from, const entry *parent, listed_key *self) {
     document *file = &from->file;
     size_t known = file->problems->count;
     size_t lines[FIELD_COUNT] = {0}, count = document_count(file, parent);
@@ -123,16 +123,16 @@ static void read_holder(reader *from, const entry *parent, holder *self) {
     if (!self->name) file->problems->out_of_memory = true;
 }
 
-/* Also compares a bare key with a holder, which starts with one. */
+/* Also compares a bare key with a listed_key, which starts with one. */
 static int by_key(const void *one, const void *other) {
     return strcmp(one, other);
 }
 
-static void read_holders(reader *from, const entry *section, access_list *keys) {
+static void read_listed_keys(reader *from, const entry *section, access_list *keys) {
     size_t count = document_count(&from->file, section);
     if (count == 0) return;
-    keys->holders = calloc(count, sizeof *keys->holders);
-    if (!keys->holders) {
+    keys->listed = calloc(count, sizeof *keys->listed);
+    if (!keys->listed) {
         from->file.problems->out_of_memory = true;
         return;
     }
@@ -142,9 +142,9 @@ static void read_holders(reader *from, const entry *section, access_list *keys) 
         if (name_check_label("key's name", item.key))
             document_problem(&from->file, item.line, "%s", ncs_last_error());
         else if (document_name_once(&from->file, &item, from->names))
-            read_holder(from, &item, &keys->holders[keys->count++]);
+            read_listed_key(from, &item, &keys->listed[keys->count++]);
     }
-    qsort(keys->holders, keys->count, sizeof(holder), by_key);
+    qsort(keys->listed, keys->count, sizeof(listed_key), by_key);
 }
 
 void access_list_read(const char *path, problem_list *problems, access_list *keys) {
@@ -162,7 +162,7 @@ void access_list_read(const char *path, problem_list *problems, access_list *key
         if (WORD_FIND("key", item.key, sections, &section))
             document_problem(&from.file, item.line, "%s", ncs_last_error());
         else if (document_once(&from.file, &item, &line))
-            read_holders(&from, &item, keys);
+            read_listed_keys(&from, &item, keys);
     }
     json_decref(from.names);
     json_decref(from.keys);
@@ -171,18 +171,18 @@ void access_list_read(const char *path, problem_list *problems, access_list *key
 
 void access_list_clear(access_list *keys) {
     for (size_t i = 0; i < keys->count; i++) {
-        free(keys->holders[i].name);
-        for (size_t g = 0; g < GRANT_COUNT; g++) free(keys->holders[i].grants[g].patterns);
+        free(keys->listed[i].name);
+        for (size_t g = 0; g < GRANT_COUNT; g++) free(keys->listed[i].grants[g].patterns);
     }
-    free(keys->holders);
+    free(keys->listed);
     *keys = (access_list){0};
 }
 
-const holder *access_list_find(const access_list *keys, const char *key) {
-    return keys->count ? bsearch(key, keys->holders, keys->count, sizeof(holder), by_key) : NULL;
+const listed_key *access_list_find(const access_list *keys, const char *key) {
+    return keys->count ? bsearch(key, keys->listed, keys->count, sizeof(listed_key), by_key) : NULL;
 }
 
-const char *holder_name(const holder *self) {
+const char *listed_key_name(const listed_key *self) {
     return self->name;
 }
 
@@ -193,7 +193,7 @@ static bool grant_covers(const grant *granted, const address *target) {
     return false;
 }
 
-ncs_status holder_check_right(const holder *self, right rights, const char *channel) {
+ncs_status listed_key_check_right(const listed_key *self, right rights, const char *channel) {
     address target = address_of(channel);
     const char *lacking = "any right";
     for (unsigned i = PUBLISH; i <= ADMIN; i++) {
@@ -204,7 +204,7 @@ ncs_status holder_check_right(const holder *self, right rights, const char *chan
                 self->name, lacking, channel);
 }
 
-ncs_status holder_check_register(const holder *self, const char *service) {
+ncs_status listed_key_check_register(const listed_key *self, const char *service) {
     address target = address_of(service);
     if (grant_covers(&self->grants[REGISTER], &target)) return NCS_OK;
     return fail(NCS_DENIED, "access.yaml does not grant key \"%s\" Register for service \"%s\"",

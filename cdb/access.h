@@ -6,10 +6,10 @@
 #include "cdb/rights.h"
 
 /* One listed key, with its name and grants. */
-typedef struct holder holder;
+typedef struct listed_key listed_key;
 
 typedef struct access_list {
-    holder *holders; /* sorted by key */
+    listed_key *listed; /* sorted by key */
     size_t count;
 } access_list;
 
@@ -18,11 +18,11 @@ void access_list_read(const char *path, problem_list *problems, access_list *key
 void access_list_clear(access_list *keys);
 
 /* NULL if the key is not listed. Results are borrowed from the list. */
-const holder *access_list_find(const access_list *keys, const char *key);
-const char *holder_name(const holder *self);
+const listed_key *access_list_find(const access_list *keys, const char *key);
+const char *listed_key_name(const listed_key *self);
 
 /* NCS_DENIED, saying what is lacking, unless it is granted. */
-ncs_status holder_check_right(const holder *self, right rights, const char *channel);
-ncs_status holder_check_register(const holder *self, const char *service);
+ncs_status listed_key_check_right(const listed_key *self, right rights, const char *channel);
+ncs_status listed_key_check_register(const listed_key *self, const char *service);
 
 #endif

@@ -1,4 +1,4 @@
-/* Channels and patterns over them. */
+/* Matches channel names against the patterns in services.yaml and access.yaml. */
 #include "cdb/address.h"
 
 #include <string.h>

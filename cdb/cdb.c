@@ -264,14 +264,14 @@ size_t cdb_key_count(const cdb *tree) {
     return tree ? tree->access.count : 0;
 }
 
-static const holder *find_holder(const cdb *tree, const char *key) {
+static const listed_key *find_key(const cdb *tree, const char *key) {
     return tree ? access_list_find(&tree->access, key) : NULL;
 }
 
 const char *cdb_key_name(const cdb *tree, const char *key) {
     if (!key) return "";
-    const holder *found = find_holder(tree, key);
-    return found ? holder_name(found) : NULL;
+    const listed_key *found = find_key(tree, key);
+    return found ? listed_key_name(found) : NULL;
 }
 
 ncs_status cdb_check_key(const cdb *tree, const char *key) {
@@ -280,13 +280,13 @@ ncs_status cdb_check_key(const cdb *tree, const char *key) {
 }
 
 ncs_status cdb_check_right(const cdb *tree, const char *key, right rights, const char *channel) {
-    const holder *found = key ? find_holder(tree, key) : NULL;
-    return found ? holder_check_right(found, rights, channel) : cdb_check_key(tree, key);
+    const listed_key *found = key ? find_key(tree, key) : NULL;
+    return found ? listed_key_check_right(found, rights, channel) : cdb_check_key(tree, key);
 }
 
 ncs_status cdb_check_register(const cdb *tree, const char *key, const char *service) {
-    const holder *found = key ? find_holder(tree, key) : NULL;
-    return found ? holder_check_register(found, service) : cdb_check_key(tree, key);
+    const listed_key *found = key ? find_key(tree, key) : NULL;
+    return found ? listed_key_check_register(found, service) : cdb_check_key(tree, key);
 }
 
 size_t cdb_channel_count(const cdb *tree) {

@@ -1,4 +1,4 @@
-/* A file under channels/: one channel's settings. */
+/* Reads a file under channels/, which holds one channel's settings. */
 #include "cdb/channel_file.h"
 
 #include <stdlib.h>

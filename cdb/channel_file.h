@@ -1,4 +1,4 @@
-/* A file under channels/: one channel's settings. */
+/* Reads a file under channels/, which holds one channel's settings. */
 #ifndef CDB_CHANNEL_FILE_H
 #define CDB_CHANNEL_FILE_H
 

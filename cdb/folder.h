@@ -1,4 +1,4 @@
-/* The folders of a tree: listing them, and telling settings from what merely lies beside them. */
+/* Lists the folders of a configuration tree, and tells settings from the other files there. */
 #ifndef CDB_FOLDER_H
 #define CDB_FOLDER_H
 

@@ -1,4 +1,4 @@
-/* The problems found while a tree loads. */
+/* Records the problems found while a configuration tree loads, each with its file and line. */
 #include "cdb/problems.h"
 
 #include <stdarg.h>
@@ -11,7 +11,8 @@ void problems_add(problem_list *problems, const char *path, size_t line, const c
     vsnprintf(what, sizeof what, format, arguments);
     va_end(arguments);
 
-    /* By way of the last error, which escapes whatever the file or its name holds. */
+    /* The message goes through the last error, which escapes whatever the file or its name
+     * holds. */
     if (line)
         error_set("%s:%zu: %s", path, line, what);
     else

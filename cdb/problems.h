@@ -1,4 +1,5 @@
-/* The problems found while a tree loads. Loading goes on after one, so that all are told. */
+/* Collects the problems found while a configuration tree loads. Loading goes on after one, so that
+ * the user sees them all at once. */
 #ifndef CDB_PROBLEMS_H
 #define CDB_PROBLEMS_H
 

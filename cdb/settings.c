@@ -64,7 +64,7 @@ const setting event_keys[] = {
     {0},
 };
 
-/* These stand or fall with Groups as a whole. */
+/* The keys of an entry under Groups. */
 const setting group_keys[] = {
     {"Lax", SETTING_BOOLEAN, offsetof(group_settings, lax), .choices = booleans},
     {"MaxDeliveries", SETTING_INTEGER, offsetof(group_settings, max_deliveries), COUNT},

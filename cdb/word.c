@@ -1,4 +1,4 @@
-/* Keys and enumerated values, which ignore letter case, _ and -. */
+/* Looks up the keys and enumerated values of settings, ignoring letter case, _ and -. */
 #include "cdb/word.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* Keys and enumerated values, which ignore letter case, _ and -. */
+/* Looks up the keys and enumerated values of settings, ignoring letter case, _ and -. */
 #ifndef CDB_WORD_H
 #define CDB_WORD_H
 

@@ -1,4 +1,4 @@
-/* Reads fields straight from a body's bytes: merged messages and maps. */
+/* Reads fields straight from a body's bytes, in the harder cases: merged messages and maps. */
 #include "schemas/body.h"
 
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* What a reader gets for a field that is not on the wire. */
+/* Compares and describes fields' default values: what a reader gets for a field that is not on the
+ * wire. */
 #ifndef SCHEMAS_DEFAULTS_H
 #define SCHEMAS_DEFAULTS_H
 

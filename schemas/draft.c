@@ -1,4 +1,4 @@
-/* An ncs.Schema being put together from descriptors. */
+/* Builds an ncs.Schema from protobuf descriptors, one definition at a time. */
 #include "schemas/draft.h"
 
 ncs_status draft_name(schema_draft *draft, const void *source, bool is_enum, uint32_t *index) {

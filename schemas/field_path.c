@@ -1,4 +1,4 @@
-/* The way from a body to one of its parts. */
+/* Formats the path to a field of a body, such as track[2].name, for an error message. */
 #include "schemas/field_path.h"
 
 #include <stdio.h>

@@ -1,4 +1,5 @@
-/* The way from a body to one of its parts, kept as a chain and written out only for an error. */
+/* The path to a field of a body. It is kept as a chain of steps, and written out only for an error
+ * message. */
 #ifndef SCHEMAS_FIELD_PATH_H
 #define SCHEMAS_FIELD_PATH_H
 

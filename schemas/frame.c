@@ -47,17 +47,17 @@ ncs_status request_pack(const Ncs__Request *request, blob **frame) {
     return *frame ? NCS_OK : fail_memory();
 }
 
-/* Two bytes on the wire can make a message in memory, so unpacking a request is rationed. The
- * largest that is meant, a registration with every channel, needs under half of this. */
-enum { UNPACKING_RATION = 48 * 1024 * 1024, COST_OF_ALLOCATING = 256 };
+/* Two bytes on the wire can make a message in memory, so unpacking a request has a memory limit.
+ * The largest that is meant, a registration with every channel, needs under half of this. */
+enum { UNPACKING_LIMIT = 48 * 1024 * 1024, COST_OF_ALLOCATING = 256 };
 
-typedef struct ration {
+typedef struct allowance {
     size_t left;
     bool out_of_memory;
-} ration;
+} allowance;
 
-static void *allocate_rationed(void *from, size_t size) {
-    ration *self = from;
+static void *allocate_limited(void *from, size_t size) {
+    allowance *self = from;
     if (size + COST_OF_ALLOCATING > self->left) return NULL;
     self->left -= size + COST_OF_ALLOCATING;
     void *memory = malloc(size);
@@ -65,14 +65,14 @@ static void *allocate_rationed(void *from, size_t size) {
     return memory;
 }
 
-static void free_rationed(void *from, void *memory) {
+static void free_limited(void *from, void *memory) {
     (void)from;
     free(memory);
 }
 
 ncs_status request_unpack(const blob *frame, Ncs__Request **request) {
-    ration own = {.left = UNPACKING_RATION};
-    ProtobufCAllocator allocator = {allocate_rationed, free_rationed, &own};
+    allowance own = {.left = UNPACKING_LIMIT};
+    ProtobufCAllocator allocator = {allocate_limited, free_limited, &own};
     *request = frame_is(frame, FRAME_REQUEST)
                    ? ncs__request__unpack(&allocator, frame->size - 1, frame->data + 1)
                    : NULL;

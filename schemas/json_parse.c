@@ -1,4 +1,5 @@
-/* JSON as a body. Fields are written in the order of their numbers, as generated code does. */
+/* Encodes JSON as a protobuf body. Fields are written in the order of their numbers, as generated
+ * code does. */
 #include <stdlib.h>
 
 #include "base/text.h"

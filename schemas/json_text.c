@@ -1,4 +1,4 @@
-/* Strings and numbers as JSON text. */
+/* Writes strings and numbers as JSON text. */
 #include "schemas/json_text.h"
 
 #include <float.h>

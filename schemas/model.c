@@ -1,4 +1,4 @@
-/* A schema in memory: looking things up in it. */
+/* Looks up fields and enum labels in a decoded schema. */
 #include "schemas/model.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-/* Turns an encoded ncs.Schema into the model, refusing all that the model's users rely on not to
- * meet: the bytes may come from any peer. */
+/* Decodes an ncs.Schema into the model of model.h. The bytes may come from any peer, so this checks
+ * everything that the model's users rely on. */
 #include <stdlib.h>
 
 #include "base/macros.h"

@@ -1,4 +1,4 @@
-/* The depth of a message in memory. */
+/* Checks how deeply a protobuf-c message in memory nests. */
 #include "schemas/nesting.h"
 
 #include "base/status.h"

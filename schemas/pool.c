@@ -1,4 +1,4 @@
-/* Allocations that are all freed together. */
+/* An arena allocator: its allocations are all freed together. */
 #include "schemas/pool.h"
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* Allocations that are all freed together. Start from {0}. */
+/* An arena allocator: its allocations are all freed together. Start from {0}. */
 #ifndef SCHEMAS_POOL_H
 #define SCHEMAS_POOL_H
 

@@ -1,4 +1,4 @@
-/* A type: its name, its schema as bytes and as a model, and its references. */
+/* Creates, compares and frees event types, each a name with an optional schema. */
 #include "schemas/type.h"
 
 #include <stdatomic.h>

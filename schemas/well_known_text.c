@@ -1,4 +1,5 @@
-/* The strings that stand for Timestamp, Duration and FieldMask in JSON. */
+/* Prints and parses the strings that stand for protobuf's Timestamp, Duration and FieldMask in
+ * JSON. */
 #include "schemas/well_known_text.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-/* Reading /proc. */
+/* Reads the machine's description, stolen CPU time and processes' memory from /proc. */
 #include "bench/harness/machine.h"
 
 #include <sched.h>

@@ -1,4 +1,4 @@
-/* Making and reading the typed event. */
+/* Makes and reads the event of the typed cases, the status of a telescope's mount. */
 #include "bench/harness/mount.h"
 
 Bench__MountStatus mount_sample(void) {
@@ -19,13 +19,13 @@ void mount_number(Bench__MountStatus *mount, uint64_t sequence) {
     mount->mode = (int32_t)(sequence % MOUNT_MODES) + 1;
 }
 
-void mount_take(tally *counter, const void *body, size_t size) {
+void mount_take(consumer_count *counter, const void *body, size_t size) {
     Bench__MountStatus *mount = bench__mount_status__unpack(NULL, size, body);
     if (!mount) {
-        board_fail(counter->board, "a body of %zu bytes does not unpack", size);
+        shared_fail(counter->shared, "a body of %zu bytes does not unpack", size);
         return;
     }
-    if (counter->board->stride == 1 || mount->mode == MOUNT_MODES)
-        tally_advance(counter, mount->sequence);
+    if (counter->shared->stride == 1 || mount->mode == MOUNT_MODES)
+        count_sequence(counter, mount->sequence);
     bench__mount_status__free_unpacked(mount, NULL);
 }

@@ -1,4 +1,4 @@
-/* The typed event, a mount's status, and the filter on it. */
+/* The event of the typed cases, the status of a telescope's mount, and the filter on it. */
 #ifndef BENCH_HARNESS_MOUNT_H
 #define BENCH_HARNESS_MOUNT_H
 
@@ -15,6 +15,6 @@ Bench__MountStatus mount_sample(void);
 void mount_number(Bench__MountStatus *mount, uint64_t sequence);
 
 /* For a peer that carries only bytes: unpacks, filters if the case does, and counts. */
-void mount_take(tally *counter, const void *body, size_t size);
+void mount_take(consumer_count *counter, const void *body, size_t size);
 
 #endif

@@ -22,20 +22,20 @@ struct peer {
     /* It has no flow control from consumer to supplier, so the benchmark supplies one. */
     bool needs_window;
 
-    /* Starts its servers in run->crew on free loopback ports, waits until they are ready, and fills
-     * run->endpoint and run->version. */
-    ncs_status (*start)(trial *run);
+    /* Starts its servers in run->children on free loopback ports, waits until they are ready, and
+     * fills run->endpoint and run->version. */
+    ncs_status (*start)(bench_run *run);
 
-    ncs_status (*open_supplier)(const trial *run);
+    ncs_status (*open_supplier)(const bench_run *run);
     ncs_status (*publish)(const void *body, size_t size);
     /* If NULL, a typed event is packed for `publish`. */
     ncs_status (*publish_typed)(const ProtobufCMessage *message);
     /* Waits until the server has all that was published. */
     ncs_status (*flush)(void);
 
-    /* Returns once the subscription is in force. Each body then goes to tally_count, or if typed to
-     * mount.h, one at a time, and any loss that the system reports to board_fail. */
-    ncs_status (*open_consumer)(const trial *run, tally *counter);
+    /* Returns once the subscription is in force. Each body then goes to count_body, or if typed to
+     * mount.h, one at a time, and any loss that the system reports to shared_fail. */
+    ncs_status (*open_consumer)(const bench_run *run, consumer_count *counter);
 
     void (*close)(void);
 };

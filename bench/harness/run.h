@@ -1,4 +1,5 @@
-/* One run of one case on one peer, with servers and a folder of its own. */
+/* The state of one run of one case on one peer, which the peer and the method of measuring
+ * share. */
 #ifndef BENCH_HARNESS_RUN_H
 #define BENCH_HARNESS_RUN_H
 
@@ -16,12 +17,12 @@ typedef struct bench_options {
     int64_t timeout;  /* for one run */
 } bench_options;
 
-struct trial {
+struct bench_run {
     const bench_options *options;
     const scenario *load;
     const peer *peer;
-    crew crew;
-    board *board;
+    supervisor children;
+    shared_state *shared;
     process *server; /* ncservice or nats-server; the other peers leave it NULL */
     process *naming; /* ncservice's alone */
     char endpoint[128];

@@ -1,4 +1,4 @@
-/* Setting a run up and taking it down. */
+/* Runs one case once on one peer: starts its servers, measures, and cleans up. */
 #include "bench/harness/runner.h"
 
 #include <string.h>
@@ -15,20 +15,20 @@ static int64_t children_cpu_time(void) {
            (used.ru_utime.tv_usec + used.ru_stime.tv_usec) * MICROSECOND;
 }
 
-ncs_status trial_run(const bench_options *options, const scenario *load, const peer *system,
-                     sample *out, char version[VERSION_SIZE]) {
+ncs_status runner_run(const bench_options *options, const scenario *load, const peer *system,
+                      sample *out, char version[VERSION_SIZE]) {
     int64_t cpu_before = children_cpu_time();
-    trial run = {.options = options, .load = load, .peer = system};
-    ncs_status status = crew_open(&run.crew, options->timeout);
+    bench_run run = {.options = options, .load = load, .peer = system};
+    ncs_status status = supervisor_open(&run.children, options->timeout);
     if (status) return status;
 
     status = system->start(&run);
-    if (!status) status = board_open(load, &run.board);
+    if (!status) status = shared_open(load, &run.shared);
     if (!status) status = load->method->run(&run, out);
     if (!status) memcpy(version, run.version, VERSION_SIZE);
-    if (status && status != NCS_INTERRUPTED) crew_show_output(&run.crew);
-    crew_close(&run.crew);
-    board_close(&run.board);
+    if (status && status != NCS_INTERRUPTED) supervisor_show_output(&run.children);
+    supervisor_close(&run.children);
+    shared_close(&run.shared);
     size_t figure = scenario_figure(load, RUN_CPU_KEY);
     if (figure < MAX_METRICS)
         out->figures[figure] = (double)(children_cpu_time() - cpu_before) / (double)load->events;

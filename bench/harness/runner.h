@@ -5,7 +5,7 @@
 #include "bench/harness/run.h"
 
 /* Leaves no process or file behind. On a failure it shows what the processes printed. */
-ncs_status trial_run(const bench_options *options, const scenario *load, const peer *system,
-                     sample *out, char version[VERSION_SIZE]);
+ncs_status runner_run(const bench_options *options, const scenario *load, const peer *system,
+                      sample *out, char version[VERSION_SIZE]);
 
 #endif

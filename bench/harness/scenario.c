@@ -5,7 +5,7 @@
 
 #include "base/macros.h"
 
-scenario scenario_for(const scenario *load, const entrant *part) {
+scenario scenario_for(const scenario *load, const participant *part) {
     scenario own = *load;
     if (part->shortened_by) own.events = howmany(own.events, part->shortened_by);
     if (part->consumers) own.consumers = part->consumers;

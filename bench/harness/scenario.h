@@ -1,11 +1,11 @@
-/* The cases of the benchmark: what is sent to whom, and which figures come of it. */
+/* Describes a case of the benchmark: what is sent to whom, and which figures come of it. */
 #ifndef BENCH_HARNESS_SCENARIO_H
 #define BENCH_HARNESS_SCENARIO_H
 
 #include "base/status.h"
 
 typedef struct peer peer;
-typedef struct trial trial;
+typedef struct bench_run bench_run;
 
 enum { MAX_METRICS = 8, MAX_PEERS = 6, MAX_TARGETS = 2, MAX_RIVALS = 2 };
 
@@ -18,7 +18,7 @@ typedef struct metric {
     double scale;      /* the table shows the figure divided by this */
 } metric;
 
-/* For a method that cannot single out the CPU time of its timed events. The trial fills it in with
+/* For a method that cannot single out the CPU time of its timed events. The runner fills it in with
  * that of all its processes, from start to end. */
 #define RUN_CPU_KEY "run_cpu_ns_per_event"
 #define RUN_CPU_METRIC                                                                             \
@@ -32,16 +32,16 @@ typedef struct sample {
 
 /* A way to measure. `run` finds the peer's server started, and need not stop any process. */
 typedef struct method {
-    ncs_status (*run)(trial *run, sample *out);
+    ncs_status (*run)(bench_run *run, sample *out);
     metric metrics[MAX_METRICS + 1]; /* the first is the headline */
 } method;
 
 /* A peer's part in a case. */
-typedef struct entrant {
+typedef struct participant {
     const peer *peer;
     uint64_t shortened_by; /* if set, divides its events, so that its runs last about as long */
     size_t consumers, channels; /* if set, in place of the case's */
-} entrant;
+} participant;
 
 typedef enum bound { AT_LEAST, AT_MOST, UNDER } bound;
 
@@ -59,7 +59,7 @@ typedef struct scenario {
     const char *about;
     const method *method;
     size_t consumers;
-    size_t channels;  /* for the methods in crowd.c, as are the next two */
+    size_t channels;  /* for the methods in methods/scale.c, as are the next two */
     size_t suppliers; /* of each channel */
     uint64_t pace;    /* events a second, counted as `events` is */
     size_t body_size; /* at least sizeof(stamp) */
@@ -73,12 +73,12 @@ typedef struct scenario {
     const char *settings;
     bool persistent; /* the settings keep events on disk */
     bool replicated; /* in three etcd nodes */
-    entrant entrants[MAX_PEERS + 1];
+    participant participants[MAX_PEERS + 1];
     target targets[MAX_TARGETS + 1];
 } scenario;
 
-/* The case as one entrant runs it. */
-scenario scenario_for(const scenario *load, const entrant *part);
+/* The case as one participant runs it. */
+scenario scenario_for(const scenario *load, const participant *part);
 
 /* The place of a key among the case's metrics, or MAX_METRICS if it has none such. */
 size_t scenario_figure(const scenario *load, const char *key);

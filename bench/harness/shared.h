@@ -8,7 +8,7 @@
 
 #include "bench/harness/scenario.h"
 
-typedef struct board board;
+typedef struct shared_state shared_state;
 
 /* How each body starts. */
 typedef struct stamp {
@@ -17,15 +17,15 @@ typedef struct stamp {
 } stamp;
 
 /* One consumer's count, on a cache line of its own. */
-typedef struct tally {
+typedef struct consumer_count {
     _Alignas(64) _Atomic uint64_t received;
     int64_t finished; /* when the last event came */
-    int64_t worst;    /* the longest delay, in the methods of crowd.c */
-    int64_t *delays;  /* this consumer's part of the board's */
-    board *board;
-} tally;
+    int64_t worst;    /* the longest delay, in the methods of methods/scale.c */
+    int64_t *delays;  /* this consumer's part of the shared ones */
+    shared_state *shared;
+} consumer_count;
 
-struct board {
+struct shared_state {
     size_t mapped_size;
     size_t consumers;
     size_t body_size;
@@ -34,7 +34,8 @@ struct board {
     uint64_t total;   /* events with those */
     int64_t *delays;  /* of each timed event at each consumer; NULL in a case with no rate */
     int64_t started;  /* when the first timed event was published */
-    _Alignas(64) _Atomic uint64_t delivered; /* to all consumers, in the methods of crowd.c */
+    _Alignas(
+        64) _Atomic uint64_t delivered; /* to all consumers, in the methods of methods/scale.c */
 
     sem_t reported; /* a worker is ready, is done, or has failed */
     sem_t go;       /* the supplier may start on the timed events */
@@ -44,26 +45,26 @@ struct board {
     atomic_bool failed; /* set once `fault` is written */
     char fault[ERROR_SIZE];
 
-    tally tallies[];
+    consumer_count counts[];
 };
 
-/* Children forked afterwards see the board at the same address. */
-ncs_status board_open(const scenario *load, board **shared);
-void board_close(board **shared);
+/* Children forked afterwards see the memory at the same address. */
+ncs_status shared_open(const scenario *load, shared_state **shared);
+void shared_close(shared_state **shared);
 
 /* Fails the run. Any thread of any process may call it, and the first message stays. */
-void board_fail(board *shared, const char *format, ...) PRINTF_LIKE(2);
+void shared_fail(shared_state *shared, const char *format, ...) PRINTF_LIKE(2);
 
 /* Fails with the fault, if there is one. */
-ncs_status board_check(const board *shared);
+ncs_status shared_check(const shared_state *shared);
 
 /* The count of the consumer that is furthest behind. */
-uint64_t board_least_received(const board *shared);
+uint64_t shared_least_received(const shared_state *shared);
 
 /* Checks that an event is the next that is owed, counts it, and reports the last. */
-void tally_advance(tally *counter, uint64_t sequence);
+void count_sequence(consumer_count *counter, uint64_t sequence);
 
 /* Checks that a body is whole, notes its delay, and does the same. */
-void tally_count(tally *counter, const void *body, size_t size);
+void count_body(consumer_count *counter, const void *body, size_t size);
 
 #endif

@@ -31,7 +31,7 @@ static void handle_signals(void (*handler)(int)) {
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++) sigaction(stop_signals[i], &action, NULL);
 }
 
-void crew_catch_signals(void) {
+void supervisor_catch_signals(void) {
     handle_signals(on_signal);
 }
 
@@ -39,19 +39,19 @@ static void pause_briefly(void) {
     nanosleep(&(struct timespec){.tv_nsec = 5 * MILLISECOND}, NULL);
 }
 
-ncs_status crew_open(crew *team, int64_t timeout) {
+ncs_status supervisor_open(supervisor *children, int64_t timeout) {
     const char *parent = getenv("TMPDIR");
     if (!parent || !*parent) parent = "/tmp";
-    team->count = 0;
-    team->deadline = clock_after(clock_steady(), timeout);
-    snprintf(team->folder, sizeof team->folder, "%s/ncs-bench-XXXXXX", parent);
-    if (mkdtemp(team->folder)) return NCS_OK;
+    children->count = 0;
+    children->deadline = clock_after(clock_steady(), timeout);
+    snprintf(children->folder, sizeof children->folder, "%s/ncs-bench-XXXXXX", parent);
+    if (mkdtemp(children->folder)) return NCS_OK;
     return fail(NCS_SYSTEM, "cannot make a folder in %s: %s", parent, strerror(errno));
 }
 
-ncs_status crew_write_file(const crew *team, const char *name, const char *text,
-                           char path[PATH_MAX]) {
-    snprintf(path, PATH_MAX, "%s/%s", team->folder, name);
+ncs_status supervisor_write_file(const supervisor *children, const char *name, const char *text,
+                                 char path[PATH_MAX]) {
+    snprintf(path, PATH_MAX, "%s/%s", children->folder, name);
     FILE *file = fopen(path, "we");
     if (file) {
         bool written = fputs(text, file) != EOF;
@@ -60,15 +60,16 @@ ncs_status crew_write_file(const crew *team, const char *name, const char *text,
     return fail(NCS_SYSTEM, "cannot write %s: %s", path, strerror(errno));
 }
 
-static int open_output(const crew *team, const process *child, int flags) {
+static int open_output(const supervisor *children, const process *child, int flags) {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s.log", team->folder, child->name);
+    snprintf(path, sizeof path, "%s/%s.log", children->folder, child->name);
     return open(path, flags | O_CLOEXEC, 0600);
 }
 
-static void read_output(const crew *team, const process *child, char text[OUTPUT_TAIL + 1]) {
+static void read_output(const supervisor *children, const process *child,
+                        char text[OUTPUT_TAIL + 1]) {
     text[0] = '\0';
-    int file = open_output(team, child, O_RDONLY);
+    int file = open_output(children, child, O_RDONLY);
     if (file < 0) return;
     off_t size = lseek(file, 0, SEEK_END);
     ssize_t length = pread(file, text, OUTPUT_TAIL, MAX(size - OUTPUT_TAIL, 0));
@@ -77,12 +78,13 @@ static void read_output(const crew *team, const process *child, char text[OUTPUT
 }
 
 /* Returns in both processes; the child sees a pid of 0. */
-static ncs_status add_child(crew *team, const char *name, role part, process **added) {
-    if (team->count == CREW_MAX) return fail(NCS_LIMIT, "more than %d processes", CREW_MAX);
-    process *child = &team->members[team->count];
+static ncs_status add_child(supervisor *children, const char *name, role part, process **added) {
+    if (children->count == MAX_CHILDREN)
+        return fail(NCS_LIMIT, "more than %d processes", MAX_CHILDREN);
+    process *child = &children->members[children->count];
     *child = (process){.role = part};
     snprintf(child->name, sizeof child->name, "%s", name);
-    int output = open_output(team, child, O_WRONLY | O_CREAT | O_APPEND);
+    int output = open_output(children, child, O_WRONLY | O_CREAT | O_APPEND);
     if (output < 0) return fail(NCS_SYSTEM, "cannot log for %s: %s", name, strerror(errno));
 
     fflush(NULL);
@@ -99,13 +101,14 @@ static ncs_status add_child(crew *team, const char *name, role part, process **a
     }
     close(output);
     if (child->pid < 0) return fail(NCS_SYSTEM, "cannot start %s: %s", name, strerror(cause));
-    team->count++;
+    children->count++;
     *added = child;
     return NCS_OK;
 }
 
-ncs_status crew_exec(crew *team, const char *name, const char *const *arguments, process **child) {
-    ncs_status status = add_child(team, name, ROLE_SERVER, child);
+ncs_status supervisor_exec(supervisor *children, const char *name, const char *const *arguments,
+                           process **child) {
+    ncs_status status = add_child(children, name, ROLE_SERVER, child);
     if (status || (*child)->pid) return status;
 
     execvp(arguments[0], (char *const *)arguments);
@@ -118,10 +121,10 @@ ncs_status crew_exec(crew *team, const char *name, const char *const *arguments,
     _exit(EXIT_FAILURE);
 }
 
-ncs_status crew_fork(crew *team, const char *name, role part, ncs_status (*work)(void *argument),
-                     void *argument) {
+ncs_status supervisor_fork(supervisor *children, const char *name, role part,
+                           ncs_status (*work)(void *argument), void *argument) {
     process *child = NULL;
-    ncs_status status = add_child(team, name, part, &child);
+    ncs_status status = add_child(children, name, part, &child);
     if (status || child->pid) return status;
 
     prctl(PR_SET_NAME, name); /* tells the workers apart in top and in profiles */
@@ -143,26 +146,26 @@ static ncs_status fail_ended(const process *child, int how) {
     return fail(NCS_SYSTEM, "%s ended with status %d", child->name, WEXITSTATUS(how));
 }
 
-static ncs_status check_time(const crew *team) {
+static ncs_status check_time(const supervisor *children) {
     if (interrupted) return fail(NCS_INTERRUPTED, "stopped: %s", strsignal(interrupted));
-    if (clock_steady() < team->deadline) return NCS_OK;
+    if (clock_steady() < children->deadline) return NCS_OK;
     return fail(NCS_TIMEOUT, "the run took too long; raise --timeout or lower --events");
 }
 
-ncs_status crew_check(crew *team) {
-    for (size_t i = 0; i < team->count; i++) {
+ncs_status supervisor_check(supervisor *children) {
+    for (size_t i = 0; i < children->count; i++) {
         int how = 0;
-        if (reap(&team->members[i], &how)) return fail_ended(&team->members[i], how);
+        if (reap(&children->members[i], &how)) return fail_ended(&children->members[i], how);
     }
-    return check_time(team);
+    return check_time(children);
 }
 
-ncs_status crew_await_output(crew *team, const process *child, const char *marker, char *word,
-                             size_t capacity) {
+ncs_status supervisor_await_output(supervisor *children, const process *child, const char *marker,
+                                   char *word, size_t capacity) {
     /* It looks often, because the wait is part of the time of a restart. */
     for (;; nanosleep(&(struct timespec){.tv_nsec = 250 * MICROSECOND}, NULL)) {
         char text[OUTPUT_TAIL + 1];
-        read_output(team, child, text);
+        read_output(children, child, text);
         const char *rest = strstr(text, marker);
         if (rest && strchr(rest + strlen(marker), '\n')) {
             rest += strlen(marker);
@@ -170,12 +173,12 @@ ncs_status crew_await_output(crew *team, const process *child, const char *marke
             if (word) snprintf(word, capacity, "%.*s", (int)strcspn(rest, " \n"), rest);
             return NCS_OK;
         }
-        ncs_status status = crew_check(team);
+        ncs_status status = supervisor_check(children);
         if (status) return fail(status, "while starting %s: %s", child->name, ncs_last_error());
     }
 }
 
-ncs_status crew_child_cpu_time(const process *child, int64_t *used) {
+ncs_status supervisor_child_cpu_time(const process *child, int64_t *used) {
     clockid_t clock = 0;
     if (!child->pid || clock_getcpuclockid(child->pid, &clock) != 0)
         return fail(NCS_SYSTEM, "cannot read the CPU time of %s", child->name);
@@ -183,25 +186,25 @@ ncs_status crew_child_cpu_time(const process *child, int64_t *used) {
     return NCS_OK;
 }
 
-ncs_status crew_cpu_time(const crew *team, int64_t used[ROLE_COUNT]) {
+ncs_status supervisor_cpu_time(const supervisor *children, int64_t used[ROLE_COUNT]) {
     memset(used, 0, ROLE_COUNT * sizeof *used);
-    for (size_t i = 0; i < team->count; i++) {
-        const process *child = &team->members[i];
+    for (size_t i = 0; i < children->count; i++) {
+        const process *child = &children->members[i];
         int64_t own = 0;
-        ncs_status status = crew_child_cpu_time(child, &own);
+        ncs_status status = supervisor_child_cpu_time(child, &own);
         if (status) return status;
         used[child->role] += own;
     }
     return NCS_OK;
 }
 
-ncs_status crew_join_workers(crew *team) {
-    for (size_t i = 0; i < team->count; i++) {
-        process *child = &team->members[i];
+ncs_status supervisor_join_workers(supervisor *children) {
+    for (size_t i = 0; i < children->count; i++) {
+        process *child = &children->members[i];
         if (child->role == ROLE_SERVER) continue;
         int how = 0;
         while (child->pid && !reap(child, &how)) {
-            ncs_status status = check_time(team);
+            ncs_status status = check_time(children);
             if (status) return fail(status, "while %s closed: %s", child->name, ncs_last_error());
             pause_briefly();
         }
@@ -210,15 +213,15 @@ ncs_status crew_join_workers(crew *team) {
     return NCS_OK;
 }
 
-void crew_show_output(const crew *team) {
-    for (size_t i = 0; i < team->count; i++) {
+void supervisor_show_output(const supervisor *children) {
+    for (size_t i = 0; i < children->count; i++) {
         char text[OUTPUT_TAIL + 1];
-        read_output(team, &team->members[i], text);
-        if (*text) fprintf(stderr, "--- output of %s\n%s", team->members[i].name, text);
+        read_output(children, &children->members[i], text);
+        if (*text) fprintf(stderr, "--- output of %s\n%s", children->members[i].name, text);
     }
 }
 
-void crew_kill(process *child) {
+void supervisor_kill(process *child) {
     if (!child->pid) return;
     kill(child->pid, SIGKILL);
     while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR) continue;
@@ -231,7 +234,7 @@ static void stop(process *child) {
     int64_t deadline = clock_steady() + STOP_GRACE;
     int how = 0;
     while (!reap(child, &how) && clock_steady() < deadline) pause_briefly();
-    crew_kill(child);
+    supervisor_kill(child);
 }
 
 static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place) {
@@ -241,8 +244,8 @@ static int remove_entry(const char *path, const struct stat *info, int kind, str
     return remove(path);
 }
 
-void crew_close(crew *team) {
-    while (team->count) stop(&team->members[--team->count]);
-    if (nftw(team->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS) != 0)
-        fprintf(stderr, "cannot remove %s: %s\n", team->folder, strerror(errno));
+void supervisor_close(supervisor *children) {
+    while (children->count) stop(&children->members[--children->count]);
+    if (nftw(children->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS) != 0)
+        fprintf(stderr, "cannot remove %s: %s\n", children->folder, strerror(errno));
 }

@@ -19,8 +19,8 @@
 enum { LEAST_WINDOW = 16 };
 
 typedef struct consumer_task {
-    const trial *run;
-    tally *counter;
+    const bench_run *run;
+    consumer_count *counter;
 } consumer_task;
 
 void worker_await_signal(sem_t *signal) {
@@ -33,9 +33,9 @@ void worker_sleep_until(int64_t time) {
 }
 
 /* Sleeps rather than spins, to leave the cores to those it waits for. */
-static uint64_t await_received(const board *shared, uint64_t count) {
+static uint64_t await_received(const shared_state *shared, uint64_t count) {
     for (;;) {
-        uint64_t least = board_least_received(shared);
+        uint64_t least = shared_least_received(shared);
         if (least >= count) return least;
         worker_sleep_until(clock_steady() + 500 * MICROSECOND);
     }
@@ -49,7 +49,7 @@ static ncs_status publish_mount(const peer *system, Bench__MountStatus *mount, u
 }
 
 /* Publishes the events from `first` up to `end`, all earlier ones having arrived. */
-static ncs_status publish_range(const trial *run, uint8_t *body, uint64_t first, uint64_t end) {
+static ncs_status publish_range(const bench_run *run, uint8_t *body, uint64_t first, uint64_t end) {
     const scenario *load = run->load;
     uint64_t window = MAX(run->options->window / load->body_size, LEAST_WINDOW);
     uint64_t limit = run->peer->needs_window ? first + window : end;
@@ -58,7 +58,7 @@ static ncs_status publish_range(const trial *run, uint8_t *body, uint64_t first,
     for (stamp head = {.sequence = first}; head.sequence < end; head.sequence++) {
         /* Waiting for a quarter of the window keeps the writes large and the pipeline full. */
         if (head.sequence == limit)
-            limit = await_received(run->board, limit - window + window / 4) + window;
+            limit = await_received(run->shared, limit - window + window / 4) + window;
         if (load->rate) {
             worker_sleep_until(start + (int64_t)((head.sequence - first) * SECOND / load->rate));
             head.sent = clock_steady();
@@ -71,8 +71,8 @@ static ncs_status publish_range(const trial *run, uint8_t *body, uint64_t first,
     return run->peer->flush();
 }
 
-static ncs_status publish_all(const trial *run, uint8_t *body) {
-    board *shared = run->board;
+static ncs_status publish_all(const bench_run *run, uint8_t *body) {
+    shared_state *shared = run->shared;
     ncs_status status = publish_range(run, body, 0, shared->warm_up);
     if (status) return status;
     await_received(shared, shared->warm_up);
@@ -84,7 +84,7 @@ static ncs_status publish_all(const trial *run, uint8_t *body) {
 }
 
 static ncs_status supply(void *argument) {
-    const trial *run = argument;
+    const bench_run *run = argument;
     uint8_t *body = malloc(run->load->body_size);
     if (!body) return fail_memory();
     for (size_t i = 0; i < run->load->body_size; i++) body[i] = (uint8_t)i;
@@ -93,37 +93,37 @@ static ncs_status supply(void *argument) {
     free(body);
     if (status) return status;
 
-    sem_post(&run->board->reported);
-    worker_await_signal(&run->board->leave);
+    sem_post(&run->shared->reported);
+    worker_await_signal(&run->shared->leave);
     run->peer->close();
     return NCS_OK;
 }
 
 static ncs_status consume(void *argument) {
     const consumer_task *task = argument;
-    const trial *run = task->run;
+    const bench_run *run = task->run;
     ncs_status status = run->peer->open_consumer(run, task->counter);
     if (status) return status;
 
-    sem_post(&run->board->reported);
-    worker_await_signal(&run->board->leave);
+    sem_post(&run->shared->reported);
+    worker_await_signal(&run->shared->leave);
     run->peer->close();
     return NCS_OK;
 }
 
-ncs_status worker_start_supplier(trial *run) {
-    return crew_fork(&run->crew, "supplier", ROLE_SUPPLIER, supply, run);
+ncs_status worker_start_supplier(bench_run *run) {
+    return supervisor_fork(&run->children, "supplier", ROLE_SUPPLIER, supply, run);
 }
 
-ncs_status worker_start_consumer(trial *run, size_t index) {
+ncs_status worker_start_consumer(bench_run *run, size_t index) {
     char name[32];
     snprintf(name, sizeof name, "consumer-%zu", index + 1);
-    consumer_task task = {run, &run->board->tallies[index]};
-    return crew_fork(&run->crew, name, ROLE_CONSUMER, consume, &task);
+    consumer_task task = {run, &run->shared->counts[index]};
+    return supervisor_fork(&run->children, name, ROLE_CONSUMER, consume, &task);
 }
 
-ncs_status worker_await_reports(trial *run, size_t count) {
-    board *shared = run->board;
+ncs_status worker_await_reports(bench_run *run, size_t count) {
+    shared_state *shared = run->shared;
     uint64_t seen = 0;
     int64_t progressed = clock_steady();
     while (count) {
@@ -131,11 +131,11 @@ ncs_status worker_await_reports(trial *run, size_t count) {
         struct timespec until = {.tv_sec = wake / SECOND, .tv_nsec = wake % SECOND};
         bool reported = sem_timedwait(&shared->reported, &until) == 0;
         if (reported) count--;
-        ncs_status status = board_check(shared);
-        if (!status) status = crew_check(&run->crew);
+        ncs_status status = shared_check(shared);
+        if (!status) status = supervisor_check(&run->children);
         if (status) return status;
 
-        uint64_t least = board_least_received(shared);
+        uint64_t least = shared_least_received(shared);
         uint64_t progress = least + shared->delivered;
         if (reported || progress != seen) progressed = clock_steady();
         seen = progress;

@@ -10,7 +10,7 @@ import ncservice.Supplier;
 public final class Worker {
     private static final String NOTE =
             "tracking the calibrator; wind and pointing errors are within limit";
-    private static final Duration PATIENCE = Duration.ofSeconds(60);
+    private static final Duration TIMEOUT = Duration.ofSeconds(60);
 
     private final long warm;
     private final long count;
@@ -31,7 +31,7 @@ public final class Worker {
                     .setAzimuthError(0.001).setElevationError(-0.002)
                     .setMode(3).setOnSource(true).setNote(NOTE)
                     .build());
-        supplier.flush(PATIENCE);
+        supplier.flush(TIMEOUT);
     }
 
     private void supply() throws InterruptedException {

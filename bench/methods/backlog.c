@@ -24,8 +24,8 @@ typedef struct rank {
     uint64_t sequence;
 } rank;
 
-typedef struct drainer {
-    const trial *run;
+typedef struct backlog_task {
+    const bench_run *run;
     sample *result; /* shared with the benchmark's own process */
     ncs_supplier *supplier;
     ncs_consumer *consumer;
@@ -37,7 +37,7 @@ typedef struct drainer {
     uint64_t size, received;
     rank last;
     int64_t finished;
-} drainer;
+} backlog_task;
 
 /* xorshift64, so that every run on every machine has the same priorities. */
 static int64_t draw_priority(uint64_t *state) {
@@ -54,25 +54,25 @@ static bool precedes(rank one, rank other) {
 }
 
 static void on_event(const ncs_event *event, void *user) {
-    drainer *self = user;
+    backlog_task *self = user;
     size_t size = 0;
     const void *body = ncs_event_bytes(event, &size);
     if (size != self->run->load->body_size) {
-        board_fail(self->run->board, "the consumer got a body of %zu bytes", size);
+        shared_fail(self->run->shared, "the consumer got a body of %zu bytes", size);
         return;
     }
     rank now;
     memcpy(&now, body, sizeof now);
     if (self->received && !precedes(self->last, now))
-        board_fail(self->run->board,
-                   "event %" PRIu64 " of priority %" PRId64 " came after event %" PRIu64
-                   " of priority %" PRId64,
-                   now.sequence, now.priority, self->last.sequence, self->last.priority);
+        shared_fail(self->run->shared,
+                    "event %" PRIu64 " of priority %" PRId64 " came after event %" PRIu64
+                    " of priority %" PRId64,
+                    now.sequence, now.priority, self->last.sequence, self->last.priority);
     self->last = now;
     if (++self->received == self->size) self->finished = clock_steady();
 }
 
-static ncs_status fill(drainer *self) {
+static ncs_status fill(backlog_task *self) {
     ncs_property priority = {.name = NCS_HEADER_PRIORITY, .kind = NCS_INTEGER};
     ncs_publish_options options = {.size = sizeof options, .header = &priority, .header_count = 1};
     ncs_status status = ncs_consumer_suspend(self->consumer);
@@ -85,7 +85,7 @@ static ncs_status fill(drainer *self) {
     return status ? status : ncs_flush(self->supplier, PEER_TIMEOUT_MS);
 }
 
-static ncs_status time_backlog(drainer *self, uint64_t size, double *seconds) {
+static ncs_status time_backlog(backlog_task *self, uint64_t size, double *seconds) {
     self->size = size;
     self->received = 0;
     ncs_status status = fill(self);
@@ -94,7 +94,7 @@ static ncs_status time_backlog(drainer *self, uint64_t size, double *seconds) {
     status = ncs_consumer_resume(self->consumer);
     if (!status) status = ncs_consumer_drain(self->consumer, NCS_FOREVER);
     if (status) return status;
-    if (self->run->board->failed) return fail(NCS_PROTOCOL, "%s", self->run->board->fault);
+    if (self->run->shared->failed) return fail(NCS_PROTOCOL, "%s", self->run->shared->fault);
     if (self->received != size)
         return fail(NCS_PROTOCOL, "the consumer got %" PRIu64 " of %" PRIu64 " events",
                     self->received, size);
@@ -102,7 +102,7 @@ static ncs_status time_backlog(drainer *self, uint64_t size, double *seconds) {
     return NCS_OK;
 }
 
-static ncs_status time_both(drainer *self) {
+static ncs_status time_both(backlog_task *self) {
     uint64_t events = self->run->load->events, fewer = MAX(events / SIZE_RATIO, 1);
     double warm_up = 0, small = 0, large = 0;
     ncs_status status = time_backlog(self, MAX(fewer / SIZE_RATIO, 1), &warm_up);
@@ -116,7 +116,7 @@ static ncs_status time_both(drainer *self) {
 }
 
 static ncs_status work(void *argument) {
-    drainer *self = argument;
+    backlog_task *self = argument;
     ncs_client *client = NULL;
     self->body = calloc(1, self->run->load->body_size);
     ncs_status status = self->body ? ncs_type_opaque(TYPE_NAME, &self->type) : fail_memory();
@@ -133,13 +133,13 @@ static ncs_status work(void *argument) {
     return status ? failure_restore(&outcome) : NCS_OK;
 }
 
-static ncs_status measure_backlog(trial *run, sample *out) {
+static ncs_status measure_backlog(bench_run *run, sample *out) {
     sample *result =
         mmap(NULL, sizeof *result, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (result == MAP_FAILED) return fail(NCS_NO_MEMORY, "cannot map memory: %s", strerror(errno));
-    drainer task = {.run = run, .result = result, .random = SEED};
-    ncs_status status = crew_fork(&run->crew, "drainer", ROLE_CONSUMER, work, &task);
-    if (!status) status = crew_join_workers(&run->crew);
+    backlog_task task = {.run = run, .result = result, .random = SEED};
+    ncs_status status = supervisor_fork(&run->children, "drainer", ROLE_CONSUMER, work, &task);
+    if (!status) status = supervisor_join_workers(&run->children);
     if (!status) *out = *result;
     munmap(result, sizeof *result);
     return status;

@@ -16,48 +16,48 @@ enum { CLIENTS_PER_PROCESS = 50 };
 enum { SERVER, NAMING, CLIENTS, PARTS };
 
 typedef struct task {
-    const trial *run;
+    const bench_run *run;
     size_t first;
 } task;
 
 /* Each call makes a new client. None is closed, so it does no harm that the peer forgets them. */
 static ncs_status subscribe(void *argument) {
     const task *self = argument;
-    const trial *run = self->run;
+    const bench_run *run = self->run;
     size_t end = MIN(self->first + CLIENTS_PER_PROCESS, run->load->consumers);
     for (size_t i = self->first; i < end; i++) {
-        ncs_status status = run->peer->open_consumer(run, &run->board->tallies[i]);
+        ncs_status status = run->peer->open_consumer(run, &run->shared->counts[i]);
         if (status) return status;
-        sem_post(&run->board->reported);
+        sem_post(&run->shared->reported);
     }
-    worker_await_signal(&run->board->leave);
+    worker_await_signal(&run->shared->leave);
     return NCS_OK;
 }
 
-static ncs_status start_clients(trial *run) {
+static ncs_status start_clients(bench_run *run) {
     ncs_status status = NCS_OK;
     for (size_t i = 0; !status && i < run->load->consumers; i += CLIENTS_PER_PROCESS) {
         char name[32];
         snprintf(name, sizeof name, "consumer-%zu", i + 1);
-        status = crew_fork(&run->crew, name, ROLE_CONSUMER, subscribe, &(task){run, i});
+        status = supervisor_fork(&run->children, name, ROLE_CONSUMER, subscribe, &(task){run, i});
     }
     return status ? status : worker_await_reports(run, run->load->consumers);
 }
 
 /* Rests, and then reads the CPU time so far. */
-static ncs_status rest(trial *run, int64_t duration, int64_t used[PARTS]) {
+static ncs_status rest(bench_run *run, int64_t duration, int64_t used[PARTS]) {
     worker_sleep_until(clock_steady() + duration);
     int64_t roles[ROLE_COUNT] = {0};
-    ncs_status status = crew_check(&run->crew);
-    if (!status) status = board_check(run->board);
-    if (!status) status = crew_cpu_time(&run->crew, roles);
-    if (!status) status = crew_child_cpu_time(run->server, &used[SERVER]);
-    if (!status && run->naming) status = crew_child_cpu_time(run->naming, &used[NAMING]);
+    ncs_status status = supervisor_check(&run->children);
+    if (!status) status = shared_check(run->shared);
+    if (!status) status = supervisor_cpu_time(&run->children, roles);
+    if (!status) status = supervisor_child_cpu_time(run->server, &used[SERVER]);
+    if (!status && run->naming) status = supervisor_child_cpu_time(run->naming, &used[NAMING]);
     used[CLIENTS] = roles[ROLE_CONSUMER];
     return status;
 }
 
-static ncs_status measure_idle(trial *run, sample *out) {
+static ncs_status measure_idle(bench_run *run, sample *out) {
     int64_t before[PARTS] = {0}, after[PARTS] = {0};
     double alone = 0, with_clients = 0;
     ncs_status status = rest(run, SETTLING_TIME, before);

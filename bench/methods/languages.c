@@ -16,14 +16,14 @@
 #include "bench/harness/peer.h"
 #include "bench/methods/methods.h"
 
-typedef struct errand {
-    const trial *run;
+typedef struct worker_command {
+    const bench_run *run;
     const char *part;
-} errand;
+} worker_command;
 
 static ncs_status become_worker(void *argument) {
-    const errand *self = argument;
-    const trial *run = self->run;
+    const worker_command *self = argument;
+    const bench_run *run = self->run;
     char program[PATH_MAX], warm[24], count[24];
     snprintf(program, sizeof program, "%s/../bench/worker-%s", run->options->programs,
              run->peer->name);
@@ -34,19 +34,19 @@ static ncs_status become_worker(void *argument) {
     return fail(NCS_SYSTEM, "cannot run %s: %s; make bench builds it", program, strerror(errno));
 }
 
-static ncs_status measure_language(trial *run, sample *out) {
-    crew *team = &run->crew;
-    const process *consumer = &team->members[team->count];
-    ncs_status status =
-        crew_fork(team, "consumer", ROLE_CONSUMER, become_worker, &(errand){run, "consume"});
-    if (!status) status = crew_await_output(team, consumer, "ready", NULL, 0);
+static ncs_status measure_language(bench_run *run, sample *out) {
+    supervisor *children = &run->children;
+    const process *consumer = &children->members[children->count];
+    ncs_status status = supervisor_fork(children, "consumer", ROLE_CONSUMER, become_worker,
+                                        &(worker_command){run, "consume"});
+    if (!status) status = supervisor_await_output(children, consumer, "ready", NULL, 0);
     machine_ticks ticks = machine_read_ticks();
     if (!status)
-        status =
-            crew_fork(team, "supplier", ROLE_SUPPLIER, become_worker, &(errand){run, "supply"});
-    if (!status) status = crew_join_workers(team);
+        status = supervisor_fork(children, "supplier", ROLE_SUPPLIER, become_worker,
+                                 &(worker_command){run, "supply"});
+    if (!status) status = supervisor_join_workers(children);
     char rate[32];
-    if (!status) status = crew_await_output(team, consumer, "\nrate ", rate, sizeof rate);
+    if (!status) status = supervisor_await_output(children, consumer, "\nrate ", rate, sizeof rate);
     if (status) return status;
     *out = (sample){.figures = {strtod(rate, NULL)}, .stolen = machine_stolen_since(ticks)};
     return out->figures[0] > 0 ? NCS_OK : fail(NCS_PROTOCOL, "the consumer gave \"rate %s\"", rate);

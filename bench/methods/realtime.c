@@ -16,11 +16,11 @@
 static void on_event(const ncs_event *event, void *counter) {
     size_t size = 0;
     const void *body = ncs_event_bytes(event, &size);
-    tally_count(counter, body, size);
+    count_body(counter, body, size);
 }
 
 /* The first call is timed like the others: a control loop has no warm-up. */
-static ncs_status time_calls(const trial *run, ncs_realtime *supplier, const ncs_type *type,
+static ncs_status time_calls(const bench_run *run, ncs_realtime *supplier, const ncs_type *type,
                              int64_t *durations) {
     const scenario *load = run->load;
     uint8_t *body = calloc(1, load->body_size);
@@ -41,13 +41,13 @@ static ncs_status time_calls(const trial *run, ncs_realtime *supplier, const ncs
 }
 
 static ncs_status work(void *argument) {
-    const trial *run = argument;
+    const bench_run *run = argument;
     ncs_client *publishing = NULL, *consuming = NULL;
     ncs_consumer *consumer = NULL;
     ncs_realtime *supplier = NULL;
     ncs_type *type = NULL;
-    tally *counter = run->board->tallies;
-    /* The board's delays are for the calls here, so the consumer must record none. */
+    consumer_count *counter = run->shared->counts;
+    /* The shared delays are for the calls here, so the consumer must record none. */
     counter->delays = NULL;
     ncs_status status = ncs_type_opaque(TYPE_NAME, &type);
     if (!status) status = ncs_client_open(run->endpoint, NULL, &consuming);
@@ -57,7 +57,7 @@ static ncs_status work(void *argument) {
     if (!status) status = ncs_client_open(run->endpoint, NULL, &publishing);
     if (!status) status = ncs_realtime_open(publishing, BENCH_CHANNEL, NULL, &supplier);
     if (!status) status = ncs_realtime_declare_bytes(supplier, type, NULL);
-    if (!status) status = time_calls(run, supplier, type, run->board->delays);
+    if (!status) status = time_calls(run, supplier, type, run->shared->delays);
     if (!status) status = ncs_realtime_flush(supplier, PEER_TIMEOUT_MS);
     if (!status) status = ncs_consumer_drain(consumer, PEER_TIMEOUT_MS);
     if (!status && counter->received != run->load->events)
@@ -69,14 +69,14 @@ static ncs_status work(void *argument) {
     return status ? failure_restore(&outcome) : NCS_OK;
 }
 
-static ncs_status measure_calls(trial *run, sample *out) {
+static ncs_status measure_calls(bench_run *run, sample *out) {
     machine_ticks ticks = machine_read_ticks();
-    ncs_status status = crew_fork(&run->crew, "supplier", ROLE_SUPPLIER, work, run);
-    if (!status) status = crew_join_workers(&run->crew);
-    if (run->board->failed) return fail(NCS_PROTOCOL, "%s", run->board->fault);
+    ncs_status status = supervisor_fork(&run->children, "supplier", ROLE_SUPPLIER, work, run);
+    if (!status) status = supervisor_join_workers(&run->children);
+    if (run->shared->failed) return fail(NCS_PROTOCOL, "%s", run->shared->fault);
     if (status) return status;
     *out = (sample){.stolen = machine_stolen_since(ticks)};
-    int64_t *durations = run->board->delays;
+    int64_t *durations = run->shared->delays;
     size_t count = run->load->events;
     sort_integers(durations, count);
     static const size_t thousandths[] = {999, 500, 990, 1000};

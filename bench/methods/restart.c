@@ -16,32 +16,32 @@
 
 enum { SIZE_RATIO = 10, RESTARTS = 5 };
 
-typedef struct filling {
-    const trial *run;
+typedef struct fill_task {
+    const bench_run *run;
     uint64_t first, end;
-} filling;
+} fill_task;
 
 /* Ends the process inside the handler, so that nothing is acknowledged and the backlog stays. */
 static void on_first_event(const ncs_event *event, void *user) {
-    tally *counter = user;
+    consumer_count *counter = user;
     counter->finished = clock_steady();
     size_t size = 0;
     const void *body = ncs_event_bytes(event, &size);
-    tally_count(counter, body, size);
+    count_body(counter, body, size);
     _exit(EXIT_SUCCESS);
 }
 
-static ncs_status open_durable(const trial *run, ncs_client **client, ncs_consumer **consumer) {
+static ncs_status open_durable(const bench_run *run, ncs_client **client, ncs_consumer **consumer) {
     ncs_consumer_options options = {.size = sizeof options, .durable = "absent"};
     ncs_status status = ncs_client_open(run->endpoint, NULL, client);
     if (!status) status = ncs_consumer_open(*client, BENCH_CHANNEL, &options, consumer);
     if (!status)
         status =
-            ncs_subscribe_bytes(*consumer, TYPE_NAME, on_first_event, run->board->tallies, NULL);
+            ncs_subscribe_bytes(*consumer, TYPE_NAME, on_first_event, run->shared->counts, NULL);
     return status ? status : ncs_consumer_ready(*consumer);
 }
 
-static ncs_status publish_range(const filling *task, ncs_supplier *supplier) {
+static ncs_status publish_range(const fill_task *task, ncs_supplier *supplier) {
     size_t size = task->run->load->body_size;
     ncs_type *type = NULL;
     uint8_t *body = calloc(1, size);
@@ -59,7 +59,7 @@ static ncs_status publish_range(const filling *task, ncs_supplier *supplier) {
 }
 
 static ncs_status fill(void *argument) {
-    const filling *task = argument;
+    const fill_task *task = argument;
     ncs_client *client = NULL;
     ncs_consumer *consumer = NULL;
     ncs_supplier *supplier = NULL;
@@ -79,35 +79,36 @@ static ncs_status await_first_event(void *run) {
     return status ? status : fail(NCS_PROTOCOL, "the stored events are gone");
 }
 
-static ncs_status time_restart(trial *run, double *seconds) {
-    tally *counter = run->board->tallies;
+static ncs_status time_restart(bench_run *run, double *seconds) {
+    consumer_count *counter = run->shared->counts;
     counter->received = 0;
-    crew_kill(run->server);
+    supervisor_kill(run->server);
     int64_t started = clock_steady();
     ncs_status status = ncs_peer_start_service(run);
-    if (!status) status = crew_fork(&run->crew, "consumer", ROLE_CONSUMER, await_first_event, run);
-    if (!status) status = crew_join_workers(&run->crew);
+    if (!status)
+        status = supervisor_fork(&run->children, "consumer", ROLE_CONSUMER, await_first_event, run);
+    if (!status) status = supervisor_join_workers(&run->children);
     if (status) return status;
-    if (run->board->failed) return fail(NCS_PROTOCOL, "%s", run->board->fault);
+    if (run->shared->failed) return fail(NCS_PROTOCOL, "%s", run->shared->fault);
     *seconds = (double)(counter->finished - started) / SECOND;
     return NCS_OK;
 }
 
 /* Gives the times in rising order. */
-static ncs_status fill_and_time(filling task, trial *run, double seconds[RESTARTS]) {
-    ncs_status status = crew_fork(&run->crew, "supplier", ROLE_SUPPLIER, fill, &task);
-    if (!status) status = crew_join_workers(&run->crew);
+static ncs_status fill_and_time(fill_task task, bench_run *run, double seconds[RESTARTS]) {
+    ncs_status status = supervisor_fork(&run->children, "supplier", ROLE_SUPPLIER, fill, &task);
+    if (!status) status = supervisor_join_workers(&run->children);
     for (size_t i = 0; !status && i < RESTARTS; i++) status = time_restart(run, &seconds[i]);
     if (!status) sort_doubles(seconds, RESTARTS);
     return status;
 }
 
-static ncs_status measure_restart(trial *run, sample *out) {
+static ncs_status measure_restart(bench_run *run, sample *out) {
     uint64_t events = run->load->events, fewer = MAX(events / SIZE_RATIO, 1);
     double small[RESTARTS], large[RESTARTS];
     machine_ticks ticks = machine_read_ticks();
-    ncs_status status = fill_and_time((filling){run, 0, fewer}, run, small);
-    if (!status) status = fill_and_time((filling){run, fewer, events}, run, large);
+    ncs_status status = fill_and_time((fill_task){run, 0, fewer}, run, small);
+    if (!status) status = fill_and_time((fill_task){run, fewer, events}, run, large);
     if (status) return status;
     *out = (sample){{large[RESTARTS / 2] / small[RESTARTS / 2], small[RESTARTS / 2],
                      large[RESTARTS / 2], large[RESTARTS - 1]},

@@ -28,14 +28,14 @@ enum {
     STALLED_PREFETCH = 16
 };
 
-typedef struct crowd_stamp {
+typedef struct supplier_stamp {
     stamp head;        /* its sequence is the supplier's own */
     uint64_t supplier; /* within the channel */
     bool timed;
-} crowd_stamp;
+} supplier_stamp;
 
 typedef struct plan {
-    trial *run;
+    bench_run *run;
     size_t step_size; /* events */
     size_t fan_out;   /* deliveries of each event */
     uint64_t steps;
@@ -46,7 +46,7 @@ typedef struct plan {
 } plan;
 
 typedef struct listener {
-    tally *counter;
+    consumer_count *counter;
     uint64_t due[MAX_SUPPLIERS];
 } listener;
 
@@ -62,14 +62,14 @@ typedef struct usage_totals {
 static void on_event(const ncs_event *event, void *user) {
     int64_t now = clock_steady();
     listener *self = user;
-    board *shared = self->counter->board;
+    shared_state *shared = self->counter->shared;
     size_t size = 0;
     const void *body = ncs_event_bytes(event, &size);
-    crowd_stamp mark = {.supplier = MAX_SUPPLIERS};
+    supplier_stamp mark = {.supplier = MAX_SUPPLIERS};
     if (size == shared->body_size) memcpy(&mark, body, sizeof mark);
     if (mark.supplier >= MAX_SUPPLIERS || mark.head.sequence != self->due[mark.supplier]++) {
-        board_fail(shared, "consumer %td got event %" PRIu64 ", of %zu bytes, out of turn",
-                   self->counter - shared->tallies + 1, mark.head.sequence, size);
+        shared_fail(shared, "consumer %td got event %" PRIu64 ", of %zu bytes, out of turn",
+                    self->counter - shared->counts + 1, mark.head.sequence, size);
         return;
     }
     if (mark.timed) self->counter->worst = MAX(self->counter->worst, now - mark.head.sent);
@@ -96,7 +96,7 @@ static ncs_status open_consumer(const plan *self, size_t index, ncs_client *clie
     ncs_consumer *consumer = NULL;
     char channel[32];
     name_channel(channel, index % self->run->load->channels);
-    state->counter = &self->run->board->tallies[index];
+    state->counter = &self->run->shared->counts[index];
     ncs_status status = ncs_consumer_open(client, channel, &options, &consumer);
     if (!status)
         status = ncs_subscribe_bytes(consumer, TYPE_NAME, stalled ? stall : on_event, state, NULL);
@@ -105,7 +105,7 @@ static ncs_status open_consumer(const plan *self, size_t index, ncs_client *clie
 
 static ncs_status consume(void *argument) {
     const plan *self = argument;
-    const trial *run = self->run;
+    const bench_run *run = self->run;
     static listener *listeners; /* handlers use them until the process ends */
     listeners = calloc(self->end - self->first, sizeof *listeners);
     if (!listeners) return fail_memory();
@@ -116,28 +116,28 @@ static ncs_status consume(void *argument) {
     for (size_t i = self->first; !status && i < self->end; i++) {
         if (!client || !shares) status = ncs_client_open(run->endpoint, NULL, &client);
         if (!status) status = open_consumer(self, i, client, pool, &listeners[i - self->first]);
-        if (!status) sem_post(&run->board->reported);
+        if (!status) sem_post(&run->shared->reported);
     }
-    if (!status) worker_await_signal(&run->board->leave);
+    if (!status) worker_await_signal(&run->shared->leave);
     return status;
 }
 
 static ncs_status publish(const scenario *load, const ncs_type *type, source *sources, size_t index,
                           bool timed) {
     uint8_t body[MAX_BODY] = {0};
-    crowd_stamp mark = {
+    supplier_stamp mark = {
         {sources[index].sequence++, clock_steady()}, index % load->suppliers, timed};
     memcpy(body, &mark, sizeof mark);
     return ncs_publish_bytes(sources[index].supplier, type, body, load->body_size, NULL);
 }
 
-static void await_delivered(const board *shared, uint64_t count) {
+static void await_delivered(const shared_state *shared, uint64_t count) {
     while (shared->delivered < count) worker_sleep_until(clock_steady() + 200 * MICROSECOND);
 }
 
 static ncs_status publish_steps(const plan *self, const ncs_type *type, source *sources,
                                 size_t count) {
-    board *shared = self->run->board;
+    shared_state *shared = self->run->shared;
     uint64_t published = count; /* the warm-up */
     await_delivered(shared, published * self->fan_out);
     sem_post(&shared->reported);
@@ -181,7 +181,7 @@ static ncs_status supply(void *argument) {
 }
 
 static ncs_status start_workers(plan *self) {
-    trial *run = self->run;
+    bench_run *run = self->run;
     size_t consumers = run->load->consumers;
     size_t each = run->load->channels > 1 ? consumers : CLIENTS_PER_PROCESS;
     /* The stalled consumer's neighbours in an array are other programs. */
@@ -191,30 +191,30 @@ static ncs_status start_workers(plan *self) {
         char name[32];
         snprintf(name, sizeof name, "consumer-%zu", self->first + 1);
         self->end = MIN(self->first + each, consumers);
-        status = crew_fork(&run->crew, name, ROLE_CONSUMER, consume, self);
+        status = supervisor_fork(&run->children, name, ROLE_CONSUMER, consume, self);
     }
     if (!status) status = worker_await_reports(run, consumers);
-    if (!status) status = crew_fork(&run->crew, "supplier", ROLE_SUPPLIER, supply, self);
+    if (!status) status = supervisor_fork(&run->children, "supplier", ROLE_SUPPLIER, supply, self);
     return status ? status : worker_await_reports(run, 1);
 }
 
-static ncs_status read_usage(const trial *run, usage_totals *out) {
+static ncs_status read_usage(const bench_run *run, usage_totals *out) {
     int64_t used[ROLE_COUNT];
-    ncs_status status = crew_cpu_time(&run->crew, used);
+    ncs_status status = supervisor_cpu_time(&run->children, used);
     out->all = used[ROLE_SERVER] + used[ROLE_SUPPLIER] + used[ROLE_CONSUMER];
-    return status ? status : crew_child_cpu_time(run->server, &out->service);
+    return status ? status : supervisor_child_cpu_time(run->server, &out->service);
 }
 
 /* Gives the CPU time of the steps, and how long they took. */
 static ncs_status run_plan(plan *self, usage_totals *used, double *seconds, double *stolen) {
-    trial *run = self->run;
+    bench_run *run = self->run;
     usage_totals before = {0};
     ncs_status status = start_workers(self);
     if (!status) status = read_usage(run, &before);
     if (status) return status;
     machine_ticks ticks = machine_read_ticks();
     int64_t start = clock_steady();
-    sem_post(&run->board->go);
+    sem_post(&run->shared->go);
     status = worker_await_reports(run, 1);
     if (!status) status = read_usage(run, used);
     *seconds = (double)(clock_steady() - start) / SECOND;
@@ -225,7 +225,7 @@ static ncs_status run_plan(plan *self, usage_totals *used, double *seconds, doub
 }
 
 /* The case's events and pace count deliveries, so that both of its sides make as many. */
-static ncs_status measure_scale(trial *run, sample *out) {
+static ncs_status measure_scale(bench_run *run, sample *out) {
     const scenario *load = run->load;
     plan self = {run, MIN(load->channels, CHANNELS_PER_STEP), load->consumers / load->channels,
                  .lockstep = true};
@@ -253,7 +253,7 @@ const method scale_method = {
     },
 };
 
-static ncs_status measure_array(trial *run, sample *out) {
+static ncs_status measure_array(bench_run *run, sample *out) {
     const scenario *load = run->load;
     plan self = {run,
                  load->suppliers,
@@ -266,7 +266,7 @@ static ncs_status measure_array(trial *run, sample *out) {
     ncs_status status = run_plan(&self, &used, &seconds, &stolen);
     if (status) return status;
     int64_t worst = 0;
-    for (size_t i = 0; i < load->consumers; i++) worst = MAX(worst, run->board->tallies[i].worst);
+    for (size_t i = 0; i < load->consumers; i++) worst = MAX(worst, run->shared->counts[i].worst);
     *out =
         (sample){{(double)worst, (double)used.all / events, (double)used.service / events}, stolen};
     return NCS_OK;

@@ -16,7 +16,7 @@ typedef struct cost {
     double stolen;
 } cost;
 
-static ncs_status start_workers(trial *run) {
+static ncs_status start_workers(bench_run *run) {
     ncs_status status = NCS_OK;
     for (size_t i = 0; !status && i < run->load->consumers; i++)
         status = worker_start_consumer(run, i);
@@ -25,21 +25,21 @@ static ncs_status start_workers(trial *run) {
     return status ? status : worker_await_reports(run, 1);
 }
 
-static ncs_status time_events(trial *run, cost *out) {
-    board *shared = run->board;
+static ncs_status time_events(bench_run *run, cost *out) {
+    shared_state *shared = run->shared;
     int64_t before[ROLE_COUNT];
     int64_t after[ROLE_COUNT];
     machine_ticks ticks = machine_read_ticks();
-    ncs_status status = crew_cpu_time(&run->crew, before);
+    ncs_status status = supervisor_cpu_time(&run->children, before);
     if (status) return status;
     sem_post(&shared->go);
     status = worker_await_reports(run, shared->consumers + 1);
-    if (!status) status = crew_cpu_time(&run->crew, after);
+    if (!status) status = supervisor_cpu_time(&run->children, after);
     if (status) return status;
 
     int64_t finished = 0;
     for (size_t i = 0; i < shared->consumers; i++)
-        finished = MAX(finished, shared->tallies[i].finished);
+        finished = MAX(finished, shared->counts[i].finished);
     *out = (cost){.seconds = (double)(finished - shared->started) / SECOND,
                   .stolen = machine_stolen_since(ticks)};
     for (size_t part = 0; part < ROLE_COUNT; part++) {
@@ -49,13 +49,13 @@ static ncs_status time_events(trial *run, cost *out) {
     return NCS_OK;
 }
 
-static ncs_status run_stream(trial *run, cost *out) {
+static ncs_status run_stream(bench_run *run, cost *out) {
     ncs_status status = start_workers(run);
     if (!status) status = time_events(run, out);
     if (status) return status;
-    for (size_t i = 0; i <= run->load->consumers; i++) sem_post(&run->board->leave);
-    status = crew_join_workers(&run->crew);
-    return status ? status : board_check(run->board); /* a repeat may follow the last event */
+    for (size_t i = 0; i <= run->load->consumers; i++) sem_post(&run->shared->leave);
+    status = supervisor_join_workers(&run->children);
+    return status ? status : shared_check(run->shared); /* a repeat may follow the last event */
 }
 
 #define CPU_METRICS                                                                                \
@@ -66,7 +66,7 @@ static ncs_status run_stream(trial *run, cost *out) {
     }
 
 /* The headline is `amount` for each event published, over the time. */
-static ncs_status measure_rate(trial *run, size_t amount, sample *out) {
+static ncs_status measure_rate(bench_run *run, size_t amount, sample *out) {
     cost used;
     ncs_status status = run_stream(run, &used);
     if (status) return status;
@@ -76,15 +76,15 @@ static ncs_status measure_rate(trial *run, size_t amount, sample *out) {
     return NCS_OK;
 }
 
-static ncs_status measure_throughput(trial *run, sample *out) {
+static ncs_status measure_throughput(bench_run *run, sample *out) {
     return measure_rate(run, run->load->consumers, out);
 }
 
-static ncs_status measure_published(trial *run, sample *out) {
+static ncs_status measure_published(bench_run *run, sample *out) {
     return measure_rate(run, 1, out);
 }
 
-static ncs_status measure_bandwidth(trial *run, sample *out) {
+static ncs_status measure_bandwidth(bench_run *run, sample *out) {
     return measure_rate(run, run->load->consumers * run->load->body_size, out);
 }
 
@@ -118,11 +118,11 @@ static double percentile(const int64_t *sorted, size_t count, size_t percent) {
     return (double)sorted[rank - 1];
 }
 
-static ncs_status measure_latency(trial *run, sample *out) {
+static ncs_status measure_latency(bench_run *run, sample *out) {
     cost used;
     ncs_status status = run_stream(run, &used);
     if (status) return status;
-    int64_t *delays = run->board->delays;
+    int64_t *delays = run->shared->delays;
     size_t count = run->load->events * run->load->consumers;
     sort_integers(delays, count);
     *out = (sample){{percentile(delays, count, 50), percentile(delays, count, 99), used.total_cpu},

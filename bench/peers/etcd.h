@@ -5,6 +5,6 @@
 #include "bench/harness/run.h"
 
 /* Runs the etcd in $PATH, waits until each node serves, and fills run->etcd. */
-ncs_status etcd_start(trial *run);
+ncs_status etcd_start(bench_run *run);
 
 #endif

@@ -12,18 +12,18 @@ static natsConnection *connection;
 static jsCtx *context;
 static natsSubscription *subscription;
 
-static ncs_status start(trial *run) {
+static ncs_status start(bench_run *run) {
     char more[PATH_MAX];
-    snprintf(more, sizeof more, "jetstream { store_dir: \"%s\" }\n", run->crew.folder);
+    snprintf(more, sizeof more, "jetstream { store_dir: \"%s\" }\n", run->children.folder);
     return nats_start_server(run, more);
 }
 
 static void on_refusal(jsCtx *from, jsPubAckErr *error, void *shared) {
     (void)from;
-    board_fail(shared, "JetStream did not store a message: %s", error->ErrText);
+    shared_fail(shared, "JetStream did not store a message: %s", error->ErrText);
 }
 
-static ncs_status open_context(const trial *run) {
+static ncs_status open_context(const bench_run *run) {
     ncs_status status = nats_connect(run, &connection);
     if (status) return status;
     jsOptions options;
@@ -31,7 +31,7 @@ static ncs_status open_context(const trial *run) {
     options.PublishAsync.MaxPending = PUBLISH_WINDOW;
     options.PublishAsync.StallWait = PEER_TIMEOUT_MS;
     options.PublishAsync.ErrHandler = on_refusal;
-    options.PublishAsync.ErrHandlerClosure = run->board;
+    options.PublishAsync.ErrHandlerClosure = run->shared;
     return nats_checked(natsConnection_JetStream(&context, connection, &options), "use JetStream");
 }
 
@@ -49,12 +49,12 @@ static ncs_status flush(void) {
 static void on_message(natsConnection *from, natsSubscription *on, natsMsg *message, void *user) {
     (void)from;
     (void)on;
-    tally *counter = user;
-    tally_count(counter, natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message));
-    if (counter->received % ACKNOWLEDGE_EVERY == 0 || counter->received == counter->board->total) {
+    consumer_count *counter = user;
+    count_body(counter, natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message));
+    if (counter->received % ACKNOWLEDGE_EVERY == 0 || counter->received == counter->shared->total) {
         natsStatus status = natsMsg_Ack(message, NULL);
         if (status)
-            board_fail(counter->board, "cannot acknowledge: %s", natsStatus_GetText(status));
+            shared_fail(counter->shared, "cannot acknowledge: %s", natsStatus_GetText(status));
     }
     natsMsg_Destroy(message);
 }
@@ -67,7 +67,7 @@ static ncs_status add_stream(void) {
     return nats_checked(js_AddStream(NULL, context, &stream, NULL, NULL), "add the stream");
 }
 
-static ncs_status open_consumer(const trial *run, tally *counter) {
+static ncs_status open_consumer(const bench_run *run, consumer_count *counter) {
     ncs_status status = open_context(run);
     if (!status) status = add_stream();
     if (status) return status;

@@ -22,21 +22,22 @@ enum { KEEPALIVE_SECONDS = 600, LOOP_MS = 100 };
 static struct mosquitto *connection;
 static bool answered, has_thread;
 
-static ncs_status start(trial *run) {
+static ncs_status start(bench_run *run) {
     char text[256], path[PATH_MAX], release[32];
     const char *arguments[] = {"mosquitto", "-c", path, NULL};
-    crew *team = &run->crew;
+    supervisor *children = &run->children;
     process *server = NULL;
     int port = 0;
     ncs_status status = ports_find(&port, 1);
     if (status) return status;
     snprintf(run->endpoint, sizeof run->endpoint, "%d", port);
     snprintf(text, sizeof text, CONFIGURATION, port, run->load->rate ? "true" : "false");
-    status = crew_write_file(team, "mosquitto.conf", text, path);
-    if (!status) status = crew_exec(team, "mosquitto", arguments, &server);
-    if (!status) status = crew_await_output(team, server, " running", NULL, 0);
+    status = supervisor_write_file(children, "mosquitto.conf", text, path);
+    if (!status) status = supervisor_exec(children, "mosquitto", arguments, &server);
+    if (!status) status = supervisor_await_output(children, server, " running", NULL, 0);
     if (!status)
-        status = crew_await_output(team, server, "mosquitto version", release, sizeof release);
+        status =
+            supervisor_await_output(children, server, "mosquitto version", release, sizeof release);
     if (status) return status;
     snprintf(run->version, sizeof run->version, "mosquitto %s, libmosquitto %d.%d.%d", release,
              LIBMOSQUITTO_MAJOR, LIBMOSQUITTO_MINOR, LIBMOSQUITTO_REVISION);
@@ -62,7 +63,7 @@ static ncs_status flush(void) {
     return checked(result);
 }
 
-static ncs_status open_connection(const trial *run) {
+static ncs_status open_connection(const bench_run *run) {
     mosquitto_lib_init();
     connection = mosquitto_new(NULL, true, NULL);
     if (!connection) return fail_memory();
@@ -83,10 +84,10 @@ static ncs_status publish(const void *body, size_t size) {
 static void on_message(struct mosquitto *from, void *counter,
                        const struct mosquitto_message *message) {
     (void)from;
-    tally_count(counter, message->payload, (size_t)message->payloadlen);
+    count_body(counter, message->payload, (size_t)message->payloadlen);
 }
 
-static ncs_status open_consumer(const trial *run, tally *counter) {
+static ncs_status open_consumer(const bench_run *run, consumer_count *counter) {
     ncs_status status = open_connection(run);
     if (status) return status;
     mosquitto_user_data_set(connection, counter);

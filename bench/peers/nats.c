@@ -26,19 +26,23 @@ ncs_status nats_checked(natsStatus status, const char *action) {
     return fail(NCS_SYSTEM, "cannot %s: %s", action, natsStatus_GetText(status));
 }
 
-ncs_status nats_start_server(trial *run, const char *more) {
+ncs_status nats_start_server(bench_run *run, const char *more) {
     char text[sizeof configuration + PATH_MAX];
     snprintf(text, sizeof text, "%s%s", configuration, more);
     char path[PATH_MAX];
     char release[32];
     char port[8];
     const char *arguments[] = {"nats-server", "--config", path, NULL};
-    crew *team = &run->crew;
-    ncs_status status = crew_write_file(team, "nats.conf", text, path);
-    if (!status) status = crew_exec(team, "nats-server", arguments, &run->server);
-    if (!status) status = crew_await_output(team, run->server, "Server is ready", NULL, 0);
-    if (!status) status = crew_await_output(team, run->server, "Version:", release, sizeof release);
-    if (!status) status = crew_await_output(team, run->server, "on 127.0.0.1:", port, sizeof port);
+    supervisor *children = &run->children;
+    ncs_status status = supervisor_write_file(children, "nats.conf", text, path);
+    if (!status) status = supervisor_exec(children, "nats-server", arguments, &run->server);
+    if (!status)
+        status = supervisor_await_output(children, run->server, "Server is ready", NULL, 0);
+    if (!status)
+        status =
+            supervisor_await_output(children, run->server, "Version:", release, sizeof release);
+    if (!status)
+        status = supervisor_await_output(children, run->server, "on 127.0.0.1:", port, sizeof port);
     if (status) return status;
     snprintf(run->endpoint, sizeof run->endpoint, "nats://127.0.0.1:%s", port);
     snprintf(run->version, sizeof run->version, "nats-server %s, libnats %s", release,
@@ -46,29 +50,29 @@ ncs_status nats_start_server(trial *run, const char *more) {
     return NCS_OK;
 }
 
-static ncs_status start(trial *run) {
+static ncs_status start(bench_run *run) {
     return nats_start_server(run, "");
 }
 
 static void on_error(natsConnection *from, natsSubscription *on, natsStatus status, void *shared) {
     (void)from;
     (void)on;
-    board_fail(shared, "libnats reports: %s", natsStatus_GetText(status));
+    shared_fail(shared, "libnats reports: %s", natsStatus_GetText(status));
 }
 
-ncs_status nats_connect(const trial *run, natsConnection **opened) {
+ncs_status nats_connect(const bench_run *run, natsConnection **opened) {
     natsOptions *options = NULL;
     natsStatus status = natsOptions_Create(&options);
     if (!status) status = natsOptions_SetURL(options, run->endpoint);
     if (!status) status = natsOptions_SetIOBufSize(options, IO_BUFFER_SIZE);
     if (!status) status = natsOptions_SetSendAsap(options, run->load->rate != 0);
-    if (!status) status = natsOptions_SetErrorHandler(options, on_error, run->board);
+    if (!status) status = natsOptions_SetErrorHandler(options, on_error, run->shared);
     if (!status) status = natsConnection_Connect(opened, options);
     natsOptions_Destroy(options);
     return nats_checked(status, "connect");
 }
 
-static ncs_status open_connection(const trial *run) {
+static ncs_status open_connection(const bench_run *run) {
     return nats_connect(run, &connection);
 }
 
@@ -85,7 +89,7 @@ static void on_message(natsConnection *from, natsSubscription *on, natsMsg *mess
                        void *counter) {
     (void)from;
     (void)on;
-    tally_count(counter, natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message));
+    count_body(counter, natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message));
     natsMsg_Destroy(message);
 }
 
@@ -100,15 +104,15 @@ static void on_mount(natsConnection *from, natsSubscription *on, natsMsg *messag
 static void on_batch(natsConnection *from, natsSubscription *on, natsMsg *message, void *user) {
     (void)from;
     (void)on;
-    tally *counter = user;
+    consumer_count *counter = user;
     const char *bodies = natsMsg_GetData(message);
-    size_t size = (size_t)natsMsg_GetDataLength(message), each = counter->board->body_size;
+    size_t size = (size_t)natsMsg_GetDataLength(message), each = counter->shared->body_size;
     for (size_t at = 0; at < size; at += each)
-        tally_count(counter, bodies + at, MIN(each, size - at));
+        count_body(counter, bodies + at, MIN(each, size - at));
     natsMsg_Destroy(message);
 }
 
-static ncs_status open_consumer(const trial *run, tally *counter) {
+static ncs_status open_consumer(const bench_run *run, consumer_count *counter) {
     ncs_status status = open_connection(run);
     if (status) return status;
     natsMsgHandler handler = run->peer == &nats_batched_peer ? on_batch

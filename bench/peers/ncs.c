@@ -25,28 +25,28 @@ static ncs_client *client;
 static ncs_supplier *supplier;
 static ncs_type *type;
 
-static ncs_status start_daemon(trial *run, const char *name, const char *const *arguments,
+static ncs_status start_daemon(bench_run *run, const char *name, const char *const *arguments,
                                process **daemon) {
-    ncs_status status = crew_exec(&run->crew, name, arguments, daemon);
-    return status ? status : crew_await_output(&run->crew, *daemon, "\nready", NULL, 0);
+    ncs_status status = supervisor_exec(&run->children, name, arguments, daemon);
+    return status ? status : supervisor_await_output(&run->children, *daemon, "\nready", NULL, 0);
 }
 
-static ncs_status write_tree(const trial *run) {
+static ncs_status write_tree(const bench_run *run) {
     char tree[PATH_MAX], path[PATH_MAX];
-    snprintf(tree, PATH_MAX, "%s/cdb", run->crew.folder);
-    snprintf(path, sizeof path, "%s/cdb/channels", run->crew.folder);
+    snprintf(tree, PATH_MAX, "%s/cdb", run->children.folder);
+    snprintf(path, sizeof path, "%s/cdb/channels", run->children.folder);
     if (mkdir(tree, 0700) != 0 || mkdir(path, 0700) != 0)
         return fail(NCS_SYSTEM, "cannot make %s: %s", path, strerror(errno));
-    return crew_write_file(&run->crew, "cdb/channels/" BENCH_CHANNEL ".yaml", run->load->settings,
-                           path);
+    return supervisor_write_file(&run->children, "cdb/channels/" BENCH_CHANNEL ".yaml",
+                                 run->load->settings, path);
 }
 
 /* One pair serves every process, which costs the same as one each. The processes inherit it. */
-static ncs_status use_keys(const trial *run) {
+static ncs_status use_keys(const bench_run *run) {
     char public[PATH_MAX], secret[PATH_MAX], path[PATH_MAX], access[256];
-    snprintf(public, sizeof public, "%s/bench" KEY_ENDING, run->crew.folder);
-    snprintf(secret, sizeof secret, "%s/bench" SECRET_KEY_ENDING, run->crew.folder);
-    snprintf(path, sizeof path, "%s/cdb", run->crew.folder);
+    snprintf(public, sizeof public, "%s/bench" KEY_ENDING, run->children.folder);
+    snprintf(secret, sizeof secret, "%s/bench" SECRET_KEY_ENDING, run->children.folder);
+    snprintf(path, sizeof path, "%s/cdb", run->children.folder);
     if (mkdir(path, 0700) != 0)
         return fail(NCS_SYSTEM, "cannot make %s: %s", path, strerror(errno));
     key_text key;
@@ -59,15 +59,15 @@ static ncs_status use_keys(const trial *run) {
              "Keys:\n  bench: {PublicKey: \"%s\", Register: default, Publish: " BENCH_CHANNEL
              ", Subscribe: " BENCH_CHANNEL "}\n",
              key.text);
-    return crew_write_file(&run->crew, "cdb/access.yaml", access, path);
+    return supervisor_write_file(&run->children, "cdb/access.yaml", access, path);
 }
 
-ncs_status ncs_peer_start_service(trial *run) {
+ncs_status ncs_peer_start_service(bench_run *run) {
     const scenario *load = run->load;
     char program[PATH_MAX], data[PATH_MAX], tree[PATH_MAX], memory[32], name[32];
     snprintf(program, sizeof program, "%s/ncservice", run->options->programs);
-    snprintf(data, sizeof data, "%s/data", run->crew.folder);
-    snprintf(tree, sizeof tree, "%s/cdb", run->crew.folder);
+    snprintf(data, sizeof data, "%s/data", run->children.folder);
+    snprintf(tree, sizeof tree, "%s/cdb", run->children.folder);
     snprintf(memory, sizeof memory, "%" PRIu64,
              256 * MIB + load->events * (load->body_size + EVENT_ALLOWANCE));
     const char *arguments[] = {program, "--naming", run->endpoint, "--data", data,
@@ -75,12 +75,12 @@ ncs_status ncs_peer_start_service(trial *run) {
     if (!load->settings) arguments[CDB_ARGUMENT] = NULL;
     if (load->persistent) arguments[MEMORY_ARGUMENT] = load->replicated ? "--etcd" : NULL;
     if (load->replicated) arguments[MEMORY_ARGUMENT + 1] = run->etcd;
-    /* Each life has its own output, in which to look for "ready". */
-    snprintf(name, sizeof name, run->server ? "ncservice-%zu" : "ncservice", run->crew.count);
+    /* Each start of the service has its own output file, in which to look for "ready". */
+    snprintf(name, sizeof name, run->server ? "ncservice-%zu" : "ncservice", run->children.count);
     return start_daemon(run, name, arguments, &run->server);
 }
 
-static ncs_status start(trial *run) {
+static ncs_status start(bench_run *run) {
     char naming_path[PATH_MAX];
     snprintf(naming_path, sizeof naming_path, "%s/ncnaming", run->options->programs);
     snprintf(run->version, sizeof run->version, "ncservice %s", ncs_version());
@@ -94,14 +94,14 @@ static ncs_status start(trial *run) {
     const char *naming[] = {naming_path, "--listen", "tcp://127.0.0.1:*", NULL};
     status = start_daemon(run, "ncnaming", naming, &run->naming);
     if (status) return status;
-    status = crew_await_output(&run->crew, run->naming, "listening on ", run->endpoint,
-                               sizeof run->endpoint);
+    status = supervisor_await_output(&run->children, run->naming, "listening on ", run->endpoint,
+                                     sizeof run->endpoint);
     if (!status && run->load->settings) status = write_tree(run);
     if (!status && run->load->replicated) status = etcd_start(run);
     return status ? status : ncs_peer_start_service(run);
 }
 
-static ncs_status open_supplier(const trial *run) {
+static ncs_status open_supplier(const bench_run *run) {
     ncs_status status = ncs_client_open(run->endpoint, NULL, &client);
     if (!status) status = ncs_type_opaque(TYPE_NAME, &type);
     return status ? status : ncs_supplier_open(client, BENCH_CHANNEL, NULL, &supplier);
@@ -122,15 +122,15 @@ static ncs_status flush(void) {
 static void on_event(const ncs_event *event, void *counter) {
     size_t size = 0;
     const void *body = ncs_event_bytes(event, &size);
-    tally_count(counter, body, size);
+    count_body(counter, body, size);
 }
 
 static void on_mount(const ncs_event *event, void *counter) {
     const Bench__MountStatus *mount = ncs_event_body(event);
-    tally_advance(counter, mount->sequence);
+    count_sequence(counter, mount->sequence);
 }
 
-static ncs_status subscribe(const scenario *load, ncs_consumer *consumer, tally *counter) {
+static ncs_status subscribe(const scenario *load, ncs_consumer *consumer, consumer_count *counter) {
     if (!load->typed) return ncs_subscribe_bytes(consumer, TYPE_NAME, on_event, counter, NULL);
     ncs_subscribe_options options = {.size = sizeof options,
                                      .filter = load->filtered ? MOUNT_FILTER : NULL};
@@ -138,12 +138,12 @@ static ncs_status subscribe(const scenario *load, ncs_consumer *consumer, tally 
 }
 
 static void on_loss(const ncs_loss *loss, void *shared) {
-    board_fail(shared, "a consumer was told of a loss: %s", loss->message);
+    shared_fail(shared, "a consumer was told of a loss: %s", loss->message);
 }
 
-static ncs_status open_consumer(const trial *run, tally *counter) {
+static ncs_status open_consumer(const bench_run *run, consumer_count *counter) {
     ncs_consumer_options options = {
-        .size = sizeof options, .on_loss = on_loss, .user = counter->board};
+        .size = sizeof options, .on_loss = on_loss, .user = counter->shared};
     ncs_consumer *consumer = NULL;
     ncs_status status = ncs_client_open(run->endpoint, NULL, &client);
     if (!status) status = ncs_consumer_open(client, BENCH_CHANNEL, &options, &consumer);

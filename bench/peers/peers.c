@@ -1,4 +1,4 @@
-/* The table of peers. */
+/* Lists the systems that --peer can name. */
 #include "bench/peers/peers.h"
 
 const peer *const peers[] = {&ncs_peer,          &ncs_curve_peer,

@@ -20,7 +20,7 @@ extern const peer ncs_few_peer;
 extern const peer c_peer, cpp_peer, python_peer, java_peer;
 
 /* Starts ncservice again on the run's data, once run->server has been killed. */
-ncs_status ncs_peer_start_service(trial *run);
+ncs_status ncs_peer_start_service(bench_run *run);
 
 /* Ends with NULL. */
 extern const peer *const peers[];

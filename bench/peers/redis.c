@@ -10,20 +10,21 @@
 /* Snapshots are off, as they would only slow the run. */
 #define CONFIGURATION "bind 127.0.0.1\nport %s\ndir \"%s\"\nsave \"\"\n%s"
 
-ncs_status redis_start_server(trial *run, const char *more) {
+ncs_status redis_start_server(bench_run *run, const char *more) {
     char text[PATH_MAX], path[PATH_MAX], release[32];
     const char *arguments[] = {"redis-server", path, NULL};
-    crew *team = &run->crew;
+    supervisor *children = &run->children;
     process *server = NULL;
     int port = 0;
     ncs_status status = ports_find(&port, 1);
     if (status) return status;
     snprintf(run->endpoint, sizeof run->endpoint, "%d", port);
-    snprintf(text, sizeof text, CONFIGURATION, run->endpoint, team->folder, more);
-    status = crew_write_file(team, "redis.conf", text, path);
-    if (!status) status = crew_exec(team, "redis-server", arguments, &server);
-    if (!status) status = crew_await_output(team, server, "Ready to accept", NULL, 0);
-    if (!status) status = crew_await_output(team, server, "version=", release, sizeof release);
+    snprintf(text, sizeof text, CONFIGURATION, run->endpoint, children->folder, more);
+    status = supervisor_write_file(children, "redis.conf", text, path);
+    if (!status) status = supervisor_exec(children, "redis-server", arguments, &server);
+    if (!status) status = supervisor_await_output(children, server, "Ready to accept", NULL, 0);
+    if (!status)
+        status = supervisor_await_output(children, server, "version=", release, sizeof release);
     if (status) return status;
     snprintf(run->version, sizeof run->version, "redis-server %.*s, hiredis %d.%d.%d",
              (int)strcspn(release, ","), release, HIREDIS_MAJOR, HIREDIS_MINOR, HIREDIS_PATCH);
@@ -34,7 +35,7 @@ ncs_status redis_checked(const redisContext *connection, int result) {
     return result == REDIS_OK ? NCS_OK : fail(NCS_SYSTEM, "hiredis: %s", connection->errstr);
 }
 
-ncs_status redis_connect(const trial *run, redisContext **opened) {
+ncs_status redis_connect(const bench_run *run, redisContext **opened) {
     *opened = redisConnect("127.0.0.1", (int)strtol(run->endpoint, NULL, 10));
     if (!*opened) return fail_memory();
     if ((*opened)->err) return redis_checked(*opened, REDIS_ERR);

@@ -7,9 +7,9 @@
 #include "bench/harness/run.h"
 
 /* As a peer's `start`, with more lines for the server's configuration. */
-ncs_status redis_start_server(trial *run, const char *more);
+ncs_status redis_start_server(bench_run *run, const char *more);
 
-ncs_status redis_connect(const trial *run, redisContext **opened);
+ncs_status redis_connect(const bench_run *run, redisContext **opened);
 ncs_status redis_checked(const redisContext *connection, int result);
 
 /* The caller frees *reply, if it asked for it. */

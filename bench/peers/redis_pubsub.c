@@ -16,7 +16,7 @@ static pthread_t reader;
 static bool has_reader;
 static atomic_bool closing;
 
-static ncs_status start(trial *run) {
+static ncs_status start(bench_run *run) {
     return redis_start_server(run, "client-output-buffer-limit pubsub 0 0 0\n");
 }
 
@@ -24,7 +24,7 @@ static ncs_status queue(const char *command) {
     return redis_checked(connection, redisAppendCommand(connection, command));
 }
 
-static ncs_status open_supplier(const trial *run) {
+static ncs_status open_supplier(const bench_run *run) {
     pipeline_size = run->load->rate ? 0 : PIPELINE_SIZE;
     ncs_status status = redis_connect(run, &connection);
     return status ? status : queue("CLIENT REPLY OFF");
@@ -51,18 +51,18 @@ static ncs_status flush(void) {
 
 /* Each is ["message", channel, body]. */
 static void *read_messages(void *user) {
-    tally *counter = user;
+    consumer_count *counter = user;
     redisReply *reply = NULL;
     while (!redis_take_reply(connection, &reply)) {
         const redisReply *body = redis_item(reply, 2);
-        tally_count(counter, body ? body->str : "", body ? body->len : 0);
+        count_body(counter, body ? body->str : "", body ? body->len : 0);
         freeReplyObject(reply);
     }
-    if (!closing) board_fail(counter->board, "%s", ncs_last_error());
+    if (!closing) shared_fail(counter->shared, "%s", ncs_last_error());
     return NULL;
 }
 
-static ncs_status open_consumer(const trial *run, tally *counter) {
+static ncs_status open_consumer(const bench_run *run, consumer_count *counter) {
     ncs_status status = redis_connect(run, &connection);
     if (!status) status = queue("SUBSCRIBE " BENCH_CHANNEL);
     if (!status) status = redis_take_reply(connection, NULL);

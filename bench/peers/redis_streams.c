@@ -22,11 +22,11 @@ static pthread_t reader;
 static bool has_reader;
 static atomic_bool closing;
 
-static ncs_status start(trial *run) {
+static ncs_status start(bench_run *run) {
     return redis_start_server(run, configuration);
 }
 
-static ncs_status open_connection(const trial *run) {
+static ncs_status open_connection(const bench_run *run) {
     return redis_connect(run, &connection);
 }
 
@@ -70,7 +70,7 @@ static ncs_status flush(void) {
 
 /* The reply is [[stream, [[id, [field, body]], ...]]]. One XACK covers it all, and leaves with the
  * next read. */
-static ncs_status handle_entries(const redisReply *reply, tally *counter) {
+static ncs_status handle_entries(const redisReply *reply, consumer_count *counter) {
     static const char *words[ACK_WORDS + READ_COUNT] = {"XACK", BENCH_CHANNEL, GROUP};
     const redisReply *entries = redis_item(redis_item(reply, 0), 1);
     int count = 0;
@@ -78,7 +78,7 @@ static ncs_status handle_entries(const redisReply *reply, tally *counter) {
         const redisReply *id = redis_item(entry, 0), *body = redis_item(redis_item(entry, 1), 1);
         if (!id || !body || count == READ_COUNT)
             return fail(NCS_PROTOCOL, "XREADGROUP gave a reply of another shape");
-        tally_count(counter, body->str, body->len);
+        count_body(counter, body->str, body->len);
         words[ACK_WORDS + count] = id->str;
     }
     if (count == 0) return NCS_OK;
@@ -88,7 +88,7 @@ static ncs_status handle_entries(const redisReply *reply, tally *counter) {
 }
 
 static void *read_entries(void *user) {
-    tally *counter = user;
+    consumer_count *counter = user;
     ncs_status status = NCS_OK;
     while (!status && !closing) {
         redisReply *reply = NULL;
@@ -103,11 +103,11 @@ static void *read_entries(void *user) {
         if (!status) status = handle_entries(reply, counter);
         freeReplyObject(reply);
     }
-    if (status) board_fail(counter->board, "%s", ncs_last_error());
+    if (status) shared_fail(counter->shared, "%s", ncs_last_error());
     return NULL;
 }
 
-static ncs_status open_consumer(const trial *run, tally *counter) {
+static ncs_status open_consumer(const bench_run *run, consumer_count *counter) {
     ncs_status status = open_connection(run);
     if (!status)
         status =

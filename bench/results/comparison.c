@@ -1,4 +1,5 @@
-/* Interleaving the runs, so that a change in the machine's speed falls on all peers alike. */
+/* Runs one case on several peers and checks its targets. The runs are interleaved, so that a change
+ * in the machine's speed falls on all peers alike. */
 #include "bench/results/comparison.h"
 
 #include <stdio.h>
@@ -9,7 +10,7 @@
 static ncs_status run_once(const bench_options *options, series *entry) {
     const scenario *load = &entry->load;
     sample *run = &entry->runs[entry->count];
-    ncs_status status = trial_run(options, load, entry->peer, run, entry->version);
+    ncs_status status = runner_run(options, load, entry->peer, run, entry->version);
     if (status)
         return fail(status, "%s on %s, run %zu: %s", load->name, entry->peer->name,
                     entry->count + 1, ncs_last_error());
@@ -64,7 +65,7 @@ verdict comparison_judge(const comparison *contest, const target *goal) {
     static const char *const bounds[] = {
         [AT_LEAST] = "at least", [AT_MOST] = "at most", [UNDER] = "under"};
     const scenario *load = &contest->load;
-    const peer *subject = goal->subject ? goal->subject : load->entrants[0].peer;
+    const peer *subject = goal->subject ? goal->subject : load->participants[0].peer;
     size_t figure = scenario_figure(load, goal->key);
     const metric *shown = &load->method->metrics[figure];
     verdict out = {.judged = true, .reliable = true};

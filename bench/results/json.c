@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "bench/harness/peer.h"
 
-json_t *record_new(const machine *host, const bench_options *options) {
+json_t *results_json_new(const machine *host, const bench_options *options) {
     return json_pack("{s:s, s:{s:s, s:i, s:s}, s:I, s:[]}", "time", format_time(clock_utc()).text,
                      "machine", "processor", host->processor, "cores", host->cores, "system",
                      host->system, "window", (json_int_t)options->window, "cases");
@@ -84,7 +84,7 @@ static json_t *pack_targets(const comparison *contest) {
     return unless_failed(list, failed);
 }
 
-ncs_status record_add_case(json_t *record, const comparison *contest) {
+ncs_status results_json_add_case(json_t *record, const comparison *contest) {
     const scenario *load = &contest->load;
     json_t *item = json_pack("{s:s, s:I, s:I, s:I, s:I, s:o, s:o}", "name", load->name, "consumers",
                              (json_int_t)load->consumers, "body_size", (json_int_t)load->body_size,
@@ -93,7 +93,7 @@ ncs_status record_add_case(json_t *record, const comparison *contest) {
     return json_array_append_new(json_object_get(record, "cases"), item) ? fail_memory() : NCS_OK;
 }
 
-ncs_status record_write(json_t *record, const char *error, const char *path) {
+ncs_status results_json_write(json_t *record, const char *error, const char *path) {
     if (json_object_set_new(record, "error", error ? json_string(error) : json_null()))
         return fail_memory();
     if (json_dump_file(record, path, JSON_INDENT(2) | JSON_REAL_PRECISION(9)) == 0) return NCS_OK;

@@ -8,11 +8,11 @@
 #include "bench/results/comparison.h"
 
 /* The caller drops it with json_decref. NULL if memory ran out. */
-json_t *record_new(const machine *host, const bench_options *options);
+json_t *results_json_new(const machine *host, const bench_options *options);
 
-ncs_status record_add_case(json_t *record, const comparison *contest);
+ncs_status results_json_add_case(json_t *record, const comparison *contest);
 
 /* `error` says why the benchmark stopped early, or is NULL. */
-ncs_status record_write(json_t *record, const char *error, const char *path);
+ncs_status results_json_write(json_t *record, const char *error, const char *path);
 
 #endif

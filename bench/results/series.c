@@ -1,4 +1,4 @@
-/* Medians and ranges. */
+/* Computes the median and the range of a figure over a case's runs. */
 #include "bench/results/series.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* Laying out the table. */
+/* Prints the results as a table. */
 #include "bench/results/table.h"
 
 #include <inttypes.h>

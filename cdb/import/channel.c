@@ -44,7 +44,7 @@ static ncs_status parse_seconds(const char *text, int64_t *duration) {
     long double nanoseconds = strtold(text, &end) * SECOND;
     if (end == text || *end || text[strspn(text, "0123456789+-.eE")] || nanoseconds < 0)
         return fail(NCS_INVALID, "\"%.80s\" is not a number of seconds, such as 2.5", text);
-    /* 0 is no limit, which suits a time of centuries and must not befall a tiny one. */
+    /* 0 means no limit. That suits a time of centuries, but a tiny time must not round to it. */
     if (nanoseconds > 0 && nanoseconds < (long double)INT64_MAX / 2)
         *duration = nanoseconds < 1 ? 1 : (int64_t)(nanoseconds + 0.5L);
     return NCS_OK;
@@ -106,7 +106,7 @@ static const xml_node **given(channel *self, const char *name) {
     return &self->given[index];
 }
 
-/* Settles the pairs of values that ACS takes and our loader refuses. */
+/* Resolves the combinations of values that ACS accepts and our loader refuses. */
 static void reconcile(channel *self) {
     const xml_node **size = given(self, "MaximumBatchSize");
     if (*size && self->values.maximum_batch_size && !self->values.pacing_interval) {

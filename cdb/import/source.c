@@ -1,4 +1,4 @@
-/* The ACS tree: finding its Channels folder, and the files there that ACS reads. */
+/* Finds the Channels folder of an ACS tree, and the files there that ACS reads. */
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>

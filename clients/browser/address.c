@@ -1,4 +1,4 @@
-/* The listening socket and the Host header. */
+/* Opens the browser's listening socket, and checks the Host header of requests. */
 #include "clients/browser/address.h"
 
 #include <arpa/inet.h>

@@ -1,4 +1,4 @@
-/* The routes that answer with JSON. */
+/* Answers the requests of the JSON API: overview, channel, types, history and health. */
 #include <stdlib.h>
 #include <string.h>
 

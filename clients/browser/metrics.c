@@ -1,4 +1,4 @@
-/* A snapshot in Prometheus's text format. */
+/* Answers /metrics with the monitor's snapshot in Prometheus's text format. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* Bodies, codes and headers. */
+/* Builds and sends HTTP responses, with their status codes and headers. */
 #include "clients/browser/reply.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* What the browser answers, each on the thread of the connection that asks. */
+/* The handlers of the browser's URLs. Each runs on the thread of the connection that asks. */
 #ifndef BROWSER_ROUTES_H
 #define BROWSER_ROUTES_H
 

@@ -1,4 +1,4 @@
-/* The table of figures. */
+/* The table of counters, which gives each its key in reports, its unit and its name in /metrics. */
 #include "clients/monitor/counters.h"
 
 #include "base/clock.h"

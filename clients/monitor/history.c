@@ -1,4 +1,4 @@
-/* Rings of points that share one ring of times. */
+/* Keeps recent rates and backlogs for charts, in ring buffers that share one ring of times. */
 #include "clients/monitor/history.h"
 
 #include "base/status.h"

@@ -1,4 +1,5 @@
-/* The thread that reads the site, and the lock around what it has learnt. */
+/* Polls all services for their reports on a thread of its own, and hands out the newest
+ * snapshot. */
 #include "clients/monitor/monitor.h"
 
 #include <pthread.h>
@@ -21,7 +22,7 @@ struct monitor {
     pthread_mutex_t lock; /* for all below */
     pthread_cond_t changed;
     ncs_client *client; /* set once, by the thread */
-    survey known;
+    snapshot_builder known;
     json_t *fresh;   /* a snapshot that no caller has seen, or NULL */
     json_t *lent;    /* the one before it, which the thread never touches */
     failure outcome; /* of the last reading */
@@ -48,7 +49,7 @@ static ncs_status read_overview(monitor *self, json_t **overview) {
 static void take(monitor *self, json_t *overview) {
     const reading latest = {self->naming, overview, self->outcome.text, clock_steady(),
                             clock_utc()};
-    json_t *snapshot = survey_take(&self->known, &latest);
+    json_t *snapshot = snapshot_build(&self->known, &latest);
     if (!snapshot) return;
     json_decref(self->fresh);
     self->fresh = snapshot;
@@ -82,7 +83,7 @@ static void monitor_free(monitor *self) {
     ncs_client_close(&self->client);
     json_decref(self->fresh);
     json_decref(self->lent);
-    survey_free(&self->known);
+    snapshot_builder_free(&self->known);
     pthread_cond_destroy(&self->changed);
     pthread_mutex_destroy(&self->lock);
     free(self);
@@ -154,7 +155,7 @@ json_t *monitor_snapshot(monitor *self) {
 
 ncs_status monitor_complete(monitor *self, json_t *channel) {
     pthread_mutex_lock(&self->lock);
-    bool done = survey_complete(&self->known, channel);
+    bool done = snapshot_complete_channel(&self->known, channel);
     pthread_mutex_unlock(&self->lock);
     return done ? NCS_OK : fail_memory();
 }

@@ -1,5 +1,5 @@
-/* Snapshots from overviews. jansson's setters fail on a NULL object or value, so a step needs no
- * check of its own for what an earlier one could not allocate. */
+/* Builds a snapshot from an overview and the earlier ones. jansson's setters fail on a NULL object
+ * or value, so a step needs no check of its own for what an earlier one could not allocate. */
 #include "clients/monitor/snapshot.h"
 
 #include <inttypes.h>
@@ -63,8 +63,8 @@ static track_key key_of(const json_t *channel, const role *kind, const json_t *r
     return key;
 }
 
-static bool follow(survey *self, const json_t *channel, const role *kind, const json_t *report,
-                   int64_t now, bool newcomer) {
+static bool follow(snapshot_builder *self, const json_t *channel, const role *kind,
+                   const json_t *report, int64_t now, bool newcomer) {
     track_key key = key_of(channel, kind, report);
     track *found = table_find_text(&self->tracks, key.text);
     if (found) {
@@ -82,7 +82,8 @@ static bool follow(survey *self, const json_t *channel, const role *kind, const 
 }
 
 /* `watched` says that the same run of its service answered the last reading too. */
-static bool follow_channel(survey *self, const json_t *channel, int64_t now, bool watched) {
+static bool follow_channel(snapshot_builder *self, const json_t *channel, int64_t now,
+                           bool watched) {
     bool done = follow(self, channel, &channel_role, channel, now, watched);
     for (const role *kind = member_roles; kind < member_roles + COUNT_OF(member_roles); kind++) {
         size_t i = 0;
@@ -93,7 +94,7 @@ static bool follow_channel(survey *self, const json_t *channel, int64_t now, boo
     return done;
 }
 
-static void forget_tracks_before(survey *self, int64_t time) {
+static void forget_tracks_before(snapshot_builder *self, int64_t time) {
     TABLE_EACH (each, &self->tracks, track, node) {
         if (each->past.read_at >= time) continue;
         table_remove(&self->tracks, &each->node);
@@ -103,7 +104,8 @@ static void forget_tracks_before(survey *self, int64_t time) {
 
 /* Channels */
 
-static bool complete(const survey *self, const json_t *channel, const role *kind, json_t *report) {
+static bool complete(const snapshot_builder *self, const json_t *channel, const role *kind,
+                     json_t *report) {
     track_key key = key_of(channel, kind, report);
     const track *found = table_find_text(&self->tracks, key.text);
     const trend *past = found ? &found->past : NULL;
@@ -113,7 +115,7 @@ static bool complete(const survey *self, const json_t *channel, const role *kind
              set(report, "channel", json_incref(json_object_get(channel, "channel")))));
 }
 
-bool survey_complete(const survey *self, json_t *channel) {
+bool snapshot_complete_channel(const snapshot_builder *self, json_t *channel) {
     bool done = complete(self, channel, &channel_role, channel), troubled = false;
     size_t i = 0;
     json_t *report = NULL, *consumers = json_object_get(channel, "consumers");
@@ -164,7 +166,8 @@ static double rate_of(const sum *total) {
     return total->rated || !total->channels ? total->rate : NAN;
 }
 
-static bool record(survey *self, history_scope scope, const char *name, const sum *total) {
+static bool record(snapshot_builder *self, history_scope scope, const char *name,
+                   const sum *total) {
     return history_record(&self->past, scope, name, total ? rate_of(total) : NAN,
                           total ? (double)total->pending : NAN);
 }
@@ -177,8 +180,8 @@ static int compare_services(const void *one, const void *other) {
 }
 
 /* Follows and completes the service's channels, and gives it their sums. */
-static bool take_service(survey *self, json_t *service, const json_t *channels, int64_t now,
-                         sum *site) {
+static bool take_service(snapshot_builder *self, json_t *service, const json_t *channels,
+                         int64_t now, sum *site) {
     const char *name = figure_text(service, "service"), *started = figure_text(service, "started");
     bool watched = !strcmp(started, figure_text(json_object_get(self->services, name), "started"));
     bool done = true, up = figure_flag(service, "up");
@@ -188,8 +191,8 @@ static bool take_service(survey *self, json_t *service, const json_t *channels, 
     json_array_foreach (channels, i, channel) {
         if (strcmp(figure_text(channel, "service"), name) != 0) continue;
         sum own = {0};
-        done =
-            done && follow_channel(self, channel, now, watched) && survey_complete(self, channel);
+        done = done && follow_channel(self, channel, now, watched) &&
+               snapshot_complete_channel(self, channel);
         add_channel(&own, channel);
         add_channel(&total, channel);
         add_channel(site, channel);
@@ -211,7 +214,7 @@ static bool take_service(survey *self, json_t *service, const json_t *channels, 
 }
 
 /* A service that dies drops out of naming, and its absence is just what must be shown. */
-static bool add_missing_services(survey *self, json_t *services, const reading *latest) {
+static bool add_missing_services(snapshot_builder *self, json_t *services, const reading *latest) {
     const char *cause = latest->overview ? "it is no longer registered with naming"
                                          : "it cannot be found while naming does not answer";
     const char *name = NULL;
@@ -220,7 +223,7 @@ static bool add_missing_services(survey *self, json_t *services, const reading *
     json_object_foreach_safe(self->services, next, name, known) {
         int64_t absence = latest->steady - figure_count(known, "listed");
         if (absence == 0) continue;
-        if (absence >= SURVEY_MEMORY) {
+        if (absence >= MISSING_SERVICE_MEMORY) {
             json_object_del(self->services, name);
             continue;
         }
@@ -246,7 +249,7 @@ static json_t *empty_snapshot(const reading *latest) {
                      "consumers");
 }
 
-json_t *survey_take(survey *self, const reading *latest) {
+json_t *snapshot_build(snapshot_builder *self, const reading *latest) {
     if (!self->services) self->services = json_object();
     json_t *snapshot = empty_snapshot(latest), *each = NULL;
     json_t *services = json_object_get(snapshot, "services");
@@ -275,9 +278,9 @@ json_t *survey_take(survey *self, const reading *latest) {
     return NULL;
 }
 
-void survey_free(survey *self) {
+void snapshot_builder_free(snapshot_builder *self) {
     forget_tracks_before(self, NEVER);
     json_decref(self->services);
     history_free(&self->past);
-    *self = (survey){0};
+    *self = (snapshot_builder){0};
 }

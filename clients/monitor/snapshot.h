@@ -1,4 +1,5 @@
-/* A survey turns successive overviews into snapshots. It does no I/O, and time is an input. */
+/* Builds the monitor's snapshots from successive results of ncs_admin_overview, adding rates,
+ * troubles and history. It does no I/O, and time is an input. */
 #ifndef MONITOR_SNAPSHOT_H
 #define MONITOR_SNAPSHOT_H
 
@@ -6,7 +7,7 @@
 #include "clients/monitor/history.h"
 
 /* How long a service that has left naming is still expected. */
-#define SURVEY_MEMORY (600 * SECOND)
+#define MISSING_SERVICE_MEMORY (600 * SECOND)
 
 typedef struct reading {
     const char *naming;
@@ -16,18 +17,18 @@ typedef struct reading {
 } reading;
 
 /* Start from {0}. */
-typedef struct survey {
+typedef struct snapshot_builder {
     table tracks;
     json_t *services; /* by name: {"endpoint", "started", "listed": steady time} */
     history past;
-} survey;
+} snapshot_builder;
 
 /* A new snapshot, as monitor.h describes it, or NULL when out of memory. */
-json_t *survey_take(survey *self, const reading *latest);
+json_t *snapshot_build(snapshot_builder *self, const reading *latest);
 
 /* As monitor_complete. False when out of memory. */
-bool survey_complete(const survey *self, json_t *channel);
+bool snapshot_complete_channel(const snapshot_builder *self, json_t *channel);
 
-void survey_free(survey *self);
+void snapshot_builder_free(snapshot_builder *self);
 
 #endif

@@ -1,4 +1,4 @@
-/* Rates, and the times at which counters last moved. */
+/* Computes rates from successive readings of a counter, and notes when each last changed. */
 #include "clients/monitor/trend.h"
 
 #include <string.h>
@@ -7,16 +7,17 @@
 #include "base/macros.h"
 #include "clients/monitor/figures.h"
 
-static const char *const mishap_keys[MISHAP_KINDS] = {
-    [MISHAP_DISCARD] = "discarded",
-    [MISHAP_SLOW] = "slow_handlers",
-    [MISHAP_FILTER] = "filter_errors",
+static const char *const incident_keys[INCIDENT_KINDS] = {
+    [INCIDENT_DISCARD] = "discarded",
+    [INCIDENT_SLOW] = "slow_handlers",
+    [INCIDENT_FILTER] = "filter_errors",
 };
 
-/* A group dismisses events because an operator stopped the run, which is no mishap. */
-static int64_t mishap_count(const json_t *report, size_t kind) {
-    int64_t count = figure_count(report, mishap_keys[kind]);
-    return kind == MISHAP_DISCARD ? count - figure_count(report, "dismissed") : count;
+/* A group dismisses events because an operator stopped the run, so those do not count as
+ * incidents. */
+static int64_t incident_count(const json_t *report, size_t kind) {
+    int64_t count = figure_count(report, incident_keys[kind]);
+    return kind == INCIDENT_DISCARD ? count - figure_count(report, "dismissed") : count;
 }
 
 int64_t trend_due(const json_t *report) {
@@ -39,9 +40,9 @@ trend trend_start(const json_t *report, const char *key, int64_t now, bool newco
         .rate = NAN,
         .waiting_since = trend_due(report) > 0 ? now : NEVER,
     };
-    for (size_t i = 0; i < MISHAP_KINDS; i++) {
-        self.mishaps[i].count = mishap_count(report, i);
-        self.mishaps[i].rose_at = newcomer && self.mishaps[i].count > 0 ? now : NEVER;
+    for (size_t i = 0; i < INCIDENT_KINDS; i++) {
+        self.incidents[i].count = incident_count(report, i);
+        self.incidents[i].rose_at = newcomer && self.incidents[i].count > 0 ? now : NEVER;
     }
     return self;
 }
@@ -55,9 +56,9 @@ void trend_update(trend *self, const json_t *report, const char *key, int64_t no
         next.rate = rate_over(next.steps);
         if (next.events == self->events && next.waiting_since != NEVER)
             next.waiting_since = MIN(now, self->waiting_since);
-        for (size_t i = 0; i < MISHAP_KINDS; i++) {
-            bool rose = next.mishaps[i].count > self->mishaps[i].count;
-            next.mishaps[i].rose_at = rose ? now : self->mishaps[i].rose_at;
+        for (size_t i = 0; i < INCIDENT_KINDS; i++) {
+            bool rose = next.incidents[i].count > self->incidents[i].count;
+            next.incidents[i].rose_at = rose ? now : self->incidents[i].rose_at;
         }
     }
     *self = next;

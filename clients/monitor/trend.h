@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* The counters that should not rise. */
-typedef enum mishap { MISHAP_DISCARD, MISHAP_SLOW, MISHAP_FILTER, MISHAP_KINDS } mishap;
+typedef enum incident { INCIDENT_DISCARD, INCIDENT_SLOW, INCIDENT_FILTER, INCIDENT_KINDS } incident;
 
 /* A rate spans the last step between readings if that had TREND_BUSY events. Fewer say little, so
  * it then spans all such steps in a row, up to TREND_STEPS. */
@@ -27,14 +27,14 @@ typedef struct trend {
     struct {
         int64_t count;
         int64_t rose_at; /* or NEVER */
-    } mishaps[MISHAP_KINDS];
+    } incidents[INCIDENT_KINDS];
 } trend;
 
 /* The pending events that the service is not itself holding back. */
 int64_t trend_due(const json_t *report);
 
 /* `key` names the member of `report` that counts its events. `newcomer` says that it was not there
- * at the last reading, so that its mishaps are all recent. */
+ * at the last reading, so that its incidents are all recent. */
 trend trend_start(const json_t *report, const char *key, int64_t now, bool newcomer);
 
 /* A count of events that has fallen was reset, and the trend starts again. */

@@ -1,5 +1,6 @@
-/* Judging consumers and groups. A set of troubles is a mask in which the worst is the highest bit,
- * so that masks compare as their owners do. */
+/* Finds what is wrong with a consumer or a group, such as being stalled or behind. A set of
+ * troubles is a mask in which the worst is the highest bit, so the larger mask is the worse
+ * case. */
 #include "clients/monitor/trouble.h"
 
 #include <string.h>
@@ -19,23 +20,23 @@ static const char *const trouble_words[TROUBLE_KINDS] = {
 /* The report may be newer than the trend, and a count that has moved since clears a stall. */
 static unsigned judge_backlog(const json_t *report, const char *key, const trend *past,
                               double pacing) {
-    double lateness = figure_number(report, "backlog_age") - (double)TROUBLE_PATIENCE / SECOND;
+    double lateness = figure_number(report, "backlog_age") - (double)TROUBLE_THRESHOLD / SECOND;
     if (trend_due(report) <= 0 || lateness < 0) return 0;
     bool stalled = past && past->events == figure_count(report, key) &&
-                   past->waiting_since <= past->read_at - TROUBLE_PATIENCE;
+                   past->waiting_since <= past->read_at - TROUBLE_THRESHOLD;
     if (stalled) return BIT(TROUBLE_STALLED);
     return lateness >= pacing ? BIT(TROUBLE_BEHIND) : 0;
 }
 
-static unsigned judge_mishaps(const trend *past) {
-    static const trouble kinds[MISHAP_KINDS] = {
-        [MISHAP_DISCARD] = TROUBLE_DISCARDING,
-        [MISHAP_SLOW] = TROUBLE_SLOW,
-        [MISHAP_FILTER] = TROUBLE_FILTER,
+static unsigned judge_incidents(const trend *past) {
+    static const trouble kinds[INCIDENT_KINDS] = {
+        [INCIDENT_DISCARD] = TROUBLE_DISCARDING,
+        [INCIDENT_SLOW] = TROUBLE_SLOW,
+        [INCIDENT_FILTER] = TROUBLE_FILTER,
     };
     unsigned found = 0;
-    for (size_t i = 0; past && i < MISHAP_KINDS; i++) {
-        int64_t rose_at = past->mishaps[i].rose_at;
+    for (size_t i = 0; past && i < INCIDENT_KINDS; i++) {
+        int64_t rose_at = past->incidents[i].rose_at;
         if (rose_at != NEVER && past->read_at - rose_at < TROUBLE_MEMORY) found |= BIT(kinds[i]);
     }
     return found;
@@ -58,7 +59,7 @@ json_t *trouble_of_consumer(const json_t *channel, const json_t *report, const t
                      : figure_flag(report, "suspended")
                          ? BIT(TROUBLE_SUSPENDED)
                          : judge_backlog(report, "delivered", past, pacing);
-    return words_of(state | judge_mishaps(past));
+    return words_of(state | judge_incidents(past));
 }
 
 json_t *trouble_of_group(const json_t *channel, const json_t *report, const trend *past) {
@@ -71,7 +72,7 @@ json_t *trouble_of_group(const json_t *channel, const json_t *report, const tren
     unsigned state = !staffed && figure_count(report, "pending") > 0
                          ? BIT(TROUBLE_DISCONNECTED)
                          : judge_backlog(report, "events", past, 0);
-    return words_of(state | judge_mishaps(past));
+    return words_of(state | judge_incidents(past));
 }
 
 static unsigned mask_of(const json_t *report) {

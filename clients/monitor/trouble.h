@@ -5,16 +5,16 @@
 #include "base/clock.h"
 #include "clients/monitor/trend.h"
 
-#define TROUBLE_PATIENCE (3 * SECOND)
+#define TROUBLE_THRESHOLD (3 * SECOND)
 #define TROUBLE_MEMORY (30 * SECOND)
 
 /* The worst first. A consumer has at most one of the first three and TROUBLE_BEHIND. */
 typedef enum trouble {
-    TROUBLE_STALLED,      /* has handled none of the events due to it for TROUBLE_PATIENCE */
+    TROUBLE_STALLED,      /* has handled none of the events due to it for TROUBLE_THRESHOLD */
     TROUBLE_DISCONNECTED, /* of a group: has pending events and no connected worker */
     TROUBLE_SUSPENDED,
     TROUBLE_DISCARDING, /* lost events within TROUBLE_MEMORY */
-    TROUBLE_BEHIND, /* its oldest pending event is TROUBLE_PATIENCE older than pacing explains */
+    TROUBLE_BEHIND, /* its oldest pending event is TROUBLE_THRESHOLD older than pacing explains */
     TROUBLE_SLOW,   /* a handler ran past MaxProcessTime within TROUBLE_MEMORY */
     TROUBLE_FILTER, /* a filter failed on an event within TROUBLE_MEMORY */
     TROUBLE_KINDS,

@@ -1,4 +1,5 @@
-/* The election. */
+/* Elects the active instance of a service through etcd: one thread claims the leader key, renews
+ * its lease, or stands by. */
 #include "ncservice/etcd/election.h"
 
 #include <errno.h>
@@ -18,7 +19,7 @@
 #define RETRY_INTERVAL (100 * MILLISECOND)
 
 /* What ended a term may end this instance's next one too, so the others get the first chance. */
-#define ABSTENTION (2 * STANDBY_INTERVAL)
+#define BACK_OFF (2 * STANDBY_INTERVAL)
 
 /* A lease is renewed this often, and a call that takes as long is tried on the next member. However
  * long the lease, neither a stop nor the news of a deleted key should have to wait long. */
@@ -26,7 +27,7 @@ enum { RENEWALS_PER_LEASE = 5 };
 #define MAX_RENEWAL_INTERVAL (2 * SECOND)
 
 /* How long closing keeps trying to give the lease up: enough for etcd to replace a leader. */
-#define CLOSING_PATIENCE (5 * SECOND)
+#define CLOSING_TIMEOUT (5 * SECOND)
 
 /* Refusals in a row, from one member after another, by which the set-up is known to be wrong. */
 enum { MAX_REFUSALS = 8 };
@@ -40,9 +41,9 @@ struct election {
     /* The thread's own. */
     gateway *etcd;
     json_t *key;
-    int64_t lease_id;       /* 0 unless etcd may have a lease of ours */
-    int64_t rival;          /* the term of the last one that was logged */
-    int64_t abstains_until; /* NEVER from being elected until that lease is given up */
+    int64_t lease_id;        /* 0 unless etcd may have a lease of ours */
+    int64_t rival;           /* the term of the last one that was logged */
+    int64_t backs_off_until; /* NEVER from being elected until that lease is given up */
     bool answered, complained;
     int refusals;
 
@@ -101,7 +102,7 @@ static json_t *naming_the_lease(const election *self) {
     return json_pack("{sI}", "ID", (json_int_t)self->lease_id);
 }
 
-/* The leader key goes with it. */
+/* Revoking the lease deletes the leader key too. */
 static ncs_status revoke_lease(election *self) {
     json_t *answer = NULL;
     ncs_status status =
@@ -164,7 +165,7 @@ static ncs_status claim(election *self) {
                            "lease", (json_int_t)self->lease_id),
                  &answer);
     if (json_is_true(json_object_get(answer, "succeeded"))) {
-        self->abstains_until = NEVER;
+        self->backs_off_until = NEVER;
         set_term(self, (uint64_t)revision_of(answer));
     }
     json_decref(answer);
@@ -175,11 +176,11 @@ static ncs_status stand(election *self) {
     json_t *answer = NULL;
     const json_t *leader = NULL;
     ncs_status status = revoke_lease(self);
-    if (!status && self->abstains_until == NEVER)
-        self->abstains_until = clock_steady() + ABSTENTION;
+    if (!status && self->backs_off_until == NEVER)
+        self->backs_off_until = clock_steady() + BACK_OFF;
     if (!status) status = read_leader(self, false, &answer, &leader);
     if (leader) note_rival(self, leader);
-    if (!status && !leader && clock_steady() >= self->abstains_until) status = claim(self);
+    if (!status && !leader && clock_steady() >= self->backs_off_until) status = claim(self);
     json_decref(answer);
     return status;
 }
@@ -223,7 +224,7 @@ static void *run(void *user) {
         pthread_mutex_unlock(&self->lock);
     }
     /* Past the deadline the lease lapses by itself, so it is worth one try at most. */
-    int64_t last_try = MIN(atomic_load(&self->deadline), lease_clock() + CLOSING_PATIENCE);
+    int64_t last_try = MIN(atomic_load(&self->deadline), lease_clock() + CLOSING_TIMEOUT);
     while (revoke_lease(self) && lease_clock() < last_try)
         poll(NULL, 0, RETRY_INTERVAL / MILLISECOND);
     return NULL;

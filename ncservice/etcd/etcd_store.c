@@ -1,4 +1,4 @@
-/* The replicated store: a backend in etcd. */
+/* The store's backend for etcd. */
 #include "ncservice/etcd/etcd_store.h"
 
 #include <stdlib.h>
@@ -20,26 +20,26 @@ enum { WRITE_BATCHES = 48 };
 #define QUIET_TIME SECOND
 enum { BUSY_SHARE = 16, QUIET_SHARE = 128 };
 
-typedef struct replicated {
+typedef struct etcd_store {
     store_backend backend;
-    fence etcd;
-} replicated;
+    txn_client etcd;
+} etcd_store;
 
-static fence *fence_of(const store_backend *base) {
-    return &OWNER_OF(base, replicated, backend)->etcd;
+static txn_client *client_of(const store_backend *base) {
+    return &OWNER_OF(base, etcd_store, backend)->etcd;
 }
 
-static ncs_status prepare(fence *etcd) {
-    etcd->patient = true;
-    ncs_status status = fence_check(etcd);
-    return status ? status : intent_settle(etcd);
+static ncs_status prepare(txn_client *etcd) {
+    etcd->retries_for_ever = true;
+    ncs_status status = txn_check(etcd);
+    return status ? status : intent_recover(etcd);
 }
 
 static ncs_status write_rows(store_backend *base, const storage_job *job) {
     ncs_status status = NCS_OK;
     do {
-        status = prepare(fence_of(base));
-        if (!status) status = rewrite_apply(fence_of(base), job);
+        status = prepare(client_of(base));
+        if (!status) status = etcd_write(client_of(base), job);
     } while (status == NCS_CONFLICT);
     return status;
 }
@@ -47,43 +47,43 @@ static ncs_status write_rows(store_backend *base, const storage_job *job) {
 static ncs_status read_rows(store_backend *base, storage_job *job) {
     ncs_status status = NCS_OK;
     do {
-        status = prepare(fence_of(base));
-        if (!status) status = fetch_batches(fence_of(base), job);
+        status = prepare(client_of(base));
+        if (!status) status = etcd_read_batches(client_of(base), job);
     } while (status == NCS_CONFLICT);
     return status;
 }
 
 static ncs_status visit_rows(store_backend *base, store_visitor *visit, void *user) {
-    return fetch_state(fence_of(base), visit, user);
+    return etcd_read_state(client_of(base), visit, user);
 }
 
 static uint64_t used(const store_backend *base) {
-    return fence_of(base)->tally.used;
+    return client_of(base)->serial.used;
 }
 
-static uint64_t garbage_limit(const fence *etcd) {
-    return MAX(GARBAGE_LIMIT, etcd->tally.used / BUSY_SHARE);
+static uint64_t garbage_limit(const txn_client *etcd) {
+    return MAX(GARBAGE_LIMIT, etcd->serial.used / BUSY_SHARE);
 }
 
-static int64_t tend(store_backend *base, int64_t tidy_at) {
-    (void)tidy_at;
-    fence *etcd = fence_of(base);
-    if (etcd->garbage >= garbage_limit(etcd)) fence_compact(etcd);
-    return etcd->garbage > etcd->tally.used / QUIET_SHARE ? clock_steady() + QUIET_TIME : NEVER;
+static int64_t after_write(store_backend *base, int64_t maintain_at) {
+    (void)maintain_at;
+    txn_client *etcd = client_of(base);
+    if (etcd->garbage >= garbage_limit(etcd)) txn_compact(etcd);
+    return etcd->garbage > etcd->serial.used / QUIET_SHARE ? clock_steady() + QUIET_TIME : NEVER;
 }
 
-static int64_t tidy(store_backend *base) {
-    fence_compact(fence_of(base));
-    return fence_of(base)->garbage ? clock_steady() + QUIET_TIME : NEVER;
+static int64_t maintain(store_backend *base) {
+    txn_compact(client_of(base));
+    return client_of(base)->garbage ? clock_steady() + QUIET_TIME : NEVER;
 }
 
 static void abort_jobs(store_backend *base) {
-    fence_abort(fence_of(base));
+    txn_abort(client_of(base));
 }
 
 static void close_etcd(store_backend *base) {
-    fence_close(fence_of(base));
-    free(OWNER_OF(base, replicated, backend));
+    txn_close(client_of(base));
+    free(OWNER_OF(base, etcd_store, backend));
 }
 
 ncs_status store_open_etcd(const etcd_options *etcd, uint64_t term, store **opened) {
@@ -91,16 +91,16 @@ ncs_status store_open_etcd(const etcd_options *etcd, uint64_t term, store **open
                                         .read = read_rows,
                                         .visit = visit_rows,
                                         .used = used,
-                                        .tend = tend,
-                                        .tidy = tidy,
+                                        .after_write = after_write,
+                                        .maintain = maintain,
                                         .abort = abort_jobs,
                                         .close = close_etcd};
     *opened = NULL;
-    replicated *self = calloc(1, sizeof *self);
+    etcd_store *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
     self->backend = (store_backend){&calls, WRITE_BYTES, WRITE_BATCHES};
-    ncs_status status = fence_open(&self->etcd, etcd, term);
-    if (!status) status = intent_settle(&self->etcd);
+    ncs_status status = txn_open(&self->etcd, etcd, term);
+    if (!status) status = intent_recover(&self->etcd);
     /* What earlier terms left is not known, so the first write is followed by a compaction. */
     self->etcd.garbage = garbage_limit(&self->etcd);
     if (!status) return store_start(&self->backend, opened);

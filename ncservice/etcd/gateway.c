@@ -1,4 +1,4 @@
-/* etcd's JSON gateway, over libcurl. */
+/* Sends requests to etcd's JSON gateway with libcurl, moving to the next member after a failure. */
 #include "ncservice/etcd/gateway.h"
 
 #include <curl/curl.h>

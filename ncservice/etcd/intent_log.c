@@ -1,4 +1,5 @@
-/* Intents, and their log. */
+/* Applies a set of changes to etcd atomically, through a write-ahead log if it exceeds one
+ * transaction. */
 #include "ncservice/etcd/intent_log.h"
 
 #include <endian.h>
@@ -55,34 +56,34 @@ static operation operation_at(const buffer *all, size_t at) {
 }
 
 /* Where the transaction that starts at `at` ends. It leaves room to delete the log. */
-static size_t step_end(const fence *to, const buffer *all, size_t at) {
+static size_t step_end(const txn_client *to, const buffer *all, size_t at) {
     size_t bytes = 0, overhead = 2 * strlen(to->root) + FRAMING;
-    for (size_t count = 0; at < all->size && count < FENCE_MAX_OPERATIONS - 1; count++) {
+    for (size_t count = 0; at < all->size && count < TXN_MAX_OPERATIONS - 1; count++) {
         size_t next = operation_at(all, at).next;
         bytes += next - at + overhead;
-        if (count && bytes > FENCE_MAX_BYTES) break;
+        if (count && bytes > TXN_MAX_BYTES) break;
         at = next;
     }
     return at;
 }
 
-/* Ends with the tally `used`, and no log. */
-static ncs_status carry_out(fence *to, const buffer *all, uint64_t used) {
+/* Applies the operations. The last transaction stores `used` and deletes the log. */
+static ncs_status carry_out(txn_client *to, const buffer *all, uint64_t used) {
     for (size_t at = 0;;) {
         for (size_t end = step_end(to, all, at); at < end;) {
             operation each = operation_at(all, at);
             if (each.letter == PUT)
-                fence_put(to, each.name, each.bytes, each.size);
+                txn_put(to, each.name, each.bytes, each.size);
             else
-                fence_delete(to, each.name, (const char *)each.bytes);
+                txn_delete(to, each.name, (const char *)each.bytes);
             at = each.next;
         }
         if (at == all->size) break;
-        ncs_status status = fence_write(to, to->tally);
+        ncs_status status = txn_write(to, to->serial);
         if (status) return status;
     }
-    if (to->tally.log_pieces) fence_delete(to, LOG_KEYS, LOG_KEYS_END);
-    return fence_write(to, (tally){.used = used});
+    if (to->serial.log_pieces) txn_delete(to, LOG_KEYS, LOG_KEYS_END);
+    return txn_write(to, (serial_state){.used = used});
 }
 
 static key_name log_piece(uint64_t index) {
@@ -95,21 +96,21 @@ static uint64_t log_sum(const buffer *all) {
     return XXH3_64bits(all->data, all->size) | 1;
 }
 
-/* The transaction with the last piece is the one that decides. */
-static ncs_status write_log(fence *to, const buffer *all, uint64_t used) {
+/* The transaction with the last piece commits the whole log. */
+static ncs_status write_log(txn_client *to, const buffer *all, uint64_t used) {
     ncs_status status = NCS_OK;
     for (size_t at = 0, index = 0; !status && at < all->size; at += LOG_PIECE_SIZE) {
         size_t size = MIN(all->size - at, LOG_PIECE_SIZE);
-        fence_put(to, log_piece(index++).text, all->data + at, size);
-        status = fence_write(to, at + size < all->size ? (tally){to->tally.used, index, 0}
-                                                       : (tally){used, index, log_sum(all)});
+        txn_put(to, log_piece(index++).text, all->data + at, size);
+        status = txn_write(to, at + size < all->size ? (serial_state){to->serial.used, index, 0}
+                                                     : (serial_state){used, index, log_sum(all)});
     }
     return status;
 }
 
-ncs_status intent_commit(intent *self, fence *to) {
+ncs_status intent_commit(intent *self, txn_client *to) {
     const buffer *all = &self->operations;
-    uint64_t used = to->tally.used - MIN(to->tally.used, self->freed) + self->added;
+    uint64_t used = to->serial.used - MIN(to->serial.used, self->freed) + self->added;
     ncs_status status = all->failed ? fail_memory() : NCS_OK;
     bool logged = !status && step_end(to, all, 0) < all->size;
     if (logged) status = write_log(to, all, used);
@@ -124,27 +125,27 @@ void intent_free(intent *self) {
     *self = (intent){0};
 }
 
-static ncs_status read_log(fence *from, buffer *all) {
-    for (uint64_t index = 0; index < from->tally.log_pieces; index++) {
+static ncs_status read_log(txn_client *from, buffer *all) {
+    for (uint64_t index = 0; index < from->serial.log_pieces; index++) {
         json_t *answer = NULL;
-        fence_range(from, log_piece(index).text, NULL, 1);
-        ncs_status status = fence_read(from, &answer);
+        txn_range(from, log_piece(index).text, NULL, 1);
+        ncs_status status = txn_read(from, &answer);
         if (status) return status;
-        const json_t *piece = json_array_get(fence_found(answer, 0, NULL), 0);
+        const json_t *piece = json_array_get(txn_found(answer, 0, NULL), 0);
         gateway_read_bytes(piece, "value", all);
         json_decref(answer);
         if (!piece) break;
     }
     if (all->failed) return fail_memory();
-    return log_sum(all) == from->tally.log_sum ? NCS_OK : fence_fail_damaged(from, LOG_KEYS);
+    return log_sum(all) == from->serial.log_sum ? NCS_OK : txn_fail_damaged(from, LOG_KEYS);
 }
 
-ncs_status intent_settle(fence *in) {
-    if (!in->tally.log_pieces) return NCS_OK;
+ncs_status intent_recover(txn_client *in) {
+    if (!in->serial.log_pieces) return NCS_OK;
     buffer all = {0};
-    ncs_status status = in->tally.log_sum ? read_log(in, &all) : NCS_OK;
-    in->garbage += in->tally.log_pieces * LOG_PIECE_SIZE;
-    if (!status) status = carry_out(in, &all, in->tally.used);
+    ncs_status status = in->serial.log_sum ? read_log(in, &all) : NCS_OK;
+    in->garbage += in->serial.log_pieces * LOG_PIECE_SIZE;
+    if (!status) status = carry_out(in, &all, in->serial.used);
     buffer_free(&all);
     return status;
 }

@@ -17,12 +17,13 @@ typedef struct intent {
 void intent_put(intent *self, key_name name, const void *value, size_t size);
 void intent_delete(intent *self, key_name from, key_name until);
 
-/* Leaves it empty. After a failure the log needs settling. */
-ncs_status intent_commit(intent *self, fence *to);
+/* Leaves the intent empty. After a failure, call intent_recover before any other use of the
+ * store. */
+ncs_status intent_commit(intent *self, txn_client *to);
 
 void intent_free(intent *self);
 
 /* Carries out a log that is whole, or drops one that is not. Until then the rows may be halfway. */
-ncs_status intent_settle(fence *in);
+ncs_status intent_recover(txn_client *in);
 
 #endif

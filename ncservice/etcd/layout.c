@@ -1,4 +1,4 @@
-/* The names of a row's keys, and its record. */
+/* Names the etcd keys of a row, and packs and unpacks the record that they hold. */
 #include "ncservice/etcd/layout.h"
 
 #include <inttypes.h>

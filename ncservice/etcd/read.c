@@ -26,7 +26,7 @@ static void place_piece(head *row, size_t index, const buffer *piece) {
            MIN(piece->size, MIN(row->record_size - at, LAYOUT_PIECE_SIZE)));
 }
 
-static ncs_status fetch_pieces(fence *from, head *rows, size_t count) {
+static ncs_status fetch_pieces(txn_client *from, head *rows, size_t count) {
     size_t largest = 0;
     for (size_t i = 0; i < count; i++) {
         if (!make_room(&rows[i])) return fail_memory();
@@ -39,14 +39,14 @@ static ncs_status fetch_pieces(fence *from, head *rows, size_t count) {
     head *row = rows;
     for (bool more = true; more && !status;) {
         json_t *answer = NULL;
-        fence_range(from, next.text, end.text, ANSWER_BYTES / MIN(largest, LAYOUT_PIECE_SIZE));
-        status = fence_read(from, &answer);
-        const json_t *found = fence_found(answer, 0, &more);
+        txn_range(from, next.text, end.text, ANSWER_BYTES / MIN(largest, LAYOUT_PIECE_SIZE));
+        status = txn_read(from, &answer);
+        const json_t *found = txn_found(answer, 0, &more);
         for (size_t i = 0; !status && i < json_array_size(found); i++) {
             storage_key key = {0};
             size_t index = 0;
             buffer piece = {0};
-            status = fence_take(from, json_array_get(found, i), &key, &index, &piece);
+            status = txn_take(from, json_array_get(found, i), &key, &index, &piece);
             while (row < rows + count - 1 && layout_compare(&row->key, &key) < 0) row++;
             if (!status && layout_compare(&row->key, &key) == 0) place_piece(row, index, &piece);
             next = layout_piece(key, index + 1);
@@ -58,7 +58,7 @@ static ncs_status fetch_pieces(fence *from, head *rows, size_t count) {
 }
 
 /* Shows the first `count` rows of the page, holding only a few large ones at a time. */
-static ncs_status show_rows(fence *from, head *rows, size_t count, store_visitor *visit,
+static ncs_status show_rows(txn_client *from, head *rows, size_t count, store_visitor *visit,
                             void *user) {
     ncs_status status = NCS_OK;
     for (size_t at = 0, end = 0; !status && at < count;) {
@@ -76,7 +76,7 @@ static ncs_status show_rows(fence *from, head *rows, size_t count, store_visitor
     return status;
 }
 
-ncs_status fetch_state(fence *from, store_visitor *visit, void *user) {
+ncs_status etcd_read_state(txn_client *from, store_visitor *visit, void *user) {
     scan heads = {.rest.until.channel = UINT64_MAX};
     ncs_status status = NCS_OK;
     while (!status && !scan_is_over(&heads)) {
@@ -115,7 +115,7 @@ static size_t count_wanted(const storage_job *job, const scan *page, progress *r
     return page->count;
 }
 
-ncs_status fetch_batches(fence *from, storage_job *job) {
+ncs_status etcd_read_batches(txn_client *from, storage_job *job) {
     uint64_t channel = job->from.channel;
     scan heads = {.rest = {{channel, STORAGE_BATCH, job->from.id, 0},
                            {channel, STORAGE_BATCH, job->until, 0}}};

@@ -6,8 +6,8 @@
 #include "ncservice/store/backend.h"
 
 /* Leaves the job without rows if it fails. */
-ncs_status fetch_batches(fence *from, storage_job *job);
+ncs_status etcd_read_batches(txn_client *from, storage_job *job);
 
-ncs_status fetch_state(fence *from, store_visitor *visit, void *user);
+ncs_status etcd_read_state(txn_client *from, store_visitor *visit, void *user);
 
 #endif

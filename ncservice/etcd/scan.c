@@ -14,20 +14,19 @@ void scan_free(scan *self) {
     self->count = 0;
 }
 
-void scan_ask(const scan *self, fence *in, size_t limit) {
-    fence_range(in, layout_head(self->rest.from).text, layout_head(self->rest.until).text, limit);
+void scan_ask(const scan *self, txn_client *in, size_t limit) {
+    txn_range(in, layout_head(self->rest.from).text, layout_head(self->rest.until).text, limit);
 }
 
-ncs_status scan_take(scan *self, const fence *in, const json_t *answer, size_t range) {
+ncs_status scan_take(scan *self, const txn_client *in, const json_t *answer, size_t range) {
     bool more = false;
-    const json_t *found = fence_found(answer, range, &more);
+    const json_t *found = txn_found(answer, range, &more);
     scan_free(self);
     self->heads = calloc(json_array_size(found) + 1, sizeof *self->heads);
     if (!self->heads) return fail_memory();
     for (size_t i = 0; i < json_array_size(found); i++) {
         head *each = &self->heads[self->count++];
-        ncs_status status =
-            fence_take(in, json_array_get(found, i), &each->key, NULL, &each->record);
+        ncs_status status = txn_take(in, json_array_get(found, i), &each->key, NULL, &each->record);
         if (status) return status;
         each->record_size = layout_record_size(&each->key, &each->record);
         self->rest.from = layout_after(each->key);
@@ -36,7 +35,7 @@ ncs_status scan_take(scan *self, const fence *in, const json_t *answer, size_t r
     return NCS_OK;
 }
 
-ncs_status scan_next(scan *self, fence *in, size_t limit) {
+ncs_status scan_next(scan *self, txn_client *in, size_t limit) {
     static const uint64_t windows[] = {1 << 15, 1 << 19, 1 << 23, UINT64_MAX};
     storage_key until = self->rest.until;
     uint64_t window = windows[self->widenings];
@@ -44,7 +43,7 @@ ncs_status scan_next(scan *self, fence *in, size_t limit) {
         self->rest.until.id = self->rest.from.id + window;
     json_t *answer = NULL;
     scan_ask(self, in, limit);
-    ncs_status status = fence_read(in, &answer);
+    ncs_status status = txn_read(in, &answer);
     if (!status) status = scan_take(self, in, answer, 0);
     json_decref(answer);
     self->widenings = scan_is_over(self) ? MIN(self->widenings + 1, COUNT_OF(windows) - 1) : 0;

@@ -26,11 +26,11 @@ static inline bool scan_is_over(const scan *self) {
 }
 
 /* Replaces the page with the next, of at most `limit` heads. It may be empty before the end. */
-ncs_status scan_next(scan *self, fence *in, size_t limit);
+ncs_status scan_next(scan *self, txn_client *in, size_t limit);
 
 /* The same in two halves, so that one transaction can begin many scans. */
-void scan_ask(const scan *self, fence *in, size_t limit);
-ncs_status scan_take(scan *self, const fence *in, const json_t *answer, size_t range);
+void scan_ask(const scan *self, txn_client *in, size_t limit);
+ncs_status scan_take(scan *self, const txn_client *in, const json_t *answer, size_t range);
 
 void scan_free(scan *self);
 

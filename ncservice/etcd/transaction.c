@@ -1,4 +1,5 @@
-/* Fenced transactions. Requests are written as text, so that a payload is encoded in one pass. */
+/* Builds, sends and retries etcd transactions that are fenced by the term. Requests are written as
+ * text, so that a payload is encoded in one pass. */
 #include "ncservice/etcd/transaction.h"
 
 #include <inttypes.h>
@@ -17,7 +18,7 @@
 enum { FORMAT_VERSION = 1 };
 
 #define ATTEMPT_TIME (1500 * MILLISECOND)
-#define OPENING_PATIENCE (4 * SECOND)
+#define OPENING_TIMEOUT (4 * SECOND)
 enum { RETRY_PAUSE_MS = 50 };
 
 /* After this many attempts have run out of time, etcd may just be slow, and they get longer. */
@@ -28,7 +29,7 @@ enum { MAX_REFUSALS = 8 };
 
 /* Putting a request together */
 
-static void put_name(fence *self, const char *field, const char *name) {
+static void put_name(txn_client *self, const char *field, const char *name) {
     buffer key = {0};
     buffer_printf(&key, "%s%s", self->root, name);
     buffer_printf(&self->request, "\"%s\":\"", field);
@@ -38,7 +39,7 @@ static void put_name(fence *self, const char *field, const char *name) {
     buffer_free(&key);
 }
 
-static void begin(fence *self) {
+static void begin(txn_client *self) {
     buffer_printf(&self->request, "{\"compare\":[{");
     put_name(self, "key", ETCD_LEADER_KEY);
     buffer_printf(&self->request, ",\"target\":\"CREATE\",\"create_revision\":%" PRIu64 "},{",
@@ -56,7 +57,7 @@ static void begin(fence *self) {
     buffer_printf(&self->request, "],\"success\":[");
 }
 
-static void add_operation(fence *self, const char *kind, const char *name, const char *until) {
+static void add_operation(txn_client *self, const char *kind, const char *name, const char *until) {
     if (!self->operations) begin(self);
     buffer_printf(&self->request, "%s{\"request_%s\":{", self->operations++ ? "," : "", kind);
     put_name(self, "key", name);
@@ -65,26 +66,26 @@ static void add_operation(fence *self, const char *kind, const char *name, const
     put_name(self, "range_end", until);
 }
 
-void fence_put(fence *self, const char *name, const void *value, size_t size) {
+void txn_put(txn_client *self, const char *name, const void *value, size_t size) {
     add_operation(self, "put", name, NULL);
     buffer_printf(&self->request, ",\"value\":\"");
     base64_put(&self->request, value, size);
     buffer_printf(&self->request, "\"}}");
 }
 
-void fence_delete(fence *self, const char *from, const char *until) {
+void txn_delete(txn_client *self, const char *from, const char *until) {
     add_operation(self, "delete_range", from, until);
     buffer_printf(&self->request, "}}");
 }
 
-void fence_range(fence *self, const char *from, const char *until, size_t limit) {
+void txn_range(txn_client *self, const char *from, const char *until, size_t limit) {
     add_operation(self, "range", from, until);
     buffer_printf(&self->request, ",\"limit\":%zu}}", limit);
 }
 
 /* Reading an answer */
 
-const json_t *fence_found(const json_t *answer, size_t range, bool *more) {
+const json_t *txn_found(const json_t *answer, size_t range, bool *more) {
     const json_t *response = json_object_get(
         json_array_get(json_object_get(answer, "responses"), range), "response_range");
     if (more) *more = json_is_true(json_object_get(response, "more"));
@@ -98,8 +99,8 @@ static const char *read_text(const json_t *found, const char *field, buffer *tex
     return text->failed ? NULL : (const char *)text->data;
 }
 
-ncs_status fence_take(const fence *self, const json_t *found, storage_key *key, size_t *index,
-                      buffer *value) {
+ncs_status txn_take(const txn_client *self, const json_t *found, storage_key *key, size_t *index,
+                    buffer *value) {
     buffer text = {0};
     const char *name = read_text(found, "key", &text);
     ncs_status status = name && gateway_read_bytes(found, "value", value) ? NCS_OK : fail_memory();
@@ -123,7 +124,7 @@ static bool read_numbers(const json_t *found, uint64_t *numbers, size_t count) {
     return valid;
 }
 
-ncs_status fence_fail_damaged(const fence *self, const char *name) {
+ncs_status txn_fail_damaged(const txn_client *self, const char *name) {
     return fail(NCS_INVALID,
                 "\"%s%s\" in etcd is missing, damaged or not a store's; restore etcd from a "
                 "snapshot, or delete all under \"%s\" to start empty",
@@ -131,10 +132,10 @@ ncs_status fence_fail_damaged(const fence *self, const char *name) {
 }
 
 /* Takes in the keys that a transaction reads when its comparisons fail. */
-static ncs_status catch_up(fence *self, const json_t *answer, uint64_t *stamp) {
-    const json_t *leader = json_array_get(fence_found(answer, 0, NULL), 0),
-                 *format = json_array_get(fence_found(answer, 1, NULL), 0),
-                 *serial = json_array_get(fence_found(answer, 2, NULL), 0);
+static ncs_status catch_up(txn_client *self, const json_t *answer, uint64_t *stamp) {
+    const json_t *leader = json_array_get(txn_found(answer, 0, NULL), 0),
+                 *format = json_array_get(txn_found(answer, 1, NULL), 0),
+                 *serial = json_array_get(txn_found(answer, 2, NULL), 0);
     if (!leader || (uint64_t)gateway_read_integer(leader, "create_revision") != self->term)
         return fail(NCS_CLOSED, "this instance's term as the active one is over");
     if (!format && !serial && self->revision <= 0) {
@@ -142,34 +143,34 @@ static ncs_status catch_up(fence *self, const json_t *answer, uint64_t *stamp) {
         return NCS_OK;
     }
     uint64_t version = 0, numbers[4];
-    if (!read_numbers(format, &version, 1) || !version) return fence_fail_damaged(self, FORMAT_KEY);
+    if (!read_numbers(format, &version, 1) || !version) return txn_fail_damaged(self, FORMAT_KEY);
     if (version > FORMAT_VERSION)
         return fail(NCS_UNSUPPORTED,
                     "the store under \"%s\" in etcd has format version %" PRIu64
                     ", and this release reads up to version %d; run a newer one",
                     self->root, version, FORMAT_VERSION);
     if (!read_numbers(serial, numbers, COUNT_OF(numbers)))
-        return fence_fail_damaged(self, SERIAL_KEY);
+        return txn_fail_damaged(self, SERIAL_KEY);
     *stamp = numbers[0];
-    self->tally = (tally){numbers[1], numbers[2], numbers[3]};
+    self->serial = (serial_state){numbers[1], numbers[2], numbers[3]};
     self->revision = gateway_read_integer(serial, "mod_revision");
     return NCS_OK;
 }
 
 /* Sending */
 
-ncs_status fence_check(const fence *self) {
+ncs_status txn_check(const txn_client *self) {
     return atomic_load(&self->aborted) ? fail(NCS_CLOSED, "the store in etcd was given up")
                                        : NCS_OK;
 }
 
-static ncs_status keep_trying(fence *self, json_t **answer) {
-    int64_t give_up = self->patient ? NEVER : clock_steady() + OPENING_PATIENCE;
+static ncs_status keep_trying(txn_client *self, json_t **answer) {
+    int64_t give_up = self->retries_for_ever ? NEVER : clock_steady() + OPENING_TIMEOUT;
     for (int64_t timeouts = 0, refusals = 0;;) {
         int64_t deadline = clock_steady() + ATTEMPT_TIME * (timeouts < QUICK_ATTEMPTS ? 1 : 4);
         ncs_status status = gateway_post(self->etcd, "kv/txn", self->request.data,
                                          self->request.size, deadline, answer);
-        if (status == NCS_INTERRUPTED) return fence_check(self);
+        if (status == NCS_INTERRUPTED) return txn_check(self);
         if (status == NCS_FULL)
             return fail(NCS_FULL,
                         "%s; etcd is at its quota: make room with `etcdctl compact` and `etcdctl "
@@ -177,7 +178,7 @@ static ncs_status keep_trying(fence *self, json_t **answer) {
                         ncs_last_error());
         if (status != NCS_UNREACHABLE && status != NCS_DENIED) return status;
         refusals = status == NCS_DENIED ? refusals + 1 : 0;
-        if (clock_steady() >= give_up || (!self->patient && refusals == MAX_REFUSALS))
+        if (clock_steady() >= give_up || (!self->retries_for_ever && refusals == MAX_REFUSALS))
             return status;
         if (clock_steady() >= deadline)
             timeouts++;
@@ -186,7 +187,7 @@ static ncs_status keep_trying(fence *self, json_t **answer) {
     }
 }
 
-static ncs_status transact(fence *self, json_t **answer) {
+static ncs_status transact(txn_client *self, json_t **answer) {
     *answer = NULL;
     buffer_printf(&self->request, "]}");
     ncs_status status = self->request.failed ? fail_memory() : keep_trying(self, answer);
@@ -203,17 +204,17 @@ static ncs_status fail_overtaken(void) {
     return fail(NCS_CONFLICT, "an earlier write to etcd was made after all");
 }
 
-ncs_status fence_write(fence *self, tally next) {
+ncs_status txn_write(txn_client *self, serial_state next) {
     char serial[96];
     int size = snprintf(serial, sizeof serial, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64,
                         ++self->stamp, next.used, next.log_pieces, next.log_sum);
-    fence_put(self, SERIAL_KEY, serial, (size_t)size);
+    txn_put(self, SERIAL_KEY, serial, (size_t)size);
     self->garbage += LAYOUT_KEY_WEIGHT;
     json_t *answer = NULL;
     ncs_status status = transact(self, &answer);
     if (succeeded(answer)) {
         self->revision = gateway_read_integer(json_object_get(answer, "header"), "revision");
-        self->tally = next;
+        self->serial = next;
     } else if (!status) {
         uint64_t stamp = self->stamp - 1;
         status = catch_up(self, answer, &stamp);
@@ -223,7 +224,7 @@ ncs_status fence_write(fence *self, tally next) {
     return status;
 }
 
-ncs_status fence_read(fence *self, json_t **answer) {
+ncs_status txn_read(txn_client *self, json_t **answer) {
     ncs_status status = transact(self, answer);
     if (status || succeeded(*answer)) return status;
     uint64_t stamp = 0;
@@ -233,7 +234,7 @@ ncs_status fence_read(fence *self, json_t **answer) {
     return status ? status : fail_overtaken();
 }
 
-void fence_compact(fence *self) {
+void txn_compact(txn_client *self) {
     json_t *answer = NULL;
     ncs_status status = gateway_call(self->etcd, "kv/compaction",
                                      json_pack("{sI}", "revision", (json_int_t)self->revision),
@@ -245,7 +246,7 @@ void fence_compact(fence *self) {
 
 /* Opening */
 
-ncs_status fence_open(fence *self, const etcd_options *options, uint64_t term) {
+ncs_status txn_open(txn_client *self, const etcd_options *options, uint64_t term) {
     self->root = options->root;
     self->term = term;
     identity random;
@@ -258,18 +259,18 @@ ncs_status fence_open(fence *self, const etcd_options *options, uint64_t term) {
      * passes shuts out any that an earlier opening in this term still has on its way. */
     self->revision = -1;
     do {
-        if (self->revision == 0) fence_put(self, FORMAT_KEY, &(char){'0' + FORMAT_VERSION}, 1);
-        status = fence_write(self, self->tally);
+        if (self->revision == 0) txn_put(self, FORMAT_KEY, &(char){'0' + FORMAT_VERSION}, 1);
+        status = txn_write(self, self->serial);
     } while (status == NCS_CONFLICT);
     return status;
 }
 
-void fence_abort(fence *self) {
+void txn_abort(txn_client *self) {
     atomic_store(&self->aborted, true);
     gateway_abort(self->etcd);
 }
 
-void fence_close(fence *self) {
+void txn_close(txn_client *self) {
     gateway_close(&self->etcd);
     buffer_free(&self->request);
 }

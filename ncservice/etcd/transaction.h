@@ -12,63 +12,64 @@
 #include "ncservice/etcd/layout.h"
 
 /* What one transaction may have besides the serial key, within etcd's default limits. */
-enum { FENCE_MAX_OPERATIONS = 127, FENCE_MAX_BYTES = 1408 * 1024 };
+enum { TXN_MAX_OPERATIONS = 127, TXN_MAX_BYTES = 1408 * 1024 };
 
 /* What the serial key holds besides the stamp. */
-typedef struct tally {
+typedef struct serial_state {
     uint64_t used;
     uint64_t log_pieces; /* of the intent log */
     uint64_t log_sum;    /* 0 unless that is whole, and so must be carried out */
-} tally;
+} serial_state;
 
-typedef struct fence {
+typedef struct txn_client {
     gateway *etcd;
     const char *root;
     uint64_t term;
-    bool patient; /* it never gives up on an unreachable etcd */
+    bool retries_for_ever; /* when etcd is unreachable */
     atomic_bool aborted;
 
-    uint64_t stamp;   /* of the last write that was tried */
-    int64_t revision; /* of the serial key, as last seen */
-    tally tally;      /* likewise */
-    uint64_t garbage; /* about how many bytes a compaction would free */
+    uint64_t stamp;      /* of the last write that was tried */
+    int64_t revision;    /* of the serial key, as last seen */
+    serial_state serial; /* likewise */
+    uint64_t garbage;    /* about how many bytes a compaction would free */
 
     buffer request; /* the transaction being put together */
     size_t operations;
-} fence;
+} txn_client;
 
 /* Starts from a zeroed `self`, which needs closing even after a failure. It checks the format, or
  * sets it in an empty root. */
-ncs_status fence_open(fence *self, const etcd_options *options, uint64_t term);
-void fence_close(fence *self);
+ncs_status txn_open(txn_client *self, const etcd_options *options, uint64_t term);
+void txn_close(txn_client *self);
 
 /* From any thread. */
-void fence_abort(fence *self);
+void txn_abort(txn_client *self);
 
-/* NCS_CLOSED after that. */
-ncs_status fence_check(const fence *self);
+/* NCS_CLOSED once txn_abort has been called. */
+ncs_status txn_check(const txn_client *self);
 
 /* These add to the next transaction. Names are under the root, and `until` is not included. */
-void fence_put(fence *self, const char *name, const void *value, size_t size);
-void fence_delete(fence *self, const char *from, const char *until);
-void fence_range(fence *self, const char *from, const char *until, size_t limit);
+void txn_put(txn_client *self, const char *name, const void *value, size_t size);
+void txn_delete(txn_client *self, const char *from, const char *until);
+void txn_range(txn_client *self, const char *from, const char *until, size_t limit);
 
 /* Each sends the transaction, and fails as store_open_etcd does. NCS_CONFLICT means that it was not
- * made, as an earlier write that had failed was made after all. The tally is then that one's. */
-ncs_status fence_write(fence *self, tally next);
-ncs_status fence_read(fence *self, json_t **answer);
+ * applied, because an earlier write that seemed to have failed was applied after all. `serial` then
+ * has that write's state. */
+ncs_status txn_write(txn_client *self, serial_state next);
+ncs_status txn_read(txn_client *self, json_t **answer);
 
 /* What a read's range found, and whether its limit left some out. `more` may be NULL. */
-const json_t *fence_found(const json_t *answer, size_t range, bool *more);
+const json_t *txn_found(const json_t *answer, size_t range, bool *more);
 
 /* The row that a found key belongs to, as layout_parse gives it, and the key's value. */
-ncs_status fence_take(const fence *self, const json_t *found, storage_key *key, size_t *index,
-                      buffer *value);
+ncs_status txn_take(const txn_client *self, const json_t *found, storage_key *key, size_t *index,
+                    buffer *value);
 
 /* NCS_INVALID, for a key without which the store cannot be used. */
-ncs_status fence_fail_damaged(const fence *self, const char *name);
+ncs_status txn_fail_damaged(const txn_client *self, const char *name);
 
 /* Asks etcd, once, to drop its history up to the last write. */
-void fence_compact(fence *self);
+void txn_compact(txn_client *self);
 
 #endif

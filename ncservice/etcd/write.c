@@ -20,7 +20,7 @@ typedef struct erasure {
 } erasure;
 
 typedef struct plan {
-    fence *to;
+    txn_client *to;
     const storage_row **puts; /* in key order */
     size_t put_count;
     erasure *erasures; /* in key order, and apart */
@@ -179,7 +179,7 @@ static ncs_status erase_span(plan *self, erasure *each, scan *rows) {
     return sweep(self, rows->rest);
 }
 
-/* The whole */
+/* Applying a job */
 
 /* The erasures and then the puts are numbered as one list. */
 static scan scan_of(const plan *self, size_t index) {
@@ -189,14 +189,14 @@ static scan scan_of(const plan *self, size_t index) {
 }
 
 /* Adds those from `first` up to `end` to the intent, with one read in the usual case. */
-static ncs_status survey(plan *self, size_t first, size_t end) {
-    size_t limit = SCAN_PAGE / MIN(MAX(self->erasure_count, 1), FENCE_MAX_OPERATIONS);
+static ncs_status add_changes(plan *self, size_t first, size_t end) {
+    size_t limit = SCAN_PAGE / MIN(MAX(self->erasure_count, 1), TXN_MAX_OPERATIONS);
     for (size_t i = first; i < end; i++) {
         scan rows = scan_of(self, i);
         scan_ask(&rows, self->to, limit);
     }
     json_t *answer = NULL;
-    ncs_status status = fence_read(self->to, &answer);
+    ncs_status status = txn_read(self->to, &answer);
     for (size_t i = first; !status && i < end; i++) {
         scan rows = scan_of(self, i);
         status = scan_take(&rows, self->to, answer, i - first);
@@ -217,15 +217,15 @@ static ncs_status apply(plan *self, const storage_job *job) {
     merge_erasures(self);
     ncs_status status = NCS_OK;
     size_t count = self->erasure_count + self->put_count;
-    for (size_t at = 0; !status && at < count; at += FENCE_MAX_OPERATIONS)
-        status = survey(self, at, MIN(count, at + FENCE_MAX_OPERATIONS));
+    for (size_t at = 0; !status && at < count; at += TXN_MAX_OPERATIONS)
+        status = add_changes(self, at, MIN(count, at + TXN_MAX_OPERATIONS));
     if (!status) status = intent_commit(&self->intent, self->to);
     for (size_t i = 0; !status && i < self->erasure_count; i++)
         status = sweep(self, self->erasures[i].span);
     return status;
 }
 
-ncs_status rewrite_apply(fence *to, const storage_job *job) {
+ncs_status etcd_write(txn_client *to, const storage_job *job) {
     plan self = {.to = to,
                  .puts = calloc(job->change_count, sizeof(storage_row *)),
                  .erasures = calloc(2 * job->change_count, sizeof(erasure))};

@@ -5,6 +5,6 @@
 #include "ncservice/etcd/transaction.h"
 
 /* Makes a job's changes. Making them again does no harm. */
-ncs_status rewrite_apply(fence *to, const storage_job *job);
+ncs_status etcd_write(txn_client *to, const storage_job *job);
 
 #endif

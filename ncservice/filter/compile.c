@@ -37,7 +37,7 @@ static filter_node *refuse_token(parser *self, const char *expected) {
     const filter_token *token = &scanner->token, *previous = &scanner->previous;
     const filter_token *slip = keyword_meant(scanner, token) ? token : previous;
     const char *keyword = keyword_meant(scanner, slip);
-    place_text found = place_quote(scanner->text, token->start, token->end);
+    position_text found = position_quote(scanner->text, token->start, token->end);
     if (token->kind == TOKEN_END)
         scanner_refuse(scanner, token->start, "expected %s, but the filter ends", expected);
     else if (keyword)

@@ -1,4 +1,5 @@
-/* Words the fault of a run, long after its event has gone. */
+/* Writes the message for a filter that failed on an event. It needs only the filter_fault, as the
+ * event may be long gone. */
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -19,13 +20,13 @@ static const char *const kind_names[] = {
     [VALUE_MAP] = "a map",
 };
 
-typedef struct account {
+typedef struct explanation {
     const bound_filter *bound;
     const char *source;
     char line[ERROR_SIZE];
-} account;
+} explanation;
 
-PRINTF_LIKE(2) static void add(account *self, const char *format, ...) {
+PRINTF_LIKE(2) static void add(explanation *self, const char *format, ...) {
     size_t used = strlen(self->line);
     va_list arguments;
     va_start(arguments, format);
@@ -33,20 +34,20 @@ PRINTF_LIKE(2) static void add(account *self, const char *format, ...) {
     va_end(arguments);
 }
 
-static account *at(account *self, unsigned offset) {
-    add(self, "%s: ", place_name(self->source, offset).text);
+static explanation *at(explanation *self, unsigned offset) {
+    add(self, "%s: ", position_name(self->source, offset).text);
     return self;
 }
 
-static place_text quote(const account *self, unsigned start, unsigned end) {
-    return place_quote(self->source, start, end);
+static position_text quote(const explanation *self, unsigned start, unsigned end) {
+    return position_quote(self->source, start, end);
 }
 
-static place_text quote_word(const char *word) {
-    return place_quote(word, 0, (unsigned)strlen(word));
+static position_text quote_word(const char *word) {
+    return position_quote(word, 0, (unsigned)strlen(word));
 }
 
-static void add_suggestion(account *self, const char *best) {
+static void add_suggestion(explanation *self, const char *best) {
     if (best) add(self, "; did you mean \"%s\"?", best);
 }
 
@@ -56,7 +57,7 @@ static void offer_fields(spelling *search, const model_message *message) {
 }
 
 /* Says so if the node is a word set against an enum, which then must lack that label. */
-static bool explain_label(account *self, const filter_node *node, const filter_node *against) {
+static bool explain_label(explanation *self, const filter_node *node, const filter_node *against) {
     const char *word = against ? filter_node_word(node) : NULL;
     if (!word || against->kind != NODE_PATH) return false;
     const filter_route *route = &self->bound->routes[against->number];
@@ -71,7 +72,7 @@ static bool explain_label(account *self, const filter_node *node, const filter_n
     return true;
 }
 
-static void explain_variable(account *self, const filter_node *path) {
+static void explain_variable(explanation *self, const filter_node *path) {
     static const char *const built_in[] = {"domain_name", "type_name", "event_name", "curtime"};
     const bound_filter *bound = self->bound;
     const char *name = path->steps->argument.text;
@@ -96,14 +97,14 @@ static void explain_variable(account *self, const filter_node *path) {
         add_suggestion(self, keyword ? keyword : search.best);
 }
 
-static void explain_misfit(account *self, const filter_node *path, const filter_step *step,
+static void explain_misfit(explanation *self, const filter_node *path, const filter_step *step,
                            value_kind kind) {
     add(at(self, step->start), "%s does not apply to %s, which is %s",
         quote(self, step->start, step->end).text, quote(self, path->start, step->start).text,
         kind_names[kind]);
 }
 
-static void explain_nowhere(account *self, const filter_node *path) {
+static void explain_nowhere(explanation *self, const filter_node *path) {
     const filter_route *route = &self->bound->routes[path->number];
     const filter_step *step = route->stuck;
     const model_message *message = route->message;
@@ -136,7 +137,7 @@ static void explain_nowhere(account *self, const filter_node *path) {
     }
 }
 
-static void explain_absence(account *self, const filter_node *path, const filter_step *step) {
+static void explain_absence(explanation *self, const filter_node *path, const filter_step *step) {
     at(self, path->start);
     if (step->kind == STEP_INDEX || step->kind == STEP_KEY)
         add(self, "%s has no %s %s", quote(self, path->start, step->start).text,
@@ -147,7 +148,7 @@ static void explain_absence(account *self, const filter_node *path, const filter
     add(self, "; test for it with exist");
 }
 
-static void explain_comparison(account *self, const filter_fault *fault) {
+static void explain_comparison(explanation *self, const filter_fault *fault) {
     const filter_node *right = fault->node, *left = right->opposite;
     value_kind one = fault->kinds[0], other = fault->kinds[1];
     if (one == VALUE_ENUM && right->kind == NODE_LITERAL && explain_label(self, right, left))
@@ -161,10 +162,10 @@ static void explain_comparison(account *self, const filter_fault *fault) {
             kind_names[other]);
 }
 
-static void explain_fault(account *self, const filter_fault *fault) {
+static void explain_fault(explanation *self, const filter_fault *fault) {
     const filter_node *node = fault->node;
     const char *one = kind_names[fault->kinds[0]], *other = kind_names[fault->kinds[1]];
-    place_text whole = quote(self, node->start, node->end);
+    position_text whole = quote(self, node->start, node->end);
     switch (fault->reason) {
     case FAULT_NOWHERE:
         explain_nowhere(self, node);
@@ -215,7 +216,7 @@ static void explain_fault(account *self, const filter_fault *fault) {
 }
 
 void filter_explain(const bound_filter *bound, const filter_fault *fault, char *text, size_t size) {
-    account story = {.bound = bound, .source = bound->source->text};
+    explanation story = {.bound = bound, .source = bound->source->text};
     if (fault->reason != FAULT_NONE) explain_fault(&story, fault);
     if (size) text_escape(text, size, story.line);
 }

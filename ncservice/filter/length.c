@@ -17,7 +17,7 @@ enum { STACK_SLOTS = 4096, MOST_KEYS_ON_STACK = 32 * STACK_SLOTS, MOST_SHARE_BIT
 /* Beside reading the key: its place in a large sieve is seldom in the cache. */
 enum { STEPS_TO_SIFT = 4 };
 
-typedef struct tally {
+typedef struct key_counter {
     const body_view *view;
     const model_field *field;
     uint64_t salt;
@@ -29,7 +29,7 @@ typedef struct tally {
     bool has_zero;  /* 0 or "", which cannot be told from an empty slot */
     uint64_t *sieve;
     uint64_t *suspects; /* packed keys, by open addressing */
-} tally;
+} key_counter;
 
 static uint64_t mix(uint64_t bits) {
     bits = (bits ^ bits >> 32) * UINT64_C(0x9e3779b97f4a7c15);
@@ -38,13 +38,13 @@ static uint64_t mix(uint64_t bits) {
 }
 
 /* A number's own bits, or where in the view a string is and its size. */
-static uint64_t pack(const tally *self, const filter_value *key) {
+static uint64_t pack(const key_counter *self, const filter_value *key) {
     if (key->kind != VALUE_STRING) return key->negative ? -key->magnitude : key->magnitude;
     if (!key->size) return 0;
     return (uint64_t)((const uint8_t *)key->text - self->view->start) << 32 | key->size;
 }
 
-static uint64_t hash_key(const tally *self, const filter_value *key) {
+static uint64_t hash_key(const key_counter *self, const filter_value *key) {
     if (key->kind != VALUE_STRING) return mix(self->salt ^ pack(self, key));
     uint64_t hash = mix(self->salt ^ key->size);
     for (size_t at = 0; at < key->size; at += sizeof hash) {
@@ -56,7 +56,7 @@ static uint64_t hash_key(const tally *self, const filter_value *key) {
 }
 
 /* Adds the hash, and returns whether the sieve can tell that it is new. */
-static bool sift(tally *self, uint64_t hash) {
+static bool sift(key_counter *self, uint64_t hash) {
     uint64_t *word = &self->sieve[hash & (self->slots - 1)], one = 1, bits = mix(hash);
     uint64_t marks = one << (bits & 63) | one << (bits >> 6 & 63) | one << (bits >> 12 & 63);
     bool fresh = (*word & marks) != marks;
@@ -65,7 +65,7 @@ static bool sift(tally *self, uint64_t hash) {
 }
 
 /* The slot that holds the key, or else the empty one where it belongs. */
-static uint64_t *find_suspect(tally *self, const filter_value *key, uint64_t hash) {
+static uint64_t *find_suspect(key_counter *self, const filter_value *key, uint64_t hash) {
     uint64_t packed = pack(self, key);
     for (;; hash++) {
         uint64_t *slot = &self->suspects[hash & (self->slots - 1)];
@@ -77,7 +77,7 @@ static uint64_t *find_suspect(tally *self, const filter_value *key, uint64_t has
 }
 
 /* False if the share has too many suspects. The bytes are known to be sound. */
-static bool pass_over_share(tally *self, bool second) {
+static bool pass_over_share(key_counter *self, bool second) {
     memset(self->sieve, 0, self->slots * sizeof *self->sieve);
     body_list list;
     body_list_open(&list, self->view, self->field);
@@ -105,7 +105,7 @@ static bool pass_over_share(tally *self, bool second) {
     return true;
 }
 
-static bool count_shares(tally *self, uint64_t *count) {
+static bool count_shares(key_counter *self, uint64_t *count) {
     for (*count = 0; self->share >> self->share_bits == 0;) {
         if (body_work_is_over_limit(self->view->work)) return false;
         memset(self->suspects, 0, self->slots * sizeof *self->suspects);
@@ -129,7 +129,7 @@ __attribute__((noinline)) static bool count_keys(const body_view *view, const mo
                                                  uint64_t *count) {
     if ((uint64_t)(view->end - view->start) > UINT32_MAX) return false;
     uint64_t stack[2 * STACK_SLOTS]; /* cleared only as far as it is used */
-    tally self = {.view = view, .field = field, .slots = 4};
+    key_counter self = {.view = view, .field = field, .slots = 4};
     /* The addresses are not known to a sender, who could otherwise choose keys that collide. */
     self.salt = mix((uintptr_t)&self) ^ (uintptr_t)view->start;
     /* Little more than half the entries can be suspects, so these slots take them all. */

@@ -1,4 +1,4 @@
-/* Follows a path's route through one event. */
+/* Reads the value that a filter's path, such as $a.b, names in one event. */
 #include "ncservice/filter/lookup.h"
 
 #include "ncservice/filter/envelope.h"
@@ -9,12 +9,12 @@
 
 enum { STEPS_FOR_A_PATH = 2 };
 
-/* For the rarer cases, which would otherwise weigh on the usual one with their frames. */
-#define APART __attribute__((noinline))
+/* For the rarer cases, whose stack frames would otherwise slow the usual one. */
+#define NOT_INLINED __attribute__((noinline))
 
-static bool fail_in_body(const filter_trial *self, const filter_node *path, body_result result,
+static bool fail_in_body(const filter_evaluation *self, const filter_node *path, body_result result,
                          const filter_step *step) {
-    trial_fail(self, result == BODY_MISSING ? FAULT_ABSENT : FAULT_BAD_BODY, path, 0, 0);
+    evaluation_fail(self, result == BODY_MISSING ? FAULT_ABSENT : FAULT_BAD_BODY, path, 0, 0);
     self->fault->step = step;
     return false;
 }
@@ -47,7 +47,7 @@ static inline const uint8_t *skip_usual_records(const uint8_t *at, const uint8_t
 
 /* What body_get gives, in about half the time, as it decodes none of the other fields. Most filters
  * spend their time here. The last value wins, so the whole body has to be passed over. */
-static bool read_top_field(const filter_trial *self, const filter_node *path,
+static bool read_top_field(const filter_evaluation *self, const filter_node *path,
                            const filter_route *route, filter_value *value) {
     const model_field *field = route->field;
     const uint8_t *at = self->event->body_size ? self->event->body : (const uint8_t *)"";
@@ -95,13 +95,13 @@ static body_result make_hop(body_view *view, const route_hop *hop, filter_value 
     return BODY_FOUND;
 }
 
-static bool fail_in_envelope(const filter_trial *self, const filter_node *path) {
-    return trial_fail(self, FAULT_BAD_ENVELOPE, path, 0, 0);
+static bool fail_in_envelope(const filter_evaluation *self, const filter_node *path) {
+    return evaluation_fail(self, FAULT_BAD_ENVELOPE, path, 0, 0);
 }
 
 /* The route but for its property. Leaves the view at the last message entered. */
-static bool follow(const filter_trial *self, const filter_node *path, const filter_route *route,
-                   body_view *view, filter_value *value) {
+static bool follow(const filter_evaluation *self, const filter_node *path,
+                   const filter_route *route, body_view *view, filter_value *value) {
     const filter_event *event = self->event;
     body_open(view, self->bound->root, event->body, event->body_size);
     view->work = self->work;
@@ -109,18 +109,18 @@ static bool follow(const filter_trial *self, const filter_node *path, const filt
         body_result result = make_hop(view, &route->hops[i], value);
         if (result) return fail_in_body(self, path, result, route->hops[i].step);
         self->work->steps += STEPS_FOR_A_PATH;
-        if (!trial_may_go_on(self, path)) return false;
+        if (!evaluation_may_go_on(self, path)) return false;
     }
     switch (route->end) {
     case END_NOWHERE:
-        return trial_fail(self, FAULT_NOWHERE, path, 0, 0);
+        return evaluation_fail(self, FAULT_NOWHERE, path, 0, 0);
     case END_CONSTANT:
         *value = route->constant;
         return true;
     case END_LENGTH:
         *value = value_natural(0);
         return filter_count(view, route->field, &value->magnitude) ||
-               (trial_may_go_on(self, path) && fail_in_body(self, path, BODY_MALFORMED, NULL));
+               (evaluation_may_go_on(self, path) && fail_in_body(self, path, BODY_MALFORMED, NULL));
     case END_EVENT_NAME:
         return filter_read_event_name(event, value, self->work) || fail_in_envelope(self, path);
     case END_CLOCK:
@@ -131,25 +131,26 @@ static bool follow(const filter_trial *self, const filter_node *path, const filt
     }
 }
 
-APART static bool read_far_value(const filter_trial *self, const filter_node *path,
-                                 const filter_route *route, filter_value *value) {
+NOT_INLINED static bool read_far_value(const filter_evaluation *self, const filter_node *path,
+                                       const filter_route *route, filter_value *value) {
     body_view view;
     return follow(self, path, route, &view, value);
 }
 
 /* BODY_MISSING lets the rest of the route decide. BODY_MALFORMED stands for any fault. */
-static body_result read_property(const filter_trial *self, const filter_node *path,
+static body_result read_property(const filter_evaluation *self, const filter_node *path,
                                  const filter_route *route, filter_value *value) {
     if (!self->event->envelope_size || !route->parts) return BODY_MISSING;
     body_result result = filter_read_property(self->event, route->parts, &route->property->argument,
                                               value, self->work);
     if (result == BODY_MALFORMED) fail_in_envelope(self, path);
     if (result || !route->property->next) return result;
-    trial_fail(self, FAULT_PAST_PROPERTY, path, value->kind, 0);
+    evaluation_fail(self, FAULT_PAST_PROPERTY, path, value->kind, 0);
     return BODY_MALFORMED;
 }
 
-bool trial_look_up(const filter_trial *self, const filter_node *path, filter_value *value) {
+bool evaluation_look_up(const filter_evaluation *self, const filter_node *path,
+                        filter_value *value) {
     const filter_route *route = &self->bound->routes[path->number];
     self->work->steps += STEPS_FOR_A_PATH;
     body_result result = read_property(self, path, route, value);
@@ -159,27 +160,27 @@ bool trial_look_up(const filter_trial *self, const filter_node *path, filter_val
 }
 
 /* The kinds are checked first, so that a mismatch fails whether or not the list is empty. */
-static bool open_members(const filter_trial *self, const filter_node *path,
+static bool open_members(const filter_evaluation *self, const filter_node *path,
                          const filter_value *wanted, body_view *view, body_list *list) {
     const filter_route *route = &self->bound->routes[path->number];
     filter_value whole = {0};
     self->work->steps += STEPS_FOR_A_PATH;
-    if (!trial_may_go_on(self, path)) return false;
+    if (!evaluation_may_go_on(self, path)) return false;
     body_result result = read_property(self, path, route, &whole);
     if (result == BODY_MALFORMED) return false;
     if (result == BODY_MISSING && !follow(self, path, route, view, &whole)) return false;
     if (result == BODY_FOUND || (whole.kind != VALUE_LIST && whole.kind != VALUE_MAP))
-        return trial_fail(self, FAULT_NOT_LIST, path, whole.kind, 0);
+        return evaluation_fail(self, FAULT_NOT_LIST, path, whole.kind, 0);
     const model_field *field = route->field;
     filter_value sample = value_like_field(field->map ? &field->message->fields[0] : field);
     if (value_compare(wanted, &sample, NULL) == ORDER_MISMATCH)
-        return trial_fail(self, FAULT_COMPARISON, path, wanted->kind, sample.kind);
+        return evaluation_fail(self, FAULT_COMPARISON, path, wanted->kind, sample.kind);
     body_list_open(list, view, field);
     return true;
 }
 
-filter_result trial_search(const filter_trial *self, const filter_node *path,
-                           const filter_value *wanted) {
+filter_result evaluation_search(const filter_evaluation *self, const filter_node *path,
+                                const filter_value *wanted) {
     body_view view;
     body_list list;
     if (!open_members(self, path, wanted, &view, &list)) return FILTER_FAILED;

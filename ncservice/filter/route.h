@@ -1,4 +1,5 @@
-/* A bound filter: for each path of the tree, the route to its value in events of one type. */
+/* The structures of a bound filter. Each path in the filter, such as $a.b, has a route: the field
+ * numbers that lead to its value in events of one type. */
 #ifndef NCSERVICE_FILTER_ROUTE_H
 #define NCSERVICE_FILTER_ROUTE_H
 

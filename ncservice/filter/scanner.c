@@ -100,7 +100,7 @@ void scanner_refuse(filter_scanner *self, unsigned at, const char *format, ...) 
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    self->status = fail(NCS_INVALID, "%s: %s", place_name(self->text, at).text, reason);
+    self->status = fail(NCS_INVALID, "%s: %s", position_name(self->text, at).text, reason);
 }
 
 void *scanner_allocate(filter_scanner *self, size_t size) {
@@ -260,7 +260,7 @@ static bool scan_path(filter_scanner *self, filter_token *token) {
             return true;
         if (last && last->kind >= STEP_LENGTH)
             return REFUSE(self, self->at, "a path ends at %s",
-                          place_quote(self->text, last->start, last->end).text);
+                          position_quote(self->text, last->start, last->end).text);
         filter_step *step = scanner_allocate(self, sizeof *step);
         if (!step) return false;
         step->start = self->at;
@@ -297,7 +297,7 @@ static bool scan_symbol(filter_scanner *self, filter_token *token) {
         return true;
     }
     return REFUSE(self, self->at, "unexpected \"%s\"",
-                  place_quote(self->text, self->at, place_after(self->text, self->at)).text);
+                  position_quote(self->text, self->at, position_after(self->text, self->at)).text);
 }
 
 static bool scan_token(filter_scanner *self, filter_token *token) {

@@ -1,5 +1,5 @@
-/* Cuts a filter's text into tokens, and words its refusal. Each call that returns false or NULL has
- * set the scanner's status and the thread's error. */
+/* Cuts a filter's text into tokens, and reports syntax errors. Each call that returns false or NULL
+ * has set the scanner's status and the thread's error. */
 #ifndef NCSERVICE_FILTER_SCANNER_H
 #define NCSERVICE_FILTER_SCANNER_H
 

@@ -1,5 +1,5 @@
-/* What lies behind a store: the part that does its jobs. From the first job on, only the store's
- * thread calls it, but for `abort`. */
+/* The interface between a store's thread and its database, SQLite or etcd. From the first job on,
+ * only the store's thread makes these calls, except for `abort`. */
 #ifndef STORE_BACKEND_H
 #define STORE_BACKEND_H
 
@@ -15,10 +15,10 @@ typedef struct backend_calls {
     ncs_status (*visit)(store_backend *self, store_visitor *visit, void *user);
     uint64_t (*used)(const store_backend *self);
 
-    /* Upkeep. `tend` follows each write, once that is handed back. Both give the steady time from
-     * which to call `tidy` if no job waits, or NEVER. */
-    int64_t (*tend)(store_backend *self, int64_t tidy_at);
-    int64_t (*tidy)(store_backend *self);
+    /* Upkeep, such as freeing space. `after_write` follows each write, once its job is handed back.
+     * Both return the steady time from which to call `maintain` if no job waits, or NEVER. */
+    int64_t (*after_write)(store_backend *self, int64_t maintain_at);
+    int64_t (*maintain)(store_backend *self);
 
     void (*abort)(store_backend *self); /* may be NULL */
     void (*close)(store_backend *self);

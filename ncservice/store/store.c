@@ -1,4 +1,4 @@
-/* The store's thread, and the queues to and from it. */
+/* Runs storage jobs on a thread of their own, with one queue of jobs to do and one of jobs done. */
 #include "ncservice/store/store.h"
 
 #include <errno.h>
@@ -26,8 +26,8 @@ struct store {
     bool closing;
 };
 
-/* Returns when to tidy. */
-static int64_t serve(store *self, storage_job *job, int64_t tidy_at) {
+/* Does one job and hands it back. Returns when the next upkeep is due. */
+static int64_t serve(store *self, storage_job *job, int64_t maintain_at) {
     const backend_calls *calls = self->backend->calls;
     bool writes = job->change_count > 0;
     job->rows = NULL;
@@ -42,18 +42,19 @@ static int64_t serve(store *self, storage_job *job, int64_t tidy_at) {
     list_append(&self->finished, &job->link);
     pthread_cond_signal(&self->has_finished);
     pthread_mutex_unlock(&self->lock);
-    return writes ? calls->tend(self->backend, tidy_at) : tidy_at;
+    return writes ? calls->after_write(self->backend, maintain_at) : maintain_at;
 }
 
 static void *work(void *user) {
     store *self = user;
-    int64_t tidy_at = NEVER;
+    int64_t maintain_at = NEVER;
     pthread_mutex_lock(&self->lock);
     while (!self->closing) {
         storage_job *job = LIST_POP(&self->waiting, storage_job, link);
-        if (!job && wait_until(&self->has_waiting, &self->lock, tidy_at)) continue;
+        if (!job && wait_until(&self->has_waiting, &self->lock, maintain_at)) continue;
         pthread_mutex_unlock(&self->lock);
-        tidy_at = job ? serve(self, job, tidy_at) : self->backend->calls->tidy(self->backend);
+        maintain_at =
+            job ? serve(self, job, maintain_at) : self->backend->calls->maintain(self->backend);
         pthread_mutex_lock(&self->lock);
     }
     pthread_mutex_unlock(&self->lock);

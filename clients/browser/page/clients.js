@@ -5,7 +5,7 @@
 import { channelLink } from "./address.js";
 import { el } from "./dom.js";
 import * as format from "./format.js";
-import { aside, badge, card, mishaps, table } from "./widgets.js";
+import { aside, badge, card, errorCount, table } from "./widgets.js";
 
 /** @type {Record<string, [string, Tone, string]>} */
 const TROUBLES = {
@@ -31,7 +31,7 @@ export const BACKLOG_COLUMNS = [
     kind: "number",
     cell: ({ discarded, discards = {} }) => {
       const reasons = Object.entries(discards).filter(([, events]) => events > 0);
-      return [mishaps(discarded), ...reasons.map(([reason, events]) =>
+      return [errorCount(discarded), ...reasons.map(([reason, events]) =>
         aside(reasons.length > 1 && `${format.count(events)} `, reason))];
     },
   },
@@ -41,7 +41,7 @@ export const BACKLOG_COLUMNS = [
 export const RATE_COLUMN = { title: "Rate", kind: "number", cell: ({ rate }) => format.rate(rate) };
 
 /** @type {Column<{slow_handlers: number}>} */
-const SLOW_COLUMN = { title: "Slow handlers", kind: "number", cell: (row) => mishaps(row.slow_handlers) };
+const SLOW_COLUMN = { title: "Slow handlers", kind: "number", cell: (row) => errorCount(row.slow_handlers) };
 
 /** @param {Pick<Client, "name" | "host" | "pid">} client */
 function identity({ name, host, pid }) {
@@ -115,7 +115,7 @@ export function lostCards(lost) {
     { title: "Consumer", cell: (row) => row.group ? [el("b", {}, row.name), aside("group")] : identity(row) },
     { title: "When", cell: ({ time }) => format.moment(time) },
     { title: "Why", cell: ({ reason }) => reason },
-    { title: "Events lost", kind: "number", cell: ({ events }) => events === null ? "unknown" : mishaps(events) },
+    { title: "Events lost", kind: "number", cell: ({ events }) => events === null ? "unknown" : errorCount(events) },
   ], [...lost].reverse(), ({ id, time }) => `${id} ${time}`))];
 }
 

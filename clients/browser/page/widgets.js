@@ -28,7 +28,7 @@ export function aside(...children) {
 }
 
 /** A count that should be zero. @param {number} value @param {string} [meaning] */
-export function mishaps(value, meaning) {
+export function errorCount(value, meaning) {
   return el("span", { class: value > 0 ? "raised" : "quiet", title: meaning }, format.count(value));
 }
 

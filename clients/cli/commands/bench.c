@@ -22,7 +22,7 @@ enum { MAX_CONSUMERS = 64, MAX_PROBES = 1000, USUAL_COUNT = 1000000 };
 #define USUAL_VOLUME (512 * MIB)
 
 /* How long deliveries may stand still before the missing events count as lost. */
-#define PATIENCE (10 * SECOND)
+#define STALL_TIMEOUT (10 * SECOND)
 
 typedef struct bench bench;
 
@@ -100,7 +100,7 @@ static ncs_status await_deliveries(bench *run, uint64_t sent) {
             missing += sent - MIN(sent, handled);
         }
         if (missing == 0) return NCS_OK;
-        ncs_status status = stop_wait(run->progress, POLLIN, clock_steady() + PATIENCE);
+        ncs_status status = stop_wait(run->progress, POLLIN, clock_steady() + STALL_TIMEOUT);
         if (status == NCS_TIMEOUT && missing == missing_before)
             return fail(NCS_TIMEOUT, "%" PRIu64 " of %" PRIu64 " deliveries were lost", missing,
                         sent * run->consumers);

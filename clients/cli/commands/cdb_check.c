@@ -13,7 +13,7 @@ typedef struct findings {
     json_t *messages; /* NULL once an allocation has failed */
 } findings;
 
-/* Unsigned, so that editors can follow the "file:line:" at its start. */
+/* Printed without the command's name, so that editors can follow the "file:line:" at its start. */
 static void on_problem(const char *message, void *user) {
     findings *found = user;
     fprintf(stderr, "%s\n", message);

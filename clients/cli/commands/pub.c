@@ -23,7 +23,7 @@
 #define RATE_SLACK (10 * MILLISECOND)
 
 /* How long events already published may take to be accepted once the user has asked to stop. */
-#define PARTING_WAIT SECOND
+#define STOP_WAIT SECOND
 
 /* How often a schema is asked for during an outage. */
 #define SCHEMA_RETRY (100 * MILLISECOND)
@@ -67,7 +67,8 @@ static ncs_status read_event_flags(publisher *self) {
     request *asked = &self->asked;
     ncs_status status = asked->type ? name_check_word("type", asked->type) : NCS_OK;
     if (!status && asked->event.domain) status = name_check_word("domain", asked->event.domain);
-    if (!status) status = properties_parse(&self->header, "header", &asked->header, header_settle);
+    if (!status)
+        status = properties_parse(&self->header, "header", &asked->header, header_normalize);
     if (!status) status = properties_parse(&self->data, "data", &asked->data, NULL);
     asked->event.header = self->header.items;
     asked->event.header_count = self->header.count;
@@ -76,7 +77,7 @@ static ncs_status read_event_flags(publisher *self) {
     return status;
 }
 
-/* Finds fault with the arguments as early as it can, so that a mistake creates no channel. */
+/* Checks the arguments as early as it can, so that a mistake creates no channel. */
 static ncs_status prepare(publisher *self) {
     const request *asked = &self->asked;
     self->next.channel = asked->channel;
@@ -212,11 +213,11 @@ static void say_totals(const publisher *self, const ncs_supplier_stats *stats, b
                     self->asked.events ? "" : common_type(self));
 }
 
-/* Sees the events that were published to their end, whatever `outcome` stopped the rest. */
-static int settle(publisher *self, ncs_status outcome) {
+/* Waits for the events that were published to be accepted, whatever `outcome` stopped the rest. */
+static int finish(publisher *self, ncs_status outcome) {
     int exit_status = command_result(outcome);
     int64_t wait = self->asked.wait;
-    if (outcome == NCS_INTERRUPTED) wait = MIN(wait, PARTING_WAIT);
+    if (outcome == NCS_INTERRUPTED) wait = MIN(wait, STOP_WAIT);
     /* A line that failed in these ways has already waited in full. */
     if (outcome == NCS_FULL || is_outage(outcome)) wait = 0;
     ncs_status finished = ncs_supplier_finish(self->supplier, command_milliseconds(wait));
@@ -299,7 +300,7 @@ int command_pub(int argc, char **argv) {
 
     exit_status = command_result(prepare(&self));
     if (!exit_status)
-        exit_status = settle(&self, self.asked.body ? publish(&self) : publish_input(&self));
+        exit_status = finish(&self, self.asked.body ? publish(&self) : publish_input(&self));
     stop_close_client(&self.client);
     encoder_free(&self.next);
     event_line_free(&self.line);

@@ -26,7 +26,7 @@ enum { COUNTED_BATCH = 256 };
 #define SUSPENSION_CHECK (50 * MILLISECOND)
 
 typedef struct subscriber {
-    sub_request asked;
+    sub_options asked;
     ncs_client *client;
     ncs_consumer *consumer;
     size_t max_batch; /* of the subscriptions; 0 for the library's own limit */
@@ -36,7 +36,8 @@ typedef struct subscriber {
     atomic_bool failed; /* and said why */
 } subscriber;
 
-/* Past stdio, since an event counts as handled, and is acknowledged, when its handler returns. */
+/* This bypasses stdio's buffer, since an event counts as handled, and is acknowledged, when its
+ * handler returns. */
 static ncs_status write_out(const buffer *text) {
     for (size_t done = 0; done < text->size;) {
         ssize_t count = write(STDOUT_FILENO, text->data + done, text->size - done);
@@ -85,7 +86,7 @@ static ncs_status approach_count(subscriber *self) {
 }
 
 /* Whether what it leaves unacknowledged goes to its next run, or to another worker. */
-static bool has_successor(const sub_request *asked) {
+static bool has_successor(const sub_options *asked) {
     return asked->durable || asked->group;
 }
 
@@ -187,7 +188,7 @@ static ncs_status subscribe_to_all(subscriber *self) {
 /* A subscription is replaced in one step only with its first filter, and events that the others
  * match would slip by meanwhile. So with several, counted events come singly from the start. So do
  * a worker's, which should hold no more jobs than it will print. */
-static size_t first_max_batch(const sub_request *asked) {
+static size_t first_max_batch(const sub_options *asked) {
     if (!asked->count) return 0;
     if (asked->group) return 1;
     return asked->count >= COUNTED_BATCH && asked->filters.count <= 1 ? COUNTED_BATCH : 1;
@@ -207,7 +208,7 @@ static void hint_at_misspellings(const subscriber *self) {
 }
 
 static ncs_status start(subscriber *self) {
-    const sub_request *asked = &self->asked;
+    const sub_options *asked = &self->asked;
     ncs_consumer_options options = {
         .size = sizeof options,
         .name = asked->consumer_name,
@@ -280,7 +281,7 @@ int command_sub(int argc, char **argv) {
     /* Static, because a handler that is stuck on a full pipe outlasts the close. */
     static subscriber self;
     int exit_status = 0;
-    if (!sub_request_parse(&self.asked, argc, argv, &exit_status)) return exit_status;
+    if (!sub_options_parse(&self.asked, argc, argv, &exit_status)) return exit_status;
 
     ncs_status status = start(&self);
     if (!status) {
@@ -290,7 +291,7 @@ int command_sub(int argc, char **argv) {
     } else if (status != NCS_INTERRUPTED) {
         exit_status = command_result(status);
     }
-    /* So that a handler still in approach_count takes the close for no failure. */
+    /* A handler that is still in approach_count must not take the close for a failure. */
     if (status == NCS_TIMEOUT) stop_request();
     /* Through a copy, as a handler under way still uses the handle. */
     ncs_consumer *closing = has_successor(&self.asked) ? self.consumer : NULL;

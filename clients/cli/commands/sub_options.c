@@ -1,4 +1,4 @@
-/* The command line of ncs sub. */
+/* Parses the command line of ncs sub. */
 #include "clients/cli/commands/sub_options.h"
 
 #include <strings.h>
@@ -9,7 +9,7 @@
 #include "clients/cli/support/filter_flag.h"
 
 /* The second name of each is the one that DiscardPolicy has for it. */
-static ncs_status parse_discard(sub_request *asked, const char *word) {
+static ncs_status parse_discard(sub_options *asked, const char *word) {
     static const struct {
         const char *name, *policy;
         ncs_discard value;
@@ -29,7 +29,7 @@ static ncs_status parse_discard(sub_request *asked, const char *word) {
     return asked->max_events ? NCS_OK : fail(NCS_INVALID, "--discard needs --max-events");
 }
 
-static ncs_status parse_from(sub_request *asked, const char *word) {
+static ncs_status parse_from(sub_options *asked, const char *word) {
     if (!strcasecmp(word, "start"))
         asked->from = NCS_FROM_START;
     else if (!strcasecmp(word, "last"))
@@ -41,13 +41,13 @@ static ncs_status parse_from(sub_request *asked, const char *word) {
     return NCS_OK;
 }
 
-static ncs_status check_worker(const sub_request *asked) {
+static ncs_status check_worker(const sub_options *asked) {
     if (!asked->group || (!asked->durable && !asked->from)) return NCS_OK;
     return fail(NCS_INVALID, "--group does not go with --%s: the group keeps its workers' place",
                 asked->durable ? "durable" : "from");
 }
 
-bool sub_request_parse(sub_request *asked, int argc, char **argv, int *exit_status) {
+bool sub_options_parse(sub_options *asked, int argc, char **argv, int *exit_status) {
     const char *discard = NULL, *from = NULL;
     const flag flags[] = {
         {"filter", FLAG_LIST, &asked->filters, "EXPR",

@@ -1,4 +1,4 @@
-/* What the command line of ncs sub asks for. */
+/* The options of ncs sub, as parsed from its command line. */
 #ifndef CLI_COMMANDS_SUB_OPTIONS_H
 #define CLI_COMMANDS_SUB_OPTIONS_H
 
@@ -6,7 +6,7 @@
 
 #include "base/flags.h"
 
-typedef struct sub_request {
+typedef struct sub_options {
     const char *channel, *domain, *consumer_name, *durable, *group, *naming;
     char **types; /* ends with NULL */
     flag_list filters;
@@ -15,9 +15,9 @@ typedef struct sub_request {
     ncs_from from;
     int64_t from_time, idle, wait;
     bool json;
-} sub_request;
+} sub_options;
 
 /* Fills a zeroed request, which then borrows from argv. Otherwise as flags_parse. */
-bool sub_request_parse(sub_request *asked, int argc, char **argv, int *exit_status);
+bool sub_options_parse(sub_options *asked, int argc, char **argv, int *exit_status);
 
 #endif

@@ -149,7 +149,7 @@ static int judge(const child_daemon *child, bool asked_to_stop) {
 
 /* Events matter more than the view of them, so the site goes on without a browser that has ended,
  * unless that could not start at an address given on the command line. */
-static void excuse_browser(supervisor *self) {
+static void tolerate_browser_exit(supervisor *self) {
     child_daemon *child = &self->daemons[BROWSER];
     if (!child->started || child->pid || (!child->ready && self->asked.browser_placed)) return;
     judge(child, false);
@@ -157,9 +157,9 @@ static void excuse_browser(supervisor *self) {
     child->started = false;
 }
 
-/* Passes on output and signals until `awaited`, if given, is ready or excused. NCS_CLOSED when it
- * is time to stop, because the user says so or a daemon has ended. */
-static ncs_status attend(supervisor *self, const child_daemon *awaited) {
+/* Passes on output and signals until `awaited`, if given, is ready, or is a browser whose end is
+ * tolerated. NCS_CLOSED when it is time to stop, because the user says so or a daemon has ended. */
+static ncs_status supervise(supervisor *self, const child_daemon *awaited) {
     while (!awaited || (awaited->started && !awaited->ready)) {
         struct pollfd items[DAEMON_COUNT + 1];
         for (size_t i = 0; i < DAEMON_COUNT; i++) {
@@ -174,7 +174,7 @@ static ncs_status attend(supervisor *self, const child_daemon *awaited) {
         /* Last, because Ctrl-C reaches the daemons too, and their ending is then no failure. */
         take_signals(self);
         if (self->stopping) return NCS_CLOSED;
-        excuse_browser(self);
+        tolerate_browser_exit(self);
         for (size_t i = 0; i < DAEMON_COUNT; i++)
             if (self->daemons[i].started && !self->daemons[i].pid) return NCS_CLOSED;
     }
@@ -248,15 +248,15 @@ int command_up(int argc, char **argv) {
     if (!status) status = watch_signals(&self);
     if (status) return command_result(status);
     status = start_naming(&self);
-    if (!status) status = attend(&self, &self.daemons[NAMING]);
+    if (!status) status = supervise(&self, &self.daemons[NAMING]);
     if (!status) list_naming(&self);
     if (!status) status = start_service(&self);
-    if (!status) status = attend(&self, &self.daemons[SERVICE]);
+    if (!status) status = supervise(&self, &self.daemons[SERVICE]);
     if (!status && !self.asked.no_browser) status = start_browser(&self);
-    if (!status) status = attend(&self, &self.daemons[BROWSER]);
+    if (!status) status = supervise(&self, &self.daemons[BROWSER]);
     if (!status) {
         announce(&self);
-        status = attend(&self, NULL);
+        status = supervise(&self, NULL);
     }
     if (status != NCS_CLOSED) exit_status = command_result(status);
     int verdict = stop_all(&self);

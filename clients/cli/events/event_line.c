@@ -1,4 +1,4 @@
-/* A whole event read from a line of JSON. */
+/* Parses a whole event from a line of JSON, for ncs pub --events. */
 #include "clients/cli/events/event_line.h"
 
 #include <stdlib.h>
@@ -71,10 +71,10 @@ static ncs_status read_property(const char *name, const json_t *value, ncs_prope
     return NCS_OK;
 }
 
-/* `settle` may be NULL. */
+/* `normalize` may be NULL. */
 static ncs_status read_properties(const event_line *event, const char *key,
-                                  ncs_status (*settle)(ncs_property *property), ncs_property *items,
-                                  size_t *count) {
+                                  ncs_status (*normalize)(ncs_property *property),
+                                  ncs_property *items, size_t *count) {
     json_t *object = member(event, key), *value = NULL;
     if (object && !json_is_object(object))
         return fail(NCS_INVALID, "\"%s\" must be an object of names and values", key);
@@ -84,7 +84,7 @@ static ncs_status read_properties(const event_line *event, const char *key,
     json_object_foreach (object, name, value) {
         ncs_property *property = &items[(*count)++];
         ncs_status status = read_property(name, value, property);
-        if (!status && settle) status = settle(property);
+        if (!status && normalize) status = normalize(property);
         if (status) return fail(status, "in \"%s\", %s", key, ncs_last_error());
     }
     return NCS_OK;
@@ -108,7 +108,8 @@ static ncs_status read_options(event_line *event, const ncs_publish_options *ove
     ncs_status status = read_string(member(event, "domain"), "domain", &own->domain);
     if (!status) status = read_string(member(event, "name"), "name", &own->name);
     if (!status)
-        status = read_properties(event, "header", header_settle, event->header, &own->header_count);
+        status =
+            read_properties(event, "header", header_normalize, event->header, &own->header_count);
     if (!status) status = read_properties(event, "data", NULL, event->data, &own->data_count);
     if (status) return status;
 

@@ -1,4 +1,4 @@
-/* An event as one line of output. */
+/* Formats an event as one line of output, as JSON or for people. */
 #include "clients/cli/events/event_text.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-/* The header values that the service acts on. */
+/* Parses and formats the header values that the service acts on, such as Priority and Timeout. */
 #include "clients/cli/events/header.h"
 
 #include <string.h>
@@ -55,7 +55,7 @@ static const reserved *find_in_any_case(const char *name) {
     return NULL;
 }
 
-ncs_status header_settle(ncs_property *property) {
+ncs_status header_normalize(ncs_property *property) {
     const reserved *known = find_in_any_case(property->name);
     if (!known) return NCS_OK;
     if (strcmp(known->name, property->name) != 0)

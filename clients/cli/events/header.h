@@ -8,7 +8,7 @@
 
 /* Checks a value with a reserved name and makes it the integer that travels. It is stricter than
  * the library, which would take a bare number for nanoseconds and "priority" for a user's key. */
-ncs_status header_settle(ncs_property *property);
+ncs_status header_normalize(ncs_property *property);
 
 /* As property_format, with a duration or a time in its written form. */
 void header_format(buffer *out, const ncs_property *property);

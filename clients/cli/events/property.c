@@ -1,4 +1,4 @@
-/* Named values as the command line writes them. */
+/* Parses and formats the NAME=VALUE arguments that give an event's header and data. */
 #include "clients/cli/events/property.h"
 
 #include <ctype.h>
@@ -71,10 +71,10 @@ static ncs_status add_property(properties *list, const char *argument) {
 }
 
 ncs_status properties_parse(properties *list, const char *flag_name, const flag_list *arguments,
-                            ncs_status (*settle)(ncs_property *property)) {
+                            ncs_status (*normalize)(ncs_property *property)) {
     for (size_t i = 0; i < arguments->count; i++) {
         ncs_status status = add_property(list, arguments->items[i]);
-        if (!status && settle) status = settle(&list->items[list->count - 1]);
+        if (!status && normalize) status = normalize(&list->items[list->count - 1]);
         if (status)
             return fail(status, "--%s %.100s: %s", flag_name, arguments->items[i],
                         ncs_last_error());

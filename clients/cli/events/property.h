@@ -15,10 +15,10 @@ typedef struct properties {
 } properties;
 
 /* A value is a boolean, an integer or a floating number if it reads as one, and otherwise a string.
- * Double quotes around it make it a string. Each then goes through `settle`, unless that is NULL.
- * Errors name the flag by `flag_name`. */
+ * Double quotes around it make it a string. Each then goes through `normalize`, unless that is
+ * NULL. Errors name the flag by `flag_name`. */
 ncs_status properties_parse(properties *list, const char *flag_name, const flag_list *arguments,
-                            ncs_status (*settle)(ncs_property *property));
+                            ncs_status (*normalize)(ncs_property *property));
 
 void properties_free(properties *list);
 

@@ -1,4 +1,4 @@
-/* Cells that the tables of several commands have. */
+/* Formats the table cells that several commands show: rates and states. */
 #include "clients/cli/output/cells.h"
 
 void cell_rate(buffer *cell, const json_t *row) {

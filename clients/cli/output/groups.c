@@ -1,4 +1,4 @@
-/* The groups in a report, as rows of a table. */
+/* Turns a group's workers into rows of a table. */
 #include "clients/cli/output/groups.h"
 
 ncs_status groups_add_workers(json_t *rows, json_t *group) {

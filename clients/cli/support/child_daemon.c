@@ -1,4 +1,4 @@
-/* A daemon run as a child. */
+/* Starts and stops a daemon as a child process of ncs up, and passes on its output. */
 #include "clients/cli/support/child_daemon.h"
 
 #include <errno.h>

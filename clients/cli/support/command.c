@@ -1,4 +1,5 @@
-/* What the commands share: messages, exit statuses and the way to the daemons. */
+/* What the commands share: parsing flags, printing messages, exit statuses, and connecting to the
+ * daemons. */
 #include "clients/cli/support/command.h"
 
 #include <stdarg.h>
@@ -10,11 +11,11 @@
 #include "transport/endpoint.h"
 
 /* Set before any thread starts. */
-static const char *speaker = "ncs";
+static const char *program_name = "ncs";
 const char *command_key, *command_server_key;
 
 bool command_parse(const usage *syntax, int argc, char **argv, operands *rest, int *exit_status) {
-    speaker = syntax->program;
+    program_name = syntax->program;
     if (!flags_parse(syntax, argc, argv, rest, exit_status)) return false;
     if (syntax->operands && !strncmp(syntax->operands, "CHANNEL", strlen("CHANNEL")))
         *exit_status = command_result(name_check_channel(rest->items[0]));
@@ -28,7 +29,7 @@ void command_say(const char *format, ...) {
     vsnprintf(raw, sizeof raw, format, arguments);
     va_end(arguments);
     text_escape(line, sizeof line, raw);
-    fprintf(stderr, "%s: %s\n", speaker, line);
+    fprintf(stderr, "%s: %s\n", program_name, line);
 }
 
 int command_result(ncs_status status) {

@@ -28,7 +28,7 @@ extern const char *command_key, *command_server_key;
 #define JSON_FLAG(target)                                                                          \
     { "json", FLAG_BOOL, (target), .help = "print one JSON object a line" }
 
-/* Parses as flags_parse does, and signs later messages with the command's name. An operand that
+/* Parses as flags_parse does, and starts later messages with the command's name. An operand that
  * the usage calls CHANNEL, which comes first, is checked here, before any daemon is asked. */
 bool command_parse(const usage *syntax, int argc, char **argv, operands *rest, int *exit_status);
 

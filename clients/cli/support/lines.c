@@ -1,4 +1,4 @@
-/* Lines from a descriptor, in bounded memory. */
+/* Reads lines from a descriptor, in bounded memory. */
 #include "clients/cli/support/lines.h"
 
 #include <errno.h>

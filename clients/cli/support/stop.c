@@ -1,4 +1,4 @@
-/* Ending a long command in good order. */
+/* Lets a long-running command stop cleanly on SIGINT or SIGTERM. */
 #include "clients/cli/support/stop.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
-/* Ending a long command in good order, on SIGINT or SIGTERM or at the wish of one of its threads.
- */
+/* Lets a long-running command stop cleanly, on SIGINT or SIGTERM or when one of its threads
+ * asks. */
 #ifndef CLI_SUPPORT_STOP_H
 #define CLI_SUPPORT_STOP_H
 

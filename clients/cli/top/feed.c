@@ -1,4 +1,4 @@
-/* A monitor's snapshots, each taken once. */
+/* Polls the monitor for ncs top, and tells when there is a new snapshot. */
 #include "clients/cli/top/feed.h"
 
 bool feed_advance(feed *self) {

@@ -1,4 +1,4 @@
-/* A monitor's snapshots, each taken once. */
+/* Polls the monitor for ncs top, and tells when there is a new snapshot. */
 #ifndef CLI_TOP_FEED_H
 #define CLI_TOP_FEED_H
 

@@ -1,4 +1,4 @@
-/* A page on the screen, with a cursor, and the keys that move it. */
+/* Draws a page of ncs top with ncurses, and handles the keys that move its cursor. */
 #include "clients/cli/top/screen.h"
 
 #define NCURSES_NOMACROS

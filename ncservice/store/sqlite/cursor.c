@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-static void spread(const storage_key *key, int64_t fields[WALK_KEY_FIELDS]) {
+static void spread(const storage_key *key, int64_t fields[CURSOR_KEY_FIELDS]) {
     fields[0] = (int64_t)key->channel;
     fields[1] = key->kind;
     fields[2] = (int64_t)key->id;
@@ -12,54 +12,54 @@ static void spread(const storage_key *key, int64_t fields[WALK_KEY_FIELDS]) {
 }
 
 static bool is_before(const int64_t *one, const int64_t *other) {
-    for (int i = 0; i < WALK_KEY_FIELDS; i++)
+    for (int i = 0; i < CURSOR_KEY_FIELDS; i++)
         if (one[i] != other[i]) return one[i] < other[i];
     return false;
 }
 
-void walk_start(walk *self, const shelf *on, storage_key first, storage_key last) {
+void cursor_start(key_cursor *self, const row_table *on, storage_key first, storage_key last) {
     self->on = on;
     spread(&first, self->after);
-    self->after[WALK_KEY_FIELDS - 1]--;
+    self->after[CURSOR_KEY_FIELDS - 1]--;
     spread(&last, self->last);
     self->count = self->next = 0;
     self->ended = self->unindexed = false;
     self->code = SQLITE_OK;
 }
 
-void walk_start_ids(walk *self, const shelf *on, storage_key first, uint64_t until) {
+void cursor_start_ids(key_cursor *self, const row_table *on, storage_key first, uint64_t until) {
     first.part = 0;
     storage_key last = {first.channel, first.kind, MIN(until - 1, INT64_MAX), INT64_MAX};
-    walk_start(self, on, first, last);
+    cursor_start(self, on, first, last);
     self->ended = until <= first.id;
 }
 
-void walk_start_channels(walk *self, const shelf *on, uint64_t first, uint64_t last) {
-    walk_start(self, on, (storage_key){.channel = first}, (storage_key){.channel = last});
+void cursor_start_channels(key_cursor *self, const row_table *on, uint64_t first, uint64_t last) {
+    cursor_start(self, on, (storage_key){.channel = first}, (storage_key){.channel = last});
     self->last[1] = INT64_MAX;
 }
 
-static int list_chunk(walk *self) {
+static int list_chunk(key_cursor *self) {
     sqlite3_stmt *query = self->unindexed ? self->on->list_unindexed : self->on->list;
-    for (int i = 0; i < WALK_KEY_FIELDS; i++) {
+    for (int i = 0; i < CURSOR_KEY_FIELDS; i++) {
         sqlite3_bind_int64(query, 1 + i, self->after[i]);
-        sqlite3_bind_int64(query, 1 + WALK_KEY_FIELDS + i, self->last[i]);
+        sqlite3_bind_int64(query, 1 + CURSOR_KEY_FIELDS + i, self->last[i]);
     }
-    int64_t previous[WALK_KEY_FIELDS], key[WALK_KEY_FIELDS];
+    int64_t previous[CURSOR_KEY_FIELDS], key[CURSOR_KEY_FIELDS];
     memcpy(previous, self->after, sizeof previous);
     self->count = self->next = 0;
     int code = SQLITE_DONE;
-    while (self->count < WALK_CHUNK && (code = sqlite3_step(query)) == SQLITE_ROW) {
-        for (int i = 0; i < WALK_KEY_FIELDS; i++) key[i] = sqlite3_column_int64(query, i);
+    while (self->count < CURSOR_CHUNK && (code = sqlite3_step(query)) == SQLITE_ROW) {
+        for (int i = 0; i < CURSOR_KEY_FIELDS; i++) key[i] = sqlite3_column_int64(query, i);
         if (!is_before(previous, key) || is_before(self->last, key)) {
             if (self->unindexed) continue;
             code = SQLITE_CORRUPT_INDEX;
             break;
         }
         memcpy(previous, key, sizeof previous);
-        self->entries[self->count++] = (walk_entry){
+        self->entries[self->count++] = (cursor_entry){
             {(uint64_t)key[0], (storage_kind)key[1], (uint64_t)key[2], (uint64_t)key[3]},
-            sqlite3_column_int64(query, WALK_KEY_FIELDS)};
+            sqlite3_column_int64(query, CURSOR_KEY_FIELDS)};
     }
     sqlite3_reset(query);
     if (code != SQLITE_ROW && code != SQLITE_DONE) return code;
@@ -68,7 +68,7 @@ static int list_chunk(walk *self) {
     return SQLITE_OK;
 }
 
-const walk_entry *walk_next(walk *self) {
+const cursor_entry *cursor_next(key_cursor *self) {
     if (!self->code && self->next == self->count && !self->ended) {
         self->code = list_chunk(self);
         if (database_is_damage(self->code) && !self->unindexed) {

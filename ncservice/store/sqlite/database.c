@@ -1,4 +1,5 @@
-/* Opening the store's file, and telling what went wrong with it. */
+/* Opens or creates the store's SQLite file, prepares its statements, and turns SQLite's errors into
+ * ours. */
 #include "ncservice/store/sqlite/database.h"
 
 #include <errno.h>
@@ -190,8 +191,8 @@ static int prepare(database *self, sqlite3_stmt **statement, const char *format,
     " AND NOT EXISTS (SELECT 1 FROM buried WHERE shelf = %u AND buried.row = s.row)"               \
     " ORDER BY channel, kind, id, part"
 
-static int prepare_shelf(database *self, shelf_id id, const char *name) {
-    shelf *on = &self->shelves[id];
+static int prepare_table(database *self, table_id id, const char *name) {
+    row_table *on = &self->tables[id];
     int code = prepare(self, &on->list, LIST_SQL, name, "", id);
     if (!code) code = prepare(self, &on->list_unindexed, LIST_SQL, name, "NOT INDEXED", id);
     if (!code)
@@ -208,8 +209,8 @@ static int prepare_shelf(database *self, shelf_id id, const char *name) {
 }
 
 static int prepare_all(database *self) {
-    int code = prepare_shelf(self, SHELF_STATE, "state");
-    if (!code) code = prepare_shelf(self, SHELF_BATCHES, "batches");
+    int code = prepare_table(self, TABLE_STATE, "state");
+    if (!code) code = prepare_table(self, TABLE_BATCHES, "batches");
     if (!code) code = prepare(self, &self->begin, "BEGIN");
     if (!code) code = prepare(self, &self->commit, "COMMIT");
     if (!code) code = prepare(self, &self->rollback, "ROLLBACK");

@@ -6,19 +6,20 @@
 
 #include "ncservice/store/store.h"
 
-/* These numbers are part of the stored format. */
-typedef enum shelf_id { SHELF_STATE = 0, SHELF_BATCHES = 1, SHELF_COUNT } shelf_id;
+/* These numbers are part of the stored format, in which the table of buried rows calls them
+ * shelf. */
+typedef enum table_id { TABLE_STATE = 0, TABLE_BATCHES = 1, TABLE_COUNT } table_id;
 
 /* One of the two tables of rows. They have the same columns, and so the same statements. */
-typedef struct shelf {
+typedef struct row_table {
     sqlite3_stmt *list, *list_unindexed, *value, *payload, *insert, *erase, *bury;
-} shelf;
+} row_table;
 
 typedef struct database {
     sqlite3 *handle;
     char *path;
     store_mode mode;
-    shelf shelves[SHELF_COUNT];
+    row_table tables[TABLE_COUNT];
     sqlite3_stmt *begin, *commit, *rollback, *count_pages, *count_free_pages, *vacuum;
     uint64_t page_size, pages, free_pages; /* as of the last database_measure */
     uint64_t log_size;                     /* bytes that wait for a checkpoint */

@@ -18,7 +18,7 @@ static int take_blob(sqlite3_stmt *query, const storage_key *key, checksum_role 
     return *out ? SQLITE_OK : SQLITE_NOMEM;
 }
 
-static int fetch_blob(const shelf *on, const walk_entry *entry, checksum_role role,
+static int fetch_blob(const row_table *on, const cursor_entry *entry, checksum_role role,
                       storage_row *row) {
     sqlite3_stmt *query = role == CHECKSUM_VALUE ? on->value : on->payload;
     blob **out = role == CHECKSUM_VALUE ? &row->value : &row->payload;
@@ -32,7 +32,7 @@ static int fetch_blob(const shelf *on, const walk_entry *entry, checksum_role ro
     return SQLITE_OK;
 }
 
-static int fetch_row(const shelf *on, const walk_entry *entry, storage_row *row) {
+static int fetch_row(const row_table *on, const cursor_entry *entry, storage_row *row) {
     *row = (storage_row){.key = entry->key};
     int code = fetch_blob(on, entry, CHECKSUM_VALUE, row);
     if (!code) code = fetch_blob(on, entry, CHECKSUM_PAYLOAD, row);
@@ -50,13 +50,13 @@ static bool make_room(storage_job *job, size_t *capacity) {
     return true;
 }
 
-ncs_status reading_batches(database *from, storage_job *job) {
-    const shelf *on = &from->shelves[SHELF_BATCHES];
-    walk keys;
-    walk_start_ids(&keys, on, (storage_key){job->from.channel, STORAGE_BATCH, job->from.id, 0},
-                   job->until);
+ncs_status sqlite_read_batches(database *from, storage_job *job) {
+    const row_table *on = &from->tables[TABLE_BATCHES];
+    key_cursor keys;
+    cursor_start_ids(&keys, on, (storage_key){job->from.channel, STORAGE_BATCH, job->from.id, 0},
+                     job->until);
     size_t capacity = 0, ids = 0, bytes = 0;
-    for (const walk_entry *entry; (entry = walk_next(&keys));) {
+    for (const cursor_entry *entry; (entry = cursor_next(&keys));) {
         if (ids == 0 || entry->key.id != job->rows[job->row_count - 1].key.id) {
             if (ids > 0 && (ids >= job->max_ids || bytes >= job->max_bytes)) return NCS_OK;
             ids++;
@@ -73,12 +73,12 @@ ncs_status reading_batches(database *from, storage_job *job) {
     return NCS_OK;
 }
 
-ncs_status reading_state(database *from, ncs_status (*visit)(void *user, const storage_row *row),
-                         void *user) {
-    const shelf *on = &from->shelves[SHELF_STATE];
-    walk keys;
-    walk_start_channels(&keys, on, 0, INT64_MAX);
-    for (const walk_entry *entry; (entry = walk_next(&keys));) {
+ncs_status sqlite_read_state(database *from,
+                             ncs_status (*visit)(void *user, const storage_row *row), void *user) {
+    const row_table *on = &from->tables[TABLE_STATE];
+    key_cursor keys;
+    cursor_start_channels(&keys, on, 0, INT64_MAX);
+    for (const cursor_entry *entry; (entry = cursor_next(&keys));) {
         storage_row row;
         int code = fetch_row(on, entry, &row);
         if (code) return database_fail(from, code, "read");

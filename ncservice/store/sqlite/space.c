@@ -72,7 +72,7 @@ static void bound_log(database *file) {
     if (file->log_size >= DATABASE_LOG_LIMIT) database_checkpoint(file, false);
 }
 
-void space_tend(database *file) {
+void space_after_write(database *file) {
     /* Shrinking moves the rows at the end of the file, which is cheap only once they are few. */
     if (free_bytes(file) > BUSY_SLACK && free_bytes(file) > 3 * space_used(file)) vacuum_step(file);
     bound_log(file);

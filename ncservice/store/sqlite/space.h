@@ -11,7 +11,7 @@ uint64_t space_used(const database *file);
 ncs_status space_admit(database *file, uint64_t payloads);
 
 /* The work that is due after a write, and that its job need not wait for. */
-void space_tend(database *file);
+void space_after_write(database *file);
 
 /* Whether enough is free to be worth giving back when there is nothing else to do. */
 bool space_has_slack(const database *file);

@@ -1,4 +1,4 @@
-/* The embedded store: a backend in one SQLite file. */
+/* The store's backend for one SQLite file. */
 #include "ncservice/store/sqlite/sqlite_store.h"
 
 #include <stdlib.h>
@@ -11,52 +11,52 @@
 /* How long free pages must have lain unwanted before they are given back. */
 #define QUIET_TIME (500 * MILLISECOND)
 
-typedef struct embedded {
+typedef struct sqlite_store {
     store_backend backend;
     database file;
     uint64_t free_before; /* pages, before the last write */
-} embedded;
+} sqlite_store;
 
-static embedded *embedded_of(const store_backend *base) {
-    return OWNER_OF(base, embedded, backend);
+static sqlite_store *store_of(const store_backend *base) {
+    return OWNER_OF(base, sqlite_store, backend);
 }
 
 static ncs_status write_rows(store_backend *base, const storage_job *job) {
-    embedded *self = embedded_of(base);
+    sqlite_store *self = store_of(base);
     self->free_before = self->file.free_pages;
-    ncs_status status = writing_apply(&self->file, job);
+    ncs_status status = sqlite_write(&self->file, job);
     database_measure(&self->file);
     return status;
 }
 
 static ncs_status read_rows(store_backend *base, storage_job *job) {
-    return reading_batches(&embedded_of(base)->file, job);
+    return sqlite_read_batches(&store_of(base)->file, job);
 }
 
 static ncs_status visit_rows(store_backend *base, store_visitor *visit, void *user) {
-    return reading_state(&embedded_of(base)->file, visit, user);
+    return sqlite_read_state(&store_of(base)->file, visit, user);
 }
 
 static uint64_t used(const store_backend *base) {
-    return space_used(&embedded_of(base)->file);
+    return space_used(&store_of(base)->file);
 }
 
-static int64_t tend(store_backend *base, int64_t tidy_at) {
-    embedded *self = embedded_of(base);
-    /* A trickle of small writes must not put it off for ever. */
+static int64_t after_write(store_backend *base, int64_t maintain_at) {
+    sqlite_store *self = store_of(base);
+    /* A trickle of small writes must not postpone giving space back for ever. */
     uint64_t now = self->file.free_pages, before = self->free_before;
     uint64_t turnover = (MAX(now, before) - MIN(now, before)) * self->file.page_size;
-    space_tend(&self->file);
+    space_after_write(&self->file);
     if (!space_has_slack(&self->file)) return NEVER;
-    return tidy_at == NEVER || turnover >= 64 * KIB ? clock_steady() + QUIET_TIME : tidy_at;
+    return maintain_at == NEVER || turnover >= 64 * KIB ? clock_steady() + QUIET_TIME : maintain_at;
 }
 
-static int64_t tidy(store_backend *base) {
-    return space_give_back(&embedded_of(base)->file) ? 0 : NEVER;
+static int64_t maintain(store_backend *base) {
+    return space_give_back(&store_of(base)->file) ? 0 : NEVER;
 }
 
 static void close_file(store_backend *base) {
-    embedded *self = embedded_of(base);
+    sqlite_store *self = store_of(base);
     database_close(&self->file);
     free(self);
 }
@@ -66,11 +66,11 @@ ncs_status store_open_sqlite(const char *path, store_mode mode, store **opened) 
                                         .read = read_rows,
                                         .visit = visit_rows,
                                         .used = used,
-                                        .tend = tend,
-                                        .tidy = tidy,
+                                        .after_write = after_write,
+                                        .maintain = maintain,
                                         .close = close_file};
     *opened = NULL;
-    embedded *self = calloc(1, sizeof *self);
+    sqlite_store *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
     self->backend.calls = &calls;
     ncs_status status = database_open(&self->file, path, mode);

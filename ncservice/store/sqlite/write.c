@@ -2,7 +2,7 @@
  *
  * SQLite cannot delete a row whose pages are damaged, and after meeting one it allows no
  * more writes in that transaction. So the transaction starts again, and this time buries the row:
- * lists it in a table that hides it from every walk. Its space is lost.
+ * lists it in a table that hides it from every cursor. Its space is lost.
  *
  * Erasing a whole backlog in one transaction would journal all of it, in memory or in a log for
  * which the disk may have no room. So past a number of rows, the rest of a range goes in small
@@ -16,21 +16,21 @@
 
 enum { ERASURES_PER_TRANSACTION = 512 };
 
-typedef struct casualty {
-    const shelf *on;
+typedef struct damaged_row {
+    const row_table *on;
     int64_t row;
-} casualty;
+} damaged_row;
 
 typedef struct writer {
     database *to;
-    buffer casualties; /* the rows that earlier attempts failed on */
-    bool lost_index[SHELF_COUNT];
-    bool learned;   /* this attempt found damage that the next will avoid */
-    size_t erased;  /* rows of batches, in this transaction */
-    buffer put_off; /* the changes to finish afterwards */
+    buffer damaged; /* the rows that earlier attempts failed on */
+    bool lost_index[TABLE_COUNT];
+    bool learned;    /* this attempt found damage that the next will avoid */
+    size_t erased;   /* rows of batches, in this transaction */
+    buffer deferred; /* the changes to finish afterwards */
 } writer;
 
-/* What to do when a transaction has erased its fill. */
+/* What to do when a transaction has erased ERASURES_PER_TRANSACTION rows. */
 typedef enum excess { EXCESS_GO_ON, EXCESS_STOP, EXCESS_COMMIT } excess;
 
 static int commit_and_begin(writer *self) {
@@ -42,18 +42,18 @@ static int commit_and_begin(writer *self) {
     return database_run(self->to->begin);
 }
 
-static bool is_casualty(const writer *self, const shelf *on, int64_t row) {
-    const casualty *all = (const casualty *)self->casualties.data;
-    for (size_t i = 0; i < self->casualties.size / sizeof *all; i++)
+static bool is_damaged(const writer *self, const row_table *on, int64_t row) {
+    const damaged_row *all = (const damaged_row *)self->damaged.data;
+    for (size_t i = 0; i < self->damaged.size / sizeof *all; i++)
         if (all[i].on == on && all[i].row == row) return true;
     return false;
 }
 
-static int note_damage(writer *self, const shelf *on, int64_t row, int code) {
+static int note_damage(writer *self, const row_table *on, int64_t row, int code) {
     if (!database_is_damage(code)) return code;
     self->learned = true;
-    buffer_append(&self->casualties, &(casualty){on, row}, sizeof(casualty));
-    return self->casualties.failed ? SQLITE_NOMEM : code;
+    buffer_append(&self->damaged, &(damaged_row){on, row}, sizeof(damaged_row));
+    return self->damaged.failed ? SQLITE_NOMEM : code;
 }
 
 static int run_on_row(sqlite3_stmt *statement, int64_t row) {
@@ -62,12 +62,12 @@ static int run_on_row(sqlite3_stmt *statement, int64_t row) {
 }
 
 /* SQLITE_DONE if it stopped early. */
-static int erase_all(writer *self, walk *keys, excess then) {
-    const shelf *on = keys->on;
-    bool *lost_index = &self->lost_index[on - self->to->shelves];
+static int erase_all(writer *self, key_cursor *keys, excess then) {
+    const row_table *on = keys->on;
+    bool *lost_index = &self->lost_index[on - self->to->tables];
     keys->unindexed = *lost_index;
     for (;;) {
-        const walk_entry *entry = walk_next(keys);
+        const cursor_entry *entry = cursor_next(keys);
         if (keys->unindexed && !*lost_index) {
             self->learned = *lost_index = true;
             return SQLITE_CORRUPT_INDEX;
@@ -77,7 +77,7 @@ static int erase_all(writer *self, walk *keys, excess then) {
         if (full && then == EXCESS_STOP) return SQLITE_DONE;
         int code = full ? commit_and_begin(self) : SQLITE_OK;
         if (code) return code;
-        code = *lost_index || is_casualty(self, on, entry->row)
+        code = *lost_index || is_damaged(self, on, entry->row)
                    ? run_on_row(on->bury, entry->row)
                    : note_damage(self, on, entry->row, run_on_row(on->erase, entry->row));
         if (code) return code;
@@ -110,25 +110,25 @@ static int insert(sqlite3_stmt *statement, const storage_row *row) {
 }
 
 /* Not an UPDATE, which overwrites the old row's pages without checking the links between them. */
-static int put(writer *self, const shelf *on, const storage_row *row) {
-    walk keys;
-    walk_start(&keys, on, row->key, row->key);
+static int put(writer *self, const row_table *on, const storage_row *row) {
+    key_cursor keys;
+    cursor_start(&keys, on, row->key, row->key);
     int code = erase_all(self, &keys, EXCESS_GO_ON);
     return code ? code : insert(on->insert, row);
 }
 
 static int erase(writer *self, const storage_change *change, excess then) {
     const storage_key *key = &change->row.key;
-    const shelf *state = &self->to->shelves[SHELF_STATE],
-                *batches = &self->to->shelves[SHELF_BATCHES];
-    walk keys;
+    const row_table *state = &self->to->tables[TABLE_STATE],
+                    *batches = &self->to->tables[TABLE_BATCHES];
+    key_cursor keys;
     if (key->kind != STORAGE_ANY) {
-        walk_start_ids(&keys, key->kind == STORAGE_BATCH ? batches : state, *key, change->until);
+        cursor_start_ids(&keys, key->kind == STORAGE_BATCH ? batches : state, *key, change->until);
         return erase_all(self, &keys, key->kind == STORAGE_BATCH ? then : EXCESS_GO_ON);
     }
-    walk_start_channels(&keys, batches, key->channel, key->channel);
+    cursor_start_channels(&keys, batches, key->channel, key->channel);
     int code = erase_all(self, &keys, EXCESS_COMMIT);
-    walk_start_channels(&keys, state, key->channel, key->channel);
+    cursor_start_channels(&keys, state, key->channel, key->channel);
     return code ? code : erase_all(self, &keys, EXCESS_GO_ON);
 }
 
@@ -147,13 +147,13 @@ static int apply(writer *self, const storage_change *change, const storage_chang
     const storage_row *row = &change->row;
     if (row->value)
         return put(self,
-                   &self->to->shelves[row->key.kind == STORAGE_BATCH ? SHELF_BATCHES : SHELF_STATE],
+                   &self->to->tables[row->key.kind == STORAGE_BATCH ? TABLE_BATCHES : TABLE_STATE],
                    row);
     int code = erase(self, change, EXCESS_STOP);
     if (code != SQLITE_DONE) return code;
     if (is_written_again(change, end)) return erase(self, change, EXCESS_GO_ON);
-    buffer_append(&self->put_off, change, sizeof *change);
-    return self->put_off.failed ? SQLITE_NOMEM : SQLITE_OK;
+    buffer_append(&self->deferred, change, sizeof *change);
+    return self->deferred.failed ? SQLITE_NOMEM : SQLITE_OK;
 }
 
 static int transact(writer *self, const storage_job *job) {
@@ -161,19 +161,19 @@ static int transact(writer *self, const storage_job *job) {
     int code = SQLITE_OK;
     do {
         self->learned = false;
-        self->erased = self->put_off.size = 0;
+        self->erased = self->deferred.size = 0;
         code = database_run(self->to->begin);
         for (const storage_change *each = job->changes; !code && each < end; each++)
             code = apply(self, each, end);
-        const storage_change *put_off = (const storage_change *)(const void *)self->put_off.data;
-        for (size_t i = 0; !code && i < self->put_off.size / sizeof *put_off; i++)
-            code = erase(self, &put_off[i], EXCESS_COMMIT);
+        const storage_change *deferred = (const storage_change *)(const void *)self->deferred.data;
+        for (size_t i = 0; !code && i < self->deferred.size / sizeof *deferred; i++)
+            code = erase(self, &deferred[i], EXCESS_COMMIT);
         code = database_end(self->to, code);
     } while (database_is_damage(code) && self->learned);
     return code;
 }
 
-ncs_status writing_apply(database *to, const storage_job *job) {
+ncs_status sqlite_write(database *to, const storage_job *job) {
     uint64_t payloads = 0;
     for (size_t i = 0; i < job->change_count; i++) {
         const storage_row *row = &job->changes[i].row;
@@ -190,7 +190,7 @@ ncs_status writing_apply(database *to, const storage_job *job) {
         code = transact(&self, job);
         status = code ? database_fail(to, code, "write to") : NCS_OK;
     }
-    buffer_free(&self.casualties);
-    buffer_free(&self.put_off);
+    buffer_free(&self.damaged);
+    buffer_free(&self.deferred);
     return status;
 }

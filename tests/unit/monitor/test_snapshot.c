@@ -9,7 +9,7 @@
 
 /* A site with one service and one channel, which a test edits between readings. */
 typedef struct rig {
-    survey known;
+    snapshot_builder known;
     int64_t now;
     json_t *overview, *service, *channel, *snapshot;
 } rig;
@@ -51,7 +51,7 @@ static void read_after(rig *r, int64_t duration) {
     r->now += duration;
     const reading latest = {"tcp://n", json_deep_copy(r->overview), "silence", r->now, r->now};
     json_decref(r->snapshot);
-    r->snapshot = survey_take(&r->known, &latest);
+    r->snapshot = snapshot_build(&r->known, &latest);
     json_decref(latest.overview);
     assert_non_null(r->snapshot);
 }
@@ -72,7 +72,7 @@ static int setup(void **state) {
 
 static int teardown(void **state) {
     rig *r = *state;
-    survey_free(&r->known);
+    snapshot_builder_free(&r->known);
     json_decref(r->overview);
     json_decref(r->snapshot);
     free(r);
@@ -140,7 +140,7 @@ static void a_stall_is_a_backlog_that_does_not_move(void **state) {
 
     edit(consumer, "{'pending': 9, 'backlog_age': 20}");
     read_after(r, SECOND);
-    read_after(r, TROUBLE_PATIENCE - 1);
+    read_after(r, TROUBLE_THRESHOLD - 1);
     expect(first(r, "consumers", "trouble"), "['behind']");
     read_after(r, 1);
     expect(first(r, "consumers", "trouble"), "['stalled']");
@@ -148,7 +148,7 @@ static void a_stall_is_a_backlog_that_does_not_move(void **state) {
 
     edit(consumer, "{'delivered': 1}");
     json_t *newer = json_deep_copy(r->channel);
-    assert_true(survey_complete(&r->known, newer));
+    assert_true(snapshot_complete_channel(&r->known, newer));
     expect(json_object_get(item(newer, "consumers", 0), "trouble"), "['behind']");
     json_decref(newer);
     edit(consumer, "{'backlog_age': 0.1}");
@@ -171,11 +171,11 @@ static void what_pacing_holds_back_is_not_the_consumers_fault(void **state) {
     expect(first(r, "consumers", "trouble"), "['behind']");
 
     edit(consumer, "{'backlog_age': 4}"); /* a full batch goes early */
-    read_after(r, TROUBLE_PATIENCE);
+    read_after(r, TROUBLE_THRESHOLD);
     expect(first(r, "consumers", "trouble"), "['stalled']");
 }
 
-static void mishaps_count_while_they_are_recent(void **state) {
+static void incidents_count_while_they_are_recent(void **state) {
     rig *r = *state;
     json_t *old = add(r, "consumers", "{'discarded': 5, 'slow_handlers': 5, 'filter_errors': 5}");
     read_after(r, SECOND);
@@ -211,7 +211,7 @@ static void the_worst_come_first(void **state) {
     read_after(r, SECOND);
     edit(slow, "{'slow_handlers': 1}");
     edit(behind, "{'delivered': 1}");
-    read_after(r, TROUBLE_PATIENCE);
+    read_after(r, TROUBLE_THRESHOLD);
     for (size_t i = 0; i < 8; i++) {
         assert_int_equal(*figure_text(item(r->snapshot, "consumers", i), "name"), '0' + i);
         assert_ptr_equal(json_array_get(first(r, "channels", "consumers"), i),
@@ -220,7 +220,7 @@ static void the_worst_come_first(void **state) {
 }
 
 static json_t *group_trouble(rig *r) {
-    read_after(r, TROUBLE_PATIENCE);
+    read_after(r, TROUBLE_THRESHOLD);
     return json_object_get(json_array_get(first(r, "channels", "groups"), 0), "trouble");
 }
 
@@ -247,7 +247,7 @@ static void a_service_that_vanishes_is_missed_for_a_time(void **state) {
     rig *r = *state;
     read_after(r, SECOND);
     edit(r->overview, "{'services': [], 'channels': []}");
-    read_after(r, SURVEY_MEMORY - 1);
+    read_after(r, MISSING_SERVICE_MEMORY - 1);
     expect(first(r, "services", "up"), "false");
     expect(first(r, "services", "rate"), "null");
     assert_int_equal(table_count(&r->known.tracks), 0);
@@ -297,7 +297,7 @@ int main(void) {
         TEST(namesakes_have_rates_of_their_own),
         TEST(a_stall_is_a_backlog_that_does_not_move),
         TEST(what_pacing_holds_back_is_not_the_consumers_fault),
-        TEST(mishaps_count_while_they_are_recent),
+        TEST(incidents_count_while_they_are_recent),
         TEST(the_worst_come_first),
         TEST(groups_and_held_suppliers_trouble_their_channel),
         TEST(a_service_that_vanishes_is_missed_for_a_time),

@@ -12,7 +12,7 @@ static etcd_nodes *shared;
 
 json_t *etcd_fixture_call(etcd_fixture *self, const char *path, json_t *request) {
     json_t *answer = NULL;
-    int64_t deadline = clock_steady() + PATIENCE;
+    int64_t deadline = clock_steady() + WAIT_LIMIT;
     while (gateway_call(self->direct, path, json_incref(request), deadline, &answer)) {
         if (clock_steady() > deadline) fail_msg("%s", ncs_last_error());
         poll(NULL, 0, 20);
@@ -98,7 +98,7 @@ ncs_status etcd_fixture_open(etcd_fixture *self) {
     store_close(&self->store);
     ncs_status status = NCS_UNREACHABLE;
     /* On a busy machine etcd may be slower than an opening is patient. */
-    for (int64_t end = clock_steady() + PATIENCE;
+    for (int64_t end = clock_steady() + WAIT_LIMIT;
          status == NCS_UNREACHABLE && clock_steady() < end;)
         status = store_open_etcd(&self->options, self->term, &self->store);
     if (status) return status;

@@ -11,10 +11,10 @@
 #include "tests/unit/store/jobs.h"
 
 /* How long a test waits for what must happen. It is spent only when the test fails. */
-#define PATIENCE (60 * SECOND)
+#define WAIT_LIMIT (60 * SECOND)
 
 #define AWAIT(condition)                                                                           \
-    for (int64_t await_end = clock_steady() + PATIENCE; !(condition); poll(NULL, 0, 5))            \
+    for (int64_t await_end = clock_steady() + WAIT_LIMIT; !(condition); poll(NULL, 0, 5))          \
     assert_true(clock_steady() < await_end)
 
 #define assert_says(text, words) assert_non_null(strstr(text, words))

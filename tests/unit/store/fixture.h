@@ -1,4 +1,4 @@
-/* The embedded store as a backend, in a temporary folder, and ways to get at its file. */
+/* The SQLite store as a backend, in a temporary folder, and ways to get at its file. */
 #ifndef TESTS_STORE_FIXTURE_H
 #define TESTS_STORE_FIXTURE_H
 

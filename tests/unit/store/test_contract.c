@@ -1,4 +1,4 @@
-/* The embedded store is a storage, in both its modes. */
+/* The SQLite store is a storage, in both its modes. */
 #include "tests/unit/store/contract.h"
 #include "tests/unit/store/fixture.h"
 
