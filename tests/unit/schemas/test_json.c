@@ -212,6 +212,12 @@ static void well_known_types_have_their_own_forms(void **state) {
     assert_prints(type, BYTES("\x3a\x02\x08\x03"), "{\"value\":null}");
     assert_refused(type, "{'at': '2026-02-30T00:00:00Z'}", "field at: expected an RFC 3339 time");
     assert_refused(type, "{'at': '2026-02-03T00:00:00'}", "RFC 3339");
+    /* Forms that a flag or a header may have, but protobuf's JSON may not. */
+    assert_refused(type, "{'at': '2026-02-03 00:00:00Z'}", "RFC 3339");
+    assert_refused(type, "{'at': '2026-2-3T00:00:00Z'}", "RFC 3339");
+    assert_refused(type, "{'at': '2026-02-03T00:00:60Z'}", "RFC 3339");
+    assert_refused(type, "{'at': '2026-02-03T00:00:00+0100'}", "RFC 3339");
+    assert_refused(type, "{'at': '2026-02-03T00:00:00.0123456789Z'}", "RFC 3339");
     assert_refused(type, "{'took': '5ms'}", "a duration in seconds");
     assert_refused(type, "{'took': '0.0000000001s'}", "a duration in seconds");
     assert_refused(type, "{'mask': 'a_b'}", "lowerCamelCase");
