@@ -219,7 +219,7 @@ static int64_t watch_registration(service *self) {
 
 static int64_t watch_lease(service *self, const struct pollfd *news) {
     if (!self->election) return NEVER;
-    if (news->revents) election_look(self->election, &(standing){0});
+    if (news->revents) election_read_state(self->election, &(election_state){0});
     return self->now.steady + election_time_left(self->election, self->term);
 }
 
@@ -300,8 +300,8 @@ static ncs_status stand_by(service *self) {
         [1] = {.fd = election_descriptor(self->election), .events = POLLIN}};
     listener_descriptors(self->listener, fds + 2);
     while (!self->host->stopping) {
-        standing now;
-        ncs_status status = election_look(self->election, &now);
+        election_state now;
+        ncs_status status = election_read_state(self->election, &now);
         self->term = now.term;
         if (status || now.term) return status;
         if (now.has_rival) announce(self);

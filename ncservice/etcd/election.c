@@ -274,11 +274,11 @@ int election_descriptor(const election *self) {
     return self->descriptor;
 }
 
-ncs_status election_look(election *self, standing *now) {
+ncs_status election_read_state(election *self, election_state *now) {
     eventfd_t changes = 0;
     eventfd_read(self->descriptor, &changes);
     pthread_mutex_lock(&self->lock);
-    *now = (standing){atomic_load(&self->term), self->has_rival};
+    *now = (election_state){atomic_load(&self->term), self->has_rival};
     ncs_status status = self->fatal.status ? failure_restore(&self->fatal) : NCS_OK;
     pthread_mutex_unlock(&self->lock);
     return status;

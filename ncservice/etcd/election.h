@@ -18,21 +18,21 @@ typedef struct election_options {
     const logger *log;
 } election_options;
 
-typedef struct standing {
+typedef struct election_state {
     uint64_t term;  /* 0 unless this instance is elected */
     bool has_rival; /* it has seen another instance hold the key */
-} standing;
+} election_state;
 
 ncs_status election_open(const election_options *options, election **opened);
 
 /* Gives up the lease if etcd answers soon, so that a standby need not wait for it to lapse. */
 void election_close(election **self);
 
-/* Readable from a change of its standing until the next look. */
+/* Readable from a change of its state until the next election_read_state. */
 int election_descriptor(const election *self);
 
 /* Fails if etcd has never answered and never will, as with a wrong certificate. */
-ncs_status election_look(election *self, standing *now);
+ncs_status election_read_state(election *self, election_state *now);
 
 /* The nanoseconds for which no other instance can be elected, or 0 once the term is over. The lease
  * is counted from before it was asked for, so this runs out before etcd's count does. */
