@@ -1,4 +1,4 @@
-/* The table of cases, each with its peers and its targets. */
+/* The list of peers, and the table of cases, each with its peers and its targets. */
 #include "bench/scenarios.h"
 
 #include "base/clock.h"
@@ -12,6 +12,14 @@
     { .peer = &ncs_peer }
 #define WITH(name, share)                                                                          \
     { .peer = &name##_peer, .shortened_by = (share) }
+
+const peer *const peers[] = {&ncs_peer,          &ncs_curve_peer,
+                             &ncs_few_peer,      &nats_peer,
+                             &nats_batched_peer, &jetstream_peer,
+                             &redis_peer,        &redis_streams_peer,
+                             &mosquitto_peer,    &c_peer,
+                             &cpp_peer,          &python_peer,
+                             &java_peer,         NULL};
 
 const scenario scenarios[] = {
     {"one-to-one", "one supplier to one consumer, at full speed", &throughput_method,

@@ -22,7 +22,4 @@ extern const peer c_peer, cpp_peer, python_peer, java_peer;
 /* Starts ncservice again on the run's data, once run->server has been killed. */
 ncs_status ncs_peer_start_service(bench_run *run);
 
-/* Ends with NULL. */
-extern const peer *const peers[];
-
 #endif

@@ -41,7 +41,7 @@ ncs_status comparison_run(comparison *contest, const bench_options *options) {
 }
 
 bool comparison_ratio(const comparison *contest, size_t entry, size_t figure, double *ratio) {
-    if (entry == 0 || contest->entries[0].peer != peers[0]) return false;
+    if (entry == 0 || contest->entries[0].peer != &ncs_peer) return false;
     double theirs = series_figure(&contest->entries[entry], figure).median;
     if (theirs <= 0) return false;
     *ratio = series_figure(&contest->entries[0], figure).median / theirs;
