@@ -1,32 +1,33 @@
-/* The directory: where each channel is. */
+/* Which service hosts each channel. */
 #include "naming/directory.h"
 
 #include <stdlib.h>
 
 #include "base/name.h"
 
-/* Of services that are down. The one that registered longest ago makes way. */
+/* How many services that are down are remembered. The one that registered longest ago goes first.
+ */
 enum { MAX_ABSENT = 256 };
 
 typedef struct binding {
     table_node in_table;
-    Ncs__Binding entry; /* its channel follows the key */
+    Ncs__Binding entry; /* its channel's name is stored after the key */
     char key[];
 } binding;
 
-/* Dossiers */
+/* Records of services */
 
-void dossier_unbind(dossier *self, const char *channel) {
+void service_record_unbind(service_record *self, const char *channel) {
     binding *old = table_find_text(&self->bindings, name_fold(channel).text);
     if (!old) return;
     table_remove(&self->bindings, &old->in_table);
     free(old);
 }
 
-ncs_status dossier_bind(dossier *self, const Ncs__Binding *entry) {
+ncs_status service_record_bind(service_record *self, const Ncs__Binding *entry) {
     ncs_status status = name_check_channel(entry->channel);
     if (status) return status;
-    dossier_unbind(self, entry->channel);
+    service_record_unbind(self, entry->channel);
     if (table_count(&self->bindings) >= MAX_CHANNELS)
         return fail(NCS_LIMIT, "service \"%s\" is at its limit of %d channels", self->name,
                     MAX_CHANNELS);
@@ -42,16 +43,17 @@ ncs_status dossier_bind(dossier *self, const Ncs__Binding *entry) {
     return fail_memory();
 }
 
-static void dossier_free(dossier *self) {
-    TABLE_EACH (each, &self->bindings, binding, in_table) dossier_unbind(self, each->key);
+static void service_record_free(service_record *self) {
+    TABLE_EACH (each, &self->bindings, binding, in_table) service_record_unbind(self, each->key);
     list_remove(&self->in_directory);
     free(self->name);
     free(self->endpoint);
     free(self);
 }
 
-ncs_status dossier_new(const Ncs__Registration *registration, const char *key, dossier **made) {
-    dossier *self = calloc(1, sizeof *self);
+ncs_status service_record_new(const Ncs__Registration *registration, const char *key,
+                              service_record **made) {
+    service_record *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
     self->name = strdup(registration->service);
     self->endpoint = strdup(registration->endpoint);
@@ -61,9 +63,9 @@ ncs_status dossier_new(const Ncs__Registration *registration, const char *key, d
     if (!identity_read(&self->instance, registration->instance.data, registration->instance.len))
         status = fail(NCS_PROTOCOL, "a malformed registration");
     for (size_t i = 0; i < registration->n_channels && !status; i++)
-        status = dossier_bind(self, registration->channels[i]);
+        status = service_record_bind(self, registration->channels[i]);
     if (status)
-        dossier_free(self);
+        service_record_free(self);
     else
         *made = self;
     return status;
@@ -71,35 +73,35 @@ ncs_status dossier_new(const Ncs__Registration *registration, const char *key, d
 
 /* Coming and going */
 
-static dossier *find(const directory *self, const char *name) {
-    LIST_EACH (each, &self->dossiers, dossier, in_directory)
+static service_record *find(const directory *self, const char *name) {
+    LIST_EACH (each, &self->records, service_record, in_directory)
         if (strcmp(each->name, name) == 0) return each;
     return NULL;
 }
 
 static void forget_excess(directory *self) {
     size_t absent = 0;
-    LIST_EACH (each, &self->dossiers, dossier, in_directory) absent += !each->running;
-    LIST_EACH (each, &self->dossiers, dossier, in_directory) {
+    LIST_EACH (each, &self->records, service_record, in_directory) absent += !each->running;
+    LIST_EACH (each, &self->records, service_record, in_directory) {
         if (each->running || absent <= MAX_ABSENT) continue;
-        dossier_free(each);
+        service_record_free(each);
         absent--;
     }
 }
 
-void directory_enter(directory *self, dossier *added) {
-    dossier *earlier = find(self, added->name);
-    if (earlier) dossier_free(earlier);
+void directory_enter(directory *self, service_record *added) {
+    service_record *earlier = find(self, added->name);
+    if (earlier) service_record_free(earlier);
     forget_excess(self);
     added->running = true;
-    list_append(&self->dossiers, &added->in_directory);
+    list_append(&self->records, &added->in_directory);
 }
 
-void directory_leave(dossier *old) {
+void directory_leave(service_record *old) {
     if (old->running && table_count(&old->bindings))
         old->running = false;
     else
-        dossier_free(old);
+        service_record_free(old);
 }
 
 static bool tree_names(const cdb *tree, const char *service) {
@@ -111,31 +113,31 @@ static bool tree_names(const cdb *tree, const char *service) {
 
 void directory_configure(directory *self, const cdb *tree) {
     self->tree = tree;
-    LIST_EACH (each, &self->dossiers, dossier, in_directory)
+    LIST_EACH (each, &self->records, service_record, in_directory)
         if (!each->running && !tree_names(tree, each->name) &&
             strcmp(each->name, cdb_default_service(tree)) != 0)
-            dossier_free(each);
+            service_record_free(each);
 }
 
 void directory_clear(directory *self) {
-    LIST_EACH (each, &self->dossiers, dossier, in_directory) dossier_free(each);
+    LIST_EACH (each, &self->records, service_record, in_directory) service_record_free(each);
 }
 
-/* Questions */
+/* Answering requests */
 
-/* Letter case is ignored, so that a name that differs only in it is sent where it is refused. Of
- * two copies, the one that the tree asks for counts. */
-static const dossier *find_home(const directory *self, const char *channel, const char *assigned,
-                                int64_t *created) {
+/* Letter case is ignored, so that a name that differs only in it goes to the service that will
+ * refuse it. If two services have the channel, the one that the tree assigns it to wins. */
+static const service_record *find_host(const directory *self, const char *channel,
+                                       const char *assigned, int64_t *created) {
     name_key key = name_fold(channel);
-    const dossier *home = NULL;
-    LIST_EACH (each, &self->dossiers, dossier, in_directory) {
+    const service_record *host = NULL;
+    LIST_EACH (each, &self->records, service_record, in_directory) {
         const binding *bound = table_find_text(&each->bindings, key.text);
-        if (!bound || (home && strcmp(each->name, assigned) != 0)) continue;
-        home = each;
+        if (!bound || (host && strcmp(each->name, assigned) != 0)) continue;
+        host = each;
         *created = bound->entry.created;
     }
-    return home ? home : find(self, assigned);
+    return host ? host : find(self, assigned);
 }
 
 static ncs_status not_running(const char *service, const char *channel, const char *assigned) {
@@ -149,7 +151,7 @@ static ncs_status not_running(const char *service, const char *channel, const ch
     return NCS_UNREACHABLE;
 }
 
-void directory_resolve(const directory *self, const asker *from, const char *channel) {
+void directory_resolve(const directory *self, const requester *from, const char *channel) {
     ncs_status status = name_check_channel(channel);
     if (!status) status = cdb_check_right(self->tree, from->key, RIGHT_ANY, channel);
     Ncs__Response response = response_with(from->request, 0, status);
@@ -159,13 +161,13 @@ void directory_resolve(const directory *self, const asker *from, const char *cha
     }
     Ncs__Location location = NCS__LOCATION__INIT;
     const char *assigned = cdb_service(self->tree, channel);
-    const dossier *home = find_home(self, channel, assigned, &location.created);
-    location.service = WIRE_TEXT(home ? home->name : assigned);
-    if (home && home->running) {
-        location.endpoint = home->endpoint;
-        location.instance = WIRE_IDENTITY(home->instance);
-        location.key = WIRE_TEXT(home->key.text);
-        location.term = home->term;
+    const service_record *host = find_host(self, channel, assigned, &location.created);
+    location.service = WIRE_TEXT(host ? host->name : assigned);
+    if (host && host->running) {
+        location.endpoint = host->endpoint;
+        location.instance = WIRE_IDENTITY(host->instance);
+        location.key = WIRE_TEXT(host->key.text);
+        location.term = host->term;
         SET_RESPONSE(response, location, LOCATION, &location);
     } else {
         response =
@@ -175,16 +177,16 @@ void directory_resolve(const directory *self, const asker *from, const char *cha
     from->respond(from->peer, &response);
 }
 
-/* `all` has room for it. */
+/* The caller has made room in `all` for one more name. */
 static void note_absent(const directory *self, const char *name, Ncs__Registrations *all) {
-    const dossier *known = find(self, name);
+    const service_record *known = find(self, name);
     if (known && known->running) return;
     for (size_t i = 0; i < all->n_absent; i++)
         if (strcmp(all->absent[i], name) == 0) return;
     all->absent[all->n_absent++] = WIRE_TEXT(name);
 }
 
-static bool holds_a_moved_channel(const directory *self, const dossier *one) {
+static bool holds_a_moved_channel(const directory *self, const service_record *one) {
     TABLE_EACH (each, &one->bindings, binding, in_table)
         if (strcmp(cdb_service(self->tree, each->entry.channel), one->name) != 0) return true;
     return false;
@@ -193,13 +195,13 @@ static bool holds_a_moved_channel(const directory *self, const dossier *one) {
 static void list_absent(const directory *self, Ncs__Registrations *all) {
     const char *name = NULL;
     for (size_t i = 0; (name = cdb_named_service(self->tree, i)); i++) note_absent(self, name, all);
-    LIST_EACH (each, &self->dossiers, dossier, in_directory)
+    LIST_EACH (each, &self->records, service_record, in_directory)
         if (!each->running && holds_a_moved_channel(self, each)) note_absent(self, each->name, all);
 }
 
-void directory_list(const directory *self, const asker *from) {
+void directory_list(const directory *self, const requester *from) {
     size_t service_count = 1, binding_count = 1, named_count = 0;
-    LIST_EACH (each, &self->dossiers, dossier, in_directory) {
+    LIST_EACH (each, &self->records, service_record, in_directory) {
         service_count++;
         binding_count += table_count(&each->bindings);
     }
@@ -210,7 +212,7 @@ void directory_list(const directory *self, const asker *from) {
     Ncs__Registration *entries = calloc(service_count, sizeof *entries);
     Ncs__Binding **bindings = calloc(binding_count, sizeof(void *)), **next = bindings;
     bool allocated = all.services && all.absent && entries && bindings;
-    LIST_EACH (each, &self->dossiers, dossier, in_directory) {
+    LIST_EACH (each, &self->records, service_record, in_directory) {
         if (!allocated || !each->running) continue;
         Ncs__Registration *entry = all.services[all.n_services] = &entries[all.n_services];
         all.n_services++;

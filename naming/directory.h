@@ -1,4 +1,5 @@
-/* The directory: where each channel is, from what the services have registered and from the tree.
+/* Which service hosts each channel, from what the services have registered and from the
+ * configuration tree.
  *
  * A channel that exists stays with its service whatever the tree says, and also while that service
  * is down. The tree places only the others. */
@@ -12,7 +13,7 @@
 #include "schemas/frame.h"
 
 /* What one run of a service has registered. */
-typedef struct dossier {
+typedef struct service_record {
     list in_directory;
     char *name, *endpoint;
     identity instance;
@@ -20,38 +21,39 @@ typedef struct dossier {
     key_text key;
     table bindings; /* by the channel's name in lower case */
     bool running;
-} dossier;
+} service_record;
 
-/* Its list needs list_init. It has at most one dossier of a name. */
+/* Its list needs list_init. It has at most one record for each service name. */
 typedef struct directory {
     const cdb *tree;
-    list dossiers;
+    list records;
 } directory;
 
 /* `key` is the one that the service has proved, or NULL. */
-ncs_status dossier_new(const Ncs__Registration *registration, const char *key, dossier **made);
-ncs_status dossier_bind(dossier *self, const Ncs__Binding *entry);
-void dossier_unbind(dossier *self, const char *channel);
+ncs_status service_record_new(const Ncs__Registration *registration, const char *key,
+                              service_record **made);
+ncs_status service_record_bind(service_record *self, const Ncs__Binding *entry);
+void service_record_unbind(service_record *self, const char *channel);
 
-/* The service now holds its name, and its dossier replaces any that an earlier run left. */
-void directory_enter(directory *self, dossier *added);
+/* The service now holds its name, and its record replaces any that an earlier run left. */
+void directory_enter(directory *self, service_record *added);
 
-/* The service is gone. This frees its dossier, or keeps it for its channels' sake. */
-void directory_leave(dossier *old);
+/* The service is gone. This frees its record, or keeps it so that its channels stay with it. */
+void directory_leave(service_record *old);
 
 /* Borrows the tree. A service that is down, and that this tree does not name, is forgotten. */
 void directory_configure(directory *self, const cdb *tree);
 void directory_clear(directory *self);
 
-/* Who asks, and how to answer. */
-typedef struct asker {
+/* Who sent a request, and how to answer it. */
+typedef struct requester {
     const char *key;
     uint32_t request;
     void (*respond)(void *peer, const Ncs__Response *response);
     void *peer;
-} asker;
+} requester;
 
-void directory_resolve(const directory *self, const asker *from, const char *channel);
-void directory_list(const directory *self, const asker *from);
+void directory_resolve(const directory *self, const requester *from, const char *channel);
+void directory_list(const directory *self, const requester *from);
 
 #endif

@@ -6,7 +6,7 @@
 #include "naming/registry.h"
 
 static void on_frame(void *names, peer *from, blob *frame) {
-    visitor *added = registry_receive(names, from, from->owner, frame, clock_steady());
+    registry_client *added = registry_receive(names, from, from->owner, frame, clock_steady());
     if (added) from->owner = added;
 }
 

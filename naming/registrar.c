@@ -1,4 +1,4 @@
-/* A service's side of naming. */
+/* Keeping a service registered with the naming daemons. */
 #include "naming/registrar.h"
 
 #include <stdlib.h>
@@ -12,21 +12,21 @@
 enum { HELLO_ID = 1, ENROL_ID, PING_ID };
 
 /* The registration with one daemon. */
-typedef struct enrolment {
+typedef struct naming_link {
     const registrar_options *options;
     const char *naming;
     transport_pipe *pipe; /* NULL between attempts */
     bool registered;
-    ncs_status complaint; /* what was logged about this outage, if anything */
+    ncs_status logged; /* the failure that was logged for this outage, or NCS_OK */
     bool has_input;
     int unanswered;  /* pings */
     int64_t next_at; /* the next attempt or ping */
-} enrolment;
+} naming_link;
 
 struct registrar {
     registrar_options options;
     endpoint_list daemons;
-    enrolment enrolments[MAX_NAMING_DAEMONS];
+    naming_link links[MAX_NAMING_DAEMONS];
     bool ever_registered;
 };
 
@@ -36,9 +36,9 @@ static bool is_refusal(ncs_status status) {
     return status == NCS_DENIED || status == NCS_CONFLICT || status == NCS_BUSY;
 }
 
-static void complain(enrolment *self, ncs_status status) {
+static void log_failure(naming_link *self, ncs_status status) {
     const logger *log = self->options->log;
-    self->complaint = status;
+    self->logged = status;
     const char *cause = ncs_last_error();
     if (status == NCS_DENIED)
         log_write(log, NCS_LOG_ERROR,
@@ -55,15 +55,15 @@ static void complain(enrolment *self, ncs_status status) {
 }
 
 /* Gives up this connection for the reason in the last error. The next one registers afresh. */
-static void hang_up(enrolment *self, ncs_status status) {
+static void hang_up(naming_link *self, ncs_status status) {
     bool refused = is_refusal(status);
-    if (!self->complaint || (refused && status != self->complaint)) complain(self, status);
+    if (!self->logged || (refused && status != self->logged)) log_failure(self, status);
     self->registered = self->has_input = false;
     pipe_close(&self->pipe);
     self->next_at = clock_steady() + (refused ? REFUSED_RETRY_INTERVAL : RETRY_INTERVAL);
 }
 
-static void send_request(enrolment *self, const Ncs__Request *request) {
+static void send_request(naming_link *self, const Ncs__Request *request) {
     if (!self->pipe) return;
     ncs_status status = pipe_send_request(self->pipe, request);
     if (status)
@@ -72,7 +72,7 @@ static void send_request(enrolment *self, const Ncs__Request *request) {
         self->has_input = pipe_hides_input(self->pipe);
 }
 
-static void enrol(enrolment *self) {
+static void enrol(naming_link *self) {
     const registrar_options *options = self->options;
     buffer bindings = {0};
     options->list_channels(options->user, &bindings);
@@ -103,29 +103,29 @@ static void enrol(enrolment *self) {
     buffer_free(&bindings);
 }
 
-static void send_empty(enrolment *self, Ncs__Request__BodyCase kind, uint32_t id) {
+static void send_empty(naming_link *self, Ncs__Request__BodyCase kind, uint32_t id) {
     Ncs__Request request = request_empty(kind);
     request.id = id;
     send_request(self, &request);
 }
 
-static ncs_status take_response(enrolment *self, const Ncs__Response *response) {
+static ncs_status take_response(naming_link *self, const Ncs__Response *response) {
     ncs_status status = response_status(response);
     if (status) return status;
     self->unanswered = 0;
     if (response->body_case == NCS__RESPONSE__BODY_CHALLENGE) {
         send_empty(self, NCS__REQUEST__BODY_DEFEND, 0);
     } else if (response->id == ENROL_ID) {
-        if (self->complaint)
+        if (self->logged)
             log_write(self->options->log, NCS_LOG_INFO, "registered with naming at %s",
                       self->naming);
         self->registered = true;
-        self->complaint = NCS_OK;
+        self->logged = NCS_OK;
     }
     return NCS_OK;
 }
 
-static ncs_status take_input(enrolment *self) {
+static ncs_status take_input(naming_link *self) {
     ncs_status status = NCS_OK;
     while (!status && self->pipe) {
         blob *head = NULL, *tail = NULL;
@@ -144,7 +144,7 @@ static ncs_status take_input(enrolment *self) {
 }
 
 /* After a failure the connection is of no more use. */
-static ncs_status advance(enrolment *self, const struct pollfd *fds, int64_t now) {
+static ncs_status advance(naming_link *self, const struct pollfd *fds, int64_t now) {
     ncs_status status = fds[0].revents || self->has_input ? take_input(self) : NCS_OK;
     if (!status && fds[1].revents && self->pipe) status = pipe_check_loss(self->pipe);
     if (status || now < self->next_at) return status;
@@ -170,15 +170,15 @@ ncs_status registrar_new(const registrar_options *options, registrar **made) {
     }
     self->options = *options;
     for (size_t i = 0; i < MAX_NAMING_DAEMONS; i++)
-        self->enrolments[i] =
-            (enrolment){.options = &self->options, .naming = self->daemons.items[i].text};
+        self->links[i] =
+            (naming_link){.options = &self->options, .naming = self->daemons.items[i].text};
     *made = self;
     return NCS_OK;
 }
 
 void registrar_free(registrar **self) {
     for (size_t i = 0; *self && i < (*self)->daemons.count; i++)
-        pipe_close(&(*self)->enrolments[i].pipe);
+        pipe_close(&(*self)->links[i].pipe);
     free(*self);
     *self = NULL;
 }
@@ -193,20 +193,20 @@ void registrar_update(registrar *self, const char *channel, int64_t created) {
         SET_REQUEST(request, bind, BIND, &binding);
     else
         SET_REQUEST(request, unbind, UNBIND, &name);
-    for (size_t i = 0; i < self->daemons.count; i++) send_request(&self->enrolments[i], &request);
+    for (size_t i = 0; i < self->daemons.count; i++) send_request(&self->links[i], &request);
 }
 
-static bool others_deny(const registrar *self, const enrolment *one) {
-    for (const enrolment *each = self->enrolments; each < self->enrolments + self->daemons.count;
-         each++)
-        if (each != one && each->complaint != NCS_DENIED) return false;
+static bool others_deny(const registrar *self, const naming_link *one) {
+    for (const naming_link *each = self->links; each < self->links + self->daemons.count; each++)
+        if (each != one && each->logged != NCS_DENIED) return false;
     return true;
 }
 
-/* Fails if the service should stop for what one daemon has said. When a daemon restarts, a namesake
- * may get there first. The others refuse that one at its first attempt, so this one holds on. */
-static ncs_status judge(const registrar *self, const enrolment *one, ncs_status status) {
-    if (status == NCS_CONFLICT && !(one->complaint && registrar_is_registered(self))) return status;
+/* Fails if the service should stop because of what one daemon has said. When a daemon restarts,
+ * another service of the same name may register there first. The other daemons refuse that service
+ * at its first attempt, so this one keeps running. */
+static ncs_status check_fatal(const registrar *self, const naming_link *one, ncs_status status) {
+    if (status == NCS_CONFLICT && !(one->logged && registrar_is_registered(self))) return status;
     if (status == NCS_DENIED && !self->ever_registered && others_deny(self, one))
         return fail(status, "the naming daemon at %s refuses this service: %s", one->naming,
                     ncs_last_error());
@@ -215,11 +215,11 @@ static ncs_status judge(const registrar *self, const enrolment *one, ncs_status 
 
 ncs_status registrar_run(registrar *self, const struct pollfd *fds, int64_t now) {
     for (size_t i = 0; i < self->daemons.count; i++) {
-        enrolment *each = &self->enrolments[i];
+        naming_link *each = &self->links[i];
         ncs_status status = advance(each, fds + 2 * i, now);
         self->ever_registered |= each->registered;
         if (!status) continue;
-        if (judge(self, each, status)) return status;
+        if (check_fatal(self, each, status)) return status;
         hang_up(each, status);
     }
     return NCS_OK;
@@ -227,7 +227,7 @@ ncs_status registrar_run(registrar *self, const struct pollfd *fds, int64_t now)
 
 void registrar_descriptors(const registrar *self, struct pollfd *fds) {
     for (size_t i = 0; i < MAX_NAMING_DAEMONS; i++) {
-        const transport_pipe *each = self->enrolments[i].pipe;
+        const transport_pipe *each = self->links[i].pipe;
         fds[2 * i] = (struct pollfd){.fd = each ? each->input_fd : -1, .events = POLLIN};
         fds[2 * i + 1] = (struct pollfd){.fd = each ? each->loss_fd : -1, .events = POLLIN};
     }
@@ -236,12 +236,12 @@ void registrar_descriptors(const registrar *self, struct pollfd *fds) {
 int64_t registrar_deadline(const registrar *self) {
     int64_t due = NEVER;
     for (size_t i = 0; i < self->daemons.count; i++)
-        due = MIN(due, self->enrolments[i].has_input ? 0 : self->enrolments[i].next_at);
+        due = MIN(due, self->links[i].has_input ? 0 : self->links[i].next_at);
     return due;
 }
 
 bool registrar_is_registered(const registrar *self) {
     for (size_t i = 0; i < self->daemons.count; i++)
-        if (self->enrolments[i].registered) return true;
+        if (self->links[i].registered) return true;
     return false;
 }

@@ -41,13 +41,13 @@ void registrar_update(registrar *self, const char *channel, int64_t created);
 void registrar_descriptors(const registrar *self, struct pollfd *fds);
 
 /* `fds` are its descriptors, as poll left them. It fails if a live service has the name, or if
- * keys keep it out of every daemon before it was ever registered. Otherwise it keeps trying, also
+ * every daemon refuses its key before it was ever registered. Otherwise it keeps trying, also
  * while a higher term has the name. */
 ncs_status registrar_run(registrar *self, const struct pollfd *fds, int64_t now);
 
 int64_t registrar_deadline(const registrar *self);
 
-/* With at least one daemon. */
+/* Whether at least one daemon has it. */
 bool registrar_is_registered(const registrar *self);
 
 #endif

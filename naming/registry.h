@@ -1,5 +1,5 @@
-/* The registry: which services are alive, and which channels each hosts. It is soft state, rebuilt
- * from what the services say, and it does no I/O. */
+/* All that a naming daemon does, with no I/O and no clock of its own: it tracks which services are
+ * alive, and answers requests. It stores nothing, as services register again after a restart. */
 #ifndef NAMING_REGISTRY_H
 #define NAMING_REGISTRY_H
 
@@ -18,12 +18,12 @@
 typedef struct registry registry;
 
 /* One connection that has said hello. */
-typedef struct visitor visitor;
+typedef struct registry_client registry_client;
 
 /* `peer` is whatever the host passed to registry_receive. */
 typedef struct registry_host {
     void (*respond)(void *peer, const Ncs__Response *response);
-    /* Ends the connection with `status` and the last error. Its visitor is gone. */
+    /* Ends the connection with `status` and the last error. The registry has forgotten it. */
     void (*dismiss)(void *peer, ncs_status status);
     const logger *log;
     size_t max_connections;
@@ -39,11 +39,11 @@ void registry_free(registry **self);
  * the clients and services that it no longer allows. */
 void registry_configure(registry *self, const cdb *tree, int64_t now);
 
-/* `from` is NULL for a connection's first frame, and then its new visitor is returned, or NULL if
+/* `from` is NULL for a connection's first frame, and then its new client is returned, or NULL if
  * it was dismissed. For later frames the result is NULL. */
-visitor *registry_receive(registry *self, void *peer, visitor *from, const blob *frame,
-                          int64_t now);
-void registry_disconnect(registry *self, visitor *gone, int64_t now);
+registry_client *registry_receive(registry *self, void *peer, registry_client *from,
+                                  const blob *frame, int64_t now);
+void registry_disconnect(registry *self, registry_client *gone, int64_t now);
 
 /* Does what is due, and returns when to call again. */
 int64_t registry_advance(registry *self, int64_t now);

@@ -1,4 +1,4 @@
-/* A service's own folder. */
+/* Creating and locking a service's data folder. */
 #include "ncservice/data_folder.h"
 
 #include <errno.h>
@@ -26,7 +26,7 @@ static ncs_status make_folders(char *path) {
     return NCS_OK;
 }
 
-ncs_status folder_open(folder *self, const char *data, const char *service) {
+ncs_status data_folder_open(data_folder *self, const char *data, const char *service) {
     const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME"), *under = "";
     if (!data) {
         bool has_state = state && *state == '/';
@@ -48,12 +48,12 @@ ncs_status folder_open(folder *self, const char *data, const char *service) {
                 service, self->path);
 }
 
-void folder_close(folder *self) {
+void data_folder_close(data_folder *self) {
     if (self->fd >= 0) close(self->fd);
     self->fd = -1;
 }
 
-file_path folder_file(const folder *self, const char *name) {
+file_path data_folder_file(const data_folder *self, const char *name) {
     file_path path;
     snprintf(path.text, sizeof path.text, "%s%s", self->path, name);
     return path;

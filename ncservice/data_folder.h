@@ -1,23 +1,23 @@
 /* A service's own folder under --data, locked against a second service. */
-#ifndef NCSERVICE_FOLDER_H
-#define NCSERVICE_FOLDER_H
+#ifndef NCSERVICE_DATA_FOLDER_H
+#define NCSERVICE_DATA_FOLDER_H
 
 #include <limits.h>
 #include <ncs/status.h>
 
-typedef struct folder {
+typedef struct data_folder {
     int fd; /* holds the lock; -1 while closed */
     char path[PATH_MAX - NAME_MAX];
-} folder;
+} data_folder;
 
 typedef struct file_path {
     char text[PATH_MAX];
 } file_path;
 
 /* A NULL `data` means $XDG_STATE_HOME/ncservice. NCS_CONFLICT if another service has it. */
-ncs_status folder_open(folder *self, const char *data, const char *service);
-void folder_close(folder *self);
+ncs_status data_folder_open(data_folder *self, const char *data, const char *service);
+void data_folder_close(data_folder *self);
 
-file_path folder_file(const folder *self, const char *name);
+file_path data_folder_file(const data_folder *self, const char *name);
 
 #endif

@@ -1,22 +1,22 @@
-/* The names of a service's channels, noted in its data folder, so that after a restart it knows
- * which channels have consumers that may return. */
-#ifndef NCSERVICE_NOTES_H
-#define NCSERVICE_NOTES_H
+/* A file in the service's data folder that lists its channels. After a restart, the service knows
+ * from it which channels have consumers that may return. */
+#ifndef NCSERVICE_KNOWN_CHANNELS_H
+#define NCSERVICE_KNOWN_CHANNELS_H
 
 #include "base/buffer.h"
 #include "base/log.h"
 
-typedef struct notes notes;
+typedef struct known_channels known_channels;
 
-ncs_status notes_open(const char *path, const logger *log, notes **opened);
-void notes_close(notes **self);
+ncs_status known_channels_open(const char *path, const logger *log, known_channels **opened);
+void known_channels_close(known_channels **self);
 
-/* Whether an earlier run noted the channel. */
-bool notes_had(const notes *self, const char *channel);
+/* Whether an earlier run listed the channel. */
+bool known_channels_had(const known_channels *self, const char *channel);
 
-void notes_add(notes *self, const char *channel);
+void known_channels_add(known_channels *self, const char *channel);
 
-/* Forgets the earlier runs, and notes just these channels: an array of Ncs__Binding. */
-void notes_replace(notes *self, const buffer *bindings);
+/* Forgets the earlier runs, and lists just these channels: an array of Ncs__Binding. */
+void known_channels_replace(known_channels *self, const buffer *bindings);
 
 #endif

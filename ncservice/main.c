@@ -21,8 +21,8 @@ static ncs_status check_options(const engine_options *options) {
     return NCS_OK;
 }
 
-static ncs_status settle_etcd(service_options *options, const bool *given, const char *prefix,
-                              char *root) {
+static ncs_status complete_etcd_options(service_options *options, const bool *given,
+                                        const char *prefix, char *root) {
     if (!options->etcd.urls) {
         options->engine.etcd_budget = 0;
         return memchr(given, true, ETCD_FLAGS)
@@ -83,7 +83,7 @@ int main(int argc, char **argv) {
     };
     int exit_status = 0;
     if (!flags_parse(&syntax, argc, argv, NULL, &exit_status)) return exit_status;
-    if (check_options(&options.engine) || settle_etcd(&options, given, prefix, root))
+    if (check_options(&options.engine) || complete_etcd_options(&options, given, prefix, root))
         return flags_complain(syntax.program);
     process self;
     ncs_status status = process_start(&self, syntax.program, &common);

@@ -1,4 +1,4 @@
-/* A running service.
+/* A running service: its loop, and how it starts, stands by and stops.
  *
  * It serves for a term, with an engine, stores and a registration that last as long. Without etcd
  * there is one term. With it there is one for each election won, and the service stands by between
@@ -24,34 +24,37 @@
 enum { STORE_COUNT = 2 }; /* by store_mode */
 
 /* How long stopping waits for etcd to take the last write. */
-#define LAST_WRITE_PATIENCE (2 * SECOND)
+#define LAST_WRITE_TIMEOUT (2 * SECOND)
 
 typedef struct service {
     process *host;
     const service_options *options;
     listener *listener;
-    folder folder;
-    notes *notes;
+    data_folder folder;
+    known_channels *known;
     endpoint_text advertised;
     key_text naming_key;
     election *election; /* NULL without etcd */
-    bool announced;
+    bool said_ready;
     moment now; /* read once for each turn of the loop */
 
     /* Of the present term. */
     uint64_t term;
-    bool deposed;
-    int64_t settled_at; /* when the consumers of earlier terms have returned, or never will */
+    bool lost_term;
+    /* Until when the consumers of earlier terms may return. It is NEVER while naming does not know
+     * of this service, and 0 once it has passed. */
+    int64_t grace_ends_at;
     engine *engine;
     registrar *registrar;
     store *stores[STORE_COUNT];
 } service;
 
-/* Asked before each message leaves, as the process may have been stopped at any point. Once one has
- * been withheld the term must be over, even if the lease turns out to have been renewed. */
-static bool is_deposed(service *self) {
-    if (self->election && !election_time_left(self->election, self->term)) self->deposed = true;
-    return self->deposed;
+/* This is asked before each message leaves, as the process may have been stopped at any point. Once
+ * a message has been withheld the term must end, even if the lease turns out to have been renewed.
+ */
+static bool has_lost_term(service *self) {
+    if (self->election && !election_time_left(self->election, self->term)) self->lost_term = true;
+    return self->lost_term;
 }
 
 /* What the listener and the engine call */
@@ -80,7 +83,7 @@ static uint64_t in_flight(void *owner) {
 }
 
 static void send_to_peer(void *to, blob *head, blob *tail) {
-    if (!is_deposed(peer_user(to))) peer_send(to, head, tail);
+    if (!has_lost_term(peer_user(to))) peer_send(to, head, tail);
 }
 
 static void dismiss_peer(void *to, ncs_status status) {
@@ -94,13 +97,15 @@ static const char *peer_key(void *from) {
 static void channel_changed(void *user, const char *channel, int64_t created) {
     service *self = user;
     registrar_update(self->registrar, channel, created);
-    if (created && self->notes) notes_add(self->notes, channel);
+    if (created && self->known) known_channels_add(self->known, channel);
 }
 
 static bool had_channel(void *user, const char *channel) {
     const service *self = user;
-    /* The notes of the instance that was active before are on its own host. */
-    return self->election ? self->now.steady < self->settled_at : notes_had(self->notes, channel);
+    /* With etcd, the list of the instance that was active before is on that instance's host. So
+     * any channel may have existed. */
+    return self->election ? self->now.steady < self->grace_ends_at
+                          : known_channels_had(self->known, channel);
 }
 
 static void list_channels(void *user, buffer *bindings) {
@@ -117,25 +122,25 @@ static ncs_status restore(void *user, const storage_row *row) {
     return engine_restore(self->engine, row, self->now);
 }
 
-static void announce(service *self) {
-    if (!self->announced) process_say_ready();
-    self->announced = true;
+static void say_ready_once(service *self) {
+    if (!self->said_ready) process_say_ready();
+    self->said_ready = true;
 }
 
 /* A term */
 
 static ncs_status open_stores(service *self) {
-    const folder *own = &self->folder;
+    const data_folder *own = &self->folder;
     store **durable = &self->stores[STORE_DURABLE];
     ncs_status status = self->election ? store_open_etcd(&self->options->etcd, self->term, durable)
-                                       : store_open_sqlite(folder_file(own, "store.db").text,
+                                       : store_open_sqlite(data_folder_file(own, "store.db").text,
                                                            STORE_DURABLE, durable);
     return status ? status
-                  : store_open_sqlite(folder_file(own, "backlog.db").text, STORE_SCRATCH,
+                  : store_open_sqlite(data_folder_file(own, "backlog.db").text, STORE_SCRATCH,
                                       &self->stores[STORE_SCRATCH]);
 }
 
-static ncs_status start_engine(service *self, const engine_options *tuning) {
+static ncs_status start_engine(service *self, const engine_options *options) {
     store *durable = self->stores[STORE_DURABLE];
     engine_host host = {.send = send_to_peer,
                         .dismiss = dismiss_peer,
@@ -146,7 +151,7 @@ static ncs_status start_engine(service *self, const engine_options *tuning) {
                         .durable = store_storage(durable),
                         .scratch = store_storage(self->stores[STORE_SCRATCH]),
                         .peer_key = peer_key};
-    self->engine = engine_new(tuning, &host);
+    self->engine = engine_new(options, &host);
     if (!self->engine) return fail_memory();
     engine_set_findable(self->engine, false, self->now);
     ncs_status status = configure(self, self->host->tree);
@@ -157,11 +162,11 @@ static ncs_status start_engine(service *self, const engine_options *tuning) {
 
 static ncs_status begin_term(service *self) {
     process *host = self->host;
-    engine_options tuning = self->options->engine;
-    tuning.max_connections = host->max_connections;
-    self->deposed = false;
-    self->settled_at = NEVER;
-    ncs_status status = identity_new(&tuning.instance);
+    engine_options options = self->options->engine;
+    options.max_connections = host->max_connections;
+    self->lost_term = false;
+    self->grace_ends_at = NEVER;
+    ncs_status status = identity_new(&options.instance);
     if (!status) status = open_stores(self);
     if (status) return status;
     registrar_options registration = {
@@ -169,31 +174,31 @@ static ncs_status begin_term(service *self) {
         .naming = self->options->naming,
         .naming_key = self->naming_key,
         .key = &host->key,
-        .service = tuning.name,
+        .service = options.name,
         .endpoint = self->advertised.text,
         .term = self->term,
-        .instance = tuning.instance,
+        .instance = options.instance,
         .list_channels = list_channels,
         .user = self,
         .log = &host->log,
     };
     self->now = read_clocks();
     status = registrar_new(&registration, &self->registrar);
-    return status ? status : start_engine(self, &tuning);
+    return status ? status : start_engine(self, &options);
 }
 
-static void renew_notes(service *self) {
+static void rewrite_known_channels(service *self) {
     buffer bindings = {0};
     list_channels(self, &bindings);
-    if (!bindings.failed) notes_replace(self->notes, &bindings);
+    if (!bindings.failed) known_channels_replace(self->known, &bindings);
     buffer_free(&bindings);
 }
 
-/* Returns whether there were any. */
+/* Hands the jobs that the store has done back to the engine. Returns whether there were any. */
 static bool finish_jobs(service *self, store *from, bool wait) {
     bool any = false;
     for (storage_job *job; (job = store_take(from, wait)); any = true) {
-        self->deposed |= self->election && job->outcome.status == NCS_CLOSED;
+        self->lost_term |= self->election && job->outcome.status == NCS_CLOSED;
         engine_finish_job(self->engine, job, self->now);
     }
     return any;
@@ -204,22 +209,22 @@ static bool finish_jobs(service *self, store *from, bool wait) {
 static int64_t watch_registration(service *self) {
     int64_t now = self->now.steady;
     bool registered = registrar_is_registered(self->registrar);
-    if (self->settled_at) engine_set_findable(self->engine, registered, self->now);
-    if (self->settled_at && !registered) self->settled_at = NEVER;
-    if (self->settled_at == NEVER && registered) {
-        announce(self);
-        self->settled_at = MIN(clock_after(now, self->options->engine.grace), NEVER - 1);
+    if (self->grace_ends_at) engine_set_findable(self->engine, registered, self->now);
+    if (self->grace_ends_at && !registered) self->grace_ends_at = NEVER;
+    if (self->grace_ends_at == NEVER && registered) {
+        say_ready_once(self);
+        self->grace_ends_at = MIN(clock_after(now, self->options->engine.grace), NEVER - 1);
     }
-    if (self->settled_at && now >= self->settled_at) {
-        if (self->notes) renew_notes(self);
-        self->settled_at = 0;
+    if (self->grace_ends_at && now >= self->grace_ends_at) {
+        if (self->known) rewrite_known_channels(self);
+        self->grace_ends_at = 0;
     }
-    return self->settled_at ? self->settled_at : NEVER;
+    return self->grace_ends_at ? self->grace_ends_at : NEVER;
 }
 
-static int64_t watch_lease(service *self, const struct pollfd *news) {
+static int64_t watch_lease(service *self, const struct pollfd *election_fd) {
     if (!self->election) return NEVER;
-    if (news->revents) election_read_state(self->election, &(election_state){0});
+    if (election_fd->revents) election_read_state(self->election, &(election_state){0});
     return self->now.steady + election_time_left(self->election, self->term);
 }
 
@@ -233,7 +238,7 @@ static ncs_status serve(service *self) {
     for (int i = 0; i < STORE_COUNT; i++)
         store_fds[i] = (struct pollfd){.fd = store_descriptor(self->stores[i]), .events = POLLIN};
     listener_descriptors(self->listener, listener_fds);
-    while (!self->host->stopping && !is_deposed(self)) {
+    while (!self->host->stopping && !has_lost_term(self)) {
         self->now = read_clocks();
         int64_t now = self->now.steady;
         process_reload(self->host, configure, self);
@@ -242,30 +247,31 @@ static ncs_status serve(service *self) {
         listener_run(self->listener, listener_fds, now);
         int64_t due = engine_advance(self->engine, self->now);
         int64_t lease_due = watch_lease(self, election_fd);
-        if (is_deposed(self)) break;
+        if (has_lost_term(self)) break;
 
         ncs_status status = registrar_run(self->registrar, registrar_fds, now);
         if (status) return status;
-        int64_t settling_due = watch_registration(self);
+        int64_t grace_due = watch_registration(self);
         int64_t listener_due = listener_deadline(self->listener, now);
         int64_t registrar_due = registrar_deadline(self->registrar);
         registrar_descriptors(self->registrar, registrar_fds);
-        due = MIN(MIN(due, lease_due), MIN(listener_due, MIN(registrar_due, settling_due)));
+        due = MIN(MIN(due, lease_due), MIN(listener_due, MIN(registrar_due, grace_due)));
         process_wait(self->host, fds, COUNT_OF(fds), due);
     }
     return NCS_OK;
 }
 
-/* The clock stands still here, so a write that fails is not tried again. */
+/* The engine's time is not advanced here, so a write that fails is not tried again. */
 static void finish_writing(service *self) {
     store *durable = self->stores[STORE_DURABLE];
-    int64_t deadline = clock_steady() + LAST_WRITE_PATIENCE;
+    int64_t deadline = clock_steady() + LAST_WRITE_TIMEOUT;
     for (bool busy = true; busy;) {
         engine_stop(self->engine);
         engine_advance(self->engine, self->now);
         struct pollfd done = {.fd = store_descriptor(durable), .events = POLLIN};
         if (self->election && store_is_busy(durable) &&
-            (is_deposed(self) || poll(&done, 1, clock_poll_timeout(deadline, clock_steady())) == 0))
+            (has_lost_term(self) ||
+             poll(&done, 1, clock_poll_timeout(deadline, clock_steady())) == 0))
             store_abort(durable);
         busy = finish_jobs(self, durable, !self->election) || store_is_busy(durable);
         busy |= finish_jobs(self, self->stores[STORE_SCRATCH], true);
@@ -283,7 +289,7 @@ static ncs_status run_term(service *self) {
     if (!status) {
         if (!self->election) process_say_listening(self->listener->endpoint);
         failure outcome = failure_keep(serve(self));
-        if (self->deposed)
+        if (self->lost_term)
             engine_dismiss_all(self->engine,
                                fail(NCS_UNREACHABLE, "this instance is no longer active"));
         finish_writing(self);
@@ -304,7 +310,7 @@ static ncs_status stand_by(service *self) {
         ncs_status status = election_read_state(self->election, &now);
         self->term = now.term;
         if (status || now.term) return status;
-        if (now.has_rival) announce(self);
+        if (now.has_rival) say_ready_once(self);
         process_reload(self->host, configure, self);
         listener_run(self->listener, fds + 2, clock_steady());
         process_wait(self->host, fds, COUNT_OF(fds),
@@ -313,7 +319,7 @@ static ncs_status stand_by(service *self) {
     return NCS_OK;
 }
 
-static ncs_status take_turns(service *self) {
+static ncs_status run_with_failover(service *self) {
     const logger *log = &self->host->log;
     process_say_listening(self->listener->endpoint);
     for (;;) {
@@ -342,7 +348,7 @@ static ncs_status refuse_row(void *path, const storage_row *row) {
 }
 
 static ncs_status check_nothing_stored(const service *self) {
-    file_path path = folder_file(&self->folder, "store.db");
+    file_path path = data_folder_file(&self->folder, "store.db");
     if (access(path.text, F_OK) != 0) return NCS_OK;
     store *earlier = NULL;
     ncs_status status = store_open_sqlite(path.text, STORE_DURABLE, &earlier);
@@ -363,14 +369,15 @@ static ncs_status start(service *self) {
         status =
             process_listen(host, options->listen, options->engine.name,
                            &(listener_events){on_frame, on_gone, in_flight, self}, &self->listener);
-    if (!status) status = folder_open(&self->folder, options->data, options->engine.name);
+    if (!status) status = data_folder_open(&self->folder, options->data, options->engine.name);
     if (status) return status;
     if (options->advertise)
         snprintf(self->advertised.text, sizeof self->advertised.text, "%s", options->advertise);
     else
         self->advertised = endpoint_to_advertise(self->listener->endpoint, options->naming);
     if (!options->etcd.urls)
-        return notes_open(folder_file(&self->folder, "channels").text, &host->log, &self->notes);
+        return known_channels_open(data_folder_file(&self->folder, "channels").text, &host->log,
+                                   &self->known);
     election_options candidacy = {&options->etcd, self->advertised.text, options->lease,
                                   &host->log};
     status = check_nothing_stored(self);
@@ -381,11 +388,11 @@ ncs_status service_run(process *host, const service_options *options) {
     service self = {.host = host, .options = options, .folder.fd = -1};
     memory_expect_batches();
     ncs_status status = start(&self);
-    if (!status) status = self.election ? take_turns(&self) : run_term(&self);
+    if (!status) status = self.election ? run_with_failover(&self) : run_term(&self);
     failure outcome = failure_keep(status);
     listener_close(&self.listener);
     election_close(&self.election);
-    notes_close(&self.notes);
-    folder_close(&self.folder);
+    known_channels_close(&self.known);
+    data_folder_close(&self.folder);
     return failure_restore(&outcome);
 }

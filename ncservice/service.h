@@ -1,4 +1,4 @@
-/* A running service: the engine, joined to its socket, to naming and to its stores. */
+/* A running service: the engine, joined to its listener, to naming and to its stores. */
 #ifndef NCSERVICE_SERVICE_H
 #define NCSERVICE_SERVICE_H
 

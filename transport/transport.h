@@ -8,7 +8,8 @@
  * To add a transport:
  *  1. Make a folder beside zmq/ and inproc/, which is the shorter example. Define structs that
  *     begin with `transport`, `transport_pipe`, `listener` and `peer`, and fill in their functions.
- *  2. Put it into the chain in network.c, ahead of the transport that it falls back on.
+ *  2. Put it into the chain in network.c, ahead of the transport that it falls back on. If users
+ *     are to write a new form of endpoint, make endpoint.c accept that.
  *  3. Add a row to the table in tests/unit/transport/test_transports.c, which then runs every test
  *     against it, and a row for the folder to scripts/check-includes. */
 #ifndef TRANSPORT_TRANSPORT_H
@@ -55,10 +56,8 @@ typedef struct pipe_ops {
 struct transport_pipe {
     const pipe_ops *ops;
     /* The descriptors stay the same for the pipe's life. */
-    int input_fd; /* becomes readable when there may be a message; then receive until none is left
-                   */
-    int loss_fd;  /* becomes readable when the connection may have ended; -1 if `receive` says that
-                   */
+    int input_fd; /* readable when there may be a message; then receive until none is left */
+    int loss_fd;  /* readable when the connection may have ended; -1 if `receive` reports that */
     /* Set with an NCS_DENIED that means that the daemon's key, or its lack of one, was not what the
      * client expected. The daemon has not judged the client's own key. */
     bool wrong_server_key;

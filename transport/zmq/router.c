@@ -76,7 +76,7 @@ static router *router_of(const router_peer *one) {
     return (router *)one->base.listener;
 }
 
-/* Forgetting a router_peer */
+/* Forgetting a peer */
 
 static void free_message(router_peer *to, held_message *done) {
     to->outbox_bytes -= sizeof *done + done->head->size;

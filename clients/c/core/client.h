@@ -1,7 +1,8 @@
 /* The client inside the library: the parts that it is made of, and short ways to reach them.
  *
- * Each part is changed only by the file that declares it, and knows only the parts above it in the
- * struct. sync.h has the rule for the lock, and open.c opens and closes the whole. */
+ * Each part is owned by the file that declares it, which states its invariants, and knows only the
+ * parts above it in the struct. sync.h has the rule for the lock, and open.c puts the parts
+ * together and takes them apart. */
 #ifndef CLIENT_CORE_CLIENT_H
 #define CLIENT_CORE_CLIENT_H
 

@@ -45,18 +45,18 @@ static int stop(void **state) {
     return 0;
 }
 
-static visitor *feed(visitor *from, blob *frame) {
+static registry_client *feed(registry_client *from, blob *frame) {
     host.status = NCS_TIMEOUT;
-    visitor *added = registry_receive(host.registry, &host, from, frame, 0);
+    registry_client *added = registry_receive(host.registry, &host, from, frame, 0);
     blob_release(frame);
     return added;
 }
 
-static visitor *connect_peer(void) {
+static registry_client *connect_peer(void) {
     return feed(NULL, frame_from_hello("", 1));
 }
 
-static ncs_status ask(visitor *from, Ncs__Request request) {
+static ncs_status ask(registry_client *from, Ncs__Request request) {
     request.id = 1;
     feed(from, frame_from_request(&request));
     return host.status;
@@ -67,7 +67,7 @@ static void assert_error(const char *text) {
 }
 
 /* Its channels have the longest names, and are numbered from its own number. */
-static ncs_status enrol(visitor *from, size_t number, size_t channels) {
+static ncs_status enrol(registry_client *from, size_t number, size_t channels) {
     struct {
         Ncs__Binding binding;
         char name[201];
@@ -107,7 +107,7 @@ static void resolve(size_t number) {
 
 static void naming_takes_10000_connections(void **state) {
     (void)state;
-    visitor *last = NULL;
+    registry_client *last = NULL;
     for (size_t i = 0; i < 10000; i++) assert_non_null(last = connect_peer());
     assert_null(connect_peer());
     assert_error("limit of 10000 connections");
@@ -124,7 +124,7 @@ static void a_service_registers_20000_channels(void **state) {
 
 static void naming_takes_1000_services(void **state) {
     (void)state;
-    visitor *last = NULL;
+    registry_client *last = NULL;
     for (size_t i = 0; i < 1000; i++) assert_int_equal(enrol(last = connect_peer(), i, 1), NCS_OK);
     assert_int_equal(enrol(connect_peer(), 1000, 1), NCS_LIMIT);
     assert_error("limit of 1000 services");
@@ -135,7 +135,7 @@ static void naming_takes_1000_services(void **state) {
 static void it_remembers_256_services_that_are_down(void **state) {
     (void)state;
     for (size_t i = 0; i <= 256; i++) {
-        visitor *brief = connect_peer();
+        registry_client *brief = connect_peer();
         assert_int_equal(enrol(brief, i, 1), NCS_OK);
         registry_disconnect(host.registry, brief, 0);
     }
