@@ -1,4 +1,5 @@
-/* The small calls of <ncs/binding.h>. */
+/* The public calls for language bindings; see <ncs/binding.h>. Those on a bundle that is out are in
+ * consumer/bundle.c. */
 #include <ncs/binding.h>
 #include <stdlib.h>
 
@@ -51,18 +52,41 @@ ncs_status ncs_publish_many(ncs_supplier *supplier, const ncs_type *type, const 
     return NCS_OK;
 }
 
+static ncs_status take_bundle(ncs_consumer *self, int timeout_ms, ncs_bundle **lent) {
+    if (!self->options.polled)
+        return fail(NCS_INVALID, "only a consumer opened with `polled` gives bundles");
+    if (self->bundles.out && dispatch_is_own_turn(&self->dispatch))
+        return fail(NCS_INVALID, "this thread is still handling the consumer's earlier events");
+    call_deadline deadline = client_deadline(self->base.client, timeout_ms);
+    for (;;) {
+        ncs_status status = bundle_lend(&self->bundles, lent);
+        if (!status && !*lent) status = dispatch_await(&self->dispatch, &deadline);
+        if (status || *lent) return status;
+    }
+}
+
+ncs_status ncs_bundle_take(ncs_consumer *consumer, int timeout_ms, ncs_bundle **lent) {
+    REQUIRE(lent);
+    *lent = NULL;
+    REQUIRE(consumer);
+    attachment_enter(&consumer->base);
+    ncs_status status = take_bundle(consumer, timeout_ms, lent);
+    attachment_leave(&consumer->base);
+    return status;
+}
+
 void ncs_consumer_abandon(ncs_consumer *consumer) {
     attachment_enter(&consumer->base);
-    consumer->begun = true;
+    consumer_abandon(consumer);
     attachment_leave(&consumer->base);
 }
 
 ncs_status ncs_event_set_unreadable(const ncs_event *event, const char *reason) {
     REQUIRE(event);
     REQUIRE(reason);
-    if (!event->verdict)
+    if (!event->unreadable)
         return fail(NCS_UNSUPPORTED, "only a handler that gets one event at a time can do this");
-    *event->verdict = failure_keep(fail(NCS_INVALID, "%s", reason));
+    *event->unreadable = failure_keep(fail(NCS_INVALID, "%s", reason));
     return NCS_OK;
 }
 

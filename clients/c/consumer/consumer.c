@@ -1,180 +1,83 @@
-/* Filling a consumer's inbox, and acknowledging what has left it. */
+/* A consumer as a whole: putting its parts together, passing them what the service sends, draining
+ * and closing. */
 #include "clients/c/consumer/consumer.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
-#include "clients/c/consumer/bundle.h"
 #include "clients/c/consumer/held_event.h"
-#include "clients/c/consumer/runner.h"
-#include "clients/c/consumer/timing.h"
 #include "clients/c/core/callbacks.h"
 
-/* While a consumer has work, acknowledgements that were put off go out this often, and its handler
- * is looked at. */
+/* While a consumer has work, delayed acknowledgements go out this often, and its handler is checked
+ * against MaxProcessTime. */
 #define TICK_INTERVAL (10 * MILLISECOND)
 
-void receiving_start_ticking(ncs_consumer *self) {
-    if (timer_is_set(&self->tick) || self->stopping) return;
+static void start_ticking(ncs_consumer *self) {
+    if (timer_is_set(&self->tick) || self->dispatch.stopping) return;
     client_set_timer(self->base.client, &self->tick,
                      clock_next_step(clock_steady(), TICK_INTERVAL));
 }
 
 static void on_tick(timer *fired) {
     ncs_consumer *self = OWNER_OF(fired, ncs_consumer, tick);
-    uint64_t acknowledged = self->acknowledged;
-    bundle_recall(self);
-    watch_look(self);
-    receiving_acknowledge(self);
-    /* Going on while events flow saves waking the I/O thread to start it again. */
-    if (self->acknowledged != acknowledged || self->dispatching || !list_is_empty(&self->tickets) ||
-        (!list_is_empty(&self->inbox) &&
-         (!self->suspended || atomic_load(&self->settled) < self->purge_through)))
-        receiving_start_ticking(self);
+    uint64_t acknowledged = self->acks.acknowledged;
+    bundle_recall(&self->bundles);
+    timing_check(&self->timing);
+    held_events_check_time(&self->dispatch);
+    acks_send(&self->acks);
+    /* Going on while events flow saves waking the I/O thread to set the timer again. */
+    if (self->acks.acknowledged != acknowledged || self->dispatch.in_turn ||
+        !list_is_empty(&self->acks.holds) ||
+        (inbox_front(&self->inbox) && !dispatch_is_paused(&self->dispatch)))
+        start_ticking(self);
 }
 
-void receiving_init(ncs_consumer *self) {
-    list_init(&self->inbox);
-    list_init(&self->tickets);
-    self->tick.fire = on_tick;
+/* Something has changed that must take effect before the next event. */
+static void recheck(attachment *base) {
+    ncs_consumer *self = consumer_of(base);
+    dispatch_invalidate(&self->dispatch);
+    bundle_recall(&self->bundles);
+    runner_wake(&self->runner);
+    if (inbox_front(&self->inbox)) start_ticking(self);
 }
 
-void receiving_recheck(ncs_consumer *self) {
-    atomic_fetch_add(&self->version, 1);
-    bundle_recall(self);
-    runner_wake(self);
-    if (!list_is_empty(&self->inbox)) receiving_start_ticking(self);
-}
+/* What the service sends */
 
-ncs_status receiving_await(ncs_consumer *self, const call_deadline *deadline) {
-    const attachment *base = &self->base;
-    if (self->stopping) return fail(NCS_CLOSED, "the consumer was closed");
-    if (base->phase == PHASE_ENDED) return attachment_explain(base);
-    ncs_status status = client_wait_on(base->client, &self->letter_came, deadline);
-    if (status == NCS_TIMEOUT)
-        error_set("no event came on channel \"%s\" %s", base->channel, ncs_last_error());
-    return status;
-}
-
-/* Acknowledging */
-
-void receiving_note_dropped(ncs_consumer *self, ncs_loss_reason reason, uint64_t first,
-                            uint64_t count) {
-    if (first < self->session_start && !self->place_was_kept) return;
-    self->dropped[reason] += count;
-    self->dropped_in_place[reason] += count;
-}
-
-static uint64_t told(const ncs_consumer *self, int reason) {
-    return self->withheld[reason] - MIN(self->withheld[reason], self->untold[reason]);
-}
-
-/* What is left in the inbox from an earlier session is handled, but means nothing to this one. */
-static Ncs__Ack make_ack(const ncs_consumer *self) {
-    const ticket *oldest = LIST_FRONT(&self->tickets, ticket, in_consumer);
-    uint64_t settled = oldest ? oldest->number : atomic_load(&self->settled);
-    const uint64_t *dropped = oldest ? oldest->dropped : self->dropped;
-    Ncs__Ack ack = NCS__ACK__INIT;
-    ack.slow_handlers = self->slow_handlers;
-    ack.abandons = self->abandons;
-    ack.told_limit = told(self, NCS_LOSS_LIMIT);
-    ack.told_expired = told(self, NCS_LOSS_EXPIRED);
-    ack.told_purged = told(self, NCS_LOSS_PURGED);
-    ack.told_damaged = told(self, NCS_LOSS_DAMAGED);
-    ack.told_lapsed = told(self, NCS_LOSS_LAPSED);
-    ack.told_gaps = told(self, GAPS_IN_SESSION);
-    ack.told_gap = self->gaps && !self->untold[NCS_LOSS_GAP];
-    if (settled <= self->session_start) return ack;
-    ack.settled = settled - self->session_start;
-    ack.unreadable = dropped[NCS_LOSS_UNREADABLE];
-    ack.expired = dropped[NCS_LOSS_EXPIRED];
-    ack.purged = dropped[NCS_LOSS_PURGED];
-    return ack;
-}
-
-void receiving_acknowledge(ncs_consumer *self) {
-    Ncs__Ack ack = make_ack(self);
-    if (self->base.phase != PHASE_ATTACHED ||
-        (ack.settled == self->acknowledged && ack.slow_handlers == self->slow_acknowledged &&
-         !ack.abandons && !self->told_more))
-        return;
-    self->told_more = false;
-    self->acknowledged = ack.settled;
-    self->slow_acknowledged = ack.slow_handlers;
-    Ncs__Request request = NCS__REQUEST__INIT;
-    request.handle = self->base.handle;
-    SET_REQUEST(request, ack, ACK, &ack);
-    connection_tell(self->base.connection, &request);
-}
-
-/* The inbox */
-
-static letter *add_letter(ncs_consumer *self, letter_kind kind) {
-    letter *added = calloc(1, sizeof *added);
-    if (!added) return NULL;
-    added->kind = kind;
-    list_append(&self->inbox, &added->in_inbox);
-    added->number = ++self->letters_added;
-    runner_wake(self);
-    return added;
-}
-
-void receiving_free_letter(letter *old) {
-    list_remove(&old->in_inbox);
-    response_free(old->notice);
-    blob_release(old->batch);
-    free(old);
-}
-
-static void raise_withheld(ncs_consumer *self, const Ncs__Losses *losses, bool is_news) {
-    const uint64_t totals[LOSS_REASONS] = {
-        [NCS_LOSS_LIMIT] = losses->limit,   [NCS_LOSS_EXPIRED] = losses->expired,
-        [NCS_LOSS_PURGED] = losses->purged, [NCS_LOSS_DAMAGED] = losses->damaged,
-        [NCS_LOSS_LAPSED] = losses->lapsed, [GAPS_IN_SESSION] = losses->gaps,
-    };
-    for (int i = 0; i < LOSS_REASONS; i++) {
-        if (is_news) self->untold[i] += totals[i] - MIN(totals[i], self->withheld[i]);
-        self->withheld[i] = MAX(totals[i], self->withheld[i]);
-    }
-}
-
-static ncs_status take_losses(ncs_consumer *self, const Ncs__Losses *losses) {
-    if (self->options.watch) {
-        self->skipped = self->skipped_before + losses->skipped;
-        return NCS_OK;
-    }
-    if (!self->losses_in_inbox && !add_letter(self, LETTER_LOSSES)) return fail_memory();
-    self->losses_in_inbox = true;
-    if (losses->gaps > self->withheld[GAPS_IN_SESSION]) {
-        free(self->gap_cause);
-        self->gap_cause = *losses->gap_cause ? strdup(losses->gap_cause) : NULL;
-    }
-    raise_withheld(self, losses, true);
-    uint64_t through = MIN(self->session_start + losses->purge_through, self->received);
-    if (losses->purge_through && through > self->purge_through) {
-        self->purge_through = through;
-        receiving_recheck(self);
-    }
+static ncs_status on_delivery(attachment *base, const delivery_header *header, blob *batch) {
+    ncs_consumer *self = consumer_of(base);
+    ncs_status status =
+        inbox_add_delivery(&self->inbox, header, batch, base->connection->clock_offset);
+    if (status) return status;
+    runner_wake(&self->runner);
+    attachment_note_delivery(base);
+    start_ticking(self);
     return NCS_OK;
 }
 
-static void take_order(ncs_consumer *self, const Ncs__Suspension *order) {
-    if (order->order == self->order) return;
-    self->order = order->order;
-    self->suspended = order->suspended;
-    self->unsynced = true;
-    receiving_recheck(self);
-    subscribing_sync(self);
-    client_log(self->base.client, NCS_LOG_INFO, "an operator %s consumer \"%s\" on channel \"%s\"",
-               order->suspended ? "suspended" : "resumed", self->base.name, self->base.channel);
+static ncs_status take_losses(ncs_consumer *self, const Ncs__Losses *totals) {
+    if (self->options.watch) {
+        losses_take_skipped(&self->losses, totals);
+        return NCS_OK;
+    }
+    if (!self->losses.in_inbox) {
+        ncs_status status = inbox_add(&self->inbox, INBOX_LOSSES);
+        if (status) return status;
+        runner_wake(&self->runner);
+    }
+    losses_take_totals(&self->losses, totals);
+    if (totals->purge_through &&
+        inbox_purge(&self->inbox, self->acks.session_start + totals->purge_through))
+        recheck(&self->base);
+    return NCS_OK;
 }
 
-ncs_status receiving_notice(attachment *base, Ncs__Response **sent) {
+static ncs_status on_notice(attachment *base, Ncs__Response **sent) {
     ncs_consumer *self = consumer_of(base);
     switch ((*sent)->body_case) {
     case NCS__RESPONSE__BODY_LOSSES:
         return take_losses(self, (*sent)->losses);
     case NCS__RESPONSE__BODY_SUSPENSION:
-        take_order(self, (*sent)->suspension);
+        selection_take_order(&self->selection, (*sent)->suspension);
         return NCS_OK;
     case NCS__RESPONSE__BODY_WARNING:
         client_log(base->client, NCS_LOG_WARNING, "%s", (*sent)->warning->text);
@@ -182,92 +85,237 @@ ncs_status receiving_notice(attachment *base, Ncs__Response **sent) {
     default:
         break;
     }
-    letter *added = add_letter(self, LETTER_NOTICE);
-    if (!added) return fail_memory();
-    added->notice = *sent;
-    *sent = NULL;
-    return NCS_OK;
+    ncs_status status = inbox_add_notice(&self->inbox, sent);
+    if (!status) runner_wake(&self->runner);
+    return status;
 }
 
-ncs_status receiving_delivery(attachment *base, const delivery_header *header, blob *batch) {
-    ncs_consumer *self = consumer_of(base);
-    batch_header events;
-    if (!batch_read_header(batch, &events)) return fail(NCS_PROTOCOL, "it sent a malformed batch");
-    letter *added = add_letter(self, LETTER_DELIVERY);
-    if (!added) return fail_memory();
-    added->header = *header;
-    added->batch = blob_retain(batch);
-    added->expires = header->deadline == NEVER
-                         ? NEVER
-                         : clock_after(MAX(header->deadline, 0), base->connection->clock_offset);
-    added->base = events.base;
-    added->next = batch->data + BATCH_HEADER_SIZE;
-    added->left = events.count;
-    self->received += events.count;
-    self->received_until = MAX(self->received_until, header->end);
-    attachment_note_delivery(base);
-    receiving_start_ticking(self);
-    return NCS_OK;
-}
+/* Attaching */
 
-/* Coming and going */
-
-ncs_status receiving_attach(attachment *base, Ncs__Attach *attach) {
+static ncs_status send_attach(attachment *base, Ncs__Attach *attach) {
     ncs_consumer *self = consumer_of(base);
-    Ncs__Ack ack = make_ack(self);
+    Ncs__Ack ack = acks_to_wire(&self->acks);
     Ncs__ConsumerState state = NCS__CONSUMER_STATE__INIT;
-    state.interest = subscribing_interest(self, self->handlers);
+    state.interest = selection_for_attach(&self->selection);
     if (!state.interest) return fail_memory();
-    state.received = self->received - self->session_start;
-    state.received_until = self->received_until;
+    state.received = self->inbox.received - self->acks.session_start;
+    state.received_until = self->inbox.received_until;
     state.ack = &ack;
     state.watch = self->options.watch;
-    if (self->group) state.group = self->group;
-    if (self->durable) state.durable = self->durable;
+    if (self->options.group) state.group = WIRE_TEXT(self->options.group);
+    if (self->options.durable) state.durable = WIRE_TEXT(self->options.durable);
     attach->role_case = NCS__ATTACH__ROLE_CONSUMER;
     attach->consumer = &state;
-    self->unsynced = false;
     ncs_status status = attachment_send_attach(base, attach);
     free(state.interest);
     return status;
 }
 
-/* A service that has restarted may not have stored the last drops. It sends those events again, and
- * they are skipped as repeats, so the new session begins with the difference. A worker's may go to
- * another instead. */
-static void carry_drops(ncs_consumer *self, const Ncs__Attached *answer) {
-    uint64_t counted[LOSS_REASONS] = {0};
-    if (answer->dropped) {
-        counted[NCS_LOSS_UNREADABLE] = answer->dropped->unreadable;
-        counted[NCS_LOSS_EXPIRED] = answer->dropped->expired;
-        counted[NCS_LOSS_PURGED] = answer->dropped->purged;
-    }
-    self->place_was_kept = answer->kept && answer->dropped && self->base.session;
-    for (int i = 0; i < LOSS_REASONS; i++) {
-        uint64_t *total = &self->dropped_in_place[i];
-        *total = self->place_was_kept ? MAX(*total, counted[i]) : counted[i];
-        self->dropped[i] = *total - counted[i];
+static ncs_status on_attached(attachment *base, const Ncs__Attached *answer, bool new_session) {
+    ncs_consumer *self = consumer_of(base);
+    bool gap = answer->gap || (new_session && self->selection.ready && !answer->kept);
+    ncs_status status = inbox_add(&self->inbox, gap ? INBOX_AFTER_GAP : INBOX_ATTACHED);
+    if (status) return status;
+    runner_wake(&self->runner);
+    if (new_session && !answer->kept) inbox_forget_position(&self->inbox);
+    losses_note_attached(&self->losses, answer, new_session, gap);
+    acks_note_attached(&self->acks, answer, new_session, self->inbox.received);
+    selection_sync(&self->selection);
+    return NCS_OK;
+}
+
+static bool expects_traffic(const attachment *base) {
+    (void)base;
+    return true;
+}
+
+/* Draining */
+
+static ncs_status drain(ncs_consumer *self, const call_deadline *deadline) {
+    attachment *base = &self->base;
+    ncs_status status = NCS_OK;
+    /* A request that is lost with its connection is made again on the next. */
+    do {
+        status = attachment_await(base, deadline);
+        if (status) return status;
+        acks_send(&self->acks);
+        Ncs__Request request = request_empty(NCS__REQUEST__BODY_DRAIN);
+        request.handle = base->handle;
+        status = connection_ask(base->connection, &request, deadline, NULL);
+    } while (status && status != NCS_TIMEOUT && status != NCS_INTERRUPTED &&
+             (status == NCS_UNREACHABLE || base->phase != PHASE_ATTACHED));
+    if (status == NCS_NOT_FOUND && base->closed) return fail(NCS_CLOSED, "the consumer was closed");
+    /* Losses, and events left from an earlier session, are known only to the inbox. */
+    for (uint64_t last = self->inbox.added;
+         !status && dispatch_has_work_up_to(&self->dispatch, last);)
+        status = self->dispatch.stopping ? fail(NCS_CLOSED, "the consumer was closed")
+                                         : client_wait(base->client, deadline);
+    if (status != NCS_TIMEOUT) return status;
+    return fail(status, "consumer \"%s\" did not drain channel \"%s\" within %d ms%s", base->name,
+                base->channel, deadline->timeout_ms,
+                self->selection.suspended ? ": it is suspended" : "");
+}
+
+ncs_status consumer_drain(ncs_consumer *self, const call_deadline *deadline) {
+    if (runner_is_current(&self->runner))
+        return fail(NCS_INVALID, "a handler cannot drain its own consumer");
+    acks_begin_drain(&self->acks);
+    ncs_status status = drain(self, deadline);
+    acks_end_drain(&self->acks);
+    return status;
+}
+
+/* Closing */
+
+void consumer_abandon(ncs_consumer *self) {
+    self->has_unfinished = true;
+}
+
+static void stop(attachment *base) {
+    dispatch_stop(&consumer_of(base)->dispatch);
+    recheck(base);
+}
+
+/* A handler that closes its own consumer counts as having handled its events. A binding's handler
+ * has one event, though the whole bundle is taken. */
+static void settle_own_handler(ncs_consumer *self) {
+    held_events_settle_own(&self->dispatch);
+    if (!dispatch_is_own_turn(&self->dispatch)) return;
+    dispatch_settle(&self->dispatch, self->bundles.out ? 1 : SIZE_MAX, EVENT_HANDLED, NULL);
+    dispatch_put_back(&self->dispatch);
+}
+
+/* Only a durable consumer needs the service to confirm that it has left. */
+static ncs_status leave(ncs_consumer *self, const call_deadline *deadline) {
+    attachment *base = &self->base;
+    const char *durable = self->options.durable;
+    ncs_status status = durable ? attachment_await(base, deadline) : NCS_OK;
+    failure outcome = failure_keep(status);
+    acks_send(&self->acks);
+    Ncs__Response *answer = NULL;
+    attachment_detach(base, deadline, &answer);
+    bool answered = answer;
+    bool doubtful = answer && answer->body_case == NCS__RESPONSE__BODY_DETACHED &&
+                    answer->detached->doubtful && acks_may_await_repeats(&self->acks);
+    response_free(answer);
+    if (doubtful)
+        return fail(NCS_UNREACHABLE,
+                    "durable consumer \"%s\" closed before it had caught up with a restart of the "
+                    "service, so its last events may come again",
+                    durable);
+    if (answered || !durable || status == NCS_CLOSED) return NCS_OK;
+    return fail(status ? status : NCS_TIMEOUT,
+                "the place of durable consumer \"%s\" may not be stored, so its last events may "
+                "come again: %s",
+                durable, status ? outcome.text : "the service did not confirm it");
+}
+
+static ncs_status close_consumer(attachment *base) {
+    ncs_consumer *self = consumer_of(base);
+    ncs_client *client = base->client;
+    call_deadline deadline = client_closing_deadline(client, client->timeout_ms);
+    stop(base);
+    settle_own_handler(self);
+    ncs_status status = runner_finish(&self->runner, &deadline);
+    if (status == NCS_TIMEOUT)
+        error_set("a handler on channel \"%s\" did not return %s", base->channel, ncs_last_error());
+    failure outcome = failure_keep(status);
+    bool unfinished = status || self->has_unfinished || !list_is_empty(&self->acks.holds);
+    if (unfinished && (self->options.group || self->options.durable)) acks_abandon(&self->acks);
+    client_cancel_timer(client, &self->tick);
+    deadline = client_deadline(client, client->timeout_ms);
+    status = leave(self, &deadline);
+    if (status && !outcome.status) outcome = failure_keep(status);
+    self->left = true;
+    client_broadcast(client);
+    selection_clear(&self->selection);
+    return failure_restore(&outcome);
+}
+
+/* The other thread's close has a timeout, so this needs none. But that close may be waiting for the
+ * handler that this thread is in. */
+static void help_close(attachment *base) {
+    const ncs_consumer *self = consumer_of(base);
+    call_deadline deadline = client_closing_deadline(base->client, NCS_FOREVER);
+    while (!self->left && !runner_is_current(&self->runner) &&
+           !client_wait(base->client, &deadline)) {
     }
 }
 
-ncs_status receiving_attached(attachment *base, const Ncs__Attached *answer, bool new_session) {
+static void destroy(attachment *base) {
     ncs_consumer *self = consumer_of(base);
-    bool gap = answer->gap || (new_session && self->ready && !answer->kept);
-    if (!add_letter(self, gap ? LETTER_AFTER_GAP : LETTER_ATTACHED)) return fail_memory();
-    self->untold[NCS_LOSS_GAP] += gap;
-    if (new_session) {
-        self->session_start = self->received;
-        self->slow_acknowledged = 0;
-        self->skipped_before = self->skipped;
-        carry_drops(self, answer);
-        if (!answer->kept) self->received_until = 0;
-        if (!answer->kept) memset(self->withheld, 0, sizeof self->withheld);
-        if (answer->told) raise_withheld(self, answer->told, false);
+    client_cancel_timer(base->client, &self->tick);
+    runner_free(&self->runner);
+    dispatch_free(&self->dispatch);
+    losses_free(&self->losses);
+    inbox_free(&self->inbox);
+}
+
+/* Opening */
+
+static const attachment_kind consumer_kind = {
+    .consumes = true,
+    .attach = send_attach,
+    .attached = on_attached,
+    .notice = on_notice,
+    .delivery = on_delivery,
+    .expects_traffic = expects_traffic,
+    .reconfigured = recheck,
+    .interrupted = recheck,
+    .wake_waiters = recheck,
+    .stop = stop,
+    .close = close_consumer,
+    .help_close = help_close,
+    .destroy = destroy,
+};
+
+static void init(ncs_consumer *self, ncs_client *client, const ncs_consumer_options *options) {
+    attachment *base = &self->base;
+    base->client = client;
+    base->kind = &consumer_kind;
+    base->on_state = options->on_state;
+    base->user = options->user;
+    self->options = *options;
+    self->options.name = NULL;
+    snprintf(self->place_name, sizeof self->place_name, "%s",
+             options->durable ? options->durable
+             : options->group ? options->group
+                              : "");
+    if (options->durable) self->options.durable = self->place_name;
+    if (options->group) self->options.group = self->place_name;
+    inbox_init(&self->inbox);
+    self->selection = (selection){.base = base, .options = &self->options, .changed = recheck};
+    self->losses = (losses){.base = base, .on_loss = options->on_loss};
+    self->timing.base = base;
+    acks_init(&self->acks, base, &self->losses, &self->timing);
+    self->dispatch = (dispatch){.base = base,
+                                .options = &self->options,
+                                .inbox = &self->inbox,
+                                .selection = &self->selection,
+                                .losses = &self->losses,
+                                .timing = &self->timing,
+                                .acks = &self->acks};
+    dispatch_init(&self->dispatch);
+    self->bundles.from = self->runner.from = &self->dispatch;
+    self->tick.fire = on_tick;
+}
+
+ncs_status consumer_open(ncs_client *client, const char *channel,
+                         const ncs_consumer_options *options, ncs_consumer **opened) {
+    ncs_consumer *self = calloc(1, sizeof *self);
+    if (!self) return fail_memory();
+    init(self, client, options);
+    attachment *base = &self->base;
+    ncs_status status =
+        attachment_open(base, channel, options->name ? options->name : options->durable);
+    if (status) return status;
+    status = base->closed ? fail(NCS_CLOSED, "the client was closed") : runner_start(&self->runner);
+    if (!status) {
+        *opened = self;
+        return NCS_OK;
     }
-    /* The last one may have gone down with its connection, or been held back since. */
-    self->acknowledged = 0;
-    self->told_more = self->gaps || self->discarded;
-    receiving_acknowledge(self);
-    subscribing_sync(self);
-    return NCS_OK;
+    failure cause = failure_keep(status);
+    if (!base->closed) attachment_close(base);
+    attachment_release(base);
+    return failure_restore(&cause);
 }

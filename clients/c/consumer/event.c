@@ -1,16 +1,15 @@
-/* What a handler can ask of an event. */
+/* Unpacking an event's body, and the public calls that read an event. */
 #include "clients/c/consumer/event.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "clients/c/consumer/subscriptions.h"
 #include "schemas/json_text.h"
 #include "schemas/type.h"
 
 ncs_status event_unpack(ncs_event *event, ProtobufCAllocator *allocator) {
-    const handling *chosen = event->route->handling;
+    const subscription *chosen = event->route->subscription;
     if (!chosen->descriptor) return NCS_OK;
     const event_record *raw = &event->record;
     ncs_status status = chosen->may_nest_too_deep
@@ -20,13 +19,13 @@ ncs_status event_unpack(ncs_event *event, ProtobufCAllocator *allocator) {
     event->body =
         protobuf_c_message_unpack(chosen->descriptor, allocator, raw->body_size, raw->body);
     if (event->body) return NCS_OK;
-    return fail(NCS_INVALID, "the body from \"%s\" is not a %s", event->origin->name, chosen->type);
+    return fail(NCS_INVALID, "the body from \"%s\" is not a %s", event->source->name, chosen->type);
 }
 
 void event_log_handled(const ncs_event *event, const attachment *consumer) {
     log_write(&consumer->client->log, NCS_LOG_INFO,
               "consumer \"%s\" handled %s number %" PRIu64 " from \"%s\" on channel \"%s\"",
-              consumer->name, ncs_event_type_name(event), event->record.count, event->origin->name,
+              consumer->name, ncs_event_type_name(event), event->record.count, event->source->name,
               event->channel);
 }
 
@@ -56,7 +55,7 @@ const char *ncs_event_domain(const ncs_event *event) {
 }
 
 const char *ncs_event_supplier(const ncs_event *event) {
-    return event->origin->name;
+    return event->source->name;
 }
 
 int64_t ncs_event_time(const ncs_event *event) {
@@ -178,7 +177,7 @@ ncs_status ncs_event_to_json(const ncs_event *event, char **json) {
     put_text(&out, ",\"domain\":", event->route->domain);
     put_text(&out, ",\"type\":", ncs_event_type_name(event));
     put_text(&out, ",\"name\":", extras->name);
-    put_text(&out, ",\"supplier\":", event->origin->name);
+    put_text(&out, ",\"supplier\":", event->source->name);
     buffer_printf(&out, ",\"time\":\"%s\",\"count\":%" PRIu64 ",\"redelivered\":%s",
                   format_time(event->record.time).text, event->record.count,
                   event->redelivered ? "true" : "false");

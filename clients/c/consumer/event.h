@@ -10,12 +10,12 @@
 struct ncs_event {
     event_record record;
     const char *channel;
-    const origin *origin;
+    const event_source *source;
     const route *route;
     const void *body;
     bool redelivered;
-    failure *verdict;  /* for ncs_event_set_unreadable, where that is possible */
-    envelope envelope; /* unpacked when first asked for; until then its name is NULL */
+    failure *unreadable; /* for ncs_event_set_unreadable, where that is possible */
+    envelope envelope;   /* unpacked when first asked for; until then its name is NULL */
 };
 
 /* Unpacks the body if its subscription asks for that. A NULL allocator is malloc. */

@@ -1,103 +1,106 @@
-/* Tickets, and receiving events one by one. */
+/* Events that the program holds while later ones go ahead. */
 #include "clients/c/consumer/held_event.h"
 
 #include <stdlib.h>
 
-#include "clients/c/consumer/timing.h"
+typedef struct held_event {
+    ncs_event event;
+    ack_hold hold;
+    dispatch *from;
+    bool in_handler;
+    pthread_t thread; /* that took it */
+    int64_t limit;    /* the time past which it is slow */
 
-ncs_status ticket_new(const ncs_event *event, const letter *delivery, ticket **made) {
+    /* What `event` points to. */
+    blob *batch;
+    route route;
+    event_source source;
+    char text[];
+} held_event;
+
+/* NULL on failure, with the cause in the last error. */
+static held_event *copy(const ncs_event *event, blob *batch) {
     size_t domain_size = strlen(event->route->domain) + 1,
-           name_size = strlen(event->origin->name) + 1;
-    ticket *self = calloc(1, sizeof *self + domain_size + name_size);
-    if (!self) return fail_memory();
-    self->event = *event;
-    ncs_status status = event_unpack(&self->event, NULL);
-    if (status) {
+           name_size = strlen(event->source->name) + 1;
+    held_event *self = calloc(1, sizeof *self + domain_size + name_size);
+    if (self) self->event = *event;
+    if (self ? event_unpack(&self->event, NULL) : fail_memory()) {
         free(self);
-        return status;
+        return NULL;
     }
     self->route = *event->route;
     self->route.domain = memcpy(self->text, event->route->domain, domain_size);
     self->route.type = ncs_type_retain(event->route->type);
-    handling_retain(self->route.handling);
-    self->origin.name = memcpy(self->text + domain_size, event->origin->name, name_size);
+    subscription_retain(self->route.subscription);
+    self->source.name = memcpy(self->text + domain_size, event->source->name, name_size);
     self->event.route = &self->route;
-    self->event.origin = &self->origin;
-    self->batch = blob_retain(delivery->batch);
-    self->urgent = delivery->header.flags & DELIVERY_ACK_SOON;
-    self->limit = watch_limit_from_now(&self->route);
-    *made = self;
-    return NCS_OK;
+    self->event.source = &self->source;
+    self->batch = blob_retain(batch);
+    self->limit = timing_limit_from_now(&self->route);
+    return self;
 }
 
-void ticket_issue(ncs_consumer *owner, ticket *self, uint64_t number) {
-    self->consumer = owner;
-    self->number = number;
-    memcpy(self->dropped, owner->dropped, sizeof self->dropped);
-    list_append(&owner->tickets, &self->in_consumer);
-    owner->base.references++;
-    owner->base.client->sync.references++;
-    receiving_start_ticking(owner);
+static held_event *take_readable(dispatch *from) {
+    for (const ncs_event *event; (event = dispatch_peek(from));) {
+        dispatch_take(from);
+        held_event *self = copy(event, from->turn.delivery->batch);
+        if (self) return self;
+        dispatch_settle(from, 1, EVENT_UNREADABLE, ncs_last_error());
+    }
+    return NULL;
 }
 
-void ticket_settle(ticket *self) {
-    ncs_consumer *owner = self->consumer;
-    if (!list_is_linked(&self->in_consumer)) return;
-    list_remove(&self->in_consumer);
-    owner->tickets_handled++;
-    ticket *oldest = LIST_FRONT(&owner->tickets, ticket, in_consumer);
-    if (oldest && oldest->number < self->number)
-        oldest->urgent |= self->urgent;
-    else if (self->urgent || owner->drains)
-        receiving_acknowledge(owner);
-    if (owner->stopping) client_broadcast(owner->base.client);
+const ncs_event *held_event_take(dispatch *from, bool for_handler) {
+    attachment *base = from->base;
+    held_event *self = NULL;
+    while (!self && dispatch_begin(from)) {
+        client_unlock(base->client);
+        self = take_readable(from);
+        client_lock(base->client);
+        if (self) dispatch_defer(from, &self->hold);
+        dispatch_end(from);
+    }
+    if (!self) return NULL;
+    self->from = from;
+    self->in_handler = for_handler;
+    self->thread = pthread_self();
+    attachment_retain(base);
+    attachment_wake_poller(base);
+    return &self->event;
 }
 
-void ticket_finish(ticket *self) {
-    ncs_consumer *owner = self->consumer;
-    if (self->route.logged) event_log_handled(&self->event, &owner->base);
-    client_lock(owner->base.client);
-    watch_look_at(self, "took");
-    ticket_settle(self);
-    attachment_leave(&owner->base);
-    if (self->event.body)
-        protobuf_c_message_free_unpacked((ProtobufCMessage *)self->event.body, NULL);
+void held_event_release(const ncs_event *event) {
+    held_event *self = OWNER_OF(event, held_event, event);
+    dispatch *from = self->from;
+    if (self->route.logged) event_log_handled(event, from->base);
+    client_lock(from->base->client);
+    timing_check_held(from->timing, &self->route, &self->limit, true);
+    dispatch_settle_deferred(from, &self->hold);
+    attachment_leave(from->base);
+    if (event->body) protobuf_c_message_free_unpacked((ProtobufCMessage *)event->body, NULL);
     envelope_free(&self->event.envelope);
-    handling_release((handling *)self->route.handling);
+    subscription_release((subscription *)self->route.subscription);
     ncs_type_release(&self->route.type);
     blob_release(self->batch);
     free(self);
 }
 
-static ncs_status receive(ncs_consumer *self, int timeout_ms, const ncs_event **event) {
-    if (!self->options.polled)
-        return fail(NCS_INVALID, "only a consumer opened with `polled` can receive");
-    call_deadline deadline = client_deadline(self->base.client, timeout_ms);
-    for (;;) {
-        turn mine = {.mode = TURN_TAKE};
-        letters_take_turn(self, &mine);
-        if (mine.ticket) {
-            *event = &mine.ticket->event;
-            return NCS_OK;
-        }
-        ncs_status status = receiving_await(self, &deadline);
-        if (status) return status;
-    }
+void held_events_check_time(dispatch *from) {
+    LIST_EACH (each, &from->acks->holds, held_event, hold.in_acks)
+        timing_check_held(from->timing, &each->route, &each->limit, false);
 }
 
-ncs_status ncs_receive(ncs_consumer *consumer, int timeout_ms, const ncs_event **event) {
-    REQUIRE(event);
-    *event = NULL;
-    REQUIRE(consumer);
-    attachment_enter(&consumer->base);
-    ncs_status status = receive(consumer, timeout_ms, event);
-    attachment_leave(&consumer->base);
-    return status;
+static bool runs_here(const held_event *self) {
+    return self->in_handler && pthread_equal(self->thread, pthread_self());
 }
 
-void ncs_event_release(const ncs_event **event) {
-    if (!event || !*event) return;
-    ticket *held = OWNER_OF(*event, ticket, event);
-    *event = NULL;
-    ticket_finish(held);
+bool held_events_in_handler(const dispatch *from, bool on_this_thread) {
+    LIST_EACH (each, &from->acks->holds, held_event, hold.in_acks)
+        if (on_this_thread ? runs_here(each) : each->in_handler) return true;
+    return false;
+}
+
+void held_events_settle_own(dispatch *from) {
+    LIST_EACH (each, &from->acks->holds, held_event, hold.in_acks)
+        if (runs_here(each)) dispatch_settle_deferred(from, &each->hold);
 }

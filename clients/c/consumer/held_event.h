@@ -1,39 +1,29 @@
-/* A ticket: one event taken out of the inbox, to be handled while others are, or kept by the
- * program. It stands on its own, and holds references to its consumer and client.
+/* A held event: one that is taken out of the inbox and settled later, from any thread and in any
+ * order. ncs_receive gives these, and a pool runs handlers on them when several may run at once.
  *
- * The service is told only of the events before the oldest ticket. */
-#ifndef CLIENT_TICKET_H
-#define CLIENT_TICKET_H
+ * It has its own copy of all that it needs, and holds references to its consumer and client, so it
+ * stays valid after they are closed. The service hears only of the events before the oldest one. */
+#ifndef CLIENT_HELD_EVENT_H
+#define CLIENT_HELD_EVENT_H
 
-#include "clients/c/consumer/consumer.h"
-#include "clients/c/consumer/event.h"
+#include "clients/c/consumer/dispatch.h"
 
-typedef struct ticket {
-    ncs_event event;
-    list in_consumer;
-    ncs_consumer *consumer;
-    uint64_t number;                /* how many events came before it */
-    uint64_t dropped[LOSS_REASONS]; /* the consumer's, when it was taken */
-    bool urgent;                    /* the service waits for its acknowledgement */
-    bool in_handler;
-    pthread_t thread;
-    int64_t limit; /* after which it is slow; NEVER once that is told */
-    blob *batch;
-    route route;
-    origin origin;
-    char text[];
-} ticket;
+/* The next event for the program, with its body unpacked; NULL if there is none for now. It needs
+ * the lock, and releases it meanwhile. `for_handler` says that this thread will call a handler. */
+const ncs_event *held_event_take(dispatch *from, bool for_handler);
 
-/* Copies the event and unpacks its body. It needs no lock. */
-ncs_status ticket_new(const ncs_event *event, const letter *delivery, ticket **made);
+/* Settles the event as handled, and frees it. It takes the lock itself. */
+void held_event_release(const ncs_event *event);
 
-/* Enters it as the consumer's newest. */
-void ticket_issue(ncs_consumer *owner, ticket *self, uint64_t number);
+/* These are about all of a consumer's held events, and need the lock. */
 
-/* Counts it as handled, though it stays valid. */
-void ticket_settle(ticket *self);
+/* Warns of those held past MaxProcessTime. */
+void held_events_check_time(dispatch *from);
 
-/* Settles and frees it. It takes the lock itself. */
-void ticket_finish(ticket *self);
+/* Whether a handler is running on one of them: on any thread, or on this one. */
+bool held_events_in_handler(const dispatch *from, bool on_this_thread);
+
+/* Settles those whose handler is running on this thread. They stay valid. */
+void held_events_settle_own(dispatch *from);
 
 #endif

@@ -1,4 +1,5 @@
-/* A program's own jobs in a handler pool. A queue's lock comes before the pool's. */
+/* Job queues, which run a program's own jobs in a handler pool. A queue's lock comes before the
+ * pool's. */
 #include <stdlib.h>
 
 #include "clients/c/consumer/pool.h"
@@ -12,18 +13,18 @@ typedef struct task {
 } task;
 
 struct ncs_job_queue {
-    lane lane;
+    pool_member member;
     pthread_mutex_t lock;
     pthread_cond_t emptied;
     size_t first, waiting, unfinished, capacity;
     bool closing;
-    bool abandoned; /* so its last job closes the lane */
+    bool abandoned; /* so its last job leaves the pool */
     task ring[];
 };
 
-static void retire(lane *done) {
-    ncs_job_queue *self = OWNER_OF(done, ncs_job_queue, lane);
-    /* Whoever closed the lane may not have let go of the lock yet. */
+static void release(pool_member *done) {
+    ncs_job_queue *self = OWNER_OF(done, ncs_job_queue, member);
+    /* Whoever closed the member may not have let go of the lock yet. */
     pthread_mutex_lock(&self->lock);
     pthread_mutex_unlock(&self->lock);
     pthread_cond_destroy(&self->emptied);
@@ -31,18 +32,18 @@ static void retire(lane *done) {
     free(self);
 }
 
-static bool step(lane *mine) {
-    ncs_job_queue *self = OWNER_OF(mine, ncs_job_queue, lane);
+static bool work(pool_member *mine) {
+    ncs_job_queue *self = OWNER_OF(mine, ncs_job_queue, member);
     pthread_mutex_lock(&self->lock);
     if (self->waiting) {
         task next = self->ring[self->first];
         self->first = (self->first + 1) % self->capacity;
-        if (--self->waiting) lane_wake(mine);
+        if (--self->waiting) pool_member_wake(mine);
         pthread_mutex_unlock(&self->lock);
         next.run(next.user);
         pthread_mutex_lock(&self->lock);
         if (--self->unfinished == 0) pthread_cond_signal(&self->emptied);
-        if (!self->unfinished && self->abandoned) lane_close(mine);
+        if (!self->unfinished && self->abandoned) pool_member_close(mine);
     }
     pthread_mutex_unlock(&self->lock);
     return false;
@@ -62,10 +63,10 @@ ncs_status ncs_job_queue_open(ncs_pool *pool, const ncs_job_queue_options *optio
     ncs_job_queue *self = calloc(1, sizeof *self + capacity * sizeof(task));
     if (!self) return fail_memory();
     self->capacity = capacity;
-    self->lane = (lane){.step = step, .retire = retire};
+    self->member = (pool_member){.work = work, .release = release};
     pthread_mutex_init(&self->lock, NULL);
     steady_cond_init(&self->emptied);
-    lane_open(&self->lane, pool, chosen.cap);
+    pool_member_open(&self->member, pool, chosen.cap);
     *queue = self;
     return NCS_OK;
 }
@@ -82,7 +83,7 @@ ncs_status ncs_job_submit(ncs_job_queue *queue, void (*job)(void *user), void *u
     } else {
         queue->ring[(queue->first + queue->waiting++) % queue->capacity] = (task){job, user};
         queue->unfinished++;
-        lane_wake(&queue->lane);
+        pool_member_wake(&queue->member);
     }
     pthread_mutex_unlock(&queue->lock);
     return status;
@@ -92,8 +93,8 @@ ncs_status ncs_job_queue_close(ncs_job_queue **queue) {
     if (!queue || !*queue) return NCS_OK;
     ncs_job_queue *self = *queue;
     *queue = NULL;
-    bool from_inside = pool_owns_this_thread(self->lane.pool);
-    int timeout_ms = pool_timeout_ms(self->lane.pool);
+    bool from_inside = pool_owns_this_thread(self->member.pool);
+    int timeout_ms = pool_timeout_ms(self->member.pool);
     int64_t deadline = deadline_after(timeout_ms);
     pthread_mutex_lock(&self->lock);
     self->closing = true;
@@ -101,10 +102,10 @@ ncs_status ncs_job_queue_close(ncs_job_queue **queue) {
     }
     size_t left = self->unfinished;
     self->abandoned = left;
-    bool idle = !left && lane_close(&self->lane);
-    lane_disown(&self->lane);
+    bool idle = !left && pool_member_close(&self->member);
+    pool_member_disown(&self->member);
     pthread_mutex_unlock(&self->lock);
-    if (idle) retire(&self->lane);
+    if (idle) release(&self->member);
     if (!left || from_inside) return NCS_OK;
     return fail(NCS_TIMEOUT, "%zu jobs had not finished after %d ms", left, timeout_ms);
 }

@@ -1,4 +1,5 @@
-/* The poller. It has no lock: other threads only set its flags and signal its descriptor. */
+/* The poller, with which one thread waits for many consumers and suppliers. It has no lock: other
+ * threads only set its flags and signal its descriptor. */
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -9,14 +10,14 @@
 #include "clients/c/consumer/consumer.h"
 #include "clients/c/supplier/supplier.h"
 
-typedef struct polled {
+typedef struct poller_entry {
     poll_hook poll_hook;
     ncs_poller *poller;
     attachment *subject; /* with references to it and its client; NULL once it is closed */
     atomic_bool woken;   /* it may have become ready */
     bool watched, ready;
     char channel[];
-} polled;
+} poller_entry;
 
 struct ncs_poller {
     int fd;
@@ -27,11 +28,11 @@ struct ncs_poller {
 };
 
 static size_t count_of(const ncs_poller *self) {
-    return self->entries.size / sizeof(polled *);
+    return self->entries.size / sizeof(poller_entry *);
 }
 
-static polled *entry_at(const ncs_poller *self, size_t position) {
-    return ((polled **)(void *)self->entries.data)[position];
+static poller_entry *entry_at(const ncs_poller *self, size_t position) {
+    return ((poller_entry **)(void *)self->entries.data)[position];
 }
 
 static void signal_descriptor(ncs_poller *self) {
@@ -41,7 +42,7 @@ static void signal_descriptor(ncs_poller *self) {
 }
 
 static void mark_woken(poll_hook *watching) {
-    polled *one = OWNER_OF(watching, polled, poll_hook);
+    poller_entry *one = OWNER_OF(watching, poller_entry, poll_hook);
     atomic_store(&one->woken, true);
     signal_descriptor(one->poller);
 }
@@ -60,15 +61,15 @@ int ncs_poller_fd(const ncs_poller *poller) {
 
 static ncs_status add(ncs_poller *self, attachment *subject, size_t *position) {
     size_t size = strlen(subject->channel) + 1;
-    polled *one = calloc(1, sizeof *one + size);
+    poller_entry *one = calloc(1, sizeof *one + size);
     if (one) buffer_append(&self->entries, &one, sizeof(void *));
     if (!one || self->entries.failed) {
         self->entries.failed = false;
         free(one);
         return fail_memory();
     }
-    *one =
-        (polled){.poll_hook.wake = mark_woken, .poller = self, .subject = subject, .watched = true};
+    *one = (poller_entry){
+        .poll_hook.wake = mark_woken, .poller = self, .subject = subject, .watched = true};
     memcpy(one->channel, subject->channel, size);
     attachment_enter(subject);
     if (subject->poll_hook) {
@@ -98,7 +99,7 @@ ncs_status ncs_poller_add_supplier(ncs_poller *poller, ncs_supplier *supplier, s
     return add(poller, &supplier->base, position);
 }
 
-static void let_go(polled *one) {
+static void drop_subject(poller_entry *one) {
     attachment *subject = one->subject;
     if (!subject) return;
     client_lock(subject->client);
@@ -117,7 +118,7 @@ ncs_status ncs_poller_watch(ncs_poller *poller, size_t position, bool watched) {
     REQUIRE(poller);
     ncs_status status = check_position(poller, position);
     if (status) return status;
-    polled *one = entry_at(poller, position);
+    poller_entry *one = entry_at(poller, position);
     one->watched = watched;
     one->ready &= watched;
     if (watched) mark_woken(&one->poll_hook);
@@ -150,12 +151,10 @@ ncs_status ncs_poller_is_ready_on(const ncs_poller *poller, const char *channel,
 
 static bool is_ready(attachment *subject) {
     if (!subject->kind->consumes) return supplier_is_ready(supplier_of(subject));
-    turn look = {.mode = TURN_PEEK};
-    letters_take_turn(consumer_of(subject), &look);
-    return look.over || subject->phase == PHASE_ENDED;
+    return dispatch_has_event(&consumer_of(subject)->dispatch) || subject->phase == PHASE_ENDED;
 }
 
-static bool look_at(polled *one) {
+static bool check_entry(poller_entry *one) {
     bool woken = atomic_exchange(&one->woken, false);
     attachment *subject = one->subject;
     if (!subject || !(woken || one->ready)) return one->ready = false;
@@ -163,7 +162,7 @@ static bool look_at(polled *one) {
     one->ready = one->watched && !subject->closed && is_ready(subject) && !subject->closed;
     bool closed = subject->closed;
     attachment_leave(subject);
-    if (closed) let_go(one);
+    if (closed) drop_subject(one);
     return one->ready;
 }
 
@@ -174,7 +173,7 @@ static ncs_status await_entries(ncs_poller *self, int timeout_ms, size_t *count)
         eventfd_read(self->fd, &signals);
         atomic_store(&self->signalled, false);
         for (size_t i = 0; i < count_of(self) && !self->closed; i++)
-            *count += look_at(entry_at(self, i));
+            *count += check_entry(entry_at(self, i));
         /* The descriptor stays readable for as long as anything is ready. */
         if (*count) signal_descriptor(self);
         if (self->closed) return fail(NCS_CLOSED, "the poller was closed");
@@ -189,33 +188,32 @@ static ncs_status await_entries(ncs_poller *self, int timeout_ms, size_t *count)
     }
 }
 
-static ncs_status dispatch_one(polled *one, size_t *count) {
-    static const atomic_size_t always = 1;
+static ncs_status dispatch_one(poller_entry *one, size_t *count) {
     attachment *subject = one->subject;
     if (!one->ready || !subject || !subject->kind->consumes) return NCS_OK;
     attachment_enter(subject);
-    turn mine = {.mode = TURN_RUN, .rivals = &always};
-    letters_take_turn(consumer_of(subject), &mine);
-    *count += mine.handled;
+    bool no_handler = false;
+    size_t handled = runner_call_once(&consumer_of(subject)->runner, &no_handler);
+    *count += handled;
     ncs_status status = NCS_OK;
-    if (mine.over && !mine.handled)
+    if (no_handler)
         status =
             fail(NCS_INVALID, "an event on channel \"%s\" has no handler; take it with ncs_receive",
                  one->channel);
-    else if (!mine.handled && subject->phase == PHASE_ENDED && !subject->closed)
+    else if (!handled && subject->phase == PHASE_ENDED && !subject->closed)
         status = attachment_explain(subject);
     if (status) one->watched = one->ready = false;
     attachment_leave(subject);
     return status;
 }
 
-/* Life */
+/* Opening and closing */
 
 static void end_call(ncs_poller *self) {
     if (--self->calls || !self->closed) return;
     for (size_t i = 0; i < count_of(self); i++) {
-        polled *one = entry_at(self, i);
-        let_go(one);
+        poller_entry *one = entry_at(self, i);
+        drop_subject(one);
         free(one);
     }
     close(self->fd);

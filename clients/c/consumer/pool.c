@@ -1,4 +1,4 @@
-/* The handler pool. */
+/* The handler pool: its threads, and the order in which they serve its members. */
 #include "clients/c/consumer/pool.h"
 
 #include <stdlib.h>
@@ -11,9 +11,9 @@ enum { MAX_THREADS = 1024, DEFAULT_TIMEOUT_MS = 5000 };
 struct ncs_pool {
     pthread_mutex_t lock;
     pthread_cond_t work_came, thread_ended;
-    list line;
-    atomic_size_t line_length;
-    size_t open_lanes; /* that their users have yet to close */
+    list waiting; /* the members that have work and are below their cap */
+    atomic_size_t waiting_count;
+    size_t open_members; /* that their users have yet to close */
     int timeout_ms;
     bool closing;
     bool abandoned; /* so its last thread frees it */
@@ -21,54 +21,54 @@ struct ncs_pool {
     pthread_t threads[];
 };
 
-/* Lanes */
+/* Members */
 
-static void line_up(lane *one) {
+static void start_waiting(pool_member *one) {
     ncs_pool *self = one->pool;
-    if (!one->wanted || one->closed || one->running >= one->cap || list_is_linked(&one->in_line))
+    if (!one->wanted || one->closed || one->running >= one->cap || list_is_linked(&one->in_waiting))
         return;
-    list_append(&self->line, &one->in_line);
-    atomic_fetch_add(&self->line_length, 1);
+    list_append(&self->waiting, &one->in_waiting);
+    atomic_fetch_add(&self->waiting_count, 1);
     pthread_cond_signal(&self->work_came);
 }
 
-static void leave_line(lane *one) {
-    if (list_is_linked(&one->in_line)) atomic_fetch_sub(&one->pool->line_length, 1);
-    list_remove(&one->in_line);
+static void stop_waiting(pool_member *one) {
+    if (list_is_linked(&one->in_waiting)) atomic_fetch_sub(&one->pool->waiting_count, 1);
+    list_remove(&one->in_waiting);
 }
 
-void lane_open(lane *self, ncs_pool *pool, uint32_t cap) {
+void pool_member_open(pool_member *self, ncs_pool *pool, uint32_t cap) {
     pthread_mutex_lock(&pool->lock);
     self->pool = pool;
     self->cap = MAX(cap, 1);
-    pool->open_lanes++;
+    pool->open_members++;
     pthread_mutex_unlock(&pool->lock);
 }
 
-void lane_wake(lane *self) {
+void pool_member_wake(pool_member *self) {
     pthread_mutex_lock(&self->pool->lock);
     self->wanted = true;
-    line_up(self);
+    start_waiting(self);
     pthread_mutex_unlock(&self->pool->lock);
 }
 
-void lane_disown(lane *self) {
+void pool_member_disown(pool_member *self) {
     pthread_mutex_lock(&self->pool->lock);
-    self->pool->open_lanes--;
+    self->pool->open_members--;
     pthread_mutex_unlock(&self->pool->lock);
 }
 
-bool lane_close(lane *self) {
+bool pool_member_close(pool_member *self) {
     pthread_mutex_lock(&self->pool->lock);
     self->closed = true;
-    leave_line(self);
+    stop_waiting(self);
     bool idle = !self->running;
     pthread_mutex_unlock(&self->pool->lock);
     return idle;
 }
 
-const atomic_size_t *pool_rivals(const ncs_pool *self) {
-    return &self->line_length;
+const atomic_size_t *pool_waiting_count(const ncs_pool *self) {
+    return &self->waiting_count;
 }
 
 bool pool_owns_this_thread(const ncs_pool *self) {
@@ -90,29 +90,29 @@ static void free_pool(ncs_pool *self) {
     free(self);
 }
 
-static void take_turn(ncs_pool *self, lane *next) {
-    leave_line(next);
+static void serve(ncs_pool *self, pool_member *next) {
+    stop_waiting(next);
     next->wanted = false;
     next->running++;
     pthread_mutex_unlock(&self->lock);
-    bool more = next->step(next);
+    bool more = next->work(next);
     pthread_mutex_lock(&self->lock);
     next->running--;
     next->wanted |= more;
-    line_up(next);
+    start_waiting(next);
     if (!next->closed || next->running) return;
     pthread_mutex_unlock(&self->lock);
-    next->retire(next);
+    next->release(next);
     pthread_mutex_lock(&self->lock);
 }
 
 static void *run(void *pool) {
     ncs_pool *self = pool;
     pthread_mutex_lock(&self->lock);
-    while (!self->closing || !list_is_empty(&self->line)) {
-        lane *next = LIST_FRONT(&self->line, lane, in_line);
+    while (!self->closing || !list_is_empty(&self->waiting)) {
+        pool_member *next = LIST_FRONT(&self->waiting, pool_member, in_waiting);
         if (next)
-            take_turn(self, next);
+            serve(self, next);
         else
             pthread_cond_wait(&self->work_came, &self->lock);
     }
@@ -123,7 +123,7 @@ static void *run(void *pool) {
     return NULL;
 }
 
-/* Gives up the lock, and the pool. */
+/* Releases the lock. The pool is freed, here or by its last thread. */
 static ncs_status end_threads(ncs_pool *self) {
     bool from_inside = pool_owns_this_thread(self);
     int timeout_ms = self->timeout_ms;
@@ -161,7 +161,7 @@ ncs_status ncs_pool_open(const ncs_pool_options *options, ncs_pool **pool) {
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->work_came, NULL);
     steady_cond_init(&self->thread_ended);
-    list_init(&self->line);
+    list_init(&self->waiting);
     self->timeout_ms = chosen.timeout_ms ? chosen.timeout_ms : DEFAULT_TIMEOUT_MS;
     pthread_mutex_lock(&self->lock);
     while (!status && self->thread_count < count) {
@@ -182,7 +182,7 @@ ncs_status ncs_pool_close(ncs_pool **pool) {
     if (!pool || !*pool) return NCS_OK;
     ncs_pool *self = *pool;
     pthread_mutex_lock(&self->lock);
-    size_t open = self->open_lanes;
+    size_t open = self->open_members;
     if (open) {
         pthread_mutex_unlock(&self->lock);
         return fail(NCS_INVALID,

@@ -1,7 +1,8 @@
-/* The handler pool inside the library. Its users are lanes, which it gives turns in rotation.
+/* A pool of threads that consumers and job queues share. Those are its members, and it serves the
+ * ones that have work in rotation.
  *
- * A pool has a lock of its own, which may be taken under a client's, and which is not held during a
- * lane's step. */
+ * A pool has a lock of its own, which may be taken under a client's. It is not held while a member
+ * works. */
 #ifndef CLIENT_POOL_H
 #define CLIENT_POOL_H
 
@@ -10,34 +11,34 @@
 
 #include "base/list.h"
 
-typedef struct lane {
-    /* Does some work, and returns whether there may be more. Up to `cap` run at once. */
-    bool (*step)(struct lane *self);
-    /* The pool's last word with a lane that was closed during a step. */
-    void (*retire)(struct lane *self);
+typedef struct pool_member {
+    /* Does some work, and returns whether there may be more. Up to `cap` calls run at once. */
+    bool (*work)(struct pool_member *self);
+    /* For a member that was closed while it worked: the pool will not touch it again. */
+    void (*release)(struct pool_member *self);
 
-    /* The pool's own. */
+    /* Only the pool changes these. */
     ncs_pool *pool;
-    list in_line;
+    list in_waiting;
     uint32_t cap, running;
     bool wanted, closed;
-} lane;
+} pool_member;
 
 /* A cap of 0 is 1. */
-void lane_open(lane *self, ncs_pool *pool, uint32_t cap);
+void pool_member_open(pool_member *self, ncs_pool *pool, uint32_t cap);
 
-/* Asks for a step. */
-void lane_wake(lane *self);
+/* Asks for a call of `work`. */
+void pool_member_wake(pool_member *self);
 
-/* No further step begins. True if none is under way either, and otherwise `retire` is called later.
+/* No further work begins. True if none is under way either; otherwise `release` is called later. */
+bool pool_member_close(pool_member *self);
+
+/* Lets the pool be closed, although the member may still be finishing its work. */
+void pool_member_disown(pool_member *self);
+
+/* How many members wait for a thread. Work that could go on should end early while there are any.
  */
-bool lane_close(lane *self);
-
-/* Lets the pool be closed, although the lane is still working off what it has. */
-void lane_disown(lane *self);
-
-/* How many lanes wait for a thread. A step that could go on ends early while there are any. */
-const atomic_size_t *pool_rivals(const ncs_pool *self);
+const atomic_size_t *pool_waiting_count(const ncs_pool *self);
 
 bool pool_owns_this_thread(const ncs_pool *self);
 int pool_timeout_ms(const ncs_pool *self);

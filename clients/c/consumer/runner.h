@@ -1,19 +1,36 @@
-/* Whose thread runs a consumer's handlers: its own, a pool's, or the program's through a poller. */
+/* Calling a consumer's handlers: on a thread of its own, on a pool's threads, or on the program's
+ * thread for a poller. Everything here needs the client's lock, and releases it for the handlers.
+ */
 #ifndef CLIENT_RUNNER_H
 #define CLIENT_RUNNER_H
 
-#include "clients/c/consumer/consumer.h"
+#include "clients/c/consumer/dispatch.h"
+#include "clients/c/consumer/pool.h"
 
-ncs_status runner_start(ncs_consumer *self);
+typedef struct runner {
+    dispatch *from; /* set by the consumer when it opens */
 
-/* There may be something new to do. */
-void runner_wake(ncs_consumer *self);
+    /* At most one of these is in use, and it holds references to the consumer and its client. */
+    client_thread thread;
+    pool_member member;
+
+    struct event_array *batch; /* room for a batch handler's events; used during a turn */
+} runner;
+
+ncs_status runner_start(runner *self);
+void runner_free(runner *self);
+
+/* Wakes whoever gets the consumer's events, as there may be something new to do. */
+void runner_wake(runner *self);
+
+/* For a poller: makes at most one handler call, and returns how many events that handled. Sets
+ * `no_handler` if instead the next event's subscription has none. */
+size_t runner_call_once(runner *self, bool *no_handler);
 
 /* Whether this thread is inside one of the consumer's handlers or its loss callback. */
-bool runner_is_current(const ncs_consumer *self);
+bool runner_is_current(const runner *self);
 
-/* For a consumer that is stopping: waits for the handlers on other threads. One on this thread,
- * which is closing its own consumer, counts as having dealt with its events. */
-ncs_status runner_finish(ncs_consumer *self, const call_deadline *deadline);
+/* For a consumer that is stopping: waits for the handlers on other threads. */
+ncs_status runner_finish(runner *self, const call_deadline *deadline);
 
 #endif

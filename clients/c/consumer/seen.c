@@ -1,4 +1,4 @@
-/* The sequence numbers that a consumer has handled. */
+/* A sparse set of sequence numbers, by which a consumer knows a repeated event. */
 #include "clients/c/consumer/seen.h"
 
 #include <stdlib.h>

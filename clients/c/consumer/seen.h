@@ -1,4 +1,4 @@
-/* The sequence numbers of one supplier that a consumer has handled and might be sent again.
+/* The sequence numbers of one supplier that a consumer has seen and might be sent again.
  *
  * Filters and priorities leave gaps, so a high-water mark would not do. This is a bit for each
  * number, in pages that exist only where a bit is set. Start from {0}. */

@@ -1,282 +1,256 @@
-/* Changing what a consumer wants.
- *
- * The service is always sent the whole of it, so a lost or repeated request does no harm.
- * Subscribing and becoming ready take effect only when the service has agreed. The rest cannot be
- * refused, so it takes effect at once, and the service learns of it as soon as it can. */
-#include "clients/c/consumer/consumer.h"
+/* Changing what a consumer asks the service for. */
+#include "clients/c/consumer/selection.h"
 
 #include <stdlib.h>
 
-Ncs__Interest *subscribing_interest(const ncs_consumer *self, const handlers *chosen) {
-    Ncs__Interest *wants = handlers_to_wire(chosen);
+#include "clients/c/core/callbacks.h"
+
+/* The selection with `chosen` for its subscriptions. See subscription_table_to_wire. */
+static Ncs__Interest *to_wire(const selection *self, const subscription_table *chosen) {
+    Ncs__Interest *wants = subscription_table_to_wire(chosen);
     if (!wants) return NULL;
     wants->ready = self->ready;
     wants->suspended = self->suspended;
-    wants->order = self->order;
-    wants->max_events = self->options.max_events;
-    wants->discard_policy = self->options.discard;
-    wants->prefetch = self->options.prefetch;
-    wants->from = self->options.from;
-    wants->from_time = self->options.from_time;
+    wants->order = self->last_order;
+    wants->max_events = self->options->max_events;
+    wants->discard_policy = self->options->discard;
+    wants->prefetch = self->options->prefetch;
+    wants->from = self->options->from;
+    wants->from_time = self->options->from_time;
     return wants;
 }
 
-static Ncs__Request request_for(const ncs_consumer *self, Ncs__Interest *wants) {
+static Ncs__Request request_for(const selection *self, Ncs__Interest *wants) {
     Ncs__Request request = NCS__REQUEST__INIT;
-    request.handle = self->base.handle;
+    request.handle = self->base->handle;
     SET_REQUEST(request, interest, INTEREST, wants);
     return request;
 }
 
-void subscribing_sync(ncs_consumer *self) {
-    if (!self->unsynced || self->changing || self->base.phase != PHASE_ATTACHED) return;
+void selection_sync(selection *self) {
+    if (!self->unsynced || self->changing || self->base->phase != PHASE_ATTACHED) return;
     self->unsynced = false;
-    Ncs__Request request = request_for(self, subscribing_interest(self, self->handlers));
+    Ncs__Request request = request_for(self, to_wire(self, self->subscriptions));
     if (request.interest)
-        connection_tell(self->base.connection, &request);
+        connection_tell(self->base->connection, &request);
     else
-        connection_break(self->base.connection, fail_memory());
+        connection_break(self->base->connection, fail_memory());
     free(request.interest);
 }
 
+Ncs__Interest *selection_for_attach(selection *self) {
+    Ncs__Interest *wants = to_wire(self, self->subscriptions);
+    if (wants) self->unsynced = false;
+    return wants;
+}
+
+void selection_take_order(selection *self, const Ncs__Suspension *order) {
+    const attachment *base = self->base;
+    if (order->order == self->last_order) return;
+    self->last_order = order->order;
+    self->suspended = order->suspended;
+    self->unsynced = true;
+    self->changed(self->base);
+    selection_sync(self);
+    client_log(base->client, NCS_LOG_INFO, "an operator %s consumer \"%s\" on channel \"%s\"",
+               order->suspended ? "suspended" : "resumed", base->name, base->channel);
+}
+
+void selection_clear(selection *self) {
+    subscription_table *old = self->subscriptions;
+    self->subscriptions = NULL;
+    client_unlock(self->base->client);
+    subscription_table_release(old);
+    client_lock(self->base->client);
+}
+
+/* Asking the service */
+
 /* A change that is put to the service. With nothing in it, it only brings the service up to date.
  */
-typedef struct proposal {
+typedef struct change_request {
     call call;
-    ncs_consumer *consumer;
-    handlers_change edit;
+    selection *owner;
+    subscription_change edit;
     void (*release)(void *user); /* of the added subscription, once it is in */
     bool ready;
-    bool answered, lost;
+    bool answered;
+    bool lost; /* with its connection, so it must be sent again */
     failure outcome;
-    handlers *replaced; /* for the caller to release, without the lock */
-} proposal;
+    subscription_table *replaced; /* for the caller to release, without the lock */
+} change_request;
 
-static ncs_status edited(const proposal *change, handlers **chosen) {
-    handlers *now = change->consumer->handlers;
-    if (change->edit.added) return handlers_edit(now, &change->edit, chosen);
-    *chosen = handlers_retain(now);
+static ncs_status edited(const change_request *change, subscription_table **chosen) {
+    subscription_table *now = change->owner->subscriptions;
+    if (change->edit.added) return subscription_table_edit(now, &change->edit, chosen);
+    *chosen = subscription_table_retain(now);
     return NCS_OK;
 }
 
 /* This runs on the I/O thread, so the handler is in place before the first event for it is read. */
 static void on_answer(call *done, ncs_status status, Ncs__Response **response) {
-    proposal *change = OWNER_OF(done, proposal, call);
-    ncs_consumer *self = change->consumer;
-    handlers *chosen = NULL;
-    if (self->base.closed) status = fail(NCS_CLOSED, "the consumer was closed");
+    change_request *change = OWNER_OF(done, change_request, call);
+    selection *self = change->owner;
+    subscription_table *chosen = NULL;
+    if (self->base->closed) status = fail(NCS_CLOSED, "the consumer was closed");
     if (!status) status = edited(change, &chosen);
     if (!status) {
         if (change->edit.added) change->edit.added->release = change->release;
-        change->replaced = self->handlers;
-        self->handlers = chosen;
+        change->replaced = self->subscriptions;
+        self->subscriptions = chosen;
         self->ready |= change->ready;
-        receiving_recheck(self);
+        self->changed(self->base);
     }
     change->answered = true;
     change->lost = !*response;
     change->outcome = failure_keep(status);
-    client_broadcast(self->base.client);
+    client_broadcast(self->base->client);
 }
 
-static ncs_status send_proposal(proposal *change) {
-    ncs_consumer *self = change->consumer;
-    handlers *chosen = NULL;
+static ncs_status send_change(change_request *change) {
+    selection *self = change->owner;
+    subscription_table *chosen = NULL;
     ncs_status status = edited(change, &chosen);
     if (status) return status;
-    Ncs__Request request = request_for(self, subscribing_interest(self, chosen));
+    Ncs__Request request = request_for(self, to_wire(self, chosen));
     if (request.interest) request.interest->ready |= change->ready;
-    status = request.interest ? connection_call(self->base.connection, &change->call, &request)
+    status = request.interest ? connection_call(self->base->connection, &change->call, &request)
                               : fail_memory();
     free(request.interest);
-    /* Others hold each of its subscriptions, so no user's code runs here. */
-    handlers_release(chosen);
+    /* Each of its subscriptions has another reference, so this runs none of the program's code. */
+    subscription_table_release(chosen);
     return status;
 }
 
-static ncs_status propose_once(proposal *change, const call_deadline *deadline) {
-    ncs_consumer *self = change->consumer;
+static ncs_status submit_once(change_request *change, const call_deadline *deadline) {
+    selection *self = change->owner;
     change->answered = change->lost = false;
     self->changing = true;
     self->unsynced = false;
-    ncs_status status = send_proposal(change);
-    while (!status && !change->answered) status = client_wait(self->base.client, deadline);
+    ncs_status status = send_change(change);
+    while (!status && !change->answered) status = client_wait(self->base->client, deadline);
     list_remove(&change->call.in_connection);
     if (status == NCS_TIMEOUT)
-        error_set("service \"%s\" did not answer %s", self->base.service, ncs_last_error());
+        error_set("service \"%s\" did not answer %s", self->base->service, ncs_last_error());
     if (status) change->outcome = failure_keep(status);
     /* After a failure the service may hold the change, or lack others that came with it. */
     self->unsynced |= change->outcome.status != NCS_OK;
     self->changing = false;
-    subscribing_sync(self);
-    client_broadcast(self->base.client);
+    selection_sync(self);
+    client_broadcast(self->base->client);
     return change->outcome.status ? failure_restore(&change->outcome) : NCS_OK;
 }
 
 /* Gives up the lock that attachment_enter took. */
-static ncs_status propose(ncs_consumer *self, proposal *change) {
-    attachment *base = &self->base;
+static ncs_status submit(selection *self, change_request *change) {
+    attachment *base = self->base;
     call_deadline deadline = client_deadline(base->client, base->client->timeout_ms);
-    bool needs_consent = change->edit.added || change->ready;
-    change->consumer = self;
+    bool needs_agreement = change->edit.added || change->ready;
+    change->owner = self;
     change->call.done = on_answer;
     ncs_status status = NCS_OK;
     while (!status) {
         if (base->phase != PHASE_ATTACHED) {
-            if (!needs_consent && base->phase != PHASE_ENDED) break;
+            if (!needs_agreement && base->phase != PHASE_ENDED) break;
             status = attachment_await(base, &deadline);
         } else if (self->changing) {
             status = client_wait(base->client, &deadline);
             if (status == NCS_TIMEOUT)
                 error_set("service \"%s\" did not answer %s", base->service, ncs_last_error());
         } else {
-            status = propose_once(change, &deadline);
+            status = submit_once(change, &deadline);
             if (!change->lost) break;
             status = NCS_OK;
         }
     }
     attachment_leave(base);
-    handlers_release(change->replaced);
-    return status == NCS_TIMEOUT && !needs_consent ? NCS_OK : status;
+    subscription_table_release(change->replaced);
+    return status == NCS_TIMEOUT && !needs_agreement ? NCS_OK : status;
 }
 
 /* Gives up the lock that attachment_enter took. */
-static ncs_status announce(ncs_consumer *self) {
+static ncs_status announce(selection *self) {
     self->unsynced = true;
-    receiving_recheck(self);
-    return propose(self, &(proposal){0});
+    self->changed(self->base);
+    return submit(self, &(change_request){0});
 }
 
 /* Gives up the lock that attachment_enter took. */
-static ncs_status apply(ncs_consumer *self, ncs_status status, const handlers_change *change) {
-    handlers *replaced = self->handlers;
-    if (!status) status = handlers_edit(replaced, change, &self->handlers);
+static ncs_status apply(selection *self, ncs_status status, const subscription_change *change) {
+    subscription_table *replaced = self->subscriptions;
+    if (!status) status = subscription_table_edit(replaced, change, &self->subscriptions);
     if (status) {
-        attachment_leave(&self->base);
+        attachment_leave(self->base);
         return status;
     }
     status = announce(self);
-    handlers_release(replaced);
+    subscription_table_release(replaced);
     return status;
 }
 
-/* One of the descriptor and the type is NULL, and so is one of the handlers. */
-static ncs_status subscribe(ncs_consumer *self, const ProtobufCMessageDescriptor *descriptor,
-                            const char *type, ncs_handler_fn *handler, ncs_batch_fn *batch_handler,
-                            void *user, const ncs_subscribe_options *given) {
+/* The public calls */
+
+ncs_status selection_subscribe(selection *self, const ProtobufCMessageDescriptor *descriptor,
+                               const char *type, ncs_handler_fn *handler,
+                               ncs_batch_fn *batch_handler, void *user,
+                               const ncs_subscribe_options *given) {
     ncs_subscribe_options options = {0};
-    proposal change = {0};
-    handlers_change *edit = &change.edit;
+    change_request change = {0};
+    subscription_change *edit = &change.edit;
     ncs_status status = options_read(&options, sizeof options, given);
-    if (!status) status = handling_new(descriptor, type, &options, &edit->added);
+    if (!status) status = subscription_new(descriptor, type, &options, &edit->added);
     if (!status && options.filter)
-        status = clause_new(options.filter, edit->added, &edit->added_clause);
+        status = subscription_filter_new(options.filter, edit->added, &edit->added_filter);
     if (!status) {
         edit->added->handler = handler;
         edit->added->batch_handler = batch_handler;
         edit->added->user = user;
         change.release = options.release;
-        attachment_enter(&self->base);
-        if (edit->added_clause) edit->added_clause->id = ++self->last_filter;
-        status = propose(self, &change);
+        attachment_enter(self->base);
+        if (edit->added_filter) edit->added_filter->id = ++self->last_filter;
+        status = submit(self, &change);
     }
     if (!status && options.filter_id)
-        *options.filter_id = edit->added_clause ? edit->added_clause->id : 0;
-    clause_release(edit->added_clause);
-    handling_release(edit->added);
+        *options.filter_id = edit->added_filter ? edit->added_filter->id : 0;
+    subscription_filter_release(edit->added_filter);
+    subscription_release(edit->added);
     return status;
 }
 
-ncs_status ncs_subscribe(ncs_consumer *consumer, const ProtobufCMessageDescriptor *descriptor,
-                         ncs_handler_fn *handler, void *user,
-                         const ncs_subscribe_options *options) {
-    REQUIRE(consumer);
-    REQUIRE(descriptor);
-    if (!consumer->options.polled) REQUIRE(handler);
-    return subscribe(consumer, descriptor, NULL, handler, NULL, user, options);
-}
-
-ncs_status ncs_subscribe_bytes(ncs_consumer *consumer, const char *type, ncs_handler_fn *handler,
-                               void *user, const ncs_subscribe_options *options) {
-    REQUIRE(consumer);
-    REQUIRE(type);
-    if (!consumer->options.polled) REQUIRE(handler);
-    return subscribe(consumer, NULL, type, handler, NULL, user, options);
-}
-
-ncs_status ncs_subscribe_batch(ncs_consumer *consumer, const ProtobufCMessageDescriptor *descriptor,
-                               ncs_batch_fn *handler, void *user,
-                               const ncs_subscribe_options *options) {
-    REQUIRE(consumer);
-    REQUIRE(descriptor);
-    if (!consumer->options.polled) REQUIRE(handler);
-    return subscribe(consumer, descriptor, NULL, NULL, handler, user, options);
-}
-
-ncs_status ncs_subscribe_bytes_batch(ncs_consumer *consumer, const char *type,
-                                     ncs_batch_fn *handler, void *user,
-                                     const ncs_subscribe_options *options) {
-    REQUIRE(consumer);
-    REQUIRE(type);
-    if (!consumer->options.polled) REQUIRE(handler);
-    return subscribe(consumer, NULL, type, NULL, handler, user, options);
-}
-
-ncs_status ncs_subscribe_all(ncs_consumer *consumer, ncs_handler_fn *handler, void *user,
-                             const ncs_subscribe_options *options) {
-    return ncs_subscribe_bytes(consumer, "*", handler, user, options);
-}
-
-ncs_status ncs_unsubscribe(ncs_consumer *consumer, const char *type, const char *domain) {
-    REQUIRE(consumer);
-    REQUIRE(type);
-    attachment_enter(&consumer->base);
-    handlers_change change = {0};
-    return apply(consumer, handlers_find(consumer->handlers, type, domain, &change.removed),
+ncs_status selection_unsubscribe(selection *self, const char *type, const char *domain) {
+    attachment_enter(self->base);
+    subscription_change change = {0};
+    return apply(self, subscription_table_find(self->subscriptions, type, domain, &change.removed),
                  &change);
 }
 
-ncs_status ncs_filter_add(ncs_consumer *consumer, const char *type, const char *domain,
-                          const char *expression, uint64_t *id) {
-    REQUIRE(consumer);
-    REQUIRE(type);
-    clause *added = NULL;
-    ncs_status status = clause_new(expression, NULL, &added);
+ncs_status selection_add_filter(selection *self, const char *type, const char *domain,
+                                const char *expression, uint64_t *id) {
+    subscription_filter *added = NULL;
+    ncs_status status = subscription_filter_new(expression, NULL, &added);
     if (status) return status;
-    attachment_enter(&consumer->base);
-    added->id = ++consumer->last_filter;
-    status = handlers_find(consumer->handlers, type, domain, &added->owner);
-    status = apply(consumer, status, &(handlers_change){.added_clause = added});
+    attachment_enter(self->base);
+    added->id = ++self->last_filter;
+    status = subscription_table_find(self->subscriptions, type, domain, &added->owner);
+    status = apply(self, status, &(subscription_change){.added_filter = added});
     if (!status && id) *id = added->id;
-    clause_release(added);
+    subscription_filter_release(added);
     return status;
 }
 
-ncs_status ncs_filter_remove(ncs_consumer *consumer, uint64_t id) {
-    REQUIRE(consumer);
+ncs_status selection_remove_filter(selection *self, uint64_t id) {
     if (!id) return fail(NCS_NOT_FOUND, "no filter has the id 0");
-    attachment_enter(&consumer->base);
-    return apply(consumer, NCS_OK, &(handlers_change){.removed_clause = id});
+    attachment_enter(self->base);
+    return apply(self, NCS_OK, &(subscription_change){.removed_filter = id});
 }
 
-ncs_status ncs_consumer_ready(ncs_consumer *consumer) {
-    REQUIRE(consumer);
-    attachment_enter(&consumer->base);
-    return propose(consumer, &(proposal){.ready = true});
+ncs_status selection_set_ready(selection *self) {
+    attachment_enter(self->base);
+    return submit(self, &(change_request){.ready = true});
 }
 
-static ncs_status set_suspended(ncs_consumer *self, bool suspended) {
-    attachment_enter(&self->base);
+ncs_status selection_set_suspended(selection *self, bool suspended) {
+    attachment_enter(self->base);
     self->suspended = suspended;
     return announce(self);
-}
-
-ncs_status ncs_consumer_suspend(ncs_consumer *consumer) {
-    REQUIRE(consumer);
-    return set_suspended(consumer, true);
-}
-
-ncs_status ncs_consumer_resume(ncs_consumer *consumer) {
-    REQUIRE(consumer);
-    return set_suspended(consumer, false);
 }

@@ -1,19 +1,19 @@
-/* The suppliers whose events a consumer gets. */
+/* Keeping what the service has told a consumer about the suppliers of its events. */
 #include "clients/c/consumer/sources.h"
 
 #include <stdlib.h>
 
 #include "schemas/type.h"
 
-/* A supplier that vanished may yet return and resend. This many are remembered for it. */
+/* A supplier that vanished may yet return and resend, so up to this many are remembered. */
 enum { MAX_DORMANT = MAX_CONNECTIONS };
 
-void origins_init(origins *self) {
-    *self = (origins){0};
+void event_sources_init(event_sources *self) {
+    *self = (event_sources){0};
     list_init(&self->dormant);
 }
 
-origin *origins_find(const origins *self, uint32_t id) {
+event_source *event_sources_find(const event_sources *self, uint32_t id) {
     return table_find(&self->by_id, &id, sizeof id);
 }
 
@@ -24,7 +24,7 @@ static void clear_route(route *old) {
 }
 
 /* Leaves it neither dormant nor under an id. */
-static void unlist(origins *self, origin *one) {
+static void unlist(event_sources *self, event_source *one) {
     table_remove(&self->by_id, &one->by_id);
     self->dormant_count -= list_is_linked(&one->in_dormant);
     list_remove(&one->in_dormant);
@@ -34,26 +34,27 @@ static void unlist(origins *self, origin *one) {
     one->route_count = 0;
 }
 
-static void free_origin(origins *self, origin *old) {
+static void free_source(event_sources *self, event_source *old) {
     unlist(self, old);
     table_remove(&self->by_identity, &old->by_identity);
-    seen_free(&old->handled);
+    seen_free(&old->seen);
     free(old->name);
     free(old);
 }
 
-static void put_to_sleep(origins *self, origin *one) {
+static void make_dormant(event_sources *self, event_source *one) {
     unlist(self, one);
     list_append(&self->dormant, &one->in_dormant);
     if (++self->dormant_count > MAX_DORMANT)
-        free_origin(self, LIST_FRONT(&self->dormant, origin, in_dormant));
+        free_source(self, LIST_FRONT(&self->dormant, event_source, in_dormant));
 }
 
-static ncs_status wake(origins *self, const Ncs__Source *source, origin **woken) {
+static ncs_status find_or_add(event_sources *self, const Ncs__Source *source,
+                              event_source **found) {
     identity who;
     if (!identity_read(&who, source->identity.data, source->identity.len))
         return fail(NCS_PROTOCOL, "a supplier has no identity");
-    origin *one = table_find(&self->by_identity, &who, sizeof who);
+    event_source *one = table_find(&self->by_identity, &who, sizeof who);
     if (!one) {
         one = calloc(1, sizeof *one);
         if (!one) return fail_memory();
@@ -67,14 +68,14 @@ static ncs_status wake(origins *self, const Ncs__Source *source, origin **woken)
     if (table_holds(&one->by_identity))
         table_add(&self->by_id, &one->by_id, one, &one->id, sizeof one->id);
     if (!table_holds(&one->by_id)) {
-        free_origin(self, one);
+        free_source(self, one);
         return fail_memory();
     }
-    *woken = one;
+    *found = one;
     return NCS_OK;
 }
 
-static ncs_status add_route(origin *one, const Ncs__Offer *offer) {
+static ncs_status add_route(event_source *one, const Ncs__Offer *offer) {
     if (!offer->type || offer->id >= MAX_OFFERS) return fail(NCS_PROTOCOL, "a malformed offer");
     if (offer->id >= one->route_count) {
         route *routes = realloc(one->routes, (offer->id + 1) * sizeof *routes);
@@ -90,26 +91,26 @@ static ncs_status add_route(origin *one, const Ncs__Offer *offer) {
                        &added->type);
 }
 
-ncs_status origins_introduce(origins *self, const Ncs__Source *source) {
-    origin *one = origins_find(self, source->id);
-    ncs_status status = one ? NCS_OK : wake(self, source, &one);
+ncs_status event_sources_add(event_sources *self, const Ncs__Source *source) {
+    event_source *one = event_sources_find(self, source->id);
+    ncs_status status = one ? NCS_OK : find_or_add(self, source, &one);
     for (size_t i = 0; i < source->n_offers && !status; i++)
         status = add_route(one, source->offers[i]);
     return status;
 }
 
-void origins_forget(origins *self, const Ncs__Forget *forget) {
-    origin *one = origins_find(self, forget->id);
+void event_sources_forget(event_sources *self, const Ncs__Forget *forget) {
+    event_source *one = event_sources_find(self, forget->id);
     if (one && forget->finished)
-        free_origin(self, one);
+        free_source(self, one);
     else if (one)
-        put_to_sleep(self, one);
+        make_dormant(self, one);
 }
 
-void origins_reset(origins *self) {
-    while (table_count(&self->by_id)) put_to_sleep(self, table_first(&self->by_id));
+void event_sources_reset(event_sources *self) {
+    while (table_count(&self->by_id)) make_dormant(self, table_first(&self->by_id));
 }
 
-void origins_free(origins *self) {
-    while (table_count(&self->by_identity)) free_origin(self, table_first(&self->by_identity));
+void event_sources_free(event_sources *self) {
+    while (table_count(&self->by_identity)) free_source(self, table_first(&self->by_identity));
 }

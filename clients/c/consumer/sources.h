@@ -1,29 +1,34 @@
-/* The suppliers whose events a consumer gets. The consumer's thread alone uses them, and changes
- * them only with the lock. */
-#ifndef CLIENT_ORIGINS_H
-#define CLIENT_ORIGINS_H
+/* The sources of a consumer's events. A source is a supplier as the service has described it: its
+ * name and its offers, with the sequence numbers that the consumer has already seen from it.
+ *
+ * Only the thread whose turn it is (see dispatch.h) uses them. It needs the client's lock to add,
+ * change or free a source or a route. */
+#ifndef CLIENT_SOURCES_H
+#define CLIENT_SOURCES_H
 
 #include "base/list.h"
 #include "base/table.h"
 #include "clients/c/consumer/seen.h"
+#include "clients/c/consumer/subscriptions.h"
 #include "schemas/frame.h"
 
-/* One offer of a supplier, with what the consumer does with its events. */
+/* One domain and type of a source, with what the consumer does with such events. */
 typedef struct route {
     char *domain;
     ncs_type *type; /* NULL for an id that was never introduced */
 
-    uint64_t version; /* of the consumer, when the rest was worked out */
-    uint64_t kind;    /* as a bundle names all this */
-    const struct handling *handling;
+    /* dispatch.c works these out, again whenever its version has changed. */
+    uint64_t version;
+    uint64_t kind;                    /* the id by which a binding caches all this */
+    const subscription *subscription; /* that gets its events, or NULL */
     int64_t max_process_time;
     size_t max_batch;
-    bool logged;
-    bool reorders;
-    bool misread; /* the handler's schema would misread this supplier's bodies */
+    bool logged;   /* IntegrationLogs */
+    bool reorders; /* its events may come out of order */
+    bool misread;  /* the handler's schema would misread this supplier's bodies */
 } route;
 
-typedef struct origin {
+typedef struct event_source {
     table_node by_identity, by_id;
     list in_dormant; /* while the present connection has no id for it */
     identity identity;
@@ -31,26 +36,45 @@ typedef struct origin {
     char *name;
     route *routes;
     size_t route_count;
-    seen handled;
-    uint64_t highest; /* sequence number that it has come to */
-} origin;
+    seen seen;
+    uint64_t highest; /* of the sequence numbers seen */
+} event_source;
 
-typedef struct origins {
+typedef struct event_sources {
     table by_identity, by_id;
     list dormant;
     size_t dormant_count;
-} origins;
+} event_sources;
 
-void origins_init(origins *self);
-void origins_free(origins *self);
+/* Remembers an event, so that it is known as a repeat if it comes again. */
+static inline void event_source_note(event_source *self, uint64_t sequence) {
+    self->highest = MAX(self->highest, sequence);
+    seen_add(&self->seen, sequence);
+}
+
+/* Where order is kept, a resent event that comes after a later one was either dealt with or never
+ * owed, and handling it now would break the order. */
+static inline bool event_source_has_seen(const event_source *self, const route *way,
+                                         uint64_t sequence) {
+    return way->reorders ? seen_has(&self->seen, sequence) : sequence <= self->highest;
+}
+
+/* No event up to this sequence number will come again, so those can be forgotten. */
+static inline void event_source_raise_floor(event_source *self, uint64_t floor) {
+    seen_forget(&self->seen, floor);
+}
+
+void event_sources_init(event_sources *self);
+void event_sources_free(event_sources *self);
 
 /* NULL if the service never introduced it. */
-origin *origins_find(const origins *self, uint32_t id);
+event_source *event_sources_find(const event_sources *self, uint32_t id);
 
-ncs_status origins_introduce(origins *self, const Ncs__Source *source);
-void origins_forget(origins *self, const Ncs__Forget *forget);
+/* Takes in the service's description of a source, or of more of its offers. */
+ncs_status event_sources_add(event_sources *self, const Ncs__Source *source);
+void event_sources_forget(event_sources *self, const Ncs__Forget *forget);
 
-/* A new connection begins, on which no id holds. What was handled is still remembered. */
-void origins_reset(origins *self);
+/* A new connection begins, on which no id holds. What was seen is still remembered. */
+void event_sources_reset(event_sources *self);
 
 #endif

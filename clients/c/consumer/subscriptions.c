@@ -1,4 +1,4 @@
-/* A consumer's subscriptions with their handlers. */
+/* Making and editing a table of subscriptions, and finding the one that an event goes to. */
 #include "clients/c/consumer/subscriptions.h"
 
 #include <inttypes.h>
@@ -10,7 +10,7 @@
 #include "ncservice/filter/filter.h"
 #include "schemas/type.h"
 
-static ncs_status fill(handling *self, const char *type, const ncs_subscribe_options *options) {
+static ncs_status fill(subscription *self, const char *type, const ncs_subscribe_options *options) {
     const char *domain = options->domain ? options->domain : "*";
     ncs_status status = name_check_pattern("domain", domain);
     if (status) return status;
@@ -32,24 +32,25 @@ static ncs_status fill(handling *self, const char *type, const ncs_subscribe_opt
     return self->domain && self->type ? NCS_OK : fail_memory();
 }
 
-ncs_status handling_new(const ProtobufCMessageDescriptor *descriptor, const char *type,
-                        const ncs_subscribe_options *options, handling **made) {
-    handling *self = calloc(1, sizeof *self);
+ncs_status subscription_new(const ProtobufCMessageDescriptor *descriptor, const char *type,
+                            const ncs_subscribe_options *options, subscription **made) {
+    subscription *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
-    *self = (handling){.references = 1, .descriptor = descriptor, .max_batch = options->max_batch};
+    *self =
+        (subscription){.references = 1, .descriptor = descriptor, .max_batch = options->max_batch};
     ncs_status status = fill(self, type, options);
     if (status)
-        handling_release(self);
+        subscription_release(self);
     else
         *made = self;
     return status;
 }
 
-void handling_retain(const handling *self) {
-    atomic_fetch_add(&((handling *)self)->references, 1);
+void subscription_retain(const subscription *self) {
+    atomic_fetch_add(&((subscription *)self)->references, 1);
 }
 
-void handling_release(handling *self) {
+void subscription_release(subscription *self) {
     if (!self || atomic_fetch_sub(&self->references, 1) != 1) return;
     if (self->release) self->release(self->user);
     ncs_type_release(&self->expected);
@@ -58,12 +59,12 @@ void handling_release(handling *self) {
     free(self);
 }
 
-static size_t count_of(const handlers *self) {
+static size_t count_of(const subscription_table *self) {
     return self ? self->count : 0;
 }
 
-static size_t clause_count_of(const handlers *self) {
-    return self ? self->clause_count : 0;
+static size_t filter_count_of(const subscription_table *self) {
+    return self ? self->filter_count : 0;
 }
 
 ncs_status ncs_filter_check(const char *expression) {
@@ -75,32 +76,34 @@ ncs_status ncs_filter_check(const char *expression) {
     return fail(NCS_INVALID, "the filter is not valid UTF-8");
 }
 
-ncs_status clause_new(const char *text, const handling *owner, clause **made) {
+ncs_status subscription_filter_new(const char *text, const subscription *owner,
+                                   subscription_filter **made) {
     ncs_status status = ncs_filter_check(text);
     if (status) return status;
     size_t size = strlen(text) + 1;
-    clause *self = malloc(sizeof *self + size);
+    subscription_filter *self = malloc(sizeof *self + size);
     if (!self) return fail_memory();
-    *self = (clause){.references = 1, .owner = owner};
+    *self = (subscription_filter){.references = 1, .owner = owner};
     memcpy(self->text, text, size);
     *made = self;
     return NCS_OK;
 }
 
-void clause_release(clause *self) {
+void subscription_filter_release(subscription_filter *self) {
     if (self && atomic_fetch_sub(&self->references, 1) == 1) free(self);
 }
 
-static const handling *find(const handlers *self, const char *type, const char *domain) {
+static const subscription *find(const subscription_table *self, const char *type,
+                                const char *domain) {
     for (size_t i = 0; i < count_of(self); i++) {
-        const handling *each = self->items[i];
+        const subscription *each = self->items[i];
         if (strcmp(each->domain, domain) == 0 && strcmp(each->type, type) == 0) return each;
     }
     return NULL;
 }
 
-ncs_status handlers_find(const handlers *self, const char *type, const char *domain,
-                         const handling **found) {
+ncs_status subscription_table_find(const subscription_table *self, const char *type,
+                                   const char *domain, const subscription **found) {
     if (!domain) domain = "*";
     *found = find(self, type, domain);
     if (*found) return NCS_OK;
@@ -108,77 +111,80 @@ ncs_status handlers_find(const handlers *self, const char *type, const char *dom
                 domain);
 }
 
-static void keep_item(handlers *self, handling *kept) {
+static void keep_item(subscription_table *self, subscription *kept) {
     if (!kept) return;
-    handling_retain(kept);
+    subscription_retain(kept);
     self->items[self->count++] = kept;
 }
 
-static void keep_clause(handlers *self, clause *kept) {
+static void keep_filter(subscription_table *self, subscription_filter *kept) {
     if (!kept) return;
     atomic_fetch_add(&kept->references, 1);
-    self->clauses[self->clause_count++] = kept;
+    self->filters[self->filter_count++] = kept;
 }
 
 /* All of it must fit in one request, or the consumer could never return after an outage. */
-static ncs_status check_limits(const handlers *self) {
+static ncs_status check_limits(const subscription_table *self) {
     size_t schemas = 0;
     for (size_t i = 0; i < self->count; i++) {
         size_t size = 0;
         if (self->items[i]->expected) type_schema(self->items[i]->expected, &size);
         schemas += size;
     }
-    if (self->count <= MAX_SUBSCRIPTIONS && self->clause_count <= MAX_FILTERS && schemas <= 3 * MIB)
+    if (self->count <= MAX_SUBSCRIPTIONS && self->filter_count <= MAX_FILTERS && schemas <= 3 * MIB)
         return NCS_OK;
     return fail(NCS_LIMIT,
                 "a consumer may have at most %d subscriptions, %d filters and 3 MiB of schemas",
                 MAX_SUBSCRIPTIONS, MAX_FILTERS);
 }
 
-ncs_status handlers_edit(const handlers *self, const handlers_change *change, handlers **edited) {
-    size_t count = count_of(self), clause_count = clause_count_of(self);
-    handlers *next = malloc(sizeof *next + (count + clause_count + 2) * sizeof(void *));
+ncs_status subscription_table_edit(const subscription_table *self,
+                                   const subscription_change *change, subscription_table **edited) {
+    size_t count = count_of(self), filter_count = filter_count_of(self);
+    subscription_table *next = malloc(sizeof *next + (count + filter_count + 2) * sizeof(void *));
     if (!next) return fail_memory();
-    *next = (handlers){.references = 1, .clauses = (clause **)(next->items + count + 1)};
-    handling *added = change->added;
-    const handling *gone = added ? find(self, added->type, added->domain) : change->removed;
+    *next = (subscription_table){.references = 1,
+                                 .filters = (subscription_filter **)(next->items + count + 1)};
+    subscription *added = change->added;
+    const subscription *gone = added ? find(self, added->type, added->domain) : change->removed;
     for (size_t i = 0; i < count; i++)
         keep_item(next, self->items[i] == gone ? added : self->items[i]);
     if (!gone) keep_item(next, added);
-    bool missing = change->removed_clause != 0;
-    for (size_t i = 0; i < clause_count; i++) {
-        clause *each = self->clauses[i];
-        if (each->id == change->removed_clause)
+    bool missing = change->removed_filter != 0;
+    for (size_t i = 0; i < filter_count; i++) {
+        subscription_filter *each = self->filters[i];
+        if (each->id == change->removed_filter)
             missing = false;
         else if (each->owner != gone)
-            keep_clause(next, each);
+            keep_filter(next, each);
     }
-    keep_clause(next, change->added_clause);
+    keep_filter(next, change->added_filter);
     ncs_status status =
-        missing ? fail(NCS_NOT_FOUND, "the consumer has no filter %" PRIu64, change->removed_clause)
+        missing ? fail(NCS_NOT_FOUND, "the consumer has no filter %" PRIu64, change->removed_filter)
                 : check_limits(next);
-    /* Others hold each of its subscriptions, so releasing it runs no user's code. */
+    /* Each of its subscriptions has another reference, so this runs none of the program's code. */
     if (status)
-        handlers_release(next);
+        subscription_table_release(next);
     else
         *edited = next;
     return status;
 }
 
-handlers *handlers_retain(handlers *self) {
+subscription_table *subscription_table_retain(subscription_table *self) {
     if (self) atomic_fetch_add(&self->references, 1);
     return self;
 }
 
-void handlers_release(handlers *self) {
+void subscription_table_release(subscription_table *self) {
     if (!self || atomic_fetch_sub(&self->references, 1) != 1) return;
-    for (size_t i = 0; i < self->count; i++) handling_release(self->items[i]);
-    for (size_t i = 0; i < self->clause_count; i++) clause_release(self->clauses[i]);
+    for (size_t i = 0; i < self->count; i++) subscription_release(self->items[i]);
+    for (size_t i = 0; i < self->filter_count; i++) subscription_filter_release(self->filters[i]);
     free(self);
 }
 
-const handling *handlers_route(const handlers *self, const char *domain, const char *type) {
-    const handling *best = NULL;
+const subscription *subscription_table_match(const subscription_table *self, const char *domain,
+                                             const char *type) {
+    const subscription *best = NULL;
     int best_rank = -1;
     for (size_t i = 0; i < count_of(self); i++) {
         int rank = name_rank(self->items[i]->domain, self->items[i]->type, domain, type);
@@ -189,10 +195,10 @@ const handling *handlers_route(const handlers *self, const char *domain, const c
     return best;
 }
 
-Ncs__Interest *handlers_to_wire(const handlers *self) {
+Ncs__Interest *subscription_table_to_wire(const subscription_table *self) {
     size_t count = count_of(self);
     Ncs__Interest *out = malloc(sizeof *out + count * (sizeof(Ncs__Subscription) + sizeof(void *)) +
-                                clause_count_of(self) * sizeof(char *));
+                                filter_count_of(self) * sizeof(char *));
     if (!out) return NULL;
     Ncs__Subscription *all = (Ncs__Subscription *)(out + 1);
     ncs__interest__init(out);
@@ -200,15 +206,15 @@ Ncs__Interest *handlers_to_wire(const handlers *self) {
     out->n_subscriptions = count;
     char **filters = (char **)(out->subscriptions + count);
     for (size_t i = 0; i < count; i++) {
-        handling *each = self->items[i];
+        subscription *each = self->items[i];
         ncs__subscription__init(&all[i]);
         all[i].domain = each->domain;
         all[i].type = each->type;
         if (each->expected)
             all[i].schema.data = (uint8_t *)type_schema(each->expected, &all[i].schema.len);
         all[i].filters = filters;
-        for (size_t j = 0; j < self->clause_count; j++)
-            if (self->clauses[j]->owner == each) *filters++ = self->clauses[j]->text;
+        for (size_t j = 0; j < self->filter_count; j++)
+            if (self->filters[j]->owner == each) *filters++ = self->filters[j]->text;
         all[i].n_filters = (size_t)(filters - all[i].filters);
         out->subscriptions[i] = &all[i];
     }

@@ -111,6 +111,18 @@ static inline void attachment_enter(attachment *self) {
     self->references++;
 }
 
+/* Adds references to both, for something that outlasts the call under way. attachment_leave gives
+ * them up. So does attachment_unretain, which keeps the lock, if the caller has others. */
+static inline void attachment_retain(attachment *self) {
+    self->references++;
+    self->client->sync.references++;
+}
+
+static inline void attachment_unretain(attachment *self) {
+    self->references--;
+    self->client->sync.references--;
+}
+
 static inline void attachment_wake_poller(const attachment *self) {
     if (self->poll_hook) self->poll_hook->wake(self->poll_hook);
 }

@@ -95,8 +95,7 @@ void supplier_interrupted(attachment *base) {
 ncs_status supplier_close(attachment *base) {
     ncs_supplier *self = supplier_of(base);
     self->kept_for_packing = self->packing_ended != atomic_load(&self->packing_begun);
-    base->references += self->kept_for_packing;
-    base->client->sync.references += self->kept_for_packing;
+    if (self->kept_for_packing) attachment_retain(base);
     uint64_t reported = self->fates.reported;
     ncs_status status = supplier_finish(self, self->timeout_ms);
     return fates_dropped(&self->fates) > reported ? status : NCS_OK;

@@ -53,8 +53,7 @@ static inline void supplier_end_packing(ncs_supplier *self) {
     self->packing_ended++;
     if (!self->kept_for_packing || self->packing_ended != atomic_load(&self->packing_begun)) return;
     self->kept_for_packing = false;
-    self->base.references--;
-    self->base.client->sync.references--;
+    attachment_unretain(&self->base);
 }
 
 /* Fails if the supplier takes no more events. */
