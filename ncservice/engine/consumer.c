@@ -136,7 +136,7 @@ ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, boo
 
 void consumer_begin_session(consumer *self) {
     self->session_start = self->settled;
-    self->purge_through = 0;
+    self->purge_through = self->purge_told = 0;
     memcpy(self->dropped_before, self->dropped, sizeof self->dropped);
 }
 

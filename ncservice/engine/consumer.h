@@ -49,6 +49,7 @@ struct consumer {
     uint64_t released; /* how many of the waiting are no longer held */
     bool overdue;      /* that goes for all that wait, and for those on disk as they are read */
 
+    uint64_t purge_told;               /* how far it has been sent word of the next */
     uint64_t purge_through;            /* of the events sent */
     uint64_t dropped[DISCARD_REASONS]; /* of the queue's discards, those that it reported itself */
     uint64_t slow_handlers, filter_errors;

@@ -298,5 +298,6 @@ void delivery_rewind(consumer *reader, uint64_t total) {
         claim_put_back(last);
     }
     reader->purge_through = MIN(reader->purge_through, reader->sent);
+    reader->purge_told = MIN(reader->purge_told, reader->sent);
     discard_before(&reader->queue, reader->queue.purged_until, DISCARD_PURGED);
 }

@@ -63,7 +63,9 @@ void lost_add_departure(const consumer *leaving, outcome reason, uint64_t events
     lost_consumer *added = add_consumer(leaving, reason, (int64_t)events);
     if (!added) return;
     added->session = leaving->member.session;
-    added->settled = MAX(leaving->settled, leaving->purge_through) - leaving->session_start;
+    uint64_t decided = MAX(leaving->settled, leaving->purge_told);
+    added->settled = decided - leaving->session_start;
+    added->purged = leaving->purge_through - MIN(leaving->purge_through, decided);
     added->sent = leaving->sent - leaving->session_start;
     /* A group that never became ready has only what it took over itself. */
     bool has_news = leaving->queue.ready;
@@ -96,11 +98,15 @@ static lost_consumer *find_consumer(const channel *home, const identity *who) {
 static void credit_received(channel *home, lost_consumer *earlier, const Ncs__Attach *attach) {
     if (earlier->session != attach->session) return;
     uint64_t received = MIN(attach->consumer->received, earlier->sent);
-    uint64_t count = MIN(received - MIN(received, earlier->settled), (uint64_t)earlier->events);
-    earlier->settled += count;
+    uint64_t fresh = received - MIN(received, earlier->settled);
+    uint64_t purged = MIN(fresh, earlier->purged);
+    uint64_t count = MIN(fresh - purged, (uint64_t)earlier->events);
+    earlier->settled += fresh;
+    earlier->purged -= purged;
+    home->lost.outcomes[DISCARD_PURGED] -= purged;
     earlier->events -= (int64_t)count;
     home->lost.outcomes[earlier->reason] -= count;
-    home->lost.outcomes[OUTCOME_HANDLED] += count;
+    home->lost.outcomes[OUTCOME_HANDLED] += purged + count;
     journal_mark_channel(home);
 }
 

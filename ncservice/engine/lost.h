@@ -21,6 +21,7 @@ typedef struct lost_consumer {
 
     /* A consumer's session with its counts of events, by which it can say what had reached it. */
     uint64_t session, settled, sent;
+    uint64_t purged; /* the next ones after `settled`, of whose purge it never heard */
     /* A group's next worker has yet to hear of its lapse, and of these discards. */
     bool awaits_worker;
     uint64_t untold[DISCARD_REASONS];

@@ -133,6 +133,7 @@ static void send_losses(consumer *reader, bool urgent) {
     if (sum == reader->losses_told || sum == told || (!urgent && timer_is_set(&reader->loss_pause)))
         return;
     reader->losses_told = sum;
+    reader->purge_told = reader->purge_through;
     timer_set(&owner->timers, &reader->loss_pause, owner->now.steady + LOSS_INTERVAL);
     Ncs__Losses losses = news_losses(totals);
     losses.purge_through = through;

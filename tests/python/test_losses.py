@@ -42,8 +42,9 @@ def test_the_next_worker_is_told_of_the_jobs_that_lapsed(tmp_path):
             publish(Supplier("jobs", client), range(5))
         wait_for(lambda: not client.info("jobs")["groups"])
         losses = []
-        collect(Consumer("jobs", client, group="crew", on_loss=losses.append))
-        assert summary(wait_for(lambda: losses)) == [(LossReason.LAPSED, 5)]
+        with Consumer("jobs", client, group="crew", on_loss=losses.append) as second:
+            collect(second)
+            assert summary(wait_for(lambda: losses)) == [(LossReason.LAPSED, 5)]
 
 
 @pytest.mark.parametrize("with_handler", [True, False])

@@ -9,6 +9,8 @@ static const char *support_id(site *s) {
 }
 
 static void assert_entries_point_to(site *s, const char *endpoint) {
+    /* A service tells naming of a new channel without holding up the client that opened it. */
+    WAIT_UNTIL(json_array_size(site_names(s)) > 0);
     json_t *names = site_names(s);
     assert_int_equal(json_array_size(names), 2);
     for (size_t i = 0; i < 2; i++) {

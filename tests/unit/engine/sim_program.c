@@ -35,6 +35,19 @@ ncs_status program_attach(sim_program *self, experience *into) {
     return NCS_OK;
 }
 
+/* `number` counts the session's events from 0. */
+static bool is_purged(const sim_consumer *own, uint64_t number) {
+    return number < own->losses.purge_through ||
+           arrival_at(own, number)->header.flags & DELIVERY_PURGED;
+}
+
+uint64_t program_unpurged(const sim_program *self) {
+    uint64_t count = 0;
+    for (uint64_t i = 0; i < program_unsettled(self); i++)
+        count += !is_purged(self->consumer, self->consumer->ack.settled + i);
+    return count;
+}
+
 void program_settle(sim_program *self, uint64_t count, experience *into) {
     sim_consumer *own = self->consumer;
     for (; count; count--) {
@@ -42,7 +55,7 @@ void program_settle(sim_program *self, uint64_t count, experience *into) {
         assert_in_range(next->number, 1, PROGRAM_EVENTS - 1);
         if (self->seen[next->number]) continue;
         self->seen[next->number] = true;
-        if (own->ack.settled <= own->losses.purge_through || next->header.flags & DELIVERY_PURGED) {
+        if (is_purged(own, own->ack.settled - 1)) {
             own->ack.purged++;
             self->purged++;
             into->told[TOLD_PURGED]++;

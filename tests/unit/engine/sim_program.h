@@ -41,4 +41,7 @@ static inline uint64_t program_unsettled(const sim_program *self) {
     return self->consumer->received - self->consumer->ack.settled;
 }
 
+/* How many of the events that it has yet to settle it does not know to be purged. */
+uint64_t program_unpurged(const sim_program *self);
+
 #endif

@@ -94,7 +94,7 @@ static void attach(client *own) {
     sim_consumer *real = own->program.consumer;
     account *books = own->account;
     bool returns = real->sessions, had_place = books->open;
-    uint64_t received = program_unsettled(&own->program);
+    uint64_t received = program_unpurged(&own->program);
     trace("%s attaches\n", real->peer.name);
     ncs_status status = program_attach(&own->program, &books->seen);
     assert_int_equal(status, own->removed ? NCS_CLOSED : NCS_OK);
@@ -436,7 +436,7 @@ static void try_seed(void) {
         int index = i < CONSUMERS ? i : CONSUMERS + (i - CONSUMERS) / 2;
         account *books = run.clients[i].account = &run.model.all[index];
         books->is_group = i >= CONSUMERS;
-        snprintf(books->name, sizeof books->name, "group%d", index);
+        snprintf(books->name, sizeof books->name, "group%u", (uint8_t)index);
     }
     start_channel();
     /* The channel lists only so many lost consumers. */

@@ -48,13 +48,20 @@ static void *run_errand(void *argument) {
     return NULL;
 }
 
-/* The stack leaves room for the larger frames of a sanitized build. */
+/* This leaves room for the larger frames of a sanitized build. ThreadSanitizer also keeps most of a
+ * megabyte of its own state in each thread's stack. */
+#ifdef __SANITIZE_THREAD__
+#define SMALL_STACK (512 * KIB + MIB)
+#else
+#define SMALL_STACK (512 * KIB)
+#endif
+
 static void assert_frugal(const specimen *event, const char *text, filter_result result) {
     errand job = {event, text, FILTER_NO_MATCH, SIZE_MAX};
     pthread_attr_t small;
     pthread_t thread;
     assert_int_equal(pthread_attr_init(&small), 0);
-    assert_int_equal(pthread_attr_setstacksize(&small, 512 * KIB), 0);
+    assert_int_equal(pthread_attr_setstacksize(&small, SMALL_STACK), 0);
     assert_int_equal(pthread_create(&thread, &small, run_errand, &job), 0);
     assert_int_equal(pthread_join(thread, NULL), 0);
     pthread_attr_destroy(&small);
