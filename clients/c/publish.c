@@ -101,19 +101,14 @@ static ncs_status append(ncs_supplier *self, const outgoing_event *next, const v
     return NCS_OK;
 }
 
-static ncs_status publish(ncs_supplier *self, outgoing_event *next,
-                          const ncs_publish_options *options) {
-    envelope_draft envelope_room;
-    ncs_status status = outgoing_start(next, options, &envelope_room, false);
-    if (status) return status;
-
+static ncs_status pack_and_append(ncs_supplier *self, outgoing_event *next) {
     /* Without the lock. A few bytes with no envelope are ready as they are. */
     bool ready = !next->message && !next->envelope_size && next->body_size <= SMALL_EVENT_SIZE;
     if (!ready) supplier_begin_packing(self);
     next->offer =
         offer_index_find(&self->index, outgoing_descriptor(next), next->type, next->domain);
     bool is_new = !next->offer;
-    if (is_new) status = offer_type(self, next);
+    ncs_status status = is_new ? offer_type(self, next) : NCS_OK;
     if (!status) status = outgoing_measure(next);
     uint8_t room[SMALL_EVENT_SIZE];
     const void *packed = !ready ? NULL : next->body ? next->body : room;
@@ -133,6 +128,21 @@ static ncs_status publish(ncs_supplier *self, outgoing_event *next,
     if (!status) status = append(self, next, packed);
     attachment_leave(&self->base);
     return status;
+}
+
+/* A function of its own, so that only calls with options pay for the envelope's room on the stack.
+ */
+static ncs_status publish_with(ncs_supplier *self, outgoing_event *next,
+                               const ncs_publish_options *options) {
+    envelope_draft room;
+    ncs_status status = outgoing_read_options(next, options, &room, false);
+    return status ? status : pack_and_append(self, next);
+}
+
+static inline ncs_status publish(ncs_supplier *self, outgoing_event *next,
+                                 const ncs_publish_options *options) {
+    outgoing_start(next);
+    return options ? publish_with(self, next, options) : pack_and_append(self, next);
 }
 
 ncs_status ncs_publish(ncs_supplier *supplier, const ProtobufCMessage *message,

@@ -52,9 +52,11 @@ static ncs_status fill_slot(const outgoing_event *next, const body_writer *write
 
 static ncs_status publish(ncs_realtime *self, outgoing_event *next, const body_writer *writer,
                           const ncs_publish_options *options) {
+    outgoing_start(next);
     if (atomic_load(&self->sealed)) return fail_sealed(self);
     envelope_draft envelope_room;
-    ncs_status status = outgoing_start(next, options, &envelope_room, true);
+    ncs_status status =
+        options ? outgoing_read_options(next, options, &envelope_room, true) : NCS_OK;
     if (!status && next->envelope_size) status = check_envelope(self, next);
     if (!status) status = find_offer(self, next);
     if (!status && !writer) status = outgoing_measure(next);

@@ -104,15 +104,16 @@ static void enter_delivery(dispatch *self, inbox_item *delivery) {
     turn->event.redelivered = delivery->header.flags & DELIVERY_REDELIVERED;
 }
 
-/* How many events came before the next one. */
-static uint64_t position(const dispatch *self) {
-    return acks_settled(self->acks) + self->turn.taken + self->turn.dropped;
+static bool next_is_purged(const dispatch *self) {
+    const dispatch_turn *turn = &self->turn;
+    return turn->purge_through &&
+           acks_settled(self->acks) + turn->taken + turn->dropped < turn->purge_through;
 }
 
 static bool has_next(dispatch *self) {
     dispatch_turn *turn = &self->turn;
     if (dispatch_is_outdated(self)) return false;
-    if (turn->suspended && position(self) >= turn->purge_through) return false;
+    if (turn->suspended && !next_is_purged(self)) return false;
     if (turn->delivery->left) return true;
     if (turn->delivery == turn->last) return false;
     /* Other threads only append to the inbox, so the links up to `last` do not change. */
@@ -160,7 +161,7 @@ static bool has_expired(dispatch_turn *turn) {
 /* 0 if the event is not to be dropped. */
 static ncs_loss_reason reason_to_drop(dispatch *self) {
     dispatch_turn *turn = &self->turn;
-    if (position(self) < turn->purge_through || turn->delivery->header.flags & DELIVERY_PURGED)
+    if (next_is_purged(self) || turn->delivery->header.flags & DELIVERY_PURGED)
         return NCS_LOSS_PURGED;
     if (has_expired(turn)) return NCS_LOSS_EXPIRED;
     const route *way = turn->event.route;
@@ -305,11 +306,12 @@ bool dispatch_begin(dispatch *self) {
         give_up_turn(self);
         return false;
     }
+    bool purging = acks_settled(self->acks) < self->inbox->purge_through;
     self->turn = (dispatch_turn){
         .version = atomic_load(&self->version),
         .subscriptions = subscription_table_retain(self->selection->subscriptions),
         .suspended = self->selection->suspended,
-        .purge_through = self->inbox->purge_through,
+        .purge_through = purging ? self->inbox->purge_through : 0,
         .last = last,
         .event.channel = self->base->channel,
     };

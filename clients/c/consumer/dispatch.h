@@ -37,7 +37,7 @@ typedef struct dispatch_turn {
     uint64_t version;
     subscription_table *subscriptions;
     bool suspended;
-    uint64_t purge_through;
+    uint64_t purge_through; /* 0 if no purged event is left */
     const inbox_item *last; /* of the deliveries that it covers */
 
     inbox_item *delivery; /* the one being read */

@@ -21,17 +21,20 @@ typedef struct handler_run {
     size_t gathered; /* events that are taken, and wait in runner->batch */
     bool ended;      /* before the inbox did: for those others, or at an event with no handler */
     arena *bodies;
+    failure *unreadable; /* where ncs_event_set_unreadable puts its reason */
 } handler_run;
 
 /* Calling handlers, without the lock */
 
-static inline void call_handler(handler_run *run, ncs_event *events, size_t count) {
+/* It is inlined so that the compiler can drop the loops where `count` is 1. */
+__attribute__((always_inline)) static inline void call_handler(handler_run *run, ncs_event *events,
+                                                               size_t count) {
     dispatch *from = run->from;
     const route *way = events->route;
     const subscription *chosen = way->subscription;
-    failure unreadable;
-    unreadable.status = NCS_OK;
-    events->unreadable = chosen->handler ? &unreadable : NULL;
+    failure *unreadable = run->unreadable;
+    unreadable->status = NCS_OK;
+    events->unreadable = chosen->handler ? unreadable : NULL;
     int64_t limit = timing_begin(from->timing, way);
     if (chosen->handler)
         chosen->handler(events, chosen->user);
@@ -39,15 +42,15 @@ static inline void call_handler(handler_run *run, ncs_event *events, size_t coun
         chosen->batch_handler(run->runner->batch->pointers, count, chosen->user);
     timing_end(from->timing, way, limit);
     events->unreadable = NULL;
-    if (unreadable.status) {
-        dispatch_settle(from, count, EVENT_UNREADABLE, unreadable.text);
+    if (unreadable->status) {
+        dispatch_settle(from, count, EVENT_UNREADABLE, unreadable->text);
     } else {
         dispatch_settle(from, count, EVENT_HANDLED, NULL);
         run->handled += count;
         run->ended = run->others && atomic_load_explicit(run->others, memory_order_relaxed);
     }
     for (size_t i = 0; i < count; i++) {
-        if (way->logged && !unreadable.status) event_log_handled(&events[i], from->base);
+        if (way->logged && !unreadable->status) event_log_handled(&events[i], from->base);
         if (events[i].envelope.name) envelope_free(&events[i].envelope);
     }
     if (chosen->descriptor) arena_reset(run->bodies);
@@ -113,28 +116,34 @@ static void handle_turn(handler_run *run) {
     }
 }
 
-/* With the lock: handles events until there are none for now, or the run ends early. */
-static handler_run run_handlers(runner *self, const atomic_size_t *others) {
+/* With the lock: handles events until there are none for now, or the run ends early. Returns
+ * whether it did. `handled` may be NULL. */
+static bool run_handlers(runner *self, const atomic_size_t *others, size_t *handled) {
     arena bodies;
     arena_init(&bodies);
-    handler_run run = {.runner = self, .from = self->from, .others = others, .bodies = &bodies};
+    failure unreadable;
+    handler_run run = {.runner = self,
+                       .from = self->from,
+                       .others = others,
+                       .bodies = &bodies,
+                       .unreadable = &unreadable};
     while (!run.ended && dispatch_begin(self->from)) {
         client_unlock(self->from->base->client);
         handle_turn(&run);
         client_lock(self->from->base->client);
         dispatch_end(self->from);
     }
-    run.bodies = NULL;
-    return run;
+    if (handled) *handled = run.handled;
+    return run.ended;
 }
 
 /* For a poller */
 
 size_t runner_call_once(runner *self, bool *no_handler) {
     static const atomic_size_t always = 1;
-    handler_run run = run_handlers(self, &always);
-    *no_handler = run.ended && !run.handled;
-    return run.handled;
+    size_t handled = 0;
+    *no_handler = run_handlers(self, &always, &handled) && !handled;
+    return handled;
 }
 
 /* On a thread of its own */
@@ -145,7 +154,7 @@ static void *run_alone(void *argument) {
     ncs_client *client = from->base->client;
     client_lock(client);
     while (!from->stopping) {
-        run_handlers(self, NULL);
+        run_handlers(self, NULL, NULL);
         if (!from->stopping && !attachment_read_directly(from->base))
             pthread_cond_wait(&from->woken, &client->sync.lock);
     }
@@ -160,7 +169,7 @@ static void *run_alone(void *argument) {
 static bool work_in_order(pool_member *member) {
     runner *self = OWNER_OF(member, runner, member);
     client_lock(self->from->base->client);
-    bool more = run_handlers(self, pool_waiting_count(member->pool)).ended;
+    bool more = run_handlers(self, pool_waiting_count(member->pool), NULL);
     client_unlock(self->from->base->client);
     return more;
 }

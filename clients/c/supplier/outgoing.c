@@ -14,12 +14,13 @@ static ncs_status check_no_dates(const ncs_publish_options *options) {
 }
 
 ncs_status outgoing_read_options(outgoing_event *self, const ncs_publish_options *given,
-                                 bool realtime) {
+                                 envelope_draft *room, bool realtime) {
     ncs_publish_options options = {0};
     ncs_status status = options_read(&options, sizeof options, given);
     if (!status && realtime) status = check_no_dates(&options);
     if (status) return status;
     if (options.domain) self->domain = options.domain;
+    self->envelope = room;
     self->number = options.number;
-    return envelope_draft_from(&options, self->envelope, &self->envelope_size);
+    return envelope_draft_from(&options, room, &self->envelope_size);
 }

@@ -25,19 +25,16 @@ typedef struct outgoing_event {
     type_offer *offer; /* the caller finds it, before outgoing_measure */
 } outgoing_event;
 
-/* With `realtime`, times must be integers, as reading a date takes a lock in the C library. */
-ncs_status outgoing_read_options(outgoing_event *self, const ncs_publish_options *given,
-                                 bool realtime);
-
-/* Stamps the event with the time and reads its options, which may be NULL. `room` need not be
- * initialized, and must last as long as the event. */
-static inline ncs_status outgoing_start(outgoing_event *self, const ncs_publish_options *options,
-                                        envelope_draft *room, bool realtime) {
+/* Stamps the event with the time, and gives it the default options. */
+static inline void outgoing_start(outgoing_event *self) {
     self->time = clock_utc();
-    self->envelope = room;
     self->domain = DEFAULT_DOMAIN;
-    return options ? outgoing_read_options(self, options, realtime) : NCS_OK;
 }
+
+/* `room` need not be initialized, and must last as long as the event. With `realtime`, times must
+ * be integers, as reading a date takes a lock in the C library. */
+ncs_status outgoing_read_options(outgoing_event *self, const ncs_publish_options *given,
+                                 envelope_draft *room, bool realtime);
 
 static inline ncs_status outgoing_check_message(const ProtobufCMessage *message) {
     if (message->descriptor) return NCS_OK;
