@@ -1,4 +1,4 @@
-/* Looking at channels and managing them. */
+/* The public calls that inspect and manage one channel, and finding the service to ask. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -30,7 +30,7 @@ ncs_status admin_ask(ncs_client *client, const Ncs__Location *location, Ncs__Adm
     return status ? status : ask_service(service, admin, deadline, answer);
 }
 
-ncs_status admin_rest(ncs_client *client, call_deadline deadline, int64_t duration) {
+ncs_status admin_pause(ncs_client *client, call_deadline deadline, int64_t duration) {
     deadline.at = MIN(deadline.at, clock_steady() + duration);
     ncs_status status = NCS_OK;
     client_enter(client);
@@ -146,7 +146,7 @@ ncs_status ncs_admin_info(ncs_client *client, const char *channel, char **json) 
     return *json ? NCS_OK : fail_memory();
 }
 
-static ncs_status order(ncs_client *client, const char *channel, Ncs__Admin admin) {
+static ncs_status act_on_channel(ncs_client *client, const char *channel, Ncs__Admin admin) {
     Ncs__Response *answer = NULL;
     ncs_status status = admin_ask_about(client, channel, &admin, &answer);
     response_free(answer);
@@ -155,30 +155,30 @@ static ncs_status order(ncs_client *client, const char *channel, Ncs__Admin admi
 
 ncs_status ncs_admin_destroy(ncs_client *client, const char *channel) {
     REQUIRE(client);
-    return order(client, channel, action(NCS__ADMIN__ACTION__DESTROY));
+    return act_on_channel(client, channel, action(NCS__ADMIN__ACTION__DESTROY));
 }
 
-static ncs_status order_consumer(ncs_client *client, const char *channel, const char *consumer,
-                                 Ncs__Admin__Action chosen) {
+static ncs_status act_on_consumer(ncs_client *client, const char *channel, const char *consumer,
+                                  Ncs__Admin__Action chosen) {
     Ncs__Admin admin = action(chosen);
     admin.consumer = WIRE_TEXT(consumer);
     ncs_status status = name_check_label("consumer name", consumer);
-    return status ? status : order(client, channel, admin);
+    return status ? status : act_on_channel(client, channel, admin);
 }
 
 ncs_status ncs_admin_suspend(ncs_client *client, const char *channel, const char *consumer) {
     REQUIRE(client);
-    return order_consumer(client, channel, consumer, NCS__ADMIN__ACTION__SUSPEND);
+    return act_on_consumer(client, channel, consumer, NCS__ADMIN__ACTION__SUSPEND);
 }
 
 ncs_status ncs_admin_resume(ncs_client *client, const char *channel, const char *consumer) {
     REQUIRE(client);
-    return order_consumer(client, channel, consumer, NCS__ADMIN__ACTION__RESUME);
+    return act_on_consumer(client, channel, consumer, NCS__ADMIN__ACTION__RESUME);
 }
 
 ncs_status ncs_admin_kick(ncs_client *client, const char *channel, const char *consumer) {
     REQUIRE(client);
-    return order_consumer(client, channel, consumer, NCS__ADMIN__ACTION__KICK);
+    return act_on_consumer(client, channel, consumer, NCS__ADMIN__ACTION__KICK);
 }
 
 #define RUN_POLL_INTERVAL (10 * MILLISECOND)
@@ -190,7 +190,7 @@ static ncs_status control_run(ncs_client *client, const char *channel, Ncs__Admi
     ncs_status status = NCS_BUSY;
     while ((status = admin_ask_about(client, channel, &admin, &answer)) == NCS_BUSY) {
         if (clock_steady() >= deadline.at) return NCS_TIMEOUT;
-        status = admin_rest(client, deadline, RUN_POLL_INTERVAL);
+        status = admin_pause(client, deadline, RUN_POLL_INTERVAL);
         if (status) return status;
     }
     if (!status && json && !(*json = strdup(answer->report->json))) status = fail_memory();

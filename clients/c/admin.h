@@ -11,8 +11,8 @@ ncs_status response_expect(ncs_status status, Ncs__Response **answer, Ncs__Respo
 ncs_status admin_ask(ncs_client *client, const Ncs__Location *location, Ncs__Admin *admin,
                      const call_deadline *deadline, Ncs__Response **answer);
 
-/* Lets time pass, no longer than `patience` lasts. It takes the lock itself. */
-ncs_status admin_rest(ncs_client *client, call_deadline deadline, int64_t duration);
+/* Lets time pass, no longer than the deadline allows. It takes the lock itself. */
+ncs_status admin_pause(ncs_client *client, call_deadline deadline, int64_t duration);
 
 /* Asks the channel's service, and takes the lock itself. On success the caller frees the answer,
  * which holds a report. */

@@ -1,5 +1,5 @@
-/* Listings of the whole site. The client's lock is held only to ask, never to read or write JSON,
- * so a long listing does not hold up the client's events. */
+/* The public calls that list the whole site. The client's lock is held only to ask, never to read
+ * or write JSON, so a long listing does not hold up the client's events. */
 #include "clients/c/listing.h"
 
 #include <jansson.h>
@@ -11,8 +11,8 @@
 
 /* An overview is asked for again and again, so between its pages the service gets this many times
  * as long for its real work, up to the limit. */
-enum { REST_FACTOR = 3 };
-#define LONGEST_REST (20 * MILLISECOND)
+enum { PAUSE_FACTOR = 3 };
+#define LONGEST_PAUSE (20 * MILLISECOND)
 
 typedef struct listing {
     ncs_client *client;
@@ -88,7 +88,7 @@ static ncs_status read_pages(const listing *self, const Ncs__Registration *servi
         Ncs__Response *answer = NULL;
         int64_t asked = clock_steady();
         status = ask_page(self, service, &admin, &answer);
-        int64_t rest = MIN(REST_FACTOR * (clock_steady() - asked), LONGEST_REST);
+        int64_t pause = MIN(PAUSE_FACTOR * (clock_steady() - asked), LONGEST_PAUSE);
         response_free(last);
         last = answer;
         if (status) break;
@@ -96,7 +96,7 @@ static ncs_status read_pages(const listing *self, const Ncs__Registration *servi
         admin.next_id = answer->report->next_id;
         status = take_page(service, answer->report->json, rows, figures);
         if (!status && figures && admin.next_id)
-            status = admin_rest(self->client, self->started, rest);
+            status = admin_pause(self->client, self->started, pause);
     } while (!status && admin.next_id);
     response_free(last);
     return status;

@@ -1,4 +1,4 @@
-/* Purging a channel, and finding out what came of it. */
+/* The public calls that purge a channel, and find out what came of it. */
 #include <jansson.h>
 
 #include "base/name.h"
@@ -18,12 +18,12 @@ ncs_status ncs_admin_purge(ncs_client *client, const char *channel, uint64_t *co
 }
 
 /* What has become of the events that a purge left to their consumers. */
-typedef struct aftermath {
+typedef struct purge_progress {
     uint64_t dropped, open;
-} aftermath;
+} purge_progress;
 
-static bool look_again(ncs_client *client, const char *channel, const Ncs__Purge *done,
-                       aftermath *now) {
+static bool read_progress(ncs_client *client, const char *channel, const Ncs__Purge *done,
+                          purge_progress *now) {
     char *text = NULL;
     json_t *info = ncs_admin_info(client, channel, &text) ? NULL : json_loads(text, 0, NULL);
     json_int_t open = 0, total = 0;
@@ -39,18 +39,18 @@ static bool look_again(ncs_client *client, const char *channel, const Ncs__Purge
 }
 
 /* The purge is done whatever happens here, so a failure only leaves those events open. */
-static aftermath await_consumers(ncs_client *client, const char *channel, const Ncs__Purge *done,
-                                 int timeout_ms) {
-    aftermath now = {.open = done->open};
+static purge_progress await_consumers(ncs_client *client, const char *channel,
+                                      const Ncs__Purge *done, int timeout_ms) {
+    purge_progress now = {.open = done->open};
     call_deadline deadline = client_deadline(client, timeout_ms);
     while (now.open && clock_steady() < deadline.at &&
-           !admin_rest(client, deadline, POLL_INTERVAL) &&
-           look_again(client, channel, done, &now)) {
+           !admin_pause(client, deadline, POLL_INTERVAL) &&
+           read_progress(client, channel, done, &now)) {
     }
     return now;
 }
 
-static json_t *make_report(const char *channel, const Ncs__Purge *done, aftermath now) {
+static json_t *make_report(const char *channel, const Ncs__Purge *done, purge_progress now) {
     uint64_t purged = done->discarded + now.dropped, handled = done->open - now.dropped - now.open;
     return json_pack("{ss sI sI sI sI sI sI sI sb sb}", "channel", channel, "purged",
                      (json_int_t)purged, "handled", (json_int_t)handled, "open",

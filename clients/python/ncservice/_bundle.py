@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError, Message
 
 from ._dynamic import class_of
 from ._errors import ClosedError
-from ._event import Event, Handler, Origin
+from ._event import Event, Handler, Source
 from ._handle import Handle, number_of
 from ._native import attempt, callback, check, decode, ffi, lib
 
@@ -33,7 +33,7 @@ def release_subscription(user: Any) -> None:
     subscriptions.pop(number_of(user), None)
 
 
-_Kind = tuple[Origin, Callable[[bytes], Any], Any]
+_Kind = tuple[Source, Callable[[bytes], Any], Any]
 
 
 class Bundles:
@@ -81,14 +81,14 @@ class Bundles:
         known = self._kinds.get(kind) or self._learn(kind)
         if known is None:
             return None
-        origin, parse, handler = known
+        source, parse, handler = known
         try:
             message = parse(body)
         # protobuf's implementations differ in what they raise for bad text and deep nesting.
         except (DecodeError, UnicodeDecodeError, RecursionError) as cause:
-            self.finish(f'the body of a {origin.type} from "{origin.supplier}": {cause}')
+            self.finish(f'the body of a {source.type} from "{source.supplier}": {cause}')
             return None
-        event = Event(origin, time, count, redelivered != 0, data[envelope:start], body)
+        event = Event(source, time, count, redelivered != 0, data[envelope:start], body)
         return message, event, handler
 
     def advance(self) -> None:
@@ -103,7 +103,7 @@ class Bundles:
             return None
         lib.ncs_bundle_describe(self._lent, self._done, told)
         name = decode(lib.ncs_type_name(told.type))
-        origin = Origin(self._channel, decode(told.domain), name, decode(told.supplier))
+        source = Source(self._channel, decode(told.domain), name, decode(told.supplier))
         subscription = subscriptions[number_of(told.user)]
         try:
             message_class = subscription.message_class or class_of(told.type)
@@ -113,7 +113,7 @@ class Bundles:
         if len(self._kinds) >= _MOST_KINDS:
             self._kinds.clear()
         parse = message_class.FromString if message_class else bytes
-        self._kinds[kind] = known = (origin, parse, subscription.handler)
+        self._kinds[kind] = known = (source, parse, subscription.handler)
         return known
 
     def run_handlers(self) -> None:

@@ -13,8 +13,8 @@ _Envelope = tuple[str, dict[str, HeaderValue], dict[str, Value]]
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
-    """What many events share."""
+class Source:
+    """Where an event comes from, and of what type it is. Many events share one."""
 
     channel: str
     domain: str
@@ -25,18 +25,18 @@ class Origin:
 class Event:
     """An event apart from its decoded message. It may be kept for as long as you like."""
 
-    __slots__ = ("_envelope", "_origin", "body", "count", "redelivered", "time_ns")
+    __slots__ = ("_envelope", "_source", "body", "count", "redelivered", "time_ns")
 
     def __init__(
         self,
-        origin: Origin,
+        source: Source,
         time_ns: int,
         count: int,
         redelivered: bool,
         envelope: bytes,
         body: bytes,
     ) -> None:
-        self._origin = origin
+        self._source = source
         self._envelope: bytes | _Envelope = envelope
         self.time_ns = time_ns
         """When it was published, in nanoseconds since 1970 UTC."""
@@ -49,21 +49,21 @@ class Event:
 
     @property
     def channel(self) -> str:
-        return self._origin.channel
+        return self._source.channel
 
     @property
     def domain(self) -> str:
-        return self._origin.domain
+        return self._source.domain
 
     @property
     def type(self) -> str:
         """The message's full name."""
-        return self._origin.type
+        return self._source.type
 
     @property
     def supplier(self) -> str:
         """The name of the supplier that published it."""
-        return self._origin.supplier
+        return self._source.supplier
 
     @property
     def time(self) -> datetime:

@@ -223,18 +223,18 @@ class Feed:
             self._receiving = False
 
     async def _await_news(self, timeout_ms: int) -> None:
-        loop, news = asyncio.get_running_loop(), asyncio.Event()
+        loop, readable = asyncio.get_running_loop(), asyncio.Event()
         with self._poller() as poller, contextlib.ExitStack() as undo:
             # This looks once more, and leaves the descriptor unreadable if nothing is there.
             status = attempt(lib.ncs_poller_wait, poller, 0, ffi.NULL)
             check(0 if status == lib.NCS_TIMEOUT else status)
             if self._handle.closed:
                 return
-            loop.add_reader(lib.ncs_poller_fd(poller), news.set)
+            loop.add_reader(lib.ncs_poller_fd(poller), readable.set)
             undo.callback(loop.remove_reader, lib.ncs_poller_fd(poller))
             if timeout_ms != lib.NCS_FOREVER:
-                undo.callback(loop.call_later(timeout_ms / 1000, news.set).cancel)
-            await news.wait()
+                undo.callback(loop.call_later(timeout_ms / 1000, readable.set).cancel)
+            await readable.wait()
 
     @contextlib.contextmanager
     def _poller(self) -> Iterator[Any]:

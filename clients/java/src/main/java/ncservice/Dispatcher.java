@@ -35,7 +35,7 @@ final class Dispatcher implements Runnable {
     private static final int END = Layout.BUNDLE_ITEM.offset("end");
     private static final int REDELIVERED = Layout.BUNDLE_ITEM.offset("redelivered");
 
-    private record Kind(long id, Subscription<?> subscription, Event.Origin origin) {}
+    private record Kind(long id, Subscription<?> subscription, Event.Source source) {}
 
     final AtomicLong handlerErrors = new AtomicLong();
 
@@ -97,7 +97,7 @@ final class Dispatcher implements Runnable {
         try {
             handleBundle(lent[0]);
         } catch (InvalidProtocolBufferException cause) {
-            unreadable = ("the body is no " + latest.origin().type() + ": " + cause.getMessage()
+            unreadable = ("the body is no " + latest.source().type() + ": " + cause.getMessage()
                     + '\0').getBytes(StandardCharsets.UTF_8);
         } finally {
             Libncs.ncs_bundle_finish(lent, unreadable);
@@ -119,7 +119,7 @@ final class Dispatcher implements Runnable {
             int start = items.getInt(item + ENVELOPE);
             byte[] copy = new byte[items.getInt(item + END) - start];
             bytes.get(start, copy);
-            Event event = new Event(kind.origin(), items.getLong(item + TIME),
+            Event event = new Event(kind.source(), items.getLong(item + TIME),
                     items.getLong(item + COUNT), items.getInt(item + REDELIVERED) != 0, copy,
                     items.getInt(item + BODY) - start);
             if (!deliver(kind.subscription(), event, bundle)) return;
@@ -141,7 +141,7 @@ final class Dispatcher implements Runnable {
         Libncs.ncs_bundle_describe(bundle, index, kind.bytes);
         EventType type = new EventType(Libncs.ncs_type_retain(kind.get("type")));
         return new Kind(id, Callbacks.SUBSCRIPTIONS.get(kind.get("user")),
-                new Event.Origin(channel, type, kind.text("domain"), kind.text("supplier")));
+                new Event.Source(channel, type, kind.text("domain"), kind.text("supplier")));
     }
 
     /** False if libncs has recalled the bundle, so that the event is to come again. */

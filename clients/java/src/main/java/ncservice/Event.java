@@ -7,9 +7,9 @@ import java.util.Map;
 /** All that is known of an event besides its message. It may be kept after its handler. */
 public final class Event {
     /** What consecutive events mostly share. */
-    record Origin(String channel, EventType type, String domain, String supplier) {}
+    record Source(String channel, EventType type, String domain, String supplier) {}
 
-    private final Origin origin;
+    private final Source source;
     private final long time;
     private final long count;
     private final boolean redelivered;
@@ -19,8 +19,8 @@ public final class Event {
     // Immutable, so threads that race to read it do no harm.
     private Envelope envelope;
 
-    Event(Origin origin, long time, long count, boolean redelivered, byte[] bytes, int bodyStart) {
-        this.origin = origin;
+    Event(Source source, long time, long count, boolean redelivered, byte[] bytes, int bodyStart) {
+        this.source = source;
         this.time = time;
         this.count = count;
         this.redelivered = redelivered;
@@ -30,22 +30,22 @@ public final class Event {
 
     /** The channel on which it came. */
     public String channel() {
-        return origin.channel();
+        return source.channel();
     }
 
     /** "ALMA" unless its supplier set another. */
     public String domain() {
-        return origin.domain();
+        return source.domain();
     }
 
     /** Its type, with the schema that its supplier offered. */
     public EventType type() {
-        return origin.type();
+        return source.type();
     }
 
     /** The name of the supplier that published it. */
     public String supplier() {
-        return origin.supplier();
+        return source.supplier();
     }
 
     /** The time of the publish call. */
