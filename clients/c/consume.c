@@ -1,5 +1,4 @@
-/* The public calls that open, drain and close a consumer, and that receive its events one by one.
- */
+/* The public calls that open, drain and close a consumer, and that receive single events. */
 #include "clients/c/consumer/consumer.h"
 #include "clients/c/consumer/held_event.h"
 

@@ -102,7 +102,7 @@ static ncs_status append(ncs_supplier *self, const outgoing_event *next, const v
 }
 
 static ncs_status pack_and_append(ncs_supplier *self, outgoing_event *next) {
-    /* Without the lock. A few bytes with no envelope are ready as they are. */
+    /* Before the lock is taken. A small body of bytes with no envelope needs no packing. */
     bool ready = !next->message && !next->envelope_size && next->body_size <= SMALL_EVENT_SIZE;
     if (!ready) supplier_begin_packing(self);
     next->offer =
@@ -111,8 +111,10 @@ static ncs_status pack_and_append(ncs_supplier *self, outgoing_event *next) {
     ncs_status status = is_new ? offer_type(self, next) : NCS_OK;
     if (!status) status = outgoing_measure(next);
     uint8_t room[SMALL_EVENT_SIZE];
-    const void *packed = !ready ? NULL : next->body ? next->body : room;
-    if (!status && !ready && outgoing_fits(next, sizeof room)) {
+    const void *packed = NULL;
+    if (ready) {
+        packed = next->body ? next->body : "";
+    } else if (!status && outgoing_fits(next, sizeof room)) {
         outgoing_pack(next, room);
         packed = room;
     }
@@ -130,8 +132,7 @@ static ncs_status pack_and_append(ncs_supplier *self, outgoing_event *next) {
     return status;
 }
 
-/* A function of its own, so that only calls with options pay for the envelope's room on the stack.
- */
+/* It is separate so that only calls with options pay for the envelope's room on the stack. */
 static ncs_status publish_with(ncs_supplier *self, outgoing_event *next,
                                const ncs_publish_options *options) {
     envelope_draft room;

@@ -35,8 +35,7 @@ typedef struct acks {
     uint64_t session_start;                  /* how many events came in earlier sessions */
     uint64_t dropped[LOSS_REASONS];          /* settled without being handled, in this session */
     uint64_t dropped_in_place[LOSS_REASONS]; /* the same in all sessions of this place */
-    bool place_was_kept; /* so the service must also hear of drops among the last session's events
-                          */
+    bool place_was_kept;                     /* so drops of the last session's events count too */
 
     /* What the last acknowledgement on this connection said, and what it did not. */
     uint64_t acknowledged, slow_acknowledged;

@@ -200,8 +200,8 @@ static void pass_over(dispatch *self, bool skipped, ncs_loss_reason reason) {
 /* Where one record cannot be read, the next cannot be found. */
 static void drop_rest_of_delivery(dispatch *self) {
     inbox_item *delivery = self->turn.delivery;
-    dispatch_drop_taken(self, delivery->left, NCS_LOSS_UNREADABLE,
-                        "a batch is malformed, or its supplier or type is unknown");
+    dispatch_drop(self, delivery->left, NCS_LOSS_UNREADABLE,
+                  "a batch is malformed, or its supplier or type is unknown");
     inbox_advance(delivery, NULL, delivery->left);
 }
 
@@ -233,7 +233,7 @@ ncs_event *dispatch_peek(dispatch *self) {
     return NULL;
 }
 
-void dispatch_drop_taken(dispatch *self, size_t count, ncs_loss_reason reason, const char *detail) {
+void dispatch_drop(dispatch *self, size_t count, ncs_loss_reason reason, const char *detail) {
     dispatch_put_back(self);
     if (!count) return;
     snprintf(self->detail, sizeof self->detail, "%s", detail);

@@ -104,8 +104,9 @@ static inline void dispatch_take(dispatch *self) {
     turn->taken++;
 }
 
-/* Part of dispatch_settle. */
-void dispatch_drop_taken(dispatch *self, size_t count, ncs_loss_reason reason, const char *detail);
+/* For dispatch_settle: drops `count` events that have left the inbox, and puts back those that are
+ * still taken. The loss is reported by the next peek, or when the turn ends. */
+void dispatch_drop(dispatch *self, size_t count, ncs_loss_reason reason, const char *detail);
 
 /* Settles the oldest `count` of the taken events, or all if they are fewer. Any outcome but
  * EVENT_HANDLED needs a `detail`, which says why, and puts the other taken events back. It runs
@@ -117,7 +118,7 @@ static inline void dispatch_settle(dispatch *self, size_t count, event_outcome o
     if (outcome == EVENT_HANDLED)
         acks_count_handled(self->acks, count);
     else
-        dispatch_drop_taken(self, count, NCS_LOSS_UNREADABLE, detail);
+        dispatch_drop(self, count, NCS_LOSS_UNREADABLE, detail);
 }
 
 /* With the lock, in place of settling the one event that is taken: lets later events go ahead of

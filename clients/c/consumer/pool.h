@@ -36,8 +36,7 @@ bool pool_member_close(pool_member *self);
 /* Lets the pool be closed, although the member may still be finishing its work. */
 void pool_member_disown(pool_member *self);
 
-/* How many members wait for a thread. Work that could go on should end early while there are any.
- */
+/* How many members wait for a thread. While there are any, work should end early. */
 const atomic_size_t *pool_waiting_count(const ncs_pool *self);
 
 bool pool_owns_this_thread(const ncs_pool *self);

@@ -1,6 +1,5 @@
 /* Calling a consumer's handlers: on a thread of its own, on a pool's threads, or on the program's
- * thread for a poller. Everything here needs the client's lock, and releases it for the handlers.
- */
+ * thread for a poller. Everything here needs the client's lock, which no handler runs under. */
 #ifndef CLIENT_RUNNER_H
 #define CLIENT_RUNNER_H
 

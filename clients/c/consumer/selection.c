@@ -66,8 +66,7 @@ void selection_clear(selection *self) {
 
 /* Asking the service */
 
-/* A change that is put to the service. With nothing in it, it only brings the service up to date.
- */
+/* A change that is put to the service. An empty one only brings the service up to date. */
 typedef struct change_request {
     call call;
     selection *owner;

@@ -73,9 +73,9 @@ static inline uint8_t *outbox_append(outbox *self, event_record *event, bool alo
     return batch_write_record(at, event);
 }
 
-/* Between these two, the content of the event just appended may be written without the lock. Its
- * memory stays valid whatever becomes of the event, and neither its batch nor a later one is sent.
- */
+/* Between these two, the content of the event just appended may be written without the lock.
+ * Meanwhile neither its batch nor a later one is sent, and its memory stays valid even if the event
+ * is dropped. */
 void outbox_begin_write(outbox *self, outbox_writer *writer);
 void outbox_end_write(outbox_writer *writer);
 
@@ -122,8 +122,7 @@ void outbox_doubt(outbox *self, uint64_t sequence);
 /* Drops the unsent events of one offer. If it fails, some are still there. */
 ncs_status outbox_refuse(outbox *self, uint32_t offer, const char *reason);
 
-/* Drops everything. `answered` says that the service has given its final answer on what was sent.
- */
+/* Drops everything. `answered` says that the service gave a final answer on what was sent. */
 void outbox_abandon(outbox *self, bool answered, const char *reason);
 
 #endif
