@@ -1,9 +1,9 @@
 /* Holding clients to what access.yaml grants. */
 #include "ncservice/engine/access.h"
 
-#include "ncservice/engine/channel.h"
-#include "ncservice/engine/connection.h"
-#include "ncservice/engine/supplier.h"
+#include "ncservice/engine/channel/channel.h"
+#include "ncservice/engine/requests.h"
+#include "ncservice/engine/roles/supplier.h"
 
 static const char *key_of(const engine *owner, void *peer) {
     return owner->host.peer_key ? owner->host.peer_key(peer) : NULL;

@@ -2,7 +2,7 @@
 #ifndef ENGINE_ACCESS_H
 #define ENGINE_ACCESS_H
 
-#include "ncservice/engine/member.h"
+#include "ncservice/engine/channel/member.h"
 
 /* Whether a peer's key is listed at all. */
 ncs_status access_check_peer(const engine *owner, void *peer);

@@ -7,13 +7,13 @@
 
 #include "base/text.h"
 #include "ncservice/engine/access.h"
-#include "ncservice/engine/channel.h"
-#include "ncservice/engine/connection.h"
-#include "ncservice/engine/consumer.h"
-#include "ncservice/engine/known_types.h"
+#include "ncservice/engine/channel/channel.h"
+#include "ncservice/engine/channel/known_types.h"
 #include "ncservice/engine/purge.h"
 #include "ncservice/engine/report.h"
-#include "ncservice/engine/variant.h"
+#include "ncservice/engine/requests.h"
+#include "ncservice/engine/roles/consumer/consumer.h"
+#include "ncservice/engine/roles/group/variant.h"
 
 /* Channels and clients in one page of a listing. No event moves while a page is made. */
 enum { PAGE_SIZE = 200 };

@@ -5,13 +5,13 @@
 #include <stdlib.h>
 
 #include "ncservice/engine/access.h"
-#include "ncservice/engine/channel.h"
-#include "ncservice/engine/connection.h"
-#include "ncservice/engine/consumer.h"
-#include "ncservice/engine/durable.h"
-#include "ncservice/engine/returning.h"
-#include "ncservice/engine/supplier.h"
-#include "ncservice/engine/watcher.h"
+#include "ncservice/engine/channel/channel.h"
+#include "ncservice/engine/requests.h"
+#include "ncservice/engine/roles/consumer/consumer.h"
+#include "ncservice/engine/roles/consumer/durable.h"
+#include "ncservice/engine/roles/consumer/returning.h"
+#include "ncservice/engine/roles/supplier.h"
+#include "ncservice/engine/roles/watcher.h"
 
 bool attach_follows_restart(const engine *owner, const Ncs__Attach *attach) {
     return attach->session &&

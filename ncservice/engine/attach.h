@@ -2,7 +2,7 @@
 #ifndef ENGINE_ATTACH_H
 #define ENGINE_ATTACH_H
 
-#include "ncservice/engine/member.h"
+#include "ncservice/engine/channel/member.h"
 
 /* A refusal is answered; a failure is returned only for a malformed request. */
 ncs_status attach_serve(connection *client, const Ncs__Request *request);

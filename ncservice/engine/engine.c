@@ -4,13 +4,13 @@
 #include <stdlib.h>
 
 #include "ncservice/engine/access.h"
-#include "ncservice/engine/channel.h"
-#include "ncservice/engine/connection.h"
-#include "ncservice/engine/consumer.h"
-#include "ncservice/engine/delivery.h"
-#include "ncservice/engine/reading.h"
-#include "ncservice/engine/spill.h"
-#include "ncservice/engine/supplier.h"
+#include "ncservice/engine/backlog/spill.h"
+#include "ncservice/engine/channel/channel.h"
+#include "ncservice/engine/channel/reading.h"
+#include "ncservice/engine/requests.h"
+#include "ncservice/engine/roles/consumer/consumer.h"
+#include "ncservice/engine/roles/consumer/delivery.h"
+#include "ncservice/engine/roles/supplier.h"
 
 engine *engine_new(const engine_options *options, const engine_host *host) {
     engine *self = calloc(1, sizeof *self);

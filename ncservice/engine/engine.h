@@ -9,7 +9,7 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "cdb/cdb.h"
-#include "ncservice/engine/storage.h"
+#include "ncservice/engine/core/storage.h"
 #include "schemas/frame.h"
 
 typedef struct engine engine;

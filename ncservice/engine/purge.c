@@ -3,13 +3,13 @@
 
 #include <inttypes.h>
 
-#include "ncservice/engine/consumer.h"
-#include "ncservice/engine/discard.h"
-#include "ncservice/engine/known_types.h"
-#include "ncservice/engine/news.h"
-#include "ncservice/engine/source.h"
-#include "ncservice/engine/stretch.h"
-#include "ncservice/engine/versions.h"
+#include "ncservice/engine/backlog/discard.h"
+#include "ncservice/engine/backlog/disk_range.h"
+#include "ncservice/engine/backlog/source.h"
+#include "ncservice/engine/channel/known_types.h"
+#include "ncservice/engine/channel/versions.h"
+#include "ncservice/engine/roles/consumer/consumer.h"
+#include "ncservice/engine/roles/consumer/notices.h"
 
 static uint64_t total_purged(const channel *home) {
     uint64_t outcomes[OUTCOME_COUNT];

@@ -2,7 +2,7 @@
 #ifndef ENGINE_PURGE_H
 #define ENGINE_PURGE_H
 
-#include "ncservice/engine/channel.h"
+#include "ncservice/engine/channel/channel.h"
 
 /* Both fill in `done`, and give the events that they took or marked, summed over the consumers. */
 uint64_t purge_channel(channel *home, Ncs__Purge *done);

@@ -5,12 +5,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "ncservice/engine/consumer.h"
-#include "ncservice/engine/known_types.h"
-#include "ncservice/engine/returning.h"
-#include "ncservice/engine/source.h"
-#include "ncservice/engine/stretch.h"
-#include "ncservice/engine/variant.h"
+#include "ncservice/engine/backlog/disk_range.h"
+#include "ncservice/engine/backlog/source.h"
+#include "ncservice/engine/channel/known_types.h"
+#include "ncservice/engine/roles/consumer/consumer.h"
+#include "ncservice/engine/roles/consumer/returning.h"
+#include "ncservice/engine/roles/group/variant.h"
 #include "schemas/stored.pb-c.h"
 
 /* Each takes a record, of the channel that is being restored, with the id of its key. */

@@ -5,13 +5,13 @@
 #include <limits.h>
 
 #include "base/units.h"
-#include "ncservice/engine/budget.h"
-#include "ncservice/engine/consumer.h"
-#include "ncservice/engine/delivery.h"
-#include "ncservice/engine/known_types.h"
+#include "ncservice/engine/channel/back_pressure.h"
+#include "ncservice/engine/channel/known_types.h"
 #include "ncservice/engine/purge.h"
-#include "ncservice/engine/supplier.h"
-#include "ncservice/engine/variant.h"
+#include "ncservice/engine/roles/consumer/consumer.h"
+#include "ncservice/engine/roles/consumer/delivery.h"
+#include "ncservice/engine/roles/group/variant.h"
+#include "ncservice/engine/roles/supplier.h"
 
 /* Both take over their arguments, and give NULL if either is. */
 

@@ -5,10 +5,10 @@
 #include "base/list.h"
 #include "base/table.h"
 #include "base/timer.h"
-#include "ncservice/engine/archive.h"
+#include "ncservice/engine/backlog/event_qos.h"
+#include "ncservice/engine/core/store_writer.h"
+#include "ncservice/engine/core/tombstone.h"
 #include "ncservice/engine/engine.h"
-#include "ncservice/engine/terms.h"
-#include "ncservice/engine/tombstone.h"
 #include "schemas/batch.h"
 
 typedef struct supplier supplier;

@@ -5,7 +5,7 @@
 #define ETCD_LAYOUT_H
 
 #include "base/buffer.h"
-#include "ncservice/engine/storage.h"
+#include "ncservice/engine/core/storage.h"
 
 enum { LAYOUT_HEADER_SIZE = 32, LAYOUT_HEAD_SIZE = 1024, LAYOUT_PIECE_SIZE = 256 * 1024 };
 

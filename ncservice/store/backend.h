@@ -3,7 +3,7 @@
 #ifndef STORE_BACKEND_H
 #define STORE_BACKEND_H
 
-#include "ncservice/engine/storage.h"
+#include "ncservice/engine/core/storage.h"
 
 typedef ncs_status store_visitor(void *user, const storage_row *row);
 

@@ -5,7 +5,7 @@
 #include <endian.h>
 #include <xxhash.h>
 
-#include "ncservice/engine/storage.h"
+#include "ncservice/engine/core/storage.h"
 
 /* A missing payload has a sum too, so that a lost one is not taken for one that never was. */
 typedef enum checksum_role {

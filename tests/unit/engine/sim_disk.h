@@ -3,7 +3,7 @@
 #define TESTS_UNIT_ENGINE_SIM_DISK_H
 
 #include "base/buffer.h"
-#include "ncservice/engine/storage.h"
+#include "ncservice/engine/core/storage.h"
 
 typedef struct sim_disk {
     storage storage;

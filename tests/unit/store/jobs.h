@@ -2,7 +2,7 @@
 #ifndef TESTS_STORE_JOBS_H
 #define TESTS_STORE_JOBS_H
 
-#include "ncservice/engine/storage.h"
+#include "ncservice/engine/core/storage.h"
 #include "tests/unit/unit.h"
 
 typedef ncs_status visitor(void *user, const storage_row *row);

@@ -1,0 +1,112 @@
+/* Entries as rows, and back. */
+#include "ncservice/engine/backlog/row.h"
+
+#include "ncservice/engine/backlog/source.h"
+#include "ncservice/engine/roles/consumer/consumer.h"
+
+/* The queue that holds every event after a restart is 0. */
+static uint64_t number_of(const queue *one) {
+    return one->consumer ? one->consumer->member.number : 0;
+}
+
+/* With `only`, of that queue alone. The result borrows from `triples`. */
+static Ncs__StoredShares shares_of(const entry *batch, const queue *only, buffer *triples) {
+    LIST_EACH (each, &batch->claims, claim, in_entry) {
+        if (only && each->queue != only) continue;
+        uint64_t triple[3] = {number_of(each->queue), each->events.first, each->events.count};
+        uint64_t *last =
+            triples->size ? (uint64_t *)(void *)(triples->data + triples->size) - 3 : NULL;
+        if (last && last[0] == triple[0] && last[1] + last[2] == triple[1])
+            last[2] += triple[2];
+        else
+            buffer_append(triples, triple, sizeof triple);
+    }
+    Ncs__StoredShares shares = NCS__STORED_SHARES__INIT;
+    shares.triples = (uint64_t *)(void *)triples->data;
+    shares.n_triples = triples->size / sizeof(uint64_t);
+    return shares;
+}
+
+void row_put_batch(buffer *changes, storage_key key, const entry *batch) {
+    buffer triples = {0};
+    Ncs__StoredShares shares = shares_of(batch, NULL, &triples);
+    Ncs__StoredBatch head = NCS__STORED_BATCH__INIT;
+    head.source = batch->source->id;
+    head.count = batch->count;
+    head.position = batch->position;
+    head.utc = batch->accepted.utc;
+    head.steady = batch->accepted.steady;
+    head.run = batch->source->channel->engine->first_session;
+    head.priority = batch->priority;
+    head.timeout = batch->timeout;
+    head.repeat = batch->repeat;
+    head.shares = &shares;
+    changes->failed |= triples.failed;
+    changes_put(changes, key, &head.base, batch->frame);
+    buffer_free(&triples);
+}
+
+void row_put_share(buffer *changes, uint64_t position, const entry *batch, const queue *owner) {
+    buffer triples = {0};
+    Ncs__StoredShares shares = NCS__STORED_SHARES__INIT;
+    if (batch) shares = shares_of(batch, owner, &triples);
+    changes->failed |= triples.failed;
+    changes_put(changes,
+                (storage_key){owner->channel->id, STORAGE_BATCH, position, number_of(owner)},
+                &shares.base, NULL);
+    buffer_free(&triples);
+}
+
+Ncs__StoredBatch *row_read_batch(const storage_row *row) {
+    Ncs__StoredBatch *head =
+        row->value ? ncs__stored_batch__unpack(NULL, row->value->size, row->value->data) : NULL;
+    if (!head || (head->count && head->count <= BATCH_MAX_EVENTS)) return head;
+    ncs__stored_batch__free_unpacked(head, NULL);
+    return NULL;
+}
+
+Ncs__StoredShares *row_read_shares(const storage_row *row) {
+    return row->value ? ncs__stored_shares__unpack(NULL, row->value->size, row->value->data) : NULL;
+}
+
+uint32_t row_mark_share(const Ncs__StoredShares *shares, const queue *owner, uint32_t first,
+                        uint32_t count, bool *wanted) {
+    uint32_t marked = 0;
+    memset(wanted, false, count);
+    for (size_t i = 0; shares && i + 2 < shares->n_triples; i += 3) {
+        const uint64_t *triple = &shares->triples[i];
+        if (triple[0] != number_of(owner)) continue;
+        uint64_t from = MAX(triple[1], first), until = MIN(triple[1] + triple[2], count);
+        if (from >= until) continue;
+        memset(wanted + from, true, until - from);
+        marked += (uint32_t)(until - from);
+    }
+    return marked;
+}
+
+ncs_status row_check(const channel *home, const Ncs__StoredBatch *head, const blob *frame,
+                     batch_map *map) {
+    const source *from = source_numbered(home, head->source);
+    if (!frame) return fail(NCS_INVALID, "its checksum is wrong");
+    if (!from) return fail(NCS_INVALID, "the record of its supplier is lost");
+    ncs_status status = batch_scan(frame, map);
+    if (status) return status;
+    if (map->header.count != head->count || !source_has_offers(from, map, false))
+        return fail(NCS_INVALID, "it does not fit the record of its supplier");
+    return NCS_OK;
+}
+
+entry *row_to_entry(const channel *home, const Ncs__StoredBatch *head, blob *frame,
+                    const batch_map *map) {
+    const engine *owner = home->engine;
+    entry *batch = entry_new(source_numbered(home, head->source), frame, map, head->position);
+    if (!batch) return NULL;
+    /* Only the date connects one run of the service with the next. */
+    int64_t age = MAX(0, owner->now.utc - head->utc);
+    batch->accepted = (moment){
+        head->run == owner->first_session ? head->steady : owner->now.steady - age, head->utc};
+    batch->priority = head->priority;
+    batch->timeout = head->timeout;
+    batch->repeat = head->repeat;
+    return batch;
+}

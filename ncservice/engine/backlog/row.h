@@ -1,0 +1,31 @@
+/* Entries as rows, and back. */
+#ifndef ENGINE_ROW_H
+#define ENGINE_ROW_H
+
+#include "ncservice/engine/backlog/queue.h"
+#include "schemas/stored.pb-c.h"
+
+/* Puts the entry's frame, with the shares of every queue that has claims on it. */
+void row_put_batch(buffer *changes, storage_key key, const entry *batch);
+
+/* Puts what is left of one queue's share, which then counts instead of that in the batch's row.
+ * With no `batch`, nothing is left. */
+void row_put_share(buffer *changes, uint64_t position, const entry *batch, const queue *owner);
+
+/* Both give NULL for a row that is damaged, and are freed with their __free_unpacked. */
+Ncs__StoredBatch *row_read_batch(const storage_row *row);
+Ncs__StoredShares *row_read_shares(const storage_row *row);
+
+/* Marks the queue's share of a batch, and returns how many events it has from record `first` on. */
+uint32_t row_mark_share(const Ncs__StoredShares *shares, const queue *owner, uint32_t first,
+                        uint32_t count, bool *wanted);
+
+/* Checks the frame against its description and maps it. Fails with why it is of no use. */
+ncs_status row_check(const channel *home, const Ncs__StoredBatch *head, const blob *frame,
+                     batch_map *map);
+
+/* An entry, on no list, for a row that passed the check; NULL when out of memory. */
+entry *row_to_entry(const channel *home, const Ncs__StoredBatch *head, blob *frame,
+                    const batch_map *map);
+
+#endif

@@ -1,0 +1,235 @@
+/* Checking a schema against the other versions of its type. */
+#include "ncservice/engine/channel/versions.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "ncservice/engine/backlog/source.h"
+#include "ncservice/engine/roles/consumer/consumer.h"
+#include "ncservice/engine/roles/group/variant.h"
+#include "ncservice/engine/roles/supplier.h"
+#include "schemas/type.h"
+
+version_id version_id_of(const ncs_type *type) {
+    size_t size = 0;
+    const uint8_t *schema = type_schema(type, &size);
+    version_id id;
+    snprintf(id.text, sizeof id.text, "%08x", table_hash(schema, size));
+    return id;
+}
+
+/* The error names the field if they conflict. */
+static ncs_status compare(const ncs_type *type, const ncs_type *other) {
+    if (!other || other == type || strcmp(ncs_type_name(other), ncs_type_name(type)) != 0)
+        return NCS_OK;
+    return type_check_compatible(type, other);
+}
+
+/* Connected members */
+
+static ncs_status check_user(const member *user, const ncs_type *in_use, const ncs_type *type) {
+    ncs_status status = compare(type, in_use);
+    if (status != NCS_CONFLICT) return status;
+    return fail(status, "%s; %s has that other schema in use on channel \"%s\"", ncs_last_error(),
+                member_describe(user).text, user->channel->name);
+}
+
+/* A consumer's own do not count, as it is about to replace them. */
+static ncs_status check_connected(const member *from, const ncs_type *type) {
+    const channel *home = from->channel;
+    ncs_status status = NCS_OK;
+    LIST_EACH (each, &home->roles[ROLE_SUPPLIER], supplier, member.in_channel) {
+        const source *own = each->source;
+        for (size_t i = 0; each->member.connection && i < own->offer_count && !status; i++)
+            if (own->offers[i].in_use)
+                status = check_user(&each->member, own->offers[i].type, type);
+    }
+    LIST_EACH (each, &home->roles[ROLE_CONSUMER], consumer, member.in_channel) {
+        if (!each->member.connection || &each->member == from) continue;
+        const interest *wants = &each->queue.interest;
+        for (size_t i = 0; i < wants->count && !status; i++)
+            status = check_user(&each->member, wants->subscriptions[i].expected, type);
+    }
+    return status;
+}
+
+/* The versions that events have */
+
+typedef struct held_version {
+    const ncs_type *type;
+    const char *keeper; /* what holds its events, or NULL for this consumer: */
+    const consumer *reader;
+} held_version;
+
+typedef struct held_versions {
+    const char *name;
+    buffer items;
+} held_versions;
+
+static const held_version *items_of(const held_versions *self, size_t *count) {
+    *count = self->items.size / sizeof(held_version);
+    return (const held_version *)(const void *)self->items.data;
+}
+
+static bool is_new_version(const held_versions *self, const ncs_type *type) {
+    if (!type || !ncs_type_has_schema(type) || strcmp(ncs_type_name(type), self->name) != 0)
+        return false;
+    size_t count = 0;
+    const held_version *all = items_of(self, &count);
+    for (size_t i = 0; i < count; i++)
+        if (type_equal(all[i].type, type)) return false;
+    return true;
+}
+
+static void note_last_event(const ncs_type *type, void *user) {
+    held_versions *self = user;
+    if (is_new_version(self, type))
+        buffer_append(&self->items, &(held_version){type, "KeepLast holds an event", NULL},
+                      sizeof(held_version));
+}
+
+static bool subscribes_to(const consumer *reader, const offer *offered) {
+    const char *name = ncs_type_name(offered->type);
+    if (!reader->group) return interest_route(&reader->queue.interest, offered->domain, name);
+    LIST_EACH (each, &reader->group->variants, variant, in_group)
+        if (interest_route(&each->interest, offered->domain, name)) return true;
+    return false;
+}
+
+/* This reads no events, so it also says yes where the queue has only passed those by. */
+static bool may_hold(const queue *owner, const source *from, const offer *offered) {
+    const view *own = table_find(&owner->views, &from, sizeof(void *));
+    bool on_disk = !list_is_empty(&owner->stretches) && (owner->pending || owner->replay_until);
+    return queue_settled_position(owner) < offered->end && (on_disk || (own && own->claims)) &&
+           (!owner->consumer || subscribes_to(owner->consumer, offered));
+}
+
+static void note_offer(held_versions *self, const source *from, const offer *offered) {
+    const channel *home = from->channel;
+    if (offered->end <= offered->purged_until || !is_new_version(self, offered->type)) return;
+    held_version found = {.type = offered->type};
+    if (offered->end > home->committed) found.keeper = "the service is storing events";
+    if (home->shelf.periods.size && offered->end > shelf_retained_from(home, INT64_MIN))
+        found.keeper = "Retention holds events";
+    LIST_EACH (each, &home->queues, queue, in_channel) {
+        if (found.keeper || found.reader || !may_hold(each, from, offered)) continue;
+        found.reader = each->consumer;
+        if (!found.reader) found.keeper = "consumers that return after the restart are owed events";
+    }
+    if (found.keeper || found.reader) buffer_append(&self->items, &found, sizeof found);
+}
+
+static ncs_status find_held_versions(channel *home, held_versions *self) {
+    keep_last_visit(home, note_last_event, self);
+    TABLE_EACH (from, &home->sources, source, in_table)
+        for (size_t i = 0; i < from->offer_count; i++) note_offer(self, from, &from->offers[i]);
+    return self->items.failed ? fail_memory() : NCS_OK;
+}
+
+/* A store may hold events of versions that conflict with each other, and refusing both would lock
+ * the channel. So a conflict does not count where the type agrees with a held version that has the
+ * same conflict. The library keeps those events from the readers that would misread them. */
+static ncs_status compare_unless_held(const held_versions *held, const ncs_type *type,
+                                      const ncs_type *other) {
+    ncs_status status = compare(type, other);
+    if (status != NCS_CONFLICT) return status;
+    size_t count = 0;
+    const held_version *all = items_of(held, &count);
+    for (size_t i = 0; i < count; i++)
+        if (compare(all[i].type, other) == NCS_CONFLICT && !compare(type, all[i].type))
+            return NCS_OK;
+    return compare(type, other);
+}
+
+static ncs_status refuse_for_events(const channel *home, const held_version *held) {
+    if (held->keeper)
+        error_set("%s; %s", ncs_last_error(), held->keeper);
+    else
+        error_set("%s; %s has events pending", ncs_last_error(),
+                  member_describe(&held->reader->member).text);
+    error_set("%s with that other schema on channel \"%s\". Give the message a new name, or wait "
+              "until they are gone, or drop them",
+              ncs_last_error(), home->name);
+    version_id id = version_id_of(held->type);
+    if (home->engine->options.local)
+        return fail(NCS_CONFLICT, "%s with a purge of the schema %s", ncs_last_error(), id.text);
+    return fail(NCS_CONFLICT, "%s with \"ncs purge %s --type %s --schema %s\"", ncs_last_error(),
+                home->name, ncs_type_name(held->type), id.text);
+}
+
+static ncs_status check_events(const channel *home, const held_versions *held,
+                               const ncs_type *type) {
+    size_t count = 0;
+    const held_version *all = items_of(held, &count);
+    for (size_t i = 0; i < count; i++) {
+        ncs_status status = compare_unless_held(held, type, all[i].type);
+        if (status) return status == NCS_CONFLICT ? refuse_for_events(home, &all[i]) : status;
+    }
+    return NCS_OK;
+}
+
+/* What absent consumers expect */
+
+/* `id` is what an operator would kick. */
+static ncs_status check_interest(const held_versions *held, const ncs_type *type,
+                                 const member *absent, const interest *wants, uint64_t id) {
+    ncs_status status = NCS_OK;
+    for (size_t i = 0; i < wants->count && !status; i++)
+        status = compare_unless_held(held, type, wants->subscriptions[i].expected);
+    if (status != NCS_CONFLICT) return status;
+    const channel *home = absent->channel;
+    error_set("%s; %s is away from channel \"%s\", and expects that other schema. Give the message "
+              "a new name, or run it with the new schema first, or remove it",
+              ncs_last_error(), member_describe(absent).text, home->name);
+    if (!home->engine->options.local)
+        error_set("%s with \"ncs kick %s %" PRIu64 "\"", ncs_last_error(), home->name, id);
+    return status;
+}
+
+static ncs_status check_absent(const channel *home, const held_versions *held,
+                               const ncs_type *type) {
+    ncs_status status = NCS_OK;
+    LIST_EACH (each, &home->roles[ROLE_CONSUMER], consumer, member.in_channel) {
+        const member *base = &each->member;
+        if (status || base->connection || !base->durable) continue;
+        status = check_interest(held, type, base, &each->queue.interest, base->number);
+        if (!each->group) continue;
+        LIST_EACH (one, &each->group->variants, variant, in_group)
+            if (!status && !one->workers && !one->retired)
+                status = check_interest(held, type, base, &one->interest, one->number);
+    }
+    return status;
+}
+
+/* The whole check */
+
+static bool expects(const interest *wants, const ncs_type *type) {
+    for (size_t i = 0; i < wants->count; i++)
+        if (wants->subscriptions[i].expected && type_equal(wants->subscriptions[i].expected, type))
+            return true;
+    return false;
+}
+
+/* A consumer can always go on with the schema that its place has. */
+static bool is_expected_already(const consumer *reader, const ncs_type *type) {
+    if (!reader->team) return expects(&reader->queue.interest, type);
+    LIST_EACH (each, &reader->team->variants, variant, in_group)
+        if (expects(&each->interest, type)) return true;
+    return false;
+}
+
+ncs_status versions_check(const member *from, const ncs_type *type) {
+    channel *home = from->channel;
+    if (home->engine->restoring || !ncs_type_has_schema(type)) return NCS_OK;
+    ncs_status status = check_connected(from, type);
+    role_index kind = from->role->index;
+    if (status || kind == ROLE_WATCHER ||
+        (kind == ROLE_CONSUMER && is_expected_already(consumer_of(from), type)))
+        return status;
+    held_versions held = {.name = ncs_type_name(type)};
+    status = find_held_versions(home, &held);
+    if (!status) status = check_events(home, &held, type);
+    if (!status && kind == ROLE_SUPPLIER) status = check_absent(home, &held, type);
+    buffer_free(&held.items);
+    return status;
+}

@@ -1,0 +1,15 @@
+/* Durable consumers: who may have a name, and handing a place from one program to the next. */
+#ifndef ENGINE_DURABLE_H
+#define ENGINE_DURABLE_H
+
+#include "ncservice/engine/channel/member.h"
+
+/* Decides on a claim to a durable name by an identity that is no member. `*holder` is then the
+ * member whose place it may take, or NULL if the name is free. NCS_BUSY while the holder is being
+ * asked whether it is alive. */
+ncs_status durable_claim(channel *home, const Ncs__Attach *attach, member **holder);
+
+/* Gives the place to the claimant, and shuts its last holder out for good. */
+ncs_status durable_hand_over(member *holder, const member_facts *claimant);
+
+#endif
