@@ -1,19 +1,15 @@
-/* Holding clients to what access.yaml grants their keys. Each failure is NCS_DENIED. */
+/* Holding clients to what access.yaml grants their keys. */
 #ifndef ENGINE_ACCESS_H
 #define ENGINE_ACCESS_H
 
 #include "ncservice/engine/channel/member.h"
 
-/* Whether a peer's key is listed at all. */
-ncs_status access_check_peer(const engine *owner, void *peer);
-
-/* Whether the client has one of `rights` on the channel of that name. */
-ncs_status access_check(const connection *client, right rights, const char *name);
-
+/* The right that a member of that role needs on its channel. */
 right access_right_for(const role *kind);
 
-/* Cuts off the connections and the members that the engine's tree does not admit. Only durable
- * consumers keep their places. */
-void access_revoke(engine *owner);
+/* Cuts off the members that the service's tree no longer admits. Only durable consumers keep their
+ * places. Returns false if it has dismissed the whole connection, which the caller must then end.
+ */
+bool access_recheck(connection *client);
 
 #endif

@@ -2,57 +2,21 @@
  * frames and the time, and it answers through the host's callbacks. One thread uses it at a time.
  *
  * After any of the other calls the host calls engine_advance, which sends what has become due. It
- * may feed several frames first, so that they share the answers. */
+ * may feed several frames first, so that they share the answers.
+ *
+ * Each folder uses only those before it: core/, backlog/, channel/, roles/, and then the files
+ * here. */
 #ifndef ENGINE_ENGINE_H
 #define ENGINE_ENGINE_H
 
 #include "base/buffer.h"
-#include "base/log.h"
 #include "cdb/cdb.h"
-#include "ncservice/engine/core/storage.h"
-#include "schemas/frame.h"
+#include "ncservice/engine/core/host.h"
 
 typedef struct engine engine;
 
 /* One client that has said hello. */
 typedef struct connection connection;
-
-typedef struct moment {
-    int64_t steady; /* for every timeout */
-    int64_t utc;    /* only for what people and events call the time */
-} moment;
-
-/* No callback may call into the engine. `peer` is whatever the host passed to engine_receive. */
-typedef struct engine_host {
-    /* Sends a message of one or two parts, in order. A NULL `head` stands for a failed allocation:
-     * the host must then end the connection, and later call engine_disconnect. */
-    void (*send)(void *peer, blob *head, blob *tail);
-    /* Ends the connection with `status` and the last error. The engine has let go of it. */
-    void (*dismiss)(void *peer, ncs_status status);
-    /* Optional: a channel was created, or with `created` 0 destroyed. */
-    void (*channel_changed)(void *user, const char *channel, int64_t created);
-    /* Optional: whether an earlier run had this channel, so that its consumers may be returning. */
-    bool (*had_channel)(void *user, const char *channel);
-    void *user;
-    const logger *log;
-    /* Both optional. The first outlives the process, and is for persistent channels; the second is
-     * for the backlogs of the others. */
-    storage *durable, *scratch;
-    /* Optional: the peer's public key as access.yaml gives keys, or NULL if the host uses none. */
-    const char *(*peer_key)(void *peer);
-} engine_host;
-
-typedef struct engine_options {
-    const char *name; /* borrowed */
-    identity instance;
-    uint64_t memory;
-    int64_t grace;
-    int64_t client_timeout;
-    size_t max_connections;
-    uint64_t disk;        /* for both storages together, unless the next is set */
-    uint64_t etcd_budget; /* for the durable storage, if that is etcd; otherwise 0 */
-    bool local; /* in a client's process, so that errors must name no flag, command or daemon */
-} engine_options;
 
 /* NULL when out of memory. */
 engine *engine_new(const engine_options *options, const engine_host *host);

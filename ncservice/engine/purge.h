@@ -10,12 +10,4 @@ uint64_t purge_channel(channel *home, Ncs__Purge *done);
 ncs_status purge_type(channel *home, const char *type, const char *schema, Ncs__Purge *done,
                       uint64_t *count);
 
-/* The entry's frame is in memory. Discards the claims on those of its events whose type was purged.
- * The caller holds a reference to it. */
-void purge_entry(entry *batch);
-
-/* The pending events that are purged, unless their consumers turn out to have handled them. */
-uint64_t purge_count_open(const channel *home);
-uint64_t purge_count_open_in(const queue *owner);
-
 #endif

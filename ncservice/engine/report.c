@@ -1,16 +1,11 @@
-/* Channels as JSON. jansson's setters take a NULL object or value as a failure, and free the rest.
- */
+/* Building the JSON of a channel and its members. jansson's setters take a NULL object or value as
+ * a failure, and free the rest. */
 #include "ncservice/engine/report.h"
 
 #include <limits.h>
 
 #include "base/units.h"
-#include "ncservice/engine/channel/back_pressure.h"
-#include "ncservice/engine/channel/known_types.h"
-#include "ncservice/engine/purge.h"
-#include "ncservice/engine/roles/consumer/consumer.h"
-#include "ncservice/engine/roles/consumer/delivery.h"
-#include "ncservice/engine/roles/group/variant.h"
+#include "ncservice/engine/roles/group/worker.h"
 #include "ncservice/engine/roles/supplier.h"
 
 /* Both take over their arguments, and give NULL if either is. */
@@ -41,8 +36,8 @@ static json_t *report_supplier(const supplier *subject) {
 
 static json_t *report_subscription(const subscription *subject) {
     json_t *filters = json_array();
-    for (size_t i = 0; i < subject->condition_count; i++) {
-        const condition *each = subject->conditions[i];
+    for (size_t i = 0; i < subject->filter_count; i++) {
+        const subscription_filter *each = subject->filters[i];
         filters =
             append(filters, json_pack("{ss sI ss?}", "expression", each->text, "errors",
                                       (json_int_t)each->errors, "last_error", each->last_error));
@@ -71,13 +66,13 @@ static json_t *report_discards(const uint64_t *outcomes, unsigned reasons) {
 }
 
 static json_int_t delivered(const consumer *subject) {
-    return (json_int_t)subject->queue.outcomes[OUTCOME_HANDLED];
+    return (json_int_t)subject->base.queue.outcomes[OUTCOME_HANDLED];
 }
 
 /* A parked consumer with nothing pending is owed nothing, and most never return. */
 static bool is_listed(const consumer *subject) {
-    return !subject->group && !subject->is_worker &&
-           (!subject->queue.parked || subject->queue.pending);
+    return subject->kind == CONSUMER_PLAIN &&
+           (!subject->base.queue.parked || subject->base.queue.pending);
 }
 
 static double seconds(int64_t nanoseconds) {
@@ -85,76 +80,81 @@ static double seconds(int64_t nanoseconds) {
 }
 
 /* Adds them to `all`, which it takes over. */
-static json_t *report_subscriptions(json_t *all, const interest *wants) {
-    for (size_t i = 0; i < wants->count; i++)
-        all = append(all, report_subscription(&wants->subscriptions[i]));
+static json_t *report_subscriptions(json_t *all, const selector *wanted) {
+    for (size_t i = 0; i < wanted->subscriptions.count; i++)
+        all = append(all, report_subscription(&wanted->subscriptions.items[i]));
     return all;
 }
 
 static json_t *report_consumer(const consumer *subject) {
-    const queue *own = &subject->queue;
-    json_t *subscriptions = report_subscriptions(json_array(), &own->interest);
-    json_t *report = merge(
-        report_member(&subject->member),
-        json_pack("{ss? sb sb sI sI sI sf}", "durable", subject->member.durable, "ready",
-                  own->ready, "suspended", consumer_is_suspended(subject), "delivered",
-                  delivered(subject), "pending", (json_int_t)own->pending, "paced",
-                  (json_int_t)delivery_paced(subject), "backlog_age", seconds(queue_age(own))));
+    const subscriber *base = &subject->base;
+    const queue *own = &base->queue;
+    json_t *wanted = report_subscriptions(json_array(), &base->own);
+    json_t *report =
+        merge(report_member(&base->member),
+              json_pack("{ss? sb sb sI sI sI sf}", "durable", base->member.durable, "ready",
+                        base->ready, "suspended", preferences_suspended(&subject->preferences),
+                        "delivered", delivered(subject), "pending", (json_int_t)own->pending,
+                        "paced", (json_int_t)delivery_paced(&subject->delivery), "backlog_age",
+                        seconds(consumer_backlog_age(subject))));
     return merge(merge(report, report_discards(own->outcomes, OF_CONSUMERS)),
                  json_pack("{sI sI so}", "slow_handlers", (json_int_t)subject->slow_handlers,
-                           "filter_errors", (json_int_t)subject->filter_errors, "subscriptions",
-                           subscriptions));
+                           "filter_errors", (json_int_t)base->filter_errors, "subscriptions",
+                           wanted));
 }
 
 static json_t *report_work(const consumer *subject, const meter *figures) {
     double size = figures->sent ? (double)figures->bytes / (double)figures->sent : 0;
     return json_pack("{sI sf sf}", "events", delivered(subject), "rate",
-                     meter_rate(figures, subject->member.channel->engine->now.steady), "mean_size",
-                     size);
+                     meter_rate(figures, subject->base.member.channel->service->now.steady),
+                     "mean_size", size);
 }
 
-static json_t *report_worker(const consumer *subject) {
-    json_t *state = json_pack("{sI sI sI sb sI}", "capacity", (json_int_t)subject->window, "ready",
-                              (json_int_t)delivery_room(subject), "pending",
-                              (json_int_t)(subject->sent - subject->settled), "suspended",
-                              consumer_is_suspended(subject), "slow_handlers",
-                              (json_int_t)subject->slow_handlers);
-    return merge(
-        merge(merge(report_member(&subject->member), state), report_work(subject, &subject->meter)),
-        report_discards(subject->queue.outcomes, OF_CONSUMERS));
+static json_t *report_worker(const worker *one) {
+    const consumer *subject = &one->consumer;
+    json_t *state = json_pack("{sI sI sI sb sI}", "capacity", (json_int_t)subject->flight.window,
+                              "ready", (json_int_t)worker_room(one), "pending",
+                              (json_int_t)(subject->flight.sent - subject->flight.settled),
+                              "suspended", preferences_suspended(&subject->preferences),
+                              "slow_handlers", (json_int_t)subject->slow_handlers);
+    return merge(merge(merge(report_member(&subject->base.member), state),
+                       report_work(subject, &one->meter)),
+                 report_discards(subject->base.queue.outcomes, OF_CONSUMERS));
 }
 
 static json_t *report_variants(const group *subject) {
-    json_t *subscriptions = json_array(), *absent = json_array();
-    LIST_EACH (each, &subject->variants, variant, in_group) {
-        if (!each->retired) subscriptions = report_subscriptions(subscriptions, &each->interest);
-        if (each->workers || (each->provisional && !each->retired)) continue;
-        absent = append(absent, json_pack("{sI sb sI so}", "id", (json_int_t)each->number,
-                                          "retired", each->retired, "max_events",
-                                          (json_int_t)each->limit, "subscriptions",
-                                          report_subscriptions(json_array(), &each->interest)));
+    json_t *wanted = json_array(), *absent = json_array();
+    VARIANT_EACH (each, subject) {
+        const selector *own = &each->selector;
+        if (!own->retired) wanted = report_subscriptions(wanted, own);
+        if (own->workers || (each->provisional && !own->retired)) continue;
+        absent =
+            append(absent, json_pack("{sI sb sI so}", "id", (json_int_t)own->number, "retired",
+                                     own->retired, "max_events", (json_int_t)each->limit,
+                                     "subscriptions", report_subscriptions(json_array(), own)));
     }
-    return json_pack("{so so}", "subscriptions", subscriptions, "absent", absent);
+    return json_pack("{so so}", "subscriptions", wanted, "absent", absent);
 }
 
 static json_t *report_group(const group *subject) {
-    const consumer *holder = subject->holder;
+    const consumer *shared = &subject->consumer;
+    const queue *jobs = group_queue(subject);
     json_t *workers = json_array();
     json_int_t ready = 0;
-    LIST_EACH (each, &subject->workers, consumer, in_team) {
+    LIST_EACH (each, &subject->workers, worker, in_group) {
         workers = append(workers, report_worker(each));
-        ready += delivery_room(each) > 0;
+        ready += worker_room(each) > 0;
     }
-    json_t *report = json_pack("{ss sb sb sI sI sf sI}", "name", holder->member.name, "lax",
-                               subject->lax, "stopped", subject->stopped, "ready", ready, "pending",
-                               (json_int_t)holder->queue.pending, "backlog_age",
-                               seconds(queue_age(&holder->queue)), "dismissed",
-                               (json_int_t)holder->queue.outcomes[DISCARD_DISMISSED]);
-    report = merge(merge(report, report_work(holder, &subject->meter)),
-                   report_discards(holder->queue.outcomes, OF_GROUPS));
-    return merge(
-        merge(report, report_variants(subject)),
-        json_pack("{sI so}", "group_id", (json_int_t)holder->member.number, "workers", workers));
+    json_t *report =
+        json_pack("{ss sb sb sI sI sf sI}", "name", group_name(subject), "lax", subject->lax,
+                  "stopped", shared->base.dismisses, "ready", ready, "pending",
+                  (json_int_t)jobs->pending, "backlog_age", seconds(consumer_backlog_age(shared)),
+                  "dismissed", (json_int_t)jobs->outcomes[DISCARD_DISMISSED]);
+    report = merge(merge(report, report_work(shared, &subject->meter)),
+                   report_discards(jobs->outcomes, OF_GROUPS));
+    return merge(merge(report, report_variants(subject)),
+                 json_pack("{sI so}", "group_id", (json_int_t)shared->base.member.number, "workers",
+                           workers));
 }
 
 json_t *report_groups(const channel *subject) {
@@ -165,29 +165,29 @@ json_t *report_groups(const channel *subject) {
 
 static json_t *report_summary(const channel *subject) {
     uint64_t pending = 0, outcomes[OUTCOME_COUNT];
-    outcomes_of_channel(subject, outcomes);
+    subscribers_count_outcomes(subject, outcomes);
     int64_t age = 0;
-    LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel) {
-        if (each->is_worker) continue;
-        pending = MAX(pending, each->queue.pending);
-        age = MAX(age, queue_age(&each->queue));
+    LIST_EACH (each, &subject->by_kind[KIND_CONSUMER], consumer, base.member.in_channel) {
+        if (each->base.is_worker) continue;
+        pending = MAX(pending, each->base.queue.pending);
+        age = MAX(age, consumer_backlog_age(each));
     }
     return json_pack("{ss ss ss sI sI sf sI}", "channel", subject->name, "service",
-                     subject->engine->options.name, "created", format_time(subject->created).text,
+                     subject->service->options.name, "created", format_time(subject->created).text,
                      "accepted", (json_int_t)subject->accepted, "pending", (json_int_t)pending,
                      "backlog_age", seconds(age), "discarded", (json_int_t)outcomes_lost(outcomes));
 }
 
 json_t *report_counts(const channel *subject) {
     json_int_t consumers = 0, workers = 0;
-    LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel) {
+    LIST_EACH (each, &subject->by_kind[KIND_CONSUMER], consumer, base.member.in_channel) {
         consumers += is_listed(each);
-        workers += each->is_worker;
+        workers += each->base.is_worker;
     }
     return merge(report_summary(subject),
-                 json_pack("{sI sI sI sI}", "suppliers", (json_int_t)subject->counts[ROLE_SUPPLIER],
+                 json_pack("{sI sI sI sI}", "suppliers", (json_int_t)subject->counts[KIND_SUPPLIER],
                            "consumers", consumers, "workers", workers, "watchers",
-                           (json_int_t)subject->counts[ROLE_WATCHER]));
+                           (json_int_t)subject->counts[KIND_WATCHER]));
 }
 
 static json_t *report_lost_consumer(const lost_consumer *subject) {
@@ -200,35 +200,36 @@ static json_t *report_lost_consumer(const lost_consumer *subject) {
 
 static json_t *report_outcomes(const channel *subject) {
     uint64_t outcomes[OUTCOME_COUNT];
-    outcomes_of_channel(subject, outcomes);
+    subscribers_count_outcomes(subject, outcomes);
     json_t *lost = json_array();
     LIST_EACH (each, &subject->lost.recent, lost_consumer, in_channel)
         lost = append(lost, report_lost_consumer(each));
     return merge(report_discards(outcomes, UINT_MAX),
                  json_pack("{sI sI sI so}", "delivered", (json_int_t)outcomes[OUTCOME_HANDLED],
                            "gaps", (json_int_t)subject->lost.gaps, "purging",
-                           (json_int_t)purge_count_open(subject), "lost_consumers", lost));
+                           (json_int_t)subscribers_count_purging(subject), "lost_consumers", lost));
 }
 
 json_t *report_members(const channel *subject) {
     json_t *types = json_array(), *suppliers = json_array(), *consumers = json_array();
-    TABLE_EACH (each, &subject->types, const known_type, in_table)
+    TABLE_EACH (each, &subject->types.by_name, const known_type, in_table)
         types = append(types, json_string(each->name));
-    LIST_EACH (each, &subject->roles[ROLE_SUPPLIER], supplier, member.in_channel)
+    LIST_EACH (each, &subject->by_kind[KIND_SUPPLIER], supplier, member.in_channel)
         suppliers = append(suppliers, report_supplier(each));
-    LIST_EACH (each, &subject->roles[ROLE_CONSUMER], consumer, member.in_channel)
+    LIST_EACH (each, &subject->by_kind[KIND_CONSUMER], consumer, base.member.in_channel)
         if (is_listed(each)) consumers = append(consumers, report_consumer(each));
     return merge(merge(report_summary(subject), report_outcomes(subject)),
-                 json_pack("{sI sf sb sI so so so so}", "memory", (json_int_t)subject->bytes,
-                           "pacing_interval", seconds(subject->settings->pacing_interval),
-                           "persistent", subject->keeps_events, "watchers",
-                           (json_int_t)subject->counts[ROLE_WATCHER], "types", types, "suppliers",
+                 json_pack("{sI sf sb sI so so so so}", "memory",
+                           (json_int_t)subject->backlog.memory.bytes, "pacing_interval",
+                           seconds(channel_settings(subject)->pacing_interval), "persistent",
+                           subject->backlog.keeps_events, "watchers",
+                           (json_int_t)subject->counts[KIND_WATCHER], "types", types, "suppliers",
                            suppliers, "consumers", consumers, "groups", report_groups(subject)));
 }
 
 json_t *report_channel(const channel *subject) {
     return merge(report_members(subject),
-                 json_pack("{so}", "settings", settings_to_json(subject->settings)));
+                 json_pack("{so}", "settings", settings_to_json(channel_settings(subject))));
 }
 
 /* A budget of UINT64_MAX is none. */
@@ -236,14 +237,16 @@ static json_t *report_budget(uint64_t bytes) {
     return bytes > INT64_MAX ? json_null() : json_integer((json_int_t)bytes);
 }
 
-json_t *report_service(const engine *owner) {
-    const engine_options *options = &owner->options;
+json_t *report_service(const directory *all) {
+    const runtime *service = all->service;
+    const engine_options *options = &service->options;
     json_t *report = json_pack(
         "{ss ss sI sI so sI so}", "version", NCS_VERSION, "started",
-        format_time(owner->started).text, "connections", (json_int_t)owner->connection_count,
-        "memory", (json_int_t)owner->used, "memory_budget", report_budget(options->memory), "disk",
-        (json_int_t)budget_disk_used(owner), "disk_budget", report_budget(options->disk));
-    uint64_t replicated = options->etcd_budget ? owner->archives[ARCHIVE_DURABLE].used : 0;
+        format_time(service->started).text, "connections", (json_int_t)service->connection_count,
+        "memory", (json_int_t)service->memory.used, "memory_budget", report_budget(options->memory),
+        "disk", (json_int_t)backlogs_disk_used(&all->backlogs), "disk_budget",
+        report_budget(options->disk));
+    uint64_t replicated = options->etcd_budget ? all->backlogs.durable.used : 0;
     return merge(report, json_pack("{sI so}", "etcd", (json_int_t)replicated, "etcd_budget",
                                    report_budget(options->etcd_budget)));
 }

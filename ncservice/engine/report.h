@@ -3,9 +3,11 @@
 #ifndef ENGINE_REPORT_H
 #define ENGINE_REPORT_H
 
-#include "ncservice/engine/state.h"
+#include <jansson.h>
 
-json_t *report_service(const engine *owner);
+#include "ncservice/engine/channel/channel.h"
+
+json_t *report_service(const directory *all);
 json_t *report_groups(const channel *subject);
 
 /* A channel with its clients counted; with them listed; and with its settings too. */

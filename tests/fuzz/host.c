@@ -3,6 +3,7 @@
 
 #include "base/macros.h"
 #include "naming/registry.h"
+#include "ncservice/engine/engine.h"
 #include "ncservice/engine/state.h"
 #include "schemas/batch.h"
 #include "tests/fuzz/fuzz.h"
@@ -209,11 +210,13 @@ void host_list_channels(buffer *bindings) {
 }
 
 bool host_is_empty(void) {
-    const engine *own = host.engine;
-    return !own || (!table_count(&own->channels) && !own->used && !own->reserved &&
-                    !own->kept_bytes && !own->pinned && !own->spilling &&
-                    !disk_row(&host.durable, disk_count(&host.durable, STORAGE_TOMBSTONE)) &&
-                    !disk_row(&host.scratch, 0));
+    if (!host.engine) return true;
+    const directory *all = &host.engine->directory;
+    const memory_budget *memory = &all->service->memory;
+    return !table_count(&all->channels) && !memory->used && !memory->reserved && !memory->kept &&
+           !memory->pinned && !all->backlogs.spilling &&
+           !disk_row(&host.durable, disk_count(&host.durable, STORAGE_TOMBSTONE)) &&
+           !disk_row(&host.scratch, 0);
 }
 
 /* Running */

@@ -1,21 +1,21 @@
-/* Choosing what one queue discards. */
+/* Finding the claims and disk ranges that a queue must give up. */
 #include "ncservice/engine/backlog/discard.h"
 
+#include "ncservice/engine/backlog/amendment.h"
+#include "ncservice/engine/backlog/claim.h"
 #include "ncservice/engine/backlog/disk_range.h"
-#include "ncservice/engine/roles/consumer/consumer.h"
-#include "ncservice/engine/roles/consumer/delivery.h"
 
 static void discard_whole(claim *victim, outcome reason) {
     if (victim->entry)
         claim_discard(victim, victim->events.count, false, reason);
     else
-        stretch_discard(stretch_of(victim), reason);
+        disk_range_discard(claim_range(victim), reason);
 }
 
-bool discard_is_put_off(const queue *target) {
-    const consumer *reader = target->consumer;
-    return reader && target->channel->keeps_events && member_is_awaiting(&reader->member) &&
-           delivery_window_room(reader);
+/* Deadlines and limits */
+
+bool discard_is_deferred(const queue *target) {
+    return target->listener && target->listener->defers_discards(target);
 }
 
 /* The events in flight may take up the whole limit. Even then one waiting event stays, so that the
@@ -33,21 +33,23 @@ static void discard_over_limit(queue *target) {
 }
 
 void discard_enforce(queue *target) {
-    if ((!target->expiring.top && !target->victims.top) || discard_is_put_off(target)) return;
+    if ((!target->expiring.top && !target->victims.top) || discard_is_deferred(target)) return;
     while (target->expiring.top) {
         claim *soonest = OWNER_OF(target->expiring.top, claim, in_expiring);
-        if (soonest->terms.deadline > target->channel->engine->now.steady) break;
+        if (soonest->qos.deadline > target->backlog->service->now.steady) break;
         discard_whole(soonest, DISCARD_EXPIRED);
     }
     /* The choice is put off while some of the candidates are still being read in. */
-    if (!stretch_first(target)) discard_over_limit(target);
+    if (!queue_first_range(target)) discard_over_limit(target);
     queue_watch_deadlines(target);
 }
 
+/* Purges */
+
 static bool can_discard_before(const claim *one, uint64_t position) {
     if (one->entry) return one->state != CLAIM_TAKEN && !one->maybe_handled;
-    const stretch *range = stretch_of(one);
-    return !range->unmatched && range->until <= position &&
+    const disk_range *range = claim_range(one);
+    return !range->rows.is_replay && range->rows.until <= position &&
            range->position >= one->queue->sent_until;
 }
 
@@ -56,4 +58,43 @@ void discard_before(queue *target, uint64_t position, outcome reason) {
         if (claim_start(each) >= position) break;
         if (can_discard_before(each, position)) discard_whole(each, reason);
     }
+}
+
+/* Out of memory an event stays, and a consumer that would misread it finds it unreadable. */
+static bool is_purged(entry *batch, uint32_t index) {
+    event_record event;
+    return entry_record(batch, index, &event) &&
+           source_is_purged(batch->source, event.offer, batch->position);
+}
+
+void discard_purged_of_claim(claim *target) {
+    if (target->state == CLAIM_STAGED || target->state == CLAIM_TAKEN || target->maybe_handled)
+        return;
+    for (bool is_last = false; !is_last;) {
+        bool purged = is_purged(target->entry, target->events.first);
+        uint32_t count = 1;
+        while (count < target->events.count &&
+               is_purged(target->entry, target->events.first + count) == purged)
+            count++;
+        is_last = count == target->events.count;
+        if (purged)
+            claim_discard(target, count, false, DISCARD_PURGED);
+        else if (!is_last && !claim_split(target, count))
+            return;
+    }
+}
+
+void discard_purged_of_entry(entry *batch) {
+    if (!batch->source->has_purged) return;
+    LIST_EACH (each, &batch->claims, claim, in_entry) discard_purged_of_claim(each);
+}
+
+/* A whole queue */
+
+void discard_queue(queue *target) {
+    amendments_forget(target);
+    for (disk_range *each; (each = queue_first_range(target));) disk_range_free(each);
+    LIST_EACH (each, &target->claims, claim, in_queue) claim_free(each);
+    LIST_EACH (each, &target->staged, claim, in_queue) claim_free(each);
+    queue_free(target);
 }

@@ -1,5 +1,5 @@
-/* Choosing what one queue discards. Events in flight count towards its limit, but are never chosen.
- */
+/* Choosing what one queue discards: for its deadlines, for its limit in the order that policy.h
+ * gives, or for a purge. Events in flight count towards the limit, but are never chosen. */
 #ifndef ENGINE_DISCARD_H
 #define ENGINE_DISCARD_H
 
@@ -7,13 +7,18 @@
 
 /* Discards what has expired, and then by the policy what is over the limit. */
 void discard_enforce(queue *target);
-
-/* Whether discards for this queue must wait. On a persistent channel a consumer is sent nothing
- * until its last discards are stored, so if more could follow meanwhile, its turn might never come.
- */
-bool discard_is_put_off(const queue *target);
+/* Whether the queue's consumer needs discards to wait. */
+bool discard_is_deferred(const queue *target);
 
 /* Discards the events before a position, except those that only their consumer can judge. */
 void discard_before(queue *target, uint64_t position, outcome reason);
+
+/* Discards the events whose type was purged, of one claim or of all the claims on an entry. The
+ * entry's frame must be in memory, and for the second the caller must hold a reference to it. */
+void discard_purged_of_claim(claim *target);
+void discard_purged_of_entry(entry *batch);
+
+/* Frees a queue with all that it holds, and counts nothing. */
+void discard_queue(queue *target);
 
 #endif

@@ -1,10 +1,8 @@
-/* An entry. */
+/* An entry's life and memory, and copying events out of it. */
 #include "ncservice/engine/backlog/entry.h"
 
 #include <stdlib.h>
-
-#include "ncservice/engine/backlog/source.h"
-#include "ncservice/engine/channel/back_pressure.h"
+#include <string.h>
 
 /* Its offsets are charged whether or not they are made, with a guess at the allocator's share. */
 static size_t frame_footprint(const entry *self) {
@@ -16,7 +14,7 @@ size_t entry_footprint(const entry *self) {
 }
 
 entry *entry_new(source *from, blob *frame, const batch_map *map, uint64_t position) {
-    channel *home = from->channel;
+    backlog *home = from->backlog;
     entry *self = malloc(sizeof *self);
     if (!self) return NULL;
     *self = (entry){.references = 1,
@@ -27,17 +25,28 @@ entry *entry_new(source *from, blob *frame, const batch_map *map, uint64_t posit
                     .sequence = map->header.base + map->indexes[0],
                     .last_sequence = map->header.base + map->indexes[map->header.count - 1],
                     .count = map->header.count,
-                    .accepted = home->engine->now,
-                    .priority = (int32_t)home->settings->priority,
-                    .timeout = home->settings->timeout};
+                    .accepted = home->service->now,
+                    .defaults = {(int32_t)home->settings->priority, home->settings->timeout}};
     list_init(&self->claims);
-    budget_charge(home, entry_footprint(self));
+    memory_charge(&home->memory, entry_footprint(self));
     return self;
 }
 
+bool entry_add_to_log(entry *self) {
+    return table_add(&self->source->backlog->log.entries, &self->in_log, self, &self->position,
+                     sizeof self->position);
+}
+
+void entry_line_up_to_spill(entry *self) {
+    backlogs *shared = self->source->backlog->shared;
+    list_remove(&self->in_line);
+    list_append(self->stored ? &shared->stored : &shared->unstored, &self->in_line);
+}
+
 void entry_evict(entry *self) {
-    budget_refund(self->source->channel, frame_footprint(self));
-    self->source->channel->evicted++;
+    backlog *home = self->source->backlog;
+    memory_refund(&home->memory, frame_footprint(self));
+    home->evicted++;
     blob_release(self->frame);
     free(self->offsets);
     self->frame = NULL;
@@ -45,18 +54,30 @@ void entry_evict(entry *self) {
 }
 
 void entry_restore(entry *self, blob *frame) {
-    budget_charge(self->source->channel, frame_footprint(self));
-    self->source->channel->evicted--;
+    backlog *home = self->source->backlog;
+    memory_charge(&home->memory, frame_footprint(self));
+    home->evicted--;
     self->frame = blob_retain(frame);
+}
+
+static bool row_is_needed(const backlog *home, const entry *self) {
+    if (entry_end(self) > backlog_retained_from(home)) return true;
+    return (self->folded || home->log.replays) && batch_log_will_read(&home->log, self->position);
 }
 
 void entry_release(entry *self) {
     if (--self->references > 0) return;
-    channel *home = self->source->channel;
-    shelf_forget(self);
+    backlog *home = self->source->backlog;
+    list_remove(&self->in_line);
+    table_remove(&home->log.entries, &self->in_log);
+    if (self->stored && !home->closing && !row_is_needed(home, self)) {
+        changes_erase(&home->log.erasures, backlog_key(home, STORAGE_BATCH, self->position),
+                      entry_end(self));
+        backlog_mark_batches(home, false);
+    }
     if (self->frame) entry_evict(self);
     home->evicted--;
-    budget_refund(home, sizeof *self);
+    memory_refund(&home->memory, sizeof *self);
     source_release(self->source);
     free(self->tallies);
     free(self);

@@ -2,29 +2,30 @@
 #ifndef ENGINE_ENTRY_H
 #define ENGINE_ENTRY_H
 
-#include "ncservice/engine/state.h"
+#include "ncservice/engine/backlog/source.h"
 
-struct entry {
+typedef struct entry {
     size_t references;
     source *source;
     blob *frame; /* NULL while it is on disk alone */
     uint32_t frame_size;
-    list claims;  /* those of one queue stand together, in order */
-    list in_line; /* to be written, or to leave memory */
-    table_node in_table;
-    bool stored;       /* it has a row */
-    bool folded;       /* a stretch may stand for claims on it */
-    bool repeat;       /* of an earlier event, for one late joiner */
+    uint32_t count;
     uint64_t position; /* of its first event in the channel */
     uint64_t sequence; /* of its first event; that of event i is at least this plus i */
-    uint32_t count;
     uint64_t last_sequence;
     moment accepted;
-    int32_t priority; /* the channel's settings at that moment */
-    int64_t timeout;
-    struct tally **tallies; /* by event, where the channel's ledger counts them */
-    uint32_t *offsets;      /* of its records, made when a part is first copied */
-};
+    qos_defaults defaults;
+    bool repeat; /* of an earlier event, for one late joiner */
+
+    list claims;       /* those of one queue stand together, in order */
+    tally **tallies;   /* by event, where the channel counts its length */
+    uint32_t *offsets; /* of its records, made when a part is first copied */
+
+    list in_line; /* to be written, or to leave memory */
+    table_node in_log;
+    bool stored; /* it has a row */
+    bool folded; /* a disk range may stand for claims on it */
+} entry;
 
 /* Consecutive events of an entry. */
 typedef struct span {
@@ -39,6 +40,7 @@ static inline entry *entry_retain(entry *self) {
     return self;
 }
 
+/* With the last reference its row goes too, unless somebody may still read that. */
 void entry_release(entry *self);
 
 static inline uint64_t entry_end(const entry *self) {
@@ -48,13 +50,16 @@ static inline uint64_t entry_end(const entry *self) {
 /* What it is charged with its frame in memory. */
 size_t entry_footprint(const entry *self);
 
+/* Lists it in the batch log, as it has a row or is about to. False when out of memory. */
+bool entry_add_to_log(entry *self);
+/* Puts it in line to leave memory, as it was just accepted or just read back. */
+void entry_line_up_to_spill(entry *self);
 /* Lets go of the frame of a stored entry, and takes it back. */
 void entry_evict(entry *self);
 void entry_restore(entry *self, blob *frame);
 
 /* Reads one event of an entry whose frame is in memory. False when out of memory. */
 bool entry_record(entry *self, uint32_t index, event_record *event);
-
 /* A batch of just these events, which are in rising order: the entry's own frame if they are all of
  * them, and otherwise a copy. NULL when out of memory. */
 blob *entry_extract(entry *self, const span *spans, size_t count);

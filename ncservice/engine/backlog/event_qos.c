@@ -1,13 +1,10 @@
-/* Reading an event's terms straight from its envelope's bytes. */
+/* Reading an event's quality of service straight from the bytes of its header. */
 #include "ncservice/engine/backlog/event_qos.h"
 
 #include <ncs/header.h>
+#include <string.h>
 
 #include "base/clock.h"
-#include "base/macros.h"
-#include "ncservice/engine/backlog/entry.h"
-#include "ncservice/engine/backlog/source.h"
-#include "ncservice/engine/channel/channel.h"
 #include "schemas/record.h"
 
 /* Field numbers in wire.proto. */
@@ -41,11 +38,10 @@ static int64_t on_steady_clock(int64_t utc, moment accepted) {
     return clock_after(accepted.steady, utc > accepted.utc ? utc - MAX(accepted.utc, 0) : 0);
 }
 
-terms terms_read(const event_record *event, const entry *batch) {
-    const channel *home = batch->source->channel;
-    moment accepted = batch->accepted;
-    terms out = {.deadline = NEVER, .priority = batch->priority};
-    int64_t timeout = batch->timeout;
+event_qos event_qos_read(const event_record *event, qos_defaults defaults, moment accepted,
+                         bool may_delay) {
+    event_qos out = {.deadline = NEVER, .priority = defaults.priority};
+    int64_t timeout = defaults.timeout;
     const uint8_t *at = event->envelope;
     for (field_record field; event->envelope_size && record_read(&at, event->body, &field);) {
         property each;
@@ -56,8 +52,7 @@ terms terms_read(const event_record *event, const entry *batch) {
             out.priority = (int32_t)MAX(-MAX_PRIORITY, MIN(each.value, MAX_PRIORITY));
         else if (is_named(&each, NCS_HEADER_TIMEOUT))
             timeout = each.value;
-        else if (is_named(&each, NCS_HEADER_START_TIME) && home->has_delayed &&
-                 each.value > accepted.utc)
+        else if (is_named(&each, NCS_HEADER_START_TIME) && may_delay && each.value > accepted.utc)
             out.start = on_steady_clock(each.value, accepted);
         else if (is_named(&each, NCS_HEADER_STOP_TIME))
             out.deadline = on_steady_clock(each.value, accepted);

@@ -1,47 +1,30 @@
-/* The terms on which an event is queued, and the orders that policies make of them. */
-#ifndef ENGINE_TERMS_H
-#define ENGINE_TERMS_H
+/* An event's quality of service: when it may be sent, when it expires, and its priority. */
+#ifndef ENGINE_EVENT_QOS_H
+#define ENGINE_EVENT_QOS_H
 
-#include "ncservice/engine/engine.h"
+#include "ncservice/engine/core/host.h"
 #include "schemas/batch.h"
 
-typedef struct channel channel;
-struct entry;
-
 /* Times are on the steady clock, so a change of the date after acceptance moves none. */
-typedef struct terms {
+typedef struct event_qos {
     int64_t start;    /* 0 for at once */
     int64_t deadline; /* NEVER for none */
     int32_t priority;
-} terms;
+} event_qos;
 
-/* From the event's header where it has one, and otherwise as its batch was accepted. */
-terms terms_read(const event_record *event, const struct entry *batch);
+/* What an event has unless its header says otherwise: the channel's settings at its acceptance. */
+typedef struct qos_defaults {
+    int32_t priority;
+    int64_t timeout;
+} qos_defaults;
 
-static inline bool terms_equal(const terms *one, const terms *other) {
+/* Without `may_delay`, a start time in the header is ignored. */
+event_qos event_qos_read(const event_record *event, qos_defaults defaults, moment accepted,
+                         bool may_delay);
+
+static inline bool event_qos_equal(const event_qos *one, const event_qos *other) {
     return one->start == other->start && one->deadline == other->deadline &&
            one->priority == other->priority;
-}
-
-/* Whether the first event is discarded before the second. Ties go to the older. */
-static inline bool terms_discard_before(policy rule, const terms *one, uint64_t one_position,
-                                        const terms *other, uint64_t other_position) {
-    if (rule == POLICY_LIFO) return one_position > other_position;
-    if (rule == POLICY_PRIORITY && one->priority != other->priority)
-        return one->priority < other->priority;
-    if (rule == POLICY_DEADLINE && one->deadline != other->deadline)
-        return one->deadline < other->deadline;
-    return one_position < other_position;
-}
-
-/* Whether the first event is sent before the second. Ties go to the older. */
-static inline bool terms_send_before(policy rule, const terms *one, uint64_t one_position,
-                                     const terms *other, uint64_t other_position) {
-    if (rule == POLICY_PRIORITY && one->priority != other->priority)
-        return one->priority > other->priority;
-    if (rule == POLICY_DEADLINE && one->deadline != other->deadline)
-        return one->deadline < other->deadline;
-    return one_position < other_position;
 }
 
 #endif

@@ -1,39 +1,24 @@
-/* A channel's ledger: the events that some consumer has yet to settle, for MaxQueueLength.
- *
- * Only a channel with that limit keeps one. Its claims are of one event each, and every event has a
- * tally of the claims on it. */
-#ifndef ENGINE_LEDGER_H
-#define ENGINE_LEDGER_H
+/* MaxQueueLength: the limit on the events that some consumer of a channel has yet to settle. At the
+ * limit a channel either discards by its policy, or holds its suppliers back. tally.h counts them.
+ */
+#ifndef ENGINE_LENGTH_LIMIT_H
+#define ENGINE_LENGTH_LIMIT_H
 
-#include "ncservice/engine/state.h"
-
-struct claim;
-
-typedef struct ledger {
-    uint64_t limit; /* 0 on a channel that keeps none */
-    uint64_t length;
-    policy discard;
-    bool rejects; /* suppliers wait at the limit, and nothing is discarded */
-    heap victims; /* the tallies of events that are in flight to nobody, in order of discarding */
-} ledger;
+#include "ncservice/engine/backlog/queue.h"
 
 /* Follows the channel's settings, taking in the claims that there already are. */
-void ledger_retune(channel *home);
+void length_limit_configure(backlog *home);
 
 /* How many more events the channel accepts now. */
-uint64_t ledger_room(const channel *home);
-
+uint64_t length_limit_room(const backlog *home);
 /* Discards by the policy what is over the limit, unless the channel holds suppliers back instead.
  */
-void ledger_enforce(channel *home);
+void length_limit_enforce(backlog *home);
+/* The same, after each queue has discarded for its own deadlines and limit. */
+void length_limit_enforce_all(backlog *home);
 
-/* For the queues. Each does nothing to a claim that the ledger does not count. Without the
- * memory to add one, its event goes uncounted. */
-void ledger_add(struct claim *added);
-void ledger_note_flight(struct claim *moved, bool taken);
-void ledger_remove(struct claim *old);
-/* The same for all of a queue's claims. */
-void ledger_add_queue(queue *owner);
-void ledger_remove_queue(queue *owner);
+/* Has a queue's claims count towards the limit, and stops that. */
+void length_limit_add_queue(queue *owner);
+void length_limit_remove_queue(queue *owner);
 
 #endif

@@ -1,14 +1,28 @@
-/* A queue: the events owed to one consumer, as claims on the channel's entries.
+/* A queue: the events owed to one consumer or group, and the order in which they are sent and
+ * discarded.
  *
- * A claim is a run of consecutive events with the same terms, so a consumer that takes whole
- * batches costs one claim a batch. It is delayed until its start time, waits, is taken for sending,
- * and is settled when the consumer acknowledges it. Until it is taken it may be discarded. */
+ * It holds claims. A claim is a run of an entry's events that have the same QoS, so a consumer that
+ * takes whole batches costs one claim a batch. A claim is delayed until its start time, waits, is
+ * taken for sending, and is settled when the consumer acknowledges it. Until it is taken it may be
+ * discarded. claim.h has those steps. */
 #ifndef ENGINE_QUEUE_H
 #define ENGINE_QUEUE_H
 
 #include "ncservice/engine/backlog/entry.h"
 #include "ncservice/engine/backlog/outcome.h"
-#include "ncservice/engine/backlog/view.h"
+
+typedef struct queue queue;
+
+/* What one queue keeps for each supplier. */
+typedef struct queue_source {
+    table_node in_table;
+    queue *queue;
+    uint32_t id; /* the source's */
+    size_t claims;
+    uint64_t floor; /* the queue holds no event of the source up to this sequence number */
+    /* The floor as of the queue's position in the write under way, and as of that on disk. */
+    uint64_t floor_in_write, floor_stored;
+} queue_source;
 
 typedef enum claim_state {
     CLAIM_STAGED, /* made, but its entry is not yet accepted */
@@ -16,104 +30,165 @@ typedef enum claim_state {
     CLAIM_WAITING,
     CLAIM_SET_ASIDE, /* a job that no ready worker takes */
     CLAIM_TAKEN,
-    CLAIM_ON_DISK, /* the marker of a stretch */
+    CLAIM_ON_DISK, /* the marker of a disk range */
 } claim_state;
 
 typedef struct claim {
-    entry *entry;
+    entry *entry; /* NULL in the marker of a disk range */
     queue *queue;
-    view *view;
-    list in_entry;
+    queue_source *from;
+    span events;
+    event_qos qos;
+    claim_state state;
     bool redelivered;
     bool maybe_handled;  /* see `sent_until` */
     uint32_t deliveries; /* to workers that died */
-    span events;
-    terms terms;
-    claim_state state;
+
+    list in_entry;
+    list in_queue;      /* in order of arrival, until it is settled or discarded */
     heap_node in_order; /* among the delayed, the waiting, or the jobs in `aside` */
     heap *aside;
-    list in_queue; /* in order of arrival, until it is settled or discarded */
     heap_node in_victims, in_expiring;
+    list in_tally;
+
     list in_flight; /* its consumer's, once sent */
-    list in_tally;  /* where the channel's ledger counts its event */
     /* On the last claim of a delivery: what that takes of the window, and of memory as a copy. */
     uint32_t window_bytes, copy_bytes;
 } claim;
 
-struct queue {
-    list in_channel;
-    channel *channel;
-    consumer *consumer; /* NULL for the queue that holds every event after a restart */
-    interest interest;
-    bool ready;
-    bool parked; /* it takes no new events; see returning.h */
-    /* The events between these positions were matched before its interest last changed. */
-    uint64_t rematch_from, rematch_until;
-    table views; /* by source */
+/* A part of a queue that is on disk alone; see disk_range.h. */
+typedef struct disk_range {
+    claim marker;      /* its place among the claims; the deadline is the last of its events' */
+    row_range rows;    /* `from` is the next row to read */
+    uint64_t position; /* of its first event, which may lie inside that row */
+    uint64_t
+        count;     /* of pending events; 0 in a replay, whose events are matched as they are read */
+    int64_t since; /* steady; none of them was accepted earlier */
+} disk_range;
 
-    policy order, discard;
-    uint64_t limit; /* on pending events, or 0 */
+/* What a queue needs its consumer to do. */
+typedef struct queue_listener {
+    /* Events are about to be counted as discarded: by the service, or as `reported` by a client. */
+    void (*discarding)(queue *self, outcome reason, bool reported);
+    /* Whether the discards that limits and deadlines call for must wait. */
+    bool (*defers_discards)(const queue *self);
+    /* A start time or a deadline has come. */
+    void (*time_due)(timer *fired);
+} queue_listener;
+
+struct queue {
+    list in_backlog, in_due;
+    backlog *backlog;
+    /* These are NULL and 0 for the queue that holds every event after a restart, which is nobody's.
+     */
+    const queue_listener *listener;
+    uint64_t id;
+    bool parked; /* it takes no new events, and holds no supplier back */
 
     list claims, staged;
-    list stretches;
-    uint64_t disturbed_until; /* no event from here on has been taken out of turn */
-    uint64_t replay_until;    /* what it is owed before here is in no row's shares */
-    int64_t replay_since;
-    bool replay_owed; /* so the expired events of its replay count as discarded */
-    buffer holes;     /* where stretches of a persistent channel went out of turn */
-    struct reading *reading;
-    timer read_retry;
+    table sources; /* by id */
+    log_reader on_disk;
+
+    /* Every claim that is neither staged nor taken is in one of the first two heaps, or set aside.
+     */
+    policy order, discard;
+    uint64_t limit; /* on pending events, or 0 */
     heap delayed, waiting;
     heap victims;  /* with a limit: all that are not taken, in order of discarding */
-    heap expiring; /* those of them that have a deadline */
-    timer clock;   /* no later than the next start or deadline */
+    heap expiring; /* all that are not taken and have a deadline */
+    timer timer;   /* no later than the next start or deadline */
+    size_t claims_aside;
 
-    uint64_t purged_until; /* what is pending before this position has been purged */
+    /* Always, owed = pending + the sum of the outcomes. */
+    uint64_t pending, outcomes[OUTCOME_COUNT];
+    uint64_t reported[DISCARD_REASONS]; /* the part of the discards that clients made themselves */
+    uint64_t sendable;                  /* the pending events that are waiting */
+
+    /* Positions that tell how far the rows on disk still describe the queue. */
+    uint64_t disturbed_until; /* no event from here on has been taken out of turn */
+    uint64_t replay_until;    /* what it is owed before here is in no row's shares */
+    uint64_t purged_until;    /* what is pending before here has been purged */
+    buffer holes;             /* see disk_range.h */
+
     /* After a restart, the events before this position may have been handled with no record of it.
      * Only the consumer knows, so the service discards none of them, and sends them all again. */
     uint64_t sent_until;
-    uint64_t maybe_handled; /* how many of the pending those are, of the ones in memory */
+    uint64_t maybe_handled; /* how many of the pending events in memory those are */
 
-    uint64_t pending, outcomes[OUTCOME_COUNT]; /* see outcome_record */
-    uint64_t sendable;                         /* the pending that are waiting */
-    size_t claims_aside;
+    bool is_stored; /* its consumer has a record */
+    bool changed;   /* since that was last written */
 };
 
-void queue_init(queue *self, channel *home, consumer *reader);
-/* Frees its claims, and counts nothing. */
-void queue_destroy(queue *self);
+void queue_init(queue *self, backlog *home, uint64_t id, const queue_listener *listener);
+/* It must hold nothing; discard_queue sees to that. */
+void queue_free(queue *self);
 
-/* Takes over the interest. Events already claimed stay owed. */
-void queue_set_interest(queue *self, interest *wants, bool ready);
+/* Has the next engine_advance look at what its consumer can be sent. */
+static inline void queue_wake(queue *self) {
+    if (self->listener) list_append(&self->backlog->shared->queues_due, &self->in_due);
+}
+
+/* Has its position and counts stored again, where they are stored at all. */
+static inline void queue_mark_changed(queue *self) {
+    if (!self->is_stored) return;
+    self->changed = true;
+    backlog_mark_progress(self->backlog);
+}
+
+/* Finds or makes what it keeps for that source. NULL when out of memory. */
+queue_source *queue_open_source(queue *self, uint32_t source_id);
+queue_source *queue_find_source(const queue *self, uint32_t source_id);
+void queue_forget_source(queue *self, uint32_t source_id);
+
+/* Outcomes */
+
+/* The one place where events stop being pending. The counters, the consumer's notices, the log and
+ * the stored record all follow from here.
+ *
+ * `reporter` is the own queue of the consumer or worker that acknowledged the events, or NULL if
+ * the service decided their outcome. */
+void queue_record_outcome(queue *self, outcome result, uint64_t count, queue *reporter);
+/* The same for events that are discarded in the moment they become owed. */
+void queue_record_unqueued(queue *self, outcome reason, uint64_t count);
+
+/* Order */
 
 /* It is for discard_enforce to bring the queue within the limit. */
 void queue_set_limit(queue *self, uint64_t limit, policy discard);
-
-void queue_forget(queue *self, const source *gone);
-/* Brings `sent_until` down to that position. */
-void queue_lower_sent_until(queue *self, uint64_t position);
-/* Sets its clock for the next deadline. */
+/* Puts a claim that is in no heap among the delayed or the waiting, and takes one out of them all.
+ */
+void queue_line_up(claim *one);
+void queue_step_out(claim *one);
+/* Sets the deadline of a disk range. */
+void queue_expire_at(disk_range *range, int64_t deadline);
+/* Moves the claims whose start time has come among the waiting. */
+void queue_start_due(queue *self);
+/* Sets the timer for the next deadline. */
 void queue_watch_deadlines(queue *self);
 
-/* Stages a claim. NULL when out of memory. */
-claim *claim_new(view *from, entry *batch, span events, const terms *agreed);
-
-/* Both act on the staged claims on an entry: all, or those of `only` one queue. The first queues
- * them, at the end or `before` a marker, and the second frees them. */
-void queue_commit(entry *batch, const queue *only, claim *before);
-void queue_withdraw(entry *batch, const queue *only);
-/* Frees one staged claim. */
-void claim_withdraw(claim *self);
+/* Looking */
 
 static inline uint64_t claim_position(const claim *self) {
     return self->entry->position + self->events.first;
 }
 
-/* The same for a claim or the marker of a stretch. */
-uint64_t claim_start(const claim *self);
+static inline disk_range *claim_range(const claim *marker) {
+    return OWNER_OF(marker, disk_range, marker);
+}
 
-/* Makes the claim's first events a claim of their own, and returns it; NULL when out of memory. */
-claim *claim_split(claim *whole, uint32_t count);
+/* The first position of a claim or a marker, and its number of pending events. */
+static inline uint64_t claim_start(const claim *self) {
+    return self->entry ? claim_position(self) : claim_range(self)->position;
+}
+
+static inline uint64_t claim_count(const claim *self) {
+    return self->entry ? self->events.count : claim_range(self)->count;
+}
+
+/* The first disk range, or NULL. */
+static inline disk_range *queue_first_range(const queue *self) {
+    return LIST_FRONT(&self->on_disk.ranges, disk_range, rows.in_reader);
+}
 
 /* The first waiting claim in memory, or NULL. */
 static inline claim *queue_top(const queue *self) {
@@ -122,34 +197,14 @@ static inline claim *queue_top(const queue *self) {
 
 /* The claim to send next; NULL if there is none, or something must first be read from disk. */
 claim *queue_next(const queue *self);
-
-/* Frees a waiting claim whose events stay pending, in a stretch. */
-void claim_dissolve(claim *self);
-
-/* Sets the deadline of a stretch's marker. */
-void queue_expire_at(claim *marker, int64_t deadline);
-
-/* Has the consumer's place stored again, where it is stored at all. */
-void queue_changed(queue *self);
-
-/* Takes a claim for sending, and puts one back. */
-void claim_take(claim *self);
-void claim_put_back(claim *self);
-
-/* Moves a waiting claim to a heap that has the order of `waiting`, and back. */
-void claim_set_aside(claim *self, heap *line);
-void claim_recall(claim *self);
-
-/* Both remove events from a claim, and free it with its last. The first takes the first events of
- * a claim in flight, as `reporter` has acknowledged them. The second takes the first or the last of
- * one that is not. */
-void claim_settle(claim *self, uint32_t count, outcome result, consumer *reporter);
-void claim_discard(claim *self, uint32_t count, bool last, outcome reason);
-
-/* The nanoseconds for which its oldest pending event has waited, not counting a start time. */
-int64_t queue_age(const queue *self);
-
+/* Whether a limit or an order policy needs all its claims in memory, to choose among them. */
+bool queue_needs_index(const queue *self);
 /* Every event before this position that the queue was owed is settled or discarded. */
 uint64_t queue_settled_position(const queue *self);
+/* The pending events of the claims and ranges that start before that position. */
+uint64_t queue_count_before(const queue *self, uint64_t position);
+/* The nanoseconds for which its oldest pending event has waited, not counting a start time.
+ * `first_sent` is its oldest claim in flight, or NULL. */
+int64_t queue_age(const queue *self, const claim *first_sent);
 
 #endif

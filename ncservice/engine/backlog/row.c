@@ -1,19 +1,13 @@
-/* Entries as rows, and back. */
+/* Encoding and checking the rows of batches and of shares. */
 #include "ncservice/engine/backlog/row.h"
 
-#include "ncservice/engine/backlog/source.h"
-#include "ncservice/engine/roles/consumer/consumer.h"
-
-/* The queue that holds every event after a restart is 0. */
-static uint64_t number_of(const queue *one) {
-    return one->consumer ? one->consumer->member.number : 0;
-}
+#include <string.h>
 
 /* With `only`, of that queue alone. The result borrows from `triples`. */
 static Ncs__StoredShares shares_of(const entry *batch, const queue *only, buffer *triples) {
     LIST_EACH (each, &batch->claims, claim, in_entry) {
         if (only && each->queue != only) continue;
-        uint64_t triple[3] = {number_of(each->queue), each->events.first, each->events.count};
+        uint64_t triple[3] = {each->queue->id, each->events.first, each->events.count};
         uint64_t *last =
             triples->size ? (uint64_t *)(void *)(triples->data + triples->size) - 3 : NULL;
         if (last && last[0] == triple[0] && last[1] + last[2] == triple[1])
@@ -36,9 +30,9 @@ void row_put_batch(buffer *changes, storage_key key, const entry *batch) {
     head.position = batch->position;
     head.utc = batch->accepted.utc;
     head.steady = batch->accepted.steady;
-    head.run = batch->source->channel->engine->first_session;
-    head.priority = batch->priority;
-    head.timeout = batch->timeout;
+    head.run = batch->source->backlog->service->first_session;
+    head.priority = batch->defaults.priority;
+    head.timeout = batch->defaults.timeout;
     head.repeat = batch->repeat;
     head.shares = &shares;
     changes->failed |= triples.failed;
@@ -51,8 +45,7 @@ void row_put_share(buffer *changes, uint64_t position, const entry *batch, const
     Ncs__StoredShares shares = NCS__STORED_SHARES__INIT;
     if (batch) shares = shares_of(batch, owner, &triples);
     changes->failed |= triples.failed;
-    changes_put(changes,
-                (storage_key){owner->channel->id, STORAGE_BATCH, position, number_of(owner)},
+    changes_put(changes, (storage_key){owner->backlog->id, STORAGE_BATCH, position, owner->id},
                 &shares.base, NULL);
     buffer_free(&triples);
 }
@@ -75,7 +68,7 @@ uint32_t row_mark_share(const Ncs__StoredShares *shares, const queue *owner, uin
     memset(wanted, false, count);
     for (size_t i = 0; shares && i + 2 < shares->n_triples; i += 3) {
         const uint64_t *triple = &shares->triples[i];
-        if (triple[0] != number_of(owner)) continue;
+        if (triple[0] != owner->id) continue;
         uint64_t from = MAX(triple[1], first), until = MIN(triple[1] + triple[2], count);
         if (from >= until) continue;
         memset(wanted + from, true, until - from);
@@ -84,7 +77,7 @@ uint32_t row_mark_share(const Ncs__StoredShares *shares, const queue *owner, uin
     return marked;
 }
 
-ncs_status row_check(const channel *home, const Ncs__StoredBatch *head, const blob *frame,
+ncs_status row_check(const backlog *home, const Ncs__StoredBatch *head, const blob *frame,
                      batch_map *map) {
     const source *from = source_numbered(home, head->source);
     if (!frame) return fail(NCS_INVALID, "its checksum is wrong");
@@ -96,17 +89,16 @@ ncs_status row_check(const channel *home, const Ncs__StoredBatch *head, const bl
     return NCS_OK;
 }
 
-entry *row_to_entry(const channel *home, const Ncs__StoredBatch *head, blob *frame,
+entry *row_to_entry(const backlog *home, const Ncs__StoredBatch *head, blob *frame,
                     const batch_map *map) {
-    const engine *owner = home->engine;
+    const runtime *service = home->service;
     entry *batch = entry_new(source_numbered(home, head->source), frame, map, head->position);
     if (!batch) return NULL;
     /* Only the date connects one run of the service with the next. */
-    int64_t age = MAX(0, owner->now.utc - head->utc);
+    int64_t age = MAX(0, service->now.utc - head->utc);
     batch->accepted = (moment){
-        head->run == owner->first_session ? head->steady : owner->now.steady - age, head->utc};
-    batch->priority = head->priority;
-    batch->timeout = head->timeout;
+        head->run == service->first_session ? head->steady : service->now.steady - age, head->utc};
+    batch->defaults = (qos_defaults){head->priority, head->timeout};
     batch->repeat = head->repeat;
     return batch;
 }

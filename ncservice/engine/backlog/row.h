@@ -1,4 +1,5 @@
-/* Entries as rows, and back. */
+/* Turning an entry into a row of the batch log, and back. Besides the batch, a row holds each
+ * queue's share: the events of the batch that the queue was owed when the row was written. */
 #ifndef ENGINE_ROW_H
 #define ENGINE_ROW_H
 
@@ -7,7 +8,6 @@
 
 /* Puts the entry's frame, with the shares of every queue that has claims on it. */
 void row_put_batch(buffer *changes, storage_key key, const entry *batch);
-
 /* Puts what is left of one queue's share, which then counts instead of that in the batch's row.
  * With no `batch`, nothing is left. */
 void row_put_share(buffer *changes, uint64_t position, const entry *batch, const queue *owner);
@@ -21,11 +21,10 @@ uint32_t row_mark_share(const Ncs__StoredShares *shares, const queue *owner, uin
                         uint32_t count, bool *wanted);
 
 /* Checks the frame against its description and maps it. Fails with why it is of no use. */
-ncs_status row_check(const channel *home, const Ncs__StoredBatch *head, const blob *frame,
+ncs_status row_check(const backlog *home, const Ncs__StoredBatch *head, const blob *frame,
                      batch_map *map);
-
 /* An entry, on no list, for a row that passed the check; NULL when out of memory. */
-entry *row_to_entry(const channel *home, const Ncs__StoredBatch *head, blob *frame,
+entry *row_to_entry(const backlog *home, const Ncs__StoredBatch *head, blob *frame,
                     const batch_map *map);
 
 #endif

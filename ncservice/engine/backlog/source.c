@@ -1,22 +1,19 @@
-/* A source. */
+/* A source's life and its offers. */
 #include "ncservice/engine/backlog/source.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "ncservice/engine/channel/announce.h"
-#include "ncservice/engine/channel/channel.h"
-#include "ncservice/engine/channel/known_types.h"
-#include "ncservice/engine/roles/consumer/consumer.h"
-#include "ncservice/engine/roles/watcher.h"
+#include "schemas/type.h"
 
-ncs_status source_open(channel *home, const identity *who, const char *name, uint32_t id,
+ncs_status source_open(backlog *home, const identity *who, const char *name, uint32_t id,
                        source **opened) {
     source *self = table_find(&home->sources, who, sizeof *who);
     if (!self) {
         self = calloc(1, sizeof *self);
         if (!self) return fail_memory();
-        *self = (source){.channel = home,
-                         .id = id ? id : ++home->engine->next_source,
+        *self = (source){.backlog = home,
+                         .id = id ? id : ++home->shared->last_source,
                          .identity = *who,
                          .name = strdup(name),
                          .version = 1};
@@ -33,40 +30,64 @@ ncs_status source_open(channel *home, const identity *who, const char *name, uin
     return NCS_OK;
 }
 
-source *source_numbered(const channel *home, uint32_t id) {
+source *source_numbered(const backlog *home, uint32_t id) {
     return table_find(&home->sources_by_id, &id, sizeof id);
 }
 
 void source_release(source *self) {
-    if (--self->references == 1 && self->kept) shelf_sweep_soon(self->channel);
+    backlog *home = self->backlog;
+    if (--self->references == 1 && self->has_rows) backlog_sweep_soon(home);
     if (self->references > 0) return;
-    channel *home = self->channel;
-    LIST_EACH (each, &home->queues, queue, in_channel) queue_forget(each, self);
-    LIST_EACH (each, &home->roles[ROLE_CONSUMER], consumer, member.in_channel)
-        introduction_end(&each->introductions, &each->member, self);
-    watchers_forget(self);
+    home->listener->source_ended(home, self->id, self->finished);
     table_remove(&home->sources, &self->in_table);
     table_remove(&home->sources_by_id, &self->by_id);
-    list_remove(&self->in_journal);
+    list_remove(&self->in_changed);
     for (size_t i = 0; i < self->offer_count; i++) {
         free(self->offers[i].domain);
         ncs_type_release(&self->offers[i].type);
     }
-    quota_set(home->engine, &self->stake, 0);
+    quota_set(home->service, &self->charge, 0);
     free(self->offers);
     free(self->name);
     free(self);
 }
 
-/* What taking it would add. An id costs the slots below it too. */
-static uint64_t weigh_offer(const source *self, const Ncs__Offer *offered) {
+/* Storing */
+
+void source_mark_changed(source *self, bool definition) {
+    backlog *home = self->backlog;
+    if (!home->keeps_events || home->closing) return;
+    self->definition_changed |= definition;
+    list_append(&home->changed_sources, &self->in_changed);
+    backlog_mark_progress(home);
+}
+
+void source_keep_for_rows(source *self, uint64_t end) {
+    if (!self->has_rows || list_is_linked(&self->in_leaving)) source_mark_changed(self, true);
+    if (!self->has_rows) source_retain(self);
+    self->has_rows = true;
+    self->end = MAX(self->end, end);
+    list_remove(&self->in_leaving);
+}
+
+void source_release_rows(source *self) {
+    list_remove(&self->in_leaving);
+    list_remove(&self->in_changed);
+    self->has_rows = false;
+    source_release(self);
+}
+
+/* Offers */
+
+/* An id costs the slots below it too. */
+uint64_t source_weigh_offer(const source *self, const Ncs__Offer *offered) {
     if (offered->id < self->offer_count && self->offers[offered->id].type) return 0;
     size_t slots = MAX(offered->id + 1, self->offer_count) - self->offer_count;
     return slots * sizeof(offer) + TYPE_WEIGHT + offered->type->schema.len;
 }
 
-static ncs_status add_offer(source *self, const Ncs__Offer *offered, const ncs_type *type) {
-    uint64_t weight = weigh_offer(self, offered);
+ncs_status source_add_offer(source *self, const Ncs__Offer *offered, const ncs_type *type) {
+    uint64_t weight = source_weigh_offer(self, offered);
     if (offered->id >= self->offer_count) {
         size_t count = offered->id + 1;
         offer *offers = realloc(self->offers, count * sizeof *offers);
@@ -81,40 +102,12 @@ static ncs_status add_offer(source *self, const Ncs__Offer *offered, const ncs_t
         if (!slot->domain) return fail_memory();
         slot->type = ncs_type_retain(type);
         slot->version = ++self->version;
-        quota_set(self->channel->engine, &self->stake, self->stake.bytes + weight);
-        journal_mark_source(self, true);
+        quota_set(self->backlog->service, &self->charge, self->charge.bytes + weight);
+        source_mark_changed(self, true);
     } else if (!type_equal(slot->type, type) || strcmp(slot->domain, offered->domain) != 0) {
         return fail(NCS_INVALID, "offer %u already stands for another type", offered->id);
     }
     return NCS_OK;
-}
-
-ncs_status source_offer(source *self, const member *owner, const Ncs__Offer *offered) {
-    if (!offered->type || offered->id >= MAX_OFFERS) return fail(NCS_INVALID, "a malformed offer");
-    ncs_type *type = NULL;
-    ncs_status status = name_check_word("domain", offered->domain);
-    if (!status)
-        status = quota_check(self->channel->engine, owner->connection, weigh_offer(self, offered));
-    if (!status)
-        status = known_types_check(owner, offered->type->name, offered->type->schema, &type);
-    if (!status) status = known_types_note(self->channel, type, true);
-    if (!status) status = add_offer(self, offered, type);
-    if (!status) self->offers[offered->id].in_use = true;
-    ncs_type_release(&type);
-    return status;
-}
-
-ncs_status source_restore_offer(source *self, const Ncs__Offer *stored) {
-    if (!stored->type || stored->id >= MAX_OFFERS) return fail(NCS_INVALID, "it is malformed");
-    ncs_type *type = NULL;
-    ncs_status status =
-        known_types_decode(self->channel, stored->type->name, stored->type->schema, &type);
-    if (!status) status = known_types_note_stored(self->channel, type);
-    if (!status) status = add_offer(self, stored, type);
-    /* Until its progress says where its events end, they may be anywhere. */
-    if (!status) self->offers[stored->id].end = self->end;
-    ncs_type_release(&type);
-    return status;
 }
 
 bool source_has_offers(const source *self, const batch_map *map, bool in_use) {

@@ -1,18 +1,16 @@
-/* Introductions. */
+/* Sending the notices that tell a member of sources. */
 #include "ncservice/engine/channel/announce.h"
 
 #include <stdlib.h>
 
-#include "ncservice/engine/backlog/source.h"
-
-typedef struct introduction {
+typedef struct announced {
     table_node in_table;
     uint32_t source;
     uint32_t version; /* the member knows the offers up to this one */
-} introduction;
+} announced;
 
-static void free_introduction(table *all, introduction *old) {
-    table_remove(all, &old->in_table);
+static void forget(table *told, announced *old) {
+    table_remove(told, &old->in_table);
     free(old);
 }
 
@@ -30,13 +28,13 @@ static bool send_offers(const member *reader, const source *from, uint32_t known
     return true;
 }
 
-bool introduction_make(table *all, const member *reader, const source *from) {
-    introduction *known = table_find(all, &from->id, sizeof from->id);
+bool announce_source(table *told, const member *reader, const source *from) {
+    announced *known = table_find(told, &from->id, sizeof from->id);
     if (!known) {
         known = calloc(1, sizeof *known);
         if (!known) return false;
         known->source = from->id;
-        if (!table_add(all, &known->in_table, known, &known->source, sizeof known->source)) {
+        if (!table_add(told, &known->in_table, known, &known->source, sizeof known->source)) {
             free(known);
             return false;
         }
@@ -46,18 +44,18 @@ bool introduction_make(table *all, const member *reader, const source *from) {
     return true;
 }
 
-void introduction_end(table *all, const member *reader, const source *gone) {
-    introduction *known = table_find(all, &gone->id, sizeof gone->id);
+void announce_source_end(table *told, const member *reader, uint32_t source_id, bool finished) {
+    announced *known = table_find(told, &source_id, sizeof source_id);
     if (!known) return;
-    free_introduction(all, known);
+    forget(told, known);
     Ncs__Forget body = NCS__FORGET__INIT;
-    body.id = gone->id;
-    body.finished = gone->finished;
+    body.id = source_id;
+    body.finished = finished;
     Ncs__Response notice = NCS__RESPONSE__INIT;
     SET_RESPONSE(notice, forget, FORGET, &body);
     member_respond(reader, &notice);
 }
 
-void introductions_clear(table *all) {
-    while (table_count(all)) free_introduction(all, table_first(all));
+void announce_reset(table *told) {
+    while (table_count(told)) forget(told, table_first(told));
 }

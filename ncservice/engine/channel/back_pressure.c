@@ -1,117 +1,85 @@
-/* The memory budget.
- *
- * Backlogs may fill three quarters of it. The rest is for channels that hold little, so that a slow
- * consumer stops only the suppliers of its own channel. */
+/* Deciding that a channel is full, and saying what filled it. */
 #include "ncservice/engine/channel/back_pressure.h"
 
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "ncservice/engine/backlog/spill.h"
-#include "ncservice/engine/roles/consumer/consumer.h"
+#include "ncservice/engine/backlog/length_limit.h"
+#include "ncservice/engine/channel/subscriber.h"
 
-/* etcd takes 1.5 MiB in a request. */
-#define MAX_EVENT_IN_ETCD MIB
-
-static uint64_t committed(const engine *owner) {
-    return owner->used + owner->reserved;
-}
-
-static uint64_t backlog_share(const engine *owner) {
-    return owner->options.memory / 4 * 3;
-}
-
-bool budget_has_room(const channel *home, uint64_t bytes) {
-    const engine *owner = home->engine;
-    uint64_t memory = owner->options.memory, after = committed(owner) + bytes;
-    if (after <= backlog_share(owner)) return true;
-    if (after <= memory && home->bytes + bytes <= memory / 16) return true;
-    /* An empty channel can always move, even one event that is larger than the whole budget. */
-    return home->bytes == 0 && (bytes <= SUPPLIER_ALLOWANCE || committed(owner) <= memory);
-}
-
-uint64_t budget_disk_used(const engine *owner) {
-    return owner->archives[ARCHIVE_SCRATCH].used +
-           (owner->options.etcd_budget ? 0 : owner->archives[ARCHIVE_DURABLE].used);
-}
-
-static bool is_in_etcd(const channel *home) {
-    return home->keeps_events && home->engine->options.etcd_budget;
-}
+/* A channel that holds no more than this has only events that are passing through. */
+enum { PASSING_BYTES = 1024 * 1024 };
 
 static bool storage_is_spent(const channel *home) {
-    const engine *owner = home->engine;
-    return is_in_etcd(home) ? owner->archives[ARCHIVE_DURABLE].used >= owner->options.etcd_budget
-                            : spill_disk_is_spent(owner);
+    const backlogs *all = home->backlog.shared;
+    return channel_is_in_etcd(home) ? all->durable.used >= home->service->options.etcd_budget
+                                    : backlogs_disk_is_spent(all);
 }
 
-uint64_t budget_max_event_size(const channel *home) {
-    return is_in_etcd(home) ? MAX_EVENT_IN_ETCD : NCS_MAX_EVENT_SIZE;
+static bool is_backlogged(const backlog *events) {
+    return events->log.ranges || events->evicted || retention_holds_events(&events->retention) ||
+           events->memory.bytes > PASSING_BYTES;
 }
 
-bool budget_lets_in(const channel *home) {
-    const engine *owner = home->engine;
-    if (home->keeps_events && (owner->archives[ARCHIVE_DURABLE].trouble.status ||
-                               (storage_is_spent(home) && shelf_is_backlogged(home))))
+bool back_pressure_lets_in(const channel *home) {
+    const backlog *events = &home->backlog;
+    if (events->keeps_events && (events->shared->durable.trouble.status ||
+                                 (storage_is_spent(home) && is_backlogged(events))))
         return false;
-    uint64_t memory = owner->options.memory;
-    return !home->bytes || owner->used <= (home->bytes > memory / 16 ? memory / 8 * 7 : memory);
+    return memory_takes_batch(&events->memory);
 }
 
-uint64_t budget_spare(const engine *owner, uint64_t wanted) {
-    /* Credit is never taken back, so what idle suppliers can sit on is kept to a quarter. */
-    uint64_t ahead = owner->options.memory / 4;
-    if (owner->reserved >= ahead || committed(owner) >= backlog_share(owner)) return 0;
-    return MIN(wanted, MIN(ahead - owner->reserved, backlog_share(owner) - committed(owner)));
+/* The subscriber with the most events pending, or NULL if none has any. */
+static const subscriber *slowest_of(const channel *home) {
+    const subscriber *slowest = NULL;
+    LIST_EACH (each, &home->by_kind[KIND_CONSUMER], subscriber, member.in_channel)
+        if (each->queue.pending > (slowest ? slowest->queue.pending : 0)) slowest = each;
+    return slowest;
 }
 
-bool budget_is_tight(const engine *owner) {
-    return committed(owner) > owner->options.memory / 2;
-}
-
-static uint64_t backlog_of(const channel *one) {
-    const consumer *slowest = channel_slowest(one);
+static uint64_t most_pending(const channel *home) {
+    const subscriber *slowest = slowest_of(home);
     return slowest ? slowest->queue.pending : 0;
 }
 
 static void name_culprit(const channel *home) {
     const channel *fullest = home;
-    if (!backlog_of(home) && !home->held && !home->shelf.periods.size) {
-        TABLE_EACH (each, &home->engine->channels, const channel, in_table)
-            if (backlog_of(each) > backlog_of(fullest)) fullest = each;
+    if (!most_pending(home) && !home->held && !retention_holds_events(&home->backlog.retention)) {
+        TABLE_EACH (each, &home->directory->channels, const channel, in_directory)
+            if (most_pending(each) > most_pending(fullest)) fullest = each;
     }
-    const consumer *slowest = channel_slowest(fullest);
+    const subscriber *slowest = slowest_of(fullest);
     if (slowest)
         error_set("%s has %" PRIu64 " events pending", member_describe(&slowest->member).text,
                   slowest->queue.pending);
     else if (fullest->held)
         error_set("events are kept for consumers to return after the restart");
-    else if (fullest->shelf.periods.size)
+    else if (retention_holds_events(&fullest->backlog.retention))
         error_set("its Retention holds the events");
     else
         error_set("no consumer is behind");
     if (fullest != home) error_set("%s on channel \"%s\"", ncs_last_error(), fullest->name);
 }
 
-void budget_explain(const channel *home) {
-    const engine *owner = home->engine;
-    const archive *disk = &owner->archives[shelf_archive(home)];
+void back_pressure_explain(const channel *home) {
+    const engine_options *options = &home->service->options;
+    const store_writer *disk = backlog_writer(&home->backlog);
     name_culprit(home);
     error_set("channel \"%s\" is full: %s", home->name, ncs_last_error());
     if (disk->trouble.status)
         error_set("%s, and the service cannot write to %s: %s", ncs_last_error(),
-                  is_in_etcd(home) ? "etcd" : "its disk", disk->trouble.text);
-    else if (ledger_room(home) == 0)
+                  channel_is_in_etcd(home) ? "etcd" : "its disk", disk->trouble.text);
+    else if (length_limit_room(&home->backlog) == 0)
         error_set("%s, and MaxQueueLength is %" PRId64, ncs_last_error(),
-                  home->settings->max_queue_length);
-    else if (is_in_etcd(home) && storage_is_spent(home))
+                  channel_settings(home)->max_queue_length);
+    else if (channel_is_in_etcd(home) && storage_is_spent(home))
         error_set("%s, and the service's --etcd-budget of %s is spent", ncs_last_error(),
-                  format_size(owner->options.etcd_budget).text);
+                  format_size(options->etcd_budget).text);
     else if (disk->storage && storage_is_spent(home))
         error_set("%s, and the service's --disk of %s is spent", ncs_last_error(),
-                  format_size(owner->options.disk).text);
+                  format_size(options->disk).text);
     else
         error_set("%s, and %s of %s is spent", ncs_last_error(),
-                  owner->options.local ? "local_memory" : "the service's --memory",
-                  format_size(owner->options.memory).text);
+                  options->local ? "local_memory" : "the service's --memory",
+                  format_size(options->memory).text);
 }

@@ -1,91 +1,75 @@
-/* A channel: its settings, its members, and the queues into which it accepts events. */
+/* A channel: its backlog, its types and its members; and the directory of a service's channels.
+ * Channels are created, reconfigured and destroyed in lifecycle.c, at the top of the engine. */
 #ifndef ENGINE_CHANNEL_H
 #define ENGINE_CHANNEL_H
 
-#include "ncservice/engine/backlog/batch_writes.h"
-#include "ncservice/engine/backlog/length_limit.h"
+#include "ncservice/engine/backlog/queue.h"
 #include "ncservice/engine/channel/keep_last.h"
+#include "ncservice/engine/channel/known_types.h"
 #include "ncservice/engine/channel/lost.h"
-#include "ncservice/engine/channel/member.h"
-#include "ncservice/engine/records.h"
+#include "ncservice/engine/core/tombstone.h"
 
-struct channel {
-    table_node in_table;
-    engine *engine;
+/* The lists on which a channel keeps its members. Workers and groups are among the consumers. */
+typedef enum member_kind { KIND_SUPPLIER, KIND_CONSUMER, KIND_WATCHER, KIND_COUNT } member_kind;
+
+typedef struct directory {
+    runtime *service;
+    backlogs backlogs;
+    tombstones tombstones;
+    table channels;         /* by folded name, in order of id */
+    uint64_t last_channel;  /* id */
+    list suppliers_due;     /* for the next engine_advance */
+    list suppliers_waiting; /* for room, the longest waiting first */
+} directory;
+
+void directory_init(directory *self, runtime *service);
+/* Its channels must be gone. */
+void directory_free(directory *self);
+
+typedef struct channel {
+    table_node in_directory;
+    directory *directory;
+    runtime *service;
     char *name;
-    uint64_t id;                      /* in the storages */
-    bool keeps_members, keeps_events; /* across restarts */
-    bool closing;                     /* so nothing more is written */
     int64_t created;
-    const settings *settings;
-    bool has_delayed; /* it has taken start times at some point, so some may still be waiting */
 
-    table members; /* by identity */
-    list roles[ROLE_COUNT];
-    int64_t counts[ROLE_COUNT];
-    uint64_t last_member;
-    table sources_by_id;
-    table sources; /* by identity */
-    table types;   /* known_types, by name */
-
-    list queues, groups;
-    ledger ledger;
-    lost_consumers lost;
-    /* Events before `committed` are accepted. Those from there to `position` are being stored. */
-    uint64_t committed, position;
-    uint64_t accepted, awaiting; /* counts, which leave out what is repeated for late joiners */
-    uint64_t bytes;              /* its share of the engine's `used` */
-    size_t evicted;              /* entries whose frame is on disk alone */
-
-    shelf shelf;
-    journal journal;
+    backlog backlog;
+    uint64_t accepted,
+        awaiting; /* events, less those repeated for late joiners; the second are being stored */
+    known_types types;
     last_events last;
-    seat seats[ARCHIVE_COUNT];
-    bool kept_events_before, position_restored; /* for recovery */
+    lost_consumers lost;
 
-    /* After a restart, every event waits here for consumers that have yet to return. */
-    queue *held;
+    /* member.c keeps these. */
+    table members; /* by identity */
+    list by_kind[KIND_COUNT];
+    int64_t counts[KIND_COUNT];
+    uint64_t last_member; /* the last number given to a member, or to a variant of a group */
+
+    list groups;
+
+    /* For the grace period after a restart. */
+    queue *held; /* every event, for the consumers that have yet to return; or NULL */
     bool had_grace;
     timer grace;
 
     char key[]; /* the folded name */
-};
+} channel;
+
+static inline const settings *channel_settings(const channel *self) {
+    return self->backlog.settings;
+}
 
 /* NCS_NOT_FOUND if there is none, and NCS_CONFLICT if one differs only in letter case. */
-ncs_status channel_find(const engine *owner, const char *name, channel **found);
-
-ncs_status channel_create(engine *owner, const char *name, uint64_t id, channel **created);
-
-/* Finds it or creates it. */
-ncs_status channel_open(engine *owner, const char *name, channel **opened);
-
-/* Removes it for good, telling its members and naming. */
-void channel_destroy(channel *self);
-void channel_free(channel *self);
-
-/* Starts waiting for consumers to return after a restart, once in the channel's life. A best-effort
- * channel holds its events for them meanwhile. */
-void channel_begin_grace(channel *self);
+ncs_status channel_find(const directory *all, const char *name, channel **found);
 
 /* NCS_CONFLICT if the tree would change what cannot change while the channel lives. */
 ncs_status channel_check_settings(const channel *self, const cdb *tree);
-
-/* Takes its settings from the engine's new tree. */
-void channel_reconfigure(channel *self);
-
-/* One allocation, to be freed with free(); NULL when out of memory. */
+/* The settings that clients are told, in one allocation to free(); NULL when out of memory. */
 Ncs__ClientSettings *channel_client_settings(const channel *self);
 
-/* Takes over a new entry, which `map` describes and whose position is the channel's next, for every
- * queue or for `only` that one; or fails having changed nothing. It is accepted at once, or on a
- * persistent channel by channel_commit when it is stored, which needs no map. */
-ncs_status channel_take(entry *added, const batch_map *map, queue *only);
-void channel_commit(entry *stored, const batch_map *map);
-
-/* Discards what has expired or is over a limit. */
-void channel_enforce(channel *self);
-
-/* The consumer with the most events pending, or NULL if none has any. */
-const consumer *channel_slowest(const channel *self);
+static inline bool channel_is_in_etcd(const channel *self) {
+    return self->backlog.keeps_events && self->service->options.etcd_budget;
+}
 
 #endif

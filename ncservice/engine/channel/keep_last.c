@@ -1,27 +1,27 @@
-/* KeepLast. */
+/* Keeping and storing the newest event of each kind. */
 #include "ncservice/engine/channel/keep_last.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/name.h"
 #include "ncservice/engine/backlog/row.h"
-#include "ncservice/engine/backlog/source.h"
-#include "ncservice/engine/channel/back_pressure.h"
 #include "schemas/record.h"
 
 /* These stay in memory, so past either limit the least recently renewed makes way. */
 enum { MAX_KEPT = 65536, BUDGET_FRACTION = 4 };
 
+/* A field number in wire.proto. */
 enum { ENVELOPE_NAME = 1 };
 
 typedef struct kept {
     table_node in_table;
-    list in_changed;
+    list in_changed, in_replaced;
     uint64_t number; /* the id of its row */
     entry *event;
     const ncs_type *type; /* its source's */
-    uint64_t pass;        /* the end of the batch that last renewed it, or that replaces it */
-    list in_replaced;
+    uint64_t batch_end;   /* of the batch that last renewed it, or that replaces it */
     char key[];
 } kept;
 
@@ -44,32 +44,32 @@ static size_t footprint(const kept *one) {
     return sizeof *one + strlen(one->key) + entry_footprint(one->event);
 }
 
-static void mark(channel *home, kept *one) {
-    if (home->keeps_events) list_append(&home->last.changed, &one->in_changed);
+static void mark(last_events *self, kept *one) {
+    if (self->backlog->keeps_events) list_append(&self->changed, &one->in_changed);
 }
 
-static void erase_row(channel *home, uint64_t number) {
-    archive_erase(&home->engine->archives[ARCHIVE_DURABLE],
-                  (storage_key){home->id, STORAGE_LAST, number, 0}, number + 1);
+static void erase_row(last_events *self, uint64_t number) {
+    if (self->backlog->keeps_events) backlog_erase_record(self->backlog, STORAGE_LAST, number);
 }
 
 /* With `erase` its row goes too. */
-static void drop(channel *home, kept *old, bool erase) {
-    if (erase && home->keeps_events && !home->closing) erase_row(home, old->number);
-    home->engine->kept_bytes -= footprint(old);
-    table_remove(&home->last.by_key, &old->in_table);
+static void drop(last_events *self, kept *old, bool erase) {
+    if (erase) erase_row(self, old->number);
+    self->backlog->service->memory.kept -= footprint(old);
+    table_remove(&self->by_key, &old->in_table);
     list_remove(&old->in_changed);
     list_remove(&old->in_replaced);
     entry_release(old->event);
     free(old);
 }
 
-/* Takes over the event, which is NULL if memory ran out. A stale one never stays. */
-static kept *put(channel *home, const char *key, entry *event, uint64_t number) {
-    kept *old = table_find_text(&home->last.by_key, key);
+/* Takes over the event, which is NULL if memory ran out. The one that it replaces goes even then.
+ */
+static kept *put(last_events *self, const char *key, entry *event, uint64_t number) {
+    kept *old = table_find_text(&self->by_key, key);
     size_t length = strlen(key);
     kept *added = event ? calloc(1, sizeof *added + length + 1) : NULL;
-    if (!number) number = old ? old->number : ++home->last.last_number;
+    if (!number) number = old ? old->number : ++self->last_number;
     if (added) {
         memcpy(added->key, key, length + 1);
         added->number = number;
@@ -79,11 +79,10 @@ static kept *put(channel *home, const char *key, entry *event, uint64_t number) 
         batch_read_record(frame->data + BATCH_HEADER_SIZE, frame->data + frame->size, &only);
         added->type = event->source->offers[only.offer].type;
     }
-    bool listed =
-        added && table_add(&home->last.by_key, &added->in_table, added, added->key, length);
-    if (old) drop(home, old, !listed || old->number != number);
+    bool listed = added && table_add(&self->by_key, &added->in_table, added, added->key, length);
+    if (old) drop(self, old, !listed || old->number != number);
     if (listed) {
-        home->engine->kept_bytes += footprint(added);
+        self->backlog->service->memory.kept += footprint(added);
         return added;
     }
     if (event) entry_release(event);
@@ -91,18 +90,19 @@ static kept *put(channel *home, const char *key, entry *event, uint64_t number) 
     return NULL;
 }
 
-static void keep_within_limits(channel *home) {
-    const engine *owner = home->engine;
-    table *all = &home->last.by_key;
-    while (table_count(all) > MAX_KEPT ||
-           (table_count(all) > 1 && owner->kept_bytes > owner->options.memory / BUDGET_FRACTION)) {
-        if (!home->last.overflowed)
-            log_write(owner->host.log, NCS_LOG_WARNING,
+static void keep_within_limits(last_events *self) {
+    const runtime *service = self->backlog->service;
+    table *all = &self->by_key;
+    while (
+        table_count(all) > MAX_KEPT ||
+        (table_count(all) > 1 && service->memory.kept > service->memory.size / BUDGET_FRACTION)) {
+        if (!self->overflowed)
+            log_write(service->host.log, NCS_LOG_WARNING,
                       "channel \"%s\" has more kinds of event than KeepLast can hold, and forgets "
                       "the stalest",
-                      home->name);
-        home->last.overflowed = true;
-        drop(home, table_first(all), true);
+                      self->channel_name);
+        self->overflowed = true;
+        drop(self, table_first(all), true);
     }
 }
 
@@ -111,104 +111,99 @@ static entry *copy_of(const entry *batch, blob *frame, batch_map *map, uint64_t 
         frame && !batch_scan(frame, map) ? entry_new(batch->source, frame, map, position) : NULL;
     if (!copy) return NULL;
     copy->accepted = batch->accepted;
-    copy->priority = batch->priority;
-    copy->timeout = batch->timeout;
+    copy->defaults = batch->defaults;
     copy->repeat = true;
     return copy;
 }
 
 /* It stays the newest accepted event of its kind until that position is stored. */
-static void set_aside(channel *home, kept *old, uint64_t until) {
-    table_remove(&home->last.by_key, &old->in_table);
+static void set_aside(last_events *self, kept *old, uint64_t until) {
+    table_remove(&self->by_key, &old->in_table);
     list_remove(&old->in_changed);
-    old->pass = until;
-    list_append(&home->last.replaced, &old->in_replaced);
+    old->batch_end = until;
+    list_append(&self->replaced, &old->in_replaced);
 }
 
-void keep_last_note_accepted(channel *home) {
-    LIST_EACH (each, &home->last.replaced, kept, in_replaced) {
-        if (each->pass > home->committed) break;
-        drop(home, each, false);
+void keep_last_note_accepted(last_events *self) {
+    LIST_EACH (each, &self->replaced, kept, in_replaced) {
+        if (each->batch_end > self->backlog->committed) break;
+        drop(self, each, false);
     }
 }
 
-void keep_last_note(const entry *batch, const batch_map *map) {
-    channel *home = batch->source->channel;
+void keep_last_note(last_events *self, const entry *batch, const batch_map *map) {
     bool all_alike = map->one_offer && !map->has_envelopes;
     for (uint32_t i = batch->count; i-- > (all_alike ? batch->count - 1 : 0);) {
         event_record event = batch_record(batch->frame, map, i);
         event_key key = key_of(batch->source, &event);
-        kept *old = table_find_text(&home->last.by_key, key.text);
-        if (old && old->pass == entry_end(batch)) continue;
+        kept *old = table_find_text(&self->by_key, key.text);
+        if (old && old->batch_end == entry_end(batch)) continue;
         uint64_t number = old ? old->number : 0;
-        if (old && home->keeps_events) set_aside(home, old, entry_end(batch));
+        if (old && self->backlog->keeps_events) set_aside(self, old, entry_end(batch));
+
         bool keep[BATCH_MAX_EVENTS] = {false};
         keep[i] = true;
         batch_map own;
         blob *frame = batch_select(batch->frame, map, keep);
-        kept *added = put(home, key.text, copy_of(batch, frame, &own, batch->position + i), number);
+        kept *added = put(self, key.text, copy_of(batch, frame, &own, batch->position + i), number);
         blob_release(frame);
-        if (!added && number && home->keeps_events) erase_row(home, number);
+        if (!added && number) erase_row(self, number);
         if (!added) continue;
-        added->pass = entry_end(batch);
-        mark(home, added);
+        added->batch_end = entry_end(batch);
+        mark(self, added);
     }
-    keep_within_limits(home);
+    keep_within_limits(self);
 }
+
+/* Reading */
 
 static int compare_positions(const void *one, const void *other) {
-    uint64_t a = (*(entry *const *)one)->position, b = (*(entry *const *)other)->position;
-    return (a > b) - (a < b);
+    return COMPARE((*(entry *const *)one)->position, (*(entry *const *)other)->position);
 }
 
-static ncs_status repeat_for(queue *joiner, const entry *earlier) {
-    channel *home = joiner->channel;
-    batch_map *map = &home->engine->map;
-    entry *copy = copy_of(earlier, earlier->frame, map, home->position);
-    return copy ? channel_take(copy, map, joiner) : fail_memory();
+entry **keep_last_list(const last_events *self, size_t *count) {
+    size_t most = table_count(&self->by_key) + 1;
+    LIST_EACH (each, &self->replaced, kept, in_replaced) most++;
+    entry **all = calloc(most, sizeof(void *));
+    *count = 0;
+    if (!all) return NULL;
+    uint64_t committed = self->backlog->committed;
+    TABLE_EACH (each, &self->by_key, kept, in_table)
+        if (each->event->position < committed) all[(*count)++] = each->event;
+    LIST_EACH (each, &self->replaced, kept, in_replaced)
+        if (each->event->position < committed) all[(*count)++] = each->event;
+    qsort(all, *count, sizeof(void *), compare_positions);
+    return all;
 }
 
-ncs_status keep_last_repeat(queue *joiner) {
-    channel *home = joiner->channel;
-    size_t count = 0;
-    size_t most = table_count(&home->last.by_key) + 1;
-    LIST_EACH (each, &home->last.replaced, kept, in_replaced) most++;
-    entry **order = calloc(most, sizeof(void *));
-    if (!order) return fail_memory();
-    joiner->rematch_from = home->position;
-    TABLE_EACH (each, &home->last.by_key, kept, in_table)
-        if (each->event->position < home->committed) order[count++] = each->event;
-    LIST_EACH (each, &home->last.replaced, kept, in_replaced)
-        if (each->event->position < home->committed) order[count++] = each->event;
-    qsort(order, count, sizeof(void *), compare_positions);
-    ncs_status status = NCS_OK;
-    for (size_t i = 0; i < count && !status; i++) status = repeat_for(joiner, order[i]);
-    free(order);
-
-    const list *unstored[] = {&home->shelf.writing, &home->shelf.outgoing};
-    for (size_t i = 0; i < COUNT_OF(unstored) && home->keeps_events; i++)
-        LIST_EACH (each, unstored[i], entry, in_line)
-            if (!status && !each->repeat) status = repeat_for(joiner, each);
-    return status;
+entry *keep_last_repeat(const entry *earlier, uint64_t position, batch_map *map) {
+    return copy_of(earlier, earlier->frame, map, position);
 }
 
-void keep_last_collect(channel *home, buffer *changes) {
-    for (kept *each; (each = LIST_POP(&home->last.changed, kept, in_changed));)
-        row_put_batch(changes, (storage_key){home->id, STORAGE_LAST, each->number, 0}, each->event);
+void keep_last_visit(const last_events *self, void (*visit)(const ncs_type *type, void *user),
+                     void *user) {
+    TABLE_EACH (each, &self->by_key, kept, in_table) visit(each->type, user);
 }
 
-void keep_last_mark_all(channel *home) {
-    TABLE_EACH (each, &home->last.by_key, kept, in_table) mark(home, each);
+/* Storing */
+
+void keep_last_collect(last_events *self, buffer *changes) {
+    for (kept *each; (each = LIST_POP(&self->changed, kept, in_changed));)
+        row_put_batch(changes, backlog_key(self->backlog, STORAGE_LAST, each->number), each->event);
 }
 
-ncs_status keep_last_restore(channel *home, const storage_row *row) {
-    batch_map *map = &home->engine->map;
-    home->last.last_number = MAX(home->last.last_number, row->key.id);
+void keep_last_mark_all(last_events *self) {
+    TABLE_EACH (each, &self->by_key, kept, in_table) mark(self, each);
+}
+
+ncs_status keep_last_restore(last_events *self, const storage_row *row, uint64_t end) {
+    backlog *home = self->backlog;
+    batch_map *map = &home->service->map;
+    self->last_number = MAX(self->last_number, row->key.id);
     Ncs__StoredBatch *head = row_read_batch(row);
     if (!head) return fail(NCS_INVALID, "its checksum is wrong");
-    /* This is from a write that was reported as failed, and was never accepted. */
-    if (home->position_restored && head->position >= home->position) {
-        archive_erase(&home->engine->archives[ARCHIVE_DURABLE], row->key, row->key.id + 1);
+    if (head->position >= end) {
+        backlog_erase_record(home, STORAGE_LAST, row->key.id);
         ncs__stored_batch__free_unpacked(head, NULL);
         return NCS_OK;
     }
@@ -217,28 +212,26 @@ ncs_status keep_last_restore(channel *home, const storage_row *row) {
     ncs__stored_batch__free_unpacked(head, NULL);
     if (!event) return status ? status : fail_memory();
     event_record first = batch_record(event->frame, map, 0);
-    return put(home, key_of(event->source, &first).text, event, row->key.id) ? NCS_OK
+    return put(self, key_of(event->source, &first).text, event, row->key.id) ? NCS_OK
                                                                              : fail_memory();
 }
 
-void keep_last_init(channel *home) {
-    list_init(&home->last.changed);
-    list_init(&home->last.replaced);
+/* Life */
+
+void keep_last_init(last_events *self, backlog *home, const char *channel_name) {
+    *self = (last_events){.backlog = home, .channel_name = channel_name};
+    list_init(&self->changed);
+    list_init(&self->replaced);
 }
 
-void keep_last_visit(const channel *home, void (*visit)(const ncs_type *type, void *user),
-                     void *user) {
-    TABLE_EACH (each, &home->last.by_key, kept, in_table) visit(each->type, user);
-}
-
-uint64_t keep_last_forget(channel *home, bool (*choose)(const ncs_type *type, void *user),
+uint64_t keep_last_forget(last_events *self, bool (*choose)(const ncs_type *type, void *user),
                           void *user) {
     uint64_t count = 0;
-    LIST_EACH (each, &home->last.replaced, kept, in_replaced)
-        if (!choose || choose(each->type, user)) drop(home, each, false);
-    TABLE_EACH (each, &home->last.by_key, kept, in_table) {
+    LIST_EACH (each, &self->replaced, kept, in_replaced)
+        if (!choose || choose(each->type, user)) drop(self, each, false);
+    TABLE_EACH (each, &self->by_key, kept, in_table) {
         if (choose && !choose(each->type, user)) continue;
-        drop(home, each, true);
+        drop(self, each, true);
         count++;
     }
     return count;

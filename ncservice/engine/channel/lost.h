@@ -1,8 +1,11 @@
 /* What a channel remembers of the consumers and groups that are gone: the totals of them all, and a
- * short list of those that did not leave by their own choice. */
+ * short list of those that did not leave by their own choice. roles/consumer/departure.c fills it.
+ */
 #ifndef ENGINE_LOST_H
 #define ENGINE_LOST_H
 
+#include "base/identity.h"
+#include "base/list.h"
 #include "ncservice/engine/backlog/outcome.h"
 #include "schemas/stored.pb-c.h"
 
@@ -22,6 +25,7 @@ typedef struct lost_consumer {
     /* A consumer's session with its counts of events, by which it can say what had reached it. */
     uint64_t session, settled, sent;
     uint64_t purged; /* the next ones after `settled`, of whose purge it never heard */
+
     /* A group's next worker has yet to hear of its lapse, and of these discards. */
     bool awaits_worker;
     uint64_t untold[DISCARD_REASONS];
@@ -37,20 +41,18 @@ typedef struct lost_consumers {
     size_t count;
 } lost_consumers;
 
-void lost_init(channel *home);
-void lost_free(channel *home);
+void lost_init(lost_consumers *self);
+void lost_free(lost_consumers *self);
 
-/* The consumer or group is going, and has just had `events` discarded for that reason. */
-void lost_add_departure(const consumer *leaving, outcome reason, uint64_t events);
-/* A restart has cost it `events`, and perhaps more. */
-void lost_add_restart(const consumer *reader, int64_t events);
-/* A consumer that was ready has come back, and found its place gone. */
-void lost_note_return(const consumer *reader, const Ncs__Attach *attach);
-/* A new group takes over what an earlier one of its name had not told its workers. */
-void lost_pass_to_group(consumer *holder);
+/* Adds a copy to the list, and returns that. NULL when out of memory; the totals and the log then
+ * still have the loss. */
+lost_consumer *lost_add(lost_consumers *self, const lost_consumer *facts, const char *name,
+                        const char *host);
+/* The newest with that identity, or NULL. */
+lost_consumer *lost_find(const lost_consumers *self, const identity *who);
 
 /* One allocation to free(); NULL when out of memory. */
-Ncs__StoredLostConsumer **lost_to_store(const channel *home, size_t *count);
-void lost_restore(channel *home, const Ncs__StoredLostConsumer *stored);
+Ncs__StoredLostConsumer **lost_to_store(const lost_consumers *self, size_t *count);
+void lost_restore(lost_consumers *self, const Ncs__StoredLostConsumer *stored);
 
 #endif

@@ -1,23 +1,20 @@
-/* What suppliers and consumers have in common. */
+/* A member's life: joining a channel, losing and regaining its connection, and being removed. */
 #include "ncservice/engine/channel/member.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/units.h"
-#include "ncservice/engine/channel/channel.h"
-#include "ncservice/engine/requests.h"
-#include "ncservice/engine/roles/consumer/returning.h"
-#include "ncservice/engine/roles/supplier.h"
 
 member_label member_describe(const member *self) {
     member_label label;
     if (!*self->host) {
-        snprintf(label.text, sizeof label.text, "%s \"%s\"", self->noun, self->name);
+        snprintf(label.text, sizeof label.text, "%s \"%s\"", self->role->noun, self->name);
         return label;
     }
-    snprintf(label.text, sizeof label.text, "%s \"%s\" (%s, pid %u)", self->noun, self->name,
+    snprintf(label.text, sizeof label.text, "%s \"%s\" (%s, pid %u)", self->role->noun, self->name,
              self->host, self->pid);
     return label;
 }
@@ -26,51 +23,56 @@ member *member_by_handle(const connection *client, uint32_t handle) {
     return table_find(&client->members, &handle, sizeof handle);
 }
 
-bool member_is_awaiting(const member *self) {
-    return self->awaited > self->channel->engine->archives[ARCHIVE_DURABLE].finished;
+/* Sending */
+
+void member_await_write(member *self) {
+    self->awaited = store_writer_hurry(&self->channel->backlog.shared->durable);
 }
 
 void member_respond(const member *self, Ncs__Response *response) {
     response->handle = self->handle;
     if (!self->connection) return;
     if (member_is_awaiting(self))
-        archive_promise(&self->channel->engine->archives[ARCHIVE_DURABLE], self->awaited,
-                        self->connection, response);
+        store_writer_defer_reply(&self->channel->backlog.shared->durable, self->awaited,
+                                 self->connection, response);
     else
         connection_respond(self->connection, response);
 }
 
-bool grace_goes_on(engine *owner, timer *fired) {
-    int64_t now = owner->now.steady, grace = owner->options.grace, since = owner->findable_since;
-    if (!since || now >= clock_after(since, grace)) return false;
-    timer_set(&owner->timers, fired,
-              since == NEVER ? clock_after(now, MAX(grace, 100 * MILLISECOND))
-                             : clock_after(since, grace));
-    return true;
+void member_flush(member *self) {
+    if (self->role->flush) self->role->flush(self);
 }
 
-static void on_lapse(timer *fired) {
-    member *self = OWNER_OF(fired, member, lapse);
-    engine *owner = self->channel->engine;
-    if (self->fleeting) {
-        member_remove(self, DISCARD_LAPSED, "its connection broke");
-    } else if (!grace_goes_on(owner, fired)) {
-        failure cause = failure_keep(fail(NCS_UNREACHABLE, "it did not return within %s",
-                                          format_duration(owner->options.grace).text));
-        member_lapse(self, DISCARD_LAPSED, cause.text);
-    }
-}
+/* Quotas */
 
 uint64_t member_weight(const role *kind) {
     return kind->size + KIB; /* with its names, and what it keeps elsewhere */
 }
 
-void member_weigh(member *self, uint64_t interest) {
-    quota_set(self->channel->engine, &self->stake, member_weight(self->role) + interest);
+void member_weigh(member *self, uint64_t weight) {
+    quota_set(self->channel->service, &self->charge, member_weight(self->role) + weight);
+}
+
+ncs_status member_check_quota(const member *self, uint64_t bytes) {
+    return quota_check(self->channel->service, self->charge.payer, bytes);
+}
+
+/* Coming */
+
+static void on_lapse(timer *fired) {
+    member *self = OWNER_OF(fired, member, lapse);
+    runtime *service = self->channel->service;
+    if (self->role->no_grace) {
+        member_remove(self, DISCARD_LAPSED, "its connection broke");
+    } else if (!runtime_extend_grace(service, fired)) {
+        failure cause = failure_keep(fail(NCS_UNREACHABLE, "it did not return within %s",
+                                          format_duration(service->options.grace).text));
+        member_lapse(self, DISCARD_LAPSED, cause.text);
+    }
 }
 
 static void free_member(member *self) {
-    quota_set(self->channel->engine, &self->stake, 0);
+    quota_set(self->channel->service, &self->charge, 0);
     table_remove(&self->channel->members, &self->by_identity);
     free(self->name);
     free(self->host);
@@ -97,7 +99,7 @@ ncs_status member_rename(member *self, const member_facts *facts) {
     self->host = host;
     self->pid = facts->pid;
     self->attempt = 0;
-    self->session = self->channel->engine->next_session++;
+    self->session = runtime_new_session(self->channel->service);
     return NCS_OK;
 }
 
@@ -105,11 +107,11 @@ ncs_status member_new(const role *kind, channel *home, const member_facts *facts
     member *self = calloc(1, kind->size);
     if (!self) return fail_memory();
     *self = (member){.role = kind,
-                     .noun = kind->noun,
                      .channel = home,
-                     .number = ++home->last_member,
+                     .number = facts->number ? facts->number : home->last_member + 1,
                      .durable = facts->durable ? strdup(facts->durable) : NULL,
                      .lapse.fire = on_lapse};
+    home->last_member = MAX(home->last_member, self->number);
     ncs_status status =
         facts->durable && !self->durable ? fail_memory() : member_rename(self, facts);
     if (!status) status = kind->create(self);
@@ -117,8 +119,8 @@ ncs_status member_new(const role *kind, channel *home, const member_facts *facts
         free_member(self);
         return status;
     }
-    list_append(&home->roles[kind->index], &self->in_channel);
-    home->counts[kind->index]++;
+    list_append(&home->by_kind[kind->kind], &self->in_channel);
+    home->counts[kind->kind]++;
     member_weigh(self, 0);
     *made = self;
     return NCS_OK;
@@ -130,31 +132,44 @@ ncs_status member_connect(member *self, connection *client, uint32_t handle) {
     if (!table_add(&client->members, &self->by_handle, self, &self->handle, sizeof handle))
         return fail_memory();
     self->connection = client;
-    quota_move(&self->stake, client);
-    timer_cancel(&client->engine->timers, &self->lapse);
+    quota_move(&self->charge, &client->quota);
+    timer_cancel(&client->service->timers, &self->lapse);
     return NCS_OK;
 }
 
+ncs_status member_confirm_attach(const member *self, const Ncs__Request *request,
+                                 Ncs__Attached *attached) {
+    attached->created = self->channel->created;
+    attached->session = self->session;
+    attached->generation = self->channel->directory->tombstones.generation;
+    attached->settings = channel_client_settings(self->channel);
+    if (!attached->settings) return fail_memory();
+    Ncs__Response response = response_with(request->id, 0, NCS_OK);
+    SET_RESPONSE(response, attached, ATTACHED, attached);
+    member_respond(self, &response);
+    free(attached->settings);
+    return NCS_OK;
+}
+
+/* Going */
+
 void member_await_return(member *self) {
-    engine *owner = self->channel->engine;
-    timer_set(&owner->timers, &self->lapse,
-              self->durable
-                  ? NEVER
-                  : clock_after(owner->now.steady, self->fleeting ? 0 : owner->options.grace));
+    runtime *service = self->channel->service;
+    int64_t grace = self->role->no_grace ? 0 : service->options.grace;
+    runtime_set_timer(service, &self->lapse, self->durable ? NEVER : grace);
 }
 
 void member_go_away(member *self) {
     if (!self->connection) return;
-    engine *owner = self->channel->engine;
     table_remove(&self->connection->members, &self->by_handle);
     self->role->disconnect(self);
     self->connection = NULL;
-    quota_move(&self->stake, NULL);
+    quota_move(&self->charge, NULL);
     /* A return that is refused does not renew the grace period. */
     if (self->admitted || self->durable)
         member_await_return(self);
     else
-        timer_set(&owner->timers, &self->lapse, self->lapse.at);
+        timer_set(&self->channel->service->timers, &self->lapse, self->lapse.at);
     self->admitted = false;
 }
 
@@ -162,36 +177,36 @@ void member_remove(member *self, outcome reason, const char *cause) {
     channel *home = self->channel;
     member_label label = member_describe(self);
     member_go_away(self);
-    timer_cancel(&home->engine->timers, &self->lapse);
+    timer_cancel(&home->service->timers, &self->lapse);
     list_remove(&self->in_channel);
-    home->counts[self->role->index]--;
+    home->counts[self->role->kind]--;
     uint64_t discarded = self->role->destroy(self, reason);
     free_member(self);
     if (cause && discarded)
-        log_write(home->engine->host.log, NCS_LOG_WARNING,
+        log_write(home->service->host.log, NCS_LOG_WARNING,
                   "removed %s from channel \"%s\": %s; discarded %" PRIu64
                   " pending event%s, with the reason \"%s\"",
                   label.text, home->name, cause, discarded, discarded == 1 ? "" : "s",
                   outcome_name(reason));
     else if (cause)
-        log_write(home->engine->host.log, NCS_LOG_INFO, "removed %s from channel \"%s\": %s",
+        log_write(home->service->host.log, NCS_LOG_INFO, "removed %s from channel \"%s\": %s",
                   label.text, home->name, cause);
 }
 
 void member_lapse(member *self, outcome reason, const char *cause) {
-    if (self->role->index == ROLE_CONSUMER)
-        returning_lapse(self, reason, cause);
+    if (self->role->lapse)
+        self->role->lapse(self, reason, cause);
     else
         member_remove(self, reason, cause);
 }
 
 void member_shut_out(member *self, const char *reason) {
-    supplier_catch_up(self);
+    member_flush(self);
     Ncs__Response notice = NCS__RESPONSE__INIT;
     notice.status = NCS_CLOSED;
     notice.error = WIRE_TEXT(reason);
     member_respond(self, &notice);
     /* It may be away, or lose the notice with its connection. */
-    tombstone_add_client(self, reason);
+    tombstones_add_client(&self->channel->directory->tombstones, &self->identity, reason);
     member_go_away(self);
 }

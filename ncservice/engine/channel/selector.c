@@ -1,82 +1,83 @@
-/* A routing. */
+/* Keeping a selector's matches up to date with what each supplier has offered. */
 #include "ncservice/engine/channel/selector.h"
 
 #include <stdlib.h>
 
-#include "ncservice/engine/backlog/source.h"
+typedef struct source_matches {
+    table_node in_table;
+    uint32_t source;
+    uint32_t version;  /* of the source; 0 while there are no matches */
+    type_match *items; /* by offer */
+    size_t count;
+} source_matches;
 
-void routing_clear(routing *self) {
-    for (size_t i = 0; i < self->count; i++) {
-        route *old = &self->routes[i];
-        for (size_t j = 0; old->filters && j < old->subscription->condition_count; j++)
-            filter_unbind(&old->filters[j]);
-        free(old->filters);
+static void free_matches(selector *self, source_matches *old) {
+    for (size_t i = 0; i < old->count; i++) {
+        type_match *each = &old->items[i];
+        for (size_t j = 0; each->filters && j < each->subscription->filter_count; j++)
+            filter_unbind(&each->filters[j]);
+        free(each->filters);
     }
-    free(self->routes);
-    *self = (routing){0};
+    table_remove(&self->matches, &old->in_table);
+    free(old->items);
+    free(old);
+}
+
+void selector_forget_source(selector *self, uint32_t source_id) {
+    source_matches *old = table_find(&self->matches, &source_id, sizeof source_id);
+    if (old) free_matches(self, old);
+}
+
+void selector_set(selector *self, const subscriptions *wanted) {
+    while (table_count(&self->matches)) free_matches(self, table_first(&self->matches));
+    subscriptions_free(&self->subscriptions);
+    self->subscriptions = *wanted;
+}
+
+void selector_free(selector *self) {
+    selector_set(self, &(subscriptions){0});
+    list_remove(&self->in_subscriber);
 }
 
 /* Each supplier's events are read by the schema that it offered. */
-static bool make_route(const interest *wants, const offer *offered, route *out) {
+static bool match_offer(const selector *self, const offer *offered, type_match *out) {
     const subscription *chosen =
-        interest_route(wants, offered->domain, ncs_type_name(offered->type));
+        subscriptions_find(&self->subscriptions, offered->domain, ncs_type_name(offered->type));
     out->subscription = chosen;
-    if (!chosen || !chosen->condition_count) return true;
-    out->filters = calloc(chosen->condition_count, sizeof(void *));
-    for (size_t i = 0; out->filters && i < chosen->condition_count; i++)
-        if (filter_bind(chosen->conditions[i]->compiled, offered->domain, offered->type,
+    if (!chosen || !chosen->filter_count) return true;
+    out->filters = calloc(chosen->filter_count, sizeof(void *));
+    for (size_t i = 0; out->filters && i < chosen->filter_count; i++)
+        if (filter_bind(chosen->filters[i]->compiled, offered->domain, offered->type,
                         &out->filters[i]))
             return false;
     return out->filters != NULL;
 }
 
-bool routing_update(routing *self, const interest *wants, const source *from) {
-    if (self->version == from->version) return true;
-    route *routes = realloc(self->routes, from->offer_count * sizeof *routes);
-    if (!routes) return false;
-    self->routes = routes;
-    while (self->count < from->offer_count) routes[self->count++] = (route){0};
-    for (size_t i = 0; i < from->offer_count; i++) {
-        if (from->offers[i].version <= self->version) continue;
-        if (make_route(wants, &from->offers[i], &routes[i])) continue;
-        routing_clear(self);
-        return false;
-    }
-    self->version = from->version;
+static bool add_new_offers(const selector *self, source_matches *known, const source *from) {
+    type_match *items = realloc(known->items, from->offer_count * sizeof *items);
+    if (!items) return false;
+    known->items = items;
+    while (known->count < from->offer_count) items[known->count++] = (type_match){0};
+    for (size_t i = 0; i < from->offer_count; i++)
+        if (from->offers[i].version > known->version &&
+            !match_offer(self, &from->offers[i], &items[i]))
+            return false;
+    known->version = from->version;
     return true;
 }
 
-typedef struct source_routing {
-    table_node in_table;
-    uint32_t source;
-    routing routing;
-} source_routing;
-
-const routing *routings_open(table *all, const interest *wants, const source *from) {
-    source_routing *found = table_find(all, &from->id, sizeof from->id);
-    if (!found) {
-        found = calloc(1, sizeof *found);
-        if (!found) return NULL;
-        found->source = from->id;
-        if (!table_add(all, &found->in_table, found, &found->source, sizeof from->id)) {
-            free(found);
+type_match *selector_matches(selector *self, const source *from) {
+    source_matches *known = table_find(&self->matches, &from->id, sizeof from->id);
+    if (!known) {
+        known = calloc(1, sizeof *known);
+        if (!known) return NULL;
+        known->source = from->id;
+        if (!table_add(&self->matches, &known->in_table, known, &known->source, sizeof from->id)) {
+            free(known);
             return NULL;
         }
     }
-    return routing_update(&found->routing, wants, from) ? &found->routing : NULL;
-}
-
-static void free_source_routing(table *all, source_routing *old) {
-    if (!old) return;
-    routing_clear(&old->routing);
-    table_remove(all, &old->in_table);
-    free(old);
-}
-
-void routings_forget(table *all, const source *gone) {
-    free_source_routing(all, table_find(all, &gone->id, sizeof gone->id));
-}
-
-void routings_clear(table *all) {
-    while (table_count(all)) free_source_routing(all, table_first(all));
+    if (known->version == from->version || add_new_offers(self, known, from)) return known->items;
+    free_matches(self, known);
+    return NULL;
 }

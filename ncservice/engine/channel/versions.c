@@ -3,11 +3,9 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
-#include "ncservice/engine/backlog/source.h"
-#include "ncservice/engine/roles/consumer/consumer.h"
-#include "ncservice/engine/roles/group/variant.h"
-#include "ncservice/engine/roles/supplier.h"
+#include "ncservice/engine/channel/subscriber.h"
 #include "schemas/type.h"
 
 version_id version_id_of(const ncs_type *type) {
@@ -38,17 +36,17 @@ static ncs_status check_user(const member *user, const ncs_type *in_use, const n
 static ncs_status check_connected(const member *from, const ncs_type *type) {
     const channel *home = from->channel;
     ncs_status status = NCS_OK;
-    LIST_EACH (each, &home->roles[ROLE_SUPPLIER], supplier, member.in_channel) {
-        const source *own = each->source;
-        for (size_t i = 0; each->member.connection && i < own->offer_count && !status; i++)
-            if (own->offers[i].in_use)
-                status = check_user(&each->member, own->offers[i].type, type);
+    LIST_EACH (each, &home->by_kind[KIND_SUPPLIER], member, in_channel) {
+        const source *own =
+            table_find(&home->backlog.sources, &each->identity, sizeof each->identity);
+        for (size_t i = 0; each->connection && i < own->offer_count && !status; i++)
+            if (own->offers[i].in_use) status = check_user(each, own->offers[i].type, type);
     }
-    LIST_EACH (each, &home->roles[ROLE_CONSUMER], consumer, member.in_channel) {
+    LIST_EACH (each, &home->by_kind[KIND_CONSUMER], subscriber, member.in_channel) {
         if (!each->member.connection || &each->member == from) continue;
-        const interest *wants = &each->queue.interest;
-        for (size_t i = 0; i < wants->count && !status; i++)
-            status = check_user(&each->member, wants->subscriptions[i].expected, type);
+        const subscriptions *wanted = &each->own.subscriptions;
+        for (size_t i = 0; i < wanted->count && !status; i++)
+            status = check_user(&each->member, wanted->items[i].expected, type);
     }
     return status;
 }
@@ -57,8 +55,8 @@ static ncs_status check_connected(const member *from, const ncs_type *type) {
 
 typedef struct held_version {
     const ncs_type *type;
-    const char *keeper; /* what holds its events, or NULL for this consumer: */
-    const consumer *reader;
+    const char *keeper;       /* what holds its events, in words; or NULL */
+    const subscriber *reader; /* who holds them otherwise */
 } held_version;
 
 typedef struct held_versions {
@@ -88,40 +86,40 @@ static void note_last_event(const ncs_type *type, void *user) {
                       sizeof(held_version));
 }
 
-static bool subscribes_to(const consumer *reader, const offer *offered) {
-    const char *name = ncs_type_name(offered->type);
-    if (!reader->group) return interest_route(&reader->queue.interest, offered->domain, name);
-    LIST_EACH (each, &reader->group->variants, variant, in_group)
-        if (interest_route(&each->interest, offered->domain, name)) return true;
+static bool subscribes_to(const subscriber *reader, const offer *offered) {
+    LIST_EACH (each, &reader->selectors, selector, in_subscriber)
+        if (subscriptions_find(&each->subscriptions, offered->domain, ncs_type_name(offered->type)))
+            return true;
     return false;
 }
 
 /* This reads no events, so it also says yes where the queue has only passed those by. */
 static bool may_hold(const queue *owner, const source *from, const offer *offered) {
-    const view *own = table_find(&owner->views, &from, sizeof(void *));
-    bool on_disk = !list_is_empty(&owner->stretches) && (owner->pending || owner->replay_until);
+    const queue_source *own = queue_find_source(owner, from->id);
+    const subscriber *reader = subscriber_of_queue(owner);
+    bool on_disk = queue_first_range(owner) && (owner->pending || owner->replay_until);
     return queue_settled_position(owner) < offered->end && (on_disk || (own && own->claims)) &&
-           (!owner->consumer || subscribes_to(owner->consumer, offered));
+           (!reader || subscribes_to(reader, offered));
 }
 
 static void note_offer(held_versions *self, const source *from, const offer *offered) {
-    const channel *home = from->channel;
+    const backlog *home = from->backlog;
     if (offered->end <= offered->purged_until || !is_new_version(self, offered->type)) return;
     held_version found = {.type = offered->type};
     if (offered->end > home->committed) found.keeper = "the service is storing events";
-    if (home->shelf.periods.size && offered->end > shelf_retained_from(home, INT64_MIN))
+    if (retention_holds_events(&home->retention) && offered->end > backlog_retained_from(home))
         found.keeper = "Retention holds events";
-    LIST_EACH (each, &home->queues, queue, in_channel) {
+    LIST_EACH (each, &home->queues, queue, in_backlog) {
         if (found.keeper || found.reader || !may_hold(each, from, offered)) continue;
-        found.reader = each->consumer;
+        found.reader = subscriber_of_queue(each);
         if (!found.reader) found.keeper = "consumers that return after the restart are owed events";
     }
     if (found.keeper || found.reader) buffer_append(&self->items, &found, sizeof found);
 }
 
-static ncs_status find_held_versions(channel *home, held_versions *self) {
-    keep_last_visit(home, note_last_event, self);
-    TABLE_EACH (from, &home->sources, source, in_table)
+static ncs_status find_held_versions(const channel *home, held_versions *self) {
+    keep_last_visit(&home->last, note_last_event, self);
+    TABLE_EACH (from, &home->backlog.sources, source, in_table)
         for (size_t i = 0; i < from->offer_count; i++) note_offer(self, from, &from->offers[i]);
     return self->items.failed ? fail_memory() : NCS_OK;
 }
@@ -151,7 +149,7 @@ static ncs_status refuse_for_events(const channel *home, const held_version *hel
               "until they are gone, or drop them",
               ncs_last_error(), home->name);
     version_id id = version_id_of(held->type);
-    if (home->engine->options.local)
+    if (home->service->options.local)
         return fail(NCS_CONFLICT, "%s with a purge of the schema %s", ncs_last_error(), id.text);
     return fail(NCS_CONFLICT, "%s with \"ncs purge %s --type %s --schema %s\"", ncs_last_error(),
                 home->name, ncs_type_name(held->type), id.text);
@@ -170,66 +168,71 @@ static ncs_status check_events(const channel *home, const held_versions *held,
 
 /* What absent consumers expect */
 
-/* `id` is what an operator would kick. */
-static ncs_status check_interest(const held_versions *held, const ncs_type *type,
-                                 const member *absent, const interest *wants, uint64_t id) {
+static ncs_status check_selector(const held_versions *held, const ncs_type *type,
+                                 const member *absent, const selector *wanted) {
     ncs_status status = NCS_OK;
-    for (size_t i = 0; i < wants->count && !status; i++)
-        status = compare_unless_held(held, type, wants->subscriptions[i].expected);
+    for (size_t i = 0; i < wanted->subscriptions.count && !status; i++)
+        status = compare_unless_held(held, type, wanted->subscriptions.items[i].expected);
     if (status != NCS_CONFLICT) return status;
     const channel *home = absent->channel;
     error_set("%s; %s is away from channel \"%s\", and expects that other schema. Give the message "
               "a new name, or run it with the new schema first, or remove it",
               ncs_last_error(), member_describe(absent).text, home->name);
-    if (!home->engine->options.local)
-        error_set("%s with \"ncs kick %s %" PRIu64 "\"", ncs_last_error(), home->name, id);
+    if (!home->service->options.local)
+        error_set("%s with \"ncs kick %s %" PRIu64 "\"", ncs_last_error(), home->name,
+                  wanted->number);
     return status;
 }
 
 static ncs_status check_absent(const channel *home, const held_versions *held,
                                const ncs_type *type) {
     ncs_status status = NCS_OK;
-    LIST_EACH (each, &home->roles[ROLE_CONSUMER], consumer, member.in_channel) {
-        const member *base = &each->member;
-        if (status || base->connection || !base->durable) continue;
-        status = check_interest(held, type, base, &each->queue.interest, base->number);
-        if (!each->group) continue;
-        LIST_EACH (one, &each->group->variants, variant, in_group)
+    LIST_EACH (each, &home->by_kind[KIND_CONSUMER], subscriber, member.in_channel) {
+        if (each->member.connection || !each->member.durable) continue;
+        LIST_EACH (one, &each->selectors, selector, in_subscriber)
             if (!status && !one->workers && !one->retired)
-                status = check_interest(held, type, base, &one->interest, one->number);
+                status = check_selector(held, type, &each->member, one);
     }
     return status;
 }
 
 /* The whole check */
 
-static bool expects(const interest *wants, const ncs_type *type) {
-    for (size_t i = 0; i < wants->count; i++)
-        if (wants->subscriptions[i].expected && type_equal(wants->subscriptions[i].expected, type))
-            return true;
+/* A consumer can always go on with the schema that its place has, and a worker with its group's. */
+static bool is_expected_already(const subscriber *reader, const ncs_type *type) {
+    LIST_EACH (each, &reader->supply->selectors, selector, in_subscriber) {
+        const subscriptions *wanted = &each->subscriptions;
+        for (size_t i = 0; i < wanted->count; i++)
+            if (wanted->items[i].expected && type_equal(wanted->items[i].expected, type))
+                return true;
+    }
     return false;
 }
 
-/* A consumer can always go on with the schema that its place has. */
-static bool is_expected_already(const consumer *reader, const ncs_type *type) {
-    if (!reader->team) return expects(&reader->queue.interest, type);
-    LIST_EACH (each, &reader->team->variants, variant, in_group)
-        if (expects(&each->interest, type)) return true;
-    return false;
-}
-
-ncs_status versions_check(const member *from, const ncs_type *type) {
-    channel *home = from->channel;
-    if (home->engine->restoring || !ncs_type_has_schema(type)) return NCS_OK;
+static ncs_status check(const member *from, const ncs_type *type) {
+    const channel *home = from->channel;
+    if (home->service->restoring || !ncs_type_has_schema(type)) return NCS_OK;
     ncs_status status = check_connected(from, type);
-    role_index kind = from->role->index;
-    if (status || kind == ROLE_WATCHER ||
-        (kind == ROLE_CONSUMER && is_expected_already(consumer_of(from), type)))
+    member_kind kind = from->role->kind;
+    if (status || kind == KIND_WATCHER ||
+        (kind == KIND_CONSUMER && is_expected_already(subscriber_of(from), type)))
         return status;
+
     held_versions held = {.name = ncs_type_name(type)};
     status = find_held_versions(home, &held);
     if (!status) status = check_events(home, &held, type);
-    if (!status && kind == ROLE_SUPPLIER) status = check_absent(home, &held, type);
+    if (!status && kind == KIND_SUPPLIER) status = check_absent(home, &held, type);
     buffer_free(&held.items);
+    return status;
+}
+
+ncs_status versions_admit(const member *from, const char *name, ProtobufCBinaryData schema,
+                          ncs_type **type) {
+    const known_type *known = known_types_find(&from->channel->types, name);
+    ncs_status status = known_types_decode(&from->channel->types, name, schema, type);
+    /* Every type in use is known, so a new name spares the search. */
+    if (status || !known || (known->newest == *type && !known->varied)) return status;
+    status = check(from, *type);
+    if (status) ncs_type_release(type);
     return status;
 }

@@ -3,8 +3,6 @@
 #ifndef ENGINE_VERSIONS_H
 #define ENGINE_VERSIONS_H
 
-#include <ncs/type.h>
-
 #include "ncservice/engine/channel/member.h"
 
 /* How errors and operators name one version. */
@@ -14,9 +12,10 @@ typedef struct version_id {
 
 version_id version_id_of(const ncs_type *type);
 
-/* NCS_CONFLICT if the type that `from` offers or expects conflicts with one that a connected member
- * uses, or that a pending, retained or kept event has. A supplier's is also checked against what
- * absent durable consumers and groups expect. */
-ncs_status versions_check(const member *from, const ncs_type *type);
+/* Gives a reference to the type that `from` offers or expects. NCS_CONFLICT if it conflicts with
+ * one that a connected member uses, or that a pending, retained or kept event has. A supplier's is
+ * also checked against what absent durable consumers and groups expect. */
+ncs_status versions_admit(const member *from, const char *name, ProtobufCBinaryData schema,
+                          ncs_type **type);
 
 #endif

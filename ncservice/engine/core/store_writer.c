@@ -1,18 +1,16 @@
-/* An archive. */
+/* Starting and finishing writes, and the replies that wait for them. */
 #include "ncservice/engine/core/store_writer.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "ncservice/engine/channel/channel.h"
-#include "ncservice/engine/records.h"
-#include "ncservice/engine/requests.h"
-
-/* Consumers' positions and erasures wait this long for company. */
+/* Consumers' positions and erasures wait this long, so that they can share a write. */
 #define LAZY_DELAY (50 * MILLISECOND)
 #define RETRY_DELAY (100 * MILLISECOND)
 
-/* Past the first, a connection may still have the second, so that a flood ends only its own. */
-enum { MAX_PROMISES = 10 * MAX_CONNECTIONS, PROMISE_ALLOWANCE = 64 };
+/* When the service is at the first limit, a connection may still have the second, so that a flood
+ * of requests ends only the connection that sends it. */
+enum { MAX_DEFERRED = 10 * MAX_CONNECTIONS, DEFERRED_ALLOWANCE = 64 };
 
 /* Changes */
 
@@ -40,120 +38,121 @@ void changes_erase(buffer *changes, storage_key from, uint64_t until) {
         buffer_append(changes, &(storage_change){.row.key = from, .until = until}, sizeof *last);
 }
 
-/* Promises */
+/* Deferred replies */
 
-typedef struct promise {
-    list in_archive;
-    uint64_t serial;
+typedef struct deferred_reply {
+    list in_writer, in_connection;
+    store_writer *writer;
+    uint64_t write;
     connection *to;
     blob *frame;
-} promise;
+} deferred_reply;
 
-static void free_promise(archive *self, promise *old) {
-    self->promise_count--;
-    old->to->promises--;
-    list_remove(&old->in_archive);
+static void free_reply(deferred_reply *old) {
+    old->writer->deferred_count--;
+    old->to->deferred_count--;
+    list_remove(&old->in_writer);
+    list_remove(&old->in_connection);
     blob_release(old->frame);
     free(old);
 }
 
-void archive_promise(archive *self, uint64_t serial, connection *to,
-                     const Ncs__Response *response) {
+void store_writer_defer_reply(store_writer *self, uint64_t write, connection *to,
+                              const Ncs__Response *response) {
     if (!to->peer) return;
-    bool has_room = self->promise_count < MAX_PROMISES || to->promises < PROMISE_ALLOWANCE;
+    bool has_room = self->deferred_count < MAX_DEFERRED || to->deferred_count < DEFERRED_ALLOWANCE;
     blob *frame = has_room ? frame_from_response(response) : NULL;
-    promise *added = frame ? malloc(sizeof *added) : NULL;
+    deferred_reply *added = frame ? malloc(sizeof *added) : NULL;
     if (!added) {
         blob_release(frame);
-        self->engine->host.send(to->peer, NULL, NULL);
+        connection_send(to, NULL, NULL);
         return;
     }
-    *added = (promise){.serial = serial, .to = to, .frame = frame};
-    list_append(&self->promises, &added->in_archive);
-    self->promise_count++;
-    to->promises++;
+    *added = (deferred_reply){.writer = self, .write = write, .to = to, .frame = frame};
+    list_append(&self->deferred_replies, &added->in_writer);
+    list_append(&to->deferred_replies, &added->in_connection);
+    self->deferred_count++;
+    to->deferred_count++;
 }
 
-void archive_cancel_promises(archive *self, const connection *gone) {
-    if (!gone->promises) return;
-    LIST_EACH (each, &self->promises, promise, in_archive)
-        if (each->to == gone) free_promise(self, each);
+void store_writer_cancel_replies(connection *gone) {
+    LIST_EACH (each, &gone->deferred_replies, deferred_reply, in_connection) free_reply(each);
 }
 
-static void keep_promises(archive *self) {
-    LIST_EACH (each, &self->promises, promise, in_archive) {
-        if (each->serial > self->finished) continue;
-        self->engine->host.send(each->to->peer, each->frame, NULL);
-        free_promise(self, each);
+static void send_replies(store_writer *self) {
+    LIST_EACH (each, &self->deferred_replies, deferred_reply, in_writer) {
+        if (each->write > self->finished) continue;
+        connection_send(each->to, each->frame, NULL);
+        free_reply(each);
     }
 }
 
 /* Marking */
 
-static archive_index index_of(const archive *self) {
-    return (archive_index)(self - self->engine->archives);
-}
-
 static void on_delay_over(timer *fired) {
-    OWNER_OF(fired, archive, delay)->urgent = true;
+    OWNER_OF(fired, store_writer, delay)->urgent = true;
 }
 
-static void want_write(archive *self) {
-    engine *owner = self->engine;
-    if (!timer_is_set(&self->delay))
-        timer_set(&owner->timers, &self->delay, owner->now.steady + LAZY_DELAY);
+static void write_soon(store_writer *self) {
+    if (!timer_is_set(&self->delay)) runtime_set_timer(self->service, &self->delay, LAZY_DELAY);
 }
 
-uint64_t archive_hurry(archive *self) {
+uint64_t store_writer_hurry(store_writer *self) {
     self->urgent = true;
     return self->started + 1;
 }
 
-void archive_touch(channel *home, archive_index which, bool urgent) {
-    archive *self = &home->engine->archives[which];
-    if (home->closing) return;
-    list_append(&self->due, &home->seats[which].in_due);
+void store_writer_mark(store_writer *self, store_client *changed, bool urgent) {
+    list_append(&self->marked, &changed->in_marked);
     self->urgent |= urgent;
-    if (!self->urgent) want_write(self);
+    if (!self->urgent) write_soon(self);
 }
 
-void archive_erase(archive *self, storage_key from, uint64_t until) {
+void store_writer_forget(store_client *gone) {
+    list_remove(&gone->in_marked);
+    list_remove(&gone->in_write);
+}
+
+void store_writer_erase(store_writer *self, storage_key from, uint64_t until) {
     if (!self->storage) return;
-    /* Never merged, as the last one may be in the write under way. */
+    /* It is never merged with the one before, which may be in the write under way. */
     buffer_append(&self->erasures, &(storage_change){.row.key = from, .until = until},
                   sizeof(storage_change));
     self->erasures.failed = false;
-    want_write(self);
+    write_soon(self);
 }
 
-/* Writing */
-
-bool archive_has_room(const archive *self, size_t bytes) {
+bool store_writer_has_room(const store_writer *self, size_t bytes) {
     const storage *place = self->storage;
     return !place->write_bytes || !self->waiting_batches ||
            (self->waiting_batches < place->write_batches &&
             self->waiting_bytes + bytes <= place->write_bytes);
 }
 
-void archive_run(archive *self) {
-    engine *owner = self->engine;
+void store_writer_add_batch(store_writer *self, size_t bytes) {
+    self->waiting_batches++;
+    self->waiting_bytes += bytes;
+}
+
+/* Writing */
+
+void store_writer_run(store_writer *self) {
     if (!self->urgent || self->writing || (self->trouble.status && timer_is_set(&self->delay)))
         return;
     self->urgent = false;
-    timer_cancel(&owner->timers, &self->delay);
+    timer_cancel(&self->service->timers, &self->delay);
     /* Suppliers can now fill the write after this one. */
-    owner->room_was_made |= self->storage->write_bytes && self->waiting_batches;
+    self->service->memory.room_was_made |= self->storage->write_bytes && self->waiting_batches;
     self->waiting_batches = self->waiting_bytes = 0;
+
     buffer changes = {0};
     self->erasures_written = self->erasures.size;
     buffer_append(&changes, self->erasures.data, self->erasures.size);
-    if (index_of(self) == ARCHIVE_DURABLE) tombstones_collect(owner, &changes);
-    for (seat *each; (each = LIST_POP(&self->due, seat, in_due));) {
-        channel *home = each->channel;
+    for (store_client *each; (each = LIST_POP(&self->marked, store_client, in_marked));) {
         list_append(&self->in_write, &each->in_write);
-        if (index_of(self) == shelf_archive(home)) shelf_collect(home, &changes, self->lean);
-        if (index_of(self) == ARCHIVE_DURABLE) journal_collect(home, &changes, self->lean);
+        each->calls->collect(each, &changes, self->partial);
     }
+
     self->job = (storage_job){.changes = (storage_change *)(void *)changes.data,
                               .change_count = changes.size / sizeof(storage_change),
                               .used = self->used};
@@ -161,27 +160,26 @@ void archive_run(archive *self) {
     self->started++;
     if (changes.failed) self->job.outcome = failure_keep(fail_memory());
     if (changes.failed || !self->job.change_count)
-        archive_finish(self);
+        store_writer_finish(self);
     else
         self->storage->submit(self->storage, &self->job);
 }
 
-static void note_outcome(archive *self) {
+static void note_outcome(store_writer *self) {
     const failure *result = &self->job.outcome;
-    const logger *log = self->engine->host.log;
+    const logger *log = self->service->host.log;
     /* A storage that is closed has been given up by the host, which says why. */
     if (result->status && result->status != NCS_CLOSED && !self->trouble.status)
         log_write(log, NCS_LOG_ERROR, "cannot write to the store, and will keep trying: %s",
                   result->text);
-    if (!result->status && !self->lean && self->trouble.status)
+    if (!result->status && !self->partial && self->trouble.status)
         log_write(log, NCS_LOG_INFO, "the store can be written again");
-    if (result->status || !self->lean) self->trouble = *result;
+    if (result->status || !self->partial) self->trouble = *result;
 }
 
-void archive_finish(archive *self) {
-    engine *owner = self->engine;
+void store_writer_finish(store_writer *self) {
     storage_job *job = &self->job;
-    bool written = !job->outcome.status, lean = self->lean;
+    bool succeeded = !job->outcome.status, partial = self->partial;
     for (size_t i = 0; i < job->change_count; i++) {
         blob_release(job->changes[i].row.value);
         blob_release(job->changes[i].row.payload);
@@ -189,35 +187,32 @@ void archive_finish(archive *self) {
     free(job->changes);
     self->writing = false;
     note_outcome(self);
-    self->lean = !written && !lean;
-    if (written) {
+    self->partial = !succeeded && !partial;
+
+    if (succeeded) {
         self->used = job->used;
         self->finished = self->started;
         self->erasures.size -= self->erasures_written;
         if (self->erasures.size)
             memmove(self->erasures.data, self->erasures.data + self->erasures_written,
                     self->erasures.size);
-        if (index_of(self) == ARCHIVE_DURABLE) tombstones_written(owner);
-        keep_promises(self);
+        send_replies(self);
     }
-    for (seat *each; (each = LIST_POP(&self->in_write, seat, in_write));) {
-        channel *home = each->channel;
-        if (index_of(self) == ARCHIVE_DURABLE) journal_written(home, written && !lean);
-        if (index_of(self) == shelf_archive(home)) shelf_written(home, written);
-        if (self->trouble.status) archive_touch(home, index_of(self), false);
+    for (store_client *each; (each = LIST_POP(&self->in_write, store_client, in_write));) {
+        each->calls->written(each, succeeded, partial);
+        if (self->trouble.status) store_writer_mark(self, each, false);
     }
-    if (self->trouble.status)
-        timer_set(&owner->timers, &self->delay, owner->now.steady + RETRY_DELAY);
-    owner->room_was_made = true;
+    if (self->trouble.status) runtime_set_timer(self->service, &self->delay, RETRY_DELAY);
+    self->service->memory.room_was_made = true;
 }
 
-void archive_init(archive *self, engine *owner, storage *place) {
-    *self = (archive){.engine = owner, .storage = place, .delay.fire = on_delay_over};
-    list_init(&self->due);
+void store_writer_init(store_writer *self, runtime *service, storage *place) {
+    *self = (store_writer){.service = service, .storage = place, .delay.fire = on_delay_over};
+    list_init(&self->marked);
     list_init(&self->in_write);
-    list_init(&self->promises);
+    list_init(&self->deferred_replies);
 }
 
-void archive_free(archive *self) {
+void store_writer_free(store_writer *self) {
     buffer_free(&self->erasures);
 }

@@ -1,69 +1,85 @@
-/* An archive: the engine's writing to one storage.
+/* A store writer gathers the engine's changes into writes to one storage.
  *
  * One write is under way at a time. What changes meanwhile is only marked, and goes into the next
- * write as it then stands, so the busier the service, the more each sync carries. */
-#ifndef ENGINE_ARCHIVE_H
-#define ENGINE_ARCHIVE_H
+ * write as it then stands, so the busier the service, the more each sync carries.
+ *
+ * A failed write may have been too large for the disk. So the next one is a partial write, which
+ * leaves new events out, and lets consumers go on to free the space. */
+#ifndef ENGINE_STORE_WRITER_H
+#define ENGINE_STORE_WRITER_H
 
-#include "base/timer.h"
-#include "ncservice/engine/backlog/event_qos.h"
-#include "ncservice/engine/engine.h"
+#include "base/buffer.h"
+#include "ncservice/engine/core/connection.h"
 
-typedef enum archive_index { ARCHIVE_DURABLE, ARCHIVE_SCRATCH, ARCHIVE_COUNT } archive_index;
+typedef struct store_client store_client;
 
-/* A channel's place in an archive's work. */
-typedef struct seat {
-    channel *channel;
-    list in_due, in_write;
-} seat;
+typedef struct store_client_calls {
+    /* Adds what has changed to the write that is starting. */
+    void (*collect)(store_client *self, buffer *changes, bool partial);
+    /* That write has ended. */
+    void (*written)(store_client *self, bool succeeded, bool partial);
+} store_client_calls;
 
-typedef struct archive {
-    engine *engine;
+/* Something that has rows in a storage, such as a channel. Start from {.calls = ...}. */
+struct store_client {
+    const store_client_calls *calls;
+    list in_marked, in_write;
+};
+
+typedef struct store_writer {
+    runtime *service;
     storage *storage; /* NULL if the host has none */
-    uint64_t used;
-    failure trouble; /* of the last write, until a whole one succeeds */
+    uint64_t used;    /* bytes, as of the last write */
+    failure trouble;  /* of the last write, until a whole one succeeds */
 
-    list due, in_write;
-    buffer erasures;                       /* changes that no mark stands for */
-    size_t waiting_batches, waiting_bytes; /* for the next write */
+    /* For the next write. */
+    list marked;
+    buffer erasures; /* changes that belong to no client */
+    size_t waiting_batches, waiting_bytes;
     bool urgent;
     timer delay; /* before a write that nobody waits for, or after a failure */
 
-    storage_job job;
+    /* The write under way. */
     bool writing;
-    bool lean; /* this write or the next leaves events out, as those may be what does not fit */
+    bool partial; /* this write, or if there is none the next */
+    storage_job job;
+    list in_write;
     size_t erasures_written;
-    uint64_t started,
-        finished; /* serial numbers of writes; the second of the last that succeeded */
 
-    list promises;
-    size_t promise_count;
-} archive;
+    /* Writes are numbered from 1. These are the last that started, and the last that succeeded. */
+    uint64_t started, finished;
+    list deferred_replies;
+    size_t deferred_count;
+} store_writer;
 
-void archive_init(archive *self, engine *owner, storage *place);
-void archive_free(archive *self);
+void store_writer_init(store_writer *self, runtime *service, storage *place);
+void store_writer_free(store_writer *self);
 
-/* Has the channel's marked changes written: soon, or if `urgent` at once. */
-void archive_touch(channel *home, archive_index which, bool urgent);
-
+/* Has the client's changes written: soon, or if `urgent` at once. */
+void store_writer_mark(store_writer *self, store_client *changed, bool urgent);
+/* Call it before a client is freed. */
+void store_writer_forget(store_client *gone);
 /* Erases ids of one kind, or with STORAGE_ANY a whole channel, before anything else is written. */
-void archive_erase(archive *self, storage_key from, uint64_t until);
+void store_writer_erase(store_writer *self, storage_key from, uint64_t until);
 
-/* Whether a batch of that size would fit the next write, as the storage likes it. */
-bool archive_has_room(const archive *self, size_t bytes);
+/* Whether a batch of that size would fit the next write, where the storage limits its writes. */
+bool store_writer_has_room(const store_writer *self, size_t bytes);
+/* Counts a batch towards that limit. */
+void store_writer_add_batch(store_writer *self, size_t bytes);
 
 /* Starts a write if one is due. */
-void archive_run(archive *self);
-void archive_finish(archive *self);
+void store_writer_run(store_writer *self);
+/* The storage has handed `job` back. */
+void store_writer_finish(store_writer *self);
 
-/* The serial number of the write that will hold what is marked now, which it makes urgent. */
-uint64_t archive_hurry(archive *self);
+/* Makes the next write urgent, and returns its number. It will hold all that is marked now. */
+uint64_t store_writer_hurry(store_writer *self);
+/* Sends a response once that write has succeeded, and after any that were deferred before. */
+void store_writer_defer_reply(store_writer *self, uint64_t write, connection *to,
+                              const Ncs__Response *response);
+void store_writer_cancel_replies(connection *gone);
 
-/* Sends a response once that write has succeeded, and after any promised before. */
-void archive_promise(archive *self, uint64_t serial, connection *to, const Ncs__Response *response);
-void archive_cancel_promises(archive *self, const connection *gone);
-
-/* For building a write, which is a buffer of storage_change. Running out of memory fails it. */
+/* These build a write, which is a buffer of storage_change. Running out of memory fails it. */
 void changes_put(buffer *changes, storage_key key, const ProtobufCMessage *value, blob *payload);
 void changes_erase(buffer *changes, storage_key from, uint64_t until);
 

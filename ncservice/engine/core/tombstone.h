@@ -7,34 +7,30 @@
 #ifndef ENGINE_TOMBSTONE_H
 #define ENGINE_TOMBSTONE_H
 
-#include "base/table.h"
 #include "ncservice/engine/core/store_writer.h"
 
-typedef struct member member;
-typedef struct consumer consumer;
-
 typedef struct tombstones {
+    store_writer *writer;
+    store_client writes;
     table by_key;
     list in_order;
     uint64_t generation; /* of the newest; it starts at 1, as 0 stands for none on the wire */
     uint64_t generation_in_write, generation_stored;
 } tombstones;
 
-void tombstones_init(engine *owner);
-void tombstones_free(engine *owner);
+void tombstones_init(tombstones *self, store_writer *durable);
+void tombstones_free(tombstones *self);
 
-/* `reason` is what the client is told. These are for one client; for all that have held a durable
- * consumer's place or worked for a group; and for all of a channel's. */
-void tombstone_add_client(const member *removed, const char *reason);
-void tombstone_add_place(const consumer *removed, const char *reason);
-void tombstone_add_channel(const channel *removed, const char *reason);
+/* `reason` is what the client is told. The first refuses one client. The second refuses all that
+ * have held a durable name or worked for a group, and the third all the clients of a channel. */
+void tombstones_add_client(tombstones *self, const identity *who, const char *reason);
+void tombstones_add_name(tombstones *self, const char *channel_name, const char *name,
+                         bool is_group, const char *reason);
+void tombstones_add_channel(tombstones *self, const char *channel_name, const char *reason);
 
 /* NCS_CLOSED, with the reason, if the request comes from such a client. */
-ncs_status tombstones_check(const engine *owner, const Ncs__Attach *attach, const identity *who);
+ncs_status tombstones_check(const tombstones *self, const Ncs__Attach *attach, const identity *who);
 
-/* For the archive and for recovery. */
-void tombstones_collect(engine *owner, buffer *changes);
-void tombstones_written(engine *owner);
-ncs_status tombstone_restore(engine *owner, const storage_row *row);
+ncs_status tombstones_restore(tombstones *self, const storage_row *row);
 
 #endif

@@ -1,102 +1,105 @@
-/* A supplier as the service knows it.
- *
- * Memory is decided on when credit is given, so a batch that arrives has already been paid for. */
+/* Giving a supplier credit, taking its batches, and telling it its progress. */
 #include "ncservice/engine/roles/supplier.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "ncservice/engine/attach.h"
-#include "ncservice/engine/backlog/entry.h"
-#include "ncservice/engine/backlog/source.h"
+#include "ncservice/engine/backlog/length_limit.h"
+#include "ncservice/engine/channel/acceptance.h"
 #include "ncservice/engine/channel/back_pressure.h"
-#include "ncservice/engine/requests.h"
+#include "ncservice/engine/channel/versions.h"
 #include "ncservice/engine/roles/group/group.h"
 
 enum { BUSY_WINDOW = 2 * 1024 * 1024 };
-
 #define REVIEW_INTERVAL (500 * MILLISECOND)
 #define ACK_DELAY (10 * MILLISECOND)
 
-/* A batch that could not be accepted when it came. */
-typedef struct arrival {
+typedef struct inbox_item {
     list in_inbox;
     blob *frame;
     uint32_t next; /* the events before it are accepted */
-} arrival;
+} inbox_item;
 
 static supplier *supplier_of(member *base) {
     return OWNER_OF(base, supplier, member);
 }
 
-static engine *engine_of(const supplier *self) {
-    return self->member.channel->engine;
+static runtime *service_of(const supplier *self) {
+    return self->member.channel->service;
 }
 
 /* Credit */
 
 static void set_credit(supplier *self, uint64_t credit) {
-    engine *owner = engine_of(self);
+    memory_budget *memory = &service_of(self)->memory;
     uint64_t outstanding = credit - self->consumed;
     uint64_t reserved = outstanding - MIN(outstanding, SUPPLIER_ALLOWANCE);
-    owner->reserved = owner->reserved - self->reserved + reserved;
-    owner->room_was_made |= reserved < self->reserved;
+    memory->reserved = memory->reserved - self->reserved + reserved;
+    memory->room_was_made |= reserved < self->reserved;
     self->reserved = reserved;
-    self->has_news |= credit != self->credit;
+    self->has_progress |= credit != self->credit;
     self->credit = credit;
 }
 
 static void raise_credit(supplier *self, uint64_t credit) {
-    if (credit > self->credit && budget_has_room(self->member.channel, credit - self->credit))
+    if (credit > self->credit &&
+        memory_has_room(&self->source->backlog->memory, credit - self->credit))
         set_credit(self, credit);
 }
 
 static void renew_credit(supplier *self) {
+    const memory_budget *memory = &service_of(self)->memory;
     raise_credit(self, self->demand);
     if (self->demand > self->credit) return;
     raise_credit(self, self->consumed + SUPPLIER_ALLOWANCE);
-    uint64_t ahead = self->consumed + MIN(BUSY_WINDOW, engine_of(self)->options.memory / 16);
+    uint64_t ahead = self->consumed + MIN(BUSY_WINDOW, memory->size / 16);
     if (self->busy && ahead > self->credit)
-        set_credit(self, self->credit + budget_spare(engine_of(self), ahead - self->credit));
+        set_credit(self, self->credit + memory_spare(memory, ahead - self->credit));
 }
 
 /* Being held back */
 
 static void drop_reason(supplier *self) {
-    timer_cancel(&engine_of(self)->timers, &self->review);
-    self->has_news |= self->waiting != NULL;
+    timer_cancel(&service_of(self)->timers, &self->review);
+    self->has_progress |= self->waiting != NULL;
     free(self->waiting);
     self->waiting = NULL;
 }
 
 static void stop_waiting(supplier *self) {
     drop_reason(self);
-    list_remove(&self->in_starved);
+    list_remove(&self->in_waiting);
 }
 
 /* It keeps its place in the line, if it has one. */
+static void join_line(supplier *self) {
+    list_append(&self->member.channel->directory->suppliers_waiting, &self->in_waiting);
+}
+
 static void await_turn(supplier *self) {
     drop_reason(self);
-    list_append(&engine_of(self)->starved, &self->in_starved);
+    join_line(self);
 }
 
 /* The reason holds counts that keep changing, so it is worked out only now and then. */
 static void keep_waiting(supplier *self) {
-    engine *owner = engine_of(self);
-    list_append(&owner->starved, &self->in_starved);
+    join_line(self);
     if (timer_is_set(&self->review)) return;
-    timer_set(&owner->timers, &self->review, owner->now.steady + REVIEW_INTERVAL);
-    budget_explain(self->member.channel);
+    runtime_set_timer(service_of(self), &self->review, REVIEW_INTERVAL);
+    back_pressure_explain(self->member.channel);
     if (self->waiting && strcmp(self->waiting, ncs_last_error()) == 0) return;
     free(self->waiting);
     self->waiting = strdup(ncs_last_error());
-    self->has_news = true;
+    self->has_progress = true;
 }
 
 static void on_review(timer *fired) {
     supplier_wake(OWNER_OF(fired, supplier, review));
 }
 
-static Ncs__Progress progress_of(supplier *self) {
+/* Progress */
+
+static Ncs__Progress take_progress(supplier *self) {
     Ncs__Progress progress = NCS__PROGRESS__INIT;
     progress.accepted = self->source->accepted;
     progress.undecided = self->source->taken;
@@ -104,76 +107,67 @@ static Ncs__Progress progress_of(supplier *self) {
     const group *watched = self->group ? group_find(self->member.channel, self->group) : NULL;
     if (watched) progress.worker_slots = watched->slots;
     if (self->waiting) progress.waiting = self->waiting;
-    self->has_news = false;
+    self->has_progress = false;
     self->told = progress.accepted;
-    timer_cancel(&engine_of(self)->timers, &self->answer);
+    timer_cancel(&service_of(self)->timers, &self->ack);
     return progress;
 }
 
 static void tell_progress(supplier *self, uint32_t request) {
-    Ncs__Progress progress = progress_of(self);
+    Ncs__Progress progress = take_progress(self);
     Ncs__Response response = response_with(request, 0, NCS_OK);
     SET_RESPONSE(response, progress, PROGRESS, &progress);
     member_respond(&self->member, &response);
 }
 
-static void on_answer_due(timer *fired) {
-    tell_progress(OWNER_OF(fired, supplier, answer), 0);
+static void on_ack_due(timer *fired) {
+    tell_progress(OWNER_OF(fired, supplier, ack), 0);
 }
 
 /* An answer wakes three threads, which then compete with the event's own delivery. */
-static void tell_news(supplier *self) {
-    engine *owner = engine_of(self);
-    if (!self->delayed_ack || self->told < self->hurried_until || self->waiting || owner->stopping)
+static void tell_now_or_later(supplier *self) {
+    runtime *service = service_of(self);
+    if (!self->delayed_ack || self->told < self->urgent_until || self->waiting || service->stopping)
         tell_progress(self, 0);
-    else if (!timer_is_set(&self->answer))
-        timer_set(&owner->timers, &self->answer, clock_next_step(owner->now.steady, ACK_DELAY));
+    else if (!timer_is_set(&self->ack))
+        timer_set(&service->timers, &self->ack, clock_next_step(service->now.steady, ACK_DELAY));
 }
 
-void supplier_catch_up(member *any) {
-    if (any->role == &supplier_role && supplier_of(any)->has_news)
-        tell_progress(supplier_of(any), 0);
+static void set_delayed_ack(supplier *self, bool delayed) {
+    self->delayed_ack = delayed;
+    if (!delayed) self->urgent_until = self->last_sequence;
 }
 
-static void note_hurry(supplier *self, bool delayed_ack) {
-    self->delayed_ack = delayed_ack;
-    if (!delayed_ack) self->hurried_until = self->last_sequence;
+void supplier_note_progress(supplier *self) {
+    self->has_progress = true;
+    if (self->member.connection) supplier_wake(self);
 }
 
 /* Batches */
 
-static uint64_t last_sequence(const batch_map *map) {
-    return map->header.base + map->indexes[map->header.count - 1];
-}
-
-void supplier_note_accepted(supplier *self, uint32_t count) {
-    self->published += count;
-    self->has_news = true;
-    if (self->member.connection) supplier_wake(self);
-}
-
 static bool accept_events(supplier *self, blob *frame, const batch_map *map) {
-    engine *owner = engine_of(self);
-    bool room_was_made = owner->room_was_made;
-    if (!budget_lets_in(self->member.channel)) return false;
-    uint64_t position = self->member.channel->position;
+    channel *home = self->member.channel;
+    bool room_was_made = home->service->memory.room_was_made;
+    if (!back_pressure_lets_in(home)) return false;
+    uint64_t position = home->backlog.position;
     if (map->header.base + map->indexes[0] <= self->source->resent)
         self->source->doubt_until = position + map->header.count;
     entry *added = entry_new(self->source, frame, map, position);
-    if (!added || channel_take(added, map, NULL)) {
+    if (!added || acceptance_take(home, added, map)) {
         /* Undoing a failure frees memory, but must not bring on the next try at once. */
-        owner->room_was_made = room_was_made;
+        home->service->memory.room_was_made = room_was_made;
         return false;
     }
     /* Its turn is over, so that suppliers who wait for the same room share it. */
-    list_remove(&self->in_starved);
+    list_remove(&self->in_waiting);
     return true;
 }
 
 /* Accepts as a batch of its own what the channel has room for, from event `first` on. */
 static uint32_t accept_part(supplier *self, const blob *frame, const batch_map *map,
                             uint32_t first) {
-    uint32_t count = (uint32_t)MIN(map->header.count - first, ledger_room(self->member.channel));
+    uint32_t count =
+        (uint32_t)MIN(map->header.count - first, length_limit_room(self->source->backlog));
     bool keep[BATCH_MAX_EVENTS] = {false};
     memset(keep + first, true, count);
     blob *part = count ? batch_select(frame, map, keep) : NULL;
@@ -186,7 +180,8 @@ static uint32_t accept_part(supplier *self, const blob *frame, const batch_map *
 /* Moves `*next` past the events that it accepts, and returns whether that was all of them. */
 static bool accept_batch(supplier *self, blob *frame, const batch_map *map, uint32_t *next) {
     uint32_t count = map->header.count;
-    if (*next == 0 && count <= ledger_room(self->member.channel) && accept_events(self, frame, map))
+    if (*next == 0 && count <= length_limit_room(self->source->backlog) &&
+        accept_events(self, frame, map))
         *next = count;
     for (uint32_t more = 1; more && *next < count; *next += more)
         more = accept_part(self, frame, map, *next);
@@ -198,27 +193,27 @@ static bool accept_batch(supplier *self, blob *frame, const batch_map *map, uint
 
 /* If not, the batch only has to wait for its turn, which is not being held back. */
 static bool fits_next_write(const supplier *self, const blob *frame) {
-    return !self->member.channel->keeps_events ||
-           archive_has_room(&engine_of(self)->archives[ARCHIVE_DURABLE], frame->size);
+    const backlog *events = self->source->backlog;
+    return !events->keeps_events || store_writer_has_room(&events->shared->durable, frame->size);
 }
 
-static void free_arrival(arrival *old) {
+static void free_inbox_item(inbox_item *old) {
     list_remove(&old->in_inbox);
     blob_release(old->frame);
     free(old);
 }
 
 static bool is_let_in(const supplier *self) {
-    return ledger_room(self->member.channel) && budget_lets_in(self->member.channel);
+    return length_limit_room(self->source->backlog) && back_pressure_lets_in(self->member.channel);
 }
 
 static void accept_inbox(supplier *self) {
-    batch_map *map = &engine_of(self)->map;
-    LIST_EACH (each, &self->inbox, arrival, in_inbox) {
+    batch_map *map = &service_of(self)->map;
+    LIST_EACH (each, &self->inbox, inbox_item, in_inbox) {
         if (!is_let_in(self) || !fits_next_write(self, each->frame) ||
             batch_scan(each->frame, map) || !accept_batch(self, each->frame, map, &each->next))
             break;
-        free_arrival(each);
+        free_inbox_item(each);
     }
 }
 
@@ -235,15 +230,16 @@ static ncs_status check_batch(const supplier *self, const blob *frame, batch_map
 }
 
 ncs_status supplier_receive(supplier *self, blob *frame) {
-    batch_map *map = &engine_of(self)->map;
+    batch_map *map = &service_of(self)->map;
     ncs_status status = check_batch(self, frame, map);
     if (status) return status;
     self->received += frame->size;
-    self->last_sequence = last_sequence(map);
-    note_hurry(self, map->header.delayed_ack);
+    self->last_sequence = map->header.base + map->indexes[map->header.count - 1];
+    set_delayed_ack(self, map->header.delayed_ack);
     self->source->settled = MAX(self->source->settled, map->header.settled);
     self->busy = frame->size > SUPPLIER_ALLOWANCE / 4;
     supplier_wake(self);
+
     /* What it resends may have been taken from its last connection, and be on its way to disk. */
     uint32_t next = 0;
     while (next < map->header.count && map->header.base + map->indexes[next] <= self->source->taken)
@@ -251,37 +247,26 @@ ncs_status supplier_receive(supplier *self, blob *frame) {
     if (list_is_empty(&self->inbox) && fits_next_write(self, frame) &&
         accept_batch(self, frame, map, &next))
         return NCS_OK;
-    arrival *held = malloc(sizeof *held);
+    inbox_item *held = malloc(sizeof *held);
     if (!held) return fail_memory();
-    *held = (arrival){.frame = blob_retain(frame), .next = next};
+    *held = (inbox_item){.frame = blob_retain(frame), .next = next};
     list_append(&self->inbox, &held->in_inbox);
     return NCS_OK;
 }
 
-void supplier_run(supplier *self) {
-    accept_inbox(self);
-    if (list_is_empty(&self->inbox)) renew_credit(self);
-    const archive *durable = &engine_of(self)->archives[ARCHIVE_DURABLE];
-    bool stuck = durable->trouble.status && self->source->taken > self->source->accepted;
-    const arrival *next = LIST_FRONT(&self->inbox, arrival, in_inbox);
-    if (!next && self->demand <= self->credit && !stuck)
-        stop_waiting(self);
-    else if (next && !stuck && is_let_in(self) && !fits_next_write(self, next->frame))
-        await_turn(self);
-    else
-        keep_waiting(self);
-    if (self->has_news) tell_news(self);
-}
+/* Offers */
 
-/* The role */
-
-static ncs_status create(member *base) {
-    supplier *self = supplier_of(base);
-    list_init(&self->inbox);
-    self->review.fire = on_review;
-    self->answer.fire = on_answer_due;
-    ncs_status status = source_open(base->channel, &base->identity, base->name, 0, &self->source);
-    if (!status) self->source->supplier = self;
+static ncs_status take_offer(supplier *self, const Ncs__Offer *offered) {
+    if (!offered->type || offered->id >= MAX_OFFERS) return fail(NCS_INVALID, "a malformed offer");
+    const member *base = &self->member;
+    ncs_type *type = NULL;
+    ncs_status status = name_check_word("domain", offered->domain);
+    if (!status) status = member_check_quota(base, source_weigh_offer(self->source, offered));
+    if (!status) status = versions_admit(base, offered->type->name, offered->type->schema, &type);
+    if (!status) status = known_types_note(&base->channel->types, type, true);
+    if (!status) status = source_add_offer(self->source, offered, type);
+    if (!status) self->source->offers[offered->id].in_use = true;
+    ncs_type_release(&type);
     return status;
 }
 
@@ -302,6 +287,28 @@ static ncs_status add_refusal(Ncs__Attached *attached, uint32_t id, ncs_status s
     return NCS_OK;
 }
 
+/* The role */
+
+static ncs_status create(member *base) {
+    supplier *self = supplier_of(base);
+    list_init(&self->inbox);
+    self->review.fire = on_review;
+    self->ack.fire = on_ack_due;
+    ncs_status status =
+        source_open(&base->channel->backlog, &base->identity, base->name, 0, &self->source);
+    if (!status) self->source->has_supplier = true;
+    return status;
+}
+
+static uint64_t destroy(member *base, outcome reason) {
+    (void)reason;
+    supplier *self = supplier_of(base);
+    free(self->group);
+    self->source->has_supplier = false;
+    source_release(self->source);
+    return 0;
+}
+
 static ncs_status attach(member *base, const Ncs__Request *request) {
     supplier *self = supplier_of(base);
     const Ncs__SupplierState *state = request->attach->supplier;
@@ -311,12 +318,13 @@ static ncs_status attach(member *base, const Ncs__Request *request) {
         self->group = strdup(state->group);
         if (!self->group) return fail_memory();
     }
-    quota_move(&self->source->stake, base->connection);
+    quota_move(&self->source->charge, &base->connection->quota);
+
     Ncs__Attached attached = NCS__ATTACHED__INIT;
     attached.refused = calloc(state->n_offers + 1, sizeof(void *));
     ncs_status status = attached.refused ? NCS_OK : fail_memory();
     for (size_t i = 0; i < state->n_offers && !status; i++) {
-        status = source_offer(self->source, base, state->offers[i]);
+        status = take_offer(self, state->offers[i]);
         if (status && status != NCS_NO_MEMORY)
             status = add_refusal(&attached, state->offers[i]->id, status);
     }
@@ -327,9 +335,9 @@ static ncs_status attach(member *base, const Ncs__Request *request) {
         self->source->settled = MAX(self->source->settled, state->settled);
         self->last_sequence = self->source->accepted;
         raise_credit(self, SUPPLIER_ALLOWANCE);
-        Ncs__Progress progress = progress_of(self);
+        Ncs__Progress progress = take_progress(self);
         attached.progress = &progress;
-        status = attach_confirm(base, request, &attached);
+        status = member_confirm_attach(base, request, &attached);
     }
     free_refusals(&attached);
     return status;
@@ -340,21 +348,21 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
     ncs_status status = NCS_OK;
     switch (request->body_case) {
     case NCS__REQUEST__BODY_OFFER:
-        status = source_offer(self->source, base, request->offer);
+        status = take_offer(self, request->offer);
         break;
     case NCS__REQUEST__BODY_DEMAND:
         if (request->demand->credit > self->received + FRAME_MAX_SIZE)
             return fail(NCS_PROTOCOL, "a supplier asked for more credit than a batch can need");
         self->demand = request->demand->credit;
-        note_hurry(self, false);
+        set_delayed_ack(self, false);
         supplier_wake(self);
         break;
     case NCS__REQUEST__BODY_DETACH:
-        /* The answer is the last word on what was accepted: the inbox is dropped, and
-         * only what is being stored stays undecided. */
+        /* The answer is the last word on what was accepted: the inbox is dropped, and only what is
+         * being stored stays undecided. */
         if (request->id) tell_progress(self, request->id);
         self->source->finished = true;
-        journal_mark_source(self->source, false);
+        source_mark_changed(self->source, false);
         member_remove(base, DISCARD_CLOSED, NULL);
         return NCS_OK;
     default:
@@ -366,26 +374,56 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
 
 static void disconnect(member *base) {
     supplier *self = supplier_of(base);
-    LIST_EACH (each, &self->inbox, arrival, in_inbox) free_arrival(each);
+    LIST_EACH (each, &self->inbox, inbox_item, in_inbox) free_inbox_item(each);
     for (size_t i = 0; i < self->source->offer_count; i++) self->source->offers[i].in_use = false;
-    quota_move(&self->source->stake, NULL);
+    quota_move(&self->source->charge, NULL);
     self->consumed = self->received = self->demand = 0;
     self->busy = self->delayed_ack = false;
-    self->hurried_until = 0;
-    timer_cancel(&engine_of(self)->timers, &self->answer);
+    self->urgent_until = 0;
+    timer_cancel(&service_of(self)->timers, &self->ack);
     set_credit(self, 0);
     stop_waiting(self);
     list_remove(&self->in_due);
 }
 
-static uint64_t destroy(member *base, outcome reason) {
-    (void)reason;
-    free(supplier_of(base)->group);
-    supplier_of(base)->source->supplier = NULL;
-    source_release(supplier_of(base)->source);
-    return 0;
+/* Accepts what it can, renews the credit, and tells the supplier. */
+static void run(member *base) {
+    supplier *self = supplier_of(base);
+    accept_inbox(self);
+    if (list_is_empty(&self->inbox)) renew_credit(self);
+    const store_writer *durable = &self->source->backlog->shared->durable;
+    bool stuck = durable->trouble.status && self->source->taken > self->source->accepted;
+    const inbox_item *next = LIST_FRONT(&self->inbox, inbox_item, in_inbox);
+    if (!next && self->demand <= self->credit && !stuck)
+        stop_waiting(self);
+    else if (next && !stuck && is_let_in(self) && !fits_next_write(self, next->frame))
+        await_turn(self);
+    else
+        keep_waiting(self);
+    if (self->has_progress) tell_now_or_later(self);
+}
+
+/* Otherwise it would not know the fate of its last events. */
+static void flush(member *base) {
+    if (supplier_of(base)->has_progress) tell_progress(supplier_of(base), 0);
+}
+
+static void accepted(member *base, entry *batch, const batch_map *map) {
+    (void)map;
+    supplier_of(base)->published += batch->count;
+    supplier_note_progress(supplier_of(base));
 }
 
 const role supplier_role = {
-    ROLE_SUPPLIER, "supplier", sizeof(supplier), create, attach, serve, disconnect, destroy,
+    .kind = KIND_SUPPLIER,
+    .noun = "supplier",
+    .size = sizeof(supplier),
+    .create = create,
+    .destroy = destroy,
+    .attach = attach,
+    .serve = serve,
+    .disconnect = disconnect,
+    .run = run,
+    .flush = flush,
+    .accepted = accepted,
 };

@@ -1,66 +1,43 @@
-/* Watchers. */
+/* Sampling a channel's events for a watcher. */
 #include "ncservice/engine/roles/watcher.h"
 
-#include <stdlib.h>
-
-#include "ncservice/engine/attach.h"
-#include "ncservice/engine/backlog/entry.h"
-#include "ncservice/engine/backlog/source.h"
 #include "ncservice/engine/channel/announce.h"
-#include "ncservice/engine/channel/channel.h"
 #include "ncservice/engine/channel/selector.h"
-#include "ncservice/engine/requests.h"
-#include "ncservice/engine/roles/consumer/notices.h"
+#include "ncservice/engine/channel/subscribe.h"
 
 /* A watcher earns time as it passes, and spends it at these prices in nanoseconds: so each second
  * 200 events or 1 MB are sent, or 50,000 events or 100 MB are put to its filters. */
 enum { PER_EVENT_SENT = 5000000, PER_BYTE_SENT = 1000, PER_LOOK = 20000, PER_BYTE_SEEN = 10 };
-
 /* How far ahead it may spend. A type that it has not looked at for RARE may go twice as far, so a
  * rare one shows amid a flood of others. */
 #define CREDIT SECOND
 #define RARE SECOND
-
-#define TELLING_INTERVAL (100 * MILLISECOND)
+#define NOTICE_INTERVAL (100 * MILLISECOND)
 
 enum { WINDOW_EVENTS = 512, WINDOW_BYTES = 1024 * 1024 };
 
 typedef struct watcher {
     member member;
-    interest interest;
+    selector selector;
     bool ready, suspended;
-    table routings, introductions; /* by source */
+    table announced;
     int64_t spent_until;
 
     /* Of this session, which lasts for one connection. */
     uint64_t sent, settled, skipped;
     uint32_t sizes[WINDOW_EVENTS]; /* of the events in flight, by their numbers */
     uint64_t flight_bytes;
-    timer telling;
+    timer notice; /* of the skipped events */
 } watcher;
 
 static watcher *watcher_of(const member *base) {
     return OWNER_OF(base, watcher, member);
 }
 
-/* Sources */
-
-static void lose_interest(watcher *self) {
-    routings_clear(&self->routings);
-    interest_free(&self->interest);
-}
-
-void watchers_forget(const source *gone) {
-    LIST_EACH (each, &gone->channel->roles[ROLE_WATCHER], watcher, member.in_channel) {
-        routings_forget(&each->routings, gone);
-        introduction_end(&each->introductions, &each->member, gone);
-    }
-}
-
-/* Showing */
+/* Sampling */
 
 static void tell_skipped(timer *fired) {
-    watcher *self = OWNER_OF(fired, watcher, telling);
+    watcher *self = OWNER_OF(fired, watcher, notice);
     Ncs__Losses losses = NCS__LOSSES__INIT;
     losses.skipped = self->skipped;
     Ncs__Response notice = NCS__RESPONSE__INIT;
@@ -69,33 +46,32 @@ static void tell_skipped(timer *fired) {
 }
 
 static void skip(watcher *self, uint32_t count) {
-    engine *owner = self->member.channel->engine;
     self->skipped += count;
-    if (count && !timer_is_set(&self->telling))
-        timer_set(&owner->timers, &self->telling, owner->now.steady + TELLING_INTERVAL);
+    if (count && !timer_is_set(&self->notice))
+        runtime_set_timer(self->member.channel->service, &self->notice, NOTICE_INTERVAL);
 }
 
-static bool can_afford(const watcher *self, const route *way, int64_t now) {
-    return self->spent_until < now + (now >= way->next_look ? 2 * CREDIT : CREDIT) &&
+static bool can_afford(const watcher *self, const type_match *type, int64_t now) {
+    return self->spent_until < now + (now >= type->next_sample ? 2 * CREDIT : CREDIT) &&
            !self->suspended && self->sent - self->settled < WINDOW_EVENTS &&
            self->flight_bytes < WINDOW_BYTES;
 }
 
-static void warn_once(void *user, condition *failed, const bound_filter *bound,
+static void warn_once(void *user, subscription_filter *failed, const bound_filter *bound,
                       const filter_fault *fault) {
     if (failed->warned) return;
     char cause[ERROR_SIZE];
     filter_explain(bound, fault, cause, sizeof cause);
-    news_warn(user, failed, cause);
+    subscription_filter_warn(failed, user, cause);
 }
 
 /* Pays for looking at the event, and if it is chosen for sending it. */
-static bool choose(watcher *self, route *way, const entry *batch, const batch_map *map,
+static bool choose(watcher *self, type_match *type, const entry *batch, const batch_map *map,
                    uint32_t index) {
     uint32_t size = map->offsets[index + 1] - map->offsets[index];
     event_record raw = batch_record(batch->frame, map, index);
-    way->next_look = self->member.channel->engine->now.steady + RARE;
-    if (!route_passes(way, &raw, batch->accepted.utc, warn_once, &self->member)) {
+    type->next_sample = self->member.channel->service->now.steady + RARE;
+    if (!type_match_wants(type, &raw, batch->accepted.utc, warn_once, &self->member)) {
         self->spent_until += PER_LOOK + (int64_t)size * PER_BYTE_SEEN;
         return false;
     }
@@ -107,67 +83,63 @@ static bool choose(watcher *self, route *way, const entry *batch, const batch_ma
 
 static void send_spans(watcher *self, entry *batch, const span *spans, size_t count) {
     const source *from = batch->source;
-    bool introduced = introduction_make(&self->introductions, &self->member, from);
-    blob *part = introduced ? entry_extract(batch, spans, count) : NULL;
+    bool announced = announce_source(&self->announced, &self->member, from);
+    blob *part = announced ? entry_extract(batch, spans, count) : NULL;
     blob *head = part ? blob_new(DELIVERY_HEADER_SIZE) : NULL;
     delivery_header header = {.handle = self->member.handle,
                               .source = from->id,
                               .floor = MIN(batch->sequence - 1, from->settled),
                               .deadline = NEVER};
     if (head) delivery_write_header(head->data, &header);
-    const connection *client = self->member.connection;
-    client->engine->host.send(client->peer, head, part);
+    connection_send(self->member.connection, head, part);
     blob_release(head);
     blob_release(part);
 }
 
-static void show(watcher *self, entry *batch, const batch_map *map) {
-    int64_t now = self->member.channel->engine->now.steady;
-    const routing *ways = routings_open(&self->routings, &self->interest, batch->source);
+static void accepted(member *base, entry *batch, const batch_map *map) {
+    watcher *self = watcher_of(base);
+    if (!self->ready || !base->connection) return;
+    int64_t now = base->channel->service->now.steady;
+    type_match *types = selector_matches(&self->selector, batch->source);
     span spans[WINDOW_EVENTS];
     size_t count = 0;
-    uint32_t skipped = ways ? 0 : batch->count;
+    uint32_t skipped = types ? 0 : batch->count;
     self->spent_until = MAX(self->spent_until, now);
-    for (uint32_t i = 0; ways && i < batch->count; i++) {
-        route *way = &ways->routes[map->offers[i]];
-        bool affordable = way->subscription && can_afford(self, way, now);
-        if (affordable && choose(self, way, batch, map, i)) spans[count++] = (span){i, 1};
+    for (uint32_t i = 0; types && i < batch->count; i++) {
+        type_match *type = &types[map->offers[i]];
+        bool affordable = type->subscription && can_afford(self, type, now);
+        if (affordable && choose(self, type, batch, map, i)) spans[count++] = (span){i, 1};
         if (affordable) continue;
-        if (way->subscription) skipped += map->one_offer ? batch->count - i : 1;
+        if (type->subscription) skipped += map->one_offer ? batch->count - i : 1;
         if (map->one_offer) break;
     }
     if (count) send_spans(self, batch, spans, count);
     skip(self, skipped);
 }
 
-void watchers_show(entry *accepted, const batch_map *map) {
-    channel *home = accepted->source->channel;
-    LIST_EACH (each, &home->roles[ROLE_WATCHER], watcher, member.in_channel) {
-        if (!each->ready || !each->member.connection) continue;
-        if (!map && !batch_scan(accepted->frame, &home->engine->map)) map = &home->engine->map;
-        if (map) show(each, accepted, map);
-    }
-}
-
 /* The role */
 
 static ncs_status take_interest(watcher *self, const Ncs__Interest *sent) {
     if (!sent || sent->from) return fail(NCS_INVALID, "a watcher sees only new events");
-    interest wants;
-    ncs_status status = interest_read(&self->member, sent, &self->interest, &wants);
+    subscriptions wanted;
+    ncs_status status = subscribe_read(&self->member, sent, &self->selector.subscriptions, &wanted);
     if (status) return status;
-    lose_interest(self);
-    self->interest = wants;
-    member_weigh(&self->member, wants.weight);
+    selector_set(&self->selector, &wanted);
+    member_weigh(&self->member, wanted.weight);
     self->ready = sent->ready;
     self->suspended = sent->suspended;
     return NCS_OK;
 }
 
 static ncs_status create(member *base) {
-    base->fleeting = true;
-    watcher_of(base)->telling.fire = tell_skipped;
+    watcher_of(base)->notice.fire = tell_skipped;
     return NCS_OK;
+}
+
+static uint64_t destroy(member *base, outcome reason) {
+    (void)reason;
+    selector_free(&watcher_of(base)->selector);
+    return 0;
 }
 
 static ncs_status attach(member *base, const Ncs__Request *request) {
@@ -177,10 +149,10 @@ static ncs_status attach(member *base, const Ncs__Request *request) {
         return fail(NCS_INVALID, "a watcher can be neither durable nor in a group");
     ncs_status status = take_interest(self, state->interest);
     if (status) return status;
-    base->session = base->channel->engine->next_session++;
+    base->session = runtime_new_session(base->channel->service);
     self->sent = self->settled = self->skipped = self->flight_bytes = 0;
     Ncs__Attached attached = NCS__ATTACHED__INIT;
-    return attach_confirm(base, request, &attached);
+    return member_confirm_attach(base, request, &attached);
 }
 
 static ncs_status serve(member *base, const Ncs__Request *request) {
@@ -198,7 +170,7 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
         status = take_interest(self, request->interest);
         break;
     case NCS__REQUEST__BODY_DRAIN: /* all that it will get is ahead of the answer */
-        if (self->skipped) tell_skipped(&self->telling);
+        if (self->skipped) tell_skipped(&self->notice);
         break;
     case NCS__REQUEST__BODY_DETACH:
         member_remove(base, DISCARD_CLOSED, NULL);
@@ -211,16 +183,25 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
 }
 
 static void disconnect(member *base) {
-    timer_cancel(&base->channel->engine->timers, &watcher_of(base)->telling);
-    introductions_clear(&watcher_of(base)->introductions);
+    timer_cancel(&base->channel->service->timers, &watcher_of(base)->notice);
+    announce_reset(&watcher_of(base)->announced);
 }
 
-static uint64_t destroy(member *base, outcome reason) {
-    (void)reason;
-    lose_interest(watcher_of(base));
-    return 0;
+static void source_ended(member *base, uint32_t source_id, bool finished) {
+    selector_forget_source(&watcher_of(base)->selector, source_id);
+    announce_source_end(&watcher_of(base)->announced, base, source_id, finished);
 }
 
 const role watcher_role = {
-    ROLE_WATCHER, "watcher", sizeof(watcher), create, attach, serve, disconnect, destroy,
+    .kind = KIND_WATCHER,
+    .noun = "watcher",
+    .size = sizeof(watcher),
+    .no_grace = true,
+    .create = create,
+    .destroy = destroy,
+    .attach = attach,
+    .serve = serve,
+    .disconnect = disconnect,
+    .accepted = accepted,
+    .source_ended = source_ended,
 };

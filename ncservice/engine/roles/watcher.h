@@ -10,10 +10,4 @@ enum { MAX_WATCHERS = 64 }; /* of a channel */
 
 extern const role watcher_role;
 
-/* Shows the channel's watchers an entry that has just been accepted. Without a `map` it makes one
- * in the engine's scratch space. */
-void watchers_show(entry *accepted, const batch_map *map);
-
-void watchers_forget(const source *gone);
-
 #endif

@@ -1,38 +1,33 @@
-/* Sending a consumer its events, within its window, and following them until they are settled. */
+/* Sending a consumer its events: at once, or in batches under a PacingInterval. Only the functions
+ * here change it. */
 #ifndef ENGINE_DELIVERY_H
 #define ENGINE_DELIVERY_H
 
-#include "ncservice/engine/state.h"
+#include "ncservice/engine/roles/consumer/notices.h"
 
-void delivery_init(consumer *reader);
+typedef struct delivery {
+    flight *flight;
+    notices *notices;
+    table announced; /* the sources that the client knows on this connection */
 
-/* How many more events it can take now. */
-uint64_t delivery_room(const consumer *reader);
-/* The same, were it not waiting for a write. */
-uint64_t delivery_window_room(const consumer *reader);
+    /* Under a PacingInterval, events are held until a batch is full or the timer fires. */
+    timer pace;
+    uint64_t released; /* how many of the waiting events are no longer held */
+    bool overdue;      /* that goes for all that wait, and for those on disk as they are read */
+} delivery;
 
-/* How many of its pending events wait for a batch to fill, or for the PacingInterval to end. */
-uint64_t delivery_paced(const consumer *reader);
-
-/* Sends a worker its group's next event. False when out of memory. */
-bool delivery_send_one(consumer *worker);
-
-/* Sends all that the consumer can take now. */
-void delivery_run(consumer *reader);
-
-/* The consumer is done with the first `total` events that it was sent. `dropped` has its totals, by
- * reason, of those that it did not handle. */
-void delivery_settle(consumer *reader, uint64_t total, const uint64_t *dropped);
-/* It received only the first `total`, so the rest wait again. */
-void delivery_rewind(consumer *reader, uint64_t total);
-
-/* Its program is gone, and may have handled any of what is in flight, which waits again. */
-void delivery_recall(consumer *reader);
-
-/* Only marks them. */
-void delivery_mark_flight(consumer *reader);
-
+void delivery_init(delivery *self, flight *sending, notices *telling);
 /* The connection is gone, and the next must be told each source anew. */
-void delivery_stop(consumer *reader);
+void delivery_stop(delivery *self);
+void delivery_forget_source(delivery *self, uint32_t source_id, bool finished);
+
+/* Sends all that the consumer can take now, and has more read from disk. False when out of memory.
+ */
+bool delivery_run(delivery *self);
+/* Sends the next event alone, and returns the size of the batch; or 0 when out of memory. */
+size_t delivery_send_one(delivery *self);
+
+/* How many pending events wait for a batch to fill, or for the PacingInterval to end. */
+uint64_t delivery_paced(const delivery *self);
 
 #endif

@@ -4,12 +4,11 @@
 
 #include "ncservice/engine/channel/member.h"
 
-/* Decides on a claim to a durable name by an identity that is no member. `*holder` is then the
+/* Decides on a request for a durable name by an identity that is no member. `*holder` is then the
  * member whose place it may take, or NULL if the name is free. NCS_BUSY while the holder is being
  * asked whether it is alive. */
-ncs_status durable_claim(channel *home, const Ncs__Attach *attach, member **holder);
-
-/* Gives the place to the claimant, and shuts its last holder out for good. */
-ncs_status durable_hand_over(member *holder, const member_facts *claimant);
+ncs_status durable_request(channel *home, const Ncs__Attach *attach, member **holder);
+/* Gives the place to the successor, and shuts its last holder out for good. */
+ncs_status durable_hand_over(member *holder, const member_facts *successor);
 
 #endif

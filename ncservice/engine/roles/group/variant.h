@@ -10,51 +10,48 @@
 #ifndef ENGINE_VARIANT_H
 #define ENGINE_VARIANT_H
 
-#include "ncservice/engine/channel/subscriptions.h"
 #include "ncservice/engine/roles/group/group.h"
-#include "schemas/stored.pb-c.h"
-
-enum { MAX_VARIANTS = 64 };
 
 typedef struct variant {
-    list in_group;
+    selector selector;
     group *group;
-    uint64_t number; /* by which an operator names it */
-    uint64_t bit;    /* in a set of the group's variants */
-    interest interest;
+    uint64_t bit;     /* in a set of the group's variants */
     blob *stated;     /* the encoded Interest */
     bool provisional; /* no worker stated it; it wants everything until one comes */
-    table routings;
     uint64_t limit;
     policy discard;
-    size_t workers;
-    bool retired;
     uint64_t retired_at; /* position */
     timer lapse;
 } variant;
 
-/* Has the worker follow the variant with its subscriptions, which may be new. */
-ncs_status variant_join(consumer *worker, const Ncs__Interest *stated);
-void variant_leave(consumer *worker);
+/* Declares `each` and visits a group's variants, as LIST_EACH does. */
+#define VARIANT_EACH(each, owner)                                                                  \
+    LIST_EACH (each, &group_subscriber(owner)->selectors, variant, selector.in_subscriber)
+
+/* Moves a worker from the variant `*own`, which may be NULL, to the one with its subscriptions,
+ * which may be new. */
+ncs_status variant_join(group *owner, const subscriber *joining, const Ncs__Interest *stated,
+                        variant **own);
+void variant_leave(variant *self);
+
 /* Has the group take every event until a worker says what it wants. With `retired`, this only
  * provides for the jobs that it has already. */
-ncs_status variant_add_everything(group *team, bool retired);
+ncs_status variant_add_everything(group *owner, bool retired);
 /* The jobs that only it wanted are discarded as they come up. */
 void variant_remove(variant *self, const char *cause);
 
 /* Removes the variants that are no longer needed, and sets the lapse of those with no workers. */
-void variants_review(group *team);
+void variants_review(group *owner);
 /* Removes the retired variants whose jobs are all done. */
-void variants_drop_spent(group *team);
-void variants_forget(group *team, const source *gone);
-void variants_free(group *team);
+void variants_drop_spent(group *owner);
+void variants_free(group *owner);
 
 /* The set of variants whose workers may be given that event. If it is empty, nobody ever will be.
  * False when out of memory. */
-bool variants_find_takers(group *team, entry *batch, uint32_t index, uint64_t *takers);
+bool variants_find_takers(group *owner, entry *batch, uint32_t index, uint64_t *takers);
 
 /* One allocation to free(); NULL when out of memory. */
-Ncs__StoredVariant **variants_to_store(const group *team, size_t *count);
-ncs_status variant_restore(group *team, const Ncs__StoredVariant *stored);
+Ncs__StoredVariant **variants_to_store(const group *owner, size_t *count);
+ncs_status variant_restore(group *owner, const Ncs__StoredVariant *stored);
 
 #endif

@@ -1,0 +1,21 @@
+/* Amendments to stored shares. A queue's stored position covers the events that leave it in turn.
+ * When one leaves out of turn, what is left of the queue's share of that batch gets a small row of
+ * its own, so that the event does not come again after a restart. Only a persistent channel has
+ * them. */
+#ifndef ENGINE_AMENDMENT_H
+#define ENGINE_AMENDMENT_H
+
+#include "ncservice/engine/backlog/queue.h"
+
+/* Events of the batch have left the queue out of turn. */
+void amend_share(queue *owner, entry *batch);
+/* The queue has counted its whole share of the batch at that position as damaged. */
+void amend_lost_share(queue *owner, uint64_t position);
+/* The queue is going for good. */
+void amendments_forget(const queue *owner);
+
+/* Adds them all to a write. Call the second if that write then succeeds whole. */
+void amendments_collect(backlog *home, buffer *changes);
+void amendments_written(backlog *home);
+
+#endif

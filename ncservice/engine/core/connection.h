@@ -1,0 +1,45 @@
+/* One client's connection: who the client is, what it may do, and sending to it. Its requests are
+ * read in requests.c. */
+#ifndef ENGINE_CONNECTION_H
+#define ENGINE_CONNECTION_H
+
+#include "base/table.h"
+#include "ncservice/engine/core/quota.h"
+
+typedef struct connection {
+    list in_runtime;
+    runtime *service;
+    void *peer; /* NULL once the host has let go of it */
+    char *host;
+    uint32_t pid;
+    table members; /* its suppliers and consumers, by handle */
+    client_quota quota;
+
+    int64_t last_heard;
+    uint64_t frames; /* how many it has sent */
+    timer silence;
+
+    list deferred_replies; /* see store_writer.h */
+    size_t deferred_count;
+} connection;
+
+/* NULL when out of memory. */
+connection *connection_new(runtime *service, void *peer, const char *host, uint32_t pid);
+/* It must have no members and no deferred replies left. */
+void connection_free(connection *self);
+
+/* As engine_host.send: a NULL `head` ends the connection for want of memory. */
+static inline void connection_send(const connection *self, blob *head, blob *tail) {
+    self->service->host.send(self->peer, head, tail);
+}
+
+void connection_respond(const connection *self, const Ncs__Response *response);
+/* Answers a request with nothing but a status, unless it asked for no answer. */
+void connection_answer(const connection *self, const Ncs__Request *request, ncs_status status);
+
+/* NCS_DENIED unless access.yaml lists the peer's key. */
+ncs_status connection_check_key(const runtime *service, void *peer);
+/* NCS_DENIED unless the client has one of `rights` on the channel of that name. */
+ncs_status connection_check_right(const connection *self, right rights, const char *name);
+
+#endif

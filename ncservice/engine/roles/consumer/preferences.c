@@ -1,0 +1,51 @@
+/* Combining what a consumer asks for with its channel's settings. */
+#include "ncservice/engine/roles/consumer/preferences.h"
+
+#include "ncservice/engine/backlog/policy.h"
+
+/* On an ordered channel, an urgent event waits behind no more than this. */
+enum { ORDERED_PREFETCH = 16 };
+
+void preferences_set_switches(preferences *self, const Ncs__Interest *sent, bool listening) {
+    self->listening = listening;
+    self->suspended = sent->suspended;
+    if (sent->order == self->order) self->order = 0;
+}
+
+void preferences_set_listening(preferences *self, bool listening) {
+    self->listening = listening;
+}
+
+void preferences_set_limits(preferences *self, uint64_t limit, policy discard, uint32_t prefetch) {
+    self->limit = limit;
+    self->discard = discard;
+    self->prefetch = prefetch;
+}
+
+void preferences_set_order(preferences *self, uint64_t number, bool suspended) {
+    self->order = number;
+    self->ordered_suspended = suspended;
+}
+
+/* 0 is no limit. */
+static uint64_t lower_limit(uint64_t one, uint64_t other) {
+    return one && other ? MIN(one, other) : one + other;
+}
+
+uint64_t preferences_limit(const preferences *self, const settings *values) {
+    return lower_limit(self->limit, (uint64_t)values->max_events_per_consumer);
+}
+
+policy preferences_discard(const preferences *self, const settings *values) {
+    return self->discard == POLICY_ANY ? values->discard_policy : self->discard;
+}
+
+/* A discard can choose only among the events not yet sent, so half of a limit stays behind. */
+uint64_t preferences_window(const preferences *self, const settings *values, bool is_worker) {
+    uint64_t limit = preferences_limit(self, values), window = self->prefetch;
+    if (is_worker) return MAX(window, 1);
+    if (!values->reject_new_events) limit = lower_limit(limit, (uint64_t)values->max_queue_length);
+    if (!window && policy_reorders(values->order_policy)) window = ORDERED_PREFETCH;
+    window = lower_limit(window, limit == 1 ? 1 : limit / 2);
+    return window ? window : UINT64_MAX;
+}

@@ -1,0 +1,38 @@
+/* What a consumer has asked for besides its subscriptions, and what an operator has ordered. Only
+ * the functions here change it. */
+#ifndef ENGINE_PREFERENCES_H
+#define ENGINE_PREFERENCES_H
+
+#include "cdb/settings.h"
+#include "schemas/frame.h"
+
+typedef struct preferences {
+    bool listening; /* a durable consumer is owed events even while its program is not ready for
+                       them */
+    bool suspended;
+    uint64_t limit;
+    policy discard; /* POLICY_ANY for the channel's */
+    uint32_t prefetch;
+
+    /* An operator's order stands in for `suspended` until the consumer has taken it over. */
+    uint64_t order; /* its number, or 0 for none */
+    bool ordered_suspended;
+} preferences;
+
+static inline bool preferences_suspended(const preferences *self) {
+    return self->order ? self->ordered_suspended : self->suspended;
+}
+
+/* Takes the switches of a request, which always apply. */
+void preferences_set_switches(preferences *self, const Ncs__Interest *sent, bool listening);
+void preferences_set_listening(preferences *self, bool listening);
+void preferences_set_limits(preferences *self, uint64_t limit, policy discard, uint32_t prefetch);
+void preferences_set_order(preferences *self, uint64_t number, bool suspended);
+
+/* What these come to under a channel's settings: the most events pending, or 0 for no limit; which
+ * of them are discarded; and the most events in flight. */
+uint64_t preferences_limit(const preferences *self, const settings *values);
+policy preferences_discard(const preferences *self, const settings *values);
+uint64_t preferences_window(const preferences *self, const settings *values, bool is_worker);
+
+#endif
