@@ -12,6 +12,7 @@
 #include "base/buffer.h"
 #include "cdb/cdb.h"
 #include "ncservice/engine/core/host.h"
+#include "schemas/frame.h"
 
 typedef struct engine engine;
 

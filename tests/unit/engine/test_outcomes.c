@@ -155,6 +155,7 @@ static void let_settle(void) {
 static void skip_repeats(client *own) {
     if (!own->has_repeats) return;
     if (!own->connected) attach(own);
+    if (!own->program.consumer) return;
     trace("%s catches up\n", own->program.consumer->peer.name);
     set_suspended(own->program.consumer, false);
     while (program_unsettled(&own->program)) {
@@ -386,14 +387,14 @@ static bool handle_all(void) {
 static void wind_down(void) {
     EACH_CLIENT(each) {
         if (each->program.consumer && !each->connected) attach(each);
-        if (each->account->is_group && each->connected) close_client(each);
+        if (each->account->is_group && each->program.consumer) close_client(each);
         if (!each->program.consumer && (each->account->open || each->account->is_group))
             start(each, ANY_TYPE);
         if (each->connected) set_suspended(each->program.consumer, false);
         check(false);
     }
-    while (handle_all() || handle_all()) {
-    }
+    /* The acknowledgements of one round may bring events for the next. */
+    for (int idle_rounds = 0; idle_rounds < 2;) idle_rounds = handle_all() ? 0 : idle_rounds + 1;
     let_settle();
     check(true);
     expect_channel("pending", 0);
