@@ -1,9 +1,9 @@
 /* OrderPolicy and DiscardPolicy: which of two events a policy sends first, and which it discards
  * first.
  *
- * To add a policy, name it in `policy` and in the table of settings (both in cdb/), and compare by
- * it here. A consumer's own choice of policy also needs a value in ncs_discard_policy, and to pass
- * the check in roles/consumer/consumer.c. */
+ * To add a policy, give it a value in cdb/settings.h and a name in cdb/settings.c, and compare by
+ * it here. For a consumer to choose it as its own, also add it to ncs_discard in <ncs/consumer.h>,
+ * and raise the last policy that roles/consumer/consumer.c accepts. */
 #ifndef ENGINE_POLICY_H
 #define ENGINE_POLICY_H
 
