@@ -1,5 +1,5 @@
 /* One channel's quality-of-service settings. Durations are nanoseconds, and a limit of 0 is none.
- */
+ * ncservice/engine/backlog/policy.h lists the steps to add an order or discard policy. */
 #ifndef CDB_SETTINGS_H
 #define CDB_SETTINGS_H
 

@@ -1,4 +1,5 @@
-/* Who is let in to a daemon. */
+/* A daemon's authentication: checks a connecting client's key against access.yaml, logs refusals,
+ * and refuses to listen beyond loopback without a key or --insecure. */
 #include "daemon/access.h"
 
 #include "base/clock.h"

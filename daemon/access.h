@@ -1,5 +1,6 @@
-/* Who is let in to a daemon. With a key, that is the clients whose keys access.yaml lists. Without
- * one it is anybody, so the daemon then listens only on loopback unless it runs with --insecure. */
+/* Authentication: which clients may connect to a daemon. With a key, that is the clients whose keys
+ * access.yaml lists. Without one it is anybody, so the daemon then listens only on loopback unless
+ * it runs with --insecure. */
 #ifndef DAEMON_ACCESS_H
 #define DAEMON_ACCESS_H
 

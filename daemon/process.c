@@ -1,4 +1,4 @@
-/* What each daemon does as a process. */
+/* A daemon's start-up, signal handling, configuration reload and shutdown. */
 #include "daemon/process.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* Which service hosts each channel. */
+/* Records the channels that each service has registered, and looks up the service for a channel. */
 #include "naming/directory.h"
 
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* ncnaming: its command line, and the loop that feeds the registry from a listener. */
+/* ncnaming, the discovery daemon that tells clients which service hosts a channel: its command
+ * line, and the loop that passes their requests to registry.h. */
 #include "base/flags.h"
 #include "base/macros.h"
 #include "base/name.h"

@@ -1,4 +1,4 @@
-/* ncservice: its command line. */
+/* ncservice, the broker daemon: parses and checks its command line, and runs service.h. */
 #include <stdio.h>
 
 #include "base/clock.h"

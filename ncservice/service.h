@@ -1,4 +1,4 @@
-/* A running service: the engine, joined to its listener, to naming and to its stores. */
+/* The broker's event loop, which joins the engine to its listener, to naming and to its stores. */
 #ifndef NCSERVICE_SERVICE_H
 #define NCSERVICE_SERVICE_H
 

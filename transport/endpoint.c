@@ -1,4 +1,4 @@
-/* Reading endpoints. */
+/* Validates tcp:// and ipc:// endpoints, and parses comma-separated lists of them. */
 #include "transport/endpoint.h"
 
 #include <ctype.h>

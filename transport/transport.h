@@ -1,17 +1,22 @@
-/* How frames travel between a client and a daemon, whatever carries them.
+/* The transport interface: how frames travel between a client and a daemon, whatever carries them.
  *
  * A client connects and gets a *pipe*. A daemon opens a *listener*, which shows it each connected
  * client as a *peer*. Messages arrive whole, in order and without loss until the connection ends,
  * and both sides learn of that end. A client's message is one frame. A daemon's is a head frame and
  * an optional tail, so that many peers can share one tail. No call waits for the other side.
  *
- * To add a transport:
- *  1. Make a folder beside zmq/ and inproc/, which is the shorter example. Define structs that
- *     begin with `transport`, `transport_pipe`, `listener` and `peer`, and fill in their functions.
- *  2. Put it into the chain in network.c, ahead of the transport that it falls back on. If users
- *     are to write a new form of endpoint, make endpoint.c accept that.
- *  3. Add a row to the table in tests/unit/transport/test_transports.c, which then runs every test
- *     against it, and a row for the folder to scripts/check-includes. */
+ * zmq/ serves TCP and Unix sockets (ipc://PATH), and inproc/ one process. To add a transport:
+ *  1. Make a folder beside those; inproc/ is the shorter example, but has no sockets or keys.
+ *     Define structs that begin with `transport`, `transport_pipe`, `listener` and `peer`, and fill
+ *     in their functions. A listener has LISTENER_FD_COUNT fixed descriptors, so one with a socket
+ *     for each peer must gather them behind one, as epoll does.
+ *  2. Put it into the chain in network.c, ahead of the transport that it falls back on.
+ *  3. For a new form of endpoint, make endpoint.c accept it. If it cannot leave the host, say so in
+ *     base/host.c, or a daemon without a key listens there only with --insecure.
+ *  4. Add a row to the table in tests/unit/transport/test_transports.c, which then runs every test
+ *     against it.
+ *  5. In scripts/check-includes, give the folder a row, and add its header to the row of
+ *     transport. */
 #ifndef TRANSPORT_TRANSPORT_H
 #define TRANSPORT_TRANSPORT_H
 

@@ -1,4 +1,5 @@
-/* What the administrative calls share. */
+/* Sends an admin request to a service and awaits the answer, for admin.c, listing.c and
+ * purging.c. */
 #ifndef CLIENT_ADMIN_H
 #define CLIENT_ADMIN_H
 

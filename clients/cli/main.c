@@ -2,7 +2,8 @@
  *
  * To add a command, write its function in a new file under commands/, declare it in
  * commands/commands.h, and give it a row in the table below. commands/destroy.c is a short example
- * of an admin command. The help, the man pages and the bash completion follow from the table. */
+ * of an admin command. The help, the man pages and the bash completion follow from the table.
+ * If the service has to do something new for it, start at ncservice/engine/admin.h. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>

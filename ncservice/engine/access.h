@@ -1,4 +1,4 @@
-/* Holding clients to what access.yaml grants their keys. */
+/* Authorization: holds clients to the rights that access.yaml grants their keys. */
 #ifndef ENGINE_ACCESS_H
 #define ENGINE_ACCESS_H
 

@@ -1,4 +1,5 @@
-/* Letting a client into a channel in one of the roles, for the first time or again. */
+/* Serves an attach request, by which a client joins a channel as a supplier, consumer, worker or
+ * watcher, or rejoins it after reconnecting. */
 #ifndef ENGINE_ATTACH_H
 #define ENGINE_ATTACH_H
 

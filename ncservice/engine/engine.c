@@ -1,4 +1,5 @@
-/* The engine's calls, and the order in which it does what is due. */
+/* The engine's entry points, and its scheduler: timers first, then deliveries, spilling, suppliers
+ * and writes to disk. */
 #include "ncservice/engine/engine.h"
 
 #include <stdlib.h>

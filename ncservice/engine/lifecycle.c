@@ -1,4 +1,5 @@
-/* A channel's life, and the callbacks by which its backlog reaches the layers above. */
+/* Creates, reconfigures and destroys a channel, and holds the callbacks by which its backlog
+ * reaches the layers above. */
 #include "ncservice/engine/lifecycle.h"
 
 #include <inttypes.h>

@@ -1,4 +1,5 @@
-/* What an engine is made of. Only engine.c works with the whole. */
+/* The definition of struct engine: the shared runtime, the channels and the state of recovery. Only
+ * engine.c works with the whole. */
 #ifndef ENGINE_STATE_H
 #define ENGINE_STATE_H
 

@@ -1,4 +1,4 @@
-/* The store's backend for etcd. */
+/* Implements store/backend.h on etcd, with read.h and write.h. */
 #include "ncservice/etcd/etcd_store.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* Reading rows from etcd. */
+/* Reads from etcd a range of stored batches, or the channels' records for recovery. */
 #ifndef ETCD_READ_H
 #define ETCD_READ_H
 

@@ -1,4 +1,4 @@
-/* Turning a job into an intent.
+/* Turns a storage job into one atomic set of puts and deletions, for intent_log.h to apply.
  *
  * Its changes come down to the rows that it leaves written, and the spans in which no others stay.
  * The heads of what is there now are read first, so that the transaction that makes the changes can

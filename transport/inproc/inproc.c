@@ -1,4 +1,5 @@
-/* The in-process transport. */
+/* Pipes and listeners within one process: a client's send calls the listener directly, and the
+ * answers are queued in a mailbox. */
 #include "transport/inproc/inproc.h"
 
 #include <stdlib.h>

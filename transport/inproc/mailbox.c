@@ -1,4 +1,4 @@
-/* A queue of messages between threads. */
+/* A locked queue of messages between threads, which wakes its reader through an eventfd. */
 #include "transport/inproc/mailbox.h"
 
 #include <errno.h>

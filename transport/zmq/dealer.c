@@ -1,7 +1,7 @@
-/* A pipe made of one DEALER socket.
+/* A client's connection to a daemon, as one ZeroMQ DEALER socket.
  *
- * The socket never reconnects, because ZeroMQ would replay its queued frames to a restarted daemon.
- */
+ * The socket never reconnects, because ZeroMQ would replay its queued frames to a restarted
+ * daemon. */
 #include "transport/zmq/dealer.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* Answering libzmq's ZAP requests. */
+/* Authenticates each CURVE handshake, by answering libzmq's ZAP request for it. */
 #include "transport/zmq/zap.h"
 
 #include <string.h>

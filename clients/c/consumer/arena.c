@@ -1,4 +1,5 @@
-/* Memory for one unpacked body at a time. */
+/* An arena allocator for protobuf-c, which holds unpacked event bodies and frees them all at
+ * once. */
 #include "clients/c/consumer/arena.h"
 
 #include <stdlib.h>

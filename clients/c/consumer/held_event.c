@@ -1,4 +1,4 @@
-/* Events that the program holds while later ones go ahead. */
+/* Events that the program acknowledges later and in any order, as from ncs_receive or a pool. */
 #include "clients/c/consumer/held_event.h"
 
 #include <stdlib.h>

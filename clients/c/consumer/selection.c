@@ -1,4 +1,4 @@
-/* Changing what a consumer asks the service for. */
+/* Sends the service a consumer's subscriptions, filters, limits and suspension when they change. */
 #include "clients/c/consumer/selection.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* A client's callback thread. */
+/* Queues the user's callbacks and log lines, and runs them in order on a thread of their own. */
 #include "clients/c/core/callbacks.h"
 
 #include <inttypes.h>

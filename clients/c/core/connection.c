@@ -1,4 +1,5 @@
-/* A client's connections to the daemons. */
+/* Opens a client's connections to the daemons, sends and reads their frames, matches answers to
+ * requests, and keeps the heartbeat. */
 #include "clients/c/core/connection.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* An event's name, header and filterable data. */
+/* Converts an event's name, header and filterable data to and from ncs.Envelope. */
 #include "clients/c/core/envelope.h"
 
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* What wakes a client's I/O thread. */
+/* The descriptors and timers that a client's I/O thread sleeps on, and waking it from other
+ * threads. */
 #include "clients/c/core/io_loop.h"
 
 #include <errno.h>

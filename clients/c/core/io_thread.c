@@ -1,4 +1,4 @@
-/* A client's I/O thread, and reading in its place. */
+/* Runs a client's I/O thread, and lets an idle consumer's thread read the connections instead. */
 #include "clients/c/core/io_thread.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
-/* The in-process broker. */
+/* Starts, shares and stops the engine that hosts a process's "local:" channels, and passes it
+ * frames and the time. */
 #include "clients/c/core/local_broker.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* Naming for local clients. */
+/* Answers a local client's naming requests from the in-process engine, in place of ncnaming. */
 #include "clients/c/core/local_naming.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* The naming daemons that a client was given. */
+/* Parses a client's list of naming daemons, and describes the trouble with one that has failed. */
 #include "clients/c/core/naming_daemons.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* Asking the naming daemons. */
+/* Sends one request to every naming daemon, and collects the answers until the wait is over. */
 #include "clients/c/core/naming_query.h"
 
 #include <stdlib.h>

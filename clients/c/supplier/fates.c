@@ -1,4 +1,5 @@
-/* Counting the fates of a supplier's events, and queuing the callbacks that report them. */
+/* Counts a supplier's events as accepted, refused or unknown, and queues the callbacks that report
+ * it. */
 #include "clients/c/supplier/fates.h"
 
 #include <inttypes.h>

@@ -1,4 +1,5 @@
-/* What became of a supplier's events: the counts, and the callbacks that tell the program.
+/* Publish acknowledgements: the fate of each of a supplier's events, the counts, and the callbacks
+ * that tell the program.
  *
  * Each event is counted once, as accepted, refused or unknown. on_queued hears of an event at most
  * once, and before its fate. */

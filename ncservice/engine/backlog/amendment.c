@@ -1,4 +1,4 @@
-/* Keeping the amended shares until they are written. */
+/* Keeps the records of events that left a queue out of order, until they are written to disk. */
 #include "ncservice/engine/backlog/amendment.h"
 
 #include <stdlib.h>

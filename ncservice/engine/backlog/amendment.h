@@ -1,7 +1,7 @@
-/* Amendments to stored shares. A queue's stored position covers the events that leave it in turn.
- * When one leaves out of turn, what is left of the queue's share of that batch gets a small row of
- * its own, so that the event does not come again after a restart. Only a persistent channel has
- * them. */
+/* Stores the events that leave a queue out of order. A queue's stored position, like a committed
+ * offset, covers only those that leave in order. When another leaves, the events of that batch that
+ * the queue is still owed (its share) get a small row of their own, an amendment, so that the event
+ * is not redelivered after a restart. Only a persistent channel has them. */
 #ifndef ENGINE_AMENDMENT_H
 #define ENGINE_AMENDMENT_H
 

@@ -1,4 +1,5 @@
-/* A backlog's life, its marks for the next write, and its timers. */
+/* Sets up and frees a channel's backlog, marks what the next write must store, and runs its expiry
+ * and clean-up timers. */
 #include "ncservice/engine/backlog/backlog.h"
 
 /* A sweep takes time in proportion to the entries in memory, so it is not made for each change. */

@@ -1,4 +1,5 @@
-/* Moving claims through their queue, with the tallies and the stored shares kept in step. */
+/* Moves pending events through their queue, keeping the channel's length and the stored state in
+ * step. */
 #include "ncservice/engine/backlog/claim.h"
 
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* The steps of a claim's life: staged, queued, taken for sending, and settled or discarded. */
+/* A claim: a queue's reference to a run of pending events in one batch. It is staged, queued, taken
+ * for sending, and then acknowledged (settled) or discarded. */
 #ifndef ENGINE_CLAIM_H
 #define ENGINE_CLAIM_H
 

@@ -1,4 +1,4 @@
-/* Finding the claims and disk ranges that a queue must give up. */
+/* Finds the pending events, in memory or on disk, that a queue must discard. */
 #include "ncservice/engine/backlog/discard.h"
 
 #include "ncservice/engine/backlog/amendment.h"

@@ -1,4 +1,5 @@
-/* An entry's life and memory, and copying events out of it. */
+/* Counts the references to a batch and its memory, evicts and restores its bytes, and copies events
+ * out of it. */
 #include "ncservice/engine/backlog/entry.h"
 
 #include <stdlib.h>

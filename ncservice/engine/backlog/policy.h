@@ -1,9 +1,20 @@
 /* OrderPolicy and DiscardPolicy: which of two events a policy sends first, and which it discards
  * first.
  *
- * To add a policy, give it a value in cdb/settings.h and a name in cdb/settings.c, and compare by
- * it here. For a consumer to choose it as its own, also add it to ncs_discard in <ncs/consumer.h>,
- * and raise the last policy that roles/consumer/consumer.c accepts. */
+ * To add a policy:
+ *  1. Give it the next value in cdb/settings.h and a name in cdb/settings.c, and compare by it
+ *     here. An order policy also belongs in policy_reorders.
+ *  2. A policy sees only an event's position and its event_qos. To compare by anything else, such
+ *     as size, add that to event_qos.h and event_qos.c. Add it to event_qos_equal too, or unlike
+ *     events are queued and discarded as one run.
+ *  3. Describe it in docs/configuration.md and docs/quality-of-service.md.
+ *
+ * For a consumer to choose a discard policy as its own:
+ *  4. Add it to ncs_discard in <ncs/consumer.h>. It must have the same number as in cdb/settings.h,
+ *     as that number is sent unchanged in `discard_policy` of schemas/wire.proto.
+ *  5. Raise the last value accepted, both in clients/c/consume.c and in roles/consumer/consumer.c.
+ *  6. Append it to Discard in ncs.hpp, _records.py and Discard.java, and to the choices, the error
+ *     and the help of --discard in clients/cli/commands/sub_options.c. */
 #ifndef ENGINE_POLICY_H
 #define ENGINE_POLICY_H
 

@@ -1,4 +1,5 @@
-/* Encoding and checking the rows of batches and of shares. */
+/* Encodes and checks the stored form of a batch, and of the list of its events that each queue is
+ * owed. */
 #include "ncservice/engine/backlog/row.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
-/* A source's life and its offers. */
+/* Keeps a supplier's identity and the types that it has offered, for as long as its events need
+ * them. */
 #include "ncservice/engine/backlog/source.h"
 
 #include <stdlib.h>

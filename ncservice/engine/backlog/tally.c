@@ -1,4 +1,4 @@
-/* Keeping each pending event's tally, and its place in the order of discarding. */
+/* Counts the queues that still hold each event, and keeps those events in DiscardPolicy order. */
 #include "ncservice/engine/backlog/tally.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* Sending the notices that tell a member of sources. */
+/* Tells a consumer or a watcher of a supplier's name and types, ahead of its first event. */
 #include "ncservice/engine/channel/announce.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-/* Running a subscriber's selectors over a batch, and making a claim for each run of wanted events.
- */
+/* Runs a consumer's subscriptions and filters over a batch, and makes a claim for each run of
+ * events that match. */
 #include "ncservice/engine/channel/match.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-/* Matching: deciding which events of a batch a subscriber is owed, and staging its claims on them.
- */
+/* Matching: decides which events of a batch pass a consumer's subscriptions and filters, and stages
+ * them for its queue. */
 #ifndef ENGINE_MATCH_H
 #define ENGINE_MATCH_H
 

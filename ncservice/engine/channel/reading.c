@@ -1,4 +1,4 @@
-/* Asking the storage for rows, and turning them back into entries and claims. */
+/* Reads spilled or retained batches from the storage, and puts their events back into a queue. */
 #include "ncservice/engine/channel/reading.h"
 
 #include <inttypes.h>

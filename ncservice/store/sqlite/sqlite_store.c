@@ -1,4 +1,4 @@
-/* The store's backend for one SQLite file. */
+/* Implements store/backend.h on one SQLite file, with read.h, write.h and space.h. */
 #include "ncservice/store/sqlite/sqlite_store.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* Keeping drain requests until they can be answered. */
+/* Holds a consumer's drain requests until it has acknowledged all earlier events. */
 #include "ncservice/engine/roles/consumer/drains.h"
 
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* Bringing a returning consumer's queue into line with what it says that it has. */
+/* Resumes a reconnected consumer: brings its queue into line with the events that it says it
+ * has. */
 #include "ncservice/engine/roles/consumer/returning.h"
 
 #include "ncservice/engine/backlog/claim.h"
