@@ -1,6 +1,11 @@
 /* The public calls that open, drain and close a consumer, and that receive single events. */
+#include "cdb/settings.h"
 #include "clients/c/consumer/consumer.h"
 #include "clients/c/consumer/held_event.h"
+
+/* A consumer's choice reaches the service as a number. */
+_Static_assert((int)NCS_DISCARD_SOONEST_DEADLINE == (int)POLICY_DEADLINE,
+               "ncs_discard and policy must be numbered alike");
 
 /* Opening and closing */
 

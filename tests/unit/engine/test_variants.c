@@ -116,7 +116,7 @@ static void a_group_takes_64_ways_of_subscribing(void **state) {
     static char filters[65][16];
     start(0, "Timeout: 0");
     for (int i = 0; i < 65; i++) {
-        snprintf(filters[i], sizeof filters[i], "$level == %d", i);
+        snprintf(filters[i], sizeof filters[i], "$level == %u", (uint8_t)i);
         sim_consumer *worker = new_consumer("worker");
         worker->wants = (sim_interest){.group = "farm", .subscriptions = {{"*", {filters[i]}}}};
         assert_int_equal(attach_consumer(worker), i < 64 ? NCS_OK : NCS_LIMIT);
