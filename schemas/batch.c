@@ -25,21 +25,27 @@ void delivery_write_header(uint8_t *at, const delivery_header *header) {
     at[1] = (uint8_t)header->flags;
     put32(at + 4, header->handle);
     put32(at + 8, header->source);
+    put32(at + 12, header->failures);
     put64(at + 16, header->floor);
     put64(at + 24, (uint64_t)header->deadline);
     put64(at + 32, header->end);
+    put64(at + 40, header->position);
 }
 
 bool delivery_read_header(const blob *frame, delivery_header *header) {
-    if (frame->size < DELIVERY_HEADER_SIZE - sizeof header->end || !frame_is(frame, FRAME_DELIVERY))
+    if (frame->size < DELIVERY_HEADER_SIZE - 2 * sizeof(uint64_t) ||
+        !frame_is(frame, FRAME_DELIVERY))
         return false;
     const uint8_t *at = frame->data;
-    *header = (delivery_header){at[1],
-                                get32(at + 4),
-                                get32(at + 8),
-                                get64(at + 16),
-                                (int64_t)get64(at + 24),
-                                frame->size < DELIVERY_HEADER_SIZE ? 0 : get64(at + 32)};
+    bool is_whole = frame->size >= DELIVERY_HEADER_SIZE;
+    *header = (delivery_header){.flags = at[1],
+                                .handle = get32(at + 4),
+                                .source = get32(at + 8),
+                                .failures = get32(at + 12),
+                                .floor = get64(at + 16),
+                                .deadline = (int64_t)get64(at + 24),
+                                .end = is_whole ? get64(at + 32) : 0,
+                                .position = is_whole ? get64(at + 40) : 0};
     return true;
 }
 

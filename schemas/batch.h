@@ -14,7 +14,7 @@ enum {
     BATCH_HEADER_SIZE = 24,
     RECORD_HEADER_SIZE = 24,
     ENVELOPE_PREFIX_SIZE = 4,
-    DELIVERY_HEADER_SIZE = 40,
+    DELIVERY_HEADER_SIZE = 48,
     BATCH_MAX_EVENTS = 1024,
     RECORD_READ_AHEAD = 1024,
     /* The credit that a supplier holds without asking, outside the service's memory budget. */
@@ -48,6 +48,7 @@ enum {
     DELIVERY_REDELIVERED = 2,
     DELIVERY_CONTINUES = 4, /* the next delivery belongs to the same paced batch */
     DELIVERY_PURGED = 8,    /* its events are to be dropped as purged, unless they are repeats */
+    DELIVERY_SPARSE = 16,   /* its events were not consecutive in their channel */
 };
 
 typedef struct delivery_header {
@@ -57,6 +58,10 @@ typedef struct delivery_header {
     uint64_t floor;   /* no event of this source up to this sequence number will come again */
     int64_t deadline; /* by the service's steady clock; INT64_MAX if the events do not expire */
     uint64_t end; /* the position in the channel after its last event; 0 if the service gave none */
+    /* As programs see it: of its first event, or if it is sparse of a record with the index 0. It
+     * is 0 if the service gave none. */
+    uint64_t position;
+    uint32_t failures; /* the tries of its events that have failed */
 } delivery_header;
 
 #define DEFINE_LITTLE_ENDIAN(bits)                                                                 \

@@ -13,15 +13,15 @@
 NCS_API ncs_status ncs_admin_names(ncs_client *client, char **json);
 
 /* Every service's channels, sorted by name, with counts: [{"channel", "service", "created",
- * "accepted", "pending", "backlog_age", "discarded", "suppliers", "consumers", "workers",
+ * "accepted", "pending", "backlog_age", "discarded", "dead", "suppliers", "consumers", "workers",
  * "watchers"}]
  * It fails, naming them, if some services are down. ncs_admin_overview then shows the others. */
 NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
 
 /* One channel: {"channel", "service", "created", "accepted", "pending", "backlog_age", "discarded",
  * "memory", "pacing_interval", "persistent", "watchers", "settings", "types": [name], "suppliers",
- * "consumers", "groups", "delivered", "discards", "gaps", "purging", "lost_consumers"}.
- * "pending" and "backlog_age" are the highest among its consumers and groups. "delivered",
+ * "consumers", "groups", "delivered", "discards", "gaps", "purging", "lost_consumers", "dead"}.
+ * "pending" and "backlog_age" are the highest among its consumers and groups. "delivered", "dead",
  * "discarded" and "discards" are sums over them, and count those that have left too; "discarded"
  * leaves out the reason "closed". "gaps" counts the losses of unknown size. "settings" is as
  * `ncs cdb show --json` prints them.
@@ -34,17 +34,23 @@ NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
  *
  * "consumers": [{"id", "name", "host", "pid", "connected", "durable", "ready", "suspended",
  * "delivered", "pending", "paced", "backlog_age", "discarded", "discards": {"limit", "expired",
- * "purged", "unreadable", "damaged", "restart"}, "slow_handlers", "filter_errors", "subscriptions":
+ * "purged", "unreadable", "damaged", "restart", "failed"}, "dead", "retrying", "last_failure",
+ * "slow_handlers", "filter_errors", "subscriptions":
  * [{"domain", "type", "filters": [{"expression", "errors", "last_error"}]}]}]
  *
  * "durable" is the durable name, or null. "backlog_age" is the seconds for which its oldest pending
- * event has waited. "paced" counts the pending events that the channel's pacing holds back.
+ * event has waited. "paced" counts the pending events that the channel's pacing holds back. "dead"
+ * counts its dead letters, and "retrying" the pending events that have failed and will be tried
+ * again. "last_failure" is {"reason", "time", "deliveries"} for the last try that failed, or null.
  *
  * "groups": [{"name", "lax", "stopped", "ready", "pending", "backlog_age", "dismissed", "events",
- * "rate", "mean_size", "discarded", "discards", "subscriptions", "group_id", "absent": [{"id",
- * "retired", "max_events", "subscriptions"}], "workers": [{"id", "name", "host", "pid",
- * "connected", "capacity", "ready", "pending", "suspended", "slow_handlers", "events", "rate",
- * "mean_size", "discarded", "discards"}]}] */
+ * "rate", "mean_size", "discarded", "discards", "dead", "retrying", "last_failure",
+ * "subscriptions", "group_id", "absent": [{"id", "retired", "max_events", "subscriptions"}],
+ * "workers": [{"id", "name", "host", "pid", "connected", "capacity", "ready", "pending",
+ * "suspended", "paused", "slow_handlers", "events", "rate", "mean_size", "discarded",
+ * "discards"}]}]
+ *
+ * A worker is "paused" for a while after it has failed several jobs in a row. */
 NCS_API ncs_status ncs_admin_info(ncs_client *client, const char *channel, char **json);
 
 /* The whole site: {"naming": [{"endpoint", "up", "error"}], "services": [{"service", "endpoint",
@@ -84,6 +90,34 @@ NCS_API ncs_status ncs_admin_purge(ncs_client *client, const char *channel, uint
  * "jobs_left", "on_disk", "retained"}; docs/command-line.md explains each. */
 NCS_API ncs_status ncs_admin_purge_events(ncs_client *client, const char *channel, const char *type,
                                           const char *schema, int timeout_ms, char **json);
+
+/* Dead letters are the events that a durable consumer or a group could not handle. In these calls
+ * `consumer` is the name or id of one of those, or NULL for all of them, and `filter` is an
+ * expression that the events must match, or NULL. */
+
+/* Gives one page of them, each consumer's in the order they died, as a JSON array that may be
+ * empty. Start with `*cursor` 0, and call again until it is 0 again. It needs the right Subscribe.
+ *
+ * Each is an event as ncs_event_to_json gives it, with the position that it had, plus "consumer",
+ * "reason" and "died", a time. Its "deliveries" counts the tries that it had. */
+NCS_API ncs_status ncs_admin_dead_letters(ncs_client *client, const char *channel,
+                                          const char *consumer, const char *filter,
+                                          uint64_t *cursor, char **json);
+
+/* The first makes them pending again, behind the other events, with new positions and all their
+ * tries before them. Under a limit on pending events it waits for room, and gives NCS_TIMEOUT if
+ * none comes within the client's timeout. The second discards them as purged. `count`, which may be
+ * NULL, receives how many that was, also after a failure. */
+NCS_API ncs_status ncs_admin_retry_dead(ncs_client *client, const char *channel,
+                                        const char *consumer, const char *filter, uint64_t *count);
+NCS_API ncs_status ncs_admin_purge_dead(ncs_client *client, const char *channel,
+                                        const char *consumer, const char *filter, uint64_t *count);
+
+/* Makes dead letters of the events that a durable consumer or a group is retrying, so that it goes
+ * on. One whose try is under way becomes one if that fails. `count` may be NULL. NCS_NOT_FOUND if
+ * there are none. */
+NCS_API ncs_status ncs_admin_set_aside(ncs_client *client, const char *channel,
+                                       const char *consumer, uint64_t *count);
 
 /* Run control, for every group of the channel; NCS_NOT_FOUND if it has none. From a stop or a
  * terminate until the next start, the groups dismiss and count new events.

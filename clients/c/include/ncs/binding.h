@@ -28,6 +28,8 @@ typedef struct ncs_bundle {
     uint32_t size; /* of `bytes` */
     const ncs_bundle_item *items;
     const uint8_t *bytes;
+    const uint64_t *positions; /* of the items */
+    uint64_t deliveries;       /* as ncs_event_deliveries, the same for all of them */
 } ncs_bundle;
 
 /* What the events of one kind share. It is borrowed from the bundle. */
@@ -51,6 +53,37 @@ NCS_API void ncs_bundle_describe(const ncs_bundle *lent, uint32_t index, ncs_bun
  * item `done` is told as a loss instead. Any thread may call it, also after the consumer is closed.
  * Sets *lent to NULL, which it may already be. */
 NCS_API void ncs_bundle_finish(ncs_bundle **lent, const char *unreadable);
+
+typedef enum ncs_outcome {
+    NCS_OUTCOME_HANDLED = 0,
+    NCS_OUTCOME_RETRY = 1,  /* as ncs_event_retry */
+    NCS_OUTCOME_REJECT = 2, /* as ncs_event_reject */
+    /* The body cannot be parsed. That is told as a loss, and is a reject for a durable consumer or
+     * a worker. */
+    NCS_OUTCOME_UNREADABLE = 3,
+    /* A retry even for a consumer that is not durable and has no `max_deliveries`. */
+    NCS_OUTCOME_PUT_BACK = 4,
+} ncs_outcome;
+
+/* As ncs_bundle_finish, with this outcome for item `done`. `reason` may be NULL if it is handled.
+ */
+NCS_API void ncs_bundle_finish_with(ncs_bundle **lent, ncs_outcome outcome, const char *reason,
+                                    int delay_ms);
+
+/* For batches and explicit acknowledgement. The items before `done` are handled, the next `count`
+ * are held, and the rest come again; the bundle's `count` then ends with the held ones. The thread
+ * no longer counts as running a handler, so more bundles can be taken. If this fails, nothing has
+ * changed.
+ *
+ * A held bundle stays valid until it is finished, also after the consumer is closed, but its items
+ * can no longer be described, and `done` and `stop` mean nothing. The items that are unsettled when
+ * it is finished are put back, or stay owed if the consumer is closed. */
+NCS_API ncs_status ncs_bundle_hold(ncs_bundle *lent, uint32_t count);
+
+/* Settles `count` items of a held bundle, from the index `first`, on any thread and in any order.
+ * It leaves alone those that are settled already, and runs none of the program's code. */
+NCS_API void ncs_bundle_settle(ncs_bundle *held, uint32_t first, uint32_t count,
+                               ncs_outcome outcome, const char *reason, int delay_ms);
 
 /* Says, before closing, that an event which is not done had been begun. What a durable consumer or
  * a worker leaves unhandled then comes again marked as redelivered. */
@@ -84,9 +117,8 @@ NCS_API ncs_status ncs_realtime_publish_in_place(ncs_realtime *supplier, const n
                                                  const void *source,
                                                  const ncs_publish_options *options);
 
-/* For a handler that parses bodies itself: when it returns, its event is told as a loss for this
- * reason, instead of counting as handled. NCS_UNSUPPORTED in a batch handler, with a pool_cap above
- * 1, and for an event from ncs_receive. */
+/* For a handler that parses bodies itself: as ncs_event_reject, with the outcome
+ * NCS_OUTCOME_UNREADABLE. */
 NCS_API ncs_status ncs_event_set_unreadable(const ncs_event *event, const char *reason);
 
 /* Writes a line to the client's log, on this thread, with control characters escaped. */

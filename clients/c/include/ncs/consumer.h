@@ -9,11 +9,13 @@
 
 typedef struct ncs_consumer ncs_consumer;
 
-/* The event counts as handled when this returns. */
+/* The event counts as handled when this returns, unless it has called ncs_event_retry or
+ * ncs_event_reject, or the consumer acknowledges explicitly. */
 typedef void ncs_handler_fn(const ncs_event *event, void *user);
 
 /* The same for consecutive events of one subscription: at least one, and at most the channel's
- * MaximumBatchSize, or 1024. It gets those that have arrived, and never waits for more. */
+ * MaximumBatchSize, or 1024. It gets those that have arrived, and waits for more only with
+ * `max_wait_ms`. */
 typedef void ncs_batch_fn(const ncs_event *const *events, size_t count, void *user);
 
 /* Which pending events go first when a limit is passed. Ties go to the oldest. */
@@ -32,6 +34,8 @@ typedef enum ncs_loss_reason {
     NCS_LOSS_PURGED = 5,     /* an operator purged the channel */
     NCS_LOSS_DAMAGED = 6,    /* the service could not read them back from its disk */
     NCS_LOSS_LAPSED = 7,     /* a group's jobs had no worker for the grace period */
+    NCS_LOSS_FAILED =
+        8, /* the program could not handle them, and is neither durable nor a worker */
 } ncs_loss_reason;
 
 /* In one lower-case word, such as "expired". */
@@ -55,6 +59,14 @@ typedef enum ncs_from {
     NCS_FROM_TIME = 2,  /* those of them published at `from_time` or later */
     NCS_FROM_LAST = 3,  /* with KeepLast, the newest event of each domain, type and event name */
 } ncs_from;
+
+typedef enum ncs_acknowledgement {
+    NCS_ACK_AUTO = 0, /* an event is settled when its handler returns */
+    /* The program holds each event that a handler is given, until it calls ncs_event_release:
+     * later, from any thread and in any order. What it still holds when the consumer closes stays
+     * owed. */
+    NCS_ACK_EXPLICIT = 1,
+} ncs_acknowledgement;
 
 typedef enum ncs_run {
     NCS_RUN_START = 1,
@@ -106,6 +118,26 @@ typedef struct ncs_consumer_options {
     ncs_loss_fn *on_loss; /* without it, each loss is logged as a warning */
     ncs_run_fn *on_run;
     void *user; /* for all callbacks */
+
+    /* Starts just after the event at this position (see ncs_event_position), in place of `from` and
+     * of a durable consumer's own place; 0 for neither. A program that stores the position in the
+     * same transaction as its data so handles each event exactly once, if it settles them in order.
+     *
+     * ncs_consumer_ready gives NCS_UNSUPPORTED unless the channel is persistent and delivers in
+     * order of acceptance, and NCS_NOT_FOUND for a position from before a destroy or a restore. If
+     * later events are no longer pending or retained, the consumer is told of a gap. */
+    uint64_t after;
+
+    /* The most tries of one event. By default there is no limit for a durable consumer, and 1 for
+     * any other. A worker takes none, as its group's MaxDeliveries holds. */
+    uint64_t max_deliveries;
+
+    ncs_acknowledgement acknowledgement;
+
+    /* ncs_consumer_ready gives NCS_CONFLICT if a durable consumer's subscriptions drop a type or a
+     * domain that its name has had so far, unless this is nonzero. The pending events that then
+     * have no handler become dead letters. */
+    int resubscribe;
 } ncs_consumer_options;
 
 typedef struct ncs_subscribe_options {
@@ -120,16 +152,20 @@ typedef struct ncs_subscribe_options {
     void (*release)(void *user);
     uint64_t *filter_id; /* if set, receives the id of `filter` */
     size_t max_batch;    /* for a batch handler, a lower limit of its own */
+    /* A batch handler is called when its batch is full, or when the first event of that has waited
+     * this long. By default it does not wait. */
+    int64_t max_wait_ms;
 } ncs_subscribe_options;
 
 typedef struct ncs_consumer_stats {
     size_t size;            /* set by the caller */
-    uint64_t handled;       /* events whose handler has returned */
+    uint64_t handled;       /* events that the program has finished with */
     uint64_t discarded;     /* the sum of the counts told as losses */
     uint64_t gaps;          /* losses told with no count */
     uint64_t slow_handlers; /* handlers that ran past MaxProcessTime */
     bool suspended;         /* by ncs_consumer_suspend, or by an operator */
     uint64_t skipped;       /* events of its types that passed a watcher by, filtered or not */
+    uint64_t failed;        /* tries that ended in a retry or a reject */
 } ncs_consumer_stats;
 
 /* Creates the channel if it is new. NCS_LIMIT at MaxConsumers. Nothing is owed to the consumer
@@ -197,9 +233,18 @@ NCS_API ncs_status ncs_consumer_ready(ncs_consumer *consumer);
 NCS_API ncs_status ncs_consumer_suspend(ncs_consumer *consumer);
 NCS_API ncs_status ncs_consumer_resume(ncs_consumer *consumer);
 
-/* Waits until all that was owed at the call has been handled or told as lost. NCS_INVALID from the
- * consumer's own handler, which it would wait for. A polled consumer needs another thread to poll
- * it meanwhile. */
+/* Settles an event that the program holds: one from ncs_receive or ncs_receive_batch, or one that a
+ * handler got under NCS_ACK_EXPLICIT. It counts as handled, unless ncs_event_retry or
+ * ncs_event_reject was called for it. Any thread may call this, also after the consumer is closed.
+ * Sets *event to NULL, which it may already be. */
+NCS_API void ncs_event_release(const ncs_event **event);
+
+/* The same for each of several events of one consumer, which the service then hears of together. */
+NCS_API void ncs_events_release(const ncs_event **events, size_t count);
+
+/* Waits until all that was owed at the call has been handled, told as lost or made a dead letter.
+ * NCS_INVALID from the consumer's own handler, which it would wait for. A polled consumer needs
+ * another thread to poll it meanwhile. */
 NCS_API ncs_status ncs_consumer_drain(ncs_consumer *consumer, int timeout_ms);
 
 NCS_API ncs_status ncs_consumer_get_stats(ncs_consumer *consumer, ncs_consumer_stats *stats);

@@ -1,5 +1,5 @@
 /* An event as a handler sees it. The event, and all that these calls return, is borrowed until the
- * handler returns. */
+ * handler returns, or until it is released if the program holds it. */
 #ifndef NCS_EVENT_H
 #define NCS_EVENT_H
 
@@ -56,6 +56,30 @@ NCS_API uint64_t ncs_event_count(const ncs_event *event);
 
 /* Whether the event may have been handled before. */
 NCS_API bool ncs_event_redelivered(const ncs_event *event);
+
+/* Which try this is: 1, plus the times that it was given back for a retry or left unfinished by a
+ * worker that died. */
+NCS_API uint32_t ncs_event_deliveries(const ncs_event *event);
+
+/* Its position in its channel, which rises with acceptance, though not always by 1. It is below
+ * 2^53. On a persistent channel it stays valid through restarts and fail-overs; see `after` in
+ * ncs_consumer_options. It is 0 from a service of release 0.1.0. */
+NCS_API uint64_t ncs_event_position(const ncs_event *event);
+
+/* Both say that the program could not handle the event. They take effect when its handler returns,
+ * or when it is released; the last call counts. `reason` is copied, cut to 500 bytes, and shown to
+ * operators. In a batch, the events for which neither is called count as handled.
+ *
+ *                 | retry                                       | reject
+ *     durable     | comes again, and later events wait for it   | becomes a dead letter
+ *     worker      | goes to any worker; other jobs go on        | becomes a dead letter
+ *     any other   | is discarded, and told as NCS_LOSS_FAILED   | likewise
+ *
+ * A retry comes after `delay_ms`. With 0 it comes after 100 ms, and twice as long for each further
+ * try, up to 10 s. An event that has had its last try is rejected instead; see `max_deliveries` in
+ * ncs_consumer_options, which also lets a consumer that is not durable retry. */
+NCS_API void ncs_event_retry(const ncs_event *event, const char *reason, int delay_ms);
+NCS_API void ncs_event_reject(const ncs_event *event, const char *reason);
 
 /* The variable header and the filterable data, in the order published. */
 NCS_API const ncs_property *ncs_event_header(const ncs_event *event, size_t *count);

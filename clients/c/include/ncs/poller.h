@@ -54,11 +54,14 @@ NCS_API void ncs_poller_wake(ncs_poller *poller);
 NCS_API int ncs_poller_fd(const ncs_poller *poller);
 
 /* Takes a polled consumer's next event in place of calling its handler, with or without a poller.
- * NCS_TIMEOUT if none comes. The event counts as handled when it is released, and is valid until
+ * NCS_TIMEOUT if none comes. The event is settled by ncs_event_release, and is valid until
  * then, even after the consumer is closed. Several may be held, and released on any thread. */
 NCS_API ncs_status ncs_receive(ncs_consumer *consumer, int timeout_ms, const ncs_event **event);
 
-/* Only for an event from ncs_receive. Sets *event to NULL, which it may already be. */
-NCS_API void ncs_event_release(const ncs_event **event);
+/* The same for up to `most` events. It returns when it has that many, or at the timeout with those
+ * that have come, and gives NCS_TIMEOUT only if none has. Release each, or all with
+ * ncs_events_release. MaxProcessTime does not apply to them. */
+NCS_API ncs_status ncs_receive_batch(ncs_consumer *consumer, int timeout_ms,
+                                     const ncs_event **events, size_t most, size_t *count);
 
 #endif
