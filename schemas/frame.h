@@ -12,6 +12,7 @@ enum {
     PROTOCOL_VERSION = 1,
     /* The largest that a daemon takes: the largest event, with room for what surrounds it. */
     FRAME_MAX_SIZE = NCS_MAX_EVENT_SIZE + 65536,
+    MAX_REASON = 500, /* bytes of the text that says why a try failed */
     /* A service takes no more channels or connections, and a supplier offers no more types. */
     MAX_CHANNELS = 20000,
     MAX_CONNECTIONS = 10000,

@@ -101,3 +101,8 @@ double json_float_as_printed(float value) {
     write_fewest_digits(text, value, false);
     return strtod(text, NULL);
 }
+
+void json_put_text(buffer *out, const char *before, const char *text) {
+    json_put_raw(out, before);
+    json_put_string(out, text, strlen(text));
+}

@@ -20,4 +20,7 @@ double json_float_as_printed(float value);
 /* Appends text as it is. */
 void json_put_raw(buffer *out, const char *text);
 
+/* Appends `before` as it is, such as a key, and then `text` as a string. */
+void json_put_text(buffer *out, const char *before, const char *text);
+
 #endif

@@ -84,9 +84,7 @@ void ncs_consumer_abandon(ncs_consumer *consumer) {
 ncs_status ncs_event_set_unreadable(const ncs_event *event, const char *reason) {
     REQUIRE(event);
     REQUIRE(reason);
-    if (!event->unreadable)
-        return fail(NCS_UNSUPPORTED, "only a handler that gets one event at a time can do this");
-    *event->unreadable = failure_keep(fail(NCS_INVALID, "%s", reason));
+    event_set_verdict(event, NCS_OUTCOME_UNREADABLE, reason, 0);
     return NCS_OK;
 }
 

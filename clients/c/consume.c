@@ -31,6 +31,15 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
                     "a worker takes neither `durable` nor `from`: its group keeps the place");
     if (chosen.watch && (chosen.durable || chosen.group || chosen.from))
         return fail(NCS_INVALID, "a watcher takes none of `durable`, `group` and `from`");
+    if (chosen.after && (chosen.from || chosen.group || chosen.watch))
+        return fail(NCS_INVALID, "`after` goes with none of `from`, `group` and `watch`");
+    if (chosen.max_deliveries && chosen.group)
+        return fail(NCS_INVALID,
+                    "a worker takes no `max_deliveries`; set MaxDeliveries for its group");
+    if (chosen.max_deliveries && chosen.watch)
+        return fail(NCS_INVALID, "a watcher takes no `max_deliveries`, as it is owed nothing");
+    if ((unsigned)chosen.acknowledgement > NCS_ACK_EXPLICIT)
+        return fail(NCS_INVALID, "%d is no ncs_acknowledgement", (int)chosen.acknowledgement);
     client_enter(client);
     status = consumer_open(client, channel, &chosen, consumer);
     client_leave(client);
@@ -78,6 +87,7 @@ ncs_status ncs_consumer_get_stats(ncs_consumer *consumer, ncs_consumer_stats *st
         .slow_handlers = consumer->timing.slow_handlers,
         .suspended = consumer->selection.suspended,
         .skipped = consumer->losses.skipped,
+        .failed = consumer->acks.failed,
     };
     attachment_leave(&consumer->base);
     return options_write(stats, &ours, sizeof ours);
@@ -85,24 +95,51 @@ ncs_status ncs_consumer_get_stats(ncs_consumer *consumer, ncs_consumer_stats *st
 
 /* Receiving */
 
-ncs_status ncs_receive(ncs_consumer *consumer, int timeout_ms, const ncs_event **event) {
-    REQUIRE(event);
-    *event = NULL;
+static ncs_status receive(ncs_consumer *consumer, int timeout_ms, held_choice choice,
+                          const ncs_event **events, size_t most, size_t *count) {
     REQUIRE(consumer);
     if (!consumer->options.polled)
         return fail(NCS_INVALID, "only a consumer opened with `polled` can receive");
     attachment_enter(&consumer->base);
     call_deadline deadline = client_deadline(consumer->base.client, timeout_ms);
     ncs_status status = NCS_OK;
-    while (!status && !(*event = held_event_take(&consumer->dispatch, false)))
-        status = dispatch_await(&consumer->dispatch, &deadline);
+    while (!status && *count < most) {
+        events[*count] = held_event_take(&consumer->dispatch, &choice);
+        if (events[*count])
+            ++*count;
+        else
+            status = dispatch_await(&consumer->dispatch, &deadline);
+    }
     attachment_leave(&consumer->base);
-    return status;
+    return *count ? NCS_OK : status;
+}
+
+ncs_status ncs_receive(ncs_consumer *consumer, int timeout_ms, const ncs_event **event) {
+    REQUIRE(event);
+    *event = NULL;
+    size_t count = 0;
+    held_choice choice = {.timed = consumer && consumer->options.acknowledgement == NCS_ACK_AUTO};
+    return receive(consumer, timeout_ms, choice, event, 1, &count);
+}
+
+ncs_status ncs_receive_batch(ncs_consumer *consumer, int timeout_ms, const ncs_event **events,
+                             size_t most, size_t *count) {
+    REQUIRE(count);
+    *count = 0;
+    REQUIRE(events);
+    if (!most) return fail(NCS_INVALID, "a batch must have room for an event");
+    return receive(consumer, timeout_ms, (held_choice){0}, events, most, count);
 }
 
 void ncs_event_release(const ncs_event **event) {
-    if (!event || !*event) return;
-    const ncs_event *held = *event;
-    *event = NULL;
-    held_event_release(held);
+    ncs_events_release(event, 1);
+}
+
+void ncs_events_release(const ncs_event **events, size_t count) {
+    for (size_t first = 0, end = 0; events && first < count; first = end + 1) {
+        end = first;
+        while (end < count && events[end]) end++;
+        if (end > first) held_events_release(events + first, end - first);
+        while (first < end) events[first++] = NULL;
+    }
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "ncservice/engine/dead_admin.h"
 #include "ncservice/engine/lifecycle.h"
 #include "ncservice/engine/purge.h"
 #include "ncservice/engine/report.h"
@@ -22,7 +23,9 @@ enum { PAGE_SIZE = 200 };
 typedef struct admin_call {
     directory *directory;
     connection *client;
+    const Ncs__Request *whole;
     const Ncs__Admin *request;
+    bool answered;      /* by the action itself */
     channel *channel;   /* that it names, unless it is a listing */
     Ncs__Report report; /* its `types` are freed afterwards */
     char *json;         /* likewise */
@@ -167,6 +170,27 @@ static ncs_status kick(admin_call *call) {
     return NCS_OK;
 }
 
+static ncs_status set_aside_failing(admin_call *call) {
+    const channel *home = call->channel;
+    member *found = NULL;
+    ncs_status status = find_consumer(home, call->request->consumer, true, &found);
+    if (status) return status;
+    if (!found->durable)
+        return fail(NCS_INVALID,
+                    "%s keeps no dead letters; only a durable consumer or a group does",
+                    member_describe(found).text);
+    call->report.count = retries_set_aside(&consumer_of(found)->retries);
+    if (call->report.count) return NCS_OK;
+    return fail(NCS_NOT_FOUND, "%s of channel \"%s\" is retrying no event",
+                member_describe(found).text, home->name);
+}
+
+static ncs_status serve_dead_letters(admin_call *call) {
+    ncs_status status = dead_admin_serve(call->channel, call->client, call->whole);
+    call->answered = !status;
+    return status;
+}
+
 /* Channels and groups */
 
 static ncs_status destroy(admin_call *call) {
@@ -207,9 +231,10 @@ static ncs_status refuse_unknown(admin_call *call) {
 /* The table */
 
 typedef enum admin_scope {
-    LISTS,   /* every channel on which the client has a right */
-    READS,   /* one channel, with any right on it */
-    CHANGES, /* one channel, with the right Admin */
+    LISTS,        /* every channel on which the client has a right */
+    READS,        /* one channel, with any right on it */
+    READS_EVENTS, /* one channel, with the right Subscribe */
+    CHANGES,      /* one channel, with the right Admin */
 } admin_scope;
 
 typedef struct admin_action {
@@ -229,6 +254,10 @@ static admin_action find_action(Ncs__Admin__Action wanted) {
         [NCS__ADMIN__ACTION__SUSPEND] = {CHANGES, suspend_or_resume},
         [NCS__ADMIN__ACTION__RESUME] = {CHANGES, suspend_or_resume},
         [NCS__ADMIN__ACTION__KICK] = {CHANGES, kick},
+        [NCS__ADMIN__ACTION__SET_ASIDE] = {CHANGES, set_aside_failing},
+        [NCS__ADMIN__ACTION__DEAD_LIST] = {READS_EVENTS, serve_dead_letters},
+        [NCS__ADMIN__ACTION__DEAD_RETRY] = {CHANGES, serve_dead_letters},
+        [NCS__ADMIN__ACTION__DEAD_PURGE] = {CHANGES, serve_dead_letters},
         [NCS__ADMIN__ACTION__RUN_START] = {CHANGES, start_run},
         [NCS__ADMIN__ACTION__RUN_STOP] = {CHANGES, stop_run},
         [NCS__ADMIN__ACTION__RUN_TERMINATE] = {CHANGES, terminate_run},
@@ -238,22 +267,27 @@ static admin_action find_action(Ncs__Admin__Action wanted) {
 }
 
 static ncs_status find_channel(admin_call *call, admin_scope scope) {
+    static const right needed[] = {
+        [READS] = RIGHT_ANY, [READS_EVENTS] = RIGHT_SUBSCRIBE, [CHANGES] = RIGHT_ADMIN};
     const char *name = call->request->channel;
     ncs_status status = name_check_channel(name);
-    if (!status)
-        status =
-            connection_check_right(call->client, scope == READS ? RIGHT_ANY : RIGHT_ADMIN, name);
+    if (!status) status = connection_check_right(call->client, needed[scope], name);
     return status ? status : channel_find(call->directory, name, &call->channel);
 }
 
 void admin_serve(directory *all, connection *client, const Ncs__Request *request) {
     admin_action action = find_action(request->admin->action);
-    admin_call call = {all, client, request->admin, .report = NCS__REPORT__INIT,
+    admin_call call = {all,
+                       client,
+                       request,
+                       request->admin,
+                       .report = NCS__REPORT__INIT,
                        .purge = NCS__PURGE__INIT};
     ncs_status status = action.scope == LISTS ? NCS_OK : find_channel(&call, action.scope);
     bool is_stored = !status && action.scope == CHANGES && call.channel->backlog.keeps_members;
     uint64_t generation = all->tombstones.generation;
     if (!status) status = action.act(&call);
+    if (call.answered) return;
 
     /* What the operator is told has been done must not come undone in a crash. */
     store_writer *durable = &all->backlogs.durable;

@@ -22,9 +22,12 @@ static void describe_place(const subscriber *base, bool partial, Ncs__StoredCons
     out->replay_since = base->replay_since;
     out->replay_owed = base->replay_owed;
     out->purged_until = own->purged_until;
+    out->passed_until = own->passed_until + 1;
+    out->rewinds = own->rewinds;
+    out->dead = own->outcomes[OUTCOME_DEAD];
     LIST_EACH (each, &own->staged, claim, in_queue) {
         out->pending += partial ? 0 : each->events.count;
-        out->owed_last |= partial && each->entry->repeat;
+        out->owed_last |= partial && each->entry->original;
     }
 }
 
@@ -77,6 +80,7 @@ void consumer_record_put(consumer *reader, buffer *changes, bool partial) {
     describe_program(reader, &progress);
     parking_store(&reader->parking, &progress);
     notices_store(&reader->notices, &progress);
+    retries_store(&reader->retries, &progress);
     holes_drop_before(own, progress.position);
     progress.holes = (uint64_t *)(void *)own->holes.data;
     progress.n_holes = own->holes.size / sizeof(uint64_t);
@@ -156,15 +160,18 @@ static void restore_counts(consumer *reader, const Ncs__StoredConsumerProgress *
         own->outcomes[OUTCOME_HANDLED] -= own->reported[i];
     }
     notices_restore(&reader->notices, record);
+    retries_restore(&reader->retries, record);
     flight_begin_session(&reader->flight);
 }
 
 /* Its events were not stored. Their count is known only if none can have reached its program. */
 static void count_lost_backlog(consumer *reader, const Ncs__StoredConsumerProgress *record) {
     bool known = !record->uncertain;
-    if (known) queue_record_unqueued(&reader->base.queue, DISCARD_RESTART, record->pending);
+    queue_record_unqueued(&reader->base.queue, DISCARD_RESTART,
+                          record->dead + (known ? record->pending : 0));
     if (reader->base.ready)
-        departure_record_restart(reader, known ? (int64_t)record->pending : UNKNOWN_COUNT);
+        departure_record_restart(reader,
+                                 known ? (int64_t)(record->dead + record->pending) : UNKNOWN_COUNT);
 }
 
 static void restore_program(consumer *reader, const Ncs__StoredConsumerProgress *record) {
@@ -184,6 +191,8 @@ static ncs_status restore_place(consumer *reader, const Ncs__StoredConsumerProgr
     queue *own = &reader->base.queue;
     const backlog *home = own->backlog;
     own->purged_until = MIN(record->purged_until, home->position);
+    own->passed_until = record->passed_until ? record->passed_until - 1 : record->position;
+    own->rewinds = record->rewinds;
     reader->base.replay_owed = record->replay_owed;
     reader->base.replay_since = record->replay_since;
     for (size_t i = 0; i + 1 < record->n_holes; i += 2)

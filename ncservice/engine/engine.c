@@ -6,7 +6,6 @@
 
 #include "ncservice/engine/access.h"
 #include "ncservice/engine/backlog/spill.h"
-#include "ncservice/engine/channel/reading.h"
 #include "ncservice/engine/lifecycle.h"
 #include "ncservice/engine/requests.h"
 #include "ncservice/engine/roles/consumer/consumer.h"
@@ -109,12 +108,13 @@ void engine_set_findable(engine *self, bool findable, moment now) {
 void engine_finish_job(engine *self, storage_job *job, moment now) {
     backlogs *all = &self->directory.backlogs;
     self->service.now = now;
+    engine_read *read = OWNER_OF(job, engine_read, job);
     if (job == &all->durable.job)
         store_writer_finish(&all->durable);
     else if (job == &all->scratch.job)
         store_writer_finish(&all->scratch);
     else
-        reading_finish(job);
+        read->finish(read);
 }
 
 void engine_stop(engine *self) {

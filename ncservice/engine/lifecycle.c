@@ -120,12 +120,14 @@ ncs_status lifecycle_create(directory *all, const char *name, uint64_t id, chann
     home->created = service->now.utc;
     home->grace.fire = on_grace_over;
     backlog_init(&home->backlog, &all->backlogs, id, values, &listener);
+    positions_begin_epoch(&home->backlog.positions, 0, service->now.utc, all->positions_used);
     backlog_mark_record(&home->backlog);
     length_limit_configure(&home->backlog);
     home->types = (known_types){.backlog = &home->backlog, .channel_name = home->name};
     keep_last_init(&home->last, &home->backlog, home->name);
     lost_init(&home->lost);
     list_init(&home->groups);
+    list_init(&home->dead_letters);
     for (int i = 0; i < KIND_COUNT; i++) list_init(&home->by_kind[i]);
 
     const engine_host *host = &service->host;
@@ -203,6 +205,8 @@ void lifecycle_destroy(channel *home) {
               pending == 1 ? "" : "s");
 
     events->closing = true;
+    home->directory->positions_used = MAX(
+        home->directory->positions_used, positions_to_public(&events->positions, events->position));
     storage_key all_rows = backlog_key(events, STORAGE_ANY, 0);
     if (events->keeps_members) store_writer_erase(&events->shared->durable, all_rows, 0);
     if (!events->keeps_events) store_writer_erase(&events->shared->scratch, all_rows, 0);

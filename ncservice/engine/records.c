@@ -18,9 +18,10 @@ static void put_channel(const channel *home, buffer *changes) {
     record.period_positions = calloc(count + 1, sizeof(uint64_t));
     record.period_ends = calloc(count + 1, sizeof(int64_t));
     record.history_start = events->retention.history_start;
+    record.position_offsets = positions_to_store(&events->positions, &record.n_position_offsets);
     record.lost = lost_to_store(&home->lost, &record.n_lost);
-    changes->failed |=
-        !record.lost || !record.types || !record.period_positions || !record.period_ends;
+    changes->failed |= !record.position_offsets || !record.lost || !record.types ||
+                       !record.period_positions || !record.period_ends;
     for (size_t i = 0; i < count && record.period_positions && record.period_ends; i++) {
         record.period_positions[record.n_period_positions++] = periods[i].position;
         record.period_ends[record.n_period_ends++] = periods[i].end;
@@ -29,6 +30,7 @@ static void put_channel(const channel *home, buffer *changes) {
                 &record.base, NULL);
     free(record.types);
     free(record.lost);
+    free(record.position_offsets);
     free(record.period_positions);
     free(record.period_ends);
 }

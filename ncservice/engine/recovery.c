@@ -18,7 +18,8 @@ static void finish_channel(recovery *self) {
     const backlog *events = self->channel ? &self->channel->backlog : NULL;
     if (events && self->position_restored)
         store_writer_erase(&events->shared->durable,
-                           backlog_key(events, STORAGE_BATCH, events->position), INT64_MAX);
+                           backlog_key(events, STORAGE_BATCH, events->position), DEAD_FIRST_ID);
+    if (events) dead_letters_erase_strays(self->channel);
     self->channel = NULL;
     self->position_restored = false;
 }
@@ -50,6 +51,8 @@ static ncs_status restore_channel(recovery *self, uint64_t id, const ProtobufCMe
                       sizeof(retention_period));
     if (retained->periods.failed) return fail_memory();
     retained->history_start = record->history_start;
+    status = positions_restore(&home->backlog.positions, record->position_offsets,
+                               record->n_position_offsets);
     for (size_t i = 0; i < record->n_lost; i++) lost_restore(&home->lost, record->lost[i]);
     for (size_t i = 0; i < record->n_types && !status; i++) {
         ncs_type *type = NULL;
@@ -146,10 +149,17 @@ static ncs_status restore_consumer_progress(recovery *self, uint64_t id,
     return consumer_record_restore_progress(consumer_of(last), record, self->kept_events);
 }
 
+static ncs_status restore_dead_letters(recovery *self, uint64_t id,
+                                       const ProtobufCMessage *message) {
+    member *last = LIST_BACK(&self->channel->by_kind[KIND_CONSUMER], member, in_channel);
+    if (!last || last->number != id) return NCS_OK;
+    return dead_letters_restore(&consumer_of(last)->dead_letters, (const void *)message);
+}
+
 static const struct {
     const char *noun;
-    const ProtobufCMessageDescriptor *descriptors[2];
-    restore_fn *restore[2];
+    const ProtobufCMessageDescriptor *descriptors[PART_DEAD_LETTERS + 1];
+    restore_fn *restore[PART_DEAD_LETTERS + 1];
 } kinds[] = {
     [STORAGE_CHANNEL] = {"channel",
                          {&ncs__stored_channel__descriptor,
@@ -160,8 +170,9 @@ static const struct {
                         {restore_source, restore_source_progress}},
     [STORAGE_CONSUMER] = {"consumer",
                           {&ncs__stored_consumer__descriptor,
-                           &ncs__stored_consumer_progress__descriptor},
-                          {restore_consumer, restore_consumer_progress}},
+                           &ncs__stored_consumer_progress__descriptor,
+                           &ncs__stored_dead_letters__descriptor},
+                          {restore_consumer, restore_consumer_progress, restore_dead_letters}},
     [STORAGE_LAST] = {.noun = "last event"},
     [STORAGE_TOMBSTONE] = {.noun = "removal"},
 };
@@ -195,8 +206,8 @@ static ncs_status restore_row(recovery *self, const storage_row *row) {
 ncs_status recovery_restore_row(recovery *self, const storage_row *row) {
     directory *all = self->directory;
     const storage_key *key = &row->key;
-    bool known =
-        key->kind > STORAGE_ANY && key->kind < COUNT_OF(kinds) && key->part <= PART_PROGRESS;
+    bool known = key->kind > STORAGE_ANY && key->kind < COUNT_OF(kinds) &&
+                 key->part <= (key->kind == STORAGE_CONSUMER ? PART_DEAD_LETTERS : PART_PROGRESS);
     /* No id is used again, even one whose record is lost, as batches may still name it. A damaged
      * key may be anything, though. */
     if (key->channel < UINT32_MAX) all->last_channel = MAX(all->last_channel, key->channel);
@@ -215,12 +226,24 @@ ncs_status recovery_restore_row(recovery *self, const storage_row *row) {
     return NCS_OK;
 }
 
+/* The store may be a backup, and then events that it lacks have had the positions that come next.
+ */
+static void begin_epoch(backlog *events) {
+    uint64_t oldest = backlog_retained_from(events);
+    LIST_EACH (each, &events->queues, queue, in_backlog)
+        oldest = MIN(oldest, queue_settled_position(each));
+    positions_begin_epoch(&events->positions, events->position, events->service->now.utc, 0);
+    positions_forget_before(&events->positions, oldest);
+    backlog_mark_record(events);
+}
+
 void recovery_finish(recovery *self, uint64_t used) {
     directory *all = self->directory;
     finish_channel(self);
     all->backlogs.durable.used = used;
     all->service->restoring = false;
     TABLE_EACH (each, &all->channels, channel, in_directory) {
+        begin_epoch(&each->backlog);
         if (!channel_settings(each)->keep_last) keep_last_forget(&each->last, NULL, NULL);
         LIST_EACH (reader, &each->by_kind[KIND_CONSUMER], consumer, base.member.in_channel)
             if (reader->resumption.owed_last && acceptance_repeat_last(&reader->base))

@@ -51,7 +51,7 @@ static json_t *report_subscription(const subscription *subject) {
 /* The reasons that can befall a consumer while it stays, and a group. */
 enum {
     OF_CONSUMERS = REASON(LIMIT) | REASON(EXPIRED) | REASON(PURGED) | REASON(UNREADABLE) |
-                   REASON(DAMAGED) | REASON(RESTART),
+                   REASON(DAMAGED) | REASON(RESTART) | REASON(FAILED),
     OF_GROUPS =
         OF_CONSUMERS | REASON(DISMISSED) | REASON(UNDELIVERABLE) | REASON(LAPSED) | REASON(KICKED),
 };
@@ -86,6 +86,16 @@ static json_t *report_subscriptions(json_t *all, const selector *wanted) {
     return all;
 }
 
+static json_t *report_failures(const consumer *subject) {
+    const retries *own = &subject->retries;
+    json_t *last = own->reason ? json_pack("{ss ss sI}", "reason", (const char *)own->reason->data,
+                                           "time", format_time(own->time).text, "deliveries",
+                                           (json_int_t)own->deliveries)
+                               : json_null();
+    return json_pack("{sI sI so}", "dead", (json_int_t)dead_letters_count(&subject->dead_letters),
+                     "retrying", (json_int_t)subject->base.queue.retrying, "last_failure", last);
+}
+
 static json_t *report_consumer(const consumer *subject) {
     const subscriber *base = &subject->base;
     const queue *own = &base->queue;
@@ -97,6 +107,7 @@ static json_t *report_consumer(const consumer *subject) {
                         "delivered", delivered(subject), "pending", (json_int_t)own->pending,
                         "paced", (json_int_t)delivery_paced(&subject->delivery), "backlog_age",
                         seconds(consumer_backlog_age(subject))));
+    report = merge(report, report_failures(subject));
     return merge(merge(report, report_discards(own->outcomes, OF_CONSUMERS)),
                  json_pack("{sI sI so}", "slow_handlers", (json_int_t)subject->slow_handlers,
                            "filter_errors", (json_int_t)base->filter_errors, "subscriptions",
@@ -112,11 +123,11 @@ static json_t *report_work(const consumer *subject, const meter *figures) {
 
 static json_t *report_worker(const worker *one) {
     const consumer *subject = &one->consumer;
-    json_t *state = json_pack("{sI sI sI sb sI}", "capacity", (json_int_t)subject->flight.window,
-                              "ready", (json_int_t)worker_room(one), "pending",
-                              (json_int_t)(subject->flight.sent - subject->flight.settled),
-                              "suspended", preferences_suspended(&subject->preferences),
-                              "slow_handlers", (json_int_t)subject->slow_handlers);
+    json_t *state = json_pack(
+        "{sI sI sI sb sb sI}", "capacity", (json_int_t)subject->flight.window, "ready",
+        (json_int_t)worker_room(one), "pending", (json_int_t)subject->flight.count, "suspended",
+        preferences_suspended(&subject->preferences), "paused", flight_is_paused(&subject->flight),
+        "slow_handlers", (json_int_t)subject->slow_handlers);
     return merge(merge(merge(report_member(&subject->base.member), state),
                        report_work(subject, &one->meter)),
                  report_discards(subject->base.queue.outcomes, OF_CONSUMERS));
@@ -150,6 +161,7 @@ static json_t *report_group(const group *subject) {
                   "stopped", shared->base.dismisses, "ready", ready, "pending",
                   (json_int_t)jobs->pending, "backlog_age", seconds(consumer_backlog_age(shared)),
                   "dismissed", (json_int_t)jobs->outcomes[DISCARD_DISMISSED]);
+    report = merge(report, report_failures(shared));
     report = merge(merge(report, report_work(shared, &subject->meter)),
                    report_discards(jobs->outcomes, OF_GROUPS));
     return merge(merge(report, report_variants(subject)),
@@ -172,10 +184,11 @@ static json_t *report_summary(const channel *subject) {
         pending = MAX(pending, each->base.queue.pending);
         age = MAX(age, consumer_backlog_age(each));
     }
-    return json_pack("{ss ss ss sI sI sf sI}", "channel", subject->name, "service",
+    return json_pack("{ss ss ss sI sI sf sI sI}", "channel", subject->name, "service",
                      subject->service->options.name, "created", format_time(subject->created).text,
                      "accepted", (json_int_t)subject->accepted, "pending", (json_int_t)pending,
-                     "backlog_age", seconds(age), "discarded", (json_int_t)outcomes_lost(outcomes));
+                     "backlog_age", seconds(age), "discarded", (json_int_t)outcomes_lost(outcomes),
+                     "dead", (json_int_t)outcomes[OUTCOME_DEAD]);
 }
 
 json_t *report_counts(const channel *subject) {

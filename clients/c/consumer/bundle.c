@@ -14,9 +14,13 @@ typedef struct bundle {
     ncs_bundle lent;
     bundle_lender *lender; /* with references to its consumer and client */
     const event_source *source;
-    uint32_t settled; /* items */
-    int64_t limit;    /* the time past which it is slow */
-    ncs_bundle_item items[];
+    uint32_t settled;        /* items */
+    int64_t limit;           /* the time past which it is slow */
+    event_key key;           /* but for the sequence number, to which each item adds its index */
+    blob *batch;             /* with a reference once it is held */
+    ack_hold *holds;         /* by item, once it is held */
+    char *log_line;          /* for IntegrationLogs when its one held item is handled, or NULL */
+    ncs_bundle_item items[]; /* and after them their positions */
 } bundle;
 
 static event_record record_at(const bundle *self, uint32_t index) {
@@ -31,6 +35,12 @@ static const route *route_at(const bundle *self, uint32_t index) {
     return &self->source->routes[record_at(self, index).offer];
 }
 
+static event_key key_at(const bundle *self, uint32_t index) {
+    event_key key = self->key;
+    key.sequence += record_at(self, index).index;
+    return key;
+}
+
 /* Lending */
 
 static bool goes_alone(const inbox_item *delivery, const route *way) {
@@ -42,6 +52,7 @@ static void add_item(bundle *self, const ncs_event *event) {
     ncs_bundle *lent = &self->lent;
     const event_record *record = &event->record;
     lent->size = (uint32_t)(record->body + record->body_size - lent->bytes);
+    ((uint64_t *)lent->positions)[lent->count] = event->position;
     self->items[lent->count++] = (ncs_bundle_item){
         .kind = event->route->kind,
         .time = record->time,
@@ -60,10 +71,16 @@ static ncs_status fill(dispatch *from, bundle **filled) {
     const inbox_item *delivery = from->turn.delivery;
     const route *first = event->route;
     uint32_t most = goes_alone(delivery, first) ? 1 : delivery->left;
-    bundle *self = *filled = malloc(sizeof *self + most * sizeof *self->items);
+    bundle *self = *filled = malloc(sizeof *self + most * (sizeof *self->items + sizeof(uint64_t)));
     if (!self) return fail_memory();
-    *self =
-        (bundle){.lent = {.items = self->items, .bytes = delivery->next}, .source = event->source};
+    *self = (bundle){.lent = {.items = self->items,
+                              .bytes = delivery->next,
+                              .positions = (uint64_t *)(self->items + most),
+                              .deliveries = ncs_event_deliveries(event)},
+                     .source = event->source,
+                     .key = event_key_of(event),
+                     .batch = delivery->batch};
+    self->key.sequence = delivery->base;
     do {
         add_item(self, event);
         dispatch_take(from);
@@ -109,7 +126,7 @@ void bundle_note_progress(bundle_lender *lender) {
     bundle *self = OWNER_OF(lender->out, bundle, lent);
     uint32_t done = __atomic_load_n(&self->lent.done, __ATOMIC_ACQUIRE);
     done = MAX(MIN(done, self->lent.count), self->settled);
-    dispatch_settle(lender->from, done - self->settled, EVENT_HANDLED, NULL);
+    dispatch_settle(lender->from, done - self->settled);
     self->settled = done;
     if (done < self->lent.count) timing_set_route(lender->from->timing, route_at(self, done));
 }
@@ -121,30 +138,115 @@ void bundle_recall(bundle_lender *lender) {
 
 /* Taking it back */
 
-static void log_handled(const bundle *self, const attachment *base) {
-    ncs_event event = {.record = record_at(self, 0),
-                       .channel = base->channel,
+static ncs_event first_event(const bundle *self) {
+    return (ncs_event){.record = record_at(self, 0),
+                       .channel = self->lender->from->base->channel,
                        .source = self->source,
                        .route = route_at(self, 0)};
-    if (event.route->logged && __atomic_load_n(&self->lent.done, __ATOMIC_ACQUIRE))
-        event_log_handled(&event, base);
 }
 
-void ncs_bundle_finish(ncs_bundle **lent, const char *unreadable) {
-    if (!lent || !*lent) return;
-    bundle *self = OWNER_OF(*lent, bundle, lent);
+/* Settles what is done, and makes the turn this thread's. It returns with the lock. */
+static void take_back(bundle *self, bool first_is_handled) {
     dispatch *from = self->lender->from;
-    attachment *base = from->base;
-    *lent = NULL;
-    log_handled(self, base);
+    ncs_event first = first_event(self);
+    if (first.route->logged && first_is_handled) event_log_handled(&first, from->base);
     timing_end(from->timing, atomic_load(&from->timing->running), self->limit);
-    client_lock(base->client);
+    client_lock(from->base->client);
     bundle_note_progress(self->lender);
     self->lender->out = NULL;
     dispatch_take_over(from);
-    if (unreadable) dispatch_settle(from, 1, EVENT_UNREADABLE, unreadable);
+}
+
+static void end_turn(dispatch *from) {
     dispatch_end(from);
-    if (inbox_front(from->inbox) || base->phase == PHASE_ENDED) attachment_wake_poller(base);
+    if (inbox_front(from->inbox) || from->base->phase == PHASE_ENDED)
+        attachment_wake_poller(from->base);
+}
+
+static void finish_held(bundle *self) {
+    attachment *base = self->lender->from->base;
+    ncs_bundle_settle(&self->lent, 0, self->lent.count, NCS_OUTCOME_PUT_BACK,
+                      "the program let go of it unsettled", 0);
+    client_lock(base->client);
     attachment_leave(base);
+    blob_release(self->batch);
+    free(self->holds);
+    free(self->log_line);
     free(self);
+}
+
+/* `said` is about item `done`, or NULL if that was not begun. */
+static void finish(ncs_bundle **lent, const verdict *said) {
+    if (!lent || !*lent) return;
+    bundle *self = OWNER_OF(*lent, bundle, lent);
+    dispatch *from = self->lender->from;
+    *lent = NULL;
+    if (self->holds) {
+        finish_held(self);
+        return;
+    }
+    take_back(self,
+              __atomic_load_n(&self->lent.done, __ATOMIC_ACQUIRE) || (said && !said->outcome));
+    if (said && self->settled < self->lent.count) {
+        event_key key = key_at(self, self->settled);
+        if (said->outcome)
+            dispatch_fail(from, &key, said);
+        else
+            dispatch_settle(from, 1);
+    }
+    end_turn(from);
+    attachment_leave(from->base);
+    free(self);
+}
+
+void ncs_bundle_finish(ncs_bundle **lent, const char *unreadable) {
+    finish(lent, unreadable ? &(verdict){NCS_OUTCOME_UNREADABLE, .reason = unreadable} : NULL);
+}
+
+void ncs_bundle_finish_with(ncs_bundle **lent, ncs_outcome outcome, const char *reason,
+                            int delay_ms) {
+    finish(lent, &(verdict){outcome, delay_ms, reason});
+}
+
+/* Holding it */
+
+ncs_status ncs_bundle_hold(ncs_bundle *lent, uint32_t count) {
+    REQUIRE(lent);
+    bundle *self = OWNER_OF(lent, bundle, lent);
+    dispatch *from = self->lender->from;
+    uint32_t done = __atomic_load_n(&lent->done, __ATOMIC_ACQUIRE);
+    if (self->holds || done > lent->count || count > lent->count - done)
+        return fail(NCS_INVALID, "the bundle is held already, or has fewer items left");
+    self->holds = calloc(done + count + 1, sizeof *self->holds);
+    if (!self->holds) return fail_memory();
+    ncs_event first = first_event(self);
+    if (first.route->logged && count && !done)
+        self->log_line = strdup(event_describe_handled(&first, from->base).text);
+    blob_retain(self->batch);
+
+    take_back(self, done);
+    for (uint32_t i = done; i < done + count && from->turn.taken; i++) {
+        event_key key = key_at(self, i);
+        dispatch_defer(from, &self->holds[i], &key);
+    }
+    lent->count = done + count;
+    end_turn(from);
+    client_unlock(from->base->client);
+    return NCS_OK;
+}
+
+void ncs_bundle_settle(ncs_bundle *held, uint32_t first, uint32_t count, ncs_outcome outcome,
+                       const char *reason, int delay_ms) {
+    bundle *self = held ? OWNER_OF(held, bundle, lent) : NULL;
+    if (!self || !self->holds) return;
+    dispatch *from = self->lender->from;
+    verdict said = {outcome, delay_ms, reason};
+    bool acknowledge = false;
+    client_lock(from->base->client);
+    if (self->log_line && !first && count && !outcome && list_is_linked(&self->holds->in_acks))
+        client_log(from->base->client, NCS_LOG_INFO, "%s", self->log_line);
+    for (uint32_t i = first; i < held->count && i - first < count; i++)
+        acknowledge |= dispatch_settle_deferred(from, &self->holds[i], &said);
+    dispatch_end_deferred(from, acknowledge);
+    client_unlock(from->base->client);
 }

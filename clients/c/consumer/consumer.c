@@ -25,6 +25,7 @@ static void on_tick(timer *fired) {
     timing_check(&self->timing);
     held_events_check_time(&self->dispatch);
     acks_send(&self->acks);
+    if (held_calls_are_due(&self->runner.held)) runner_wake(&self->runner);
     /* Going on while events flow saves waking the I/O thread to set the timer again. */
     if (self->acks.acknowledged != acknowledged || self->dispatch.in_turn ||
         !list_is_empty(&self->acks.holds) ||
@@ -45,6 +46,11 @@ static void recheck(attachment *base) {
 
 static ncs_status on_delivery(attachment *base, const delivery_header *header, blob *batch) {
     ncs_consumer *self = consumer_of(base);
+    if (acks_is_returning(&self->acks)) {
+        acks_count_unhandled(&self->acks, inbox_pass_delivery(&self->inbox, batch));
+        start_ticking(self);
+        return NCS_OK;
+    }
     ncs_status status =
         inbox_add_delivery(&self->inbox, header, batch, base->connection->clock_offset);
     if (status) return status;
@@ -76,6 +82,9 @@ static ncs_status on_notice(attachment *base, Ncs__Response **sent) {
     switch ((*sent)->body_case) {
     case NCS__RESPONSE__BODY_LOSSES:
         return take_losses(self, (*sent)->losses);
+    case NCS__RESPONSE__BODY_CONFIRMED:
+        acks_confirm(&self->acks, (*sent)->confirmed->outcomes_serial);
+        return NCS_OK;
     case NCS__RESPONSE__BODY_SUSPENSION:
         selection_take_order(&self->selection, (*sent)->suspension);
         return NCS_OK;
@@ -94,10 +103,11 @@ static ncs_status on_notice(attachment *base, Ncs__Response **sent) {
 
 static ncs_status send_attach(attachment *base, Ncs__Attach *attach) {
     ncs_consumer *self = consumer_of(base);
-    Ncs__Ack ack = acks_to_wire(&self->acks);
+    Ncs__Ack ack;
+    if (!acks_for_attach(&self->acks, &ack)) return fail_memory();
     Ncs__ConsumerState state = NCS__CONSUMER_STATE__INIT;
     state.interest = selection_for_attach(&self->selection);
-    if (!state.interest) return fail_memory();
+
     state.received = self->inbox.received - self->acks.session_start;
     state.received_until = self->inbox.received_until;
     state.ack = &ack;
@@ -106,8 +116,9 @@ static ncs_status send_attach(attachment *base, Ncs__Attach *attach) {
     if (self->options.durable) state.durable = WIRE_TEXT(self->options.durable);
     attach->role_case = NCS__ATTACH__ROLE_CONSUMER;
     attach->consumer = &state;
-    ncs_status status = attachment_send_attach(base, attach);
+    ncs_status status = state.interest ? attachment_send_attach(base, attach) : fail_memory();
     free(state.interest);
+    free(ack.outcomes);
     return status;
 }
 
@@ -179,10 +190,17 @@ static void stop(attachment *base) {
 /* A handler that closes its own consumer counts as having handled its events. A binding's handler
  * has one event, though the whole bundle is taken. */
 static void settle_own_handler(ncs_consumer *self) {
-    held_events_settle_own(&self->dispatch);
+    runner_settle_own(&self->runner);
     if (!dispatch_is_own_turn(&self->dispatch)) return;
-    dispatch_settle(&self->dispatch, self->bundles.out ? 1 : SIZE_MAX, EVENT_HANDLED, NULL);
+    if (self->bundles.out) dispatch_settle(&self->dispatch, 1);
     dispatch_put_back(&self->dispatch);
+}
+
+/* Whether the program has been given an event that it has not settled. */
+static bool holds_events(const ncs_consumer *self) {
+    size_t count = 0;
+    LIST_EACH (each, &self->acks.holds, ack_hold, in_acks) count++;
+    return count > held_calls_gathered(&self->runner.held);
 }
 
 /* Only a durable consumer needs the service to confirm that it has left. */
@@ -220,7 +238,7 @@ static ncs_status close_consumer(attachment *base) {
     if (status == NCS_TIMEOUT)
         error_set("a handler on channel \"%s\" did not return %s", base->channel, ncs_last_error());
     failure outcome = failure_keep(status);
-    bool unfinished = status || self->has_unfinished || !list_is_empty(&self->acks.holds);
+    bool unfinished = status || self->has_unfinished || holds_events(self);
     if (unfinished && (self->options.group || self->options.durable)) acks_abandon(&self->acks);
     client_cancel_timer(client, &self->tick);
     deadline = client_deadline(client, client->timeout_ms);
@@ -228,6 +246,7 @@ static ncs_status close_consumer(attachment *base) {
     if (status && !outcome.status) outcome = failure_keep(status);
     self->left = true;
     client_broadcast(client);
+    held_calls_free_gathered(&self->runner.held);
     selection_clear(&self->selection);
     return failure_restore(&outcome);
 }
@@ -248,6 +267,7 @@ static void destroy(attachment *base) {
     runner_free(&self->runner);
     dispatch_free(&self->dispatch);
     losses_free(&self->losses);
+    acks_free(&self->acks);
     inbox_free(&self->inbox);
 }
 
@@ -288,7 +308,9 @@ static void init(ncs_consumer *self, ncs_client *client, const ncs_consumer_opti
     self->losses = (losses){.base = base, .on_loss = options->on_loss};
     self->timing.base = base;
     acks_init(&self->acks, base, &self->losses, &self->timing);
+    self->acks.is_worker = options->group;
     self->dispatch = (dispatch){.base = base,
+                                .wake = recheck,
                                 .options = &self->options,
                                 .inbox = &self->inbox,
                                 .selection = &self->selection,
@@ -296,7 +318,8 @@ static void init(ncs_consumer *self, ncs_client *client, const ncs_consumer_opti
                                 .timing = &self->timing,
                                 .acks = &self->acks};
     dispatch_init(&self->dispatch);
-    self->bundles.from = self->runner.from = &self->dispatch;
+    self->bundles.from = &self->dispatch;
+    runner_init(&self->runner, &self->dispatch);
     self->tick.fire = on_tick;
 }
 
@@ -309,7 +332,15 @@ ncs_status consumer_open(ncs_client *client, const char *channel,
     ncs_status status =
         attachment_open(base, channel, options->name ? options->name : options->durable);
     if (status) return status;
-    status = base->closed ? fail(NCS_CLOSED, "the client was closed") : runner_start(&self->runner);
+    if (base->closed)
+        status = fail(NCS_CLOSED, "the client was closed");
+    else if ((options->durable || options->group) && !self->acks.takes_outcomes)
+        status = fail(NCS_UNSUPPORTED,
+                      "service \"%s\" is too old to keep the events that a durable consumer or a "
+                      "worker fails at; upgrade it",
+                      base->service);
+    else
+        status = runner_start(&self->runner);
     if (!status) {
         *opened = self;
         return NCS_OK;

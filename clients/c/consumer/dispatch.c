@@ -15,6 +15,12 @@ enum { MAX_DELIVERIES = 256 };
 void dispatch_init(dispatch *self) {
     steady_cond_init(&self->woken);
     event_sources_init(&self->sources);
+    list_init(&self->timed);
+    self->failures = (failures){.options = self->options,
+                                .acks = self->acks,
+                                .losses = self->losses,
+                                .inbox = self->inbox,
+                                .sources = &self->sources};
 }
 
 void dispatch_free(dispatch *self) {
@@ -101,6 +107,9 @@ static void enter_delivery(dispatch *self, inbox_item *delivery) {
     turn->source = event_sources_find(&self->sources, delivery->header.source);
     if (turn->source) event_source_raise_floor(turn->source, delivery->header.floor);
     turn->event.source = turn->source;
+    turn->event.delivery = delivery;
+    turn->event.failures = delivery->header.failures;
+    turn->skips_early = self->options->after && delivery->header.position <= self->options->after;
     turn->event.redelivered = delivery->header.flags & DELIVERY_REDELIVERED;
 }
 
@@ -112,7 +121,7 @@ static bool next_is_purged(const dispatch *self) {
 
 static bool has_next(dispatch *self) {
     dispatch_turn *turn = &self->turn;
-    if (dispatch_is_outdated(self)) return false;
+    if (turn->is_over || dispatch_is_outdated(self)) return false;
     if (turn->suspended && !next_is_purged(self)) return false;
     if (turn->delivery->left) return true;
     if (turn->delivery == turn->last) return false;
@@ -133,20 +142,61 @@ static bool read_next(dispatch *self) {
     if (!way->type) return false;
     if (way->version != turn->version) update_route(self, way);
     turn->event.route = way;
+    const inbox_item *delivery = turn->delivery;
+    uint32_t offset =
+        delivery->header.flags & DELIVERY_SPARSE ? record->index : delivery->count - delivery->left;
+    turn->event.position = delivery->header.position ? delivery->header.position + offset : 0;
     return true;
 }
 
 /* Skipping and dropping */
 
-/* An event with no subscription was sent before that was removed. A worker drops it rather than
- * skip it, as it is a job that nobody else will now do. */
-static bool is_skipped(const dispatch *self) {
+static bool is_unhandled(const dispatch *self) {
     const dispatch_turn *turn = &self->turn;
+    return seen_has(&turn->source->unhandled, turn->delivery->base + turn->event.record.index);
+}
+
+/* An event with no subscription was sent before that was removed. A durable consumer or a worker
+ * drops it rather than skip it, so that it is kept as a dead letter. */
+static bool is_skipped(dispatch *self) {
+    dispatch_turn *turn = &self->turn;
     const inbox_item *delivery = turn->delivery;
     const route *way = turn->event.route;
-    if (!way->subscription && !self->options->group) return true;
-    return event_source_has_seen(turn->source, way, delivery->base + turn->event.record.index) &&
-           delivery->left <= delivery->never_read;
+    turn->reopened = false;
+    if (!way->subscription && !self->options->group && !self->options->durable) return true;
+    if (turn->skips_early && turn->event.position <= self->options->after) return true;
+    if (!event_source_has_seen(turn->source, way, delivery->base + turn->event.record.index) ||
+        delivery->left > delivery->never_read)
+        return false;
+    client_lock(self->base->client);
+    turn->reopened = is_unhandled(self);
+    client_unlock(self->base->client);
+    return !turn->reopened;
+}
+
+void dispatch_close_reopened(dispatch *self) {
+    dispatch_turn *turn = &self->turn;
+    client_lock(self->base->client);
+    seen_remove(&turn->source->unhandled, turn->delivery->base + turn->event.record.index);
+    client_unlock(self->base->client);
+    turn->reopened = false;
+}
+
+/* A repeat of an event that the program holds must get that event's outcome. And another thread may
+ * just have settled it as failed, in which case it is not skipped after all. */
+static void skip(dispatch *self) {
+    dispatch_turn *turn = &self->turn;
+    event_key key = event_key_of(&turn->event);
+    client_lock(self->base->client);
+    if (!turn->event.route->subscription || turn->skips_early)
+        seen_remove(&turn->source->unhandled, key.sequence);
+    if (!is_unhandled(self)) {
+        event_source_note(turn->source, key.sequence);
+        inbox_advance(turn->delivery, turn->after, 1);
+        if (!acks_move_hold(self->acks, &key, turn->delivery->header.flags & DELIVERY_ACK_SOON))
+            acks_count_repeat(self->acks);
+    }
+    client_unlock(self->base->client);
 }
 
 /* Events of one delivery that are taken together need only one look at the clock. */
@@ -175,22 +225,30 @@ static void report_dropped(dispatch *self) {
     uint32_t count = turn->dropped;
     turn->dropped = 0;
     turn->drop_detail = NULL;
-    acks_count_dropped(self->acks, turn->drop_reason, count);
-    if (!detail && turn->drop_reason == NCS_LOSS_UNREADABLE)
-        detail = is_misread(turn->drop_route)
-                     ? ncs_last_error()
-                     : "this worker no longer has a handler for their type";
+    bool unreadable = turn->drop_reason == NCS_LOSS_UNREADABLE;
+    if (!detail && unreadable)
+        detail = is_misread(turn->drop_route) ? ncs_last_error()
+                                              : "the program has no handler for this type";
+    if (unreadable && failures_become_dead_letters(&self->failures)) {
+        failures_reject(&self->failures, acks_settled(self->acks), count, detail);
+        acks_count_unhandled(self->acks, count);
+    } else {
+        acks_count_dropped(self->acks, turn->drop_reason, count);
+    }
     losses_report(self->losses, turn->drop_reason, count, detail, self->stopping);
 }
 
-/* Deals with the next event, which is not for the program. */
-static void pass_over(dispatch *self, bool skipped, ncs_loss_reason reason) {
+/* Drops the next event. */
+static void drop(dispatch *self, ncs_loss_reason reason) {
     dispatch_turn *turn = &self->turn;
-    event_source_note(turn->source, turn->delivery->base + turn->event.record.index);
+    event_key key = event_key_of(&turn->event);
+    event_source_note(turn->source, key.sequence);
     inbox_advance(turn->delivery, turn->after, 1);
-    if (skipped) {
-        acks_count_repeat(self->acks);
-        return;
+    if (turn->reopened) dispatch_close_reopened(self);
+    if (reason == NCS_LOSS_UNREADABLE && (self->options->durable || self->options->group)) {
+        client_lock(self->base->client);
+        failures_reopen(&self->failures, &key, acks_settled(self->acks));
+        client_unlock(self->base->client);
     }
     turn->dropped++;
     turn->drop_reason = reason;
@@ -200,8 +258,9 @@ static void pass_over(dispatch *self, bool skipped, ncs_loss_reason reason) {
 /* Where one record cannot be read, the next cannot be found. */
 static void drop_rest_of_delivery(dispatch *self) {
     inbox_item *delivery = self->turn.delivery;
-    dispatch_drop(self, delivery->left, NCS_LOSS_UNREADABLE,
-                  "a batch is malformed, or its supplier or type is unknown");
+    self->turn.dropped = delivery->left;
+    self->turn.drop_reason = NCS_LOSS_UNREADABLE;
+    self->turn.drop_detail = "a batch is malformed, or its supplier or type is unknown";
     inbox_advance(delivery, NULL, delivery->left);
 }
 
@@ -213,7 +272,8 @@ ncs_event *dispatch_peek(dispatch *self) {
         bool readable = read_next(self);
         bool skipped = readable && is_skipped(self);
         ncs_loss_reason reason = readable && !skipped ? reason_to_drop(self) : 0;
-        if (turn->dropped && (reason != turn->drop_reason || turn->drop_detail)) {
+        if (turn->dropped && (reason != turn->drop_reason || turn->drop_detail ||
+                              turn->event.route->misread != turn->drop_route->misread)) {
             /* The callback may change anything, so the event is looked at again afterwards. */
             client_lock(self->base->client);
             report_dropped(self);
@@ -224,8 +284,10 @@ ncs_event *dispatch_peek(dispatch *self) {
             return &turn->event;
         } else if (turn->taken) {
             return NULL;
+        } else if (skipped) {
+            skip(self);
         } else if (readable) {
-            pass_over(self, skipped, reason);
+            drop(self, reason);
         } else {
             drop_rest_of_delivery(self);
         }
@@ -233,23 +295,49 @@ ncs_event *dispatch_peek(dispatch *self) {
     return NULL;
 }
 
-void dispatch_drop(dispatch *self, size_t count, ncs_loss_reason reason, const char *detail) {
-    dispatch_put_back(self);
-    if (!count) return;
-    snprintf(self->detail, sizeof self->detail, "%s", detail);
-    self->turn.dropped = (uint32_t)count;
-    self->turn.drop_reason = reason;
-    self->turn.drop_detail = self->detail;
+/* Whether it is only dropped, and counted so in acknowledgements. */
+static bool is_plain_drop(dispatch *self, const verdict *said) {
+    if (said->outcome != NCS_OUTCOME_UNREADABLE || failures_become_dead_letters(&self->failures))
+        return false;
+    losses_add_failure(self->losses, NCS_LOSS_UNREADABLE, said->reason);
+    return true;
 }
 
-void dispatch_defer(dispatch *self, ack_hold *hold) {
+static bool has_more_to_do(const dispatch *self) {
+    return self->failures.must_return || self->losses->has_failed;
+}
+
+void dispatch_fail(dispatch *self, const event_key *key, const verdict *said) {
+    if (!self->turn.taken) return;
     self->turn.taken--;
-    acks_hold(self->acks, hold, self->turn.delivery->header.flags & DELIVERY_ACK_SOON);
+    if (is_plain_drop(self, said)) {
+        acks_count_dropped(self->acks, NCS_LOSS_UNREADABLE, 1);
+    } else {
+        failures_note(&self->failures, key, acks_settled(self->acks), said);
+        acks_count_unhandled(self->acks, 1);
+    }
+    if (has_more_to_do(self)) dispatch_cut_short(self);
 }
 
-void dispatch_settle_deferred(dispatch *self, ack_hold *hold) {
-    acks_release(self->acks, hold);
-    if (self->stopping) client_broadcast(self->base->client);
+void dispatch_defer(dispatch *self, ack_hold *hold, const event_key *key) {
+    self->turn.taken--;
+    acks_hold(self->acks, hold, key, self->turn.delivery->header.flags & DELIVERY_ACK_SOON);
+}
+
+bool dispatch_settle_deferred(dispatch *self, ack_hold *hold, const verdict *said) {
+    if (!list_is_linked(&hold->in_acks)) return false;
+    if (is_plain_drop(self, said))
+        acks_count_unreadable(self->acks, hold);
+    else if (said->outcome)
+        failures_note(&self->failures, &hold->key, hold->number, said);
+    return acks_release(self->acks, hold, !said->outcome);
+}
+
+void dispatch_end_deferred(dispatch *self, bool acknowledge) {
+    if (!self->in_turn) failures_return_later_events(&self->failures);
+    if (acknowledge) acks_send(self->acks);
+    if (has_more_to_do(self)) self->wake(self->base);
+    if (self->stopping || self->acks->drains) client_broadcast(self->base->client);
 }
 
 void dispatch_put_back(dispatch *self) {
@@ -286,7 +374,12 @@ static const inbox_item *last_of_turn(dispatch *self, const inbox_item *first) {
 }
 
 static void give_up_turn(dispatch *self) {
+    bool returned = self->failures.must_return;
+    failures_return_later_events(&self->failures);
     self->in_turn = false;
+    /* Notices may have come to the front, and another thread may have added a failure. */
+    if (returned || self->losses->has_failed) self->wake(self->base);
+    if (self->acks->drains) client_broadcast(self->base->client);
     if (self->stopping) client_broadcast(self->base->client);
     if (self->turned_away) pthread_cond_broadcast(&self->woken);
     self->turned_away = false;
@@ -297,11 +390,14 @@ bool dispatch_begin(dispatch *self) {
     if (self->in_turn) return false;
     self->in_turn = true;
     self->thread = pthread_self();
+    losses_report_failures(self->losses, self->stopping);
     inbox_item *first = NULL;
     while ((first = inbox_front(self->inbox)) && first->kind != INBOX_DELIVERY && !self->stopping)
         act_on(self, first);
     const inbox_item *last =
-        first && !self->stopping && !dispatch_is_paused(self) ? last_of_turn(self, first) : NULL;
+        first && !self->stopping && !self->failures.must_return && !dispatch_is_paused(self)
+            ? last_of_turn(self, first)
+            : NULL;
     if (!last) {
         give_up_turn(self);
         return false;
@@ -333,6 +429,7 @@ static void remove_finished(dispatch *self) {
 void dispatch_end(dispatch *self) {
     dispatch_put_back(self);
     if (self->turn.dropped) report_dropped(self);
+    losses_report_failures(self->losses, self->stopping);
     /* Only a table that has been replaced can lose its last reference here. */
     bool replaced = self->turn.subscriptions != self->selection->subscriptions;
     if (replaced) client_unlock(self->base->client);
@@ -361,6 +458,7 @@ static bool is_for_program(const dispatch *self, const inbox_item *item) {
 }
 
 bool dispatch_has_work_up_to(const dispatch *self, uint64_t last) {
+    if (self->losses->has_failed) return true;
     LIST_EACH (each, &self->inbox->items, inbox_item, in_inbox)
         if (is_for_program(self, each)) return each->number <= last;
     return false;

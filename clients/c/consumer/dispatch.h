@@ -6,7 +6,7 @@
  *         while ((event = dispatch_peek(d))) {
  *             dispatch_take(d);
  *             ...the program handles it...
- *             dispatch_settle(d, 1, EVENT_HANDLED, NULL);
+ *             dispatch_settle(d, 1); or dispatch_fail
  *         }
  *         lock
  *         dispatch_end(d);                              what is not settled goes back
@@ -22,14 +22,9 @@
 #define CLIENT_DISPATCH_H
 
 #include "clients/c/consumer/acks.h"
-#include "clients/c/consumer/event.h"
+#include "clients/c/consumer/failures.h"
 #include "clients/c/consumer/inbox.h"
 #include "clients/c/consumer/selection.h"
-
-typedef enum event_outcome {
-    EVENT_HANDLED,
-    EVENT_UNREADABLE, /* it is dropped, and reported as a loss */
-} event_outcome;
 
 /* For the thread whose turn it is, which needs no lock for it. */
 typedef struct dispatch_turn {
@@ -37,12 +32,16 @@ typedef struct dispatch_turn {
     uint64_t version;
     subscription_table *subscriptions;
     bool suspended;
+    bool is_over;
     uint64_t purge_through; /* 0 if no purged event is left */
     const inbox_item *last; /* of the deliveries that it covers */
 
     inbox_item *delivery; /* the one being read */
     event_source *source; /* its supplier; NULL if the service never introduced that */
     ncs_event event;      /* what dispatch_peek found */
+    bool reopened;        /* that event has been here before, and was not handled */
+    bool skips_early; /* the delivery begins at or before the position that the program starts after
+                       */
     const uint8_t *after; /* where that event's record ends */
 
     size_t taken;                /* and not settled */
@@ -59,6 +58,7 @@ typedef struct dispatch_turn {
 typedef struct dispatch {
     attachment *base;
     const ncs_consumer_options *options;
+    void (*wake)(attachment *base); /* there is something new for a turn to do */
     inbox *inbox;
     const selection *selection;
     losses *losses;
@@ -76,8 +76,10 @@ typedef struct dispatch {
 
     dispatch_turn turn;
     event_sources sources;
+    failures failures;
+    list timed;         /* the held events to which MaxProcessTime applies */
     uint64_t last_kind; /* see route.kind */
-    char detail[ERROR_SIZE];
+
 } dispatch;
 
 /* Takes a struct that is zeroed but for the pointers at its top. */
@@ -95,6 +97,9 @@ bool dispatch_begin(dispatch *self);
  * before the taken ones are settled. If none are taken, it may run the loss callback. */
 ncs_event *dispatch_peek(dispatch *self);
 
+/* For dispatch_take. */
+void dispatch_close_reopened(dispatch *self);
+
 /* Takes the event that dispatch_peek found. If the service sends it again, it is a repeat. Its
  * bytes stay valid until the turn ends. */
 static inline void dispatch_take(dispatch *self) {
@@ -102,29 +107,29 @@ static inline void dispatch_take(dispatch *self) {
     event_source_note(turn->source, turn->delivery->base + turn->event.record.index);
     inbox_advance(turn->delivery, turn->after, 1);
     turn->taken++;
+    if (turn->reopened) dispatch_close_reopened(self);
 }
 
-/* For dispatch_settle: drops `count` events that have left the inbox, and puts back those that are
- * still taken. The loss is reported by the next peek, or when the turn ends. */
-void dispatch_drop(dispatch *self, size_t count, ncs_loss_reason reason, const char *detail);
-
-/* Settles the oldest `count` of the taken events, or all if they are fewer. Any outcome but
- * EVENT_HANDLED needs a `detail`, which says why, and puts the other taken events back. It runs
- * none of the program's code, so it may be called with or without the lock. */
-static inline void dispatch_settle(dispatch *self, size_t count, event_outcome outcome,
-                                   const char *detail) {
+/* Settles the oldest `count` of the taken events as handled, or all if they are fewer. It may be
+ * called with or without the lock. */
+static inline void dispatch_settle(dispatch *self, size_t count) {
     count = MIN(count, self->turn.taken);
     self->turn.taken -= count;
-    if (outcome == EVENT_HANDLED)
-        acks_count_handled(self->acks, count);
-    else
-        dispatch_drop(self, count, NCS_LOSS_UNREADABLE, detail);
+    acks_count_handled(self->acks, count);
 }
 
-/* With the lock, in place of settling the one event that is taken: lets later events go ahead of
- * it. Any thread settles it afterwards, in or out of a turn, with dispatch_settle_deferred. */
-void dispatch_defer(dispatch *self, ack_hold *hold);
-void dispatch_settle_deferred(dispatch *self, ack_hold *hold);
+/* With the lock: settles the oldest of the taken events, if there is one, as the program says. It
+ * runs none of the program's code, and the turn may give no more events afterwards. */
+void dispatch_fail(dispatch *self, const event_key *key, const verdict *said);
+
+/* With the lock, in place of settling the oldest of the taken events: lets later events go ahead of
+ * it. */
+void dispatch_defer(dispatch *self, ack_hold *hold, const event_key *key);
+/* With the lock, on any thread and in or out of a turn: settles such an event, unless it is settled
+ * already. Follow one or more of these with dispatch_end_deferred, passing on whether any gave
+ * true. */
+bool dispatch_settle_deferred(dispatch *self, ack_hold *hold, const verdict *said);
+void dispatch_end_deferred(dispatch *self, bool acknowledge);
 
 /* Returns the taken events to the front of the inbox, where the next peek finds them. */
 void dispatch_put_back(dispatch *self);
@@ -132,6 +137,12 @@ void dispatch_put_back(dispatch *self);
 /* With the lock: puts back what is still taken, and ends the turn. It may release the lock, for the
  * loss callback or a subscription's `release`. */
 void dispatch_end(dispatch *self);
+
+/* Has the turn give no more events. Unlike dispatch_invalidate, it leaves the routes as they are.
+ */
+static inline void dispatch_cut_short(dispatch *self) {
+    self->turn.is_over = true;
+}
 
 /* Whether the turn began before a change that must take effect before the next event. */
 static inline bool dispatch_is_outdated(const dispatch *self) {

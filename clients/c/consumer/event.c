@@ -2,6 +2,7 @@
 #include "clients/c/consumer/event.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/units.h"
@@ -22,11 +23,18 @@ ncs_status event_unpack(ncs_event *event, ProtobufCAllocator *allocator) {
     return fail(NCS_INVALID, "the body from \"%s\" is not a %s", event->source->name, chosen->type);
 }
 
+log_line event_describe_handled(const ncs_event *event, const attachment *consumer) {
+    log_line line;
+    snprintf(line.text, sizeof line.text,
+             "consumer \"%s\" handled %s number %" PRIu64 " from \"%s\" on channel \"%s\"",
+             consumer->name, ncs_event_type_name(event), event->record.count, event->source->name,
+             event->channel);
+    return line;
+}
+
 void event_log_handled(const ncs_event *event, const attachment *consumer) {
-    log_write(&consumer->client->log, NCS_LOG_INFO,
-              "consumer \"%s\" handled %s number %" PRIu64 " from \"%s\" on channel \"%s\"",
-              consumer->name, ncs_event_type_name(event), event->record.count, event->source->name,
-              event->channel);
+    log_write(&consumer->client->log, NCS_LOG_INFO, "%s",
+              event_describe_handled(event, consumer).text);
 }
 
 const void *ncs_event_body(const ncs_event *event) {
@@ -70,6 +78,36 @@ bool ncs_event_redelivered(const ncs_event *event) {
     return event->redelivered;
 }
 
+uint32_t ncs_event_deliveries(const ncs_event *event) {
+    return event->failures + 1;
+}
+
+uint64_t ncs_event_position(const ncs_event *event) {
+    return event->position;
+}
+
+void event_clear_verdict(ncs_event *event) {
+    free((char *)event->verdict.reason);
+    event->verdict = (verdict){0};
+}
+
+/* Without the memory, it goes without its reason. */
+void event_set_verdict(const ncs_event *event, ncs_outcome outcome, const char *reason,
+                       int delay_ms) {
+    if (!event) return;
+    const char *copy = reason ? strndup(reason, 2 * (size_t)MAX_REASON) : NULL;
+    event_clear_verdict((ncs_event *)event);
+    ((ncs_event *)event)->verdict = (verdict){outcome, delay_ms, copy};
+}
+
+void ncs_event_retry(const ncs_event *event, const char *reason, int delay_ms) {
+    event_set_verdict(event, NCS_OUTCOME_RETRY, reason, delay_ms);
+}
+
+void ncs_event_reject(const ncs_event *event, const char *reason) {
+    event_set_verdict(event, NCS_OUTCOME_REJECT, reason, 0);
+}
+
 static const envelope *opened(const ncs_event *event) {
     envelope *cache = &((ncs_event *)event)->envelope;
     if (!cache->name) envelope_read(event->record.envelope, event->record.envelope_size, cache);
@@ -106,11 +144,6 @@ const ncs_property *ncs_event_find_data(const ncs_event *event, const char *name
 
 /* JSON */
 
-static void put_text(buffer *out, const char *before, const char *text) {
-    json_put_raw(out, before);
-    json_put_string(out, text, strlen(text));
-}
-
 static void put_value(buffer *out, const ncs_property *property) {
     switch (property->kind) {
     case NCS_BOOLEAN:
@@ -123,7 +156,7 @@ static void put_value(buffer *out, const ncs_property *property) {
         json_put_double(out, property->value.real);
         break;
     case NCS_STRING:
-        put_text(out, "", property->value.string);
+        json_put_text(out, "", property->value.string);
         break;
     }
 }
@@ -132,9 +165,9 @@ static void put_header_value(buffer *out, const ncs_property *property) {
     header_kind kind =
         property->kind == NCS_INTEGER ? envelope_header_kind(property->name) : HEADER_IS_OTHER;
     if (kind == HEADER_IS_DURATION)
-        put_text(out, "", format_duration(property->value.integer).text);
+        json_put_text(out, "", format_duration(property->value.integer).text);
     else if (kind == HEADER_IS_TIME)
-        put_text(out, "", format_time(property->value.integer).text);
+        json_put_text(out, "", format_time(property->value.integer).text);
     else
         put_value(out, property);
 }
@@ -143,7 +176,7 @@ static void put_properties(buffer *out, const char *before, const ncs_property *
                            void (*put)(buffer *out, const ncs_property *property)) {
     json_put_raw(out, before);
     for (size_t i = 0; i < count; i++) {
-        put_text(out, i ? "," : "", all[i].name);
+        json_put_text(out, i ? "," : "", all[i].name);
         json_put_raw(out, ":");
         put(out, &all[i]);
     }
@@ -155,7 +188,7 @@ static ncs_status put_body(buffer *out, const ncs_event *event) {
     char *body = NULL;
     ncs_status status = ncs_body_to_json(event->route->type, raw->body, raw->body_size, &body);
     if (status && status != NCS_NO_MEMORY) {
-        put_text(out, ",\"error\":", ncs_last_error());
+        json_put_text(out, ",\"error\":", ncs_last_error());
         ncs_type *opaque = NULL;
         status = ncs_type_opaque("bytes", &opaque);
         if (!status) status = ncs_body_to_json(opaque, raw->body, raw->body_size, &body);
@@ -168,22 +201,28 @@ static ncs_status put_body(buffer *out, const ncs_event *event) {
     return NCS_OK;
 }
 
+ncs_status event_put_json(buffer *out, const ncs_event *event) {
+    const envelope *extras = opened(event);
+    json_put_text(out, "{\"channel\":", event->channel);
+    json_put_text(out, ",\"domain\":", event->route->domain);
+    json_put_text(out, ",\"type\":", ncs_event_type_name(event));
+    json_put_text(out, ",\"name\":", extras->name);
+    json_put_text(out, ",\"supplier\":", event->source->name);
+    buffer_printf(out,
+                  ",\"time\":\"%s\",\"count\":%" PRIu64 ",\"position\":%" PRIu64
+                  ",\"deliveries\":%" PRIu32 ",\"redelivered\":%s",
+                  format_time(event->record.time).text, event->record.count, event->position,
+                  ncs_event_deliveries(event), event->redelivered ? "true" : "false");
+    put_properties(out, ",\"header\":{", extras->header, extras->header_count, put_header_value);
+    put_properties(out, ",\"data\":{", extras->data, extras->data_count, put_value);
+    return put_body(out, event);
+}
+
 ncs_status ncs_event_to_json(const ncs_event *event, char **json) {
     REQUIRE(event);
     REQUIRE(json);
-    const envelope *extras = opened(event);
     buffer out = {0};
-    put_text(&out, "{\"channel\":", event->channel);
-    put_text(&out, ",\"domain\":", event->route->domain);
-    put_text(&out, ",\"type\":", ncs_event_type_name(event));
-    put_text(&out, ",\"name\":", extras->name);
-    put_text(&out, ",\"supplier\":", event->source->name);
-    buffer_printf(&out, ",\"time\":\"%s\",\"count\":%" PRIu64 ",\"redelivered\":%s",
-                  format_time(event->record.time).text, event->record.count,
-                  event->redelivered ? "true" : "false");
-    put_properties(&out, ",\"header\":{", extras->header, extras->header_count, put_header_value);
-    put_properties(&out, ",\"data\":{", extras->data, extras->data_count, put_value);
-    ncs_status status = put_body(&out, event);
+    ncs_status status = event_put_json(&out, event);
     json_put_raw(&out, "}");
     if (!status) return buffer_finish(&out, json, NULL);
     buffer_free(&out);

@@ -2,10 +2,21 @@
 #ifndef CLIENT_EVENT_H
 #define CLIENT_EVENT_H
 
+#include <ncs/binding.h>
+
+#include "base/buffer.h"
+#include "clients/c/consumer/inbox.h"
 #include "clients/c/consumer/sources.h"
 #include "clients/c/core/attachment.h"
 #include "clients/c/core/envelope.h"
 #include "schemas/batch.h"
+
+/* What the program says of an event. Zeroed, it is handled. */
+typedef struct verdict {
+    ncs_outcome outcome;
+    int delay_ms;
+    const char *reason; /* or NULL; an event owns the one in it */
+} verdict;
 
 struct ncs_event {
     event_record record;
@@ -13,15 +24,38 @@ struct ncs_event {
     const event_source *source;
     const route *route;
     const void *body;
+    const inbox_item *delivery; /* only during its turn */
+    uint64_t position;
+    uint32_t failures;
     bool redelivered;
-    failure *unreadable; /* for ncs_event_set_unreadable, where that is possible */
-    envelope envelope;   /* unpacked when first asked for; until then its name is NULL */
+    verdict verdict;
+    envelope envelope; /* unpacked when first asked for; until then its name is NULL */
 };
 
 /* Unpacks the body if its subscription asks for that. A NULL allocator is malloc. */
 ncs_status event_unpack(ncs_event *event, ProtobufCAllocator *allocator);
 
-/* For IntegrationLogs, without the lock. */
+/* Keeps a copy of the reason. */
+void event_set_verdict(const ncs_event *event, ncs_outcome outcome, const char *reason,
+                       int delay_ms);
+void event_clear_verdict(ncs_event *event);
+
+/* For one of the present turn. */
+static inline event_key event_key_of(const ncs_event *event) {
+    const inbox_item *delivery = event->delivery;
+    return (event_key){event->source->identity, delivery->base + event->record.index,
+                       delivery->header.floor, event->failures};
+}
+
+/* Writes the members of its JSON object, with no brace after them. */
+ncs_status event_put_json(buffer *out, const ncs_event *event);
+
+/* For IntegrationLogs. The second needs the lock released. */
+typedef struct log_line {
+    char text[ERROR_SIZE];
+} log_line;
+
+log_line event_describe_handled(const ncs_event *event, const attachment *consumer);
 void event_log_handled(const ncs_event *event, const attachment *consumer);
 
 #endif

@@ -7,9 +7,8 @@ typedef struct held_event {
     ncs_event event;
     ack_hold hold;
     dispatch *from;
-    bool in_handler;
-    pthread_t thread; /* that took it */
-    int64_t limit;    /* the time past which it is slow */
+    list in_timed;
+    int64_t limit; /* the time past which it is slow */
 
     /* What `event` points to. */
     blob *batch;
@@ -34,73 +33,105 @@ static held_event *copy(const ncs_event *event, blob *batch) {
     subscription_retain(self->route.subscription);
     self->source.name = memcpy(self->text + domain_size, event->source->name, name_size);
     self->event.route = &self->route;
+    self->event.delivery = NULL;
     self->event.source = &self->source;
     self->batch = blob_retain(batch);
     self->limit = timing_limit_from_now(&self->route);
     return self;
 }
 
-static held_event *take_readable(dispatch *from) {
+static held_event *held_of(const ncs_event *event) {
+    return OWNER_OF(event, held_event, event);
+}
+
+/* It returns with the lock. */
+static held_event *take_readable(dispatch *from, held_choice *choice) {
+    ncs_client *client = from->base->client;
     for (const ncs_event *event; (event = dispatch_peek(from));) {
+        choice->refused =
+            choice->takes && !choice->takes(event->route->subscription, choice->wanted);
+        if (choice->refused) break;
+        event_key key = event_key_of(event);
         dispatch_take(from);
         held_event *self = copy(event, from->turn.delivery->batch);
-        if (self) return self;
-        dispatch_settle(from, 1, EVENT_UNREADABLE, ncs_last_error());
+        client_lock(client);
+        if (self) {
+            dispatch_defer(from, &self->hold, &key);
+            return self;
+        }
+        dispatch_fail(from, &key, &(verdict){NCS_OUTCOME_UNREADABLE, .reason = ncs_last_error()});
+        client_unlock(client);
     }
+    client_lock(client);
     return NULL;
 }
 
-const ncs_event *held_event_take(dispatch *from, bool for_handler) {
+const ncs_event *held_event_take(dispatch *from, held_choice *choice) {
     attachment *base = from->base;
     held_event *self = NULL;
-    while (!self && dispatch_begin(from)) {
+    choice->refused = false;
+    while (!self && !choice->refused && dispatch_begin(from)) {
         client_unlock(base->client);
-        self = take_readable(from);
-        client_lock(base->client);
-        if (self) dispatch_defer(from, &self->hold);
+        self = take_readable(from, choice);
         dispatch_end(from);
     }
     if (!self) return NULL;
     self->from = from;
-    self->in_handler = for_handler;
-    self->thread = pthread_self();
+    if (choice->timed) list_append(&from->timed, &self->in_timed);
     attachment_retain(base);
     attachment_wake_poller(base);
     return &self->event;
 }
 
-void held_event_release(const ncs_event *event) {
-    held_event *self = OWNER_OF(event, held_event, event);
-    dispatch *from = self->from;
-    if (self->route.logged) event_log_handled(event, from->base);
-    client_lock(from->base->client);
-    timing_check_held(from->timing, &self->route, &self->limit, true);
-    dispatch_settle_deferred(from, &self->hold);
-    attachment_leave(from->base);
+void held_events_settle(const ncs_event *const *events, size_t count) {
+    dispatch *from = held_of(*events)->from;
+    bool acknowledge = false;
+    for (size_t i = 0; i < count; i++) {
+        held_event *self = held_of(events[i]);
+        if (list_is_linked(&self->in_timed))
+            timing_check_held(from->timing, &self->route, &self->limit, true);
+        list_remove(&self->in_timed);
+        acknowledge |= dispatch_settle_deferred(from, &self->hold, &self->event.verdict);
+    }
+    dispatch_end_deferred(from, acknowledge);
+}
+
+static void free_event(held_event *self) {
+    ncs_event *event = &self->event;
     if (event->body) protobuf_c_message_free_unpacked((ProtobufCMessage *)event->body, NULL);
-    envelope_free(&self->event.envelope);
+    envelope_free(&event->envelope);
+    event_clear_verdict(event);
     subscription_release((subscription *)self->route.subscription);
     ncs_type_release(&self->route.type);
     blob_release(self->batch);
     free(self);
 }
 
+/* Gives up the lock. */
+static void let_go(const ncs_event *const *events, size_t count) {
+    attachment *base = held_of(*events)->from->base;
+    for (size_t i = 1; i < count; i++) attachment_unretain(base);
+    attachment_leave(base);
+    for (size_t i = 0; i < count; i++) free_event(held_of(events[i]));
+}
+
+void held_events_release(const ncs_event *const *events, size_t count) {
+    attachment *base = held_of(*events)->from->base;
+    for (size_t i = 0; i < count; i++)
+        if (events[i]->route->logged && !events[i]->verdict.outcome)
+            event_log_handled(events[i], base);
+    client_lock(base->client);
+    held_events_settle(events, count);
+    let_go(events, count);
+}
+
+void held_events_abandon(const ncs_event *const *events, size_t count) {
+    client_lock(held_of(*events)->from->base->client);
+    for (size_t i = 0; i < count; i++) list_remove(&held_of(events[i])->hold.in_acks);
+    let_go(events, count);
+}
+
 void held_events_check_time(dispatch *from) {
-    LIST_EACH (each, &from->acks->holds, held_event, hold.in_acks)
+    LIST_EACH (each, &from->timed, held_event, in_timed)
         timing_check_held(from->timing, &each->route, &each->limit, false);
-}
-
-static bool runs_here(const held_event *self) {
-    return self->in_handler && pthread_equal(self->thread, pthread_self());
-}
-
-bool held_events_in_handler(const dispatch *from, bool on_this_thread) {
-    LIST_EACH (each, &from->acks->holds, held_event, hold.in_acks)
-        if (on_this_thread ? runs_here(each) : each->in_handler) return true;
-    return false;
-}
-
-void held_events_settle_own(dispatch *from) {
-    LIST_EACH (each, &from->acks->holds, held_event, hold.in_acks)
-        if (runs_here(each)) dispatch_settle_deferred(from, &each->hold);
 }

@@ -52,6 +52,13 @@ ncs_status inbox_add_delivery(inbox *self, const delivery_header *header, blob *
     return NCS_OK;
 }
 
+uint32_t inbox_pass_delivery(inbox *self, const blob *batch) {
+    batch_header events = {0};
+    uint32_t count = batch_read_header(batch, &events) ? events.count : 0;
+    self->received += count;
+    return count;
+}
+
 bool inbox_purge(inbox *self, uint64_t through) {
     through = MIN(through, self->received);
     if (through <= self->purge_through) return false;

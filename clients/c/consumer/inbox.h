@@ -56,6 +56,9 @@ ncs_status inbox_add_notice(inbox *self, Ncs__Response **sent);
 ncs_status inbox_add_delivery(inbox *self, const delivery_header *header, blob *batch,
                               int64_t clock_offset);
 
+/* Counts the events of a delivery that is dropped as it arrives, and returns how many they are. */
+uint32_t inbox_pass_delivery(inbox *self, const blob *batch);
+
 /* Raises `purge_through`. False if that changed nothing. */
 bool inbox_purge(inbox *self, uint64_t through);
 

@@ -16,6 +16,7 @@ static const struct {
     [NCS_LOSS_PURGED] = {"purged", "got purged by an operator"},
     [NCS_LOSS_DAMAGED] = {"damaged", "could not be read back from the service's disk"},
     [NCS_LOSS_LAPSED] = {"lapsed", "had no worker for longer than the grace period"},
+    [NCS_LOSS_FAILED] = {"failed", "could not be handled"},
 };
 
 const char *ncs_loss_reason_name(ncs_loss_reason reason) {
@@ -23,6 +24,7 @@ const char *ncs_loss_reason_name(ncs_loss_reason reason) {
 }
 
 void losses_free(losses *self) {
+    for (int i = 0; i < LOSS_REASONS; i++) free(self->failure_cause[i]);
     free(self->gap_cause);
 }
 
@@ -97,6 +99,25 @@ void losses_report_withheld(losses *self, int index, uint64_t count) {
     else
         losses_report(self, (ncs_loss_reason)index, index == NCS_LOSS_GAP ? 0 : count, NULL, false);
     self->unreported[index] -= count;
+}
+
+void losses_add_failure(losses *self, ncs_loss_reason reason, const char *cause) {
+    free(self->failure_cause[reason]);
+    self->failure_cause[reason] = cause && *cause ? strdup(cause) : NULL;
+    self->failed[reason]++;
+    self->has_failed = true;
+}
+
+void losses_report_failures(losses *self, bool quietly) {
+    for (int i = 0; self->has_failed && i < LOSS_REASONS; i++) {
+        uint64_t count = self->failed[i];
+        char *cause = self->failure_cause[i];
+        self->failure_cause[i] = NULL;
+        if (count) losses_report(self, (ncs_loss_reason)i, count, cause, quietly);
+        self->failed[i] -= count;
+        free(cause);
+    }
+    self->has_failed = self->failed[NCS_LOSS_FAILED] || self->failed[NCS_LOSS_UNREADABLE];
 }
 
 /* Back to the service */

@@ -11,7 +11,7 @@
 
 /* Arrays of counts are indexed by ncs_loss_reason. No reason is 0, so that place is used for the
  * gaps that the service reports during a session. NCS_LOSS_GAP counts those between sessions. */
-enum { GAPS_IN_SESSION = 0, LOSS_REASONS = NCS_LOSS_LAPSED + 1 };
+enum { GAPS_IN_SESSION = 0, LOSS_REASONS = NCS_LOSS_FAILED + 1 };
 
 typedef struct losses {
     /* Set by the consumer when it opens. */
@@ -22,6 +22,12 @@ typedef struct losses {
     uint64_t unreported[LOSS_REASONS]; /* until the loss callback has returned */
     bool in_inbox;                     /* an INBOX_LOSSES item will have those reported */
     char *gap_cause;                   /* of the last of GAPS_IN_SESSION, or NULL */
+
+    /* Events that the program failed at, which the next turn reports; with the last cause, or NULL.
+     */
+    uint64_t failed[LOSS_REASONS];
+    char *failure_cause[LOSS_REASONS];
+    bool has_failed;
 
     /* For ncs_consumer_stats. */
     uint64_t discarded, gaps;
@@ -50,6 +56,11 @@ void losses_report(losses *self, ncs_loss_reason reason, uint64_t count, const c
 
 /* The same for `count` of those in unreported[index]. */
 void losses_report_withheld(losses *self, int index, uint64_t count);
+
+/* Notes a failure of the program's, from a call that must run none of its code. */
+void losses_add_failure(losses *self, ncs_loss_reason reason, const char *cause);
+/* Reports those, as losses_report does. */
+void losses_report_failures(losses *self, bool quietly);
 
 /* Writes what the program has heard of into an acknowledgement. */
 void losses_to_wire(const losses *self, Ncs__Ack *ack);

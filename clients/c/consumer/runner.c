@@ -19,12 +19,26 @@ typedef struct handler_run {
     const atomic_size_t *others; /* if set and above 0, the run ends after a handler call */
     size_t handled;
     size_t gathered; /* events that are taken, and wait in runner->batch */
-    bool ended;      /* before the inbox did: for those others, or at an event with no handler */
+    bool
+        ended; /* before the inbox did: for those others, or at an event that is not for this run */
+
+    bool next_is_held; /* that event is for held_calls.h */
     arena *bodies;
-    failure *unreadable; /* where ncs_event_set_unreadable puts its reason */
+
 } handler_run;
 
 /* Calling handlers, without the lock */
+
+/* With the lock. */
+static void settle_as_said(dispatch *from, const ncs_event *events, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        event_key key = event_key_of(&events[i]);
+        if (events[i].verdict.outcome)
+            dispatch_fail(from, &key, &events[i].verdict);
+        else
+            dispatch_settle(from, 1);
+    }
+}
 
 /* It is inlined so that the compiler can drop the loops where `count` is 1. */
 __attribute__((always_inline)) static inline void call_handler(handler_run *run, ncs_event *events,
@@ -32,25 +46,30 @@ __attribute__((always_inline)) static inline void call_handler(handler_run *run,
     dispatch *from = run->from;
     const route *way = events->route;
     const subscription *chosen = way->subscription;
-    failure *unreadable = run->unreadable;
-    unreadable->status = NCS_OK;
-    events->unreadable = chosen->handler ? unreadable : NULL;
+    run->runner->calling = events;
+    run->runner->calling_count = count;
     int64_t limit = timing_begin(from->timing, way);
     if (chosen->handler)
         chosen->handler(events, chosen->user);
     else
         chosen->batch_handler(run->runner->batch->pointers, count, chosen->user);
     timing_end(from->timing, way, limit);
-    events->unreadable = NULL;
-    if (unreadable->status) {
-        dispatch_settle(from, count, EVENT_UNREADABLE, unreadable->text);
+    run->runner->calling = NULL;
+
+    bool failed = false;
+    for (size_t i = 0; i < count; i++) failed |= events[i].verdict.outcome != NCS_OUTCOME_HANDLED;
+    if (failed) {
+        client_lock(from->base->client);
+        settle_as_said(from, events, count);
+        client_unlock(from->base->client);
     } else {
-        dispatch_settle(from, count, EVENT_HANDLED, NULL);
-        run->handled += count;
-        run->ended = run->others && atomic_load_explicit(run->others, memory_order_relaxed);
+        dispatch_settle(from, count);
     }
+    run->handled += count;
+    run->ended = run->others && atomic_load_explicit(run->others, memory_order_relaxed);
     for (size_t i = 0; i < count; i++) {
-        if (way->logged && !unreadable->status) event_log_handled(&events[i], from->base);
+        if (way->logged && !events[i].verdict.outcome) event_log_handled(&events[i], from->base);
+        if (failed) event_clear_verdict(&events[i]);
         if (events[i].envelope.name) envelope_free(&events[i].envelope);
     }
     if (chosen->descriptor) arena_reset(run->bodies);
@@ -76,12 +95,20 @@ static ncs_status grow_batch(runner *self, size_t used) {
 }
 
 /* The cause is in the last error. The events before it are handled first. */
-static void drop_unreadable(handler_run *run) {
+static void drop_unreadable(handler_run *run, const ncs_event *event) {
     failure cause = failure_keep(NCS_INVALID);
+    dispatch *from = run->from;
+    bool had_batch = run->gathered;
     call_batch_handler(run);
-    dispatch_take(run->from);
-    dispatch_settle(run->from, 1, EVENT_UNREADABLE, cause.text);
     arena_reset(run->bodies);
+    /* That handler may have closed the consumer, or asked for a retry that this event must wait
+     * for. */
+    if (had_batch) return;
+    event_key key = event_key_of(event);
+    dispatch_take(from);
+    client_lock(from->base->client);
+    dispatch_fail(from, &key, &(verdict){NCS_OUTCOME_UNREADABLE, .reason = cause.text});
+    client_unlock(from->base->client);
 }
 
 static void handle(handler_run *run, ncs_event *event) {
@@ -89,7 +116,7 @@ static void handle(handler_run *run, ncs_event *event) {
     ncs_status status = chosen->descriptor ? event_unpack(event, &run->bodies->allocator) : NCS_OK;
     if (!status && !chosen->handler) status = grow_batch(run->runner, run->gathered);
     if (status) {
-        drop_unreadable(run);
+        drop_unreadable(run, event);
         return;
     }
     dispatch_take(run->from);
@@ -102,6 +129,7 @@ static void handle(handler_run *run, ncs_event *event) {
 }
 
 static void handle_turn(handler_run *run) {
+    bool is_explicit = run->from->options->acknowledgement == NCS_ACK_EXPLICIT;
     while (!run->ended) {
         ncs_event *event = dispatch_peek(run->from);
         const subscription *chosen = event ? event->route->subscription : NULL;
@@ -109,6 +137,8 @@ static void handle_turn(handler_run *run) {
             call_batch_handler(run);
         else if (!event)
             return;
+        else if ((chosen->max_wait || is_explicit) && held_calls_take(&run->runner->held, chosen))
+            run->ended = run->next_is_held = true;
         else if (chosen->handler || chosen->batch_handler)
             handle(run, event);
         else
@@ -116,22 +146,35 @@ static void handle_turn(handler_run *run) {
     }
 }
 
+static void run_turns(handler_run *run) {
+    while (!run->ended && dispatch_begin(run->from)) {
+        client_unlock(run->from->base->client);
+        handle_turn(run);
+        client_lock(run->from->base->client);
+        dispatch_end(run->from);
+    }
+}
+
+/* Returns whether the run goes on with turns. */
+static bool run_held(handler_run *run) {
+    bool other_next = false;
+    run->ended = run->next_is_held = false;
+    for (size_t count; !run->ended && (count = held_calls_run(&run->runner->held, &other_next));) {
+        run->handled += count;
+        run->ended = run->others && atomic_load_explicit(run->others, memory_order_relaxed);
+    }
+    return other_next;
+}
+
 /* With the lock: handles events until there are none for now, or the run ends early. Returns
  * whether it did. `handled` may be NULL. */
 static bool run_handlers(runner *self, const atomic_size_t *others, size_t *handled) {
     arena bodies;
     arena_init(&bodies);
-    failure unreadable;
-    handler_run run = {.runner = self,
-                       .from = self->from,
-                       .others = others,
-                       .bodies = &bodies,
-                       .unreadable = &unreadable};
-    while (!run.ended && dispatch_begin(self->from)) {
-        client_unlock(self->from->base->client);
-        handle_turn(&run);
-        client_lock(self->from->base->client);
-        dispatch_end(self->from);
+    handler_run run = {.runner = self, .from = self->from, .others = others, .bodies = &bodies};
+    for (bool turns = !held_calls_gathered(&self->held) || run_held(&run); turns;) {
+        run_turns(&run);
+        turns = run.next_is_held && run_held(&run);
     }
     if (handled) *handled = run.handled;
     return run.ended;
@@ -176,19 +219,17 @@ static bool work_in_order(pool_member *member) {
 
 /* With a cap above 1, a thread holds one event and lets another thread come for the next. */
 static bool work_on_one(pool_member *member) {
-    dispatch *from = OWNER_OF(member, runner, member)->from;
+    runner *self = OWNER_OF(member, runner, member);
+    dispatch *from = self->from;
     client_lock(from->base->client);
-    const ncs_event *event = held_event_take(from, true);
-    if (event) pool_member_wake(member);
+    const ncs_event *event = held_event_take(
+        from, &(held_choice){.timed = from->options->acknowledgement == NCS_ACK_AUTO});
+    if (event) {
+        pool_member_wake(member);
+        held_calls_run_one(&self->held, event);
+    }
     client_unlock(from->base->client);
-    if (!event) return false;
-    const subscription *chosen = event->route->subscription;
-    if (chosen->handler)
-        chosen->handler(event, chosen->user);
-    else
-        chosen->batch_handler(&event, 1, chosen->user);
-    held_event_release(event);
-    return true;
+    return event != NULL;
 }
 
 static void leave_pool(pool_member *member) {
@@ -198,6 +239,11 @@ static void leave_pool(pool_member *member) {
 }
 
 /* Starting and stopping */
+
+void runner_init(runner *self, dispatch *from) {
+    self->from = from;
+    held_calls_init(&self->held, from);
+}
 
 ncs_status runner_start(runner *self) {
     attachment *base = self->from->base;
@@ -218,6 +264,7 @@ ncs_status runner_start(runner *self) {
 
 void runner_free(runner *self) {
     free(self->batch);
+    buffer_free(&self->held.gathered);
 }
 
 void runner_wake(runner *self) {
@@ -229,17 +276,25 @@ void runner_wake(runner *self) {
 }
 
 bool runner_is_current(const runner *self) {
-    return held_events_in_handler(self->from, true) || dispatch_is_own_turn(self->from);
+    return held_calls_are_running(&self->held, true) || dispatch_is_own_turn(self->from);
 }
 
-static bool runs_elsewhere(const dispatch *from) {
-    return held_events_in_handler(from, false) || (from->in_turn && !dispatch_is_own_turn(from));
+void runner_settle_own(runner *self) {
+    held_calls_settle_own(&self->held);
+    if (dispatch_is_own_turn(self->from) && self->calling)
+        settle_as_said(self->from, self->calling, self->calling_count);
+}
+
+static bool runs_elsewhere(const runner *self) {
+    const dispatch *from = self->from;
+    return held_calls_are_running(&self->held, false) ||
+           (from->in_turn && !dispatch_is_own_turn(from));
 }
 
 ncs_status runner_finish(runner *self, const call_deadline *deadline) {
     attachment *base = self->from->base;
     ncs_status status = client_thread_join(base->client, &self->thread, deadline);
-    while (!status && runs_elsewhere(self->from)) status = client_wait(base->client, deadline);
+    while (!status && runs_elsewhere(self)) status = client_wait(base->client, deadline);
     if (!self->member.pool) return status;
     if (pool_member_close(&self->member)) attachment_unretain(base);
     pool_member_disown(&self->member);

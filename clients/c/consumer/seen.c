@@ -22,6 +22,12 @@ bool seen_has(const seen *self, uint64_t sequence) {
            self->pages[place]->words[sequence % SEEN_PAGE_BITS / 64] >> (sequence % 64) & 1;
 }
 
+void seen_remove(seen *self, uint64_t sequence) {
+    size_t place = place_of(self, sequence / SEEN_PAGE_BITS);
+    if (place < self->count && self->pages[place]->number == sequence / SEEN_PAGE_BITS)
+        self->pages[place]->words[sequence % SEEN_PAGE_BITS / 64] &= ~(1ULL << (sequence % 64));
+}
+
 seen_page *seen_open_page(seen *self, uint64_t number) {
     size_t place = place_of(self, number);
     if (place < self->count && self->pages[place]->number == number)

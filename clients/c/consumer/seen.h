@@ -25,15 +25,17 @@ typedef struct seen {
 /* Finds or makes a page; NULL when out of memory. */
 seen_page *seen_open_page(seen *self, uint64_t number);
 
-/* Without the memory, the number is not remembered. */
-static inline void seen_add(seen *self, uint64_t sequence) {
+/* False when out of memory. */
+static inline bool seen_add(seen *self, uint64_t sequence) {
     seen_page *page = self->recent;
     if (!page || page->number != sequence / SEEN_PAGE_BITS)
         page = seen_open_page(self, sequence / SEEN_PAGE_BITS);
     if (page) page->words[sequence % SEEN_PAGE_BITS / 64] |= 1ULL << (sequence % 64);
+    return page != NULL;
 }
 
 bool seen_has(const seen *self, uint64_t sequence);
+void seen_remove(seen *self, uint64_t sequence);
 
 /* Gives back the memory of numbers up to `floor`, in whole pages. */
 void seen_forget(seen *self, uint64_t floor);

@@ -5,6 +5,9 @@
 
 #include "clients/c/core/callbacks.h"
 
+/* The value of Interest.from that follows those of ncs_from. */
+enum { FROM_AFTER = NCS_FROM_LAST + 1 };
+
 /* The selection with `chosen` for its subscriptions. See subscription_table_to_wire. */
 static Ncs__Interest *to_wire(const selection *self, const subscription_table *chosen) {
     Ncs__Interest *wants = subscription_table_to_wire(chosen);
@@ -15,7 +18,9 @@ static Ncs__Interest *to_wire(const selection *self, const subscription_table *c
     wants->max_events = self->options->max_events;
     wants->discard_policy = self->options->discard;
     wants->prefetch = self->options->prefetch;
-    wants->from = self->options->from;
+    wants->from = self->options->after ? FROM_AFTER : self->options->from;
+    wants->after = self->options->after;
+    wants->resubscribe = self->options->resubscribe;
     wants->from_time = self->options->from_time;
     return wants;
 }

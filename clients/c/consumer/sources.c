@@ -17,6 +17,13 @@ event_source *event_sources_find(const event_sources *self, uint32_t id) {
     return table_find(&self->by_id, &id, sizeof id);
 }
 
+bool event_sources_reopen(event_sources *self, const event_key *key) {
+    event_source *one = table_find(&self->by_identity, &key->source, sizeof key->source);
+    if (!one) return true;
+    seen_forget(&one->unhandled, key->floor);
+    return seen_add(&one->unhandled, key->sequence);
+}
+
 static void clear_route(route *old) {
     free(old->domain);
     ncs_type_release(&old->type);
@@ -38,6 +45,7 @@ static void free_source(event_sources *self, event_source *old) {
     unlist(self, old);
     table_remove(&self->by_identity, &old->by_identity);
     seen_free(&old->seen);
+    seen_free(&old->unhandled);
     free(old->name);
     free(old);
 }

@@ -38,6 +38,9 @@ typedef struct event_source {
     size_t route_count;
     seen seen;
     uint64_t highest; /* of the sequence numbers seen */
+    /* Those of the seen that were not handled, and so are no repeats if they come again. Any thread
+     * may use this, with the client's lock. */
+    seen unhandled;
 } event_source;
 
 typedef struct event_sources {
@@ -45,6 +48,14 @@ typedef struct event_sources {
     list dormant;
     size_t dormant_count;
 } event_sources;
+
+/* Which event something is about, after its delivery has gone. */
+typedef struct event_key {
+    identity source;
+    uint64_t sequence;
+    uint64_t floor;    /* of its delivery */
+    uint32_t failures; /* its tries before this one */
+} event_key;
 
 /* Remembers an event, so that it is known as a repeat if it comes again. */
 static inline void event_source_note(event_source *self, uint64_t sequence) {
@@ -66,6 +77,9 @@ static inline void event_source_raise_floor(event_source *self, uint64_t floor) 
 
 void event_sources_init(event_sources *self);
 void event_sources_free(event_sources *self);
+
+/* With the lock, on any thread: the event was seen, but not handled. False when out of memory. */
+bool event_sources_reopen(event_sources *self, const event_key *key);
 
 /* NULL if the service never introduced it. */
 event_source *event_sources_find(const event_sources *self, uint32_t id);

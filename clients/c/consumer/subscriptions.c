@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/macros.h"
 #include "base/name.h"
 #include "base/text.h"
@@ -36,8 +37,10 @@ ncs_status subscription_new(const ProtobufCMessageDescriptor *descriptor, const 
                             const ncs_subscribe_options *options, subscription **made) {
     subscription *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
-    *self =
-        (subscription){.references = 1, .descriptor = descriptor, .max_batch = options->max_batch};
+    *self = (subscription){.references = 1,
+                           .descriptor = descriptor,
+                           .max_batch = options->max_batch,
+                           .max_wait = MIN(MAX(options->max_wait_ms, 0), INT32_MAX) * MILLISECOND};
     ncs_status status = fill(self, type, options);
     if (status)
         subscription_release(self);

@@ -20,6 +20,7 @@ typedef struct subscription {
     ncs_handler_fn *handler; /* at most one of these two is set */
     ncs_batch_fn *batch_handler;
     size_t max_batch;
+    int64_t max_wait; /* for a batch to fill */
     void *user;
     void (*release)(void *user);
 } subscription;

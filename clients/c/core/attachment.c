@@ -30,14 +30,18 @@ static void end_for_lost_callback(timer *fired) {
     attachment_lose(self, explain_lost_callback(self, NCS_CLOSED));
 }
 
-void attachment_post_callback(attachment *self, callback *draft) {
-    draft->source = &self->callbacks;
-    draft->about = self;
-    if (callbacks_post(&self->client->callbacks, draft) || self->lost_callback) return;
+void attachment_end_for_memory(attachment *self) {
+    if (self->lost_callback) return;
     self->lost_callback = true;
     /* It ends later, as the caller may be in the middle of the events that ending would drop. */
     self->ending.fire = end_for_lost_callback;
     client_set_timer(self->client, &self->ending, clock_steady());
+}
+
+void attachment_post_callback(attachment *self, callback *draft) {
+    draft->source = &self->callbacks;
+    draft->about = self;
+    if (!callbacks_post(&self->client->callbacks, draft)) attachment_end_for_memory(self);
 }
 
 static void run_on_state(const callback *change) {

@@ -162,6 +162,9 @@ ncs_status attachment_send_attach(attachment *self, Ncs__Attach *attach);
  * fails. */
 void attachment_post_callback(attachment *self, callback *draft);
 
+/* Has it end soon in that way, as something that it must not lose was lost for want of memory. */
+void attachment_end_for_memory(attachment *self);
+
 /* Waits until it is attached, or fails with why it is not. */
 ncs_status attachment_await(attachment *self, const call_deadline *deadline);
 

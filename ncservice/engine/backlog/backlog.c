@@ -109,6 +109,7 @@ void backlog_init(backlog *self, backlogs *shared, uint64_t id, const settings *
                       .shared = shared,
                       .listener = listener,
                       .id = id,
+                      .positions = POSITIONS_INIT,
                       .keeps_members = values->connection_reliability == RELIABILITY_PERSISTENT,
                       .keeps_events = values->event_reliability == RELIABILITY_PERSISTENT,
                       .memory.budget = &shared->service->memory,
@@ -129,5 +130,6 @@ void backlog_free(backlog *self) {
     store_writer_forget(&self->durable);
     store_writer_forget(&self->scratch);
     buffer_free(&self->log.erasures);
+    positions_free(&self->positions);
     buffer_free(&self->retention.periods);
 }

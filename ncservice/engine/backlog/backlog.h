@@ -7,6 +7,7 @@
 #define ENGINE_BACKLOG_H
 
 #include "ncservice/engine/backlog/batch_log.h"
+#include "ncservice/engine/backlog/positions.h"
 #include "ncservice/engine/backlog/retention.h"
 #include "ncservice/engine/backlog/tally.h"
 #include "ncservice/engine/core/store_writer.h"
@@ -54,6 +55,7 @@ struct backlog {
 
     /* Events before `committed` are accepted. Those from there to `position` are being stored. */
     uint64_t committed, position;
+    position_map positions;
 
     memory_account memory;
     size_t evicted;               /* entries whose frame is on disk alone */

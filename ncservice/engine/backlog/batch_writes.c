@@ -21,12 +21,12 @@ bool batch_writes_add(entry *batch) {
 
 /* Sweeping */
 
-typedef struct positions {
+typedef struct row_span {
     uint64_t from, until;
-} positions;
+} row_span;
 
 static int compare_starts(const void *one, const void *other) {
-    return COMPARE(((const positions *)one)->from, ((const positions *)other)->from);
+    return COMPARE(((const row_span *)one)->from, ((const row_span *)other)->from);
 }
 
 static void sweep_sources(backlog *home, uint64_t first_needed) {
@@ -45,20 +45,20 @@ static void sweep_sources(backlog *home, uint64_t first_needed) {
 }
 
 static void sweep(backlog *home, buffer *changes) {
-    positions retained = {backlog_retained_from(home), INT64_MAX};
+    row_span retained = {backlog_retained_from(home), INT64_MAX};
     uint64_t first_needed = retained.from, next = 0;
     buffer needed = {0};
     buffer_append(&needed, &retained, sizeof retained);
     LIST_EACH (reader, &home->log.readers, log_reader, in_log) {
         LIST_EACH (each, &reader->ranges, row_range, in_reader) {
-            buffer_append(&needed, &(positions){each->from, each->until}, sizeof(positions));
+            buffer_append(&needed, &(row_span){each->from, each->until}, sizeof(row_span));
             first_needed = MIN(first_needed, each->from);
         }
     }
     TABLE_EACH (each, &home->log.entries, entry, in_log)
-        buffer_append(&needed, &(positions){each->position, entry_end(each)}, sizeof(positions));
+        buffer_append(&needed, &(row_span){each->position, entry_end(each)}, sizeof(row_span));
 
-    positions *all = (positions *)(void *)needed.data;
+    row_span *all = (row_span *)(void *)needed.data;
     size_t count = needed.failed ? 0 : needed.size / sizeof *all;
     if (count) qsort(all, count, sizeof *all, compare_starts);
     for (size_t i = 0; i < count; i++) {

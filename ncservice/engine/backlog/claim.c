@@ -60,6 +60,7 @@ void claim_free(claim *self) {
     list_remove(&self->in_flight);
     list_remove(&self->in_entry);
     entry_release(self->entry);
+    blob_release(self->reason);
     free(self);
 }
 
@@ -91,6 +92,7 @@ void claims_withdraw(entry *batch, const queue *only) {
 static void trim(claim *self, uint32_t count, bool last) {
     if (self->state == CLAIM_WAITING) self->queue->sendable -= count;
     if (!last) self->events.first += count;
+    if (!last) self->number += count;
     self->events.count -= count;
 }
 
@@ -104,6 +106,11 @@ claim *claim_split(claim *whole, uint32_t count) {
     list_insert_before(&whole->in_entry, &front->in_entry);
     front->redelivered = whole->redelivered;
     front->maybe_handled = whole->maybe_handled;
+    front->last_try = whole->last_try;
+    front->dying = whole->dying;
+    front->failures = whole->failures;
+    front->reason = whole->reason ? blob_retain(whole->reason) : NULL;
+    front->number = whole->number;
     whole->from->claims++;
     trim(whole, count, false);
     front->state = whole->state;
@@ -158,19 +165,38 @@ void claims_lower_sent_until(queue *owner, uint64_t position) {
     }
 }
 
+/* Failures */
+
+void claim_set_failures(claim *self, uint32_t failures) {
+    if (!self->failures) self->queue->retrying += self->events.count;
+    self->failures = failures;
+    self->redelivered = true;
+}
+
+/* The rest of the queue's share of the batch then stays in memory, as an amendment is made from it.
+ */
+static void amend(const claim *self) {
+    self->queue->disturbed_until = MAX(self->queue->disturbed_until, entry_end(self->entry));
+    amend_share(self->queue, self->entry);
+}
+
+void claim_store_failures(claim *self) {
+    if (self->queue->backlog->keeps_events) amend(self);
+}
+
 /* Ending */
 
 static void remove_events(claim *self, uint32_t count, bool last) {
     queue *owner = self->queue;
     bool all = count == self->events.count;
     if (self->maybe_handled) owner->maybe_handled -= count;
+    if (self->failures) owner->retrying -= count;
     /* Only the oldest claim of all is known to be its source's oldest. Leaving the floor alone
      * otherwise is safe: it only makes the consumer remember a little more. */
     if ((all || !last) && self == LIST_FRONT(&owner->claims, claim, in_queue)) {
         self->from->floor = self->entry->sequence + self->events.first + count - 1;
     } else {
-        owner->disturbed_until = MAX(owner->disturbed_until, entry_end(self->entry));
-        amend_share(owner, self->entry);
+        amend(self);
     }
     if (!all) {
         trim(self, count, last);
@@ -181,7 +207,10 @@ static void remove_events(claim *self, uint32_t count, bool last) {
 }
 
 void claim_settle(claim *self, uint32_t count, outcome result, queue *reporter) {
-    queue_record_outcome(self->queue, result, count, reporter);
+    queue *owner = self->queue;
+    if (result == OUTCOME_HANDLED)
+        owner->passed_until = MAX(owner->passed_until, claim_position(self) + count);
+    queue_record_outcome(owner, result, count, reporter);
     remove_events(self, count, false);
 }
 

@@ -33,6 +33,10 @@ void claim_recall(claim *self);
 void claim_settle(claim *self, uint32_t count, outcome result, queue *reporter);
 void claim_discard(claim *self, uint32_t count, bool last, outcome reason);
 
+/* Sets how many tries of a queued claim have failed, and has that stored. */
+void claim_set_failures(claim *self, uint32_t failures);
+void claim_store_failures(claim *self);
+
 /* Has a queued claim count towards MaxQueueLength, where that applies to it, and stops that. */
 void claim_add_to_tally(claim *self);
 void claim_remove_from_tally(claim *self);

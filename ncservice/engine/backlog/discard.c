@@ -91,6 +91,30 @@ void discard_purged_of_entry(entry *batch) {
 
 /* A whole queue */
 
+ncs_status discard_for_replay(queue *target, const disk_range *replay) {
+    const claim *last = LIST_BACK(&target->claims, claim, in_queue);
+    ncs_status status = disk_range_append(target, replay);
+    if (status) return status;
+    amendments_forget(target);
+    for (bool done = !last; !done;) {
+        claim *each = LIST_FRONT(&target->claims, claim, in_queue);
+        done = each == last;
+        if (each->entry) {
+            claim_remove_from_tally(each);
+            claim_dissolve(each);
+        } else {
+            disk_range_free(claim_range(each));
+        }
+    }
+    target->pending = target->retrying = target->maybe_handled = target->purged_until = 0;
+    target->holes.size = 0;
+    target->rewinds++;
+    TABLE_EACH (each, &target->sources, queue_source, in_table)
+        each->floor = each->floor_in_write = each->floor_stored = 0;
+    queue_mark_changed(target);
+    return NCS_OK;
+}
+
 void discard_queue(queue *target) {
     amendments_forget(target);
     for (disk_range *each; (each = queue_first_range(target));) disk_range_free(each);

@@ -18,6 +18,10 @@ void discard_before(queue *target, uint64_t position, outcome reason);
 void discard_purged_of_claim(claim *target);
 void discard_purged_of_entry(entry *batch);
 
+/* Replaces all that is pending with a replay, and counts nothing, as that owes the events anew.
+ * Nothing may be in flight. */
+ncs_status discard_for_replay(queue *target, const disk_range *replay);
+
 /* Frees a queue with all that it holds, and counts nothing. */
 void discard_queue(queue *target);
 

@@ -15,7 +15,10 @@ typedef struct entry {
     uint64_t last_sequence;
     moment accepted;
     qos_defaults defaults;
-    bool repeat; /* of an earlier event, for one late joiner */
+    /* It repeats earlier events for one consumer: those that KeepLast holds, which programs see at
+     * their `original` position, or else dead letters that are retried. */
+    bool repeat;
+    uint64_t original;
 
     list claims;       /* those of one queue stand together, in order */
     tally **tallies;   /* by event, where the channel counts its length */
@@ -45,6 +48,17 @@ void entry_release(entry *self);
 
 static inline uint64_t entry_end(const entry *self) {
     return self->position + self->count;
+}
+
+/* The position of its first event, as programs see it. */
+static inline uint64_t entry_public_position(const entry *self) {
+    return self->original ? self->original
+                          : positions_to_public(&self->source->backlog->positions, self->position);
+}
+
+/* Whether its sequence numbers rise by 1, as its positions do. */
+static inline bool entry_is_dense(const entry *self) {
+    return self->last_sequence - self->sequence == self->count - 1;
 }
 
 /* What it is charged with its frame in memory. */

@@ -1,5 +1,5 @@
-/* The outcomes of a pending event: it is handled, or discarded for one of these reasons. They are
- * counted in queue_record_outcome. */
+/* The outcomes of a pending event: it is handled, becomes a dead letter, or is discarded for one of
+ * these reasons. They are counted in queue_record_outcome. */
 #ifndef ENGINE_OUTCOME_H
 #define ENGINE_OUTCOME_H
 
@@ -14,7 +14,7 @@ typedef enum outcome {
     DISCARD_DAMAGED,
     /* These two occur only in a group. */
     DISCARD_DISMISSED,
-    DISCARD_UNDELIVERABLE,
+    DISCARD_UNDELIVERABLE, /* counted only by release 0.1.0, which kept no dead letters */
     /* These apply to a whole backlog, when its consumer goes or the service restarts. */
     DISCARD_LAPSED,
     DISCARD_TIMEOUT,
@@ -22,8 +22,10 @@ typedef enum outcome {
     DISCARD_DENIED,
     DISCARD_RESTART,
     DISCARD_CLOSED, /* the consumer's own choice, and so no loss */
+    DISCARD_FAILED, /* its program could not handle it, and it keeps no dead letters */
     DISCARD_REASONS,
     OUTCOME_HANDLED = DISCARD_REASONS,
+    OUTCOME_DEAD, /* the only one that is not final, so its count can fall */
     OUTCOME_COUNT,
 } outcome;
 

@@ -82,7 +82,7 @@ void queue_forget_source(queue *self, uint32_t source_id) {
 void queue_record_outcome(queue *self, outcome result, uint64_t count, queue *reporter) {
     self->pending -= count;
     if (!self->listener || !count) return;
-    bool discarded = result != OUTCOME_HANDLED;
+    bool discarded = result < DISCARD_REASONS;
     if (discarded) self->listener->discarding(self, result, reporter != NULL);
     self->outcomes[result] += count;
     queue_mark_changed(self);

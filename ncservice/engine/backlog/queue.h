@@ -41,8 +41,11 @@ typedef struct claim {
     event_qos qos;
     claim_state state;
     bool redelivered;
-    bool maybe_handled;  /* see `sent_until` */
-    uint32_t deliveries; /* to workers that died */
+    bool maybe_handled; /* see `sent_until` */
+    bool last_try;      /* an operator has set it aside while it was in flight */
+    uint32_t failures;  /* tries that have failed */
+    bool dying;         /* it is about to become a dead letter */
+    blob *reason;       /* for that, or NULL */
 
     list in_entry;
     list in_queue;      /* in order of arrival, until it is settled or discarded */
@@ -51,7 +54,8 @@ typedef struct claim {
     heap_node in_victims, in_expiring;
     list in_tally;
 
-    list in_flight; /* its consumer's, once sent */
+    list in_flight;  /* its consumer's, once sent; or among the dying */
+    uint64_t number; /* of its first event in that flight */
     /* On the last claim of a delivery: what that takes of the window, and of memory as a copy. */
     uint32_t window_bytes, copy_bytes;
 } claim;
@@ -103,11 +107,14 @@ struct queue {
     uint64_t pending, outcomes[OUTCOME_COUNT];
     uint64_t reported[DISCARD_REASONS]; /* the part of the discards that clients made themselves */
     uint64_t sendable;                  /* the pending events that are waiting */
+    uint64_t retrying;                  /* the pending events in memory that have failed a try */
 
     /* Positions that tell how far the rows on disk still describe the queue. */
     uint64_t disturbed_until; /* no event from here on has been taken out of turn */
     uint64_t replay_until;    /* what it is owed before here is in no row's shares */
     uint64_t purged_until;    /* what is pending before here has been purged */
+    uint64_t passed_until;    /* it has handled events before here, or began here */
+    uint32_t rewinds;         /* how often it was taken back, which ends all amendments */
     buffer holes;             /* see disk_range.h */
 
     /* After a restart, the events before this position may have been handled with no record of it.

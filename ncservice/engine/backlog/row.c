@@ -35,6 +35,7 @@ void row_put_batch(buffer *changes, storage_key key, const entry *batch) {
     head.priority = batch->defaults.priority;
     head.timeout = batch->defaults.timeout;
     head.repeat = batch->repeat;
+    head.original = batch->original;
     head.shares = &shares;
     changes->failed |= triples.failed;
     changes_put(changes, key, &head.base, batch->frame);
@@ -42,13 +43,24 @@ void row_put_batch(buffer *changes, storage_key key, const entry *batch) {
 }
 
 void row_put_share(buffer *changes, uint64_t position, const entry *batch, const queue *owner) {
-    buffer triples = {0};
+    buffer triples = {0}, tries = {0};
     Ncs__StoredShares shares = NCS__STORED_SHARES__INIT;
-    if (batch) shares = shares_of(batch, owner, &triples);
-    changes->failed |= triples.failed;
+    if (batch) {
+        shares = shares_of(batch, owner, &triples);
+        LIST_EACH (each, &batch->claims, claim, in_entry) {
+            uint32_t triple[3] = {each->events.first, each->events.count, each->failures};
+            if (each->queue == owner && each->failures)
+                buffer_append(&tries, triple, sizeof triple);
+        }
+    }
+    shares.tries = (uint32_t *)(void *)tries.data;
+    shares.n_tries = tries.size / sizeof(uint32_t);
+    shares.rewinds = owner->rewinds;
+    changes->failed |= triples.failed || tries.failed;
     changes_put(changes, (storage_key){owner->backlog->id, STORAGE_BATCH, position, owner->id},
                 &shares.base, NULL);
     buffer_free(&triples);
+    buffer_free(&tries);
 }
 
 Ncs__StoredBatch *row_read_batch(const storage_row *row) {
@@ -101,5 +113,6 @@ entry *row_to_entry(const backlog *home, const Ncs__StoredBatch *head, blob *fra
         head->run == service->first_session ? head->steady : service->now.steady - age, head->utc};
     batch->defaults = (qos_defaults){head->priority, head->timeout};
     batch->repeat = head->repeat;
+    batch->original = head->original;
     return batch;
 }

@@ -140,3 +140,29 @@ Ncs__Offer **source_offers_to_wire(const source *self, uint32_t after, size_t *c
     }
     return all;
 }
+
+bool source_to_wire(const source *self, uint32_t after, Ncs__Source *out) {
+    ncs__source__init(out);
+    out->id = self->id;
+    out->identity = WIRE_IDENTITY(self->identity);
+    out->name = self->name;
+    out->offers = source_offers_to_wire(self, after, &out->n_offers);
+    return out->offers != NULL;
+}
+
+ncs_status source_copy(const source *self, source **copy) {
+    identity who = self->identity;
+    put64(who.bytes, runtime_new_session(self->backlog->service));
+    size_t count = 0;
+    Ncs__Offer **offers = source_offers_to_wire(self, 0, &count);
+    if (!offers) return fail_memory();
+    source *made = NULL;
+    ncs_status status = source_open(self->backlog, &who, self->name, 0, &made);
+    for (size_t i = 0; i < count && !status; i++)
+        status = source_add_offer(made, offers[i], self->offers[offers[i]->id].type);
+    free(offers);
+    if (made) made->finished = true;
+    if (made && status) source_release(made);
+    if (!status) *copy = made;
+    return status;
+}

@@ -80,6 +80,12 @@ static inline bool source_is_purged(const source *self, uint32_t offer_id, uint6
     return position < self->offers[offer_id].purged_until;
 }
 
+/* Gives a reference to a new source with the same name and offers, whose supplier has left. */
+ncs_status source_copy(const source *self, source **copy);
+
+/* Describes it with the offers added after a version. The caller frees `offers`. False when out of
+ * memory. */
+bool source_to_wire(const source *self, uint32_t after, Ncs__Source *out);
 /* The offers added after a version, in one allocation to free(); NULL when out of memory. */
 Ncs__Offer **source_offers_to_wire(const source *self, uint32_t after, size_t *count);
 

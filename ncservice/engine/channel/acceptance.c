@@ -2,6 +2,7 @@
 #include "ncservice/engine/channel/acceptance.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "ncservice/engine/backlog/batch_writes.h"
 #include "ncservice/engine/backlog/claim.h"
@@ -45,7 +46,10 @@ static ncs_status stage_claims(channel *home, entry *added, const batch_map *map
     candidates events = match_prepare(added, map);
     if (only) {
         bool wanted[BATCH_MAX_EVENTS];
-        match_narrow_to_replay(&events, only, 0, false, wanted);
+        memset(wanted, true, added->count);
+        events.wanted = wanted;
+        events.decided = !added->original;
+        if (added->original) match_narrow_to_replay(&events, only, 0, false, wanted);
         return match_entry(only, &events);
     }
     ncs_status status = home->held ? hold(home->held, added) : NCS_OK;
@@ -112,6 +116,19 @@ ncs_status acceptance_repeat_last(subscriber *joiner) {
         LIST_EACH (each, unstored[i], entry, in_line)
             if (!status && !each->repeat) status = repeat_for(joiner, each);
     return status;
+}
+
+ncs_status acceptance_give(subscriber *target, source *from, blob *frame) {
+    channel *home = target->member.channel;
+    batch_map *map = &home->service->map;
+    ncs_status status = batch_scan(frame, map);
+    if (status) return status;
+    entry *added = entry_new(from, frame, map, home->backlog.position);
+    if (!added) return fail_memory();
+    added->repeat = true;
+    from->taken = from->accepted = from->settled = added->last_sequence;
+    source_note_batch(from, map, entry_end(added));
+    return take(home, added, map, target);
 }
 
 /* Storing */

@@ -14,6 +14,10 @@ ncs_status acceptance_take(channel *home, entry *added, const batch_map *map);
  */
 ncs_status acceptance_repeat_last(subscriber *joiner);
 
+/* Accepts a batch of dead letters as new events for that subscriber alone, whatever it subscribes
+ * to. */
+ncs_status acceptance_give(subscriber *target, source *from, blob *frame);
+
 /* The part that the channel's batches have in a write, as it starts and when it has ended. */
 void acceptance_collect(channel *home, buffer *changes, bool partial);
 void acceptance_written(channel *home, bool succeeded);

@@ -15,12 +15,8 @@ static void forget(table *told, announced *old) {
 }
 
 static bool send_offers(const member *reader, const source *from, uint32_t known_version) {
-    Ncs__Source body = NCS__SOURCE__INIT;
-    body.id = from->id;
-    body.identity = WIRE_IDENTITY(from->identity);
-    body.name = from->name;
-    body.offers = source_offers_to_wire(from, known_version, &body.n_offers);
-    if (!body.offers) return false;
+    Ncs__Source body;
+    if (!source_to_wire(from, known_version, &body)) return false;
     Ncs__Response notice = NCS__RESPONSE__INIT;
     SET_RESPONSE(notice, source, SOURCE, &body);
     member_respond(reader, &notice);

@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 #include "ncservice/engine/backlog/length_limit.h"
-#include "ncservice/engine/channel/subscriber.h"
+#include "ncservice/engine/channel/dead_letters.h"
 
 /* A channel that holds no more than this has only events that are passing through. */
 enum { PASSING_BYTES = 1024 * 1024 };
@@ -16,15 +16,24 @@ static bool storage_is_spent(const channel *home) {
                                     : backlogs_disk_is_spent(all);
 }
 
-static bool is_backlogged(const backlog *events) {
-    return events->log.ranges || events->evicted || retention_holds_events(&events->retention) ||
-           events->memory.bytes > PASSING_BYTES;
+/* The consumer or group with the most dead letters, or NULL if none has any. */
+static const dead_letters *most_dead(const channel *home) {
+    const dead_letters *most = NULL;
+    LIST_EACH (each, &home->dead_letters, dead_letters, in_channel)
+        if (dead_letters_count(each) > (most ? dead_letters_count(most) : 0)) most = each;
+    return most;
+}
+
+static bool is_backlogged(const channel *home) {
+    const backlog *events = &home->backlog;
+    return most_dead(home) || events->log.ranges || events->evicted ||
+           retention_holds_events(&events->retention) || events->memory.bytes > PASSING_BYTES;
 }
 
 bool back_pressure_lets_in(const channel *home) {
     const backlog *events = &home->backlog;
-    if (events->keeps_events && (events->shared->durable.trouble.status ||
-                                 (storage_is_spent(home) && is_backlogged(events))))
+    if (events->keeps_events &&
+        (events->shared->durable.trouble.status || (storage_is_spent(home) && is_backlogged(home))))
         return false;
     return memory_takes_batch(&events->memory);
 }
@@ -44,12 +53,18 @@ static uint64_t most_pending(const channel *home) {
 
 static void name_culprit(const channel *home) {
     const channel *fullest = home;
-    if (!most_pending(home) && !home->held && !retention_holds_events(&home->backlog.retention)) {
+    if (!most_pending(home) && !most_dead(home) && !home->held &&
+        !retention_holds_events(&home->backlog.retention)) {
         TABLE_EACH (each, &home->directory->channels, const channel, in_directory)
             if (most_pending(each) > most_pending(fullest)) fullest = each;
     }
     const subscriber *slowest = slowest_of(fullest);
-    if (slowest)
+    const dead_letters *dead = most_dead(fullest);
+    if (dead && dead_letters_count(dead) > most_pending(fullest) &&
+        length_limit_room(&fullest->backlog))
+        error_set("%s has %" PRIu64 " dead letters", member_describe(&dead->owner->member).text,
+                  dead_letters_count(dead));
+    else if (slowest)
         error_set("%s has %" PRIu64 " events pending", member_describe(&slowest->member).text,
                   slowest->queue.pending);
     else if (fullest->held)

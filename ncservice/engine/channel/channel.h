@@ -16,9 +16,11 @@ typedef struct directory {
     runtime *service;
     backlogs backlogs;
     tombstones tombstones;
-    table channels;         /* by folded name, in order of id */
-    uint64_t last_channel;  /* id */
-    list suppliers_due;     /* for the next engine_advance */
+    table channels;        /* by folded name, in order of id */
+    uint64_t last_channel; /* id */
+    uint64_t
+        positions_used; /* programs have seen none from here on in a channel that was destroyed */
+    list suppliers_due; /* for the next engine_advance */
     list suppliers_waiting; /* for room, the longest waiting first */
 } directory;
 
@@ -47,6 +49,7 @@ typedef struct channel {
     uint64_t last_member; /* the last number given to a member, or to a variant of a group */
 
     list groups;
+    list dead_letters; /* of the consumers that have had any */
 
     /* For the grace period after a restart. */
     queue *held; /* every event, for the consumers that have yet to return; or NULL */

@@ -106,13 +106,16 @@ static void keep_within_limits(last_events *self) {
     }
 }
 
-static entry *copy_of(const entry *batch, blob *frame, batch_map *map, uint64_t position) {
+/* `frame` has the events of `batch` from the index `first`. */
+static entry *copy_of(const entry *batch, uint32_t first, blob *frame, batch_map *map,
+                      uint64_t position) {
     entry *copy =
         frame && !batch_scan(frame, map) ? entry_new(batch->source, frame, map, position) : NULL;
     if (!copy) return NULL;
     copy->accepted = batch->accepted;
     copy->defaults = batch->defaults;
     copy->repeat = true;
+    copy->original = entry_public_position(batch) + first;
     return copy;
 }
 
@@ -145,7 +148,8 @@ void keep_last_note(last_events *self, const entry *batch, const batch_map *map)
         keep[i] = true;
         batch_map own;
         blob *frame = batch_select(batch->frame, map, keep);
-        kept *added = put(self, key.text, copy_of(batch, frame, &own, batch->position + i), number);
+        kept *added =
+            put(self, key.text, copy_of(batch, i, frame, &own, batch->position + i), number);
         blob_release(frame);
         if (!added && number) erase_row(self, number);
         if (!added) continue;
@@ -177,7 +181,7 @@ entry **keep_last_list(const last_events *self, size_t *count) {
 }
 
 entry *keep_last_repeat(const entry *earlier, uint64_t position, batch_map *map) {
-    return copy_of(earlier, earlier->frame, map, position);
+    return copy_of(earlier, 0, earlier->frame, map, position);
 }
 
 void keep_last_visit(const last_events *self, void (*visit)(const ncs_type *type, void *user),

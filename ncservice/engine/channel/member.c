@@ -19,6 +19,13 @@ member_label member_describe(const member *self) {
     return label;
 }
 
+bool member_has_name_or_id(const member *self, const char *wanted) {
+    char number[24];
+    snprintf(number, sizeof number, "%" PRIu64, self->number);
+    return strcmp(self->name, wanted) == 0 || strcmp(number, wanted) == 0 ||
+           (self->durable && strcmp(self->durable, wanted) == 0);
+}
+
 member *member_by_handle(const connection *client, uint32_t handle) {
     return table_find(&client->members, &handle, sizeof handle);
 }

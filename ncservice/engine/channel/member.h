@@ -76,6 +76,8 @@ typedef struct member_label {
 
 /* As errors name it: consumer "gui" (console2, pid 4121) */
 member_label member_describe(const member *self);
+/* Whether an operator means this member by that name, durable name or number. */
+bool member_has_name_or_id(const member *self, const char *wanted);
 member *member_by_handle(const connection *client, uint32_t handle);
 
 /* Coming */

@@ -17,24 +17,25 @@ enum { MAX_READ_BYTES = 1024 * 1024, MAX_READ_ROWS = 2048, FEW_ROWS = 16 };
 #define RETRY_DELAY SECOND
 
 typedef struct reading {
-    storage_job job;
-    subscriber *reader; /* NULL once it is gone */
-    bool for_range;     /* and otherwise for the frame of an entry whose claims are in memory */
+    engine_read read; /* for a subscriber */
+    bool for_range;   /* and otherwise for the frame of an entry whose claims are in memory */
 } reading;
 
 static void on_retry(timer *fired) {
     subscriber_wake(OWNER_OF(fired, subscriber, read_retry));
 }
 
-static void retry_later(subscriber *reader) {
+void reading_retry_later(subscriber *reader) {
     reader->read_retry.fire = on_retry;
     runtime_set_timer(reader->member.channel->service, &reader->read_retry, RETRY_DELAY);
 }
 
 void reading_cancel(subscriber *reader) {
-    if (reader->read) OWNER_OF(reader->read, reading, job)->reader = NULL;
+    if (reader->read) reader->read->owner = NULL;
     timer_cancel(&reader->member.channel->service->timers, &reader->read_retry);
 }
+
+static void finish(engine_read *read);
 
 void reading_run(subscriber *reader, uint64_t events, uint64_t bytes) {
     const queue *own = &reader->queue;
@@ -45,6 +46,12 @@ void reading_run(subscriber *reader, uint64_t events, uint64_t bytes) {
     bool indexing = first && (queue_needs_index(own) || (first->position < own->purged_until &&
                                                          !reader->doubts.unheard_from));
     if (first && next && !indexing && claim_position(next) < first->position) first = NULL;
+    const claim *dying = LIST_FRONT(&reader->dying, claim, in_flight);
+    if (dying && !dying->entry->frame) {
+        next = dying;
+        first = NULL;
+        indexing = true;
+    }
     if ((!first && (!next || next->entry->frame)) || (!indexing && (!events || !bytes))) return;
     if (reader->read || timer_is_set(&reader->read_retry) || home->service->stopping) return;
 
@@ -53,20 +60,21 @@ void reading_run(subscriber *reader, uint64_t events, uint64_t bytes) {
     if (from >= until && first && first->rows.until > home->committed) return;
     reading *self = calloc(1, sizeof *self);
     if (!self) {
-        retry_later(reader);
+        reading_retry_later(reader);
         return;
     }
-    self->reader = reader;
+    self->read = (engine_read){.owner = reader, .finish = finish};
+    storage_job *job = &self->read.job;
     self->for_range = first;
-    self->job.from = backlog_key(home, STORAGE_BATCH, from);
-    self->job.until = until;
-    self->job.max_bytes = indexing ? MAX_READ_BYTES : MIN(bytes, MAX_READ_BYTES);
-    self->job.max_ids = indexing                      ? MAX_READ_ROWS
-                        : policy_reorders(own->order) ? 1
-                                                      : MIN(MAX(events, FEW_ROWS), MAX_READ_ROWS);
-    reader->read = &self->job;
+    job->from = backlog_key(home, STORAGE_BATCH, from);
+    job->until = until;
+    job->max_bytes = indexing ? MAX_READ_BYTES : MIN(bytes, MAX_READ_BYTES);
+    job->max_ids = indexing                      ? MAX_READ_ROWS
+                   : policy_reorders(own->order) ? 1
+                                                 : MIN(MAX(events, FEW_ROWS), MAX_READ_ROWS);
+    reader->read = &self->read;
     storage *place = backlog_writer(home)->storage;
-    place->submit(place, &self->job);
+    place->submit(place, job);
 }
 
 /* Taking rows in */
@@ -109,6 +117,24 @@ static entry *open_entry(const backlog *home, const Ncs__StoredBatch *head, blob
     return batch;
 }
 
+/* Without the memory to split a claim, its events start their tries anew. */
+static void restore_failures(queue *own, entry *batch, const Ncs__StoredShares *amended) {
+    claim *next = LIST_FRONT(&batch->claims, claim, in_entry);
+    for (size_t i = 0; i + 2 < amended->n_tries; i += 3) {
+        uint32_t first = amended->tries[i], end = first + amended->tries[i + 1];
+        while (next && (next->queue != own || next->events.first < end)) {
+            claim *each = next;
+            uint32_t start = each->events.first, stop = start + each->events.count;
+            bool overlaps = each->queue == own && stop > first && amended->tries[i + 2];
+            if (overlaps && start < first && !claim_split(each, first - start)) return;
+            if (overlaps && stop > end) each = claim_split(each, end - each->events.first);
+            if (!each) return;
+            if (overlaps) claim_set_failures(each, amended->tries[i + 2]);
+            if (each == next) next = LIST_AFTER(&batch->claims, next, claim, in_entry);
+        }
+    }
+}
+
 /* `amended` is what is left of the queue's share, if that is stored apart. */
 static ncs_status take_batch(subscriber *reader, disk_range *from, const Ncs__StoredBatch *head,
                              blob *frame, const Ncs__StoredShares *amended) {
@@ -144,10 +170,12 @@ static ncs_status take_batch(subscriber *reader, disk_range *from, const Ncs__St
         events.decided = !matching;
         status = match_entry(reader, &events);
         if (!status) claims_commit(batch, own, &from->marker);
+        if (!status && amended) restore_failures(own, batch, amended);
     }
     if (!status) {
         disk_range_take(from, owed);
-        from->rows.from = from->position = head->position + head->count;
+        from->rows.from = head->position + head->count;
+        from->position = MAX(from->position, from->rows.from);
         if (batch && !from->rows.is_replay) from->since = batch->accepted.steady;
         if (batch) discard_purged_of_entry(batch);
     }
@@ -162,6 +190,10 @@ static ncs_status take_position(subscriber *reader, disk_range *from, const stor
     Ncs__StoredShares *amended = NULL;
     for (size_t i = 1; i < count && !amended; i++)
         if (rows[i].key.part == reader->queue.id) amended = row_read_shares(&rows[i]);
+    if (amended && amended->rewinds != reader->queue.rewinds) {
+        ncs__stored_shares__free_unpacked(amended, NULL);
+        amended = NULL;
+    }
     Ncs__StoredBatch *head = rows->key.part == 0 ? row_read_batch(rows) : NULL;
     ncs_status status = NCS_OK;
     if (head) {
@@ -224,14 +256,15 @@ static void take_frames(subscriber *reader, const storage_job *job) {
     report_damage(reader, asked->position);
     entry_retain(asked);
     LIST_EACH (each, &asked->claims, claim, in_entry)
-        if (each->queue == &reader->queue && each->state != CLAIM_TAKEN)
+        if (each->queue == &reader->queue && (each->state != CLAIM_TAKEN || each->dying))
             claim_discard(each, each->events.count, false, DISCARD_DAMAGED);
     entry_release(asked);
 }
 
-void reading_finish(storage_job *job) {
-    reading *self = OWNER_OF(job, reading, job);
-    subscriber *reader = self->reader;
+static void finish(engine_read *read) {
+    reading *self = OWNER_OF(read, reading, read);
+    const storage_job *job = &read->job;
+    subscriber *reader = read->owner;
     if (reader) {
         const channel *home = reader->member.channel;
         reader->read = NULL;
@@ -242,14 +275,10 @@ void reading_finish(storage_job *job) {
             log_write(home->service->host.log, NCS_LOG_ERROR,
                       "cannot read the backlog of channel \"%s\": %s", home->name,
                       ncs_last_error());
-            retry_later(reader);
+            reading_retry_later(reader);
         }
         subscriber_wake(reader);
     }
-    for (size_t i = 0; i < job->row_count; i++) {
-        blob_release(job->rows[i].value);
-        blob_release(job->rows[i].payload);
-    }
-    free(job->rows);
+    engine_read_free_rows(read);
     free(self);
 }

@@ -17,6 +17,7 @@ void subscriber_init(subscriber *self, const queue_listener *listener, bool is_w
     self->own.number = base->number;
     self->replay_since = INT64_MIN;
     list_init(&self->selectors);
+    list_init(&self->dying);
 }
 
 void subscriber_free(subscriber *self) {

@@ -37,11 +37,12 @@ typedef struct subscriber {
     uint64_t filter_errors;
     bool has_warnings; /* a filter has failed, and the client is yet to hear of it */
 
+    list dying; /* claims that are about to be copied into its dead letters */
     doubts doubts;
     bool definition_changed; /* since its record was last written */
 
     /* For reading.c. */
-    storage_job *read; /* under way, or NULL */
+    engine_read *read; /* under way, or NULL */
     timer read_retry;
 } subscriber;
 

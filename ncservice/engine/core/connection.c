@@ -14,6 +14,7 @@ connection *connection_new(runtime *service, void *peer, const char *host, uint3
     self->service = service;
     self->peer = peer;
     self->pid = pid;
+    self->serial = ++service->last_connection;
     self->last_heard = service->now.steady;
     list_init(&self->deferred_replies);
     list_append(&service->connections, &self->in_runtime);
@@ -27,6 +28,12 @@ void connection_free(connection *self) {
     self->service->connection_count--;
     free(self->host);
     free(self);
+}
+
+connection *connection_find(const runtime *service, uint64_t serial) {
+    LIST_EACH (each, &service->connections, connection, in_runtime)
+        if (each->serial == serial) return each;
+    return NULL;
 }
 
 void connection_respond(const connection *self, const Ncs__Response *response) {

@@ -12,7 +12,8 @@ typedef struct connection {
     void *peer; /* NULL once the host has let go of it */
     char *host;
     uint32_t pid;
-    table members; /* its suppliers and consumers, by handle */
+    uint64_t serial; /* no other connection of this run has it */
+    table members;   /* its suppliers and consumers, by handle */
     client_quota quota;
 
     int64_t last_heard;
@@ -27,6 +28,9 @@ typedef struct connection {
 connection *connection_new(runtime *service, void *peer, const char *host, uint32_t pid);
 /* It must have no members and no deferred replies left. */
 void connection_free(connection *self);
+
+/* NULL if it has ended. */
+connection *connection_find(const runtime *service, uint64_t serial);
 
 /* As engine_host.send: a NULL `head` ends the connection for want of memory. */
 static inline void connection_send(const connection *self, blob *head, blob *tail) {

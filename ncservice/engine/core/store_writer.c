@@ -14,18 +14,22 @@ enum { MAX_DEFERRED = 10 * MAX_CONNECTIONS, DEFERRED_ALLOWANCE = 64 };
 
 /* Changes */
 
+void changes_put_packed(buffer *changes, storage_key key, blob *value, blob *payload) {
+    uint8_t *room = buffer_extend(changes, sizeof(storage_change));
+    if (!room) return;
+    storage_change change = {.row = {.key = key,
+                                     .value = blob_retain(value),
+                                     .payload = payload ? blob_retain(payload) : NULL}};
+    memcpy(room, &change, sizeof change);
+}
+
 void changes_put(buffer *changes, storage_key key, const ProtobufCMessage *value, blob *payload) {
     blob *packed = blob_new(protobuf_c_message_get_packed_size(value));
     changes->failed |= !packed;
-    uint8_t *room = buffer_extend(changes, sizeof(storage_change));
-    if (!room || !packed) {
-        blob_release(packed);
-        return;
-    }
+    if (!packed) return;
     protobuf_c_message_pack(value, packed->data);
-    storage_change change = {
-        .row = {.key = key, .value = packed, .payload = payload ? blob_retain(payload) : NULL}};
-    memcpy(room, &change, sizeof change);
+    changes_put_packed(changes, key, packed, payload);
+    blob_release(packed);
 }
 
 void changes_erase(buffer *changes, storage_key from, uint64_t until) {
@@ -215,4 +219,12 @@ void store_writer_init(store_writer *self, runtime *service, storage *place) {
 
 void store_writer_free(store_writer *self) {
     buffer_free(&self->erasures);
+}
+
+void engine_read_free_rows(engine_read *self) {
+    for (size_t i = 0; i < self->job.row_count; i++) {
+        blob_release(self->job.rows[i].value);
+        blob_release(self->job.rows[i].payload);
+    }
+    free(self->job.rows);
 }

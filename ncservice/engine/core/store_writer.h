@@ -81,6 +81,16 @@ void store_writer_cancel_replies(connection *gone);
 
 /* These build a write, which is a buffer of storage_change. Running out of memory fails it. */
 void changes_put(buffer *changes, storage_key key, const ProtobufCMessage *value, blob *payload);
+void changes_put_packed(buffer *changes, storage_key key, blob *value, blob *payload);
 void changes_erase(buffer *changes, storage_key from, uint64_t until);
+
+/* A read that the engine has submitted to a storage. */
+typedef struct engine_read {
+    storage_job job;
+    void *owner; /* set to NULL if that goes meanwhile */
+    void (*finish)(struct engine_read *self);
+} engine_read;
+
+void engine_read_free_rows(engine_read *self);
 
 #endif

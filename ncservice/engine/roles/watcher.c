@@ -89,7 +89,8 @@ static void send_spans(watcher *self, entry *batch, const span *spans, size_t co
     delivery_header header = {.handle = self->member.handle,
                               .source = from->id,
                               .floor = MIN(batch->sequence - 1, from->settled),
-                              .deadline = NEVER};
+                              .deadline = NEVER,
+                              .position = entry_public_position(batch) + spans->first};
     if (head) delivery_write_header(head->data, &header);
     connection_send(self->member.connection, head, part);
     blob_release(head);
@@ -113,7 +114,11 @@ static void accepted(member *base, entry *batch, const batch_map *map) {
         if (type->subscription) skipped += map->one_offer ? batch->count - i : 1;
         if (map->one_offer) break;
     }
-    if (count) send_spans(self, batch, spans, count);
+    /* A delivery has one position, so each run of consecutive events is one. */
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        while (end < count && spans[end].first == spans[end - 1].first + 1) end++;
+        send_spans(self, batch, spans + first, end - first);
+    }
     skip(self, skipped);
 }
 

@@ -123,7 +123,7 @@ typedef struct ncs_consumer_options {
      * of a durable consumer's own place; 0 for neither. A program that stores the position in the
      * same transaction as its data so handles each event exactly once, if it settles them in order.
      *
-     * ncs_consumer_ready gives NCS_UNSUPPORTED unless the channel is persistent and delivers in
+     * Opening gives NCS_UNSUPPORTED unless the channel is persistent and delivers in
      * order of acceptance, and NCS_NOT_FOUND for a position from before a destroy or a restore. If
      * later events are no longer pending or retained, the consumer is told of a gap. */
     uint64_t after;

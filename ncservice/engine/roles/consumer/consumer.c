@@ -2,15 +2,11 @@
  * answering their queues. */
 #include "ncservice/engine/roles/consumer/consumer.h"
 
-#include "base/units.h"
 #include "ncservice/engine/backlog/discard.h"
 #include "ncservice/engine/backlog/length_limit.h"
-#include "ncservice/engine/channel/acceptance.h"
 #include "ncservice/engine/channel/reading.h"
 #include "ncservice/engine/channel/subscribe.h"
-
-/* The values of Interest.from. */
-enum { FROM_START = 1, FROM_TIME, FROM_LAST };
+#include "ncservice/engine/roles/consumer/starting.h"
 
 /* What the queue asks of it */
 
@@ -24,7 +20,9 @@ static void on_discarding(queue *own, outcome reason, bool reported) {
     if (!reported) subscriber_await_loss(base);
     /* A limit or a deadline may discard for as long as the consumer lives, so only the first time
      * is logged. The other reasons have log lines that say more. */
-    if (own->outcomes[reason] || reason > DISCARD_UNREADABLE || reason == DISCARD_PURGED) return;
+    bool recurs =
+        (reason <= DISCARD_UNREADABLE && reason != DISCARD_PURGED) || reason == DISCARD_FAILED;
+    if (own->outcomes[reason] || !recurs) return;
     log_write(home->service->host.log, NCS_LOG_INFO,
               "channel \"%s\" has begun to discard events for %s, with the reason \"%s\"",
               home->name, member_describe(&base->member).text, outcome_name(reason));
@@ -56,12 +54,16 @@ void consumer_init(consumer *self, consumer_kind kind) {
     notices_init(&self->notices, base, &self->flight);
     delivery_init(&self->delivery, &self->flight, &self->notices);
     drains_init(&self->drains, &self->notices);
+    dead_letters_init(&self->dead_letters, base);
+    retries_init(&self->retries, &self->flight, &self->dead_letters);
     self->parking.owner = base;
 }
 
 void consumer_free(consumer *self) {
     backlog *home = self->base.queue.backlog;
     reading_cancel(&self->base);
+    dead_letters_free(&self->dead_letters);
+    retries_free(&self->retries);
     subscriber_free(&self->base);
     flight_free(&self->flight);
     notices_free(&self->notices);
@@ -108,40 +110,6 @@ int64_t consumer_backlog_age(const consumer *self) {
 
 /* Subscribing */
 
-static ncs_status check_from(const channel *home, const Ncs__Interest *sent) {
-    const settings *values = channel_settings(home);
-    const char *needed = NULL;
-    if (sent->from > FROM_LAST)
-        return fail(NCS_INVALID, "%u is no place to start from", sent->from);
-    if (sent->from == FROM_LAST && !values->keep_last) needed = "\"KeepLast: true\"";
-    if ((sent->from == FROM_START || sent->from == FROM_TIME) && !values->retention)
-        needed = "\"EventReliability: Persistent\" and a Retention";
-    if (!needed) return NCS_OK;
-    if (home->service->options.local && sent->from != FROM_LAST)
-        return fail(
-            NCS_UNSUPPORTED,
-            "local channel \"%s\" has no disk, and so no earlier events to replay; use a service",
-            home->name);
-    return fail(NCS_UNSUPPORTED, "channel \"%s\" does not keep such earlier events; set %s for it",
-                home->name, needed);
-}
-
-/* The replay ends just where the events that are matched as they come begin. */
-static ncs_status replay(consumer *self, const Ncs__Interest *sent) {
-    subscriber *base = &self->base;
-    const backlog *home = base->queue.backlog;
-    if (sent->from == FROM_LAST) return acceptance_repeat_last(base);
-    if (sent->from == FROM_TIME) base->replay_since = sent->from_time;
-    if (sent->from == FROM_TIME && sent->from_time < home->retention.history_start) {
-        error_set("its history begins at %s, and the events before that are no longer retained",
-                  format_time(home->retention.history_start).text);
-        notices_add_gap(&self->notices, ncs_last_error());
-    }
-    base->queue.purged_until = 0; /* it was owed nothing then */
-    return subscriber_replay(base,
-                             retention_start(&home->retention, base->replay_since, home->position));
-}
-
 static ncs_status keep_for_record(consumer *self, const Ncs__Interest *sent) {
     if (!self->base.queue.is_stored) return NCS_OK;
     blob *packed = subscribe_pack(sent);
@@ -151,21 +119,23 @@ static ncs_status keep_for_record(consumer *self, const Ncs__Interest *sent) {
     return NCS_OK;
 }
 
-ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, bool may_replay) {
+ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, bool may_start) {
     if (!sent || sent->discard_policy > POLICY_DEADLINE)
         return fail(NCS_INVALID,
                     "the consumer did not say what it wants, or named no known policy");
     subscriber *base = &self->base;
     bool is_durable = base->member.durable;
-    may_replay &= sent->from && !base->ready;
+    bool had_place = base->ready;
+    /* A durable consumer is ready all along, and its program starts when that begins to listen. */
+    may_start &= is_durable ? !self->preferences.listening : !had_place;
     subscriptions wanted;
-    ncs_status status = may_replay ? check_from(base->member.channel, sent) : NCS_OK;
-    if (!status) status = subscribe_read(&base->member, sent, &base->own.subscriptions, &wanted);
+    ncs_status status = subscribe_read(&base->member, sent, &base->own.subscriptions, &wanted);
     if (status) return status;
 
     /* A durable consumer's last subscriptions hold until its next program is ready with its own. */
     bool applies = sent->ready || !base->ready || !is_durable;
-    status = applies ? keep_for_record(self, sent) : NCS_OK;
+    status = may_start ? starting_check(base, sent, &wanted) : NCS_OK;
+    if (!status && applies) status = keep_for_record(self, sent);
     if (status || !applies) subscriptions_free(&wanted);
     if (status) return status;
     preferences_set_switches(&self->preferences, sent, sent->ready || !is_durable);
@@ -177,13 +147,13 @@ ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, boo
     preferences_set_limits(&self->preferences, sent->max_events, (policy)sent->discard_policy,
                            sent->prefetch);
     consumer_configure(self);
-    return may_replay && sent->ready ? replay(self, sent) : NCS_OK;
+    return may_start && sent->ready ? starting_begin(&self->notices, sent, had_place) : NCS_OK;
 }
 
 /* Other requests */
 
 ncs_status consumer_take_ack(consumer *self, const Ncs__Ack *ack) {
-    ncs_status status = flight_take_ack(&self->flight, ack, self->resumption.restored);
+    ncs_status status = retries_take_ack(&self->retries, ack, self->resumption.restored);
     if (status) return status;
     self->slow_handlers = ack->slow_handlers;
     notices_take_ack(&self->notices, ack);
@@ -198,6 +168,18 @@ ncs_status consumer_take_ack(consumer *self, const Ncs__Ack *ack) {
 void consumer_answer(const consumer *self, const Ncs__Request *request, ncs_status status) {
     Ncs__Response response = response_with(request->id, 0, status);
     if (request->id) member_respond(&self->base.member, &response);
+}
+
+ncs_status consumer_serve_ack(consumer *self, const Ncs__Request *request) {
+    ncs_status status = consumer_take_ack(self, request->ack);
+    if (status) return status;
+    Ncs__Confirmed confirmed = NCS__CONFIRMED__INIT;
+    confirmed.outcomes_serial = request->ack->outcomes_serial;
+    Ncs__Response notice = NCS__RESPONSE__INIT;
+    SET_RESPONSE(notice, confirmed, CONFIRMED, &confirmed);
+    if (request->ack->n_outcomes) member_respond(&self->base.member, &notice);
+    consumer_answer(self, request, NCS_OK);
+    return NCS_OK;
 }
 
 void consumer_serve_other(consumer *self, const Ncs__Request *request) {

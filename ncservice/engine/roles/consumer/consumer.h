@@ -7,6 +7,7 @@
 #include "ncservice/engine/roles/consumer/delivery.h"
 #include "ncservice/engine/roles/consumer/drains.h"
 #include "ncservice/engine/roles/consumer/parking.h"
+#include "ncservice/engine/roles/consumer/retries.h"
 
 /* What a consumer's stored record says of the session that a restart cut off. */
 typedef struct stored_session {
@@ -42,6 +43,8 @@ typedef struct consumer {
     notices notices;
     delivery delivery;
     drains drains;
+    dead_letters dead_letters;
+    retries retries;
     parking parking;
     resumption resumption;
     probe probe;
@@ -60,9 +63,11 @@ void consumer_configure(consumer *self);
 /* An operator suspends or resumes it. */
 void consumer_order(consumer *self, bool suspended);
 
-/* With `may_replay`, becoming ready also gives it the earlier events that it asks for. */
-ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, bool may_replay);
+/* With `may_start`, becoming ready is a program's start; see starting.h. */
+ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, bool may_start);
 ncs_status consumer_take_ack(consumer *self, const Ncs__Ack *ack);
+/* Serves an acknowledgement that came as a request of its own. A failure ends the connection. */
+ncs_status consumer_serve_ack(consumer *self, const Ncs__Request *request);
 /* Answers a request with nothing but a status, unless it asked for no answer. */
 void consumer_answer(const consumer *self, const Ncs__Request *request, ncs_status status);
 /* Serves a drain request, and refuses any other. */

@@ -31,6 +31,7 @@ static ncs_status attach(member *any, const Ncs__Request *request) {
     self->resumption.restored &= !self->notices.lost_place;
     Ncs__Attached attached = NCS__ATTACHED__INIT;
     attached.kept = self->resumption.restored;
+    attached.takes_outcomes = true;
     attached.gap = self->notices.lost_place && asked->session != any->session;
     Ncs__Losses told = notices_told(&self->notices);
     attached.told = &told;
@@ -72,9 +73,7 @@ static ncs_status serve(member *any, const Ncs__Request *request) {
     ncs_status status = NCS_OK;
     switch (request->body_case) {
     case NCS__REQUEST__BODY_ACK:
-        status = consumer_take_ack(self, request->ack);
-        if (!status) consumer_answer(self, request, NCS_OK);
-        return status;
+        return consumer_serve_ack(self, request);
     case NCS__REQUEST__BODY_INTEREST:
         status = consumer_take_interest(self, request->interest, true);
         if (!status) subscriber_await_record(&self->base);
@@ -98,6 +97,7 @@ static void disconnect(member *any) {
 
 static void run(member *any) {
     consumer *self = consumer_of(any);
+    dead_letters_run(&self->dead_letters);
     if (delivery_run(&self->delivery))
         drains_answer(&self->drains, queue_settled_position(&self->base.queue));
 }

@@ -50,6 +50,7 @@ static delivery_header header_for(delivery *self, const claim *last, uint64_t qu
             MIN(home->keeps_events ? last->from->floor_stored : last->from->floor, from->settled),
         .deadline = last->qos.deadline,
         .end = claim_position(last) + last->events.count,
+        .failures = last->failures,
     };
     if (home->settings->pacing_interval && quota && can_send(self))
         header.flags = DELIVERY_CONTINUES;
@@ -58,6 +59,22 @@ static delivery_header header_for(delivery *self, const claim *last, uint64_t qu
     if (may_be_repeat(self, last)) header.flags |= DELIVERY_REDELIVERED;
     if (claim_position(last) < last->queue->purged_until) header.flags |= DELIVERY_PURGED;
     return header;
+}
+
+/* Only the spans of a dense entry are ever sent with gaps between them. */
+static void add_position(delivery_header *header, const entry *batch, const span *spans,
+                         size_t count) {
+    header->position = entry_public_position(batch);
+    uint32_t events = 0;
+    for (size_t i = 0; i < count; i++) events += spans[i].count;
+    if (spans[count - 1].first + spans[count - 1].count - spans->first == events) {
+        header->position += spans->first;
+        return;
+    }
+    batch_header whole;
+    batch_read_header(batch->frame, &whole);
+    header->flags |= DELIVERY_SPARSE;
+    header->position -= batch->sequence - whole.base;
 }
 
 /* Returns the size of the batch. Out of memory it returns 0 and ends the connection, and what was
@@ -73,6 +90,7 @@ static size_t send_next(delivery *self, uint64_t *quota) {
     if (head) {
         flight_note_delivery(self->flight, last, batch);
         delivery_header header = header_for(self, last, *quota);
+        add_position(&header, last->entry, spans, count);
         delivery_write_header(head->data, &header);
     }
     connection_send(reader->connection, head, batch);

@@ -45,6 +45,7 @@ uint64_t departure_record(consumer *leaving, outcome reason) {
     queue_record_outcome(own, DISCARD_PURGED, queue_count_before(own, own->purged_until), NULL);
     uint64_t discarded = own->pending;
     queue_record_outcome(own, reason, discarded, NULL);
+    discarded += dead_letters_discard(&leaving->dead_letters, reason);
     if (home->backlog.closing) return discarded;
 
     for (int i = 0; i < OUTCOME_COUNT; i++) home->lost.outcomes[i] += own->outcomes[i];
@@ -69,7 +70,7 @@ static void credit_received(channel *home, lost_consumer *earlier, const Ncs__At
     if (earlier->session != attach->session) return;
     uint64_t received = MIN(attach->consumer->received, earlier->sent);
     uint64_t fresh = received - MIN(received, earlier->settled);
-    uint64_t purged = MIN(fresh, earlier->purged);
+    uint64_t purged = MIN(MIN(fresh, earlier->purged), home->lost.outcomes[DISCARD_PURGED]);
     uint64_t count = MIN(fresh - purged, (uint64_t)earlier->events);
     earlier->settled += fresh;
     earlier->purged -= purged;

@@ -5,7 +5,8 @@
 
 #include "ncservice/engine/roles/consumer/consumer.h"
 
-/* It is going. Discards what is pending with that reason, and returns how many events that is. */
+/* It is going. Discards its pending events and dead letters with that reason, and returns how many
+ * events that is. */
 uint64_t departure_record(consumer *leaving, outcome reason);
 /* A restart has cost it `events`, and perhaps more. */
 void departure_record_restart(const consumer *reader, int64_t events);

@@ -77,6 +77,8 @@ ncs_status durable_hand_over(member *holder, const member_facts *successor) {
     flight_rewind(&reader->flight, reader->flight.settled);
     returning_give_up(reader);
     flight_begin_session(&reader->flight);
+    flight_resume(&reader->flight);
+    preferences_set_listening(&reader->preferences, false);
     reader->base.doubts.inherited = true;
     return NCS_OK;
 }

@@ -22,13 +22,18 @@ static memory_budget *budget_of(const flight *self) {
     return backlog_of(self)->memory.budget;
 }
 
+static void on_pause_over(timer *fired) {
+    subscriber_wake(OWNER_OF(fired, flight, pause)->owner);
+}
+
 void flight_init(flight *self, subscriber *owner, const preferences *asked) {
-    *self = (flight){.owner = owner, .preferences = asked};
+    *self = (flight){.owner = owner, .preferences = asked, .pause.fire = on_pause_over};
     list_init(&self->claims);
 }
 
 void flight_free(flight *self) {
     budget_of(self)->pinned -= self->pinned;
+    timer_cancel(&backlog_of(self)->service->timers, &self->pause);
 }
 
 void flight_set_window(flight *self, uint64_t window) {
@@ -36,7 +41,7 @@ void flight_set_window(flight *self, uint64_t window) {
 }
 
 void flight_begin_session(flight *self) {
-    self->session_start = self->settled;
+    self->session_start = self->settled = self->taken = self->sent;
     self->purge_through = self->purge_told = 0;
     memcpy(self->reported_before, self->owner->queue.reported, sizeof self->reported_before);
 }
@@ -68,9 +73,24 @@ static uint64_t ack_every_bytes(const flight *self) {
 uint64_t flight_window_room(const flight *self) {
     if (!self->owner->member.connection || !self->preferences->listening ||
         preferences_suspended(self->preferences) || self->bytes >= window_bytes(self) ||
-        self->pinned >= pin_limit(self))
+        self->pinned >= pin_limit(self) || flight_is_paused(self))
         return 0;
-    return self->window - MIN(self->window, self->sent - self->settled);
+    /* A worker's window is how many jobs it holds, and any other's is how many wait for its
+     * program. */
+    uint64_t count =
+        self->owner->is_worker ? self->count : MIN(self->count, self->sent - self->taken);
+    return self->window - MIN(self->window, count);
+}
+
+void flight_pause(flight *self, int64_t delay) {
+    runtime *service = backlog_of(self)->service;
+    if (!flight_is_paused(self) || self->pause.at < clock_after(service->now.steady, delay))
+        runtime_set_timer(service, &self->pause, delay);
+}
+
+void flight_resume(flight *self) {
+    timer_cancel(&backlog_of(self)->service->timers, &self->pause);
+    subscriber_wake(self->owner);
 }
 
 /* Reading waits for a good part of the window, so that what is read can be sent at once. */
@@ -83,7 +103,10 @@ uint64_t flight_read_room(const flight *self) {
 
 static bool can_follow(const claim *last, const claim *next) {
     return next && next->entry == last->entry && next->events.first > last->events.first &&
-           next->qos.deadline == last->qos.deadline && next->redelivered == last->redelivered;
+           next->qos.deadline == last->qos.deadline && next->redelivered == last->redelivered &&
+           next->failures == last->failures &&
+           (entry_is_dense(last->entry) ||
+            next->events.first == last->events.first + last->events.count);
 }
 
 claim *flight_take(flight *self, uint64_t *quota, span *spans, size_t *count) {
@@ -95,7 +118,9 @@ claim *flight_take(flight *self, uint64_t *quota, span *spans, size_t *count) {
         last = next;
         claim_take(last);
         list_append(&self->claims, &last->in_flight);
+        last->number = self->sent;
         self->sent += last->events.count;
+        self->count += last->events.count;
         *quota -= last->events.count;
         spans[(*count)++] = last->events;
         next = queue_next(supply);
@@ -126,13 +151,18 @@ bool flight_wants_ack(flight *self, const claim *last) {
 
 /* Settling */
 
-static void remove_claim(flight *self, claim *sent) {
+static void release_window(flight *self, claim *sent) {
     self->bytes -= sent->window_bytes;
     self->pinned -= pinned_by(sent);
     budget_of(self)->pinned -= pinned_by(sent);
     memory_refund(&backlog_of(self)->memory, sent->copy_bytes);
     sent->window_bytes = sent->copy_bytes = 0;
+}
+
+static void remove_claim(flight *self, claim *sent) {
+    release_window(self, sent);
     list_remove(&sent->in_flight);
+    self->count -= sent->events.count;
 }
 
 /* An acknowledgement has only totals, so the discards that are new in it go to its first events.
@@ -148,43 +178,87 @@ static outcome next_outcome(const flight *self, const uint64_t *reported, uint32
     return OUTCOME_HANDLED;
 }
 
-ncs_status flight_take_ack(flight *self, const Ncs__Ack *ack, bool after_restart) {
-    uint64_t reported[DISCARD_REASONS] = {
-        [DISCARD_EXPIRED] = ack->expired,
-        [DISCARD_PURGED] = ack->purged,
-        [DISCARD_UNREADABLE] = ack->unreadable,
-    };
-    bool fits = ack->settled >= self->settled - self->session_start &&
-                ack->settled <= self->sent - self->session_start;
+ncs_status flight_check_ack(const flight *self, const Ncs__Ack *ack, bool after_restart,
+                            ack_totals *totals) {
+    *totals = (ack_totals){.settled = self->session_start + ack->settled,
+                           .reported = {[DISCARD_EXPIRED] = ack->expired,
+                                        [DISCARD_PURGED] = ack->purged,
+                                        [DISCARD_UNREADABLE] = ack->unreadable}};
+    uint64_t sent = self->sent - self->session_start;
+    bool fits = ack->settled >= self->settled - self->session_start && ack->settled <= sent &&
+                ack->taken <= sent;
     uint64_t handled = after_restart ? UINT64_MAX / 2 : ack->settled;
     for (int i = 0; i < DISCARD_REASONS; i++) {
-        fits &= reported[i] <= handled;
-        handled -= reported[i];
-        reported[i] += self->reported_before[i];
+        fits &= totals->reported[i] <= handled;
+        handled -= totals->reported[i];
+        totals->reported[i] += self->reported_before[i];
     }
-    if (!fits) return fail(NCS_PROTOCOL, "an acknowledgement does not fit what was sent");
-
-    for (uint64_t total = self->session_start + ack->settled; self->settled < total;) {
-        claim *oldest = LIST_FRONT(&self->claims, claim, in_flight);
-        uint32_t count = (uint32_t)MIN(total - self->settled, oldest->events.count);
-        outcome result = next_outcome(self, reported, &count);
-        if (count == oldest->events.count) remove_claim(self, oldest);
-        self->settled += count;
-        claim_settle(oldest, count, result, &self->owner->queue);
-    }
-    return NCS_OK;
+    return fits ? NCS_OK : fail(NCS_PROTOCOL, "an acknowledgement does not fit what was sent");
 }
 
-void flight_rewind(flight *self, uint64_t received) {
-    while (self->sent > received) {
-        claim *last = LIST_BACK(&self->claims, claim, in_flight);
-        self->sent -= last->events.count;
+void flight_settle(flight *self, const ack_totals *totals, uint64_t until) {
+    until = MIN(until, totals->settled);
+    for (claim *oldest;
+         (oldest = LIST_FRONT(&self->claims, claim, in_flight)) && oldest->number < until;) {
+        uint32_t count = (uint32_t)MIN(until - oldest->number, oldest->events.count);
+        outcome result = next_outcome(self, totals->reported, &count);
+        if (count == oldest->events.count)
+            remove_claim(self, oldest);
+        else
+            self->count -= count;
+        claim_settle(oldest, count, result, &self->owner->queue);
+    }
+    self->settled = MAX(self->settled, until);
+}
+
+claim *flight_take_out(flight *self, claim **next, uint64_t first, uint64_t end,
+                       ncs_status *status) {
+    while (*next && (*next)->number + (*next)->events.count <= first)
+        *next = LIST_AFTER(&self->claims, *next, claim, in_flight);
+    claim *found = *next;
+    if (!found || found->number >= end || first >= end) return NULL;
+    if (found->number < first && !claim_split(found, (uint32_t)(first - found->number)))
+        found = NULL;
+    if (found && found->events.count > end - found->number)
+        found = claim_split(found, (uint32_t)(end - found->number));
+    if (!found) {
+        *status = fail_memory();
+        return NULL;
+    }
+    *next = LIST_AFTER(&self->claims, found, claim, in_flight);
+    remove_claim(self, found);
+    return found;
+}
+
+void flight_note_taken(flight *self, uint64_t taken) {
+    uint64_t before = MAX(self->taken, self->settled);
+    self->taken = MAX(before, self->session_start + taken);
+    if (self->taken == before) return;
+    for (list *at = self->claims.previous; at != &self->claims; at = at->previous) {
+        claim *each = OWNER_OF(at, claim, in_flight);
+        if (each->number + each->events.count <= before) break;
+        if (each->number + each->events.count <= self->taken) release_window(self, each);
+    }
+}
+
+/* Without the memory to split a claim, all of it waits again, and the client skips what it has
+ * seen. */
+void flight_return(flight *self, uint64_t first) {
+    for (claim *last; (last = LIST_BACK(&self->claims, claim, in_flight)) &&
+                      last->number + last->events.count > first;) {
+        if (last->number < first) claim_split(last, (uint32_t)(first - last->number));
         remove_claim(self, last);
         claim_put_back(last);
     }
-    self->purge_through = MIN(self->purge_through, self->sent);
-    self->purge_told = MIN(self->purge_told, self->sent);
     discard_before(&self->owner->queue, self->owner->queue.purged_until, DISCARD_PURGED);
+}
+
+void flight_rewind(flight *self, uint64_t received) {
+    flight_return(self, received);
+    self->sent = received;
+    self->taken = MIN(self->taken, received);
+    self->purge_through = MIN(self->purge_through, received);
+    self->purge_told = MIN(self->purge_told, received);
 }
 
 void flight_mark_redelivered(flight *self) {

@@ -1,9 +1,10 @@
 /* The events in flight to one consumer or worker: sent, and not yet acknowledged. Only the
  * functions here change it.
  *
- * Events are numbered in the order sent, and are acknowledged in that order, so the claims hold
- * exactly the events from `settled` to `sent`. The numbers run on from one session to the next,
- * while those on the wire start again from 0. */
+ * Events are numbered in the order sent. An acknowledgement settles all before some number, and may
+ * take single events out of flight beyond that. So the claims lie between `settled` and `sent`, in
+ * rising order. The numbers run on from one session to the next, while those on the wire start
+ * again from 0. */
 #ifndef ENGINE_FLIGHT_H
 #define ENGINE_FLIGHT_H
 
@@ -15,7 +16,10 @@ typedef struct flight {
     const preferences *preferences;
 
     list claims; /* of the queue of the owner's `supply`, in the order sent */
-    uint64_t session_start, settled, sent;     /* in rising order */
+    uint64_t session_start, settled, sent; /* in rising order */
+    uint64_t count;                        /* of the events that the claims hold */
+    uint64_t taken; /* the program has those before this number, and may hold them for long */
+    timer pause;    /* nothing is sent while it is set */
     uint64_t reported_before[DISCARD_REASONS]; /* the owner's own discards, as this session began */
 
     uint64_t window;             /* the most events in flight */
@@ -45,6 +49,14 @@ static inline uint64_t flight_room(const flight *self) {
     return member_is_awaiting(&self->owner->member) ? 0 : flight_window_room(self);
 }
 
+/* Sends nothing for that long, or for longer if a pause is under way. */
+void flight_pause(flight *self, int64_t delay);
+void flight_resume(flight *self);
+
+static inline bool flight_is_paused(const flight *self) {
+    return timer_is_set(&self->pause);
+}
+
 /* How many bytes are worth reading from disk for it now. */
 uint64_t flight_read_room(const flight *self);
 
@@ -58,9 +70,26 @@ bool flight_wants_ack(flight *self, const claim *last);
 
 /* Settling */
 
-/* Settles what the acknowledgement covers. NCS_PROTOCOL if it does not fit what was sent. After a
- * restart, it may also report discards that the service had not stored. */
-ncs_status flight_take_ack(flight *self, const Ncs__Ack *ack, bool after_restart);
+/* The totals of an acknowledgement, counted over all sessions. */
+typedef struct ack_totals {
+    uint64_t settled, reported[DISCARD_REASONS];
+} ack_totals;
+
+/* NCS_PROTOCOL if it does not fit what was sent. After a restart, it may also report discards that
+ * the service had not stored. */
+ncs_status flight_check_ack(const flight *self, const Ncs__Ack *ack, bool after_restart,
+                            ack_totals *totals);
+/* Settles what those totals cover, but stops before that number. */
+void flight_settle(flight *self, const ack_totals *totals, uint64_t until);
+/* Takes out of flight the next claim that lies between two numbers, split to fit, and moves `*next`
+ * past it. That is where the search begins. NULL if there is none, or with a `*status` when out of
+ * memory. */
+claim *flight_take_out(flight *self, claim **next, uint64_t first, uint64_t end,
+                       ncs_status *status);
+/* The program has taken that many events of the session, so they leave the window. */
+void flight_note_taken(flight *self, uint64_t taken);
+/* The events from that number on wait again. Their numbers are not used again. */
+void flight_return(flight *self, uint64_t first);
 /* The client received only the events up to that number, so the rest wait again. */
 void flight_rewind(flight *self, uint64_t received);
 /* The program may have handled any of what is in flight, so it counts as a repeat from now on. */

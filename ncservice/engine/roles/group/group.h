@@ -16,7 +16,6 @@ typedef struct group {
     /* From the channel's settings. */
     bool configured; /* they name it */
     bool lax;        /* a job that finds no ready worker is dismissed */
-    uint32_t max_deliveries;
 
     list workers; /* worker.c keeps these two */
     list ready;   /* those with room, the longest ready first */

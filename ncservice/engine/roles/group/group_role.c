@@ -19,7 +19,8 @@ static void configure(group *self) {
         if (strcmp(values->groups[i].name, group_name(self)) == 0) own = &values->groups[i];
     self->configured = own;
     self->lax = own && own->lax;
-    self->max_deliveries = own ? (uint32_t)own->max_deliveries : DEFAULT_MAX_DELIVERIES;
+    retries_set_limit(&self->consumer.retries,
+                      own ? (uint32_t)own->max_deliveries : DEFAULT_MAX_DELIVERIES);
     group_review_lapse(self);
     variants_review(self);
     queue_wake(group_queue(self));
@@ -121,6 +122,7 @@ static void tell_suppliers_of_slots(group *self, uint64_t room) {
 static void run(member *any) {
     group *self = group_of(consumer_of(any));
     subscriber *base = group_subscriber(self);
+    dead_letters_run(&self->consumer.dead_letters);
     tell_losses(self);
     variants_drop_spent(self);
     jobs_assign(self);

@@ -29,6 +29,12 @@ static bool pass_over(group *owner, claim *next, uint64_t takers) {
             theirs != takers)
             break;
     if (takers && !owner->lax) return set_aside_add(&owner->set_aside, next, count, takers);
+    if (!takers && next->entry->repeat) {
+        claim *revived = count < next->events.count ? claim_split(next, count) : next;
+        if (revived)
+            retries_give_up(&owner->consumer.retries, revived, "no worker subscribes to it");
+        return revived != NULL;
+    }
     outcome unwanted = group_keeps_place(owner) ? DISCARD_KICKED : DISCARD_LAPSED;
     claim_discard(next, count, false, takers ? DISCARD_DISMISSED : unwanted);
     return true;

@@ -1,10 +1,8 @@
 /* A worker's part in its group: joining, subscribing, being sent jobs, and leaving. */
 #include "ncservice/engine/roles/group/worker.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-#include "ncservice/engine/backlog/claim.h"
 #include "ncservice/engine/channel/subscribe.h"
 
 void worker_join(worker *self, group *joined, const Ncs__Ack *ack) {
@@ -13,35 +11,18 @@ void worker_join(worker *self, group *joined, const Ncs__Ack *ack) {
     self->meter.since = group_channel(joined)->service->now.steady;
     list_append(&joined->workers, &self->in_group);
     notices_join_group(&self->consumer.notices, &joined->consumer.notices, ack);
+    retries_follow(&self->consumer.retries, &joined->consumer.retries);
     group_review_lapse(joined);
-}
-
-static void give_up_on(const worker *self, claim *poison) {
-    const channel *home = group_channel(self->group);
-    log_write(home->service->host.log, NCS_LOG_ERROR,
-              "gave up on event %" PRIu64 " of supplier \"%s\" in group \"%s\" of channel \"%s\": "
-              "%u workers left it unfinished, the last being %s",
-              poison->entry->sequence + poison->events.first, poison->entry->source->name,
-              group_name(self->group), home->name, poison->deliveries,
-              member_describe(&self->consumer.base.member).text);
-    claim_discard(poison, poison->events.count, false, DISCARD_UNDELIVERABLE);
-}
-
-static void return_jobs(worker *self, bool in_order) {
-    flight *sending = &self->consumer.flight;
-    uint32_t most = self->group->max_deliveries;
-    if (!in_order) flight_mark_redelivered(sending);
-    for (claim *each; (each = LIST_BACK(&sending->claims, claim, in_flight));) {
-        flight_rewind(sending, sending->sent - each->events.count);
-        if (!in_order && ++each->deliveries >= most && most) give_up_on(self, each);
-    }
 }
 
 void worker_leave(worker *self, bool in_order) {
     group *left = self->group;
     subscriber *base = &self->consumer.base;
     if (!left) return;
-    return_jobs(self, in_order);
+    if (!in_order) retries_abandon_jobs(&self->consumer.retries);
+    flight_return(&self->consumer.flight, 0);
+    flight_resume(&self->consumer.flight);
+    retries_follow(&self->consumer.retries, NULL);
     list_remove(&self->in_group);
     list_remove(&self->in_ready);
     notices_leave_group(&self->consumer.notices);
@@ -94,10 +75,15 @@ ncs_status worker_take_interest(worker *self, const Ncs__Interest *sent) {
     return status;
 }
 
-ncs_status worker_take_ack(worker *self, const Ncs__Ack *ack) {
-    uint64_t before = self->consumer.flight.settled;
-    ncs_status status = consumer_take_ack(&self->consumer, ack);
-    uint64_t count = self->consumer.flight.settled - before;
+static uint64_t count_finished(const worker *self) {
+    const uint64_t *outcomes = self->consumer.base.queue.outcomes;
+    return outcomes[OUTCOME_HANDLED] + outcomes_lost(outcomes);
+}
+
+ncs_status worker_serve_ack(worker *self, const Ncs__Request *request) {
+    uint64_t before = count_finished(self);
+    ncs_status status = consumer_serve_ack(&self->consumer, request);
+    uint64_t count = count_finished(self) - before;
     int64_t now = group_channel(self->group)->service->now.steady;
     meter_note_settled(&self->meter, count, now);
     meter_note_settled(&self->group->meter, count, now);

@@ -31,7 +31,7 @@ void worker_leave(worker *self, bool in_order);
 
 /* Once the worker is ready, the group is owed what it subscribes to. See variant.h. */
 ncs_status worker_take_interest(worker *self, const Ncs__Interest *sent);
-ncs_status worker_take_ack(worker *self, const Ncs__Ack *ack);
+ncs_status worker_serve_ack(worker *self, const Ncs__Request *request);
 
 /* Puts it in the line of ready workers, or takes it out, by whether it has room. */
 void worker_review_room(worker *self);

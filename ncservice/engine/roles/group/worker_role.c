@@ -58,6 +58,7 @@ static ncs_status attach(member *any, const Ncs__Request *request) {
 
     /* What a worker held when its connection broke went to the others, which is no gap. */
     Ncs__Attached attached = NCS__ATTACHED__INIT;
+    attached.takes_outcomes = true;
     attached.kept = !restarted || home->backlog.keeps_events;
     Ncs__Losses told = notices_told(&self->consumer.notices);
     attached.told = &told;
@@ -70,9 +71,7 @@ static ncs_status serve(member *any, const Ncs__Request *request) {
     ncs_status status = NCS_OK;
     switch (request->body_case) {
     case NCS__REQUEST__BODY_ACK:
-        status = worker_take_ack(self, request->ack);
-        if (!status) consumer_answer(&self->consumer, request, NCS_OK);
-        return status;
+        return worker_serve_ack(self, request);
     case NCS__REQUEST__BODY_INTEREST:
         status = worker_take_interest(self, request->interest);
         shared->resumption.has_attached |= shared->base.ready;

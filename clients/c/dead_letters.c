@@ -1,0 +1,152 @@
+/* The public calls that list, retry and purge a channel's dead letters, a page at a time. */
+#include <stdlib.h>
+
+#include "base/name.h"
+#include "base/units.h"
+#include "clients/c/admin.h"
+#include "clients/c/consumer/event.h"
+#include "schemas/json_text.h"
+
+#define BUSY_INTERVAL (5 * MILLISECOND)
+
+static ncs_status prepare(Ncs__Admin *admin, Ncs__Admin__Action action, const char *consumer,
+                          const char *filter) {
+    ncs__admin__init(admin);
+    admin->action = action;
+    if (consumer) admin->consumer = WIRE_TEXT(consumer);
+    if (filter) admin->filter = WIRE_TEXT(filter);
+    ncs_status status = consumer ? name_check_label("consumer name", consumer) : NCS_OK;
+    return !status && filter ? ncs_filter_check(filter) : status;
+}
+
+/* Asks again for as long as the service is busy, within the client's timeout. */
+static ncs_status ask_for_page(ncs_client *client, const char *channel, Ncs__Admin *admin,
+                               Ncs__Response **answer) {
+    call_deadline deadline = client_deadline(client, client->timeout_ms);
+    ncs_status status = NCS_OK;
+    while ((status = admin_ask_about(client, channel, admin, answer)) == NCS_BUSY) {
+        if (clock_steady() >= deadline.at) return NCS_TIMEOUT;
+        status = admin_pause(client, deadline, BUSY_INTERVAL);
+        if (status) return status;
+    }
+    return status;
+}
+
+static void warn_of_filter(ncs_client *client, const char *channel, const Ncs__Report *page) {
+    if (*page->filter_error)
+        log_write(
+            &client->log, NCS_LOG_WARNING,
+            "the filter failed on dead letters of channel \"%s\", and does not match those: %s",
+            channel, page->filter_error);
+}
+
+/* Listing */
+
+static ncs_status put_letters(buffer *out, ncs_event *event, const char *consumer,
+                              const Ncs__DeadLetters *letters) {
+    const uint8_t *end = letters->batch.data + letters->batch.len;
+    const uint8_t *at =
+        letters->batch.len > BATCH_HEADER_SIZE ? letters->batch.data + BATCH_HEADER_SIZE : NULL;
+    const event_source *from = event->source;
+    ncs_status status = NCS_OK;
+    for (size_t i = 0; i < letters->n_positions && !status; i++) {
+        at = at ? batch_read_record(at, end, &event->record) : NULL;
+        if (!at || !from || event->record.offer >= from->route_count ||
+            !from->routes[event->record.offer].type)
+            return fail(NCS_PROTOCOL, "the service sent a malformed dead letter");
+        event->route = &from->routes[event->record.offer];
+        event->position = letters->positions[i];
+        event->failures = MAX(letters->deliveries, 1U) - 1;
+        event->redelivered = letters->deliveries > 1;
+        event->envelope = (envelope){0};
+        if (out->size > 1) json_put_raw(out, ",");
+        status = event_put_json(out, event);
+        json_put_text(out, ",\"consumer\":", consumer);
+        json_put_text(out, ",\"reason\":", letters->reason);
+        json_put_text(out, ",\"died\":", format_time(letters->died).text);
+        json_put_raw(out, "}");
+        envelope_free(&event->envelope);
+    }
+    return status;
+}
+
+static ncs_status put_page(buffer *out, const char *channel, const Ncs__DeadPage *page) {
+    event_sources sources;
+    event_sources_init(&sources);
+    ncs_status status = NCS_OK;
+    for (size_t i = 0; i < page->n_sources && !status; i++)
+        status = event_sources_add(&sources, page->sources[i]);
+    for (size_t i = 0; i < page->n_letters && !status; i++) {
+        ncs_event event = {.channel = channel,
+                           .source = event_sources_find(&sources, page->letters[i]->source)};
+        status = put_letters(out, &event, page->consumer, page->letters[i]);
+    }
+    event_sources_free(&sources);
+    return status;
+}
+
+ncs_status ncs_admin_dead_letters(ncs_client *client, const char *channel, const char *consumer,
+                                  const char *filter, uint64_t *cursor, char **json) {
+    REQUIRE(client);
+    REQUIRE(cursor);
+    REQUIRE(json);
+    Ncs__Admin admin;
+    Ncs__Response *answer = NULL;
+    ncs_status status = prepare(&admin, NCS__ADMIN__ACTION__DEAD_LIST, consumer, filter);
+    admin.next_id = *cursor;
+    if (!status) status = ask_for_page(client, channel, &admin, &answer);
+    if (status) return status;
+
+    if (!*cursor) warn_of_filter(client, channel, answer->report);
+    buffer out = {0};
+    json_put_raw(&out, "[");
+    if (answer->report->dead) status = put_page(&out, channel, answer->report->dead);
+    json_put_raw(&out, "]");
+    if (!status) status = buffer_finish(&out, json, NULL);
+    if (!status) *cursor = answer->report->next_id;
+    buffer_free(&out);
+    response_free(answer);
+    return status;
+}
+
+/* Changing */
+
+static ncs_status change_all(ncs_client *client, const char *channel, Ncs__Admin__Action action,
+                             const char *consumer, const char *filter, uint64_t *count) {
+    if (count) *count = 0;
+    REQUIRE(client);
+    Ncs__Admin admin;
+    ncs_status status = prepare(&admin, action, consumer, filter);
+    for (bool more = true, warned = false; more && !status;) {
+        Ncs__Response *answer = NULL;
+        status = ask_for_page(client, channel, &admin, &answer);
+        if (status) break;
+        const Ncs__Report *page = answer->report;
+        if (!warned) warn_of_filter(client, channel, page);
+        warned |= *page->filter_error != '\0';
+        if (count) *count += page->count;
+        admin.next_id = page->next_id;
+        admin.until_id = page->until_id;
+        more = page->next_id;
+        response_free(answer);
+    }
+    return status;
+}
+
+ncs_status ncs_admin_retry_dead(ncs_client *client, const char *channel, const char *consumer,
+                                const char *filter, uint64_t *count) {
+    return change_all(client, channel, NCS__ADMIN__ACTION__DEAD_RETRY, consumer, filter, count);
+}
+
+ncs_status ncs_admin_purge_dead(ncs_client *client, const char *channel, const char *consumer,
+                                const char *filter, uint64_t *count) {
+    return change_all(client, channel, NCS__ADMIN__ACTION__DEAD_PURGE, consumer, filter, count);
+}
+
+ncs_status ncs_admin_set_aside(ncs_client *client, const char *channel, const char *consumer,
+                               uint64_t *count) {
+    if (!consumer)
+        return fail(NCS_INVALID,
+                    "name the durable consumer or the group whose event is to be set aside");
+    return change_all(client, channel, NCS__ADMIN__ACTION__SET_ASIDE, consumer, NULL, count);
+}

@@ -1,0 +1,16 @@
+/* Where a program starts when it becomes ready: with new events, at a durable consumer's place,
+ * with earlier events that the channel keeps, or after a position. */
+#ifndef ENGINE_STARTING_H
+#define ENGINE_STARTING_H
+
+#include "ncservice/engine/roles/consumer/notices.h"
+
+/* Whether the consumer may become ready as it asks to. A durable one may not drop a type or a
+ * domain that its name has had, unless it says that it means to. */
+ncs_status starting_check(const subscriber *base, const Ncs__Interest *sent,
+                          const subscriptions *wanted);
+
+/* Gives it the earlier events that it asks for. `had_place` if it was owed events already. */
+ncs_status starting_begin(notices *telling, const Ncs__Interest *sent, bool had_place);
+
+#endif
