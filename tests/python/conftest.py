@@ -41,6 +41,13 @@ def client(site):
         yield opened
 
 
+@pytest.fixture(params=["service", "local"])
+def anywhere(request, site):
+    """A client of the service, and then one of channels inside the process."""
+    with Client("local:" if request.param == "local" else site.naming, timeout=PATIENCE) as opened:
+        yield opened
+
+
 @pytest.fixture
 def channel(monkeypatch):
     name = f"channel{next(_numbers)}"
@@ -64,6 +71,11 @@ def supplier(client, channel):
 @pytest.fixture
 def consumer(client, channel):
     return Consumer(channel, client, name="sink")
+
+
+@pytest.fixture
+def keeper(client, stored):
+    return Consumer(stored, client, durable="place")
 
 
 @pytest.fixture

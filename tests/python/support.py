@@ -1,5 +1,6 @@
 """Real daemons, other Python processes, and waiting for conditions."""
 
+import asyncio
 import os
 import re
 import signal
@@ -10,6 +11,8 @@ import time
 from pathlib import Path
 
 from matrix_pb2 import Observation
+
+from ncservice import Consumer, Supplier
 
 TREE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("NCS_BUILD", TREE / "build"))
@@ -52,6 +55,32 @@ def collect(consumer, **options):
     consumer.subscribe(Observation, lambda message, _: numbers.append(message.number), **options)
     consumer.ready()
     return numbers
+
+
+def feed(consumer, count):
+    """Makes the consumer ready, and publishes events with the numbers from 0."""
+    consumer.ready()
+    with Supplier(consumer.channel, consumer.client) as supplier:
+        supplier.publish_all(Observation(number=n) for n in range(count))
+    return consumer
+
+
+def remaining(closed, **options):
+    """The numbers that the next program gets under the durable name "place"."""
+    with Consumer(closed.channel, closed.client, durable="place", **options) as successor:
+        numbers = collect(successor)
+        successor.drain()
+    return numbers
+
+
+def dead(consumer):
+    """The number, reason and tries of each dead letter of the consumer's channel."""
+    letters = consumer.client.dead_letters(consumer.channel)
+    return [(int(x["body"].get("number", 0)), x["reason"], x["deliveries"]) for x in letters]
+
+
+def run_async(coroutine):
+    return asyncio.run(asyncio.wait_for(coroutine, PATIENCE))
 
 
 def manual_blocks():

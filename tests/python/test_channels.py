@@ -108,8 +108,10 @@ def test_an_exception_in_a_handler_is_logged_and_counted(supplier, consumer, cap
     publish(supplier, range(3))
     consumer.drain()
     assert numbers == [0, 1, 2]
-    assert (consumer.stats().handled, consumer.stats().handler_errors) == (3, 2)
-    assert [record.exc_info[0] for record in caplog.records] == [ValueError, SystemExit]
+    stats = consumer.stats()
+    assert (stats.handled, stats.failed, stats.discarded, stats.handler_errors) == (1, 2, 2, 2)
+    raised = [record.exc_info[0] for record in caplog.records if record.exc_info]
+    assert raised == [ValueError, SystemExit]
 
 
 def test_the_library_logs_through_logging(site, caplog):

@@ -195,9 +195,6 @@ def test_a_bad_event_is_refused_and_nothing_is_published(supplier, error, words,
 
 
 def test_bad_arguments_are_refused_by_name(client, supplier, consumer, channel):
-    async def coroutine(message, event):
-        pass
-
     for error, words, attempt in [
         (TypeError, "protobuf message", lambda: supplier.publish({"number": 1})),
         (TypeError, "protobuf message", lambda: supplier.publish(Observation)),
@@ -209,7 +206,9 @@ def test_bad_arguments_are_refused_by_name(client, supplier, consumer, channel):
         (TypeError, "timeout", lambda: supplier.flush("1s")),
         (TypeError, "message class", lambda: consumer.subscribe(RICH, print)),
         (TypeError, "callable", lambda: consumer.subscribe(Observation, 5)),
-        (TypeError, "async for", lambda: consumer.subscribe(Observation, coroutine)),
+        (TypeError, "callable", lambda: consumer.subscribe_batch(Observation, None)),
+        (InvalidError, "after", lambda: Consumer(channel, client, after=-1)),
+        (InvalidError, "max_deliveries", lambda: Consumer(channel, client, max_deliveries=0)),
         (InvalidError, "column", lambda: consumer.subscribe(Observation, print, filter="$.a ==")),
         (InvalidError, "NUL", lambda: Consumer("a\0b", client)),
         (InvalidError, "a b", lambda: Consumer("a b", client)),

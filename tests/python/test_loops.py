@@ -7,17 +7,14 @@ import threading
 
 import pytest
 from matrix_pb2 import Observation
-from support import PATIENCE, publish, wait_for
+from support import PATIENCE, feed, publish, run_async, wait_for
 
-from ncservice import Client, ClosedError, Consumer, InvalidError, Supplier, TimedOutError
+from ncservice import Client, ClosedError, Consumer, InvalidError, TimedOutError
 
 
 def fed(consumer, count=5):
     consumer.subscribe(Observation)
-    consumer.ready()
-    with Supplier(consumer.channel, consumer.client) as supplier:
-        supplier.publish_all(Observation(number=n) for n in range(count))
-    return consumer
+    return feed(consumer, count)
 
 
 @pytest.fixture
@@ -149,10 +146,6 @@ def test_handlers_and_loops_do_not_mix(consumer):
         consumer.subscribe_all()
     with pytest.raises(InvalidError, match="subscribe with no handler"):
         consumer.receive()
-
-
-def run_async(coroutine):
-    return asyncio.run(asyncio.wait_for(coroutine, PATIENCE))
 
 
 def test_async_for_shares_its_thread_with_the_supplier(supplier, consumer):

@@ -1,5 +1,6 @@
 """Typed events between the programs of a control system: the Python client of ncservice."""
 
+from ._batch import Batch
 from ._client import Client
 from ._consumer import Consumer, check_filter
 from ._errors import (
@@ -20,6 +21,7 @@ from ._errors import (
 )
 from ._event import Event
 from ._native import VERSION as __version__  # noqa: N811
+from ._outcome import Reject, Retry
 from ._realtime import RealtimeSupplier
 from ._records import (
     ConsumerStats,
@@ -37,6 +39,7 @@ from ._records import (
 from ._supplier import Supplier
 
 __all__ = [
+    "Batch",
     "Client",
     "ClosedError",
     "ConflictError",
@@ -58,6 +61,8 @@ __all__ = [
     "Overflow",
     "RealtimeStats",
     "RealtimeSupplier",
+    "Reject",
+    "Retry",
     "Run",
     "State",
     "Status",

@@ -1,27 +1,41 @@
-"""Taking a consumer's events from libncs a bundle at a time, and running handlers on them."""
+"""Taking a consumer's events from libncs a bundle at a time, and reading them."""
 
+import asyncio
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError, Message
 
 from ._dynamic import class_of
-from ._errors import ClosedError
-from ._event import Event, Handler, Source
+from ._event import Event, Settler, Source
 from ._handle import Handle, number_of
+from ._hold import Hold
 from ._native import attempt, callback, check, decode, ffi, lib
+from ._outcome import HANDLED, Outcome, failure
 
 # ncs_bundle_item: kind, time, count, envelope, body, end, redelivered
 ITEM = struct.Struct("QqQIIII")
 _MOST_KINDS = 4096
 
+# protobuf's implementations differ in what they raise for bad text and deep nesting.
+_PARSE_ERRORS = (DecodeError, UnicodeDecodeError, RecursionError)
 
-@dataclass(frozen=True)
+
+class BatchLimits(NamedTuple):
+    size: int
+    wait_ms: int
+
+
+@dataclass(frozen=True, eq=False)
 class Subscription:
     message_class: type[Message] | None
-    handler: Handler | None
+    handler: Any
+    batch: BatchLimits | None
+    loop: asyncio.AbstractEventLoop | None
+    """The event loop that was running when it was made."""
 
 
 # By number, until libncs releases them: after the last bundle that can name them.
@@ -33,7 +47,52 @@ def release_subscription(user: Any) -> None:
     subscriptions.pop(number_of(user), None)
 
 
-_Kind = tuple[Source, Callable[[bytes], Any], Any]
+_Kind = tuple[Source, Callable[[bytes], Any], Subscription]
+
+
+class Contents:
+    """A copy of a bundle, from which events can be made after libncs has freed it."""
+
+    __slots__ = ("data", "deliveries", "items", "positions")
+
+    def __init__(self, lent: Any) -> None:
+        self.items: bytes = ffi.buffer(lent.items, lent.count * ITEM.size)[:]
+        self.data: bytes = ffi.buffer(lent.bytes, lent.size)[:]
+        self.positions = memoryview(ffi.buffer(lent.positions, lent.count * 8)[:]).cast("Q")
+        self.deliveries: int = lent.deliveries
+
+    def kinds(self, first: int, end: int) -> list[int]:
+        return memoryview(self.items).cast("Q")[5 * first : 5 * end : 5].tolist()
+
+    def bodies(self, first: int, end: int) -> list[bytes]:
+        data, words = self.data, memoryview(self.items).cast("I")[10 * first : 10 * end]
+        return [data[start:stop] for start, stop in zip(words[7::10], words[8::10], strict=True)]
+
+
+class Part(NamedTuple):
+    """What one bundle adds to a batch: its items from `first` on, one for each message."""
+
+    messages: list[Any]
+    sources: dict[int, Source]
+    contents: Contents
+    first: int
+    hold: Hold
+
+    def event(self, index: int) -> Event:
+        contents, at = self.contents, self.first + index
+        item = ITEM.unpack_from(contents.items, at * ITEM.size)
+        kind, time, count, envelope, start, end, redelivered = item
+        return Event(
+            self.sources[kind],
+            time,
+            count,
+            redelivered != 0,
+            contents.data[envelope:start],
+            contents.data[start:end],
+            contents.positions[at],
+            contents.deliveries,
+            partial(self.hold.settle_event, index),
+        )
 
 
 class Bundles:
@@ -43,97 +102,160 @@ class Bundles:
     consumer, so it is looked at anew before each use.
     """
 
+    _contents: Contents
+
     def __init__(self, handle: Handle, channel: str) -> None:
-        self.handler_errors = 0
         self._handle = handle
         self._channel = channel
         self._slot = ffi.new("ncs_bundle **")
         self._lent: Any = None
-        self._items: list[tuple[int, ...]] = []
-        self._bytes = b""
+        self._count = 0
         self._done = 0
         self._kinds: dict[int, _Kind] = {}
+        self.drains: list[object] = []
+        """One entry for each drain under way, which a batch is not to keep waiting."""
 
-    def take(self, timeout_ms: int) -> None:
+    def take(self, timeout_ms: int, most: int | None = None) -> None:
         self.finish()
-        check(attempt(lib.ncs_bundle_take, self._handle.pointer, timeout_ms, self._slot))
+        arguments = (self._handle.pointer, most or 2**32 - 1, timeout_ms, self._slot)
+        check(attempt(lib.ncs_bundle_take_up_to, *arguments))
         lent = self._slot[0]
-        self._items = list(ITEM.iter_unpack(ffi.buffer(lent.items, lent.count * ITEM.size)))
-        self._bytes = ffi.buffer(lent.bytes, lent.size)[:]
-        self._done = 0
+        self._contents, self._count, self._done = Contents(lent), lent.count, 0
         self._lent = self._slot[0] or None
 
-    def finish(self, unreadable: str | None = None) -> None:
-        """Gives the bundle back, if one is out. Its events that are not done come again."""
+    def finish(self, outcome: Outcome | None = None) -> None:
+        """Gives the bundle back, if one is out, with an outcome for the event of the last `peek`.
+
+        The other events that are not done come again.
+        """
         self._lent = None
         if self._slot[0] and not self._handle.inherited:
-            cause = ffi.NULL if unreadable is None else unreadable.encode(errors="replace")
-            lib.ncs_bundle_finish(self._slot, cause)
+            if outcome is None:
+                lib.ncs_bundle_finish(self._slot, ffi.NULL)
+            else:
+                lib.ncs_bundle_finish_with(self._slot, *outcome)
             check(0)
 
-    def peek(self) -> tuple[Any, Event, Any] | None:
-        """The message, event and handler that are next, or None when a new bundle is needed."""
-        if self._lent is None or self._lent.stop or self._done == len(self._items):
+    def forget_handlers(self) -> None:
+        self._kinds.clear()
+
+    # One event at a time
+
+    def peek(self, settler: Settler | None) -> tuple[Any, Event, Subscription] | None:
+        """What is next, or None when a new bundle is needed."""
+        done = self._done
+        if self._lent is None or self._lent.stop or done == self._count:
             return None
-        kind, time, count, envelope, start, end, redelivered = self._items[self._done]
-        data = self._bytes
+        contents = self._contents
+        item = ITEM.unpack_from(contents.items, done * ITEM.size)
+        kind, time, count, envelope, start, end, redelivered = item
+        data = contents.data
         body = data[start:end]
-        known = self._kinds.get(kind) or self._learn(kind)
+        known = self._kinds.get(kind) or self._learn(kind, done)
         if known is None:
             return None
-        source, parse, handler = known
+        source, parse, subscription = known
         try:
             message = parse(body)
-        # protobuf's implementations differ in what they raise for bad text and deep nesting.
-        except (DecodeError, UnicodeDecodeError, RecursionError) as cause:
-            self.finish(f'the body of a {source.type} from "{source.supplier}": {cause}')
+        except _PARSE_ERRORS as cause:
+            self._drop(f'the body of a {source.type} from "{source.supplier}": {cause}')
             return None
-        event = Event(source, time, count, redelivered != 0, data[envelope:start], body)
-        return message, event, handler
+        event = Event(
+            source,
+            time,
+            count,
+            redelivered != 0,
+            data[envelope:start],
+            body,
+            contents.positions[done],
+            contents.deliveries,
+            settler,
+        )
+        return message, event, subscription
 
-    def advance(self) -> None:
-        """Counts the event of the last `peek` as handled."""
+    def settle(self, outcome: Outcome) -> None:
+        """Settles the event of the last `peek`. Unless it is handled, that ends the bundle."""
+        if outcome is not HANDLED:
+            self.finish(outcome)
+            return
         self._done += 1
         if self._lent is not None:
             self._lent.done = self._done
 
-    def _learn(self, kind: int) -> _Kind | None:
+    def _drop(self, reason: str) -> None:
+        self.finish(failure(lib.NCS_OUTCOME_UNREADABLE, reason))
+
+    def _learn(self, kind: int, index: int) -> _Kind | None:
+        """None if such events cannot be read. If this one is next, it is then dropped."""
         told = ffi.new("ncs_bundle_kind *")
         if self._lent is None:
             return None
-        lib.ncs_bundle_describe(self._lent, self._done, told)
+        lib.ncs_bundle_describe(self._lent, index, told)
         name = decode(lib.ncs_type_name(told.type))
         source = Source(self._channel, decode(told.domain), name, decode(told.supplier))
         subscription = subscriptions[number_of(told.user)]
         try:
             message_class = subscription.message_class or class_of(told.type)
         except (TypeError, ValueError, LookupError) as cause:
-            self.finish(f"protobuf refuses the schema of {name}: {cause}")
+            if index == self._done:
+                self._drop(f"protobuf refuses the schema of {name}: {cause}")
             return None
         if len(self._kinds) >= _MOST_KINDS:
             self._kinds.clear()
         parse = message_class.FromString if message_class else bytes
-        self._kinds[kind] = known = (source, parse, subscription.handler)
+        self._kinds[kind] = known = (source, parse, subscription)
         return known
 
-    def run_handlers(self) -> None:
-        """The body of a consumer's thread. It ends with the consumer."""
-        peek, advance, handle = self.peek, self.advance, self._handle
+    # Holding
+
+    def _hold(self, count: int) -> Hold | None:
+        lent, self._lent = self._lent, None
+        if lent is None:
+            return None
+        check(lib.ncs_bundle_hold(lent, count))
+        self._slot[0] = ffi.NULL
+        return Hold(self._handle, lent, self._done, count)
+
+    def hold_event(self, event: Event) -> bool:
+        """Leaves the event of the last `peek` for the program to settle, and ends the bundle."""
+        hold = self._hold(1)
+        if hold:
+            event._settler = partial(hold.settle_event, 0)
+        return hold is not None
+
+    def hold_part(self, most: int, only: Subscription | None) -> Part | None:
+        """Holds the event of the last `peek` and those after it, and ends the bundle.
+
+        It stops before an event that is unreadable, or is for another subscription than `only`.
+        """
+        contents, first = self._contents, self._done
+        kinds = contents.kinds(first, first + most)
+        sources, parsers = {}, {}
+        for kind in dict.fromkeys(kinds):
+            index = kinds.index(kind)
+            known = self._kinds.get(kind) or self._learn(kind, first + index)
+            if known is None or only not in (None, known[2]):
+                del kinds[index:]
+                break
+            sources[kind], parsers[kind], _ = known
+        messages = _parse(contents.bodies(first, first + len(kinds)), kinds, parsers)
+        hold = self._hold(len(messages))
+        return Part(messages, sources, contents, first, hold) if hold else None
+
+
+def _parse(
+    bodies: list[bytes], kinds: list[int], parsers: dict[int, Callable[[bytes], Any]]
+) -> list[Any]:
+    """The messages before the first body that is unreadable."""
+    if len(parsers) == 1:
         try:
-            while not handle.inherited:
-                following = peek()
-                if following is None:
-                    self.take(lib.NCS_FOREVER)
-                    continue
-                message, event, handler = following
-                try:
-                    handler(message, event)
-                except BaseException:
-                    self.handler_errors += 1
-                    handle.logger.exception("the handler of %r raised an exception", event)
-                advance()
-        except ClosedError:
-            pass  # libncs has told on_state or the log, unless the program closed it itself
-        finally:
-            self.finish()
-            self._kinds.clear()
+            return list(map(parsers[kinds[0]], bodies))
+        except _PARSE_ERRORS:
+            pass
+    messages = []
+    try:
+        for kind, body in zip(kinds, bodies, strict=True):
+            messages.append(parsers[kind](body))
+    except _PARSE_ERRORS:
+        pass
+    return messages

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +60,12 @@ def _path(what: str, path: str | os.PathLike[str] | None) -> Any:
     return optional_text(what, None if path is None else os.fspath(path))
 
 
+def _call_for_count(function: Callable[..., int], *arguments: object) -> int:
+    count = ffi.new("uint64_t *")
+    call(function, *arguments, count)
+    return int(count[0])
+
+
 class Client(Resource):
     """A program's connections to naming and to the services.
 
@@ -84,6 +90,7 @@ class Client(Resource):
     ) -> None:
         handle = Handle("client", "client", logger or logging.getLogger("ncservice"))
         self._timeout_ms = optional_wait("timeout", timeout)
+        handle.timeout_ms = self._timeout_ms
         options = Struct(
             "ncs_client_options",
             name=optional_text("name", _script_name() if name is None else name),
@@ -151,9 +158,7 @@ class Client(Resource):
 
     def purge(self, channel: str) -> int:
         """Discards every consumer's pending events, and returns how many there were."""
-        count = ffi.new("uint64_t *")
-        call(lib.ncs_admin_purge, *self._about(channel), count)
-        return int(count[0])
+        return _call_for_count(lib.ncs_admin_purge, *self._about(channel))
 
     def purge_events(
         self,
@@ -167,6 +172,40 @@ class Client(Resource):
         about = self._about(channel)
         report = call_for_text(lib.ncs_admin_purge_events, *about, *choice, self._wait(timeout))
         return dict(json.loads(report))
+
+    def dead_letters(
+        self, channel: str, consumer: str | None = None, *, filter: str | None = None
+    ) -> Iterator[dict[str, Any]]:
+        """Yields the dead letters of a durable consumer or a group, or of all of them.
+
+        Each is as `ncs dead --json` prints it. They are fetched a page at a time.
+        """
+        choice = optional_text("consumer", consumer), optional_text("filter", filter)
+        cursor = ffi.new("uint64_t *")
+        while True:
+            page = call_for_text(lib.ncs_admin_dead_letters, *self._about(channel), *choice, cursor)
+            yield from json.loads(page)
+            if not cursor[0]:
+                return
+
+    def retry_dead(
+        self, channel: str, consumer: str | None = None, *, filter: str | None = None
+    ) -> int:
+        """Makes dead letters pending again, and returns how many."""
+        choice = optional_text("consumer", consumer), optional_text("filter", filter)
+        return _call_for_count(lib.ncs_admin_retry_dead, *self._about(channel), *choice)
+
+    def purge_dead(
+        self, channel: str, consumer: str | None = None, *, filter: str | None = None
+    ) -> int:
+        """Discards dead letters, and returns how many."""
+        choice = optional_text("consumer", consumer), optional_text("filter", filter)
+        return _call_for_count(lib.ncs_admin_purge_dead, *self._about(channel), *choice)
+
+    def set_aside(self, channel: str, consumer: str | None = None) -> int:
+        """Makes dead letters of the events that are being retried, and returns how many."""
+        name = optional_text("consumer", consumer)
+        return _call_for_count(lib.ncs_admin_set_aside, *self._about(channel), name)
 
     def destroy(self, channel: str) -> None:
         """Removes the channel with its events, and closes its suppliers and consumers for good."""

@@ -1,21 +1,25 @@
 """Subscribing, and getting events in handlers or in a loop."""
 
+import asyncio
 import contextlib
-import inspect
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from datetime import datetime
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, cast, overload
 
 from google.protobuf.message import Message
 
-from ._bundle import Bundles, Subscription, release_subscription, subscriptions
+from ._batch import Batch
+from ._bundle import BatchLimits, Bundles, Subscription, release_subscription, subscriptions
 from ._client import Attachment, Client, StateCallback, relay_state
-from ._errors import ClosedError, InvalidError
+from ._dispatch import Dispatcher
+from ._errors import InvalidError
 from ._event import Event, Handler
 from ._feed import Feed
 from ._handle import handle_of, new_number
+from ._loop import Loop
 from ._native import attempt, call, callback, check, decode, ffi, in_thread, lib
+from ._outcome import HANDLED, put_back
 from ._records import ConsumerStats, Discard, From, Loss, LossReason, Run
 from ._types import name_of, type_of
 from ._values import (
@@ -24,6 +28,7 @@ from ._values import (
     amount,
     choice,
     integer,
+    milliseconds,
     nanoseconds,
     optional_text,
     read_stats,
@@ -62,6 +67,9 @@ class Consumer(Attachment):
 
     Handlers run one at a time on a thread of the consumer's own. If its subscriptions have no
     handlers, take the events with `for`, `async for` or `receive` instead.
+
+    With `explicit_ack`, moving on from an event does not acknowledge it. The program settles each
+    with `Event.acknowledge`, `retry` or `reject`, on any thread and in any order.
     """
 
     def __init__(
@@ -73,6 +81,10 @@ class Consumer(Attachment):
         durable: str | None = None,
         group: str | None = None,
         from_: From | datetime = From.NOW,
+        after: int | None = None,
+        resubscribe: bool = False,
+        max_deliveries: int | None = None,
+        explicit_ack: bool = False,
         watch: bool = False,
         max_events: int | None = None,
         discard: Discard | None = None,
@@ -88,6 +100,9 @@ class Consumer(Attachment):
             name=optional_text("name", name),
             durable=optional_text("durable", durable),
             group=optional_text("group", group),
+            after=0 if after is None else integer("after", after, 0, 2**63 - 1),
+            resubscribe=bool(resubscribe),
+            max_deliveries=amount("max_deliveries", max_deliveries, bits=32),
             watch=bool(watch),
             max_events=amount("max_events", max_events),
             discard=choice("discard", discard, Discard),
@@ -100,7 +115,8 @@ class Consumer(Attachment):
             **_start_options(from_),
         )
         self._bundles = Bundles(handle, channel)
-        self._feed = Feed(handle, self._bundles)
+        self._feed = Feed(handle, self._bundles, bool(explicit_ack))
+        self._dispatcher = Dispatcher(handle, self._bundles, bool(explicit_ack))
         self._subscribing = threading.RLock()
         self._has_handlers: bool | None = None
         self._is_ready = False
@@ -141,9 +157,43 @@ class Consumer(Attachment):
         By name, messages are decoded with their supplier's schema, and are bytes if it has none.
         Subscribing to the same type and domain again replaces the handler and the filters. Returns
         the id of `filter`, if there is one.
+
+        An exception from the handler is a retry. An `async def` handler is awaited on the event
+        loop that is running now, or else on one of the consumer's own.
         """
-        pointer, name = self._handle.pointer, text("the type name", name_of(kind))
+        if handler is not None:
+            _check_handler(handler)
+        return self._subscribe(kind, handler, None, domain, filter)
+
+    def subscribe_batch(
+        self,
+        kind: type[M] | str,
+        handler: Callable[[Batch[M]], object],
+        *,
+        max_size: int = 1000,
+        max_wait: Duration = 0,
+        domain: str | None = None,
+        filter: str | None = None,
+    ) -> int | None:
+        """`subscribe` with a handler that takes a `Batch` of consecutive events.
+
+        It is called when the batch is full, when its first event has waited for `max_wait`, or when
+        the next event is for another subscription.
+        """
         _check_handler(handler)
+        return self._subscribe(kind, handler, _limits(max_size, max_wait), domain, filter)
+
+    def _subscribe(
+        self,
+        kind: type[Message] | str,
+        handler: Callable[..., object] | None,
+        limits: BatchLimits | None,
+        domain: str | None,
+        filter: str | None,
+    ) -> int | None:
+        pointer, name = self._handle.pointer, text("the type name", name_of(kind))
+        message_class = None if isinstance(kind, str) else kind
+        subscription = Subscription(message_class, handler, limits, asyncio._get_running_loop())
         filter_id = ffi.new("uint64_t *")
         options = Struct(
             "ncs_subscribe_options",
@@ -160,7 +210,7 @@ class Consumer(Attachment):
                     "open a second consumer for the others"
                 )
             number, user = new_number()
-            subscriptions[number] = Subscription(None if isinstance(kind, str) else kind, handler)
+            subscriptions[number] = subscription
             arguments = (pointer, name, ffi.NULL, user, options.pointer)
             status = attempt(lib.ncs_subscribe_bytes, *arguments)
             if status:
@@ -168,13 +218,14 @@ class Consumer(Attachment):
             elif self._has_handlers is None:
                 self._start(handler is not None)
             check(status)
+            self._dispatcher.note(subscription)
         return filter_id[0] or None
 
     def _start(self, has_handlers: bool) -> None:
         self._has_handlers = has_handlers
         if has_handlers:
-            name = f"ncservice {self._channel}"
-            threading.Thread(target=self._bundles.run_handlers, name=name, daemon=True).start()
+            self._handle.before_close = self._dispatcher.before_close
+            self._dispatcher.start(f"ncservice {self._channel}")
         else:
             self._handle.before_close = self._feed.before_close
 
@@ -223,12 +274,14 @@ class Consumer(Attachment):
         call(lib.ncs_consumer_resume, self._handle.pointer)
 
     def drain(self, timeout: Duration | None = None) -> None:
-        """Waits until all that is owed now has been handled, or told as lost."""
+        """Waits until all that is owed now has been handled, told as lost or made a dead letter."""
+        self._dispatcher.check_drain(blocking=True)
         self._feed.before_drain()
         self._drain(self._wait(timeout))
 
     async def drain_async(self, timeout: Duration | None = None) -> None:
         """`drain` without blocking the event loop."""
+        self._dispatcher.check_drain(blocking=False)
         self._feed.before_drain()
         await in_thread(lambda: self._drain(self._wait(timeout)))
 
@@ -236,10 +289,14 @@ class Consumer(Attachment):
         pointer = self._handle.pointer
         # Until the first subscription, a thread for handlers could start and take the same bundles.
         with self._subscribing if self._has_handlers is None else contextlib.nullcontext():
-            if self._has_handlers:
-                call(lib.ncs_consumer_drain, pointer, timeout_ms)
-            else:
-                self._feed.drain(timeout_ms)
+            self._bundles.drains.append(None)
+            try:
+                if self._has_handlers:
+                    call(lib.ncs_consumer_drain, pointer, timeout_ms)
+                else:
+                    self._feed.drain(timeout_ms)
+            finally:
+                self._bundles.drains.pop()
 
     def stats(self) -> ConsumerStats:
         return read_stats(
@@ -247,7 +304,7 @@ class Consumer(Attachment):
             "ncs_consumer_stats",
             lib.ncs_consumer_get_stats,
             self._handle.pointer,
-            handler_errors=self._bundles.handler_errors,
+            handler_errors=self._dispatcher.errors.count,
         )
 
     # Loops
@@ -256,73 +313,76 @@ class Consumer(Attachment):
         if self._has_handlers is not False:
             raise InvalidError("to receive events or loop over them, subscribe with no handler")
 
-    def _receive(self, timeout_ms: int, loop: object = None) -> tuple[Any, Event]:
+    def _receive(self, timeout_ms: int, limits: BatchLimits | None, loop: object = None) -> Any:
         self._check_receivable()
         if not self._is_ready:
             self.ready()
-        return self._feed.receive(timeout_ms, loop)
+        return self._feed.receive(timeout_ms, limits, loop)
 
-    async def _receive_async(self, timeout_ms: int, loop: object = None) -> tuple[Any, Event]:
+    async def _receive_async(
+        self, timeout_ms: int, limits: BatchLimits | None, loop: object = None
+    ) -> Any:
         self._check_receivable()
         if not self._is_ready:
             await in_thread(self.ready)
-        return await self._feed.receive_async(timeout_ms, loop)
+        return await self._feed.receive_async(timeout_ms, limits, loop)
 
     def receive(self, timeout: Duration | None = None) -> tuple[Any, Event]:
         """Acknowledges the event in hand, and waits for the next message and event."""
-        return self._receive(self._wait(timeout))
+        return cast("tuple[Any, Event]", self._receive(self._wait(timeout), None))
 
     async def receive_async(self, timeout: Duration | None = None) -> tuple[Any, Event]:
         """`receive` without blocking the event loop."""
-        return await self._receive_async(self._wait(timeout))
+        return cast("tuple[Any, Event]", await self._receive_async(self._wait(timeout), None))
+
+    def receive_batch(
+        self, timeout: Duration | None = None, *, max_size: int = 1000, max_wait: Duration = 0
+    ) -> Batch[Any]:
+        """Waits up to `timeout` for an event, and then up to `max_wait` for a full batch.
+
+        Use the batch in a `with` block, or settle it. If it is unsettled when you ask for more, it
+        is put back.
+        """
+        limits = _limits(max_size, max_wait)
+        return cast("Batch[Any]", self._receive(self._wait(timeout), limits))
+
+    async def receive_batch_async(
+        self, timeout: Duration | None = None, *, max_size: int = 1000, max_wait: Duration = 0
+    ) -> Batch[Any]:
+        """`receive_batch` without blocking the event loop."""
+        limits = _limits(max_size, max_wait)
+        return cast("Batch[Any]", await self._receive_async(self._wait(timeout), limits))
+
+    def batches(self, *, max_size: int = 1000, max_wait: Duration = 0) -> Loop[Batch[Any]]:
+        """For `for` or `async for`. A batch is acknowledged when that loop asks for the next.
+
+        Leaving the loop does not acknowledge the last batch, even with `break`.
+        """
+        return Loop(self, _limits(max_size, max_wait))
 
     def acknowledge(self) -> None:
-        """Counts the event in hand as handled now, and not when the next is asked for."""
-        self._feed.release(handled=True)
+        """Counts the event or batch in hand as handled now, and not when the next is asked for."""
+        self._feed.release(HANDLED)
 
-    def put_back(self) -> None:
-        """Makes the event in hand come again, marked as redelivered."""
-        self._feed.release(handled=False)
+    def put_back(
+        self, reason: str | BaseException = "the program put it back", delay: Duration | None = None
+    ) -> None:
+        """Makes the event or batch in hand come again: after `delay`, or a growing pause."""
+        self._feed.release(put_back(reason, delay))
 
     def __iter__(self) -> Iterator[tuple[Any, Event]]:
         """Yields (message, event) until the program closes the consumer."""
-        return _Loop(self)
+        return Loop(self, None)
 
     def __aiter__(self) -> AsyncIterator[tuple[Any, Event]]:
-        return _Loop(self)
+        return Loop(self, None)
+
+
+def _limits(max_size: int, max_wait: Duration) -> BatchLimits:
+    size = integer("max_size", max_size, 1, 2**31 - 1)
+    return BatchLimits(size, milliseconds("max_wait", max_wait))
 
 
 def _check_handler(handler: object) -> None:
-    if handler is not None and not callable(handler):
+    if not callable(handler):
         raise TypeError(f"the handler must be callable, not {type(handler).__name__}")
-    if inspect.iscoroutinefunction(handler):
-        raise TypeError("a handler cannot be async; subscribe with none, and use `async for`")
-
-
-class _Loop:
-    """One `for` or `async for`. While it exists, the event in hand is being worked on."""
-
-    def __init__(self, consumer: Consumer) -> None:
-        self._consumer = consumer
-
-    def __iter__(self) -> "_Loop":
-        return self
-
-    def __next__(self) -> tuple[Any, Event]:
-        try:
-            return self._consumer._receive(lib.NCS_FOREVER, self)
-        except ClosedError:
-            if self._consumer.closed:
-                raise StopIteration from None
-            raise
-
-    def __aiter__(self) -> "_Loop":
-        return self
-
-    async def __anext__(self) -> tuple[Any, Event]:
-        try:
-            return await self._consumer._receive_async(lib.NCS_FOREVER, self)
-        except ClosedError:
-            if self._consumer.closed:
-                raise StopAsyncIteration from None
-            raise

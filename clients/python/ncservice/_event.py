@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from ._errors import InvalidError
 from ._native import call, decode, ffi, lib
+from ._outcome import Outcome, Settleable
 from ._values import HeaderValue, Value, read_header, read_properties, time_of
 
 Handler = Callable[[Any, "Event"], object]
+Settler = Callable[["Event", Outcome], None]
 _Envelope = tuple[str, dict[str, HeaderValue], dict[str, Value]]
 
 
@@ -22,10 +25,20 @@ class Source:
     supplier: str
 
 
-class Event:
+class Event(Settleable):
     """An event apart from its decoded message. It may be kept for as long as you like."""
 
-    __slots__ = ("_envelope", "_source", "body", "count", "redelivered", "time_ns")
+    __slots__ = (
+        "_envelope",
+        "_settler",
+        "_source",
+        "body",
+        "count",
+        "deliveries",
+        "position",
+        "redelivered",
+        "time_ns",
+    )
 
     def __init__(
         self,
@@ -33,11 +46,15 @@ class Event:
         time_ns: int,
         count: int,
         redelivered: bool,
-        envelope: bytes,
+        envelope: bytes | _Envelope,
         body: bytes,
+        position: int,
+        deliveries: int,
+        settler: Settler | None,
     ) -> None:
         self._source = source
-        self._envelope: bytes | _Envelope = envelope
+        self._envelope = envelope
+        self._settler = settler
         self.time_ns = time_ns
         """When it was published, in nanoseconds since 1970 UTC."""
         self.count = count
@@ -46,6 +63,10 @@ class Event:
         """Whether it may have been handled before."""
         self.body = body
         """The message as it travelled."""
+        self.position = position
+        """Its place in the channel. A consumer opened with `after` starts just past it."""
+        self.deliveries = deliveries
+        """Which try this is, from 1."""
 
     @property
     def channel(self) -> str:
@@ -90,6 +111,16 @@ class Event:
         if isinstance(envelope, bytes):
             envelope = self._envelope = _read(envelope) if envelope else ("", {}, {})
         return envelope
+
+    def _settle(self, outcome: Outcome) -> None:
+        if self._settler is None:
+            raise InvalidError("a copy of an event cannot be settled; settle the original")
+        self._settler(self, outcome)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as for another process, has no tie to the consumer."""
+        head = (self._source, self.time_ns, self.count, self.redelivered, self._envelope)
+        return Event, (*head, self.body, self.position, self.deliveries, None)
 
     def __repr__(self) -> str:
         return f'<Event {self.type} number {self.count} of "{self.supplier}" on "{self.channel}">'

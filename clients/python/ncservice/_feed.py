@@ -1,7 +1,7 @@
-"""Handing a consumer's events to a loop, one at a time.
+"""Handing a consumer's events to a loop, one at a time or in batches.
 
-Python does not tell an iterator whether the loop's body ended well. So the event that was handed
-out last stays in hand, unacknowledged, until whoever holds it moves on.
+What was handed out last stays in hand, unacknowledged, until whoever holds it moves on. Under
+explicit acknowledgement nothing is in hand, as the program settles each event itself.
 """
 
 import asyncio
@@ -12,13 +12,18 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from ._bundle import Bundles
+from ._batch import Batch, Gathering
+from ._bundle import BatchLimits, Bundles
 from ._errors import ClosedError, InvalidError, TimedOutError, UnreachableError
 from ._event import Event
-from ._handle import Handle
+from ._handle import Busy, Handle
 from ._native import attempt, call, check, ffi, lib
+from ._outcome import HANDLED, Outcome, put_back, too_late
+from ._values import time_left
 
 _Holder = threading.Thread | asyncio.Task[Any]
+
+_UNSETTLED = put_back("the program asked for more before it acknowledged the batch")
 
 
 def _caller() -> _Holder:
@@ -31,59 +36,91 @@ def _is_running(holder: _Holder) -> bool:
 
 
 class Feed:
-    def __init__(self, handle: Handle, bundles: Bundles) -> None:
+    def __init__(self, handle: Handle, bundles: Bundles, explicit: bool) -> None:
         self._handle = handle
         self._bundles = bundles
+        self._explicit = explicit
         self._lock = threading.RLock()
         self._receiving = False
         self._holder: _Holder | None = None
-        self._held: Event | None = None
-        self._again: Event | None = None
+        self._held: Event | Batch[Any] | None = None
+        self._body_raised = False
         self._thread: threading.Thread | None = None
         self._loop: weakref.ref[object] | None = None
+        self._loop_number = 0
+        self._idle = False  # the last step waited for a bundle in vain
+        # It outlasts a call that is cancelled or interrupted, so that this costs no event a try.
+        self._gathering = Gathering(bundles)
 
-    # The event in hand
+    # What is in hand
 
-    def _let_go(self, handled: bool) -> None:
+    def _let_go(self, outcome: Outcome | None) -> None:
+        """With no outcome, which is for closing, what is in hand stays owed."""
         held, self._held, self._holder = self._held, None, None
-        if held is None:
-            return
-        if handled:
-            self._bundles.advance()
-        else:
-            self._again = held
+        if isinstance(held, Batch):
+            if outcome:
+                held._conclude(outcome)
+        elif held and outcome:
+            self._bundles.settle(outcome)
+        elif held:
+            lib.ncs_consumer_abandon(self._handle.pointer)
 
-    def _has_succeeded(self, holder: _Holder) -> bool:
-        """For a holder that has ended. Nothing tells how a thread did."""
-        if isinstance(holder, threading.Thread) or holder.cancelled():
-            return False
+    def _implied_outcome(self, holder: _Holder) -> Outcome:
+        """For the event in hand, when its holder moves on or has ended."""
+        if self._body_raised:
+            return put_back("an exception left the loop")
+        if _is_running(holder):
+            return HANDLED
+        if isinstance(holder, threading.Thread):
+            return put_back("the thread that held it ended")
+        if holder.cancelled():
+            return put_back("the task that held it was cancelled")
         # Asking stops asyncio from logging the exception, so that is done here.
         if raised := holder.exception():
             self._handle.logger.warning("a task failed on %r", self._held, exc_info=raised)
-        return raised is None
+            return put_back(raised)
+        return HANDLED
 
-    def release(self, handled: bool) -> None:
-        """Settles the event in hand as the program says, and gives back the rest of its bundle."""
+    def release(self, outcome: Outcome | None) -> None:
+        """Settles what is in hand as the program says, and gives back the rest of its bundle."""
         _ = self._handle.pointer
+        if self._explicit:
+            raise InvalidError("with explicit_ack nothing is in hand; settle the event or batch")
         if self._lock.acquire(blocking=self._holder is _caller()):
             try:
                 if self._held is not None:
-                    self._let_go(handled)
-                    self._give_back()
+                    self._let_go(outcome)
+                    self._bundles.finish()
             finally:
                 self._lock.release()
 
-    def _give_back(self) -> None:
-        if self._handle.closed and self._again is not None:
-            lib.ncs_consumer_abandon(self._handle.pointer)
-        self._bundles.finish()
+    def _settle_event(self, event: Event, outcome: Outcome) -> None:
+        _ = self._handle.pointer
+        if self._held is event:
+            event._settler = lambda *_: None
+            self.release(outcome)
+        elif outcome is not HANDLED and not self._handle.closed:
+            raise too_late()
+
+    def _is_from(self, loop: object) -> bool:
+        return loop is not None and self._loop is not None and self._loop() is loop
+
+    def end_loop(self, number: int, raised: bool) -> None:
+        """Comes when the loop with this `id` is left, and says whether an exception did that."""
+        if number != self._loop_number or self._held is None or self._handle.inherited:
+            return
+        self._body_raised = raised
+        if self._handle.closed:
+            self.release(None)
+
+    # Draining and closing
 
     def drain(self, timeout_ms: int) -> None:
         """libncs reads losses and notices only while it is asked for events, so this asks too."""
         start, slice_ms = time.monotonic(), 20
         while True:
             self._sweep()
-            left = _left(timeout_ms, start)
+            left = time_left(timeout_ms, start)
             last = 0 <= left <= slice_ms
             try:
                 call(lib.ncs_consumer_drain, self._handle.pointer, left if last else slice_ms)
@@ -106,26 +143,27 @@ class Feed:
                 self._lock.release()
 
     def before_drain(self) -> None:
-        holder = self._holder
-        if holder is _caller():
-            self.release(handled=True)
-        elif holder is not None and not _is_running(holder):
-            self.release(self._has_succeeded(holder))
+        holder, held = self._holder, self._held
+        if isinstance(held, Batch):
+            if holder is _caller() and not held._is_settled:
+                raise InvalidError("the drain would wait for the batch in hand; settle that first")
+        elif holder is not None and (holder is _caller() or not _is_running(holder)):
+            self.release(self._implied_outcome(holder))
 
-    def before_close(self, succeeded: bool) -> None:
+    def before_close(self, succeeded: bool, _blocking: bool) -> Busy | None:
         """libncs would count an event that is out as handled, or wait for it."""
         if not self._lock.acquire(blocking=False):
-            return  # a thread is receiving, and gives back whatever it gets
+            return None  # a thread is receiving, and gives back whatever it gets
         try:
-            holder = self._holder
-            if holder is _caller():
-                self._let_go(succeeded)
-            elif holder is not None and not _is_running(holder):
-                self._let_go(succeeded and self._has_succeeded(holder))
-            elif holder is not None and self._is_looping_elsewhere():
-                return
-            self._let_go(handled=False)
-            self._give_back()
+            holder, held = self._holder, self._held
+            if holder is not None and holder is not _caller() and _is_running(holder):
+                if self._is_looping_elsewhere():
+                    return (lambda: self._held is held) if isinstance(held, Batch) else None
+            elif holder is not None and succeeded and isinstance(held, Event):
+                self._let_go(HANDLED if self._implied_outcome(holder) is HANDLED else None)
+            self._let_go(None)
+            self._bundles.finish()
+            return None
         finally:
             self._lock.release()
 
@@ -134,90 +172,117 @@ class Feed:
         looping = self._loop is not None and self._loop() is not None
         return looping and self._thread is not threading.current_thread()
 
-    def _on_loop_end(self, _loop: object) -> None:
-        if self._handle.closed and not self._handle.inherited:
-            self.release(handled=False)
-
     # Receiving
 
     def _begin(self, loop: object) -> None:
-        holder = self._holder
+        holder, held = self._holder, self._held
         if holder is None:
             return
-        same_loop = loop is not None and self._loop is not None and self._loop() is loop
-        if holder is _caller() or (same_loop and isinstance(holder, threading.Thread)):
-            self._let_go(handled=True)
-        elif not _is_running(holder):
-            self._let_go(self._has_succeeded(holder))
+        if isinstance(held, Batch) and (held._is_settled or self._is_from(loop)):
+            self._let_go(HANDLED)
+        elif holder is _caller() or not _is_running(holder):
+            self._let_go(_UNSETTLED if isinstance(held, Batch) else self._implied_outcome(holder))
+        elif self._is_from(loop) and isinstance(holder, threading.Thread):
+            self._let_go(HANDLED)
         else:
             raise InvalidError(
                 f"another thread or task holds an event of the {self._handle.title}; "
                 "it must call acknowledge() or put_back() first"
             )
 
-    def _hand_out(self, loop: object) -> tuple[Any, Event] | None:
-        if self._handle.closed:
-            raise ClosedError("the consumer was closed")
-        following = self._bundles.peek()
+    def _put_in_hand(self, held: Event | Batch[Any], loop: object) -> None:
+        self._loop = None if loop is None else weakref.ref(loop)
+        self._loop_number = id(loop)
+        self._thread = threading.current_thread()
+        self._body_raised = False
+        self._held, self._holder = held, _caller()
+
+    def _next_event(self, loop: object) -> tuple[Any, Event] | None:
+        following = self._bundles.peek(self._settle_event)
         if following is None:
             self._bundles.finish()
             return None
         message, event, _ = following
-        if again := self._again:
-            event.redelivered |= (again.time_ns, again.count) == (event.time_ns, event.count)
-            self._again = None
-        self._loop = None if loop is None else weakref.ref(loop, self._on_loop_end)
-        self._thread = threading.current_thread()
-        self._held, self._holder = event, _caller()
+        if not self._explicit:
+            self._put_in_hand(event, loop)
+        elif not self._bundles.hold_event(event):
+            return None
         return message, event
 
-    def _step(self, loop: object, timeout_ms: int | None) -> tuple[Any, Event] | None:
-        """The next event of this bundle or, given a timeout, of a new one. It may be unreadable."""
+    def _next_batch(self, limits: BatchLimits, loop: object, idle: bool) -> Batch[Any] | None:
+        gathering = self._gathering
+        if gathering.size < limits.size and self._bundles.peek(None):
+            gathering.add(limits, None)
+        self._bundles.finish()
+        if not gathering.is_complete(limits, idle):
+            return None
+        batch = gathering.batch()
+        if not self._explicit:
+            self._put_in_hand(batch, loop)
+        return batch
+
+    def _step(self, limits: BatchLimits | None, loop: object, timeout_ms: int | None) -> Any:
+        """What this bundle gives or, given a timeout, a new one. None if that is not enough."""
         with self._lock:
             self._begin(loop)
             try:
+                self._idle = False
                 if timeout_ms is not None:
-                    self._bundles.take(timeout_ms)
-                return self._hand_out(loop)
+                    most = limits.size - self._gathering.size if limits else None
+                    try:
+                        self._bundles.take(timeout_ms, 1 if self._explicit and not limits else most)
+                    except TimedOutError:
+                        self._idle = True
+                if self._handle.closed:
+                    raise ClosedError("the consumer was closed")
+                if limits:
+                    return self._next_batch(limits, loop, self._idle)
+                return self._next_event(loop)
             except BaseException:
-                self._let_go(handled=False)
-                self._give_back()
+                self._held = self._holder = None
+                self._bundles.finish()
                 raise
 
-    def _enter(self) -> None:
+    def _enter(self, limits: BatchLimits | None) -> None:
         _ = self._handle.pointer
         if self._receiving:
             raise InvalidError(f"another thread or task is receiving from the {self._handle.title}")
+        if self._gathering.size > (limits.size if limits else 0):
+            self._gathering.batch()._conclude(put_back("the program stopped gathering its batch"))
 
-    def receive(self, timeout_ms: int, loop: object = None) -> tuple[Any, Event]:
-        self._enter()
+    def _time_to_wait(self, limits: BatchLimits | None, timeout_ms: int, start: float) -> int:
+        if limits and self._gathering.size:
+            return self._gathering.time_to_wait(limits)
+        left = time_left(timeout_ms, start)
+        if left == 0 and self._idle:
+            raise TimedOutError(f"no event came to the {self._handle.title} within {timeout_ms} ms")
+        return left
+
+    def receive(self, timeout_ms: int, limits: BatchLimits | None, loop: object) -> Any:
+        """A message with its event or, given limits, a batch."""
+        self._enter(limits)
         try:
             self._receiving = True
-            received = self._step(loop, None)
+            received = self._step(limits, loop, None)
             start = time.monotonic()
             while received is None:
-                received = self._step(loop, _left(timeout_ms, start))
+                received = self._step(limits, loop, self._time_to_wait(limits, timeout_ms, start))
             return received
         finally:
             self._receiving = False
 
-    async def receive_async(self, timeout_ms: int, loop: object = None) -> tuple[Any, Event]:
+    async def receive_async(self, timeout_ms: int, limits: BatchLimits | None, loop: object) -> Any:
         """It is suspended only with nothing in hand, so cancelling it loses nothing."""
-        self._enter()
+        self._enter(limits)
         try:
             self._receiving = True
-            received = self._step(loop, None)
+            received = self._step(limits, loop, None)
             start = time.monotonic()
             while received is None:
+                if self._idle:
+                    await self._await_news(self._time_to_wait(limits, timeout_ms, start))
                 await asyncio.sleep(0)  # so that a flood leaves time for other tasks
-                try:
-                    received = self._step(loop, 0)
-                except TimedOutError:
-                    if _left(timeout_ms, start) == 0:
-                        raise TimedOutError(
-                            f"no event came to the {self._handle.title} within {timeout_ms} ms"
-                        ) from None
-                    await self._await_news(_left(timeout_ms, start))
+                received = self._step(limits, loop, 0)
             return received
         finally:
             self._receiving = False
@@ -246,9 +311,3 @@ class Feed:
         finally:
             if not self._handle.inherited:
                 lib.ncs_poller_close(poller)
-
-
-def _left(timeout_ms: int, start: float) -> int:
-    if timeout_ms == lib.NCS_FOREVER:
-        return timeout_ms
-    return max(timeout_ms - int((time.monotonic() - start) * 1000), 0)

@@ -9,16 +9,21 @@ import multiprocessing.util
 import os
 import queue
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
-from ._errors import Error, ForkError
+from ._errors import Error, ForkError, TimedOutError
 from ._native import attempt, check, ffi, in_thread, is_interrupted, last_error, lib
+from ._values import time_left
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+# Whether the program is still working on held events. libncs does not wait for those as it closes.
+Busy = Callable[[], bool]
 
 # libncs is given numbers, never addresses of objects, so a late callback finds nothing.
 _numbers = itertools.count(1)
@@ -55,10 +60,12 @@ class Handle:
         self.parent = parent
         self.owner: object = None  # the Client, which is not to be collected while this is open
         self.callbacks: dict[str, Callable[..., object]] = {}
-        self.before_close: Callable[[bool], None] | None = None
+        self.before_close: Callable[[bool, bool], Busy | None] | None = None
+        self.timeout_ms: int = parent.timeout_ms if parent else 0
         self.closed = False
         self.inherited = False
         self._pointer: Any = ffi.NULL
+        self._after_close: list[Callable[[], object]] = []
         self.number, self.user = new_number()
         _known[self.number] = self
 
@@ -110,25 +117,44 @@ class Handle:
         self._pointer = ffi.gc(pointer, lambda old: getpid() == pid and release(old))
         _open[self.number] = self
 
-    def settle(self, succeeded: bool) -> None:
-        """Comes before closing, on the thread or in the task that asked for it."""
+    def settle(self, succeeded: bool, blocking: bool) -> list[Busy]:
+        """Comes before closing, on the thread or in the task that asked for it.
+
+        `blocking` says that closing will block this thread. Returns the work to wait for.
+        """
         self.closed = True
-        if self.before_close:
-            self.before_close(succeeded)
+        busy = self.before_close(succeeded, blocking) if self.before_close else None
+        work = [busy] if busy else []
         for child in self._children():
-            child.settle(succeeded)
+            work += child.settle(succeeded, blocking)
+        return work
 
     def _children(self) -> "list[Handle]":
         return [each for each in _open.copy().values() if each.parent is self]
 
     def close(self, succeeded: bool = True) -> None:
         if not self.inherited:
-            self.settle(succeeded)
-            self.close_settled()
+            self.close_settled(self.settle(succeeded, blocking=True))
 
-    def close_settled(self) -> None:
+    def close_settled(self, work: list[Busy]) -> None:
         if self.inherited:
             return
+        try:
+            self._await(work)
+        finally:
+            self._close_in_library()
+
+    def _await(self, work: list[Busy]) -> None:
+        start = time.monotonic()
+        while any(busy() for busy in work) and not is_interrupted():
+            if time_left(self.timeout_ms, start) == 0:
+                raise TimedOutError(
+                    f"a handler or a loop's body did not return within {max(self.timeout_ms, 0)} "
+                    f"ms of closing the {self.title}, so its events stay owed"
+                )
+            time.sleep(0.002)
+
+    def _close_in_library(self) -> None:
         copy = ffi.new(f"ncs_{self.kind} **", self._pointer)
         status = attempt(getattr(lib, f"ncs_{self.kind}_close"), copy)
         if self.kind == "consumer" and status == lib.NCS_CLOSED:
@@ -136,9 +162,21 @@ class Handle:
         for each in (self, *self._children()):
             _open.pop(each.number, None)
             each.owner = None
+            each._run_put_off()
         if status and is_interrupted():
             self._log_failure(last_error())
         check(status)
+
+    def unless_closing(self, step: Callable[[], object]) -> None:
+        """Takes the step now or, if a close is under way, after that."""
+        self._after_close.append(step)
+        if not self.closed or self.number not in _open:
+            self._run_put_off()
+
+    def _run_put_off(self) -> None:
+        with contextlib.suppress(IndexError):
+            while True:
+                self._after_close.pop()()
 
     def close_quietly(self) -> None:
         """For when there is nobody to raise to, or another exception is on its way."""
@@ -192,9 +230,12 @@ class Resource:
     ) -> None:
         handle = self._handle
         if not handle.inherited:
-            handle.settle(succeeded=raised is None)
+            work = handle.settle(succeeded=raised is None, blocking=False)
             try:
-                await in_thread(handle.close_settled if raised is None else handle.close_quietly)
+                if raised is None:
+                    await in_thread(lambda: handle.close_settled(work))
+                else:
+                    await in_thread(handle.close_quietly)
             finally:
                 _reaper.take(handle)  # in case it was cancelled before its thread began
 

@@ -62,6 +62,7 @@ class LossReason(Enum):
     PURGED = 5
     DAMAGED = 6
     LAPSED = 7
+    FAILED = 8
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,10 @@ class RealtimeStats(SupplierStats):
 
 @dataclass(frozen=True)
 class ConsumerStats:
-    """`handled` includes the events whose handler raised an exception."""
+    """`failed` counts the tries of events that ended in a retry or a reject.
+
+    `handler_errors` counts the exceptions from handlers, other than `Retry` and `Reject`.
+    """
 
     handled: int
     discarded: int
@@ -104,4 +108,5 @@ class ConsumerStats:
     slow_handlers: int
     suspended: bool
     skipped: int
+    failed: int
     handler_errors: int

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import operator
+import time
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta, timezone
 from enum import Enum
@@ -68,6 +69,13 @@ def milliseconds(what: str, value: Duration) -> int:
     if not 0 <= seconds * 1000 <= _MOST_MILLISECONDS:
         raise InvalidError(f"{what} must be from 0 to 24 days, or math.inf, not {value}")
     return math.ceil(seconds * 1000)
+
+
+def time_left(timeout_ms: int, start: float) -> int:
+    """What remains of a timeout that began at `start`, by time.monotonic."""
+    if timeout_ms == lib.NCS_FOREVER:
+        return timeout_ms
+    return max(timeout_ms - int((time.monotonic() - start) * 1000), 0)
 
 
 def optional_wait(what: str, value: Duration | None) -> int:
