@@ -13,13 +13,10 @@
 #define WITH(name, share)                                                                          \
     { .peer = &name##_peer, .shortened_by = (share) }
 
-const peer *const peers[] = {&ncs_peer,          &ncs_curve_peer,
-                             &ncs_few_peer,      &nats_peer,
-                             &nats_batched_peer, &jetstream_peer,
-                             &redis_peer,        &redis_streams_peer,
-                             &mosquitto_peer,    &c_peer,
-                             &cpp_peer,          &python_peer,
-                             &java_peer,         NULL};
+const peer *const peers[] = {
+    &ncs_peer,       &ncs_curve_peer, &ncs_few_peer,       &nats_peer,      &nats_batched_peer,
+    &jetstream_peer, &redis_peer,     &redis_streams_peer, &mosquitto_peer, &c_peer,
+    &cpp_peer,       &python_peer,    &python_batch_peer,  &java_peer,      NULL};
 
 const scenario scenarios[] = {
     {"one-to-one", "one supplier to one consumer, at full speed", &throughput_method,
@@ -80,6 +77,10 @@ const scenario scenarios[] = {
      .participants = {WITH(c, 1), WITH(cpp, 1), WITH(python, 8), WITH(java, 1)},
      .targets = {{"events_per_second", AT_LEAST, 100000, .subject = &python_peer},
                  {"events_per_second", AT_LEAST, 500000, .subject = &java_peer}}},
+    {"batches", "typed events from C to a Python batch handler, against a handler of single events",
+     &batches_method, .consumers = 1, .body_size = 128, .events = 1500000, .runs = 3,
+     .participants = {WITH(python_batch, 1), WITH(python, 2)},
+     .targets = {{"events_per_second", AT_LEAST, 2, .rivals = {&python_peer}}}},
     {"realtime", "a real-time supplier's publish call, at 10,000 events/s", &realtime_method,
      .consumers = 1, .body_size = 128, .events = 20000, .rate = 10000, .settings = BEST_EFFORT,
      .participants = {NCS}, .targets = {{"call_p999_ns", UNDER, .limit = 10 * MICROSECOND}}},

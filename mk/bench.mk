@@ -10,7 +10,8 @@ BENCH_PROGRAMS := $(addprefix $(BUILD)/bin/,ncs-bench ncnaming ncservice) \
 # The clients that this run measures, so that only those are set up. Each has a $(BUILD)/bench/worker-*.
 bench_picks = $(patsubst --$(1)=%,%,$(filter --$(1)=%,$(subst --$(1) ,--$(1)=,$(strip $(BENCH_FLAGS)))))
 BENCH_LANGUAGES := $(if $(filter languages,$(or $(call bench_picks,case),languages)),$(filter \
-    $(or $(call bench_picks,peer),%),$(LANGUAGES)))
+    $(or $(call bench_picks,peer),%),$(LANGUAGES))) \
+    $(if $(filter batches,$(or $(call bench_picks,case),batches)),c python python-batch)
 
 .PHONY: bench
 bench: export PATH := $(abspath $(dir $(ETCD))):$(PATH)
@@ -24,7 +25,7 @@ $(BENCH_OBJECTS): | $(call headers,$(BENCH_PROTO))
 $(BUILD)/bin/ncs-bench: $(BENCH_OBJECTS) $(call generated,$(BENCH_PROTO)) $(call archives,$(client_PARTS))
 	$(call link_program,$(LIBS) -lnats -lhiredis -lmosquitto)
 
-# The programs of the case "languages".
+# The programs of the cases "languages" and "batches".
 
 $(call objects,bench/languages/worker.c): $(call headers,$(BENCH_PROTO))
 $(BUILD)/bench/worker-c: $(call objects,bench/languages/worker.c) $(call generated,$(BENCH_PROTO)) $(LIBNCS)
@@ -37,6 +38,9 @@ $(BUILD)/bench/worker-cpp: $(call cxx_objects,bench/languages/worker.cpp) \
 
 $(BUILD)/bench/worker-python: $(PYTHON_RUNTIME)
 	$(call python_launcher,$(abspath bench/languages/worker.py))
+
+$(BUILD)/bench/worker-python-batch: $(PYTHON_RUNTIME)
+	$(call python_launcher,$(abspath bench/languages/worker.py) --batches)
 
 $(BUILD)/bench/worker-java: $(JAVA_JAR)
 	$(call java_launcher,Worker)

@@ -1,4 +1,4 @@
-"""The Python side of the languages benchmark: worker.py supply|consume WARM COUNT"""
+"""The Python side of the benchmark: worker.py supply|[--batches] consume WARM COUNT"""
 
 import queue
 import sys
@@ -6,7 +6,7 @@ import time
 
 from status_pb2 import MountStatus
 
-from ncservice import Consumer, Event, Supplier
+from ncservice import Batch, Consumer, Event, Supplier
 
 
 def supply(warm: int, count: int) -> None:
@@ -31,7 +31,7 @@ def supply(warm: int, count: int) -> None:
         supplier.flush(60)
 
 
-def consume(warm: int, count: int) -> None:
+def consume(warm: int, count: int, batches: bool) -> None:
     outcome: queue.SimpleQueue[float | str] = queue.SimpleQueue()
     expected = start = 0
 
@@ -45,8 +45,22 @@ def consume(warm: int, count: int) -> None:
         if expected == warm + count:
             outcome.put(count * 1e9 / (time.time_ns() - start))
 
+    def on_batch(batch: Batch[MountStatus]) -> None:
+        nonlocal expected, start
+        if expected <= warm < expected + len(batch):
+            start = batch[warm - expected][1].time_ns
+        for status in batch.messages:
+            if status.sequence != expected:
+                outcome.put(f"got event {status.sequence} in place of {expected}")
+            expected += 1
+        if expected == warm + count:
+            outcome.put(count * 1e9 / (time.time_ns() - start))
+
     with Consumer("bench") as consumer:
-        consumer.subscribe(MountStatus, on_status)
+        if batches:
+            consumer.subscribe_batch(MountStatus, on_batch)
+        else:
+            consumer.subscribe(MountStatus, on_status)
         consumer.ready()
         print("ready", flush=True)
         rate = outcome.get()
@@ -56,6 +70,12 @@ def consume(warm: int, count: int) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 4 or sys.argv[1] not in ("supply", "consume"):
-        sys.exit(__doc__)
-    (supply if sys.argv[1] == "supply" else consume)(int(sys.argv[2]), int(sys.argv[3]))
+    match sys.argv[1:]:
+        case ["supply", warm, count]:
+            supply(int(warm), int(count))
+        case ["consume", warm, count]:
+            consume(int(warm), int(count), batches=False)
+        case ["--batches", "consume", warm, count]:
+            consume(int(warm), int(count), batches=True)
+        case _:
+            sys.exit(__doc__)

@@ -12,6 +12,7 @@ extern const method restart_method;
 extern const method realtime_method;
 extern const method group_method;
 extern const method languages_method;
+extern const method batches_method;
 extern const method filter_method;
 extern const method bandwidth_method;
 extern const method scale_method;

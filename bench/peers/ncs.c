@@ -181,4 +181,5 @@ const peer ncs_few_peer = {.name = "ncs-few", .start = start};
 const peer c_peer = {.name = "c", .start = start};
 const peer cpp_peer = {.name = "cpp", .start = start};
 const peer python_peer = {.name = "python", .start = start};
+const peer python_batch_peer = {.name = "python-batch", .start = start};
 const peer java_peer = {.name = "java", .start = start};

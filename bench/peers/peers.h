@@ -17,7 +17,7 @@ extern const peer mosquitto_peer;
 extern const peer ncs_few_peer;
 
 /* For the case "languages" alone. They have only `start`, as other programs do the rest. */
-extern const peer c_peer, cpp_peer, python_peer, java_peer;
+extern const peer c_peer, cpp_peer, python_peer, python_batch_peer, java_peer;
 
 /* Starts ncservice again on the run's data, once run->server has been killed. */
 ncs_status ncs_peer_start_service(bench_run *run);

@@ -6,12 +6,13 @@ set -euo pipefail
 source scripts/daemons.sh
 
 bench=${NCS_BUILD:-build}/bin/ncs-bench
-slow=' channels consumers idle replicated '
+# The case "batches" needs Python set up, and the others are slow to start.
+left_out=' batches channels consumers idle replicated '
 mapfile -t cases < <("$bench" --list | awk '/^Peers:/ { exit } /^ / { print $1 }')
 ((${#cases[@]} > 10)) || die "--list shows only: ${cases[*]}"
 
 for name in "${cases[@]}"; do
-    [[ $slow != *" $name "* ]] || continue
+    [[ $left_out != *" $name "* ]] || continue
     flags=(--case "$name" --events 100 --runs 1 --retries 0)
     [[ $name != languages ]] || flags+=(--peer c)
     table=$("$bench" "${flags[@]}" --output "$scratch/bench.json" --chart "$scratch/bench.svg")
