@@ -52,25 +52,32 @@ ncs_status ncs_publish_many(ncs_supplier *supplier, const ncs_type *type, const 
     return NCS_OK;
 }
 
-static ncs_status take_bundle(ncs_consumer *self, int timeout_ms, ncs_bundle **lent) {
+static ncs_status take_bundle(ncs_consumer *self, uint32_t most, int timeout_ms,
+                              ncs_bundle **lent) {
     if (!self->options.polled)
         return fail(NCS_INVALID, "only a consumer opened with `polled` gives bundles");
     if (self->bundles.out && dispatch_is_own_turn(&self->dispatch))
         return fail(NCS_INVALID, "this thread is still handling the consumer's earlier events");
     call_deadline deadline = client_deadline(self->base.client, timeout_ms);
     for (;;) {
-        ncs_status status = bundle_lend(&self->bundles, lent);
+        ncs_status status = bundle_lend(&self->bundles, most, lent);
         if (!status && !*lent) status = dispatch_await(&self->dispatch, &deadline);
         if (status || *lent) return status;
     }
 }
 
 ncs_status ncs_bundle_take(ncs_consumer *consumer, int timeout_ms, ncs_bundle **lent) {
+    return ncs_bundle_take_up_to(consumer, UINT32_MAX, timeout_ms, lent);
+}
+
+ncs_status ncs_bundle_take_up_to(ncs_consumer *consumer, uint32_t most, int timeout_ms,
+                                 ncs_bundle **lent) {
     REQUIRE(lent);
     *lent = NULL;
     REQUIRE(consumer);
+    if (!most) return fail(NCS_INVALID, "a bundle has at least one event");
     attachment_enter(&consumer->base);
-    ncs_status status = take_bundle(consumer, timeout_ms, lent);
+    ncs_status status = take_bundle(consumer, most, timeout_ms, lent);
     attachment_leave(&consumer->base);
     return status;
 }

@@ -106,6 +106,16 @@ static void every_event_comes_once_and_in_order(site *s) {
     assert_int_equal(figure(r, "delivered"), 30000);
 }
 
+static void a_bundle_has_no_more_events_than_were_asked_for(site *s) {
+    reader *r = start_with_backlog(s, "", NULL);
+    int64_t next = reach_long_bundle(r, 1);
+    finish(r);
+    assert_fails(ncs_bundle_take_up_to(r->consumer, 0, 0, &r->bundle), NCS_INVALID, "at least one");
+    assert_ok(ncs_bundle_take_up_to(r->consumer, 3, PATIENCE_MS, &r->bundle));
+    assert_int_equal(r->bundle->count, 3);
+    handle(r, next, 200);
+}
+
 static void an_item_tells_all_about_its_event(site *s) {
     reader *r = start(s, "", NULL);
     Probe__Alarm alarm = PROBE__ALARM__INIT;
@@ -491,6 +501,7 @@ static void closing_a_client_lets_a_durable_consumer_s_own_close_store_its_place
 int main(void) {
     const struct CMUnitTest tests[] = {
         EVERY_SITE_TEST(every_event_comes_once_and_in_order),
+        SITE_TEST(a_bundle_has_no_more_events_than_were_asked_for),
         SITE_TEST(an_item_tells_all_about_its_event),
         SITE_TEST(what_is_left_of_a_bundle_comes_again),
         SITE_TEST(suspending_stops_a_bundle),

@@ -65,12 +65,12 @@ static void add_item(bundle *self, const ncs_event *event) {
 }
 
 /* Without the lock: takes the next event, and those after it that can be timed with it. */
-static ncs_status fill(dispatch *from, bundle **filled) {
+static ncs_status fill(dispatch *from, uint32_t most, bundle **filled) {
     const ncs_event *event = dispatch_peek(from);
     if (!event) return NCS_OK;
     const inbox_item *delivery = from->turn.delivery;
     const route *first = event->route;
-    uint32_t most = goes_alone(delivery, first) ? 1 : delivery->left;
+    most = goes_alone(delivery, first) ? 1 : MIN(most, delivery->left);
     bundle *self = *filled = malloc(sizeof *self + most * (sizeof *self->items + sizeof(uint64_t)));
     if (!self) return fail_memory();
     *self = (bundle){.lent = {.items = self->items,
@@ -89,14 +89,14 @@ static ncs_status fill(dispatch *from, bundle **filled) {
     return NCS_OK;
 }
 
-ncs_status bundle_lend(bundle_lender *lender, ncs_bundle **lent) {
+ncs_status bundle_lend(bundle_lender *lender, uint32_t most, ncs_bundle **lent) {
     dispatch *from = lender->from;
     attachment *base = from->base;
     ncs_status status = NCS_OK;
     while (!status && dispatch_begin(from)) {
         bundle *self = NULL;
         client_unlock(base->client);
-        status = fill(from, &self);
+        status = fill(from, most, &self);
         client_lock(base->client);
         /* A change that came while it was being filled could not recall it. */
         if (self && !dispatch_is_outdated(from)) {

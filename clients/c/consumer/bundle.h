@@ -17,7 +17,7 @@ typedef struct bundle_lender {
 } bundle_lender;
 
 /* Leaves `lent` alone if there is no event for now. It releases the lock meanwhile. */
-ncs_status bundle_lend(bundle_lender *lender, ncs_bundle **lent);
+ncs_status bundle_lend(bundle_lender *lender, uint32_t most, ncs_bundle **lent);
 
 /* Both do nothing unless one is out. The first settles what the binding has handled so far, and the
  * second also asks for the bundle back. */

@@ -46,6 +46,11 @@ typedef struct ncs_bundle_kind {
  * other gets events. If it closes the consumer meanwhile, item `done` counts as handled. */
 NCS_API ncs_status ncs_bundle_take(ncs_consumer *consumer, int timeout_ms, ncs_bundle **lent);
 
+/* The same with at most `most` events. Use it when only that many will be held: a held bundle keeps
+ * the memory for all the items that it was taken with. */
+NCS_API ncs_status ncs_bundle_take_up_to(ncs_consumer *consumer, uint32_t most, int timeout_ms,
+                                         ncs_bundle **lent);
+
 /* `index` is below the bundle's count. */
 NCS_API void ncs_bundle_describe(const ncs_bundle *lent, uint32_t index, ncs_bundle_kind *kind);
 
