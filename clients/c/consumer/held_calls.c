@@ -28,6 +28,7 @@ static void call_handler(held_calls *self, const ncs_event *const *events, size_
     const subscription *chosen = way.subscription;
     way.type = ncs_type_retain(way.type);
     subscription_retain(chosen);
+    if (is_explicit(self)) held_events_leave_subscription(events, count);
     list_append(&self->calls, &running.in_calls);
     client_unlock(client);
 

@@ -83,6 +83,14 @@ const ncs_event *held_event_take(dispatch *from, held_choice *choice) {
     return &self->event;
 }
 
+void held_events_leave_subscription(const ncs_event *const *events, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        route *way = &held_of(events[i])->route;
+        subscription_release((subscription *)way->subscription);
+        way->subscription = NULL;
+    }
+}
+
 void held_events_settle(const ncs_event *const *events, size_t count) {
     dispatch *from = held_of(*events)->from;
     bool acknowledge = false;

@@ -22,6 +22,10 @@ typedef struct held_choice {
  * the lock, and releases it meanwhile. */
 const ncs_event *held_event_take(dispatch *from, held_choice *choice);
 
+/* For events that the program is to keep after their handler. That handler's `user` may own them,
+ * and must be released all the same. The caller needs its own reference to their subscription. */
+void held_events_leave_subscription(const ncs_event *const *events, size_t count);
+
 /* With the lock: settles events of one consumer as the program has said. They stay valid. */
 void held_events_settle(const ncs_event *const *events, size_t count);
 /* Without the lock: the same, and frees them. */
