@@ -33,6 +33,11 @@ static ncs_status fill(subscription *self, const char *type, const ncs_subscribe
     return self->domain && self->type ? NCS_OK : fail_memory();
 }
 
+static int64_t max_wait_of(const ncs_subscribe_options *options) {
+    int64_t wait_ms = options->max_wait_ms == NCS_FOREVER ? INT32_MAX : options->max_wait_ms;
+    return MIN(MAX(wait_ms, 0), INT32_MAX) * MILLISECOND;
+}
+
 ncs_status subscription_new(const ProtobufCMessageDescriptor *descriptor, const char *type,
                             const ncs_subscribe_options *options, subscription **made) {
     subscription *self = calloc(1, sizeof *self);
@@ -40,7 +45,7 @@ ncs_status subscription_new(const ProtobufCMessageDescriptor *descriptor, const 
     *self = (subscription){.references = 1,
                            .descriptor = descriptor,
                            .max_batch = options->max_batch,
-                           .max_wait = MIN(MAX(options->max_wait_ms, 0), INT32_MAX) * MILLISECOND};
+                           .max_wait = max_wait_of(options)};
     ncs_status status = fill(self, type, options);
     if (status)
         subscription_release(self);

@@ -153,7 +153,7 @@ typedef struct ncs_subscribe_options {
     uint64_t *filter_id; /* if set, receives the id of `filter` */
     size_t max_batch;    /* for a batch handler, a lower limit of its own */
     /* A batch handler is called when its batch is full, or when the first event of that has waited
-     * this long. By default it does not wait. */
+     * this long, which may be NCS_FOREVER. By default it does not wait. */
     int64_t max_wait_ms;
 } ncs_subscribe_options;
 
