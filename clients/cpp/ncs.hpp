@@ -20,6 +20,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <exception>
 #include <functional>
 #include <limits>
 #include <map>
@@ -181,7 +182,16 @@ enum class State { connected = NCS_STATE_CONNECTED, reconnecting, closed };
 enum class Fate { accepted = NCS_FATE_ACCEPTED, refused, unknown };
 enum class Overflow { reject_new = NCS_OVERFLOW_REJECT_NEW, drop_oldest };
 enum class Discard { oldest = NCS_DISCARD_OLDEST, newest, lowest_priority, soonest_deadline };
-enum class LossReason { gap = NCS_LOSS_GAP, unreadable, limit, expired, purged, damaged, lapsed };
+enum class LossReason {
+    gap = NCS_LOSS_GAP,
+    unreadable,
+    limit,
+    expired,
+    purged,
+    damaged,
+    lapsed,
+    failed
+};
 enum class Run { start = NCS_RUN_START, stop, terminate };
 enum class From { now = NCS_FROM_NOW, start = NCS_FROM_START, last = NCS_FROM_LAST };
 
@@ -243,6 +253,10 @@ struct ConsumerOptions {
     OnState on_state{};
     OnLoss on_loss{};
     OnRun on_run{};
+    std::uint64_t after = 0, max_deliveries = 0;
+    bool resubscribe = false;
+    bool explicit_ack = false; /* a handler's return settles nothing; see Event::acknowledge */
+    bool polled = false;       /* it has no handlers, and the program calls receive_batch */
 };
 
 struct PublishOptions {
@@ -252,9 +266,18 @@ struct PublishOptions {
 
 struct SubscribeOptions {
     std::string domain{}, filter{};
+    std::size_t max_batch = 0; /* these two are for a batch handler */
+    std::optional<Timeout> max_wait{};
 };
 
-/* Each has the C struct's counters, and the exceptions that left its handlers and callbacks. */
+/* One page of a channel's dead letters. */
+struct DeadLetters {
+    std::string json;   /* an array, which may be empty */
+    std::uint64_t next; /* the cursor of the next page, or 0 after the last */
+};
+
+/* Each has the C struct's counters, and the exceptions that left its handlers and callbacks, other
+ * than a handler's Retry and Reject. */
 template <class Counters> struct Stats : Counters { std::uint64_t handler_errors; };
 using SupplierStats = Stats<ncs_supplier_stats>;
 using RealtimeStats = Stats<ncs_realtime_stats>;
@@ -388,8 +411,6 @@ inline void read(const ncs_event *event, decltype(ncs_event_data) *part, Propert
     }
 }
 
-template <class Message, class Handler> class Subscription;
-
 } // namespace detail
 
 /* The name of a message's type on a channel: its full protobuf name. */
@@ -402,6 +423,102 @@ inline void check_filter(const std::string &expression) {
     detail::check(ncs_filter_check(detail::text(expression)));
 }
 
+/* Outcomes */
+
+namespace detail {
+
+inline int delay_of(const std::optional<Timeout> &given) {
+    if (!given) return 0;
+    if (given->milliseconds() == NCS_FOREVER) throw InvalidError("a retry cannot wait forever");
+    return std::max(given->milliseconds(), 1);
+}
+
+struct Outcome {
+    ncs_outcome kind = NCS_OUTCOME_HANDLED;
+    const char *reason = "";
+    int delay_ms = 0;
+
+    void mark(const ncs_event *event) const noexcept {
+        if (kind == NCS_OUTCOME_RETRY) ncs_event_retry(event, reason, delay_ms);
+        if (kind == NCS_OUTCOME_REJECT) ncs_event_reject(event, reason);
+        if (kind == NCS_OUTCOME_UNREADABLE) ncs_event_set_unreadable(event, reason);
+    }
+};
+
+/* The right to settle one event, which all copies of its Event share. The event is either held
+ * until it is settled, or only lent until its handler returns. */
+class Settlement {
+  public:
+    Settlement(const ncs_event *event, bool held, pid_t process) noexcept
+        : event_(event), held_(held), process_(process) {
+    }
+    Settlement(const Settlement &) = delete;
+    Settlement &operator=(const Settlement &) = delete;
+    ~Settlement() {
+        if (held_ && event_ && process_ == getpid())
+            settle({NCS_OUTCOME_RETRY, "the program dropped the event without settling it"});
+    }
+
+    /* Marks the event unless it is settled. Returns it if it must now be released. */
+    const ncs_event *decide(const Outcome &outcome) noexcept {
+        const std::lock_guard<std::mutex> locked(lock_);
+        const ncs_event *event = std::exchange(event_, nullptr);
+        if (event) outcome.mark(event);
+        return held_ ? event : nullptr;
+    }
+    void settle(const Outcome &outcome) noexcept {
+        const ncs_event *event = decide(outcome);
+        if (event) ncs_event_release(&event);
+    }
+
+    /* A program that settles too late believes that the event was still owed, so it is told. */
+    void refuse_if_returned() {
+        const std::lock_guard<std::mutex> locked(lock_);
+        if (returned_)
+            throw InvalidError("the event counted as handled when its handler returned; to settle "
+                               "it later, open the consumer with explicit_ack");
+    }
+    void end_loan() noexcept {
+        const std::lock_guard<std::mutex> locked(lock_);
+        if (!held_) returned_ = std::exchange(event_, nullptr) != nullptr;
+    }
+    /* Only for one that no copy shares. */
+    void lend(const ncs_event *event) noexcept {
+        event_ = event;
+    }
+
+  private:
+    std::mutex lock_;
+    const ncs_event *event_;
+    bool held_, returned_ = false;
+    pid_t process_;
+};
+
+class Call;
+
+} // namespace detail
+
+/* A handler throws this to have its event, or its batch, tried again. Any other exception does the
+ * same, but is also logged and counted as an error. With no delay, libncs chooses a growing one. */
+class Retry : public std::runtime_error {
+  public:
+    explicit Retry(const std::string &reason, std::optional<Timeout> delay = {})
+        : runtime_error(reason), delay_ms_(detail::delay_of(delay)) {
+    }
+
+  private:
+    friend class detail::Call;
+    int delay_ms_;
+};
+
+/* A handler throws this when no further try would help. */
+class Reject : public std::runtime_error {
+  public:
+    using runtime_error::runtime_error;
+};
+
+/* Events */
+
 /* A handler borrows this. A copy may be kept for good. */
 class Event {
   public:
@@ -409,6 +526,8 @@ class Event {
     Time time;
     std::uint64_t count = 0;
     bool redelivered = false;
+    std::uint32_t deliveries = 0; /* which try this is, from 1 */
+    std::uint64_t position = 0;   /* in its channel; see ConsumerOptions::after */
     Properties header, data;
     std::string body; /* as it travelled */
 
@@ -417,8 +536,31 @@ class Event {
         return detail::fetch(ncs_body_to_json, schema_.get(), body.data(), body.size());
     }
 
+    /* These settle the event, through any copy and on any thread, and the first call counts. With
+     * explicit_ack or from receive_batch that may be at any time, and an event whose last copy is
+     * destroyed unsettled is retried. Otherwise it must be before the handler returns. */
+    void acknowledge() const {
+        settle({});
+    }
+    void retry(const std::string &reason, std::optional<Timeout> delay = {}) const {
+        settle({NCS_OUTCOME_RETRY, reason.c_str(), detail::delay_of(delay)});
+    }
+    void reject(const std::string &reason) const {
+        settle({NCS_OUTCOME_REJECT, reason.c_str()});
+    }
+
   private:
-    template <class, class> friend class detail::Subscription;
+    friend class detail::Call;
+    template <class> friend class Batch;
+
+    detail::Settlement &settlement() const {
+        if (!settlement_) throw InvalidError("the event was moved from, or came from no consumer");
+        settlement_->refuse_if_returned();
+        return *settlement_;
+    }
+    void settle(const detail::Outcome &outcome) const {
+        settlement().settle(outcome);
+    }
 
     void read(const ncs_event *event) {
         if (schema_.get() != ncs_event_type(event)) {
@@ -432,6 +574,8 @@ class Event {
         time = Time(std::chrono::nanoseconds(ncs_event_time(event)));
         count = ncs_event_count(event);
         redelivered = ncs_event_redelivered(event);
+        deliveries = ncs_event_deliveries(event);
+        position = ncs_event_position(event);
         detail::read(event, ncs_event_header, header);
         detail::read(event, ncs_event_data, data);
         std::size_t size = 0;
@@ -440,6 +584,69 @@ class Event {
     }
 
     std::shared_ptr<const ncs_type> schema_;
+    std::shared_ptr<detail::Settlement> settlement_;
+};
+
+template <class Message> struct Received {
+    Message message;
+    Event event;
+};
+
+/* Consecutive events, each a Received<Message>. A Batch<> holds Events of any type, unparsed. */
+template <class Message = Event> class Batch {
+  public:
+    using value_type = std::conditional_t<std::is_same_v<Message, Event>, Event, Received<Message>>;
+
+    auto begin() const noexcept {
+        return items_.begin();
+    }
+    auto end() const noexcept {
+        return items_.end();
+    }
+    std::size_t size() const noexcept {
+        return items_.size();
+    }
+    bool empty() const noexcept {
+        return items_.empty();
+    }
+    const value_type &operator[](std::size_t index) const {
+        return items_[index];
+    }
+    const value_type &back() const {
+        return items_.back();
+    }
+
+    /* As the calls of Event, for all of its events that are not yet settled. */
+    void acknowledge() const {
+        settle({});
+    }
+    void retry(const std::string &reason, std::optional<Timeout> delay = {}) const {
+        settle({NCS_OUTCOME_RETRY, reason.c_str(), detail::delay_of(delay)});
+    }
+    void reject(const std::string &reason) const {
+        settle({NCS_OUTCOME_REJECT, reason.c_str()});
+    }
+
+  private:
+    friend class detail::Call;
+
+    template <class Item> static auto &event_of(Item &item) noexcept {
+        if constexpr (std::is_same_v<Message, Event>)
+            return item;
+        else
+            return item.event;
+    }
+
+    void settle(const detail::Outcome &outcome) const {
+        std::vector<const ncs_event *> held;
+        held.reserve(size());
+        for (const value_type &each : items_)
+            if (const ncs_event *event = event_of(each).settlement().decide(outcome))
+                held.push_back(event);
+        if (!held.empty()) ncs_events_release(held.data(), held.size());
+    }
+
+    std::vector<value_type> items_;
 };
 
 /* Lifetimes. libncs never sees the address of a public object, so those may move or go at any time.
@@ -463,6 +670,29 @@ inline Registry &registry() {
     static Registry *const only = new Registry;
     return *only;
 }
+
+/* Keeps a handler that fails on every event from flooding the log. */
+class LogBudget {
+  public:
+    /* If a line may be written now, gives how many were left out before it. */
+    std::optional<std::uint64_t> spend() noexcept {
+        const auto now = std::chrono::steady_clock::now();
+        if (now >= renewal_) {
+            renewal_ = now + std::chrono::minutes(1);
+            lines_ = 10;
+        }
+        if (lines_ == 0) {
+            left_out_++;
+            return {};
+        }
+        lines_--;
+        return std::exchange(left_out_, 0);
+    }
+
+  private:
+    std::chrono::steady_clock::time_point renewal_;
+    std::uint64_t lines_ = 0, left_out_ = 0;
+};
 
 struct Core {
     virtual ~Core() {
@@ -497,17 +727,26 @@ struct Core {
         if (close() != NCS_OK) log("closing on channel \"", channel, "\": ", ncs_last_error());
     }
 
-    /* Runs the program's code, from which no exception may pass into C. */
-    template <class Work> void guard(const char *failed, const Work &work) noexcept {
+    /* Runs a callback of the program's, from which no exception may pass into C. */
+    template <class Work> void guard(const Work &work) noexcept {
         try {
             work();
         } catch (const std::exception &error) {
             errors++;
-            log(failed, " on channel \"", channel, "\": ", error.what());
+            log("a callback failed on channel \"", channel, "\": ", error.what());
         } catch (...) {
             errors++;
-            log(failed, " on channel \"", channel, "\": it threw no std::exception");
+            log("a callback failed on channel \"", channel, "\": it threw no std::exception");
         }
+    }
+
+    void note_failed_handler(const char *reason) noexcept {
+        errors++;
+        const std::optional<std::uint64_t> left_out = budget.spend();
+        if (left_out == 0U) log("a handler failed on channel \"", channel, "\": ", reason);
+        if (left_out > 0U)
+            log("a handler failed on channel \"", channel, "\", after ", *left_out,
+                " failures that were not logged: ", reason);
     }
 
     std::uintptr_t id = 0;
@@ -516,13 +755,154 @@ struct Core {
     ncs_client *client = nullptr;
     std::string channel;
     int timeout_ms = 5000; /* for calls that are given none */
+    bool polled = false;
+    bool holds = false; /* a consumer's events must each be released */
     std::atomic<std::uint64_t> errors{0};
+    LogBudget budget;
     LogSink sink;
     OnState on_state;
     OnFate on_fate;
     OnQueued on_queued;
     OnLoss on_loss;
     OnRun on_run;
+};
+
+/* The events of one call of a handler, or of receive_batch, on their way to the program. Those from
+ * the first on get a Settlement each, which then answers for them. */
+class Call {
+  public:
+    using Settlements = std::vector<std::shared_ptr<Settlement>>;
+
+    /* `settlements` may have one that the last call left for reuse. */
+    Call(Core &core, const ncs_event *const *events, std::size_t count,
+         Settlements &settlements) noexcept
+        : core_(core), events_(events), count_(count), settlements_(settlements) {
+    }
+
+    /* Runs a handler, from which no exception may pass into C. */
+    template <class Work> void run(const Work &work) noexcept {
+        current() = this;
+        try {
+            work();
+        } catch (const Retry &wish) {
+            settle({NCS_OUTCOME_RETRY, wish.what(), wish.delay_ms_});
+        } catch (const Reject &wish) {
+            settle({NCS_OUTCOME_REJECT, wish.what()});
+        } catch (const std::exception &error) {
+            fail(error.what());
+        } catch (...) {
+            fail("it threw no std::exception");
+        }
+        current() = nullptr;
+    }
+
+    /* libncs takes a handler that closes its own consumer to have finished. That does not hold for
+     * one that is calling exit, or dealing with an exception. */
+    static void before_closing(const Core &closing) noexcept {
+        Call *call = current();
+        if (!call || call->core_.holds) return;
+        if (&closing != &call->core_ && &closing != call->core_.parent.get()) return;
+        if (registry().exiting)
+            call->settle({NCS_OUTCOME_RETRY, "the program exited in the handler"});
+        else if (std::uncaught_exceptions() || std::current_exception())
+            call->settle({NCS_OUTCOME_RETRY, "the handler closed its consumer on an exception"});
+    }
+
+    /* Settles all that the program has not. */
+    void settle(const Outcome &outcome) noexcept {
+        for (std::size_t i = 0; i < given_; i++) settlements_[i]->settle(outcome);
+        for (std::size_t i = given_; i < count_; i++) settle_bare(events_[i], outcome);
+        count_ = given_;
+    }
+
+    /* For a call with one event. False if its body does not parse, which settles it. */
+    template <class Message> bool parse(Message &message) {
+        if (parses(events_[0], message)) return true;
+        settle({NCS_OUTCOME_UNREADABLE, complaint<Message>().c_str()});
+        return false;
+    }
+
+    /* For the same. An Event that is lent again and again keeps its Settlement. */
+    void give(Event &event) {
+        if (settlements_.empty()) {
+            event.settlement_ = add_settlement();
+        } else {
+            settlements_[0]->lend(events_[given_++]);
+        }
+        event.read(events_[0]);
+    }
+    void take_back(Event &event) noexcept {
+        constexpr long ours = 2;
+        if (!core_.holds && event.settlement_.use_count() == ours) return;
+        event.settlement_.reset();
+        end();
+    }
+
+    /* Leaves out the events whose bodies do not parse. */
+    template <class Message> Batch<Message> gather() {
+        Batch<Message> batch;
+        batch.items_.reserve(count_);
+        settlements_.reserve(count_);
+        while (given_ < count_) {
+            const ncs_event *next = events_[given_];
+            auto &item = batch.items_.emplace_back();
+            Event &event = Batch<Message>::event_of(item);
+            event.settlement_ = add_settlement();
+            event.read(next);
+            if constexpr (!std::is_same_v<Message, Event>) {
+                if (event.type != ncs_type_name(type_of<Message>()))
+                    throw InvalidError("a " + event.type + " came for a batch of " +
+                                       type_name<Message>() + "; receive a Batch<> instead");
+                if (parses(next, item.message)) continue;
+                event.settle({NCS_OUTCOME_UNREADABLE, complaint<Message>().c_str()});
+                batch.items_.pop_back();
+            }
+        }
+        return batch;
+    }
+
+    /* From here on, only the program's copies answer for the events. */
+    void end() noexcept {
+        for (const auto &each : settlements_) each->end_loan();
+        settlements_.clear();
+    }
+
+  private:
+    static Call *&current() noexcept {
+        static thread_local Call *call = nullptr;
+        return call;
+    }
+
+    template <class Message> static bool parses(const ncs_event *event, Message &message) {
+        std::size_t size = 0;
+        const void *body = ncs_event_bytes(event, &size);
+        return message.ParseFromArray(body, static_cast<int>(size));
+    }
+    template <class Message> static std::string complaint() {
+        return "a body does not parse as " + type_name<Message>();
+    }
+
+    const std::shared_ptr<Settlement> &add_settlement() {
+        if (settlements_.capacity() == given_) settlements_.reserve(count_);
+        settlements_.push_back(
+            std::make_shared<Settlement>(events_[given_], core_.holds, core_.process));
+        return settlements_[given_++];
+    }
+
+    void settle_bare(const ncs_event *event, const Outcome &outcome) const noexcept {
+        outcome.mark(event);
+        if (core_.holds) ncs_event_release(&event);
+    }
+
+    void fail(const char *reason) noexcept {
+        core_.note_failed_handler(reason);
+        settle({NCS_OUTCOME_RETRY, reason});
+    }
+
+    Core &core_;
+    const ncs_event *const *events_;
+    std::size_t count_, given_ = 0;
+    Settlements &settlements_;
 };
 
 /* A C callback that passes its arguments on to one of a Core's. */
@@ -533,7 +913,7 @@ template <class Work> void call_back(void *user, const Work &work) noexcept {
         auto found = registry().cores.find(reinterpret_cast<std::uintptr_t>(user));
         if (found != registry().cores.end()) core = found->second.lock();
     }
-    if (core) core->guard("a callback failed", [&] { work(*core); });
+    if (core) core->guard([&] { work(*core); });
 }
 
 inline void tell_line(ncs_log_level level, const char *line, void *user) noexcept {
@@ -615,7 +995,9 @@ template <class C, auto Retain, auto Release, auto Close> struct CoreOf final : 
     }
     ncs_status close() noexcept override {
         C *copy = handle;
-        return inherited() ? NCS_OK : Close(&copy);
+        if (inherited()) return NCS_OK;
+        Call::before_closing(*this);
+        return Close(&copy);
     }
     void wind_down(bool consumers) noexcept override {
         C *open = handle;
@@ -731,44 +1113,76 @@ template <class Kind> class Owner {
 /* A handler with the objects that it is lent, which are reused as it gets one event at a time. A
  * Message of Event leaves the body unparsed. */
 template <class Message, class Handler> class Subscription {
+    static constexpr bool unparsed = std::is_same_v<Message, Event>;
+    static constexpr bool takes_both =
+        std::is_invocable_v<Handler &, const Message &, const Event &>;
+
   public:
+    static constexpr bool can_settle = unparsed || takes_both;
+    static constexpr auto subscribe = ncs_subscribe_bytes;
+
     Subscription(std::shared_ptr<Core> core, Handler handler)
         : core_(std::move(core)), handler_(std::move(handler)) {
     }
     static void handle(const ncs_event *event, void *user) noexcept {
         auto *self = static_cast<Subscription *>(user);
-        self->core_->guard("a handler failed", [&] { self->run(event); });
-    }
-    static void release(void *user) noexcept {
-        delete static_cast<Subscription *>(user);
+        Call call(*self->core_, &event, 1, self->settlements_);
+        call.run([&] { self->run(call); });
+        if constexpr (can_settle) call.take_back(self->event_);
     }
 
   private:
-    void run(const ncs_event *event) {
-        if constexpr (std::is_same_v<Message, Event>) {
-            message_.read(event);
-        } else {
-            std::size_t size = 0;
-            const void *body = ncs_event_bytes(event, &size);
-            if (!message_.ParseFromArray(body, static_cast<int>(size))) {
-                const std::string reason = "a body does not parse as " + type_name<Message>();
-                return check(ncs_event_set_unreadable(event, reason.c_str()));
-            }
-        }
-        if constexpr (std::is_invocable_v<Handler &, const Message &, const Event &>) {
-            event_.read(event);
-            handler_(std::as_const(message_), std::as_const(event_));
+    void run(Call &call) {
+        if constexpr (!unparsed)
+            if (!call.parse(message_)) return;
+        if constexpr (can_settle) call.give(event_);
+        if constexpr (takes_both) {
+            handler_(message(), std::as_const(event_));
         } else {
             static_assert(std::is_invocable_v<Handler &, const Message &>,
                           "a handler takes (const Message &) or (const Message &, const Event &)");
-            handler_(std::as_const(message_));
+            handler_(message());
         }
+    }
+    const Message &message() const noexcept {
+        if constexpr (unparsed)
+            return event_;
+        else
+            return message_;
     }
 
     std::shared_ptr<Core> core_;
     Handler handler_;
-    Message message_;
+    std::conditional_t<unparsed, std::monostate, Message> message_;
     Event event_;
+    Call::Settlements settlements_;
+};
+
+template <class Message, class Handler> class BatchSubscription {
+    static_assert(std::is_invocable_v<Handler &, Batch<Message>>,
+                  "a batch handler takes (const Batch<Message> &), or the batch by value");
+
+  public:
+    static constexpr bool can_settle = true;
+    static constexpr auto subscribe = ncs_subscribe_bytes_batch;
+
+    BatchSubscription(std::shared_ptr<Core> core, Handler handler)
+        : core_(std::move(core)), handler_(std::move(handler)) {
+    }
+    static void handle(const ncs_event *const *events, std::size_t count, void *user) noexcept {
+        auto *self = static_cast<BatchSubscription *>(user);
+        Call::Settlements settlements;
+        Call call(*self->core_, events, count, settlements);
+        call.run([&] {
+            Batch<Message> batch = call.gather<Message>();
+            if (!batch.empty()) self->handler_(std::move(batch));
+        });
+        call.end();
+    }
+
+  private:
+    std::shared_ptr<Core> core_;
+    Handler handler_;
 };
 
 /* The type of a handler's first parameter, or void where it has no one signature. */
@@ -777,6 +1191,18 @@ auto first_of(std::function<R(First, Rest...)>) -> std::decay_t<First> *;
 template <class Handler>
 auto parameter_of(int) -> decltype(first_of(std::function{std::declval<Handler>()}));
 template <class Handler> void *parameter_of(...);
+
+/* What a handler's first parameter says of it. */
+template <class First> struct Shape {
+    using Message = First;
+    template <class Chosen, class Handler> using Subscribed = Subscription<Chosen, Handler>;
+};
+template <class Item> struct Shape<Batch<Item>> {
+    using Message = Item;
+    template <class Chosen, class Handler> using Subscribed = BatchSubscription<Chosen, Handler>;
+};
+template <class Handler>
+using ShapeOf = Shape<std::remove_pointer_t<decltype(parameter_of<Handler>(0))>>;
 
 template <class... Types> struct FirstNamed { using type = void; };
 template <class First, class... Rest> struct FirstNamed<First, Rest...> {
@@ -871,6 +1297,36 @@ class Client : public detail::Owner<detail::ClientCore> {
         return detail::fetch(ncs_admin_purge_events, handle(), detail::text(channel),
                              type.empty() ? nullptr : detail::text(type),
                              schema.empty() ? nullptr : detail::text(schema), limit(timeout));
+    }
+    /* In these three, an empty `consumer` or `filter` stands for all. */
+    DeadLetters dead_letters(const std::string &channel, const std::string &consumer = {},
+                             const std::string &filter = {}, std::uint64_t cursor = 0) const {
+        std::string json = detail::fetch(ncs_admin_dead_letters, handle(), detail::text(channel),
+                                         detail::text_or_default(consumer),
+                                         detail::text_or_default(filter), &cursor);
+        return {std::move(json), cursor};
+    }
+    std::uint64_t retry_dead(const std::string &channel, const std::string &consumer = {},
+                             const std::string &filter = {}) const {
+        std::uint64_t count = 0;
+        detail::check(ncs_admin_retry_dead(handle(), detail::text(channel),
+                                           detail::text_or_default(consumer),
+                                           detail::text_or_default(filter), &count));
+        return count;
+    }
+    std::uint64_t purge_dead(const std::string &channel, const std::string &consumer = {},
+                             const std::string &filter = {}) const {
+        std::uint64_t count = 0;
+        detail::check(ncs_admin_purge_dead(handle(), detail::text(channel),
+                                           detail::text_or_default(consumer),
+                                           detail::text_or_default(filter), &count));
+        return count;
+    }
+    std::uint64_t set_aside(const std::string &channel, const std::string &consumer) const {
+        std::uint64_t count = 0;
+        detail::check(
+            ncs_admin_set_aside(handle(), detail::text(channel), detail::text(consumer), &count));
+        return count;
     }
     void destroy(const std::string &channel) const {
         detail::check(ncs_admin_destroy(handle(), detail::text(channel)));
@@ -1028,9 +1484,11 @@ template <class... Messages> class RealtimeSupplier : public detail::Owner<detai
 };
 
 /* Handles the listed types on one channel, or any type if none is listed. Handlers run one at a
- * time on a thread of its own. An exception from one is logged and counted, and delivery goes on.
- */
+ * time on a thread of its own. An exception from one asks for a retry; see Retry and Reject. */
 template <class... Messages> class Consumer : public detail::Owner<detail::ConsumerCore> {
+    using Only = std::conditional_t<sizeof...(Messages) == 1,
+                                    typename detail::FirstNamed<Messages...>::type, void>;
+
   public:
     explicit Consumer(const std::string &channel, ConsumerOptions options = {})
         : Consumer(Client::shared(), channel, std::move(options)) {
@@ -1048,20 +1506,25 @@ template <class... Messages> class Consumer : public detail::Owner<detail::Consu
         chosen.max_events = options.max_events;
         if (options.discard) chosen.discard = static_cast<ncs_discard>(*options.discard);
         chosen.prefetch = options.prefetch;
+        chosen.after = options.after;
+        chosen.max_deliveries = options.max_deliveries;
+        chosen.resubscribe = options.resubscribe;
+        chosen.acknowledgement = options.explicit_ack ? NCS_ACK_EXPLICIT : NCS_ACK_AUTO;
+        chosen.polled = core().polled = options.polled;
+        core().holds = options.explicit_ack || options.polled;
         if ((core().on_state = std::move(options.on_state))) chosen.on_state = detail::tell_state;
         if ((core().on_loss = std::move(options.on_loss))) chosen.on_loss = detail::tell_loss;
         if ((core().on_run = std::move(options.on_run))) chosen.on_run = detail::tell_run;
         open(ncs_consumer_open, chosen);
     }
 
-    /* The handler takes (const Message &) or (const Message &, const Event &), and is destroyed
-     * after its last call. A generic lambda needs subscribe<Message>, unless one type is listed.
-     * Each way to subscribe returns the id of options.filter, or 0. */
-    template <class Named = void, class Handler>
-    std::uint64_t subscribe(Handler handler, const SubscribeOptions &options = {}) {
-        using Taken = std::remove_pointer_t<decltype(detail::parameter_of<Handler>(0))>;
-        using Only = std::conditional_t<sizeof...(Messages) == 1,
-                                        typename detail::FirstNamed<Messages...>::type, void>;
+    /* The handler takes (const Message &), (const Message &, const Event &) or
+     * (const Batch<Message> &), and is destroyed after its last call. A polled consumer gives none.
+     * That, and a generic lambda, need subscribe<Message> unless one type is listed. Each way to
+     * subscribe returns the id of options.filter, or 0. */
+    template <class Named = void, class Handler = std::nullptr_t>
+    std::uint64_t subscribe(Handler handler = nullptr, const SubscribeOptions &options = {}) {
+        using Taken = typename detail::ShapeOf<Handler>::Message;
         using Message = typename detail::FirstNamed<Named, Taken, Only>::type;
         static_assert(!std::is_void_v<Message>,
                       "the handler does not name its type: call subscribe<Message>(handler)");
@@ -1069,16 +1532,16 @@ template <class... Messages> class Consumer : public detail::Owner<detail::Consu
         return add<Message>(ncs_type_name(type), type, std::move(handler), options);
     }
 
-    /* For type names with * wildcards. The handler takes (const Event &). */
-    template <class Handler>
-    std::uint64_t subscribe_matching(const std::string &pattern, Handler handler,
+    /* For type names with * wildcards. The handler takes (const Event &) or (const Batch<> &). */
+    template <class Handler = std::nullptr_t>
+    std::uint64_t subscribe_matching(const std::string &pattern, Handler handler = nullptr,
                                      const SubscribeOptions &options = {}) {
         return add<Event>(detail::text(pattern), nullptr, std::move(handler), options);
     }
 
     /* For the types that have no other handler: a subscription to "*". */
-    template <class Handler>
-    std::uint64_t subscribe_all(Handler handler, const SubscribeOptions &options = {}) {
+    template <class Handler = std::nullptr_t>
+    std::uint64_t subscribe_all(Handler handler = nullptr, const SubscribeOptions &options = {}) {
         return subscribe_matching("*", std::move(handler), options);
     }
 
@@ -1116,6 +1579,30 @@ template <class... Messages> class Consumer : public detail::Owner<detail::Consu
     void drain(std::optional<Timeout> timeout = {}) {
         check(ncs_consumer_drain(handle(), limit(timeout)));
     }
+
+    /* For a polled consumer. It returns when it has `most` events, or at the timeout with those
+     * that have come, which may be none. The program settles them; see Batch::acknowledge. Unless
+     * one type is named here or listed, it gives a Batch<>. */
+    template <class Named = void>
+    [[nodiscard]] auto receive_batch(std::size_t most, std::optional<Timeout> timeout = {}) {
+        using Message = typename detail::FirstNamed<Named, Only, Event>::type;
+        if constexpr (!std::is_same_v<Message, Event>) detail::type_of<Message, Messages...>();
+        const std::shared_ptr<detail::Core> kept = shared_core(); /* on_loss may destroy this */
+        std::vector<const ncs_event *> events(most);
+        std::size_t count = 0;
+        const ncs_status status =
+            ncs_receive_batch(handle(), limit(timeout), events.data(), most, &count);
+        if (status != NCS_TIMEOUT) check(status);
+        detail::Call::Settlements settlements;
+        detail::Call call(*kept, events.data(), count, settlements);
+        try {
+            return call.gather<Message>();
+        } catch (const std::exception &error) {
+            call.settle({NCS_OUTCOME_RETRY, error.what()});
+            throw;
+        }
+    }
+
     ConsumerStats stats() const {
         return read_stats(ncs_consumer_get_stats);
     }
@@ -1129,21 +1616,32 @@ template <class... Messages> class Consumer : public detail::Owner<detail::Consu
     template <class Message, class Handler>
     std::uint64_t add(const char *name, const ncs_type *type, Handler handler,
                       const SubscribeOptions &options) {
-        using Made = detail::Subscription<Message, Handler>;
         std::uint64_t filter = 0;
         ncs_subscribe_options chosen{};
         chosen.size = sizeof chosen;
         chosen.domain = detail::text_or_default(options.domain);
         chosen.filter = detail::text_or_default(options.filter);
         chosen.type = type;
-        chosen.release = Made::release;
         chosen.filter_id = &filter;
+        chosen.max_batch = options.max_batch;
+        if (options.max_wait) chosen.max_wait_ms = options.max_wait->milliseconds();
         ncs_consumer *consumer = handle();
-        auto *made = new Made(shared_core(), std::move(handler));
-        const ncs_status status = ncs_subscribe_bytes(consumer, name, Made::handle, made, &chosen);
-        /* Destroyed only after the error is read, as its captures may make calls of their own. */
-        const std::unique_ptr<Made> refused(status ? made : nullptr);
-        check(status);
+        if (core().polled != std::is_null_pointer_v<Handler>)
+            throw InvalidError("a polled consumer takes no handler, and any other needs one");
+        if constexpr (std::is_null_pointer_v<Handler>) {
+            check(ncs_subscribe_bytes(consumer, name, nullptr, nullptr, &chosen));
+        } else {
+            using Made = typename detail::ShapeOf<Handler>::template Subscribed<Message, Handler>;
+            if (core().holds && !Made::can_settle)
+                throw InvalidError("with explicit_ack, a handler must take the Event to settle it");
+            chosen.release = [](void *user) noexcept { delete static_cast<Made *>(user); };
+            auto *made = new Made(shared_core(), std::move(handler));
+            const ncs_status status = Made::subscribe(consumer, name, Made::handle, made, &chosen);
+            /* Destroyed only after the error is read, as its captures may make calls of their own.
+             */
+            const std::unique_ptr<Made> refused(status ? made : nullptr);
+            check(status);
+        }
         return filter;
     }
 };

@@ -118,6 +118,47 @@ struct Scene {
     ncs::Client client;
 };
 
+/* The same with a persistent channel, a supplier, and a durable name that is owed its events. */
+struct Archive : Scene {
+    explicit Archive(site *s) : Scene(persistent(s)), supplier(client, "lab") {
+        listen(durable());
+    }
+    static site *persistent(site *s) {
+        site_configure(s, "lab", "EventReliability: Persistent\nRetention: 1h\n");
+        return s;
+    }
+    static ncs::ConsumerOptions durable() {
+        ncs::ConsumerOptions options;
+        options.durable = "archive";
+        return options;
+    }
+    /* What the next program with these options gets. */
+    Numbers owed(ncs::ConsumerOptions options = durable()) const {
+        Notes<std::int64_t> got;
+        ncs::Consumer consumer(client, "lab", std::move(options));
+        consumer.subscribe([&](const Reading &reading) { got.add(reading.number()); });
+        consumer.ready();
+        consumer.drain();
+        return got.all();
+    }
+    std::string dead() const {
+        ncs::DeadLetters page = client.dead_letters("lab");
+        std::string all = page.json;
+        while (page.next) all += (page = client.dead_letters("lab", "", "", page.next)).json;
+        return all;
+    }
+
+    ncs::Supplier<> supplier;
+};
+
+/* Publishes the numbers 1 and 3, and between them a body whose alarm lacks its required text. */
+inline void send_one_unreadable(site *s) {
+    ncs_supplier *raw = open_supplier(site_client(s, nullptr), "lab", nullptr, nullptr);
+    for (const char *body : {"\010\001", "\062\000", "\010\003"})
+        CHECK(!ncs_publish_bytes(raw, ncs::detail::type_of<Reading>(), body, 2, nullptr));
+    CHECK(!ncs_flush(raw, PATIENCE_MS));
+}
+
 inline Reading reading(std::int64_t number) {
     Reading made;
     made.set_number(number);

@@ -140,9 +140,10 @@ static void an_exception_is_logged_and_counted_and_delivery_goes_on(site *s) {
     send(supplier, {1, 2, 3, 4});
     consumer.drain();
     CHECK(scene.seen.all() == Numbers{4});
-    CHECK(consumer.stats().handler_errors == 3 && consumer.stats().handled == 4);
+    CHECK(consumer.stats().handler_errors == 3 && consumer.stats().handled == 1);
+    CHECK(consumer.stats().failed == 3 && consumer.stats().discarded == 3);
     CHECK(scene.log->count("a handler failed on channel \"lab\"") == 3);
-    CHECK(scene.log->count("cold %s") == 1 && scene.log->count("\n") == 0);
+    CHECK(scene.log->count("\"lab\": too\\ncold %s") == 1 && scene.log->count("\n") == 0);
     AWAIT(scene.log->count("no fate") > 0);
     CHECK(supplier.stats().handler_errors > 0);
 
