@@ -6,8 +6,10 @@ import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.LongToIntFunction;
+import java.util.stream.Stream;
 
 /**
  * A program's connections to naming and to the services, shared by its suppliers and consumers.
@@ -89,6 +91,10 @@ public final class Client implements AutoCloseable {
         return Text.encode("consumer's name", name);
     }
 
+    private static byte[] optional(String what, String text) {
+        return text == null ? null : Text.encode(what, text);
+    }
+
     /** The entries in naming. */
     public String names() {
         return report(Libncs::ncs_admin_names);
@@ -148,10 +154,47 @@ public final class Client implements AutoCloseable {
      * as {@code ncs purge --json} does. The type and the schema may be null.
      */
     public String purgeEvents(String channel, String type, String schema, Duration timeout) {
-        byte[] typeName = type == null ? null : Text.encode("type", type);
-        byte[] schemaId = schema == null ? null : Text.encode("schema", schema);
+        byte[] typeName = optional("type", type);
+        byte[] schemaId = optional("schema", schema);
         return report((client, json) -> Libncs.ncs_admin_purge_events(client, channel(channel),
                 typeName, schemaId, Units.timeout(timeout), json));
+    }
+
+    /**
+     * The dead letters of a durable consumer or a group that match a filter, as pages that are each
+     * a JSON array and may be empty. Pages after the first are fetched as the stream is read. A
+     * null consumer or filter stands for all.
+     */
+    public Stream<String> deadLetters(String channel, String consumer, String filter) {
+        long[] cursor = {0};
+        Report page = (client, json) -> Libncs.ncs_admin_dead_letters(client, channel(channel),
+                optional("consumer's name", consumer), optional("filter", filter), cursor, json);
+        return Stream.iterate(
+                report(page), Objects::nonNull, last -> cursor[0] == 0 ? null : report(page));
+    }
+
+    /** Makes dead letters, chosen likewise, pending again, and gives how many there were. */
+    public long retryDead(String channel, String consumer, String filter) {
+        long[] count = {0};
+        call(client -> Libncs.ncs_admin_retry_dead(client, channel(channel),
+                optional("consumer's name", consumer), optional("filter", filter), count));
+        return count[0];
+    }
+
+    /** Discards dead letters, chosen likewise, and gives how many there were. */
+    public long purgeDead(String channel, String consumer, String filter) {
+        long[] count = {0};
+        call(client -> Libncs.ncs_admin_purge_dead(client, channel(channel),
+                optional("consumer's name", consumer), optional("filter", filter), count));
+        return count[0];
+    }
+
+    /** Makes dead letters of what a durable consumer or a group is retrying, and counts them. */
+    public long setAside(String channel, String consumer) {
+        long[] count = {0};
+        call(client -> Libncs.ncs_admin_set_aside(
+                client, channel(channel), consumer(consumer), count));
+        return count[0];
     }
 
     /** Removes the channel with its events. Its clients are told, and do not reconnect. */

@@ -12,7 +12,8 @@ import java.util.List;
 /**
  * Handles the events of one channel: open it, subscribe or attach, and call {@link #ready}. Its
  * handlers run one at a time on a daemon thread of its own. Once it is ready it runs until it is
- * closed, even if the program keeps no reference to it.
+ * closed, even if the program keeps no reference to it. A {@linkplain Builder#polled polled} one
+ * has no handlers and no thread.
  */
 public final class Consumer implements AutoCloseable {
     static final String ANY = "*";
@@ -20,29 +21,34 @@ public final class Consumer implements AutoCloseable {
     /**
      * A consumer's counts.
      *
-     * @param handled events whose handler has ended, by throwing too
+     * @param handled events that the program has finished with
      * @param discarded the sum of the counts told as losses
      * @param gaps losses told with no count
      * @param slowHandlers handlers that ran past MaxProcessTime
-     * @param handlerErrors handlers that threw
+     * @param handlerErrors handlers that threw anything but a Retry or a Reject
      * @param skipped events of its types that passed a watcher by
      * @param suspended by this program or by an operator
+     * @param failed tries that ended in a retry or a reject
      */
     public record Stats(long handled, long discarded, long gaps, long slowHandlers,
-            long handlerErrors, long skipped, boolean suspended) {}
+            long handlerErrors, long skipped, boolean suspended, long failed) {}
 
     private final Handle handle;
     private final String channel;
-    private final Dispatcher dispatcher;
     private final Subscriptions subscriptions;
+    // It has the first if it is polled, and otherwise the second.
+    private final Kinds kinds;
+    private final Dispatcher dispatcher;
 
-    private Consumer(Handle handle, String channel) {
+    private Consumer(Handle handle, Builder options) {
         this.handle = handle;
-        this.channel = channel;
-        subscriptions = new Subscriptions(handle);
-        dispatcher = new Dispatcher(handle, channel);
+        channel = options.channel;
+        subscriptions = new Subscriptions(handle, options.polled);
+        kinds = options.polled ? new Kinds(channel) : null;
+        dispatcher = options.polled ? null : new Dispatcher(handle, channel, options.explicitAck);
+        handle.dispatcher = dispatcher;
         handle.closeWhenCollected(this);
-        dispatcher.start();
+        if (dispatcher != null) dispatcher.thread.start();
     }
 
     /** Joins a channel through the shared client, and creates it if it is new. */
@@ -83,8 +89,7 @@ public final class Consumer implements AutoCloseable {
     /** The same with a domain or a filter. Gives the filter's id, or 0 if there is none. */
     public <M extends Message> long subscribe(
             Class<M> type, SubscribeOptions options, Handler<? super M> handler) {
-        EventType schema = EventType.of(type);
-        return add(schema.name(), schema, options, Subscription.readerOf(type), handler);
+        return add(type, options, single(Subscription.readerOf(type), handler));
     }
 
     /** Subscribes by a type's full name, which may hold * wildcards. Bodies are left as bytes. */
@@ -95,7 +100,7 @@ public final class Consumer implements AutoCloseable {
     /** The same with a domain or a filter. Gives the filter's id, or 0 if there is none. */
     public long subscribe(
             String type, SubscribeOptions options, Handler<? super ByteString> handler) {
-        return add(type, null, options, Event::body, handler);
+        return add(type, null, options, single(Event::body, handler));
     }
 
     /** Sets the handler of the types that have no other: a subscription to "*". */
@@ -108,11 +113,57 @@ public final class Consumer implements AutoCloseable {
         return subscribe(ANY, options, handler);
     }
 
-    private <M> long add(String type, EventType schema, SubscribeOptions options,
+    /**
+     * Subscribes a batch handler to a generated type; see {@link SubscribeOptions#batch}. An event
+     * for another subscription ends a batch early. Gives the filter's id, or 0 if there is none.
+     */
+    public <M extends Message> long subscribeBatch(
+            Class<M> type, SubscribeOptions options, BatchHandler<M> handler) {
+        return add(type, options, Subscription.batched(
+                Subscription.readerOf(type), requireNonNull(handler, "handler"), options));
+    }
+
+    /** The same by a type's full name, which may hold * wildcards. Bodies are left as bytes. */
+    public long subscribeBatch(
+            String type, SubscribeOptions options, BatchHandler<ByteString> handler) {
+        return add(type, null, options,
+                Subscription.batched(Event::body, requireNonNull(handler, "handler"), options));
+    }
+
+    /** Subscribes a polled consumer to a generated type. */
+    public void subscribe(Class<? extends Message> type) {
+        subscribe(type, SubscribeOptions.DEFAULT);
+    }
+
+    /** The same with a domain or a filter. Gives the filter's id, or 0 if there is none. */
+    public long subscribe(Class<? extends Message> type, SubscribeOptions options) {
+        return add(type, options, Subscription.polled(Subscription.readerOf(type)));
+    }
+
+    /** Subscribes a polled consumer by a name or a pattern. Each message is a ByteString. */
+    public void subscribe(String type) {
+        subscribe(type, SubscribeOptions.DEFAULT);
+    }
+
+    /** The same with a domain or a filter. Gives the filter's id, or 0 if there is none. */
+    public long subscribe(String type, SubscribeOptions options) {
+        return add(type, null, options, Subscription.polled(Event::body));
+    }
+
+    private static <M> Subscription<M> single(
             Subscription.Reader<M> reader, Handler<? super M> handler) {
-        requireNonNull(handler, "handler");
-        long filter = subscriptions.add(
-                type, schema, options, new Subscription<M>(reader, List.of(handler)));
+        return Subscription.single(reader, List.of(requireNonNull(handler, "handler")));
+    }
+
+    private long add(
+            Class<? extends Message> type, SubscribeOptions options, Subscription<?> added) {
+        EventType schema = EventType.of(type);
+        return add(schema.name(), schema, options, added);
+    }
+
+    private long add(
+            String type, EventType schema, SubscribeOptions options, Subscription<?> added) {
+        long filter = subscriptions.add(type, schema, options, added);
         Reference.reachabilityFence(this);
         return filter;
     }
@@ -188,7 +239,30 @@ public final class Consumer implements AutoCloseable {
     /** Once this returns, every matching event that the channel accepts is owed to the consumer. */
     public void ready() {
         handle.call(this, Libncs::ncs_consumer_ready);
-        dispatcher.keep(this);
+        if (dispatcher != null) dispatcher.keep(this);
+    }
+
+    /**
+     * Takes a polled consumer's next events. It returns when it has {@code most}, or at the timeout
+     * with those that have come, which may be none. The program settles them; see {@link Batch}.
+     *
+     * <p>{@code type} is the class of the messages, or for several types one that they share, such
+     * as Message. A message of another class ends the batch, and is refused if it is the first.
+     */
+    public <M> Batch<M> receiveBatch(Class<M> type, int most, Duration timeout) {
+        if (kinds == null) throw NcsException.invalid("only a polled consumer can receive");
+        Gathering<M> gathering = new Gathering<>(requireNonNull(type, "type"),
+                (int) Units.positive("most", most), Units.waitNanos(timeout), this);
+        try {
+            Waits.heedInterrupts();
+            gathering.fill(handle, kinds);
+        } catch (NcsException.Interrupted interrupt) {
+            if (gathering.isEmpty()) throw interrupt;
+        } catch (RuntimeException | Error failure) {
+            gathering.batch().close();
+            throw failure;
+        }
+        return gathering.batch();
     }
 
     /** Stops calling handlers, after the one under way. Events stay owed. */
@@ -206,17 +280,24 @@ public final class Consumer implements AutoCloseable {
         drain(handle.client.timeout);
     }
 
-    /** Waits until all that was owed at the call is handled or told as lost. Not for a handler. */
+    /**
+     * Waits until all that was owed at the call is handled, told as lost or a dead letter. Not for
+     * a handler.
+     */
     public void drain(Duration timeout) {
+        if (dispatcher != null && Thread.currentThread() == dispatcher.thread)
+            throw NcsException.invalid("a handler cannot drain its own consumer");
         handle.call(this, consumer -> Libncs.ncs_consumer_drain(consumer, Units.timeout(timeout)));
     }
 
     /** Waits until it is closed, or has lost its channel for good. Not for a handler. */
     public void awaitClose() {
-        if (Thread.currentThread() == handle.dispatcher)
+        if (dispatcher == null)
+            throw NcsException.invalid("a polled consumer learns of its close from receiveBatch");
+        if (Thread.currentThread() == dispatcher.thread)
             throw NcsException.invalid("a handler cannot wait for its own consumer to close");
         try {
-            handle.dispatcher.join();
+            dispatcher.thread.join();
         } catch (InterruptedException interrupt) {
             throw Waits.interrupted();
         }
@@ -225,9 +306,10 @@ public final class Consumer implements AutoCloseable {
     /** Its counts, also after it is closed. */
     public Stats stats() {
         Struct stats = handle.stats();
+        long errors = dispatcher == null ? 0 : dispatcher.failures.errors.get();
         return new Stats(stats.get("handled"), stats.get("discarded"), stats.get("gaps"),
-                stats.get("slow_handlers"), dispatcher.handlerErrors.get(), stats.get("skipped"),
-                stats.flag("suspended"));
+                stats.get("slow_handlers"), errors, stats.get("skipped"), stats.flag("suspended"),
+                stats.get("failed"));
     }
 
     /**
@@ -252,6 +334,8 @@ public final class Consumer implements AutoCloseable {
         private byte[] name;
         private byte[] durable;
         private byte[] group;
+        private boolean explicitAck;
+        private boolean polled;
         private StateListener onState;
         private LossListener onLoss;
         private RunListener onRun;
@@ -297,6 +381,41 @@ public final class Consumer implements AutoCloseable {
         /** It is owed the retained events that were published then or later. */
         public Builder from(Instant time) {
             options.set("from_time", Units.nanos("time", time)).set("from", FROM_TIME);
+            return this;
+        }
+
+        /**
+         * It starts just after the event at this {@linkplain Event#position position}, in place
+         * of {@code from} and of its durable place; 0 for no such event.
+         */
+        public Builder after(long position) {
+            if (position < 0)
+                throw NcsException.invalid("a position may not be negative, and is " + position);
+            options.set("after", position);
+            return this;
+        }
+
+        /** The most tries of one event; no limit if it is durable, or else 1. Not for a worker. */
+        public Builder maxDeliveries(long tries) {
+            options.set("max_deliveries", Units.positive("maxDeliveries", tries));
+            return this;
+        }
+
+        /** Lets a durable consumer drop types or domains that its name has had so far. */
+        public Builder resubscribe(boolean resubscribe) {
+            options.set("resubscribe", resubscribe ? 1 : 0);
+            return this;
+        }
+
+        /** A handler's return settles nothing: the program settles each {@link Event} later. */
+        public Builder explicitAck(boolean explicit) {
+            explicitAck = explicit;
+            return this;
+        }
+
+        /** It has no handlers, and the program calls {@link Consumer#receiveBatch}. */
+        public Builder polled(boolean polled) {
+            this.polled = polled;
             return this;
         }
 
@@ -351,7 +470,7 @@ public final class Consumer implements AutoCloseable {
                         .set("group", arena.copy(group));
                 Listeners listeners = new Listeners(onState, null, null, onLoss, onRun);
                 return new Consumer(Handle.open(Handle.Kind.CONSUMER, Libncs::ncs_consumer_open,
-                        chosen, channel, options, listeners), channel);
+                        chosen, channel, options, listeners), this);
             }
         }
     }

@@ -1,61 +1,38 @@
 package ncservice;
 
 import com.google.protobuf.InvalidProtocolBufferException;
-import com.sun.jna.Pointer;
 import java.lang.System.Logger.Level;
-import java.lang.invoke.MethodHandles;
-import java.lang.invoke.VarHandle;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
-import java.nio.charset.StandardCharsets;
-import java.util.HashMap;
-import java.util.Map;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 
-/** A consumer's thread. It takes bundles from libncs, and reads their events as plain memory. */
+/**
+ * A consumer's thread. It takes bundles from libncs, and runs the handlers of single events while
+ * the bundle is out. Events for a batch, or for explicit acknowledgement, go to {@link HeldCalls}.
+ */
 final class Dispatcher implements Runnable {
-    private static final int MAX_KINDS = 1024;
     private static final long REST_NANOS = 100_000_000;
 
-    private static final VarHandle SHARED_INT =
-            MethodHandles.byteBufferViewVarHandle(int[].class, ByteOrder.nativeOrder());
-    private static final int DONE = Layout.BUNDLE.offset("done");
-    private static final int STOP = Layout.BUNDLE.offset("stop");
-    private static final int EVENTS = Layout.BUNDLE.offset("count");
-    private static final int SIZE = Layout.BUNDLE.offset("size");
-    private static final int ITEMS = Layout.BUNDLE.offset("items");
-    private static final int BYTES = Layout.BUNDLE.offset("bytes");
-    private static final int ITEM_SIZE = Layout.BUNDLE_ITEM.size;
-    private static final int KIND = Layout.BUNDLE_ITEM.offset("kind");
-    private static final int TIME = Layout.BUNDLE_ITEM.offset("time");
-    private static final int COUNT = Layout.BUNDLE_ITEM.offset("count");
-    private static final int ENVELOPE = Layout.BUNDLE_ITEM.offset("envelope");
-    private static final int BODY = Layout.BUNDLE_ITEM.offset("body");
-    private static final int END = Layout.BUNDLE_ITEM.offset("end");
-    private static final int REDELIVERED = Layout.BUNDLE_ITEM.offset("redelivered");
-
-    private record Kind(long id, Subscription<?> subscription, Event.Source source) {}
-
-    final AtomicLong handlerErrors = new AtomicLong();
+    final Failures failures = new Failures();
+    final Thread thread;
+    final HeldCalls heldCalls;
 
     private final Handle handle;
     private final String channel;
-    private final Map<Long, Kind> kinds = new HashMap<>();
-    private Kind latest;
+    private final boolean explicit;
+    private final Kinds kinds;
+    /** The bundle that is out and its event that a handler has, for a close from that handler. */
+    private Bundle lent;
+    private Event current;
     private Consumer owner;
     private boolean ended;
 
-    Dispatcher(Handle handle, String channel) {
+    Dispatcher(Handle handle, String channel, boolean explicit) {
         this.handle = handle;
         this.channel = channel;
-    }
-
-    void start() {
-        Thread thread = new Thread(this, "ncservice consumer " + channel);
+        this.explicit = explicit;
+        kinds = new Kinds(channel);
+        thread = new Thread(this, "ncservice consumer " + channel);
         thread.setDaemon(true);
-        handle.dispatcher = thread;
-        thread.start();
+        heldCalls = new HeldCalls(handle, thread, failures, explicit);
     }
 
     /** Keeps a ready consumer from being collected for as long as it can get events. */
@@ -67,14 +44,24 @@ final class Dispatcher implements Runnable {
         ended = true;
         owner = null;
         kinds.clear();
-        latest = null;
+        heldCalls.discard();
+    }
+
+    /**
+     * Comes before libncs closes the consumer, which takes a handler that does so to have handled
+     * its event. False if a handler that libncs cannot see did not return in time.
+     */
+    boolean prepareToClose(long since) {
+        if (Thread.currentThread() == thread && current != null && current.outcome() != null)
+            lent.finish(current.outcome());
+        return heldCalls.stop(since);
     }
 
     @Override
     public void run() {
         while (true) {
             try {
-                takeBundle();
+                step();
             } catch (NcsException.Closed closed) {
                 end();
                 return;
@@ -89,76 +76,50 @@ final class Dispatcher implements Runnable {
         }
     }
 
-    private void takeBundle() {
-        long[] lent = {0};
+    private void step() {
         Waits.heedNothing();
-        Libncs.check(Libncs.ncs_bundle_take(handle.address, Units.FOREVER, lent));
-        byte[] unreadable = null;
-        try {
-            handleBundle(lent[0]);
-        } catch (InvalidProtocolBufferException cause) {
-            unreadable = ("the body is no " + latest.source().type() + ": " + cause.getMessage()
-                    + '\0').getBytes(StandardCharsets.UTF_8);
+        boolean mayGrow = false;
+        try (Bundle bundle =
+                Bundle.take(handle, kinds, heldCalls.appetite(), heldCalls.patience())) {
+            lent = bundle;
+            if (bundle != null)
+                mayGrow = heldCalls.isGathering() ? heldCalls.add(bundle) : handle(bundle);
         } finally {
-            Libncs.ncs_bundle_finish(lent, unreadable);
+            lent = null;
+            current = null;
         }
+        heldCalls.callIfDue(mayGrow);
     }
 
-    private static ByteBuffer view(long address, long size) {
-        return new Pointer(address).getByteBuffer(0, size).order(ByteOrder.nativeOrder());
-    }
-
-    private void handleBundle(long address) throws InvalidProtocolBufferException {
-        ByteBuffer bundle = view(address, Layout.BUNDLE.size);
-        int count = bundle.getInt(EVENTS);
-        ByteBuffer items = view(bundle.getLong(ITEMS), (long) count * ITEM_SIZE);
-        ByteBuffer bytes = view(bundle.getLong(BYTES), bundle.getInt(SIZE));
-        for (int index = 0; index < count; index++) {
-            int item = index * ITEM_SIZE;
-            Kind kind = kindOf(items.getLong(item + KIND), address, index);
-            int start = items.getInt(item + ENVELOPE);
-            byte[] copy = new byte[items.getInt(item + END) - start];
-            bytes.get(start, copy);
-            Event event = new Event(kind.source(), items.getLong(item + TIME),
-                    items.getLong(item + COUNT), items.getInt(item + REDELIVERED) != 0, copy,
-                    items.getInt(item + BODY) - start);
-            if (!deliver(kind.subscription(), event, bundle)) return;
-            SHARED_INT.setRelease(bundle, DONE, index + 1);
-        }
-    }
-
-    private Kind kindOf(long id, long bundle, int index) {
-        if (latest == null || latest.id() != id) {
-            if (kinds.size() == MAX_KINDS) kinds.clear();
-            latest = kinds.computeIfAbsent(id, unknown -> describe(id, bundle, index));
-        }
-        return latest;
-    }
-
-    /** libncs releases no subscription that a bundle names, so it is still in the registry. */
-    private Kind describe(long id, long bundle, int index) {
-        Struct kind = Struct.empty(Layout.BUNDLE_KIND);
-        Libncs.ncs_bundle_describe(bundle, index, kind.bytes);
-        EventType type = new EventType(Libncs.ncs_type_retain(kind.get("type")));
-        return new Kind(id, Callbacks.SUBSCRIPTIONS.get(kind.get("user")),
-                new Event.Source(channel, type, kind.text("domain"), kind.text("supplier")));
-    }
-
-    /** False if libncs has recalled the bundle, so that the event is to come again. */
-    private <M> boolean deliver(Subscription<M> subscription, Event event, ByteBuffer bundle)
-            throws InvalidProtocolBufferException {
-        if ((int) SHARED_INT.getAcquire(bundle, STOP) != 0) return false;
-        M message = subscription.reader().read(event);
-        for (Handler<? super M> handler : subscription.handlers()) {
-            try {
-                handler.handle(message, event);
-            } catch (Throwable thrown) {
-                handlerErrors.incrementAndGet();
-                Log.write(Level.ERROR, "the handler of " + event + " threw " + thrown, thrown);
+    /** True if it has begun a batch. */
+    private boolean handle(Bundle bundle) {
+        for (int index = 0; index < bundle.count && !bundle.isRecalled(); index++) {
+            Kinds.Kind kind = bundle.kind(index);
+            Subscription<?> subscription = kind.subscription();
+            if (explicit || subscription.batching() != null)
+                return heldCalls.begin(subscription, bundle, index);
+            Outcome outcome = deliver(subscription, bundle.event(index, kind));
+            if (outcome != null) {
+                bundle.finish(outcome);
+                break;
             }
-            // An interrupt is for one handler, and must not fail the waits of the next.
-            Thread.interrupted();
+            bundle.advanceTo(index + 1);
         }
-        return true;
+        heldCalls.expectNone();
+        return false;
+    }
+
+    /** Null if the handlers just returned. */
+    private <M> Outcome deliver(Subscription<M> subscription, Event event) {
+        M message;
+        try {
+            message = subscription.reader().read(event);
+        } catch (InvalidProtocolBufferException cause) {
+            return Outcome.unreadable(event, cause);
+        }
+        current = event;
+        subscription.callHandlers(message, event, failures);
+        event.endLoan();
+        return event.outcome();
     }
 }

@@ -1,10 +1,18 @@
 package ncservice;
 
 import com.google.protobuf.ByteString;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.Map;
 
-/** All that is known of an event besides its message. It may be kept after its handler. */
+/**
+ * All that is known of an event besides its message. It may be kept after its handler.
+ *
+ * <p>{@link #acknowledge}, {@link #retry} and {@link #reject} settle it, on any thread, and the
+ * first call counts. Under explicit acknowledgement, or from {@link Consumer#receiveBatch}, that
+ * may be at any time, and an event that is collected unsettled is retried. Otherwise it must be
+ * before the handler returns.
+ */
 public final class Event {
     /** What consecutive events mostly share. */
     record Source(String channel, EventType type, String domain, String supplier) {}
@@ -13,17 +21,30 @@ public final class Event {
     private final long time;
     private final long count;
     private final boolean redelivered;
+    private final int deliveries;
+    private final long position;
     /** The envelope, and from {@link #bodyStart} the body. */
     final byte[] bytes;
     final int bodyStart;
     // Immutable, so threads that race to read it do no harm.
     private Envelope envelope;
 
-    Event(Source source, long time, long count, boolean redelivered, byte[] bytes, int bodyStart) {
+    /** Its place in the bundle of {@link #hold}. */
+    int index;
+    /** Null once it is settled, and if it is only lent to a handler. */
+    private Hold hold;
+    private Outcome outcome;
+    /** Its handler returned without settling it, and so handled it. */
+    private boolean returned;
+
+    Event(Source source, long time, long count, boolean redelivered, int deliveries, long position,
+            byte[] bytes, int bodyStart) {
         this.source = source;
         this.time = time;
         this.count = count;
         this.redelivered = redelivered;
+        this.deliveries = deliveries;
+        this.position = position;
         this.bytes = bytes;
         this.bodyStart = bodyStart;
     }
@@ -63,6 +84,16 @@ public final class Event {
         return redelivered;
     }
 
+    /** Which try this is, from 1. */
+    public int deliveries() {
+        return deliveries;
+    }
+
+    /** Its position, which rises through its channel; see {@link Consumer.Builder#after}. */
+    public long position() {
+        return position;
+    }
+
     /** The event's name, or "". */
     public String name() {
         return envelope().name();
@@ -86,6 +117,65 @@ public final class Event {
     /** The body in protobuf's JSON mapping, which needs no generated code. */
     public String bodyJson() {
         return type().bodyToJson(body());
+    }
+
+    /** The program is done with it. */
+    public void acknowledge() {
+        settleForProgram(Outcome.HANDLED);
+    }
+
+    /** It comes again after the usual delay, which grows with each try. */
+    public void retry(String reason) {
+        settleForProgram(Outcome.retry(reason, Outcome.USUAL_DELAY));
+    }
+
+    /** The same with a delay of your own. */
+    public void retry(String reason, Duration delay) {
+        settleForProgram(Outcome.retry(reason, Units.delay(delay)));
+    }
+
+    /** No further try would help. For a durable consumer or a worker it becomes a dead letter. */
+    public void reject(String reason) {
+        settleForProgram(Outcome.reject(reason));
+    }
+
+    private void settleForProgram(Outcome chosen) {
+        refuseIfReturned();
+        settle(chosen);
+    }
+
+    /** A program that settles too late believes that the event was still owed, so it is told. */
+    void refuseIfReturned() {
+        if (returned)
+            throw NcsException.invalid("the event counted as handled when its handler returned;"
+                    + " to settle it later, open the consumer with explicitAck");
+    }
+
+    void settle(Outcome chosen) {
+        Hold held = decide(chosen);
+        if (held != null) held.settle(index, 1, chosen);
+    }
+
+    /** Takes the outcome unless it has one. Gives the hold that must then be told, if any. */
+    synchronized Hold decide(Outcome chosen) {
+        if (outcome == null) outcome = chosen;
+        Hold held = hold;
+        hold = null;
+        return held;
+    }
+
+    // The next three take no lock, as they are called before or after the program has the event.
+
+    void heldBy(Hold held) {
+        hold = held;
+    }
+
+    void endLoan() {
+        returned = outcome == null;
+    }
+
+    Outcome outcome() {
+        return outcome;
     }
 
     private Envelope envelope() {

@@ -50,8 +50,8 @@ final class Handle {
     final long address;
     /** Null for a client's own. Held here, so that it is not collected before this is closed. */
     final Client client;
-    /** The thread that runs a consumer's handlers. */
-    volatile Thread dispatcher;
+    /** What runs a consumer's handlers. Null for a polled one, and once it is closed. */
+    volatile Dispatcher dispatcher;
 
     private final String description;
     private final long listeners;
@@ -121,8 +121,14 @@ final class Handle {
                 if (each.client != null && each.client.handle == this
                         && each.closing.compareAndSet(false, true)) ending.add(each);
         try {
+            long since = System.nanoTime();
+            List<Handle> late =
+                    ending.stream().filter(each -> !each.prepareToClose(since)).toList();
             Libncs.check(Waits.heeding(
                     () -> waitsInVain(ending), () -> kind.close.applyAsInt(new long[] {address})));
+            if (!late.isEmpty())
+                throw NcsException.of(Status.TIMEOUT, "a handler of " + late.get(0).description
+                        + " did not return within the client's timeout");
         } catch (NcsException.Interrupted inVain) {
             // Only waitsInVain does this, and the handle is closed all the same. As a client tells
             // only its first failure, those of its suppliers have gone untold.
@@ -136,6 +142,10 @@ final class Handle {
         }
     }
 
+    private boolean prepareToClose(long since) {
+        return dispatcher == null || dispatcher.prepareToClose(since);
+    }
+
     private void logDrops() {
         if (kind != Kind.SUPPLIER && kind != Kind.REALTIME) return;
         Struct stats = stats();
@@ -147,6 +157,7 @@ final class Handle {
     private void forget() {
         Callbacks.LISTENERS.remove(listeners);
         OPEN.remove(this);
+        dispatcher = null;
         closed.complete(null);
     }
 
@@ -173,14 +184,15 @@ final class Handle {
     }
 
     private boolean giveUpOnHandler() {
-        return dispatcher != null && Exit.isCalledBy(dispatcher)
+        return dispatcher != null && Exit.isCalledBy(dispatcher.thread)
                 && handlerGivenUp.compareAndSet(false, true);
     }
 
     private boolean isSettled() {
         return switch (kind) {
             case CLIENT -> true;
-            case CONSUMER -> dispatcher == null || !dispatcher.isAlive() || handlerGivenUp.get();
+            case CONSUMER ->
+                    dispatcher == null || !dispatcher.thread.isAlive() || handlerGivenUp.get();
             case SUPPLIER, REALTIME -> stats().get("pending") == 0;
         };
     }

@@ -133,9 +133,13 @@ final class Libncs {
     static native void ncs_consumer_retain(long consumer);
     static native void ncs_consumer_release(long consumer);
 
-    static native int ncs_bundle_take(long consumer, int timeout, long[] lent);
+    static native int ncs_bundle_take_up_to(long consumer, int most, int timeout, long[] lent);
     static native void ncs_bundle_describe(long lent, int index, byte[] kind);
     static native void ncs_bundle_finish(long[] lent, byte[] unreadable);
+    static native void ncs_bundle_finish_with(long[] lent, int outcome, byte[] reason, int delay);
+    static native int ncs_bundle_hold(long lent, int count);
+    static native void ncs_bundle_settle(
+            long held, int first, int count, int outcome, byte[] reason, int delay);
     static native int ncs_envelope_open(byte[] bytes, long size, long[] opened);
     static native void ncs_envelope_close(long[] opened);
 
@@ -150,6 +154,14 @@ final class Libncs {
     static native int ncs_admin_purge(long client, byte[] channel, long[] count);
     static native int ncs_admin_purge_events(long client, byte[] channel, byte[] type,
             byte[] schema, int timeout, long[] json);
+    static native int ncs_admin_dead_letters(long client, byte[] channel, byte[] consumer,
+            byte[] filter, long[] cursor, long[] json);
+    static native int ncs_admin_retry_dead(
+            long client, byte[] channel, byte[] consumer, byte[] filter, long[] count);
+    static native int ncs_admin_purge_dead(
+            long client, byte[] channel, byte[] consumer, byte[] filter, long[] count);
+    static native int ncs_admin_set_aside(
+            long client, byte[] channel, byte[] consumer, long[] count);
     static native int ncs_admin_destroy(long client, byte[] channel);
     static native int ncs_run_start(long client, byte[] channel, int timeout);
     static native int ncs_run_stop(long client, byte[] channel, int timeout);

@@ -26,7 +26,9 @@ public record Loss(Reason reason, long count, String channel, String message) {
         /** The service could not read them back from its disk. */
         DAMAGED,
         /** A group's jobs had no worker for the grace period. */
-        LAPSED
+        LAPSED,
+        /** The program could not handle them, and is neither durable nor a worker. */
+        FAILED
     }
 
     static Loss read(long address) {

@@ -2,17 +2,23 @@ package ncservice;
 
 import static java.util.Objects.requireNonNull;
 
-/** What narrows a subscription. It never changes. */
+import java.time.Duration;
+
+/** What narrows a subscription, and how its batches are made. It never changes. */
 public final class SubscribeOptions {
     /** Every domain, and no filter. */
     public static final SubscribeOptions DEFAULT = builder().build();
 
     final String domain;
     final byte[] filter;
+    final int maxBatch;
+    final long maxWaitNanos;
 
     private SubscribeOptions(Builder built) {
         domain = built.domain;
         filter = built.filter;
+        maxBatch = built.maxBatch;
+        maxWaitNanos = built.maxWaitNanos;
     }
 
     /** Starts from the defaults. */
@@ -25,10 +31,17 @@ public final class SubscribeOptions {
         return builder().filter(expression).build();
     }
 
+    /** Short for options with a batch's two limits alone. */
+    public static SubscribeOptions batch(int maxBatch, Duration maxWait) {
+        return builder().maxBatch(maxBatch).maxWait(maxWait).build();
+    }
+
     /** Gathers the options. */
     public static final class Builder {
         private String domain = Consumer.ANY;
         private byte[] filter;
+        private int maxBatch = 1024;
+        private long maxWaitNanos;
 
         private Builder() {}
 
@@ -41,6 +54,18 @@ public final class SubscribeOptions {
         /** Only the events that it matches leave the service. */
         public Builder filter(String expression) {
             filter = Text.encode("filter", expression);
+            return this;
+        }
+
+        /** The most events in one call of a batch handler; 1024. */
+        public Builder maxBatch(int events) {
+            maxBatch = (int) Units.positive("maxBatch", events);
+            return this;
+        }
+
+        /** How long a batch's first event waits for it to fill; not at all. */
+        public Builder maxWait(Duration wait) {
+            maxWaitNanos = Units.waitNanos(wait);
             return this;
         }
 

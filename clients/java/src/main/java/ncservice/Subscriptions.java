@@ -21,14 +21,16 @@ final class Subscriptions {
     private record Shared(Class<?> type, List<Handler<? super Message>> receivers) {}
 
     private final Handle handle;
+    private final boolean polled;
     private final ReentrantLock lock = new ReentrantLock();
     /** The names of the types that have a handler for every domain. */
     private final Set<String> handled = new HashSet<>();
     private final Map<String, Shared> shared = new HashMap<>();
     private final Map<Object, List<Receiver>> attached = new IdentityHashMap<>();
 
-    Subscriptions(Handle handle) {
+    Subscriptions(Handle handle, boolean polled) {
         this.handle = handle;
+        this.polled = polled;
     }
 
     /** {@code schema} is null for a subscription by name. Gives the id of the filter. */
@@ -64,6 +66,9 @@ final class Subscriptions {
 
     private long subscribe(
             String type, EventType schema, SubscribeOptions options, Subscription<?> added) {
+        if (added.isPolled() != polled)
+            throw NcsException.invalid(
+                    "a polled consumer takes no handler, and any other needs one");
         long id = Callbacks.SUBSCRIPTIONS.add(added);
         try (Arena arena = new Arena()) {
             long filter = arena.copy(new byte[Long.BYTES]);
@@ -117,7 +122,7 @@ final class Subscriptions {
         if (others == null) {
             List<Handler<? super Message>> all = new CopyOnWriteArrayList<>(List.of(receiver));
             subscribe(type.name(), type, SubscribeOptions.DEFAULT,
-                    new Subscription<Message>(Subscription.readerOf(receiver.type)::read, all));
+                    Subscription.<Message>single(Subscription.readerOf(receiver.type)::read, all));
             shared.put(type.name(), new Shared(receiver.type, all));
         } else if (others.type() == receiver.type) {
             others.receivers().add(receiver);

@@ -28,6 +28,17 @@ final class Units {
         return millis(what, duration);
     }
 
+    /** A retry's delay, where 0 would mean the usual one. */
+    static int delay(Duration duration) {
+        return Math.max(millis("delay", duration), 1);
+    }
+
+    /** A wait that is timed in Java, within the same range as a timeout. */
+    static long waitNanos(Duration duration) {
+        int millis = timeout(duration);
+        return millis == FOREVER ? Long.MAX_VALUE : millis * 1_000_000L;
+    }
+
     private static int millis(String what, Duration duration) {
         Objects.requireNonNull(duration, what);
         if (duration.isNegative() || duration.compareTo(LONGEST) > 0)

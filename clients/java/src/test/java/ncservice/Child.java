@@ -53,6 +53,16 @@ final class Child {
         consumer.awaitClose();
     }
 
+    private static void exitFromBatchHandler() {
+        Consumer consumer = Consumer.builder("kept").client(client).durable("archive").open();
+        consumer.subscribeBatch(Entry.class, SubscribeOptions.batch(3, Client.FOREVER), batch -> {
+            batch.get(0).event().acknowledge();
+            System.exit(7);
+        });
+        consumer.ready();
+        consumer.awaitClose();
+    }
+
     private static void exitFromListener() throws InterruptedException {
         Consumer.builder("log").client(client).onState((state, channel, why) -> {}).open();
         Supplier supplier = Supplier.builder("log").client(client)
@@ -202,6 +212,7 @@ final class Child {
                 collectUntil(() -> Handle.allOpen().size() == 1);
             }
             case "exitFromHandler" -> exitFromHandler();
+            case "exitFromBatchHandler" -> exitFromBatchHandler();
             case "exitFromListener" -> exitFromListener();
             case "closeFromHandlers" -> closeFromHandlers();
             case "race" -> race();

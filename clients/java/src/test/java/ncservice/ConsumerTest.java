@@ -103,7 +103,9 @@ class ConsumerTest extends OnASite {
         send(1, 2, 3);
         consumer.drain();
         assertEquals(List.of(false, false, false), interrupted);
-        assertEquals(3, consumer.stats().handled());
+        assertEquals(1, consumer.stats().handled());
+        assertEquals(2, consumer.stats().failed());
+        assertEquals(2, consumer.stats().discarded());
         assertEquals(2, consumer.stats().handlerErrors());
         LogRecord line = next(logged);
         assertEquals(Level.SEVERE, line.getLevel());
@@ -162,14 +164,6 @@ class ConsumerTest extends OnASite {
         List<Long> got = collect(second);
         second.drain();
         assertEquals(List.of(3L, 4L), got);
-    }
-
-    private static List<Long> replay(Consumer.Builder options) {
-        try (Consumer consumer = options.open()) {
-            List<Long> got = collect(consumer);
-            consumer.drain();
-            return got;
-        }
     }
 
     @Test

@@ -128,6 +128,15 @@ class LifeTest extends OnASite {
     }
 
     @Test
+    void aBatchHandlerThatExitsLeavesItsUnsettledEventsOwed() throws IOException {
+        replay(durable());
+        send(1, 2, 3);
+        run("exitFromBatchHandler");
+        assertExits(7);
+        assertEquals(List.of(2L, 3L), replay(durable()));
+    }
+
+    @Test
     void closingAndExitMayRaceWithTraffic() throws IOException {
         run("race");
         assertExits(0);

@@ -2,6 +2,7 @@ package ncservice;
 
 import static ncservice.Support.entry;
 
+import com.google.protobuf.ByteString;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
@@ -63,6 +64,37 @@ abstract class OnASite {
 
     Consumer.Builder consumer() {
         return Consumer.builder("log").client(client);
+    }
+
+    /** Also moves the supplier to the persistent channel. */
+    Consumer.Builder durable() {
+        supplier = Supplier.open(client, "kept");
+        return Consumer.builder("kept").client(client).durable("archive");
+    }
+
+    /** The numbers of the entries that a new consumer is owed. */
+    static List<Long> replay(Consumer.Builder options) {
+        try (Consumer consumer = options.open()) {
+            List<Long> got = collect(consumer);
+            consumer.drain();
+            return got;
+        }
+    }
+
+    String deadLetters() {
+        return String.join("", client.deadLetters("kept", null, null).toList());
+    }
+
+    void restartService() throws IOException {
+        site.killService();
+        site.startService();
+    }
+
+    /** Sends three entries, of which the second does not parse. */
+    void sendOneUnreadable() {
+        supplier.publish(entry(1));
+        supplier.publish(EventType.of(Entry.class), ByteString.copyFrom(new byte[] {0x12, 0x7f}));
+        send(3);
     }
 
     /** Subscribes and is ready. Gives the numbers of the entries that have come. */
