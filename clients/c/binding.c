@@ -88,6 +88,12 @@ void ncs_consumer_abandon(ncs_consumer *consumer) {
     attachment_leave(&consumer->base);
 }
 
+void ncs_consumer_mark_unbegun(ncs_consumer *consumer) {
+    attachment_enter(&consumer->base);
+    consumer_mark_unbegun(consumer);
+    attachment_leave(&consumer->base);
+}
+
 ncs_status ncs_event_set_unreadable(const ncs_event *event, const char *reason) {
     REQUIRE(event);
     REQUIRE(reason);

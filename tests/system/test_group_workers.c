@@ -1,4 +1,6 @@
 /* Workers that leave their group, in order or not. */
+#include <ncs/binding.h>
+
 #include "tests/system/farm.h"
 #include "tests/system/persistence.h"
 #include "tests/system/relay.h"
@@ -130,6 +132,18 @@ static void a_job_abandoned_at_a_close_counts_towards_max_deliveries(site *s) {
     assert_samples(next.seen, 2, 3);
 }
 
+static void a_held_job_that_was_not_begun_loses_no_try(site *s) {
+    send_samples(farm_start(s, "Groups:\n  farm:\n    MaxDeliveries: 1\n", NULL), 1, 1);
+    for (int i = 0; i < 2; i++) {
+        worker leaving = farm_hire_polled(s, "leaving", 1);
+        const ncs_event *job = *worker_take(s, leaving, 1);
+        assert_int_equal(ncs_event_deliveries(job), 1);
+        assert_false(ncs_event_redelivered(job));
+        ncs_consumer_mark_unbegun(leaving.consumer);
+        assert_ok(ncs_consumer_close(&leaving.consumer));
+    }
+}
+
 int main(int argc, char **argv) {
     if (argc > 1) return stuck_worker_main(argv);
     const struct CMUnitTest tests[] = {
@@ -141,6 +155,7 @@ int main(int argc, char **argv) {
         EVERY_SITE_TEST(an_unconfigured_group_keeps_its_jobs_for_the_grace_period),
         SITE_TEST(only_an_unconfigured_group_lapses),
         EVERY_SITE_TEST(a_job_abandoned_at_a_close_counts_towards_max_deliveries),
+        EVERY_SITE_TEST(a_held_job_that_was_not_begun_loses_no_try),
     };
     return RUN_TESTS(tests);
 }

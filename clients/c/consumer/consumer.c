@@ -182,6 +182,10 @@ void consumer_abandon(ncs_consumer *self) {
     self->has_unfinished = true;
 }
 
+void consumer_mark_unbegun(ncs_consumer *self) {
+    self->holds_unbegun = true;
+}
+
 static void stop(attachment *base) {
     dispatch_stop(&consumer_of(base)->dispatch);
     recheck(base);
@@ -238,7 +242,8 @@ static ncs_status close_consumer(attachment *base) {
     if (status == NCS_TIMEOUT)
         error_set("a handler on channel \"%s\" did not return %s", base->channel, ncs_last_error());
     failure outcome = failure_keep(status);
-    bool unfinished = status || self->has_unfinished || holds_events(self);
+    bool unfinished =
+        status || self->has_unfinished || (holds_events(self) && !self->holds_unbegun);
     if (unfinished && (self->options.group || self->options.durable)) acks_abandon(&self->acks);
     client_cancel_timer(client, &self->tick);
     deadline = client_deadline(client, client->timeout_ms);

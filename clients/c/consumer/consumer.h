@@ -28,6 +28,7 @@ struct ncs_consumer {
     /* It is set whenever there is an event to be taken or one that is not yet acknowledged. */
     timer tick;
     bool has_unfinished; /* ncs_consumer_abandon was called */
+    bool holds_unbegun;  /* ncs_consumer_mark_unbegun was */
     bool left;           /* its close needs the client no more */
 };
 
@@ -39,8 +40,9 @@ static inline ncs_consumer *consumer_of(const attachment *base) {
 ncs_status consumer_open(ncs_client *client, const char *channel,
                          const ncs_consumer_options *options, ncs_consumer **opened);
 
-/* The public calls ncs_consumer_drain and ncs_consumer_abandon. */
+/* The public calls ncs_consumer_drain, ncs_consumer_abandon and ncs_consumer_mark_unbegun. */
 ncs_status consumer_drain(ncs_consumer *self, const call_deadline *deadline);
 void consumer_abandon(ncs_consumer *self);
+void consumer_mark_unbegun(ncs_consumer *self);
 
 #endif

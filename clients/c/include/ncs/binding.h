@@ -94,6 +94,10 @@ NCS_API void ncs_bundle_settle(ncs_bundle *held, uint32_t first, uint32_t count,
  * a worker leaves unhandled then comes again marked as redelivered. */
 NCS_API void ncs_consumer_abandon(ncs_consumer *consumer);
 
+/* Says the opposite, before closing: the program has begun none of the events that it holds. They
+ * then come again unmarked, and a worker's jobs lose no try. */
+NCS_API void ncs_consumer_mark_unbegun(ncs_consumer *consumer);
+
 /* An event's name, header and filterable data. Only the library makes these. */
 typedef struct ncs_envelope {
     const char *name;
