@@ -25,7 +25,7 @@ static reply reply_with(ncs_status status, json_t *value) {
 static json_t *summarize(const json_t *channel) {
     static const char *const copied[] = {"channel",   "service", "created", "persistent",
                                          "accepted",  "rate",    "pending", "backlog_age",
-                                         "discarded", "memory",  "troubled"};
+                                         "discarded", "dead",    "memory",  "troubled"};
     size_t i = 0, workers = 0;
     const json_t *group = NULL;
     json_array_foreach (json_object_get(channel, "groups"), i, group)
@@ -34,7 +34,8 @@ static json_t *summarize(const json_t *channel) {
         "{sI sI sI}", "suppliers", (json_int_t)figure_length(channel, "suppliers"), "consumers",
         (json_int_t)figure_length(channel, "consumers"), "workers", (json_int_t)workers);
     for (i = 0; i < COUNT_OF(copied); i++) {
-        if (json_object_set(summary, copied[i], json_object_get(channel, copied[i])) == 0) continue;
+        json_t *figure = json_object_get(channel, copied[i]); /* an older service may lack it */
+        if (json_object_set(summary, copied[i], figure ? figure : json_null()) == 0) continue;
         json_decref(summary);
         return NULL;
     }

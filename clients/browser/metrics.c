@@ -9,6 +9,7 @@
 #include "clients/browser/routes.h"
 #include "clients/monitor/counters.h"
 #include "clients/monitor/figures.h"
+#include "clients/monitor/trouble.h"
 
 /* A step from a report down to those that it lists, and the label that names each of them. */
 typedef struct level {
@@ -77,6 +78,10 @@ static void write_figure(writer *self, const counter *row, const json_t *report)
     } else if (row->kind == COUNTER_TROUBLE) {
         json_array_foreach (figure, i, each)
             write_sample(self, row, "trouble", json_string_value(each), 1);
+    } else if (row->kind == COUNTER_FAILURE) {
+        /* It is no label of the trouble, as each new reason would then start an alert afresh. */
+        if (json_is_object(figure) && trouble_has(report, TROUBLE_FAILING))
+            write_sample(self, row, "reason", figure_text(figure, "reason"), 1);
     } else if (counter_read(row, report, &value)) {
         write_sample(self, row, NULL, NULL, value);
     }

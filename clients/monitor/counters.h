@@ -25,6 +25,7 @@ typedef enum counter_kind {
     COUNTER_TIME,    /* RFC 3339, read as seconds since 1970 */
     COUNTER_REASONS, /* an object with a total for each reason */
     COUNTER_TROUBLE, /* an array of the words in trouble.h */
+    COUNTER_FAILURE, /* an object with a "reason", which matters while its subject is failing */
 } counter_kind;
 
 typedef struct counter {

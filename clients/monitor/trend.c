@@ -11,17 +11,20 @@ static const char *const incident_keys[INCIDENT_KINDS] = {
     [INCIDENT_DISCARD] = "discarded",
     [INCIDENT_SLOW] = "slow_handlers",
     [INCIDENT_FILTER] = "filter_errors",
+    [INCIDENT_FAILURE] = "failed",
 };
 
 /* A group dismisses events because an operator stopped the run, so those do not count as
  * incidents. */
 static int64_t incident_count(const json_t *report, size_t kind) {
+    if (kind == INCIDENT_FAILURE) report = json_object_get(report, "discards");
     int64_t count = figure_count(report, incident_keys[kind]);
     return kind == INCIDENT_DISCARD ? count - figure_count(report, "dismissed") : count;
 }
 
 int64_t trend_due(const json_t *report) {
-    return figure_count(report, "pending") - figure_count(report, "paced");
+    return figure_count(report, "pending") - figure_count(report, "paced") -
+           figure_count(report, "retrying");
 }
 
 static double rate_over(const trend_step steps[TREND_STEPS]) {

@@ -7,7 +7,13 @@
 #include <stdint.h>
 
 /* The counters that should not rise. */
-typedef enum incident { INCIDENT_DISCARD, INCIDENT_SLOW, INCIDENT_FILTER, INCIDENT_KINDS } incident;
+typedef enum incident {
+    INCIDENT_DISCARD,
+    INCIDENT_SLOW,
+    INCIDENT_FILTER,
+    INCIDENT_FAILURE,
+    INCIDENT_KINDS,
+} incident;
 
 /* A rate spans the last step between readings if that had TREND_BUSY events. Fewer say little, so
  * it then spans all such steps in a row, up to TREND_STEPS. */
@@ -30,7 +36,7 @@ typedef struct trend {
     } incidents[INCIDENT_KINDS];
 } trend;
 
-/* The pending events that the service is not itself holding back. */
+/* The pending events that the service is not itself holding back, for pacing or for a retry. */
 int64_t trend_due(const json_t *report);
 
 /* `key` names the member of `report` that counts its events. `newcomer` says that it was not there

@@ -11,9 +11,14 @@
 #define BIT(kind) (1U << (TROUBLE_KINDS - 1 - (kind)))
 
 static const char *const trouble_words[TROUBLE_KINDS] = {
-    [TROUBLE_STALLED] = "stalled",     [TROUBLE_DISCONNECTED] = "disconnected",
-    [TROUBLE_SUSPENDED] = "suspended", [TROUBLE_DISCARDING] = "discarding",
-    [TROUBLE_BEHIND] = "behind",       [TROUBLE_SLOW] = "slow",
+    [TROUBLE_FAILING] = "failing",
+    [TROUBLE_STALLED] = "stalled",
+    [TROUBLE_DISCONNECTED] = "disconnected",
+    [TROUBLE_SUSPENDED] = "suspended",
+    [TROUBLE_DISCARDING] = "discarding",
+    [TROUBLE_DEAD_LETTERS] = "dead-letters",
+    [TROUBLE_BEHIND] = "behind",
+    [TROUBLE_SLOW] = "slow",
     [TROUBLE_FILTER] = "filter",
 };
 
@@ -33,6 +38,7 @@ static unsigned judge_incidents(const trend *past) {
         [INCIDENT_DISCARD] = TROUBLE_DISCARDING,
         [INCIDENT_SLOW] = TROUBLE_SLOW,
         [INCIDENT_FILTER] = TROUBLE_FILTER,
+        [INCIDENT_FAILURE] = TROUBLE_FAILING,
     };
     unsigned found = 0;
     for (size_t i = 0; past && i < INCIDENT_KINDS; i++) {
@@ -40,6 +46,11 @@ static unsigned judge_incidents(const trend *past) {
         if (rose_at != NEVER && past->read_at - rose_at < TROUBLE_MEMORY) found |= BIT(kinds[i]);
     }
     return found;
+}
+
+static unsigned judge_failures(const json_t *report) {
+    return (figure_count(report, "retrying") > 0 ? BIT(TROUBLE_FAILING) : 0) |
+           (figure_count(report, "dead") > 0 ? BIT(TROUBLE_DEAD_LETTERS) : 0);
 }
 
 static json_t *words_of(unsigned found) {
@@ -59,7 +70,7 @@ json_t *trouble_of_consumer(const json_t *channel, const json_t *report, const t
                      : figure_flag(report, "suspended")
                          ? BIT(TROUBLE_SUSPENDED)
                          : judge_backlog(report, "delivered", past, pacing);
-    return words_of(state | judge_incidents(past));
+    return words_of(state | judge_failures(report) | judge_incidents(past));
 }
 
 json_t *trouble_of_group(const json_t *channel, const json_t *report, const trend *past) {
@@ -72,7 +83,7 @@ json_t *trouble_of_group(const json_t *channel, const json_t *report, const tren
     unsigned state = !staffed && figure_count(report, "pending") > 0
                          ? BIT(TROUBLE_DISCONNECTED)
                          : judge_backlog(report, "events", past, 0);
-    return words_of(state | judge_incidents(past));
+    return words_of(state | judge_failures(report) | judge_incidents(past));
 }
 
 static unsigned mask_of(const json_t *report) {
@@ -84,6 +95,10 @@ static unsigned mask_of(const json_t *report) {
             if (!strcmp(json_string_value(word), trouble_words[kind])) found |= BIT(kind);
     }
     return found;
+}
+
+bool trouble_has(const json_t *report, trouble kind) {
+    return mask_of(report) & BIT(kind);
 }
 
 int trouble_compare(const void *one, const void *other) {

@@ -8,12 +8,14 @@
 #define TROUBLE_THRESHOLD (3 * SECOND)
 #define TROUBLE_MEMORY (30 * SECOND)
 
-/* The worst first. A consumer has at most one of the first three and TROUBLE_BEHIND. */
+/* The worst first. A consumer has at most one of stalled, disconnected, suspended and behind. */
 typedef enum trouble {
-    TROUBLE_STALLED,      /* has handled none of the events due to it for TROUBLE_THRESHOLD */
+    TROUBLE_FAILING, /* is retrying events, or discarded some as failed within TROUBLE_MEMORY */
+    TROUBLE_STALLED, /* has handled none of the events due to it for TROUBLE_THRESHOLD */
     TROUBLE_DISCONNECTED, /* of a group: has pending events and no connected worker */
     TROUBLE_SUSPENDED,
     TROUBLE_DISCARDING, /* lost events within TROUBLE_MEMORY */
+    TROUBLE_DEAD_LETTERS,
     TROUBLE_BEHIND, /* its oldest pending event is TROUBLE_THRESHOLD older than pacing explains */
     TROUBLE_SLOW,   /* a handler ran past MaxProcessTime within TROUBLE_MEMORY */
     TROUBLE_FILTER, /* a filter failed on an event within TROUBLE_MEMORY */
@@ -24,6 +26,9 @@ typedef enum trouble {
  * one that has not been read before. */
 json_t *trouble_of_consumer(const json_t *channel, const json_t *report, const trend *past);
 json_t *trouble_of_group(const json_t *channel, const json_t *report, const trend *past);
+
+/* Whether the report of a judged consumer or group has that trouble. */
+bool trouble_has(const json_t *report, trouble kind);
 
 /* For qsort, over pointers to the reports of judged consumers or groups: by their trouble, then the
  * age and the size of their backlogs, and then by name. */

@@ -49,11 +49,12 @@ static void the_overview_counts_and_selects_channels(site *s) {
     assert_string_equal(report_text(item(all, "consumers", 0), "channel"), "Fridge");
     json_t *fridge = item(all, "channels", 0);
     assert_int_equal(json_object_del(fridge, "created") + json_object_del(fridge, "memory"), 0);
-    assert_json(s, fridge,
-                "{\"channel\": \"Fridge\", \"service\": \"default\", \"persistent\": false,"
-                " \"accepted\": 3, \"rate\": 0.0, \"pending\": 0, \"backlog_age\": 0.0,"
-                " \"discarded\": 0, \"suppliers\": 1, \"consumers\": 1, \"workers\": 0,"
-                " \"troubled\": false}");
+    assert_json(
+        s, fridge,
+        "{\"channel\": \"Fridge\", \"service\": \"default\", \"persistent\": false,"
+        " \"accepted\": 3, \"rate\": 0.0, \"pending\": 0, \"backlog_age\": 0.0,"
+        " \"discarded\": 0, \"dead\": 0, \"suppliers\": 1, \"consumers\": 1, \"workers\": 0,"
+        " \"troubled\": false}");
 
     json_t *some = get(s, browser, "api/overview?match=FRI&limit=1");
     assert_int_equal(report_integer(some, "channel_count"), 2);

@@ -21,9 +21,9 @@ static void ls_has_a_row_for_each_channel(site *s) {
     assert_int_equal(report_integer(report_find(channels, "channel", "mount"), "accepted"), 2);
     assert_contains(run_ncs(s, 0, "ls").out, "CHANNEL  SERVICE  SUPPLIERS  CONSUMERS  WORKERS  "
                                              "WATCHERS  ACCEPTED  PENDING  AGE  DISCARDED  "
-                                             "CREATED\n"
+                                             "DEAD  CREATED\n"
                                              "fridge   default          0          1        0      "
-                                             "   0         0        0   0s          0  2");
+                                             "   0         0        0   0s          0     0  2");
 }
 
 static void names_has_both_entries_of_a_channel(site *s) {
@@ -65,7 +65,8 @@ static void info_names_each_client_with_its_counts(site *s) {
     assert_int_equal(report_integer(consumer, "slow_handlers"), 0);
 
     const char *text = run_ncs(s, 0, "info", "c").out;
-    assert_contains(text, "Accepted    3\nPending     0\nAge         0s\nDiscarded   0\n");
+    assert_contains(text,
+                    "Accepted    3\nPending     0\nAge         0s\nDead        0\nDiscarded   0\n");
     assert_contains(text, "Watchers    0\n");
     assert_contains(text, "Types       probe.Sample\n");
     assert_contains(text, "  3        0   0s          0     0  -        active  probe.Sample\n");

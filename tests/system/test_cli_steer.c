@@ -79,10 +79,10 @@ static void each_loss_is_told_and_counted_by_reason(site *s) {
     assert_string_equal(run_ncs(s, 0, "purge", "c").out, "purged 4 pending events from c\n");
     process_await_err(sub, "warning: 4 events on channel \"c\" got purged");
     const char *text = run_ncs(s, 0, "info", "c").out;
-    assert_contains(text,
-                    "ID  DISCARDED FOR  LIMIT  EXPIRED  PURGED  UNREADABLE  DAMAGED  RESTART\n");
-    assert_contains(text,
-                    "  screen             1        1       4           0        0        0\n");
+    assert_contains(
+        text, "ID  DISCARDED FOR  LIMIT  EXPIRED  PURGED  UNREADABLE  DAMAGED  RESTART  FAILED\n");
+    assert_contains(
+        text, "  screen             1        1       4           0        0        0       0\n");
     assert_json(
         s, json_lines(s, run_ncs(s, 0, "purge", "c", "--json").out),
         "[{\"channel\": \"c\", \"purged\": 0, \"handled\": 0, \"open\": 0, \"last_events\": 0, "

@@ -1,11 +1,13 @@
 /* /metrics, and what the manual says of it. */
 #include "tests/system/cli.h"
+#include "tests/system/failing.h"
 #include "tests/system/http.h"
 #include "tests/system/text_file.h"
 
 #define MANUAL "docs/monitoring.md"
 #define HOSTILE "<b>\"} 1\\\nncs_x 1\x1b[2J"
 #define HOSTILE_LABEL "\"<b>\\\"} 1\\\\\\\\nncs_x 1\\\\x1b[2J\""
+#define HOSTILE_REASON_LABEL "\"<img src=x>\\\"}],\\\\n\\\\x1b[2J%s\""
 
 static void check_with_promtool(site *s, const char *input, const char *what, const char *file) {
     const char *promtool = built_program(s, "../tests/system/promtool");
@@ -29,6 +31,10 @@ static const char *scrape_busy_site(site *s) {
         assert_ok(ncs_consumer_ready(worker));
         assert_ok(ncs_consumer_suspend(worker));
     }
+    open_failing(client, (ncs_consumer_options){.name = "display", .max_deliveries = 2}, retry_all,
+                 NULL);
+    open_failing(client, (ncs_consumer_options){.group = "retrying"}, retry_all, NULL);
+    open_failing(client, (ncs_consumer_options){.group = "rejecting"}, reject_all, NULL);
     process *browser = site_start_browser(s, NULL);
     send_samples(open_supplier(client, "c", HOSTILE, NULL), 1, 3);
     send_samples(open_supplier(client, "c", HOSTILE, NULL), 1, 4);
@@ -36,7 +42,10 @@ static const char *scrape_busy_site(site *s) {
     WAIT_UNTIL(
         (answer = http_get(s, http_url(s, browser, "metrics")),
          strstr(answer.body, "accepted_events_total{service=\"default\",channel=\"c\"} 7\n") &&
-             strstr(answer.body, "\nncs_group_trouble{")));
+             strstr(answer.body, "group=\"farm\",trouble=") &&
+             strstr(answer.body, "group=\"rejecting\",trouble=\"dead-letters\"} 1\n") &&
+             strstr(answer.body, "\nncs_group_failure_info{") &&
+             strstr(answer.body, "\nncs_consumer_failure_info{")));
     assert_contains(answer.headers, "Content-Type: text/plain; version=0.0.4");
     return answer.body;
 }
@@ -49,6 +58,9 @@ static void every_series_is_valid_unique_and_in_the_manual(site *s) {
     assert_contains(text, "\nncs_service_up{service=\"default\"} 1\n");
     assert_contains(text, "\nncs_channel_pending_events{service=\"default\",channel=\"c\"} 7\n");
     assert_contains(text, "group=\"farm\",reason=\"limit\"} 6\n");
+    assert_int_equal(count_text(text, ",trouble=\"failing\"} 1\n"), 2);
+    assert_int_equal(count_text(text, ",reason=" HOSTILE_REASON_LABEL "} 1\n"), 2);
+    assert_contains(text, ",reason=\"failed\"} 0\n");
     assert_int_equal(count_text(text, ",trouble=\"suspended\"} 1\n"), 2);
     assert_int_equal(count_text(text, "\nncs_consumer_pending_events{service=\"default\","
                                       "channel=\"c\",consumer=" HOSTILE_LABEL ",host="),

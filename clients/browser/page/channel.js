@@ -126,6 +126,7 @@ export class ChannelView {
       ["Accepted", format.count(channel?.accepted)],
       ["Backlog", format.count(channel?.pending)],
       ["Discarded", format.count(channel?.discarded)],
+      ["Dead letters", format.count(channel?.dead)],
       ["Memory", format.size(channel?.memory)],
       ["Service", channel?.service ?? "–"],
       ["Created", format.moment(channel?.created)],

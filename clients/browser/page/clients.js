@@ -1,17 +1,19 @@
 // Tables of a channel's consumers, suppliers, groups and workers.
 
-/** @import { Backlog, Client, Consumer, Group, LostConsumer, Subscription, Supplier, Worker } from "./reports.js" */
+/** @import { Backlog, Client, Consumer, Group, Judged, LostConsumer, Subscription, Supplier, Worker } from "./reports.js" */
 /** @import { Column, Tone } from "./widgets.js" */
 import { channelLink } from "./address.js";
-import { el } from "./dom.js";
+import { el, visible } from "./dom.js";
 import * as format from "./format.js";
 import { aside, badge, card, errorCount, table } from "./widgets.js";
 
 /** @type {Record<string, [string, Tone, string]>} */
 const TROUBLES = {
+  failing: ["failing", "bad", "Its program fails to handle events"],
   stalled: ["stalled", "bad", "It has a backlog, and handles nothing"],
   disconnected: ["disconnected", "bad", "It is away, and its place is kept"],
   discarding: ["discarding", "bad", "Events owed to it are being discarded"],
+  "dead-letters": ["dead letters", "bad", "Events that it could not handle are kept: see ncs dead"],
   suspended: ["suspended", "warn", "Its events wait until it is resumed"],
   behind: ["behind", "warn", "Its events wait long to be handled"],
   slow: ["slow", "warn", "Its handlers run past MaxProcessTime"],
@@ -20,7 +22,12 @@ const TROUBLES = {
 
 /** @type {Column<Backlog>[]} */
 export const BACKLOG_COLUMNS = [
-  { title: "Backlog", kind: "number", cell: ({ pending }) => format.count(pending) },
+  {
+    title: "Backlog",
+    kind: "number",
+    cell: ({ pending, retrying = 0 }) =>
+      [format.count(pending), retrying > 0 && aside(`${format.count(retrying)} retrying`)],
+  },
   {
     title: "Oldest",
     kind: "number",
@@ -34,6 +41,11 @@ export const BACKLOG_COLUMNS = [
       return [errorCount(discarded), ...reasons.map(([reason, events]) =>
         aside(reasons.length > 1 && `${format.count(events)} `, reason))];
     },
+  },
+  {
+    title: "Dead letters",
+    kind: "number",
+    cell: ({ dead }) => typeof dead === "number" ? errorCount(dead) : format.count(dead),
   },
 ];
 
@@ -53,12 +65,21 @@ function troubleBadges(trouble) {
   return trouble.map((name) => TROUBLES[name] ? badge(...TROUBLES[name]) : badge(name, "warn"));
 }
 
+/** The last failure, for as long as it explains a trouble. @param {Judged} subject */
+function failureLine({ trouble, last_failure: last }) {
+  if (!last || !trouble.some((name) => name === "failing" || name === "dead-letters")) return null;
+  return el("small", { class: "failure", title: `${format.moment(last.time)}: ${visible(last.reason)}` },
+    `Try ${format.count(last.deliveries)}: ${format.clipped(last.reason, 160)}`);
+}
+
 /** @param {Consumer} consumer */
-function consumerState({ trouble, ready, durable }) {
+function consumerState(consumer) {
+  const { trouble, ready, durable } = consumer;
   return [
     ...troubleBadges(trouble),
     trouble.length === 0 && (ready ? badge("ok", "good") : badge("starting", "plain")),
     durable !== null && badge("durable", "plain", `It keeps its place as ${durable}`),
+    failureLine(consumer),
   ];
 }
 
@@ -136,13 +157,15 @@ export function suppliersCard(suppliers) {
 }
 
 /** @param {Group} group */
-function groupState({ trouble, stopped, lax, workers, absent = [] }) {
+function groupState(group) {
+  const { trouble, stopped, lax, workers, absent = [] } = group;
   return [
     ...troubleBadges(trouble),
     stopped ? badge("stopped", "warn") : trouble.length === 0 && badge("running", "good"),
     lax && badge("lax", "plain", "It dismisses the events that find no worker ready"),
     ...(workers.length > 0 ? absent : []).map(({ id, subscriptions }) =>
       badge(`no worker for id ${id}`, "warn", `Jobs wait for a worker of ${subscriptions.map(({ type }) => type).join(", ")}`)),
+    failureLine(group),
   ];
 }
 
@@ -159,9 +182,10 @@ export function siteGroups(groups) {
 }
 
 /** @param {Worker} worker */
-function workerState({ connected, suspended }) {
+function workerState({ connected, suspended, paused }) {
   if (!connected) return badge(...TROUBLES.disconnected);
-  return suspended ? badge(...TROUBLES.suspended) : badge("ok", "good");
+  if (suspended) return badge(...TROUBLES.suspended);
+  return paused ? badge("paused", "warn", "It failed several jobs in a row, and gets none for a while") : badge("ok", "good");
 }
 
 /** @param {Group[]} groups */

@@ -25,31 +25,37 @@ export interface Backlog {
   backlog_age: number;
   discarded: number;
   discards?: Record<string, number>;
+  retrying?: number;
+  dead?: number | null;
 }
 
-export interface Consumer extends Client, Backlog {
+export interface Judged {
+  trouble: string[];
+  last_failure?: { reason: string; time: string; deliveries: number } | null;
+}
+
+export interface Consumer extends Client, Backlog, Judged {
   channel?: string;
   durable: string | null;
   ready: boolean;
   slow_handlers: number;
   subscriptions: Subscription[];
-  trouble: string[];
 }
 
 export interface Worker extends Client {
   capacity: number;
   pending: number;
   suspended: boolean;
+  paused?: boolean;
   slow_handlers: number;
   events: number;
 }
 
-export interface Group extends Backlog {
+export interface Group extends Backlog, Judged {
   channel: string;
   name: string;
   lax: boolean;
   stopped: boolean;
-  trouble: string[];
   events: number;
   rate: number;
   subscriptions: Subscription[];

@@ -7,6 +7,7 @@
 #include "clients/cli/output/cells.h"
 #include "clients/cli/output/groups.h"
 #include "clients/cli/output/report.h"
+#include "clients/monitor/figures.h"
 
 static void format_subscription(buffer *cell, const json_t *subscription) {
     const char *domain = json_string_value(json_object_get(subscription, "domain"));
@@ -54,13 +55,21 @@ static void format_lost_name(buffer *cell, const json_t *row) {
 }
 
 static const column channel_fields[] = {
-    {"Channel", .key = "channel"},     {"Service", .key = "service"},
-    {"Created", .key = "created"},     {"Accepted", .key = "accepted"},
-    {"Pending", .key = "pending"},     {"Age", .key = "backlog_age"},
-    {"Discarded", .key = "discarded"}, {"Reasons", "discards", .format = format_reasons},
-    {"Gaps", .key = "gaps"},           {"Watchers", .key = "watchers"},
-    {"Memory", .key = "memory"},       {"Persistent", .key = "persistent"},
-    {"Types", .key = "types"},         {0},
+    {"Channel", .key = "channel"},
+    {"Service", .key = "service"},
+    {"Created", .key = "created"},
+    {"Accepted", .key = "accepted"},
+    {"Pending", .key = "pending"},
+    {"Age", .key = "backlog_age"},
+    {"Dead", .key = "dead"},
+    {"Discarded", .key = "discarded"},
+    {"Reasons", "discards", .format = format_reasons},
+    {"Gaps", .key = "gaps"},
+    {"Watchers", .key = "watchers"},
+    {"Memory", .key = "memory"},
+    {"Persistent", .key = "persistent"},
+    {"Types", .key = "types"},
+    {0},
 };
 
 static const column supplier_columns[] = {
@@ -89,14 +98,21 @@ static const column consumer_columns[] = {
 };
 
 static const column discard_columns[] = {
+    {"ID", .key = "id"},           {"DISCARDED FOR", .key = "name"},
+    {"LIMIT", .key = "limit"},     {"EXPIRED", .key = "expired"},
+    {"PURGED", .key = "purged"},   {"UNREADABLE", .key = "unreadable"},
+    {"DAMAGED", .key = "damaged"}, {"RESTART", .key = "restart"},
+    {"FAILED", .key = "failed"},   {0},
+};
+
+static const column failure_columns[] = {
     {"ID", .key = "id"},
-    {"DISCARDED FOR", .key = "name"},
-    {"LIMIT", .key = "limit"},
-    {"EXPIRED", .key = "expired"},
-    {"PURGED", .key = "purged"},
-    {"UNREADABLE", .key = "unreadable"},
-    {"DAMAGED", .key = "damaged"},
-    {"RESTART", .key = "restart"},
+    {"FAILED IN", .key = "name"},
+    {"RETRYING", .key = "retrying"},
+    {"DEAD", .key = "dead"},
+    {"LAST FAILURE", .key = "time"},
+    {"TRY", .key = "deliveries"},
+    {"REASON", .key = "reason"},
     {0},
 };
 
@@ -157,6 +173,16 @@ static const column group_discard_columns[] = {
     {0},
 };
 
+static const column group_failure_columns[] = {
+    {"FAILED IN GROUP", .key = "name"},
+    {"RETRYING", .key = "retrying"},
+    {"DEAD", .key = "dead"},
+    {"LAST FAILURE", .key = "time"},
+    {"TRY", .key = "deliveries"},
+    {"REASON", .key = "reason"},
+    {0},
+};
+
 static const column group_filter_columns[] = {
     {"FILTERED FOR GROUP", .key = "name"}, {"TYPE", "type", .format = format_subscription},
     {"FILTER", .key = "expression"},       {"ERRORS", .key = "errors"},
@@ -194,6 +220,13 @@ static ncs_status add_discards(json_t *rows, json_t *consumer) {
     json_t *discards = json_object_get(consumer, "discards");
     if (!discards || !json_integer_value(json_object_get(consumer, "discarded"))) return NCS_OK;
     return add_row(rows, consumer, NULL, discards);
+}
+
+static ncs_status add_failures(json_t *rows, json_t *consumer) {
+    json_t *last = json_object_get(consumer, "last_failure");
+    if (json_is_object(last)) return add_row(rows, consumer, NULL, last);
+    if (!figure_count(consumer, "dead") && !figure_count(consumer, "retrying")) return NCS_OK;
+    return json_array_append(rows, consumer) != 0 ? fail_memory() : NCS_OK;
 }
 
 static ncs_status add_filters(json_t *rows, json_t *consumer) {
@@ -245,6 +278,7 @@ static ncs_status print_groups(const json_t *groups) {
     ncs_status status = report_rows(group_columns, groups, false);
     if (!status) status = print_details(groups, worker_columns, groups_add_workers);
     if (!status) status = print_details(groups, absent_columns, add_absent);
+    if (!status) status = print_details(groups, group_failure_columns, add_failures);
     if (!status) status = print_details(groups, group_discard_columns, add_discards);
     if (!status) status = print_details(groups, group_filter_columns, add_filters);
     return status;
@@ -255,6 +289,7 @@ static ncs_status print_channel(const json_t *channel) {
     ncs_status status = report_fields(channel_fields, channel);
     if (!status) status = print_clients(channel, "suppliers", supplier_columns);
     if (!status) status = print_clients(channel, "consumers", consumer_columns);
+    if (!status) status = print_details(consumers, failure_columns, add_failures);
     if (!status) status = print_details(consumers, discard_columns, add_discards);
     if (!status) status = print_details(consumers, filter_columns, add_filters);
     if (!status) status = print_groups(json_object_get(channel, "groups"));
@@ -273,8 +308,8 @@ int command_info(int argc, char **argv) {
         .operands = "CHANNEL",
         .about =
             "Shows a channel with its suppliers, consumers, groups and workers: who they are,\n"
-            "what each has published or handled, what is still pending, what was discarded and\n"
-            "why, how each filter fares, and which consumers it has lost lately.",
+            "what each has published or handled, what is still pending, what failed or was\n"
+            "discarded and why, how each filter fares, and which consumers it has lost lately.",
         .example = "ncs info fridge",
         .flags = flags,
     };

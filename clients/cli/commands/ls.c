@@ -20,6 +20,7 @@ static const column columns[] = {
     {"PENDING", .key = "pending"},
     {"AGE", .key = "backlog_age"},
     {"DISCARDED", .key = "discarded"},
+    {"DEAD", .key = "dead"},
     {"CREATED", "created", .format = format_created},
     {0},
 };

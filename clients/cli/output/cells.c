@@ -1,5 +1,7 @@
-/* Formats the table cells that several commands show: rates and states. */
+/* Formats the table cells that several commands show: rates, states and failures. */
 #include "clients/cli/output/cells.h"
+
+#include "clients/cli/output/report.h"
 
 void cell_rate(buffer *cell, const json_t *row) {
     const json_t *rate = json_object_get(row, "rate");
@@ -27,7 +29,13 @@ void cell_consumer_state(buffer *cell, const json_t *consumer) {
         state = "starting";
     else if (json_is_true(json_object_get(consumer, "suspended")))
         state = "suspended";
+    else if (json_is_true(json_object_get(consumer, "paused")))
+        state = "paused";
     buffer_printf(cell, "%s", state);
+}
+
+void cell_last_failure(buffer *cell, const json_t *row) {
+    report_value(cell, json_object_get(json_object_get(row, "last_failure"), "reason"));
 }
 
 void cell_group_state(buffer *cell, const json_t *group) {

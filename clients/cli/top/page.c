@@ -8,6 +8,7 @@
 #include "clients/cli/output/cells.h"
 #include "clients/cli/output/groups.h"
 #include "clients/monitor/figures.h"
+#include "clients/monitor/trouble.h"
 
 static void format_service_state(buffer *cell, const json_t *service) {
     buffer_printf(cell, "%s", figure_flag(service, "up") ? "up" : "down");
@@ -64,6 +65,7 @@ static const column worst_columns[] = {
     {"PENDING", .key = "pending"},
     {"AGE", "backlog_age", .spare = 2},
     {"DISCARDED", "discarded", .spare = 4},
+    {"DEAD", "dead", .spare = 4},
     {"SLOW", "slow_handlers", .spare = 7},
     {"STATE", .format = format_consumer_state},
     {0},
@@ -77,7 +79,16 @@ static const column worst_group_columns[] = {
     {"PENDING", .key = "pending"},
     {"AGE", "backlog_age", .spare = 2},
     {"DISCARDED", "discarded", .spare = 4},
+    {"DEAD", "dead", .spare = 4},
     {"STATE", .format = format_group_state},
+    {0},
+};
+
+static const column failing_columns[] = {
+    {"FAILING", .key = "name"},
+    {"CHANNEL", "channel", .spare = 1},
+    {"RETRYING", "retrying", .spare = 2},
+    {"LAST REASON", .format = cell_last_failure},
     {0},
 };
 
@@ -92,6 +103,7 @@ static const column channel_columns[] = {
     {"PENDING", .key = "pending"},
     {"AGE", "backlog_age", .spare = 2},
     {"DISCARDED", "discarded", .spare = 3},
+    {"DEAD", "dead", .spare = 3},
     {"MEMORY", "memory", .spare = 7},
     {"STATE", .format = format_channel_state},
     {0},
@@ -107,6 +119,7 @@ static const column consumer_columns[] = {
     {"PENDING", .key = "pending"},
     {"AGE", "backlog_age", .spare = 1},
     {"DISCARDED", "discarded", .spare = 3},
+    {"DEAD", "dead", .spare = 3},
     {"SLOW", "slow_handlers", .spare = 7},
     {"FILTER ERRORS", "filter_errors", .spare = 9},
     {"STATE", .format = format_consumer_state},
@@ -122,6 +135,7 @@ static const column group_columns[] = {
     {"PENDING", .key = "pending"},
     {"AGE", "backlog_age", .spare = 1},
     {"DISCARDED", "discarded", .spare = 4},
+    {"DEAD", "dead", .spare = 4},
     {"STATE", .format = format_group_state},
     {0},
 };
@@ -186,7 +200,8 @@ static void add_paragraph(writer *out, buffer *text, line_style style) {
 
 static ncs_status take_row(const char *text, const json_t *row, void *out) {
     bool troubled = figure_flag(row, "troubled") || figure_length(row, "trouble") ||
-                    *figure_text(row, "waiting") || json_is_false(json_object_get(row, "up"));
+                    figure_flag(row, "paused") || *figure_text(row, "waiting") ||
+                    json_is_false(json_object_get(row, "up"));
     line_style style = troubled ? LINE_TROUBLE : LINE_PLAIN;
     add_line(out, text, strlen(text), row ? style : LINE_HEADING, row);
     return NCS_OK;
@@ -206,6 +221,21 @@ static void add_part(writer *out, const column *columns, const json_t *rows, siz
     }
     add_table(out, columns, part);
     json_decref(part);
+}
+
+/* Why the first `count` of the groups and of the consumers are failing, of those that are. */
+static void add_failing(writer *out, const json_t *parent, size_t count) {
+    static const char *const keys[] = {"groups", "consumers"};
+    json_t *failing = json_array();
+    for (size_t k = 0; k < COUNT_OF(keys); k++) {
+        for (size_t i = 0; i < MIN(count, figure_length(parent, keys[k])); i++) {
+            json_t *each = json_array_get(json_object_get(parent, keys[k]), i);
+            if (trouble_has(each, TROUBLE_FAILING) && json_array_append(failing, each) != 0)
+                out->failed = true;
+        }
+    }
+    add_table(out, failing_columns, failing);
+    json_decref(failing);
 }
 
 static void add_title(writer *out, const json_t *snapshot, const char *channel) {
@@ -240,6 +270,7 @@ static void add_site(writer *out, const json_t *snapshot, size_t consumers) {
                 "endpoint");
     add_part(out, worst_group_columns, json_object_get(snapshot, "groups"), consumers);
     add_part(out, worst_columns, json_object_get(snapshot, "consumers"), consumers);
+    add_failing(out, snapshot, consumers);
     add_table(out, channel_columns, json_object_get(snapshot, "channels"));
     if (figure_length(snapshot, "channels")) return;
     buffer text = {0};
@@ -259,6 +290,7 @@ static void add_channel(writer *out, json_t *channel) {
     add_table(out, channel_columns, alone);
     add_table(out, consumer_columns, json_object_get(channel, "consumers"));
     add_table(out, group_columns, groups);
+    add_failing(out, channel, SIZE_MAX);
     add_table(out, worker_columns, workers);
     add_table(out, supplier_columns, json_object_get(channel, "suppliers"));
     json_decref(alone);

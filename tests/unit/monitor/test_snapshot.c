@@ -243,6 +243,44 @@ static void groups_and_held_suppliers_trouble_their_channel(void **state) {
     expect(first(r, "channels", "troubled"), "true");
 }
 
+static void retries_and_recent_failed_discards_are_failing(void **state) {
+    rig *r = *state;
+    json_t *consumer = add(r, "consumers", "{'discarded': 5, 'discards': {'failed': 5}}");
+    read_after(r, SECOND);
+    expect(first(r, "consumers", "trouble"), "[]");
+    edit(consumer, "{'discarded': 6, 'discards': {'failed': 6}}");
+    read_after(r, SECOND);
+    read_after(r, TROUBLE_MEMORY - 1);
+    expect(first(r, "consumers", "trouble"), "['failing', 'discarding']");
+    read_after(r, 1);
+    expect(first(r, "consumers", "trouble"), "[]");
+
+    edit(consumer, "{'pending': 1, 'retrying': 1, 'backlog_age': 99}");
+    read_after(r, SECOND);
+    read_after(r, TROUBLE_MEMORY);
+    expect(first(r, "consumers", "trouble"), "['failing']");
+    edit(consumer, "{'pending': 2}");
+    read_after(r, SECOND);
+    read_after(r, TROUBLE_THRESHOLD);
+    expect(first(r, "consumers", "trouble"), "['failing', 'stalled']");
+}
+
+static void dead_letters_are_a_trouble_until_they_are_gone(void **state) {
+    rig *r = *state;
+    json_t *group = add(r, "groups",
+                        "{'workers': [{'connected': true}], 'dead': 1,"
+                        " 'pending': 1, 'retrying': 1, 'backlog_age': 99}");
+    add(r, "consumers", "{'dead': 2}");
+    read_after(r, SECOND);
+    expect(group_trouble(r), "['failing', 'dead-letters']");
+    edit(group, "{'pending': 0, 'retrying': 0}");
+    read_after(r, TROUBLE_MEMORY);
+    expect(group_trouble(r), "['dead-letters']");
+    expect(first(r, "consumers", "trouble"), "['dead-letters']");
+    edit(group, "{'dead': 0}");
+    expect(group_trouble(r), "[]");
+}
+
 static void a_service_that_vanishes_is_missed_for_a_time(void **state) {
     rig *r = *state;
     read_after(r, SECOND);
@@ -300,6 +338,8 @@ int main(void) {
         TEST(incidents_count_while_they_are_recent),
         TEST(the_worst_come_first),
         TEST(groups_and_held_suppliers_trouble_their_channel),
+        TEST(retries_and_recent_failed_discards_are_failing),
+        TEST(dead_letters_are_a_trouble_until_they_are_gone),
         TEST(a_service_that_vanishes_is_missed_for_a_time),
         TEST(history_is_bounded_and_shows_its_gaps),
     };
