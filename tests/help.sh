@@ -25,6 +25,7 @@ check_page ncnaming
 check_page ncservice
 check_page ncs pub
 check_page ncs sub
+check_page ncs dead
 check_page ncs run terminate
 commands=$("$bin/ncs" --help | sed -n '/^Commands:$/,/^$/p' | grep -c '^  ')
 pages=("$scratch"/man/ncs-*.1)
@@ -54,6 +55,8 @@ completes 'ncs ru' 'run'
 completes 'ncs run st' 'start stop'
 completes 'ncs run stop --w' '--wait'
 completes 'ncs sub fridge --d' '--discard --domain --durable'
+completes 'ncs de' 'dead destroy'
+completes 'ncs dead fridge --se' '--server-key --set-aside'
 completes 'ncs nonsense --' ''
 completes 'ncservice --me' '--memory'
 completes 'ncnaming --cdb cd' 'cdb'

@@ -34,6 +34,7 @@ static const command commands[] = {
     {"resume", command_resume, "let a suspended consumer go on"},
     {"kick", command_kick, "remove a consumer from a channel"},
     {"purge", command_purge, "discard a channel's pending events"},
+    {"dead", command_dead, "list, retry or purge the events that could not be handled"},
     {"destroy", command_destroy, "remove a channel with its events"},
     {"run start", command_run_start, "let a channel's groups take events again"},
     {"run stop", command_run_stop, "let the groups finish their events, and dismiss new ones"},

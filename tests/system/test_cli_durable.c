@@ -112,6 +112,44 @@ static void from_applies_only_to_a_durable_consumers_first_run(site *s) {
     }
 }
 
+static void after_starts_just_past_a_position_and_overrides_the_place(site *s) {
+    owe_samples(s, 6);
+    json_t *events = take(s, "--durable=logger", 1, 5);
+    const char *after = site_format(
+        s, "--after=%lld", (long long)report_integer(json_array_get(events, 1), "position"));
+    site_restart_service(s);
+    take(s, after, 3, 6);
+    assert_contains(run_ncs(s, 0, "sub", "c", "--durable=logger", after, "--count=1").out, " #3 ");
+    take(s, "--durable=logger", 4, 6);
+
+    run_ncs(s, 0, "destroy", "c");
+    assert_refused(s, 1, "position", "sub", "c", after);
+    assert_refused(s, 1, "ersistent", "sub", "other", after);
+}
+
+static void a_name_drops_a_type_only_with_resubscribe(site *s) {
+    ncs_supplier *supplier = owe_samples(s, 3);
+    assert_refused(s, 1, "give --resubscribe", "sub", "c", "Alarm", "--durable=logger");
+    assert_int_equal(pending(s), 3);
+    process *sub = start_sub(s, "c", "Alarm", "--durable=logger", "--resubscribe", "--count=1");
+    send_alarms(supplier, 1);
+    assert_int_equal(process_wait(sub), 0);
+    assert_int_equal(report_integer(site_consumer_info(s, "c", "logger"), "dead"), 3);
+}
+
+static void flags_that_make_no_sense_are_refused(site *s) {
+    assert_refused(s, 2, "more than 0", "sub", "c", "--after=0");
+    for (const char *const *bad = ARGS("-1", "0x10", "1e3", "7 ", ""); *bad; bad++)
+        assert_refused(s, 2, "not a whole number", "sub", "c", "--after", *bad);
+    assert_refused(s, 2, "too large", "sub", "c", "--after=99999999999999999999");
+    assert_refused(s, 2, "does not go with --from", "sub", "c", "--after=1", "--from=start");
+    assert_refused(s, 2, "does not go with --after", "sub", "c", "--after=1", "--group=g");
+    assert_refused(s, 2, "more than 0", "sub", "c", "--max-deliveries=0");
+    assert_refused(s, 2, "MaxDeliveries", "sub", "c", "--max-deliveries=2", "--group=g");
+    assert_refused(s, 2, "needs --durable", "sub", "c", "--resubscribe");
+    assert_refused(s, 2, "empty", "sub", "c", "--exec=");
+}
+
 static void what_cannot_be_had_is_refused_with_the_remedy(site *s) {
     assert_refused(s, 2, "start, last or a time", "sub", "c", "--from", "yesterday");
     assert_refused(s, 2, "durable name", "sub", "c", "--durable", "two words");
@@ -145,6 +183,9 @@ int main(void) {
         SITE_TEST(info_lists_a_durable_consumer_and_kick_removes_it),
         SITE_TEST(from_begins_at_the_start_a_time_or_the_last_event),
         SITE_TEST(from_applies_only_to_a_durable_consumers_first_run),
+        SITE_TEST(after_starts_just_past_a_position_and_overrides_the_place),
+        SITE_TEST(a_name_drops_a_type_only_with_resubscribe),
+        SITE_TEST(flags_that_make_no_sense_are_refused),
         SITE_TEST(what_cannot_be_had_is_refused_with_the_remedy),
         SITE_TEST(up_passes_the_disk_budget_on),
     };

@@ -8,10 +8,12 @@ static void json_has_every_part_of_the_event(site *s) {
     json_t *events = printed_events(s, sub), *event = json_array_get(events, 0);
     assert_contains(report_text(event, "time"), "Z");
     json_object_del(event, "time");
+    assert_true(report_integer(event, "position") > 0);
+    json_object_del(event, "position");
     assert_json(s, events,
                 "[{\"channel\": \"fridge\", \"domain\": \"ALMA\", \"name\": \"\", \"count\": 1,"
                 " \"type\": \"fridge.TemperatureDataBlockEvent\", \"supplier\": \"ncs\","
-                " \"redelivered\": false, \"header\": {}, \"data\": {},"
+                " \"redelivered\": false, \"deliveries\": 1, \"header\": {}, \"data\": {},"
                 " \"body\": {\"absolute_diff\": 3.7, \"status\": \"OVERREF\"}}]");
     assert_string_equal(process_err(sub), "ready\n");
 }
@@ -116,13 +118,17 @@ static void a_closed_pipe_ends_it_quietly(site *s) {
     }
 }
 
-static void a_full_disk_is_a_failure(site *s) {
+static void a_full_disk_is_a_failure_and_handles_nothing(site *s) {
     site_start(s);
     process *sub = once_ready(
         process_start(s, ARGS("sh", "-c", "\"$0\" sub c >/dev/full", built_program(s, "ncs"))));
     run_ncs(s, 0, "pub", "c", "Tick", "{}");
     assert_int_equal(process_wait(sub), 1);
     assert_contains(process_err(sub), "cannot write to standard output");
+    WAIT_UNTIL(report_length(site_info(s, "c"), "consumers") == 0);
+    json_t *channel = site_info(s, "c");
+    assert_int_equal(report_integer(channel, "delivered"), 0);
+    assert_int_equal(report_integer(json_object_get(channel, "discards"), "closed"), 1);
 }
 
 static void it_rides_out_a_restart_and_tells_of_it(site *s) {
@@ -156,7 +162,7 @@ int main(void) {
         SITE_TEST(idle_ends_it_and_fails_only_short_of_the_count),
         SITE_TEST(a_signal_ends_it_cleanly),
         SITE_TEST(a_closed_pipe_ends_it_quietly),
-        SITE_TEST(a_full_disk_is_a_failure),
+        SITE_TEST(a_full_disk_is_a_failure_and_handles_nothing),
         SITE_TEST(it_rides_out_a_restart_and_tells_of_it),
         SITE_TEST(a_refusal_by_the_channel_is_a_failure),
     };

@@ -1,6 +1,7 @@
 /* The event browser's page, in headless Chromium against real daemons. */
 #include "tests/system/chromium.h"
 #include "tests/system/cli.h"
+#include "tests/system/failing.h"
 #include "tests/system/http.h"
 
 #define ROWS "#events [role=option]"
@@ -300,6 +301,53 @@ static void lost_consumers_are_listed_newest_first(site *s) {
     assert_quiet_console(s);
 }
 
+static void a_failing_consumer_shows_its_reason_as_text_and_then_its_dead_letter(site *s) {
+    site_configure(s, "c", "EventReliability: Persistent\n");
+    site_start(s);
+    ncs_client *client = site_client(s, NULL);
+    open_failing(client, (ncs_consumer_options){.durable = "logger"}, retry_all, NULL);
+    send_samples(open_supplier(client, "c", NULL, NULL), 1, 1);
+    browse(s, "");
+    AWAIT_TEXT(s, TOP_CONSUMER, "failing");
+    assert_string_equal(page_text(s, TOP_CONSUMER " .failure"), "Try 1: " HOSTILE_REASON_SHOWN);
+    assert_string_equal(page_text(s, TOP_CONSUMER " [data-title=Backlog]"), "11 retrying");
+    assert_int_equal(page_count(s, "main img"), 0);
+
+    run_ncs(s, 0, "dead", "c", "logger", "--set-aside");
+    AWAIT_TEXT(s, TOP_CONSUMER " .state", "dead letters");
+    assert_string_equal(page_text(s, TOP_CONSUMER " [data-title='Dead letters']"), "1");
+    assert_string_equal(page_text(s, "#channels [data-title='Dead letters']"), "1");
+    page_click(s, "#channels tbody a");
+    AWAIT_TEXT(s, ".figures", "Dead letters1");
+    run_ncs(s, 0, "dead", "c", "--purge");
+    AWAIT_TEXT(s, TOP_CONSUMER " .state", "discarding");
+    assert_int_equal(page_count(s, ".failure"), 0);
+    assert_quiet_console(s);
+}
+
+/* A pause is short, so each look follows one more failure. */
+static bool shows_paused(site *s, ncs_supplier *supplier) {
+    send_samples(supplier, 1, 1);
+    return strstr(page_text(s, "#workers"), "paused");
+}
+
+static void a_failing_group_a_paused_worker_and_failed_discards_show(site *s) {
+    site_start(s);
+    ncs_client *client = site_client(s, NULL);
+    open_failing(client, (ncs_consumer_options){.group = "farm"}, retry_all, NULL);
+    ncs_supplier *supplier = open_supplier(client, "c", NULL, NULL);
+    browse(s, "channels/c");
+    WAIT_UNTIL(shows_paused(s, supplier));
+    assert_contains(page_text(s, "#groups td.state"), "failing");
+    assert_contains(page_text(s, "#groups .failure"), HOSTILE_REASON_SHOWN);
+
+    start_sub(s, "c", "--exec=exit 3");
+    send_samples(supplier, 1, 1);
+    AWAIT_TEXT(s, TOP_CONSUMER " .failure", "status 3");
+    assert_string_equal(page_text(s, TOP_CONSUMER " [data-title=Discarded]"), "1failed");
+    assert_quiet_console(s);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(an_event_appears_decoded_with_its_defaults),
@@ -315,6 +363,8 @@ int main(void) {
         SITE_TEST(an_export_is_what_ncs_sub_prints),
         SITE_TEST(a_flood_is_sampled_and_the_list_is_bounded),
         SITE_TEST(lost_consumers_are_listed_newest_first),
+        SITE_TEST(a_failing_consumer_shows_its_reason_as_text_and_then_its_dead_letter),
+        SITE_TEST(a_failing_group_a_paused_worker_and_failed_discards_show),
     };
     select_tests();
     return cmocka_run_group_tests(tests, chromium_start, chromium_stop) != 0;

@@ -1,6 +1,7 @@
-/* ncs sub: prints a channel's events. */
+/* ncs sub: prints a channel's events, or runs a command for each. */
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 #include "base/macros.h"
 #include "base/units.h"
 #include "clients/cli/commands/commands.h"
+#include "clients/cli/commands/sub_exec.h"
 #include "clients/cli/commands/sub_options.h"
 #include "clients/cli/events/event_text.h"
 #include "clients/cli/support/catalog.h"
@@ -30,7 +32,8 @@ typedef struct subscriber {
     ncs_client *client;
     ncs_consumer *consumer;
     size_t max_batch; /* of the subscriptions; 0 for the library's own limit */
-    _Atomic uint64_t printed;
+    sub_exec exec;
+    _Atomic uint64_t printed;   /* or handled by the command */
     _Atomic int64_t idle_since; /* NEVER while events are being printed */
     atomic_bool reader_left, terminated;
     atomic_bool failed; /* and said why */
@@ -99,17 +102,28 @@ static _Noreturn void leave_unacknowledged(const subscriber *self, ncs_status ca
     _exit(EXIT_FAILURE);
 }
 
+/* With no successor it closes as usual, and so gives these up with all else that is pending. */
+static void keep_pending(const ncs_event *const *events, size_t count) {
+    for (size_t i = 0; i < count; i++) ncs_event_retry(events[i], "ncs sub is ending", INT_MAX);
+}
+
 static void on_events(const ncs_event *const *events, size_t count, void *user) {
     subscriber *self = user;
     /* Only if an operator resumes it in the moment between its last event and its close. */
     if (self->asked.count && self->printed == self->asked.count) {
-        if (!has_successor(&self->asked)) return;
-        leave_unacknowledged(self, fail(NCS_CONFLICT, "resumed past --count, so its last events "
-                                                      "may come again"));
+        if (has_successor(&self->asked))
+            leave_unacknowledged(self,
+                                 fail(NCS_CONFLICT, "resumed past --count, so its last events "
+                                                    "may come again"));
+        keep_pending(events, count);
+        return;
     }
     self->idle_since = NEVER;
+    uint64_t before = self->printed;
     ncs_status status = print_events(self, events, count);
     if (status && has_successor(&self->asked)) leave_unacknowledged(self, status);
+    size_t written = self->printed - before;
+    keep_pending(events + written, count - written);
     self->idle_since = clock_steady();
     if (!status && self->printed != self->asked.count) {
         status = approach_count(self);
@@ -163,7 +177,10 @@ static ncs_status subscribe_to_pattern(subscriber *self, const char *type) {
         .filter = filters->count ? filters->items[0] : NULL,
         .max_batch = self->max_batch,
     };
-    ncs_status status = ncs_subscribe_bytes_batch(self->consumer, type, on_events, self, &options);
+    ncs_status status =
+        self->asked.exec
+            ? ncs_subscribe_bytes(self->consumer, type, NULL, NULL, &options)
+            : ncs_subscribe_bytes_batch(self->consumer, type, on_events, self, &options);
     for (size_t i = 1; i < filters->count && !status; i++)
         status = ncs_filter_add(self->consumer, type, options.domain, filters->items[i], NULL);
     return status;
@@ -189,7 +206,7 @@ static ncs_status subscribe_to_all(subscriber *self) {
  * match would slip by meanwhile. So with several, counted events come singly from the start. So do
  * a worker's, which should hold no more jobs than it will print. */
 static size_t first_max_batch(const sub_options *asked) {
-    if (!asked->count) return 0;
+    if (!asked->count || asked->exec) return 0;
     if (asked->group) return 1;
     return asked->count >= COUNTED_BATCH && asked->filters.count <= 1 ? COUNTED_BATCH : 1;
 }
@@ -205,6 +222,19 @@ static void hint_at_misspellings(const subscriber *self) {
             command_say("note: %s", ncs_last_error());
     }
     catalog_free(&known);
+}
+
+static ncs_status become_ready(const subscriber *self) {
+    ncs_status status = ncs_consumer_ready(self->consumer);
+    if (status != NCS_CONFLICT || !self->asked.durable || self->asked.resubscribe) return status;
+    command_say("%s", ncs_last_error());
+    return fail(status, "if that change is meant, give --resubscribe; pending events of what it "
+                        "drops then become dead letters");
+}
+
+/* Printing fails only as it ends, and keep_pending then needs a second try to be allowed. */
+static uint64_t max_deliveries(const sub_options *asked) {
+    return asked->exec || has_successor(asked) ? asked->max_deliveries : 2;
 }
 
 static ncs_status start(subscriber *self) {
@@ -223,7 +253,12 @@ static ncs_status start(subscriber *self) {
         .from_time = asked->from_time,
         .group = asked->group,
         .on_run = on_run,
+        .polled = asked->exec != NULL,
+        .after = asked->after,
+        .max_deliveries = max_deliveries(asked),
+        .resubscribe = asked->resubscribe,
     };
+    self->exec.command = asked->exec;
     self->max_batch = first_max_batch(asked);
     ncs_status status = name_check_pattern("domain", asked->domain);
     for (char **type = asked->types; *type && !status; type++)
@@ -234,10 +269,11 @@ static ncs_status start(subscriber *self) {
     if (!status) status = stop_on_signals(self->client);
     if (!status)
         status = ncs_consumer_open(self->client, asked->channel, &options, &self->consumer);
+    if (!status && asked->exec) status = sub_exec_open(&self->exec, self->consumer);
     if (!status) status = subscribe_to_all(self);
     if (status) return status;
     hint_at_misspellings(self);
-    return ncs_consumer_ready(self->consumer);
+    return become_ready(self);
 }
 
 static bool is_suspended(const subscriber *self) {
@@ -245,8 +281,35 @@ static bool is_suspended(const subscriber *self) {
     return !ncs_consumer_get_stats(self->consumer, &stats) && stats.suspended;
 }
 
-/* Waits for a stop, for --idle to pass, or for the reader of our output to leave, which poll
- * reports as an error on the pipe even while there is nothing to write. */
+/* This and the next give NCS_TIMEOUT for as long as ncs sub should go on.
+ *
+ * Waits for the reader of our output to leave, which poll reports as an error on the pipe even
+ * while there is nothing to write. */
+static ncs_status watch_reader(subscriber *self, int64_t deadline) {
+    ncs_status status = stop_wait(STDOUT_FILENO, 0, deadline);
+    if (!status) self->reader_left = true;
+    return status;
+}
+
+/* Waits for an event, and runs the command for it. */
+static ncs_status execute_next(subscriber *self, int64_t deadline) {
+    bool handled = false;
+    ncs_status status = stop_wait(sub_exec_descriptor(&self->exec), POLLIN, deadline);
+    if (!status) status = sub_exec_next(&self->exec, &handled);
+    if (!status) {
+        self->idle_since = clock_steady();
+        return handled && ++self->printed == self->asked.count ? NCS_OK : NCS_TIMEOUT;
+    }
+    if (status == NCS_CLOSED) {
+        self->reader_left = true;
+    } else if (status != NCS_TIMEOUT && status != NCS_INTERRUPTED) {
+        command_say("%s", ncs_last_error());
+        self->failed = true;
+    }
+    return status;
+}
+
+/* Waits for a stop, for --idle to pass, or for the output or the command to end it. */
 static ncs_status await_end(subscriber *self) {
     int64_t idle = self->asked.idle ? self->asked.idle : NEVER;
     int64_t began = clock_steady();
@@ -259,8 +322,8 @@ static ncs_status await_end(subscriber *self) {
         if (deadline <= now) return NCS_TIMEOUT;
         if (idle != NEVER && (suspended || deadline > now + SUSPENSION_CHECK))
             deadline = now + SUSPENSION_CHECK;
-        ncs_status status = stop_wait(STDOUT_FILENO, 0, deadline);
-        if (!status) self->reader_left = true;
+        ncs_status status =
+            self->asked.exec ? execute_next(self, deadline) : watch_reader(self, deadline);
         if (status != NCS_TIMEOUT) return status;
     }
 }
@@ -287,16 +350,17 @@ int command_sub(int argc, char **argv) {
     if (!status) {
         fputs("ready\n", stderr);
         status = await_end(&self);
-        if (status == NCS_SYSTEM) exit_status = command_result(status);
+        if (status == NCS_SYSTEM && !self.failed) exit_status = command_result(status);
     } else if (status != NCS_INTERRUPTED) {
         exit_status = command_result(status);
     }
     /* A handler that is still in approach_count must not take the close for a failure. */
     if (status == NCS_TIMEOUT) stop_request();
     /* Through a copy, as a handler under way still uses the handle. */
-    ncs_consumer *closing = has_successor(&self.asked) ? self.consumer : NULL;
+    ncs_consumer *closing = has_successor(&self.asked) || self.asked.exec ? self.consumer : NULL;
     ncs_status closed = ncs_consumer_close(&closing);
     if (closed && !exit_status) exit_status = command_result(closed);
+    sub_exec_close(&self.exec);
     stop_close_client(&self.client);
     return exit_status ? exit_status : conclude(&self, status);
 }

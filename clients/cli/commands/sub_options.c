@@ -42,9 +42,23 @@ static ncs_status parse_from(sub_options *asked, const char *word) {
 }
 
 static ncs_status check_worker(const sub_options *asked) {
-    if (!asked->group || (!asked->durable && !asked->from)) return NCS_OK;
+    if (!asked->group) return NCS_OK;
+    if (asked->max_deliveries)
+        return fail(NCS_INVALID, "--group does not go with --max-deliveries: the group's setting "
+                                 "MaxDeliveries limits its tries");
+    if (!asked->durable && !asked->from && !asked->after) return NCS_OK;
     return fail(NCS_INVALID, "--group does not go with --%s: the group keeps its workers' place",
-                asked->durable ? "durable" : "from");
+                asked->durable ? "durable"
+                : asked->from  ? "from"
+                               : "after");
+}
+
+static ncs_status check_place(const sub_options *asked) {
+    if (asked->after && asked->from)
+        return fail(NCS_INVALID, "--after does not go with --from: both say where to start");
+    if (asked->resubscribe && !asked->durable)
+        return fail(NCS_INVALID, "--resubscribe needs --durable");
+    return NCS_OK;
 }
 
 bool sub_options_parse(sub_options *asked, int argc, char **argv, int *exit_status) {
@@ -58,10 +72,18 @@ bool sub_options_parse(sub_options *asked, int argc, char **argv, int *exit_stat
          .help = "end once no event has come for this long, unless suspended"},
         {"durable", FLAG_STRING, &asked->durable, "NAME",
          .help = "keep a place under this name between runs, on a persistent channel"},
+        {"resubscribe", FLAG_BOOL, &asked->resubscribe,
+         .help = "let the durable name drop types or domains that it has had"},
         {"group", FLAG_STRING, &asked->group, "NAME",
          .help = "share the events with the other workers of this group"},
         {"from", FLAG_STRING, &from, "WHEN",
          .help = "earlier events first: start or an RFC 3339 time (Retention), last (KeepLast)"},
+        {"after", FLAG_COUNT, &asked->after, "POSITION", .positive = true,
+         .help = "start just after the event whose JSON had this position"},
+        {"exec", FLAG_STRING, &asked->exec, "COMMAND",
+         .help = "run this through sh for each event, with its JSON as input"},
+        {"max-deliveries", FLAG_COUNT, &asked->max_deliveries, .positive = true,
+         .help = "the most tries of an event: 1, or with --durable no limit"},
         {"max-events", FLAG_COUNT, &asked->max_events, .positive = true,
          .help = "discard when more than N events are pending for this consumer"},
         {"discard", FLAG_STRING, &discard, "WHICH",
@@ -85,13 +107,16 @@ bool sub_options_parse(sub_options *asked, int argc, char **argv, int *exit_stat
             "Prints a channel's events, one a line: all of them, or those of the given types.\n"
             "A TYPE is a full or a short name, and may hold * wildcards.\n\n"
             "It prints \"ready\" on standard error, and gets every event accepted after that.\n"
-            "Events that it loses, and filters that fail on an event, are reported there too.",
+            "Events that it loses, and filters that fail on an event, are reported there too.\n\n"
+            "With --exec it prints no events. An event is handled when the command exits with\n"
+            "0, and only those count for --count. Any other status is a try that failed.",
         .example = "ncs sub fridge\n"
                    "ncs sub fridge TemperatureDataBlockEvent --count 10 --idle 5s --json\n"
                    "ncs sub fridge --filter '$absolute_diff > 3 and $status == OVERREF'\n"
                    "ncs sub fridge --max-events 100 --discard oldest\n"
                    "ncs sub archive --durable logger --from start\n"
-                   "ncs sub scans --group reducers --json",
+                   "ncs sub scans --group reducers --json\n"
+                   "ncs sub scans --group reducers --exec ./reduce",
         .flags = flags,
     };
     operands rest;
@@ -99,7 +124,7 @@ bool sub_options_parse(sub_options *asked, int argc, char **argv, int *exit_stat
     asked->channel = rest.items[0];
     asked->types = rest.items + 1;
     if ((discard && parse_discard(asked, discard)) || (from && parse_from(asked, from)) ||
-        check_worker(asked))
+        check_worker(asked) || check_place(asked))
         *exit_status = flags_complain(syntax.program);
     else
         *exit_status = filter_flag_check(&asked->filters);

@@ -7,14 +7,14 @@
 #include "base/flags.h"
 
 typedef struct sub_options {
-    const char *channel, *domain, *consumer_name, *durable, *group, *naming;
+    const char *channel, *domain, *consumer_name, *durable, *group, *exec, *naming;
     char **types; /* ends with NULL */
     flag_list filters;
-    uint64_t count, max_events, prefetch;
+    uint64_t count, max_events, prefetch, after, max_deliveries;
     ncs_discard discard;
     ncs_from from;
     int64_t from_time, idle, wait;
-    bool json;
+    bool resubscribe, json;
 } sub_options;
 
 /* Fills a zeroed request, which then borrows from argv. Otherwise as flags_parse. */

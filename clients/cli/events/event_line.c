@@ -10,9 +10,11 @@
 #include "base/text.h"
 #include "clients/cli/events/header.h"
 
-/* Those from "channel" on describe an earlier delivery, and are not published. */
-static const char *const keys[] = {"type",    "domain",   "name", "header", "data",        "body",
-                                   "channel", "supplier", "time", "count",  "redelivered", "error"};
+/* Those from "channel" on describe an earlier delivery or a dead letter, and are not published. */
+static const char *const keys[] = {"type",        "domain",  "name",     "header",     "data",
+                                   "body",        "channel", "supplier", "time",       "count",
+                                   "redelivered", "error",   "position", "deliveries", "consumer",
+                                   "reason",      "died"};
 
 static ncs_status parse(const char *text, size_t length, json_t **parsed) {
     json_error_t error = {0};

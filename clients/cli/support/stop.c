@@ -13,6 +13,7 @@
 #include "base/status.h"
 
 static atomic_bool requested;
+static atomic_int cause = SIGTERM;
 static int wakeup = -1; /* never read, so it stays readable after the request */
 static _Atomic(ncs_client *) interruptible;
 
@@ -25,9 +26,13 @@ bool stop_requested(void) {
     return requested;
 }
 
+int stop_signal(void) {
+    return cause;
+}
+
 static void on_signal(int number) {
-    (void)number;
     int saved = errno;
+    cause = number;
     stop_request();
     ncs_client *client = interruptible;
     if (client) ncs_client_interrupt(client);

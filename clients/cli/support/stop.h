@@ -16,6 +16,9 @@ void stop_close_client(ncs_client **client);
 void stop_request(void);
 bool stop_requested(void);
 
+/* The signal that requested the stop, or SIGTERM if none did. */
+int stop_signal(void);
+
 /* Waits until `descriptor`, if it is not -1, has one of poll's `events` or an error. NCS_TIMEOUT
  * at `deadline` on the steady clock, and NCS_INTERRUPTED once a stop is requested. */
 ncs_status stop_wait(int descriptor, short events, int64_t deadline);
