@@ -390,9 +390,7 @@ static void reject_even_samples(const ncs_event *event, void *told) {
 }
 
 static void reject_a_batch(const ncs_event *const *events, size_t count, void *told) {
-    for (size_t i = 0; i < count; i++)
-        if (ncs_event_set_unreadable(events[i], "no") == NCS_UNSUPPORTED)
-            record_event(events[i], told);
+    for (size_t i = 0; i < count; i++) reject_even_samples(events[i], told);
 }
 
 static void a_handler_may_find_its_event_unreadable(site *s) {
@@ -414,7 +412,8 @@ static void a_handler_may_find_its_event_unreadable(site *s) {
     assert_ok(ncs_subscribe_batch(consumer, SAMPLE, reject_a_batch, told, NULL));
     send_samples(supplier, 6, 7);
     drain_consumer(consumer);
-    assert_int_equal(recorder_count(told), 5);
+    assert_int_equal(recorder_count(told), 4);
+    assert_int_equal(recorder_lost(told, NCS_LOSS_UNREADABLE), 3);
 }
 
 static void a_line_goes_to_the_client_s_log(site *s) {

@@ -36,7 +36,7 @@ static void max_deliveries_holds_in_front_of_a_backlog(site *s, const char *reli
         process_kill(doomed);
         farm_await_workers(s, 0);
     }
-    assert_int_equal(farm_discards(s, "undeliverable"), 1);
+    WAIT_UNTIL(farm_count(s, "dead") == 1);
     worker_take(s, farm_hire_polled(s, "survivor", 0), 2);
 }
 ON_BOTH_KINDS(max_deliveries_holds_in_front_of_a_backlog)

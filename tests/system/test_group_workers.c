@@ -27,19 +27,20 @@ static void killing_a_worker_loses_no_job(site *s) {
     assert_int_equal(farm_count(s, "discarded"), 0);
 }
 
-static void a_job_that_outlives_max_deliveries_workers_is_counted_and_logged(site *s) {
+static void a_job_that_outlives_max_deliveries_workers_is_kept_and_logged(site *s) {
     ncs_supplier *source = farm_start(s, "Groups:\n  farm:\n    MaxDeliveries: 2\n", NULL);
     send_samples(source, 1, 3);
     for (int i = 1; i <= 2; i++) {
-        assert_int_equal(farm_discards(s, "undeliverable"), 0);
+        assert_int_equal(farm_count(s, "dead"), 0);
         process *doomed = farm_hire_stuck(s, site_format(s, "doomed%d", i), 1);
         process_await_out(doomed, "took 1\n");
         process_kill(doomed);
         farm_await_workers(s, 0);
     }
-    assert_int_equal(farm_discards(s, "undeliverable"), 1);
-    process_await_err(s->service, "gave up on event 1 of supplier \"source\" in group \"farm\"");
-    assert_contains(process_err(s->service), "the last being worker \"doomed2\"");
+    assert_int_equal(farm_count(s, "dead"), 1);
+    process_await_err(s->service,
+                      "group \"farm\" of channel \"jobs\" has a dead letter: worker \"doomed2\"");
+    assert_contains(process_err(s->service), "left it unfinished");
 
     worker survivor = farm_hire(s, "survivor", 0);
     worker_catch_up(survivor);
@@ -121,12 +122,12 @@ static void a_job_abandoned_at_a_close_counts_towards_max_deliveries(site *s) {
     ncs_supplier *source = farm_start(s, "Groups:\n  farm:\n    MaxDeliveries: 2\n", NULL);
     send_samples(source, 1, 3);
     for (int i = 0; i < 2; i++) {
-        assert_int_equal(farm_discards(s, "undeliverable"), 0);
+        assert_int_equal(farm_count(s, "dead"), 0);
         worker leaving = farm_hire_polled(s, "leaving", 1);
         worker_take(s, leaving, 1);
         assert_ok(ncs_consumer_close(&leaving.consumer));
     }
-    assert_int_equal(farm_discards(s, "undeliverable"), 1);
+    assert_int_equal(farm_count(s, "dead"), 1);
     worker next = farm_hire(s, "next", 0);
     worker_catch_up(next);
     assert_samples(next.seen, 2, 3);
@@ -148,7 +149,7 @@ int main(int argc, char **argv) {
     if (argc > 1) return stuck_worker_main(argv);
     const struct CMUnitTest tests[] = {
         SITE_TEST(killing_a_worker_loses_no_job),
-        SITE_TEST(a_job_that_outlives_max_deliveries_workers_is_counted_and_logged),
+        SITE_TEST(a_job_that_outlives_max_deliveries_workers_is_kept_and_logged),
         EVERY_SITE_TEST(a_clean_close_hands_jobs_back_unmarked),
         EVERY_SITE_TEST(a_job_begun_but_unfinished_at_a_close_comes_back_marked),
         SITE_TEST(a_worker_whose_connection_broke_returns_to_work),

@@ -138,7 +138,8 @@ static void a_received_event_is_acknowledged_only_when_released(site *s) {
     assert_int_equal(receive_number(consumer), 2);
     assert_int_equal(receive_number(consumer), 3);
     assert_fails(ncs_consumer_drain(consumer, 50), NCS_TIMEOUT, "did not drain");
-    assert_int_equal(report_integer(site_consumer_info(s, "a", "a"), "pending"), 4);
+    WAIT_UNTIL(report_integer(site_consumer_info(s, "a", "a"), "delivered") == 2);
+    assert_int_equal(report_integer(site_consumer_info(s, "a", "a"), "pending"), 2);
     ncs_event_release(&held);
     WAIT_UNTIL(report_integer(site_consumer_info(s, "a", "a"), "delivered") == 3);
 

@@ -168,7 +168,7 @@ static void hold_the_first(const ncs_event *event, void *gates) {
     pass(((gate **)gates)[ncs_event_count(event) > 1]);
 }
 
-static void overlapping_handlers_acknowledge_nothing_past_one_that_runs(site *s) {
+static void overlapping_handlers_acknowledge_all_but_one_that_runs(site *s) {
     site_configure(s, "a", "MaxProcessTime: 50ms");
     site_start(s);
     ncs_pool *pool = *new_pool(s, 2);
@@ -181,7 +181,8 @@ static void overlapping_handlers_acknowledge_nothing_past_one_that_runs(site *s)
     WAIT_UNTIL(gates[1]->done == 49);
     /* The count of slow handlers travels in the acknowledgement. */
     WAIT_UNTIL(report_integer(site_consumer_info(s, "a", "a"), "slow_handlers") >= 1);
-    assert_int_equal(report_integer(site_consumer_info(s, "a", "a"), "pending"), 50);
+    WAIT_UNTIL(report_integer(site_consumer_info(s, "a", "a"), "delivered") == 49);
+    assert_int_equal(report_integer(site_consumer_info(s, "a", "a"), "pending"), 1);
     open_gate(gates[0]);
     drain_consumer(consumer);
     assert_int_equal(report_integer(site_consumer_info(s, "a", "a"), "delivered"), 50);
@@ -264,7 +265,7 @@ int main(void) {
         EVERY_SITE_TEST(the_default_cap_keeps_order),
         SITE_TEST(a_thousand_consumers_need_no_threads_of_their_own),
         SITE_TEST(a_flood_gives_up_its_thread_after_one_event),
-        EVERY_SITE_TEST(overlapping_handlers_acknowledge_nothing_past_one_that_runs),
+        EVERY_SITE_TEST(overlapping_handlers_acknowledge_all_but_one_that_runs),
         SITE_TEST(a_job_queue_is_capped_and_refuses_when_full),
         SITE_TEST(jobs_that_outlast_the_close_still_run),
         SITE_TEST(a_pooled_handler_can_close_its_consumer),

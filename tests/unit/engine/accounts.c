@@ -133,22 +133,40 @@ static void check_told(const account *own, const json_t *entry, bool all_told) {
 static void check_account(const accounts *self, account *own, const json_t *entry, bool all_told) {
     uint64_t delivered = info_count(entry, own->is_group ? "events" : "delivered");
     uint64_t pending = info_count(entry, "pending"), discarded = info_count(entry, "discarded");
-    uint64_t handled = own->seen.handled_count;
-    if (own->replaying ? delivered + pending + discarded > own->owed
-                       : delivered + pending + discarded != own->owed)
+    uint64_t handled = own->seen.handled_count, dead = info_count(entry, "dead");
+    uint64_t counted = delivered + pending + dead + discarded;
+    if (own->replaying ? counted > own->owed : counted != own->owed)
         fail_msg("%s was owed %" PRIu64 " events, but has %" PRIu64 " delivered, %" PRIu64
-                 " pending and %" PRIu64 " discarded",
-                 own->name, own->owed, delivered, pending, discarded);
-    own->replaying &= delivered + pending + discarded < own->owed;
+                 " pending, %" PRIu64 " dead and %" PRIu64 " discarded",
+                 own->name, own->owed, delivered, pending, dead, discarded);
+    own->replaying &= counted < own->owed;
+    require(own->is_group || own->durable || !dead, own);
+    require(!(own->is_group || own->durable) || !discards_of(entry, "failed"), own);
+    require(info_count(entry, "retrying") <= pending, own);
     require(delivered <= handled, own);
-    require(handled + discarded <= own->owed, own);
+    require(handled + dead + discarded <= own->owed, own);
     require(pending || own->replaying || delivered == handled, own);
-    require(self->may_discard || discarded == discards_of(entry, "undeliverable"), own);
+    require(self->may_discard || discarded == discards_of(entry, "failed"), own);
     if (self->keeps_newest && !own->is_group && own->newest && !pending && !own->replaying)
-        require(own->seen.handled[own->newest], own);
+        require(own->seen.handled[own->newest] || own->seen.most_tries[own->newest], own);
     check_told(own, entry,
                all_told && connected(own) && !pending && discarded == own->discarded_before);
     own->discarded_before = discarded;
+}
+
+void account_check_dead(const account *own, uint32_t listed[PROGRAM_EVENTS]) {
+    const experience *seen = &own->seen;
+    memset(listed, 0, PROGRAM_EVENTS * sizeof *listed);
+    uint64_t count = rig_dead(NCS__ADMIN__ACTION__DEAD_LIST, own->name, "", listed);
+    assert_int_equal(count, info_count(account_find(own, rig_info()), "dead"));
+    for (uint32_t number = 0; number < PROGRAM_EVENTS; number++) {
+        if (seen->rejected[number] && !listed[number])
+            fail_msg("event %u of %s is not kept", number, own->name);
+        if (!listed[number]) continue;
+        require(!seen->handled[number], own);
+        assert_in_range(listed[number], seen->least_tries[number],
+                        own->is_group ? UINT32_MAX : seen->most_tries[number]);
+    }
 }
 
 static void check_lost(const accounts *self, const json_t *report) {
@@ -193,8 +211,8 @@ void accounts_check(accounts *self, const json_t *report, bool all_told) {
         exact &= !each->replaying;
     }
     uint64_t delivered = info_count(report, "delivered");
-    uint64_t counted =
-        delivered + pending + info_count(report, "discarded") + discards_of(report, "closed");
+    uint64_t counted = delivered + pending + info_count(report, "dead") +
+                       info_count(report, "discarded") + discards_of(report, "closed");
     if (exact ? counted != self->owed : counted > self->owed)
         fail_msg("the channel owed %" PRIu64 " events, but accounts for %" PRIu64, self->owed,
                  counted);

@@ -38,6 +38,7 @@ typedef struct account {
 
 typedef struct accounts {
     bool keeps_members, retains;
+
     bool may_discard;  /* some limit, timeout or purge has applied */
     bool keeps_newest; /* only a consumer's limit discards, and it takes the oldest */
     int64_t now;
@@ -69,6 +70,9 @@ void account_owe_since(accounts *self, account *own, uint32_t number);
 void account_lapse(accounts *self, account *own, const char *reason);
 /* `reason` is NULL if it is no loss, and so is not listed. */
 void account_close(accounts *self, account *own, const char *reason);
+
+/* Lists its dead letters, by number, and holds them to what its programs did. */
+void account_check_dead(const account *own, uint32_t listed[PROGRAM_EVENTS]);
 
 /* Its part of the report, or NULL. */
 const json_t *account_find(const account *own, const json_t *report);

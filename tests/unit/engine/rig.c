@@ -34,6 +34,8 @@ static struct rig {
     json_t *report;
     uint64_t report_count;
     Ncs__Purge purge;
+    uint64_t next_id, until_id;
+    uint32_t *listed; /* see rig_dead */
 } rig;
 
 /* The host */
@@ -392,10 +394,26 @@ void peer_detach(peer *self) {
 
 /* The operator */
 
+static void note_listed(const Ncs__DeadLetters *letters) {
+    static batch_map map;
+    blob *batch = blob_copy(letters->batch.data, letters->batch.len);
+    assert_int_equal(batch_scan(batch, &map), NCS_OK);
+    for (uint32_t i = 0; i < map.header.count; i++) {
+        uint32_t number = get32(batch_record(batch, &map, i).body);
+        if (rig.listed[number]) fail_msg("event %u is listed twice", number);
+        rig.listed[number] = letters->deliveries;
+    }
+    blob_release(batch);
+}
+
 static void on_report(peer *self, const Ncs__Response *response) {
     (void)self;
     if (response->body_case != NCS__RESPONSE__BODY_REPORT) return;
     rig.report_count = response->report->count;
+    rig.next_id = response->report->next_id;
+    rig.until_id = response->report->until_id;
+    for (size_t i = 0; response->report->dead && i < response->report->dead->n_letters; i++)
+        note_listed(response->report->dead->letters[i]);
     if (response->report->purge) rig.purge = *response->report->purge;
     if (!*response->report->json) return;
     json_decref(rig.report);
@@ -417,6 +435,25 @@ ncs_status rig_admin(Ncs__Admin__Action action, const char *consumer_name) {
     admin.action = action;
     admin.consumer = WIRE_TEXT(consumer_name);
     return ask_as_operator(&admin);
+}
+
+uint64_t rig_dead(Ncs__Admin__Action action, const char *consumer_name, const char *filter,
+                  uint32_t *listed) {
+    Ncs__Admin admin = NCS__ADMIN__INIT;
+    admin.action = action;
+    admin.consumer = WIRE_TEXT(consumer_name);
+    admin.filter = WIRE_TEXT(filter);
+    rig.listed = listed;
+    uint64_t count = 0;
+    do {
+        ncs_status status = ask_as_operator(&admin);
+        if (status == NCS_BUSY) break;
+        if (status) fail_msg("%s", rig.admin->error);
+        count += rig.report_count;
+        admin.next_id = rig.next_id;
+        admin.until_id = rig.until_id;
+    } while (admin.next_id);
+    return count;
 }
 
 ncs_status rig_purge_type(const char *type, const char *schema) {

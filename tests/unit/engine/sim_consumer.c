@@ -60,6 +60,7 @@ static void on_delivery(peer *base, const delivery_header *header, const blob *b
         assert_true(map.header.base + event.index > from->floor);
         uint32_t number = event.body_size >= sizeof number ? get32(event.body) : 0;
         sim_arrival added = {.number = number, .header = *header, .first = i == 0};
+        added.position = header->position + (header->flags & DELIVERY_SPARSE ? event.index : i);
         buffer_append(&self->arrivals, &added, sizeof added);
     }
     assert_false(self->arrivals.failed);
@@ -167,6 +168,7 @@ static Ncs__Interest *write_interest(const sim_interest *wants, wire_interest *o
     out->interest.discard_policy = wants->discard;
     out->interest.prefetch = wants->prefetch;
     out->interest.from = wants->from;
+    out->interest.after = wants->after;
     return &out->interest;
 }
 
@@ -233,6 +235,26 @@ void acknowledge(sim_consumer *self, uint64_t count) {
     settle_quietly(self, count);
     Ncs__Request request = NCS__REQUEST__INIT;
     SET_REQUEST(request, ack, ACK, &self->ack);
+    peer_tell(&self->peer, &request);
+    rig_run();
+}
+
+void fail_next(sim_consumer *self, Ncs__Outcome__Kind kind, int64_t delay) {
+    Ncs__Outcome failed = NCS__OUTCOME__INIT, rest = NCS__OUTCOME__INIT, *both[] = {&failed, &rest};
+    failed.kind = kind;
+    failed.first = self->ack.settled++;
+    failed.count = 1;
+    failed.reason = WIRE_TEXT("the database is down");
+    failed.delay = delay * MILLISECOND;
+    rest.kind = NCS__OUTCOME__KIND__RETURN;
+    rest.first = self->ack.settled;
+    bool returns = kind == NCS__OUTCOME__KIND__RETRY && !self->wants.group;
+    if (returns) self->ack.settled = self->received;
+    Ncs__Ack ack = self->ack;
+    ack.outcomes = both;
+    ack.n_outcomes = 1 + (size_t)returns;
+    Ncs__Request request = NCS__REQUEST__INIT;
+    SET_REQUEST(request, ack, ACK, &ack);
     peer_tell(&self->peer, &request);
     rig_run();
 }

@@ -11,7 +11,7 @@ enum { SIM_SUBSCRIPTIONS = 4, SIM_FILTERS = 2 };
 
 /* As an Interest numbers them. */
 enum { OWN_OLDEST = 1, OWN_NEWEST, OWN_LOWEST, OWN_SOONEST };
-enum { SIM_FROM_START = 1, SIM_FROM_LAST = 3 };
+enum { SIM_FROM_START = 1, SIM_FROM_LAST = 3, SIM_FROM_AFTER };
 
 /* The texts are borrowed. With no subscription that has a type, it takes every event. */
 typedef struct sim_interest {
@@ -21,13 +21,14 @@ typedef struct sim_interest {
     } subscriptions[SIM_SUBSCRIPTIONS];
     const char *durable, *group;
     bool unready, suspended, watch;
-    uint64_t order, limit;
+    uint64_t order, limit, after;
     uint32_t discard, prefetch, from;
 } sim_interest;
 
 typedef struct sim_arrival {
     uint32_t number;
     delivery_header header;
+    uint64_t position;
     bool first;   /* of its delivery */
     bool handled; /* settled, and neither expired nor purged */
 } sim_arrival;
@@ -74,6 +75,10 @@ uint64_t drop_losing(sim_consumer *self, size_t deliveries);
 /* Both settle the next events that it has received. Only the second tells the service. */
 void settle_quietly(sim_consumer *self, uint64_t count);
 void acknowledge(sim_consumer *self, uint64_t count);
+
+/* Settles the next event as failed, and tells the service. After a retry it gives back the later
+ * events, unless it is a worker. */
+void fail_next(sim_consumer *self, Ncs__Outcome__Kind kind, int64_t delay);
 
 /* By its place in the session, from 0. */
 sim_arrival *arrival_at(const sim_consumer *self, uint64_t place);

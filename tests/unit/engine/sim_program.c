@@ -48,6 +48,32 @@ uint64_t program_unpurged(const sim_program *self) {
     return count;
 }
 
+/* A group's job also loses a try with each worker that goes away with it. */
+static void check_try(const sim_program *self, const sim_arrival *next, experience *into) {
+    uint32_t number = next->number;
+    if (into->handled[number]) fail_msg("event %u is handled twice", number);
+    if (into->rejected[number]) fail_msg("event %u comes after it was rejected", number);
+    assert_in_range(next->header.failures, into->least_tries[number],
+                    self->consumer->wants.group ? UINT32_MAX : into->most_tries[number]);
+    if (into->positions[number]) assert_int_equal(next->position, into->positions[number]);
+    into->positions[number] = next->position;
+}
+
+void program_fail(sim_program *self, Ncs__Outcome__Kind kind, int64_t delay, bool counts,
+                  experience *into) {
+    sim_consumer *own = self->consumer;
+    if (!program_unsettled(self)) return;
+    const sim_arrival *next = arrival_at(own, own->ack.settled);
+    if (self->seen[next->number] || is_purged(own, own->ack.settled) ||
+        next->header.deadline <= rig_steady())
+        return;
+    check_try(self, next, into);
+    into->least_tries[next->number] = next->header.failures + counts;
+    into->most_tries[next->number] = next->header.failures + 1;
+    into->rejected[next->number] = counts && kind == NCS__OUTCOME__KIND__REJECT;
+    fail_next(own, kind, delay);
+}
+
 void program_settle(sim_program *self, uint64_t count, experience *into) {
     sim_consumer *own = self->consumer;
     for (; count; count--) {
@@ -64,7 +90,7 @@ void program_settle(sim_program *self, uint64_t count, experience *into) {
             self->expired++;
             into->told[TOLD_EXPIRED]++;
         } else {
-            if (into->handled[next->number]) fail_msg("event %u is handled twice", next->number);
+            check_try(self, next, into);
             into->handled[next->number] = true;
             into->handled_count++;
         }

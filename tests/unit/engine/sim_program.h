@@ -21,6 +21,10 @@ typedef struct experience {
     bool handled[PROGRAM_EVENTS]; /* by number */
     uint64_t handled_count;
     uint64_t told[TOLD_KINDS];
+    /* By number, as are the rest. A try that is about to be lost in a crash may not count. */
+    uint32_t least_tries[PROGRAM_EVENTS], most_tries[PROGRAM_EVENTS];
+    bool rejected[PROGRAM_EVENTS];
+    uint64_t positions[PROGRAM_EVENTS];
 } experience;
 
 typedef struct sim_program {
@@ -34,6 +38,10 @@ typedef struct sim_program {
 ncs_status program_attach(sim_program *self, experience *into);
 /* Handles, drops or skips its next events, and tells the service nothing. */
 void program_settle(sim_program *self, uint64_t count, experience *into);
+/* Fails its next event, if that is one that it would handle, and tells the service. `counts` is
+ * false if the service may not have the time to store that. */
+void program_fail(sim_program *self, Ncs__Outcome__Kind kind, int64_t delay, bool counts,
+                  experience *into);
 /* Takes in the losses that it has been sent, and acknowledges them with all that it has settled. */
 void program_acknowledge(sim_program *self, experience *into);
 

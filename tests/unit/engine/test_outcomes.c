@@ -1,6 +1,6 @@
-/* Random publishing, subscribing, limits, expiry, groups, purges, kicks, destroys, lapses and
- * restarts. After each step, every event that was owed must be pending, handled or discarded, and
- * each program must have been told what was counted.
+/* Random publishing, subscribing, limits, expiry, groups, retries, dead letters, purges, kicks,
+ * destroys, lapses and restarts. After each step, every event that was owed must be pending,
+ * handled, dead or discarded, and each program must have been told what was counted.
  *
  * ENGINE_SEED is the first seed and ENGINE_RUNS their number. A failure prints its steps. */
 #include <stdio.h>
@@ -11,7 +11,7 @@
 
 enum { RUNS = 150, STEPS = 150, CONSUMERS = 3, WORKERS = 4, CLIENTS = CONSUMERS + WORKERS };
 /* By then the service has stored all that it puts off, and told every loss. */
-enum { SETTLING_TIME = 120 };
+enum { SETTLING_TIME = 120, LONGEST_PAUSE = 10000 };
 
 typedef struct client {
     sim_program program; /* with no consumer until it starts */
@@ -30,7 +30,7 @@ static struct run {
     sim_supplier *supplier;
     char names[STEPS + CLIENTS + 1][8];
     int starts;
-    bool persistent, timeouts, limits, channel_limit, in_order;
+    bool failures, persistent, timeouts, limits, channel_limit, in_order;
     /* After a restart, a best-effort channel holds the events after this one until that time. */
     uint32_t held_after;
     int64_t held_until;
@@ -59,6 +59,13 @@ static void handle(client *own, uint64_t count) {
         assert_true(own->type == ANY_TYPE || own->type == (int)type);
     }
     program_settle(&own->program, count, &own->account->seen);
+}
+
+static void fail_one(client *own, bool counts) {
+    Ncs__Outcome__Kind kind = one_in(2) ? NCS__OUTCOME__KIND__RETRY : NCS__OUTCOME__KIND__REJECT;
+    int delay = one_in(4) ? 0 : 1 + below(50);
+    trace("%s fails: kind %d, delay %d\n", own->program.consumer->peer.name, kind, delay);
+    program_fail(&own->program, kind, delay, counts, &own->account->seen);
 }
 
 static uint64_t inherited_losses(const account *books) {
@@ -205,6 +212,8 @@ static void act_as(client *own) {
         if (choice < 50) start(own, one_in(2) ? ANY_TYPE : below(2));
     } else if (!own->connected) {
         if (choice < 40) attach(own);
+    } else if (choice < 25 && run.failures) {
+        for (int count = 1 + below(3); count; count--) fail_one(own, true);
     } else if (choice < 65) {
         int count = below((int)program_unsettled(&own->program) + 1);
         trace("%s handles %d\n", real->peer.name, count);
@@ -267,7 +276,8 @@ static void purge(void) {
         each->owed_is_unknown |= each->replaying && !entry;
         if (!each->replaying || !entry) continue;
         uint64_t counted = info_count(entry, each->is_group ? "events" : "delivered") +
-                           info_count(entry, "pending") + info_count(entry, "discarded");
+                           info_count(entry, "pending") + info_count(entry, "dead") +
+                           info_count(entry, "discarded");
         if (counted < each->owed) assert_int_not_equal(rig_last_purge()->replays, 0);
         run.model.owed -= each->owed - counted;
         each->owed = counted;
@@ -292,6 +302,52 @@ static void kick(account *unwanted) {
     assert_int_equal(rig_admin(NCS__ADMIN__ACTION__KICK, unwanted->name), NCS_OK);
     remove_clients(unwanted);
     account_close(&run.model, unwanted, "kicked");
+}
+
+static bool keeps_dead(const account *books) {
+    return books->open && (books->is_group || books->durable) && account_find(books, rig_info());
+}
+
+/* The filter takes the events of one type, so that rows are split. */
+static void change_dead(account *books, Ncs__Admin__Action action) {
+    static uint32_t before[PROGRAM_EVENTS], after[PROGRAM_EVENTS];
+    int type = below(ANY_TYPE + 1);
+    char filter[64] = "";
+    if (type != ANY_TYPE)
+        snprintf(filter, sizeof filter, "$type_name == '%s'", sim_type_names[type]);
+    trace("dead letters of %s: action %d, type %d\n", books->name, action, type);
+    account_check_dead(books, before);
+    bool retries = action == NCS__ADMIN__ACTION__DEAD_RETRY;
+    uint64_t count = rig_dead(action, books->name, filter, NULL), gone = 0;
+    memset(after, 0, sizeof after);
+    rig_dead(NCS__ADMIN__ACTION__DEAD_LIST, books->name, "", after);
+    for (uint32_t number = 0; number < PROGRAM_EVENTS; number++) {
+        bool chosen = before[number] && (type == ANY_TYPE || type == (int)run.model.types[number]);
+        /* Under a limit, a retry stops where there is no room. */
+        if (!chosen || !retries || !run.limits)
+            assert_int_equal(after[number], chosen ? 0 : before[number]);
+        if (!before[number] || after[number]) continue;
+        gone++;
+        books->seen.rejected[number] = false;
+        books->seen.least_tries[number] = 0;
+        books->seen.positions[number] = 0;
+    }
+    assert_int_equal(count, gone);
+    run.model.may_discard |= count && !retries;
+    run.model.keeps_newest &= !count;
+}
+
+static void act_on_failures(account *books) {
+    if (!keeps_dead(books)) return;
+    if (one_in(3)) {
+        trace("set aside for %s\n", books->name);
+        uint64_t retrying = info_count(account_find(books, rig_info()), "retrying");
+        if (retrying)
+            assert_int_equal(rig_admin(NCS__ADMIN__ACTION__SET_ASIDE, books->name), NCS_OK);
+    } else {
+        change_dead(books,
+                    one_in(3) ? NCS__ADMIN__ACTION__DEAD_PURGE : NCS__ADMIN__ACTION__DEAD_RETRY);
+    }
 }
 
 static void destroy(void) {
@@ -326,6 +382,7 @@ static void crash(void) {
             int count = below((int)program_unsettled(&each->program) + 1);
             trace("%s handles %d\n", each->program.consumer->peer.name, count);
             handle(each, (uint64_t)count);
+            if (run.failures && one_in(4)) fail_one(each, false);
             if (rounds > 1) program_acknowledge(&each->program, &each->account->seen);
         }
     }
@@ -352,7 +409,9 @@ static void crash(void) {
 
 static void act_on_channel(void) {
     int choice = below(100);
-    if (choice < 55) {
+    if (choice < 12 && run.failures) {
+        act_on_failures(&run.model.all[below(ACCOUNTS)]);
+    } else if (choice < 55) {
         publish_some();
     } else if (choice < 70) {
         pass_time(1 + below(ACCOUNT_GRACE / 40));
@@ -394,11 +453,16 @@ static void wind_down(void) {
         check(false);
     }
     /* The acknowledgements of one round may bring events for the next. */
-    for (int idle_rounds = 0; idle_rounds < 2;) idle_rounds = handle_all() ? 0 : idle_rounds + 1;
+    for (int idle_rounds = 0; idle_rounds < 2;) {
+        idle_rounds = handle_all() ? 0 : idle_rounds + 1;
+        if (idle_rounds == 1 && run.failures) pass_time(LONGEST_PAUSE);
+    }
     let_settle();
     check(true);
     expect_channel("pending", 0);
     for (const account *each = run.model.all; each < run.model.all + ACCOUNTS; each++) {
+        static uint32_t listed[PROGRAM_EVENTS];
+        if (keeps_dead(each)) account_check_dead(each, listed);
         if (each->open && each->replaying && !each->owed_is_unknown)
             fail_msg("%s never got all that it was owed", each->name);
     }
@@ -412,6 +476,7 @@ static void start_channel(void) {
     run.model.keeps_members = level >= 1;
     run.persistent = level >= 2;
     run.model.retains = level == 3;
+    run.failures = !one_in(3);
     run.timeouts = one_in(3);
     run.limits = one_in(2);
     run.channel_limit = run.limits && one_in(3);

@@ -67,12 +67,19 @@ static void a_batch_has_the_documented_layout(void **state) {
 static void a_delivery_header_has_the_documented_layout(void **state) {
     (void)state;
     static const char wanted[] = "\4\5\0\0\7\0\0\0"                 /* kind, flags, handle */
-                                 "\1\2\0\0\0\0\0\0"                 /* source */
+                                 "\1\2\0\0\6\0\0\0"                 /* source, failures */
                                  "\3\0\0\0\1\0\0\0"                 /* floor */
                                  "\xff\xff\xff\xff\xff\xff\xff\x7f" /* deadline */
-                                 "\5\0\0\0\2\0\0\0";                /* end */
-    delivery_header header = {
-        DELIVERY_ACK_SOON | DELIVERY_CONTINUES, 7, 0x0201, 0x100000003, INT64_MAX, 0x200000005};
+                                 "\5\0\0\0\2\0\0\0"                 /* end */
+                                 "\7\0\0\0\3\0\0\0";                /* position */
+    delivery_header header = {DELIVERY_ACK_SOON | DELIVERY_CONTINUES,
+                              7,
+                              0x0201,
+                              0x100000003,
+                              INT64_MAX,
+                              0x200000005,
+                              0x300000007,
+                              6};
     blob *frame = blob_new(DELIVERY_HEADER_SIZE);
     delivery_write_header(frame->data, &header);
     assert_memory_equal(frame->data, wanted, DELIVERY_HEADER_SIZE);
@@ -81,9 +88,10 @@ static void a_delivery_header_has_the_documented_layout(void **state) {
     assert_true(delivery_read_header(frame, &back));
     assert_true(back.flags == header.flags && back.handle == header.handle &&
                 back.source == header.source && back.floor == header.floor &&
-                back.deadline == header.deadline && back.end == header.end);
-    frame->size -= sizeof header.end;
-    assert_true(delivery_read_header(frame, &back) && back.end == 0);
+                back.deadline == header.deadline && back.end == header.end &&
+                back.position == header.position && back.failures == header.failures);
+    frame->size -= sizeof header.end + sizeof header.position;
+    assert_true(delivery_read_header(frame, &back) && back.end == 0 && back.position == 0);
     frame->size--;
     assert_false(delivery_read_header(frame, &back));
     frame->size++;
