@@ -24,6 +24,7 @@ static recorder *collect(site *s, const char *durable, const char *group,
     ncs_consumer_options options = recorder_consumer_options(seen, NULL);
     options.durable = durable;
     options.group = group;
+    options.resubscribe = true;
     ncs_consumer *consumer = NULL;
     assert_ok(ncs_consumer_open(site_client(s, NULL), "c", &options, &consumer));
     assert_ok(ncs_subscribe(consumer, schema, record_event, seen, NULL));
@@ -56,7 +57,7 @@ static void a_typed_consumer_finds_the_version_that_it_would_misread_unreadable(
     assert_string_equal(handled_numbers(s, seen), "1 3");
     assert_int_equal(recorder_lost(seen, NCS_LOSS_UNREADABLE), 1);
     assert_contains(recorder_line(seen, "loss c"), "field ");
-    assert_int_equal(channel_discards(s, "unreadable"), 1);
+    assert_int_equal(channel_count(s, "dead"), 1);
 }
 
 static void a_consumer_of_the_other_version_reads_only_that(site *s) {
