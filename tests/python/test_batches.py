@@ -8,9 +8,20 @@ import threading
 import pytest
 from fridge_pb2 import TemperatureDataBlockEvent as Block
 from matrix_pb2 import Observation
-from support import PATIENCE, dead, feed, publish, python_command, remaining, run_async, wait_for
+from support import (
+    PATIENCE,
+    dead,
+    feed,
+    publish,
+    python_command,
+    remaining,
+    run,
+    run_async,
+    wait_for,
+)
 
 from ncservice import Client, Consumer, InvalidError, Reject, Supplier, TimedOutError
+from ncservice._parsing import parse_alike
 
 
 def numbers_of(batch):
@@ -108,6 +119,26 @@ def test_an_unreadable_body_is_left_out_of_its_batch(keeper):
     keeper.drain()
     [letter] = keeper.client.dead_letters(keeper.channel)
     assert "the body of a matrix.Observation" in letter["reason"]
+
+
+@pytest.mark.parametrize("kind", [Observation, "matrix.*"])
+@pytest.mark.parametrize("largest", [1000, 1100])
+def test_bodies_of_every_size_are_parsed_as_they_would_be_alone(supplier, consumer, kind, largest):
+    consumer.subscribe(kind)
+    consumer.ready()
+    sent = [Observation(), *(Observation(raw=bytes(size)) for size in range(largest))]
+    supplier.publish_all(sent)
+    batch = consumer.receive_batch(max_size=len(sent), max_wait=math.inf)
+    assert [each.SerializeToString() for each in batch.messages] == [
+        each.SerializeToString() for each in sent
+    ]
+    assert len({type(each) for each in batch.messages}) == 1
+
+
+def test_a_cut_body_does_not_run_on_into_the_next():
+    good = [Observation(number=n).SerializeToString() for n in range(20)]
+    assert len(parse_alike(Observation, [*good, b"\x42\x04", *good])) == 20
+    assert all(type(each) is Observation for each in parse_alike(Observation, good))
 
 
 def test_closing_waits_for_a_batch_handler(keeper):
@@ -280,6 +311,26 @@ def test_cancelling_while_a_batch_is_gathered_costs_no_try(looped):
 
     batch = run_async(main())
     assert [(m.number, event.deliveries) for m, event in batch] == [(n, 1) for n in range(7)]
+
+
+def test_a_signal_handler_may_close_at_any_moment_of_a_loop(keeper):
+    keeper.subscribe(Observation)
+    feed(keeper, 20000).close()
+    program = """
+        seen = set()
+        signal.signal(signal.SIGALRM, lambda *_: consumer.close())
+        for turn in range(60):
+            consumer = Consumer(os.environ["CHANNEL"], durable="place")
+            consumer.subscribe(Observation)
+            consumer.ready()
+            signal.setitimer(signal.ITIMER_REAL, 0.001 + turn / 50000)
+            for batch in consumer.batches(max_size=2):
+                seen.update(message.number for message in batch.messages)
+        print(*seen)
+    """
+    done = run(python_command(program))
+    assert done.stderr == ""
+    assert {*map(int, done.stdout.split()), *remaining(keeper)} == set(range(20000))
 
 
 def test_a_crash_loses_none_of_a_batch(keeper, spawn):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
 from ._dynamic import class_of
 from ._event import Event, Settler, Source
@@ -15,13 +15,11 @@ from ._handle import Handle, number_of
 from ._hold import Hold
 from ._native import attempt, callback, check, decode, ffi, lib
 from ._outcome import HANDLED, Outcome, failure
+from ._parsing import PARSE_ERRORS, parse_alike, parse_each, parser_of
 
 # ncs_bundle_item: kind, time, count, envelope, body, end, redelivered
 ITEM = struct.Struct("QqQIIII")
 _MOST_KINDS = 4096
-
-# protobuf's implementations differ in what they raise for bad text and deep nesting.
-_PARSE_ERRORS = (DecodeError, UnicodeDecodeError, RecursionError)
 
 
 class BatchLimits(NamedTuple):
@@ -47,7 +45,7 @@ def release_subscription(user: Any) -> None:
     subscriptions.pop(number_of(user), None)
 
 
-_Kind = tuple[Source, Callable[[bytes], Any], Subscription]
+_Kind = tuple[Source, Callable[[bytes], Any], Subscription, type[Message] | None]
 
 
 class Contents:
@@ -136,6 +134,12 @@ class Bundles:
                 lib.ncs_bundle_finish_with(self._slot, *outcome)
             check(0)
 
+    def recall(self) -> None:
+        """Gives the events back but keeps the memory, for code that a signal has interrupted."""
+        self._lent = None
+        if self._slot[0]:
+            lib.ncs_bundle_hold(self._slot[0], 0)
+
     def forget_handlers(self) -> None:
         self._kinds.clear()
 
@@ -154,10 +158,10 @@ class Bundles:
         known = self._kinds.get(kind) or self._learn(kind, done)
         if known is None:
             return None
-        source, parse, subscription = known
+        source, parse, subscription, _ = known
         try:
             message = parse(body)
-        except _PARSE_ERRORS as cause:
+        except PARSE_ERRORS as cause:
             self._drop(f'the body of a {source.type} from "{source.supplier}": {cause}')
             return None
         event = Event(
@@ -202,8 +206,7 @@ class Bundles:
             return None
         if len(self._kinds) >= _MOST_KINDS:
             self._kinds.clear()
-        parse = message_class.FromString if message_class else bytes
-        self._kinds[kind] = known = (source, parse, subscription)
+        self._kinds[kind] = known = (source, parser_of(message_class), subscription, message_class)
         return known
 
     # Holding
@@ -230,32 +233,18 @@ class Bundles:
         """
         contents, first = self._contents, self._done
         kinds = contents.kinds(first, first + most)
-        sources, parsers = {}, {}
+        sources, parsers, classes = {}, {}, {}
         for kind in dict.fromkeys(kinds):
             index = kinds.index(kind)
             known = self._kinds.get(kind) or self._learn(kind, first + index)
             if known is None or only not in (None, known[2]):
                 del kinds[index:]
                 break
-            sources[kind], parsers[kind], _ = known
-        messages = _parse(contents.bodies(first, first + len(kinds)), kinds, parsers)
+            sources[kind], parsers[kind], _, classes[kind] = known
+        bodies = contents.bodies(first, first + len(kinds))
+        if len(set(classes.values())) == 1:
+            messages = parse_alike(classes[kinds[0]], bodies)
+        else:
+            messages = parse_each([parsers[kind] for kind in kinds], bodies)
         hold = self._hold(len(messages))
         return Part(messages, sources, contents, first, hold) if hold else None
-
-
-def _parse(
-    bodies: list[bytes], kinds: list[int], parsers: dict[int, Callable[[bytes], Any]]
-) -> list[Any]:
-    """The messages before the first body that is unreadable."""
-    if len(parsers) == 1:
-        try:
-            return list(map(parsers[kinds[0]], bodies))
-        except _PARSE_ERRORS:
-            pass
-    messages = []
-    try:
-        for kind, body in zip(kinds, bodies, strict=True):
-            messages.append(parsers[kind](body))
-    except _PARSE_ERRORS:
-        pass
-    return messages

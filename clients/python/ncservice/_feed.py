@@ -162,7 +162,10 @@ class Feed:
             elif holder is not None and succeeded and isinstance(held, Event):
                 self._let_go(HANDLED if self._implied_outcome(holder) is HANDLED else None)
             self._let_go(None)
-            self._bundles.finish()
+            if self._receiving:
+                self._bundles.recall()
+            else:
+                self._bundles.finish()
             return None
         finally:
             self._lock.release()
