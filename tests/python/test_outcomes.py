@@ -68,6 +68,13 @@ def test_a_plain_consumer_goes_on_and_logs_a_fault_once(anywhere, channel, caplo
     assert len(caplog.records) == 1
 
 
+def test_failed_events_do_not_flood_the_log(consumer, caplog):
+    consumer.subscribe(Observation, lambda _, event: event.reject("nonsense"))
+    feed(consumer, 1000).drain()
+    assert consumer.stats().discarded == 1000
+    assert "nonsense" in caplog.text and len(caplog.records) < 10
+
+
 def test_a_plain_consumer_may_be_given_more_tries(anywhere, channel):
     tries = []
 

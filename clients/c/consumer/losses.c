@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* A handler that fails on every event would otherwise write a line for each. */
+#define FAILURE_LOG_INTERVAL (10 * SECOND)
+
 static const struct {
     const char *name, *what;
 } reasons[LOSS_REASONS] = {
@@ -71,6 +74,13 @@ void losses_report(losses *self, ncs_loss_reason reason, uint64_t count, const c
     self->discarded += count;
     self->gaps += !count;
     if (quietly) return;
+    if (reason == NCS_LOSS_FAILED && !self->on_loss) {
+        self->unlogged += count;
+        if (clock_steady() < self->quiet_until) return;
+        self->quiet_until = clock_steady() + FAILURE_LOG_INTERVAL;
+        count = self->unlogged;
+        self->unlogged = 0;
+    }
     char message[ERROR_SIZE];
     if (reason == NCS_LOSS_GAP && detail)
         snprintf(message, sizeof message, "there is a gap in channel \"%s\": %s", base->channel,

@@ -28,6 +28,10 @@ typedef struct losses {
     uint64_t failed[LOSS_REASONS];
     char *failure_cause[LOSS_REASONS];
     bool has_failed;
+    /* With no loss callback: when NCS_LOSS_FAILED may next be logged, and the events since it was.
+     */
+    int64_t quiet_until;
+    uint64_t unlogged;
 
     /* For ncs_consumer_stats. */
     uint64_t discarded, gaps;

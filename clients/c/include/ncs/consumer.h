@@ -115,7 +115,8 @@ typedef struct ncs_consumer_options {
      * The group is owed what any of its workers subscribes to, and each gets only what it does. */
     const char *group;
     ncs_state_fn *on_state;
-    ncs_loss_fn *on_loss; /* without it, each loss is logged as a warning */
+    /* Without it, each loss is logged as a warning; failed events share a line every 10 s. */
+    ncs_loss_fn *on_loss;
     ncs_run_fn *on_run;
     void *user; /* for all callbacks */
 
