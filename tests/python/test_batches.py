@@ -185,11 +185,29 @@ def test_a_batch_handler_may_close_but_not_drain(keeper):
     assert remaining(keeper) == [2]
 
 
-def test_what_is_being_gathered_at_a_close_stays_owed_and_costs_no_try(client, stored):
-    with Consumer(stored, client, durable="place", max_deliveries=1) as consumer:
-        consumer.subscribe_batch(Observation, print, max_wait=math.inf)
-        feed(consumer, 3)
-    assert remaining(consumer) == [0, 1, 2]
+@pytest.mark.parametrize("with_handler", [True, False])
+def test_what_is_being_gathered_at_a_close_costs_no_try(client, channel, with_handler):
+    limits = {"max_size": 4, "max_wait": math.inf}
+    with Consumer(channel, client, group="crew", prefetch=4) as worker:
+        if with_handler:
+            worker.subscribe_batch(Observation, print, **limits)
+        else:
+            worker.subscribe(Observation)
+            threading.Thread(target=list, args=[worker.batches(**limits)]).start()
+        feed(worker, 3)
+        gathering = (worker._dispatcher if with_handler else worker._feed)._gathering
+        wait_for(lambda: gathering.size == 3)
+    with Consumer(channel, client, group="crew") as successor:
+        successor.subscribe(Observation)
+        assert [successor.receive()[1].deliveries for _ in range(3)] == [1, 1, 1]
+
+
+def test_a_batch_that_was_begun_at_a_close_comes_again_marked(looped):
+    with looped:
+        looped.receive_batch(max_size=2)
+    with Consumer(looped.channel, looped.client, durable="place") as successor:
+        successor.subscribe(Observation)
+        assert successor.receive()[1].redelivered
 
 
 # Receiving

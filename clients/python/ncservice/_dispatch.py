@@ -24,6 +24,7 @@ class Dispatcher:
         self._handle = handle
         self._bundles = bundles
         self._explicit = explicit
+        self._gathering = Gathering(bundles)
         self._thread: threading.Thread | None = None
         # The event that a handler has from the bundle that is out, and what it has said of that.
         self._lent: Event | None = None
@@ -92,7 +93,7 @@ class Dispatcher:
             raise too_late()
 
     def _gather(self, subscription: Subscription, limits: BatchLimits) -> Batch[Any]:
-        bundles, gathering, idle = self._bundles, Gathering(self._bundles), False
+        bundles, gathering, idle = self._bundles, self._gathering, False
         gathering.add(limits, subscription)
         while not gathering.is_complete(limits, idle):
             try:
@@ -182,6 +183,8 @@ class Dispatcher:
             )
 
     def before_close(self, succeeded: bool, blocking: bool) -> Busy | None:
+        if self._held is None and not self._explicit:
+            lib.ncs_consumer_mark_unbegun(self._handle.pointer)  # at most a batch is being gathered
         call = self._call
         on_its_loop = call is not None and call.loop is asyncio._get_running_loop()
         if self._is_in_handler():

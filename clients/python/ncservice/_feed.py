@@ -60,6 +60,8 @@ class Feed:
         if isinstance(held, Batch):
             if outcome:
                 held._conclude(outcome)
+            elif not held._is_settled:
+                lib.ncs_consumer_abandon(self._handle.pointer)
         elif held and outcome:
             self._bundles.settle(outcome)
         elif held:
@@ -153,9 +155,12 @@ class Feed:
     def before_close(self, succeeded: bool, _blocking: bool) -> Busy | None:
         """libncs would count an event that is out as handled, or wait for it."""
         if not self._lock.acquire(blocking=False):
-            return None  # a thread is receiving, and gives back whatever it gets
+            # A thread is receiving, and gives back whatever it gets. One that is gathering a batch
+            # soon notices the close, and says first that the program never had those events.
+            return lambda: self._receiving and self._gathering.size > 0
         try:
             holder, held = self._holder, self._held
+            self._spare_gathered()
             if holder is not None and holder is not _caller() and _is_running(holder):
                 if self._is_looping_elsewhere():
                     return (lambda: self._held is held) if isinstance(held, Batch) else None
@@ -169,6 +174,11 @@ class Feed:
             return None
         finally:
             self._lock.release()
+
+    def _spare_gathered(self) -> None:
+        """Keeps a close from costing a try of the events that were gathered and not handed out."""
+        if self._held is None and not self._explicit:
+            lib.ncs_consumer_mark_unbegun(self._handle.pointer)
 
     def _is_looping_elsewhere(self) -> bool:
         """If so, it is about to ask for the next event, and closing can wait for that."""
@@ -237,6 +247,7 @@ class Feed:
                     except TimedOutError:
                         self._idle = True
                 if self._handle.closed:
+                    self._spare_gathered()
                     raise ClosedError("the consumer was closed")
                 if limits:
                     return self._next_batch(limits, loop, self._idle)
