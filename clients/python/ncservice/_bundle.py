@@ -64,7 +64,8 @@ class Contents:
 
     def bodies(self, first: int, end: int) -> list[bytes]:
         data, words = self.data, memoryview(self.items).cast("I")[10 * first : 10 * end]
-        return [data[start:stop] for start, stop in zip(words[7::10], words[8::10], strict=True)]
+        starts, stops = words[7::10].tolist(), words[8::10].tolist()
+        return [data[start:stop] for start, stop in zip(starts, stops, strict=True)]
 
 
 class Part(NamedTuple):
@@ -234,7 +235,8 @@ class Bundles:
         contents, first = self._contents, self._done
         kinds = contents.kinds(first, first + most)
         sources, parsers, classes = {}, {}, {}
-        for kind in dict.fromkeys(kinds):
+        alike = kinds.count(kinds[0]) == len(kinds)  # the usual case, and quicker to find out
+        for kind in kinds[:1] if alike else dict.fromkeys(kinds):
             index = kinds.index(kind)
             known = self._kinds.get(kind) or self._learn(kind, first + index)
             if known is None or only not in (None, known[2]):

@@ -62,8 +62,9 @@ def parse_alike(message_class: Any, bodies: list[bytes]) -> list[Any]:
         return bodies
     if len(bodies) >= _FEWEST and (list_class := _list_class(message_class)):
         with contextlib.suppress(IndexError, *PARSE_ERRORS):  # one is too large, or unreadable
-            framed = b"".join([_FRAMES[len(body)] + body for body in bodies])
-            messages: list[Any] = list_class.FromString(framed).items[:]
+            pieces = bodies * 2
+            pieces[::2], pieces[1::2] = [_FRAMES[len(body)] for body in bodies], bodies
+            messages: list[Any] = list_class.FromString(b"".join(pieces)).items[:]
             return messages
     return parse_each([message_class.FromString] * len(bodies), bodies)
 
