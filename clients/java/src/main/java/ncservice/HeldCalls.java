@@ -127,6 +127,8 @@ final class HeldCalls {
             }
         }
         if (interrupted) Thread.currentThread().interrupt();
+        // All that is still held was only being gathered, and closing must not cost it a try.
+        if (running == null && !explicit) Libncs.ncs_consumer_mark_unbegun(handle.address);
         return running == null || Exit.isCalledBy(thread);
     }
 

@@ -130,6 +130,7 @@ final class Libncs {
     static native int ncs_consumer_drain(long consumer, int timeout);
     static native int ncs_consumer_get_stats(long consumer, byte[] stats);
     static native int ncs_consumer_close(long[] consumer);
+    static native void ncs_consumer_mark_unbegun(long consumer);
     static native void ncs_consumer_retain(long consumer);
     static native void ncs_consumer_release(long consumer);
 

@@ -136,6 +136,20 @@ class BatchTest extends OnASite {
     }
 
     @Test
+    void whatIsGatheredAtACloseCostsNoTry() throws Exception {
+        Consumer.Builder worker = consumer().group("crew").prefetch(4);
+        Consumer first = start(worker.open(), 4, batch -> {});
+        sendOneUnreadable();
+        // The unreadable job is settled when it is gathered, and so the one before it has been.
+        until(() -> first.stats().failed() + first.stats().discarded() > 0, () -> "none came");
+        first.close();
+        try (Batch<Entry> batch = poll(worker).receiveBatch(Entry.class, 2, PATIENCE)) {
+            assertEquals(List.of(1, 1),
+                    batch.stream().map(each -> each.event().deliveries()).toList());
+        }
+    }
+
+    @Test
     void closingWaitsForTheBatchUnderWay() throws Exception {
         Thread closer = Thread.currentThread();
         CompletableFuture<Void> closing = new CompletableFuture<>();
