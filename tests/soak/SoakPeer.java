@@ -7,9 +7,12 @@ import java.util.Scanner;
 import matrix.Observation;
 import ncservice.Client;
 import ncservice.Consumer;
+import ncservice.Event;
 import ncservice.From;
 import ncservice.NcsException;
 import ncservice.PublishOptions;
+import ncservice.Reject;
+import ncservice.Retry;
 import ncservice.SubscribeOptions;
 import ncservice.Supplier;
 
@@ -39,7 +42,19 @@ public final class SoakPeer {
                 .open());
     }
 
-    private void consume(String id, String channel, String kind, String name, String share) {
+    private static void handle(String id, Observation got, Event event, boolean sure) {
+        boolean retried = !sure && event.position() % 29 == 0 && event.deliveries() <= 2;
+        boolean rejected = !sure && !retried && event.position() % 41 == 0;
+        boolean intact = got.getRaw().equals(raw(got.getNumber(), (int) got.getExact()));
+        System.out.println("got " + id + " " + got.getNumber() + (event.redelivered() ? " 1" : " 0")
+                + (intact ? " 1" : " 0") + (retried ? " 1 " : rejected ? " 2 " : " 0 ")
+                + event.position());
+        if (retried) throw new Retry("not yet", Duration.ofMillis(1));
+        if (rejected) throw new Reject("not this one");
+    }
+
+    private void consume(
+            String id, String channel, String kind, String name, String share, String manner) {
         Consumer.Builder builder = Consumer.builder(channel).client(client).name(name).onLoss(
                 loss -> System.out.println("lost " + id + " " + loss.count() + " " + loss.message()));
         if (kind.equals("durable")) builder.durable(name);
@@ -51,11 +66,7 @@ public final class SoakPeer {
                     share.equals("some")
                             ? SubscribeOptions.filter("$.wanted == TRUE")
                             : SubscribeOptions.DEFAULT,
-                    (got, event) -> System.out.println("got " + id + " " + got.getNumber()
-                            + (event.redelivered() ? " 1" : " 0")
-                            + (got.getRaw().equals(raw(got.getNumber(), (int) got.getExact()))
-                                    ? " 1"
-                                    : " 0")));
+                    (got, event) -> handle(id, got, event, manner.equals("sure")));
             consumer.ready();
         } catch (NcsException error) {
             consumer.close();
@@ -85,7 +96,7 @@ public final class SoakPeer {
             case "connect" ->
                 client = Client.builder().timeout(TIMEOUT).idle(CHECK).checkInterval(CHECK).open();
             case "supply" -> supply(id, words[2]);
-            case "consume" -> consume(id, words[2], words[3], words[4], words[5]);
+            case "consume" -> consume(id, words[2], words[3], words[4], words[5], words[6]);
             case "publish" -> publish(suppliers.get(id), Integer.parseInt(words[2]),
                     Integer.parseInt(words[3]), Integer.parseInt(words[4]));
             case "flush" -> suppliers.get(id).flush(TIMEOUT);

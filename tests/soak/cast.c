@@ -4,6 +4,8 @@
 #include "tests/soak/history.h"
 #include "tests/soak/journal.h"
 
+#include <inttypes.h>
+#include <jansson.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +16,10 @@
 
 typedef enum role { SUPPLIER, PLAIN, REPLAY, DURABLE, WORKER } role;
 static const char *const role_names[] = {"supplier", "plain", "replay", "durable", "worker"};
+static const char *const manner_names[] = {"sure", "fallible", "batches", "explicit", "exact"};
+
+/* The peers that are written in C. The first is also the operator. */
+static const size_t c_peers[] = {0, 4, 5};
 
 enum { CONSUMERS_A_CHANNEL = 3, SEATS_A_CHANNEL = SUPPLIERS_A_CHANNEL + CONSUMERS_A_CHANNEL };
 
@@ -21,30 +27,46 @@ static const struct channel_kind {
     const char *name, *settings;
     unsigned traits;
     role consumers[CONSUMERS_A_CHANNEL];
+    manner manners[CONSUMERS_A_CHANNEL];
 } kinds[] = {
-    {"plain", "KeepLast: true\n", 0, {PLAIN, PLAIN, PLAIN}},
-    {"known", "ConnectionReliability: Persistent\n", 0, {PLAIN, DURABLE, DURABLE}},
-    {"archive", STORED "Retention: 3s\n", PERSISTENT, {REPLAY, DURABLE, DURABLE}},
-    {"limited", "MaxEventsPerConsumer: 20\n", DISCARDS, {PLAIN, PLAIN, PLAIN}},
+    {"plain", "KeepLast: true\n", 0, {PLAIN, PLAIN, PLAIN}, {SURE}},
+    {"known",
+     "ConnectionReliability: Persistent\n",
+     0,
+     {PLAIN, DURABLE, DURABLE},
+     {SURE, FALLIBLE, BATCHES}},
+    {"archive",
+     STORED "Retention: 3s\n",
+     PERSISTENT,
+     {REPLAY, DURABLE, DURABLE},
+     {SURE, EXACT, FALLIBLE}},
+    {"limited", "MaxEventsPerConsumer: 20\n", DISCARDS, {PLAIN, PLAIN, PLAIN}, {SURE}},
     {"capped",
      STORED "MaxEventsPerConsumer: 20\nDiscardPolicy: LifoOrder\n",
      PERSISTENT | DISCARDS,
-     {PLAIN, DURABLE, DURABLE}},
+     {PLAIN, DURABLE, DURABLE},
+     {SURE, SURE, FALLIBLE}},
     {"shed",
      "MaxQueueLength: 40\nRejectNewEvents: false\nDiscardPolicy: PriorityOrder\n",
      DISCARDS,
-     {PLAIN, PLAIN, PLAIN}},
+     {PLAIN, PLAIN, PLAIN},
+     {SURE}},
     /* A plain consumer that died would hold its suppliers back for the grace period. */
-    {"held", STORED "MaxQueueLength: 30\n", PERSISTENT | HOLDS_BACK, {DURABLE, DURABLE, DURABLE}},
-    {"urgent", "OrderPolicy: PriorityOrder\n", REORDERS, {PLAIN, PLAIN, PLAIN}},
+    {"held",
+     STORED "MaxQueueLength: 30\n",
+     PERSISTENT | HOLDS_BACK,
+     {DURABLE, DURABLE, DURABLE},
+     {FALLIBLE, BATCHES, EXPLICIT}},
+    {"urgent", "OrderPolicy: PriorityOrder\n", REORDERS, {PLAIN, PLAIN, PLAIN}, {SURE}},
     {"alarms",
      STORED "OrderPolicy: PriorityOrder\n",
      PERSISTENT | REORDERS,
-     {PLAIN, PLAIN, DURABLE}},
-    {"brief", "Timeout: 300ms\n", DISCARDS, {PLAIN, PLAIN, PLAIN}},
-    {"paced", "MaximumBatchSize: 10\nPacingInterval: 100ms\n", 0, {PLAIN, PLAIN, PLAIN}},
-    {"jobs", STORED GROUPED, PERSISTENT, {WORKER, WORKER, PLAIN}},
-    {"chores", GROUPED, 0, {WORKER, WORKER, PLAIN}},
+     {PLAIN, PLAIN, DURABLE},
+     {SURE, SURE, FALLIBLE}},
+    {"brief", "Timeout: 300ms\n", DISCARDS, {PLAIN, PLAIN, PLAIN}, {SURE}},
+    {"paced", "MaximumBatchSize: 10\nPacingInterval: 100ms\n", 0, {PLAIN, PLAIN, PLAIN}, {SURE}},
+    {"jobs", STORED GROUPED, PERSISTENT, {WORKER, WORKER, PLAIN}, {FALLIBLE, EXPLICIT}},
+    {"chores", GROUPED, 0, {WORKER, WORKER, PLAIN}, {BATCHES, FALLIBLE}},
 };
 
 enum {
@@ -54,15 +76,27 @@ enum {
     MOST_OPENINGS = 1 << 20,
 };
 
-typedef enum verb { IDLE, CONNECT, OPEN, PUBLISH, FLUSH, DRAIN, SUSPEND, RESUME, CLOSE } verb;
+typedef enum verb {
+    IDLE,
+    CONNECT,
+    OPEN,
+    PUBLISH,
+    FLUSH,
+    DRAIN,
+    SUSPEND,
+    RESUME,
+    CLOSE,
+    REVIVE
+} verb;
 static const char *const verb_names[] = {"idle",  "connect", "open",   "publish", "flush",
-                                         "drain", "suspend", "resume", "close"};
+                                         "drain", "suspend", "resume", "close",   "revive"};
 
 /* A supplier or consumer that a peer opens whenever it has not. */
 typedef struct seat {
     struct peer *peer;
     channel_history *channel;
     role role;
+    manner manner;
     const char *name;
     place own_place, *place;
     struct opening *opening;
@@ -120,7 +154,7 @@ static void take_answer(peer *self, bool done, uint32_t published) {
     verb answered = self->doing;
     self->doing = IDLE;
     if (answered == CONNECT) self->connected = done;
-    if (answered == CONNECT || answered == IDLE) return;
+    if (answered == CONNECT || answered == REVIVE || answered == IDLE) return;
     source *from = &at->opening->source;
     if (answered == OPEN && done) history_ready(at->place);
     if (answered == PUBLISH) history_withdraw(from, self->publishing - published);
@@ -137,9 +171,9 @@ static void take_answer(peer *self, bool done, uint32_t published) {
 }
 
 static void take_line(child *running, const char *line) {
-    uint64_t numbers[4] = {0};
+    uint64_t numbers[6] = {0};
     char *rest = strchrnul(line, ' ');
-    for (size_t i = 0; i < 4; i++) numbers[i] = strtoull(rest, &rest, 10);
+    for (size_t i = 0; i < 6; i++) numbers[i] = strtoull(rest, &rest, 10);
     if (strncmp(line, "done ", 5) == 0 || strncmp(line, "failed ", 7) == 0) {
         take_answer((peer *)running, line[0] == 'd', (uint32_t)numbers[0]);
         return;
@@ -150,7 +184,8 @@ static void take_line(child *running, const char *line) {
         if (!of || of->reader.closed_cleanly)
             journal_fault("promise 2", "%s said \"%s\" of nothing open", running->name, line);
     } else if (strncmp(line, "got ", 4) == 0) {
-        history_delivery(&of->reader, (uint32_t)numbers[1], numbers[2], numbers[3]);
+        history_delivery(&of->reader, (delivery){(uint32_t)numbers[1], numbers[2], numbers[3],
+                                                 (try_outcome)numbers[4], numbers[5]});
     } else if (strncmp(line, "lost ", 5) == 0) {
         history_loss(of->seat->place, numbers[1]);
     } else {
@@ -167,7 +202,9 @@ static void create_channel(site *s, size_t index) {
     site_configure(s, channel->name, kind->settings);
     for (size_t i = 0; i < SEATS_A_CHANNEL; i++) {
         seat *at = &seats[index * SEATS_A_CHANNEL + i];
-        at->peer = &peers[pick(PEERS)];
+        at->manner = i < SUPPLIERS_A_CHANNEL ? SURE : kind->manners[i - SUPPLIERS_A_CHANNEL];
+        at->peer = &peers[at->manner > FALLIBLE ? c_peers[pick(sizeof c_peers / sizeof *c_peers)]
+                                                : pick(PEERS)];
         at->channel = channel;
         at->role = i < SUPPLIERS_A_CHANNEL ? SUPPLIER : kind->consumers[i - SUPPLIERS_A_CHANNEL];
         at->name = site_format(s, "%s.%s%zu.%s", channel->name, role_names[at->role], i,
@@ -202,8 +239,12 @@ static void order(peer *self, verb doing, seat *subject, const char *line) {
     child_send(&self->process, line);
 }
 
+static bool is_idle(const peer *self) {
+    return self->connected && self->doing == IDLE && !self->process.frozen;
+}
+
 static bool is_free(const seat *at) {
-    return at->peer->connected && at->peer->doing == IDLE && !at->peer->process.frozen;
+    return is_idle(at->peer);
 }
 
 static void tell(seat *at, verb doing) {
@@ -222,14 +263,15 @@ static void open_seat(seat *at) {
     *made = (opening){id,
                       at,
                       {at->channel, id, .seat = (uint32_t)(at - seats) % SEATS_A_CHANNEL},
-                      {.place = at->place}};
+                      {.place = at->place, .manner = at->manner}};
     at->opening = openings[id] = made;
     char line[200];
     if (at->role == SUPPLIER)
         snprintf(line, sizeof line, "supply %u %s", id, at->channel->name);
     else
-        snprintf(line, sizeof line, "consume %u %s %s %s %s", id, at->channel->name,
-                 role_names[at->role], at->name, at->place->filtered ? "some" : "all");
+        snprintf(line, sizeof line, "consume %u %s %s %s %s %s %" PRIu64, id, at->channel->name,
+                 role_names[at->role], at->name, at->place->filtered ? "some" : "all",
+                 manner_names[at->manner], at->manner == EXACT ? at->place->position : 0);
     order(at->peer, OPEN, at, line);
 }
 
@@ -282,6 +324,15 @@ void cast_suspend_one(void) {
     if (at->role != SUPPLIER) tell(at, SUSPEND);
 }
 
+void cast_revive_one(void) {
+    const seat *at = &seats[pick(SEATS)];
+    peer *acting = &peers[c_peers[0]];
+    if (at->manner == SURE || !is_idle(acting)) return;
+    char line[64];
+    snprintf(line, sizeof line, "revive 0 %s", at->channel->name);
+    order(acting, REVIVE, NULL, line);
+}
+
 void cast_service_died(int service) {
     for (size_t i = 0; i < KINDS; i++) history_service_died(&channels[(size_t)service * KINDS + i]);
 }
@@ -300,6 +351,7 @@ static bool is_resumed(seat *at) {
 }
 
 static bool holds_nobody_up(seat *at) {
+    if (peers[c_peers[0]].doing == REVIVE) return false;
     return at->role == WORKER || at->channel->traits & HOLDS_BACK ? is_resumed(at) : is_open(at);
 }
 
@@ -334,6 +386,41 @@ static bool all_pass(bool (*step)(seat *), const char *goal, void (*wait)(void))
     }
 }
 
+static void list_dead_letters(ncs_client *client, const seat *at) {
+    uint64_t cursor = 0;
+    do {
+        char *text = NULL;
+        if (ncs_admin_dead_letters(client, at->channel->name,
+                                   at->role == WORKER ? "crew" : at->name, NULL, &cursor, &text)) {
+            journal_fault("promise 8", "%s has no list of dead letters: %s", at->name,
+                          ncs_last_error());
+            return;
+        }
+        json_t *page = json_loads(text, JSON_ALLOW_NUL, NULL);
+        require(page);
+        for (size_t i = 0; i < json_array_size(page); i++) {
+            json_t *body = json_object_get(json_array_get(page, i), "body");
+            history_dead_letter(at->place,
+                                (uint64_t)json_integer_value(json_object_get(body, "number")));
+        }
+        json_decref(page);
+        ncs_free(text);
+    } while (cursor);
+}
+
+static void audit_all(bool may_have_lapsed) {
+    ncs_client_options patient = {sizeof patient, .timeout_ms = SOAK_PATIENCE_MS,
+                                  .wait_ms = SOAK_PATIENCE_MS};
+    ncs_client *client = NULL;
+    require(ncs_client_open(NULL, &patient, &client) == NCS_OK);
+    for (seat *at = seats; at < seats + SEATS; at++) {
+        if (at->role == SUPPLIER || at->place != &at->own_place) continue;
+        if (at->role == DURABLE || at->role == WORKER) list_dead_letters(client, at);
+        history_audit(at->place, may_have_lapsed);
+    }
+    (void)ncs_client_close(&client);
+}
+
 void cast_settle(void (*wait)(void), int64_t lapse_at) {
     journal_note("SETTLE");
     for (seat *at = seats; at < seats + SEATS; at++) at->settled = false;
@@ -344,8 +431,6 @@ void cast_settle(void (*wait)(void), int64_t lapse_at) {
         for (size_t i = 0; i < PEERS; i++) cast_end_peer(i, SIGKILL);
         return;
     }
-    for (seat *at = seats; at < seats + SEATS; at++)
-        if (at->role != SUPPLIER && at->place == &at->own_place)
-            history_audit(at->place, now_ms() >= lapse_at);
+    audit_all(now_ms() >= lapse_at);
     for (size_t i = 0; i < CHANNELS; i++) channels[i].service_died = false;
 }

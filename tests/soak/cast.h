@@ -5,17 +5,24 @@
  *
  *     connect 0
  *     supply ID CHANNEL
- *     consume ID CHANNEL plain|replay|durable|worker NAME all|some
+ *     consume ID CHANNEL plain|replay|durable|worker NAME all|some MANNER AFTER
  *     publish ID FIRST COUNT SIZE
  *     flush|drain|suspend|resume|close ID
+ *     revive 0 CHANNEL
  *
  * Each call has a timeout of 2 s. Event n is an Observation of matrix.proto with `number` n,
  * `wanted` unless n is a multiple of 3, SIZE bytes of n % 128 in `raw`, SIZE in `exact`, and
  * priority n % 4. "some" is a filter for the wanted ones. Callbacks print these, each in one write:
  *
- *     got ID NUMBER REDELIVERED INTACT
+ *     got ID NUMBER REDELIVERED INTACT OUTCOME POSITION
  *     lost ID COUNT
- *     fate ID FATE FIRST COUNT */
+ *     fate ID FATE FIRST COUNT
+ *
+ * A consumer whose manner is "sure" handles every event, which is outcome 0. A "fallible" one
+ * retries (1) the first two tries at a position that is a multiple of 29, and otherwise rejects (2)
+ * at a multiple of 41. The C peer alone has "revive", which retries dead letters, and three more
+ * manners. "batches" and "explicit" are fallible too, and "exact" starts after the position AFTER
+ * and retries, but never rejects. */
 #ifndef TESTS_SOAK_CAST_H
 #define TESTS_SOAK_CAST_H
 
@@ -37,6 +44,7 @@ void cast_tend(void);
 void cast_publish(uint32_t count, uint32_t size);
 void cast_close_one(void);
 void cast_suspend_one(void);
+void cast_revive_one(void); /* an operator retries the dead letters of its channel */
 
 void cast_end_peer(size_t index, int signal_number);
 void cast_service_died(int service);

@@ -19,15 +19,18 @@ typedef struct event_record {
 } event_record;
 
 typedef struct sighting {
-    const reader *by; /* the latest */
-    bool unmarked;
+    const reader *by; /* the latest to handle it */
+    bool unmarked, retried, rejected;
+    uint32_t dead_in; /* the last audit of the place, from 1, in which it was a dead letter */
 } sighting;
 
-/* The events since the last audit that a place has not handled. */
+/* The events since the last audit, and the dead letters of that audit, that a place has neither
+ * handled nor has as dead letters now. */
 typedef struct shortfall {
     uint64_t owed, first_owed;
     uint64_t doubtful; /* perhaps never accepted, accepted before ready, or lost with a service */
     uint64_t lost_with_service;
+    uint64_t dead; /* the dead letters, which are not short */
 } shortfall;
 
 static history_totals totals;
@@ -105,6 +108,9 @@ static const char *misdelivery(const reader *to, uint32_t number, bool redeliver
     const channel_history *channel = to->place->channel;
     const sighting *seen = &to->place->sightings[number];
     if (!seen->by) return NULL;
+    if (to->manner == EXACT) return "again, though it started after it";
+    /* An event that was resent to a best-effort service may be handled, and then rejected. */
+    if (seen->rejected && !(channel->traits & PERSISTENT)) return NULL;
     /* Workers' lines are read in any order, so the marked one may come first. */
     if (to->place->group) return seen->unmarked && !redelivered ? "twice, and unmarked" : NULL;
     if (seen->by == to) return "twice";
@@ -123,9 +129,30 @@ static bool keeps_order(reader *to, const event_record *event, uint32_t number) 
     return true;
 }
 
-void history_delivery(reader *to, uint32_t number, bool redelivered, bool intact) {
+/* A dead letter returns at the end of the queue, and a retry cannot hold back the events that the
+ * program has already. */
+static bool may_come_late(const reader *to, const sighting *seen) {
+    return seen->rejected || (seen->retried && (to->manner == BATCHES || to->manner == EXPLICIT));
+}
+
+static void note_outcome(reader *to, sighting *seen, delivery got) {
+    seen->retried |= got.outcome == RETRIED;
+    seen->rejected |= got.outcome == REJECTED;
+    totals.retried += got.outcome == RETRIED;
+    totals.rejected += got.outcome == REJECTED;
+    if (got.outcome != HANDLED) return;
+    seen->by = to;
+    seen->unmarked |= !got.redelivered;
+    to->place->position = got.position;
+    totals.delivered++;
+    totals.redelivered += got.redelivered;
+    totals.revived += seen->rejected;
+}
+
+void history_delivery(reader *to, delivery got) {
     place *at = to->place;
-    if (number >= at->channel->count || !intact) {
+    uint32_t number = got.number;
+    if (number >= at->channel->count || !got.intact) {
         journal_fault("promise 2", "%s got event %u, which nobody sent like that", at->name,
                       number);
         return;
@@ -137,18 +164,31 @@ void history_delivery(reader *to, uint32_t number, bool redelivered, bool intact
     if (!passes(at, number))
         journal_fault("promise 5", "%s got event %u against its filter", at->name, number);
     /* One handler may be under way when the call returns. */
-    if (to->suspended && ++to->handled_while_suspended == 2)
+    if (to->suspended && to->manner != BATCHES && ++to->handled_while_suspended == 2)
         journal_fault("promise 5", "%s got event %u while suspended", at->name, number);
 
     at->sightings = grown(at->sightings, sizeof(sighting), at->sighting_count, number + 1);
     if (number >= at->sighting_count) at->sighting_count = number + 1;
     sighting *seen = &at->sightings[number];
-    const char *wrong = misdelivery(to, number, redelivered);
-    if (!keeps_order(to, event, number) && !wrong) wrong = "out of order";
+    const char *wrong = misdelivery(to, number, got.redelivered);
+    if (!may_come_late(to, seen) && !keeps_order(to, event, number) && !wrong)
+        wrong = "out of order";
     if (wrong) journal_fault("promise 2", "%s got event %u %s", at->name, number, wrong);
-    *seen = (sighting){to, seen->unmarked || !redelivered};
-    totals.delivered++;
-    totals.redelivered += redelivered;
+    note_outcome(to, seen, got);
+}
+
+void history_dead_letter(place *at, uint64_t number) {
+    sighting *seen = number < at->sighting_count ? &at->sightings[number] : NULL;
+    const char *wrong = NULL;
+    if (!seen || !seen->rejected)
+        wrong = "that it never rejected";
+    else if (seen->dead_in > at->audits)
+        wrong = "twice";
+    else if (seen->by && at->channel->traits & PERSISTENT)
+        wrong = "that it has handled";
+    if (wrong)
+        journal_fault("promise 8", "%s has a dead letter %" PRIu64 " %s", at->name, number, wrong);
+    if (seen) seen->dead_in = at->audits + 1;
 }
 
 void history_loss(place *at, uint64_t count) {
@@ -165,15 +205,18 @@ static bool may_be_lost_with_service(const channel_history *channel) {
 static shortfall find_shortfall(const place *at) {
     const channel_history *channel = at->channel;
     shortfall found = {0};
-    for (uint32_t number = at->audited; number < channel->count; number++) {
+    for (uint32_t number = 0; number < channel->count; number++) {
         const event_record *event = &channel->events[number];
-        bool handled = number < at->sighting_count && at->sightings[number].by;
-        if (handled || !passes(at, number) || must_reach_nobody(event)) continue;
+        sighting seen = number < at->sighting_count ? at->sightings[number] : (sighting){0};
+        bool is_dead = seen.dead_in > at->audits;
+        found.dead += is_dead;
+        if (number < at->audited && !(seen.dead_in && seen.dead_in == at->audits)) continue;
+        if (seen.by || is_dead || !passes(at, number) || must_reach_nobody(event)) continue;
         if (number < at->owed_from || event->fate != NCS_FATE_ACCEPTED) {
             found.doubtful++;
         } else if (may_be_lost_with_service(channel) && number < channel->count_at_death) {
             found.doubtful++;
-            found.lost_with_service++;
+            found.lost_with_service += !seen.rejected; /* a dead letter leaves no gap */
         } else if (found.owed++ == 0) {
             found.first_owed = number;
         }
@@ -211,6 +254,9 @@ void history_audit(place *at, bool may_have_lapsed) {
         journal_fault("promise 3", "%s was told of %" PRIu64 " discards, and lacks only %" PRIu64,
                       at->name, at->discarded, missing.owed + missing.doubtful);
     totals.audited++;
+    totals.dead += missing.dead - at->dead;
+    at->dead = missing.dead;
+    at->audits++;
     at->audited = channel->count;
     at->doubtful = missing.doubtful;
     at->discarded = at->gaps = 0;

@@ -3,12 +3,15 @@
  *   1. An event published after a consumer was ready is owed to it.
  *   2. A handler sees an event once, intact and in its supplier's order. A worker's or a durable
  *      consumer's second sight of it is marked as redelivered.
- *   3. Owed = delivered + told as discarded, and a supplier is told each event's fate once.
+ *   3. Owed = handled + dead letters + told as discarded, and a supplier is told each event's fate
+ *      once.
  *   4. A suspended consumer holds up nobody else, and a service keeps to its memory.
  *   5. Clients return by themselves with their filters and suspension. A best-effort channel loses
  *      only what was published before its service died, and tells of the gap.
  *   6. A persistent channel loses nothing.
  *   7. Every call returns, and no program dies by itself.
+ *   8. Only a rejected event is a dead letter, and it stays one until an operator retries it. A
+ *      consumer that starts after the last position that it handled gets each event exactly once.
  *
  * What has to do with waiting, in 4, 5 and 7, is checked by the callers.
  *
@@ -28,6 +31,17 @@ typedef enum channel_trait {
     REORDERS = 4, /* by priority */
     HOLDS_BACK = 8,
 } channel_trait;
+
+/* As cast.h describes them. */
+typedef enum manner { SURE, FALLIBLE, BATCHES, EXPLICIT, EXACT } manner;
+typedef enum try_outcome { HANDLED, RETRIED, REJECTED } try_outcome;
+
+typedef struct delivery {
+    uint32_t number;
+    bool redelivered, intact;
+    try_outcome outcome;
+    uint64_t position;
+} delivery;
 
 typedef struct channel_history {
     const char *name;
@@ -52,18 +66,21 @@ typedef struct place {
     channel_history *channel;
     const char *name;
     bool filtered, group, ready;
-    uint32_t owed_from, audited;
+    uint32_t owed_from, audited, audits;
+    uint64_t position;          /* of the last event that it handled */
     struct sighting *sightings; /* by event number */
     uint32_t sighting_count;
     /* Since the last audit. */
     uint64_t discarded, gaps;
     bool reader_died;
     uint64_t doubtful; /* at the last audit: events that may yet be told as discarded */
+    uint64_t dead;     /* at the last audit */
 } place;
 
 /* One opening of a consumer. It must outlive its place. */
 typedef struct reader {
     place *place;
+    manner manner;
     bool closed_cleanly;
     bool suspended;
     uint32_t handled_while_suspended;
@@ -74,6 +91,7 @@ typedef struct reader {
 
 typedef struct history_totals {
     uint64_t accepted, delivered, redelivered, discarded, gaps, audited;
+    uint64_t retried, rejected, revived, dead; /* the last is as of the latest audits */
 } history_totals;
 
 /* Returns the first of `count` new numbers. history_withdraw takes back the last of them, whose
@@ -84,8 +102,11 @@ void history_fate(source *from, ncs_fate fate, uint64_t first, uint64_t count);
 void history_service_died(channel_history *channel);
 
 void history_ready(place *at);
-void history_delivery(reader *to, uint32_t number, bool redelivered, bool intact);
+void history_delivery(reader *to, delivery got);
 void history_loss(place *at, uint64_t count); /* 0 for a gap */
+
+/* Before each audit, for every dead letter that the service lists for the place. */
+void history_dead_letter(place *at, uint64_t number);
 
 /* For a place that has nothing pending. `may_have_lapsed` if it can have been away for the grace
  * period since the last audit. */

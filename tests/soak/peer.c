@@ -1,13 +1,17 @@
 /* The C peer of the soak; cast.h says what a peer does. */
 #include <inttypes.h>
 #include <ncs.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/languages/matrix.pb-c.h"
 
-enum { TIMEOUT_MS = 2000, CHECK_MS = 500, MOST_OPEN = 256, MOST_WORDS = 6, MOST_BYTES = 1 << 16 };
+enum { TIMEOUT_MS = 2000, CHECK_MS = 500, MOST_OPEN = 256, MOST_WORDS = 8, MOST_BYTES = 1 << 16 };
+enum { MOST_HELD = 16, HOLD_MS = 10 };
+enum { HANDLED, RETRIED, REJECTED };
 
 typedef struct opening {
     unsigned long id; /* 0 if it is free */
@@ -18,12 +22,81 @@ typedef struct opening {
 static ncs_client *client;
 static opening openings[MOST_OPEN];
 
-static void on_event(const ncs_event *event, void *id) {
+/* The events that are acknowledged explicitly. */
+static struct {
+    pthread_mutex_t lock;
+    const ncs_event *events[MOST_HELD];
+    size_t count, room;
+} held = {PTHREAD_MUTEX_INITIALIZER, .room = MOST_HELD};
+
+static void report(const ncs_event *event, void *id, int outcome) {
     const Matrix__Observation *got = ncs_event_body(event);
     bool intact = (int64_t)got->raw.len == got->exact;
     for (size_t i = 0; i < got->raw.len; i++) intact &= got->raw.data[i] == got->number % 128;
-    printf("got %" PRIuPTR " %" PRIu32 " %d %d\n", (uintptr_t)id, got->number,
-           ncs_event_redelivered(event), intact);
+    printf("got %" PRIuPTR " %" PRIu32 " %d %d %d %" PRIu64 "\n", (uintptr_t)id, got->number,
+           ncs_event_redelivered(event), intact, outcome, ncs_event_position(event));
+    if (outcome == RETRIED) ncs_event_retry(event, "not yet", 1);
+    if (outcome == REJECTED) ncs_event_reject(event, "not this one");
+}
+
+static bool is_retried(const ncs_event *event) {
+    return ncs_event_position(event) % 29 == 0 && ncs_event_deliveries(event) <= 2;
+}
+
+static void on_event(const ncs_event *event, void *id) {
+    report(event, id, HANDLED);
+}
+
+static void on_exact(const ncs_event *event, void *id) {
+    report(event, id, is_retried(event) ? RETRIED : HANDLED);
+}
+
+static void on_fallible(const ncs_event *event, void *id) {
+    int last = ncs_event_position(event) % 41 == 0 ? REJECTED : HANDLED;
+    report(event, id, is_retried(event) ? RETRIED : last);
+}
+
+static void on_batch(const ncs_event *const *events, size_t count, void *id) {
+    for (size_t i = 0; i < count; i++) on_fallible(events[i], id);
+}
+
+static void on_explicit(const ncs_event *event, void *id) {
+    on_fallible(event, id);
+    pthread_mutex_lock(&held.lock);
+    if (held.count < held.room)
+        held.events[held.count++] = event;
+    else
+        ncs_event_release(&event);
+    pthread_mutex_unlock(&held.lock);
+}
+
+/* The newest goes first. The caller has the lock. */
+static void release_held(void) {
+    while (held.count) ncs_event_release(&held.events[--held.count]);
+}
+
+static void *keep_releasing(void *unused) {
+    while (usleep(HOLD_MS * 1000) == 0) {
+        pthread_mutex_lock(&held.lock);
+        release_held();
+        pthread_mutex_unlock(&held.lock);
+    }
+    return unused;
+}
+
+static void hold_at_most(size_t room) {
+    pthread_mutex_lock(&held.lock);
+    release_held();
+    held.room = room;
+    pthread_mutex_unlock(&held.lock);
+}
+
+/* An event that was reported and still held at the close would come again. */
+static ncs_status close_consumer(opening *self) {
+    hold_at_most(0);
+    ncs_status status = ncs_consumer_close(&self->consumer);
+    hold_at_most(MOST_HELD);
+    return status;
 }
 
 static void on_loss(const ncs_loss *loss, void *id) {
@@ -33,6 +106,23 @@ static void on_loss(const ncs_loss *loss, void *id) {
 static void on_fate(ncs_fate fate, uint64_t first, uint64_t count, const char *reason, void *id) {
     printf("fate %" PRIuPTR " %d %" PRIu64 " %" PRIu64 " %s\n", (uintptr_t)id, (int)fate, first,
            count, reason);
+}
+
+static ncs_status subscribe(ncs_consumer *consumer, const char *share, const char *manner,
+                            void *id) {
+    const ProtobufCMessageDescriptor *type = &matrix__observation__descriptor;
+    ncs_subscribe_options wanted = {
+        sizeof wanted, .filter = strcmp(share, "some") == 0 ? "$.wanted == TRUE" : NULL};
+    if (strcmp(manner, "batches") == 0) {
+        wanted.max_batch = 8;
+        wanted.max_wait_ms = HOLD_MS;
+        return ncs_subscribe_batch(consumer, type, on_batch, id, &wanted);
+    }
+    ncs_handler_fn *handler = on_event;
+    if (strcmp(manner, "fallible") == 0) handler = on_fallible;
+    if (strcmp(manner, "explicit") == 0) handler = on_explicit;
+    if (strcmp(manner, "exact") == 0) handler = on_exact;
+    return ncs_subscribe(consumer, type, handler, id, &wanted);
 }
 
 static ncs_status consume(opening *self, char **words, void *id) {
@@ -46,13 +136,11 @@ static ncs_status consume(opening *self, char **words, void *id) {
         .group = strcmp(kind, "worker") == 0 ? "crew" : NULL,
         .prefetch = strcmp(kind, "worker") == 0 ? 4 : 0,
         .from = strcmp(kind, "replay") == 0 ? NCS_FROM_START : NCS_FROM_NOW,
+        .acknowledgement = strcmp(words[6], "explicit") == 0 ? NCS_ACK_EXPLICIT : NCS_ACK_AUTO,
+        .after = strtoull(words[7], NULL, 10),
     };
-    ncs_subscribe_options wanted = {
-        sizeof wanted, .filter = strcmp(words[5], "some") == 0 ? "$.wanted == TRUE" : NULL};
     ncs_status status = ncs_consumer_open(client, words[2], &options, &self->consumer);
-    if (!status)
-        status =
-            ncs_subscribe(self->consumer, &matrix__observation__descriptor, on_event, id, &wanted);
+    if (!status) status = subscribe(self->consumer, words[5], words[6], id);
     return status ? status : ncs_consumer_ready(self->consumer);
 }
 
@@ -91,8 +179,9 @@ static ncs_status obey(opening *self, char **words, unsigned long *published) {
     if (strcmp(words[0], "drain") == 0) return ncs_consumer_drain(self->consumer, TIMEOUT_MS);
     if (strcmp(words[0], "suspend") == 0) return ncs_consumer_suspend(self->consumer);
     if (strcmp(words[0], "resume") == 0) return ncs_consumer_resume(self->consumer);
-    return self->supplier ? ncs_supplier_close(&self->supplier)
-                          : ncs_consumer_close(&self->consumer);
+    if (strcmp(words[0], "revive") == 0)
+        return ncs_admin_retry_dead(client, words[2], NULL, NULL, NULL);
+    return self->supplier ? ncs_supplier_close(&self->supplier) : close_consumer(self);
 }
 
 static opening *find(unsigned long id) {
@@ -107,6 +196,8 @@ static opening *find(unsigned long id) {
 
 int main(void) {
     setlinebuf(stdout);
+    pthread_t releaser;
+    if (pthread_create(&releaser, NULL, keep_releasing, NULL)) return 1;
     for (char line[256], cause[512]; fgets(line, sizeof line, stdin);) {
         char *words[MOST_WORDS], *rest = line;
         for (size_t i = 0; i < MOST_WORDS; i++) words[i] = rest ? strsep(&rest, " \n") : "";
@@ -114,10 +205,11 @@ int main(void) {
         unsigned long published = 0;
         ncs_status status = obey(self, words, &published);
         snprintf(cause, sizeof cause, "%s", status ? ncs_last_error() : "");
-        if (status && strcmp(words[0], "consume") == 0) (void)ncs_consumer_close(&self->consumer);
+        if (status && strcmp(words[0], "consume") == 0) (void)close_consumer(self);
         if (!self->supplier && !self->consumer) self->id = 0;
         printf("%s %lu %s\n", status ? "failed" : "done", published, cause);
     }
+    hold_at_most(0);
     (void)ncs_client_close(&client);
     return 0;
 }

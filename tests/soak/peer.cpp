@@ -24,6 +24,13 @@ std::string raw(std::uint32_t number, std::size_t size) {
     return bytes;
 }
 
+enum Outcome { handled, retried, rejected };
+
+Outcome fallible_outcome(const ncs::Event &event) {
+    if (event.position % 29 == 0 && event.deliveries <= 2) return retried;
+    return event.position % 41 == 0 ? rejected : handled;
+}
+
 struct Peer {
     std::optional<ncs::Client> client;
     std::map<int, ncs::Supplier<Observation>> suppliers;
@@ -48,9 +55,9 @@ struct Peer {
     }
 
     void consume(int id, const ncs::Client &through, std::istream &words) {
-        std::string channel, kind, share;
+        std::string channel, kind, share, manner;
         ncs::ConsumerOptions options;
-        words >> channel >> kind >> options.name >> share;
+        words >> channel >> kind >> options.name >> share >> manner;
         if (kind == "durable") options.durable = options.name;
         if (kind == "worker") options.group = "crew";
         if (kind == "replay") options.from = ncs::From::start;
@@ -59,9 +66,13 @@ struct Peer {
         };
         ncs::Consumer<Observation> consumer(through, channel, options);
         consumer.subscribe(
-            [id](const Observation &got, const ncs::Event &event) {
+            [id, sure = manner == "sure"](const Observation &got, const ncs::Event &event) {
+                Outcome outcome = sure ? handled : fallible_outcome(event);
                 say("got", id, got.number(), event.redelivered,
-                    got.raw() == raw(got.number(), static_cast<std::size_t>(got.exact())));
+                    got.raw() == raw(got.number(), static_cast<std::size_t>(got.exact())), outcome,
+                    event.position);
+                if (outcome == retried) throw ncs::Retry("not yet", 1ms);
+                if (outcome == rejected) throw ncs::Reject("not this one");
             },
             {"", share == "some" ? "$.wanted == TRUE" : ""});
         consumer.ready();

@@ -6,7 +6,7 @@ import sys
 
 from matrix_pb2 import Observation
 
-from ncservice import Client, Consumer, Error, From, Supplier
+from ncservice import Client, Consumer, Error, From, Reject, Retry, Supplier
 
 
 def say(*words):
@@ -16,6 +16,15 @@ def say(*words):
 
 def raw(number, size):
     return bytes([number % 128]) * size
+
+
+HANDLED, RETRIED, REJECTED = range(3)
+
+
+def fallible_outcome(event):
+    if event.position % 29 == 0 and event.deliveries <= 2:
+        return RETRIED
+    return REJECTED if event.position % 41 == 0 else HANDLED
 
 
 class Peer:
@@ -33,10 +42,16 @@ class Peer:
 
         self.open[key] = Supplier(channel, self.client, on_fate=on_fate)
 
-    def consume(self, key, channel, kind, name, share):
+    def consume(self, key, channel, kind, name, share, manner, _after):
         def on_event(got, event):
             intact = got.raw == raw(got.number, got.exact)
-            say("got", key, got.number, int(event.redelivered), int(intact))
+            outcome = HANDLED if manner == "sure" else fallible_outcome(event)
+            marked = int(event.redelivered)
+            say("got", key, got.number, marked, int(intact), outcome, event.position)
+            if outcome == RETRIED:
+                raise Retry("not yet", 0.001)
+            if outcome == REJECTED:
+                raise Reject("not this one")
 
         options = {
             "plain": {},

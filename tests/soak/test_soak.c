@@ -155,6 +155,7 @@ static void tick(bool faults) {
     if (faults && pick(TICKS_A_FAULT) == 0) inject_fault();
     if (pick(10) == 0) cast_close_one();
     if (pick(15) == 0) cast_suspend_one();
+    if (pick(5) == 0) cast_revive_one();
     if (pick(50) == 0) cast_publish(1 + pick(60), pick(32768)); /* soon more than MEMORY holds */
     if (pick(50) == 0) cast_publish(1 + pick(200), pick(64));
     for (int i = 0; i < 2; i++) cast_publish(1 + pick(4), pick(256));
@@ -197,9 +198,11 @@ static void report(int rounds) {
     history_totals sum = history_sum();
     printf("%" PRId64 " s, %d rounds: %zu kills, %zu freezes, %zu cuts; %" PRIu64
            " accepted, %" PRIu64 " delivered, %" PRIu64 " redelivered, %" PRIu64
-           " discarded, %" PRIu64 " gaps; %zu faults\n",
+           " discarded, %" PRIu64 " gaps; %" PRIu64 " retried, %" PRIu64 " rejected, %" PRIu64
+           " revived, %" PRIu64 " dead; %zu faults\n",
            (now_ms() - soak.start) / 1000, rounds, soak.kills, soak.freezes, soak.cuts,
-           sum.accepted, sum.delivered, sum.redelivered, sum.discarded, sum.gaps, journal_faults());
+           sum.accepted, sum.delivered, sum.redelivered, sum.discarded, sum.gaps, sum.retried,
+           sum.rejected, sum.revived, sum.dead, journal_faults());
 }
 
 static void prepare(site *s) {
@@ -254,6 +257,7 @@ static void the_promises_hold_through_random_faults(site *s) {
     journal_close();
     if (journal_faults()) FAIL("%zu faults; see %s", journal_faults(), soak.folder);
     require(history_sum().audited > 0 && history_sum().delivered > 0);
+    require(history_sum().retried > 0 && history_sum().rejected > 0);
     assert_int_equal(process_run(s, NULL, ARGS("rm", "-r", soak.folder)).status, 0);
 }
 
