@@ -3,7 +3,7 @@
 #include "tests/system/cli.h"
 #include "tests/system/cluster.h"
 #include "tests/system/farm.h"
-#include "tests/system/persistence.h"
+#include "tests/system/tries.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -226,6 +226,74 @@ static void a_kick_and_a_destroy_outlive_the_instance(site *s) {
     assert_int_equal(process_wait(newcomer), 0);
 }
 
+/* Sample 2 is a dead letter, and the consumer leaves while it is failing on sample 4. */
+static void tries_dead_letters_and_positions_outlive_the_instance(site *s) {
+    cluster *c = start(s);
+    ncs_client *client = site_client(s, NULL);
+    fridge_enrol(s, client, "archiver");
+    tries *first = tries_new(s, 2, 2), *second = tries_new(s, 4, 4);
+    first->rejects = true;
+    ncs_consumer *logger = tries_open(client, first, OPTIONS(.durable = "logger"));
+    ncs_supplier *fridge = open_supplier(client, "fridge", NULL, NULL);
+    send_samples(fridge, 1, 3);
+    drain_consumer(logger);
+    assert_ok(ncs_consumer_close(&logger));
+    logger = tries_open(client, second, OPTIONS(.durable = "logger"));
+    send_samples(fridge, 4, 5);
+    WAIT_UNTIL(second->count >= 3);
+    assert_ok(ncs_consumer_close(&logger));
+    assert_ok(ncs_supplier_close(&fridge));
+
+    hand_over(c);
+    client = site_client(s, NULL);
+    assert_string_equal(dead_numbers(s, NULL, NULL), "2");
+    json_t *letter = json_array_get(dead_letters(s, NULL, NULL), 0);
+    assert_string_equal(report_text(letter, "reason"), FAILURE_REASON);
+    assert_int_equal(report_integer(letter, "position"), first->noted[1].position);
+    assert_contains(run_ncs(s, 0, "dead", "fridge", "--retry").out, "retried 1");
+    tries *third = tries_new(s, 0, 0), *archived = tries_new(s, 0, 0);
+    drain_consumer(tries_open(client, third, OPTIONS(.durable = "logger")));
+    assert_string_equal(tries_text(s, third), site_format(s, "4#%zu 5 2", second->count + 1));
+    assert_int_equal(third->noted[0].position, second->noted[0].position);
+    assert_true(third->noted[2].position > third->noted[1].position);
+    assert_int_equal(dead_count(s), 0);
+    drain_consumer(tries_open(client, archived,
+                              OPTIONS(.durable = "archiver", .after = first->noted[2].position)));
+    assert_string_equal(tries_text(s, archived), "4 5");
+}
+
+static void reject_all(const ncs_event *const *events, size_t count, void *unused) {
+    (void)unused;
+    for (size_t i = 0; i < count; i++) ncs_event_reject(events[i], FAILURE_REASON);
+}
+
+/* They die in one batch, and one request retries them all. */
+static void dead_letters_may_be_too_large_for_one_transaction(site *s) {
+    enum { COUNT = 4, PADDING = 900 * KIBIBYTE };
+    cluster *c = start(s);
+    ncs_client *client = site_client(s, NULL);
+    ncs_consumer *logger = NULL;
+    ncs_subscribe_options whole = {sizeof whole, .max_batch = COUNT, .max_wait_ms = NCS_FOREVER};
+    assert_ok(fridge_claim(client, "logger", recorder_new(s), &logger));
+    assert_ok(ncs_subscribe_batch(logger, SAMPLE, reject_all, NULL, &whole));
+    assert_ok(ncs_consumer_ready(logger));
+    ncs_supplier *fridge = open_supplier(client, "fridge", NULL, NULL);
+    for (int i = 1; i <= COUNT; i++) assert_ok(publish_sample(fridge, 0, i, PADDING));
+    assert_ok(ncs_supplier_close(&fridge));
+    drain_consumer(logger);
+    assert_ok(ncs_consumer_close(&logger));
+
+    hand_over(c);
+    assert_string_equal(dead_numbers(s, NULL, NULL), "1 2 3 4");
+    assert_contains(run_ncs(s, 0, "dead", "fridge", "--retry").out, "retried 4");
+    hand_back(c);
+    assert_int_equal(dead_count(s), 0);
+    recorder *seen = fridge_collect(s, "logger");
+    assert_samples(seen, 1, COUNT);
+    assert_true(recorder_event(seen, COUNT - 1).size > PADDING);
+    WAIT_UNTIL(count_keys(c, "batches/") + count_keys(c, "pieces/") == 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(schemas_durable_places_and_groups_outlive_the_instance),
@@ -235,6 +303,8 @@ int main(void) {
         SITE_TEST(a_standby_is_ready_and_reloads),
         SITE_TEST(deleting_the_leader_key_ends_the_term),
         SITE_TEST(a_kick_and_a_destroy_outlive_the_instance),
+        SITE_TEST(tries_dead_letters_and_positions_outlive_the_instance),
+        SITE_TEST(dead_letters_may_be_too_large_for_one_transaction),
         SITE_TEST(a_stop_hands_over_though_a_node_has_just_frozen), /* last, as it leaves a mess */
     };
     bool failed = RUN_TESTS(tests);
