@@ -447,7 +447,8 @@ uint64_t rig_dead(Ncs__Admin__Action action, const char *consumer_name, const ch
     uint64_t count = 0;
     do {
         ncs_status status = ask_as_operator(&admin);
-        if (status == NCS_BUSY) break;
+        bool starved = rig.options.fallible && (status == NCS_NO_MEMORY || !rig.admin->link);
+        if (status == NCS_BUSY || starved) break;
         if (status) fail_msg("%s", rig.admin->error);
         count += rig.report_count;
         admin.next_id = rig.next_id;

@@ -113,8 +113,8 @@ void peer_detach(peer *self);
 /* An operator's request. `consumer_name` is "" for the whole channel. */
 ncs_status rig_admin(Ncs__Admin__Action action, const char *consumer_name);
 
-/* Lists, retries or purges dead letters, until the last page or until the service is busy, and
- * returns how many. A listing writes their tries into `listed`, by number. */
+/* Lists, retries or purges dead letters, until the last page or until the service is busy or
+ * out of memory, and returns how many. A listing writes their tries into `listed`, by number. */
 uint64_t rig_dead(Ncs__Admin__Action action, const char *consumer_name, const char *filter,
                   uint32_t *listed);
 

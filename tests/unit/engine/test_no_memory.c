@@ -39,6 +39,7 @@ typedef struct scenario {
     sim_interest wants;
     size_t padding;
     bool crashes;
+    bool fails; /* the consumer retries one event, and rejects others */
 } scenario;
 
 /* Only one allocation fails, so a second try must work. */
@@ -95,12 +96,76 @@ static void play(const scenario *script) {
     scarcity.count = count;
 }
 
+enum { FAILING_EVENTS = 5, RETRIED = 2, FIRST_REJECTED = 3, LAST_REJECTED = 4 };
+
+typedef struct logger_program {
+    sim_consumer *consumer;
+    bool retried, mended;
+    bool handled[FAILING_EVENTS + 1];
+} logger_program;
+
+/* One that is cut off starts afresh, as a simulated consumer does not send its outcomes again. */
+static void work_through(logger_program *self, const scenario *script, sim_supplier *mount) {
+    for (int i = 0; i < 5; i++) {
+        if (!self->consumer || !self->consumer->peer.link) self->consumer = new_consumer("gui");
+        sim_consumer *gui = self->consumer;
+        gui->wants = script->wants;
+        bring_back(gui, mount);
+        while (gui->peer.link && gui->ack.settled < gui->received) {
+            uint32_t number = arrival_at(gui, gui->ack.settled)->number;
+            if (number == RETRIED && !self->retried) {
+                self->retried = true;
+                fail_next(gui, NCS__OUTCOME__KIND__RETRY, 1);
+            } else if (number >= FIRST_REJECTED && number <= LAST_REJECTED && !self->mended) {
+                fail_next(gui, NCS__OUTCOME__KIND__REJECT, 0);
+            } else {
+                self->handled[number] = true;
+                acknowledge(gui, 1);
+            }
+        }
+        rig_wait(1100);
+    }
+}
+
+static bool lists_the_rejected(void) {
+    uint32_t tries[FAILING_EVENTS + 1] = {0};
+    return rig_dead(NCS__ADMIN__ACTION__DEAD_LIST, "", "$level > 1", tries) == 2 &&
+           tries[FIRST_REJECTED] && tries[LAST_REJECTED];
+}
+
+static void play_failures(const scenario *script) {
+    rig_options options = script->options;
+    options.fallible = true;
+    rig_start_with(options, script->yaml);
+    sim_supplier *mount = new_supplier("mount");
+    logger_program program = {0};
+    work_through(&program, script, mount);
+    sim_event wanted = {.level = 2};
+    publish(mount, wanted, wanted, wanted, wanted, wanted);
+    work_through(&program, script, mount);
+    if (script->crashes) rig_crash(true);
+    assert_true(lists_the_rejected() || lists_the_rejected());
+    program.mended = true;
+    for (int i = 0; i < 2; i++) {
+        rig_dead(NCS__ADMIN__ACTION__DEAD_RETRY, "", "", NULL);
+        work_through(&program, script, mount);
+    }
+    scarcity.failing = 0;
+    size_t count = scarcity.count;
+    work_through(&program, script, mount);
+    for (size_t i = 1; i <= FAILING_EVENTS; i++) assert_true(program.handled[i]);
+    expect_channel("delivered", FAILING_EVENTS);
+    expect_channel("dead", 0);
+    expect_channel("memory", 0);
+    scarcity.count = count;
+}
+
 static void sweep(scenario script) {
     size_t failing = 0;
     do {
         scarcity.count = 0;
         scarcity.failing = ++failing;
-        play(&script);
+        (script.fails ? play_failures : play)(&script);
     } while (scarcity.count >= failing);
     assert_true(failing > 50);
 }
@@ -137,6 +202,18 @@ static void a_group_loses_nothing(void **state) {
                      .crashes = true});
 }
 
+static void a_durable_consumer_loses_no_retry_and_no_dead_letter(void **state) {
+    (void)state;
+    sweep((scenario){"EventReliability: Persistent", .options = {.disks = true},
+                     .wants = {.durable = "gui"}, .crashes = true, .fails = true});
+}
+
+static void a_group_loses_no_retry_and_no_dead_letter(void **state) {
+    (void)state;
+    sweep((scenario){"Groups: {farm: {MaxDeliveries: 0}}", .wants = {.group = "farm"},
+                     .fails = true});
+}
+
 static void new_settings_reach_a_client_however_memory_runs_out(void **state) {
     (void)state;
     size_t failing = 0, cut_off = 0;
@@ -165,6 +242,8 @@ int main(void) {
         RIG_TEST(a_backlog_on_disk_loses_nothing),
         RIG_TEST(a_persistent_channel_loses_nothing_across_a_crash),
         RIG_TEST(a_group_loses_nothing),
+        RIG_TEST(a_durable_consumer_loses_no_retry_and_no_dead_letter),
+        RIG_TEST(a_group_loses_no_retry_and_no_dead_letter),
         RIG_TEST(new_settings_reach_a_client_however_memory_runs_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
