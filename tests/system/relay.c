@@ -73,6 +73,7 @@ static bool pass_on(relay *r, int to, const char *bytes, size_t size) {
 }
 
 static bool forward(relay *r, size_t from) {
+    if (from % 2 == 1 && r->mode == RELAY_HOLD_TO_CLIENTS) return true;
     char bytes[16384];
     ssize_t size = recv(r->sockets[from].fd, bytes, sizeof bytes, 0);
     if (size <= 0) return false;

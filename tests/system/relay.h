@@ -11,7 +11,8 @@ typedef enum relay_mode {
     RELAY_PASS,
     RELAY_DROP_TO_SERVICE,
     RELAY_DROP_TO_CLIENTS,
-    RELAY_REFUSE, /* hangs up on each new connection */
+    RELAY_HOLD_TO_CLIENTS, /* until the next mode, and loses nothing */
+    RELAY_REFUSE,          /* hangs up on each new connection */
 } relay_mode;
 
 /* Passes connections to `front` on to `service`. */

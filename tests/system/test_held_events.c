@@ -1,4 +1,5 @@
 /* Events that a program settles later: explicit acknowledgement, and batches that it waits for. */
+#include "tests/system/relay.h"
 #include "tests/system/tries.h"
 
 enum { HELD = 5000 };
@@ -111,6 +112,39 @@ static void a_received_batch_is_owed_until_it_is_released(site *s) {
     assert_samples(fridge_collect(s, "logger"), 1001, 2500);
 }
 
+/* The service sends the first again, with those after the second, before it hears of the second. */
+static void a_batch_that_is_retried_in_parts_keeps_its_order(site *s) {
+    site_configure(s, "fridge", PERSISTENT_CONNECTIONS);
+    site_start_naming(s, NULL);
+    relay *link = relay_start_with_service(s, "30s");
+    ncs_client *client = site_client(s, NULL);
+    ncs_consumer *consumer = open_logger(client, OPTIONS(.polled = true));
+    assert_ok(ncs_subscribe(consumer, SAMPLE, NULL, NULL, NULL));
+    assert_ok(ncs_consumer_ready(consumer));
+    send_samples(open_supplier(client, "fridge", NULL, NULL), 1, 3);
+    const ncs_event *events[3];
+    size_t count = 0;
+    assert_ok(ncs_receive_batch(consumer, PATIENCE_MS, events, 2, &count));
+
+    relay_set(link, RELAY_HOLD_TO_CLIENTS);
+    for (size_t i = 0; i < count; i++) {
+        ncs_event_retry(events[i], FAILURE_REASON, 1);
+        ncs_event_release(&events[i]);
+        int64_t pause_is_over = now_ms() + 50;
+        WAIT_UNTIL(now_ms() > pause_is_over);
+    }
+    relay_set(link, RELAY_PASS);
+
+    assert_ok(ncs_receive_batch(consumer, PATIENCE_MS, events, 3, &count));
+    const char *order = "";
+    for (size_t i = 0; i < count; i++)
+        order = site_format(s, "%s %d#%u", order,
+                            (int)((const Probe__Sample *)ncs_event_body(events[i]))->number,
+                            ncs_event_deliveries(events[i]));
+    ncs_events_release(events, count);
+    assert_string_equal(order, " 1#2 2#2 3#1");
+}
+
 static void a_batch_handler_waits_for_a_full_batch_or_its_time(site *s) {
     ncs_client *client = fridge_start(s, PERSISTENT_CONNECTIONS);
     holder *full = site_alloc(s, sizeof *full), *late = site_alloc(s, sizeof *late);
@@ -139,6 +173,7 @@ int main(void) {
         SITE_TEST(many_are_held_and_settled_backwards),
         SITE_TEST(an_event_that_is_held_through_a_restart_gets_its_outcome),
         SITE_TEST(a_received_batch_is_owed_until_it_is_released),
+        SITE_TEST(a_batch_that_is_retried_in_parts_keeps_its_order),
         SITE_TEST(a_batch_handler_waits_for_a_full_batch_or_its_time),
     };
     return RUN_TESTS(tests);

@@ -91,8 +91,9 @@ void acks_add_outcome(acks *self, Ncs__Outcome__Kind kind, uint64_t number, uint
         acks_fail_for_memory(self, number);
 }
 
+/* A return that is under way does not do instead: what the service sends after that one passes over
+ * the events that have been retried since. */
 void acks_return_rest(acks *self) {
-    if (acks_is_returning(self)) return;
     acks_add_outcome(self, NCS__OUTCOME__KIND__RETURN, acks_settled(self), 0, NULL, 0);
     self->return_serial = self->outcomes.serial;
 }
