@@ -113,6 +113,19 @@ static void an_operator_sets_the_failing_event_aside(site *s) {
     assert_string_equal(dead_numbers(s, "logger", NULL), "2");
 }
 
+static void the_pause_ends_when_the_failing_event_is_purged(site *s) {
+    ncs_client *client = fridge_start(s, PERSISTENT_EVENTS);
+    tries *t = tries_new(s, 1, 1);
+    t->delay_ms = 3600000;
+    ncs_consumer *consumer = tries_open(client, t, OPTIONS(.durable = "logger"));
+    send_to_fridge(client, 1, 1);
+    WAIT_UNTIL(fridge_count(s, "logger", "retrying") == 1);
+    assert_ok(ncs_admin_purge(client, "fridge", NULL));
+    send_to_fridge(client, 2, 2);
+    drain_consumer(consumer);
+    assert_string_equal(tries_text(s, t), "1 2");
+}
+
 static void a_plain_consumer_goes_on_and_its_failure_counts_as_discarded(site *s) {
     ncs_client *client = fridge_start(s, "Priority: 1\n");
     tries *t = tries_new(s, 2, 2);
@@ -171,6 +184,7 @@ int main(void) {
         SITE_TEST(a_consumer_that_is_failing_goes_on_after_a_restart),
         SITE_TEST(an_option_limits_the_tries),
         SITE_TEST(an_operator_sets_the_failing_event_aside),
+        SITE_TEST(the_pause_ends_when_the_failing_event_is_purged),
         EVERY_SITE_TEST(a_plain_consumer_goes_on_and_its_failure_counts_as_discarded),
         EVERY_SITE_TEST(a_failed_job_waits_alone_and_is_kept_after_its_last_try),
         SITE_TEST(a_worker_that_fails_every_job_pauses),

@@ -98,6 +98,8 @@ static void disconnect(member *any) {
 static void run(member *any) {
     consumer *self = consumer_of(any);
     dead_letters_run(&self->dead_letters);
+    /* The event that the others waited for may have been purged or discarded since. */
+    if (flight_is_paused(&self->flight) && !self->base.queue.retrying) flight_resume(&self->flight);
     if (delivery_run(&self->delivery))
         drains_answer(&self->drains, queue_settled_position(&self->base.queue));
 }
