@@ -94,6 +94,19 @@ static void they_hold_up_neither_the_channel_nor_the_end_of_a_run(site *s) {
     assert_int_equal(report_integer(site_info(s, "fridge"), "discarded"), 0);
 }
 
+static void a_lax_group_keeps_those_that_find_no_worker_after_a_retry(site *s) {
+    ncs_client *client = fridge_start(s, PERSISTENT_EVENTS "Groups:\n  farm: {Lax: true}\n");
+    tries *t = rejecting(s, 1, 3);
+    ncs_consumer *worker = tries_open(client, t, OPTIONS(.group = "farm", .prefetch = 3));
+    send_to_fridge(client, 1, 3);
+    drain_consumer(worker);
+    assert_ok(ncs_consumer_close(&worker));
+    assert_ok(ncs_admin_retry_dead(client, "fridge", NULL, NULL, NULL));
+    WAIT_UNTIL(report_integer(site_info(s, "fridge"), "pending") == 0);
+    assert_string_equal(dead_numbers(s, NULL, NULL), "1 2 3");
+    assert_int_equal(report_integer(site_info(s, "fridge"), "discarded"), 0);
+}
+
 static void check_many_in_little_memory(site *s, const char *yaml, bool restarts) {
     enum { MANY = 400000, MEMORY = 8 << 20 };
     site_configure(s, "fridge", yaml);
@@ -192,6 +205,7 @@ int main(void) {
         EVERY_SITE_TEST(a_filter_chooses_among_them),
         SITE_TEST(a_retry_takes_each_once_though_they_die_again),
         SITE_TEST(they_hold_up_neither_the_channel_nor_the_end_of_a_run),
+        SITE_TEST(a_lax_group_keeps_those_that_find_no_worker_after_a_retry),
         SITE_TEST(many_are_kept_on_disk),
         SITE_TEST(many_of_a_best_effort_channel_are_kept_on_disk),
         SITE_TEST(a_restart_counts_those_of_a_best_effort_channel_as_lost),

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "ncservice/engine/backlog/claim.h"
 #include "ncservice/engine/channel/reading.h"
 #include "ncservice/engine/roles/consumer/departure.h"
 #include "ncservice/engine/roles/group/jobs.h"
@@ -129,11 +128,7 @@ static void run(member *any) {
 
     uint64_t room = 0;
     LIST_EACH (each, &self->ready, worker, in_ready) room += worker_room(each);
-    if (self->lax && !room) {
-        /* An event with a start time is judged when that comes. */
-        for (claim *each; (each = queue_top(&base->queue));)
-            claim_discard(each, each->events.count, false, DISCARD_DISMISSED);
-    }
+    if (self->lax && !room) jobs_dismiss(self);
     reading_run(base, self->lax ? UINT64_MAX : room, READ_BYTES);
     run_control_tell_stop(self);
     tell_suppliers_of_slots(self, room);

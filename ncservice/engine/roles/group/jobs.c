@@ -20,6 +20,27 @@ static void recall_next(group *owner) {
     set_aside_recall_next(&owner->set_aside, ready);
 }
 
+/* Gives up the claim's first jobs. A dead letter that was retried becomes one again, as only an
+ * operator discards those. False when out of memory. */
+static bool give_up(group *owner, claim *next, uint32_t count, outcome reason) {
+    if (!next->entry->repeat) {
+        claim_discard(next, count, false, reason);
+        return true;
+    }
+    claim *revived = count < next->events.count ? claim_split(next, count) : next;
+    if (revived)
+        retries_give_up(&owner->consumer.retries, revived,
+                        reason == DISCARD_DISMISSED ? "no worker was ready, and the group is lax"
+                                                    : "no worker subscribes to it");
+    return revived != NULL;
+}
+
+/* An event with a start time is judged when that comes. */
+void jobs_dismiss(group *owner) {
+    for (claim *each; (each = queue_top(group_queue(owner)));)
+        give_up(owner, each, each->events.count, DISCARD_DISMISSED);
+}
+
 /* Takes the claim's first jobs, as far as they have these takers, out of the way. False if they
  * must stay. */
 static bool pass_over(group *owner, claim *next, uint64_t takers) {
@@ -29,15 +50,8 @@ static bool pass_over(group *owner, claim *next, uint64_t takers) {
             theirs != takers)
             break;
     if (takers && !owner->lax) return set_aside_add(&owner->set_aside, next, count, takers);
-    if (!takers && next->entry->repeat) {
-        claim *revived = count < next->events.count ? claim_split(next, count) : next;
-        if (revived)
-            retries_give_up(&owner->consumer.retries, revived, "no worker subscribes to it");
-        return revived != NULL;
-    }
     outcome unwanted = group_keeps_place(owner) ? DISCARD_KICKED : DISCARD_LAPSED;
-    claim_discard(next, count, false, takers ? DISCARD_DISMISSED : unwanted);
-    return true;
+    return give_up(owner, next, count, takers ? DISCARD_DISMISSED : unwanted);
 }
 
 /* With one variant, every job is for it, unless it dates from when there were others. */
