@@ -199,6 +199,27 @@ static void a_shorter_retention_ends_a_kept_place_sooner(void **state) {
     expect_channel("memory", 0);
 }
 
+/* A program says that it is not ready when its call to become so has timed out. */
+static void starting_after_a_position_takes_back_what_is_in_flight(void **state) {
+    (void)state;
+    rig_start_with((rig_options){.disks = true}, "{EventReliability: Persistent, Retention: 1h}");
+    sim_consumer *gui = join_plain("gui");
+    publish_plain(add_supplier("mount"), 2);
+    rig_wait(100);
+    sim_consumer *logger = join("logger", .durable = "logger", .prefetch = 1);
+    publish_plain(add_supplier("dome"), 1);
+    rig_wait(100);
+    expect_sent(logger, "3");
+    logger->wants.unready = true;
+    assert_int_equal(tell_interest(logger), NCS_OK);
+    logger->wants.unready = false;
+    logger->wants.from = SIM_FROM_AFTER;
+    logger->wants.after = arrival_at(gui, 0)->position;
+    assert_int_equal(tell_interest(logger), NCS_OK);
+    rig_wait(100);
+    expect_sent(logger, "2");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_consumer_keeps_its_place_for_the_grace_period),
@@ -213,6 +234,7 @@ int main(void) {
         RIG_TEST(a_place_that_retention_keeps_holds_nobody_back),
         RIG_TEST(only_what_retention_has_let_go_is_lost),
         RIG_TEST(a_shorter_retention_ends_a_kept_place_sooner),
+        RIG_TEST(starting_after_a_position_takes_back_what_is_in_flight),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -109,6 +109,7 @@ static ncs_status start_after(notices *telling, const Ncs__Interest *sent, bool 
     disk_range replay = replay_between(
         own->backlog, from, had_place ? own->backlog->committed : own->backlog->position);
     if (!had_place) base->rematch_from = own->backlog->position;
+    flight_return(telling->flight, 0);
     status = discard_for_replay(own, &replay);
     if (status) return status;
     base->replay_since = INT64_MIN;
