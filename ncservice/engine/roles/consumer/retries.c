@@ -200,6 +200,8 @@ uint64_t retries_set_aside(retries *self) {
         else
             next = LIST_AFTER(&self->flight->claims, next, claim, in_flight);
     }
+    /* Otherwise a death in the loop could free the dying claim that the loop comes to next. */
+    dead_letters_run(self->dead);
     LIST_EACH (each, &own->queue.claims, claim, in_queue) {
         if (!each->failures || each->dying) continue;
         count += each->events.count;
