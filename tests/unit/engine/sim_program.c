@@ -54,7 +54,7 @@ static void check_try(const sim_program *self, const sim_arrival *next, experien
     if (into->handled[number]) fail_msg("event %u is handled twice", number);
     if (into->rejected[number]) fail_msg("event %u comes after it was rejected", number);
     assert_in_range(next->header.failures, into->least_tries[number],
-                    self->consumer->wants.group ? UINT32_MAX : into->most_tries[number]);
+                    self->consumer->wants.group ? GROUP_TRIES - 1 : into->most_tries[number]);
     if (into->positions[number]) assert_int_equal(next->position, into->positions[number]);
     into->positions[number] = next->position;
 }

@@ -6,6 +6,7 @@
 #include "tests/unit/engine/sim_consumer.h"
 
 enum { PROGRAM_EVENTS = 1024 };
+enum { GROUP_TRIES = 5 }; /* the default MaxDeliveries */
 
 typedef enum told_kind {
     TOLD_LIMIT,

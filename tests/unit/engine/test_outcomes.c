@@ -68,6 +68,17 @@ static void fail_one(client *own, bool counts) {
     program_fail(&own->program, kind, delay, counts, &own->account->seen);
 }
 
+/* Often enough for a job to run out of tries. */
+static void keep_failing(client *own) {
+    for (int i = 0; i <= GROUP_TRIES; i++) {
+        trace("%s fails again\n", own->program.consumer->peer.name);
+        program_fail(&own->program, NCS__OUTCOME__KIND__RETRY, 1, true, &own->account->seen);
+        accounts_wait(&run.model, 1);
+        rig_wait(1);
+        check(false);
+    }
+}
+
 static uint64_t inherited_losses(const account *books) {
     uint64_t lapsed = 0;
     const json_t *each = NULL;
@@ -212,6 +223,8 @@ static void act_as(client *own) {
         if (choice < 50) start(own, one_in(2) ? ANY_TYPE : below(2));
     } else if (!own->connected) {
         if (choice < 40) attach(own);
+    } else if (choice < 5 && run.failures) {
+        keep_failing(own);
     } else if (choice < 25 && run.failures) {
         for (int count = 1 + below(3); count; count--) fail_one(own, true);
     } else if (choice < 65) {
