@@ -210,7 +210,8 @@ NCS_API ncs_status ncs_subscribe_all(ncs_consumer *consumer, ncs_handler_fn *han
 
 /* Removes the subscription made with that type (descriptor->name, or the pattern) and domain (NULL
  * for "*"). It works during an outage too. A call of the handler that is under way may still be
- * running when this returns; see `release`. */
+ * running when this returns, and a batch that waits for `max_wait_ms` still gets its call; see
+ * `release`. */
 NCS_API ncs_status ncs_unsubscribe(ncs_consumer *consumer, const char *type, const char *domain);
 
 /* Adds a filter to a subscription, named as for ncs_unsubscribe. An event passes a subscription
