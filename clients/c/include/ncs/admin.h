@@ -114,8 +114,8 @@ NCS_API ncs_status ncs_admin_purge_dead(ncs_client *client, const char *channel,
                                         const char *consumer, const char *filter, uint64_t *count);
 
 /* Makes dead letters of the events that a durable consumer or a group is retrying, so that it goes
- * on. One whose try is under way becomes one if that fails. `count` may be NULL. NCS_NOT_FOUND if
- * there are none. */
+ * on. One whose try is under way becomes one if that fails. It needs a `consumer`; `count` may be
+ * NULL. NCS_NOT_FOUND if there are none. */
 NCS_API ncs_status ncs_admin_set_aside(ncs_client *client, const char *channel,
                                        const char *consumer, uint64_t *count);
 
