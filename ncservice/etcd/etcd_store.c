@@ -23,6 +23,7 @@ enum { BUSY_SHARE = 16, QUIET_SHARE = 128 };
 typedef struct etcd_store {
     store_backend backend;
     txn_client etcd;
+    accounts accounts;
 } etcd_store;
 
 static txn_client *client_of(const store_backend *base) {
@@ -83,6 +84,7 @@ static void abort_jobs(store_backend *base) {
 
 static void close_etcd(store_backend *base) {
     txn_close(client_of(base));
+    accounts_free(base->accounts);
     free(OWNER_OF(base, etcd_store, backend));
 }
 
@@ -98,7 +100,8 @@ ncs_status store_open_etcd(const etcd_options *etcd, uint64_t term, store **open
     *opened = NULL;
     etcd_store *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
-    self->backend = (store_backend){&calls, WRITE_BYTES, WRITE_BATCHES};
+    self->backend = (store_backend){&calls, WRITE_BYTES, WRITE_BATCHES, &self->accounts};
+    accounts_init(&self->accounts);
     ncs_status status = txn_open(&self->etcd, etcd, term);
     if (!status) status = intent_recover(&self->etcd);
     /* What earlier terms left is not known, so the first write is followed by a compaction. */

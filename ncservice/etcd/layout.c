@@ -17,13 +17,6 @@
     (key).kind == STORAGE_BATCH ? "batches" : "state", (key).channel, (key).kind, (key).id,        \
         (key).part
 
-int layout_compare(const storage_key *one, const storage_key *other) {
-    if (one->channel != other->channel) return one->channel < other->channel ? -1 : 1;
-    if (one->kind != other->kind) return one->kind < other->kind ? -1 : 1;
-    if (one->id != other->id) return one->id < other->id ? -1 : 1;
-    return (one->part > other->part) - (one->part < other->part);
-}
-
 key_name layout_head(storage_key key) {
     key_name name;
     snprintf(name.text, sizeof name.text, ROW_FORMAT, ROW_FIELDS(key));

@@ -5,7 +5,7 @@
 #define ETCD_LAYOUT_H
 
 #include "base/buffer.h"
-#include "ncservice/engine/core/storage.h"
+#include "ncservice/store/key.h"
 
 enum { LAYOUT_HEADER_SIZE = 32, LAYOUT_HEAD_SIZE = 1024, LAYOUT_PIECE_SIZE = 256 * 1024 };
 
@@ -16,18 +16,6 @@ enum { LAYOUT_KEY_WEIGHT = 192 };
 typedef struct key_name {
     char text[96];
 } key_name;
-
-/* Keys from the first up to but not including the second. All are batches, or none is. */
-typedef struct key_span {
-    storage_key from, until;
-} key_span;
-
-int layout_compare(const storage_key *one, const storage_key *other);
-
-static inline storage_key layout_after(storage_key key) {
-    key.part++;
-    return key;
-}
 
 key_name layout_head(storage_key key);
 key_name layout_piece(storage_key key, size_t index);

@@ -34,7 +34,7 @@ static ncs_status fetch_pieces(txn_client *from, head *rows, size_t count) {
     }
     if (largest <= LAYOUT_HEAD_SIZE) return NCS_OK;
     key_name next = layout_piece(rows[0].key, 0),
-             end = layout_piece(layout_after(rows[count - 1].key), 0);
+             end = layout_piece(key_after(rows[count - 1].key), 0);
     ncs_status status = NCS_OK;
     head *row = rows;
     for (bool more = true; more && !status;) {
@@ -47,8 +47,8 @@ static ncs_status fetch_pieces(txn_client *from, head *rows, size_t count) {
             size_t index = 0;
             buffer piece = {0};
             status = txn_take(from, json_array_get(found, i), &key, &index, &piece);
-            while (row < rows + count - 1 && layout_compare(&row->key, &key) < 0) row++;
-            if (!status && layout_compare(&row->key, &key) == 0) place_piece(row, index, &piece);
+            while (row < rows + count - 1 && key_compare(&row->key, &key) < 0) row++;
+            if (!status && key_compare(&row->key, &key) == 0) place_piece(row, index, &piece);
             next = layout_piece(key, index + 1);
             buffer_free(&piece);
         }

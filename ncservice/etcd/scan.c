@@ -29,7 +29,7 @@ ncs_status scan_take(scan *self, const txn_client *in, const json_t *answer, siz
         ncs_status status = txn_take(in, json_array_get(found, i), &each->key, NULL, &each->record);
         if (status) return status;
         each->record_size = layout_record_size(&each->key, &each->record);
-        self->rest.from = layout_after(each->key);
+        self->rest.from = key_after(each->key);
     }
     if (!more) self->rest.from = self->rest.until;
     return NCS_OK;

@@ -22,7 +22,7 @@ typedef struct scan {
 } scan;
 
 static inline bool scan_is_over(const scan *self) {
-    return layout_compare(&self->rest.from, &self->rest.until) >= 0;
+    return key_compare(&self->rest.from, &self->rest.until) >= 0;
 }
 
 /* Replaces the page with the next, of at most `limit` heads. It may be empty before the end. */

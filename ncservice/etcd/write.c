@@ -33,26 +33,25 @@ typedef struct plan {
 static int compare_puts(const void *one, const void *other) {
     const storage_row *first = *(const storage_row *const *)one,
                       *second = *(const storage_row *const *)other;
-    int order = layout_compare(&first->key, &second->key);
+    int order = key_compare(&first->key, &second->key);
     return order ? order : (first > second) - (first < second);
 }
 
 static int compare_erasures(const void *one, const void *other) {
-    return layout_compare(&((const erasure *)one)->span.from, &((const erasure *)other)->span.from);
+    return key_compare(&((const erasure *)one)->span.from, &((const erasure *)other)->span.from);
 }
 
 static bool is_erased(const plan *self, const storage_key *key) {
     for (size_t i = 0; i < self->erasure_count; i++) {
         const key_span *span = &self->erasures[i].span;
-        if (layout_compare(&span->from, key) <= 0 && layout_compare(key, &span->until) < 0)
-            return true;
+        if (key_compare(&span->from, key) <= 0 && key_compare(key, &span->until) < 0) return true;
     }
     return false;
 }
 
 static void add_erasure(plan *self, storage_key from, storage_key until, bool of_channel) {
     from.part = until.part = 0;
-    if (layout_compare(&from, &until) < 0)
+    if (key_compare(&from, &until) < 0)
         self->erasures[self->erasure_count++] = (erasure){{from, until}, of_channel};
 }
 
@@ -78,7 +77,7 @@ static void keep_last_puts(plan *self) {
     qsort(self->puts, self->put_count, sizeof(storage_row *), compare_puts);
     size_t kept = 0;
     for (size_t i = 0; i < self->put_count; i++) {
-        if (kept && layout_compare(&self->puts[kept - 1]->key, &self->puts[i]->key) == 0) kept--;
+        if (kept && key_compare(&self->puts[kept - 1]->key, &self->puts[i]->key) == 0) kept--;
         self->puts[kept++] = self->puts[i];
     }
     self->put_count = kept;
@@ -89,11 +88,11 @@ static void merge_erasures(plan *self) {
     size_t kept = 0;
     for (size_t i = 0; i < self->erasure_count; i++) {
         erasure each = self->erasures[i], *last = &self->erasures[kept ? kept - 1 : 0];
-        if (!kept || layout_compare(&last->span.until, &each.span.from) < 0) {
+        if (!kept || key_compare(&last->span.until, &each.span.from) < 0) {
             self->erasures[kept++] = each;
             continue;
         }
-        if (layout_compare(&last->span.until, &each.span.until) < 0)
+        if (key_compare(&last->span.until, &each.span.until) < 0)
             last->span.until = each.span.until;
         last->of_channel |= each.of_channel;
     }
@@ -113,7 +112,7 @@ static void put_row(intent *out, const storage_row *row, const head *old) {
         intent_put(out, layout_piece(row->key, i), record.data + at,
                    MIN(record.size - at, LAYOUT_PIECE_SIZE));
     if (old && layout_piece_count(old->record_size) > pieces)
-        intent_delete(out, layout_piece(row->key, pieces), layout_piece(layout_after(row->key), 0));
+        intent_delete(out, layout_piece(row->key, pieces), layout_piece(key_after(row->key), 0));
     out->added += layout_weight(record.size);
     out->freed += old ? layout_weight(old->record_size) : 0;
     buffer_free(&record);
@@ -126,7 +125,7 @@ static const storage_key *next_put(const plan *self, const storage_key *key) {
     size_t low = 0, high = self->put_count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (layout_compare(&self->puts[middle]->key, key) < 0)
+        if (key_compare(&self->puts[middle]->key, key) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -138,13 +137,13 @@ static const storage_key *next_put(const plan *self, const storage_key *key) {
 static void erase_page(const plan *self, const scan *page, intent *out) {
     for (size_t at = 0; at < page->count;) {
         const storage_key *first = &page->heads[at].key, *put = next_put(self, first);
-        if (put && layout_compare(put, first) == 0) {
+        if (put && key_compare(put, first) == 0) {
             at++;
             continue;
         }
-        for (; at < page->count && (!put || layout_compare(&page->heads[at].key, put) < 0); at++)
+        for (; at < page->count && (!put || key_compare(&page->heads[at].key, put) < 0); at++)
             out->freed += layout_weight(page->heads[at].record_size);
-        storage_key until = layout_after(page->heads[at - 1].key);
+        storage_key until = key_after(page->heads[at - 1].key);
         intent_delete(out, layout_head(*first), layout_head(until));
         intent_delete(out, layout_piece(*first, 0), layout_piece(until, 0));
     }
@@ -185,7 +184,7 @@ static ncs_status erase_span(plan *self, erasure *each, scan *rows) {
 static scan scan_of(const plan *self, size_t index) {
     if (index < self->erasure_count) return (scan){.rest = self->erasures[index].span};
     storage_key key = self->puts[index - self->erasure_count]->key;
-    return (scan){.rest = {key, layout_after(key)}};
+    return (scan){.rest = {key, key_after(key)}};
 }
 
 /* Adds those from `first` up to `end` to the intent, with one read in the usual case. */

@@ -3,7 +3,7 @@
 #ifndef STORE_BACKEND_H
 #define STORE_BACKEND_H
 
-#include "ncservice/engine/core/storage.h"
+#include "ncservice/store/accounts.h"
 
 typedef ncs_status store_visitor(void *user, const storage_row *row);
 
@@ -27,6 +27,7 @@ typedef struct backend_calls {
 struct store_backend {
     const backend_calls *calls;
     size_t write_bytes, write_batches; /* as in a storage */
+    accounts *accounts;
 };
 
 /* Drops the blobs of a row that a backend has read. */

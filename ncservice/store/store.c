@@ -70,13 +70,20 @@ static void submit(storage *interface, storage_job *job) {
     pthread_cond_signal(&self->has_waiting);
 }
 
+static uint64_t used_by(storage *interface, uint64_t channel) {
+    return accounts_used_by(OWNER_OF(interface, store, storage)->backend->accounts, channel);
+}
+
 ncs_status store_start(store_backend *backend, store **opened) {
     store *self = *opened = malloc(sizeof *self);
     if (!self) {
         backend->calls->close(backend);
         return fail_memory();
     }
-    *self = (store){.storage = {submit, backend->write_bytes, backend->write_batches},
+    *self = (store){.storage = {.submit = submit,
+                                .used_by = used_by,
+                                .write_bytes = backend->write_bytes,
+                                .write_batches = backend->write_batches},
                     .backend = backend,
                     .used_at_start = backend->calls->used(backend),
                     .lock = PTHREAD_MUTEX_INITIALIZER,

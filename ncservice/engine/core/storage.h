@@ -75,6 +75,9 @@ typedef struct storage_job {
 
 typedef struct storage {
     void (*submit)(struct storage *self, storage_job *job);
+    /* The channel's part of `used`, or nearly, as of the last job that was finished or later. It is
+     * cheap, and may be called at any time. */
+    uint64_t (*used_by)(struct storage *self, uint64_t channel);
     /* The batches that it writes best at once, if it minds. The engine takes no more events while
      * that many wait, though one batch alone may be larger. */
     size_t write_bytes, write_batches;

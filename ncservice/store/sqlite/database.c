@@ -283,6 +283,7 @@ static ncs_status create_or_check(database *self) {
 
 ncs_status database_open(database *self, const char *path, store_mode mode) {
     self->mode = mode;
+    accounts_init(&self->accounts);
     self->path = strdup(path);
     if (!self->path) return fail_memory();
     ncs_status status = open_file(self);
@@ -307,6 +308,7 @@ void database_close(database *self) {
         sqlite3_close(self->handle);
         if (self->mode == STORE_SCRATCH) unlink(self->path);
     }
+    accounts_free(&self->accounts);
     free(self->path);
     *self = (database){0};
 }

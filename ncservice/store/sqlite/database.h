@@ -20,6 +20,7 @@ typedef struct database {
     char *path;
     store_mode mode;
     row_table tables[TABLE_COUNT];
+    accounts accounts;
     sqlite3_stmt *begin, *commit, *rollback, *count_pages, *count_free_pages, *vacuum;
     uint64_t page_size, pages, free_pages; /* as of the last database_measure */
     uint64_t log_size;                     /* bytes that wait for a checkpoint */

@@ -72,7 +72,7 @@ ncs_status store_open_sqlite(const char *path, store_mode mode, store **opened) 
     *opened = NULL;
     sqlite_store *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
-    self->backend.calls = &calls;
+    self->backend = (store_backend){.calls = &calls, .accounts = &self->file.accounts};
     ncs_status status = database_open(&self->file, path, mode);
     if (!status) return store_start(&self->backend, opened);
     close_file(&self->backend);

@@ -121,8 +121,17 @@ static void submit(storage *base, storage_job *job) {
     list_append(&OWNER_OF(base, sim_disk, storage)->jobs, &job->link);
 }
 
+static uint64_t used_by(storage *base, uint64_t channel) {
+    const sim_disk *self = OWNER_OF(base, sim_disk, storage);
+    uint64_t used = 0;
+    const storage_row *each;
+    for (size_t i = 0; (each = disk_row(self, i)); i++)
+        if (each->key.channel == channel) used += size_of(each);
+    return used;
+}
+
 void disk_init(sim_disk *self) {
-    *self = (sim_disk){.storage.submit = submit};
+    *self = (sim_disk){.storage = {.submit = submit, .used_by = used_by}};
     list_init(&self->jobs);
 }
 
