@@ -93,6 +93,7 @@ static ncs_status admit(directory *all, connection *client, const Ncs__Request *
     if (status) return status;
 
     self->attempt = attach->attempt;
+    self->keeps_types = kind != &supplier_role && attach->consumer->keeps_types;
     status = member_connect(self, client, request->handle);
     if (!status) status = kind->attach(self, request);
     self->admitted = !status;

@@ -5,9 +5,6 @@
 
 #include "ncservice/engine/roles/consumer/consumer.h"
 
-/* The rows of any record: what seldom changes, and what changes with every batch. */
-enum { PART_DEFINITION = 0, PART_PROGRESS = 1 };
-
 /* Adds it to a write. A `partial` one has none of the events that await acceptance, so the record
  * must not speak of them. */
 void consumer_record_put(consumer *reader, buffer *changes, bool partial);

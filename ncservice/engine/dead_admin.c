@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "ncservice/engine/backlog/row.h"
 #include "ncservice/engine/channel/acceptance.h"
+#include "ncservice/engine/channel/announce.h"
 #include "ncservice/engine/channel/dead_scan.h"
 #include "ncservice/engine/channel/subscribe.h"
 
@@ -27,12 +29,14 @@ typedef struct dead_request {
     char filter_error[ERROR_SIZE];
     buffer listed;  /* pointers to DeadLetters */
     buffer sources; /* page_source */
-    size_t schema_bytes;
+    announcements told;
+    buffer described; /* Ncs__Source, for each of the sources with events in a listing */
 } dead_request;
 
 typedef struct page_source {
     source *original;
-    source *copy; /* under which its events are retried, or NULL; it has a reference to both */
+    uint32_t revision; /* up to which the page describes it */
+    source *copy;      /* under which its events are retried, or NULL; it has a reference to both */
 } page_source;
 
 /* One row, with the events of it that the request is about. */
@@ -77,8 +81,8 @@ static page_source *open_source(dead_request *self, source *original) {
     for (size_t i = 0; i < self->sources.size / sizeof *all; i++)
         if (all[i].original == original) return &all[i];
     page_source *added = (page_source *)(void *)buffer_extend(&self->sources, sizeof *added);
-    if (added) *added = (page_source){source_retain(original), NULL};
-    self->schema_bytes += original->charge.bytes;
+    if (added) *added = (page_source){.original = source_retain(original)};
+
     return added;
 }
 
@@ -96,13 +100,13 @@ static void note_filter_failure(void *user, subscription_filter *failed, const b
 static ncs_status choose(row_choice *self, bool *more) {
     dead_request *request = self->request;
     const Ncs__DeadLetters *row = self->row;
-    self->from = source_numbered(request->letters->owner->queue.backlog, row->source);
     self->frame = blob_copy(row->batch.data, row->batch.len);
     if (!self->frame) return fail_memory();
-    if (!self->from) return fail(NCS_INVALID, "the record of its supplier is lost");
-    if (batch_scan(self->frame, self->map) || self->map->header.count != row->n_positions ||
-        !source_has_offers(self->from, self->map, false))
-        return fail(NCS_INVALID, "it does not fit the record of its supplier");
+    if (!row->supplier) return fail(NCS_INVALID, "it is malformed");
+    ncs_status status =
+        source_from_row(request->letters->owner->queue.backlog, row->supplier, &self->from);
+    if (!status) status = row_check(self->from, self->frame, row->n_positions, self->map);
+    if (status) return status;
     /* The filter points into the source, which must so outlast its last dead letter. */
     const type_match *types =
         open_source(request, self->from) ? selector_matches(&request->selector, self->from) : NULL;
@@ -135,14 +139,30 @@ static blob *pack_part(const row_choice *self, bool chosen) {
 
 /* Acting */
 
+static ncs_status describe_source(dead_request *self, source *from) {
+    page_source *known = open_source(self, from);
+    if (known->revision == from->revision) return NCS_OK;
+    Ncs__Source added;
+    if (!announce_describe(&self->told, from, known->revision, true, &added)) return fail_memory();
+    known->revision = from->revision;
+    buffer_append(&self->described, &added, sizeof added);
+    if (self->described.failed) free(added.offers);
+    return self->described.failed ? fail_memory() : NCS_OK;
+}
+
 static ncs_status list_chosen(const row_choice *self) {
     dead_request *request = self->request;
     blob *part = pack_part(self, true);
     Ncs__DeadLetters *listed =
         part ? ncs__dead_letters__unpack(NULL, part->size, part->data) : NULL;
     blob_release(part);
-    if (listed) buffer_append(&request->listed, (void *)&listed, sizeof(void *));
-    if (listed && !request->listed.failed) return NCS_OK;
+    if (listed) {
+        ncs__source__free_unpacked(listed->supplier, NULL);
+        listed->supplier = NULL;
+        listed->source = self->from->id;
+        buffer_append(&request->listed, (void *)&listed, sizeof(void *));
+    }
+    if (listed && !request->listed.failed) return describe_source(request, self->from);
     if (listed) ncs__dead_letters__free_unpacked(listed, NULL);
     return fail_memory();
 }
@@ -159,10 +179,15 @@ static ncs_status retry_chosen(void *user) {
     const row_choice *self = user;
     dead_request *request = self->request;
     page_source *known = open_source(request, self->from);
-    ncs_status status = !known        ? fail_memory()
-                        : known->copy ? NCS_OK
-                                      : source_copy(self->from, &known->copy);
+    identity who = known->copy ? known->copy->identity : self->from->identity;
+    if (!known->copy) put64(who.bytes, runtime_new_session(request->service));
+    Ncs__Source described = *self->row->supplier;
+    described.identity = WIRE_IDENTITY(who);
+    source *copy = NULL;
+    ncs_status status = source_from_row(self->from->backlog, &described, &copy);
     if (status) return status;
+    if (known->copy) source_release(known->copy);
+    known->copy = copy;
     blob *frame = batch_select(self->frame, self->map, self->chosen);
     if (!frame) return fail_memory();
     batch_write_header(frame->data,
@@ -179,7 +204,7 @@ static ncs_status remove_chosen(row_choice *self, uint64_t id) {
     blob *rest = all ? NULL : pack_part(self, false);
     if (!all && !rest) return fail_memory();
     ncs_status status = dead_letters_remove(
-        request->letters, id, rest, self->from, self->count,
+        request->letters, id, rest, self->count,
         request->action == NCS__ADMIN__ACTION__DEAD_RETRY ? retry_chosen : purge_chosen, self);
     blob_release(rest);
     return status;
@@ -198,6 +223,7 @@ static ncs_status act_on_row(dead_request *self, const struct dead_row *stored, 
     if (!status) self->room -= choice.count;
     if (choice.row) ncs__dead_letters__free_unpacked(choice.row, NULL);
     blob_release(choice.frame);
+    if (choice.from) source_release(choice.from);
     return status;
 }
 
@@ -221,7 +247,7 @@ static ncs_status act_on_page(dead_request *self) {
     dead_scan *page = &self->scan;
     self->room = room_to_retry(self);
     for (size_t i = 0; i < page->count; i++) {
-        bool more = self->schema_bytes >= MAX_SCHEMA_BYTES;
+        bool more = self->told.schema_bytes >= MAX_SCHEMA_BYTES;
         ncs_status status = more ? NCS_OK : act_on_row(self, &page->rows[i], &more);
         if (status == NCS_INVALID)
             log_write(owner->channel->service->host.log, NCS_LOG_ERROR,
@@ -229,7 +255,8 @@ static ncs_status act_on_page(dead_request *self) {
                       member_describe(owner).text, owner->channel->name, ncs_last_error());
         else if (status || more)
             page->next = page->rows[i].id;
-        if (status && status != NCS_INVALID) return self->count ? NCS_OK : status;
+        if (status && status != NCS_INVALID)
+            return self->count && self->action != NCS__ADMIN__ACTION__DEAD_LIST ? NCS_OK : status;
         if (more && !self->count && !self->room)
             return fail(NCS_BUSY, "%s of channel \"%s\" has no room for more pending events",
                         member_describe(owner).text, owner->channel->name);
@@ -254,24 +281,15 @@ static connection *client_of(const dead_request *self) {
     return connection_find(self->service, self->connection);
 }
 
-static void free_sources(Ncs__DeadPage *page) {
-    for (size_t i = 0; i < page->n_sources; i++) free(page->sources[i]->offers);
-    free(page->sources);
-}
-
 static ncs_status describe_page(const dead_request *self, Ncs__DeadPage *page) {
-    const page_source *all = (const page_source *)(const void *)self->sources.data;
-    size_t count = self->sources.size / sizeof *all;
+    Ncs__Source *described = (Ncs__Source *)(void *)self->described.data;
     page->consumer = self->letters->owner->member.durable;
     page->letters = (Ncs__DeadLetters **)(void *)self->listed.data;
     page->n_letters = self->listed.size / sizeof(void *);
-    page->sources = malloc((count + 1) * (sizeof(void *) + sizeof(Ncs__Source)));
+    page->n_sources = self->described.size / sizeof *described;
+    page->sources = calloc(page->n_sources + 1, sizeof(void *));
     if (!page->sources) return fail_memory();
-    Ncs__Source *described = (Ncs__Source *)(page->sources + count + 1);
-    for (size_t i = 0; i < count; i++) {
-        if (!source_to_wire(all[i].original, 0, &described[i])) return fail_memory();
-        page->sources[page->n_sources++] = &described[i];
-    }
+    for (size_t i = 0; i < page->n_sources; i++) page->sources[i] = &described[i];
     return NCS_OK;
 }
 
@@ -295,7 +313,7 @@ static ncs_status answer_page(dead_request *self) {
     Ncs__Response response = response_with(self->id, 0, NCS_OK);
     SET_RESPONSE(response, report, REPORT, &report);
     if (!status) respond(client_of(self), !lists && self->count ? home : NULL, &response);
-    free_sources(&page);
+    free(page.sources);
     return status;
 }
 
@@ -309,6 +327,10 @@ static void free_request(dead_request *self) {
         source_release(all[i].original);
         if (all[i].copy) source_release(all[i].copy);
     }
+    const Ncs__Source *described = (const Ncs__Source *)(const void *)self->described.data;
+    for (size_t i = 0; i < self->described.size / sizeof *described; i++) free(described[i].offers);
+    buffer_free(&self->described);
+    announce_reset(&self->told);
     buffer_free(&self->listed);
     buffer_free(&self->sources);
     free(self->consumer);

@@ -25,6 +25,7 @@ static void collect_durable(store_client *writes, buffer *changes, bool partial)
 
 static void written_durable(store_client *writes, bool succeeded, bool partial) {
     channel *home = OWNER_OF(writes, channel, backlog.durable);
+    if (succeeded) sources_written(&home->backlog);
     records_written(home, succeeded && !partial);
     if (home->backlog.keeps_events) acceptance_written(home, succeeded);
 }
@@ -121,6 +122,7 @@ ncs_status lifecycle_create(directory *all, const char *name, uint64_t id, chann
     home->grace.fire = on_grace_over;
     backlog_init(&home->backlog, &all->backlogs, id, values, &listener);
     positions_begin_epoch(&home->backlog.positions, 0, service->now.utc, all->positions_used);
+    sources_init(&home->backlog);
     backlog_mark_record(&home->backlog);
     length_limit_configure(&home->backlog);
     home->types = (known_types){.backlog = &home->backlog, .channel_name = home->name};
@@ -187,8 +189,10 @@ void lifecycle_free(channel *home) {
     keep_last_forget(&home->last, NULL, NULL);
     lost_free(&home->lost);
     batch_writes_free(&home->backlog);
-    backlog_free(&home->backlog);
+    sources_free(&home->backlog);
     known_types_free(&home->types);
+    type_versions_sweep(&home->backlog, UINT64_MAX);
+    backlog_free(&home->backlog);
     table_remove(&home->directory->channels, &home->in_directory);
     free(home);
 }

@@ -82,23 +82,21 @@ static bool is_chosen(const ncs_type *type, void *user) {
            (!*wanted->schema || strcmp(version_id_of(type).text, wanted->schema) == 0);
 }
 
-/* Returns whether there were any such offers. */
-static bool mark_offers(backlog *events, choice *wanted) {
+/* Returns whether there were any such versions. */
+static bool mark_versions(backlog *events, choice *wanted) {
     bool found = false;
-    TABLE_EACH (from, &events->sources, source, in_table) {
-        for (offer *each = from->offers; each < from->offers + from->offer_count; each++) {
-            if (!is_chosen(each->type, wanted)) continue;
-            each->purged_until = events->committed;
-            found = from->has_purged = true;
-            source_mark_changed(from, false);
-        }
+    TABLE_EACH (each, &events->versions, type_version, by_content) {
+        if (!is_chosen(each->type, wanted)) continue;
+        each->purged_until = events->committed;
+        found = events->has_purged = true;
+        type_version_mark_changed(each);
     }
     return found;
 }
 
 static void purge_queue(queue *owner, Ncs__Purge *done) {
     LIST_EACH (each, &owner->claims, claim, in_queue) {
-        if (each->entry && !each->entry->source->has_purged) continue;
+
         if (each->entry && each->entry->frame)
             discard_purged_of_claim(each);
         else
@@ -114,7 +112,7 @@ ncs_status purge_type(channel *home, const char *type, const char *schema, Ncs__
     if (status) return status;
     if (!known_types_find(&home->types, type))
         return fail(NCS_NOT_FOUND, "channel \"%s\" has no type \"%s\"", home->name, type);
-    if (!mark_offers(&home->backlog, &wanted) && *schema)
+    if (!mark_versions(&home->backlog, &wanted) && *schema)
         return fail(NCS_NOT_FOUND, "channel \"%s\" has no events of type \"%s\" with the schema %s",
                     home->name, type, schema);
 

@@ -14,21 +14,21 @@ static void put_channel(const channel *home, buffer *changes) {
     Ncs__StoredChannel record = NCS__STORED_CHANNEL__INIT;
     record.name = home->name;
     record.keeps_events = events->keeps_events;
-    record.types = known_types_to_wire(&home->types, &record.n_types);
+
     record.period_positions = calloc(count + 1, sizeof(uint64_t));
     record.period_ends = calloc(count + 1, sizeof(int64_t));
     record.history_start = events->retention.history_start;
     record.position_offsets = positions_to_store(&events->positions, &record.n_position_offsets);
     record.lost = lost_to_store(&home->lost, &record.n_lost);
-    changes->failed |= !record.position_offsets || !record.lost || !record.types ||
-                       !record.period_positions || !record.period_ends;
+    changes->failed |=
+        !record.position_offsets || !record.lost || !record.period_positions || !record.period_ends;
     for (size_t i = 0; i < count && record.period_positions && record.period_ends; i++) {
         record.period_positions[record.n_period_positions++] = periods[i].position;
         record.period_ends[record.n_period_ends++] = periods[i].end;
     }
     changes_put(changes, (storage_key){events->id, STORAGE_CHANNEL, 0, PART_DEFINITION},
                 &record.base, NULL);
-    free(record.types);
+
     free(record.lost);
     free(record.position_offsets);
     free(record.period_positions);
@@ -49,49 +49,13 @@ static void put_channel_progress(channel *home, buffer *changes, bool partial) {
                 &progress.base, NULL);
 }
 
-static void put_source(source *from, buffer *changes, bool partial) {
-    storage_key key = {from->backlog->id, STORAGE_SOURCE, from->id, PART_DEFINITION};
-    if (from->definition_changed) {
-        Ncs__StoredSource record = NCS__STORED_SOURCE__INIT;
-        record.identity = WIRE_IDENTITY(from->identity);
-        record.name = from->name;
-        record.offers = source_offers_to_wire(from, 0, &record.n_offers);
-        changes->failed |= !record.offers;
-        changes_put(changes, key, &record.base, NULL);
-        free(record.offers);
-    }
-    from->definition_changed = false;
-
-    Ncs__StoredSourceProgress progress = NCS__STORED_SOURCE_PROGRESS__INIT;
-    progress.accepted = partial ? from->accepted : from->taken;
-    progress.settled = from->settled;
-    progress.end = from->end;
-    progress.finished = from->finished;
-    size_t count = from->offer_count;
-    uint64_t *positions = calloc(2 * count + 1, sizeof *positions);
-    changes->failed |= !positions;
-    if (!positions) return;
-    for (size_t i = 0; i < count; i++) {
-        positions[i] = from->offers[i].end;
-        positions[count + i] = from->offers[i].purged_until;
-    }
-    progress.offer_ends = positions;
-    progress.n_offer_ends = count;
-    progress.offer_purges = positions + count;
-    progress.n_offer_purges = from->has_purged ? count : 0;
-    key.part = PART_PROGRESS;
-    changes_put(changes, key, &progress.base, NULL);
-    free(positions);
-}
-
 void records_collect(channel *home, buffer *changes, bool partial) {
     backlog *events = &home->backlog;
     if (events->record_changed) put_channel(home, changes);
     events->record_changed = false;
     put_channel_progress(home, changes, partial);
-    for (source *each; (each = LIST_POP(&events->changed_sources, source, in_changed));)
-        if (each->has_rows && !list_is_linked(&each->in_leaving))
-            put_source(each, changes, partial);
+    type_versions_collect(events, changes);
+    sources_collect(events, changes, partial);
     LIST_EACH (each, &home->by_kind[KIND_CONSUMER], consumer, base.member.in_channel)
         if (each->base.queue.changed) consumer_record_put(each, changes, partial);
     amendments_collect(events, changes);
@@ -100,7 +64,8 @@ void records_collect(channel *home, buffer *changes, bool partial) {
 
 static void mark_everything(channel *home) {
     backlog_mark_record(&home->backlog);
-    TABLE_EACH (each, &home->backlog.sources, source, in_table) source_mark_changed(each, true);
+    TABLE_EACH (each, &home->backlog.sources, source, in_table) source_mark_changed(each);
+    type_versions_mark_all(&home->backlog);
     LIST_EACH (each, &home->by_kind[KIND_CONSUMER], subscriber, member.in_channel)
         subscriber_mark_changed(each);
     keep_last_mark_all(&home->last);

@@ -1,6 +1,6 @@
-/* A persistent channel's records: its own, its sources', its consumers' and its last events. Each
- * is marked when it changes, and written as it stands in the next write. recovery.c reads them
- * back. */
+/* A persistent channel's records: its own, its types', its sources', its consumers' and its last
+ * events. Each is marked when it changes, and written as it stands in the next write. recovery.c
+ * reads them back. */
 #ifndef ENGINE_RECORDS_H
 #define ENGINE_RECORDS_H
 

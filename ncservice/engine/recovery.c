@@ -5,6 +5,7 @@
 
 #include "ncservice/engine/channel/acceptance.h"
 #include "ncservice/engine/consumer_record.h"
+#include "ncservice/engine/format_1.h"
 #include "ncservice/engine/lifecycle.h"
 #include "ncservice/engine/roles/group/group_role.h"
 #include "schemas/type.h"
@@ -54,14 +55,7 @@ static ncs_status restore_channel(recovery *self, uint64_t id, const ProtobufCMe
     status = positions_restore(&home->backlog.positions, record->position_offsets,
                                record->n_position_offsets);
     for (size_t i = 0; i < record->n_lost; i++) lost_restore(&home->lost, record->lost[i]);
-    for (size_t i = 0; i < record->n_types && !status; i++) {
-        ncs_type *type = NULL;
-        status = type_decode(record->types[i]->name, record->types[i]->schema.data,
-                             record->types[i]->schema.len, &type);
-        if (!status) status = known_types_note(&home->types, type, true);
-        ncs_type_release(&type);
-    }
-    return status;
+    return status ? status : format_1_restore_types(home, record);
 }
 
 static ncs_status restore_channel_progress(recovery *self, uint64_t id,
@@ -87,52 +81,60 @@ static void guess_position(const recovery *self, uint64_t reached) {
         events->position = events->committed = MAX(events->position, reached);
 }
 
-static ncs_status restore_offer(channel *home, source *from, const Ncs__Offer *stored) {
-    if (!stored->type || stored->id >= MAX_OFFERS) return fail(NCS_INVALID, "it is malformed");
+/* Until its progress says where its events end, they may be anywhere. */
+static ncs_status restore_version(recovery *self, uint64_t id, const ProtobufCMessage *message) {
+    const Ncs__Type *record = (const void *)message;
+    channel *home = self->channel;
     ncs_type *type = NULL;
-    ncs_status status =
-        known_types_decode(&home->types, stored->type->name, stored->type->schema, &type);
-    if (!status) status = known_types_note_stored(&home->types, type);
-    if (!status) status = source_add_offer(from, stored, type);
-    if (!status) from->offers[stored->id].end = from->end;
+    type_version *version = NULL;
+    ncs_status status = type_decode(record->name, record->schema.data, record->schema.len, &type);
+    if (!status) status = type_version_open(&home->backlog, type, (uint32_t)id, &version);
     ncs_type_release(&type);
-    return status;
+    if (status) return status;
+    version->is_written = true;
+    version->end = home->backlog.position;
+    type_version_keep_for_rows(version);
+    type_version_release(version);
+    return known_types_restore(&home->types, version, false);
+}
+
+static ncs_status restore_version_progress(recovery *self, uint64_t id,
+                                           const ProtobufCMessage *message) {
+    const Ncs__StoredVersionProgress *record = (const void *)message;
+    backlog *events = &self->channel->backlog;
+    type_version *version = type_version_numbered(events, (uint32_t)id);
+    guess_position(self, record->end);
+    if (!version) return NCS_OK;
+    version->end = self->kept_events ? MIN(record->end, events->position) : 0;
+    version->purged_until = record->purged_until;
+    events->has_purged |= record->purged_until > 0;
+    return known_types_restore(&self->channel->types, version, record->newest);
 }
 
 static ncs_status restore_source(recovery *self, uint64_t id, const ProtobufCMessage *message) {
-    const Ncs__StoredSource *record = (const void *)message;
-    channel *home = self->channel;
-    identity who;
-    if (!identity_read(&who, record->identity.data, record->identity.len))
-        return fail(NCS_INVALID, "it is malformed");
-    source *from = NULL;
-    ncs_status status = source_open(&home->backlog, &who, record->name, (uint32_t)id, &from);
-    if (status) return status;
-    /* Until its progress says where its rows and each offer's events end, they may be anywhere. */
-    source_keep_for_rows(from, home->backlog.position);
-    for (size_t i = 0; i < record->n_offers && !status; i++)
-        status = restore_offer(home, from, record->offers[i]);
-    list_remove(&from->in_changed);
-    source_release(from);
-    return status;
+    return format_1_restore_source(self->channel, (uint32_t)id, (const void *)message);
 }
 
 static ncs_status restore_source_progress(recovery *self, uint64_t id,
                                           const ProtobufCMessage *message) {
     const Ncs__StoredSourceProgress *record = (const void *)message;
+    backlog *events = &self->channel->backlog;
     guess_position(self, record->end);
-    source *from = source_numbered(&self->channel->backlog, (uint32_t)id);
-    if (!from) return NCS_OK;
+    source *from = source_numbered(events, (uint32_t)id);
+    identity who;
+    if (from)
+        source_retain(from);
+    else if (!identity_read(&who, record->identity.data, record->identity.len))
+        return NCS_OK;
+    else if (source_open(events, &who, record->name, (uint32_t)id, &from))
+        return NCS_NO_MEMORY;
     from->accepted = from->taken = record->accepted;
     from->settled = record->settled;
-    from->end = MIN(record->end, from->backlog->position);
+    from->end = MIN(record->end, events->position);
     from->finished = record->finished;
-    for (size_t i = 0; i < from->offer_count; i++) {
-        offer *each = &from->offers[i];
-        each->end = MIN(i < record->n_offer_ends ? record->offer_ends[i] : each->end, from->end);
-        if (i < record->n_offer_purges) each->purged_until = record->offer_purges[i];
-    }
-    from->has_purged = record->n_offer_purges > 0;
+    format_1_restore_offers(from, record);
+    source_remember(from);
+    source_release(from);
     return NCS_OK;
 }
 
@@ -165,6 +167,10 @@ static const struct {
                          {&ncs__stored_channel__descriptor,
                           &ncs__stored_channel_progress__descriptor},
                          {restore_channel, restore_channel_progress}},
+    /* The versions of its types are rows of a channel's own kind, with ids above 0. */
+    [STORAGE_ANY] = {"type",
+                     {&ncs__type__descriptor, &ncs__stored_version_progress__descriptor},
+                     {restore_version, restore_version_progress}},
     [STORAGE_SOURCE] = {"supplier",
                         {&ncs__stored_source__descriptor, &ncs__stored_source_progress__descriptor},
                         {restore_source, restore_source_progress}},
@@ -177,6 +183,10 @@ static const struct {
     [STORAGE_TOMBSTONE] = {.noun = "removal"},
 };
 
+static storage_kind kind_of(const storage_key *key) {
+    return key->kind == STORAGE_CHANNEL && key->id ? STORAGE_ANY : key->kind;
+}
+
 static channel *channel_of_key(const recovery *self, const storage_key *key) {
     return self->channel && self->channel->backlog.id == key->channel ? self->channel : NULL;
 }
@@ -185,7 +195,7 @@ static channel *channel_of_key(const recovery *self, const storage_key *key) {
 static ncs_status restore_row(recovery *self, const storage_row *row) {
     const storage_key *key = &row->key;
     channel *home = channel_of_key(self, key);
-    bool opens = key->kind == STORAGE_CHANNEL && key->part == PART_DEFINITION;
+    bool opens = kind_of(key) == STORAGE_CHANNEL && key->part == PART_DEFINITION;
     if (row->damaged || !row->value) return fail(NCS_INVALID, "its checksum is wrong");
     if (key->kind == STORAGE_TOMBSTONE)
         return tombstones_restore(&self->directory->tombstones, row);
@@ -194,11 +204,11 @@ static ncs_status restore_row(recovery *self, const storage_row *row) {
         return keep_last_restore(&home->last, row,
                                  self->position_restored ? home->backlog.position : UINT64_MAX);
 
-    ProtobufCMessage *record = protobuf_c_message_unpack(kinds[key->kind].descriptors[key->part],
+    ProtobufCMessage *record = protobuf_c_message_unpack(kinds[kind_of(key)].descriptors[key->part],
                                                          NULL, row->value->size, row->value->data);
     if (!record) return fail(NCS_INVALID, "it is malformed");
     ncs_status status =
-        kinds[key->kind].restore[key->part](self, opens ? key->channel : key->id, record);
+        kinds[kind_of(key)].restore[key->part](self, opens ? key->channel : key->id, record);
     protobuf_c_message_free_unpacked(record, NULL);
     return status;
 }
@@ -214,14 +224,16 @@ ncs_status recovery_restore_row(recovery *self, const storage_row *row) {
     if (key->kind == STORAGE_SOURCE && key->id < INT32_MAX)
         all->backlogs.last_source = MAX(all->backlogs.last_source, (uint32_t)key->id);
 
+    channel *home = channel_of_key(self, key);
+    if (home && key->kind == STORAGE_CHANNEL && key->id < INT32_MAX)
+        home->backlog.last_version = MAX(home->backlog.last_version, (uint32_t)key->id);
     ncs_status status =
         known ? restore_row(self, row) : fail(NCS_INVALID, "it is of no known kind");
     if (status != NCS_INVALID) return status;
-    const channel *home = channel_of_key(self, key);
     log_write(all->service->host.log, NCS_LOG_ERROR,
               "the stored record of %s %" PRIu64 " in channel \"%s\" (id %" PRIu64
               ") is damaged, and is left out: %s",
-              known ? kinds[key->kind].noun : "item", key->id, home ? home->name : "?",
+              known ? kinds[kind_of(key)].noun : "item", key->id, home ? home->name : "?",
               key->channel, ncs_last_error());
     return NCS_OK;
 }

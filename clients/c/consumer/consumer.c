@@ -112,6 +112,7 @@ static ncs_status send_attach(attachment *base, Ncs__Attach *attach) {
     state.received_until = self->inbox.received_until;
     state.ack = &ack;
     state.watch = self->options.watch;
+    state.keeps_types = true;
     if (self->options.group) state.group = WIRE_TEXT(self->options.group);
     if (self->options.durable) state.durable = WIRE_TEXT(self->options.durable);
     attach->role_case = NCS__ATTACH__ROLE_CONSUMER;

@@ -5,8 +5,15 @@
 
 #include "schemas/type.h"
 
-/* A supplier that vanished may yet return and resend, so up to this many are remembered. */
+/* A supplier that vanished may yet return and resend, so this many are remembered. They come on top
+ * of those that had ids when a connection was lost, as the next may repeat any of their events. */
 enum { MAX_DORMANT = MAX_CONNECTIONS };
+
+typedef struct numbered_type {
+    table_node in_table;
+    uint32_t id;
+    ncs_type *type;
+} numbered_type;
 
 void event_sources_init(event_sources *self) {
     *self = (event_sources){0};
@@ -53,7 +60,7 @@ static void free_source(event_sources *self, event_source *old) {
 static void make_dormant(event_sources *self, event_source *one) {
     unlist(self, one);
     list_append(&self->dormant, &one->in_dormant);
-    if (++self->dormant_count > MAX_DORMANT)
+    if (++self->dormant_count > MAX_DORMANT + self->most_reset)
         free_source(self, LIST_FRONT(&self->dormant, event_source, in_dormant));
 }
 
@@ -83,7 +90,34 @@ static ncs_status find_or_add(event_sources *self, const Ncs__Source *source,
     return NCS_OK;
 }
 
-static ncs_status add_route(event_source *one, const Ncs__Offer *offer) {
+/* Gives a reference. */
+static ncs_status open_type(event_sources *self, const Ncs__Type *sent, ncs_type **type) {
+    numbered_type *known = table_find(&self->types, &sent->id, sizeof sent->id);
+    if (known) {
+        *type = ncs_type_retain(known->type);
+        return NCS_OK;
+    }
+    ncs_status status = type_decode(sent->name, sent->schema.data, sent->schema.len, type);
+    if (status || !sent->id) return status;
+    known = calloc(1, sizeof *known);
+    if (known) known->id = sent->id;
+    if (!known || !table_add(&self->types, &known->in_table, known, &known->id, sizeof known->id)) {
+        free(known);
+        return fail_memory();
+    }
+    known->type = ncs_type_retain(*type);
+    return NCS_OK;
+}
+
+static void forget_types(event_sources *self) {
+    TABLE_EACH (old, &self->types, numbered_type, in_table) {
+        table_remove(&self->types, &old->in_table);
+        ncs_type_release(&old->type);
+        free(old);
+    }
+}
+
+static ncs_status add_route(event_sources *self, event_source *one, const Ncs__Offer *offer) {
     if (!offer->type || offer->id >= MAX_OFFERS) return fail(NCS_PROTOCOL, "a malformed offer");
     if (offer->id >= one->route_count) {
         route *routes = realloc(one->routes, (offer->id + 1) * sizeof *routes);
@@ -95,15 +129,18 @@ static ncs_status add_route(event_source *one, const Ncs__Offer *offer) {
     clear_route(added);
     added->domain = strdup(offer->domain);
     if (!added->domain) return fail_memory();
-    return type_decode(offer->type->name, offer->type->schema.data, offer->type->schema.len,
-                       &added->type);
+    return open_type(self, offer->type, &added->type);
 }
 
 ncs_status event_sources_add(event_sources *self, const Ncs__Source *source) {
     event_source *one = event_sources_find(self, source->id);
     ncs_status status = one ? NCS_OK : find_or_add(self, source, &one);
-    for (size_t i = 0; i < source->n_offers && !status; i++)
-        status = add_route(one, source->offers[i]);
+    if (status) return status;
+    /* A failure must not cost the other offers, whose schemas will not be sent again. */
+    for (size_t i = 0; i < source->n_offers; i++) {
+        ncs_status failed = add_route(self, one, source->offers[i]);
+        if (failed) status = failed;
+    }
     return status;
 }
 
@@ -116,9 +153,12 @@ void event_sources_forget(event_sources *self, const Ncs__Forget *forget) {
 }
 
 void event_sources_reset(event_sources *self) {
+    forget_types(self);
+    self->most_reset = MAX(self->most_reset, table_count(&self->by_id));
     while (table_count(&self->by_id)) make_dormant(self, table_first(&self->by_id));
 }
 
 void event_sources_free(event_sources *self) {
+    forget_types(self);
     while (table_count(&self->by_identity)) free_source(self, table_first(&self->by_identity));
 }

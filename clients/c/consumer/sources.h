@@ -47,6 +47,8 @@ typedef struct event_sources {
     table by_identity, by_id;
     list dormant;
     size_t dormant_count;
+    size_t most_reset; /* the most that one lost connection has made dormant */
+    table types;       /* by the ids that the service gave them on this connection */
 } event_sources;
 
 /* Which event something is about, after its delivery has gone. */

@@ -119,7 +119,7 @@ void backlog_init(backlog *self, backlogs *shared, uint64_t id, const settings *
                       .scratch.calls = &listener->scratch};
     backlog_set_settings(self, values);
     list_init(&self->queues);
-    list_init(&self->changed_sources);
+    list_init(&self->changed_versions);
     tallies_init(&self->tallies, &self->memory);
     batch_log_init(&self->log);
 }

@@ -32,12 +32,15 @@ void backlogs_free(backlogs *self);
 uint64_t backlogs_disk_used(const backlogs *self);
 bool backlogs_disk_is_spent(const backlogs *self);
 
+/* The rows of any record: what seldom changes, and what changes with every batch. */
+enum { PART_DEFINITION = 0, PART_PROGRESS = 1 };
+
 typedef struct backlog backlog;
 
 /* What a backlog needs its channel to do. */
 typedef struct backlog_listener {
     store_client_calls durable, scratch; /* for the two members of those names below */
-    /* The last event of that supplier has gone. `finished` if the supplier left in good order. */
+    /* That source is gone. `finished` if no supplier will resend its events. */
     void (*source_ended)(backlog *self, uint32_t source_id, bool finished);
 } backlog_listener;
 
@@ -58,9 +61,21 @@ struct backlog {
     position_map positions;
 
     memory_account memory;
-    size_t evicted;               /* entries whose frame is on disk alone */
-    table sources, sources_by_id; /* the first by identity */
+    size_t evicted; /* entries whose frame is on disk alone */
     list queues;
+
+    /* For source.c. */
+    table sources, sources_by_id; /* the first by identity */
+    heap vanished;
+    size_t vanished_count;
+    list ended_sources, ended_in_write;
+    uint64_t resent_until; /* no entry from this position on is `resent` */
+
+    /* For type_version.c. */
+    table versions, versions_by_id;
+    uint32_t last_version;
+    bool has_purged; /* some version has a `purged_until` */
+
     tallies tallies;
     retention retention;
     timer expiry; /* of the oldest retained period */
@@ -70,7 +85,7 @@ struct backlog {
     /* What the next write must store besides batches. */
     store_client durable, scratch;
     bool record_changed; /* the channel's own */
-    list changed_sources;
+    list changed_sources, changed_versions;
     table amendments;
 };
 

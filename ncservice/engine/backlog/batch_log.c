@@ -6,7 +6,6 @@ void batch_log_init(batch_log *self) {
     list_init(&self->readers);
     list_init(&self->outgoing);
     list_init(&self->writing);
-    list_init(&self->leaving);
 }
 
 void batch_log_add_reader(batch_log *self, log_reader *added) {

@@ -31,7 +31,7 @@ typedef struct batch_log {
     /* For the next write, and in the write under way. Each entry has a reference. */
     list outgoing, writing;
     buffer erasures;
-    list leaving;     /* sources whose last row goes with the write under way */
+
     bool wants_sweep; /* the next write looks for all the rows that nobody needs */
 } batch_log;
 

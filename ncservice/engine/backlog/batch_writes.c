@@ -5,15 +5,12 @@
 
 #include "ncservice/engine/backlog/row.h"
 
-/* Suppliers that vanished may yet return and resend. This many are remembered for that. */
-enum { MAX_VANISHED = 1024 };
-
 bool batch_writes_add(entry *batch) {
     backlog *home = batch->source->backlog;
     if (!backlog_retain_next(home) || !entry_add_to_log(batch)) return false;
     list_remove(&batch->in_line);
     list_append(&home->log.outgoing, &entry_retain(batch)->in_line);
-    source_keep_for_rows(batch->source, entry_end(batch));
+    if (!batch->repeat) source_remember(batch->source);
     store_writer_add_batch(backlog_writer(home), batch->frame_size);
     backlog_mark_batches(home, true);
     return true;
@@ -27,21 +24,6 @@ typedef struct row_span {
 
 static int compare_starts(const void *one, const void *other) {
     return COMPARE(((const row_span *)one)->from, ((const row_span *)other)->from);
-}
-
-static void sweep_sources(backlog *home, uint64_t first_needed) {
-    size_t vanished = 0;
-    TABLE_EACH (each, &home->sources, source, in_table)
-        vanished += !each->finished && !each->has_supplier;
-    /* The oldest come first. */
-    TABLE_EACH (each, &home->sources, source, in_table) {
-        if (!each->has_rows || each->references > 1 || each->end > first_needed) continue;
-        if (home->keeps_events && !each->finished) {
-            if (vanished <= MAX_VANISHED) continue;
-            vanished--;
-        }
-        list_append(&home->log.leaving, &each->in_leaving);
-    }
 }
 
 static void sweep(backlog *home, buffer *changes) {
@@ -68,7 +50,8 @@ static void sweep(backlog *home, buffer *changes) {
     }
     changes->failed |= needed.failed;
     buffer_free(&needed);
-    sweep_sources(home, first_needed);
+    sources_sweep(home, first_needed);
+    type_versions_sweep(home, first_needed);
 }
 
 /* Writing */
@@ -81,9 +64,6 @@ void batch_writes_collect(backlog *home, buffer *changes, bool partial) {
         buffer_append(changes, log->erasures.data, log->erasures.size);
     log->wants_sweep = false;
     buffer_free(&log->erasures);
-    LIST_EACH (each, &log->leaving, source, in_leaving)
-        if (home->keeps_events)
-            changes_erase(changes, backlog_key(home, STORAGE_SOURCE, each->id), each->id + 1ULL);
 
     for (entry *each; !partial && (each = LIST_POP(&log->outgoing, entry, in_line));) {
         list_append(&log->writing, &each->in_line);
@@ -122,10 +102,6 @@ void batch_writes_failed(backlog *home) {
     }
 }
 
-void batch_writes_succeeded(backlog *home) {
-    LIST_EACH (each, &home->log.leaving, source, in_leaving) source_release_rows(each);
-}
-
 entry *batch_writes_next_written(backlog *home) {
     entry *next = LIST_POP(&home->log.writing, entry, in_line);
     if (next) end_write(home, next);
@@ -138,6 +114,4 @@ void batch_writes_free(backlog *home) {
         end_write(home, each);
         entry_release(each);
     }
-    TABLE_EACH (each, &home->sources, source, in_table)
-        if (each->has_rows) source_release_rows(each);
 }

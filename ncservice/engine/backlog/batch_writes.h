@@ -11,9 +11,8 @@ bool batch_writes_add(entry *batch);
 void batch_writes_collect(backlog *home, buffer *changes, bool partial);
 /* That write has failed. */
 void batch_writes_failed(backlog *home);
-/* It has succeeded. Then call the second until it gives NULL: it gives each batch of the write in
- * order, with a reference for the caller. */
-void batch_writes_succeeded(backlog *home);
+/* It has succeeded. Call this until it gives NULL: it gives each batch of the write in order, with
+ * a reference for the caller. */
 entry *batch_writes_next_written(backlog *home);
 
 /* Drops the batches that are not yet written. Call it once the channel's queues are gone. */

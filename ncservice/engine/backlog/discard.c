@@ -85,7 +85,7 @@ void discard_purged_of_claim(claim *target) {
 }
 
 void discard_purged_of_entry(entry *batch) {
-    if (!batch->source->has_purged) return;
+    if (!batch->source->backlog->has_purged) return;
     LIST_EACH (each, &batch->claims, claim, in_entry) discard_purged_of_claim(each);
 }
 

@@ -5,6 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A source, with what queues and consumers keep for it. Where each batch has a supplier of its own,
+ * that is most of the memory. */
+enum { SOURCE_FOOTPRINT = 1024 };
+
 /* Its offsets are charged whether or not they are made, with a guess at the allocator's share. */
 static size_t frame_footprint(const entry *self) {
     return sizeof(blob) + self->frame_size + (self->count + 1) * sizeof(uint32_t) + 32;
@@ -29,7 +33,7 @@ entry *entry_new(source *from, blob *frame, const batch_map *map, uint64_t posit
                     .accepted = home->service->now,
                     .defaults = {(int32_t)home->settings->priority, home->settings->timeout}};
     list_init(&self->claims);
-    memory_charge(&home->memory, entry_footprint(self));
+    memory_charge(&home->memory, entry_footprint(self) + (from->entries++ ? 0 : SOURCE_FOOTPRINT));
     return self;
 }
 
@@ -78,7 +82,7 @@ void entry_release(entry *self) {
     }
     if (self->frame) entry_evict(self);
     home->evicted--;
-    memory_refund(&home->memory, sizeof *self);
+    memory_refund(&home->memory, sizeof *self + (--self->source->entries ? 0 : SOURCE_FOOTPRINT));
     source_release(self->source);
     free(self->tallies);
     free(self);

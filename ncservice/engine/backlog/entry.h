@@ -19,6 +19,7 @@ typedef struct entry {
      * their `original` position, or else dead letters that are retried. */
     bool repeat;
     uint64_t original;
+    bool resent; /* so it may have been handled through a service that has no record of it */
 
     list claims;       /* those of one queue stand together, in order */
     tally **tallies;   /* by event, where the channel counts its length */

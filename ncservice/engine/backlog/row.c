@@ -2,6 +2,7 @@
  * owed. */
 #include "ncservice/engine/backlog/row.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* With `only`, of that queue alone. The result borrows from `triples`. */
@@ -26,7 +27,10 @@ void row_put_batch(buffer *changes, storage_key key, const entry *batch) {
     buffer triples = {0};
     Ncs__StoredShares shares = shares_of(batch, NULL, &triples);
     Ncs__StoredBatch head = NCS__STORED_BATCH__INIT;
-    head.source = batch->source->id;
+    Ncs__Source supplier;
+    changes->failed |= !source_describe_for_row(batch->source, batch->frame, &supplier);
+    head.supplier = &supplier;
+    head.resent = batch->resent;
     head.count = batch->count;
     head.position = batch->position;
     head.utc = batch->accepted.utc;
@@ -39,6 +43,7 @@ void row_put_batch(buffer *changes, storage_key key, const entry *batch) {
     head.shares = &shares;
     changes->failed |= triples.failed;
     changes_put(changes, key, &head.base, batch->frame);
+    free(supplier.offers);
     buffer_free(&triples);
 }
 
@@ -90,23 +95,27 @@ uint32_t row_mark_share(const Ncs__StoredShares *shares, const queue *owner, uin
     return marked;
 }
 
-ncs_status row_check(const backlog *home, const Ncs__StoredBatch *head, const blob *frame,
-                     batch_map *map) {
-    const source *from = source_numbered(home, head->source);
+ncs_status row_check(const source *from, const blob *frame, size_t count, batch_map *map) {
     if (!frame) return fail(NCS_INVALID, "its checksum is wrong");
-    if (!from) return fail(NCS_INVALID, "the record of its supplier is lost");
-    ncs_status status = batch_scan(frame, map);
-    if (status) return status;
-    if (map->header.count != head->count || !source_has_offers(from, map, false))
-        return fail(NCS_INVALID, "it does not fit the record of its supplier");
+    if (batch_scan(frame, map)) return NCS_INVALID;
+    if (map->header.count != count || !source_has_offers(from, map, false))
+        return fail(NCS_INVALID, "it does not fit the description of its supplier");
     return NCS_OK;
 }
 
-entry *row_to_entry(const backlog *home, const Ncs__StoredBatch *head, blob *frame,
-                    const batch_map *map) {
-    const runtime *service = home->service;
-    entry *batch = entry_new(source_numbered(home, head->source), frame, map, head->position);
-    if (!batch) return NULL;
+static ncs_status open_source(backlog *home, const Ncs__StoredBatch *head, source **from) {
+    if (head->supplier) return source_from_row(home, head->supplier, from);
+    source *named = source_numbered(home, head->source);
+    if (!named || !named->named_by_rows)
+        return fail(NCS_INVALID, "the record of its supplier is lost");
+    *from = source_retain(named);
+    return NCS_OK;
+}
+
+static void restore_facts(entry *batch, const Ncs__StoredBatch *head) {
+    source *from = batch->source;
+    const runtime *service = from->backlog->service;
+    if (from->finished) from->settled = MAX(from->settled, batch->last_sequence);
     /* Only the date connects one run of the service with the next. */
     int64_t age = MAX(0, service->now.utc - head->utc);
     batch->accepted = (moment){
@@ -114,5 +123,17 @@ entry *row_to_entry(const backlog *home, const Ncs__StoredBatch *head, blob *fra
     batch->defaults = (qos_defaults){head->priority, head->timeout};
     batch->repeat = head->repeat;
     batch->original = head->original;
-    return batch;
+    batch->resent = head->resent;
+}
+
+ncs_status row_to_entry(backlog *home, const Ncs__StoredBatch *head, blob *frame, batch_map *map,
+                        entry **made) {
+    source *from = NULL;
+    ncs_status status = open_source(home, head, &from);
+    if (status) return status;
+    status = row_check(from, frame, head->count, map);
+    *made = status ? NULL : entry_new(from, frame, map, head->position);
+    source_release(from);
+    if (*made) restore_facts(*made, head);
+    return status || *made ? status : fail_memory();
 }

@@ -1,5 +1,6 @@
-/* Turning an entry into a row of the batch log, and back. Besides the batch, a row holds each
- * queue's share: the events of the batch that the queue was owed when the row was written. */
+/* Turning an entry into a row of the batch log, and back. Besides the batch, a row describes its
+ * supplier, and holds each queue's share: the events of the batch that the queue was owed when the
+ * row was written. */
 #ifndef ENGINE_ROW_H
 #define ENGINE_ROW_H
 
@@ -20,11 +21,11 @@ Ncs__StoredShares *row_read_shares(const storage_row *row);
 uint32_t row_mark_share(const Ncs__StoredShares *shares, const queue *owner, uint32_t first,
                         uint32_t count, bool *wanted);
 
-/* Checks the frame against its description and maps it. Fails with why it is of no use. */
-ncs_status row_check(const backlog *home, const Ncs__StoredBatch *head, const blob *frame,
-                     batch_map *map);
-/* An entry, on no list, for a row that passed the check; NULL when out of memory. */
-entry *row_to_entry(const backlog *home, const Ncs__StoredBatch *head, blob *frame,
-                    const batch_map *map);
+/* Checks that the frame has that many events of that source, and maps it. NCS_INVALID, with why it
+ * is of no use. */
+ncs_status row_check(const source *from, const blob *frame, size_t count, batch_map *map);
+/* Makes an entry, on no list, and maps its frame. NCS_INVALID as for the last. */
+ncs_status row_to_entry(backlog *home, const Ncs__StoredBatch *head, blob *frame, batch_map *map,
+                        entry **made);
 
 #endif

@@ -72,11 +72,12 @@ static ncs_status take(channel *home, entry *added, const batch_map *map, subscr
     }
 
     events->position += added->count;
+    source_note_batch(from, map, events->position);
+    if (added->resent) events->resent_until = events->position;
     if (!added->repeat) {
         home->awaiting += added->count;
         from->taken = added->last_sequence;
-        source_note_batch(from, map, events->position);
-        source_mark_changed(from, false);
+        source_mark_changed(from);
         if (events->settings->keep_last) keep_last_note(&home->last, added, map);
     }
     if (!events->keeps_events) {
@@ -127,7 +128,7 @@ ncs_status acceptance_give(subscriber *target, source *from, blob *frame) {
     if (!added) return fail_memory();
     added->repeat = true;
     from->taken = from->accepted = from->settled = added->last_sequence;
-    source_note_batch(from, map, entry_end(added));
+
     return take(home, added, map, target);
 }
 
@@ -146,7 +147,7 @@ void acceptance_written(channel *home, bool succeeded) {
         batch_writes_failed(events);
         return;
     }
-    batch_writes_succeeded(events);
+
     for (entry *each; (each = batch_writes_next_written(events));) {
         if (events->keeps_events) commit(home, each, NULL);
         entry_release(each);

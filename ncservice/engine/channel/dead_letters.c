@@ -1,4 +1,4 @@
-/* Copying dying events into rows, counting them by source, and storing both. */
+/* Copying dying events into rows, and storing those. */
 #include "ncservice/engine/channel/dead_letters.h"
 
 #include <stdlib.h>
@@ -17,11 +17,10 @@ typedef struct changed_row {
     bool in_write;
 } changed_row;
 
-typedef struct source_count {
+typedef struct used_version {
     table_node in_table;
-    source *source;
-    uint64_t count;
-} source_count;
+    type_version *version;
+} used_version;
 
 static backlog *backlog_of(const dead_letters *self) {
     return self->owner->queue.backlog;
@@ -92,33 +91,27 @@ blob *dead_letters_pack(Ncs__DeadLetters letters, const blob *batch, uint64_t *p
     return packed;
 }
 
-/* Counts by source */
-
-static source_count *find_count(const dead_letters *self, uint32_t source_id) {
-    return table_find(&self->sources, &source_id, sizeof source_id);
-}
+/* Types */
 
 /* False when out of memory. */
-static bool count_up(dead_letters *self, source *from, uint64_t count) {
-    source_count *own = find_count(self, from->id);
-    if (!own) {
-        own = calloc(1, sizeof *own);
-        if (!own || !table_add(&self->sources, &own->in_table, own, &from->id, sizeof from->id)) {
-            free(own);
-            return false;
-        }
-        own->source = source_retain(from);
+static bool keep_version(dead_letters *self, type_version *version) {
+    if (table_find(&self->versions, &version->id, sizeof version->id)) return true;
+    used_version *added = calloc(1, sizeof *added);
+    if (!added ||
+        !table_add(&self->versions, &added->in_table, added, &version->id, sizeof version->id)) {
+        free(added);
+        return false;
     }
-    own->count += count;
+    added->version = type_version_retain(version);
     return true;
 }
 
-static void count_down(dead_letters *self, source_count *own, uint64_t count) {
-    own->count -= count;
-    if (own->count) return;
-    table_remove(&self->sources, &own->in_table);
-    source_release(own->source);
-    free(own);
+static void release_versions(dead_letters *self) {
+    TABLE_EACH (each, &self->versions, used_version, in_table) {
+        table_remove(&self->versions, &each->in_table);
+        type_version_release(each->version);
+        free(each);
+    }
 }
 
 /* Dying */
@@ -134,19 +127,26 @@ static void take_ids(dead_letters *self) {
     self->first_id = self->next_id = self->stored_until = id;
 }
 
-static blob *row_for(const dead_letters *self, const claim *dying) {
+static blob *row_for(dead_letters *self, const claim *dying) {
     entry *batch = dying->entry;
     uint64_t positions[BATCH_MAX_EVENTS],
         first = entry_public_position(batch) + dying->events.first;
     for (uint32_t i = 0; i < dying->events.count; i++) positions[i] = first + i;
     Ncs__DeadLetters letters = NCS__DEAD_LETTERS__INIT;
-    letters.source = batch->source->id;
+
     if (dying->reason) letters.reason = (char *)dying->reason->data;
     letters.deliveries = dying->failures;
     letters.accepted = batch->accepted.utc;
     letters.died = backlog_of(self)->service->now.utc;
     blob *events = entry_extract(batch, &dying->events, 1);
-    blob *row = dead_letters_pack(letters, events, positions, dying->events.count);
+    Ncs__Source supplier = NCS__SOURCE__INIT;
+    letters.supplier = &supplier;
+    bool described = events && source_describe_for_row(batch->source, events, &supplier);
+    for (size_t i = 0; i < supplier.n_offers; i++)
+        described &= keep_version(self, batch->source->offers[supplier.offers[i]->id].version);
+    blob *row =
+        described ? dead_letters_pack(letters, events, positions, dying->events.count) : NULL;
+    free(supplier.offers);
     blob_release(events);
     return row;
 }
@@ -156,17 +156,14 @@ static bool copy(dead_letters *self, claim *dying) {
     if (!self->next_id) take_ids(self);
     blob *value = row_for(self, dying);
     changed_row *row = value ? add_row(self, self->next_id) : NULL;
-    bool counted = row && count_up(self, dying->entry->source, dying->events.count);
-    if (counted) {
+    if (row) {
         self->next_id++;
         self->new_bytes += value->size;
         set_row(self, row, value);
         claim_discard(dying, dying->events.count, false, OUTCOME_DEAD);
-    } else if (row) {
-        free_row(self, row);
     }
     blob_release(value);
-    return counted;
+    return row;
 }
 
 static bool may_copy(const dead_letters *self) {
@@ -205,10 +202,9 @@ void dead_letters_add(dead_letters *self, claim *dying, blob *reason) {
 
 /* Removing */
 
-ncs_status dead_letters_remove(dead_letters *self, uint64_t id, blob *rest, const source *from,
-                               uint64_t count, ncs_status (*use)(void *user), void *user) {
-    source_count *own = find_count(self, from->id);
-    if (!own || own->count < count)
+ncs_status dead_letters_remove(dead_letters *self, uint64_t id, blob *rest, uint64_t count,
+                               ncs_status (*use)(void *user), void *user) {
+    if (dead_letters_count(self) < count)
         return fail(NCS_INVALID, "it does not fit the record of its consumer");
     changed_row *known = table_find(&self->changed, &id, sizeof id),
                 *row = known ? known : add_row(self, id);
@@ -216,10 +212,12 @@ ncs_status dead_letters_remove(dead_letters *self, uint64_t id, blob *rest, cons
     if (status && row && !known) free_row(self, row);
     if (status) return status;
     set_row(self, row, rest);
-    count_down(self, own, count);
+
     self->owner->queue.outcomes[OUTCOME_DEAD] -= count;
     if (!rest && id == self->first_id) self->first_id++;
-    if (!dead_letters_count(self)) self->first_id = self->next_id;
+    if (dead_letters_count(self)) return NCS_OK;
+    self->first_id = self->next_id;
+    release_versions(self);
     return NCS_OK;
 }
 
@@ -237,7 +235,7 @@ uint64_t dead_letters_discard(dead_letters *self, outcome reason) {
         store_writer_erase(backlog_writer(home), backlog_key(home, STORAGE_BATCH, own_ids),
                            self->next_id);
     TABLE_EACH (each, &self->changed, changed_row, in_table) free_row(self, each);
-    TABLE_EACH (each, &self->sources, source_count, in_table) count_down(self, each, each->count);
+    release_versions(self);
     self->first_id = self->stored_until = self->next_id;
     self->new_bytes = 0;
     self->owner->queue.outcomes[OUTCOME_DEAD] = 0;
@@ -252,18 +250,17 @@ static void put_record(const dead_letters *self, buffer *changes) {
     Ncs__StoredDeadLetters record = NCS__STORED_DEAD_LETTERS__INIT;
     record.first_id = self->first_id;
     record.next_id = self->next_id;
-    record.source_counts = calloc(2 * table_count(&self->sources) + 1, sizeof(uint64_t));
-    changes->failed |= !record.source_counts;
-    if (!record.source_counts) return;
-    TABLE_EACH (each, &self->sources, source_count, in_table) {
-        record.source_counts[record.n_source_counts++] = each->source->id;
-        record.source_counts[record.n_source_counts++] = each->count;
-    }
+    record.count = dead_letters_count(self);
+    record.versions = calloc(table_count(&self->versions) + 1, sizeof *record.versions);
+    changes->failed |= !record.versions;
+    if (!record.versions) return;
+    TABLE_EACH (each, &self->versions, used_version, in_table)
+        record.versions[record.n_versions++] = each->version->id;
     changes_put(changes,
                 (storage_key){backlog_of(self)->id, STORAGE_CONSUMER, self->owner->member.number,
                               PART_DEAD_LETTERS},
                 &record.base, NULL);
-    free(record.source_counts);
+    free(record.versions);
 }
 
 static void collect(store_client *writes, buffer *changes, bool partial) {
@@ -309,12 +306,10 @@ ncs_status dead_letters_restore(dead_letters *self, const Ncs__StoredDeadLetters
     self->next_id = self->stored_until = record->next_id;
 
     queue *own = &self->owner->queue;
-    for (size_t i = 0; i + 1 < record->n_source_counts; i += 2) {
-        source *from = source_numbered(own->backlog, (uint32_t)record->source_counts[i]);
-        uint64_t count = record->source_counts[i + 1];
-        if (from && !count_up(self, from, count)) return fail_memory();
-        queue_record_unqueued(own, from ? OUTCOME_DEAD : DISCARD_DAMAGED, count);
-        if (!from) mark(self);
+    queue_record_unqueued(own, OUTCOME_DEAD, record->count);
+    for (size_t i = 0; i < record->n_versions; i++) {
+        type_version *version = type_version_numbered(own->backlog, record->versions[i]);
+        if (version && !keep_version(self, version)) return fail_memory();
     }
     return NCS_OK;
 }
@@ -343,4 +338,5 @@ void dead_letters_free(dead_letters *self) {
     if (self->read) self->read->owner = NULL;
     store_writer_forget(&self->writes);
     list_remove(&self->in_channel);
+    release_versions(self);
 }

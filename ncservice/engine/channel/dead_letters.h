@@ -26,7 +26,7 @@ typedef struct dead_letters {
     /* Its rows lie between the first two ids, with gaps. Those from the third on are in memory
      * alone. */
     uint64_t first_id, next_id, stored_until;
-    table sources; /* how many of them each source has, with a reference to it */
+    table versions; /* of the types that they have had since there were none, with references */
 
     store_client writes;
     table changed; /* rows that are new, rewritten or erased, until that is stored */
@@ -58,10 +58,10 @@ void dead_letters_run(dead_letters *self);
 
 /* Whether a row differs from the one on disk. `*value` is then the row, or NULL if it is erased. */
 bool dead_letters_find_changed(const dead_letters *self, uint64_t id, blob **value);
-/* Takes `count` events of that source out of a row, of which `rest` is left, or with NULL nothing.
+/* Takes `count` events out of a row, of which `rest` is left, or with NULL nothing.
  * `use` then has them, and the change is made only if it succeeds. They are counted nowhere. */
-ncs_status dead_letters_remove(dead_letters *self, uint64_t id, blob *rest, const source *from,
-                               uint64_t count, ncs_status (*use)(void *user), void *user);
+ncs_status dead_letters_remove(dead_letters *self, uint64_t id, blob *rest, uint64_t count,
+                               ncs_status (*use)(void *user), void *user);
 /* Those that were last removed are going back to the queue. */
 void dead_letters_note_revived(dead_letters *self);
 

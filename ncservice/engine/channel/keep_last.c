@@ -35,8 +35,9 @@ static event_key key_of(const source *from, const event_record *event) {
         if (field.number == ENVELOPE_NAME && field.kind == RECORD_BYTES) name = field;
     const offer *offered = &from->offers[event->offer];
     event_key key;
-    snprintf(key.text, sizeof key.text, "%s %s %.*s", offered->domain, ncs_type_name(offered->type),
-             (int)MIN(name.bits, NAME_MAX_WORD), (const char *)name.data);
+    snprintf(key.text, sizeof key.text, "%s %s %.*s", offered->domain,
+             ncs_type_name(offer_type(offered)), (int)MIN(name.bits, NAME_MAX_WORD),
+             (const char *)name.data);
     return key;
 }
 
@@ -77,7 +78,7 @@ static kept *put(last_events *self, const char *key, entry *event, uint64_t numb
         event_record only = {0};
         const blob *frame = event->frame;
         batch_read_record(frame->data + BATCH_HEADER_SIZE, frame->data + frame->size, &only);
-        added->type = event->source->offers[only.offer].type;
+        added->type = offer_type(&event->source->offers[only.offer]);
     }
     bool listed = added && table_add(&self->by_key, &added->in_table, added, added->key, length);
     if (old) drop(self, old, !listed || old->number != number);
@@ -211,10 +212,10 @@ ncs_status keep_last_restore(last_events *self, const storage_row *row, uint64_t
         ncs__stored_batch__free_unpacked(head, NULL);
         return NCS_OK;
     }
-    ncs_status status = row_check(home, head, row->payload, map);
-    entry *event = status ? NULL : row_to_entry(home, head, row->payload, map);
+    entry *event = NULL;
+    ncs_status status = row_to_entry(home, head, row->payload, map, &event);
     ncs__stored_batch__free_unpacked(head, NULL);
-    if (!event) return status ? status : fail_memory();
+    if (status) return status;
     event_record first = batch_record(event->frame, map, 0);
     return put(self, key_of(event->source, &first).text, event, row->key.id) ? NCS_OK
                                                                              : fail_memory();

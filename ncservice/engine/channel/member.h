@@ -58,6 +58,7 @@ struct member {
     uint64_t session;
     uint64_t attempt; /* of the latest attach request */
     bool admitted;    /* that request succeeded, and the connection has not broken since */
+    bool keeps_types; /* as that request said */
     uint64_t awaited; /* the write that must be done before it is sent anything more; or 0 */
     timer lapse;
 };

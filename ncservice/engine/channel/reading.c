@@ -98,23 +98,25 @@ static void bring_back(entry *batch, blob *frame) {
     entry_line_up_to_spill(batch);
 }
 
-/* A reference to the row's entry, with its frame; NULL when out of memory. */
-static entry *open_entry(const backlog *home, const Ncs__StoredBatch *head, blob *frame,
-                         const batch_map *map) {
+/* Gives a reference to the row's entry, with its frame, and maps that. NCS_INVALID if it is
+ * damaged. */
+static ncs_status open_entry(backlog *home, const Ncs__StoredBatch *head, blob *frame,
+                             batch_map *map, entry **opened) {
     entry *batch = find_entry(home, head->position);
-    if (batch) {
-        bring_back(batch, frame);
-        return entry_retain(batch);
-    }
-    batch = row_to_entry(home, head, frame, map);
-    if (batch && !entry_add_to_log(batch)) {
+    ncs_status status = batch ? row_check(batch->source, frame, head->count, map)
+                              : row_to_entry(home, head, frame, map, &batch);
+    if (status) return status;
+    if (table_holds(&batch->in_log)) {
+        bring_back(entry_retain(batch), frame);
+    } else if (entry_add_to_log(batch)) {
+        batch->stored = batch->folded = true;
+        entry_line_up_to_spill(batch);
+    } else {
         entry_release(batch);
-        return NULL;
+        return fail_memory();
     }
-    if (!batch) return NULL;
-    batch->stored = batch->folded = true;
-    entry_line_up_to_spill(batch);
-    return batch;
+    *opened = batch;
+    return NCS_OK;
 }
 
 /* Without the memory to split a claim, its events start their tries anew. */
@@ -139,7 +141,7 @@ static void restore_failures(queue *own, entry *batch, const Ncs__StoredShares *
 static ncs_status take_batch(subscriber *reader, disk_range *from, const Ncs__StoredBatch *head,
                              blob *frame, const Ncs__StoredShares *amended) {
     queue *own = &reader->queue;
-    const backlog *home = own->backlog;
+    backlog *home = own->backlog;
     batch_map *map = &home->service->map;
     bool wanted[BATCH_MAX_EVENTS];
     bool matching = from->rows.is_replay && !amended && !head->repeat;
@@ -151,16 +153,15 @@ static ncs_status take_batch(subscriber *reader, disk_range *from, const Ncs__St
     if (holes_cover(own, head->position)) owed = 0;
 
     entry *batch = NULL;
-    ncs_status status = NCS_OK;
-    if (row_check(home, head, frame, map)) {
+    ncs_status status = open_entry(home, head, frame, map, &batch);
+    if (status == NCS_INVALID) {
+        status = NCS_OK;
         if (owed) {
             report_damage(reader, head->position);
             amend_lost_share(own, head->position);
         }
         queue_record_unqueued(own, DISCARD_DAMAGED, owed);
-    } else if (!(batch = open_entry(home, head, frame, map))) {
-        return fail_memory();
-    } else if (owed) {
+    } else if (!status && owed) {
         candidates events = match_prepare(batch, map);
         /* A best-effort channel replays from disk only what it held for a returning consumer. */
         bool is_owed =

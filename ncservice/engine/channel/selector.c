@@ -6,7 +6,7 @@
 typedef struct source_matches {
     table_node in_table;
     uint32_t source;
-    uint32_t version;  /* of the source; 0 while there are no matches */
+    uint32_t revision; /* of the source; 0 while there are no matches */
     type_match *items; /* by offer */
     size_t count;
 } source_matches;
@@ -41,13 +41,13 @@ void selector_free(selector *self) {
 
 /* Each supplier's events are read by the schema that it offered. */
 static bool match_offer(const selector *self, const offer *offered, type_match *out) {
-    const subscription *chosen =
-        subscriptions_find(&self->subscriptions, offered->domain, ncs_type_name(offered->type));
+    const subscription *chosen = subscriptions_find(&self->subscriptions, offered->domain,
+                                                    ncs_type_name(offer_type(offered)));
     out->subscription = chosen;
     if (!chosen || !chosen->filter_count) return true;
     out->filters = calloc(chosen->filter_count, sizeof(void *));
     for (size_t i = 0; out->filters && i < chosen->filter_count; i++)
-        if (filter_bind(chosen->filters[i]->compiled, offered->domain, offered->type,
+        if (filter_bind(chosen->filters[i]->compiled, offered->domain, offer_type(offered),
                         &out->filters[i]))
             return false;
     return out->filters != NULL;
@@ -59,10 +59,10 @@ static bool add_new_offers(const selector *self, source_matches *known, const so
     known->items = items;
     while (known->count < from->offer_count) items[known->count++] = (type_match){0};
     for (size_t i = 0; i < from->offer_count; i++)
-        if (from->offers[i].version > known->version &&
+        if (from->offers[i].revision > known->revision &&
             !match_offer(self, &from->offers[i], &items[i]))
             return false;
-    known->version = from->version;
+    known->revision = from->revision;
     return true;
 }
 
@@ -77,7 +77,7 @@ type_match *selector_matches(selector *self, const source *from) {
             return NULL;
         }
     }
-    if (known->version == from->version || add_new_offers(self, known, from)) return known->items;
+    if (known->revision == from->revision || add_new_offers(self, known, from)) return known->items;
     free_matches(self, known);
     return NULL;
 }

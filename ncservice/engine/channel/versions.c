@@ -40,7 +40,7 @@ static ncs_status check_connected(const member *from, const ncs_type *type) {
         const source *own =
             table_find(&home->backlog.sources, &each->identity, sizeof each->identity);
         for (size_t i = 0; each->connection && i < own->offer_count && !status; i++)
-            if (own->offers[i].in_use) status = check_user(each, own->offers[i].type, type);
+            if (own->offers[i].in_use) status = check_user(each, offer_type(&own->offers[i]), type);
     }
     LIST_EACH (each, &home->by_kind[KIND_CONSUMER], subscriber, member.in_channel) {
         if (!each->member.connection || &each->member == from) continue;
@@ -86,31 +86,33 @@ static void note_last_event(const ncs_type *type, void *user) {
                       sizeof(held_version));
 }
 
-static bool subscribes_to(const subscriber *reader, const offer *offered) {
-    LIST_EACH (each, &reader->selectors, selector, in_subscriber)
-        if (subscriptions_find(&each->subscriptions, offered->domain, ncs_type_name(offered->type)))
-            return true;
+/* In any domain. */
+static bool subscribes_to(const subscriber *reader, const char *type) {
+    LIST_EACH (each, &reader->selectors, selector, in_subscriber) {
+        const subscription *all = each->subscriptions.items;
+        for (size_t i = 0; i < each->subscriptions.count; i++)
+            if (name_rank(all[i].domain, all[i].type, all[i].domain, type) >= 0) return true;
+    }
     return false;
 }
 
 /* This reads no events, so it also says yes where the queue has only passed those by. */
-static bool may_hold(const queue *owner, const source *from, const offer *offered) {
-    const queue_source *own = queue_find_source(owner, from->id);
+static bool may_hold(const queue *owner, const type_version *version) {
     const subscriber *reader = subscriber_of_queue(owner);
-    bool on_disk = queue_first_range(owner) && (owner->pending || owner->replay_until);
-    return queue_settled_position(owner) < offered->end && (on_disk || (own && own->claims)) &&
-           (!reader || subscribes_to(reader, offered));
+    return queue_settled_position(owner) < version->end &&
+           (owner->pending || (queue_first_range(owner) && owner->replay_until)) &&
+           (!reader || subscribes_to(reader, ncs_type_name(version->type)));
 }
 
-static void note_offer(held_versions *self, const source *from, const offer *offered) {
-    const backlog *home = from->backlog;
-    if (offered->end <= offered->purged_until || !is_new_version(self, offered->type)) return;
-    held_version found = {.type = offered->type};
-    if (offered->end > home->committed) found.keeper = "the service is storing events";
-    if (retention_holds_events(&home->retention) && offered->end > backlog_retained_from(home))
+static void note_version(held_versions *self, const type_version *version) {
+    const backlog *home = version->backlog;
+    if (version->end <= version->purged_until || !is_new_version(self, version->type)) return;
+    held_version found = {.type = version->type};
+    if (version->end > home->committed) found.keeper = "the service is storing events";
+    if (retention_holds_events(&home->retention) && version->end > backlog_retained_from(home))
         found.keeper = "Retention holds events";
     LIST_EACH (each, &home->queues, queue, in_backlog) {
-        if (found.keeper || found.reader || !may_hold(each, from, offered)) continue;
+        if (found.keeper || found.reader || !may_hold(each, version)) continue;
         found.reader = subscriber_of_queue(each);
         if (!found.reader) found.keeper = "consumers that return after the restart are owed events";
     }
@@ -119,8 +121,7 @@ static void note_offer(held_versions *self, const source *from, const offer *off
 
 static ncs_status find_held_versions(const channel *home, held_versions *self) {
     keep_last_visit(&home->last, note_last_event, self);
-    TABLE_EACH (from, &home->backlog.sources, source, in_table)
-        for (size_t i = 0; i < from->offer_count; i++) note_offer(self, from, &from->offers[i]);
+    TABLE_EACH (each, &home->backlog.versions, type_version, by_content) note_version(self, each);
     return self->items.failed ? fail_memory() : NCS_OK;
 }
 
@@ -229,9 +230,9 @@ static ncs_status check(const member *from, const ncs_type *type) {
 ncs_status versions_admit(const member *from, const char *name, ProtobufCBinaryData schema,
                           ncs_type **type) {
     const known_type *known = known_types_find(&from->channel->types, name);
-    ncs_status status = known_types_decode(&from->channel->types, name, schema, type);
+    ncs_status status = type_version_decode(&from->channel->backlog, name, schema, type);
     /* Every type in use is known, so a new name spares the search. */
-    if (status || !known || (known->newest == *type && !known->varied)) return status;
+    if (status || !known || (known->newest->type == *type && !known->varied)) return status;
     status = check(from, *type);
     if (status) ncs_type_release(type);
     return status;

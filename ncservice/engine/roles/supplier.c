@@ -149,10 +149,8 @@ static bool accept_events(supplier *self, blob *frame, const batch_map *map) {
     channel *home = self->member.channel;
     bool room_was_made = home->service->memory.room_was_made;
     if (!back_pressure_lets_in(home)) return false;
-    uint64_t position = home->backlog.position;
-    if (map->header.base + map->indexes[0] <= self->source->resent)
-        self->source->doubt_until = position + map->header.count;
-    entry *added = entry_new(self->source, frame, map, position);
+    entry *added = entry_new(self->source, frame, map, home->backlog.position);
+    if (added) added->resent = added->sequence <= self->source->resent;
     if (!added || acceptance_take(home, added, map)) {
         /* Undoing a failure frees memory, but must not bring on the next try at once. */
         home->service->memory.room_was_made = room_was_made;
@@ -256,16 +254,32 @@ ncs_status supplier_receive(supplier *self, blob *frame) {
 
 /* Offers */
 
+/* An id costs the slots below it too, and a schema costs only the first supplier that offers it. */
+static uint64_t weigh_offer(const source *own, const Ncs__Offer *offered) {
+    if (offered->id < own->offer_count && own->offers[offered->id].version) return 0;
+    size_t slots = MAX(offered->id + 1, own->offer_count) - own->offer_count;
+    const Ncs__Type *type = offered->type;
+    return slots * sizeof(offer) + TYPE_WEIGHT +
+           (type_version_find(own->backlog, type->name, type->schema) ? 0 : type->schema.len);
+}
+
 static ncs_status take_offer(supplier *self, const Ncs__Offer *offered) {
     if (!offered->type || offered->id >= MAX_OFFERS) return fail(NCS_INVALID, "a malformed offer");
-    const member *base = &self->member;
+    member *base = &self->member;
     ncs_type *type = NULL;
+    type_version *version = NULL;
+    uint64_t weight = weigh_offer(self->source, offered);
     ncs_status status = name_check_word("domain", offered->domain);
-    if (!status) status = member_check_quota(base, source_weigh_offer(self->source, offered));
+    if (!status) status = member_check_quota(base, weight);
     if (!status) status = versions_admit(base, offered->type->name, offered->type->schema, &type);
+    if (!status) status = type_version_open(self->source->backlog, type, 0, &version);
     if (!status) status = known_types_note(&base->channel->types, type, true);
-    if (!status) status = source_add_offer(self->source, offered, type);
-    if (!status) self->source->offers[offered->id].in_use = true;
+    if (!status) status = source_add_offer(self->source, offered->id, offered->domain, version);
+    if (!status) {
+        self->source->offers[offered->id].in_use = true;
+        member_weigh(base, self->declared += weight);
+    }
+    if (version) type_version_release(version);
     ncs_type_release(&type);
     return status;
 }
@@ -296,7 +310,7 @@ static ncs_status create(member *base) {
     self->ack.fire = on_ack_due;
     ncs_status status =
         source_open(&base->channel->backlog, &base->identity, base->name, 0, &self->source);
-    if (!status) self->source->has_supplier = true;
+    if (!status) source_set_supplier(self->source, true, false);
     return status;
 }
 
@@ -304,7 +318,7 @@ static uint64_t destroy(member *base, outcome reason) {
     (void)reason;
     supplier *self = supplier_of(base);
     free(self->group);
-    self->source->has_supplier = false;
+    source_set_supplier(self->source, false, self->source->finished);
     source_release(self->source);
     return 0;
 }
@@ -318,7 +332,6 @@ static ncs_status attach(member *base, const Ncs__Request *request) {
         self->group = strdup(state->group);
         if (!self->group) return fail_memory();
     }
-    quota_move(&self->source->charge, &base->connection->quota);
 
     Ncs__Attached attached = NCS__ATTACHED__INIT;
     attached.refused = calloc(state->n_offers + 1, sizeof(void *));
@@ -331,7 +344,7 @@ static ncs_status attach(member *base, const Ncs__Request *request) {
     if (!status) {
         if (request->attach->session != base->session && !self->source->taken)
             self->source->resent = state->sent;
-        self->source->finished = false;
+
         self->source->settled = MAX(self->source->settled, state->settled);
         self->last_sequence = self->source->accepted;
         raise_credit(self, SUPPLIER_ALLOWANCE);
@@ -362,7 +375,7 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
          * being stored stays undecided. */
         if (request->id) tell_progress(self, request->id);
         self->source->finished = true;
-        source_mark_changed(self->source, false);
+
         member_remove(base, DISCARD_CLOSED, NULL);
         return NCS_OK;
     default:
@@ -376,7 +389,7 @@ static void disconnect(member *base) {
     supplier *self = supplier_of(base);
     LIST_EACH (each, &self->inbox, inbox_item, in_inbox) free_inbox_item(each);
     for (size_t i = 0; i < self->source->offer_count; i++) self->source->offers[i].in_use = false;
-    quota_move(&self->source->charge, NULL);
+
     self->consumed = self->received = self->demand = 0;
     self->busy = self->delayed_ack = false;
     self->urgent_until = 0;

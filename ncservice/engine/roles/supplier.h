@@ -10,6 +10,7 @@ typedef struct supplier {
     member member;
     source *source;
     list in_due, in_waiting;
+    uint64_t declared;  /* what its offers count for against the quotas */
     uint64_t published; /* events accepted */
 
     /* Bytes of batches since it attached: consumed <= received <= credit. */

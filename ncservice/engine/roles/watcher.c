@@ -20,7 +20,7 @@ typedef struct watcher {
     member member;
     selector selector;
     bool ready, suspended;
-    table announced;
+    announcements announced;
     int64_t spent_until;
 
     /* Of this session, which lasts for one connection. */

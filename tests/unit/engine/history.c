@@ -123,7 +123,7 @@ void history_end_program(place *own, bool in_good_order) {
 
 void history_note_safe(history *self, const storage_row *row) {
     static batch_map map;
-    if (row->key.kind == STORAGE_CHANNEL && row->key.part) {
+    if (row->key.kind == STORAGE_CHANNEL && !row->key.id && row->key.part) {
         Ncs__StoredChannelProgress *progress =
             ncs__stored_channel_progress__unpack(NULL, row->value->size, row->value->data);
         self->safely_accepted = progress->accepted;

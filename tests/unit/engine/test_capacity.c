@@ -194,7 +194,7 @@ static void endless_handles_stop_only_their_own_client(void **state) {
 
 static void endless_offers_stop_only_their_own_client(void **state) {
     (void)state;
-    assert_stops_at_its_own_limit(attach_and_offer, 600);
+    assert_stops_at_its_own_limit(attach_and_offer, 1000);
 }
 
 static void endless_filters_stop_only_their_own_client(void **state) {

@@ -1,7 +1,6 @@
 /* Making the frames that carry events to a consumer, and deciding when they leave. */
 #include "ncservice/engine/roles/consumer/delivery.h"
 
-#include "ncservice/engine/channel/announce.h"
 #include "ncservice/engine/channel/reading.h"
 
 static subscriber *owner_of(const delivery *self) {
@@ -23,7 +22,11 @@ void delivery_stop(delivery *self) {
     announce_reset(&self->announced);
 }
 
+/* More of that supplier's events may be on disk. While those can be repeats, the client must go on
+ * remembering what it has seen. */
 void delivery_forget_source(delivery *self, uint32_t source_id, bool finished) {
+    const queue *own = &owner_of(self)->supply->queue;
+    finished &= queue_settled_position(own) >= MAX(own->sent_until, own->backlog->resent_until);
     announce_source_end(&self->announced, &owner_of(self)->member, source_id, finished);
 }
 
@@ -35,8 +38,9 @@ static bool can_send(const delivery *self) {
 
 static bool may_be_repeat(const delivery *self, const claim *sent) {
     const doubts *own = &owner_of(self)->supply->doubts;
-    uint64_t doubt_until = MAX(own->until, sent->entry->source->doubt_until);
-    return sent->redelivered || (own->inherited && claim_position(sent) < doubt_until);
+
+    return sent->redelivered ||
+           (own->inherited && (claim_position(sent) < own->until || sent->entry->resent));
 }
 
 /* `quota` is how many more events are to follow now. */

@@ -3,12 +3,13 @@
 #ifndef ENGINE_DELIVERY_H
 #define ENGINE_DELIVERY_H
 
+#include "ncservice/engine/channel/announce.h"
 #include "ncservice/engine/roles/consumer/notices.h"
 
 typedef struct delivery {
     flight *flight;
     notices *notices;
-    table announced; /* the sources that the client knows on this connection */
+    announcements announced;
 
     /* Under a PacingInterval, events are held until a batch is full or the timer fires. */
     timer pace;
