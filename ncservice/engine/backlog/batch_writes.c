@@ -91,6 +91,7 @@ void batch_writes_failed(backlog *home) {
     log->wants_sweep = true;
     for (entry *each; (each = LIST_BACK(&log->writing, entry, in_line));) {
         each->stored = false;
+        each->write_failed = true;
         list_remove(&each->in_line);
         list_insert_before(log->outgoing.next, &each->in_line);
     }

@@ -75,7 +75,7 @@ void entry_release(entry *self) {
     backlog *home = self->source->backlog;
     list_remove(&self->in_line);
     table_remove(&home->log.entries, &self->in_log);
-    if (self->stored && !home->closing && !row_is_needed(home, self)) {
+    if ((self->stored || self->write_failed) && !home->closing && !row_is_needed(home, self)) {
         changes_erase(&home->log.erasures, backlog_key(home, STORAGE_BATCH, self->position),
                       entry_end(self));
         backlog_mark_batches(home, false);

@@ -27,8 +27,9 @@ typedef struct entry {
 
     list in_line; /* to be written, or to leave memory */
     table_node in_log;
-    bool stored; /* it has a row */
-    bool folded; /* a disk range may stand for claims on it */
+    bool stored;       /* it has a row */
+    bool write_failed; /* so it may have a row all the same */
+    bool folded;       /* a disk range may stand for claims on it */
 } entry;
 
 /* Consecutive events of an entry. */
