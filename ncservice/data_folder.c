@@ -7,23 +7,25 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/folder.h"
 #include "base/status.h"
+#include "base/store_files.h"
 
 static ncs_status refuse(const char *action, const char *path) {
     return fail(NCS_SYSTEM, "cannot %s %s: %s; choose another folder with --data", action, path,
                 strerror(errno));
 }
 
-static ncs_status make_folders(char *path) {
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (mkdir(path, 0700) != 0 && errno != EEXIST) return refuse("create", path);
-        *slash = '/';
-    }
-    return NCS_OK;
+/* A start that created the folders may have died before it synced them, but then made no store. */
+static ncs_status prepare(const data_folder *self) {
+    if (faccessat(self->fd, FILE_UNFINISHED, F_OK, 0) == 0)
+        return fail(NCS_CONFLICT,
+                    "%s" FILE_UNFINISHED " is from a backup that was never finished; start from "
+                    "another backup",
+                    self->path);
+    return faccessat(self->fd, FILE_STORE, F_OK, 0) == 0 ? NCS_OK : folder_sync_upwards(self->path);
 }
 
 ncs_status data_folder_open(data_folder *self, const char *data, const char *service) {
@@ -36,11 +38,11 @@ ncs_status data_folder_open(data_folder *self, const char *data, const char *ser
     if (!data || !*data) return fail(NCS_INVALID, "give the service a folder with --data");
     int length = snprintf(self->path, sizeof self->path, "%s%s/%s/", data, under, service);
     if (length >= (int)sizeof self->path) return fail(NCS_INVALID, "the --data path is too long");
-    ncs_status status = make_folders(self->path);
-    if (status) return status;
+    ncs_status status = folder_make(self->path);
+    if (status) return fail(status, "%s; choose another folder with --data", ncs_last_error());
     self->fd = open(self->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (self->fd < 0) return refuse("open", self->path);
-    if (flock(self->fd, LOCK_EX | LOCK_NB) == 0) return NCS_OK;
+    if (flock(self->fd, LOCK_EX | LOCK_NB) == 0) return prepare(self);
     if (errno != EWOULDBLOCK) return refuse("lock", self->path);
     return fail(NCS_CONFLICT,
                 "a service named \"%s\" is already running on the data in %s; stop it, or choose "

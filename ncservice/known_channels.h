@@ -3,7 +3,6 @@
 #ifndef NCSERVICE_KNOWN_CHANNELS_H
 #define NCSERVICE_KNOWN_CHANNELS_H
 
-#include "base/buffer.h"
 #include "base/log.h"
 
 typedef struct known_channels known_channels;
@@ -15,8 +14,10 @@ void known_channels_close(known_channels **self);
 bool known_channels_had(const known_channels *self, const char *channel);
 
 void known_channels_add(known_channels *self, const char *channel);
+/* The file may go on listing it for a while. */
+void known_channels_remove(known_channels *self, const char *channel);
 
-/* Forgets the earlier runs, and lists just these channels: an array of Ncs__Binding. */
-void known_channels_replace(known_channels *self, const buffer *bindings);
+/* Keeps only the channels that this run has added. */
+void known_channels_forget_earlier(known_channels *self);
 
 #endif

@@ -12,11 +12,13 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/memory.h"
+#include "base/store_files.h"
 #include "naming/registrar.h"
 #include "ncservice/data_folder.h"
 #include "ncservice/etcd/election.h"
 #include "ncservice/etcd/etcd_store.h"
 #include "ncservice/known_channels.h"
+#include "ncservice/reserve.h"
 #include "ncservice/store/sqlite/sqlite_store.h"
 #include "transport/endpoint.h"
 #include "transport/key_file.h"
@@ -47,6 +49,7 @@ typedef struct service {
     engine *engine;
     registrar *registrar;
     store *stores[STORE_COUNT];
+    bool has_reserve;
 } service;
 
 /* This is asked before each message leaves, as the process may have been stopped at any point. Once
@@ -97,7 +100,8 @@ static const char *peer_key(void *from) {
 static void channel_changed(void *user, const char *channel, int64_t created) {
     service *self = user;
     registrar_update(self->registrar, channel, created);
-    if (created && self->known) known_channels_add(self->known, channel);
+    if (self->known && created) known_channels_add(self->known, channel);
+    if (self->known && !created) known_channels_remove(self->known, channel);
 }
 
 static bool had_channel(void *user, const char *channel) {
@@ -129,15 +133,23 @@ static void say_ready_once(service *self) {
 
 /* A term */
 
+static ncs_status open_file(service *self, const char *name, store_mode mode) {
+    file_path path = data_folder_file(&self->folder, name);
+    ncs_status status = store_open_sqlite(path.text, mode, &self->stores[mode]);
+    if (status != NCS_FULL || !reserve_give_up(&self->folder)) return status;
+    self->has_reserve = false;
+    return store_open_sqlite(path.text, mode, &self->stores[mode]);
+}
+
 static ncs_status open_stores(service *self) {
-    const data_folder *own = &self->folder;
     store **durable = &self->stores[STORE_DURABLE];
+    self->has_reserve = true;
     ncs_status status = self->election ? store_open_etcd(&self->options->etcd, self->term, durable)
-                                       : store_open_sqlite(data_folder_file(own, "store.db").text,
-                                                           STORE_DURABLE, durable);
-    return status ? status
-                  : store_open_sqlite(data_folder_file(own, "backlog.db").text, STORE_SCRATCH,
-                                      &self->stores[STORE_SCRATCH]);
+                                       : open_file(self, FILE_STORE, STORE_DURABLE);
+    if (!status && !self->election) status = store_keep_watermark(*durable, self->folder.path);
+    if (!status) status = open_file(self, "backlog.db", STORE_SCRATCH);
+    if (!status && self->has_reserve) reserve_take(&self->folder);
+    return status;
 }
 
 static ncs_status start_engine(service *self, const engine_options *options) {
@@ -157,6 +169,8 @@ static ncs_status start_engine(service *self, const engine_options *options) {
     ncs_status status = configure(self, self->host->tree);
     if (!status) status = store_visit(durable, restore, self);
     if (!status) engine_restored(self->engine, store_used(durable));
+    const char *evidence = status ? NULL : store_went_back(durable);
+    if (evidence) engine_went_back(self->engine, evidence);
     return status;
 }
 
@@ -187,18 +201,13 @@ static ncs_status begin_term(service *self) {
     return status ? status : start_engine(self, &options);
 }
 
-static void rewrite_known_channels(service *self) {
-    buffer bindings = {0};
-    list_channels(self, &bindings);
-    if (!bindings.failed) known_channels_replace(self->known, &bindings);
-    buffer_free(&bindings);
-}
-
 /* Hands the jobs that the store has done back to the engine. Returns whether there were any. */
 static bool finish_jobs(service *self, store *from, bool wait) {
     bool any = false;
     for (storage_job *job; (job = store_take(from, wait)); any = true) {
         self->lost_term |= self->election && job->outcome.status == NCS_CLOSED;
+        if (!self->election || from == self->stores[STORE_SCRATCH])
+            reserve_follow(&self->folder, job, &self->has_reserve);
         engine_finish_job(self->engine, job, self->now);
     }
     return any;
@@ -216,7 +225,7 @@ static int64_t watch_registration(service *self) {
         self->grace_ends_at = MIN(clock_after(now, self->options->engine.grace), NEVER - 1);
     }
     if (self->grace_ends_at && now >= self->grace_ends_at) {
-        if (self->known) rewrite_known_channels(self);
+        if (self->known) known_channels_forget_earlier(self->known);
         self->grace_ends_at = 0;
     }
     return self->grace_ends_at ? self->grace_ends_at : NEVER;
@@ -282,6 +291,8 @@ static void end_term(service *self) {
     engine_free(&self->engine);
     registrar_free(&self->registrar);
     for (int i = 0; i < STORE_COUNT; i++) store_close(&self->stores[i]);
+    /* What closing has freed may be all that the next start can count on. */
+    reserve_take(&self->folder);
 }
 
 static ncs_status run_term(service *self) {
@@ -340,7 +351,7 @@ static ncs_status run_with_failover(service *self) {
 /* Starting */
 
 static ncs_status refuse_row(void *path, const storage_row *row) {
-    if (row->key.kind == STORAGE_TOMBSTONE) return NCS_OK;
+    if (!row->key.channel) return NCS_OK;
     return fail(NCS_CONFLICT,
                 "%s holds persistent channels, which a service with --etcd would not see; run "
                 "without it to drain and destroy them, or choose another --data",
@@ -348,7 +359,7 @@ static ncs_status refuse_row(void *path, const storage_row *row) {
 }
 
 static ncs_status check_nothing_stored(const service *self) {
-    file_path path = data_folder_file(&self->folder, "store.db");
+    file_path path = data_folder_file(&self->folder, FILE_STORE);
     if (access(path.text, F_OK) != 0) return NCS_OK;
     store *earlier = NULL;
     ncs_status status = store_open_sqlite(path.text, STORE_DURABLE, &earlier);

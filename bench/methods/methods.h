@@ -9,6 +9,7 @@ extern const method replication_method;
 extern const method latency_method;
 extern const method backlog_method;
 extern const method restart_method;
+extern const method channel_names_method;
 extern const method realtime_method;
 extern const method group_method;
 extern const method languages_method;

@@ -15,6 +15,16 @@ ncs_status response_expect(ncs_status status, Ncs__Response **answer,
     return fail(NCS_PROTOCOL, "a daemon sent a malformed answer");
 }
 
+Ncs__Location admin_location_of(const Ncs__Registration *service) {
+    Ncs__Location location = NCS__LOCATION__INIT;
+    location.service = service->service;
+    location.endpoint = service->endpoint;
+    location.instance = service->instance;
+    location.key = service->key;
+    location.term = service->term;
+    return location;
+}
+
 static ncs_status ask_service(client_connection *service, Ncs__Admin *admin,
                               const call_deadline *deadline, Ncs__Response **answer) {
     Ncs__Request request = NCS__REQUEST__INIT;

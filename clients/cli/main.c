@@ -36,6 +36,7 @@ static const command commands[] = {
     {"purge", command_purge, "discard a channel's pending events"},
     {"dead", command_dead, "list, retry or purge the events that could not be handled"},
     {"destroy", command_destroy, "remove a channel with its events"},
+    {"backup", command_backup, "copy the stores of running services into a folder"},
     {"run start", command_run_start, "let a channel's groups take events again"},
     {"run stop", command_run_stop, "let the groups finish their events, and dismiss new ones"},
     {"run terminate", command_run_terminate, "stop, end the workers, and show what each handled"},

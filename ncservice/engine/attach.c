@@ -5,6 +5,7 @@
 
 #include "ncservice/engine/access.h"
 #include "ncservice/engine/channel/subscriber.h"
+#include "ncservice/engine/going_back.h"
 #include "ncservice/engine/lifecycle.h"
 #include "ncservice/engine/roles/consumer/consumer_role.h"
 #include "ncservice/engine/roles/consumer/durable.h"
@@ -78,6 +79,7 @@ static ncs_status admit(directory *all, connection *client, const Ncs__Request *
     if (!status) status = name_check_label("client name", attach->name);
     if (!status) status = enter(all, client, attach, kind, &home);
     if (status) return status;
+    going_back_check(home, client, attach);
 
     member *self = table_find(&home->members, id, sizeof *id);
     const member *holder = member_by_handle(client, request->handle);

@@ -6,6 +6,7 @@
 
 #include "ncservice/engine/access.h"
 #include "ncservice/engine/backlog/spill.h"
+#include "ncservice/engine/going_back.h"
 #include "ncservice/engine/lifecycle.h"
 #include "ncservice/engine/requests.h"
 #include "ncservice/engine/roles/consumer/consumer.h"
@@ -54,6 +55,10 @@ ncs_status engine_restore(engine *self, const storage_row *row, moment now) {
 
 void engine_restored(engine *self, uint64_t used) {
     recovery_finish(&self->recovery, used);
+}
+
+void engine_went_back(engine *self, const char *evidence) {
+    going_back_tell(&self->directory, evidence);
 }
 
 /* Connections */

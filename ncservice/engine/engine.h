@@ -49,6 +49,10 @@ void engine_dismiss_all(engine *self, ncs_status status);
 ncs_status engine_restore(engine *self, const storage_row *row, moment now);
 void engine_restored(engine *self, uint64_t used);
 
+/* Right after that, if the host knows that the storage has gone back in time. `evidence` says how,
+ * for the log. The next write records that the consumers have a gap. */
+void engine_went_back(engine *self, const char *evidence);
+
 /* Says whether clients can find the service. No grace period ends until they have been able to for
  * a whole one. A host that never calls this is taken to be always findable. */
 void engine_set_findable(engine *self, bool findable, moment now);

@@ -145,6 +145,7 @@ ncs_status lifecycle_open(directory *all, const char *name, channel **opened) {
     status = lifecycle_create(all, name, ++all->last_channel, opened);
     if (status) return status;
     groups_configure(*opened);
+    if ((*opened)->backlog.keeps_members) history_begin_run(&all->history);
     backlog_expire(&(*opened)->backlog);
     return NCS_OK;
 }
@@ -214,7 +215,9 @@ void lifecycle_destroy(channel *home) {
     storage_key all_rows = backlog_key(events, STORAGE_ANY, 0);
     if (events->keeps_members) store_writer_erase(&events->shared->durable, all_rows, 0);
     if (!events->keeps_events) store_writer_erase(&events->shared->scratch, all_rows, 0);
-    tombstones_add_channel(&home->directory->tombstones, home->name, reason);
+    /* If every client left in good order, none can return. */
+    if (table_count(&home->members) || home->has_dropped_member || home->had_grace)
+        tombstones_add_channel(&home->directory->tombstones, home->name, reason);
     TABLE_EACH (each, &home->members, member, by_identity)
         if (each->role != &group_role) member_shut_out(each, reason);
     if (host->channel_changed) host->channel_changed(host->user, home->name, 0);

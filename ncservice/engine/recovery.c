@@ -181,6 +181,7 @@ static const struct {
                           {restore_consumer, restore_consumer_progress, restore_dead_letters}},
     [STORAGE_LAST] = {.noun = "last event"},
     [STORAGE_TOMBSTONE] = {.noun = "removal"},
+    [STORAGE_HISTORY] = {.noun = "history"},
 };
 
 static storage_kind kind_of(const storage_key *key) {
@@ -199,6 +200,7 @@ static ncs_status restore_row(recovery *self, const storage_row *row) {
     if (row->damaged || !row->value) return fail(NCS_INVALID, "its checksum is wrong");
     if (key->kind == STORAGE_TOMBSTONE)
         return tombstones_restore(&self->directory->tombstones, row);
+    if (key->kind == STORAGE_HISTORY) return history_restore(&self->directory->history, row);
     if (!home && !opens) return NCS_OK;
     if (key->kind == STORAGE_LAST)
         return keep_last_restore(&home->last, row,
@@ -216,7 +218,7 @@ static ncs_status restore_row(recovery *self, const storage_row *row) {
 ncs_status recovery_restore_row(recovery *self, const storage_row *row) {
     directory *all = self->directory;
     const storage_key *key = &row->key;
-    bool known = key->kind > STORAGE_ANY && key->kind < COUNT_OF(kinds) &&
+    bool known = key->kind > STORAGE_ANY && key->kind < COUNT_OF(kinds) && kinds[key->kind].noun &&
                  key->part <= (key->kind == STORAGE_CONSUMER ? PART_DEAD_LETTERS : PART_PROGRESS);
     /* No id is used again, even one whose record is lost, as batches may still name it. A damaged
      * key may be anything, though. */
@@ -254,6 +256,7 @@ void recovery_finish(recovery *self, uint64_t used) {
     finish_channel(self);
     all->backlogs.durable.used = used;
     all->service->restoring = false;
+    if (table_count(&all->channels)) history_begin_run(&all->history);
     TABLE_EACH (each, &all->channels, channel, in_directory) {
         begin_epoch(&each->backlog);
         if (!channel_settings(each)->keep_last) keep_last_forget(&each->last, NULL, NULL);

@@ -87,6 +87,9 @@ static ncs_status serve(directory *all, connection *client, const Ncs__Request *
     case NCS__REQUEST__BODY_ADMIN:
         admin_serve(all, client, request);
         return NCS_OK;
+    case NCS__REQUEST__BODY_BACKUP:
+        backup_serve(&all->backup, client, request);
+        return NCS_OK;
     default:
         break;
     }

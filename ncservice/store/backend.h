@@ -14,6 +14,7 @@ typedef struct backend_calls {
     ncs_status (*read)(store_backend *self, storage_job *job);
     ncs_status (*visit)(store_backend *self, store_visitor *visit, void *user);
     uint64_t (*used)(const store_backend *self);
+    ncs_status (*snapshot)(store_backend *self, snapshot_job *job); /* only for a file */
 
     /* Upkeep, such as freeing space. `after_write` follows each write, once its job is handed back.
      * Both return the steady time from which to call `maintain` if no job waits, or NEVER. */

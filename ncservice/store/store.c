@@ -10,10 +10,12 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/thread.h"
+#include "ncservice/store/watermark.h"
 
 struct store {
     storage storage;
     store_backend *backend;
+    watermark *mark; /* may be NULL */
     uint64_t used_at_start;
     pthread_t thread;
     bool started;
@@ -26,6 +28,14 @@ struct store {
     bool closing;
 };
 
+static ncs_status do_job(store *self, storage_job *job) {
+    store_backend *backend = self->backend;
+    if (job->snapshot.step) return backend->calls->snapshot(backend, &job->snapshot);
+    if (!job->change_count) return backend->calls->read(backend, job);
+    return self->mark ? watermark_write(self->mark, backend, job)
+                      : backend->calls->write(backend, job);
+}
+
 /* Does one job and hands it back. Returns when the next upkeep is due. */
 static int64_t serve(store *self, storage_job *job, int64_t maintain_at) {
     const backend_calls *calls = self->backend->calls;
@@ -33,7 +43,7 @@ static int64_t serve(store *self, storage_job *job, int64_t maintain_at) {
     job->rows = NULL;
     job->row_count = 0;
     job->complete = false;
-    ncs_status status = writes ? calls->write(self->backend, job) : calls->read(self->backend, job);
+    ncs_status status = do_job(self, job);
     job->outcome = status ? failure_keep(status) : (failure){0};
     job->used = calls->used(self->backend);
 
@@ -118,6 +128,7 @@ void store_close(store **self) {
         pthread_join(closed->thread, NULL);
     }
     closed->backend->calls->close(closed->backend);
+    watermark_close(&closed->mark);
     if (closed->descriptor >= 0) close(closed->descriptor);
     pthread_cond_destroy(&closed->has_waiting);
     pthread_cond_destroy(&closed->has_finished);
@@ -125,8 +136,29 @@ void store_close(store **self) {
     free(closed);
 }
 
+ncs_status store_keep_watermark(store *self, const char *folder) {
+    return watermark_open(folder, &self->mark);
+}
+
+typedef struct visiting {
+    watermark *mark;
+    store_visitor *visit;
+    void *user;
+} visiting;
+
+static ncs_status visit_row(void *user, const storage_row *row) {
+    const visiting *self = user;
+    return self->mark && watermark_take_row(self->mark, row) ? NCS_OK
+                                                             : self->visit(self->user, row);
+}
+
 ncs_status store_visit(store *self, store_visitor *visit, void *user) {
-    return self->backend->calls->visit(self->backend, visit, user);
+    return self->backend->calls->visit(self->backend, visit_row,
+                                       &(visiting){self->mark, visit, user});
+}
+
+const char *store_went_back(store *self) {
+    return self->mark ? watermark_evidence(self->mark) : NULL;
 }
 
 uint64_t store_used(const store *self) {

@@ -22,9 +22,15 @@ void store_abort(store *self);
 /* Every job must have been taken back. */
 void store_close(store **self);
 
+/* Before store_visit: has it keep a high-water mark in that folder; see watermark.h. */
+ncs_status store_keep_watermark(store *self, const char *folder);
+
 /* Before any job: shows `visit` each row that is not a batch, in key order, stopping if it fails.
  * The row is borrowed. */
 ncs_status store_visit(store *self, store_visitor *visit, void *user);
+
+/* After store_visit and before any job: as watermark_evidence. */
+const char *store_went_back(store *self);
 
 /* Before any job: the bytes that its rows take. */
 uint64_t store_used(const store *self);

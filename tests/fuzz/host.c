@@ -215,7 +215,8 @@ bool host_is_empty(void) {
     const memory_budget *memory = &all->service->memory;
     return !table_count(&all->channels) && !memory->used && !memory->reserved && !memory->kept &&
            !memory->pinned && !all->backlogs.spilling &&
-           !disk_row(&host.durable, disk_count(&host.durable, STORAGE_TOMBSTONE)) &&
+           !disk_row(&host.durable, disk_count(&host.durable, STORAGE_TOMBSTONE) +
+                                        disk_count(&host.durable, STORAGE_HISTORY)) &&
            !disk_row(&host.scratch, 0);
 }
 

@@ -49,6 +49,15 @@ size_t count_redelivered(recorder *r) {
     return marked;
 }
 
+void site_shell(site *s, const char *script) {
+    const char *whole = site_format(s, "cd \"$1\" && %s", script);
+    assert_int_equal(process_run(s, NULL, ARGS("/bin/sh", "-c", whole, "sh", s->folder)).status, 0);
+}
+
+void copy_folder(site *s, const char *from, const char *to) {
+    site_shell(s, site_format(s, "rm -rf %s && cp -a %s %s", to, from, to));
+}
+
 unsigned number_from_environment(const char *name, unsigned otherwise) {
     const char *text = getenv(name);
     if (!text || !*text) return otherwise;

@@ -31,6 +31,12 @@ size_t count_redelivered(recorder *r);
 /* The default service's store.db, named from the site's folder. */
 #define STORE_FILE "data/default/store.db"
 
+/* Runs a script in the site's folder. It must succeed. */
+void site_shell(site *s, const char *script);
+
+/* Puts a copy of one folder in the place of another. Both are named from the site's folder. */
+void copy_folder(site *s, const char *from, const char *to);
+
 /* The number in an environment variable, if that is set. */
 unsigned number_from_environment(const char *name, unsigned otherwise);
 

@@ -1,5 +1,7 @@
 /* With no room on disk, only the suppliers of the backlogged channel wait, and nothing is lost. */
 #include "tests/system/backlog.h"
+#include "tests/system/cli.h"
+#include "tests/system/persistence.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -7,6 +9,7 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* Why this process has no mounts of its own, as an errno; or 0. */
@@ -107,6 +110,62 @@ static void a_kick_makes_room_on_a_full_file_system(site *s, const char *reliabi
 }
 ON_BOTH_KINDS(a_kick_makes_room_on_a_full_file_system)
 
+static int64_t free_bytes(const site *s) {
+    struct statvfs disk;
+    require(statvfs(s->data, &disk) == 0);
+    return (int64_t)(disk.f_bavail * disk.f_frsize);
+}
+
+/* Something else takes every block that is free. */
+static void fill_file_system(site *s) {
+    site_shell(s, "! cat /dev/zero >> data/filler 2> /dev/null");
+}
+
+/* Much of the backlog is only in the log when the disk fills. */
+static void store_backlog_and_fill(site *s, int64_t count) {
+    mount_small_disk(s);
+    fridge_enrol(s, fridge_start(s, PERSISTENT_EVENTS), "logger");
+    ncs_supplier *supplier = open_supplier(site_client(s, NULL), "fridge", NULL, NULL);
+    for (int64_t i = 1; i <= count; i++) assert_ok(publish_sample(supplier, 0, i, 64 * 1024));
+    assert_ok(ncs_supplier_close(&supplier));
+    fill_file_system(s);
+}
+
+static void a_service_starts_and_delivers_on_a_full_file_system(site *s) {
+    enum { COUNT = 200 };
+    store_backlog_and_fill(s, COUNT);
+    for (int round = 0; round < 4; round++) {
+        if (round % 2) assert_int_equal(process_stop(s->service), 0);
+        process_kill(s->service);
+        fill_file_system(s);
+        site_restart_service(s);
+        /* Each of these takes a write, and together they need more log than the reserve holds. */
+        ncs_client *client = site_client(s, NULL);
+        for (int i = 0; i < 30; i++) {
+            fridge_enrol(s, client, "visitor");
+            assert_ok(ncs_admin_kick(client, "fridge", "visitor"));
+        }
+    }
+    recorder *seen = fridge_collect(s, "logger");
+    assert_samples(seen, 1, COUNT);
+    assert_int_equal(recorder_losses(seen, NCS_LOSS_GAP), 0);
+    WAIT_UNTIL(free_bytes(s) > 8 * MEBIBYTE);
+}
+
+static void a_purge_makes_room_on_a_file_system_that_something_else_filled(site *s) {
+    store_backlog_and_fill(s, 200);
+    assert_ok(ncs_admin_purge(site_client(s, NULL), "fridge", NULL));
+    WAIT_UNTIL(free_bytes(s) > 8 * MEBIBYTE);
+}
+
+static void a_backup_that_fills_its_disk_fails_and_gives_the_space_back(site *s) {
+    store_backlog_and_fill(s, 100);
+    site_shell(s, "truncate -s -1M data/filler");
+    assert_refused(s, 1, "No space left on device", "backup", site_format(s, "%s/copy", s->data));
+    site_shell(s, "test ! -e data/copy/default/store.db");
+    site_shell(s, "test ! -s data/copy/default/store.db.unfinished");
+}
+
 int main(void) {
     mount_refusal = make_mounts_private() ? 0 : errno;
     const struct CMUnitTest tests[] = {
@@ -114,6 +173,9 @@ int main(void) {
         BOTH_TESTS(another_persistent_channel_goes_on),
         BOTH_TESTS(a_full_file_system_holds_back_one_channel),
         BOTH_TESTS(a_kick_makes_room_on_a_full_file_system),
+        SITE_TEST(a_service_starts_and_delivers_on_a_full_file_system),
+        SITE_TEST(a_purge_makes_room_on_a_file_system_that_something_else_filled),
+        SITE_TEST(a_backup_that_fills_its_disk_fails_and_gives_the_space_back),
     };
     return RUN_TESTS(tests);
 }

@@ -100,13 +100,6 @@ static void a_position_from_before_a_destroy_is_refused(site *s) {
     assert_fails(start_after(s, first->noted[1].position), NCS_NOT_FOUND, "destroyed");
 }
 
-static void copy_folder(site *s, const char *from, const char *to) {
-    process *copy =
-        process_start(s, ARGS("/bin/sh", "-c", "cd \"$1\" && rm -rf \"$3\" && cp -a \"$2\" \"$3\"",
-                              "sh", s->folder, from, to));
-    assert_int_equal(process_wait(copy), 0);
-}
-
 static void a_position_from_after_a_restored_backup_is_refused(site *s) {
     tries *kept = start_and_log(s, RETAINED, 3);
     process_kill(s->service);

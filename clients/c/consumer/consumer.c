@@ -46,6 +46,7 @@ static void recheck(attachment *base) {
 
 static ncs_status on_delivery(attachment *base, const delivery_header *header, blob *batch) {
     ncs_consumer *self = consumer_of(base);
+    base->mark.until = MAX(base->mark.until, header->end);
     if (acks_is_returning(&self->acks)) {
         acks_count_unhandled(&self->acks, inbox_pass_delivery(&self->inbox, batch));
         start_ticking(self);
@@ -129,7 +130,7 @@ static ncs_status on_attached(attachment *base, const Ncs__Attached *answer, boo
     ncs_status status = inbox_add(&self->inbox, gap ? INBOX_AFTER_GAP : INBOX_ATTACHED);
     if (status) return status;
     runner_wake(&self->runner);
-    if (new_session && !answer->kept) inbox_forget_position(&self->inbox);
+    if (new_session && (!answer->kept || answer->went_back)) inbox_forget_position(&self->inbox);
     losses_note_attached(&self->losses, answer, new_session, gap);
     acks_note_attached(&self->acks, answer, new_session, self->inbox.received);
     selection_sync(&self->selection);

@@ -62,7 +62,7 @@ void losses_note_attached(losses *self, const Ncs__Attached *answer, bool new_se
     self->unreported[NCS_LOSS_GAP] += gap;
     if (!new_session) return;
     self->skipped_before = self->skipped;
-    if (!answer->kept) memset(self->withheld, 0, sizeof self->withheld);
+    if (!answer->kept || answer->went_back) memset(self->withheld, 0, sizeof self->withheld);
     if (answer->told) raise_withheld(self, answer->told, false);
 }
 

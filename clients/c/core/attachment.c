@@ -1,6 +1,7 @@
 /* Attaching a supplier or consumer to its channel's service, and again after a loss. */
 #include "clients/c/core/attachment.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/name.h"
@@ -153,6 +154,8 @@ static void on_attached(call *done, ncs_status status, Ncs__Response **response)
     }
     self->session = answer->session;
     self->generation = answer->generation;
+    attachment_take_mark(self, answer->mark);
+    snprintf(self->marked_by, sizeof self->marked_by, "%s", self->connection->service);
     self->created = answer->created;
     self->trouble.status = NCS_OK;
     self->tried_last_location = false;
@@ -185,6 +188,8 @@ static void attach_at(attachment *self, const Ncs__Location *location) {
         attach.name = self->name;
         attach.session = self->session;
         attach.generation = self->generation;
+        if (self->mark.base.descriptor && strcmp(self->marked_by, service->service) == 0)
+            attach.mark = &self->mark;
         attach.attempt = ++self->attempt;
         status = self->kind->attach(self, &attach);
     }
@@ -299,6 +304,14 @@ static void on_timer(timer *fired) {
 }
 
 /* What the service sends */
+
+void attachment_take_mark(attachment *self, const Ncs__Mark *mark) {
+    if (!mark) return;
+    ncs__mark__init(&self->mark);
+    self->mark.run = mark->run;
+    self->mark.epoch = mark->epoch;
+    self->mark.until = mark->until;
+}
 
 static attachment *find_attached(const client_connection *from, uint32_t handle) {
     const ncs_client *client = OWNER_OF(from->set, ncs_client, connections);

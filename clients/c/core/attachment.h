@@ -5,6 +5,7 @@
 #ifndef CLIENT_CORE_ATTACHMENT_H
 #define CLIENT_CORE_ATTACHMENT_H
 
+#include "base/name.h"
 #include "base/table.h"
 #include "clients/c/core/client.h"
 #include "clients/c/core/naming_query.h"
@@ -97,10 +98,15 @@ struct attachment {
 
     /* What the service last said of it. */
     uint64_t session, generation, attempt;
+    Ncs__Mark mark;
+    char marked_by[NAME_MAX_WORD + 1]; /* that service's name, as no other can judge the mark */
     int64_t created;
     const Ncs__ClientSettings *settings;
     Ncs__Response *settings_owner;
 };
+
+/* Keeps a mark that the service has sent. NULL is allowed. */
+void attachment_take_mark(attachment *self, const Ncs__Mark *mark);
 
 /* What a client's connections report to. */
 extern const connection_events attachment_events;

@@ -77,8 +77,9 @@ ncs_status supplier_attached(attachment *base, const Ncs__Attached *answer, bool
 }
 
 ncs_status supplier_notice(attachment *base, Ncs__Response **notice) {
-    if ((*notice)->body_case == NCS__RESPONSE__BODY_PROGRESS)
-        sending_take_progress(&supplier_of(base)->sending, (*notice)->progress);
+    if ((*notice)->body_case != NCS__RESPONSE__BODY_PROGRESS) return NCS_OK;
+    attachment_take_mark(base, (*notice)->progress->mark);
+    sending_take_progress(&supplier_of(base)->sending, (*notice)->progress);
     return NCS_OK;
 }
 

@@ -64,6 +64,14 @@ bool positions_from_public(const position_map *self, uint64_t seen, uint64_t end
     return *position < end;
 }
 
+uint64_t positions_epoch_end(const position_map *self, uint64_t offset, uint64_t end) {
+    size_t count = 0;
+    const position_epoch *all = earlier_of(self, &count);
+    for (size_t i = 0; i < count; i++)
+        if (all[i].offset > offset) return all[i].position;
+    return self->current.offset > offset ? self->current.position : end;
+}
+
 uint64_t *positions_to_store(const position_map *self, size_t *count) {
     uint8_t *pairs = malloc(self->earlier.size + sizeof self->current);
     *count = pairs ? (self->earlier.size + sizeof self->current) / sizeof(uint64_t) : 0;

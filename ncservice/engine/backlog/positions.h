@@ -32,6 +32,10 @@ uint64_t positions_to_public(const position_map *self, uint64_t position);
 bool positions_from_public(const position_map *self, uint64_t seen, uint64_t end,
                            uint64_t *position);
 
+/* The position at which the first epoch after the one with that offset began, or `end` if none has.
+ * That epoch need not be known. */
+uint64_t positions_epoch_end(const position_map *self, uint64_t offset, uint64_t end);
+
 /* As pairs of numbers, in an array to free(); NULL when out of memory. */
 uint64_t *positions_to_store(const position_map *self, size_t *count);
 ncs_status positions_restore(position_map *self, const uint64_t *pairs, size_t count);

@@ -13,6 +13,8 @@ void directory_init(directory *self, runtime *service) {
     self->service = service;
     backlogs_init(&self->backlogs, service);
     tombstones_init(&self->tombstones, &self->backlogs.durable);
+    history_init(&self->history, &self->backlogs.durable);
+    backup_init(&self->backup, service);
     list_init(&self->suppliers_due);
     list_init(&self->suppliers_waiting);
 }

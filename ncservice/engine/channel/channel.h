@@ -7,6 +7,8 @@
 #include "ncservice/engine/channel/keep_last.h"
 #include "ncservice/engine/channel/known_types.h"
 #include "ncservice/engine/channel/lost.h"
+#include "ncservice/engine/core/backup.h"
+#include "ncservice/engine/core/history.h"
 #include "ncservice/engine/core/tombstone.h"
 
 /* The lists on which a channel keeps its members. Workers and groups are among the consumers. */
@@ -16,6 +18,8 @@ typedef struct directory {
     runtime *service;
     backlogs backlogs;
     tombstones tombstones;
+    store_history history;
+    backup backup;
     table channels;        /* by folded name, in order of id */
     uint64_t last_channel; /* id */
     uint64_t
@@ -46,7 +50,8 @@ typedef struct channel {
     table members; /* by identity */
     list by_kind[KIND_COUNT];
     int64_t counts[KIND_COUNT];
-    uint64_t last_member; /* the last number given to a member, or to a variant of a group */
+    uint64_t last_member;    /* the last number given to a member, or to a variant of a group */
+    bool has_dropped_member; /* which may yet return */
 
     list groups;
     list dead_letters; /* of the consumers that have had any */

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ncservice/engine/channel/mark.h"
+
 #include "base/units.h"
 
 member_label member_describe(const member *self) {
@@ -149,6 +151,8 @@ ncs_status member_confirm_attach(const member *self, const Ncs__Request *request
     attached->created = self->channel->created;
     attached->session = self->session;
     attached->generation = self->channel->directory->tombstones.generation;
+    Ncs__Mark mark = mark_now(self->channel, member_is_awaiting(self));
+    attached->mark = &mark;
     attached->settings = channel_client_settings(self->channel);
     if (!attached->settings) return fail_memory();
     Ncs__Response response = response_with(request->id, 0, NCS_OK);
@@ -187,6 +191,7 @@ void member_remove(member *self, outcome reason, const char *cause) {
     timer_cancel(&home->service->timers, &self->lapse);
     list_remove(&self->in_channel);
     home->counts[self->role->kind]--;
+    home->has_dropped_member |= reason != DISCARD_CLOSED;
     uint64_t discarded = self->role->destroy(self, reason);
     free_member(self);
     if (cause && discarded)

@@ -18,6 +18,7 @@ typedef enum storage_kind {
     STORAGE_CONSUMER = 3,
     STORAGE_LAST = 4,
     STORAGE_TOMBSTONE = 5, /* of no channel, so under the channel id 0 */
+    STORAGE_HISTORY = 15,  /* of the whole store, so under the channel id 0 */
     /* The only kind whose number grows with the backlog, and the only one not read at a start. */
     STORAGE_BATCH = 16,
 } storage_kind;
@@ -46,6 +47,22 @@ typedef struct storage_change {
     uint64_t until;
 } storage_change;
 
+/* A snapshot is the bytes of the storage's file at one moment. A storage has at most one. */
+typedef enum snapshot_step {
+    SNAPSHOT_NONE,
+    SNAPSHOT_BEGIN, /* takes a new one, and reads its first piece */
+    SNAPSHOT_READ,  /* reads the next piece; a failure ends the snapshot */
+    SNAPSHOT_END,
+} snapshot_step;
+
+typedef struct snapshot_job {
+    snapshot_step step;
+    uint64_t offset;
+    /* The storage fills these in. The engine releases the piece, even after a failure. */
+    blob *piece;
+    uint64_t size; /* of the whole */
+} snapshot_job;
+
 typedef struct storage_job {
     list link; /* for the storage's own use */
 
@@ -57,6 +74,9 @@ typedef struct storage_job {
      * some of a channel whose other rows stay, with the changes before it. */
     storage_change *changes;
     size_t change_count;
+
+    /* A job with a step works on a snapshot. Only a storage in a file is given one. */
+    snapshot_job snapshot;
 
     /* Any other job reads batches: the rows of one channel with ids from `from.id` up to but not
      * including `until`. It stops before a new id once it has `max_ids` or `max_bytes`. */

@@ -113,6 +113,10 @@ ncs_status tombstones_check(const tombstones *self, const Ncs__Attach *attach,
     return found ? fail(NCS_CLOSED, "%s", found->reason) : NCS_OK;
 }
 
+bool tombstones_may_have_forgotten(const tombstones *self) {
+    return table_count(&self->by_key) >= MAX_TOMBSTONES;
+}
+
 /* Storing */
 
 static void collect(store_client *writes, buffer *changes, bool partial) {

@@ -31,6 +31,9 @@ void tombstones_add_channel(tombstones *self, const char *channel_name, const ch
 /* NCS_CLOSED, with the reason, if the request comes from such a client. */
 ncs_status tombstones_check(const tombstones *self, const Ncs__Attach *attach, const identity *who);
 
+/* Whether so many were added that the oldest may have made way. */
+bool tombstones_may_have_forgotten(const tombstones *self);
+
 ncs_status tombstones_restore(tombstones *self, const storage_row *row);
 
 #endif

@@ -7,6 +7,7 @@
 #include "ncservice/engine/backlog/length_limit.h"
 #include "ncservice/engine/channel/acceptance.h"
 #include "ncservice/engine/channel/back_pressure.h"
+#include "ncservice/engine/channel/mark.h"
 #include "ncservice/engine/channel/versions.h"
 #include "ncservice/engine/roles/group/group.h"
 
@@ -115,6 +116,8 @@ static Ncs__Progress take_progress(supplier *self) {
 
 static void tell_progress(supplier *self, uint32_t request) {
     Ncs__Progress progress = take_progress(self);
+    Ncs__Mark mark = mark_now(self->member.channel, false);
+    if (mark.epoch) progress.mark = &mark;
     Ncs__Response response = response_with(request, 0, NCS_OK);
     SET_RESPONSE(response, progress, PROGRESS, &progress);
     member_respond(&self->member, &response);

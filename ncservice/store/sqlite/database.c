@@ -4,12 +4,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/folder.h"
+#include "ncservice/store/sqlite/stale_log.h"
 
 enum {
     APPLICATION_ID = 0x4e435354, /* "NCST" */
@@ -112,6 +114,14 @@ int database_checkpoint(database *self, bool shrink_log) {
     return code;
 }
 
+void database_allocate(database *self) {
+    uint64_t from = MIN(self->allocated, self->pages);
+    self->allocated = self->pages;
+    if (self->has_log && from < self->pages)
+        fallocate(self->descriptor, FALLOC_FL_KEEP_SIZE, (off_t)(from * self->page_size),
+                  (off_t)((self->pages - from) * self->page_size));
+}
+
 /* Takes the place of SQLite's own checkpoints, which would delay the commit that set them off. */
 static int on_commit(void *user, sqlite3 *handle, const char *name, int frames) {
     (void)handle, (void)name;
@@ -158,8 +168,10 @@ static ncs_status check_header(database *self) {
     if (code && code != SQLITE_IOERR_SHORT_READ) return database_fail(self, code, "read");
     struct stat status; /* SQLite says that a file of one byte is empty */
     if (stat(self->path, &status) == 0 && status.st_size == 0) return NCS_OK;
-    return check_format(self, big_endian(header + HEADER_APPLICATION_ID),
-                        big_endian(header + HEADER_USER_VERSION));
+    ncs_status checked = check_format(self, big_endian(header + HEADER_APPLICATION_ID),
+                                      big_endian(header + HEADER_USER_VERSION));
+    self->was_whole = stale_log_is_whole(header);
+    return checked || !self->was_whole ? checked : stale_log_remove(self->path);
 }
 
 /* One transaction, made before there is a log, so that the file is either empty or marked. */
@@ -226,6 +238,7 @@ static int start_log(database *self) {
     snprintf(sql, sizeof sql, "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = %zu;",
              DATABASE_LOG_LIMIT + DATABASE_LOG_LIMIT / 2);
     sqlite3_wal_hook(self->handle, on_commit, self);
+    if (self->was_whole) stale_log_go_without(self->handle);
     return execute(self, sql);
 }
 
@@ -235,19 +248,6 @@ static int try_record(database *self) {
     int code = execute(self, "BEGIN; INSERT INTO state (value) VALUES (zeroblob(64))");
     if (!sqlite3_get_autocommit(self->handle)) database_run(self->rollback);
     return database_is_damage(code) ? code : SQLITE_OK;
-}
-
-static ncs_status sync_folder(const database *self) {
-    char *copy = strdup(self->path);
-    if (!copy) return fail_memory();
-    int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    /* EINVAL is from a file system that has no such thing. */
-    int error = folder < 0 || fsync(folder) != 0 ? errno : 0;
-    if (folder >= 0) close(folder);
-    free(copy);
-    if (!error || error == EINVAL) return NCS_OK;
-    return fail(NCS_SYSTEM, "cannot sync the folder of %s: %s; choose another --data", self->path,
-                strerror(error));
 }
 
 static ncs_status open_file(database *self) {
@@ -297,15 +297,21 @@ ncs_status database_open(database *self, const char *path, store_mode mode) {
     if (!code) code = database_measure(self);
     if (code) return database_fail(self, code, "open");
     sqlite3_db_config(self->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    if (mode != STORE_DURABLE) return NCS_OK;
+    self->has_log = true;
+    self->descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    self->allocated = self->pages;
     /* At every start, since the one that created the file may have died before this. */
-    return mode == STORE_DURABLE ? sync_folder(self) : NCS_OK;
+    return folder_sync_parent(path);
 }
 
 void database_close(database *self) {
     if (self->handle) {
         for (sqlite3_stmt *statement; (statement = sqlite3_next_stmt(self->handle, NULL));)
             sqlite3_finalize(statement);
+        if (self->has_log) stale_log_go_without(self->handle);
         sqlite3_close(self->handle);
+        if (self->has_log && self->descriptor >= 0) close(self->descriptor);
         if (self->mode == STORE_SCRATCH) unlink(self->path);
     }
     accounts_free(&self->accounts);

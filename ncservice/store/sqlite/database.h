@@ -19,6 +19,10 @@ typedef struct database {
     sqlite3 *handle;
     char *path;
     store_mode mode;
+    bool was_whole;     /* when it was opened; see stale_log.h */
+    bool has_log;       /* it is durable, and was opened without a failure */
+    int descriptor;     /* of the file, with `has_log`; -1 if there is none */
+    uint64_t allocated; /* pages, at the last database_allocate */
     row_table tables[TABLE_COUNT];
     accounts accounts;
     sqlite3_stmt *begin, *commit, *rollback, *count_pages, *count_free_pages, *vacuum;
@@ -37,6 +41,10 @@ void database_close(database *self);
 int database_run(sqlite3_stmt *statement);
 int database_measure(database *self);
 int database_checkpoint(database *self, bool shrink_log);
+
+/* Allocates the blocks for the pages that are only in the log so far. A checkpoint then succeeds
+ * even if something else fills the disk, and without one the log could never be used again. */
+void database_allocate(database *self);
 
 /* Commits if `code` is SQLITE_OK. Otherwise, or if that fails, rolls back. */
 int database_end(database *self, int code);

@@ -2,10 +2,14 @@
  * again after the next write, and a fault that lasts fails that write. */
 #include "ncservice/store/sqlite/space.h"
 
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "base/clock.h"
+#include "base/store_files.h"
 #include "base/units.h"
 
 #define RESERVE (16 * MIB)
@@ -33,6 +37,15 @@ uint64_t space_used(const database *file) {
     return file->pages > other ? (file->pages - other) * file->page_size : 0;
 }
 
+/* The part of the reserve that the service holds in a file, out of other programs' reach. */
+static uint64_t held_bytes(const database *file) {
+    char folder[PATH_MAX], path[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", file->path);
+    snprintf(path, sizeof path, "%s/" FILE_RESERVE, dirname(folder));
+    struct stat status;
+    return stat(path, &status) == 0 ? (uint64_t)status.st_blocks * 512 : 0;
+}
+
 ncs_status space_admit(database *file, uint64_t payloads) {
     /* The log is this long only if checkpoints fail. */
     if (file->log_size >= 2 * DATABASE_LOG_LIMIT) {
@@ -44,9 +57,10 @@ ncs_status space_admit(database *file, uint64_t payloads) {
     /* Some file systems tell nothing. The write itself then finds out. */
     if (statvfs(file->path, &disk) != 0 || disk.f_blocks == 0 || stat(file->path, &status) != 0)
         return NCS_OK;
-    uint64_t available = (uint64_t)disk.f_bavail * disk.f_frsize;
+    uint64_t available = (uint64_t)disk.f_bavail * disk.f_frsize + held_bytes(file);
     /* The file may be shorter than its pages, as those in the log have yet to reach it. */
-    uint64_t room = available + (uint64_t)status.st_size + free_bytes(file);
+    uint64_t owned = (uint64_t)MAX(status.st_size, status.st_blocks * 512);
+    uint64_t room = available + owned + free_bytes(file);
     if (room >= file->pages * file->page_size + payloads + RESERVE) return NCS_OK;
     return fail(NCS_FULL, "cannot write to the store %s: the disk is full (%s free, %s kept spare)",
                 file->path, format_size(available).text, format_size(RESERVE).text);

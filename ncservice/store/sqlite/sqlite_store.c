@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "ncservice/store/sqlite/read.h"
+#include "ncservice/store/sqlite/snapshot.h"
 #include "ncservice/store/sqlite/space.h"
 #include "ncservice/store/sqlite/write.h"
 
@@ -14,6 +15,7 @@
 typedef struct sqlite_store {
     store_backend backend;
     database file;
+    snapshot *snapshot;   /* NULL unless a backup is under way */
     uint64_t free_before; /* pages, before the last write */
 } sqlite_store;
 
@@ -41,11 +43,17 @@ static uint64_t used(const store_backend *base) {
     return space_used(&store_of(base)->file);
 }
 
+static ncs_status serve_snapshot(store_backend *base, snapshot_job *job) {
+    sqlite_store *self = store_of(base);
+    return snapshot_serve(&self->snapshot, &self->file, job);
+}
+
 static int64_t after_write(store_backend *base, int64_t maintain_at) {
     sqlite_store *self = store_of(base);
     /* A trickle of small writes must not postpone giving space back for ever. */
     uint64_t now = self->file.free_pages, before = self->free_before;
     uint64_t turnover = (MAX(now, before) - MIN(now, before)) * self->file.page_size;
+    database_allocate(&self->file);
     space_after_write(&self->file);
     if (!space_has_slack(&self->file)) return NEVER;
     return maintain_at == NEVER || turnover >= 64 * KIB ? clock_steady() + QUIET_TIME : maintain_at;
@@ -57,6 +65,7 @@ static int64_t maintain(store_backend *base) {
 
 static void close_file(store_backend *base) {
     sqlite_store *self = store_of(base);
+    snapshot_end(&self->snapshot);
     database_close(&self->file);
     free(self);
 }
@@ -66,6 +75,7 @@ ncs_status store_open_sqlite(const char *path, store_mode mode, store **opened) 
                                         .read = read_rows,
                                         .visit = visit_rows,
                                         .used = used,
+                                        .snapshot = serve_snapshot,
                                         .after_write = after_write,
                                         .maintain = maintain,
                                         .close = close_file};

@@ -288,7 +288,7 @@ static void wind_down(void) {
     expect_channel("memory", 0);
     assert_int_equal(disk_used(rig_scratch()), 0);
     for (storage_kind kind = STORAGE_SOURCE; kind <= STORAGE_BATCH; kind++)
-        if (kind != STORAGE_TOMBSTONE && disk_count(rig_durable(), kind))
+        if (kind != STORAGE_TOMBSTONE && kind != STORAGE_HISTORY && disk_count(rig_durable(), kind))
             fail_msg("rows of kind %d are left", kind);
 }
 

@@ -34,7 +34,7 @@ static void a_newer_format_is_refused_by_name(void **state) {
 
 static void a_newer_format_that_is_only_in_the_log_is_refused(void **state) {
     fixture *self = *state;
-    fixture_sql(self, "PRAGMA user_version = 2", true);
+    fixture_sql(self, "PRAGMA journal_mode = WAL; PRAGMA user_version = 2", true);
     blob *log = file_read(self->log_path);
     assert_true(log->size > 0);
     expect_refusal(self, NCS_UNSUPPORTED, "format version 2");

@@ -3,6 +3,7 @@
 
 #include "ncservice/engine/backlog/discard.h"
 #include "ncservice/engine/backlog/length_limit.h"
+#include "ncservice/engine/channel/mark.h"
 #include "ncservice/engine/roles/consumer/departure.h"
 #include "ncservice/engine/roles/consumer/returning.h"
 
@@ -31,6 +32,7 @@ static ncs_status attach(member *any, const Ncs__Request *request) {
     self->resumption.restored &= !self->notices.lost_place;
     Ncs__Attached attached = NCS__ATTACHED__INIT;
     attached.kept = self->resumption.restored;
+    attached.went_back = mark_predates_going_back(any->channel, asked->mark);
     attached.takes_outcomes = true;
     attached.gap = self->notices.lost_place && asked->session != any->session;
     Ncs__Losses told = notices_told(&self->notices);

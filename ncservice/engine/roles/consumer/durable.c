@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "ncservice/engine/channel/mark.h"
 #include "ncservice/engine/roles/consumer/returning.h"
 
 #define PROBE_TIME SECOND
@@ -51,8 +52,10 @@ ncs_status durable_request(channel *home, const Ncs__Attach *attach, member **ho
             strcmp(each->durable, name) == 0)
             *holder = each;
     if (!*holder) return NCS_OK;
-    /* It had the name once, so it was replaced. This holds across restarts too. */
-    if (attach->session)
+    /* It had the name once, so it was replaced. This holds across restarts too, unless the store
+     * has gone back to a holder that nobody has heard from since. */
+    bool holder_is_earlier = !(*holder)->attempt && mark_predates_going_back(home, attach->mark);
+    if (attach->session && !holder_is_earlier)
         return fail(NCS_CLOSED,
                     "the durable name \"%s\" on channel \"%s\" has been taken over by %s", name,
                     home->name, member_describe(*holder).text);

@@ -2,6 +2,7 @@
 #include "ncservice/engine/roles/group/worker_role.h"
 
 #include "ncservice/engine/backlog/length_limit.h"
+#include "ncservice/engine/channel/mark.h"
 #include "ncservice/engine/channel/match.h"
 #include "ncservice/engine/roles/consumer/departure.h"
 #include "ncservice/engine/roles/group/group_role.h"
@@ -59,7 +60,9 @@ static ncs_status attach(member *any, const Ncs__Request *request) {
     /* What a worker held when its connection broke went to the others, which is no gap. */
     Ncs__Attached attached = NCS__ATTACHED__INIT;
     attached.takes_outcomes = true;
-    attached.kept = !restarted || home->backlog.keeps_events;
+    bool group_was_lost = !joined->consumer.resumption.restored &&
+                          mark_predates_going_back(home, request->attach->mark);
+    attached.kept = !restarted || (home->backlog.keeps_events && !group_was_lost);
     Ncs__Losses told = notices_told(&self->consumer.notices);
     attached.told = &told;
     return member_confirm_attach(any, request, &attached);
