@@ -9,7 +9,7 @@ SANITIZE ?=
 
 PACKAGES := libzmq libprotobuf-c yaml-0.1 jansson
 # Only what holds the store links these, and only ncs the others, so libncs never does.
-STORE_PACKAGES := sqlite3 libxxhash libcurl
+STORE_PACKAGES := sqlite3 libxxhash libzstd libcurl
 CLI_PACKAGES := libmicrohttpd libxml-2.0 ncursesw
 # Python's wheel holds just libncs, so building it needs none of them.
 LIBRARY_ONLY := $(if $(filter-out python-library,$(MAKECMDGOALS)),,$(MAKECMDGOALS))

@@ -15,6 +15,7 @@ LIBRARY_NEEDS := build-essential=program:$(firstword $(CC)) \
                  uthash-dev=header:uthash.h
 PROGRAM_NEEDS := libsqlite3-dev=module:sqlite3 \
                  libxxhash-dev=module:libxxhash \
+                 libzstd-dev=module:libzstd \
                  libcurl4-openssl-dev=module:libcurl \
                  libmicrohttpd-dev=module:libmicrohttpd \
                  libjs-chart.js=file:$(CHART_JS) \

@@ -18,3 +18,4 @@ printed=$("$build/examples/local")
 
 symbols=$(nm --dynamic "$build/lib/libncs.so.0")
 [[ $symbols != *sqlite3_* ]] || die "libncs uses SQLite"
+[[ $symbols != *ZSTD_* ]] || die "libncs uses zstd"

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "ncservice/etcd/intent_log.h"
+#include "ncservice/etcd/accounting.h"
 #include "ncservice/etcd/read.h"
 #include "ncservice/etcd/write.h"
 
@@ -24,34 +24,50 @@ typedef struct etcd_store {
     store_backend backend;
     txn_client etcd;
     accounts accounts;
+    bool in_doubt; /* a failure may have left `accounts` different from those in etcd */
 } etcd_store;
 
 static txn_client *client_of(const store_backend *base) {
     return &OWNER_OF(base, etcd_store, backend)->etcd;
 }
 
-static ncs_status prepare(txn_client *etcd) {
-    etcd->retries_for_ever = true;
-    ncs_status status = txn_check(etcd);
-    return status ? status : intent_recover(etcd);
+static ncs_status catch_up(etcd_store *self) {
+    ncs_status status = txn_check(&self->etcd);
+    if (!status) status = intent_recover(&self->etcd);
+    if (!status && self->in_doubt) status = accounting_load(&self->accounts, &self->etcd);
+    return status;
+}
+
+/* Does a write, or else a read, or else a slice. */
+static ncs_status run(store_backend *base, const storage_job *write, storage_job *read) {
+    etcd_store *self = OWNER_OF(base, etcd_store, backend);
+    self->etcd.retries_for_ever = true;
+    ncs_status status = NCS_OK;
+    do {
+        status = catch_up(self);
+        if (!status)
+            status = write  ? etcd_write(&self->etcd, &self->accounts, write)
+                     : read ? etcd_read_batches(&self->etcd, &self->accounts, read)
+                            : etcd_delete_erased(&self->etcd, &self->accounts);
+        self->in_doubt = status != NCS_OK;
+    } while (status == NCS_CONFLICT);
+    return status;
 }
 
 static ncs_status write_rows(store_backend *base, const storage_job *job) {
-    ncs_status status = NCS_OK;
-    do {
-        status = prepare(client_of(base));
-        if (!status) status = etcd_write(client_of(base), job);
-    } while (status == NCS_CONFLICT);
-    return status;
+    return run(base, job, NULL);
 }
 
 static ncs_status read_rows(store_backend *base, storage_job *job) {
-    ncs_status status = NCS_OK;
-    do {
-        status = prepare(client_of(base));
-        if (!status) status = etcd_read_batches(client_of(base), job);
-    } while (status == NCS_CONFLICT);
-    return status;
+    return run(base, NULL, job);
+}
+
+static int64_t slice_due(const store_backend *base) {
+    return list_is_empty(&base->accounts->erasing) ? NEVER : 0;
+}
+
+static ncs_status run_slice(store_backend *base) {
+    return run(base, NULL, NULL);
 }
 
 static ncs_status visit_rows(store_backend *base, store_visitor *visit, void *user) {
@@ -95,6 +111,8 @@ ncs_status store_open_etcd(const etcd_options *etcd, uint64_t term, store **open
                                         .used = used,
                                         .after_write = after_write,
                                         .maintain = maintain,
+                                        .slice_due = slice_due,
+                                        .run_slice = run_slice,
                                         .abort = abort_jobs,
                                         .close = close_etcd};
     *opened = NULL;
@@ -104,6 +122,7 @@ ncs_status store_open_etcd(const etcd_options *etcd, uint64_t term, store **open
     accounts_init(&self->accounts);
     ncs_status status = txn_open(&self->etcd, etcd, term);
     if (!status) status = intent_recover(&self->etcd);
+    if (!status) status = accounting_load(&self->accounts, &self->etcd);
     /* What earlier terms left is not known, so the first write is followed by a compaction. */
     self->etcd.garbage = garbage_limit(&self->etcd);
     if (!status) return store_start(&self->backend, opened);

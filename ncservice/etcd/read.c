@@ -115,16 +115,17 @@ static size_t count_wanted(const storage_job *job, const scan *page, progress *r
     return page->count;
 }
 
-ncs_status etcd_read_batches(txn_client *from, storage_job *job) {
-    uint64_t channel = job->from.channel;
-    scan heads = {.rest = {{channel, STORAGE_BATCH, job->from.id, 0},
-                           {channel, STORAGE_BATCH, job->until, 0}}};
+ncs_status etcd_read_batches(txn_client *from, const accounts *channels, storage_job *job) {
+    key_span rest = key_span_of_ids(
+        (storage_key){job->from.channel, STORAGE_BATCH, job->from.id, 0}, job->until);
+    scan heads = {0};
     buffer rows = {0};
     progress read = {0};
     ncs_status status = NCS_OK;
     bool stopped = false;
     /* The first page is short, as a few large batches may be all that is wanted. */
-    for (size_t limit = MIN(job->max_ids, 62) + 2; !status && !stopped && !scan_is_over(&heads);) {
+    for (size_t limit = MIN(job->max_ids, 62) + 2; !status && !stopped;) {
+        if (scan_is_over(&heads) && !accounts_next_visible(channels, &rest, &heads.rest)) break;
         status = scan_next(&heads, from, limit);
         if (status) break;
         size_t wanted = count_wanted(job, &heads, &read);

@@ -15,7 +15,7 @@
 
 #define FORMAT_KEY "format"
 #define SERIAL_KEY "serial"
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 };
 
 #define ATTEMPT_TIME (1500 * MILLISECOND)
 #define OPENING_TIMEOUT (4 * SECOND)
@@ -99,13 +99,17 @@ static const char *read_text(const json_t *found, const char *field, buffer *tex
     return text->failed ? NULL : (const char *)text->data;
 }
 
+ncs_status txn_fail_foreign(const char *name) {
+    return fail(NCS_INVALID, "etcd has the key \"%s\" among the store's; delete it", name);
+}
+
 ncs_status txn_take(const txn_client *self, const json_t *found, storage_key *key, size_t *index,
                     buffer *value) {
     buffer text = {0};
     const char *name = read_text(found, "key", &text);
     ncs_status status = name && gateway_read_bytes(found, "value", value) ? NCS_OK : fail_memory();
     if (!status && !layout_parse(name + strnlen(name, strlen(self->root)), key, index))
-        status = fail(NCS_INVALID, "etcd has the key \"%s\" among the store's; delete it", name);
+        status = txn_fail_foreign(name);
     buffer_free(&text);
     return status;
 }
@@ -151,6 +155,7 @@ static ncs_status catch_up(txn_client *self, const json_t *answer, uint64_t *sta
                     self->root, version, FORMAT_VERSION);
     if (!read_numbers(serial, numbers, COUNT_OF(numbers)))
         return txn_fail_damaged(self, SERIAL_KEY);
+    self->is_outdated = version < FORMAT_VERSION;
     *stamp = numbers[0];
     self->serial = (serial_state){numbers[1], numbers[2], numbers[3]};
     self->revision = gateway_read_integer(serial, "mod_revision");
@@ -246,6 +251,13 @@ void txn_compact(txn_client *self) {
 
 /* Opening */
 
+ncs_status txn_set_version(txn_client *self) {
+    txn_put(self, FORMAT_KEY, &(char){'0' + FORMAT_VERSION}, 1);
+    ncs_status status = txn_write(self, self->serial);
+    if (!status) self->is_outdated = false;
+    return status;
+}
+
 ncs_status txn_open(txn_client *self, const etcd_options *options, uint64_t term) {
     self->root = options->root;
     self->term = term;
@@ -259,8 +271,7 @@ ncs_status txn_open(txn_client *self, const etcd_options *options, uint64_t term
      * passes shuts out any that an earlier opening in this term still has on its way. */
     self->revision = -1;
     do {
-        if (self->revision == 0) txn_put(self, FORMAT_KEY, &(char){'0' + FORMAT_VERSION}, 1);
-        status = txn_write(self, self->serial);
+        status = self->revision == 0 ? txn_set_version(self) : txn_write(self, self->serial);
     } while (status == NCS_CONFLICT);
     return status;
 }

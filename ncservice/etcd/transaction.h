@@ -28,6 +28,7 @@ typedef struct txn_client {
     bool retries_for_ever; /* when etcd is unreachable */
     atomic_bool aborted;
 
+    bool is_outdated;    /* the store still has format 1 */
     uint64_t stamp;      /* of the last write that was tried */
     int64_t revision;    /* of the serial key, as last seen */
     serial_state serial; /* likewise */
@@ -41,6 +42,9 @@ typedef struct txn_client {
  * sets it in an empty root. */
 ncs_status txn_open(txn_client *self, const etcd_options *options, uint64_t term);
 void txn_close(txn_client *self);
+
+/* Sets the format to this release's, in a write of its own. */
+ncs_status txn_set_version(txn_client *self);
 
 /* From any thread. */
 void txn_abort(txn_client *self);
@@ -68,6 +72,9 @@ ncs_status txn_take(const txn_client *self, const json_t *found, storage_key *ke
 
 /* NCS_INVALID, for a key without which the store cannot be used. */
 ncs_status txn_fail_damaged(const txn_client *self, const char *name);
+
+/* NCS_INVALID, for a key that the store did not write. It takes the whole name. */
+ncs_status txn_fail_foreign(const char *name);
 
 /* Asks etcd, once, to drop its history up to the last write. */
 void txn_compact(txn_client *self);

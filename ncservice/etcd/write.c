@@ -4,27 +4,26 @@
  * The heads of what is there now are read first, so that the transaction that makes the changes can
  * also store the bytes then used.
  *
- * Deleting a whole backlog at once would stall etcd. So past a number of rows, the rest of a range
- * is swept in small transactions after the job's own, and a channel's batches before it. */
+ * Deleting a whole backlog at once would stall etcd. So a write deletes only so many batches, and
+ * hides the rest of its spans in the channels' accounts. */
 #include "ncservice/etcd/write.h"
 
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "ncservice/etcd/intent_log.h"
+#include "ncservice/etcd/accounting.h"
 #include "ncservice/etcd/scan.h"
 
-typedef struct erasure {
-    key_span span;
-    bool of_channel;
-} erasure;
+enum { BATCHES_PER_WRITE = 256, SPANS_PER_SLICE = 8 };
 
 typedef struct plan {
     txn_client *to;
     const storage_row **puts; /* in key order */
     size_t put_count;
-    erasure *erasures; /* in key order, and apart */
+    key_span *erasures; /* in key order, and apart */
     size_t erasure_count;
+    size_t deleted; /* batches */
+    accounts *accounts;
     intent intent;
 } plan;
 
@@ -38,21 +37,17 @@ static int compare_puts(const void *one, const void *other) {
 }
 
 static int compare_erasures(const void *one, const void *other) {
-    return key_compare(&((const erasure *)one)->span.from, &((const erasure *)other)->span.from);
+    return key_compare(&((const key_span *)one)->from, &((const key_span *)other)->from);
 }
 
 static bool is_erased(const plan *self, const storage_key *key) {
-    for (size_t i = 0; i < self->erasure_count; i++) {
-        const key_span *span = &self->erasures[i].span;
-        if (key_compare(&span->from, key) <= 0 && key_compare(key, &span->until) < 0) return true;
-    }
+    for (size_t i = 0; i < self->erasure_count; i++)
+        if (key_span_has(&self->erasures[i], key)) return true;
     return false;
 }
 
-static void add_erasure(plan *self, storage_key from, storage_key until, bool of_channel) {
-    from.part = until.part = 0;
-    if (key_compare(&from, &until) < 0)
-        self->erasures[self->erasure_count++] = (erasure){{from, until}, of_channel};
+static void add_erasure(plan *self, key_span span) {
+    if (!key_span_is_empty(&span)) self->erasures[self->erasure_count++] = span;
 }
 
 /* Backwards, so that a put meets just the erasures that follow it. */
@@ -63,12 +58,11 @@ static void gather(plan *self, const storage_job *job) {
         if (change->row.value) {
             if (!is_erased(self, &key)) self->puts[self->put_count++] = &change->row;
         } else if (key.kind != STORAGE_ANY) {
-            add_erasure(self, key, (storage_key){key.channel, key.kind, change->until, 0}, false);
+            add_erasure(self, key_span_of_ids(key, change->until));
         } else {
-            add_erasure(self, (storage_key){key.channel, STORAGE_ANY, 0, 0},
-                        (storage_key){key.channel, STORAGE_BATCH - 1, UINT64_MAX, 0}, true);
-            add_erasure(self, (storage_key){key.channel, STORAGE_BATCH, 0, 0},
-                        (storage_key){key.channel, STORAGE_BATCH, UINT64_MAX, 0}, true);
+            add_erasure(self, (key_span){{key.channel, STORAGE_ANY, 0, 0},
+                                         {key.channel, STORAGE_BATCH - 1, UINT64_MAX, 0}});
+            add_erasure(self, key_span_of_batches(key.channel));
         }
     }
 }
@@ -84,25 +78,29 @@ static void keep_last_puts(plan *self) {
 }
 
 static void merge_erasures(plan *self) {
-    qsort(self->erasures, self->erasure_count, sizeof(erasure), compare_erasures);
+    qsort(self->erasures, self->erasure_count, sizeof(key_span), compare_erasures);
     size_t kept = 0;
     for (size_t i = 0; i < self->erasure_count; i++) {
-        erasure each = self->erasures[i], *last = &self->erasures[kept ? kept - 1 : 0];
-        if (!kept || key_compare(&last->span.until, &each.span.from) < 0) {
+        key_span each = self->erasures[i], *last = &self->erasures[kept ? kept - 1 : 0];
+        if (!kept || key_compare(&last->until, &each.from) < 0)
             self->erasures[kept++] = each;
-            continue;
-        }
-        if (key_compare(&last->span.until, &each.span.until) < 0)
-            last->span.until = each.span.until;
-        last->of_channel |= each.of_channel;
+        else if (key_compare(&last->until, &each.until) < 0)
+            last->until = each.until;
     }
     self->erasure_count = kept;
 }
 
 /* Putting */
 
+static void count_bytes(plan *self, const storage_key *key, uint64_t added, uint64_t freed) {
+    self->intent.added += added;
+    self->intent.freed += freed;
+    accounts_count(self->accounts, key->channel, added, freed);
+}
+
 /* `old` is the row that it replaces, or NULL. */
-static void put_row(intent *out, const storage_row *row, const head *old) {
+static void put_row(plan *self, const storage_row *row, const head *old) {
+    intent *out = &self->intent;
     buffer record = {0};
     layout_pack(row, &record);
     out->operations.failed |= record.failed;
@@ -113,8 +111,9 @@ static void put_row(intent *out, const storage_row *row, const head *old) {
                    MIN(record.size - at, LAYOUT_PIECE_SIZE));
     if (old && layout_piece_count(old->record_size) > pieces)
         intent_delete(out, layout_piece(row->key, pieces), layout_piece(key_after(row->key), 0));
-    out->added += layout_weight(record.size);
-    out->freed += old ? layout_weight(old->record_size) : 0;
+    count_bytes(self, &row->key, layout_weight(record.size),
+                old ? layout_weight(old->record_size) : 0);
+    accounts_unhide(self->accounts, key_span_of_row(row->key));
     buffer_free(&record);
 }
 
@@ -134,7 +133,8 @@ static const storage_key *next_put(const plan *self, const storage_key *key) {
 }
 
 /* Deletes the page's rows in runs, between those that the job puts. */
-static void erase_page(const plan *self, const scan *page, intent *out) {
+static void erase_page(plan *self, const scan *page) {
+    intent *out = &self->intent;
     for (size_t at = 0; at < page->count;) {
         const storage_key *first = &page->heads[at].key, *put = next_put(self, first);
         if (put && key_compare(put, first) == 0) {
@@ -142,54 +142,38 @@ static void erase_page(const plan *self, const scan *page, intent *out) {
             continue;
         }
         for (; at < page->count && (!put || key_compare(&page->heads[at].key, put) < 0); at++)
-            out->freed += layout_weight(page->heads[at].record_size);
+            count_bytes(self, first, 0, layout_weight(page->heads[at].record_size));
         storage_key until = key_after(page->heads[at - 1].key);
         intent_delete(out, layout_head(*first), layout_head(until));
         intent_delete(out, layout_piece(*first, 0), layout_piece(until, 0));
     }
 }
 
-static ncs_status sweep(plan *self, key_span span) {
-    scan rows = {.rest = span};
-    ncs_status status = NCS_OK;
-    while (!status && !scan_is_over(&rows)) {
-        intent step = {0};
-        status = scan_next(&rows, self->to, SCAN_PAGE);
-        if (!status) erase_page(self, &rows, &step);
-        if (!status) status = intent_commit(&step, self->to);
+/* Goes on from the page that the scan has, and leaves in it the batches that it has no time for. */
+static ncs_status erase_span(plan *self, scan *rows) {
+    bool batches = rows->rest.until.kind == STORAGE_BATCH;
+    for (;;) {
+        erase_page(self, rows);
+        if (batches) self->deleted += rows->count;
+        if (scan_is_over(rows) || (batches && self->deleted >= BATCHES_PER_WRITE)) return NCS_OK;
+        ncs_status status =
+            scan_next(rows, self->to, batches ? BATCHES_PER_WRITE - self->deleted : SCAN_PAGE);
+        if (status) return status;
     }
-    scan_free(&rows);
-    return status;
-}
-
-/* Goes on from the first page, and leaves in the erasure what is to be swept after the job. */
-static ncs_status erase_span(plan *self, erasure *each, scan *rows) {
-    bool batches = each->span.from.kind == STORAGE_BATCH;
-    ncs_status status = NCS_OK;
-    for (size_t count = 0; !status;) {
-        erase_page(self, rows, &self->intent);
-        count += rows->count;
-        if (scan_is_over(rows) || (batches && count >= SCAN_PAGE)) break;
-        status = scan_next(rows, self->to, batches ? SCAN_PAGE - count : SCAN_PAGE);
-    }
-    each->span = rows->rest;
-    if (status || !each->of_channel) return status;
-    each->span.from = each->span.until;
-    return sweep(self, rows->rest);
 }
 
 /* Applying a job */
 
 /* The erasures and then the puts are numbered as one list. */
 static scan scan_of(const plan *self, size_t index) {
-    if (index < self->erasure_count) return (scan){.rest = self->erasures[index].span};
+    if (index < self->erasure_count) return (scan){.rest = self->erasures[index]};
     storage_key key = self->puts[index - self->erasure_count]->key;
-    return (scan){.rest = {key, key_after(key)}};
+    return (scan){.rest = key_span_of_row(key)};
 }
 
 /* Adds those from `first` up to `end` to the intent, with one read in the usual case. */
 static ncs_status add_changes(plan *self, size_t first, size_t end) {
-    size_t limit = SCAN_PAGE / MIN(MAX(self->erasure_count, 1), TXN_MAX_OPERATIONS);
+    size_t limit = BATCHES_PER_WRITE / MIN(MAX(self->erasure_count, 1), TXN_MAX_OPERATIONS);
     for (size_t i = first; i < end; i++) {
         scan rows = scan_of(self, i);
         scan_ask(&rows, self->to, limit);
@@ -199,11 +183,12 @@ static ncs_status add_changes(plan *self, size_t first, size_t end) {
     for (size_t i = first; !status && i < end; i++) {
         scan rows = scan_of(self, i);
         status = scan_take(&rows, self->to, answer, i - first);
-        if (!status && i < self->erasure_count)
-            status = erase_span(self, &self->erasures[i], &rows);
-        else if (!status)
-            put_row(&self->intent, self->puts[i - self->erasure_count],
-                    rows.count ? rows.heads : NULL);
+        if (!status && i < self->erasure_count) {
+            status = erase_span(self, &rows);
+            if (!status) accounts_hide(self->accounts, rows.rest);
+        } else if (!status) {
+            put_row(self, self->puts[i - self->erasure_count], rows.count ? rows.heads : NULL);
+        }
         scan_free(&rows);
     }
     json_decref(answer);
@@ -218,19 +203,34 @@ static ncs_status apply(plan *self, const storage_job *job) {
     size_t count = self->erasure_count + self->put_count;
     for (size_t at = 0; !status && at < count; at += TXN_MAX_OPERATIONS)
         status = add_changes(self, at, MIN(count, at + TXN_MAX_OPERATIONS));
-    if (!status) status = intent_commit(&self->intent, self->to);
-    for (size_t i = 0; !status && i < self->erasure_count; i++)
-        status = sweep(self, self->erasures[i].span);
-    return status;
+    return status ? status : accounting_commit(self->accounts, &self->intent, self->to);
 }
 
-ncs_status etcd_write(txn_client *to, const storage_job *job) {
+ncs_status etcd_write(txn_client *to, accounts *all, const storage_job *job) {
     plan self = {.to = to,
+                 .accounts = all,
                  .puts = calloc(job->change_count, sizeof(storage_row *)),
-                 .erasures = calloc(2 * job->change_count, sizeof(erasure))};
+                 .erasures = calloc(2 * job->change_count, sizeof(key_span))};
     ncs_status status = self.puts && self.erasures ? apply(&self, job) : fail_memory();
     intent_free(&self.intent);
     free(self.puts);
     free(self.erasures);
+    return status;
+}
+
+ncs_status etcd_delete_erased(txn_client *to, accounts *all) {
+    plan self = {.to = to, .accounts = all};
+    ncs_status status = NCS_OK;
+    key_span span;
+    for (size_t i = 0; !status && i < SPANS_PER_SLICE && self.deleted < BATCHES_PER_WRITE &&
+                       accounts_next_erased(all, &span);
+         i++) {
+        scan rows = {.rest = span};
+        status = erase_span(&self, &rows);
+        accounts_unhide(all, (key_span){span.from, rows.rest.from});
+        scan_free(&rows);
+    }
+    if (!status) status = accounting_commit(all, &self.intent, to);
+    intent_free(&self.intent);
     return status;
 }

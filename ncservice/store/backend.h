@@ -21,6 +21,12 @@ typedef struct backend_calls {
     int64_t (*after_write)(store_backend *self, int64_t maintain_at);
     int64_t (*maintain)(store_backend *self);
 
+    /* Work that frees space and must go on under steady traffic too, such as deleting the rows of a
+     * large erasure. `slice_due` gives the steady time from which there is some, or NEVER. A slice
+     * is a short write, and `after_write` follows it. */
+    int64_t (*slice_due)(const store_backend *self);
+    ncs_status (*run_slice)(store_backend *self);
+
     void (*abort)(store_backend *self); /* may be NULL */
     void (*close)(store_backend *self);
 } backend_calls;

@@ -12,6 +12,10 @@
 #include "base/thread.h"
 #include "ncservice/store/watermark.h"
 
+/* While jobs keep coming, they get this long between two slices. */
+#define SLICE_PAUSE (20 * MILLISECOND)
+#define SLICE_RETRY_DELAY (500 * MILLISECOND)
+
 struct store {
     storage storage;
     store_backend *backend;
@@ -46,6 +50,7 @@ static int64_t serve(store *self, storage_job *job, int64_t maintain_at) {
     ncs_status status = do_job(self, job);
     job->outcome = status ? failure_keep(status) : (failure){0};
     job->used = calls->used(self->backend);
+    job->freeing = calls->slice_due(self->backend) != NEVER;
 
     pthread_mutex_lock(&self->lock);
     if (list_is_empty(&self->finished)) eventfd_write(self->descriptor, 1);
@@ -57,14 +62,29 @@ static int64_t serve(store *self, storage_job *job, int64_t maintain_at) {
 
 static void *work(void *user) {
     store *self = user;
-    int64_t maintain_at = NEVER;
+    store_backend *backend = self->backend;
+    /* No slice comes before the first job, as until then the backend is the opening thread's. */
+    int64_t maintain_at = NEVER, slice_at = NEVER, last_slice = 0, retry_at = 0;
     pthread_mutex_lock(&self->lock);
     while (!self->closing) {
-        storage_job *job = LIST_POP(&self->waiting, storage_job, link);
-        if (!job && wait_until(&self->has_waiting, &self->lock, maintain_at)) continue;
+        bool idle = list_is_empty(&self->waiting);
+        if (idle && wait_until(&self->has_waiting, &self->lock, MIN(maintain_at, slice_at)))
+            continue;
+        idle = list_is_empty(&self->waiting);
+        bool slices = clock_steady() >= (idle ? slice_at : MAX(slice_at, last_slice + SLICE_PAUSE));
+        storage_job *job = slices ? NULL : LIST_POP(&self->waiting, storage_job, link);
         pthread_mutex_unlock(&self->lock);
-        maintain_at =
-            job ? serve(self, job, maintain_at) : self->backend->calls->maintain(self->backend);
+        if (slices) {
+            /* A failure loses nothing, and a fault that lasts also fails a job, which reports it.
+             */
+            if (backend->calls->run_slice(backend)) retry_at = clock_steady() + SLICE_RETRY_DELAY;
+            maintain_at = backend->calls->after_write(backend, maintain_at);
+            last_slice = clock_steady();
+        } else {
+            maintain_at = job ? serve(self, job, maintain_at) : backend->calls->maintain(backend);
+        }
+        slice_at = backend->calls->slice_due(backend);
+        slice_at = MAX(slice_at, retry_at);
         pthread_mutex_lock(&self->lock);
     }
     pthread_mutex_unlock(&self->lock);
@@ -93,7 +113,8 @@ ncs_status store_start(store_backend *backend, store **opened) {
     *self = (store){.storage = {.submit = submit,
                                 .used_by = used_by,
                                 .write_bytes = backend->write_bytes,
-                                .write_batches = backend->write_batches},
+                                .write_batches = backend->write_batches,
+                                .starts_freeing = backend->calls->slice_due(backend) != NEVER},
                     .backend = backend,
                     .used_at_start = backend->calls->used(backend),
                     .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -10,7 +10,7 @@
 #include "base/list.h"
 #include "base/status.h"
 
-/* These numbers are part of the stored format. */
+/* These numbers are part of the stored format. A storage may use 15 for rows of its own. */
 typedef enum storage_kind {
     STORAGE_ANY = 0, /* only to erase */
     STORAGE_CHANNEL = 1,
@@ -70,8 +70,8 @@ typedef struct storage_job {
      * process says that it succeeded, no crash or power cut undoes it. One that failed may yet turn
      * out to have been made, whole. NCS_FULL means that there is no room for its payloads.
      *
-     * Erasing very many batches is the exception. A crash may leave some of a range behind, or take
-     * some of a channel whose other rows stay, with the changes before it. */
+     * No read finds a row that was erased. But a storage may delete a large range of batches bit by
+     * bit, between later jobs, and until then those rows count in `used` and `used_by`. */
     storage_change *changes;
     size_t change_count;
 
@@ -91,6 +91,7 @@ typedef struct storage_job {
     bool complete; /* the read reached `until` */
     failure outcome;
     uint64_t used; /* bytes that all the storage's rows now take */
+    bool freeing;  /* `used` may still fall by itself; any job, even an empty read, tells how far */
 } storage_job;
 
 typedef struct storage {
@@ -101,6 +102,7 @@ typedef struct storage {
     /* The batches that it writes best at once, if it minds. The engine takes no more events while
      * that many wait, though one batch alone may be larger. */
     size_t write_bytes, write_batches;
+    bool starts_freeing; /* as a job's `freeing`, before the first job */
 } storage;
 
 #endif

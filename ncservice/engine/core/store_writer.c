@@ -141,6 +141,7 @@ void store_writer_add_batch(store_writer *self, size_t bytes) {
 /* Writing */
 
 void store_writer_run(store_writer *self) {
+    if (self->freeing && !self->urgent && !self->writing) write_soon(self);
     if (!self->urgent || self->writing || (self->trouble.status && timer_is_set(&self->delay)))
         return;
     self->urgent = false;
@@ -163,7 +164,7 @@ void store_writer_run(store_writer *self) {
     self->writing = true;
     self->started++;
     if (changes.failed) self->job.outcome = failure_keep(fail_memory());
-    if (changes.failed || !self->job.change_count)
+    if (changes.failed || (!self->job.change_count && !self->freeing))
         store_writer_finish(self);
     else
         self->storage->submit(self->storage, &self->job);
@@ -195,6 +196,7 @@ void store_writer_finish(store_writer *self) {
 
     if (succeeded) {
         self->used = job->used;
+        self->freeing = job->freeing;
         self->finished = self->started;
         self->erasures.size -= self->erasures_written;
         if (self->erasures.size)
@@ -212,6 +214,7 @@ void store_writer_finish(store_writer *self) {
 
 void store_writer_init(store_writer *self, runtime *service, storage *place) {
     *self = (store_writer){.service = service, .storage = place, .delay.fire = on_delay_over};
+    self->freeing = place && place->starts_freeing;
     list_init(&self->marked);
     list_init(&self->in_write);
     list_init(&self->deferred_replies);

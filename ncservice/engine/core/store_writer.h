@@ -30,6 +30,7 @@ typedef struct store_writer {
     runtime *service;
     storage *storage; /* NULL if the host has none */
     uint64_t used;    /* bytes, as of the last write */
+    bool freeing;     /* the storage is asked again and again, until `used` has stopped falling */
     failure trouble;  /* of the last write, until a whole one succeeds */
 
     /* For the next write. */

@@ -17,21 +17,26 @@ static bool is_before(const int64_t *one, const int64_t *other) {
     return false;
 }
 
-void cursor_start(key_cursor *self, const row_table *on, storage_key first, storage_key last) {
+/* Both ends are included. */
+static void cursor_start(key_cursor *self, const row_table *on, storage_key first,
+                         storage_key last) {
     self->on = on;
     spread(&first, self->after);
     self->after[CURSOR_KEY_FIELDS - 1]--;
     spread(&last, self->last);
     self->count = self->next = 0;
+    self->chunk = CURSOR_CHUNK;
     self->ended = self->unindexed = false;
     self->code = SQLITE_OK;
 }
 
-void cursor_start_ids(key_cursor *self, const row_table *on, storage_key first, uint64_t until) {
-    first.part = 0;
-    storage_key last = {first.channel, first.kind, MIN(until - 1, INT64_MAX), INT64_MAX};
-    cursor_start(self, on, first, last);
-    self->ended = until <= first.id;
+void cursor_start_span(key_cursor *self, const row_table *on, key_span span) {
+    /* No row has the part -1, which comes before all of an id's. */
+    storage_key last = span.until;
+    last.part--;
+    if (last.id > INT64_MAX) last.id = last.part = INT64_MAX;
+    cursor_start(self, on, span.from, last);
+    self->ended = key_span_is_empty(&span);
 }
 
 void cursor_start_channels(key_cursor *self, const row_table *on, uint64_t first, uint64_t last) {
@@ -49,7 +54,7 @@ static int list_chunk(key_cursor *self) {
     memcpy(previous, self->after, sizeof previous);
     self->count = self->next = 0;
     int code = SQLITE_DONE;
-    while (self->count < CURSOR_CHUNK && (code = sqlite3_step(query)) == SQLITE_ROW) {
+    while (self->count < self->chunk && (code = sqlite3_step(query)) == SQLITE_ROW) {
         for (int i = 0; i < CURSOR_KEY_FIELDS; i++) key[i] = sqlite3_column_int64(query, i);
         if (!is_before(previous, key) || is_before(self->last, key)) {
             if (self->unindexed) continue;

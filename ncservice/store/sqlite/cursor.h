@@ -17,16 +17,13 @@ typedef struct key_cursor {
     int64_t after[CURSOR_KEY_FIELDS], last[CURSOR_KEY_FIELDS];
     cursor_entry entries[CURSOR_CHUNK];
     size_t count, next;
+    size_t chunk; /* how many keys it lists at a time; may be lowered before the first step */
     bool ended;
     bool unindexed; /* the index proved damaged; may also be set before the first step */
     int code;       /* SQLITE_OK, or why it stopped early */
 } key_cursor;
 
-/* Both ends are included. */
-void cursor_start(key_cursor *self, const row_table *on, storage_key first, storage_key last);
-
-/* All parts of the ids from first.id up to but not including `until`. */
-void cursor_start_ids(key_cursor *self, const row_table *on, storage_key first, uint64_t until);
+void cursor_start_span(key_cursor *self, const row_table *on, key_span span);
 
 /* All keys of the channels from `first` to `last`. */
 void cursor_start_channels(key_cursor *self, const row_table *on, uint64_t first, uint64_t last);

@@ -15,7 +15,7 @@
 
 enum {
     APPLICATION_ID = 0x4e435354, /* "NCST" */
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2,
     /* Larger pages move large payloads faster, but a small commit writes several whole ones. */
     PAGE_BYTES = 16384,
     /* Where SQLite's file header has what we look at. */
@@ -134,6 +134,12 @@ static int execute(database *self, const char *sql) {
     return sqlite3_exec(self->handle, sql, NULL, NULL, NULL);
 }
 
+int database_set_version(database *self) {
+    char sql[64];
+    snprintf(sql, sizeof sql, "PRAGMA user_version = %d", FORMAT_VERSION);
+    return execute(self, sql);
+}
+
 static int ask(database *self, const char *sql, uint64_t *number) {
     sqlite3_stmt *statement = NULL;
     int code = sqlite3_prepare_v2(self->handle, sql, -1, &statement, NULL);
@@ -215,6 +221,10 @@ static int prepare_table(database *self, table_id id, const char *name) {
     if (!code)
         code = prepare(self, &on->insert,
                        "INSERT INTO %s VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", name);
+    if (!code)
+        code = prepare(self, &on->size,
+                       "SELECT length(value) + ifnull(length(payload), 0) FROM %s WHERE row = ?1",
+                       name);
     if (!code) code = prepare(self, &on->erase, "DELETE FROM %s WHERE row = ?1", name);
     if (!code) code = prepare(self, &on->bury, "INSERT OR IGNORE INTO buried VALUES (%u, ?1)", id);
     return code;
@@ -278,6 +288,7 @@ static ncs_status create_or_check(database *self) {
     if (!code && pages == 0) code = create(self);
     if (!code) code = ask(self, "PRAGMA application_id", &application);
     if (!code) code = ask(self, "PRAGMA user_version", &version);
+    self->is_outdated = version < FORMAT_VERSION;
     return code ? database_fail(self, code, "open") : check_format(self, application, version);
 }
 

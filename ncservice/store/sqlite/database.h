@@ -12,7 +12,7 @@ typedef enum table_id { TABLE_STATE = 0, TABLE_BATCHES = 1, TABLE_COUNT } table_
 
 /* One of the two tables of rows. They have the same columns, and so the same statements. */
 typedef struct row_table {
-    sqlite3_stmt *list, *list_unindexed, *value, *payload, *insert, *erase, *bury;
+    sqlite3_stmt *list, *list_unindexed, *value, *payload, *size, *insert, *erase, *bury;
 } row_table;
 
 typedef struct database {
@@ -25,9 +25,11 @@ typedef struct database {
     uint64_t allocated; /* pages, at the last database_allocate */
     row_table tables[TABLE_COUNT];
     accounts accounts;
+    bool is_outdated; /* the file still has format 1 */
     sqlite3_stmt *begin, *commit, *rollback, *count_pages, *count_free_pages, *vacuum;
     uint64_t page_size, pages, free_pages; /* as of the last database_measure */
     uint64_t log_size;                     /* bytes that wait for a checkpoint */
+    uint64_t uncut_bytes;                  /* given back, but perhaps still in the file */
 } database;
 
 /* The size of the write-ahead log at which a checkpoint is due. */
@@ -39,6 +41,7 @@ void database_close(database *self);
 
 /* Each of these gives an SQLite result code. */
 int database_run(sqlite3_stmt *statement);
+int database_set_version(database *self); /* to this release's, within a transaction */
 int database_measure(database *self);
 int database_checkpoint(database *self, bool shrink_log);
 

@@ -19,6 +19,7 @@
 #define BUSY_SLACK (64 * MIB)
 
 #define STEP_BYTES (4 * MIB)
+#define CUT_BYTES (32 * MIB)
 #define STEP_TIME (5 * MILLISECOND)
 
 enum {
@@ -79,11 +80,17 @@ static int vacuum_step(database *file) {
     }
     code = database_end(file, code);
     if (code) database_measure(file);
+    file->uncut_bytes += (before - MIN(before, file->pages)) * file->page_size;
     return code;
 }
 
+/* A checkpoint also cuts the file to its pages, which takes long if there is much to cut. */
 static void bound_log(database *file) {
-    if (file->log_size >= DATABASE_LOG_LIMIT) database_checkpoint(file, false);
+    if (file->mode != STORE_DURABLE) return;
+    if (file->log_size >= DATABASE_LOG_LIMIT || file->uncut_bytes >= CUT_BYTES) {
+        database_checkpoint(file, false);
+        file->uncut_bytes = 0;
+    }
 }
 
 void space_after_write(database *file) {

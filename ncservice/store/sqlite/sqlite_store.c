@@ -1,9 +1,11 @@
-/* Implements store/backend.h on one SQLite file, with read.h, write.h and space.h. */
+/* Implements store/backend.h on one SQLite file, with the other files of this folder. */
 #include "ncservice/store/sqlite/sqlite_store.h"
 
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "ncservice/store/sqlite/accounting.h"
+#include "ncservice/store/sqlite/packing.h"
 #include "ncservice/store/sqlite/read.h"
 #include "ncservice/store/sqlite/snapshot.h"
 #include "ncservice/store/sqlite/space.h"
@@ -26,9 +28,18 @@ static sqlite_store *store_of(const store_backend *base) {
 static ncs_status write_rows(store_backend *base, const storage_job *job) {
     sqlite_store *self = store_of(base);
     self->free_before = self->file.free_pages;
-    ncs_status status = sqlite_write(&self->file, job);
-    database_measure(&self->file);
-    return status;
+    return sqlite_write(&self->file, job);
+}
+
+static int64_t slice_due(const store_backend *base) {
+    return list_is_empty(&base->accounts->erasing) ? packing_due(&store_of(base)->file) : 0;
+}
+
+static ncs_status run_slice(store_backend *base) {
+    sqlite_store *self = store_of(base);
+    self->free_before = self->file.free_pages;
+    return list_is_empty(&base->accounts->erasing) ? packing_step(&self->file)
+                                                   : sqlite_delete_erased(&self->file);
 }
 
 static ncs_status read_rows(store_backend *base, storage_job *job) {
@@ -78,12 +89,15 @@ ncs_status store_open_sqlite(const char *path, store_mode mode, store **opened) 
                                         .snapshot = serve_snapshot,
                                         .after_write = after_write,
                                         .maintain = maintain,
+                                        .slice_due = slice_due,
+                                        .run_slice = run_slice,
                                         .close = close_file};
     *opened = NULL;
     sqlite_store *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
     self->backend = (store_backend){.calls = &calls, .accounts = &self->file.accounts};
     ncs_status status = database_open(&self->file, path, mode);
+    if (!status) status = accounting_open(&self->file);
     if (!status) return store_start(&self->backend, opened);
     close_file(&self->backend);
     return status;

@@ -1,196 +1,182 @@
 /* Writing and erasing rows.
  *
- * SQLite cannot delete a row whose pages are damaged, and after meeting one it allows no
- * more writes in that transaction. So the transaction starts again, and this time buries the row:
- * lists it in a table that hides it from every cursor. Its space is lost.
- *
- * Erasing a whole backlog in one transaction would journal all of it, in memory or in a log for
- * which the disk may have no room. So past a number of rows, the rest of a range goes in small
- * transactions after the job's own; a channel's batches go likewise, but before its other rows. */
+ * Deleting a whole backlog in one transaction would hold up every other job, and journal all of it.
+ * So a transaction has an allowance for deleting batches, in bytes. A job's also grows with what it
+ * writes, so that steady traffic leaves nothing for later. */
 #include "ncservice/store/sqlite/write.h"
 
-#include "base/buffer.h"
-#include "ncservice/store/checksum.h"
-#include "ncservice/store/sqlite/cursor.h"
+#include "ncservice/store/sqlite/block.h"
+#include "ncservice/store/sqlite/edit.h"
+#include "ncservice/store/sqlite/packing.h"
 #include "ncservice/store/sqlite/space.h"
 
-enum { ERASURES_PER_TRANSACTION = 512 };
+#define ALLOWANCE (4 * MIB)
 
-typedef struct damaged_row {
-    const row_table *on;
-    int64_t row;
-} damaged_row;
+/* Work that does not depend on a size, as the bytes that could be deleted in that time. */
+#define ROW_COST (4 * KIB)
+#define UNPACKING_COST (128 * KIB)
 
 typedef struct writer {
-    database *to;
-    buffer damaged; /* the rows that earlier attempts failed on */
-    bool lost_index[TABLE_COUNT];
-    bool learned;    /* this attempt found damage that the next will avoid */
-    size_t erased;   /* rows of batches, in this transaction */
-    buffer deferred; /* the changes to finish afterwards */
+    edit *change;
+    const row_table *batches;
+    uint64_t allowance;
+
+    /* The last block that lost rows stays unpacked, as the next change often hits it too. */
+    bool has_block, block_changed;
+    cursor_entry block_entry;
+    block open;
 } writer;
 
-/* What to do when a transaction has erased ERASURES_PER_TRANSACTION rows. */
-typedef enum excess { EXCESS_GO_ON, EXCESS_STOP, EXCESS_COMMIT } excess;
-
-static int commit_and_begin(writer *self) {
-    self->erased = 0;
-    int code = database_run(self->to->commit);
-    if (code) return code;
-    if (self->to->mode == STORE_DURABLE && self->to->log_size >= DATABASE_LOG_LIMIT)
-        database_checkpoint(self->to, false);
-    return database_run(self->to->begin);
+static writer start(edit *change, uint64_t allowance) {
+    return (writer){
+        .change = change, .batches = &change->to->tables[TABLE_BATCHES], .allowance = allowance};
 }
 
-static bool is_damaged(const writer *self, const row_table *on, int64_t row) {
-    const damaged_row *all = (const damaged_row *)self->damaged.data;
-    for (size_t i = 0; i < self->damaged.size / sizeof *all; i++)
-        if (all[i].on == on && all[i].row == row) return true;
-    return false;
+static void spend(writer *self, uint64_t cost) {
+    self->allowance -= MIN(self->allowance, cost);
 }
 
-static int note_damage(writer *self, const row_table *on, int64_t row, int code) {
-    if (!database_is_damage(code)) return code;
-    self->learned = true;
-    buffer_append(&self->damaged, &(damaged_row){on, row}, sizeof(damaged_row));
-    return self->damaged.failed ? SQLITE_NOMEM : code;
-}
-
-static int run_on_row(sqlite3_stmt *statement, int64_t row) {
-    sqlite3_bind_int64(statement, 1, row);
-    return database_run(statement);
-}
-
-/* SQLITE_DONE if it stopped early. */
-static int erase_all(writer *self, key_cursor *keys, excess then) {
-    const row_table *on = keys->on;
-    bool *lost_index = &self->lost_index[on - self->to->tables];
-    keys->unindexed = *lost_index;
-    for (;;) {
-        const cursor_entry *entry = cursor_next(keys);
-        if (keys->unindexed && !*lost_index) {
-            self->learned = *lost_index = true;
-            return SQLITE_CORRUPT_INDEX;
-        }
-        if (!entry) return keys->code;
-        bool full = then != EXCESS_GO_ON && self->erased++ >= ERASURES_PER_TRANSACTION;
-        if (full && then == EXCESS_STOP) return SQLITE_DONE;
-        int code = full ? commit_and_begin(self) : SQLITE_OK;
-        if (code) return code;
-        code = *lost_index || is_damaged(self, on, entry->row)
-                   ? run_on_row(on->bury, entry->row)
-                   : note_damage(self, on, entry->row, run_on_row(on->erase, entry->row));
-        if (code) return code;
-    }
-}
-
-static int bind_blob(sqlite3_stmt *statement, int index, const blob *bytes) {
-    if (!bytes) return sqlite3_bind_null(statement, index);
-    /* A null pointer would bind NULL, not an empty blob. */
-    const void *data = bytes->size ? (const void *)bytes->data : "";
-    return sqlite3_bind_blob64(statement, index, data, bytes->size, SQLITE_STATIC);
-}
-
-static int insert(sqlite3_stmt *statement, const storage_row *row) {
-    const storage_key *key = &row->key;
-    const blob *value = row->value, *payload = row->payload;
-    sqlite3_bind_int64(statement, 1, (int64_t)key->channel);
-    sqlite3_bind_int64(statement, 2, key->kind);
-    sqlite3_bind_int64(statement, 3, (int64_t)key->id);
-    sqlite3_bind_int64(statement, 4, (int64_t)key->part);
-    sqlite3_bind_int64(statement, 5, checksum_of(key, CHECKSUM_VALUE, value->data, value->size));
-    sqlite3_bind_int64(statement, 6,
-                       payload ? checksum_of(key, CHECKSUM_PAYLOAD, payload->data, payload->size)
-                               : checksum_of(key, CHECKSUM_NO_PAYLOAD, NULL, 0));
-    int code = bind_blob(statement, 7, value);
-    if (!code) code = bind_blob(statement, 8, payload);
-    if (!code) code = database_run(statement);
-    sqlite3_clear_bindings(statement);
+static int delete_row(writer *self, const cursor_entry *entry) {
+    uint64_t size = 0;
+    int code = edit_delete(self->change, self->batches, entry, &size);
+    spend(self, ROW_COST + size);
     return code;
+}
+
+/* Blocks */
+
+/* Stores what is left of the open block, unless `code` is a failure, which it passes on. */
+static int close_block(writer *self, int code) {
+    if (!code && self->block_changed) code = delete_row(self, &self->block_entry);
+    if (!code && self->block_changed) code = packing_insert(self->change, &self->open);
+    block_free(&self->open);
+    self->has_block = self->block_changed = false;
+    return code;
+}
+
+static int open_block(writer *self, const cursor_entry *entry) {
+    storage_row stored;
+    int code = close_block(self, SQLITE_OK);
+    if (!code) code = edit_fetch(self->change, self->batches, entry, &stored);
+    if (code) return code;
+    spend(self, UNPACKING_COST);
+    self->has_block = true;
+    self->block_entry = *entry;
+    code = block_unpack(&self->open, &stored);
+    backend_release_row(&stored);
+    return code;
+}
+
+/* With `may_stop`, SQLITE_DONE if the allowance ran out first. */
+static int delete_in_blocks(writer *self, const key_span *span, bool may_stop) {
+    key_cursor keys;
+    block_seek(&keys, self->change->to, &span->from);
+    for (const cursor_entry *entry; (entry = edit_next(self->change, &keys));) {
+        key_span held = block_span(&entry->key);
+        if (key_compare(&held.from, &span->until) >= 0) break;
+        if (key_compare(&held.until, &span->from) <= 0) continue;
+        bool is_open = self->has_block && self->block_entry.row == entry->row;
+        bool is_covered =
+            key_span_has(span, &held.from) && key_compare(&held.until, &span->until) <= 0;
+        if (may_stop && !self->allowance && !is_open) return SQLITE_DONE;
+        int code = SQLITE_OK;
+        if (!is_open) code = is_covered ? delete_row(self, entry) : open_block(self, entry);
+        if (code) return code;
+        if (is_open || !is_covered) self->block_changed |= block_erase(&self->open, span);
+    }
+    return keys.code;
+}
+
+/* Changes */
+
+/* SQLITE_DONE if the allowance ran out first. */
+static int delete_batches(writer *self, const key_span *span) {
+    int code = delete_in_blocks(self, span, true);
+    key_cursor keys;
+    cursor_start_span(&keys, self->batches, *span);
+    for (const cursor_entry *entry; !code && (entry = edit_next(self->change, &keys));)
+        code = self->allowance ? delete_row(self, entry) : SQLITE_DONE;
+    return code ? code : keys.code;
+}
+
+/* A span that is erased again costs only its parts that are not hidden yet. */
+static int erase_batches(writer *self, key_span span) {
+    accounts *all = &self->change->to->accounts;
+    key_span rest = span, visible;
+    int code = SQLITE_OK;
+    while (!code && accounts_next_visible(all, &rest, &visible))
+        code = delete_batches(self, &visible);
+    if (code != SQLITE_DONE) return code;
+    accounts_hide(all, span);
+    return SQLITE_OK;
+}
+
+static int erase(writer *self, const storage_change *change) {
+    const storage_key *key = &change->row.key;
+    const row_table *state = &self->change->to->tables[TABLE_STATE];
+    key_span ids = key_span_of_ids(*key, change->until);
+    if (key->kind == STORAGE_BATCH) return erase_batches(self, ids);
+    if (key->kind != STORAGE_ANY) return edit_delete_span(self->change, state, ids);
+    int code = edit_delete_span(
+        self->change, state,
+        (key_span){{.channel = key->channel}, {.channel = key->channel, .kind = ROW_OWN_KIND}});
+    return code ? code : erase_batches(self, key_span_of_batches(key->channel));
 }
 
 /* Not an UPDATE, which overwrites the old row's pages without checking the links between them. */
-static int put(writer *self, const row_table *on, const storage_row *row) {
-    key_cursor keys;
-    cursor_start(&keys, on, row->key, row->key);
-    int code = erase_all(self, &keys, EXCESS_GO_ON);
-    return code ? code : insert(on->insert, row);
+static int put(writer *self, const storage_row *row) {
+    database *to = self->change->to;
+    bool is_batch = row->key.kind == STORAGE_BATCH;
+    const row_table *on = &to->tables[is_batch ? TABLE_BATCHES : TABLE_STATE];
+    key_span old = key_span_of_row(row->key);
+    int code = is_batch && row->key.part == 0 ? delete_in_blocks(self, &old, false) : SQLITE_OK;
+    if (!code) code = edit_delete_span(self->change, on, old);
+    if (!code) code = edit_insert(self->change, on, row);
+    if (code || !is_batch) return code;
+    accounts_unhide(&to->accounts, old);
+    packing_note(to, row);
+    return SQLITE_OK;
 }
 
-static int erase(writer *self, const storage_change *change, excess then) {
-    const storage_key *key = &change->row.key;
-    const row_table *state = &self->to->tables[TABLE_STATE],
-                    *batches = &self->to->tables[TABLE_BATCHES];
-    key_cursor keys;
-    if (key->kind != STORAGE_ANY) {
-        cursor_start_ids(&keys, key->kind == STORAGE_BATCH ? batches : state, *key, change->until);
-        return erase_all(self, &keys, key->kind == STORAGE_BATCH ? then : EXCESS_GO_ON);
+static uint64_t payloads_of(const storage_job *job) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < job->change_count; i++) {
+        const storage_row *row = &job->changes[i].row;
+        if (row->value && row->payload) bytes += row->payload->size;
     }
-    cursor_start_channels(&keys, batches, key->channel, key->channel);
-    int code = erase_all(self, &keys, EXCESS_COMMIT);
-    cursor_start_channels(&keys, state, key->channel, key->channel);
-    return code ? code : erase_all(self, &keys, EXCESS_GO_ON);
+    return bytes;
 }
 
-static bool is_written_again(const storage_change *erasure, const storage_change *end) {
-    const storage_key *from = &erasure->row.key;
-    for (const storage_change *each = erasure + 1; each < end; each++) {
-        const storage_key *key = &each->row.key;
-        if (each->row.value && key->channel == from->channel && key->kind == from->kind &&
-            key->id >= from->id && key->id < erasure->until)
-            return true;
-    }
-    return false;
-}
-
-static int apply(writer *self, const storage_change *change, const storage_change *end) {
-    const storage_row *row = &change->row;
-    if (row->value)
-        return put(self,
-                   &self->to->tables[row->key.kind == STORAGE_BATCH ? TABLE_BATCHES : TABLE_STATE],
-                   row);
-    int code = erase(self, change, EXCESS_STOP);
-    if (code != SQLITE_DONE) return code;
-    if (is_written_again(change, end)) return erase(self, change, EXCESS_GO_ON);
-    buffer_append(&self->deferred, change, sizeof *change);
-    return self->deferred.failed ? SQLITE_NOMEM : SQLITE_OK;
-}
-
-static int transact(writer *self, const storage_job *job) {
-    const storage_change *end = job->changes + job->change_count;
+static int apply(edit *change, void *user) {
+    const storage_job *job = *(const storage_job **)user;
+    writer self = start(change, ALLOWANCE + 2 * payloads_of(job));
     int code = SQLITE_OK;
-    do {
-        self->learned = false;
-        self->erased = self->deferred.size = 0;
-        code = database_run(self->to->begin);
-        for (const storage_change *each = job->changes; !code && each < end; each++)
-            code = apply(self, each, end);
-        const storage_change *deferred = (const storage_change *)(const void *)self->deferred.data;
-        for (size_t i = 0; !code && i < self->deferred.size / sizeof *deferred; i++)
-            code = erase(self, &deferred[i], EXCESS_COMMIT);
-        code = database_end(self->to, code);
-    } while (database_is_damage(code) && self->learned);
-    return code;
+    for (size_t i = 0; !code && i < job->change_count; i++) {
+        const storage_change *each = &job->changes[i];
+        code = each->row.value ? put(&self, &each->row) : erase(&self, each);
+    }
+    return close_block(&self, code);
 }
 
 ncs_status sqlite_write(database *to, const storage_job *job) {
-    uint64_t payloads = 0;
-    for (size_t i = 0; i < job->change_count; i++) {
-        const storage_row *row = &job->changes[i].row;
-        if (row->value && row->payload) payloads += row->payload->size;
-    }
+    uint64_t payloads = payloads_of(job);
     ncs_status status = payloads ? space_admit(to, payloads) : NCS_OK;
-    if (status) return status;
+    return status ? status : edit_run(to, apply, &job);
+}
 
-    writer self = {.to = to};
-    int code = transact(&self, job);
-    status = code ? database_fail(to, code, "write to") : NCS_OK;
-    /* After a checkpoint the log starts over, in blocks that it already has. */
-    if (status == NCS_FULL && to->mode == STORE_DURABLE && !database_checkpoint(to, false)) {
-        code = transact(&self, job);
-        status = code ? database_fail(to, code, "write to") : NCS_OK;
+static int delete_erased(edit *change, void *user) {
+    (void)user;
+    accounts *all = &change->to->accounts;
+    writer self = start(change, ALLOWANCE);
+    int code = SQLITE_OK;
+    for (key_span span; !code && self.allowance && accounts_next_erased(all, &span);) {
+        code = delete_batches(&self, &span);
+        if (!code) accounts_unhide(all, span);
+        spend(&self, ROW_COST);
     }
-    buffer_free(&self.damaged);
-    buffer_free(&self.deferred);
-    return status;
+    return close_block(&self, code == SQLITE_DONE ? SQLITE_OK : code);
+}
+
+ncs_status sqlite_delete_erased(database *to) {
+    return edit_run(to, delete_erased, NULL);
 }

@@ -201,6 +201,7 @@ static void overlapping_changes_end_as_if_made_one_by_one(void **state) {
     }
     assert_int_equal(WRITE(on, erase(batch_key(0, 0), ALL_IDS), erase(batch_key(1, 0), ALL_IDS)),
                      NCS_OK);
+    settle(on);
     assert_int_equal(on->used, 0);
 }
 
@@ -219,6 +220,101 @@ static void rows_written_into_a_large_erasure_stay(void **state) {
     }
 }
 
+static void each_channels_bytes_are_known_and_add_up(void **state) {
+    backend *on = *state;
+    assert_int_equal(write_batches(on, 0, 200, 9000), NCS_OK);
+    assert_int_equal(WRITE(on, put(batch_key(2, 0), MIB), put(batch_key(2, 0), BATCH_SIZE),
+                           put((storage_key){3, STORAGE_CHANNEL, 0, 0}, NO_PAYLOAD)),
+                     NCS_OK);
+    uint64_t first = used_by(on, 1), second = used_by(on, 2), used = on->used;
+    assert_in_range(second, BATCH_SIZE, BATCH_SIZE + 16 * KIB);
+    assert_in_range(used_by(on, 3), VALUE_SIZE, 300);
+    assert_in_range(first + second, used - used / 20, used + used / 20);
+    if (on->reopen) on->reopen(on);
+    assert_int_equal(used_by(on, 1), first);
+    assert_int_equal(WRITE(on, erase(batch_key(1, 0), 100), erase((storage_key){.channel = 2}, 0)),
+                     NCS_OK);
+    assert_int_equal(used_by(on, 1), first / 2);
+    assert_int_equal(used_by(on, 2), 0);
+}
+
+static void a_large_erasure_is_whole_at_once_and_frees_its_space_later(void **state) {
+    backend *on = *state;
+    assert_int_equal(write_batches(on, 0, 1500, 1100), NCS_OK);
+    assert_int_equal(WRITE(on, erase((storage_key){.channel = 1}, 0)), NCS_OK);
+    if (on->reopen) on->reopen(on);
+    assert_batches(on, 0, 0, 0);
+    settle(on);
+    assert_int_equal(on->used, 0);
+    assert_int_equal(used_by(on, 1), 0);
+}
+
+/* One channel's rows, many and mostly small, as their payloads' sizes. 0 is no row. */
+enum { LONG_IDS = 6000 };
+typedef size_t long_model[LONG_IDS][MODEL_PARTS];
+
+static size_t draw_long_changes(long_model rows, size_t ids, unsigned *seed, storage_change *out) {
+    size_t action = draw(seed, 10), count = 0, from = draw(seed, ids);
+    size_t length = 1 + draw(seed, action % 2 ? 8 : ids / 2), until = MIN(from + length, ids);
+    if (action < 4) {
+        memset(rows[from], 0, (until - from) * sizeof rows[0]);
+        *out = erase(batch_key(1, from), until);
+        return 1;
+    }
+    for (size_t id = from; id < until; id += 1 + (draw(seed, 4) == 0)) {
+        size_t part = draw(seed, 30) == 0;
+        rows[id][part] = draw(seed, 50) ? 1 + draw(seed, 200) : 1500;
+        out[count++] = put(part_key(id, part), rows[id][part]);
+    }
+    return count;
+}
+
+static void assert_read_as_modelled(backend *on, long_model rows, size_t from, size_t until,
+                                    size_t max_ids) {
+    storage_job job = read_batches(on, batch_key(1, from), until, max_ids, SIZE_MAX);
+    size_t count = 0, ids = 0, id = from;
+    for (; id < until; id++) {
+        if ((rows[id][0] || rows[id][1]) && ids++ == max_ids) break;
+        for (size_t part = 0; part < MODEL_PARTS; part++) {
+            if (!rows[id][part]) continue;
+            assert_true(count < job.row_count);
+            assert_row(&job.rows[count++], part_key(id, part), rows[id][part]);
+        }
+    }
+    assert_int_equal(job.row_count, count);
+    assert_int_equal(job.complete, id == until);
+    release_rows(&job);
+}
+
+/* This is long enough for a storage to pack rows and to erase in slices. NCS_SEED varies it. */
+static void long_runs_of_changes_end_as_in_a_plain_model(void **state) {
+    enum { ROUNDS = 32, STEPS = 3 };
+    static long_model rows;
+    static storage_change changes[STEPS * LONG_IDS];
+    backend *on = *state;
+    /* A storage that prefers short writes is slower, and starts slicing sooner. */
+    size_t ids = on->storage->write_batches ? LONG_IDS / 6 : LONG_IDS;
+    const char *chosen = getenv("NCS_SEED");
+    unsigned seed = chosen ? (unsigned)strtoul(chosen, NULL, 10) : 16;
+    memset(rows, 0, sizeof rows);
+    for (int round = 0; round < ROUNDS; round++) {
+        size_t count = 0;
+        for (int i = 0; i < STEPS; i++)
+            count += draw_long_changes(rows, ids, &seed, changes + count);
+        assert_int_equal(write_changes(on, changes, count), NCS_OK);
+        if (round % 8 == 3) settle(on);
+        if (on->reopen && round % 7 == 6) on->reopen(on);
+        size_t from = draw(&seed, ids);
+        assert_read_as_modelled(on, rows, from, from + draw(&seed, ids - from),
+                                1 + draw(&seed, 500));
+        assert_read_as_modelled(on, rows, 0, ids, SIZE_MAX);
+    }
+    assert_int_equal(WRITE(on, erase(batch_key(1, 0), ALL_IDS)), NCS_OK);
+    settle(on);
+    assert_int_equal(on->used, 0);
+    assert_int_equal(used_by(on, 1), 0);
+}
+
 int contract_run(const char *name, CMFixtureFunction setup, CMFixtureFunction teardown) {
 #define TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
     const struct CMUnitTest tests[] = {
@@ -233,6 +329,9 @@ int contract_run(const char *name, CMFixtureFunction setup, CMFixtureFunction te
         TEST(overlapping_changes_end_as_if_made_one_by_one),
         TEST(a_row_may_be_larger_than_any_write),
         TEST(rows_written_into_a_large_erasure_stay),
+        TEST(each_channels_bytes_are_known_and_add_up),
+        TEST(a_large_erasure_is_whole_at_once_and_frees_its_space_later),
+        TEST(long_runs_of_changes_end_as_in_a_plain_model),
     };
     return cmocka_run_group_tests_name(name, tests, NULL, NULL);
 }

@@ -1,8 +1,11 @@
 /* Making rows, running jobs and checking what comes back. */
 #include "tests/unit/store/jobs.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/clock.h"
 
 static blob *make_bytes(storage_key key, size_t size) {
     blob *bytes = blob_new(size);
@@ -75,6 +78,18 @@ storage_job read_channel(backend *from, uint64_t channel) {
 void release_rows(storage_job *job) {
     for (size_t i = 0; i < job->row_count; i++) release_row(&job->rows[i]);
     free(job->rows);
+}
+
+void settle(backend *on) {
+    int64_t deadline = clock_steady() + 60 * SECOND;
+    while (read_batches(on, batch_key(0, 0), 0, 0, 0).freeing) {
+        assert_true(clock_steady() < deadline);
+        poll(NULL, 0, 5);
+    }
+}
+
+uint64_t used_by(backend *on, uint64_t channel) {
+    return on->storage->used_by(on->storage, channel);
 }
 
 static bool same_bytes(const blob *one, const blob *other) {

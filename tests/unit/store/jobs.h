@@ -40,6 +40,11 @@ storage_job read_batches(backend *from, storage_key first, uint64_t until, size_
 storage_job read_channel(backend *from, uint64_t channel);
 void release_rows(storage_job *job);
 
+/* Waits until the storage has freed all that it is going to. */
+void settle(backend *on);
+
+uint64_t used_by(backend *on, uint64_t channel);
+
 /* The row is as put() made it. */
 void assert_row(const storage_row *row, storage_key key, size_t payload_size);
 

@@ -79,6 +79,7 @@ static void format_1_is_read_with_its_unfinished_log(void **state) {
     assert_int_equal(seen, 1);
     assert_batches(&self->on, VICTIM, VICTIM + 1, SIZE);
     assert_used_is_right(self);
+    assert_int_equal(used_by(&self->on, 1), self->on.used);
     buffer_free(&batch);
     buffer_free(&record);
     buffer_free(&log);
@@ -92,14 +93,14 @@ static void assert_key(etcd_fixture *self, const char *name, const void *value, 
     buffer_free(&found);
 }
 
-static void format_1_is_written(void **state) {
+static void format_2_is_written(void **state) {
     assert_int_equal(write_batches(*state, VICTIM, VICTIM + 1, PAYLOAD_SIZE), NCS_OK);
     buffer record = record_of(batch_key(1, VICTIM), PAYLOAD_SIZE);
-    assert_key(*state, "format", "1", 1);
+    assert_key(*state, "format", "2", 1);
     assert_key(*state, VICTIM_HEAD, record.data, 1024);
     assert_key(*state, VICTIM_PIECE, record.data + 1024, record.size - 1024);
-    /* With the serial key and the leader's. */
-    assert_int_equal(keys_count(*state, ""), 5);
+    /* With the serial key, the leader's and the account. */
+    assert_int_equal(keys_count(*state, ""), 6);
     buffer_free(&record);
 }
 
@@ -121,7 +122,7 @@ static void a_newer_format_is_refused_by_name(void **state) {
     key_put(*state, "format", "12", 2);
     expect_refusal(*state, NCS_UNSUPPORTED, "format version 12");
     keys_delete(*state, "serial");
-    expect_refusal(*state, NCS_UNSUPPORTED, "up to version 1");
+    expect_refusal(*state, NCS_UNSUPPORTED, "up to version 2");
 }
 
 static void a_damaged_format_or_serial_key_is_refused_and_left_alone(void **state) {
@@ -190,13 +191,25 @@ static void damage_to_the_sizes_costs_only_that_row(void **state) {
     expect_damage(*state, VICTIM_HEAD, CUT_SHORT, 0, false, false);
 }
 
+static void a_damaged_account_is_counted_again(void **state) {
+    etcd_fixture *self = *state;
+    assert_int_equal(WRITE(&self->on, put((storage_key){1, STORAGE_CHANNEL, 0, 0}, NO_PAYLOAD)),
+                     NCS_OK);
+    assert_int_equal(write_batches(&self->on, 0, COUNT, PAYLOAD_SIZE), NCS_OK);
+    key_put(self, "accounts/0000000000000001", "not what it was", 15);
+    self->on.reopen(&self->on);
+    assert_batches(&self->on, 0, COUNT, PAYLOAD_SIZE);
+    assert_int_equal(used_by(&self->on, 1), self->on.used);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ETCD_TEST(format_1_is_read_with_its_unfinished_log),
-        ETCD_TEST(format_1_is_written),
+        ETCD_TEST(format_2_is_written),
         ETCD_TEST(a_newer_format_is_refused_by_name),
         ETCD_TEST(a_damaged_format_or_serial_key_is_refused_and_left_alone),
         ETCD_TEST(a_foreign_key_among_the_rows_is_named),
+        ETCD_TEST(a_damaged_account_is_counted_again),
         ETCD_TEST(damage_to_a_payload_leaves_the_value),
         ETCD_TEST(damage_to_a_value_leaves_the_payload),
         ETCD_TEST(damage_to_the_sizes_costs_only_that_row),

@@ -124,6 +124,7 @@ static void a_failed_write_that_is_made_after_all_is_counted(void **state) {
         if (id) assert_int_equal(write_batches(&self->on, 2, 3, 2000), NCS_OK);
         assert_batches(&self->on, 0, id ? 3 : 1, 2000);
         assert_used_is_right(self);
+        assert_int_equal(used_by(&self->on, 1), self->on.used);
     }
 }
 
@@ -214,33 +215,61 @@ static void a_damaged_log_is_not_carried_out(void **state) {
     assert_int_equal(keys_count(self, "batches/"), OLD_END);
 }
 
-static void a_cut_in_a_large_erasure_leaves_no_batch_without_its_channel(void **state) {
+static void a_large_erasure_that_is_cut_short_is_whole_and_goes_on_later(void **state) {
     enum { COUNT = 1100 };
     etcd_fixture *self = *state;
-    assert_int_equal(write_batches(&self->on, 0, COUNT, NO_PAYLOAD), NCS_OK);
-    assert_int_equal(WRITE(&self->on, put(record_key, NO_PAYLOAD)), NCS_OK);
-    storage_change change = erase((storage_key){1, STORAGE_ANY, 0, 0}, 0);
-    storage_job job = {.changes = &change, .change_count = 1};
-    assert_true(run_until_cut(self, &job, 1));
-    self->on.reopen(&self->on);
-    assert_int_equal(count_records(&self->on), 1);
-    assert_in_range(keys_count(self, "batches/"), 1, COUNT - 1);
-    assert_used_is_right(self);
-    assert_int_equal(WRITE(&self->on, change), NCS_OK);
-    assert_int_equal(self->on.used, 0);
-    assert_used_is_right(self);
+    backend *on = &self->on;
+    for (size_t whole_channel = 0; whole_channel <= 1; whole_channel++) {
+        assert_int_equal(write_batches(on, 0, COUNT, NO_PAYLOAD), NCS_OK);
+        etcd_relay_plan(self, 1, FATE_CUT);
+        storage_key from = whole_channel ? (storage_key){.channel = 1} : batch_key(1, 0);
+        assert_int_equal(WRITE(on, put(record_key, NO_PAYLOAD), erase(from, COUNT)), NCS_OK);
+        AWAIT(etcd_relay_counts(self).struck);
+        store_close(&self->store);
+        etcd_relay_plan(self, 0, FATE_PASS);
+        on->reopen(on);
+        assert_int_equal(count_records(on), !whole_channel);
+        assert_in_range(keys_count(self, "batches/"), 1, COUNT - 1);
+        assert_batches(on, 0, 0, 0);
+        settle(on);
+        assert_int_equal(keys_count(self, "batches/"), 0);
+        assert_used_is_right(self);
+        assert_int_equal(used_by(on, 1), on->used);
+    }
+    assert_int_equal(keys_count(self, "accounts/"), 0);
 }
 
-static void a_large_range_is_erased_only_with_or_after_the_other_changes(void **state) {
-    enum { COUNT = 1100 };
+/* Migration */
+
+static void format_1_opens_whole_wherever_its_migration_stops(void **state) {
+    enum { CHANNELS = 130, SIZE = 2000 };
     etcd_fixture *self = *state;
-    assert_int_equal(write_batches(&self->on, 0, COUNT, NO_PAYLOAD), NCS_OK);
-    storage_change changes[] = {erase(batch_key(1, 0), COUNT), put(record_key, NO_PAYLOAD)};
-    assert_true(run_until_cut(self, &(storage_job){.changes = changes, .change_count = 2}, 1));
-    self->on.reopen(&self->on);
-    assert_int_equal(count_records(&self->on), 1);
-    assert_in_range(keys_count(self, "batches/"), 1, COUNT - 1);
-    assert_used_is_right(self);
+    backend *on = &self->on;
+    storage_change records[CHANNELS];
+    for (size_t i = 0; i < CHANNELS; i++)
+        records[i] = put((storage_key){i + 1, STORAGE_CHANNEL, 0, 0}, NO_PAYLOAD);
+    assert_int_equal(write_changes(on, records, CHANNELS), NCS_OK);
+    assert_int_equal(write_batches(on, 0, 5, SIZE), NCS_OK);
+    assert_int_equal(WRITE(on, put(batch_key(7, 0), SIZE)), NCS_OK);
+    size_t passing = 0;
+    for (ncs_status status = NCS_FULL; status; passing++) {
+        store_close(&self->store);
+        keys_delete(self, "accounts/");
+        key_put(self, "format", "1", 1);
+        etcd_relay_plan(self, passing, FATE_REFUSE);
+        status = etcd_fixture_open(self);
+        buffer format = key_get(self, "format");
+        assert_int_equal(format.data[0], status ? '1' : '2');
+        buffer_free(&format);
+        etcd_relay_plan(self, 0, FATE_PASS);
+        on->reopen(on);
+        assert_int_equal(count_records(on), CHANNELS);
+        assert_batches(on, 0, 5, SIZE);
+        uint64_t sum = 0;
+        for (uint64_t channel = 1; channel <= CHANNELS; channel++) sum += used_by(on, channel);
+        assert_int_equal(sum, on->used);
+    }
+    assert_true(passing > 4);
 }
 
 /* Costs */
@@ -291,8 +320,8 @@ int main(void) {
         RELAY_TEST(a_large_write_that_fails_midway_is_settled_by_the_next_job),
         RELAY_TEST(an_opening_that_fails_midway_leaves_the_log_to_the_next),
         RELAY_TEST(a_damaged_log_is_not_carried_out),
-        RELAY_TEST(a_cut_in_a_large_erasure_leaves_no_batch_without_its_channel),
-        RELAY_TEST(a_large_range_is_erased_only_with_or_after_the_other_changes),
+        RELAY_TEST(a_large_erasure_that_is_cut_short_is_whole_and_goes_on_later),
+        RELAY_TEST(format_1_opens_whole_wherever_its_migration_stops),
         RELAY_TEST(the_usual_write_is_one_transaction_with_each_payload_once),
         RELAY_TEST(an_opening_reads_no_batches_and_a_read_takes_them_in_pages),
     };

@@ -195,6 +195,68 @@ static void a_creation_that_fails_can_be_tried_again(void **state) {
     assert_true(from > 1);
 }
 
+/* Fails the migration from each of its calls on, and takes the files as a crash would leave them.
+ */
+static void cut_migration_at_each_call(fixture *self, call kind, int error) {
+    backend *on = &self->on;
+    assert_int_equal(write_batches(on, 0, 5, 40000), NCS_OK);
+    uint64_t bytes = used_by(on, 1);
+    int from = 0;
+    for (bool struck = true; struck; from++) {
+        fixture_sql(self, "DELETE FROM state WHERE kind = 15; PRAGMA user_version = 1", false);
+        start_fault(kind, from, error);
+        ncs_status status = fixture_open(self);
+        struck = faults[kind].made > from;
+        end_faults();
+        assert_int_equal(status, NCS_OK);
+        assert_int_equal(used_by(on, 1), bytes);
+        assert_batches(on, 0, 5, 40000);
+        blob *file = file_read(self->path), *log = file_read(self->log_path);
+
+        assert_int_equal(WRITE(on, erase(batch_key(2, 0), 1)), NCS_OK);
+        assert_int_equal(fixture_sql(self, "PRAGMA user_version", false), 2);
+        on->reopen(on);
+        assert_int_equal(used_by(on, 1), bytes);
+
+        store_close(&self->store);
+        file_write(self->path, file->data, file->size);
+        file_write(self->log_path, log->data, log->size);
+        blob_release(file);
+        blob_release(log);
+        on->reopen(on);
+        assert_int_equal(used_by(on, 1), bytes);
+        assert_batches(on, 0, 5, 40000);
+        assert_int_equal(fixture_sql(self, "PRAGMA user_version", false), 2);
+    }
+    assert_true(from > 1);
+}
+
+static void format_1_opens_whole_wherever_its_migration_finds_the_disk_full(void **state) {
+    cut_migration_at_each_call(*state, CALL_WRITE, ENOSPC);
+}
+
+static void format_1_opens_whole_whichever_sync_of_its_migration_fails(void **state) {
+    cut_migration_at_each_call(*state, CALL_SYNC, EIO);
+}
+
+static void a_large_erasure_that_cannot_go_on_is_resumed_after_a_crash(void **state) {
+    fixture *self = *state;
+    backend *on = &self->on;
+    assert_int_equal(write_batches(on, 0, 100, BATCH_SIZE), NCS_OK);
+    on->reopen(on);
+    /* The new log's header takes one sync, and the erasure's commit another. */
+    start_fault(CALL_SYNC, 2, EIO);
+    assert_int_equal(WRITE(on, erase((storage_key){.channel = 1}, 0)), NCS_OK);
+    assert_batches(on, 0, 0, 0);
+    store_close(&self->store);
+    end_faults();
+    on->reopen(on);
+    assert_true(on->storage->starts_freeing);
+    assert_batches(on, 0, 0, 0);
+    settle(on);
+    assert_int_equal(on->used, 0);
+}
+
 int main(void) {
     static sqlite3_vfs faulty_system;
     real_system = sqlite3_vfs_find(NULL);
@@ -215,6 +277,9 @@ int main(void) {
         DURABLE_TEST(a_failed_read_is_not_damage),
         DURABLE_TEST(starting_reads_no_more_when_there_are_more_batches),
         DURABLE_TEST(a_creation_that_fails_can_be_tried_again),
+        DURABLE_TEST(format_1_opens_whole_wherever_its_migration_finds_the_disk_full),
+        DURABLE_TEST(format_1_opens_whole_whichever_sync_of_its_migration_fails),
+        DURABLE_TEST(a_large_erasure_that_cannot_go_on_is_resumed_after_a_crash),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,16 +28,16 @@ static void a_newer_format_is_refused_by_name(void **state) {
     fixture *self = *state;
     fixture_sql(self, "PRAGMA user_version = 7", false);
     expect_refusal(self, NCS_UNSUPPORTED, "format version 7");
-    assert_non_null(strstr(ncs_last_error(), "up to version 1"));
+    assert_non_null(strstr(ncs_last_error(), "up to version 2"));
     assert_int_not_equal(access(self->log_path, F_OK), 0);
 }
 
 static void a_newer_format_that_is_only_in_the_log_is_refused(void **state) {
     fixture *self = *state;
-    fixture_sql(self, "PRAGMA journal_mode = WAL; PRAGMA user_version = 2", true);
+    fixture_sql(self, "PRAGMA journal_mode = WAL; PRAGMA user_version = 3", true);
     blob *log = file_read(self->log_path);
     assert_true(log->size > 0);
-    expect_refusal(self, NCS_UNSUPPORTED, "format version 2");
+    expect_refusal(self, NCS_UNSUPPORTED, "format version 3");
     assert_unchanged(self->log_path, log);
 }
 
@@ -108,7 +108,7 @@ static void the_format_is_as_documented(void **state) {
     storage_row row = {{1, STORAGE_BATCH, 2, 3}, blob_copy("v", 1), blob_copy("p", 1), false};
     assert_int_equal(WRITE(&self->on, {.row = row}), NCS_OK);
     assert_int_equal(fixture_sql(self, "PRAGMA application_id", false), 0x4e435354);
-    assert_int_equal(fixture_sql(self, "PRAGMA user_version", false), 1);
+    assert_int_equal(fixture_sql(self, "PRAGMA user_version", false), 2);
     uint8_t key[40] = {[0] = 1, [8] = 16, [16] = 2, [24] = 3};
     assert_int_equal(fixture_sql(self, "SELECT value_sum FROM batches", false),
                      XXH3_64bits_withSeed("v", 1, XXH3_64bits(key, sizeof key)));

@@ -54,6 +54,7 @@ static void erasing_a_long_backlog_keeps_the_log_short(void **state) {
             assert_int_equal(write_batches(&self->on, id, id + 1000, SIZE), NCS_OK);
         storage_key from = whole_channel ? (storage_key){.channel = 1} : batch_key(1, 0);
         assert_int_equal(WRITE(&self->on, erase(from, ROWS)), NCS_OK);
+        settle(&self->on);
         assert_in_range(file_size(self->log_path), 0, (size_t)ROWS * SIZE / 2);
         assert_batches(&self->on, 0, 0, SIZE);
     }
@@ -65,6 +66,27 @@ static void a_row_written_after_a_long_erasure_stays(void **state) {
     assert_int_equal(WRITE(&self->on, erase(batch_key(1, 0), 2000), put(batch_key(1, 1999), 10)),
                      NCS_OK);
     assert_batches(&self->on, 1999, 2000, 10);
+}
+
+static void a_long_erasure_goes_on_while_jobs_always_wait(void **state) {
+    backend *on = *state;
+    assert_int_equal(write_batches(on, 0, 160, BATCH_SIZE), NCS_OK);
+    assert_int_equal(WRITE(on, erase(batch_key(1, 0), ALL_IDS), put(batch_key(2, 0), MIB)), NCS_OK);
+    assert_true(on->used > 8 * MIB);
+    storage_job reads[16], *done = NULL;
+    const storage_job read = {.from = batch_key(2, 0), .until = 1};
+    for (size_t i = 0; i < COUNT_OF(reads); i++) {
+        reads[i] = read;
+        on->storage->submit(on->storage, &reads[i]);
+    }
+    int64_t deadline = clock_steady() + 30 * SECOND;
+    while ((done = on->take(on))) {
+        release_rows(done);
+        if (!done->freeing || clock_steady() > deadline) continue;
+        *done = read;
+        on->storage->submit(on->storage, done);
+    }
+    assert_int_equal(used_by(on, 1), 0);
 }
 
 static void an_idle_store_gives_space_back(void **state) {
@@ -105,6 +127,7 @@ int main(void) {
         DURABLE_TEST(an_idle_store_gives_space_back),
         SCRATCH_TEST(an_idle_store_gives_space_back),
         SCRATCH_TEST(a_busy_store_that_is_mostly_free_gives_space_back),
+        DURABLE_TEST(a_long_erasure_goes_on_while_jobs_always_wait),
         DURABLE_TEST(steady_traffic_takes_bounded_space),
         DURABLE_TEST(erasing_a_long_backlog_keeps_the_log_short),
         DURABLE_TEST(a_row_written_after_a_long_erasure_stays),
