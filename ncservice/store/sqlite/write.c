@@ -99,16 +99,12 @@ static int delete_batches(writer *self, const key_span *span) {
     return code ? code : keys.code;
 }
 
-/* A span that is erased again costs only its parts that are not hidden yet. */
 static int erase_batches(writer *self, key_span span) {
     accounts *all = &self->change->to->accounts;
-    key_span rest = span, visible;
-    int code = SQLITE_OK;
-    while (!code && accounts_next_visible(all, &rest, &visible))
-        code = delete_batches(self, &visible);
-    if (code != SQLITE_DONE) return code;
-    accounts_hide(all, span);
-    return SQLITE_OK;
+    int code = key_span_is_empty(&span) ? SQLITE_OK : delete_batches(self, &span);
+    if (code == SQLITE_OK) accounts_unhide(all, span);
+    if (code == SQLITE_DONE) accounts_hide(all, span);
+    return code == SQLITE_DONE ? SQLITE_OK : code;
 }
 
 static int erase(writer *self, const storage_change *change) {
@@ -170,11 +166,10 @@ static int delete_erased(edit *change, void *user) {
     writer self = start(change, ALLOWANCE);
     int code = SQLITE_OK;
     for (key_span span; !code && self.allowance && accounts_next_erased(all, &span);) {
-        code = delete_batches(&self, &span);
-        if (!code) accounts_unhide(all, span);
+        code = erase_batches(&self, span);
         spend(&self, ROW_COST);
     }
-    return close_block(&self, code == SQLITE_DONE ? SQLITE_OK : code);
+    return close_block(&self, code);
 }
 
 ncs_status sqlite_delete_erased(database *to) {

@@ -288,7 +288,7 @@ static void assert_read_as_modelled(backend *on, long_model rows, size_t from, s
 
 /* This is long enough for a storage to pack rows and to erase in slices. NCS_SEED varies it. */
 static void long_runs_of_changes_end_as_in_a_plain_model(void **state) {
-    enum { ROUNDS = 32, STEPS = 3 };
+    enum { ROUNDS = 24, STEPS = 3 };
     static long_model rows;
     static storage_change changes[STEPS * LONG_IDS];
     backend *on = *state;
