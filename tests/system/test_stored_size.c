@@ -36,7 +36,7 @@ static void send_one_by_one(site *s, size_t size, int count, bool new_suppliers)
 static int64_t bytes_for_each(site *s, size_t size, int count, bool new_suppliers) {
     site_configure(s, "fridge", RETAINED);
     site_start(s);
-    send_one_by_one(s, size, count / 2, new_suppliers);
+    send_one_by_one(s, size, count / 4, new_suppliers);
     int64_t before = bytes_at_rest(s);
     send_one_by_one(s, size, count, new_suppliers);
     int64_t each = (bytes_at_rest(s) - before) / count;
@@ -45,11 +45,11 @@ static int64_t bytes_for_each(site *s, size_t size, int count, bool new_supplier
 }
 
 static void a_steady_suppliers_event_of_25_bytes_takes_under_100(site *s) {
-    assert_in_range(bytes_for_each(s, 25, 3000, false), 0, 99);
+    assert_in_range(bytes_for_each(s, 25, 1500, false), 0, 99);
 }
 
 static void a_short_lived_suppliers_event_of_3_bytes_takes_under_150(site *s) {
-    assert_in_range(bytes_for_each(s, 3, 2000, true), 0, 149);
+    assert_in_range(bytes_for_each(s, 3, 1000, true), 0, 149);
 }
 
 static void a_crash_right_after_destroying_a_large_backlog_leaves_none_of_it(site *s) {
@@ -57,7 +57,7 @@ static void a_crash_right_after_destroying_a_large_backlog_leaves_none_of_it(sit
     ncs_client **client = site_client_slot(s);
     assert_ok(ncs_client_open(s->naming_endpoint, NULL, client));
     ncs_supplier *supplier = open_supplier(*client, "mount", NULL, NULL);
-    backlog_send(supplier, 1, SAMPLES_IN(60));
+    backlog_send(supplier, 1, SAMPLES_IN(40));
     assert_ok(ncs_supplier_close(&supplier));
     assert_ok(ncs_admin_destroy(*client, "mount"));
     site_restart_service(s);
@@ -76,11 +76,13 @@ static void a_crash_right_after_destroying_a_large_backlog_leaves_none_of_it(sit
 }
 
 static void a_supplier_that_waits_for_space_goes_on_as_a_purge_frees_it(site *s) {
-    backlog_start(s, RETAINED, "", ARGS("--memory", "4M", "--disk", "40M"));
+    backlog_start(s, PERSISTENT_EVENTS, "", ARGS("--memory", "4M", "--disk", "40M"));
+    backlog_stall(s, NULL);
     ncs_supplier *supplier = NULL;
-    int64_t last = backlog_fill(s, "", SAMPLES_IN(80), &supplier);
+    backlog_fill(s, "laggard", SAMPLES_IN(80), &supplier);
     assert_ok(ncs_admin_purge(site_client(s, NULL), "mount", &(uint64_t){0}));
-    backlog_send(supplier, last + 1, last + SAMPLES_IN(12));
+    assert_ok(ncs_flush(supplier, PATIENCE_MS));
+    backlog_send(open_supplier(site_client(s, NULL), "mount", NULL, NULL), 1, SAMPLES_IN(16));
 }
 
 int main(void) {

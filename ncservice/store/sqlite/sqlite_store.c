@@ -14,6 +14,8 @@
 /* How long free pages must have lain unwanted before they are given back. */
 #define QUIET_TIME (500 * MILLISECOND)
 
+#define TIDYING_TIME (200 * MILLISECOND)
+
 typedef struct sqlite_store {
     store_backend backend;
     database file;
@@ -74,9 +76,19 @@ static int64_t maintain(store_backend *base) {
     return space_give_back(&store_of(base)->file) ? 0 : NEVER;
 }
 
+/* The rows that are still there at a clean stop have stayed long enough to be packed. */
+static void tidy(database *file) {
+    int64_t deadline = clock_steady() + TIDYING_TIME;
+    bool packed = false;
+    while (packing_due(file) != NEVER && clock_steady() < deadline && !packing_step(file))
+        packed = true;
+    if (packed) space_give_back(file);
+}
+
 static void close_file(store_backend *base) {
     sqlite_store *self = store_of(base);
     snapshot_end(&self->snapshot);
+    if (self->file.mode == STORE_DURABLE) tidy(&self->file);
     database_close(&self->file);
     free(self);
 }
