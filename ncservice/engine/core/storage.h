@@ -10,7 +10,7 @@
 #include "base/list.h"
 #include "base/status.h"
 
-/* These numbers are part of the stored format. A storage may use 15 for rows of its own. */
+/* These numbers are part of the stored format. A storage may use 17 for rows of its own. */
 typedef enum storage_kind {
     STORAGE_ANY = 0, /* only to erase */
     STORAGE_CHANNEL = 1,

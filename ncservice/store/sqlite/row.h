@@ -6,7 +6,7 @@
 
 /* The kind of the store's own rows, which the engine never sees: an account in the table `state`,
  * and a block in `batches`. It is part of the stored format. */
-#define ROW_OWN_KIND ((storage_kind)15)
+#define ROW_OWN_KIND ((storage_kind)17)
 
 /* A bit for each thing that SQLite cannot read of a row, because its pages are damaged. */
 enum { ROW_LOST_VALUE = 1, ROW_LOST_PAYLOAD = 2, ROW_LOST_SIZE = 4 };

@@ -3,8 +3,8 @@
 
 enum { COUNT = 1000, SIZE = 25 };
 
-/* The store's own rows have the kind 15. */
-#define FIRST_BLOCK " WHERE kind = 15 AND part = 0"
+/* The store's own rows have the kind 17. */
+#define FIRST_BLOCK " WHERE kind = 17 AND part = 0"
 
 /* Gives the number of rows in the first block, and leaves the store closed. */
 static size_t fill(fixture *self) {
@@ -76,7 +76,7 @@ static void a_damaged_account_is_counted_again(void **state) {
     fill(self);
     on->reopen(on);
     uint64_t before = used_by(on, 1);
-    fixture_sql(self, "UPDATE state SET value_sum = 1 WHERE kind = 15", false);
+    fixture_sql(self, "UPDATE state SET value_sum = 1 WHERE kind = 17", false);
     on->reopen(on);
     assert_int_equal(used_by(on, 1), before);
     assert_batches(on, 0, COUNT, SIZE);
