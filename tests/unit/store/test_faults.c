@@ -203,7 +203,11 @@ static void cut_migration_at_each_call(fixture *self, call kind, int error) {
     uint64_t bytes = used_by(on, 1);
     int from = 0;
     for (bool struck = true; struck; from++) {
-        fixture_sql(self, "DELETE FROM state WHERE kind = 17; PRAGMA user_version = 1", false);
+        /* A file of format 1 has no accounts, and is marked for a log even at rest. */
+        fixture_sql(self,
+                    "PRAGMA journal_mode = WAL; DELETE FROM state WHERE kind = 17;"
+                    " PRAGMA user_version = 1",
+                    false);
         start_fault(kind, from, error);
         ncs_status status = fixture_open(self);
         struck = faults[kind].made > from;
