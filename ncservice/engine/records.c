@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "ncservice/engine/backlog/amendment.h"
 #include "ncservice/engine/consumer_record.h"
 #include "ncservice/engine/roles/supplier.h"
 
@@ -58,7 +57,6 @@ void records_collect(channel *home, buffer *changes, bool partial) {
     sources_collect(events, changes, partial);
     LIST_EACH (each, &home->by_kind[KIND_CONSUMER], consumer, base.member.in_channel)
         if (each->base.queue.changed) consumer_record_put(each, changes, partial);
-    amendments_collect(events, changes);
     if (!partial) keep_last_collect(&home->last, changes);
 }
 
@@ -87,5 +85,4 @@ void records_written(channel *home, bool whole) {
         /* At once, as the events of this write may bring discards that it must wait for again. */
         if (base->connection) base->role->run(base);
     }
-    if (whole) amendments_written(&home->backlog);
 }

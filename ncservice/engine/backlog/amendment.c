@@ -5,46 +5,112 @@
 
 #include "ncservice/engine/backlog/row.h"
 
+/* With this many waiting, they are written at once. */
+enum { MANY_AMENDMENTS = 1024 };
+
 typedef struct amendment {
     table_node in_table;
     struct share {
-        queue *queue;
+        const queue *queue;
         uint64_t position;
     } share;
-    entry *entry; /* with a reference; NULL for a damaged batch, of which nothing is left */
+    /* What is left is the claims on `entry`, or else `packed`, or else nothing. */
+    entry *entry; /* with a reference */
+    blob *packed;
     bool written; /* as it stands, in the write under way */
 } amendment;
 
-/* Without the memory for it, these events come again after a crash. */
-static void amend(queue *owner, uint64_t position, entry *batch) {
-    backlog *home = owner->backlog;
-    if (!home->keeps_events) return;
+static amendment *find(const queue *owner, uint64_t position) {
     struct share key = {owner, position};
-    amendment *found = table_find(&home->amendments, &key, sizeof key);
-    if (!found) {
-        found = calloc(1, sizeof *found);
-        if (!found) return;
-        found->share = key;
-        if (!table_add(&home->amendments, &found->in_table, found, &found->share, sizeof key)) {
-            free(found);
-            return;
-        }
+    return table_find(&owner->backlog->amendments, &key, sizeof key);
+}
+
+/* NULL when out of memory. */
+static amendment *add(const queue *owner, uint64_t position) {
+    amendment *self = calloc(1, sizeof *self);
+    if (!self) return NULL;
+    self->share = (struct share){owner, position};
+    if (table_add(&owner->backlog->amendments, &self->in_table, self, &self->share,
+                  sizeof self->share))
+        return self;
+    free(self);
+    return NULL;
+}
+
+static void set_contents(amendment *self, entry *batch, blob *packed) {
+    entry *old = self->entry;
+    blob_release(self->packed);
+    self->entry = batch ? entry_retain(batch) : NULL;
+    self->packed = packed;
+    if (old) entry_release(old);
+}
+
+/* The queue that is nobody's has no id to store one under. Without the memory for one, these events
+ * come again after a crash. */
+static void amend(queue *owner, uint64_t position, uint64_t end, entry *batch) {
+    backlog *home = owner->backlog;
+    amendment *self = find(owner, position);
+    if (!self && owner->listener) self = add(owner, position);
+    if (!self) {
+        owner->disturbed_until = MAX(owner->disturbed_until, end);
+        return;
     }
-    if (batch && !found->entry) found->entry = entry_retain(batch);
-    found->written = false;
+    if (!batch || self->entry != batch) set_contents(self, batch, NULL);
+    self->written = false;
+    backlog_mark_batches(home, table_count(&home->amendments) >= MANY_AMENDMENTS);
+}
+
+/* A row that is written later has the shares as they then are. */
+static bool may_have_row(const entry *batch) {
+    return batch->stored || batch->write_failed;
 }
 
 void amend_share(queue *owner, entry *batch) {
-    amend(owner, batch->position, batch);
+    if (may_have_row(batch)) amend(owner, batch->position, entry_end(batch), batch);
+}
+
+void amend_emptied_share(queue *owner, entry *batch) {
+    if (may_have_row(batch)) amend(owner, batch->position, entry_end(batch), NULL);
 }
 
 void amend_lost_share(queue *owner, uint64_t position) {
-    amend(owner, position, NULL);
+    amend(owner, position, position + 1, NULL);
+}
+
+bool amendment_pack(queue *owner, const entry *batch) {
+    amendment *self = find(owner, batch->position);
+    if (!self || !self->entry) return true;
+    blob *packed = row_pack_share(batch, owner);
+    if (packed) set_contents(self, NULL, packed);
+    return packed != NULL;
+}
+
+/* A reference; NULL when out of memory. */
+static blob *contents_of(const amendment *self) {
+    return self->packed ? blob_retain(self->packed)
+                        : row_pack_share(self->entry, self->share.queue);
+}
+
+/* A storage finishes its jobs in order, so a read has every amendment that no longer waits here. */
+ncs_status amendment_read(const queue *owner, const storage_row *rows, size_t count,
+                          Ncs__StoredShares **found) {
+    const amendment *waiting = find(owner, rows->key.id);
+    blob *value = waiting ? contents_of(waiting) : NULL;
+    for (size_t i = 0; i < count && !waiting && !value; i++)
+        if (rows[i].key.part == owner->id && rows[i].value) value = blob_retain(rows[i].value);
+    *found = value ? ncs__stored_shares__unpack(NULL, value->size, value->data) : NULL;
+    bool failed = (waiting || value) && !*found;
+    blob_release(value);
+    if (*found && (*found)->rewinds != owner->rewinds) {
+        ncs__stored_shares__free_unpacked(*found, NULL);
+        *found = NULL;
+    }
+    return failed ? fail_memory() : NCS_OK;
 }
 
 static void free_amendment(backlog *home, amendment *old) {
     table_remove(&home->amendments, &old->in_table);
-    if (old->entry) entry_release(old->entry);
+    set_contents(old, NULL, NULL);
     free(old);
 }
 
@@ -55,7 +121,11 @@ void amendments_forget(const queue *owner) {
 
 void amendments_collect(backlog *home, buffer *changes) {
     TABLE_EACH (each, &home->amendments, amendment, in_table) {
-        row_put_share(changes, each->share.position, each->entry, each->share.queue);
+        storage_key key = {home->id, STORAGE_BATCH, each->share.position, each->share.queue->id};
+        blob *value = contents_of(each);
+        changes->failed |= !value;
+        if (value) changes_put_packed(changes, key, value, NULL);
+        blob_release(value);
         each->written = true;
     }
 }

@@ -12,6 +12,7 @@ void backlogs_init(backlogs *self, runtime *service) {
     list_init(&self->queues_due);
     list_init(&self->unstored);
     list_init(&self->stored);
+    list_init(&self->evicted);
 }
 
 void backlogs_free(backlogs *self) {

@@ -12,12 +12,14 @@ static tally **tally_slot(const claim *self) {
     return &self->entry->tallies[self->events.first];
 }
 
+static bool is_also_on_disk(const claim *self) {
+    return self->entry->on_disk && self->entry->on_disk[self->events.first];
+}
+
 void claim_add_to_tally(claim *self) {
-    const queue *owner = self->queue;
-    tallies *all = &owner->backlog->tallies;
-    if (!all->limit || !owner->listener || owner->parked || list_is_linked(&self->in_tally)) return;
-    /* What may have been handled must be neither discarded nor the cause of a discard. */
-    if (self->maybe_handled && !all->rejects) return;
+    tallies *all = &self->queue->backlog->tallies;
+    if (!queue_is_counted(self->queue, self->maybe_handled) || list_is_linked(&self->in_tally))
+        return;
     /* A claim has several events if it was made before the channel had the limit. */
     while (self->events.count > 1) {
         claim *first = claim_split(self, 1);
@@ -27,13 +29,13 @@ void claim_add_to_tally(claim *self) {
     entry *batch = self->entry;
     if (!batch->tallies) batch->tallies = calloc(batch->count, sizeof(void *));
     if (batch->tallies)
-        tally_add(all, tally_slot(self), &self->in_tally, self->state == CLAIM_TAKEN, &self->qos,
+        tally_add(all, tally_slot(self), &self->in_tally, self->state == CLAIM_TAKEN, is_also_on_disk(self), &self->qos,
                   claim_position(self));
 }
 
 void claim_remove_from_tally(claim *self) {
     if (list_is_linked(&self->in_tally))
-        tally_remove(tally_slot(self), &self->in_tally, self->state == CLAIM_TAKEN);
+        tally_remove(tally_slot(self), &self->in_tally, self->state == CLAIM_TAKEN, is_also_on_disk(self));
 }
 
 /* Making and freeing */
@@ -47,15 +49,24 @@ claim *claim_new(queue_source *from, entry *batch, span events, const event_qos 
                     .events = events,
                     .qos = *qos};
     memory_charge(&self->queue->backlog->memory, sizeof *self);
+    self->queue->backlog->shared->claims++;
     list_append(&self->queue->staged, &self->in_queue);
     list_append(&batch->claims, &self->in_entry);
     queue_mark_changed(self->queue);
     return self;
 }
 
+/* The claim may have been what kept the others on its entry from folding. */
+static void offer_to_fold(const claim *self) {
+    if (!self->entry->frame)
+        list_append(&self->queue->backlog->shared->evicted, &self->entry->in_line);
+}
+
 void claim_free(claim *self) {
     claim_remove_from_tally(self);
     memory_refund(&self->queue->backlog->memory, sizeof *self + self->copy_bytes);
+    self->queue->backlog->shared->claims--;
+    offer_to_fold(self);
     list_remove(&self->in_queue);
     list_remove(&self->in_flight);
     list_remove(&self->in_entry);
@@ -133,6 +144,7 @@ void claim_take(claim *self) {
 }
 
 void claim_put_back(claim *self) {
+    offer_to_fold(self);
     queue_line_up(self);
     if (list_is_linked(&self->in_tally)) tally_note_flight(*tally_slot(self), false);
 }
@@ -152,12 +164,23 @@ void claim_recall(claim *self) {
     queue_line_up(self);
 }
 
+/* How many of its events lie before `sent_until` is unknown if that is inside it. Then the range
+ * becomes a plain one, so that it is read again. */
+static void review_range(disk_range *range, uint64_t sent_until) {
+    if (!range->marker.maybe_handled || range->rows.until <= sent_until) return;
+    queue_step_out_range(range);
+    range->marker.maybe_handled = false;
+    if (range->position < sent_until) range->summary = (summary){0};
+    queue_line_up_range(range);
+}
+
 void claims_lower_sent_until(queue *owner, uint64_t position) {
     if (position >= owner->sent_until) return;
     owner->sent_until = position;
     queue_mark_changed(owner);
     LIST_EACH (each, &owner->claims, claim, in_queue) {
-        if (!each->maybe_handled || claim_position(each) < position) continue;
+        if (!each->entry) review_range(claim_range(each), position);
+        if (!each->entry || !each->maybe_handled || claim_position(each) < position) continue;
         each->maybe_handled = false;
         owner->maybe_handled -= each->events.count;
         if (each->state != CLAIM_TAKEN) claim_recall(each);
@@ -173,18 +196,18 @@ void claim_set_failures(claim *self, uint32_t failures) {
     self->redelivered = true;
 }
 
-/* The rest of the queue's share of the batch then stays in memory, as an amendment is made from it.
- */
-static void amend(const claim *self) {
-    self->queue->disturbed_until = MAX(self->queue->disturbed_until, entry_end(self->entry));
-    amend_share(self->queue, self->entry);
-}
-
 void claim_store_failures(claim *self) {
-    if (self->queue->backlog->keeps_events) amend(self);
+    if (self->queue->backlog->keeps_events) amend_share(self->queue, self->entry);
 }
 
 /* Ending */
+
+static bool is_whole_share(const claim *self) {
+    const list *all = &self->entry->claims;
+    const claim *before = list_owner(all, self->in_entry.previous, offsetof(claim, in_entry));
+    const claim *after = LIST_AFTER(all, self, claim, in_entry);
+    return (!before || before->queue != self->queue) && (!after || after->queue != self->queue);
+}
 
 static void remove_events(claim *self, uint32_t count, bool last) {
     queue *owner = self->queue;
@@ -195,8 +218,10 @@ static void remove_events(claim *self, uint32_t count, bool last) {
      * otherwise is safe: it only makes the consumer remember a little more. */
     if ((all || !last) && self == LIST_FRONT(&owner->claims, claim, in_queue)) {
         self->from->floor = self->entry->sequence + self->events.first + count - 1;
+    } else if (all && is_whole_share(self)) {
+        amend_emptied_share(owner, self->entry);
     } else {
-        amend(self);
+        amend_share(owner, self->entry);
     }
     if (!all) {
         trim(self, count, last);

@@ -22,9 +22,10 @@ bool discard_is_deferred(const queue *target) {
  * consumer ends on the one that the policy values most. Only discarding the newest spares none. */
 static void discard_over_limit(queue *target) {
     bool newest_first = target->discard == POLICY_LIFO;
-    while (target->victims.top && target->pending - target->maybe_handled > target->limit) {
+    while (target->victims.top && target->pending - target->maybe_handled > target->limit &&
+           !queue_range_to_discard(target)) {
         claim *victim = OWNER_OF(target->victims.top, claim, in_victims);
-        bool spares_one = !newest_first && heap_has_one(&target->victims);
+        bool spares_one = !newest_first && heap_has_one(&target->victims) && !target->ranges.discarding.top;
         uint64_t excess = target->pending - target->maybe_handled - target->limit;
         uint32_t count = (uint32_t)MIN(victim->events.count - spares_one, excess);
         if (!count) return;
@@ -33,14 +34,17 @@ static void discard_over_limit(queue *target) {
 }
 
 void discard_enforce(queue *target) {
-    if ((!target->expiring.top && !target->victims.top) || discard_is_deferred(target)) return;
+    bool has_candidates = target->expiring.top || target->victims.top ||
+                          target->ranges.expiring.top || target->ranges.discarding.top;
+    if (!has_candidates || discard_is_deferred(target)) return;
     while (target->expiring.top) {
         claim *soonest = OWNER_OF(target->expiring.top, claim, in_expiring);
         if (soonest->qos.deadline > target->backlog->service->now.steady) break;
         discard_whole(soonest, DISCARD_EXPIRED);
     }
-    /* The choice is put off while some of the candidates are still being read in. */
-    if (!queue_first_range(target)) discard_over_limit(target);
+    /* The choice is put off while some of the candidates have no summary. */
+    if (!target->ranges.plain) discard_over_limit(target);
+    if (queue_range_to_discard(target)) queue_wake(target);
     queue_watch_deadlines(target);
 }
 

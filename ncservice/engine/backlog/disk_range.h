@@ -1,8 +1,10 @@
 /* A disk range: a part of a queue that is on disk alone. It stands in the queue in place of any
  * number of claims, so a backlog costs no memory for its length, and a restart no time.
  *
- * Only a queue that sends in order of arrival, with no limit, has its claims folded into ranges.
- * Any other needs them all at hand, and reads its ranges in at once. */
+ * A queue that sends in order of arrival, with no limit, has plain ranges of any length, and reads
+ * them in turn. Any other queue chooses among its events, so its ranges are short and have
+ * summaries (summary.h), and it reads the one that has its next choice. When such a queue has a
+ * plain range, as after a restart, it first reads that through to make summaries. */
 #ifndef ENGINE_DISK_RANGE_H
 #define ENGINE_DISK_RANGE_H
 
@@ -14,17 +16,18 @@ ncs_status disk_range_append(queue *owner, const disk_range *like);
 /* Adds a replay of the channel's events between two positions. */
 ncs_status disk_range_append_replay(queue *owner, uint64_t from, uint64_t until);
 
-/* Folds the claims on a stored entry into ranges, for the queues where that can be done. */
-void disk_range_fold(entry *batch);
+/* Adds a copy of `like` before a claim that is to fold into it. NULL when out of memory. */
+disk_range *disk_range_insert(claim *before, const disk_range *like);
 
-/* Takes events off it that are about to be queued as claims, or counted as damaged. */
-void disk_range_take(disk_range *self, uint64_t count);
+/* Takes off it events that have been queued as claims or counted as damaged. `sendable` of them are
+ * not delayed. */
+void disk_range_take(disk_range *self, uint64_t count, uint64_t sendable);
 /* Both remove it. The first counts what it still holds as discarded. */
 void disk_range_discard(disk_range *self, outcome reason);
 void disk_range_free(disk_range *self);
 
-/* Positions at which the rows still show shares that a queue is no longer owed, because a range of
- * a persistent channel was discarded out of turn. */
+/* Positions at which the rows still show shares that a queue is no longer owed, because a range was
+ * discarded out of turn. */
 typedef struct hole {
     uint64_t from, until;
 } hole;

@@ -85,6 +85,7 @@ void entry_release(entry *self) {
     memory_refund(&home->memory, sizeof *self + (--self->source->entries ? 0 : SOURCE_FOOTPRINT));
     source_release(self->source);
     free(self->tallies);
+    free(self->on_disk);
     free(self);
 }
 

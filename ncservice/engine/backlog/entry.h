@@ -23,6 +23,7 @@ typedef struct entry {
 
     list claims;       /* those of one queue stand together, in order */
     tally **tallies;   /* by event, where the channel counts its length */
+    uint32_t *on_disk; /* by event, how many counted ranges have it; NULL for none */
     uint32_t *offsets; /* of its records, made when a part is first copied */
 
     list in_line; /* to be written, or to leave memory */

@@ -3,15 +3,33 @@
 
 #include "ncservice/engine/backlog/claim.h"
 #include "ncservice/engine/backlog/discard.h"
+#include "ncservice/engine/backlog/range_tally.h"
+
+/* Nothing is sent or accepted while a queue is awaited. */
+static void await_queue(backlog *home, queue *reader) {
+    if (home->tallies.awaited == reader) return;
+    home->tallies.awaited = reader;
+    if (reader) {
+        queue_wake(reader);
+        return;
+    }
+    LIST_EACH (each, &home->queues, queue, in_backlog) queue_wake(each);
+    home->service->memory.room_was_made = true;
+}
 
 void length_limit_add_queue(queue *owner) {
     if (!owner->backlog->tallies.limit) return;
     LIST_EACH (each, &owner->claims, claim, in_queue)
         if (each->entry) claim_add_to_tally(each);
+    queue_line_up_ranges(owner);
 }
 
 void length_limit_remove_queue(queue *owner) {
-    LIST_EACH (each, &owner->claims, claim, in_queue) claim_remove_from_tally(each);
+    LIST_EACH (each, &owner->claims, claim, in_queue) {
+        claim_remove_from_tally(each);
+        if (!each->entry && claim_range(each)->counted) range_tally_restart(owner->backlog);
+    }
+    queue_line_up_ranges(owner);
 }
 
 void length_limit_configure(backlog *home) {
@@ -28,33 +46,98 @@ void length_limit_configure(backlog *home) {
     LIST_EACH (each, &home->queues, queue, in_backlog) length_limit_add_queue(each);
 }
 
-/* Whether some consumer's events are still being read in, and so are not yet counted. */
-static bool is_incomplete(const backlog *home) {
-    if (!home->log.ranges) return false;
-    LIST_EACH (each, &home->queues, queue, in_backlog)
-        if (each->listener && !each->parked && queue_first_range(each)) return true;
-    return false;
+/* The most that the length can be, or UINT64_MAX while a queue makes its summaries. It is exact
+ * unless ranges are being counted again. */
+static uint64_t greatest_length(const backlog *home) {
+    uint64_t length = home->tallies.length;
+    if (!home->log.ranges) return length;
+    LIST_EACH (each, &home->queues, queue, in_backlog) {
+        if (each->ranges.plain && each->ranges.uncounted) return UINT64_MAX;
+        length += each->ranges.uncounted_events;
+    }
+    return length;
 }
 
 uint64_t length_limit_room(const backlog *home) {
     const tallies *all = &home->tallies;
     if (!all->limit || !all->rejects) return UINT64_MAX;
-    if (is_incomplete(home)) return 0;
-    return all->limit - MIN(all->length + (home->position - home->committed), all->limit);
+    uint64_t room = all->limit - MIN(greatest_length(home), all->limit);
+    return room - MIN(room, home->position - home->committed);
+}
+
+/* Discarding */
+
+/* What the queue must read before the channel's length is known, or NULL. */
+static disk_range *range_to_count(const queue *owner) {
+    if (owner->ranges.uncounted)
+        LIST_EACH (each, &owner->on_disk.ranges, disk_range, rows.in_reader)
+            if (each->uncounted) return each;
+    disk_range *over_limit = queue_range_to_discard(owner);
+    return over_limit ? over_limit : queue_range_to_expire(owner);
+}
+
+static disk_range *first_on_disk(const queue *owner) {
+    heap_node *top = owner->ranges.shortening.top;
+    return top ? OWNER_OF(top, disk_range, in_shortening) : NULL;
+}
+
+disk_range *length_limit_range_to_read(const queue *owner) {
+    if (owner->backlog->tallies.awaited != owner) return NULL;
+    disk_range *uncounted = range_to_count(owner);
+    return uncounted ? uncounted : first_on_disk(owner);
+}
+
+/* The queue whose ranges may have the next event to discard, with that event; or NULL. */
+static queue *find_first_on_disk(const backlog *home, policy_key *first) {
+    policy rule = home->tallies.discard;
+    queue *found = NULL;
+    LIST_EACH (each, &home->queues, queue, in_backlog) {
+        const disk_range *range = first_on_disk(each);
+        if (!range) continue;
+        policy_key key = range_first_discarded(range, rule);
+        if (found && !key_discarded_before(rule, key, *first)) continue;
+        found = each;
+        *first = key;
+    }
+    return found;
+}
+
+/* Returns the queue that must read before it can go on, or NULL. */
+static queue *discard_over_length(backlog *home) {
+    tallies *all = &home->tallies;
+    if (!all->limit || all->rejects) return NULL;
+    uint64_t greatest = greatest_length(home);
+    if (greatest <= all->limit || greatest == UINT64_MAX) return NULL;
+    LIST_EACH (each, &home->queues, queue, in_backlog)
+        if (discard_is_deferred(each)) return NULL;
+    LIST_EACH (each, &home->queues, queue, in_backlog)
+        if (!each->parked && range_to_count(each)) return each;
+
+    policy_key on_disk = {0};
+    queue *reader = find_first_on_disk(home, &on_disk);
+    /* The tally stays on top until its last claim takes it away. As at a consumer's own limit, the
+     * events in flight never cost the last one that waits. */
+    while (all->length > all->limit) {
+        if (!all->victims.top || (all->discard != POLICY_LIFO && heap_has_one(&all->victims)))
+            return reader;
+        const tally *victim = OWNER_OF(all->victims.top, tally, in_victims);
+        policy_key key = {victim->qos, victim->position};
+        if (reader && !key_discarded_before(all->discard, key, on_disk)) return reader;
+        claim_discard(LIST_FRONT(&victim->claims, claim, in_tally), 1, false, DISCARD_LIMIT);
+    }
+    return NULL;
 }
 
 void length_limit_enforce(backlog *home) {
-    tallies *all = &home->tallies;
-    if (!all->limit || all->rejects || all->length <= all->limit || is_incomplete(home)) return;
+    await_queue(home, discard_over_length(home));
+}
+
+bool length_limit_is_behind(const backlog *home) {
+    if (home->tallies.awaited) return true;
+    if (!home->log.ranges) return false;
     LIST_EACH (each, &home->queues, queue, in_backlog)
-        if (discard_is_deferred(each)) return;
-    /* The tally stays on top until its last claim takes it away. As at a consumer's own limit, the
-     * events in flight never cost the last one that waits. */
-    while (all->length > all->limit && all->victims.top &&
-           (all->discard == POLICY_LIFO || !heap_has_one(&all->victims))) {
-        const tally *victim = OWNER_OF(all->victims.top, tally, in_victims);
-        claim_discard(LIST_FRONT(&victim->claims, claim, in_tally), 1, false, DISCARD_LIMIT);
-    }
+        if (!each->parked && queue_range_to_discard(each)) return true;
+    return false;
 }
 
 void length_limit_enforce_all(backlog *home) {

@@ -17,7 +17,13 @@ void length_limit_enforce(backlog *home);
 /* The same, after each queue has discarded for its own deadlines and limit. */
 void length_limit_enforce_all(backlog *home);
 
-/* Has a queue's claims count towards the limit, and stops that. */
+/* The range that the queue must read before the next discard can be chosen, or NULL. */
+disk_range *length_limit_range_to_read(const queue *owner);
+/* Whether discards for this limit or a queue's own wait for the disk. Nothing more is accepted
+ * meanwhile, so that they never fall far behind. */
+bool length_limit_is_behind(const backlog *home);
+
+/* Has a queue's events count towards the limit, and stops that. */
 void length_limit_add_queue(queue *owner);
 void length_limit_remove_queue(queue *owner);
 

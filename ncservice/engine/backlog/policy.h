@@ -3,7 +3,7 @@
  *
  * To add a policy:
  *  1. Give it the next value in cdb/settings.h and a name in cdb/settings.c, and compare by it
- *     here. An order policy also belongs in policy_reorders.
+ *     here. Raise POLICY_COUNT. An order policy also belongs in policy_reorders.
  *  2. A policy sees only an event's position and its event_qos. To compare by anything else, such
  *     as size, add that to event_qos.h and event_qos.c. Add it to event_qos_equal too, or unlike
  *     events are queued and discarded as one run.
@@ -20,6 +20,8 @@
 
 #include "cdb/settings.h"
 #include "ncservice/engine/backlog/event_qos.h"
+
+enum { POLICY_COUNT = POLICY_DEADLINE + 1 };
 
 /* Whether the first event is discarded before the second. Ties go to the older. */
 static inline bool policy_discards_before(policy rule, const event_qos *one, uint64_t one_position,

@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-#include "ncservice/engine/backlog/policy.h"
-
 static bool starts_before(const heap_node *one, const heap_node *other) {
     return OWNER_OF(one, claim, in_order)->qos.start < OWNER_OF(other, claim, in_order)->qos.start;
 }
@@ -28,6 +26,57 @@ static bool discarded_before(const heap_node *one, const heap_node *other) {
                                   claim_position(b));
 }
 
+/* The events before a range's position have been read. */
+static policy_key within(const disk_range *self, policy_key named) {
+    named.position = MAX(named.position, self->position);
+    return named;
+}
+
+static policy_key range_first_sent(const disk_range *self) {
+    return within(self, self->summary.first_sent);
+}
+
+policy_key range_first_discarded(const disk_range *self, policy rule) {
+    return within(self, self->summary.first_discarded[rule]);
+}
+
+static policy_key claim_key(const claim *self) {
+    return (policy_key){self->qos, claim_position(self)};
+}
+
+static bool range_sent_before(const heap_node *one, const heap_node *other) {
+    const disk_range *a = OWNER_OF(one, disk_range, in_sending);
+    const disk_range *b = OWNER_OF(other, disk_range, in_sending);
+    return key_sent_before(a->marker.queue->order, range_first_sent(a), range_first_sent(b));
+}
+
+static bool range_goes_before(policy rule, const disk_range *one, const disk_range *other) {
+    return key_discarded_before(rule, range_first_discarded(one, rule),
+                                range_first_discarded(other, rule));
+}
+
+static bool range_discarded_before(const heap_node *one, const heap_node *other) {
+    const disk_range *a = OWNER_OF(one, disk_range, in_discarding);
+    return range_goes_before(a->marker.queue->discard, a,
+                             OWNER_OF(other, disk_range, in_discarding));
+}
+
+static bool range_shortened_before(const heap_node *one, const heap_node *other) {
+    const disk_range *a = OWNER_OF(one, disk_range, in_shortening);
+    return range_goes_before(a->marker.queue->backlog->tallies.discard, a,
+                             OWNER_OF(other, disk_range, in_shortening));
+}
+
+static bool range_expires_before(const heap_node *one, const heap_node *other) {
+    return summary_deadline(&OWNER_OF(one, disk_range, in_expiring)->summary) <
+           summary_deadline(&OWNER_OF(other, disk_range, in_expiring)->summary);
+}
+
+static bool range_starts_before(const heap_node *one, const heap_node *other) {
+    return OWNER_OF(one, disk_range, in_starting)->summary.start <
+           OWNER_OF(other, disk_range, in_starting)->summary.start;
+}
+
 /* Life */
 
 void queue_init(queue *self, backlog *home, uint64_t id, const queue_listener *listener) {
@@ -39,6 +88,11 @@ void queue_init(queue *self, backlog *home, uint64_t id, const queue_listener *l
                     .waiting.before = sent_before,
                     .victims.before = discarded_before,
                     .expiring.before = expires_before,
+                    .ranges = {.sending.before = range_sent_before,
+                               .discarding.before = range_discarded_before,
+                               .shortening.before = range_shortened_before,
+                               .expiring.before = range_expires_before,
+                               .starting.before = range_starts_before},
                     .timer.fire = listener ? listener->time_due : NULL};
     list_init(&self->claims);
     list_init(&self->staged);
@@ -141,7 +195,77 @@ void queue_step_out(claim *one) {
     one->state = CLAIM_TAKEN;
 }
 
+void queue_line_up_range(disk_range *range) {
+    claim *marker = &range->marker;
+    queue *self = marker->queue;
+    range_heaps *all = &self->ranges;
+    const summary *events = &range->summary;
+    range->uncounted = !range->counted && queue_is_counted(self, marker->maybe_handled);
+    all->uncounted += range->uncounted;
+    if (range->uncounted) all->uncounted_events += range->count;
+    if (range_is_plain(range)) {
+        all->plain++;
+        heap_add(&all->sending, &range->in_sending);
+        if (marker->qos.deadline == NEVER) return;
+        heap_add(&self->expiring, &marker->in_expiring);
+        fire_by(self, marker->qos.deadline);
+        return;
+    }
+
+    self->sendable += events->sendable;
+    if (events->sendable) heap_add(&all->sending, &range->in_sending);
+    if (events->start) {
+        heap_add(&all->starting, &range->in_starting);
+        fire_by(self, events->start);
+    }
+    if (marker->maybe_handled) {
+        self->maybe_handled += range->count;
+        return;
+    }
+    if (self->limit) heap_add(&all->discarding, &range->in_discarding);
+    if (range->counted) heap_add(&all->shortening, &range->in_shortening);
+    if (summary_deadline(events) != NEVER) heap_add(&all->expiring, &range->in_expiring);
+    if (all->expiring.top) queue_watch_deadlines(self);
+}
+
+void queue_step_out_range(disk_range *range) {
+    queue *self = range->marker.queue;
+    range_heaps *all = &self->ranges;
+    all->plain -= range_is_plain(range);
+    all->uncounted -= range->uncounted;
+    if (range->uncounted) all->uncounted_events -= range->count;
+    if (range->marker.maybe_handled) self->maybe_handled -= range->count;
+    self->sendable -= range->summary.sendable;
+    heap_remove(&self->expiring, &range->marker.in_expiring);
+    heap_remove(&all->sending, &range->in_sending);
+    heap_remove(&all->discarding, &range->in_discarding);
+    heap_remove(&all->shortening, &range->in_shortening);
+    heap_remove(&all->expiring, &range->in_expiring);
+    heap_remove(&all->starting, &range->in_starting);
+}
+
+void queue_line_up_ranges(queue *self) {
+    LIST_EACH (each, &self->on_disk.ranges, disk_range, rows.in_reader) queue_step_out_range(each);
+    LIST_EACH (each, &self->on_disk.ranges, disk_range, rows.in_reader) queue_line_up_range(each);
+    if (queue_first_range(self)) queue_wake(self);
+}
+
+static void start_ranges(queue *self) {
+    while (self->ranges.starting.top) {
+        disk_range *first = OWNER_OF(self->ranges.starting.top, disk_range, in_starting);
+        if (first->summary.start > self->backlog->service->now.steady) {
+            fire_by(self, first->summary.start);
+            break;
+        }
+        queue_step_out_range(first);
+        summary_start(&first->summary, first->count);
+        queue_line_up_range(first);
+        queue_wake(self);
+    }
+}
+
 void queue_start_due(queue *self) {
+    start_ranges(self);
     while (self->delayed.top) {
         claim *first = OWNER_OF(self->delayed.top, claim, in_order);
         if (first->qos.start > self->backlog->service->now.steady) {
@@ -156,23 +280,22 @@ void queue_start_due(queue *self) {
 void queue_watch_deadlines(queue *self) {
     if (self->expiring.top)
         fire_by(self, OWNER_OF(self->expiring.top, claim, in_expiring)->qos.deadline);
-}
-
-void queue_expire_at(disk_range *range, int64_t deadline) {
-    claim *marker = &range->marker;
-    queue *self = marker->queue;
-    heap_remove(&self->expiring, &marker->in_expiring);
-    marker->qos.deadline = deadline;
-    if (deadline == NEVER) return;
-    heap_add(&self->expiring, &marker->in_expiring);
-    fire_by(self, deadline);
+    if (!self->ranges.expiring.top) return;
+    const disk_range *soonest = OWNER_OF(self->ranges.expiring.top, disk_range, in_expiring);
+    if (queue_range_to_expire(self))
+        queue_wake(self);
+    else
+        fire_by(self, summary_deadline(&soonest->summary));
 }
 
 void queue_set_limit(queue *self, uint64_t limit, policy discard) {
     bool reordered = !limit != !self->limit || (limit && discard != self->discard);
     self->limit = limit;
     self->discard = discard;
+    /* Suppliers may have been waiting for discards that are no longer needed. */
+    if (queue_first_range(self)) self->backlog->service->memory.room_was_made = true;
     if (!reordered) return;
+    queue_line_up_ranges(self);
     self->victims.top = NULL;
     LIST_EACH (each, &self->claims, claim, in_queue) {
         each->in_victims = (heap_node){0};
@@ -183,17 +306,64 @@ void queue_set_limit(queue *self, uint64_t limit, policy discard) {
 
 /* Looking */
 
-bool queue_needs_index(const queue *self) {
+disk_range *queue_range_at(queue *self, uint64_t position) {
+    const list *all = &self->on_disk.ranges;
+    disk_range *at = self->ranges.last_found ? self->ranges.last_found : queue_first_range(self);
+    if (!at) return NULL;
+    while (position < at->rows.from && at->rows.in_reader.previous != all)
+        at = OWNER_OF(at->rows.in_reader.previous, disk_range, rows.in_reader);
+    while (position >= at->rows.until && at->rows.in_reader.next != all)
+        at = OWNER_OF(at->rows.in_reader.next, disk_range, rows.in_reader);
+    self->ranges.last_found = at;
+    return at->rows.from <= position && position < at->rows.until ? at : NULL;
+}
+
+bool queue_needs_summaries(const queue *self) {
     return self->listener && !self->parked &&
            (self->limit || self->backlog->tallies.limit || policy_reorders(self->order));
 }
 
+/* What may have been handled must be neither discarded nor the cause of a discard. */
+bool queue_is_counted(const queue *self, bool maybe_handled) {
+    const tallies *all = &self->backlog->tallies;
+    return all->limit && self->listener && !self->parked && (!maybe_handled || all->rejects);
+}
+
+disk_range *queue_range_to_send(const queue *self) {
+    if (!self->ranges.sending.top) return NULL;
+    disk_range *first = OWNER_OF(self->ranges.sending.top, disk_range, in_sending);
+    const claim *next = queue_top(self);
+    return next && key_sent_before(self->order, claim_key(next), range_first_sent(first)) ? NULL
+                                                                                          : first;
+}
+
+disk_range *queue_range_to_expire(const queue *self) {
+    if (!self->ranges.expiring.top) return NULL;
+    disk_range *first = OWNER_OF(self->ranges.expiring.top, disk_range, in_expiring);
+    return summary_deadline(&first->summary) <= self->backlog->service->now.steady ? first : NULL;
+}
+
+disk_range *queue_range_to_discard(const queue *self) {
+    if (!self->ranges.discarding.top || self->ranges.plain ||
+        self->pending - self->maybe_handled <= self->limit)
+        return NULL;
+    /* Events that have expired go first, and may leave nothing over the limit. */
+    disk_range *first = queue_range_to_expire(self);
+    if (first) return first;
+    first = OWNER_OF(self->ranges.discarding.top, disk_range, in_discarding);
+    if (!self->victims.top) return first;
+    policy_key victim = claim_key(OWNER_OF(self->victims.top, claim, in_victims));
+    return key_discarded_before(self->discard, victim, range_first_discarded(first, self->discard))
+               ? NULL
+               : first;
+}
+
 claim *queue_next(const queue *self) {
     claim *next = queue_top(self);
-    const disk_range *first = queue_first_range(self);
-    if (!next || !next->entry->frame) return NULL;
-    if (first && (queue_needs_index(self) || first->position < claim_position(next))) return NULL;
-    return next;
+    if (!next || !next->entry->frame || self->backlog->tallies.awaited) return NULL;
+    if (!queue_first_range(self)) return next;
+    if (self->ranges.plain && queue_needs_summaries(self)) return NULL;
+    return queue_range_to_send(self) || queue_range_to_discard(self) ? NULL : next;
 }
 
 uint64_t queue_settled_position(const queue *self) {
@@ -210,11 +380,18 @@ uint64_t queue_count_before(const queue *self, uint64_t position) {
     return count;
 }
 
+static bool is_delayed(const claim *one) {
+    return one->entry ? one->state == CLAIM_DELAYED
+                      : !heap_is_linked(&claim_range(one)->in_sending);
+}
+
 int64_t queue_age(const queue *self, const claim *first_sent) {
     const claim *oldest = LIST_FRONT(&self->claims, claim, in_queue);
     /* Any number may be delayed, so the next in line stands in for the oldest behind them. */
-    if (oldest && oldest->state == CLAIM_DELAYED)
-        oldest = first_sent ? first_sent : queue_top(self);
+    if (oldest && is_delayed(oldest)) {
+        const disk_range *next = queue_range_to_send(self);
+        oldest = first_sent ? first_sent : next ? &next->marker : queue_top(self);
+    }
     if (!oldest || !self->pending) return 0;
     int64_t since = oldest->entry ? oldest->entry->accepted.steady : claim_range(oldest)->since;
     if (oldest->qos.start) since = MAX(since, oldest->qos.start);

@@ -10,6 +10,7 @@
 
 #include "ncservice/engine/backlog/entry.h"
 #include "ncservice/engine/backlog/outcome.h"
+#include "ncservice/engine/backlog/summary.h"
 
 typedef struct queue queue;
 
@@ -68,7 +69,25 @@ typedef struct disk_range {
     uint64_t
         count;     /* of pending events; 0 in a replay, whose events are matched as they are read */
     int64_t since; /* steady; none of them was accepted earlier */
+
+    summary summary;   /* empty in a plain range */
+    bool amended_only; /* it came from a replay, so only amendments give its events */
+    bool counted;      /* its events are part of the channel's length; see range_tally.h */
+    bool uncounted;    /* they should be, but it must first be read */
+    heap_node in_sending, in_discarding, in_shortening, in_expiring, in_starting;
 } disk_range;
+
+/* A queue's disk ranges, by which must be read first for each purpose. */
+typedef struct range_heaps {
+    heap sending;            /* those that may have an event to send */
+    heap discarding;         /* for the queue's limit */
+    heap shortening;         /* for MaxQueueLength */
+    heap expiring, starting; /* by their earliest deadline and start */
+    size_t plain;            /* ranges with no summary, which are only in the first heap */
+    size_t uncounted;
+    uint64_t uncounted_events;
+    disk_range *last_found; /* or NULL; the next search starts there */
+} range_heaps;
 
 /* What a queue needs its consumer to do. */
 typedef struct queue_listener {
@@ -92,6 +111,7 @@ struct queue {
     list claims, staged;
     table sources; /* by id */
     log_reader on_disk;
+    range_heaps ranges;
 
     /* Every claim that is neither staged nor taken is in one of the first two heaps, or set aside.
      */
@@ -110,7 +130,7 @@ struct queue {
     uint64_t retrying;                  /* the pending events in memory that have failed a try */
 
     /* Positions that tell how far the rows on disk still describe the queue. */
-    uint64_t disturbed_until; /* no event from here on has been taken out of turn */
+    uint64_t disturbed_until; /* before here, events left out of turn with no amendment or hole */
     uint64_t replay_until;    /* what it is owed before here is in no row's shares */
     uint64_t purged_until;    /* what is pending before here has been purged */
     uint64_t passed_until;    /* it has handled events before here, or began here */
@@ -120,7 +140,7 @@ struct queue {
     /* After a restart, the events before this position may have been handled with no record of it.
      * Only the consumer knows, so the service discards none of them, and sends them all again. */
     uint64_t sent_until;
-    uint64_t maybe_handled; /* how many of the pending events in memory those are */
+    uint64_t maybe_handled; /* how many of the pending events those are, but for plain ranges */
 
     bool is_stored; /* its consumer has a record */
     bool changed;   /* since that was last written */
@@ -166,9 +186,12 @@ void queue_set_limit(queue *self, uint64_t limit, policy discard);
  */
 void queue_line_up(claim *one);
 void queue_step_out(claim *one);
-/* Sets the deadline of a disk range. */
-void queue_expire_at(disk_range *range, int64_t deadline);
-/* Moves the claims whose start time has come among the waiting. */
+/* The same for a disk range, which may change only while it is out of its heaps. */
+void queue_line_up_range(disk_range *range);
+void queue_step_out_range(disk_range *range);
+/* Does both for all its ranges, after a change to the rules that they are lined up by. */
+void queue_line_up_ranges(queue *self);
+/* Moves the claims and ranges whose start time has come among the waiting. */
 void queue_start_due(queue *self);
 /* Sets the timer for the next deadline. */
 void queue_watch_deadlines(queue *self);
@@ -197,6 +220,16 @@ static inline disk_range *queue_first_range(const queue *self) {
     return LIST_FRONT(&self->on_disk.ranges, disk_range, rows.in_reader);
 }
 
+/* The range that has the row at that position, or NULL. */
+disk_range *queue_range_at(queue *self, uint64_t position);
+
+static inline bool range_is_plain(const disk_range *self) {
+    return !self->summary.has_events;
+}
+
+/* No event of the range is discarded before this one. */
+policy_key range_first_discarded(const disk_range *self, policy rule);
+
 /* The first waiting claim in memory, or NULL. */
 static inline claim *queue_top(const queue *self) {
     return self->waiting.top ? OWNER_OF(self->waiting.top, claim, in_order) : NULL;
@@ -204,8 +237,17 @@ static inline claim *queue_top(const queue *self) {
 
 /* The claim to send next; NULL if there is none, or something must first be read from disk. */
 claim *queue_next(const queue *self);
-/* Whether a limit or an order policy needs all its claims in memory, to choose among them. */
-bool queue_needs_index(const queue *self);
+/* Whether a limit or an order policy chooses among its events, so that its ranges need summaries. */
+bool queue_needs_summaries(const queue *self);
+/* Whether its events count towards MaxQueueLength. */
+bool queue_is_counted(const queue *self, bool maybe_handled);
+
+/* Each gives the range that must be read for a purpose, or NULL: before the next event is sent; to
+ * find events that have expired; and before the queue can be brought within its limit. */
+disk_range *queue_range_to_send(const queue *self);
+disk_range *queue_range_to_expire(const queue *self);
+disk_range *queue_range_to_discard(const queue *self);
+
 /* Every event before this position that the queue was owed is settled or discarded. */
 uint64_t queue_settled_position(const queue *self);
 /* The pending events of the claims and ranges that start before that position. */

@@ -47,7 +47,7 @@ void row_put_batch(buffer *changes, storage_key key, const entry *batch) {
     buffer_free(&triples);
 }
 
-void row_put_share(buffer *changes, uint64_t position, const entry *batch, const queue *owner) {
+blob *row_pack_share(const entry *batch, const queue *owner) {
     buffer triples = {0}, tries = {0};
     Ncs__StoredShares shares = NCS__STORED_SHARES__INIT;
     if (batch) {
@@ -61,11 +61,12 @@ void row_put_share(buffer *changes, uint64_t position, const entry *batch, const
     shares.tries = (uint32_t *)(void *)tries.data;
     shares.n_tries = tries.size / sizeof(uint32_t);
     shares.rewinds = owner->rewinds;
-    changes->failed |= triples.failed || tries.failed;
-    changes_put(changes, (storage_key){owner->backlog->id, STORAGE_BATCH, position, owner->id},
-                &shares.base, NULL);
+    bool failed = triples.failed || tries.failed;
+    blob *packed = failed ? NULL : blob_new(ncs__stored_shares__get_packed_size(&shares));
+    if (packed) ncs__stored_shares__pack(&shares, packed->data);
     buffer_free(&triples);
     buffer_free(&tries);
+    return packed;
 }
 
 Ncs__StoredBatch *row_read_batch(const storage_row *row) {
@@ -74,10 +75,6 @@ Ncs__StoredBatch *row_read_batch(const storage_row *row) {
     if (!head || (head->count && head->count <= BATCH_MAX_EVENTS)) return head;
     ncs__stored_batch__free_unpacked(head, NULL);
     return NULL;
-}
-
-Ncs__StoredShares *row_read_shares(const storage_row *row) {
-    return row->value ? ncs__stored_shares__unpack(NULL, row->value->size, row->value->data) : NULL;
 }
 
 uint32_t row_mark_share(const Ncs__StoredShares *shares, const queue *owner, uint32_t first,

@@ -9,13 +9,12 @@
 
 /* Puts the entry's frame, with the shares of every queue that has claims on it. */
 void row_put_batch(buffer *changes, storage_key key, const entry *batch);
-/* Puts what is left of one queue's share, which then counts instead of that in the batch's row.
- * With no `batch`, nothing is left. */
-void row_put_share(buffer *changes, uint64_t position, const entry *batch, const queue *owner);
+/* Packs what is left of one queue's share, for an amendment. With no `batch`, nothing is left. NULL
+ * when out of memory. */
+blob *row_pack_share(const entry *batch, const queue *owner);
 
-/* Both give NULL for a row that is damaged, and are freed with their __free_unpacked. */
+/* NULL for a row that is damaged. It is freed with its __free_unpacked. */
 Ncs__StoredBatch *row_read_batch(const storage_row *row);
-Ncs__StoredShares *row_read_shares(const storage_row *row);
 
 /* Marks the queue's share of a batch, and returns how many events it has from record `first` on. */
 uint32_t row_mark_share(const Ncs__StoredShares *shares, const queue *owner, uint32_t first,

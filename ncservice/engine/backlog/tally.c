@@ -23,7 +23,7 @@ static void rank(tally *self) {
         heap_add(&self->all->victims, &self->in_victims);
 }
 
-void tally_add(tallies *all, tally **slot, list *node, bool in_flight, const event_qos *qos,
+void tally_add(tallies *all, tally **slot, list *node, bool in_flight, bool on_disk, const event_qos *qos,
                uint64_t position) {
     tally *self = *slot;
     if (!self) {
@@ -32,7 +32,8 @@ void tally_add(tallies *all, tally **slot, list *node, bool in_flight, const eve
         *self = (tally){.all = all, .qos = *qos, .position = position};
         list_init(&self->claims);
         memory_charge(all->memory, TALLY_FOOTPRINT);
-        all->length++;
+        all->count++;
+        all->length += !on_disk;
     }
     list_append(&self->claims, node);
     self->in_flight += in_flight;
@@ -44,7 +45,7 @@ void tally_note_flight(tally *self, bool in_flight) {
     rank(self);
 }
 
-void tally_remove(tally **slot, list *node, bool in_flight) {
+void tally_remove(tally **slot, list *node, bool in_flight, bool on_disk) {
     tally *self = *slot;
     list_remove(node);
     self->in_flight -= in_flight;
@@ -53,7 +54,8 @@ void tally_remove(tally **slot, list *node, bool in_flight) {
         return;
     }
     heap_remove(&self->all->victims, &self->in_victims);
-    self->all->length--;
+    self->all->count--;
+    self->all->length -= !on_disk;
     memory_refund(self->all->memory, TALLY_FOOTPRINT);
     *slot = NULL;
     free(self);

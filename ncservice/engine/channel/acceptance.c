@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ncservice/engine/backlog/amendment.h"
 #include "ncservice/engine/backlog/batch_writes.h"
 #include "ncservice/engine/backlog/claim.h"
 #include "ncservice/engine/backlog/length_limit.h"
@@ -138,6 +139,7 @@ void acceptance_collect(channel *home, buffer *changes, bool partial) {
     backlog *events = &home->backlog;
     if (events->keeps_events && events->shared->durable.trouble.status)
         changes->failed |= match_again(home) != NCS_OK;
+    amendments_collect(events, changes);
     batch_writes_collect(events, changes, partial);
 }
 
@@ -147,7 +149,7 @@ void acceptance_written(channel *home, bool succeeded) {
         batch_writes_failed(events);
         return;
     }
-
+    amendments_written(events);
     for (entry *each; (each = batch_writes_next_written(events));) {
         if (events->keeps_events) commit(home, each, NULL);
         entry_release(each);

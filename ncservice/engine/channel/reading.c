@@ -9,7 +9,7 @@
 #include "ncservice/engine/backlog/discard.h"
 #include "ncservice/engine/backlog/disk_range.h"
 #include "ncservice/engine/backlog/length_limit.h"
-#include "ncservice/engine/backlog/policy.h"
+#include "ncservice/engine/backlog/range_tally.h"
 #include "ncservice/engine/backlog/row.h"
 #include "ncservice/engine/channel/match.h"
 
@@ -37,27 +37,82 @@ void reading_cancel(subscriber *reader) {
 
 static void finish(engine_read *read);
 
+/* What to read */
+
+static disk_range *first_range_where(const queue *own, bool (*is_chosen)(const disk_range *)) {
+    LIST_EACH (each, &own->on_disk.ranges, disk_range, rows.in_reader)
+        if (is_chosen(each)) return each;
+    return NULL;
+}
+
+static bool is_uncounted(const disk_range *range) {
+    return range->uncounted;
+}
+
+/* The range that must be read before anything is sent, or NULL. */
+static disk_range *range_in_the_way(const subscriber *reader) {
+    const queue *own = &reader->queue;
+    disk_range *found = own->ranges.plain ? first_range_where(own, range_is_plain) : NULL;
+    /* What a purge could not take unseen is read too, so that it does not stay pending. */
+    if (found && (queue_needs_summaries(own) ||
+                  (found->position < own->purged_until && !reader->doubts.unheard_from)))
+        return found;
+    found = length_limit_range_to_read(own);
+    return found || discard_is_deferred(own) ? found : queue_range_to_discard(own);
+}
+
+/* The range that must be read to bring the counts up to date, or NULL. */
+static disk_range *range_out_of_date(const queue *own) {
+    if (own->ranges.uncounted) return first_range_where(own, is_uncounted);
+    disk_range *expired = queue_range_to_expire(own);
+    return expired && !discard_is_deferred(own) ? expired : NULL;
+}
+
+/* At most one of the two is set. */
+typedef struct target {
+    const disk_range *range;
+    const entry *entry; /* for its frame */
+    bool to_send;
+} target;
+
+static target choose_target(const subscriber *reader, bool can_send) {
+    const queue *own = &reader->queue;
+    const claim *dying = LIST_FRONT(&reader->dying, claim, in_flight), *next = queue_top(own);
+    if (dying && !dying->entry->frame) return (target){.entry = dying->entry};
+    const disk_range *range = range_in_the_way(reader);
+    if (range) return (target){.range = range};
+    if (can_send && !own->backlog->tallies.awaited && !queue_range_to_discard(own)) {
+        range = queue_range_to_send(own);
+        if (range) return (target){.range = range, .to_send = true};
+        if (next && !next->entry->frame) return (target){.entry = next->entry, .to_send = true};
+    }
+    return (target){.range = range_out_of_date(own)};
+}
+
+static void set_read_size(storage_job *job, const queue *own, target chosen, uint64_t events,
+                          uint64_t bytes) {
+    job->max_bytes = chosen.to_send ? MIN(bytes, MAX_READ_BYTES) : MAX_READ_BYTES;
+    job->max_ids = chosen.to_send ? MIN(MAX(events, FEW_ROWS), MAX_READ_ROWS) : MAX_READ_ROWS;
+    if (chosen.entry && chosen.to_send && policy_reorders(own->order)) job->max_ids = 1;
+    if (!chosen.range || !queue_needs_summaries(own)) return;
+    /* Each event may get a claim, which takes ten times the bytes of a small one. */
+    job->max_bytes = MIN(own->backlog->memory.budget->size / 256, MAX_READ_BYTES / 4);
+    job->max_ids = MAX_READ_ROWS;
+}
+
 void reading_run(subscriber *reader, uint64_t events, uint64_t bytes) {
     const queue *own = &reader->queue;
-    const backlog *home = own->backlog;
-    const disk_range *first = queue_first_range(own);
-    const claim *next = queue_top(own);
-    /* What a purge could not take unseen is read too, so that it does not stay pending. */
-    bool indexing = first && (queue_needs_index(own) || (first->position < own->purged_until &&
-                                                         !reader->doubts.unheard_from));
-    if (first && next && !indexing && claim_position(next) < first->position) first = NULL;
-    const claim *dying = LIST_FRONT(&reader->dying, claim, in_flight);
-    if (dying && !dying->entry->frame) {
-        next = dying;
-        first = NULL;
-        indexing = true;
-    }
-    if ((!first && (!next || next->entry->frame)) || (!indexing && (!events || !bytes))) return;
+    backlog *home = own->backlog;
     if (reader->read || timer_is_set(&reader->read_retry) || home->service->stopping) return;
+    /* What the channel awaits may have gone meanwhile. */
+    if (home->tallies.awaited == own) length_limit_enforce(home);
+    target chosen = choose_target(reader, events && bytes);
+    const disk_range *range = chosen.range;
+    if (!range && !chosen.entry) return;
 
-    uint64_t from = first ? first->rows.from : next->entry->position;
-    uint64_t until = first ? MIN(first->rows.until, home->committed) : home->committed;
-    if (from >= until && first && first->rows.until > home->committed) return;
+    uint64_t from = range ? range->rows.from : chosen.entry->position;
+    uint64_t until = range ? MIN(range->rows.until, home->committed) : home->committed;
+    if (from >= until && range && range->rows.until > home->committed) return;
     reading *self = calloc(1, sizeof *self);
     if (!self) {
         reading_retry_later(reader);
@@ -65,13 +120,10 @@ void reading_run(subscriber *reader, uint64_t events, uint64_t bytes) {
     }
     self->read = (engine_read){.owner = reader, .finish = finish};
     storage_job *job = &self->read.job;
-    self->for_range = first;
+    self->for_range = range;
     job->from = backlog_key(home, STORAGE_BATCH, from);
     job->until = until;
-    job->max_bytes = indexing ? MAX_READ_BYTES : MIN(bytes, MAX_READ_BYTES);
-    job->max_ids = indexing                      ? MAX_READ_ROWS
-                   : policy_reorders(own->order) ? 1
-                                                 : MIN(MAX(events, FEW_ROWS), MAX_READ_ROWS);
+    set_read_size(job, own, chosen, events, bytes);
     reader->read = &self->read;
     storage *place = backlog_writer(home)->storage;
     place->submit(place, job);
@@ -98,17 +150,59 @@ static void bring_back(entry *batch, blob *frame) {
     entry_line_up_to_spill(batch);
 }
 
+/* All the parts of one position. */
+typedef struct stored_batch {
+    const storage_row *rows;
+    size_t count;
+    Ncs__StoredBatch *head;
+} stored_batch;
+
+/* The first of the batch's events that lies in the range. */
+static uint32_t first_in_range(const disk_range *range, const Ncs__StoredBatch *head) {
+    return (uint32_t)MIN(range->position - MIN(range->position, head->position), head->count);
+}
+
+/* Marks the events of the batch that the range has, unless it is a replay's to match, and returns
+ * how many. `amended` is what is left of the queue's share, if that is stored apart. */
+static uint32_t mark_owed(const disk_range *range, const Ncs__StoredBatch *head,
+                          const Ncs__StoredShares *amended, bool *wanted) {
+    const queue *own = range->marker.queue;
+    const Ncs__StoredShares *shares = amended || range->amended_only ? amended : head->shares;
+    if (holes_cover(own, head->position)) shares = NULL;
+    return row_mark_share(shares, own, first_in_range(range, head), head->count, wanted);
+}
+
+/* Tells an entry that has just been read back which of its events counted ranges have. */
+static ncs_status find_counted_events(const backlog *home, entry *batch, const stored_batch *read) {
+    if (!home->tallies.limit) return NCS_OK;
+    LIST_EACH (each, &home->queues, queue, in_backlog) {
+        const disk_range *range = queue_range_at(each, batch->position);
+        if (!range || !range->counted) continue;
+        if (!range_tally_prepare(batch)) return fail_memory();
+        Ncs__StoredShares *amended = NULL;
+        ncs_status status = amendment_read(each, read->rows, read->count, &amended);
+        if (status) return status;
+        bool wanted[BATCH_MAX_EVENTS];
+        mark_owed(range, read->head, amended, wanted);
+        for (uint32_t i = 0; i < batch->count; i++) batch->on_disk[i] += wanted[i];
+        if (amended) ncs__stored_shares__free_unpacked(amended, NULL);
+    }
+    return NCS_OK;
+}
+
 /* Gives a reference to the row's entry, with its frame, and maps that. NCS_INVALID if it is
  * damaged. */
-static ncs_status open_entry(backlog *home, const Ncs__StoredBatch *head, blob *frame,
+static ncs_status open_entry(backlog *home, const stored_batch *read,
                              batch_map *map, entry **opened) {
+    const Ncs__StoredBatch *head = read->head;
+    blob *frame = read->rows->payload;
     entry *batch = find_entry(home, head->position);
     ncs_status status = batch ? row_check(batch->source, frame, head->count, map)
                               : row_to_entry(home, head, frame, map, &batch);
     if (status) return status;
     if (table_holds(&batch->in_log)) {
         bring_back(entry_retain(batch), frame);
-    } else if (entry_add_to_log(batch)) {
+    } else if (!find_counted_events(home, batch, read) && entry_add_to_log(batch)) {
         batch->stored = batch->folded = true;
         entry_line_up_to_spill(batch);
     } else {
@@ -137,28 +231,26 @@ static void restore_failures(queue *own, entry *batch, const Ncs__StoredShares *
     }
 }
 
-/* `amended` is what is left of the queue's share, if that is stored apart. */
-static ncs_status take_batch(subscriber *reader, disk_range *from, const Ncs__StoredBatch *head,
-                             blob *frame, const Ncs__StoredShares *amended) {
+static ncs_status take_batch(subscriber *reader, disk_range *from, const stored_batch *read,
+                             const Ncs__StoredShares *amended) {
     queue *own = &reader->queue;
     backlog *home = own->backlog;
+    const Ncs__StoredBatch *head = read->head;
     batch_map *map = &home->service->map;
     bool wanted[BATCH_MAX_EVENTS];
     bool matching = from->rows.is_replay && !amended && !head->repeat;
-    uint32_t first =
-        (uint32_t)MIN(from->position - MIN(from->position, head->position), head->count);
-    uint32_t owed =
-        row_mark_share(amended ? amended : head->shares, own, first, head->count, wanted);
-    if (matching) owed = head->count - first;
-    if (holes_cover(own, head->position)) owed = 0;
+    uint32_t first = first_in_range(from, head), owed = mark_owed(from, head, amended, wanted);
+    if (matching && !holes_cover(own, head->position)) owed = head->count - first;
 
     entry *batch = NULL;
-    ncs_status status = open_entry(home, head, frame, map, &batch);
+    uint64_t sendable = own->sendable;
+    ncs_status status = open_entry(home, read, map, &batch);
     if (status == NCS_INVALID) {
         status = NCS_OK;
         if (owed) {
             report_damage(reader, head->position);
             amend_lost_share(own, head->position);
+            if (from->counted) range_tally_restart(home);
         }
         queue_record_unqueued(own, DISCARD_DAMAGED, owed);
     } else if (!status && owed) {
@@ -174,7 +266,8 @@ static ncs_status take_batch(subscriber *reader, disk_range *from, const Ncs__St
         if (!status && amended) restore_failures(own, batch, amended);
     }
     if (!status) {
-        disk_range_take(from, owed);
+        if (batch && from->counted) range_tally_remove(batch, wanted);
+        disk_range_take(from, owed, own->sendable - sendable);
         from->rows.from = head->position + head->count;
         from->position = MAX(from->position, from->rows.from);
         if (batch && !from->rows.is_replay) from->since = batch->accepted.steady;
@@ -189,16 +282,11 @@ static ncs_status take_batch(subscriber *reader, disk_range *from, const Ncs__St
 static ncs_status take_position(subscriber *reader, disk_range *from, const storage_row *rows,
                                 size_t count) {
     Ncs__StoredShares *amended = NULL;
-    for (size_t i = 1; i < count && !amended; i++)
-        if (rows[i].key.part == reader->queue.id) amended = row_read_shares(&rows[i]);
-    if (amended && amended->rewinds != reader->queue.rewinds) {
-        ncs__stored_shares__free_unpacked(amended, NULL);
-        amended = NULL;
-    }
+    ncs_status status = amendment_read(&reader->queue, rows, count, &amended);
+    if (status) return status;
     Ncs__StoredBatch *head = rows->key.part == 0 ? row_read_batch(rows) : NULL;
-    ncs_status status = NCS_OK;
     if (head) {
-        status = take_batch(reader, from, head, rows->payload, amended);
+        status = take_batch(reader, from, &(stored_batch){rows, count, head}, amended);
         ncs__stored_batch__free_unpacked(head, NULL);
     } else if (rows->key.part == 0 && !rows->damaged) {
         status = fail_memory();
@@ -218,11 +306,12 @@ static ncs_status take_position(subscriber *reader, disk_range *from, const stor
 static ncs_status take_range(subscriber *reader, const storage_job *job) {
     channel *home = reader->member.channel;
     queue *own = &reader->queue;
-    disk_range *from = queue_first_range(own);
+    disk_range *from = queue_range_at(own, job->from.id);
     if (!from || from->rows.from != job->from.id) return NCS_OK;
     for (size_t first = 0, end = 0; first < job->row_count; first = end) {
         while (end < job->row_count && job->rows[end].key.id == job->rows[first].key.id) end++;
-        if (job->rows[first].key.id < from->rows.from) continue;
+        uint64_t position = job->rows[first].key.id;
+        if (position < from->rows.from || position >= from->rows.until) continue;
         ncs_status status = take_position(reader, from, &job->rows[first], end - first);
         if (status) return status;
     }
@@ -238,6 +327,8 @@ static ncs_status take_range(subscriber *reader, const storage_job *job) {
     }
     discard_before(own, own->purged_until, DISCARD_PURGED);
     length_limit_enforce_all(&home->backlog);
+    /* Suppliers may have been waiting for discards, or for the channel's length. */
+    if (queue_needs_summaries(own)) home->service->memory.room_was_made = true;
     return NCS_OK;
 }
 

@@ -193,8 +193,9 @@ static bool accept_batch(supplier *self, blob *frame, const batch_map *map, uint
 }
 
 /* If not, the batch only has to wait for its turn, which is not being held back. */
-static bool fits_next_write(const supplier *self, const blob *frame) {
+static bool has_its_turn(const supplier *self, const blob *frame) {
     const backlog *events = self->source->backlog;
+    if (length_limit_is_behind(events)) return false;
     return !events->keeps_events || store_writer_has_room(&events->shared->durable, frame->size);
 }
 
@@ -211,7 +212,7 @@ static bool is_let_in(const supplier *self) {
 static void accept_inbox(supplier *self) {
     batch_map *map = &service_of(self)->map;
     LIST_EACH (each, &self->inbox, inbox_item, in_inbox) {
-        if (!is_let_in(self) || !fits_next_write(self, each->frame) ||
+        if (!is_let_in(self) || !has_its_turn(self, each->frame) ||
             batch_scan(each->frame, map) || !accept_batch(self, each->frame, map, &each->next))
             break;
         free_inbox_item(each);
@@ -245,7 +246,7 @@ ncs_status supplier_receive(supplier *self, blob *frame) {
     uint32_t next = 0;
     while (next < map->header.count && map->header.base + map->indexes[next] <= self->source->taken)
         next++;
-    if (list_is_empty(&self->inbox) && fits_next_write(self, frame) &&
+    if (list_is_empty(&self->inbox) && has_its_turn(self, frame) &&
         accept_batch(self, frame, map, &next))
         return NCS_OK;
     inbox_item *held = malloc(sizeof *held);
@@ -412,7 +413,7 @@ static void run(member *base) {
     const inbox_item *next = LIST_FRONT(&self->inbox, inbox_item, in_inbox);
     if (!next && self->demand <= self->credit && !stuck)
         stop_waiting(self);
-    else if (next && !stuck && is_let_in(self) && !fits_next_write(self, next->frame))
+    else if (next && !stuck && is_let_in(self) && !has_its_turn(self, next->frame))
         await_turn(self);
     else
         keep_waiting(self);

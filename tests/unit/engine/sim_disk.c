@@ -81,7 +81,7 @@ static void make_change(sim_disk *self, const storage_change *change) {
     replace(self, seek(self, from), seek(self, until), change->row.value ? &change->row : NULL);
 }
 
-static void read_rows(const sim_disk *self, storage_job *job) {
+static void read_rows(sim_disk *self, storage_job *job) {
     storage_key until = job->from;
     until.id = job->until;
     size_t next = seek(self, job->from), end = seek(self, until), ids = 0, bytes = 0;
@@ -89,6 +89,7 @@ static void read_rows(const sim_disk *self, storage_job *job) {
     for (uint64_t last = UINT64_MAX; next < end; next++) {
         const storage_row *each = disk_row(self, next);
         if (each->key.id != last && (ids++ >= job->max_ids || bytes >= job->max_bytes)) break;
+        self->rows_read += each->key.id != last;
         last = each->key.id;
         bytes += size_of(each);
         storage_row copy = share_row(each);

@@ -13,6 +13,7 @@ typedef struct sim_disk {
     bool slow; /* its jobs wait for rig_finish_job, or for a request that needs them */
     /* A bit for each job to come, lowest first. A write that fails is still made if `applied`. */
     uint32_t failing, applied;
+    size_t rows_read; /* not counting further parts */
     /* Optional: sees each row of a write that succeeds, and each that a restart finds. */
     void (*on_safe)(const storage_row *row);
 } sim_disk;

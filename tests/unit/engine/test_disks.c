@@ -104,8 +104,9 @@ static void a_paced_backlog_comes_back_from_disk(void **state) {
     (void)state;
     sim_supplier *antenna = start("PacingInterval: 100ms");
     sim_consumer *gui = join("gui", .suspended = true);
-    join("hoarder", .suspended = true, .limit = 1000); /* its index keeps memory short */
+    for (int i = 0; i < 10; i++) join_plain("hoarder"); /* their windows keep memory short */
     for (int i = 0; i < 26; i++) publish_plain(antenna, 1);
+    rig_wait(100);
     assert_true(info_count(rig_info(), "memory") > MEMORY / 2);
     set_suspended(gui, false);
     for (int i = 0; i < 26; i++) {

@@ -9,6 +9,8 @@
 #include "tests/unit/engine/sim_consumer.h"
 
 enum { RUNS = 150, STEPS = 150, SUPPLIERS = 3 };
+/* With backlogs on disk, batches and windows are small enough for memory never to hold them up. */
+enum { DISK_RUNS = 40, DISK_STEPS = 500, SMALL_MEMORY = 65536, SMALL_BATCH = 6, SMALL_WINDOW = 3 };
 
 static const char *const consumer_names[MODEL_CONSUMERS] = {"a", "b", "c", "d"};
 static const char *const policies[] = {"AnyOrder", "FifoOrder", "LifoOrder", "PriorityOrder",
@@ -16,6 +18,7 @@ static const char *const policies[] = {"AnyOrder", "FifoOrder", "LifoOrder", "Pr
 
 static struct run {
     model model;
+    bool on_disk;
     sim_supplier *suppliers[SUPPLIERS];
     sim_consumer *consumers[MODEL_CONSUMERS];
     int lost[MODEL_CONSUMERS];    /* events that went down with a connection */
@@ -30,6 +33,7 @@ static int sometimes(int odds, int most) {
 }
 
 static int some_limit(int odds) {
+    if (run.on_disk) return sometimes(odds, below(8) ? 250 : 20);
     return sometimes(odds, below(3) ? 8 : 50);
 }
 
@@ -41,6 +45,10 @@ static model_settings choose_settings(model_policy order, char *yaml, size_t siz
     values.per_consumer = some_limit(3);
     values.priority = below(3) - 1;
     values.timeout = 10 * sometimes(4, 40);
+    if (run.on_disk) values.timeout *= 10;
+    /* A plain backlog counts its expired events late, which the model does not. */
+    if (run.on_disk && order < BY_PRIORITY && !values.queue_length && !values.per_consumer)
+        values.per_consumer = MODEL_EVENTS;
     snprintf(yaml, size,
              "{OrderPolicy: %s, DiscardPolicy: %s, MaxQueueLength: %d, RejectNewEvents: %s, "
              "MaxEventsPerConsumer: %d, Priority: %d, Timeout: %dms, StartTimeSupported: true, "
@@ -60,6 +68,10 @@ static sim_event choose_event(void) {
     event.timeout = below(8) ? 10 * sometimes(3, 30) : EXPLICIT_ZERO;
     if (below(5) == 0) event.start = 10 * (below(20) - 2);
     if (below(6) == 0) event.stop = 10 * (below(30) - 2);
+    if (!run.on_disk) return event;
+    if (event.timeout > 0) event.timeout *= 10;
+    event.start *= 5;
+    event.stop *= 10;
     return event;
 }
 
@@ -75,6 +87,7 @@ static model_wants choose_wants(void) {
     wants.limit = some_limit(3);
     wants.discard = (model_policy)sometimes(2, BY_DEADLINE);
     wants.prefetch = sometimes(3, 20);
+    if (run.on_disk) wants.prefetch = 1 + below(SMALL_WINDOW);
     return wants;
 }
 
@@ -105,6 +118,7 @@ static void note_field(const char *name, int64_t value) {
 static void publish_some(int from) {
     sim_event events[MODEL_BATCH];
     int count = 1 + below(below(4) ? 5 : MODEL_BATCH), variety = 1 + below(4);
+    if (run.on_disk) count = 1 + below(SMALL_BATCH);
     trace("supplier %d publishes", from);
     for (int i = 0; i < count; i++) {
         events[i] = i && below(variety) ? events[i - 1] : choose_event();
@@ -127,6 +141,8 @@ static void pass_time(int milliseconds) {
 
 static void act_on_channel(void) {
     int choice = below(20), supplier = below(SUPPLIERS);
+    /* Reloads and purges are rarer, so that backlogs grow long. */
+    if (run.on_disk && choice >= 14 && below(3)) choice = 0;
     if (choice < 11 && run.model.accepted == run.model.published) {
         publish_some(supplier);
     } else if (choice < 16) {
@@ -160,6 +176,7 @@ static void act_while_connected(int who) {
     model_consumer *ideal = &run.model.consumers[who];
     sim_consumer *real = run.consumers[who];
     int choice = below(20);
+    if (run.on_disk && choice >= 11 && below(2)) choice = 0;
     if (choice < 11) {
         int count = below(3) ? below(ideal->flight_count + 1) : ideal->flight_count;
         trace("acknowledges %d", count);
@@ -237,7 +254,7 @@ static void compare(void) {
 
 /* By now the absent have lapsed, and the rest have heard of every discard. */
 static void wind_down(void) {
-    pass_time(2000);
+    pass_time(run.on_disk ? 6000 : 2000);
     compare();
     for (int who = 0; who < MODEL_CONSUMERS; who++) {
         const model_consumer *ideal = &run.model.consumers[who];
@@ -249,20 +266,23 @@ static void wind_down(void) {
     }
     for (int who = 0; who < MODEL_CONSUMERS; who++)
         if (run.model.consumers[who].present) peer_detach(&run.consumers[who]->peer);
+    if (run.on_disk) rig_wait(1000);
+    assert_int_equal(disk_used(rig_scratch()), 0);
     expect_channel("memory", 0);
     expect_channel("accepted", run.model.published);
 }
 
-static void try_seed(void) {
+static void try_channel(bool on_disk) {
     static const model_policy orders[] = {BY_DEFAULT, BY_AGE, BY_PRIORITY, BY_DEADLINE};
     memset(&run, 0, sizeof run);
+    run.on_disk = on_disk;
     char yaml[320];
     run.model.settings = choose_settings(orders[below(COUNT_OF(orders))], yaml, sizeof yaml);
-    rig_start_with((rig_options){.grace = MODEL_GRACE}, yaml);
+    rig_start_with((rig_options){.grace = MODEL_GRACE, .memory = on_disk ? SMALL_MEMORY : 0, .disks = on_disk}, yaml);
     for (int i = 0; i < SUPPLIERS; i++) run.suppliers[i] = add_supplier("supplier");
     compare();
     int consumers = 1 + below(MODEL_CONSUMERS);
-    for (int step = 0; step < STEPS; step++) {
+    for (int step = 0; step < (on_disk ? DISK_STEPS : STEPS); step++) {
         if (below(2))
             act_on_channel();
         else
@@ -272,14 +292,28 @@ static void try_seed(void) {
     wind_down();
 }
 
+static void try_in_memory(void) {
+    try_channel(false);
+}
+
+static void try_on_disk(void) {
+    try_channel(true);
+}
+
 static void the_engine_does_what_the_model_does(void **state) {
     (void)state;
-    try_seeds(RUNS, try_seed);
+    try_seeds(RUNS, try_in_memory);
+}
+
+static void it_does_so_with_its_backlogs_on_disk(void **state) {
+    (void)state;
+    try_seeds(DISK_RUNS, try_on_disk);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(the_engine_does_what_the_model_does, print_failed_trace),
+        cmocka_unit_test_teardown(it_does_so_with_its_backlogs_on_disk, print_failed_trace),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -299,7 +299,7 @@ static void on_safe(const storage_row *row) {
 static void choose_features(void) {
     static const char *const reliabilities[] = {"", "ConnectionReliability: Persistent, ",
                                                 "EventReliability: Persistent, "};
-    int level = below(5), order = below(6);
+    int level = below(5), order = below(4);
     run.reliability = reliabilities[MIN(level, 2)];
     run.keeps_members = level >= 1;
     run.past.persistent = level >= 2;
@@ -307,7 +307,7 @@ static void choose_features(void) {
     run.keep_last = one_in(3);
     run.timeouts = one_in(3);
     run.start_times = one_in(4);
-    run.limits = one_in(4);
+    run.limits = one_in(3);
     run.pacing = one_in(5);
     run.past.failures = one_in(2);
     run.crashes = !one_in(3);

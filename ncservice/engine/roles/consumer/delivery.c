@@ -132,7 +132,7 @@ static bool send_paced(delivery *self, const settings *values) {
     uint64_t size = values->maximum_batch_size ? (uint64_t)values->maximum_batch_size : UINT64_MAX;
     self->released = self->overdue ? own->sendable : MIN(self->released, own->sendable);
     /* What is on disk has waited too, and if held again it could go back there for ever. */
-    bool on_disk = queue_first_range(own);
+    bool on_disk = own->ranges.plain;
     self->overdue &= on_disk;
     if (own->sendable - self->released >= size) {
         self->released += (own->sendable - self->released) / size * size;

@@ -36,6 +36,7 @@ static void park(parking *self, outcome reason, const char *cause) {
     self->position = home->backlog.committed;
     self->reason = reason;
     length_limit_remove_queue(own);
+    length_limit_enforce(own->backlog);
     home->service->memory.room_was_made = true;
     queue_mark_changed(own);
     await_retention(self);

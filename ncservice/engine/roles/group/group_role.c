@@ -110,7 +110,7 @@ static void tell_losses(const group *self) {
 
 static void tell_suppliers_of_slots(group *self, uint64_t room) {
     const queue *own = group_queue(self);
-    bool takes_none = group_subscriber(self)->dismisses || queue_first_range(own);
+    bool takes_none = group_subscriber(self)->dismisses || own->ranges.plain;
     uint64_t slots = takes_none ? 0 : room - MIN(room, own->sendable);
     if (slots == self->slots) return;
     self->slots = slots;
