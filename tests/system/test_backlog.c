@@ -1,5 +1,6 @@
 /* A slow consumer hurts only itself: its backlog moves to disk, and comes back whole. */
 #include "tests/system/backlog.h"
+#include "tests/system/scene.h"
 
 #define BUDGET ARGS("--memory", "16M")
 #define MEMORY_LIMIT ((16 + 64) * MEBIBYTE)
@@ -134,12 +135,34 @@ static void a_backlog_expires_on_disk(site *s, const char *reliability) {
 }
 ON_BOTH_KINDS(a_backlog_expires_on_disk)
 
+/* In memory, the claims on these small events would take ten times the budget. */
+static void many_events_of_ten_priorities_wait_on_disk(site *s, const char *reliability) {
+    enum { PRIORITIES = 10, EACH = 8000, EVENTS = PRIORITIES * EACH };
+    backlog_start(s, reliability, "OrderPolicy: PriorityOrder\n", ARGS("--memory", "2M"));
+    laggard slow = backlog_stall(s, NULL);
+    assert_ok(ncs_consumer_suspend(slow.consumer));
+    ncs_supplier *supplier = open_supplier(site_client(s, NULL), "mount", NULL, NULL);
+    for (int64_t i = 0; i < EVENTS; i++) {
+        /* They are numbered in the order in which they are due. */
+        ncs_property priority = {NCS_HEADER_PRIORITY, NCS_INTEGER, {.integer = -(i % PRIORITIES)}};
+        assert_ok(publish_with(supplier, 1 + i % PRIORITIES * EACH + i / PRIORITIES, priority));
+    }
+    assert_ok(ncs_flush(supplier, PATIENCE_MS));
+    assert_int_equal(report_integer(site_consumer_info(s, "mount", "laggard"), "pending"), EVENTS);
+
+    assert_ok(ncs_consumer_resume(slow.consumer));
+    finish(s, slow);
+    assert_samples(slow.seen, 1, EVENTS);
+}
+ON_BOTH_KINDS(many_events_of_ten_priorities_wait_on_disk)
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH_TESTS(ten_budgets_wait_on_disk),
         BOTH_TESTS(lone_events_wait_on_disk),
         BOTH_TESTS(a_filtered_backlog_comes_back_filtered),
         BOTH_TESTS(a_backlog_comes_back_by_priority),
+        BOTH_TESTS(many_events_of_ten_priorities_wait_on_disk),
         BOTH_TESTS(a_backlog_expires_on_disk),
     };
     return RUN_TESTS(tests);

@@ -21,8 +21,8 @@ typedef struct backlogs {
 
     /* The entries in memory, oldest first, by whether they have a row; see spill.h. */
     list unstored, stored;
-    list evicted;  /* those whose frame is on disk alone, and whose claims may yet fold */
-    size_t claims; /* in memory */
+    list evicted;      /* those whose frame is on disk alone, and whose claims may yet fold */
+    size_t claims;     /* in memory */
     uint64_t spilling; /* bytes on their way to the scratch storage */
 
     event_qos qos[BATCH_MAX_EVENTS]; /* scratch space for the batch in hand */

@@ -29,13 +29,14 @@ void claim_add_to_tally(claim *self) {
     entry *batch = self->entry;
     if (!batch->tallies) batch->tallies = calloc(batch->count, sizeof(void *));
     if (batch->tallies)
-        tally_add(all, tally_slot(self), &self->in_tally, self->state == CLAIM_TAKEN, is_also_on_disk(self), &self->qos,
-                  claim_position(self));
+        tally_add(all, tally_slot(self), &self->in_tally, self->state == CLAIM_TAKEN,
+                  is_also_on_disk(self), &self->qos, claim_position(self));
 }
 
 void claim_remove_from_tally(claim *self) {
     if (list_is_linked(&self->in_tally))
-        tally_remove(tally_slot(self), &self->in_tally, self->state == CLAIM_TAKEN, is_also_on_disk(self));
+        tally_remove(tally_slot(self), &self->in_tally, self->state == CLAIM_TAKEN,
+                     is_also_on_disk(self));
 }
 
 /* Making and freeing */

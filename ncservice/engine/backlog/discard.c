@@ -25,7 +25,8 @@ static void discard_over_limit(queue *target) {
     while (target->victims.top && target->pending - target->maybe_handled > target->limit &&
            !queue_range_to_discard(target)) {
         claim *victim = OWNER_OF(target->victims.top, claim, in_victims);
-        bool spares_one = !newest_first && heap_has_one(&target->victims) && !target->ranges.discarding.top;
+        bool spares_one =
+            !newest_first && heap_has_one(&target->victims) && !target->ranges.discarding.top;
         uint64_t excess = target->pending - target->maybe_handled - target->limit;
         uint32_t count = (uint32_t)MIN(victim->events.count - spares_one, excess);
         if (!count) return;

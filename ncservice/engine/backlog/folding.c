@@ -151,7 +151,8 @@ static void fold(const share *self) {
 
     queue_step_out_range(into);
     int64_t *deadline = &into->marker.qos.deadline;
-    if (!self->summarized) *deadline = into->count ? MAX(*deadline, self->deadline) : self->deadline;
+    if (!self->summarized)
+        *deadline = into->count ? MAX(*deadline, self->deadline) : self->deadline;
     into->marker.maybe_handled = self->first->maybe_handled;
     into->rows.until = entry_end(self->entry);
     for (claim *each = self->first, *next; each != self->after; each = next) {

@@ -132,11 +132,18 @@ void length_limit_enforce(backlog *home) {
     await_queue(home, discard_over_length(home));
 }
 
+/* New events would otherwise keep pushing out those that are being read for its consumer. */
+static bool reads_at_limit(const queue *one) {
+    const tallies *all = &one->backlog->tallies;
+    return one->reads_to_send && ((one->limit && one->pending - one->maybe_handled >= one->limit) ||
+                                  (all->limit && !all->rejects && all->length >= all->limit));
+}
+
 bool length_limit_is_behind(const backlog *home) {
     if (home->tallies.awaited) return true;
     if (!home->log.ranges) return false;
     LIST_EACH (each, &home->queues, queue, in_backlog)
-        if (!each->parked && queue_range_to_discard(each)) return true;
+        if (!each->parked && (queue_range_to_discard(each) || reads_at_limit(each))) return true;
     return false;
 }
 

@@ -112,6 +112,7 @@ struct queue {
     table sources; /* by id */
     log_reader on_disk;
     range_heaps ranges;
+    bool reads_to_send; /* its consumer has room, and waits for a read that is under way */
 
     /* Every claim that is neither staged nor taken is in one of the first two heaps, or set aside.
      */
@@ -237,7 +238,8 @@ static inline claim *queue_top(const queue *self) {
 
 /* The claim to send next; NULL if there is none, or something must first be read from disk. */
 claim *queue_next(const queue *self);
-/* Whether a limit or an order policy chooses among its events, so that its ranges need summaries. */
+/* Whether a limit or an order policy chooses among its events, so that its ranges need summaries.
+ */
 bool queue_needs_summaries(const queue *self);
 /* Whether its events count towards MaxQueueLength. */
 bool queue_is_counted(const queue *self, bool maybe_handled);

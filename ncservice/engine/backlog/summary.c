@@ -14,7 +14,8 @@ void summary_add(summary *self, policy order, policy_key added, uint32_t count, 
     for (int rule = 0; rule < POLICY_COUNT; rule++) {
         policy_key first = added;
         if (rule == POLICY_LIFO) first.position += count - 1;
-        if (!self->has_events || key_discarded_before((policy)rule, first, self->first_discarded[rule]))
+        if (!self->has_events ||
+            key_discarded_before((policy)rule, first, self->first_discarded[rule]))
             self->first_discarded[rule] = first;
     }
     self->has_events = true;

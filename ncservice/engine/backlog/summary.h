@@ -17,7 +17,7 @@ typedef struct policy_key {
 /* Zeroed, it is of no events. */
 typedef struct summary {
     bool has_events;
-    uint64_t sendable;    /* the events that are not delayed */
+    uint64_t sendable;     /* the events that are not delayed */
     policy_key first_sent; /* of those */
     policy_key first_sent_once_started;
     int64_t start; /* the earliest of the delayed events, or 0 */

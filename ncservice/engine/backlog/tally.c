@@ -23,8 +23,8 @@ static void rank(tally *self) {
         heap_add(&self->all->victims, &self->in_victims);
 }
 
-void tally_add(tallies *all, tally **slot, list *node, bool in_flight, bool on_disk, const event_qos *qos,
-               uint64_t position) {
+void tally_add(tallies *all, tally **slot, list *node, bool in_flight, bool on_disk,
+               const event_qos *qos, uint64_t position) {
     tally *self = *slot;
     if (!self) {
         self = *slot = malloc(sizeof *self);

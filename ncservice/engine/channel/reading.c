@@ -101,7 +101,7 @@ static void set_read_size(storage_job *job, const queue *own, target chosen, uin
 }
 
 void reading_run(subscriber *reader, uint64_t events, uint64_t bytes) {
-    const queue *own = &reader->queue;
+    queue *own = &reader->queue;
     backlog *home = own->backlog;
     if (reader->read || timer_is_set(&reader->read_retry) || home->service->stopping) return;
     /* What the channel awaits may have gone meanwhile. */
@@ -125,6 +125,7 @@ void reading_run(subscriber *reader, uint64_t events, uint64_t bytes) {
     job->until = until;
     set_read_size(job, own, chosen, events, bytes);
     reader->read = &self->read;
+    own->reads_to_send = chosen.to_send;
     storage *place = backlog_writer(home)->storage;
     place->submit(place, job);
 }
@@ -192,8 +193,8 @@ static ncs_status find_counted_events(const backlog *home, entry *batch, const s
 
 /* Gives a reference to the row's entry, with its frame, and maps that. NCS_INVALID if it is
  * damaged. */
-static ncs_status open_entry(backlog *home, const stored_batch *read,
-                             batch_map *map, entry **opened) {
+static ncs_status open_entry(backlog *home, const stored_batch *read, batch_map *map,
+                             entry **opened) {
     const Ncs__StoredBatch *head = read->head;
     blob *frame = read->rows->payload;
     entry *batch = find_entry(home, head->position);
@@ -327,8 +328,6 @@ static ncs_status take_range(subscriber *reader, const storage_job *job) {
     }
     discard_before(own, own->purged_until, DISCARD_PURGED);
     length_limit_enforce_all(&home->backlog);
-    /* Suppliers may have been waiting for discards, or for the channel's length. */
-    if (queue_needs_summaries(own)) home->service->memory.room_was_made = true;
     return NCS_OK;
 }
 
@@ -360,6 +359,9 @@ static void finish(engine_read *read) {
     if (reader) {
         const channel *home = reader->member.channel;
         reader->read = NULL;
+        reader->queue.reads_to_send = false;
+        /* Under a limit, suppliers may have been waiting for this read. */
+        if (queue_needs_summaries(&reader->queue)) home->service->memory.room_was_made = true;
         ncs_status status = job->outcome.status ? failure_restore(&job->outcome) : NCS_OK;
         if (!status && self->for_range) status = take_range(reader, job);
         if (!status && !self->for_range) take_frames(reader, job);

@@ -212,8 +212,8 @@ static bool is_let_in(const supplier *self) {
 static void accept_inbox(supplier *self) {
     batch_map *map = &service_of(self)->map;
     LIST_EACH (each, &self->inbox, inbox_item, in_inbox) {
-        if (!is_let_in(self) || !has_its_turn(self, each->frame) ||
-            batch_scan(each->frame, map) || !accept_batch(self, each->frame, map, &each->next))
+        if (!is_let_in(self) || !has_its_turn(self, each->frame) || batch_scan(each->frame, map) ||
+            !accept_batch(self, each->frame, map, &each->next))
             break;
         free_inbox_item(each);
     }

@@ -101,7 +101,8 @@ static void a_large_limit_discards_by_its_policy(void **state) {
     for (size_t i = 0; i < 4 * COUNT_OF(kept); i++) {
         const char *reliability = reliabilities[i % 2];
         char settings[128];
-        snprintf(settings, sizeof settings, "%s: %d\nDiscardPolicy: %sOrder", limits[i / 2 % 2],
+        snprintf(settings, sizeof settings,
+                 "%s: %d\nRejectNewEvents: false\nDiscardPolicy: %sOrder", limits[i / 2 % 2],
                  EVENTS / 2, kept[i / 4].policy);
         sim_supplier *antenna = start(reliability, settings);
         sim_consumer *both[] = {join("gui", .suspended = true, .prefetch = 16),

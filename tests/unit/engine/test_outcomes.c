@@ -504,6 +504,9 @@ static void start_channel(void) {
              "RejectNewEvents: false}",
              reliabilities[level], run.in_order ? "Fifo" : "Priority", per_consumer, length);
     uint64_t memory = run.in_order && !run.limits && one_in(2) ? 128 * KIB : 0;
+    /* Ordered and limited queues keep their claims longer, so it takes less to move them to disk.
+     */
+    if ((!run.in_order || run.limits) && (per_consumer + length + level) % 3) memory = 64 * KIB;
     trace("settings %s, memory %d\n", yaml, (int)memory);
     rig_start_with((rig_options){.memory = memory, .grace = ACCOUNT_GRACE, .disks = true}, yaml);
     run.supplier = add_supplier("supplier");

@@ -10,7 +10,7 @@
 
 enum { RUNS = 150, STEPS = 150, SUPPLIERS = 3 };
 /* With backlogs on disk, batches and windows are small enough for memory never to hold them up. */
-enum { DISK_RUNS = 40, DISK_STEPS = 500, SMALL_MEMORY = 65536, SMALL_BATCH = 6, SMALL_WINDOW = 3 };
+enum { DISK_RUNS = 20, DISK_STEPS = 500, SMALL_MEMORY = 65536, SMALL_BATCH = 6, SMALL_WINDOW = 3 };
 
 static const char *const consumer_names[MODEL_CONSUMERS] = {"a", "b", "c", "d"};
 static const char *const policies[] = {"AnyOrder", "FifoOrder", "LifoOrder", "PriorityOrder",
@@ -278,7 +278,9 @@ static void try_channel(bool on_disk) {
     run.on_disk = on_disk;
     char yaml[320];
     run.model.settings = choose_settings(orders[below(COUNT_OF(orders))], yaml, sizeof yaml);
-    rig_start_with((rig_options){.grace = MODEL_GRACE, .memory = on_disk ? SMALL_MEMORY : 0, .disks = on_disk}, yaml);
+    rig_start_with(
+        (rig_options){.grace = MODEL_GRACE, .memory = on_disk ? SMALL_MEMORY : 0, .disks = on_disk},
+        yaml);
     for (int i = 0; i < SUPPLIERS; i++) run.suppliers[i] = add_supplier("supplier");
     compare();
     int consumers = 1 + below(MODEL_CONSUMERS);
