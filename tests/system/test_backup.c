@@ -113,6 +113,19 @@ static void a_killed_service_leaves_no_backup_and_loses_nothing(site *s) {
     assert_int_equal(recorder_losses(seen, NCS_LOSS_GAP), 0);
 }
 
+static void a_stalled_command_is_given_up(site *s) {
+    site_configure(s, "fridge", PERSISTENT_EVENTS);
+    site_start_naming(s, NULL);
+    site_start_service(s, ARGS("--client-timeout", "1s"));
+    fridge_enrol(s, site_client(s, NULL), "logger");
+    send_padded(s, 1, STORED);
+    process *backup = freeze_backup_midway(s);
+    process_await_err(s->service, "gave up a backup");
+    process_thaw(backup);
+    assert_int_equal(process_wait(backup), 1);
+    check_copy_is_refused(s);
+}
+
 static void a_backup_can_be_copied_over_a_crashed_store(site *s) {
     fridge_enrol(s, fridge_start(s, PERSISTENT_EVENTS), "logger");
     send_padded(s, 1, 5);
@@ -145,12 +158,32 @@ static void a_backup_needs_admin_on_every_channel(site *s) {
     run_ncs(s, 0, "backup", in_site(s, "copy"), KEY_FLAGS(s, "all"));
 }
 
-static void a_service_on_etcd_points_to_etcdctl(site *s) {
-    etcd_nodes *etcd = etcd_nodes_start(1, NULL);
+static void restart_etcd(site *s, etcd_nodes *etcd, const char *from, const char *to) {
+    assert_int_equal(process_stop(s->service), 0);
+    etcd_nodes_kill(etcd, 0);
+    copy_folder(s, from, to);
+    etcd_nodes_revive(etcd, 0);
+    etcd_nodes_await(etcd);
+    site_restart_service(s);
+}
+
+static void etcd_is_backed_up_by_its_own_means_and_a_restore_gives_a_gap(site *s) {
+    etcd_nodes *etcd =
+        etcd_nodes_start(1, ARGS("--heartbeat-interval", "20", "--election-timeout", "200"));
     site_defer(s, STAGE_MEMORY, etcd_nodes_end, etcd);
+    site_configure(s, "fridge", PERSISTENT_EVENTS);
     site_start_naming(s, NULL);
     site_start_service(s, ARGS("--etcd", etcd->urls));
     assert_refused(s, 1, "etcdctl snapshot save", "backup", in_site(s, "copy"));
+
+    recorder *seen = recorder_new(s);
+    ncs_consumer *live = fridge_resume(site_client(s, NULL), "logger", seen);
+    restart_etcd(s, etcd, etcd->folder, "snapshot");
+    drain_consumer(live);
+    assert_int_equal(recorder_losses(seen, NCS_LOSS_GAP), 0);
+    restart_etcd(s, etcd, "snapshot", etcd->folder);
+    drain_consumer(live);
+    assert_int_equal(recorder_lines(seen, "gone back in time"), 1);
 }
 
 int main(void) {
@@ -158,10 +191,11 @@ int main(void) {
         SITE_TEST(a_backup_is_of_one_moment_whatever_happens_meanwhile),
         SITE_TEST(a_killed_command_leaves_no_backup_and_can_be_run_again),
         SITE_TEST(a_killed_service_leaves_no_backup_and_loses_nothing),
+        SITE_TEST(a_stalled_command_is_given_up),
         SITE_TEST(a_backup_can_be_copied_over_a_crashed_store),
         SITE_TEST(each_service_gets_a_folder),
         SITE_TEST(a_backup_needs_admin_on_every_channel),
-        SITE_TEST(a_service_on_etcd_points_to_etcdctl),
+        SITE_TEST(etcd_is_backed_up_by_its_own_means_and_a_restore_gives_a_gap),
     };
     return RUN_TESTS(tests);
 }
