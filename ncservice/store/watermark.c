@@ -28,8 +28,8 @@ struct watermark {
     char evidence[192];
 };
 
-static bool is_mark(const struct dirent *entry) {
-    return strncmp(entry->d_name, WATERMARK_PREFIX, strlen(WATERMARK_PREFIX)) == 0;
+bool watermark_is_file(const char *name) {
+    return strncmp(name, WATERMARK_PREFIX, strlen(WATERMARK_PREFIX)) == 0;
 }
 
 /* A file holds the time and its complement. It is never synced, so it may hold anything. */
@@ -53,7 +53,7 @@ ncs_status watermark_open(const char *folder, watermark **opened) {
         return status;
     }
     for (const struct dirent *each; (each = readdir(self->folder));) {
-        uint64_t reached = is_mark(each) ? read_file(self, each->d_name) : 0;
+        uint64_t reached = watermark_is_file(each->d_name) ? read_file(self, each->d_name) : 0;
         self->in_file = MAX(self->in_file, reached);
         self->from_backup |= strcmp(each->d_name, FILE_FROM_BACKUP) == 0;
     }
@@ -93,7 +93,8 @@ static void begin_file(watermark *self) {
     snprintf(name, sizeof name, WATERMARK_PREFIX "%" PRIu64, self->in_row);
     rewinddir(self->folder);
     for (const struct dirent *each; (each = readdir(self->folder));)
-        if (is_mark(each)) renameat(folder, each->d_name, folder, name);
+        if (watermark_is_file(each->d_name) && renameat(folder, each->d_name, folder, name) != 0)
+            unlinkat(folder, each->d_name, 0);
     if (self->from_backup && unlinkat(folder, FILE_FROM_BACKUP, 0) == 0) fsync(folder);
     self->file = openat(folder, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
 }

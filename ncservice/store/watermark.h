@@ -10,6 +10,7 @@
 
 /* The names of such files begin with this. */
 #define WATERMARK_PREFIX "reached-"
+bool watermark_is_file(const char *name);
 
 typedef struct watermark watermark;
 

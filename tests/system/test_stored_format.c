@@ -275,6 +275,22 @@ static void a_store_of_a_later_format_is_refused_for_good(site *s) {
     assert_memory_equal(text_file_read(s, path, &size), bytes, size);
 }
 
+static void a_later_log_is_not_applied_to_a_copy_that_is_put_back(site *s) {
+    ncs_client *client = start_on_a_copy(s);
+    fridge_enrol(s, client, "first");
+    site_restart_service(s);
+    fridge_enrol(s, client, "second");
+    process_kill(s->service);
+    copy_the_store(s);
+    process *refused = site_launch_service(s, site_reserve_endpoint(s), NULL);
+    assert_int_equal(process_wait(refused), 1);
+    assert_contains(process_err(refused), "store.db-wal may be left from a later store");
+    site_shell(s, "rm " STORE_FILE "-wal");
+    site_restart_service(s);
+    assert_contains(process_err(s->service), "gone back in time");
+    assert_null(site_consumer_info(s, "fridge", "first"));
+}
+
 int main(int argc, char **argv) {
     if (argc == 3 && strcmp(argv[1], "--write") == 0) {
         destination = argv[2];
@@ -290,6 +306,7 @@ int main(int argc, char **argv) {
         SITE_TEST(events_taken_out_of_turn_do_not_come_again),
         SITE_TEST(a_channel_that_keeps_no_events_has_its_consumer),
         SITE_TEST(the_group_is_stopped_and_skips_what_was_purged),
+        SITE_TEST(a_later_log_is_not_applied_to_a_copy_that_is_put_back),
         SITE_TEST(a_store_of_a_later_format_is_refused_for_good),
     };
     return RUN_TESTS(tests);

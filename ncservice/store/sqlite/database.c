@@ -177,7 +177,10 @@ static ncs_status check_header(database *self) {
     ncs_status checked = check_format(self, big_endian(header + HEADER_APPLICATION_ID),
                                       big_endian(header + HEADER_USER_VERSION));
     self->was_whole = stale_log_is_whole(header);
-    return checked || !self->was_whole ? checked : stale_log_remove(self->path);
+    self->has_old_header = big_endian(header + HEADER_USER_VERSION) < FORMAT_VERSION;
+    if (checked) return checked;
+    if (self->was_whole) return stale_log_remove(self->path);
+    return self->has_old_header ? stale_log_check_old(self->path) : NCS_OK;
 }
 
 /* One transaction, made before there is a log, so that the file is either empty or marked. */

@@ -25,7 +25,8 @@ typedef struct database {
     uint64_t allocated; /* pages, at the last database_allocate */
     row_table tables[TABLE_COUNT];
     accounts accounts;
-    bool is_outdated; /* the file still has format 1 */
+    bool is_outdated;    /* the file still has format 1 */
+    bool has_old_header; /* or has the new format only in its log */
     sqlite3_stmt *begin, *commit, *rollback, *count_pages, *count_free_pages, *vacuum;
     uint64_t page_size, pages, free_pages; /* as of the last database_measure */
     uint64_t log_size;                     /* bytes that wait for a checkpoint */

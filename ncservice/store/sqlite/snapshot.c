@@ -128,7 +128,8 @@ static ncs_status begin(snapshot **made, database *file) {
     self->size = file->pages * file->page_size;
     self->is_saved = calloc(file->pages / 8 + 1, 1);
     self->page = malloc(file->page_size);
-    ncs_status status = self->is_saved && self->page ? open_saved(self, file) : fail_memory();
+    if (!self->is_saved || !self->page) return fail_memory();
+    ncs_status status = open_saved(self, file);
     if (status) return status;
 
     self->real = self->file->pMethods;
@@ -152,7 +153,7 @@ static ncs_status read_page(const snapshot *self, const database *file, uint64_t
 }
 
 static ncs_status read_piece(snapshot *self, const database *file, snapshot_job *job) {
-    if (!self || job->offset != self->read_until)
+    if (!self || !self->real || job->offset != self->read_until)
         return fail(NCS_INVALID, "the pieces of a backup must be read in order");
     if (self->error) return fail_to_save(file, self->error);
     job->size = self->size;

@@ -30,7 +30,11 @@ static sqlite_store *store_of(const store_backend *base) {
 static ncs_status write_rows(store_backend *base, const storage_job *job) {
     sqlite_store *self = store_of(base);
     self->free_before = self->file.free_pages;
-    return sqlite_write(&self->file, job);
+    ncs_status status = sqlite_write(&self->file, job);
+    /* Before there is a high-water mark; see stale_log_check_old. */
+    if (!status && self->file.has_old_header && !database_checkpoint(&self->file, false))
+        self->file.has_old_header = false;
+    return status;
 }
 
 static int64_t slice_due(const store_backend *base) {

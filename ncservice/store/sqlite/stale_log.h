@@ -16,6 +16,10 @@ void stale_log_mark_whole(uint8_t *header);
 /* Removes any log of a store that is whole. Call it before SQLite's first query. */
 ncs_status stale_log_remove(const char *store_path);
 
+/* A file of format 1 never says that it is whole. But if it lies beside a high-water mark, which
+ * only later formats have, it was copied there. This refuses any log that it has then. */
+ncs_status stale_log_check_old(const char *store_path);
+
 /* Has the store use no log and no journal, before it is closed or before it enters WAL mode. */
 void stale_log_go_without(sqlite3 *handle);
 
