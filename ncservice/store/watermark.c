@@ -95,7 +95,7 @@ static void begin_file(watermark *self) {
     for (const struct dirent *each; (each = readdir(self->folder));)
         if (watermark_is_file(each->d_name) && renameat(folder, each->d_name, folder, name) != 0)
             unlinkat(folder, each->d_name, 0);
-    if (self->from_backup && unlinkat(folder, FILE_FROM_BACKUP, 0) == 0) fsync(folder);
+    if (self->from_backup && unlinkat(folder, FILE_FROM_BACKUP, 0) == 0) (void)fsync(folder);
     self->file = openat(folder, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
 }
 
