@@ -2,6 +2,7 @@
 #ifndef BASE_MEMORY_H
 #define BASE_MEMORY_H
 
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/macros.h"
@@ -12,6 +13,15 @@
 static inline void memory_expect_batches(void) {
     void *volatile block = malloc(4 * MIB);
     free(block);
+}
+
+/* The same marks for a daemon, but fixed. Left to rise with the first large event, they would have
+ * each thread's arena keep as many large batches as it ever held at once. */
+static inline void memory_bound_allocator(void) {
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 8 * MIB);
+#endif
 }
 
 #endif

@@ -122,6 +122,9 @@ static void check_together(document *file, const key_entries *found, settings *v
     } else if (values->retention) {
         document_problem(file, line_of(found, "Retention"),
                          "Retention needs \"EventReliability: Persistent\"");
+    } else if (values->retention_bytes) {
+        document_problem(file, line_of(found, "RetentionBytes"),
+                         "RetentionBytes needs \"EventReliability: Persistent\"");
     }
 }
 

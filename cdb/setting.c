@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/macros.h"
 #include "base/units.h"
 #include "cdb/word.h"
 
@@ -20,6 +21,18 @@ static ncs_status parse_integer(const setting *key, const char *text, int64_t *v
                 key->least, key->most);
 }
 
+/* A tiny size is most likely one whose unit was forgotten. */
+static ncs_status parse_bytes(const setting *key, const char *text, int64_t *value) {
+    uint64_t size = 0;
+    ncs_status status = parse_size(text, &size);
+    if (status) return status;
+    *value = (int64_t)MIN(size, INT64_MAX);
+    if (!*value || *value >= key->least) return NCS_OK;
+    return fail(NCS_INVALID,
+                "\"%.80s\" is less than %s; give a size such as 500M, or 0 for no limit", text,
+                format_size((uint64_t)key->least).text);
+}
+
 static ncs_status parse_choice(const setting *key, const char *text, int64_t *value) {
     size_t index = 0;
     ncs_status status = WORD_FIND("value", text, key->choices, &index);
@@ -32,7 +45,8 @@ static ncs_status parse_choice(const setting *key, const char *text, int64_t *va
 
 ncs_status setting_parse(const setting *key, const char *text, void *values) {
     int64_t value = 0;
-    ncs_status status = key->choices ? parse_choice(key, text, &value)
+    ncs_status status = key->choices                ? parse_choice(key, text, &value)
+                        : key->kind == SETTING_SIZE ? parse_bytes(key, text, &value)
                         : key->kind == SETTING_DURATION
                             ? parse_duration(text, key->bare_unit, &value)
                             : parse_integer(key, text, &value);

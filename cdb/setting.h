@@ -8,6 +8,7 @@
 typedef enum setting_kind {
     SETTING_INTEGER,  /* int64_t */
     SETTING_DURATION, /* int64_t */
+    SETTING_SIZE,     /* int64_t, in bytes */
     SETTING_BOOLEAN,  /* bool */
     SETTING_CHOICE,   /* an enum */
     SETTING_EVENTS,   /* named entries, each with the keys of event_keys */
@@ -23,7 +24,7 @@ typedef struct setting {
     const char *name;
     setting_kind kind;
     size_t offset;                 /* of the value, in the struct that its table describes */
-    int64_t least, most;           /* of an integer */
+    int64_t least, most;           /* of an integer; a size is 0, or `least` or more */
     int64_t bare_unit;             /* of a duration with no unit; 0 refuses those */
     const setting_choice *choices; /* ended by a NULL name */
 } setting;

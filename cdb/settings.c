@@ -50,6 +50,7 @@ const setting channel_keys[] = {
     {"ConnectionReliability", SETTING_CHOICE, AT(connection_reliability), .choices = reliabilities},
     {"EventReliability", SETTING_CHOICE, AT(event_reliability), .choices = reliabilities},
     {"Retention", SETTING_DURATION, AT(retention), .bare_unit = 0},
+    {"RetentionBytes", SETTING_SIZE, AT(retention_bytes), .least = 64 * KIB},
     {"KeepLast", SETTING_BOOLEAN, AT(keep_last), .choices = booleans},
     {"MaxProcessTime", SETTING_DURATION, AT(max_process_time), .bare_unit = SECOND},
     {"IntegrationLogs", SETTING_BOOLEAN, AT(integration_logs), .choices = booleans},
@@ -104,6 +105,7 @@ static json_t *groups_to_json(const settings *values) {
 static json_t *value_to_json(const setting *key, const void *values) {
     switch (key->kind) {
     case SETTING_INTEGER:
+    case SETTING_SIZE:
         return json_integer(setting_get(key, values));
     case SETTING_DURATION:
         return json_real((double)setting_get(key, values) / (double)SECOND);

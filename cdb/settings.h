@@ -50,6 +50,7 @@ typedef struct settings {
     reliability connection_reliability;
     reliability event_reliability;
     int64_t retention;
+    int64_t retention_bytes;
     bool keep_last;
     int64_t max_process_time;
     bool integration_logs;

@@ -397,7 +397,7 @@ static ncs_status start(service *self) {
 
 ncs_status service_run(process *host, const service_options *options) {
     service self = {.host = host, .options = options, .folder.fd = -1};
-    memory_expect_batches();
+    memory_bound_allocator();
     ncs_status status = start(&self);
     if (!status) status = self.election ? run_with_failover(&self) : run_term(&self);
     failure outcome = failure_keep(status);

@@ -56,10 +56,18 @@ double machine_stolen_since(machine_ticks before) {
     return (double)(now.stolen - before.stolen) / (double)(now.total - before.total);
 }
 
-ncs_status machine_resident_bytes(pid_t pid, double *bytes) {
+static ncs_status read_size(pid_t pid, const char *field, double *bytes) {
     char path[32], line[LINE_SIZE];
     snprintf(path, sizeof path, "/proc/%d/status", (int)pid);
-    if (!find_line(path, "VmRSS:", line)) return fail(NCS_SYSTEM, "no VmRSS in %s", path);
-    *bytes = 1024 * strtod(line + strlen("VmRSS:"), NULL);
+    if (!find_line(path, field, line)) return fail(NCS_SYSTEM, "no %s in %s", field, path);
+    *bytes = 1024 * strtod(line + strlen(field), NULL);
     return NCS_OK;
+}
+
+ncs_status machine_resident_bytes(pid_t pid, double *bytes) {
+    return read_size(pid, "VmRSS:", bytes);
+}
+
+ncs_status machine_peak_resident_bytes(pid_t pid, double *bytes) {
+    return read_size(pid, "VmHWM:", bytes);
 }

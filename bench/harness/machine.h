@@ -28,5 +28,7 @@ double machine_stolen_since(machine_ticks before);
 
 /* A process's resident memory, with its share of libraries counted in full. */
 ncs_status machine_resident_bytes(pid_t pid, double *bytes);
+/* The most that it has had. */
+ncs_status machine_peak_resident_bytes(pid_t pid, double *bytes);
 
 #endif

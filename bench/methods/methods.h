@@ -12,6 +12,8 @@ extern const method restart_method;
 extern const method channel_names_method;
 extern const method destroy_method;
 extern const method stored_size_method;
+extern const method replay_method;
+extern const method frozen_method;
 extern const method realtime_method;
 extern const method group_method;
 extern const method languages_method;

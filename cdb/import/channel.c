@@ -78,6 +78,7 @@ static void write_value(buffer *yaml, const char *indent, const setting *key, co
 /* Neither ACS nor CORBA has the others, so an attribute of such a name means something unknown. */
 static bool is_attribute(const setting *key) {
     return !setting_is_section(key) && key->offset != offsetof(settings, retention) &&
+           key->offset != offsetof(settings, retention_bytes) &&
            key->offset != offsetof(settings, keep_last);
 }
 

@@ -23,9 +23,9 @@ static reply reply_with(ncs_status status, json_t *value) {
 }
 
 static json_t *summarize(const json_t *channel) {
-    static const char *const copied[] = {"channel",   "service", "created", "persistent",
-                                         "accepted",  "rate",    "pending", "backlog_age",
-                                         "discarded", "dead",    "memory",  "troubled"};
+    static const char *const copied[] = {
+        "channel",     "service",   "created", "persistent", "accepted", "rate",    "pending",
+        "backlog_age", "discarded", "dead",    "memory",     "disk",     "trouble", "troubled"};
     size_t i = 0, workers = 0;
     const json_t *group = NULL;
     json_array_foreach (json_object_get(channel, "groups"), i, group)

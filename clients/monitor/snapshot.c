@@ -20,7 +20,7 @@ typedef struct role {
     bool rated; /* the service itself gives a group's rate */
 } role;
 
-static const role channel_role = {"channels", "accepted", NULL, true};
+static const role channel_role = {"channels", "accepted", trouble_of_channel, true};
 static const role member_roles[] = {
     {"suppliers", "published", NULL, true},
     {"consumers", "delivered", trouble_of_consumer, true},
@@ -116,7 +116,8 @@ static bool complete(const snapshot_builder *self, const json_t *channel, const 
 }
 
 bool snapshot_complete_channel(const snapshot_builder *self, json_t *channel) {
-    bool done = complete(self, channel, &channel_role, channel), troubled = false;
+    bool done = complete(self, channel, &channel_role, channel);
+    bool troubled = figure_length(channel, "trouble");
     size_t i = 0;
     json_t *report = NULL, *consumers = json_object_get(channel, "consumers");
     for (const role *kind = member_roles; kind < member_roles + COUNT_OF(member_roles); kind++) {

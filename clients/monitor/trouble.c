@@ -20,6 +20,7 @@ static const char *const trouble_words[TROUBLE_KINDS] = {
     [TROUBLE_BEHIND] = "behind",
     [TROUBLE_SLOW] = "slow",
     [TROUBLE_FILTER] = "filter",
+    [TROUBLE_FILLING] = "filling",
 };
 
 /* The report may be newer than the trend, and a count that has moved since clears a stall. */
@@ -62,6 +63,16 @@ static json_t *words_of(unsigned found) {
         return NULL;
     }
     return words;
+}
+
+json_t *trouble_of_channel(const json_t *channel, const json_t *report, const trend *past) {
+    (void)channel; /* it is the report */
+    (void)past;
+    const json_t *limit = json_object_get(report, "disk_limit");
+    double used = figure_number(report, "disk");
+    bool filling =
+        used > 0 && json_is_number(limit) && used >= TROUBLE_DISK_SHARE * json_number_value(limit);
+    return words_of(filling ? BIT(TROUBLE_FILLING) : 0);
 }
 
 json_t *trouble_of_consumer(const json_t *channel, const json_t *report, const trend *past) {

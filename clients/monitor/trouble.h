@@ -1,4 +1,4 @@
-/* What is wrong with a consumer or a group, and who is worst off. */
+/* What is wrong with a channel, a consumer or a group, and who is worst off. */
 #ifndef MONITOR_TROUBLE_H
 #define MONITOR_TROUBLE_H
 
@@ -7,6 +7,7 @@
 
 #define TROUBLE_THRESHOLD (3 * SECOND)
 #define TROUBLE_MEMORY (30 * SECOND)
+#define TROUBLE_DISK_SHARE 0.75
 
 /* The worst first. A consumer has at most one of stalled, disconnected, suspended and behind. */
 typedef enum trouble {
@@ -16,14 +17,16 @@ typedef enum trouble {
     TROUBLE_SUSPENDED,
     TROUBLE_DISCARDING, /* lost events within TROUBLE_MEMORY */
     TROUBLE_DEAD_LETTERS,
-    TROUBLE_BEHIND, /* its oldest pending event is TROUBLE_THRESHOLD older than pacing explains */
-    TROUBLE_SLOW,   /* a handler ran past MaxProcessTime within TROUBLE_MEMORY */
-    TROUBLE_FILTER, /* a filter failed on an event within TROUBLE_MEMORY */
+    TROUBLE_BEHIND,  /* its oldest pending event is TROUBLE_THRESHOLD older than pacing explains */
+    TROUBLE_SLOW,    /* a handler ran past MaxProcessTime within TROUBLE_MEMORY */
+    TROUBLE_FILTER,  /* a filter failed on an event within TROUBLE_MEMORY */
+    TROUBLE_FILLING, /* of a channel: has TROUBLE_DISK_SHARE of its limit on disk */
     TROUBLE_KINDS,
 } trouble;
 
 /* Each gives a new array of words, the worst first, or NULL when out of memory. `past` is NULL for
  * one that has not been read before. */
+json_t *trouble_of_channel(const json_t *channel, const json_t *report, const trend *past);
 json_t *trouble_of_consumer(const json_t *channel, const json_t *report, const trend *past);
 json_t *trouble_of_group(const json_t *channel, const json_t *report, const trend *past);
 

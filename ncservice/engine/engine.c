@@ -29,6 +29,7 @@ void engine_free(engine **self) {
     while (table_count(&old->directory.channels))
         lifecycle_free(table_first(&old->directory.channels));
     directory_free(&old->directory);
+    unread_bytes_release(old->service.transfers.unread);
     free(old);
     *self = NULL;
 }

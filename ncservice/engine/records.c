@@ -16,14 +16,16 @@ static void put_channel(const channel *home, buffer *changes) {
 
     record.period_positions = calloc(count + 1, sizeof(uint64_t));
     record.period_ends = calloc(count + 1, sizeof(int64_t));
+    record.period_bytes = calloc(count + 1, sizeof(uint64_t));
     record.history_start = events->retention.history_start;
     record.position_offsets = positions_to_store(&events->positions, &record.n_position_offsets);
     record.lost = lost_to_store(&home->lost, &record.n_lost);
-    changes->failed |=
-        !record.position_offsets || !record.lost || !record.period_positions || !record.period_ends;
-    for (size_t i = 0; i < count && record.period_positions && record.period_ends; i++) {
+    changes->failed |= !record.position_offsets || !record.lost || !record.period_positions ||
+                       !record.period_ends || !record.period_bytes;
+    for (size_t i = 0; i < count && !changes->failed; i++) {
         record.period_positions[record.n_period_positions++] = periods[i].position;
         record.period_ends[record.n_period_ends++] = periods[i].end;
+        record.period_bytes[record.n_period_bytes++] = periods[i].bytes;
     }
     changes_put(changes, (storage_key){events->id, STORAGE_CHANNEL, 0, PART_DEFINITION},
                 &record.base, NULL);
@@ -32,6 +34,7 @@ static void put_channel(const channel *home, buffer *changes) {
     free(record.position_offsets);
     free(record.period_positions);
     free(record.period_ends);
+    free(record.period_bytes);
 }
 
 static void put_channel_progress(channel *home, buffer *changes, bool partial) {
@@ -44,6 +47,7 @@ static void put_channel_progress(channel *home, buffer *changes, bool partial) {
     progress.departed_discarded = home->lost.outcomes;
     progress.n_departed_discarded = DISCARD_REASONS;
     progress.gaps = home->lost.gaps;
+    progress.retained_bytes = events->retention.bytes;
     changes_put(changes, (storage_key){events->id, STORAGE_CHANNEL, 0, PART_PROGRESS},
                 &progress.base, NULL);
 }

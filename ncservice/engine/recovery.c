@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "ncservice/engine/backlog/disk_share.h"
 #include "ncservice/engine/channel/acceptance.h"
 #include "ncservice/engine/consumer_record.h"
 #include "ncservice/engine/format_1.h"
@@ -46,11 +47,11 @@ static ncs_status restore_channel(recovery *self, uint64_t id, const ProtobufCMe
     self->kept_events = record->keeps_events;
 
     retention *retained = &home->backlog.retention;
-    for (size_t i = 0; i < MIN(record->n_period_positions, record->n_period_ends); i++)
-        buffer_append(&retained->periods,
-                      &(retention_period){record->period_positions[i], record->period_ends[i]},
-                      sizeof(retention_period));
-    if (retained->periods.failed) return fail_memory();
+    for (size_t i = 0; i < MIN(record->n_period_positions, record->n_period_ends); i++) {
+        retention_period stored = {record->period_positions[i], record->period_ends[i],
+                                   i < record->n_period_bytes ? record->period_bytes[i] : 0};
+        if (!retention_restore_period(retained, stored)) return fail_memory();
+    }
     retained->history_start = record->history_start;
     status = positions_restore(&home->backlog.positions, record->position_offsets,
                                record->n_position_offsets);
@@ -70,6 +71,7 @@ static ncs_status restore_channel_progress(recovery *self, uint64_t id,
         home->lost.outcomes[i] = record->departed_discarded[i];
     home->lost.outcomes[OUTCOME_HANDLED] = record->departed_handled;
     home->lost.gaps = record->gaps;
+    retention_restore_bytes(&home->backlog.retention, record->retained_bytes);
     self->position_restored = true;
     return NCS_OK;
 }
@@ -265,6 +267,8 @@ void recovery_finish(recovery *self, uint64_t used) {
                 notices_set_lost_place(&reader->notices, true);
         groups_configure(each);
         lifecycle_begin_grace(each);
+        retention_guess_bytes(&each->backlog.retention, disk_share_used(&each->backlog),
+                              each->backlog.position);
         backlog_expire(&each->backlog);
         backlog_sweep_soon(&each->backlog);
     }

@@ -5,6 +5,8 @@
 #include <limits.h>
 
 #include "base/units.h"
+#include "ncservice/engine/backlog/disk_share.h"
+#include "ncservice/engine/core/transfer.h"
 #include "ncservice/engine/roles/group/worker.h"
 #include "ncservice/engine/roles/supplier.h"
 
@@ -223,6 +225,17 @@ static json_t *report_outcomes(const channel *subject) {
                            (json_int_t)subscribers_count_purging(subject), "lost_consumers", lost));
 }
 
+/* A budget of UINT64_MAX is none. */
+static json_t *report_budget(uint64_t bytes) {
+    return bytes > INT64_MAX ? json_null() : json_integer((json_int_t)bytes);
+}
+
+static json_t *report_space(const backlog *subject) {
+    return json_pack("{sI sI so}", "memory", (json_int_t)subject->memory.bytes, "disk",
+                     (json_int_t)disk_share_used(subject), "disk_limit",
+                     report_budget(disk_share_limit(subject)));
+}
+
 json_t *report_members(const channel *subject) {
     json_t *types = json_array(), *suppliers = json_array(), *consumers = json_array();
     TABLE_EACH (each, &subject->types.by_name, const known_type, in_table)
@@ -231,9 +244,9 @@ json_t *report_members(const channel *subject) {
         suppliers = append(suppliers, report_supplier(each));
     LIST_EACH (each, &subject->by_kind[KIND_CONSUMER], consumer, base.member.in_channel)
         if (is_listed(each)) consumers = append(consumers, report_consumer(each));
-    return merge(merge(report_summary(subject), report_outcomes(subject)),
-                 json_pack("{sI sf sb sI so so so so}", "memory",
-                           (json_int_t)subject->backlog.memory.bytes, "pacing_interval",
+    return merge(merge(merge(report_summary(subject), report_outcomes(subject)),
+                       report_space(&subject->backlog)),
+                 json_pack("{sf sb sI so so so so}", "pacing_interval",
                            seconds(channel_settings(subject)->pacing_interval), "persistent",
                            subject->backlog.keeps_events, "watchers",
                            (json_int_t)subject->counts[KIND_WATCHER], "types", types, "suppliers",
@@ -243,11 +256,6 @@ json_t *report_members(const channel *subject) {
 json_t *report_channel(const channel *subject) {
     return merge(report_members(subject),
                  json_pack("{so}", "settings", settings_to_json(channel_settings(subject))));
-}
-
-/* A budget of UINT64_MAX is none. */
-static json_t *report_budget(uint64_t bytes) {
-    return bytes > INT64_MAX ? json_null() : json_integer((json_int_t)bytes);
 }
 
 json_t *report_service(const directory *all) {
@@ -260,6 +268,7 @@ json_t *report_service(const directory *all) {
         "disk", (json_int_t)backlogs_disk_used(&all->backlogs), "disk_budget",
         report_budget(options->disk));
     uint64_t replicated = options->etcd_budget ? all->backlogs.durable.used : 0;
-    return merge(report, json_pack("{sI so}", "etcd", (json_int_t)replicated, "etcd_budget",
+    return merge(report, json_pack("{sI sI so}", "unread", (json_int_t)transfer_unread(service),
+                                   "etcd", (json_int_t)replicated, "etcd_budget",
                                    report_budget(options->etcd_budget)));
 }

@@ -4,12 +4,14 @@
 #include "base/units.h"
 #include "ncservice/engine/admin.h"
 #include "ncservice/engine/attach.h"
+#include "ncservice/engine/core/transfer.h"
 #include "ncservice/engine/roles/supplier.h"
 
 void requests_end(connection *gone) {
     gone->peer = NULL;
     store_writer_cancel_replies(gone);
     while (table_count(&gone->members)) member_go_away(table_first(&gone->members));
+    transfer_end(gone);
     connection_free(gone);
 }
 
@@ -110,6 +112,7 @@ static ncs_status serve(directory *all, connection *client, const Ncs__Request *
 ncs_status requests_receive(directory *all, connection *from, blob *frame) {
     from->last_heard = all->service->now.steady;
     from->frames++;
+    transfer_note_heard(from);
     batch_header header;
     if (batch_read_header(frame, &header)) {
         member *subject = member_by_handle(from, header.handle);

@@ -54,7 +54,7 @@ static void the_overview_counts_and_selects_channels(site *s) {
         "{\"channel\": \"Fridge\", \"service\": \"default\", \"persistent\": false,"
         " \"accepted\": 3, \"rate\": 0.0, \"pending\": 0, \"backlog_age\": 0.0,"
         " \"discarded\": 0, \"dead\": 0, \"suppliers\": 1, \"consumers\": 1, \"workers\": 0,"
-        " \"troubled\": false}");
+        " \"disk\": 0, \"trouble\": [], \"troubled\": false}");
 
     json_t *some = get(s, browser, "api/overview?match=FRI&limit=1");
     assert_int_equal(report_integer(some, "channel_count"), 2);

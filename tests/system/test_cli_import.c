@@ -32,17 +32,18 @@ static json_t *shown(site *s, const char *channel) {
 
 static void every_attribute_is_carried_over_in_our_units(site *s) {
     run_ncs(s, 0, "cdb", "import", ACS_TREE, s->cdb);
-    assert_json(s, shown(s, "mount"),
-                "{\"MaxConsumers\": 12, \"MaxSuppliers\": 3, \"MaxQueueLength\": 5000,"
-                "\"RejectNewEvents\": false, \"MaxEventsPerConsumer\": 250,"
-                "\"OrderPolicy\": \"PriorityOrder\", \"DiscardPolicy\": \"LifoOrder\","
-                "\"Priority\": -7, \"Timeout\": 30.0, \"StartTimeSupported\": true,"
-                "\"StopTimeSupported\": true, \"MaximumBatchSize\": 0, \"PacingInterval\": 0.0,"
-                "\"ConnectionReliability\": \"Persistent\", \"EventReliability\": \"Persistent\","
-                "\"Retention\": 0.0, \"KeepLast\": false, \"MaxProcessTime\": 2.0,"
-                "\"IntegrationLogs\": true, \"Groups\": {}, \"Service\": \"Drive\","
-                "\"Events\": {\"PointingEvent\": {\"MaxProcessTime\": 0.048},"
-                "\"StowEvent\": {\"MaxProcessTime\": 2.0}}}");
+    assert_json(
+        s, shown(s, "mount"),
+        "{\"MaxConsumers\": 12, \"MaxSuppliers\": 3, \"MaxQueueLength\": 5000,"
+        "\"RejectNewEvents\": false, \"MaxEventsPerConsumer\": 250,"
+        "\"OrderPolicy\": \"PriorityOrder\", \"DiscardPolicy\": \"LifoOrder\","
+        "\"Priority\": -7, \"Timeout\": 30.0, \"StartTimeSupported\": true,"
+        "\"StopTimeSupported\": true, \"MaximumBatchSize\": 0, \"PacingInterval\": 0.0,"
+        "\"ConnectionReliability\": \"Persistent\", \"EventReliability\": \"Persistent\","
+        "\"Retention\": 0.0, \"RetentionBytes\": 0, \"KeepLast\": false, \"MaxProcessTime\": 2.0,"
+        "\"IntegrationLogs\": true, \"Groups\": {}, \"Service\": \"Drive\","
+        "\"Events\": {\"PointingEvent\": {\"MaxProcessTime\": 0.048},"
+        "\"StowEvent\": {\"MaxProcessTime\": 2.0}}}");
     assert_true(json_equal(shown(s, "DOME.STATUS"), shown(s, "DOME.UNCONFIGURED")));
 }
 

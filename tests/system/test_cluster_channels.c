@@ -73,7 +73,7 @@ static void schemas_durable_places_and_groups_outlive_the_instance(site *s) {
 }
 
 static void suppliers_wait_at_the_budget_until_handled_events_are_deleted(site *s) {
-    cluster *c = start_with_budget(s, "5M");
+    cluster *c = start_with_budget(s, "7M"); /* of which one channel may have 5.25 MiB */
     ncs_client *client = site_client(s, NULL);
     fridge_enrol(s, client, "logger");
     ncs_supplier *fridge = open_supplier(client, "fridge", "sensor", NULL);
@@ -84,7 +84,7 @@ static void suppliers_wait_at_the_budget_until_handled_events_are_deleted(site *
     publish_samples(fridge, 7, 7);
     WAIT_UNTIL(ncs_flush(fridge, 50) == NCS_FULL);
     assert_contains(ncs_last_error(), "\"logger\"");
-    assert_contains(ncs_last_error(), "--etcd-budget of 5 MiB");
+    assert_contains(ncs_last_error(), "--etcd-budget of 7 MiB");
     assert_int_equal(supplier_stats(fridge).accepted, 6);
     assert_int_equal(count_keys(c, "batches/"), 6);
     send_samples(open_supplier(client, "weather", NULL, NULL), 1, 10);

@@ -17,8 +17,11 @@ static void check_with_promtool(site *s, const char *input, const char *what, co
 
 /* A site with every kind of client, each twice under one hostile name. */
 static const char *scrape_busy_site(site *s) {
-    site_start(s);
+    site_configure(s, "history", "EventReliability: Persistent\nRetention: 1h\n");
+    site_start_naming(s, NULL);
+    site_start_service(s, ARGS("--disk", "1M"));
     ncs_client *client = site_client(s, NULL);
+    assert_ok(publish_sample(open_supplier(client, "history", NULL, NULL), 0, 1, 650000));
     for (size_t i = 0; i < 2; i++) {
         assert_ok(ncs_consumer_suspend(open_listener(client, "c", HOSTILE, recorder_new(s))));
         recorder *r = recorder_new(s);
@@ -44,6 +47,7 @@ static const char *scrape_busy_site(site *s) {
          strstr(answer.body, "accepted_events_total{service=\"default\",channel=\"c\"} 7\n") &&
              strstr(answer.body, "group=\"farm\",trouble=") &&
              strstr(answer.body, "group=\"rejecting\",trouble=\"dead-letters\"} 1\n") &&
+             strstr(answer.body, "channel=\"history\",trouble=\"filling\"} 1\n") &&
              strstr(answer.body, "\nncs_group_failure_info{") &&
              strstr(answer.body, "\nncs_consumer_failure_info{")));
     assert_contains(answer.headers, "Content-Type: text/plain; version=0.0.4");

@@ -11,9 +11,9 @@
 #include "base/clock.h"
 #include "base/list.h"
 #include "base/table.h"
+#include "base/unread_bytes.h"
 #include "transport/endpoint.h"
 #include "transport/zmq/socket.h"
-#include "transport/zmq/unread_bytes.h"
 #include "transport/zmq/zap.h"
 
 enum {

@@ -44,14 +44,17 @@ function typeCards(types) {
 }
 
 /** @param {Channel} channel */
-function alarms({ consumers, groups, suppliers }) {
+function alarms({ consumers, groups, suppliers, trouble: own }) {
   /** @type {[number, string, string][]} */
   const counts = [
     [consumers.filter(({ trouble }) => trouble.length > 0).length, "consumer", "in trouble"],
     [groups.filter(({ trouble }) => trouble.length > 0).length, "group", "in trouble"],
     [suppliers.filter(({ waiting }) => waiting).length, "supplier", "held back"],
   ];
-  return counts.map(([count, noun, state]) => count > 0 && badge(`${format.counted(count, noun)} ${state}`, "bad"));
+  return [
+    ...counts.map(([count, noun, state]) => count > 0 && badge(`${format.counted(count, noun)} ${state}`, "bad")),
+    own.includes("filling") && badge("filling its share of the disk", "bad"),
+  ];
 }
 
 export class ChannelView {
@@ -128,6 +131,7 @@ export class ChannelView {
       ["Discarded", format.count(channel?.discarded)],
       ["Dead letters", format.count(channel?.dead)],
       ["Memory", format.size(channel?.memory)],
+      ["Disk", format.size(channel?.disk)],
       ["Service", channel?.service ?? "–"],
       ["Created", format.moment(channel?.created)],
     ]));

@@ -18,9 +18,10 @@ const FEWEST_CONSUMERS = 3;
 const CHANNEL_COLUMNS = [
   {
     title: "Channel",
-    cell: ({ channel, troubled, persistent }) => [
+    cell: ({ channel, trouble, troubled, persistent }) => [
       el("a", { href: channelLink(channel), class: "name" }, channel),
       troubled && badge("trouble", "bad"),
+      ...trouble.map((word) => badge(word, "bad")),
       persistent && badge("persistent", "plain"),
     ],
   },

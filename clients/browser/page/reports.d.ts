@@ -82,6 +82,8 @@ interface ChannelFigures extends Backlog {
   accepted: number;
   rate: number | null;
   memory: number;
+  disk: number;
+  trouble: string[];
 }
 
 export interface ChannelSummary extends ChannelFigures {

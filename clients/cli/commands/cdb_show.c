@@ -1,6 +1,7 @@
 /* ncs cdb show: the settings that a channel would get. */
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/units.h"
@@ -19,9 +20,18 @@ static void format_setting(buffer *cell, const json_t *value) {
         report_value(cell, value);
 }
 
+static bool is_size(const char *name) {
+    for (const setting *key = channel_keys; key->name; key++)
+        if (!strcmp(key->name, name)) return key->kind == SETTING_SIZE;
+    return false;
+}
+
 static void format_value(buffer *cell, const json_t *row) {
     const json_t *value = json_object_get(row, "effective"), *usual = json_object_get(row, "usual");
-    format_setting(cell, value);
+    if (json_integer_value(value) && is_size(json_string_value(json_object_get(row, "name"))))
+        buffer_printf(cell, "%s", format_size((uint64_t)json_integer_value(value)).text);
+    else
+        format_setting(cell, value);
     if (!usual || json_equal(value, usual)) return;
     buffer_printf(cell, " (default: ");
     format_setting(cell, usual);

@@ -67,6 +67,8 @@ static const column channel_fields[] = {
     {"Gaps", .key = "gaps"},
     {"Watchers", .key = "watchers"},
     {"Memory", .key = "memory"},
+    {"Disk", .key = "disk"},
+    {"Disk limit", .key = "disk_limit"},
     {"Persistent", .key = "persistent"},
     {"Types", .key = "types"},
     {0},

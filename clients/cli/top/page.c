@@ -36,11 +36,22 @@ static const char *first_trouble(const json_t *members) {
     return NULL;
 }
 
+static bool has_waiting_supplier(const json_t *channel) {
+    const json_t *suppliers = json_object_get(channel, "suppliers");
+    for (size_t i = 0; i < json_array_size(suppliers); i++)
+        if (*figure_text(json_array_get(suppliers, i), "waiting")) return true;
+    return false;
+}
+
 static void format_channel_state(buffer *cell, const json_t *channel) {
     const char *word = first_trouble(json_object_get(channel, "consumers"));
     if (!word) word = first_trouble(json_object_get(channel, "groups"));
-    if (!word) word = figure_flag(channel, "troubled") ? "full" : "ok";
-    buffer_printf(cell, "%s", word);
+    if (!word && has_waiting_supplier(channel)) word = "full";
+    const char *own = json_string_value(json_array_get(json_object_get(channel, "trouble"), 0));
+    if (word && own)
+        buffer_printf(cell, "%s, %s", word, own);
+    else
+        buffer_printf(cell, "%s", word ? word : own ? own : "ok");
 }
 
 static const column service_columns[] = {
@@ -105,6 +116,7 @@ static const column channel_columns[] = {
     {"DISCARDED", "discarded", .spare = 3},
     {"DEAD", "dead", .spare = 3},
     {"MEMORY", "memory", .spare = 7},
+    {"DISK", "disk", .spare = 7},
     {"STATE", .format = format_channel_state},
     {0},
 };

@@ -13,6 +13,7 @@ void backlogs_init(backlogs *self, runtime *service) {
     list_init(&self->unstored);
     list_init(&self->stored);
     list_init(&self->evicted);
+    list_init(&self->over_share);
 }
 
 void backlogs_free(backlogs *self) {
@@ -22,10 +23,6 @@ void backlogs_free(backlogs *self) {
 
 uint64_t backlogs_disk_used(const backlogs *self) {
     return self->scratch.used + (self->service->options.etcd_budget ? 0 : self->durable.used);
-}
-
-bool backlogs_disk_is_spent(const backlogs *self) {
-    return self->spilling + backlogs_disk_used(self) >= self->service->options.disk;
 }
 
 /* Storing */
@@ -86,12 +83,14 @@ void backlog_configure_retention(backlog *self) {
     backlog_expire(self);
 }
 
-bool backlog_retain_next(backlog *self) {
+bool backlog_retain_next(backlog *self, size_t size) {
     bool retained = true;
     if (retention_needs_period(&self->retention, self->service->now)) {
         retained = retention_begin_period(&self->retention, self->service->now, self->position);
         backlog_expire(self);
     }
+    if (retained && retention_add_batch(&self->retention, self->service->now, size))
+        backlog_expire(self);
     store_retention(self);
     return retained;
 }
@@ -101,7 +100,7 @@ bool backlog_retain_next(backlog *self) {
 void backlog_set_settings(backlog *self, const settings *values) {
     self->settings = values;
     self->may_delay |= values->start_time_supported;
-    self->retention.duration = values->retention;
+    retention_set_limits(&self->retention, values->retention, (uint64_t)values->retention_bytes);
 }
 
 void backlog_init(backlog *self, backlogs *shared, uint64_t id, const settings *values,
@@ -120,12 +119,14 @@ void backlog_init(backlog *self, backlogs *shared, uint64_t id, const settings *
                       .scratch.calls = &listener->scratch};
     backlog_set_settings(self, values);
     list_init(&self->queues);
+    list_init(&self->passed_over);
     list_init(&self->changed_versions);
     tallies_init(&self->tallies, &self->memory);
     batch_log_init(&self->log);
 }
 
 void backlog_free(backlog *self) {
+    list_remove(&self->in_over_share);
     timer_cancel(&self->service->timers, &self->sweep);
     timer_cancel(&self->service->timers, &self->expiry);
     store_writer_forget(&self->durable);

@@ -24,15 +24,15 @@ typedef struct backlogs {
     list evicted;      /* those whose frame is on disk alone, and whose claims may yet fold */
     size_t claims;     /* in memory */
     uint64_t spilling; /* bytes on their way to the scratch storage */
+    list over_share;   /* the backlogs that have entries `passed_over` */
 
     event_qos qos[BATCH_MAX_EVENTS]; /* scratch space for the batch in hand */
 } backlogs;
 
 void backlogs_init(backlogs *self, runtime *service);
 void backlogs_free(backlogs *self);
-/* The bytes that count against --disk, and whether they have used it up. */
+/* The bytes that count against --disk. */
 uint64_t backlogs_disk_used(const backlogs *self);
-bool backlogs_disk_is_spent(const backlogs *self);
 
 /* The rows of any record: what seldom changes, and what changes with every batch. */
 enum { PART_DEFINITION = 0, PART_PROGRESS = 1 };
@@ -63,6 +63,9 @@ struct backlog {
     position_map positions;
 
     memory_account memory;
+    uint64_t unwritten; /* bytes of entries on their way to its storage */
+    /* The entries whose turn to spill came while its share of the disk was spent, oldest first. */
+    list passed_over, in_over_share;
     size_t evicted; /* entries whose frame is on disk alone */
     list queues;
 
@@ -128,7 +131,7 @@ static inline uint64_t backlog_retained_from(const backlog *self) {
 }
 
 /* Has Retention hold the channel's next batch. False when out of memory. */
-bool backlog_retain_next(backlog *self);
+bool backlog_retain_next(backlog *self, size_t size);
 /* Lets go of what Retention no longer holds. */
 void backlog_expire(backlog *self);
 /* The same after a reload. */

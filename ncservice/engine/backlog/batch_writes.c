@@ -7,11 +7,12 @@
 
 bool batch_writes_add(entry *batch) {
     backlog *home = batch->source->backlog;
-    if (!backlog_retain_next(home) || !entry_add_to_log(batch)) return false;
+    if (!backlog_retain_next(home, batch->frame_size) || !entry_add_to_log(batch)) return false;
     list_remove(&batch->in_line);
     list_append(&home->log.outgoing, &entry_retain(batch)->in_line);
     if (!batch->repeat) source_remember(batch->source);
     store_writer_add_batch(backlog_writer(home), batch->frame_size);
+    home->unwritten += entry_footprint(batch);
     backlog_mark_batches(home, true);
     return true;
 }
@@ -78,6 +79,7 @@ void batch_writes_collect(backlog *home, buffer *changes, bool partial) {
 /* The entry's write is over, whether or not it is now stored. It goes back in line to spill. */
 static void end_write(backlog *home, entry *batch) {
     backlogs *shared = home->shared;
+    home->unwritten -= entry_footprint(batch);
     if (!home->keeps_events) shared->spilling -= entry_footprint(batch);
     list_remove(&batch->in_line);
     if (batch->stored)

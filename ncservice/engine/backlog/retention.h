@@ -1,7 +1,9 @@
-/* The Retention setting: which positions of a channel are still kept for replay.
+/* The settings Retention and RetentionBytes: which positions of a channel are still kept for
+ * replay.
  *
- * Events are let go in periods, each a small fraction of the Retention, so that no time has to be
- * kept for each event. `end` below is the position that the channel's next event will have. */
+ * Events are let go in periods, each a small fraction of both limits, so that no time has to be
+ * kept for each event. Within a period, the times of acceptance never fall. `end` below is the
+ * position that the channel's next event will have. */
 #ifndef ENGINE_RETENTION_H
 #define ENGINE_RETENTION_H
 
@@ -12,11 +14,16 @@
 typedef struct retention_period {
     uint64_t position;
     int64_t end;
+    uint64_t bytes;
 } retention_period;
 
 /* Zeroed, it retains nothing. */
 typedef struct retention {
-    int64_t duration; /* the setting */
+    int64_t duration; /* Retention; NEVER with RetentionBytes alone */
+    uint64_t limit;   /* RetentionBytes, or 0 */
+    uint64_t bytes;   /* of all the periods */
+    bool is_open;     /* the last period began in this run, and the date has not been set since */
+    int64_t latest;   /* when its last batch was accepted, in UTC; 0 if that is not known */
     buffer periods;   /* the oldest first */
     /* Every event accepted from this time on is retained. It is INT64_MIN if none was ever let go,
      * and 0 without Retention. */
@@ -29,14 +36,28 @@ static inline bool retention_holds_events(const retention *self) {
     return self->periods.size > 0;
 }
 
+/* Either may be 0, for no such setting. */
+void retention_set_limits(retention *self, int64_t duration, uint64_t bytes);
+/* Adds a stored period. False when out of memory. */
+bool retention_restore_period(retention *self, retention_period stored);
+/* The stored sum of their bytes. What it has beyond theirs is the last one's. */
+void retention_restore_bytes(retention *self, uint64_t bytes);
+/* Periods of format 1 have no sizes. This spreads `bytes` over them, by their numbers of events. */
+void retention_guess_bytes(retention *self, uint64_t bytes, uint64_t end);
+
 retention_period *retention_periods(const retention *self, size_t *count);
 /* The first retained position of the events accepted at `since` or later, or else `end`. */
 uint64_t retention_start(const retention *self, int64_t since, uint64_t end);
-/* By this long after its acceptance, an event has been let go. */
+/* Where the period that has that position ends, or `end` if that comes first. */
+uint64_t retention_period_until(const retention *self, uint64_t position, uint64_t end);
+/* By this long after its acceptance, an event is too old to be retained. 0 if age does not count.
+ */
 int64_t retention_longest(const retention *self);
 
-/* Whether an event that is accepted now needs a new period. */
+/* Whether a batch that is accepted now needs a new period. */
 bool retention_needs_period(retention *self, moment now);
+/* Counts that batch into the last period. Returns whether RetentionBytes is now exceeded. */
+bool retention_add_batch(retention *self, moment now, size_t size);
 /* False when out of memory. */
 bool retention_begin_period(retention *self, moment now, uint64_t end);
 /* The duration has changed. A shorter one also cuts short the period under way. */

@@ -4,17 +4,12 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "ncservice/engine/backlog/disk_share.h"
 #include "ncservice/engine/backlog/length_limit.h"
 #include "ncservice/engine/channel/dead_letters.h"
 
 /* A channel that holds no more than this has only events that are passing through. */
 enum { PASSING_BYTES = 1024 * 1024 };
-
-static bool storage_is_spent(const channel *home) {
-    const backlogs *all = home->backlog.shared;
-    return channel_is_in_etcd(home) ? all->durable.used >= home->service->options.etcd_budget
-                                    : backlogs_disk_is_spent(all);
-}
 
 /* The consumer or group with the most dead letters, or NULL if none has any. */
 static const dead_letters *most_dead(const channel *home) {
@@ -32,8 +27,8 @@ static bool is_backlogged(const channel *home) {
 
 bool back_pressure_lets_in(const channel *home) {
     const backlog *events = &home->backlog;
-    if (events->keeps_events &&
-        (events->shared->durable.trouble.status || (storage_is_spent(home) && is_backlogged(home))))
+    if (events->keeps_events && (events->shared->durable.trouble.status ||
+                                 (disk_share_is_spent(events) && is_backlogged(home))))
         return false;
     return memory_takes_batch(&events->memory);
 }
@@ -51,48 +46,95 @@ static uint64_t most_pending(const channel *home) {
     return slowest ? slowest->queue.pending : 0;
 }
 
-static void name_culprit(const channel *home) {
-    const channel *fullest = home;
-    if (!most_pending(home) && !most_dead(home) && !home->held &&
-        !retention_holds_events(&home->backlog.retention)) {
-        TABLE_EACH (each, &home->directory->channels, const channel, in_directory)
-            if (most_pending(each) > most_pending(fullest)) fullest = each;
+/* The backlogged channel with the most bytes under the same budget as `home`. */
+static const channel *largest_on_disk(const channel *home) {
+    const channel *largest = home;
+    uint64_t most = disk_share_used(&home->backlog);
+    TABLE_EACH (each, &home->directory->channels, const channel, in_directory) {
+        if (channel_is_in_etcd(each) != channel_is_in_etcd(home) || !is_backlogged(each)) continue;
+        uint64_t bytes = disk_share_used(&each->backlog);
+        if (bytes > most) largest = each;
+        most = MAX(most, bytes);
     }
-    const subscriber *slowest = slowest_of(fullest);
-    const dead_letters *dead = most_dead(fullest);
-    if (dead && dead_letters_count(dead) > most_pending(fullest) &&
-        length_limit_room(&fullest->backlog))
+    return largest;
+}
+
+/* Retention is to blame if it holds most of the bytes, and would hold them with no consumer behind.
+ */
+static bool retention_fills(const channel *home) {
+    const backlog *events = &home->backlog;
+    const subscriber *slowest = slowest_of(home);
+    if (!retention_holds_events(&events->retention)) return false;
+    if (!slowest && !most_dead(home)) return true;
+    return events->retention.bytes > disk_share_used(events) / 2;
+}
+
+/* Sets the error to what keeps the channel's events. */
+static void name_holder(const channel *home, bool on_disk) {
+    const subscriber *slowest = slowest_of(home);
+    const dead_letters *dead = most_dead(home);
+    if (on_disk && retention_fills(home))
+        error_set("its Retention holds the events");
+    else if (dead && dead_letters_count(dead) > most_pending(home) &&
+             length_limit_room(&home->backlog))
         error_set("%s has %" PRIu64 " dead letters", member_describe(&dead->owner->member).text,
                   dead_letters_count(dead));
     else if (slowest)
         error_set("%s has %" PRIu64 " events pending", member_describe(&slowest->member).text,
                   slowest->queue.pending);
-    else if (fullest->held)
+    else if (home->held)
         error_set("events are kept for consumers to return after the restart");
-    else if (retention_holds_events(&fullest->backlog.retention))
-        error_set("its Retention holds the events");
     else
         error_set("no consumer is behind");
+}
+
+/* Retention takes no memory, so it is never the cause here. */
+static void blame_backlog(const channel *home) {
+    const channel *fullest = home;
+    if (!most_pending(home) && !most_dead(home) && !home->held) {
+        TABLE_EACH (each, &home->directory->channels, const channel, in_directory)
+            if (most_pending(each) > most_pending(fullest)) fullest = each;
+    }
+    name_holder(fullest, false);
     if (fullest != home) error_set("%s on channel \"%s\"", ncs_last_error(), fullest->name);
+}
+
+static void blame_disk(const channel *home) {
+    const channel *largest = largest_on_disk(home);
+    uint64_t bytes = disk_share_used(&largest->backlog);
+    if (!bytes || !is_backlogged(largest)) {
+        blame_backlog(home);
+        return;
+    }
+    name_holder(largest, true);
+    if (largest == home)
+        error_set("%s, with %s stored", ncs_last_error(), format_size(bytes).text);
+    else
+        error_set("channel \"%s\" has %s stored, as %s", largest->name, format_size(bytes).text,
+                  ncs_last_error());
 }
 
 void back_pressure_explain(const channel *home) {
     const engine_options *options = &home->service->options;
-    const store_writer *disk = backlog_writer(&home->backlog);
-    name_culprit(home);
+    const backlog *events = &home->backlog;
+    const store_writer *disk = backlog_writer(events);
+    bool in_etcd = channel_is_in_etcd(home), has_room = length_limit_room(events);
+    bool spent = disk->storage && disk_share_is_spent(events);
+    if (has_room && (spent || disk->trouble.status))
+        blame_disk(home);
+    else
+        blame_backlog(home);
     error_set("channel \"%s\" is full: %s", home->name, ncs_last_error());
     if (disk->trouble.status)
         error_set("%s, and the service cannot write to %s: %s", ncs_last_error(),
-                  channel_is_in_etcd(home) ? "etcd" : "its disk", disk->trouble.text);
-    else if (length_limit_room(&home->backlog) == 0)
+                  in_etcd ? "etcd" : "its disk", disk->trouble.text);
+    else if (!has_room)
         error_set("%s, and MaxQueueLength is %" PRId64, ncs_last_error(),
                   channel_settings(home)->max_queue_length);
-    else if (channel_is_in_etcd(home) && storage_is_spent(home))
-        error_set("%s, and the service's --etcd-budget of %s is spent", ncs_last_error(),
-                  format_size(options->etcd_budget).text);
-    else if (disk->storage && storage_is_spent(home))
-        error_set("%s, and the service's --disk of %s is spent", ncs_last_error(),
-                  format_size(options->disk).text);
+    else if (spent)
+        error_set("%s, and this channel's share of the service's %s of %s is spent",
+                  ncs_last_error(), in_etcd ? "--etcd-budget" : "--disk",
+                  format_size(in_etcd ? options->etcd_budget : options->disk).text);
     else
         error_set("%s, and %s of %s is spent", ncs_last_error(),
                   options->local ? "local_memory" : "the service's --memory",

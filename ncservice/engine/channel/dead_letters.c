@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "ncservice/engine/backlog/claim.h"
+#include "ncservice/engine/backlog/disk_share.h"
 #include "ncservice/engine/channel/reading.h"
 
 /* Deaths go into even a write that is made to free space, so only this much of them waits for one.
@@ -268,7 +269,7 @@ static void collect(store_client *writes, buffer *changes, bool partial) {
     const backlog *home = backlog_of(self);
     if (!self->next_id || (partial && self->reviving)) return;
     /* A best-effort channel's stay in memory while the disk has no room, as its backlogs do. */
-    bool holds_back = !home->keeps_events && (partial || backlogs_disk_is_spent(home->shared));
+    bool holds_back = !home->keeps_events && (partial || disk_share_is_spent(home));
     self->until_in_write = holds_back ? self->stored_until : self->next_id;
     self->reviving_in_write = self->reviving;
     self->new_bytes = 0;

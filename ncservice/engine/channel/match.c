@@ -109,8 +109,7 @@ void match_narrow_to_replay(candidates *events, const subscriber *target, uint32
     for (uint32_t i = 0; i < batch->count; i++) {
         bool gone = qos_of(events, i)->deadline <= now ||
                     source_is_purged(batch->source, events->map->offers[i], batch->position);
-        wanted[i] = i >= first && (owed || !gone) &&
-                    batch_record(batch->frame, events->map, i).time >= target->replay_since;
+        wanted[i] = i >= first && (owed || !gone) && batch->accepted.utc >= target->replay_since;
     }
     events->wanted = wanted;
 }

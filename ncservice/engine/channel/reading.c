@@ -12,6 +12,7 @@
 #include "ncservice/engine/backlog/range_tally.h"
 #include "ncservice/engine/backlog/row.h"
 #include "ncservice/engine/channel/match.h"
+#include "ncservice/engine/channel/seeking.h"
 
 enum { MAX_READ_BYTES = 1024 * 1024, MAX_READ_ROWS = 2048, FEW_ROWS = 16 };
 #define RETRY_DELAY SECOND
@@ -109,6 +110,7 @@ void reading_run(subscriber *reader, uint64_t events, uint64_t bytes) {
     target chosen = choose_target(reader, events && bytes);
     const disk_range *range = chosen.range;
     if (!range && !chosen.entry) return;
+    if (range && range == queue_first_range(own) && seeking_run(reader)) return;
 
     uint64_t from = range ? range->rows.from : chosen.entry->position;
     uint64_t until = range ? MIN(range->rows.until, home->committed) : home->committed;

@@ -31,7 +31,7 @@ typedef struct subscriber {
     bool dismisses; /* a stopped group discards new events at once */
     /* The events between these positions were matched before its subscriptions last changed. */
     uint64_t rematch_from, rematch_until;
-    int64_t replay_since; /* a replay leaves out the events published earlier */
+    int64_t replay_since; /* a replay leaves out the events accepted earlier */
     bool replay_owed;     /* so the expired events of its replay count as discarded */
 
     uint64_t filter_errors;
@@ -44,6 +44,10 @@ typedef struct subscriber {
     /* For reading.c. */
     engine_read *read; /* under way, or NULL */
     timer read_retry;
+
+    /* For seeking.c. */
+    uint64_t seek_until; /* the replay begins no later than here; 0 if that is not known */
+    bool has_sought;
 } subscriber;
 
 static inline subscriber *subscriber_of(const member *base) {

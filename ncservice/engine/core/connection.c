@@ -17,6 +17,7 @@ connection *connection_new(runtime *service, void *peer, const char *host, uint3
     self->serial = ++service->last_connection;
     self->last_heard = service->now.steady;
     list_init(&self->deferred_replies);
+    list_init(&self->transfer.waiters);
     list_append(&service->connections, &self->in_runtime);
     service->connection_count++;
     return self;
@@ -41,6 +42,13 @@ void connection_respond(const connection *self, const Ncs__Response *response) {
     blob *frame = frame_from_response(response);
     connection_send(self, frame, NULL);
     blob_release(frame);
+}
+
+void connection_challenge(const connection *self) {
+    Ncs__Empty empty = NCS__EMPTY__INIT;
+    Ncs__Response notice = NCS__RESPONSE__INIT;
+    SET_RESPONSE(notice, challenge, CHALLENGE, &empty);
+    connection_respond(self, &notice);
 }
 
 void connection_answer(const connection *self, const Ncs__Request *request, ncs_status status) {

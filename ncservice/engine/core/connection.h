@@ -6,6 +6,20 @@
 #include "base/table.h"
 #include "ncservice/engine/core/quota.h"
 
+/* For transfer.c. */
+typedef struct connection_transfer {
+    unread_bytes *unread; /* NULL until it is needed */
+    bool challenged;      /* since its last delivery, and it has not yet answered */
+    list waiters;
+    size_t wanted; /* the largest batch that they wait to send */
+
+    list in_line;
+    bool was_first; /* it left the front of the line to answer a challenge, and returns there */
+    size_t turn;    /* the bytes that its turn covers, or 0 */
+    timer turn_end;
+    int64_t allowed_until; /* until then it may be sent one large batch */
+} connection_transfer;
+
 typedef struct connection {
     list in_runtime;
     runtime *service;
@@ -19,6 +33,7 @@ typedef struct connection {
     int64_t last_heard;
     uint64_t frames; /* how many it has sent */
     timer silence;
+    connection_transfer transfer;
 
     list deferred_replies; /* see store_writer.h */
     size_t deferred_count;
@@ -37,6 +52,8 @@ static inline void connection_send(const connection *self, blob *head, blob *tai
     self->service->host.send(self->peer, head, tail);
 }
 
+/* Asks the client for a sign of life. */
+void connection_challenge(const connection *self);
 void connection_respond(const connection *self, const Ncs__Response *response);
 /* Answers a request with nothing but a status, unless it asked for no answer. */
 void connection_answer(const connection *self, const Ncs__Request *request, ncs_status status);

@@ -8,6 +8,7 @@ void runtime_init(runtime *self, const engine_options *options, const engine_hos
     self->first_session = self->next_session = get64(options->instance.bytes) / 2 + 1;
     timers_init(&self->timers);
     list_init(&self->connections);
+    list_init(&self->transfers.line);
 }
 
 bool runtime_is_earlier_session(const runtime *self, uint64_t session) {

@@ -3,10 +3,18 @@
 #define ENGINE_RUNTIME_H
 
 #include "base/timer.h"
+#include "base/unread_bytes.h"
 #include "cdb/cdb.h"
 #include "ncservice/engine/core/host.h"
 #include "ncservice/engine/core/memory.h"
 #include "schemas/batch.h"
+
+/* For transfer.c. */
+typedef struct transfers {
+    unread_bytes *unread; /* of all connections; NULL until it is needed */
+    list line;            /* the connections that wait for a turn */
+    uint64_t in_turns;    /* bytes */
+} transfers;
 
 typedef struct runtime {
     /* Only engine.c sets these. */
@@ -23,6 +31,7 @@ typedef struct runtime {
     bool restoring; /* while recovery.c rebuilds the stored channels */
     timers timers;
     memory_budget memory;
+    transfers transfers;
     uint64_t declared; /* see quota.h */
     list connections;  /* see connection.h */
     size_t connection_count;

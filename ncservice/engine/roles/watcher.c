@@ -4,6 +4,7 @@
 #include "ncservice/engine/channel/announce.h"
 #include "ncservice/engine/channel/selector.h"
 #include "ncservice/engine/channel/subscribe.h"
+#include "ncservice/engine/core/transfer.h"
 
 /* A watcher earns time as it passes, and spends it at these prices in nanoseconds: so each second
  * 200 events or 1 MB are sent, or 50,000 events or 100 MB are put to its filters. */
@@ -92,7 +93,7 @@ static void send_spans(watcher *self, entry *batch, const span *spans, size_t co
                               .deadline = NEVER,
                               .position = entry_public_position(batch) + spans->first};
     if (head) delivery_write_header(head->data, &header);
-    connection_send(self->member.connection, head, part);
+    transfer_send(self->member.connection, head, part);
     blob_release(head);
     blob_release(part);
 }
@@ -108,7 +109,9 @@ static void accepted(member *base, entry *batch, const batch_map *map) {
     self->spent_until = MAX(self->spent_until, now);
     for (uint32_t i = 0; types && i < batch->count; i++) {
         type_match *type = &types[map->offers[i]];
-        bool affordable = type->subscription && can_afford(self, type, now);
+        bool affordable =
+            type->subscription && can_afford(self, type, now) &&
+            transfer_may_send(base->connection, map->offsets[i + 1] - map->offsets[i]);
         if (affordable && choose(self, type, batch, map, i)) spans[count++] = (span){i, 1};
         if (affordable) continue;
         if (type->subscription) skipped += map->one_offer ? batch->count - i : 1;

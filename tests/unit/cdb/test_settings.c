@@ -34,7 +34,7 @@ static const char defaults[] =
     " \"Priority\": 0, \"Timeout\": 0.0, \"StartTimeSupported\": false,"
     " \"StopTimeSupported\": false, \"MaximumBatchSize\": 0, \"PacingInterval\": 0.0,"
     " \"ConnectionReliability\": \"BestEffort\", \"EventReliability\": \"BestEffort\","
-    " \"Retention\": 0.0, \"KeepLast\": false, \"MaxProcessTime\": 2.0,"
+    " \"Retention\": 0.0, \"RetentionBytes\": 0, \"KeepLast\": false, \"MaxProcessTime\": 2.0,"
     " \"IntegrationLogs\": false, \"Events\": {}, \"Groups\": {}}";
 
 static void the_defaults_are_as_documented_and_may_be_written_out(void **state) {
@@ -80,6 +80,7 @@ static void every_key_parses_into_its_own_member(void **state) {
         {"ConnectionReliability", "persistent", "\"Persistent\""},
         {"EventReliability", "Persistent", "\"Persistent\""},
         {"Retention", "1d", "86400.0"},
+        {"RetentionBytes", "1.5 GiB", "1610612736"},
         {"KeepLast", "on", "true"},
         {"MaxProcessTime", "0.5", "0.5"},
         {"IntegrationLogs", "true", "true"},
@@ -136,6 +137,8 @@ static void a_bad_value_is_refused_with_what_would_do(void **state) {
         {"IntegrationLogs: -1", "neither true nor false"},
         {"DiscardPolicy: FifoOder", "did you mean \"FifoOrder\"?"},
         {"OrderPolicy: LifoOrder", "OrderPolicy: unknown value \"LifoOrder\""},
+        {"RetentionBytes: 500", "\"500\" is less than 64 KiB"},
+        {"RetentionBytes: 1G", "RetentionBytes needs \"EventReliability: Persistent\""},
         {"Timeout: 30", "Timeout: \"30\" needs a unit"},
         {"MaxProcessTime: -1s", "is not a duration"},
         {"MaxProcessTime: soon", "is not a duration"},

@@ -43,7 +43,7 @@ static struct rig {
 static void on_send(void *to, blob *head, blob *tail) {
     assert_true(head || rig.options.fallible);
     message sent = {to, head ? blob_retain(head) : NULL, tail ? blob_retain(tail) : NULL};
-    buffer_append(&rig.wire, &sent, sizeof sent);
+    buffer_append(sent.to->frozen ? &sent.to->unread : &rig.wire, &sent, sizeof sent);
 }
 
 static void on_dismiss(void *to, ncs_status status) {
@@ -102,7 +102,7 @@ static void start_engine(void) {
                              .grace = (options.grace ? options.grace : RIG_GRACE) * MILLISECOND,
                              .client_timeout = RIG_CLIENT_TIMEOUT * MILLISECOND,
                              .max_connections = MAX_CONNECTIONS,
-                             .disk = UINT64_MAX};
+                             .disk = options.disk ? options.disk : UINT64_MAX};
     engine_host host = {.send = on_send,
                         .dismiss = on_dismiss,
                         .had_channel = had_channel,
@@ -158,12 +158,24 @@ static void abandon_jobs(sim_disk *disk, bool lands) {
     disk->failing = 0;
 }
 
+static void return_unread(peer *self) {
+    if (self->unread.size) buffer_append(&rig.wire, self->unread.data, self->unread.size);
+    buffer_free(&self->unread);
+    self->frozen = false;
+}
+
+void peer_thaw(peer *self) {
+    return_unread(self);
+    rig_run();
+}
+
 static void end_engine(bool write_lands) {
     if (!rig.engine) return;
     abandon_jobs(&rig.durable, write_lands);
     abandon_jobs(&rig.scratch, false);
     engine_free(&rig.engine);
     disk_clear(&rig.scratch);
+    for (peer *each = rig.newest; each; each = each->older) return_unread(each);
     for (message left; next_message(&left);) {
         blob_release(left.head);
         blob_release(left.tail);
@@ -234,6 +246,10 @@ static void hand_over(const message *sent) {
     } else if (response->status) {
         to->ended = (ncs_status)response->status;
     }
+    if (response->body_case == NCS__RESPONSE__BODY_CHALLENGE && to->link && !to->silent) {
+        Ncs__Request ping = request_empty(NCS__REQUEST__BODY_PING);
+        peer_tell(to, &ping);
+    }
     if (to->role->on_response) to->role->on_response(to, response);
     if (response->body_case == NCS__RESPONSE__BODY_ATTACHED) {
         to->session = response->attached->session;
@@ -284,7 +300,8 @@ void rig_wait(int64_t milliseconds) {
         rig.now.utc += step;
         bool due = rig.now.steady >= rig.next_call;
         for (peer *each = rig.newest; each; each = each->older) {
-            if (!each->link || each->silent || rig.now.steady - each->last_spoke < PING_INTERVAL)
+            if (!each->link || each->silent || each->frozen ||
+                rig.now.steady - each->last_spoke < PING_INTERVAL)
                 continue;
             Ncs__Request ping = request_empty(NCS__REQUEST__BODY_PING);
             peer_tell(each, &ping);
@@ -478,6 +495,13 @@ const json_t *rig_info(void) {
     assert_int_equal(rig_admin(NCS__ADMIN__ACTION__INFO, ""), NCS_OK);
     assert_non_null(rig.report);
     return rig.report;
+}
+
+const json_t *rig_service(void) {
+    Ncs__Admin admin = NCS__ADMIN__INIT;
+    admin.action = NCS__ADMIN__ACTION__CHANNELS;
+    assert_int_equal(ask_as_operator(&admin), NCS_OK);
+    return json_object_get(rig.report, "service");
 }
 
 const json_t *info_member(const json_t *report, const char *role, const char *name) {

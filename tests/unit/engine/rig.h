@@ -21,7 +21,7 @@ enum { RIG_GRACE = 10000, RIG_CLIENT_TIMEOUT = 60000, RIG_HANDLE = 7 };
 
 /* Zero means the default. */
 typedef struct rig_options {
-    uint64_t memory;
+    uint64_t memory, disk;
     int64_t grace;
     bool disks;    /* the engine has both storages */
     bool fallible; /* it may run out of memory, and so cut a peer off in any call */
@@ -84,6 +84,8 @@ struct peer {
     identity identity;
     uint64_t session, generation, attempt;
     bool silent; /* it sends no pings */
+    bool frozen; /* nor does it read, so its messages stay in `unread` */
+    buffer unread;
     int64_t last_spoke;
     uint32_t last_request, last_answered;
     ncs_status status;      /* of the last answer */
@@ -96,6 +98,9 @@ void *peer_new(size_t size, const peer_role *role, const char *name);
 
 /* Breaks the connection, if there is one. */
 void peer_drop(peer *self);
+
+/* Lets a frozen one read what it was sent, and runs the rig. */
+void peer_thaw(peer *self);
 
 /* Both only feed the engine. The first takes over the frame. */
 void peer_send(peer *self, blob *frame);
@@ -126,6 +131,8 @@ ncs_status rig_purge_type(const char *type, const char *schema);
 
 /* A fresh INFO report, valid until the next. */
 const json_t *rig_info(void);
+/* The same for the service as a whole. */
+const json_t *rig_service(void);
 
 /* The entry with that name in the report's "suppliers" or "consumers", or NULL. */
 const json_t *info_member(const json_t *report, const char *role, const char *name);

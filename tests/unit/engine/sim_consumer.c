@@ -168,6 +168,7 @@ static Ncs__Interest *write_interest(const sim_interest *wants, wire_interest *o
     out->interest.discard_policy = wants->discard;
     out->interest.prefetch = wants->prefetch;
     out->interest.from = wants->from;
+    out->interest.from_time = wants->from_time;
     out->interest.after = wants->after;
     return &out->interest;
 }

@@ -11,7 +11,7 @@ enum { SIM_SUBSCRIPTIONS = 4, SIM_FILTERS = 2 };
 
 /* As an Interest numbers them. */
 enum { OWN_OLDEST = 1, OWN_NEWEST, OWN_LOWEST, OWN_SOONEST };
-enum { SIM_FROM_START = 1, SIM_FROM_LAST = 3, SIM_FROM_AFTER };
+enum { SIM_FROM_START = 1, SIM_FROM_TIME, SIM_FROM_LAST, SIM_FROM_AFTER };
 
 /* The texts are borrowed. With no subscription that has a type, it takes every event. */
 typedef struct sim_interest {
@@ -22,6 +22,7 @@ typedef struct sim_interest {
     const char *durable, *group;
     bool unready, suspended, watch;
     uint64_t order, limit, after;
+    int64_t from_time;
     uint32_t discard, prefetch, from;
 } sim_interest;
 

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/macros.h"
 #include "clients/monitor/figures.h"
 #include "clients/monitor/snapshot.h"
 #include "clients/monitor/trouble.h"
@@ -328,6 +329,22 @@ static void history_is_bounded_and_shows_its_gaps(void **state) {
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
+static void a_channel_is_filling_well_before_its_limit_on_disk(void **state) {
+    rig *r = *state;
+    static const char *const well[] = {"{'disk': 740, 'disk_limit': 1000}",
+                                       "{'disk': 0, 'disk_limit': 0}",
+                                       "{'disk': 900, 'disk_limit': null}"};
+    for (size_t i = 0; i < COUNT_OF(well); i++) {
+        edit(r->channel, well[i]);
+        read_after(r, SECOND);
+        expect(first(r, "channels", "trouble"), "[]");
+    }
+    edit(r->channel, "{'disk': 750, 'disk_limit': 1000}");
+    read_after(r, SECOND);
+    expect(first(r, "channels", "trouble"), "['filling']");
+    expect(first(r, "channels", "troubled"), "true");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_rate_needs_two_readings_of_one_run),
@@ -340,6 +357,7 @@ int main(void) {
         TEST(groups_and_held_suppliers_trouble_their_channel),
         TEST(retries_and_recent_failed_discards_are_failing),
         TEST(dead_letters_are_a_trouble_until_they_are_gone),
+        TEST(a_channel_is_filling_well_before_its_limit_on_disk),
         TEST(a_service_that_vanishes_is_missed_for_a_time),
         TEST(history_is_bounded_and_shows_its_gaps),
     };

@@ -19,12 +19,12 @@ NCS_API ncs_status ncs_admin_names(ncs_client *client, char **json);
 NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
 
 /* One channel: {"channel", "service", "created", "accepted", "pending", "backlog_age", "discarded",
- * "memory", "pacing_interval", "persistent", "watchers", "settings", "types": [name], "suppliers",
- * "consumers", "groups", "delivered", "discards", "gaps", "purging", "lost_consumers", "dead"}.
- * "pending" and "backlog_age" are the highest among its consumers and groups. "delivered", "dead",
- * "discarded" and "discards" are sums over them, and count those that have left too; "discarded"
- * leaves out the reason "closed". "gaps" counts the losses of unknown size. "settings" is as
- * `ncs cdb show --json` prints them.
+ * "memory", "disk", "disk_limit", "pacing_interval", "persistent", "watchers", "settings", "types":
+ * [name], "suppliers", "consumers", "groups", "delivered", "discards", "gaps", "purging",
+ * "lost_consumers", "dead"}. "pending" and "backlog_age" are the highest among its consumers and
+ * groups. "delivered", "dead", "discarded" and "discards" are sums over them, and count those that
+ * have left too; "discarded" leaves out the reason "closed". "gaps" counts the losses of unknown
+ * size. "settings" is as `ncs cdb show --json` prints them.
  *
  * "lost_consumers": [{"id", "name", "host", "pid", "group", "time", "reason", "events"}]
  * These are the last 32, the oldest first. "events" is null where the count is unknown.
@@ -54,7 +54,7 @@ NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
 NCS_API ncs_status ncs_admin_info(ncs_client *client, const char *channel, char **json);
 
 /* The whole site: {"naming": [{"endpoint", "up", "error"}], "services": [{"service", "endpoint",
- * "up", "error", "version", "started", "connections", "memory", "memory_budget", "disk",
+ * "up", "error", "version", "started", "connections", "memory", "memory_budget", "unread", "disk",
  * "disk_budget"}], "channels": [...]}, the last two sorted by name. Each channel is as
  * ncs_admin_info gives it, less "settings". A service that does not answer has only the first four
  * keys, with the cause in "error". So has one that services.yaml names and that is not running,

@@ -56,7 +56,7 @@ typedef void ncs_loss_fn(const ncs_loss *loss, void *user);
 typedef enum ncs_from {
     NCS_FROM_NOW = 0,
     NCS_FROM_START = 1, /* all that the channel's Retention still holds */
-    NCS_FROM_TIME = 2,  /* those of them published at `from_time` or later */
+    NCS_FROM_TIME = 2,  /* those of them accepted at `from_time` or later */
     NCS_FROM_LAST = 3,  /* with KeepLast, the newest event of each domain, type and event name */
 } ncs_from;
 

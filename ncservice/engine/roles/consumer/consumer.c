@@ -75,6 +75,7 @@ void consumer_free(consumer *self) {
 void consumer_disconnect(consumer *self) {
     drains_cancel(&self->drains);
     delivery_stop(&self->delivery);
+    flight_stop_waiting(&self->flight);
     notices_reset(&self->notices);
     self->probe.sent = false;
 }

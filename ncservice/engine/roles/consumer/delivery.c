@@ -97,7 +97,7 @@ static size_t send_next(delivery *self, uint64_t *quota) {
         add_position(&header, last->entry, spans, count);
         delivery_write_header(head->data, &header);
     }
-    connection_send(reader->connection, head, batch);
+    transfer_send(reader->connection, head, batch);
     size_t size = head ? batch->size : 0;
     blob_release(head);
     blob_release(batch);
@@ -108,7 +108,8 @@ static size_t send_next(delivery *self, uint64_t *quota) {
 static bool send_events(delivery *self, uint64_t quota) {
     /* The consumer hears of a loss before the events that follow it. */
     if (quota) notices_send(self->notices, true);
-    while (quota && can_send(self))
+    while (quota && can_send(self) &&
+           flight_may_send(self->flight, queue_next(&owner_of(self)->supply->queue)))
         if (!send_next(self, &quota)) return false;
     return true;
 }
@@ -166,6 +167,7 @@ bool delivery_run(delivery *self) {
         if (!sent) return false;
     }
     reading_run(reader, flight_room(self->flight), flight_read_room(self->flight));
+    flight_pass_turn(self->flight);
     notices_send(self->notices, false);
     return true;
 }

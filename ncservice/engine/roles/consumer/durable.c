@@ -14,10 +14,7 @@ static ncs_status probe_holder(const member *holder) {
     probe *last = &consumer_of(holder)->probe;
     int64_t now = holder->channel->service->now.steady;
     if (!last->sent || now - last->time > PROBE_VALIDITY) {
-        Ncs__Empty empty = NCS__EMPTY__INIT;
-        Ncs__Response notice = NCS__RESPONSE__INIT;
-        SET_RESPONSE(notice, challenge, CHALLENGE, &empty);
-        connection_respond(holder->connection, &notice);
+        connection_challenge(holder->connection);
         *last = (probe){true, now, holder->connection->frames};
     } else if (holder->connection->frames > last->frames) {
         last->sent = false;

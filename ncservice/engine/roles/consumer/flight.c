@@ -26,12 +26,22 @@ static void on_pause_over(timer *fired) {
     subscriber_wake(OWNER_OF(fired, flight, pause)->owner);
 }
 
+static void on_transport_ready(transfer_waiter *woken) {
+    flight *self = OWNER_OF(woken, flight, waiter);
+    self->was_woken = true;
+    subscriber_wake(self->owner);
+}
+
 void flight_init(flight *self, subscriber *owner, const preferences *asked) {
-    *self = (flight){.owner = owner, .preferences = asked, .pause.fire = on_pause_over};
+    *self = (flight){.owner = owner,
+                     .preferences = asked,
+                     .pause.fire = on_pause_over,
+                     .waiter.wake = on_transport_ready};
     list_init(&self->claims);
 }
 
 void flight_free(flight *self) {
+    flight_stop_waiting(self);
     budget_of(self)->pinned -= self->pinned;
     timer_cancel(&backlog_of(self)->service->timers, &self->pause);
 }
@@ -73,13 +83,32 @@ static uint64_t ack_every_bytes(const flight *self) {
 uint64_t flight_window_room(const flight *self) {
     if (!self->owner->member.connection || !self->preferences->listening ||
         preferences_suspended(self->preferences) || self->bytes >= window_bytes(self) ||
-        self->pinned >= pin_limit(self) || flight_is_paused(self))
+        self->pinned >= pin_limit(self) || flight_is_paused(self) ||
+        list_is_linked(&self->waiter.in_connection))
         return 0;
     /* A worker's window is how many jobs it holds, and any other's is how many wait for its
      * program. */
     uint64_t count =
         self->owner->is_worker ? self->count : MIN(self->count, self->sent - self->taken);
     return self->window - MIN(self->window, count);
+}
+
+bool flight_may_send(flight *self, const claim *next) {
+    connection *to = self->owner->member.connection;
+    if (transfer_may_send(to, next->entry->frame_size)) return true;
+    transfer_wait(to, &self->waiter, next->entry->frame_size);
+    return false;
+}
+
+void flight_pass_turn(flight *self) {
+    if (!self->was_woken || self->owner->supply->read) return;
+    self->was_woken = false;
+    transfer_pass(self->owner->member.connection);
+}
+
+void flight_stop_waiting(flight *self) {
+    self->was_woken = false;
+    list_remove(&self->waiter.in_connection);
 }
 
 void flight_pause(flight *self, int64_t delay) {
@@ -130,7 +159,9 @@ claim *flight_take(flight *self, uint64_t *quota, span *spans, size_t *count) {
 
 void flight_note_delivery(flight *self, claim *last, const blob *batch) {
     last->window_bytes = (uint32_t)batch->size + DELIVERY_COST;
-    last->copy_bytes = batch == last->entry->frame ? 0 : (uint32_t)batch->size;
+    /* A large copy is gone once it has been read, and until then transfer.h counts it. */
+    bool passing = batch->size > LARGE_BATCH && !backlog_of(self)->service->options.local;
+    last->copy_bytes = batch == last->entry->frame || passing ? 0 : (uint32_t)batch->size;
     self->bytes += last->window_bytes;
     self->pinned += pinned_by(last);
     budget_of(self)->pinned += pinned_by(last);

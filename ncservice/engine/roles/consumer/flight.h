@@ -9,6 +9,7 @@
 #define ENGINE_FLIGHT_H
 
 #include "ncservice/engine/channel/subscriber.h"
+#include "ncservice/engine/core/transfer.h"
 #include "ncservice/engine/roles/consumer/preferences.h"
 
 typedef struct flight {
@@ -20,6 +21,8 @@ typedef struct flight {
     uint64_t count;                        /* of the events that the claims hold */
     uint64_t taken; /* the program has those before this number, and may hold them for long */
     timer pause;    /* nothing is sent while it is set */
+    transfer_waiter waiter; /* nor while this waits */
+    bool was_woken;         /* from that wait, so its connection may have a turn for it */
     uint64_t reported_before[DISCARD_REASONS]; /* the owner's own discards, as this session began */
 
     uint64_t window;             /* the most events in flight */
@@ -48,6 +51,14 @@ uint64_t flight_window_room(const flight *self);
 static inline uint64_t flight_room(const flight *self) {
     return member_is_awaiting(&self->owner->member) ? 0 : flight_window_room(self);
 }
+
+/* Whether the transport has room for the claim's batch. If not, the window closes until it may. */
+bool flight_may_send(flight *self, const claim *next);
+/* It has been sent all that it can be. Gives up a turn that is left over, unless a read may need
+ * it. */
+void flight_pass_turn(flight *self);
+/* Ends a wait, as the connection has. */
+void flight_stop_waiting(flight *self);
 
 /* Sends nothing for that long, or for longer if a pause is under way. */
 void flight_pause(flight *self, int64_t delay);

@@ -45,7 +45,8 @@ static void park(parking *self, outcome reason, const char *cause) {
 void parking_lapse(parking *self, outcome reason, const char *cause) {
     member *base = &self->owner->member;
     const queue *own = &self->owner->queue;
-    if (own->parked && backlog_retained_from(own->backlog) < self->position)
+    if (own->parked && own->backlog->settings->retention &&
+        backlog_retained_from(own->backlog) < self->position)
         await_retention(self);
     else if (own->parked)
         member_remove(base, self->reason, "it did not return within the channel's Retention");

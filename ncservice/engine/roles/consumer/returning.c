@@ -75,7 +75,7 @@ ncs_status returning_catch_up(consumer *self, const Ncs__Attach *attach) {
 
     /* Its place is gone, so all that is still retained or held came after that. */
     ncs_status status = NCS_OK;
-    if (channel_settings(home)->retention)
+    if (home->backlog.retention.duration)
         status = replay_from(base, backlog_retained_from(&home->backlog));
     else if (home->held && runtime_is_earlier_session(home->service, attach->session))
         status = match_held(base, home->held);

@@ -19,7 +19,7 @@ static ncs_status check_kept(const channel *home, const Ncs__Interest *sent) {
     if (sent->from > FROM_AFTER)
         return fail(NCS_INVALID, "%u is no place to start from", sent->from);
     if (sent->from == FROM_LAST && !values->keep_last) needed = "\"KeepLast: true\"";
-    if ((sent->from == FROM_START || sent->from == FROM_TIME) && !values->retention)
+    if ((sent->from == FROM_START || sent->from == FROM_TIME) && !home->backlog.retention.duration)
         needed = "\"EventReliability: Persistent\" and a Retention";
     if (sent->from == FROM_AFTER && !home->backlog.keeps_events)
         needed = "\"EventReliability: Persistent\"";

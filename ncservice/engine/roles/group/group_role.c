@@ -135,6 +135,7 @@ static void run(member *any) {
 
     LIST_EACH (each, &self->workers, worker, in_group) {
         consumer *one = &each->consumer;
+        if (list_is_linked(&each->in_ready)) flight_pass_turn(&one->flight);
         if (one->drains.count) drains_answer(&one->drains, jobs_settled_position(each));
         if (base->has_warnings) subscriber_warn(&one->base);
     }

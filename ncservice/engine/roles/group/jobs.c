@@ -61,12 +61,12 @@ static bool find_takers(group *owner, claim *next, uint64_t *takers) {
     return variants_find_takers(owner, next->entry, next->events.first, takers);
 }
 
-static worker *find_worker(group *owner, uint64_t takers) {
+static worker *find_worker(group *owner, const claim *job, uint64_t takers) {
     LIST_EACH (each, &owner->ready, worker, in_ready) {
-        if (!worker_room(each))
-            worker_review_room(each);
-        else if (each->variant->bit & takers)
+        if (worker_room(each) && each->variant->bit & takers &&
+            flight_may_send(&each->consumer.flight, job))
             return each;
+        if (!worker_room(each)) worker_review_room(each);
     }
     return NULL;
 }
@@ -77,7 +77,7 @@ void jobs_assign(group *owner) {
         claim *next = queue_next(group_queue(owner));
         uint64_t takers = 0;
         if (!next || !find_takers(owner, next, &takers)) return;
-        worker *chosen = find_worker(owner, takers);
+        worker *chosen = find_worker(owner, next, takers);
         if (chosen)
             worker_send_job(chosen);
         else if (list_is_empty(&owner->ready) || !pass_over(owner, next, takers))

@@ -1,8 +1,8 @@
-/* Counts the bytes that were sent to one peer and are still in libzmq's memory, as libzmq limits
+/* Counts the bytes that were handed to a transport and are still in its memory, as libzmq limits
  * only the number of messages. A counted frame may be released on any thread, and may outlive the
  * counter. */
-#ifndef TRANSPORT_ZMQ_UNREAD_BYTES_H
-#define TRANSPORT_ZMQ_UNREAD_BYTES_H
+#ifndef BASE_UNREAD_BYTES_H
+#define BASE_UNREAD_BYTES_H
 
 #include "base/blob.h"
 

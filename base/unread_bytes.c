@@ -1,5 +1,5 @@
 /* Counting the bytes that a peer has not read. */
-#include "transport/zmq/unread_bytes.h"
+#include "base/unread_bytes.h"
 
 #include <stdlib.h>
 
