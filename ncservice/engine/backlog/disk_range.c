@@ -36,11 +36,11 @@ ncs_status disk_range_append_replay(queue *owner, uint64_t from, uint64_t until)
 }
 
 disk_range *disk_range_insert(claim *before, const disk_range *like) {
-    list *all = &before->queue->on_disk.ranges, *next = all;
-    while (next->previous != all &&
-           OWNER_OF(next->previous, disk_range, rows.in_reader)->position > like->position)
-        next = next->previous;
-    return insert(before->queue, like, &before->in_queue, next);
+    queue *owner = before->queue;
+    disk_range *near = queue_range_near(owner, like->rows.from);
+    list *next = near ? &near->rows.in_reader : &owner->on_disk.ranges;
+    if (near && near->rows.from < like->rows.from) next = next->next;
+    return insert(owner, like, &before->in_queue, next);
 }
 
 void disk_range_take(disk_range *self, uint64_t count, uint64_t sendable) {
@@ -117,7 +117,9 @@ void disk_range_free(disk_range *self) {
     backlog *home = owner->backlog;
     if (self->counted && self->count) range_tally_restart(home);
     queue_step_out_range(self);
-    if (owner->ranges.last_found == self) owner->ranges.last_found = NULL;
+    if (owner->ranges.last_found == self)
+        owner->ranges.last_found =
+            LIST_AFTER(&owner->on_disk.ranges, self, disk_range, rows.in_reader);
     list_remove(&self->marker.in_queue);
     batch_log_remove_range(&home->log, &self->rows);
     memory_refund(&home->memory, sizeof *self);

@@ -213,7 +213,8 @@ void queue_line_up_range(disk_range *range) {
     }
 
     self->sendable += events->sendable;
-    if (events->sendable) heap_add(&all->sending, &range->in_sending);
+    /* Damage can use up its count early, and the rest of its rows must still be read. */
+    if (events->sendable || !events->start) heap_add(&all->sending, &range->in_sending);
     if (events->start) {
         heap_add(&all->starting, &range->in_starting);
         fire_by(self, events->start);
@@ -306,7 +307,7 @@ void queue_set_limit(queue *self, uint64_t limit, policy discard) {
 
 /* Looking */
 
-disk_range *queue_range_at(queue *self, uint64_t position) {
+disk_range *queue_range_near(queue *self, uint64_t position) {
     const list *all = &self->on_disk.ranges;
     disk_range *at = self->ranges.last_found ? self->ranges.last_found : queue_first_range(self);
     if (!at) return NULL;
@@ -315,7 +316,12 @@ disk_range *queue_range_at(queue *self, uint64_t position) {
     while (position >= at->rows.until && at->rows.in_reader.next != all)
         at = OWNER_OF(at->rows.in_reader.next, disk_range, rows.in_reader);
     self->ranges.last_found = at;
-    return at->rows.from <= position && position < at->rows.until ? at : NULL;
+    return at;
+}
+
+disk_range *queue_range_at(queue *self, uint64_t position) {
+    disk_range *at = queue_range_near(self, position);
+    return at && at->rows.from <= position && position < at->rows.until ? at : NULL;
 }
 
 bool queue_needs_summaries(const queue *self) {

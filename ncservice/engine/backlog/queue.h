@@ -221,6 +221,8 @@ static inline disk_range *queue_first_range(const queue *self) {
     return LIST_FRONT(&self->on_disk.ranges, disk_range, rows.in_reader);
 }
 
+/* The first range that ends after that position, or else the last; NULL if it has none. */
+disk_range *queue_range_near(queue *self, uint64_t position);
 /* The range that has the row at that position, or NULL. */
 disk_range *queue_range_at(queue *self, uint64_t position);
 
