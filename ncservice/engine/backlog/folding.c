@@ -14,6 +14,7 @@ enum {
     MAX_EXPIRING_EVENTS = 16384,
     /* See summarized_length. */
     SHORTEST_RANGE = 256,
+    LONGEST_FIRST_RANGE = 4096,
     MOST_RANGES_OF_A_LENGTH = 1024,
 };
 
@@ -88,12 +89,14 @@ static bool has_next_victim(const entry *batch) {
 
 /* Which range */
 
-/* A short range is quick to read for one event. Ranges double in length as a channel gets more of
- * them, so their memory grows only with the logarithm of the backlog. */
+/* A short range is quick to read for one event, and a long one saves reads for many. Ranges double
+ * in length as a channel gets more of them, so their memory grows only with the logarithm of the
+ * backlog. */
 static uint64_t summarized_length(const backlog *home) {
     uint64_t affordable = home->memory.budget->size / 128 / sizeof(disk_range);
     uint64_t doublings = home->log.ranges / MAX(1, MIN(affordable, MOST_RANGES_OF_A_LENGTH));
-    return (uint64_t)SHORTEST_RANGE << MIN(doublings, 32);
+    uint64_t first = MIN(home->memory.budget->size / 64 / sizeof(claim), LONGEST_FIRST_RANGE);
+    return MAX(first, SHORTEST_RANGE) << MIN(doublings, 32);
 }
 
 static bool can_extend(const disk_range *range, const share *added) {
