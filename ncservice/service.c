@@ -14,7 +14,9 @@
 #include "base/memory.h"
 #include "base/store_files.h"
 #include "naming/registrar.h"
+#include "ncservice/backlog_file.h"
 #include "ncservice/data_folder.h"
+#include "ncservice/engine/recovery.h"
 #include "ncservice/etcd/election.h"
 #include "ncservice/etcd/etcd_store.h"
 #include "ncservice/known_channels.h"
@@ -126,6 +128,11 @@ static ncs_status restore(void *user, const storage_row *row) {
     return engine_restore(self->engine, row, self->now);
 }
 
+static ncs_status restore_saved(void *user, const storage_row *row) {
+    engine_restore_saved(((service *)user)->engine, row);
+    return NCS_OK;
+}
+
 static void say_ready_once(service *self) {
     if (!self->said_ready) process_say_ready();
     self->said_ready = true;
@@ -133,23 +140,36 @@ static void say_ready_once(service *self) {
 
 /* A term */
 
-static ncs_status open_file(service *self, const char *name, store_mode mode) {
-    file_path path = data_folder_file(&self->folder, name);
-    ncs_status status = store_open_sqlite(path.text, mode, &self->stores[mode]);
-    if (status != NCS_FULL || !reserve_give_up(&self->folder)) return status;
-    self->has_reserve = false;
-    return store_open_sqlite(path.text, mode, &self->stores[mode]);
+static ncs_status open_file(service *self, store_mode mode) {
+    store **opened = &self->stores[mode];
+    return mode == STORE_DURABLE
+               ? store_open_sqlite(data_folder_file(&self->folder, FILE_STORE).text, mode, opened)
+               : backlog_file_open(&self->folder, engine_wants_saved(self->engine),
+                                   &self->host->log, opened);
 }
 
-static ncs_status open_stores(service *self) {
+static ncs_status open_with_reserve(service *self, store_mode mode) {
+    ncs_status status = open_file(self, mode);
+    if (status != NCS_FULL || !reserve_give_up(&self->folder)) return status;
+    self->has_reserve = false;
+    return open_file(self, mode);
+}
+
+static ncs_status open_durable(service *self) {
     store **durable = &self->stores[STORE_DURABLE];
     self->has_reserve = true;
-    ncs_status status = self->election ? store_open_etcd(&self->options->etcd, self->term, durable)
-                                       : open_file(self, FILE_STORE, STORE_DURABLE);
-    if (!status && !self->election) status = store_keep_watermark(*durable, self->folder.path);
-    if (!status) status = open_file(self, "backlog.db", STORE_SCRATCH);
-    if (!status && self->has_reserve) reserve_take(&self->folder);
-    return status;
+    if (self->election) return store_open_etcd(&self->options->etcd, self->term, durable);
+    ncs_status status = open_with_reserve(self, STORE_DURABLE);
+    return status ? status : store_keep_watermark(*durable, self->folder.path);
+}
+
+static ncs_status open_scratch(service *self) {
+    ncs_status status = open_with_reserve(self, STORE_SCRATCH);
+    if (status) return status;
+    if (self->has_reserve) reserve_take(&self->folder);
+    store *scratch = self->stores[STORE_SCRATCH];
+    engine_set_scratch(self->engine, store_storage(scratch), store_used(scratch));
+    return store_visit(scratch, restore_saved, self);
 }
 
 static ncs_status start_engine(service *self, const engine_options *options) {
@@ -161,13 +181,14 @@ static ncs_status start_engine(service *self, const engine_options *options) {
                         .user = self,
                         .log = &self->host->log,
                         .durable = store_storage(durable),
-                        .scratch = store_storage(self->stores[STORE_SCRATCH]),
+
                         .peer_key = peer_key};
     self->engine = engine_new(options, &host);
     if (!self->engine) return fail_memory();
     engine_set_findable(self->engine, false, self->now);
     ncs_status status = configure(self, self->host->tree);
     if (!status) status = store_visit(durable, restore, self);
+    if (!status) status = open_scratch(self);
     if (!status) engine_restored(self->engine, store_used(durable));
     const char *evidence = status ? NULL : store_went_back(durable);
     if (evidence) engine_went_back(self->engine, evidence);
@@ -178,10 +199,11 @@ static ncs_status begin_term(service *self) {
     process *host = self->host;
     engine_options options = self->options->engine;
     options.max_connections = host->max_connections;
+    options.saved = backlog_file_token(&self->folder);
     self->lost_term = false;
     self->grace_ends_at = NEVER;
     ncs_status status = identity_new(&options.instance);
-    if (!status) status = open_stores(self);
+    if (!status) status = open_durable(self);
     if (status) return status;
     registrar_options registration = {
         .transports = host->transports,
@@ -237,7 +259,8 @@ static int64_t watch_lease(service *self, const struct pollfd *election_fd) {
     return self->now.steady + election_time_left(self->election, self->term);
 }
 
-static ncs_status serve(service *self) {
+/* Until a signal comes; or, if it `is_stopping`, for as long as the engine asks. */
+static ncs_status serve(service *self, bool is_stopping) {
     struct pollfd fds[2 + LISTENER_FD_COUNT + REGISTRAR_FD_COUNT + STORE_COUNT] = {{0}};
     struct pollfd *election_fd = fds + 1, *listener_fds = fds + 2;
     struct pollfd *store_fds = listener_fds + LISTENER_FD_COUNT,
@@ -247,16 +270,17 @@ static ncs_status serve(service *self) {
     for (int i = 0; i < STORE_COUNT; i++)
         store_fds[i] = (struct pollfd){.fd = store_descriptor(self->stores[i]), .events = POLLIN};
     listener_descriptors(self->listener, listener_fds);
-    while (!self->host->stopping && !has_lost_term(self)) {
+    while ((is_stopping || !self->host->stopping) && !has_lost_term(self)) {
         self->now = read_clocks();
         int64_t now = self->now.steady;
         process_reload(self->host, configure, self);
         for (int i = 0; i < STORE_COUNT; i++)
             if (store_fds[i].revents) finish_jobs(self, self->stores[i], false);
         listener_run(self->listener, listener_fds, now);
-        int64_t due = engine_advance(self->engine, self->now);
+        int64_t due = engine_advance(self->engine, self->now), stop_due = NEVER;
         int64_t lease_due = watch_lease(self, election_fd);
-        if (has_lost_term(self)) break;
+        if (is_stopping) due = MIN(due, MAX(now, stop_due = engine_stop_due(self->engine)));
+        if (has_lost_term(self) || stop_due <= now) break;
 
         ncs_status status = registrar_run(self->registrar, registrar_fds, now);
         if (status) return status;
@@ -287,10 +311,22 @@ static void finish_writing(service *self) {
     }
 }
 
+/* The persistent channels have been written first, so that no failure here can cost them anything.
+ */
+static void save_backlogs(service *self) {
+    uint64_t token = engine_save(self->engine);
+    if (token) finish_writing(self);
+    if (!engine_is_saved(self->engine)) token = 0;
+    ncs_status status = backlog_file_close(&self->folder, token, &self->stores[STORE_SCRATCH]);
+    if (status) log_write(&self->host->log, NCS_LOG_ERROR, "%s", ncs_last_error());
+    engine_report_stop(self->engine, token && !status);
+}
+
 static void end_term(service *self) {
     engine_free(&self->engine);
     registrar_free(&self->registrar);
-    for (int i = 0; i < STORE_COUNT; i++) store_close(&self->stores[i]);
+    store_close(&self->stores[STORE_DURABLE]);
+    backlog_file_close(&self->folder, 0, &self->stores[STORE_SCRATCH]);
     /* What closing has freed may be all that the next start can count on. */
     reserve_take(&self->folder);
 }
@@ -299,11 +335,16 @@ static ncs_status run_term(service *self) {
     ncs_status status = begin_term(self);
     if (!status) {
         if (!self->election) process_say_listening(self->listener->endpoint);
-        failure outcome = failure_keep(serve(self));
+        failure outcome = failure_keep(serve(self, false));
+        if (!outcome.status && !self->lost_term) {
+            engine_begin_stop(self->engine, self->election);
+            serve(self, true);
+        }
         if (self->lost_term)
             engine_dismiss_all(self->engine,
                                fail(NCS_UNREACHABLE, "this instance is no longer active"));
         finish_writing(self);
+        if (!self->lost_term) save_backlogs(self);
         status = failure_restore(&outcome);
     }
     end_term(self);
@@ -351,7 +392,7 @@ static ncs_status run_with_failover(service *self) {
 /* Starting */
 
 static ncs_status refuse_row(void *path, const storage_row *row) {
-    if (!row->key.channel) return NCS_OK;
+    if (!recovery_is_persistent_channel(row)) return NCS_OK;
     return fail(NCS_CONFLICT,
                 "%s holds persistent channels, which a service with --etcd would not see; run "
                 "without it to drain and destroy them, or choose another --data",

@@ -14,9 +14,8 @@
 /* What lies in a replay is matched again after a restart, and so is not counted. */
 static void describe_place(const subscriber *base, bool partial, Ncs__StoredConsumerProgress *out) {
     const queue *own = &base->queue;
-    const claim *oldest = LIST_FRONT(&own->claims, claim, in_queue);
-    out->row = out->position = queue_settled_position(own);
-    if (oldest) out->row = oldest->entry ? oldest->entry->position : claim_range(oldest)->rows.from;
+    out->row = queue_settled_row(own);
+    out->position = queue_settled_position(own);
     out->pending = own->pending - queue_count_before(own, own->replay_until);
     out->replay_until = own->replay_until;
     out->replay_since = base->replay_since;
@@ -32,16 +31,21 @@ static void describe_place(const subscriber *base, bool partial, Ncs__StoredCons
 }
 
 /* What its program may have, of the events that are pending. */
-static void describe_program(const consumer *reader, Ncs__StoredConsumerProgress *out) {
-    const subscriber *base = &reader->base;
+static void describe_program(consumer *reader, Ncs__StoredConsumerProgress *out) {
+    subscriber *base = &reader->base;
     bool connected = base->member.connection || !list_is_empty(&reader->flight.claims);
     stored_session last = {base->member.session,
                            reader->flight.settled - reader->flight.session_start,
                            base->queue.sent_until};
     if (base->doubts.unheard_from) last = reader->resumption.stored;
-    out->doubt_until = MAX(base->doubts.until, base->doubts.marked_until);
-    out->uncertain =
+    bool may_have =
         connected || (reader->kind == CONSUMER_GROUP && !list_is_empty(&group_of(reader)->workers));
+    /* At a clean stop the events that were sent are marked one by one, in amendments. */
+    bool exact = base->member.channel->service->stopping;
+    out->doubt_until = MAX(base->doubts.until, exact ? 0 : base->doubts.marked_until);
+    out->uncertain = may_have && !exact;
+    out->send_limit = 1 + MAX(send_limit_choose(&base->send_limit, &base->queue, may_have),
+                              base->queue.sent_until);
     out->inherited = base->doubts.inherited;
     out->connected = connected || base->doubts.unheard_from;
     out->session = last.session;
@@ -81,6 +85,11 @@ void consumer_record_put(consumer *reader, buffer *changes, bool partial) {
     parking_store(&reader->parking, &progress);
     notices_store(&reader->notices, &progress);
     retries_store(&reader->retries, &progress);
+    if (own->backlog->is_saving) {
+        progress.lost_place = reader->kind == CONSUMER_GROUP ? base->member.channel->held != NULL
+                                                             : reader->notices.lost_place;
+        if (reader->dead_letters.next_id) dead_letters_put_record(&reader->dead_letters, changes);
+    }
     holes_drop_before(own, progress.position);
     progress.holes = (uint64_t *)(void *)own->holes.data;
     progress.n_holes = own->holes.size / sizeof(uint64_t);
@@ -177,7 +186,8 @@ static void count_lost_backlog(consumer *reader, const Ncs__StoredConsumerProgre
 static void restore_program(consumer *reader, const Ncs__StoredConsumerProgress *record) {
     subscriber *base = &reader->base;
     uint64_t position = base->queue.backlog->position;
-    base->doubts.until = record->uncertain ? position : record->doubt_until;
+    if (record->send_limit) position = MIN(position, record->send_limit - 1);
+    base->doubts.until = MAX(record->doubt_until, record->uncertain ? position : 0);
     base->doubts.inherited |= record->inherited;
     base->doubts.unheard_from = record->connected || record->sent_until > record->position;
     if (base->doubts.unheard_from)
@@ -224,7 +234,8 @@ ncs_status consumer_record_restore_progress(consumer *reader,
         count_lost_backlog(reader, record);
         return NCS_OK;
     }
-    notices_set_lost_place(&reader->notices, false);
+    notices_set_lost_place(&reader->notices, record->lost_place);
+    reader->resumption.kept = !record->lost_place;
     restore_program(reader, record);
     parking_restore(&reader->parking, record);
     return restore_place(reader, record);

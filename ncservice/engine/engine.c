@@ -18,7 +18,7 @@ engine *engine_new(const engine_options *options, const engine_host *host) {
     if (!self) return NULL;
     runtime_init(&self->service, options, host);
     directory_init(&self->directory, &self->service);
-    self->recovery.directory = &self->directory;
+    self->recovery.directory = self->stopping.directory = &self->directory;
     return self;
 }
 
@@ -52,6 +52,19 @@ ncs_status engine_configure(engine *self, const cdb *tree, moment now) {
 ncs_status engine_restore(engine *self, const storage_row *row, moment now) {
     self->service.now = now;
     return recovery_restore_row(&self->recovery, row);
+}
+
+bool engine_wants_saved(const engine *self) {
+    return self->recovery.wants_scratch;
+}
+
+void engine_set_scratch(engine *self, storage *scratch, uint64_t used) {
+    self->directory.backlogs.scratch.storage = scratch;
+    self->directory.backlogs.scratch.used = used;
+}
+
+void engine_restore_saved(engine *self, const storage_row *row) {
+    recovery_restore_saved_row(&self->recovery, row);
 }
 
 void engine_restored(engine *self, uint64_t used) {
@@ -123,13 +136,6 @@ void engine_finish_job(engine *self, storage_job *job, moment now) {
         read->finish(read);
 }
 
-void engine_stop(engine *self) {
-    self->service.stopping = true;
-    LIST_EACH (each, &self->service.connections, connection, in_runtime)
-        TABLE_EACH (one, &each->members, member, by_handle) member_flush(one);
-    if (self->service.host.durable) store_writer_hurry(&self->directory.backlogs.durable);
-}
-
 /* Each kind of work can make more of another. Deliveries go first, as they are in a hurry, and so
  * that what was just read back is sent before memory is freed again. */
 static bool work(engine *self) {
@@ -170,4 +176,30 @@ void engine_list_channels(const engine *self, buffer *bindings) {
         binding.created = each->created;
         buffer_append(bindings, &binding, sizeof binding);
     }
+}
+
+/* Stopping */
+
+void engine_begin_stop(engine *self, bool hands_over) {
+    stopping_begin(&self->stopping, hands_over);
+}
+
+int64_t engine_stop_due(engine *self) {
+    return stopping_due(&self->stopping);
+}
+
+void engine_stop(engine *self) {
+    stopping_stop(&self->stopping);
+}
+
+uint64_t engine_save(engine *self) {
+    return stopping_save(&self->stopping);
+}
+
+bool engine_is_saved(const engine *self) {
+    return stopping_is_saved(&self->stopping);
+}
+
+void engine_report_stop(const engine *self, bool kept) {
+    stopping_report(&self->stopping, kept);
 }

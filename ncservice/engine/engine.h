@@ -43,15 +43,25 @@ void engine_disconnect(engine *self, connection *gone, moment now);
 /* Ends every connection with `status` and the last error. */
 void engine_dismiss_all(engine *self, ncs_status status);
 
-/* After engine_configure and before any frame: each row of the durable storage that is not a batch,
- * in key order, and then the bytes that it uses. NCS_CONFLICT if the configuration would have the
- * service forget a stored channel. */
+/* Starting. These come after engine_configure and before any frame, in this order. */
+
+/* Each row of the durable storage that is not a batch, in key order. NCS_CONFLICT if the
+ * configuration would have the service forget a stored channel. */
 ncs_status engine_restore(engine *self, const storage_row *row, moment now);
+/* Whether the scratch storage that goes with the option `saved` is of use. If not, give an empty
+ * one. */
+bool engine_wants_saved(const engine *self);
+/* Optional: the storage for the backlogs of best-effort channels, and then each of its rows
+ * likewise. */
+void engine_set_scratch(engine *self, storage *scratch, uint64_t used);
+void engine_restore_saved(engine *self, const storage_row *row);
+/* `used` is the bytes that the durable storage uses. */
 void engine_restored(engine *self, uint64_t used);
 
 /* Right after that, if the host knows that the storage has gone back in time. `evidence` says how,
  * for the log. The next write records that the consumers have a gap. */
 void engine_went_back(engine *self, const char *evidence);
+/* Running */
 
 /* Says whether clients can find the service. No grace period ends until they have been able to for
  * a whole one. A host that never calls this is taken to be always findable. */
@@ -60,13 +70,27 @@ void engine_set_findable(engine *self, bool findable, moment now);
 /* Takes back a job that a storage has done. */
 void engine_finish_job(engine *self, storage_job *job, moment now);
 
-/* From now on it submits only what is still unwritten, and puts off neither that nor any answer. */
-void engine_stop(engine *self);
-
 /* Returns the steady time at which it must be called again. */
 int64_t engine_advance(engine *self, moment now);
 
 /* Appends one Ncs__Binding for each channel, borrowing its name. */
 void engine_list_channels(const engine *self, buffer *bindings);
+
+/* Stopping cleanly, in this order; stopping.h says what is kept. */
+
+/* Best-effort channels take no more events. With `hands_over`, another instance may be the next. */
+void engine_begin_stop(engine *self, bool hands_over);
+/* The steady time until which the host should go on serving. Ask again after each engine_advance.
+ */
+int64_t engine_stop_due(engine *self);
+/* From now on it sends no events, submits only what is still unwritten, and puts off neither that
+ * nor any answer. Call it before each engine_advance, until no job is left. */
+void engine_stop(engine *self);
+/* Has the best-effort channels written too, in the same way. Returns their token, or 0 if there are
+ * none. */
+uint64_t engine_save(engine *self);
+/* Whether that has succeeded. The host then says whether it has `kept` the scratch storage. */
+bool engine_is_saved(const engine *self);
+void engine_report_stop(const engine *self, bool kept);
 
 #endif

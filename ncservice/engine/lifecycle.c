@@ -26,12 +26,14 @@ static void collect_durable(store_client *writes, buffer *changes, bool partial)
 static void written_durable(store_client *writes, bool succeeded, bool partial) {
     channel *home = OWNER_OF(writes, channel, backlog.durable);
     if (succeeded) sources_written(&home->backlog);
-    records_written(home, succeeded && !partial);
+    records_written(home, succeeded, partial);
     if (home->backlog.keeps_events) acceptance_written(home, succeeded);
 }
 
 static void collect_scratch(store_client *writes, buffer *changes, bool partial) {
-    acceptance_collect(OWNER_OF(writes, channel, backlog.scratch), changes, partial);
+    channel *home = OWNER_OF(writes, channel, backlog.scratch);
+    acceptance_collect(home, changes, partial);
+    if (!partial) keep_last_collect(&home->last, changes);
 }
 
 static void written_scratch(store_client *writes, bool succeeded, bool partial) {
@@ -76,7 +78,7 @@ void lifecycle_begin_grace(channel *home) {
     if (home->had_grace) return;
     home->had_grace = true;
     runtime_set_timer(service, &home->grace, service->options.grace);
-    if (home->backlog.keeps_events || !service->options.grace) return;
+    if (home->backlog.keeps_events || home->was_kept || !service->options.grace) return;
     /* Without the memory, returning consumers are still told that there may be a gap. */
     home->held = malloc(sizeof *home->held);
     if (home->held) queue_init(home->held, &home->backlog, 0, NULL);
@@ -133,7 +135,7 @@ ncs_status lifecycle_create(directory *all, const char *name, uint64_t id, chann
     for (int i = 0; i < KIND_COUNT; i++) list_init(&home->by_kind[i]);
 
     const engine_host *host = &service->host;
-    if (host->had_channel && host->had_channel(host->user, name)) lifecycle_begin_grace(home);
+
     if (host->channel_changed) host->channel_changed(host->user, name, home->created);
     *created = home;
     return NCS_OK;
@@ -144,6 +146,8 @@ ncs_status lifecycle_open(directory *all, const char *name, channel **opened) {
     if (status != NCS_NOT_FOUND) return status;
     status = lifecycle_create(all, name, ++all->last_channel, opened);
     if (status) return status;
+    const engine_host *host = &all->service->host;
+    if (host->had_channel && host->had_channel(host->user, name)) lifecycle_begin_grace(*opened);
     groups_configure(*opened);
     if ((*opened)->backlog.keeps_members) history_begin_run(&all->history);
     backlog_expire(&(*opened)->backlog);

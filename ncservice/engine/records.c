@@ -17,6 +17,16 @@ static void put_channel(const channel *home, buffer *changes) {
     record.period_positions = calloc(count + 1, sizeof(uint64_t));
     record.period_ends = calloc(count + 1, sizeof(int64_t));
     record.period_bytes = calloc(count + 1, sizeof(uint64_t));
+    if (events->is_saving) {
+        record.saved = home->service->first_session;
+        record.last_channel = home->directory->last_channel;
+        record.only_saved = home->only_saved;
+    }
+    if (events->is_saving && home->held) {
+        record.holding = true;
+        record.held_from = queue_settled_row(home->held);
+        record.held = home->held->pending;
+    }
     record.history_start = events->retention.history_start;
     record.position_offsets = positions_to_store(&events->positions, &record.n_position_offsets);
     record.lost = lost_to_store(&home->lost, &record.n_lost);
@@ -61,10 +71,10 @@ void records_collect(channel *home, buffer *changes, bool partial) {
     sources_collect(events, changes, partial);
     LIST_EACH (each, &home->by_kind[KIND_CONSUMER], consumer, base.member.in_channel)
         if (each->base.queue.changed) consumer_record_put(each, changes, partial);
-    if (!partial) keep_last_collect(&home->last, changes);
+    if (!partial && events->keeps_events) keep_last_collect(&home->last, changes);
 }
 
-static void mark_everything(channel *home) {
+void records_mark_all(channel *home) {
     backlog_mark_record(&home->backlog);
     TABLE_EACH (each, &home->backlog.sources, source, in_table) source_mark_changed(each);
     type_versions_mark_all(&home->backlog);
@@ -76,14 +86,17 @@ static void mark_everything(channel *home) {
         if (each->member.connection) supplier_wake(each);
 }
 
-void records_written(channel *home, bool whole) {
-    if (!whole) mark_everything(home);
+void records_written(channel *home, bool succeeded, bool partial) {
+    bool whole = succeeded && !partial;
+    if (!whole) records_mark_all(home);
     LIST_EACH (reader, &home->by_kind[KIND_CONSUMER], subscriber, member.in_channel) {
         member *base = &reader->member;
         TABLE_EACH (each, &reader->queue.sources, queue_source, in_table)
             if (whole) each->floor_stored = each->floor_in_write;
+        if (succeeded) send_limit_written(&reader->send_limit);
         /* It may have been waiting for this write, to be sent events or to read its replay. */
-        if (base->awaited || queue_first_range(&reader->queue)) subscriber_wake(reader);
+        if (base->awaited || reader->queue.sendable || queue_first_range(&reader->queue))
+            subscriber_wake(reader);
         if (!base->awaited || member_is_awaiting(base)) continue;
         base->awaited = 0;
         /* At once, as the events of this write may bring discards that it must wait for again. */

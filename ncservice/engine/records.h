@@ -9,7 +9,8 @@
 /* Adds the marked records to a write. A `partial` one has none of the events that await acceptance,
  * so the records must not speak of them. */
 void records_collect(channel *home, buffer *changes, bool partial);
-/* That write has ended. Unless it succeeded and was `whole`, everything is written again. */
-void records_written(channel *home, bool whole);
+/* That write has ended. Unless it succeeded and was not partial, everything is written again. */
+void records_written(channel *home, bool succeeded, bool partial);
+void records_mark_all(channel *home);
 
 #endif

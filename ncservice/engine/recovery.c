@@ -3,11 +3,13 @@
 
 #include <inttypes.h>
 
+#include "ncservice/engine/backlog/disk_range.h"
 #include "ncservice/engine/backlog/disk_share.h"
 #include "ncservice/engine/channel/acceptance.h"
 #include "ncservice/engine/consumer_record.h"
 #include "ncservice/engine/format_1.h"
 #include "ncservice/engine/lifecycle.h"
+#include "ncservice/engine/records.h"
 #include "ncservice/engine/roles/group/group_role.h"
 #include "schemas/type.h"
 
@@ -18,10 +20,10 @@ typedef ncs_status restore_fn(recovery *self, uint64_t id, const ProtobufCMessag
  * accepted. */
 static void finish_channel(recovery *self) {
     const backlog *events = self->channel ? &self->channel->backlog : NULL;
-    if (events && self->position_restored)
+    if (events && events->keeps_events && self->position_restored)
         store_writer_erase(&events->shared->durable,
                            backlog_key(events, STORAGE_BATCH, events->position), DEAD_FIRST_ID);
-    if (events) dead_letters_erase_strays(self->channel);
+
     self->channel = NULL;
     self->position_restored = false;
 }
@@ -32,7 +34,7 @@ static ncs_status restore_channel(recovery *self, uint64_t id, const ProtobufCMe
     const settings *values = cdb_settings(service->tree, record->name);
     reliability now =
         record->keeps_events ? values->event_reliability : values->connection_reliability;
-    if (now != RELIABILITY_PERSISTENT)
+    if (now != RELIABILITY_PERSISTENT && !record->only_saved)
         return fail(NCS_UNSUPPORTED,
                     "channel \"%s\" is stored with \"%sReliability: Persistent\", which the "
                     "configuration now lacks; put that back, and to be rid of the channel use "
@@ -44,7 +46,18 @@ static ncs_status restore_channel(recovery *self, uint64_t id, const ProtobufCMe
     finish_channel(self);
     service->restoring = true;
     self->channel = home;
-    self->kept_events = record->keeps_events;
+    bool has_rows = record->saved && record->saved == service->options.saved;
+    home->was_saved = record->saved;
+    bool was_kept = has_rows && !home->backlog.keeps_events;
+    /* Otherwise the grace period begins later, and a channel that was kept needs to hold nothing.
+     */
+    if (was_kept && record->holding) lifecycle_begin_grace(home);
+    self->held = (disk_range){
+        .rows.from = record->held_from, .position = record->held_from, .count = record->held};
+    home->was_kept = was_kept;
+    self->wants_scratch |= has_rows;
+    self->kept_events = record->keeps_events || home->was_kept;
+    self->directory->last_channel = MAX(self->directory->last_channel, record->last_channel);
 
     retention *retained = &home->backlog.retention;
     for (size_t i = 0; i < MIN(record->n_period_positions, record->n_period_ends); i++) {
@@ -73,7 +86,8 @@ static ncs_status restore_channel_progress(recovery *self, uint64_t id,
     home->lost.gaps = record->gaps;
     retention_restore_bytes(&home->backlog.retention, record->retained_bytes);
     self->position_restored = true;
-    return NCS_OK;
+    self->held.rows.until = record->position;
+    return home->held ? disk_range_append(home->held, &self->held) : NCS_OK;
 }
 
 /* If the channel's own position is lost, it is at least what any other record has reached. */
@@ -150,13 +164,18 @@ static ncs_status restore_consumer_progress(recovery *self, uint64_t id,
     member *last = LIST_BACK(&self->channel->by_kind[KIND_CONSUMER], member, in_channel);
     if (!last || last->number != id) return NCS_OK;
     if (self->kept_events) guess_position(self, record->position);
-    return consumer_record_restore_progress(consumer_of(last), record, self->kept_events);
+    /* One that had been given all its events before a hand-over has lost nothing. Only under etcd
+     * is it sure that no run has taken events since; see forget_saved. */
+    bool is_drained = self->channel->was_saved && self->directory->service->options.etcd_budget &&
+                      !record->pending && !record->dead && record->replay_until <= record->position;
+    return consumer_record_restore_progress(consumer_of(last), record,
+                                            self->kept_events || is_drained);
 }
 
 static ncs_status restore_dead_letters(recovery *self, uint64_t id,
                                        const ProtobufCMessage *message) {
     member *last = LIST_BACK(&self->channel->by_kind[KIND_CONSUMER], member, in_channel);
-    if (!last || last->number != id) return NCS_OK;
+    if (!last || last->number != id || !self->kept_events) return NCS_OK;
     return dead_letters_restore(&consumer_of(last)->dead_letters, (const void *)message);
 }
 
@@ -242,6 +261,33 @@ ncs_status recovery_restore_row(recovery *self, const storage_row *row) {
     return NCS_OK;
 }
 
+void recovery_restore_saved_row(recovery *self, const storage_row *row) {
+    channel *home = self->last_saved ? self->last_saved : table_first(&self->directory->channels);
+    while (home && home->backlog.id < row->key.channel) home = table_next(&home->in_directory);
+    self->last_saved = home;
+    if (!home || home->backlog.id != row->key.channel || !home->was_kept ||
+        row->key.kind != STORAGE_LAST)
+        return;
+    if (keep_last_restore(&home->last, row, UINT64_MAX))
+        log_write(home->service->host.log, NCS_LOG_ERROR,
+                  "a last event of channel \"%s\" is left out: %s", home->name, ncs_last_error());
+}
+
+/* The records of a clean stop serve one start. Were they read again after more events had come, the
+ * loss of those would go untold. Without etcd the host sees to that, by forgetting the token. */
+static void forget_saved(channel *home) {
+    backlog *events = &home->backlog;
+    backlogs *all = events->shared;
+    for (storage_kind kind = STORAGE_CHANNEL; kind <= STORAGE_CONSUMER; kind++)
+        store_writer_erase(&all->durable, backlog_key(events, kind, 0), INT64_MAX);
+    records_mark_all(home);
+    uint64_t write = store_writer_hurry(&all->durable);
+    if (home->service->options.etcd_budget) all->best_effort_from = write;
+    store_writer_erase(&all->scratch,
+                       backlog_key(events, home->was_kept ? STORAGE_LAST : STORAGE_ANY, 0),
+                       INT64_MAX);
+}
+
 /* The store may be a backup, and then events that it lacks have had the positions that come next.
  */
 static void begin_epoch(backlog *events) {
@@ -260,6 +306,8 @@ void recovery_finish(recovery *self, uint64_t used) {
     all->service->restoring = false;
     if (table_count(&all->channels)) history_begin_run(&all->history);
     TABLE_EACH (each, &all->channels, channel, in_directory) {
+        if (each->was_saved) forget_saved(each);
+        if (each->backlog.keeps_events || each->was_kept) dead_letters_erase_strays(each);
         begin_epoch(&each->backlog);
         if (!channel_settings(each)->keep_last) keep_last_forget(&each->last, NULL, NULL);
         LIST_EACH (reader, &each->by_kind[KIND_CONSUMER], consumer, base.member.in_channel)
@@ -272,4 +320,13 @@ void recovery_finish(recovery *self, uint64_t used) {
         backlog_expire(&each->backlog);
         backlog_sweep_soon(&each->backlog);
     }
+}
+
+bool recovery_is_persistent_channel(const storage_row *row) {
+    if (kind_of(&row->key) != STORAGE_CHANNEL || row->key.part != PART_DEFINITION) return false;
+    Ncs__StoredChannel *record =
+        row->value ? ncs__stored_channel__unpack(NULL, row->value->size, row->value->data) : NULL;
+    bool is_persistent = !record || !record->only_saved;
+    if (record) ncs__stored_channel__free_unpacked(record, NULL);
+    return is_persistent;
 }

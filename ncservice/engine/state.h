@@ -4,11 +4,13 @@
 #define ENGINE_STATE_H
 
 #include "ncservice/engine/recovery.h"
+#include "ncservice/engine/stopping.h"
 
 struct engine {
     runtime service;
     directory directory;
     recovery recovery;
+    stopping stopping;
 };
 
 #endif

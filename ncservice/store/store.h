@@ -10,7 +10,7 @@ typedef struct store store;
 
 typedef enum store_mode {
     STORE_DURABLE, /* each write is synced before it is handed back */
-    STORE_SCRATCH, /* starts empty, is never synced, and is removed on closing */
+    STORE_SCRATCH, /* is never synced, and so is of no use after a crash */
 } store_mode;
 
 /* Takes the backend over, and closes it on a failure. */

@@ -127,11 +127,61 @@ static void best_effort_channels_never_touch_etcd(site *s) {
     assert_samples(seen, 1, 1000);
     assert_int_equal(etcd_revision(c), before);
 
-    /* A stop writes all that is still unwritten. */
+    /* A stop writes all that is still unwritten, and has no consumer to keep a place for. */
+    assert_ok(ncs_consumer_close(&consumer));
     assert_int_equal(process_stop(c->instances[1]), 0);
     assert_int_equal(process_stop(c->instances[0]), 0);
     assert_int_equal(count_keys(c, "state/") + count_keys(c, "batches/"), 0);
     assert_int_equal(etcd_revision(c), before + 1); /* the leader key has gone */
+}
+
+static void take_a_millisecond(const ncs_event *event, void *seen) {
+    pause_ms(1);
+    record_event(event, seen);
+}
+
+static void a_hand_over_lets_consumers_finish_and_counts_the_rest(site *s) {
+    cluster *c = start(s);
+    ncs_client *client = site_client(s, NULL);
+    recorder *slow = recorder_new(s), *stuck = recorder_new(s);
+    ncs_consumer_options options = recorder_consumer_options(slow, "slow");
+    options.prefetch = 10;
+    ncs_consumer *reader = NULL, *idle = open_listener(client, "weather", "stuck", stuck);
+    assert_ok(ncs_consumer_open(client, "weather", &options, &reader));
+    assert_ok(ncs_subscribe(reader, SAMPLE, take_a_millisecond, slow, NULL));
+    assert_ok(ncs_consumer_ready(reader));
+    assert_ok(ncs_consumer_suspend(idle));
+    ncs_supplier *supplier = open_supplier(client, "weather", NULL, NULL);
+    send_samples(supplier, 1, 200);
+    hand_over(c);
+    assert_contains(process_err(c->instances[0]), "200 pending events; they are kept on this host");
+
+    send_samples(supplier, 201, 202);
+    drain_consumer(reader);
+    assert_samples(slow, 1, 202);
+    assert_int_equal(recorder_losses(slow, NCS_LOSS_GAP), 0);
+    assert_ok(ncs_consumer_resume(idle));
+    drain_consumer(idle);
+    assert_samples(stuck, 201, 202);
+    assert_int_equal(recorder_losses(stuck, NCS_LOSS_GAP), 1);
+    assert_int_equal(
+        report_integer(json_object_get(site_info(s, "weather"), "discards"), "restart"), 200);
+}
+
+static void a_lone_instance_keeps_its_backlogs_over_a_stop(site *s) {
+    cluster *c = start(s);
+    assert_int_equal(process_stop(c->instances[1]), 0);
+    ncs_client *client = site_client(s, NULL);
+    recorder *seen = recorder_new(s);
+    ncs_consumer *consumer = open_listener(client, "weather", NULL, seen);
+    assert_ok(ncs_consumer_suspend(consumer));
+    send_samples(open_supplier(client, "weather", NULL, NULL), 1, 200);
+    assert_int_equal(process_stop(c->instances[0]), 0);
+    cluster_start_instance(c, 0);
+    assert_ok(ncs_consumer_resume(consumer));
+    drain_consumer(consumer);
+    assert_samples(seen, 1, 200);
+    assert_int_equal(recorder_losses(seen, NCS_LOSS_GAP), 0);
 }
 
 static void a_standby_is_ready_and_reloads(site *s) {
@@ -300,6 +350,8 @@ int main(void) {
         SITE_TEST(suppliers_wait_at_the_budget_until_handled_events_are_deleted),
         SITE_TEST(an_event_in_etcd_holds_a_mebibyte),
         SITE_TEST(best_effort_channels_never_touch_etcd),
+        SITE_TEST(a_hand_over_lets_consumers_finish_and_counts_the_rest),
+        SITE_TEST(a_lone_instance_keeps_its_backlogs_over_a_stop),
         SITE_TEST(a_standby_is_ready_and_reloads),
         SITE_TEST(deleting_the_leader_key_ends_the_term),
         SITE_TEST(a_kick_and_a_destroy_outlive_the_instance),

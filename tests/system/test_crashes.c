@@ -147,17 +147,21 @@ typedef struct trial {
     int64_t last[SOURCES], total;
 } trial;
 
-static trial trial_start(site *s, bool priorities) {
+static trial trial_start_on(site *s, const char *yaml, bool priorities) {
     trial run = {.site = s,
                  .random = number_from_environment("NCS_SEED", 1),
                  .rounds = number_from_environment("NCS_CRASHES", 20)};
     print_message("NCS_SEED=%" PRIu64 " NCS_CRASHES=%u\n", run.random, run.rounds);
     with_priorities = priorities;
-    site_configure(s, "fridge",
-                   priorities ? PERSISTENT_EVENTS "OrderPolicy: PriorityOrder\n"
-                              : PERSISTENT_EVENTS);
+    site_configure(
+        s, "fridge",
+        site_format(s, "%sOrderPolicy: %s\n", yaml, priorities ? "PriorityOrder" : "FifoOrder"));
     site_start(s);
     return run;
+}
+
+static trial trial_start(site *s, bool priorities) {
+    return trial_start_on(s, PERSISTENT_EVENTS, priorities);
 }
 
 static void start_traffic(trial *run) {
@@ -242,6 +246,33 @@ static void kill_the_service(site *s, bool priorities) {
     print_message("%" PRId64 " events\n", run.total);
 }
 
+static void stop_the_service(site *s, bool priorities) {
+    trial run = trial_start_on(s, PERSISTENT_CONNECTIONS, priorities);
+    tally *plain = tally_new(s, "plain"), *absent = tally_new(s, "absent");
+    ncs_consumer *plain_consumer = NULL, *absent_consumer = NULL;
+    assert_ok(start_counting(open_client(s), NULL, plain, &plain_consumer));
+    fridge_enrol(s, open_client(s), "absent");
+    start_traffic(&run);
+    for (unsigned round = 0; round < run.rounds / 2; round++) {
+        await_moment(&run, plain);
+        assert_int_equal(process_stop(s->service), 0);
+        site_restart_service(s);
+    }
+    finish_traffic(&run);
+    assert_exactly_once(&run, plain_consumer, plain);
+    assert_ok(start_counting(open_client(s), "absent", absent, &absent_consumer));
+    assert_exactly_once(&run, absent_consumer, absent);
+    assert_int_equal(absent->marked, 0);
+}
+
+static void clean_stops_cost_a_best_effort_channel_nothing(site *s) {
+    stop_the_service(s, false);
+}
+
+static void clean_stops_cost_a_best_effort_channel_nothing_under_priority_order(site *s) {
+    stop_the_service(s, true);
+}
+
 static void kill_the_consumer(site *s, bool priorities, bool service_too) {
     trial run = trial_start(s, priorities);
     tally *t = tally_new(s, "victim");
@@ -291,6 +322,8 @@ int main(int argc, char **argv) {
         SITE_TEST(killing_the_service_loses_and_repeats_nothing),
         SITE_TEST(killing_the_service_loses_and_repeats_nothing_under_priority_order),
         SITE_TEST(killing_a_durable_consumer_loses_nothing_and_marks_repeats),
+        SITE_TEST(clean_stops_cost_a_best_effort_channel_nothing),
+        SITE_TEST(clean_stops_cost_a_best_effort_channel_nothing_under_priority_order),
         SITE_TEST(killing_both_loses_nothing_and_marks_repeats),
         SITE_TEST(killing_both_loses_nothing_and_marks_repeats_under_priority_order),
     };

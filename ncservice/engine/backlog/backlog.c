@@ -8,7 +8,7 @@
 void backlogs_init(backlogs *self, runtime *service) {
     self->service = service;
     store_writer_init(&self->durable, service, service->host.durable);
-    store_writer_init(&self->scratch, service, service->host.scratch);
+    store_writer_init(&self->scratch, service, NULL);
     list_init(&self->queues_due);
     list_init(&self->unstored);
     list_init(&self->stored);

@@ -21,8 +21,11 @@ typedef struct backlogs {
 
     /* The entries in memory, oldest first, by whether they have a row; see spill.h. */
     list unstored, stored;
-    list evicted;      /* those whose frame is on disk alone, and whose claims may yet fold */
-    size_t claims;     /* in memory */
+    list evicted;  /* those whose frame is on disk alone, and whose claims may yet fold */
+    size_t claims; /* in memory */
+    /* Best-effort channels take no events until the durable write with this number has succeeded.
+     */
+    uint64_t best_effort_from;
     uint64_t spilling; /* bytes on their way to the scratch storage */
     list over_share;   /* the backlogs that have entries `passed_over` */
 
@@ -54,6 +57,7 @@ struct backlog {
 
     const settings *settings;
     bool keeps_members, keeps_events; /* across restarts */
+    bool is_saving; /* it is best-effort, and is writing its records for a clean stop */
     bool
         may_delay; /* it has taken start times at some point, so some events may still be waiting */
     bool closing;  /* so nothing more is written */
@@ -102,6 +106,11 @@ void backlog_free(backlog *self);
 void backlog_set_settings(backlog *self, const settings *values);
 
 /* Storing. Marks do nothing once the backlog is closing. */
+
+/* Whether its records say where its events are. */
+static inline bool backlog_stores_events(const backlog *self) {
+    return self->keeps_events || self->is_saving;
+}
 
 /* The writer of its batches. */
 static inline store_writer *backlog_writer(const backlog *self) {

@@ -192,7 +192,7 @@ void claims_lower_sent_until(queue *owner, uint64_t position) {
 /* Failures */
 
 void claim_set_failures(claim *self, uint32_t failures) {
-    if (!self->failures) self->queue->retrying += self->events.count;
+    if (failures && !self->failures) self->queue->retrying += self->events.count;
     self->failures = failures;
     self->redelivered = true;
 }

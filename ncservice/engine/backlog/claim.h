@@ -33,7 +33,8 @@ void claim_recall(claim *self);
 void claim_settle(claim *self, uint32_t count, outcome result, queue *reporter);
 void claim_discard(claim *self, uint32_t count, bool last, outcome reason);
 
-/* Sets how many tries of a queued claim have failed, and has that stored. */
+/* The first marks a queued claim as redelivered, and sets how many of its tries have failed. The
+ * second has that stored. */
 void claim_set_failures(claim *self, uint32_t failures);
 void claim_store_failures(claim *self);
 

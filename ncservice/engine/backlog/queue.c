@@ -377,6 +377,12 @@ uint64_t queue_settled_position(const queue *self) {
     return oldest ? claim_start(oldest) : self->backlog->committed;
 }
 
+uint64_t queue_settled_row(const queue *self) {
+    const claim *oldest = LIST_FRONT(&self->claims, claim, in_queue);
+    if (!oldest) return self->backlog->committed;
+    return oldest->entry ? oldest->entry->position : claim_range(oldest)->rows.from;
+}
+
 uint64_t queue_count_before(const queue *self, uint64_t position) {
     uint64_t count = 0;
     LIST_EACH (each, &self->claims, claim, in_queue) {

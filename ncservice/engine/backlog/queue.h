@@ -254,6 +254,8 @@ disk_range *queue_range_to_discard(const queue *self);
 
 /* Every event before this position that the queue was owed is settled or discarded. */
 uint64_t queue_settled_position(const queue *self);
+/* The position of the batch in which that lies. */
+uint64_t queue_settled_row(const queue *self);
 /* The pending events of the claims and ranges that start before that position. */
 uint64_t queue_count_before(const queue *self, uint64_t position);
 /* The nanoseconds for which its oldest pending event has waited, not counting a start time.

@@ -54,7 +54,7 @@ blob *row_pack_share(const entry *batch, const queue *owner) {
         shares = shares_of(batch, owner, &triples);
         LIST_EACH (each, &batch->claims, claim, in_entry) {
             uint32_t triple[3] = {each->events.first, each->events.count, each->failures};
-            if (each->queue == owner && each->failures)
+            if (each->queue == owner && each->redelivered)
                 buffer_append(&tries, triple, sizeof triple);
         }
     }

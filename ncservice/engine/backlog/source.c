@@ -97,7 +97,7 @@ static bool has_record(const source *self) {
 
 void source_mark_changed(source *self) {
     backlog *home = self->backlog;
-    if (!home->keeps_events || home->closing || !has_record(self)) return;
+    if (!backlog_stores_events(home) || home->closing || !has_record(self)) return;
     list_append(&home->changed_sources, &self->in_changed);
     backlog_mark_progress(home);
 }
@@ -115,7 +115,7 @@ static void set_kept(source *self, bool remembered, bool named_by_rows) {
     if (has_record(self) && !had_record) source_retain(self);
     if (has_record(self) || !had_record) return;
     list_remove(&self->in_changed);
-    if (home->keeps_events) backlog_erase_record(home, STORAGE_SOURCE, self->id);
+    if (backlog_stores_events(home)) backlog_erase_record(home, STORAGE_SOURCE, self->id);
     source_release(self);
 }
 

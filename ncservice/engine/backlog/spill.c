@@ -78,3 +78,14 @@ void spill_run(backlogs *all) {
             break;
     }
 }
+
+void spill_all(backlogs *all) {
+    if (!all->scratch.storage) return;
+    LIST_EACH (home, &all->over_share, backlog, in_over_share) {
+        LIST_EACH (each, &home->passed_over, entry, in_line)
+            if (!spill(all, each)) return;
+        list_remove(&home->in_over_share);
+    }
+    LIST_EACH (each, &all->unstored, entry, in_line)
+        if (!spill(all, each)) return;
+}

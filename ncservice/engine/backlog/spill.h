@@ -7,4 +7,7 @@
 /* If memory is short, frees the frames that are stored, and has more of them written. */
 void spill_run(backlogs *all);
 
+/* Has every batch written that has no row, whatever the budgets. */
+void spill_all(backlogs *all);
+
 #endif

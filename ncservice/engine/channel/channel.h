@@ -56,6 +56,10 @@ typedef struct channel {
     list groups;
     list dead_letters; /* of the consumers that have had any */
 
+    /* For a clean stop, and the start after it; see stopping.h. */
+    bool only_saved;          /* it has records for no other reason */
+    bool was_saved, was_kept; /* it had such records, and its events came with them */
+
     /* For the grace period after a restart. */
     queue *held; /* every event, for the consumers that have yet to return; or NULL */
     bool had_grace;

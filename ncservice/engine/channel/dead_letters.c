@@ -27,7 +27,7 @@ static backlog *backlog_of(const dead_letters *self) {
     return self->owner->queue.backlog;
 }
 
-static void mark(dead_letters *self) {
+void dead_letters_mark(dead_letters *self) {
     backlog *home = backlog_of(self);
     store_writer *writer = backlog_writer(home);
     if (writer->storage && !home->closing)
@@ -72,7 +72,7 @@ static void set_row(dead_letters *self, changed_row *row, blob *value) {
     if (!value && !backlog_of(self)->keeps_events &&
         row->id >= MAX(self->stored_until, self->until_in_write))
         free_row(self, row);
-    mark(self);
+    dead_letters_mark(self);
 }
 
 bool dead_letters_find_changed(const dead_letters *self, uint64_t id, blob **value) {
@@ -185,7 +185,7 @@ void dead_letters_run(dead_letters *self) {
     /* The write that ends a trouble wakes only those that had a part in it. */
     if (!list_is_empty(&self->owner->dying) && backlog_of(self)->keeps_events &&
         backlog_writer(backlog_of(self))->trouble.status)
-        mark(self);
+        dead_letters_mark(self);
 }
 
 void dead_letters_add(dead_letters *self, claim *dying, blob *reason) {
@@ -241,13 +241,13 @@ uint64_t dead_letters_discard(dead_letters *self, outcome reason) {
     self->new_bytes = 0;
     self->owner->queue.outcomes[OUTCOME_DEAD] = 0;
     queue_record_unqueued(&self->owner->queue, reason, count);
-    mark(self);
+    dead_letters_mark(self);
     return count;
 }
 
 /* Storing */
 
-static void put_record(const dead_letters *self, buffer *changes) {
+void dead_letters_put_record(const dead_letters *self, buffer *changes) {
     Ncs__StoredDeadLetters record = NCS__STORED_DEAD_LETTERS__INIT;
     record.first_id = self->first_id;
     record.next_id = self->next_id;
@@ -269,7 +269,7 @@ static void collect(store_client *writes, buffer *changes, bool partial) {
     const backlog *home = backlog_of(self);
     if (!self->next_id || (partial && self->reviving)) return;
     /* A best-effort channel's stay in memory while the disk has no room, as its backlogs do. */
-    bool holds_back = !home->keeps_events && (partial || disk_share_is_spent(home));
+    bool holds_back = !backlog_stores_events(home) && (partial || disk_share_is_spent(home));
     self->until_in_write = holds_back ? self->stored_until : self->next_id;
     self->reviving_in_write = self->reviving;
     self->new_bytes = 0;
@@ -279,7 +279,7 @@ static void collect(store_client *writes, buffer *changes, bool partial) {
         if (each->in_write && each->value) changes_put_packed(changes, key, each->value, NULL);
         if (each->in_write && !each->value) changes_erase(changes, key, each->id + 1);
     }
-    if (home->keeps_events) put_record(self, changes);
+    if (home->keeps_events) dead_letters_put_record(self, changes);
 }
 
 static void written(store_client *writes, bool succeeded, bool partial) {
@@ -320,12 +320,11 @@ void dead_letters_erase_strays(channel *home) {
     uint64_t from = DEAD_FIRST_ID;
     LIST_EACH (each, &home->dead_letters, dead_letters, in_channel) {
         if (from < each->first_id)
-            store_writer_erase(&events->shared->durable, backlog_key(events, STORAGE_BATCH, from),
+            store_writer_erase(backlog_writer(events), backlog_key(events, STORAGE_BATCH, from),
                                each->first_id);
         from = each->next_id;
     }
-    store_writer_erase(&events->shared->durable, backlog_key(events, STORAGE_BATCH, from),
-                       INT64_MAX);
+    store_writer_erase(backlog_writer(events), backlog_key(events, STORAGE_BATCH, from), INT64_MAX);
 }
 
 /* Life */

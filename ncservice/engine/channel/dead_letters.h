@@ -69,6 +69,10 @@ void dead_letters_note_revived(dead_letters *self);
 blob *dead_letters_pack(Ncs__DeadLetters letters, const blob *batch, uint64_t *positions,
                         size_t count);
 
+/* Has the rows that are in memory alone written. */
+void dead_letters_mark(dead_letters *self);
+/* Adds the record that says which rows they are to a write. */
+void dead_letters_put_record(const dead_letters *self, buffer *changes);
 ncs_status dead_letters_restore(dead_letters *self, const Ncs__StoredDeadLetters *record);
 /* After a channel is restored: erases the rows that belong to none of its consumers. */
 void dead_letters_erase_strays(channel *home);

@@ -46,7 +46,7 @@ static size_t footprint(const kept *one) {
 }
 
 static void mark(last_events *self, kept *one) {
-    if (self->backlog->keeps_events) list_append(&self->changed, &one->in_changed);
+    if (backlog_stores_events(self->backlog)) list_append(&self->changed, &one->in_changed);
 }
 
 static void erase_row(last_events *self, uint64_t number) {

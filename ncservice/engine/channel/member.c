@@ -6,9 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ncservice/engine/channel/mark.h"
-
 #include "base/units.h"
+#include "ncservice/engine/channel/mark.h"
 
 member_label member_describe(const member *self) {
     member_label label;

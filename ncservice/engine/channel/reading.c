@@ -224,7 +224,7 @@ static void restore_failures(queue *own, entry *batch, const Ncs__StoredShares *
         while (next && (next->queue != own || next->events.first < end)) {
             claim *each = next;
             uint32_t start = each->events.first, stop = start + each->events.count;
-            bool overlaps = each->queue == own && stop > first && amended->tries[i + 2];
+            bool overlaps = each->queue == own && stop > first;
             if (overlaps && start < first && !claim_split(each, first - start)) return;
             if (overlaps && stop > end) each = claim_split(each, end - each->events.first);
             if (!each) return;

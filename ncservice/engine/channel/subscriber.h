@@ -5,6 +5,7 @@
 #define ENGINE_SUBSCRIBER_H
 
 #include "ncservice/engine/channel/selector.h"
+#include "ncservice/engine/channel/send_limit.h"
 
 /* Which of the pending events a program may already have handled, and must get marked as repeats.
  */
@@ -39,6 +40,7 @@ typedef struct subscriber {
 
     list dying; /* claims that are about to be copied into its dead letters */
     doubts doubts;
+    send_limit send_limit;
     bool definition_changed; /* since its record was last written */
 
     /* For reading.c. */
@@ -65,6 +67,12 @@ void subscriber_free(subscriber *self);
 
 static inline void subscriber_wake(subscriber *self) {
     queue_wake(&self->queue);
+}
+
+/* The claim to send next, or NULL if there is none that may be sent now. */
+static inline claim *subscriber_next(subscriber *self) {
+    claim *next = queue_next(&self->queue);
+    return next && send_limit_allows(&self->send_limit, next) ? next : NULL;
 }
 
 /* One of its filters has failed for the first time. */

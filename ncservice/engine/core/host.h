@@ -25,9 +25,7 @@ typedef struct engine_host {
     bool (*had_channel)(void *user, const char *channel);
     void *user;
     const logger *log;
-    /* Both optional. The first outlives the process, and is for persistent channels; the second is
-     * for the backlogs of the others. */
-    storage *durable, *scratch;
+    storage *durable; /* optional: it outlives the process, and is for persistent channels */
     /* Optional: the peer's public key as access.yaml gives keys, or NULL if the host uses none. */
     const char *(*peer_key)(void *peer);
 } engine_host;
@@ -41,6 +39,8 @@ typedef struct engine_options {
     size_t max_connections;
     uint64_t disk;        /* for both storages together, unless the next is set */
     uint64_t etcd_budget; /* for the durable storage, if that is etcd; otherwise 0 */
+    uint64_t
+        saved;  /* the token from the engine_save whose scratch storage the host has kept, or 0 */
     bool local; /* in a client's process, so that errors must name no flag, command or daemon */
 } engine_options;
 

@@ -73,6 +73,12 @@ void store_writer_run(store_writer *self);
 /* The storage has handed `job` back. */
 void store_writer_finish(store_writer *self);
 
+/* Whether all that was marked has been written. */
+static inline bool store_writer_is_done(const store_writer *self) {
+    return !self->writing && !self->trouble.status && list_is_empty(&self->marked) &&
+           !self->erasures.size;
+}
+
 /* Makes the next write urgent, and returns its number. It will hold all that is marked now. */
 uint64_t store_writer_hurry(store_writer *self);
 /* Sends a response once that write has succeeded, and after any that were deferred before. */

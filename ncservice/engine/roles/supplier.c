@@ -196,7 +196,9 @@ static bool accept_batch(supplier *self, blob *frame, const batch_map *map, uint
 static bool has_its_turn(const supplier *self, const blob *frame) {
     const backlog *events = self->source->backlog;
     if (length_limit_is_behind(events)) return false;
-    return !events->keeps_events || store_writer_has_room(&events->shared->durable, frame->size);
+    const store_writer *durable = &events->shared->durable;
+    return events->keeps_events ? store_writer_has_room(durable, frame->size)
+                                : durable->finished >= events->shared->best_effort_from;
 }
 
 static void free_inbox_item(inbox_item *old) {

@@ -264,9 +264,7 @@ static int try_record(database *self) {
 }
 
 static ncs_status open_file(database *self) {
-    if (self->mode == STORE_SCRATCH && unlink(self->path) != 0 && errno != ENOENT)
-        return fail(NCS_SYSTEM, "cannot remove the old %s: %s; choose another --data", self->path,
-                    strerror(errno));
+
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     int code = sqlite3_open_v2(self->path, &self->handle, flags, NULL);
     if (code) return database_fail(self, code, "open");
@@ -326,7 +324,6 @@ void database_close(database *self) {
         if (self->has_log) stale_log_go_without(self->handle);
         sqlite3_close(self->handle);
         if (self->has_log && self->descriptor >= 0) close(self->descriptor);
-        if (self->mode == STORE_SCRATCH) unlink(self->path);
     }
     accounts_free(&self->accounts);
     free(self->path);

@@ -24,6 +24,7 @@ static struct rig {
     rig_options options;
     sim_disk durable, scratch;
     uint8_t crashes;
+    uint64_t saved; /* the token of the scratch disk, between two engines */
     cdb *tree;
     moment now;
     int64_t next_call;
@@ -102,13 +103,13 @@ static void start_engine(void) {
                              .grace = (options.grace ? options.grace : RIG_GRACE) * MILLISECOND,
                              .client_timeout = RIG_CLIENT_TIMEOUT * MILLISECOND,
                              .max_connections = MAX_CONNECTIONS,
-                             .disk = options.disk ? options.disk : UINT64_MAX};
+                             .disk = options.disk ? options.disk : UINT64_MAX,
+                             .saved = rig.saved};
     engine_host host = {.send = on_send,
                         .dismiss = on_dismiss,
                         .had_channel = had_channel,
                         .log = &log,
-                        .durable = options.disks ? &rig.durable.storage : NULL,
-                        .scratch = options.disks ? &rig.scratch.storage : NULL};
+                        .durable = options.disks ? &rig.durable.storage : NULL};
     rig.engine = engine_new(&chosen, &host);
     assert_non_null(rig.engine);
 }
@@ -122,6 +123,7 @@ void rig_start_with(rig_options options, const char *yaml) {
     disk_init(&rig.durable);
     disk_init(&rig.scratch);
     start_engine();
+    if (options.disks) engine_set_scratch(rig.engine, &rig.scratch.storage, 0);
     assert_int_equal(rig_reload(yaml), NCS_OK);
 }
 
@@ -174,7 +176,7 @@ static void end_engine(bool write_lands) {
     abandon_jobs(&rig.durable, write_lands);
     abandon_jobs(&rig.scratch, false);
     engine_free(&rig.engine);
-    disk_clear(&rig.scratch);
+    if (!rig.saved) disk_clear(&rig.scratch);
     for (peer *each = rig.newest; each; each = each->older) return_unread(each);
     for (message left; next_message(&left);) {
         blob_release(left.head);
@@ -204,8 +206,31 @@ void rig_crash(bool lands) {
         if (row->key.kind != STORAGE_BATCH)
             assert_int_equal(engine_restore(rig.engine, row, rig.now), NCS_OK);
     }
+    if (!engine_wants_saved(rig.engine)) disk_clear(&rig.scratch);
+    rig.saved = 0;
+    if (rig.options.disks)
+        engine_set_scratch(rig.engine, &rig.scratch.storage, disk_used(&rig.scratch));
+    for (size_t i = 0; (row = disk_row(&rig.scratch, i)); i++)
+        if (row->key.kind != STORAGE_BATCH) engine_restore_saved(rig.engine, row);
     engine_restored(rig.engine, disk_used(&rig.durable));
     rig_run();
+}
+
+static void finish_writing(void) {
+    do rig_stop();
+    while (rig_finish_job(&rig.durable) || rig_finish_job(&rig.scratch));
+    rig_stop();
+}
+
+bool rig_restart(void) {
+    engine_begin_stop(rig.engine, false);
+    finish_writing();
+    uint64_t token = engine_save(rig.engine);
+    finish_writing();
+    bool kept = !token || engine_is_saved(rig.engine);
+    rig.saved = kept ? token : 0;
+    rig_crash(false);
+    return kept;
 }
 
 int rig_teardown(void **state) {

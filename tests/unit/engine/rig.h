@@ -50,6 +50,9 @@ bool rig_finish_job(sim_disk *disk);
  * breaks. The write under way is made only if `lands`. */
 void rig_crash(bool lands);
 
+/* The same after a clean stop. False if that could not write the best-effort channel. */
+bool rig_restart(void);
+
 /* Says whether clients can find the service. After a crash they can at once, unless this says not.
  */
 void rig_set_findable(bool findable);

@@ -420,6 +420,25 @@ static void crash(void) {
     run.held_until = run.model.now + ACCOUNT_GRACE;
 }
 
+/* Nothing is lost, on any channel. The model leaves out a stop that would find no consumer to keep,
+ * or some that have yet to return from a crash. */
+static void stop_cleanly(void) {
+    while (lapse_is_near()) pass_time(SETTLING_TIME);
+    check(false);
+    bool any = run.model.keeps_members;
+    EACH_CLIENT(each) if (each->from_before_restart && !run.persistent) return;
+    for (account *each = run.model.all; each < run.model.all + ACCOUNTS; each++) any |= each->open;
+    if (!any) return;
+    trace("a clean stop and a start\n");
+    assert_true(rig_restart());
+    assert_int_equal(attach_supplier(run.supplier), NCS_OK);
+    EACH_CLIENT(each) disconnect(each);
+    for (account *each = run.model.all; each < run.model.all + ACCOUNTS; each++) {
+        if (each->lapse) each->lapse = run.model.now + ACCOUNT_GRACE;
+        each->replaying |= each->has_replayed;
+    }
+}
+
 static void act_on_channel(void) {
     int choice = below(100);
     if (choice < 12 && run.failures) {
@@ -437,6 +456,8 @@ static void act_on_channel(void) {
         kick(&run.model.all[below(ACCOUNTS)]);
     } else if (choice < 91) {
         destroy();
+    } else if (choice < 94) {
+        stop_cleanly();
     } else if (run.persistent || !run.model.keeps_members) {
         crash();
     }

@@ -78,15 +78,12 @@ static void a_store_in_use_is_refused(void **state) {
     }
 }
 
-static void a_scratch_store_starts_empty_and_leaves_nothing(void **state) {
+static void a_scratch_store_that_was_closed_opens_whole(void **state) {
     fixture *self = *state;
-    assert_int_equal(write_batches(&self->on, 0, 2, 10), NCS_OK);
+    assert_int_equal(write_batches(&self->on, 0, 9, BATCH_SIZE), NCS_OK);
     store_close(&self->store);
-    assert_int_not_equal(access(self->path, F_OK), 0);
-    file_write(self->path, "left by a crash", 15);
     assert_int_equal(fixture_open(self), NCS_OK);
-    assert_int_equal(store_used(self->store), 0);
-    assert_batches(&self->on, 0, 0, 0);
+    assert_batches(&self->on, 0, 9, BATCH_SIZE);
 }
 
 static void the_files_as_a_crash_leaves_them_hold_all_that_was_written(void **state) {
@@ -140,7 +137,7 @@ int main(void) {
         DURABLE_TEST(a_store_that_is_cut_short_is_refused_and_left_alone),
         DURABLE_TEST(a_missing_folder_is_named),
         DURABLE_TEST(a_store_in_use_is_refused),
-        SCRATCH_TEST(a_scratch_store_starts_empty_and_leaves_nothing),
+        SCRATCH_TEST(a_scratch_store_that_was_closed_opens_whole),
         DURABLE_TEST(the_files_as_a_crash_leaves_them_hold_all_that_was_written),
         DURABLE_TEST(the_format_is_as_documented),
         DURABLE_TEST(the_descriptor_is_readable_just_while_a_job_is_finished),

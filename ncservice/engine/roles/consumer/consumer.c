@@ -112,7 +112,7 @@ int64_t consumer_backlog_age(const consumer *self) {
 /* Subscribing */
 
 static ncs_status keep_for_record(consumer *self, const Ncs__Interest *sent) {
-    if (!self->base.queue.is_stored) return NCS_OK;
+    if (!self->base.member.channel->service->host.durable) return NCS_OK;
     blob *packed = subscribe_pack(sent);
     if (!packed) return fail_memory();
     blob_release(self->stated);

@@ -18,6 +18,7 @@ typedef struct stored_session {
 typedef struct resumption {
     bool has_attached;     /* in this run or, if it is restored, in an earlier one */
     bool restored;         /* from its record */
+    bool kept;             /* with its events */
     bool owed_last;        /* that record says that KeepLast has yet to repeat events for it */
     stored_session stored; /* counts while the subscriber is `unheard_from` */
 } resumption;
@@ -34,7 +35,7 @@ typedef enum consumer_kind { CONSUMER_PLAIN, CONSUMER_WORKER, CONSUMER_GROUP } c
 typedef struct consumer {
     subscriber base;
     consumer_kind kind;
-    blob *stated;  /* its last Interest request, where it has a record */
+    blob *stated;  /* its last Interest request, for its record */
     bool abandons; /* its program is leaving events that it has begun */
     uint64_t slow_handlers;
 

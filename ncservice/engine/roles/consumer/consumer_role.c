@@ -63,7 +63,8 @@ static void detach_durable(consumer *self, const Ncs__Request *request) {
     flight_rewind(&self->flight, self->flight.settled);
     subscriber_await_record(&self->base);
     Ncs__Detached detached = NCS__DETACHED__INIT;
-    detached.doubtful = queue_settled_position(&self->base.queue) < self->base.doubts.until;
+    const queue *own = &self->base.queue;
+    detached.doubtful = queue_settled_position(own) < MAX(self->base.doubts.until, own->sent_until);
     Ncs__Response response = response_with(request->id, 0, NCS_OK);
     SET_RESPONSE(response, detached, DETACHED, &detached);
     if (request->id) member_respond(&self->base.member, &response);

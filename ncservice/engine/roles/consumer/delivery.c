@@ -33,7 +33,7 @@ void delivery_forget_source(delivery *self, uint32_t source_id, bool finished) {
 /* Sending */
 
 static bool can_send(const delivery *self) {
-    return flight_room(self->flight) && queue_next(&owner_of(self)->supply->queue);
+    return flight_room(self->flight) && subscriber_next(owner_of(self)->supply);
 }
 
 static bool may_be_repeat(const delivery *self, const claim *sent) {

@@ -146,6 +146,7 @@ claim *flight_take(flight *self, uint64_t *quota, span *spans, size_t *count) {
         if (!next) break;
         last = next;
         claim_take(last);
+        send_limit_note_sent(&self->owner->supply->send_limit, last);
         list_append(&self->claims, &last->in_flight);
         last->number = self->sent;
         self->sent += last->events.count;

@@ -74,7 +74,7 @@ static worker *find_worker(group *owner, const claim *job, uint64_t takers) {
 void jobs_assign(group *owner) {
     while (!list_is_empty(&owner->ready)) {
         recall_next(owner);
-        claim *next = queue_next(group_queue(owner));
+        claim *next = subscriber_next(group_subscriber(owner));
         uint64_t takers = 0;
         if (!next || !find_takers(owner, next, &takers)) return;
         worker *chosen = find_worker(owner, next, takers);

@@ -62,7 +62,8 @@ static ncs_status attach(member *any, const Ncs__Request *request) {
     attached.takes_outcomes = true;
     bool group_was_lost = !joined->consumer.resumption.restored &&
                           mark_predates_going_back(home, request->attach->mark);
-    attached.kept = !restarted || (home->backlog.keeps_events && !group_was_lost);
+    attached.kept = !restarted || (home->backlog.keeps_events && !group_was_lost) ||
+                    joined->consumer.resumption.kept;
     Ncs__Losses told = notices_told(&self->consumer.notices);
     attached.told = &told;
     return member_confirm_attach(any, request, &attached);
