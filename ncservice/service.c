@@ -16,7 +16,6 @@
 #include "naming/registrar.h"
 #include "ncservice/backlog_file.h"
 #include "ncservice/data_folder.h"
-#include "ncservice/engine/recovery.h"
 #include "ncservice/etcd/election.h"
 #include "ncservice/etcd/etcd_store.h"
 #include "ncservice/known_channels.h"
@@ -392,7 +391,7 @@ static ncs_status run_with_failover(service *self) {
 /* Starting */
 
 static ncs_status refuse_row(void *path, const storage_row *row) {
-    if (!recovery_is_persistent_channel(row)) return NCS_OK;
+    if (!engine_is_persistent_channel(row)) return NCS_OK;
     return fail(NCS_CONFLICT,
                 "%s holds persistent channels, which a service with --etcd would not see; run "
                 "without it to drain and destroy them, or choose another --data",

@@ -63,6 +63,10 @@ void engine_set_scratch(engine *self, storage *scratch, uint64_t used) {
     self->directory.backlogs.scratch.used = used;
 }
 
+bool engine_is_persistent_channel(const storage_row *row) {
+    return recovery_is_persistent_channel(row);
+}
+
 void engine_restore_saved(engine *self, const storage_row *row) {
     recovery_restore_saved_row(&self->recovery, row);
 }

@@ -61,6 +61,10 @@ void engine_restored(engine *self, uint64_t used);
 /* Right after that, if the host knows that the storage has gone back in time. `evidence` says how,
  * for the log. The next write records that the consumers have a gap. */
 void engine_went_back(engine *self, const char *evidence);
+/* Whether a row of the durable storage is the record of a channel that is configured as persistent.
+ */
+bool engine_is_persistent_channel(const storage_row *row);
+
 /* Running */
 
 /* Says whether clients can find the service. No grace period ends until they have been able to for

@@ -22,8 +22,6 @@ ncs_status recovery_restore_row(recovery *self, const storage_row *row);
 void recovery_restore_saved_row(recovery *self, const storage_row *row);
 void recovery_finish(recovery *self, uint64_t used);
 
-/* Whether a row of the durable storage is the record of a channel that is configured to have one.
- */
 bool recovery_is_persistent_channel(const storage_row *row);
 
 #endif

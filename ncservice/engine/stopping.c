@@ -87,7 +87,8 @@ void stopping_stop(stopping *self) {
 static bool save_channel(channel *home) {
     backlog *events = &home->backlog;
 
-    if (!home->counts[KIND_CONSUMER] && !table_count(&home->last.by_key)) return false;
+    if (!events->keeps_members && !home->counts[KIND_CONSUMER] && !table_count(&home->last.by_key))
+        return false;
     home->only_saved = !events->keeps_members;
     events->keeps_members = events->is_saving = true;
     EACH_SUBSCRIBER(each, home) {

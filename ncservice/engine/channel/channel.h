@@ -84,4 +84,9 @@ static inline bool channel_is_in_etcd(const channel *self) {
     return self->backlog.keeps_events && self->service->options.etcd_budget;
 }
 
+/* Whether the backlogs of clients from an earlier run are gone. */
+static inline bool channel_has_lost_events(const channel *self) {
+    return !self->backlog.keeps_events && (!self->was_kept || self->held);
+}
+
 #endif

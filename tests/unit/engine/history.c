@@ -108,6 +108,14 @@ void history_crash(history *self) {
     }
 }
 
+void history_restart(history *self) {
+    EACH_PLACE(each, self) {
+        history_store_acknowledgements(each);
+        EACH_EVENT(number, self)
+        each->fates[number].held = each->fates[number].acknowledged = false;
+    }
+}
+
 void history_store_acknowledgements(place *own) {
     for (size_t i = 0; i < HISTORY_EVENTS; i++) own->fates[i].final |= own->fates[i].acknowledged;
 }

@@ -61,6 +61,8 @@ void history_publish(history *self, int supplier, const sim_event *events, size_
 void history_join(history *self, place *joiner, bool retains_all);
 void history_change_wishes(history *self, place *changed);
 void history_crash(history *self);
+/* A clean stop, which loses nothing on any channel. */
+void history_restart(history *self);
 
 /* Each is called just after. */
 void history_purge(history *self);

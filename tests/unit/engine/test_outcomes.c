@@ -20,7 +20,7 @@ typedef struct client {
     bool connected;
     bool removed;     /* for good, so it must be refused */
     bool must_return; /* only it knows what it handled before a crash */
-    bool from_before_restart;
+    bool from_before_restart, from_before_stop;
     bool has_repeats; /* likewise, until it has been sent those again */
 } client;
 
@@ -105,7 +105,8 @@ static void open_account(client *own, bool returns, uint64_t received) {
         run.model.may_discard |= books->owed > 0;
     }
     if (returns && !books->is_group) assert_int_equal(books->seen.told[TOLD_GAPS], 1);
-    if (!own->from_before_restart && !books->is_group) run.model.handled += received;
+    if (!own->from_before_restart && !own->from_before_stop && !books->is_group)
+        run.model.handled += received;
 }
 
 static void attach(client *own) {
@@ -129,7 +130,7 @@ static void attach(client *own) {
         memcpy(run.model.lost[run.model.lost_count].name, books->name, sizeof books->name);
         run.model.lost[run.model.lost_count++].reason = "restart";
     }
-    own->must_return = own->from_before_restart = false;
+    own->must_return = own->from_before_restart = own->from_before_stop = false;
 }
 
 static void start(client *own, int type) {
@@ -421,18 +422,24 @@ static void crash(void) {
 }
 
 /* Nothing is lost, on any channel. The model leaves out a stop that would find no consumer to keep,
- * or some that have yet to return from a crash. */
+ * some that have yet to return from a crash, or a group that has lapsed. */
 static void stop_cleanly(void) {
     while (lapse_is_near()) pass_time(SETTLING_TIME);
     check(false);
     bool any = run.model.keeps_members;
     EACH_CLIENT(each) if (each->from_before_restart && !run.persistent) return;
     for (account *each = run.model.all; each < run.model.all + ACCOUNTS; each++) any |= each->open;
+    for (size_t i = 0; i < run.model.lost_count; i++)
+        any &= !strstr(run.model.lost[i].name, "group");
     if (!any) return;
     trace("a clean stop and a start\n");
     assert_true(rig_restart());
     assert_int_equal(attach_supplier(run.supplier), NCS_OK);
-    EACH_CLIENT(each) disconnect(each);
+    EACH_CLIENT(each) {
+        each->must_return |= each->has_repeats && each->connected;
+        each->from_before_stop = each->program.consumer != NULL;
+        disconnect(each);
+    }
     for (account *each = run.model.all; each < run.model.all + ACCOUNTS; each++) {
         if (each->lapse) each->lapse = run.model.now + ACCOUNT_GRACE;
         each->replaying |= each->has_replayed;

@@ -1,5 +1,5 @@
 /* Random operations on a channel whose memory is so small that its batches keep moving to disk and
- * back, with slow and failing disks and crashes, checked against the history.
+ * back, with slow and failing disks, crashes and clean stops, checked against the history.
  *
  * ENGINE_SEED is the first seed and ENGINE_RUNS their number. A failure prints its steps. */
 #include <stdio.h>
@@ -93,6 +93,20 @@ static void crash(void) {
     reconnect_supplier(below(HISTORY_SUPPLIERS));
 }
 
+static void restart(void) {
+    trace("a clean stop and a start\n");
+    rig_durable()->failing = rig_scratch()->failing = 0;
+    bool slow[] = {rig_durable()->slow, rig_scratch()->slow};
+    rig_durable()->slow = rig_scratch()->slow = false;
+    rig_wait(300); /* for a failed write to be made good */
+    history_check(&run.past);
+    assert_true(rig_restart());
+    history_restart(&run.past);
+    rig_durable()->slow = slow[0];
+    rig_scratch()->slow = slow[1];
+    reconnect_supplier(below(HISTORY_SUPPLIERS));
+}
+
 static void purge(void) {
     trace("purge\n");
     rig_purge();
@@ -115,6 +129,8 @@ static void act_on_channel(void) {
         assert_int_equal(rig_reload(choose_settings()), NCS_OK);
     } else if (choice < 96 && run.purges) {
         purge();
+    } else if (choice >= 95 && run.crashes && one_in(2)) {
+        restart();
     } else if (choice >= 96 && run.crashes) {
         crash();
     }

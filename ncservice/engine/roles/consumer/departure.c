@@ -85,7 +85,7 @@ void departure_note_return(const consumer *reader, const Ncs__Attach *attach) {
     channel *home = reader->base.member.channel;
     lost_consumer *earlier = lost_find(&home->lost, &reader->base.member.identity);
     if (runtime_is_earlier_session(home->service, attach->session) &&
-        (!earlier || !home->backlog.keeps_events)) {
+        (!earlier || channel_has_lost_events(home))) {
         departure_record_restart(reader, UNKNOWN_COUNT);
         return;
     }

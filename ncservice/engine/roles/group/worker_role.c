@@ -32,7 +32,7 @@ static ncs_status catch_up(const worker *self, bool restarted) {
         if (status) return status;
     }
     shared->resumption.has_attached |= shared->base.ready;
-    if (restarted && !home->backlog.keeps_events && !shared->resumption.restored &&
+    if (restarted && channel_has_lost_events(home) && !shared->resumption.restored &&
         self->consumer.preferences.listening) {
         shared->resumption.restored = true;
         departure_record_restart(shared, UNKNOWN_COUNT);
