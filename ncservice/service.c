@@ -12,7 +12,6 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/memory.h"
-#include "base/store_files.h"
 #include "naming/registrar.h"
 #include "ncservice/backlog_file.h"
 #include "ncservice/data_folder.h"
@@ -20,11 +19,9 @@
 #include "ncservice/etcd/etcd_store.h"
 #include "ncservice/known_channels.h"
 #include "ncservice/reserve.h"
-#include "ncservice/store/sqlite/sqlite_store.h"
+#include "ncservice/stores.h"
 #include "transport/endpoint.h"
 #include "transport/key_file.h"
-
-enum { STORE_COUNT = 2 }; /* by store_mode */
 
 /* How long stopping waits for etcd to take the last write. */
 #define LAST_WRITE_TIMEOUT (2 * SECOND)
@@ -49,8 +46,7 @@ typedef struct service {
     int64_t grace_ends_at;
     engine *engine;
     registrar *registrar;
-    store *stores[STORE_COUNT];
-    bool has_reserve;
+    stores stores;
 } service;
 
 /* This is asked before each message leaves, as the process may have been stopped at any point. Once
@@ -139,40 +135,16 @@ static void say_ready_once(service *self) {
 
 /* A term */
 
-static ncs_status open_file(service *self, store_mode mode) {
-    store **opened = &self->stores[mode];
-    return mode == STORE_DURABLE
-               ? store_open_sqlite(data_folder_file(&self->folder, FILE_STORE).text, mode, opened)
-               : backlog_file_open(&self->folder, engine_wants_saved(self->engine),
-                                   &self->host->log, opened);
-}
-
-static ncs_status open_with_reserve(service *self, store_mode mode) {
-    ncs_status status = open_file(self, mode);
-    if (status != NCS_FULL || !reserve_give_up(&self->folder)) return status;
-    self->has_reserve = false;
-    return open_file(self, mode);
-}
-
-static ncs_status open_durable(service *self) {
-    store **durable = &self->stores[STORE_DURABLE];
-    self->has_reserve = true;
-    if (self->election) return store_open_etcd(&self->options->etcd, self->term, durable);
-    ncs_status status = open_with_reserve(self, STORE_DURABLE);
-    return status ? status : store_keep_watermark(*durable, self->folder.path);
-}
-
 static ncs_status open_scratch(service *self) {
-    ncs_status status = open_with_reserve(self, STORE_SCRATCH);
+    ncs_status status = stores_open_scratch(&self->stores, engine_wants_saved(self->engine));
     if (status) return status;
-    if (self->has_reserve) reserve_take(&self->folder);
-    store *scratch = self->stores[STORE_SCRATCH];
+    store *scratch = self->stores.by_mode[STORE_SCRATCH];
     engine_set_scratch(self->engine, store_storage(scratch), store_used(scratch));
     return store_visit(scratch, restore_saved, self);
 }
 
 static ncs_status start_engine(service *self, const engine_options *options) {
-    store *durable = self->stores[STORE_DURABLE];
+    store *durable = self->stores.by_mode[STORE_DURABLE];
     engine_host host = {.send = send_to_peer,
                         .dismiss = dismiss_peer,
                         .channel_changed = channel_changed,
@@ -202,7 +174,9 @@ static ncs_status begin_term(service *self) {
     self->lost_term = false;
     self->grace_ends_at = NEVER;
     ncs_status status = identity_new(&options.instance);
-    if (!status) status = open_durable(self);
+    if (!status)
+        status = stores_open_durable(&self->stores, self->election ? &self->options->etcd : NULL,
+                                     self->term);
     if (status) return status;
     registrar_options registration = {
         .transports = host->transports,
@@ -227,8 +201,8 @@ static bool finish_jobs(service *self, store *from, bool wait) {
     bool any = false;
     for (storage_job *job; (job = store_take(from, wait)); any = true) {
         self->lost_term |= self->election && job->outcome.status == NCS_CLOSED;
-        if (!self->election || from == self->stores[STORE_SCRATCH])
-            reserve_follow(&self->folder, job, &self->has_reserve);
+        if (!self->election || from == self->stores.by_mode[STORE_SCRATCH])
+            reserve_follow(&self->folder, job, &self->stores.has_reserve);
         engine_finish_job(self->engine, job, self->now);
     }
     return any;
@@ -267,14 +241,15 @@ static ncs_status serve(service *self, bool is_stopping) {
     *election_fd = (struct pollfd){.fd = self->election ? election_descriptor(self->election) : -1,
                                    .events = POLLIN};
     for (int i = 0; i < STORE_COUNT; i++)
-        store_fds[i] = (struct pollfd){.fd = store_descriptor(self->stores[i]), .events = POLLIN};
+        store_fds[i] =
+            (struct pollfd){.fd = store_descriptor(self->stores.by_mode[i]), .events = POLLIN};
     listener_descriptors(self->listener, listener_fds);
     while ((is_stopping || !self->host->stopping) && !has_lost_term(self)) {
         self->now = read_clocks();
         int64_t now = self->now.steady;
         process_reload(self->host, configure, self);
         for (int i = 0; i < STORE_COUNT; i++)
-            if (store_fds[i].revents) finish_jobs(self, self->stores[i], false);
+            if (store_fds[i].revents) finish_jobs(self, self->stores.by_mode[i], false);
         listener_run(self->listener, listener_fds, now);
         int64_t due = engine_advance(self->engine, self->now), stop_due = NEVER;
         int64_t lease_due = watch_lease(self, election_fd);
@@ -295,7 +270,7 @@ static ncs_status serve(service *self, bool is_stopping) {
 
 /* The engine's time is not advanced here, so a write that fails is not tried again. */
 static void finish_writing(service *self) {
-    store *durable = self->stores[STORE_DURABLE];
+    store *durable = self->stores.by_mode[STORE_DURABLE];
     int64_t deadline = clock_steady() + LAST_WRITE_TIMEOUT;
     for (bool busy = true; busy;) {
         engine_stop(self->engine);
@@ -306,7 +281,7 @@ static void finish_writing(service *self) {
              poll(&done, 1, clock_poll_timeout(deadline, clock_steady())) == 0))
             store_abort(durable);
         busy = finish_jobs(self, durable, !self->election) || store_is_busy(durable);
-        busy |= finish_jobs(self, self->stores[STORE_SCRATCH], true);
+        busy |= finish_jobs(self, self->stores.by_mode[STORE_SCRATCH], true);
     }
 }
 
@@ -316,7 +291,8 @@ static void save_backlogs(service *self) {
     uint64_t token = engine_save(self->engine);
     if (token) finish_writing(self);
     if (!engine_is_saved(self->engine)) token = 0;
-    ncs_status status = backlog_file_close(&self->folder, token, &self->stores[STORE_SCRATCH]);
+    ncs_status status =
+        backlog_file_close(&self->folder, token, &self->stores.by_mode[STORE_SCRATCH]);
     if (status) log_write(&self->host->log, NCS_LOG_ERROR, "%s", ncs_last_error());
     engine_report_stop(self->engine, token && !status);
 }
@@ -324,10 +300,7 @@ static void save_backlogs(service *self) {
 static void end_term(service *self) {
     engine_free(&self->engine);
     registrar_free(&self->registrar);
-    store_close(&self->stores[STORE_DURABLE]);
-    backlog_file_close(&self->folder, 0, &self->stores[STORE_SCRATCH]);
-    /* What closing has freed may be all that the next start can count on. */
-    reserve_take(&self->folder);
+    stores_close(&self->stores);
 }
 
 static ncs_status run_term(service *self) {
@@ -390,24 +363,6 @@ static ncs_status run_with_failover(service *self) {
 
 /* Starting */
 
-static ncs_status refuse_row(void *path, const storage_row *row) {
-    if (!engine_is_persistent_channel(row)) return NCS_OK;
-    return fail(NCS_CONFLICT,
-                "%s holds persistent channels, which a service with --etcd would not see; run "
-                "without it to drain and destroy them, or choose another --data",
-                (const char *)path);
-}
-
-static ncs_status check_nothing_stored(const service *self) {
-    file_path path = data_folder_file(&self->folder, FILE_STORE);
-    if (access(path.text, F_OK) != 0) return NCS_OK;
-    store *earlier = NULL;
-    ncs_status status = store_open_sqlite(path.text, STORE_DURABLE, &earlier);
-    if (!status) status = store_visit(earlier, refuse_row, path.text);
-    store_close(&earlier);
-    return status;
-}
-
 static ncs_status start(service *self) {
     process *host = self->host;
     const service_options *options = self->options;
@@ -431,12 +386,13 @@ static ncs_status start(service *self) {
                                    &self->known);
     election_options candidacy = {&options->etcd, self->advertised.text, options->lease,
                                   &host->log};
-    status = check_nothing_stored(self);
+    status = stores_check_none_in_files(&self->folder);
     return status ? status : election_open(&candidacy, &self->election);
 }
 
 ncs_status service_run(process *host, const service_options *options) {
     service self = {.host = host, .options = options, .folder.fd = -1};
+    self.stores = (stores){.folder = &self.folder, .log = &host->log};
     memory_bound_allocator();
     ncs_status status = start(&self);
     if (!status) status = self.election ? run_with_failover(&self) : run_term(&self);

@@ -10,6 +10,7 @@ extern const method latency_method;
 extern const method backlog_method;
 extern const method restart_method;
 extern const method channel_names_method;
+extern const method short_suppliers_method;
 extern const method destroy_method;
 extern const method stored_size_method;
 extern const method replay_method;

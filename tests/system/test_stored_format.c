@@ -209,6 +209,26 @@ static void a_replay_can_start_from_a_stored_time(site *s) {
     assert_string_equal(handled_numbers(s, later), "2-12 0 0");
 }
 
+static void it_opens_whole_after_kills_during_its_first_starts(site *s) {
+    copy_the_store(s);
+    site_start_naming(s, NULL);
+    for (int delay_ms = 0; delay_ms < 60; delay_ms += 3) {
+        process *brief = site_launch_service(s, site_reserve_endpoint(s), NULL);
+        pause_ms(delay_ms);
+        process_kill(brief);
+    }
+    site_start_service(s, NULL);
+    send_samples(open_supplier(site_client(s, NULL), "fridge", NULL, NULL), SAMPLES + 1,
+                 SAMPLES + 1);
+    site_restart_service(s);
+    assert_string_equal(
+        handled_numbers(s, collect(s, "fridge", (ncs_consumer_options){.from = NCS_FROM_START})),
+        "1-12 0 0 13");
+    assert_string_equal(
+        handled_numbers(s, collect(s, "fridge", (ncs_consumer_options){.from = NCS_FROM_LAST})),
+        "11-12 0 13");
+}
+
 static void the_last_event_of_each_kind_is_kept(site *s) {
     start_on_a_copy(s);
     recorder *seen = collect(s, "fridge", (ncs_consumer_options){.from = NCS_FROM_LAST});
@@ -303,6 +323,7 @@ int main(int argc, char **argv) {
         SITE_TEST(every_part_of_every_event_is_replayed),
         SITE_TEST(a_replay_can_start_from_a_stored_time),
         SITE_TEST(the_last_event_of_each_kind_is_kept),
+        SITE_TEST(it_opens_whole_after_kills_during_its_first_starts),
         SITE_TEST(the_filtered_consumer_goes_on_from_its_place),
         SITE_TEST(events_taken_out_of_turn_do_not_come_again),
         SITE_TEST(a_channel_that_keeps_no_events_has_its_consumer),

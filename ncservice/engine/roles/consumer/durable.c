@@ -76,6 +76,7 @@ ncs_status durable_hand_over(member *holder, const member_facts *successor) {
     flight_mark_redelivered(&reader->flight);
     flight_rewind(&reader->flight, reader->flight.settled);
     returning_give_up(reader);
+    retries_end_set_aside(&reader->retries);
     flight_begin_session(&reader->flight);
     flight_resume(&reader->flight);
     preferences_set_listening(&reader->preferences, false);

@@ -185,29 +185,22 @@ void retries_give_up(retries *self, claim *failed, const char *reason) {
     end_tries(self, failed);
 }
 
-uint64_t retries_set_aside(retries *self) {
-    subscriber *own = owner_of(self);
-    uint64_t count = 0;
-    /* Nobody will end the tries that were under way when a program went away. */
-    bool is_away = !own->member.connection;
-    claim *next = LIST_FRONT(&self->flight->claims, claim, in_flight);
-    while (is_away && next) {
-        ncs_status status = NCS_OK;
-        claim *failed =
-            next->failures ? flight_take_out(self->flight, &next, 0, UINT64_MAX, &status) : NULL;
-        if (failed)
-            claim_put_back(failed);
-        else
-            next = LIST_AFTER(&self->flight->claims, next, claim, in_flight);
-    }
+void retries_end_set_aside(retries *self) {
     /* Otherwise a death in the loop could free the dying claim that the loop comes to next. */
     dead_letters_run(self->dead);
-    LIST_EACH (each, &own->queue.claims, claim, in_queue) {
+    LIST_EACH (each, &owner_of(self)->queue.claims, claim, in_queue)
+        if (each->last_try && each->state != CLAIM_TAKEN && !each->maybe_handled)
+            retries_give_up(self, each, NULL);
+}
+
+uint64_t retries_set_aside(retries *self) {
+    uint64_t count = 0;
+    LIST_EACH (each, &owner_of(self)->queue.claims, claim, in_queue) {
         if (!each->failures || each->dying) continue;
         count += each->events.count;
         each->last_try = true;
-        if (each->state != CLAIM_TAKEN) retries_give_up(self, each, NULL);
     }
+    retries_end_set_aside(self);
     if (count) flight_resume(self->flight);
     return count;
 }

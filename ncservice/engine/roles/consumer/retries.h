@@ -45,6 +45,9 @@ void retries_give_up(retries *self, claim *failed, const char *reason);
 
 /* An operator ends the tries of the events that have failed. Returns how many there are. */
 uint64_t retries_set_aside(retries *self);
+/* Those that a program may have, even one that is away, become dead letters only if it fails at
+ * them again. Call this once another program has taken its place. */
+void retries_end_set_aside(retries *self);
 
 /* Its part of a consumer's stored record. The first borrows from it. */
 void retries_store(const retries *self, Ncs__StoredConsumerProgress *record);
