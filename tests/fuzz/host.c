@@ -134,13 +134,13 @@ static void start_engine(void) {
                          .had_channel = had_channel,
                          .peer_key = peer_key,
                          .log = &checked_log,
-                         .durable = script->diskless ? NULL : &host.durable.storage,
-                         .scratch = script->diskless ? NULL : &host.scratch.storage};
+                         .durable = script->diskless ? NULL : &host.durable.storage};
     host.engine = engine_new(&options, &calls);
     require(host.engine && !engine_configure(host.engine, tree(host.reloaded), host.now));
     const storage_row *row;
     for (size_t i = 0; (row = disk_row(&host.durable, i)); i++)
         if (row->key.kind != STORAGE_BATCH) require(!engine_restore(host.engine, row, host.now));
+    if (!script->diskless) engine_set_scratch(host.engine, &host.scratch.storage, 0);
     if (!script->diskless) engine_restored(host.engine, disk_used(&host.durable));
 }
 
