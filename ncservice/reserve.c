@@ -9,13 +9,15 @@
 
 /* Enough for a new backlog.db, and for the log of the largest step of erasing. */
 #define RESERVE_BYTES (4 * MIB)
-#define STEP_BYTES (128 * KIB)
+/* A block, as the few that an empty backlog.db has left may be all that there is. */
+#define STEP_BYTES (4 * KIB)
 
 /* Its size stays 0, so that a copy of the folder need not carry it. */
 void reserve_take(const data_folder *folder) {
     int file = openat(folder->fd, FILE_RESERVE, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
     if (file < 0) return;
-    for (off_t at = 0; at < (off_t)RESERVE_BYTES; at += STEP_BYTES)
+    bool whole = fallocate(file, FALLOC_FL_KEEP_SIZE, 0, RESERVE_BYTES) == 0;
+    for (off_t at = 0; !whole && at < (off_t)RESERVE_BYTES; at += STEP_BYTES)
         if (fallocate(file, FALLOC_FL_KEEP_SIZE, at, STEP_BYTES) != 0) break;
     close(file);
 }

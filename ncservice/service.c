@@ -289,7 +289,11 @@ static void finish_writing(service *self) {
  */
 static void save_backlogs(service *self) {
     uint64_t token = engine_save(self->engine);
-    if (token) finish_writing(self);
+    if (token) {
+        /* These writes get only one try. Closing the stores takes the reserve again. */
+        reserve_give_up(&self->folder);
+        finish_writing(self);
+    }
     if (!engine_is_saved(self->engine)) token = 0;
     ncs_status status =
         backlog_file_close(&self->folder, token, &self->stores.by_mode[STORE_SCRATCH]);

@@ -158,6 +158,47 @@ static void a_purge_makes_room_on_a_file_system_that_something_else_filled(site 
     WAIT_UNTIL(free_bytes(s) > 8 * MEBIBYTE);
 }
 
+static ncs_consumer *hold_best_effort_backlog(site *s, recorder *seen, int64_t count) {
+    mount_small_disk(s);
+    site_start_naming(s, NULL);
+    site_start_service(s, ARGS("--memory", "1M"));
+    ncs_consumer *consumer = open_listener(site_client(s, NULL), "fridge", "gui", seen);
+    assert_ok(ncs_consumer_suspend(consumer));
+    ncs_supplier *supplier = open_supplier(site_client(s, NULL), "fridge", NULL, NULL);
+    for (int64_t i = 1; i <= count; i++) assert_ok(publish_sample(supplier, 0, i, 64 * 1024));
+    assert_ok(ncs_supplier_close(&supplier));
+    return consumer;
+}
+
+static void a_stop_on_a_full_file_system_keeps_what_is_on_disk_already(site *s) {
+    recorder *seen = recorder_new(s);
+    ncs_consumer *consumer = hold_best_effort_backlog(s, seen, 200);
+    for (int round = 0; round < 2; round++) {
+        assert_int_equal(process_stop(s->service), 0);
+        site_restart_service(s);
+        fill_file_system(s);
+    }
+    assert_ok(ncs_consumer_resume(consumer));
+    drain_consumer(consumer);
+    assert_samples(seen, 1, 200);
+    assert_int_equal(recorder_losses(seen, NCS_LOSS_GAP), 0);
+    WAIT_UNTIL(free_bytes(s) > 8 * MEBIBYTE);
+}
+
+static void a_service_restarts_while_something_takes_every_free_block(site *s) {
+    recorder *seen = recorder_new(s);
+    ncs_consumer *consumer = hold_best_effort_backlog(s, seen, 200);
+    for (int round = 0; round < 3; round++) {
+        fill_file_system(s);
+        assert_int_equal(process_stop(s->service), 0);
+        fill_file_system(s);
+        site_restart_service(s);
+    }
+    assert_ok(ncs_consumer_resume(consumer));
+    drain_consumer(consumer);
+    if (!recorder_losses(seen, NCS_LOSS_GAP)) assert_samples(seen, 1, 200);
+}
+
 static void a_backup_that_fills_its_disk_fails_and_gives_the_space_back(site *s) {
     store_backlog_and_fill(s, 100);
     site_shell(s, "truncate -s -1M data/filler");
@@ -175,6 +216,8 @@ int main(void) {
         BOTH_TESTS(a_kick_makes_room_on_a_full_file_system),
         SITE_TEST(a_service_starts_and_delivers_on_a_full_file_system),
         SITE_TEST(a_purge_makes_room_on_a_file_system_that_something_else_filled),
+        SITE_TEST(a_stop_on_a_full_file_system_keeps_what_is_on_disk_already),
+        SITE_TEST(a_service_restarts_while_something_takes_every_free_block),
         SITE_TEST(a_backup_that_fills_its_disk_fails_and_gives_the_space_back),
     };
     return RUN_TESTS(tests);
