@@ -2,6 +2,7 @@
 #include "ncservice/engine/consumer_record.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "ncservice/engine/backlog/disk_range.h"
 #include "ncservice/engine/roles/consumer/consumer_role.h"
@@ -53,6 +54,14 @@ static void describe_program(consumer *reader, Ncs__StoredConsumerProgress *out)
     out->sent_until = last.sent_until;
 }
 
+static void describe_kept_runs(const group *self, uint64_t runs[KEPT_RUNS + 1],
+                               Ncs__StoredConsumerProgress *out) {
+    memcpy(runs, self->kept_runs, sizeof self->kept_runs);
+    runs[self->kept_run_count] = self->consumer.base.member.channel->service->first_session;
+    out->kept_runs = runs;
+    out->n_kept_runs = self->kept_run_count + 1;
+}
+
 static void put_definition(const consumer *reader, storage_key key, buffer *changes) {
     const member *base = &reader->base.member;
     Ncs__StoredConsumer record = NCS__STORED_CONSUMER__INIT;
@@ -85,9 +94,12 @@ void consumer_record_put(consumer *reader, buffer *changes, bool partial) {
     parking_store(&reader->parking, &progress);
     notices_store(&reader->notices, &progress);
     retries_store(&reader->retries, &progress);
+    uint64_t runs[KEPT_RUNS + 1];
     if (own->backlog->is_saving) {
-        progress.lost_place = reader->kind == CONSUMER_GROUP ? base->member.channel->held != NULL
-                                                             : reader->notices.lost_place;
+        if (reader->kind == CONSUMER_GROUP)
+            describe_kept_runs(group_of(reader), runs, &progress);
+        else
+            progress.lost_place = reader->notices.lost_place;
         if (reader->dead_letters.next_id) dead_letters_put_record(&reader->dead_letters, changes);
     }
     holes_drop_before(own, progress.position);
@@ -183,6 +195,12 @@ static void count_lost_backlog(consumer *reader, const Ncs__StoredConsumerProgre
                                  known ? (int64_t)(record->dead + record->pending) : UNKNOWN_COUNT);
 }
 
+static void restore_kept_runs(group *self, const Ncs__StoredConsumerProgress *record) {
+    self->kept_run_count = MIN(record->n_kept_runs, KEPT_RUNS);
+    for (size_t i = 0; i < self->kept_run_count; i++)
+        self->kept_runs[i] = record->kept_runs[record->n_kept_runs - self->kept_run_count + i];
+}
+
 static void restore_program(consumer *reader, const Ncs__StoredConsumerProgress *record) {
     subscriber *base = &reader->base;
     uint64_t position = base->queue.backlog->position;
@@ -235,7 +253,7 @@ ncs_status consumer_record_restore_progress(consumer *reader,
         return NCS_OK;
     }
     notices_set_lost_place(&reader->notices, record->lost_place);
-    reader->resumption.kept = !record->lost_place;
+    if (reader->kind == CONSUMER_GROUP) restore_kept_runs(group_of(reader), record);
     restore_program(reader, record);
     parking_restore(&reader->parking, record);
     return restore_place(reader, record);

@@ -7,7 +7,8 @@
  *      once.
  *   4. A suspended consumer holds up nobody else, and a service keeps to its memory.
  *   5. Clients return by themselves with their filters and suspension. A best-effort channel loses
- *      only what was published before its service died, and tells of the gap.
+ *      only what was published before its service died, and tells of the gap. A clean stop loses
+ *      nothing.
  *   6. A persistent channel loses nothing.
  *   7. Every call returns, and no program dies by itself.
  *   8. Only a rejected event is a dead letter, and it stays one until an operator retries it. A

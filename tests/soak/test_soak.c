@@ -69,7 +69,7 @@ static void start_server(server *self) {
 
 static void end_server(int index, int signal_number) {
     child_end(&soak.servers[index].process, signal_number);
-    if (index != NAMING) cast_service_died(index);
+    if (index != NAMING && signal_number != SIGTERM) cast_service_died(index);
 }
 
 /* Each start renews the grace of dead consumers, whose places must get to lapse. */
@@ -80,7 +80,7 @@ static bool may_kill_mortal(void) {
 static void kill_server(int index, int64_t until) {
     child *running = &soak.servers[index].process;
     /* Until it is ready, it may not have its signal handlers. */
-    end_server(index, running->ready && pick(4) == 0 ? SIGTERM : SIGKILL);
+    end_server(index, running->ready && pick(2) ? SIGTERM : SIGKILL);
     soak.servers[index].heal_at = until;
     soak.kills++;
 }

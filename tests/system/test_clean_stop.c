@@ -124,6 +124,26 @@ static void last_events_jobs_and_dead_letters_are_kept(site *s) {
     assert_string_equal(tries_text(s, late), "6");
 }
 
+static void a_worker_is_told_of_a_crash_once_whatever_clean_stops_follow(site *s) {
+    site_start_naming(s, NULL);
+    site_start_service(s, ARGS("--grace", "1min"));
+    process *late = process_start(s, ARGS("ncs", "sub", "fridge", "--group", "farm"));
+    process_await_ready(late);
+    process_freeze(late);
+    tries *t = tries_new(s, 0, 0);
+    ncs_consumer *worker = tries_open(site_client(s, NULL), t, OPTIONS(.group = "farm"));
+    site_restart_service(s);
+    await_return(t->handled, 1);
+    for (size_t stops = 1; stops <= 2; stops++) {
+        stop_and_start(s);
+        await_return(t->handled, 1 + stops);
+    }
+    drain_consumer(worker);
+    assert_int_equal(recorder_losses(t->handled, NCS_LOSS_GAP), 1);
+    process_signal(late, SIGCONT);
+    process_await_err(late, "there may be a gap");
+}
+
 static void a_crash_leaves_no_backlog_file_to_open(site *s) {
     site_start(s);
     process_kill(s->service);
@@ -178,6 +198,7 @@ int main(void) {
         SITE_TEST(a_kill_during_the_stop_keeps_all_or_tells_of_a_gap),
         SITE_TEST(a_consumer_that_does_not_return_is_counted),
         SITE_TEST(last_events_jobs_and_dead_letters_are_kept),
+        SITE_TEST(a_worker_is_told_of_a_crash_once_whatever_clean_stops_follow),
         SITE_TEST(a_crash_leaves_no_backlog_file_to_open),
         SITE_TEST(only_what_was_sent_is_marked),
         SITE_TEST(only_what_was_sent_is_marked_under_an_order_policy),

@@ -18,7 +18,6 @@ typedef struct stored_session {
 typedef struct resumption {
     bool has_attached;     /* in this run or, if it is restored, in an earlier one */
     bool restored;         /* from its record */
-    bool kept;             /* with its events */
     bool owed_last;        /* that record says that KeepLast has yet to repeat events for it */
     stored_session stored; /* counts while the subscriber is `unheard_from` */
 } resumption;

@@ -9,6 +9,9 @@
 #include "ncservice/engine/roles/group/meter.h"
 #include "ncservice/engine/roles/group/set_aside.h"
 
+/* A worker that is away for more clean stops than this is told of a gap. */
+enum { KEPT_RUNS = 8 };
+
 typedef struct group {
     consumer consumer;
     list in_channel;
@@ -32,6 +35,11 @@ typedef struct group {
     set_aside set_aside;
     uint64_t slots; /* how many more events would find a worker at once */
     meter meter;
+
+    /* On a best-effort channel: the first sessions of the earlier runs, oldest first, since which
+     * only clean stops have come. Workers that return from those runs have no gap. */
+    uint64_t kept_runs[KEPT_RUNS];
+    size_t kept_run_count;
 } group;
 
 static inline group *group_of(const consumer *base) {

@@ -40,6 +40,15 @@ static ncs_status catch_up(const worker *self, bool restarted) {
     return NCS_OK;
 }
 
+/* A run numbers its sessions from a random start, and never has this many. */
+#define SESSIONS_A_RUN ((uint64_t)1 << 40)
+
+static bool has_kept_jobs_since(const group *joined, uint64_t session) {
+    for (size_t i = 0; i < joined->kept_run_count; i++)
+        if (session - joined->kept_runs[i] < SESSIONS_A_RUN) return true;
+    return false;
+}
+
 static ncs_status attach(member *any, const Ncs__Request *request) {
     worker *self = worker_of_member(any);
     channel *home = any->channel;
@@ -63,7 +72,7 @@ static ncs_status attach(member *any, const Ncs__Request *request) {
     bool group_was_lost = !joined->consumer.resumption.restored &&
                           mark_predates_going_back(home, request->attach->mark);
     attached.kept = !restarted || (home->backlog.keeps_events && !group_was_lost) ||
-                    joined->consumer.resumption.kept;
+                    has_kept_jobs_since(joined, request->attach->session);
     Ncs__Losses told = notices_told(&self->consumer.notices);
     attached.told = &told;
     return member_confirm_attach(any, request, &attached);
