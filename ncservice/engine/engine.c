@@ -61,6 +61,7 @@ bool engine_wants_saved(const engine *self) {
 void engine_set_scratch(engine *self, storage *scratch, uint64_t used) {
     self->directory.backlogs.scratch.storage = scratch;
     self->directory.backlogs.scratch.used = used;
+    self->directory.backlogs.scratch.freeing = scratch && scratch->starts_freeing;
 }
 
 bool engine_is_persistent_channel(const storage_row *row) {

@@ -4,7 +4,7 @@
  * The heads of what is there now are read first, so that the transaction that makes the changes can
  * also store the bytes then used.
  *
- * Deleting a whole backlog at once would stall etcd. So a write deletes only so many batches, and
+ * Deleting a whole backlog at once would stall etcd. So a write deletes only so many events, and
  * hides the rest of its spans in the channels' accounts. */
 #include "ncservice/etcd/write.h"
 
@@ -22,7 +22,7 @@ typedef struct plan {
     size_t put_count;
     key_span *erasures; /* in key order, and apart */
     size_t erasure_count;
-    size_t deleted; /* batches */
+    size_t deleted; /* rows of events */
     accounts *accounts;
     intent intent;
 } plan;
@@ -60,9 +60,8 @@ static void gather(plan *self, const storage_job *job) {
         } else if (key.kind != STORAGE_ANY) {
             add_erasure(self, key_span_of_ids(key, change->until));
         } else {
-            add_erasure(self, (key_span){{key.channel, STORAGE_ANY, 0, 0},
-                                         {key.channel, STORAGE_BATCH - 1, UINT64_MAX, 0}});
-            add_erasure(self, key_span_of_batches(key.channel));
+            for (size_t each = 0; each < CHANNEL_SPANS; each++)
+                add_erasure(self, key_span_of_channel(key.channel, each));
         }
     }
 }
@@ -149,15 +148,15 @@ static void erase_page(plan *self, const scan *page) {
     }
 }
 
-/* Goes on from the page that the scan has, and leaves in it the batches that it has no time for. */
+/* Goes on from the page that the scan has, and leaves in it the events that it has no time for. */
 static ncs_status erase_span(plan *self, scan *rows) {
-    bool batches = rows->rest.until.kind == STORAGE_BATCH;
+    bool sliced = key_span_is_sliced(&rows->rest);
     for (;;) {
         erase_page(self, rows);
-        if (batches) self->deleted += rows->count;
-        if (scan_is_over(rows) || (batches && self->deleted >= BATCHES_PER_WRITE)) return NCS_OK;
+        if (sliced) self->deleted += rows->count;
+        if (scan_is_over(rows) || (sliced && self->deleted >= BATCHES_PER_WRITE)) return NCS_OK;
         ncs_status status =
-            scan_next(rows, self->to, batches ? BATCHES_PER_WRITE - self->deleted : SCAN_PAGE);
+            scan_next(rows, self->to, sliced ? BATCHES_PER_WRITE - self->deleted : SCAN_PAGE);
         if (status) return status;
     }
 }
@@ -210,7 +209,7 @@ ncs_status etcd_write(txn_client *to, accounts *all, const storage_job *job) {
     plan self = {.to = to,
                  .accounts = all,
                  .puts = calloc(job->change_count, sizeof(storage_row *)),
-                 .erasures = calloc(2 * job->change_count, sizeof(key_span))};
+                 .erasures = calloc(CHANNEL_SPANS * job->change_count, sizeof(key_span))};
     ncs_status status = self.puts && self.erasures ? apply(&self, job) : fail_memory();
     intent_free(&self.intent);
     free(self.puts);

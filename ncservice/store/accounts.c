@@ -198,6 +198,12 @@ void accounts_unhide(accounts *self, key_span span) {
     if (first < end) replace_spans(self, span.from.channel, first, end, kept, count);
 }
 
+bool accounts_is_hidden(const accounts *self, const storage_key *key) {
+    const account *of = accounts_find(self, key->channel);
+    const key_span *next = span_at(of, seek_span(of, key));
+    return next && key_span_has(next, key);
+}
+
 bool accounts_next_visible(const accounts *self, key_span *rest, key_span *visible) {
     const account *of = accounts_find(self, rest->from.channel);
     size_t index = seek_span(of, &rest->from);
@@ -223,7 +229,7 @@ bool accounts_next_erased(const accounts *self, key_span *span) {
 
 /* The stored form */
 
-enum { HEAD_WORDS = 3, SPAN_WORDS = 4, WORD = sizeof(uint64_t) };
+enum { HEAD_WORDS = 3, SPAN_WORDS = 5, WORD = sizeof(uint64_t) };
 
 static void put_word(buffer *record, uint64_t number) {
     buffer_append(record, &(uint64_t){htole64(number)}, WORD);
@@ -241,6 +247,7 @@ void account_pack(const account *self, buffer *record) {
     put_word(record, self->unpacked_from);
     const key_span *each;
     for (size_t i = 0; (each = span_at(self, i)); i++) {
+        put_word(record, each->from.kind);
         put_word(record, each->from.id);
         put_word(record, each->from.part);
         put_word(record, each->until.id);
@@ -256,10 +263,11 @@ bool accounts_unpack(accounts *self, uint64_t channel, const uint8_t *record, si
     changed->bytes = word_at(record, 0);
     changed->unpacked_bytes = word_at(record, 1);
     changed->unpacked_from = word_at(record, 2);
-    for (size_t at = HEAD_WORDS; at < words; at += SPAN_WORDS)
+    for (size_t at = HEAD_WORDS; at < words; at += SPAN_WORDS) {
+        storage_kind kind = word_at(record, at) == STORAGE_LAST ? STORAGE_LAST : STORAGE_BATCH;
         accounts_hide(
-            self,
-            (key_span){{channel, STORAGE_BATCH, word_at(record, at), word_at(record, at + 1)},
-                       {channel, STORAGE_BATCH, word_at(record, at + 2), word_at(record, at + 3)}});
+            self, (key_span){{channel, kind, word_at(record, at + 1), word_at(record, at + 2)},
+                             {channel, kind, word_at(record, at + 3), word_at(record, at + 4)}});
+    }
     return true;
 }

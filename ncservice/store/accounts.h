@@ -1,5 +1,5 @@
 /* What a store keeps about each channel besides its rows: the bytes that they take, and the spans
- * of batches that were erased but have yet to be deleted. Reads skip those spans.
+ * of batches and last events that were erased but have yet to be deleted. Reads skip those spans.
  *
  * A backend changes accounts along with the rows, stores the changed ones in the same transaction,
  * and then commits or rolls back here too. All calls but accounts_used_by are for its thread. */
@@ -50,11 +50,13 @@ void accounts_count(accounts *self, uint64_t channel, uint64_t added, uint64_t f
 /* Empties every account, as a change. */
 void accounts_clear(accounts *self);
 
-/* Adds a span of batches to the erased ones. */
+/* Adds a span of batches, or of last events, to the erased ones. */
 void accounts_hide(accounts *self, key_span span);
 
 /* Takes a span out of the erased ones, because its rows have been deleted or written again. */
 void accounts_unhide(accounts *self, key_span span);
+
+bool accounts_is_hidden(const accounts *self, const storage_key *key);
 
 /* Takes from the front of `rest` its first part that is not erased. False if there is none. */
 bool accounts_next_visible(const accounts *self, key_span *rest, key_span *visible);

@@ -33,6 +33,23 @@ static inline key_span key_span_of_batches(uint64_t channel) {
     return key_span_of_ids((storage_key){channel, STORAGE_BATCH, 0, 0}, UINT64_MAX);
 }
 
+/* The parts of erasing a whole channel, in key order. */
+enum { CHANNEL_SPANS = 4 };
+static inline key_span key_span_of_channel(uint64_t channel, size_t index) {
+    static const storage_kind kinds[CHANNEL_SPANS][2] = {{STORAGE_ANY, STORAGE_LAST - 1},
+                                                         {STORAGE_LAST, STORAGE_LAST},
+                                                         {STORAGE_LAST + 1, STORAGE_BATCH - 1},
+                                                         {STORAGE_BATCH, STORAGE_BATCH}};
+    return (key_span){{channel, kinds[index][0], 0, 0},
+                      {channel, kinds[index][1], (uint64_t)INT64_MAX + 1, 0}};
+}
+
+/* Whether it is a span of events, which may be too many to delete at once. */
+static inline bool key_span_is_sliced(const key_span *span) {
+    return span->until.kind == STORAGE_BATCH ||
+           (span->until.kind == STORAGE_LAST && span->until.id > span->from.id + 1);
+}
+
 static inline key_span key_span_of_row(storage_key key) {
     return (key_span){key, key_after(key)};
 }

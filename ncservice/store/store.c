@@ -162,6 +162,7 @@ ncs_status store_keep_watermark(store *self, const char *folder) {
 }
 
 typedef struct visiting {
+    const accounts *accounts;
     watermark *mark;
     store_visitor *visit;
     void *user;
@@ -169,13 +170,14 @@ typedef struct visiting {
 
 static ncs_status visit_row(void *user, const storage_row *row) {
     const visiting *self = user;
+    if (accounts_is_hidden(self->accounts, &row->key)) return NCS_OK;
     return self->mark && watermark_take_row(self->mark, row) ? NCS_OK
                                                              : self->visit(self->user, row);
 }
 
 ncs_status store_visit(store *self, store_visitor *visit, void *user) {
-    return self->backend->calls->visit(self->backend, visit_row,
-                                       &(visiting){self->mark, visit, user});
+    return self->backend->calls->visit(
+        self->backend, visit_row, &(visiting){self->backend->accounts, self->mark, visit, user});
 }
 
 const char *store_went_back(store *self) {

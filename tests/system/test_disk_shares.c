@@ -29,6 +29,15 @@ static void a_channel_with_retention_goes_on_beside_a_full_one(site *s, const ch
 }
 ON_BOTH_KINDS(a_channel_with_retention_goes_on_beside_a_full_one)
 
+static void a_backlog_keeps_its_share_over_a_clean_stop(site *s) {
+    backlog_start(s, BEST_EFFORT_YAML, "", SMALL_BUDGETS);
+    backlog_stall(s, NULL);
+    backlog_send(open_supplier(site_client(s, NULL), "mount", NULL, NULL), 1, SAMPLES_IN(8));
+    assert_int_equal(process_stop(s->service), 0);
+    site_restart_service(s);
+    assert_in_range(report_integer(site_info(s, "mount"), "disk"), 7 * MEBIBYTE, 10 * MEBIBYTE);
+}
+
 static void another_backlog_still_moves_to_disk(site *s) {
     backlog_start(s, BEST_EFFORT_YAML, "", SMALL_BUDGETS);
     backlog_stall(s, NULL);
@@ -60,6 +69,7 @@ static void retention_stops_its_suppliers_until_it_has_a_limit_in_bytes(site *s)
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH_TESTS(a_channel_with_retention_goes_on_beside_a_full_one),
+        SITE_TEST(a_backlog_keeps_its_share_over_a_clean_stop),
         SITE_TEST(another_backlog_still_moves_to_disk),
         SITE_TEST(retention_stops_its_suppliers_until_it_has_a_limit_in_bytes),
     };

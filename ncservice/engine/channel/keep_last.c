@@ -234,10 +234,14 @@ uint64_t keep_last_forget(last_events *self, bool (*choose)(const ncs_type *type
     uint64_t count = 0;
     LIST_EACH (each, &self->replaced, kept, in_replaced)
         if (!choose || choose(each->type, user)) drop(self, each, false);
-    TABLE_EACH (each, &self->by_key, kept, in_table) {
-        if (choose && !choose(each->type, user)) continue;
-        drop(self, each, true);
-        count++;
-    }
+    TABLE_EACH (each, &self->by_key, kept, in_table) count += !choose || choose(each->type, user);
+    bool all = count == table_count(&self->by_key);
+    TABLE_EACH (each, &self->by_key, kept, in_table)
+        if (!choose || choose(each->type, user)) drop(self, each, !all);
+    /* As one range, which the storage can delete in slices. */
+    backlog *home = self->backlog;
+    if (count && all && home->keeps_events && !home->closing)
+        store_writer_erase(&home->shared->durable, backlog_key(home, STORAGE_LAST, 0),
+                           self->last_number + 1);
     return count;
 }

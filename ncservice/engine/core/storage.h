@@ -70,7 +70,7 @@ typedef struct storage_job {
      * process says that it succeeded, no crash or power cut undoes it. One that failed may yet turn
      * out to have been made, whole. NCS_FULL means that there is no room for its payloads.
      *
-     * No read finds a row that was erased. But a storage may delete a large range of batches bit by
+     * No read finds a row that was erased. But a storage may delete a large range of events bit by
      * bit, between later jobs, and until then those rows count in `used` and `used_by`. */
     storage_change *changes;
     size_t change_count;

@@ -17,10 +17,11 @@ static int count_table(database *in, table_id table, uint64_t first, uint64_t la
     return database_is_damage(keys.code) ? SQLITE_OK : keys.code;
 }
 
-/* A channel that has batches and no other rows was being erased. */
+/* A channel that has batches and no other rows was being erased. A scratch store has no records of
+ * channels, so it cannot tell. */
 static int count_again(database *in, uint64_t channel) {
     int code = count_table(in, TABLE_STATE, channel, channel);
-    if (!accounts_find(&in->accounts, channel))
+    if (in->mode == STORE_DURABLE && !accounts_find(&in->accounts, channel))
         accounts_hide(&in->accounts, key_span_of_batches(channel));
     return code ? code : count_table(in, TABLE_BATCHES, channel, channel);
 }

@@ -151,7 +151,6 @@ static int save_accounts(edit *self) {
         code = database_set_version(to);
     }
     if (to->accounts.failed) return SQLITE_NOMEM;
-    if (to->mode == STORE_SCRATCH) return code;
     LIST_EACH (each, &to->accounts.changed, const account, in_changed)
         if (!code) code = save_account(self, each);
     return code;

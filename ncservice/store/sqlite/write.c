@@ -1,7 +1,7 @@
 /* Writing and erasing rows.
  *
  * Deleting a whole backlog in one transaction would hold up every other job, and journal all of it.
- * So a transaction has an allowance for deleting batches, in bytes. A job's also grows with what it
+ * So a transaction has an allowance for deleting events, in bytes. A job's also grows with what it
  * writes, so that steady traffic leaves nothing for later. */
 #include "ncservice/store/sqlite/write.h"
 
@@ -36,9 +36,13 @@ static void spend(writer *self, uint64_t cost) {
     self->allowance -= MIN(self->allowance, cost);
 }
 
-static int delete_row(writer *self, const cursor_entry *entry) {
+static const row_table *table_of(const writer *self, const storage_key *key) {
+    return key->kind < STORAGE_BATCH ? &self->change->to->tables[TABLE_STATE] : self->batches;
+}
+
+static int delete_row(writer *self, const row_table *on, const cursor_entry *entry) {
     uint64_t size = 0;
-    int code = edit_delete(self->change, self->batches, entry, &size);
+    int code = edit_delete(self->change, on, entry, &size);
     spend(self, ROW_COST + size);
     return code;
 }
@@ -47,7 +51,7 @@ static int delete_row(writer *self, const cursor_entry *entry) {
 
 /* Stores what is left of the open block, unless `code` is a failure, which it passes on. */
 static int close_block(writer *self, int code) {
-    if (!code && self->block_changed) code = delete_row(self, &self->block_entry);
+    if (!code && self->block_changed) code = delete_row(self, self->batches, &self->block_entry);
     if (!code && self->block_changed) code = packing_insert(self->change, &self->open);
     block_free(&self->open);
     self->has_block = self->block_changed = false;
@@ -80,7 +84,8 @@ static int delete_in_blocks(writer *self, const key_span *span, bool may_stop) {
             key_span_has(span, &held.from) && key_compare(&held.until, &span->until) <= 0;
         if (may_stop && !self->allowance && !is_open) return SQLITE_DONE;
         int code = SQLITE_OK;
-        if (!is_open) code = is_covered ? delete_row(self, entry) : open_block(self, entry);
+        if (!is_open)
+            code = is_covered ? delete_row(self, self->batches, entry) : open_block(self, entry);
         if (code) return code;
         if (is_open || !is_covered) self->block_changed |= block_erase(&self->open, span);
     }
@@ -90,47 +95,51 @@ static int delete_in_blocks(writer *self, const key_span *span, bool may_stop) {
 /* Changes */
 
 /* SQLITE_DONE if the allowance ran out first. */
-static int delete_batches(writer *self, const key_span *span) {
-    int code = delete_in_blocks(self, span, true);
+static int delete_events(writer *self, const key_span *span) {
+    const row_table *on = table_of(self, &span->from);
+    int code = on == self->batches ? delete_in_blocks(self, span, true) : SQLITE_OK;
     key_cursor keys;
-    cursor_start_span(&keys, self->batches, *span);
+    cursor_start_span(&keys, on, *span);
     for (const cursor_entry *entry; !code && (entry = edit_next(self->change, &keys));)
-        code = self->allowance ? delete_row(self, entry) : SQLITE_DONE;
+        code = self->allowance ? delete_row(self, on, entry) : SQLITE_DONE;
     return code ? code : keys.code;
 }
 
-static int erase_batches(writer *self, key_span span) {
+static int erase_events(writer *self, key_span span) {
     accounts *all = &self->change->to->accounts;
-    int code = key_span_is_empty(&span) ? SQLITE_OK : delete_batches(self, &span);
+    int code = key_span_is_empty(&span) ? SQLITE_OK : delete_events(self, &span);
     if (code == SQLITE_OK) accounts_unhide(all, span);
     if (code == SQLITE_DONE) accounts_hide(all, span);
     return code == SQLITE_DONE ? SQLITE_OK : code;
 }
 
+static int erase_span(writer *self, key_span span) {
+    return key_span_is_sliced(&span)
+               ? erase_events(self, span)
+               : edit_delete_span(self->change, table_of(self, &span.from), span);
+}
+
 static int erase(writer *self, const storage_change *change) {
     const storage_key *key = &change->row.key;
-    const row_table *state = &self->change->to->tables[TABLE_STATE];
-    key_span ids = key_span_of_ids(*key, change->until);
-    if (key->kind == STORAGE_BATCH) return erase_batches(self, ids);
-    if (key->kind != STORAGE_ANY) return edit_delete_span(self->change, state, ids);
-    int code = edit_delete_span(
-        self->change, state,
-        (key_span){{.channel = key->channel}, {.channel = key->channel, .kind = ROW_OWN_KIND}});
-    return code ? code : erase_batches(self, key_span_of_batches(key->channel));
+    if (key->kind != STORAGE_ANY) return erase_span(self, key_span_of_ids(*key, change->until));
+    int code = SQLITE_OK;
+    for (size_t i = 0; !code && i < CHANNEL_SPANS; i++)
+        code = erase_span(self, key_span_of_channel(key->channel, i));
+    return code;
 }
 
 /* Not an UPDATE, which overwrites the old row's pages without checking the links between them. */
 static int put(writer *self, const storage_row *row) {
     database *to = self->change->to;
     bool is_batch = row->key.kind == STORAGE_BATCH;
-    const row_table *on = &to->tables[is_batch ? TABLE_BATCHES : TABLE_STATE];
+    const row_table *on = table_of(self, &row->key);
     key_span old = key_span_of_row(row->key);
     int code = is_batch && row->key.part == 0 ? delete_in_blocks(self, &old, false) : SQLITE_OK;
     if (!code) code = edit_delete_span(self->change, on, old);
     if (!code) code = edit_insert(self->change, on, row);
-    if (code || !is_batch) return code;
+    if (code) return code;
     accounts_unhide(&to->accounts, old);
-    packing_note(to, row);
+    if (is_batch) packing_note(to, row);
     return SQLITE_OK;
 }
 
@@ -166,7 +175,7 @@ static int delete_erased(edit *change, void *user) {
     writer self = start(change, ALLOWANCE);
     int code = SQLITE_OK;
     for (key_span span; !code && self.allowance && accounts_next_erased(all, &span);) {
-        code = erase_batches(&self, span);
+        code = erase_events(&self, span);
         spend(&self, ROW_COST);
     }
     return close_block(&self, code);

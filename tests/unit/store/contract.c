@@ -249,6 +249,33 @@ static void a_large_erasure_is_whole_at_once_and_frees_its_space_later(void **st
     assert_int_equal(used_by(on, 1), 0);
 }
 
+static void many_last_events_are_erased_in_slices(void **state) {
+    enum { ROWS = 2500 };
+    static storage_change changes[ROWS];
+    backend *on = *state;
+    size_t rows = on->storage->write_batches ? ROWS / 5 : ROWS;
+    const storage_key again = {1, STORAGE_LAST, rows - 2, 0};
+    const storage_change erasures[] = {erase((storage_key){1, STORAGE_LAST, 0, 0}, ROWS),
+                                       erase((storage_key){.channel = 1}, 0)};
+    for (size_t round = 0; on->reopen && round < COUNT_OF(erasures); round++) {
+        for (size_t i = 0; i < rows; i++)
+            changes[i] = put((storage_key){1, STORAGE_LAST, i, 0}, 30);
+        assert_int_equal(write_changes(on, changes, rows), NCS_OK);
+        uint64_t before = on->used;
+        assert_int_equal(WRITE(on, erasures[round], put(again, 30)), NCS_OK);
+        assert_true(on->used > before / 4);
+        for (int visits = 0; visits < 2; visits++) {
+            on->reopen(on);
+            tour left = {&again, 1, 0};
+            assert_int_equal(on->visit(on, check_stop, &left), NCS_OK);
+            assert_int_equal(left.seen, 1);
+            settle(on);
+        }
+        assert_int_equal(WRITE(on, erase(again, again.id + 1)), NCS_OK);
+        assert_int_equal(used_by(on, 1), 0);
+    }
+}
+
 /* One channel's rows, many and mostly small, as their payloads' sizes. 0 is no row. */
 enum { LONG_IDS = 6000 };
 typedef size_t long_model[LONG_IDS][MODEL_PARTS];
@@ -331,6 +358,7 @@ int contract_run(const char *name, CMFixtureFunction setup, CMFixtureFunction te
         TEST(rows_written_into_a_large_erasure_stay),
         TEST(each_channels_bytes_are_known_and_add_up),
         TEST(a_large_erasure_is_whole_at_once_and_frees_its_space_later),
+        TEST(many_last_events_are_erased_in_slices),
         TEST(long_runs_of_changes_end_as_in_a_plain_model),
     };
     return cmocka_run_group_tests_name(name, tests, NULL, NULL);

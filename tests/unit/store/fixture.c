@@ -29,8 +29,7 @@ ncs_status fixture_open(fixture *self) {
 static int set_up(void **state, store_mode mode) {
     fixture *self = *state = calloc(1, sizeof *self);
     if (!self) return -1;
-    self->on = (backend){
-        .take = take, .visit = visit_rows, .reopen = mode == STORE_DURABLE ? reopen : NULL};
+    self->on = (backend){.take = take, .visit = visit_rows, .reopen = reopen};
     self->mode = mode;
     const char *parent = getenv("TMPDIR");
     snprintf(self->folder, sizeof self->folder, "%s/ncs-store-XXXXXX", parent ? parent : "/tmp");
