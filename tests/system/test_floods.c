@@ -176,7 +176,20 @@ static void draw_one_event_again_and_again(site *s) {
     tell(r, ASKING(attach, ATTACH, &attach));
     assert_int_equal(await_answer(r), NCS_OK);
     assert_ok(publish_sample(open_supplier(site_client(s, NULL), "other", NULL, NULL), 0, 1, MEBI));
-    flood(r, s->service, ASKING(attach, ATTACH, &attach), 1);
+    for (int i = 0; i < 300; i++) {
+        tell(r, ASKING(attach, ATTACH, &attach));
+        pause_ms(1);
+    }
+    /* Its requests are served in order. */
+    wants.suspended = true;
+    tell(r, ASKING(attach, ATTACH, &attach));
+    WAIT_UNTIL(report_flag(json_array_get(json_object_get(site_info(s, "other"), "consumers"), 0),
+                           "suspended"));
+    char *text = NULL;
+    assert_ok(ncs_admin_overview(site_client(s, NULL), &text));
+    const json_t *services = json_object_get(site_parse(s, text), "services");
+    ncs_free(text);
+    assert_in_range(report_integer(json_array_get(services, 0), "unread"), MEBI, 64 * MEBI);
 }
 
 static void ask_naming_for_large_answers(site *s) {
@@ -216,7 +229,7 @@ static void the_service_drops_one_that_reads_no_small_answers(site *s) {
     assert_harmless(s, ask_the_service_for_small_answers);
 }
 
-static void the_service_drops_one_that_draws_deliveries_and_reads_none(site *s) {
+static void one_that_draws_deliveries_and_reads_none_is_sent_few(site *s) {
     assert_harmless(s, draw_one_event_again_and_again);
 }
 
@@ -260,7 +273,7 @@ int main(void) {
         SITE_TEST(a_supplier_that_ignores_its_credit_is_dropped),
         SITE_TEST(the_service_drops_one_that_reads_no_large_answers),
         SITE_TEST(the_service_drops_one_that_reads_no_small_answers),
-        SITE_TEST(the_service_drops_one_that_draws_deliveries_and_reads_none),
+        SITE_TEST(one_that_draws_deliveries_and_reads_none_is_sent_few),
         SITE_TEST(naming_drops_one_that_reads_no_large_answers),
         SITE_TEST(naming_drops_one_that_reads_no_small_answers),
         SITE_TEST(hostile_names_stay_text_in_the_daemons_logs),

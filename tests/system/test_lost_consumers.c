@@ -159,7 +159,9 @@ static void an_absent_consumers_backlog_that_a_restart_takes_is_counted(site *s)
     channel_start(s, PERSISTENT_CONNECTIONS, NULL);
     assert_int_equal(process_stop(start_reader(s, "--durable=gui")), 0);
     channel_send(s, 1, 100);
-    assert_int_equal(process_stop(s->service), 0);
+    /* Its answer waits for a write, which has the consumer's record too. */
+    run_ncs(s, 0, "suspend", "c", "gui");
+    run_ncs(s, 0, "resume", "c", "gui");
     site_restart_service(s);
     assert_int_equal(channel_count(s, "pending"), 0);
     assert_int_equal(channel_discards(s, "restart"), 100);
