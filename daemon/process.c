@@ -14,6 +14,7 @@
 #include "base/macros.h"
 #include "transport/endpoint.h"
 #include "transport/key_file.h"
+#include "transport/listen_address.h"
 #include "transport/network.h"
 
 /* Out of descriptors, a tcp listener spins and an ipc listener aborts. These are kept free, for the
@@ -61,11 +62,25 @@ ncs_status process_start(process *self, const char *program, const process_optio
     return status ? status : load_tree(self, &self->tree);
 }
 
-ncs_status process_listen(process *self, const char *endpoint, const char *service,
+static ncs_status add_address(const process *self, endpoint_list *all, const endpoint_text *added) {
+    for (size_t i = 0; i < all->count; i++)
+        if (strcmp(all->items[i].text, added->text) == 0) return NCS_OK;
+    if (all->count == COUNT_OF(all->items))
+        return fail(NCS_INVALID, "a daemon listens on at most %zu addresses", all->count);
+    all->items[all->count++] = *added;
+    return access_check_endpoint(&self->access, added->text);
+}
+
+ncs_status process_listen(process *self, const char *endpoints, const char *service,
                           const listener_events *events, listener **opened) {
-    ncs_status status = endpoint_check(endpoint, true);
-    if (!status) status = access_check_endpoint(&self->access, endpoint);
-    listen_options options = {endpoint,  service, *events, &self->key, &self->access.admission,
+    endpoint_list given, found, addresses = {0};
+    ncs_status status = endpoint_list_read(endpoints, true, &given);
+    for (size_t i = 0; !status && i < given.count; i++) {
+        status = listen_addresses_find(given.items[i].text, &found);
+        for (size_t j = 0; !status && j < found.count; j++)
+            status = add_address(self, &addresses, &found.items[j]);
+    }
+    listen_options options = {&addresses, service, *events, &self->key, &self->access.admission,
                               &self->log};
     return status ? status : transport_listen(self->transports, &options, opened);
 }
@@ -126,8 +141,9 @@ void process_wait(process *self, struct pollfd *fds, size_t count, int64_t deadl
         *(signal.ssi_signo == SIGHUP ? &self->reloading : &self->stopping) = true;
 }
 
-void process_say_listening(const char *endpoint) {
-    fprintf(stderr, "listening on %s\n", endpoint);
+void process_say_listening(const listener *opened) {
+    for (size_t i = 0; i < opened->endpoints.count; i++)
+        fprintf(stderr, "listening on %s\n", opened->endpoints.items[i].text);
 }
 
 void process_say_ready(void) {

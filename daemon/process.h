@@ -45,8 +45,9 @@ typedef struct process {
 ncs_status process_start(process *self, const char *program, const process_options *options);
 
 /* Listens as `service`, or with "" as naming, and lets in those whom access.h describes.
- * NCS_INVALID for an endpoint that would be unsafe, and NCS_SYSTEM if the port is in use. */
-ncs_status process_listen(process *self, const char *endpoint, const char *service,
+ * `endpoints` has commas between them. NCS_INVALID for one that would be unsafe, and NCS_SYSTEM for
+ * one that is in use or is not of this host. */
+ncs_status process_listen(process *self, const char *endpoints, const char *service,
                           const listener_events *events, listener **opened);
 
 /* Makes the daemon use a tree, which it borrows until it takes another. A failure changes nothing.
@@ -62,8 +63,8 @@ void process_reload(process *self, process_apply_fn *apply, void *user);
  * here, and the rest by the caller. */
 void process_wait(process *self, struct pollfd *fds, size_t count, int64_t deadline);
 
-/* The two lines that scripts wait for. */
-void process_say_listening(const char *endpoint);
+/* The lines that scripts wait for: one for each endpoint, and then "ready". */
+void process_say_listening(const listener *opened);
 void process_say_ready(void);
 
 /* Call it with every pipe and listener closed. Prints the last error if `status` is a failure, and

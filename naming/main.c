@@ -41,7 +41,7 @@ static ncs_status serve(process *self, const char *endpoint) {
     ncs_status status = process_listen(
         self, endpoint, "", &(listener_events){on_frame, on_gone, NULL, names}, &clients);
     if (!status) {
-        process_say_listening(clients->endpoint);
+        process_say_listening(clients);
         process_say_ready();
     }
     while (!status && !self->stopping) {
@@ -62,8 +62,8 @@ int main(int argc, char **argv) {
     const char *endpoint = NULL;
     process_options common = {0};
     const flag flags[] = {
-        {"listen", FLAG_STRING, &endpoint, "EP", "where to listen; a port of * takes a free one",
-         .fallback = DEFAULT_NAMING},
+        {"listen", FLAG_STRING, &endpoint, "EP,...",
+         "where to listen; a port of * takes a free one", .fallback = DEFAULT_NAMING},
         PROCESS_FLAGS(&common),
         {0},
     };

@@ -48,7 +48,7 @@ int main(int argc, char **argv) {
     bool given[ETCD_FLAGS] = {false};
     char root[MAX_PREFIX + NAME_MAX_WORD + 3];
     const flag flags[] = {
-        {"listen", FLAG_STRING, &options.listen, "EP",
+        {"listen", FLAG_STRING, &options.listen, "EP,...",
          "where to listen; a port of * takes a free one", .fallback = "tcp://127.0.0.1:*"},
         {"naming", FLAG_STRING, &options.naming, "EP,...", "the naming daemons", "NCS_NAMING",
          .fallback = DEFAULT_NAMING},

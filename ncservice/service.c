@@ -310,7 +310,7 @@ static void end_term(service *self) {
 static ncs_status run_term(service *self) {
     ncs_status status = begin_term(self);
     if (!status) {
-        if (!self->election) process_say_listening(self->listener->endpoint);
+        if (!self->election) process_say_listening(self->listener);
         failure outcome = failure_keep(serve(self, false));
         if (!outcome.status && !self->lost_term) {
             engine_begin_stop(self->engine, self->election);
@@ -349,7 +349,7 @@ static ncs_status stand_by(service *self) {
 
 static ncs_status run_with_failover(service *self) {
     const logger *log = &self->host->log;
-    process_say_listening(self->listener->endpoint);
+    process_say_listening(self->listener);
     for (;;) {
         ncs_status status = stand_by(self);
         if (status || self->host->stopping) return status;
@@ -384,7 +384,8 @@ static ncs_status start(service *self) {
     if (options->advertise)
         snprintf(self->advertised.text, sizeof self->advertised.text, "%s", options->advertise);
     else
-        self->advertised = endpoint_to_advertise(self->listener->endpoint, options->naming);
+        self->advertised =
+            endpoint_to_advertise(self->listener->endpoints.items[0].text, options->naming);
     if (!options->etcd.urls)
         return known_channels_open(data_folder_file(&self->folder, "channels").text, &host->log,
                                    &self->known);

@@ -25,6 +25,7 @@
 #include "base/key.h"
 #include "base/log.h"
 #include "schemas/frame.h"
+#include "transport/endpoint.h"
 
 /* The client's side */
 
@@ -133,8 +134,8 @@ typedef struct admission {
 /* The pointers are borrowed for the listener's life. The last three matter only to a transport
  * between processes. */
 typedef struct listen_options {
-    const char *endpoint;
-    const char *service; /* "" for naming */
+    const endpoint_list *endpoints; /* with numbers for hosts; borrowed only while it opens */
+    const char *service;            /* "" for naming */
     listener_events events;
     const key_pair *key; /* if it is not empty, clients must prove a key that `admission` admits */
     admission *admission;
@@ -158,7 +159,7 @@ typedef struct listener_ops {
 struct listener {
     const listener_ops *ops;
     listen_options options;
-    const char *endpoint;       /* where it listens, with the port that was chosen */
+    endpoint_list endpoints;    /* all that it is bound to, with the ports that were chosen */
     int fds[LISTENER_FD_COUNT]; /* -1 for those that it does not need */
 };
 
@@ -206,7 +207,7 @@ typedef struct transport {
 /* Starts to connect. That no daemon is there may show now, or later as the pipe's end. */
 ncs_status transport_connect(transport *chain, const destination *to, transport_pipe **opened);
 
-/* NCS_SYSTEM if the endpoint is in use. */
+/* NCS_SYSTEM if an endpoint is in use. */
 ncs_status transport_listen(transport *chain, const listen_options *options, listener **opened);
 
 /* Closes the whole chain, after its last pipe and listener. It may wait for a transport's threads

@@ -46,6 +46,7 @@ static bool is_loopback(const struct addrinfo *place) {
     return ntohl(old->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
+/* NCS_NOT_FOUND if this host has no such address. */
 static ncs_status listen_at(const struct addrinfo *place, const char *address, listener *opened) {
     const int on = 1;
     struct sockaddr_storage bound;
@@ -54,9 +55,10 @@ static ncs_status listen_at(const struct addrinfo *place, const char *address, l
     if (made < 0 || setsockopt(made, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) ||
         bind(made, place->ai_addr, place->ai_addrlen) || listen(made, SOMAXCONN) ||
         getsockname(made, (struct sockaddr *)&bound, &size)) {
+        bool absent = errno == EADDRNOTAVAIL || errno == EAFNOSUPPORT;
         error_set("cannot listen on %s: %s", address, strerror(errno));
         if (made >= 0) close(made);
-        return NCS_SYSTEM;
+        return absent ? NCS_NOT_FOUND : NCS_SYSTEM;
     }
     char port[8] = "";
     getnameinfo((struct sockaddr *)&bound, size, NULL, 0, port, sizeof port, NI_NUMERICSERV);
@@ -76,15 +78,18 @@ ncs_status address_listen(const char *address, bool insecure, listener *opened) 
     struct addrinfo *found = NULL;
     int error = getaddrinfo(parts.host, parts.port, &wanted, &found);
     if (error) return fail(NCS_INVALID, "cannot listen on %s: %s", address, gai_strerror(error));
-    ncs_status status =
-        insecure || is_loopback(found)
-            ? listen_at(found, address, opened)
-            : fail(NCS_INVALID,
-                   "%s is beyond loopback, where anyone could read every event; put a reverse "
-                   "proxy in front of a loopback address, or give --insecure",
-                   address);
+    /* A name may have addresses that this host lacks, as where IPv6 is switched off. */
+    ncs_status status = NCS_NOT_FOUND;
+    for (const struct addrinfo *each = found; each && status == NCS_NOT_FOUND; each = each->ai_next)
+        status =
+            insecure || is_loopback(each)
+                ? listen_at(each, address, opened)
+                : fail(NCS_INVALID,
+                       "%s is beyond loopback, where anyone could read every event; put a reverse "
+                       "proxy in front of a loopback address, or give --insecure",
+                       address);
     freeaddrinfo(found);
-    return status;
+    return status == NCS_NOT_FOUND ? NCS_SYSTEM : status;
 }
 
 ncs_status address_check_name(const char *name) {

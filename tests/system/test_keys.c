@@ -10,8 +10,8 @@
 #include "tests/system/relay.h"
 #include "tests/system/text_file.h"
 
-/* Not loopback, and no interface either, so that a daemon which is allowed to cannot listen. */
-#define ELSEWHERE "tcp://no-such-card:*"
+/* Not loopback, and not this host's either, so that a daemon which is allowed to cannot listen. */
+#define ELSEWHERE "tcp://192.0.2.1:*"
 
 #define USER_RIGHTS "Publish: c, Subscribe: c"
 

@@ -140,13 +140,14 @@ static ncs_status open_pipe(transport *base, const destination *to, transport_pi
 
 static ncs_status open_listener(transport *base, const listen_options *options, listener **opened) {
     inproc *self = (inproc *)base;
-    ncs_status status = check_endpoint(options->endpoint);
+    const char *endpoint = options->endpoints->items[0].text;
+    ncs_status status = check_endpoint(endpoint);
     if (status) return status;
     if (find_listener(self, options->service))
-        return fail(NCS_SYSTEM, "cannot listen on %s: it is in use", options->endpoint);
+        return fail(NCS_SYSTEM, "cannot listen on %s: it is in use", endpoint);
     inproc_listener *added = calloc(1, sizeof *added);
     if (!added) return fail_memory();
-    added->base = (listener){&inproc_listener_ops, *options, options->endpoint, {-1, -1, -1}};
+    added->base = (listener){&inproc_listener_ops, *options, *options->endpoints, {-1, -1, -1}};
     list_init(&added->pipes);
     list_append(&self->listeners, &added->in_transport);
     *opened = &added->base;

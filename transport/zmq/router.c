@@ -12,7 +12,7 @@
 #include "base/list.h"
 #include "base/table.h"
 #include "base/unread_bytes.h"
-#include "transport/endpoint.h"
+#include "transport/zmq/bind.h"
 #include "transport/zmq/socket.h"
 #include "transport/zmq/zap.h"
 
@@ -48,7 +48,6 @@ typedef struct router {
     list unsettled;   /* the peers that are gone, overrun, being probed, or have an outbox */
     int64_t retry_at; /* when to see to those again */
     bool urgent;      /* see to them at once, as one may have to be reported gone */
-    char endpoint[512];
 } router;
 
 typedef struct router_peer {
@@ -337,41 +336,21 @@ static const listener_ops router_ops = {.send = send_to_peer,
                                         .deadline = deadline,
                                         .close = close_router};
 
-static ncs_status bind_failure(const char *endpoint) {
-    if (errno == EADDRINUSE)
-        return fail(NCS_SYSTEM,
-                    "cannot listen on %s: the port is in use; stop the program that has it, or "
-                    "choose another with --listen",
-                    endpoint);
-    if (errno == ENODEV || errno == EADDRNOTAVAIL)
-        return fail(NCS_SYSTEM,
-                    "cannot listen on %s: give an IP address or interface of this host, or *",
-                    endpoint);
-    return fail(NCS_SYSTEM, "cannot listen on %s: %s", endpoint, zmq_strerror(errno));
-}
-
 static ncs_status bind_socket(router *self, const listen_options *options) {
     /* Without this a ROUTER drops silently at its high-water mark. */
     socket_set(&self->socket, ZMQ_ROUTER_MANDATORY, 1);
     socket_set(&self->socket, ZMQ_SNDHWM, 8192);
     socket_set(&self->socket, ZMQ_BACKLOG, 4096);
-    socket_set(&self->socket, ZMQ_IPV6, strchr(options->endpoint, '[') != NULL);
     int64_t largest = FRAME_MAX_SIZE + (key_pair_is_set(options->key) ? CURVE_OVERHEAD : 0);
     zmq_setsockopt(self->socket.socket, ZMQ_MAXMSGSIZE, &largest, sizeof largest);
-    if (zmq_bind(self->socket.socket, options->endpoint) != 0)
-        return bind_failure(options->endpoint);
-    size_t size = sizeof self->endpoint;
-    zmq_getsockopt(self->socket.socket, ZMQ_LAST_ENDPOINT, self->endpoint, &size);
-    return NCS_OK;
+    return bind_all(self->socket.socket, options->endpoints, &self->base.endpoints);
 }
 
 ncs_status router_open(void *context, const listen_options *options, listener **opened) {
-    ncs_status status = endpoint_check(options->endpoint, true);
-    if (status) return status;
     router *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
     list_init(&self->unsettled);
-    status =
+    ncs_status status =
         socket_open(context, ZMQ_ROUTER,
                     ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL, &self->socket);
     if (!status) status = zap_open(&self->zap, context, options, &self->socket);
@@ -380,7 +359,8 @@ ncs_status router_open(void *context, const listen_options *options, listener **
         close_router(&self->base);
         return status;
     }
-    self->base = (listener){.ops = &router_ops, .options = *options, .endpoint = self->endpoint};
+    self->base.ops = &router_ops;
+    self->base.options = *options;
     self->base.fds[SOCKET_FD] = self->socket.fd;
     self->base.fds[MONITOR_FD] = self->socket.monitor_fd;
     self->base.fds[ZAP_FD] = self->zap.socket.fd;

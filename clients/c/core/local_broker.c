@@ -181,10 +181,10 @@ static void free_broker(local_broker *self) {
 }
 
 static ncs_status open_listeners(local_broker *self) {
-    listen_options naming = {.endpoint = LOCAL_ENDPOINT,
-                             .service = "",
-                             .events = {on_naming_frame, on_gone, NULL, self}};
-    listen_options service = {.endpoint = LOCAL_ENDPOINT,
+    const endpoint_list local = {{{LOCAL_ENDPOINT}}, 1};
+    listen_options naming = {
+        .endpoints = &local, .service = "", .events = {on_naming_frame, on_gone, NULL, self}};
+    listen_options service = {.endpoints = &local,
                               .service = self->options.name,
                               .events = {on_service_frame, on_gone, NULL, self}};
     ncs_status status = inproc_open(&self->lock, &self->transport);

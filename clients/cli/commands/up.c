@@ -206,7 +206,7 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
         {"listen", FLAG_STRING, &asked->listen, "EP,...",
          "where naming listens, then any other naming daemons", "NCS_NAMING",
          .fallback = DEFAULT_NAMING},
-        {"service-listen", FLAG_STRING, &asked->service_listen, "EP",
+        {"service-listen", FLAG_STRING, &asked->service_listen, "EP,...",
          .help = "where the service listens (default: a free loopback port)"},
         {"browser-listen", FLAG_STRING, &asked->browser_listen, "HOST:PORT",
          "where the browser listens", "NCS_BROWSER_LISTEN", .fallback = BROWSER_DEFAULT_ADDRESS,

@@ -72,7 +72,8 @@ static void relay_line(child_daemon *child, const char *line) {
     if (!strcmp(line, "ready")) {
         child->ready = true;
     } else if (!child->ready && !strncmp(line, LISTENING, strlen(LISTENING))) {
-        snprintf(child->endpoint, sizeof child->endpoint, "%s", line + strlen(LISTENING));
+        if (!*child->endpoint)
+            snprintf(child->endpoint, sizeof child->endpoint, "%s", line + strlen(LISTENING));
         fprintf(stderr, "%s (pid %d) %s\n", child->name, child->pid, line);
     } else {
         fprintf(stderr, "%s\n", line);

@@ -13,7 +13,7 @@ typedef struct child_daemon {
     const char *command; /* the program's first argument, or NULL */
     pid_t pid;           /* 0 unless it is running */
     lines output;        /* poll its descriptor while it is running */
-    char endpoint[256];
+    char endpoint[256];  /* the first on which it listens */
     bool started, ready;
     int outcome; /* as waitpid gives it, once it has ended */
 } child_daemon;

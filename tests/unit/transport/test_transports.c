@@ -40,6 +40,7 @@ typedef struct fixture {
     transport *transport;
     listener *listener;
     listen_options options;
+    endpoint_list wanted;
     char endpoint[256];
     key_pair daemon_key, client_key;
     admission admission;
@@ -338,7 +339,9 @@ static int set_up(void **state) {
     }
     self->admission = (admission){admits, refused};
     self->admits = true;
-    self->options = (listen_options){.endpoint = self->tested->endpoint,
+    self->wanted.count = 1;
+    snprintf(self->wanted.items[0].text, ENDPOINT_SIZE, "%s", self->tested->endpoint);
+    self->options = (listen_options){.endpoints = &self->wanted,
                                      .service = SERVICE,
                                      .events = {on_frame, on_gone, NULL, self},
                                      .key = &self->daemon_key,
@@ -346,7 +349,7 @@ static int set_up(void **state) {
                                      .log = &silent};
     assert_int_equal(self->tested->open(&self->transport), NCS_OK);
     assert_int_equal(transport_listen(self->transport, &self->options, &self->listener), NCS_OK);
-    snprintf(self->endpoint, sizeof self->endpoint, "%s", self->listener->endpoint);
+    snprintf(self->endpoint, sizeof self->endpoint, "%s", self->listener->endpoints.items[0].text);
     return 0;
 }
 

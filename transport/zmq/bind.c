@@ -1,0 +1,42 @@
+/* Binding, with errors that say what to do. */
+#include "transport/zmq/bind.h"
+
+#include <errno.h>
+#include <string.h>
+#include <zmq.h>
+
+#include "base/status.h"
+#include "transport/socket_path.h"
+
+#define IPC "ipc://"
+
+static ncs_status bind_one(void *socket, const char *endpoint, endpoint_text *bound) {
+    int six = strchr(endpoint, '[') != NULL;
+    zmq_setsockopt(socket, ZMQ_IPV6, &six, sizeof six);
+    if (zmq_bind(socket, endpoint) == 0) {
+        zmq_getsockopt(socket, ZMQ_LAST_ENDPOINT, bound->text, &(size_t){sizeof bound->text});
+        return NCS_OK;
+    }
+    if (errno == EADDRINUSE)
+        return fail(NCS_SYSTEM, "the port is in use; stop the program that has it, or choose "
+                                "another with --listen");
+    if (errno == ENODEV || errno == EADDRNOTAVAIL)
+        return fail(NCS_SYSTEM, "give an address, a name or an interface of this host, or *");
+    return fail(NCS_SYSTEM, "%s", zmq_strerror(errno));
+}
+
+ncs_status bind_all(void *socket, const endpoint_list *wanted, endpoint_list *bound) {
+    for (bound->count = 0; bound->count < wanted->count; bound->count++) {
+        const char *endpoint = wanted->items[bound->count].text;
+        ncs_status status = endpoint_check(endpoint, true);
+        if (status) return status;
+        /* libzmq deletes whatever is at the path, be it a live socket or an ordinary file. */
+        socket_path path = {.lock = -1};
+        if (strncmp(endpoint, IPC, strlen(IPC)) == 0)
+            status = socket_path_claim(&path, endpoint + strlen(IPC));
+        if (!status) status = bind_one(socket, endpoint, &bound->items[bound->count]);
+        socket_path_release(&path);
+        if (status) return fail(status, "cannot listen on %s: %s", endpoint, ncs_last_error());
+    }
+    return NCS_OK;
+}
