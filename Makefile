@@ -30,6 +30,8 @@ COMPILE = $(CC) -std=c11 -pthread -fPIC -fvisibility=hidden $(WARNINGS) $(DEFINE
 LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) -Wl,-z,relro,-z,now $(LDFLAGS) -Wl,--as-needed
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -lunistring -lm
 STORE_LIBS = $(shell pkg-config --libs $(STORE_PACKAGES))
+# Only what holds transport/czmq links czmq, and libncs never does.
+CZMQ_LIBS = $(if $(filter %/czmq.a,$^),$(shell pkg-config --libs libczmq))
 # For programs in $(BUILD)/<folder> that use the library as any user's program does.
 LIBNCS := $(BUILD)/lib/libncs.so
 USE_LIBNCS = -L$(BUILD)/lib -lncs -lprotobuf-c -Wl,-rpath,'$$ORIGIN/../lib'
@@ -46,7 +48,9 @@ base_OBJECTS := $(call objects,$(wildcard base/*.c))
 schemas_OBJECTS := $(call objects,$(wildcard schemas/*.c)) \
                    $(call generated,$(filter-out schemas/fridge.proto,$(wildcard schemas/*.proto)))
 cdb_OBJECTS := $(call objects,$(wildcard cdb/*.c))
-transport_OBJECTS := $(call objects,$(call sources,transport))
+czmq_OBJECTS := $(call objects,$(call sources,transport/czmq))
+transport_OBJECTS := $(filter-out $(czmq_OBJECTS),$(call objects,$(call sources,transport)))
+$(czmq_OBJECTS): INCLUDES += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags libczmq))
 daemon_OBJECTS := $(call objects,$(wildcard daemon/*.c))
 naming_OBJECTS := $(call objects,$(filter-out naming/main.c,$(wildcard naming/*.c)))
 engine_OBJECTS := $(call objects,$(call sources,ncservice/engine ncservice/filter))
@@ -62,8 +66,8 @@ browser_OBJECTS := $(call objects,$(wildcard clients/browser/*.c)) $(BUILD)/gen/
 base_PARTS := base
 schemas_PARTS := schemas base
 cdb_PARTS := cdb base
-transport_PARTS := transport schemas base
-daemon_PARTS := daemon transport cdb schemas base
+transport_PARTS := czmq transport schemas base
+daemon_PARTS := daemon czmq transport cdb schemas base
 naming_PARTS := naming $(daemon_PARTS)
 store_PARTS := store schemas base
 engine_PARTS := engine cdb schemas base
@@ -130,7 +134,7 @@ $(BUILD)/obj/%.a: $$($$*_OBJECTS)
 define link_program
 	@mkdir -p $(@D)
 	@echo "LINK $@"
-	@$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(1) -o $@
+	@$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(CZMQ_LIBS) $(1) -o $@
 endef
 
 $(BUILD)/bin/ncnaming: $(call objects,naming/main.c) $(call archives,$(naming_PARTS))
@@ -140,7 +144,7 @@ $(BUILD)/bin/ncservice: $(service_OBJECTS) $(call archives,store engine $(naming
 	$(call link_program,$(LIBS) $(STORE_LIBS))
 
 $(BUILD)/bin/ncs: $(cli_OBJECTS) $(browser_OBJECTS) $(monitor_OBJECTS) $(import_OBJECTS) \
-        $(call archives,$(client_PARTS))
+        $(call archives,czmq $(client_PARTS))
 	$(call link_program,$(LIBS) $(shell pkg-config --libs $(CLI_PACKAGES)))
 
 # The parts that define public functions go in whole; the others only as far as they are used.

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/flags.h"
 #include "base/macros.h"
+#include "transport/czmq/server.h"
 #include "transport/endpoint.h"
 #include "transport/key_file.h"
 #include "transport/listen_address.h"
@@ -53,7 +54,7 @@ ncs_status process_start(process *self, const char *program, const process_optio
         return fail(NCS_SYSTEM, "cannot start: %s; raise \"ulimit -n\" to %d or more",
                     strerror(EMFILE), LEAST_DESCRIPTORS);
     if (self->signal_fd < 0) return fail(NCS_SYSTEM, "cannot start: %s", strerror(errno));
-    if (network_open(&self->transports))
+    if (network_open(&self->transports) || server_append(&self->transports))
         return fail(NCS_SYSTEM, "cannot start: %s", ncs_last_error());
     ncs_status status =
         options->key_file ? key_file_read_pair(options->key_file, &self->key) : NCS_OK;

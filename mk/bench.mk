@@ -22,7 +22,7 @@ $(BENCH_OBJECTS): | $(call headers,$(BENCH_PROTO))
 
 # The library goes in statically, as in ncs. The program uses base/ too, and a second copy of that
 # beside libncs.so would hide the library's ncs_last_error.
-$(BUILD)/bin/ncs-bench: $(BENCH_OBJECTS) $(call generated,$(BENCH_PROTO)) $(call archives,$(client_PARTS))
+$(BUILD)/bin/ncs-bench: $(BENCH_OBJECTS) $(call generated,$(BENCH_PROTO)) $(call archives,czmq $(client_PARTS))
 	$(call link_program,$(LIBS) -lnats -lhiredis -lmosquitto)
 
 # The programs of the cases "languages" and "batches".

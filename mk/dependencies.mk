@@ -13,7 +13,8 @@ LIBRARY_NEEDS := build-essential=program:$(firstword $(CC)) \
                  libjansson-dev=module:jansson \
                  libunistring-dev=header:unistr.h \
                  uthash-dev=header:uthash.h
-PROGRAM_NEEDS := libsqlite3-dev=module:sqlite3 \
+PROGRAM_NEEDS := libczmq-dev=module:libczmq \
+                 libsqlite3-dev=module:sqlite3 \
                  libxxhash-dev=module:libxxhash \
                  libzstd-dev=module:libzstd \
                  libcurl4-openssl-dev=module:libcurl \

@@ -35,6 +35,7 @@ refused examples '"base/clock.h"'
 refused clients/new '<ncs.h>'
 refused bench/harness '"bench/peers/peers.h"'
 refused transport '<zmq.h>'
+refused transport/zmq '<czmq.h>'
 
 # says TEXT...: the check fails on the scratch tree, and prints each of those.
 says() {

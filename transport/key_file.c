@@ -1,5 +1,4 @@
-/* Reading and writing key files. No error message here shows a file's content, which may be secret.
- */
+/* Reading key files. No error message here shows a file's content, which may be secret. */
 #include "transport/key_file.h"
 
 #include <errno.h>
@@ -15,8 +14,6 @@
 enum { MAX_FILE_SIZE = 16 * 1024 };
 
 #define BLANKS " \t"
-
-/* Reading */
 
 /* Returns what is wrong, or NULL. */
 static const char *read_descriptor(int descriptor, char text[MAX_FILE_SIZE + 1]) {
@@ -118,37 +115,4 @@ ncs_status key_files_read(const char *own_path, const char *naming_path, key_pai
                                  "key file with --key or NCS_KEY");
     ncs_status status = key_file_read_pair(own_path, own);
     return status ? status : key_file_read_public(naming_path, naming);
-}
-
-/* Writing */
-
-/* `secret` is NULL for the public file. */
-static ncs_status write_file(const char *path, const char *public, const char *secret) {
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, secret ? 0600 : 0644);
-    if (descriptor < 0 && errno == EEXIST)
-        return fail(NCS_CONFLICT, "%s exists already; choose another name, or remove it", path);
-    if (descriptor < 0) return fail(NCS_SYSTEM, "cannot write %s: %s", path, strerror(errno));
-    const char *heading = secret ? "A secret CURVE key. Let only its owner read this file."
-                                 : "A public CURVE key. Anyone may have this file.";
-    bool written = dprintf(descriptor, "# %s\n\nmetadata\ncurve\n    public-key = \"%s\"\n",
-                           heading, public) > 0 &&
-                   (!secret || dprintf(descriptor, "    secret-key = \"%s\"\n", secret) > 0) &&
-                   fsync(descriptor) == 0;
-    ncs_status status =
-        written ? NCS_OK : fail(NCS_SYSTEM, "cannot write %s: %s", path, strerror(errno));
-    close(descriptor);
-    if (status) unlink(path);
-    return status;
-}
-
-ncs_status key_files_create(const char *public_path, const char *secret_path, key_text *public) {
-    key_text secret;
-    if (!curve_new_pair(public, &secret))
-        return fail(NCS_UNSUPPORTED, "cannot make a key: libzmq was built without CURVE");
-    ncs_status status = write_file(secret_path, public->text, secret.text);
-    explicit_bzero(&secret, sizeof secret);
-    if (status) return status;
-    status = write_file(public_path, public->text, NULL);
-    if (status) unlink(secret_path);
-    return status;
 }

@@ -19,7 +19,4 @@ ncs_status key_file_read_public(const char *path, key_text *key);
 ncs_status key_files_read(const char *own_path, const char *naming_path, key_pair *own,
                           key_text *naming);
 
-/* Makes a pair and writes both its files, or neither. NCS_CONFLICT if either exists. */
-ncs_status key_files_create(const char *public_path, const char *secret_path, key_text *public);
-
 #endif

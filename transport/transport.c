@@ -64,14 +64,14 @@ void listener_close(listener **self) {
 ncs_status transport_connect(transport *chain, const destination *to, transport_pipe **opened) {
     ncs_status status = NCS_UNSUPPORTED;
     for (transport *each = chain; each && status == NCS_UNSUPPORTED; each = each->fallback)
-        status = each->connect(each, to, opened);
+        if (each->connect) status = each->connect(each, to, opened);
     return status;
 }
 
 ncs_status transport_listen(transport *chain, const listen_options *options, listener **opened) {
     ncs_status status = NCS_UNSUPPORTED;
     for (transport *each = chain; each && status == NCS_UNSUPPORTED; each = each->fallback)
-        status = each->listen(each, options, opened);
+        if (each->listen) status = each->listen(each, options, opened);
     return status;
 }
 

@@ -5,7 +5,8 @@
  * and both sides learn of that end. A client's message is one frame. A daemon's is a head frame and
  * an optional tail, so that many peers can share one tail. No call waits for the other side.
  *
- * zmq/ serves TCP and Unix sockets (ipc://PATH), and inproc/ one process. To add a transport:
+ * zmq/ and czmq/ are the two sides for TCP and Unix sockets (ipc://PATH), and inproc/ serves one
+ * process. To add a transport:
  *  1. Make a folder beside those; inproc/ is the shorter example, but has no sockets or keys.
  *     Define structs that begin with `transport`, `transport_pipe`, `listener` and `peer`, and fill
  *     in their functions. A listener has LISTENER_FD_COUNT fixed descriptors, so one with a socket
@@ -196,7 +197,8 @@ void listener_close(listener **self);
 
 /* A transport, with whatever its pipes and listeners share. Transports form a chain in order of
  * preference. One that cannot serve an endpoint fails with NCS_UNSUPPORTED, and the next is tried,
- * so the choice is made anew for each connection. */
+ * so the choice is made anew for each connection. One that serves only one side leaves the other's
+ * function NULL. */
 typedef struct transport {
     ncs_status (*connect)(struct transport *self, const destination *to, transport_pipe **opened);
     ncs_status (*listen)(struct transport *self, const listen_options *options, listener **opened);

@@ -11,7 +11,7 @@
 #include "bench/harness/mount.h"
 #include "bench/peers/etcd.h"
 #include "bench/peers/peers.h"
-#include "transport/key_file.h"
+#include "transport/czmq/keygen.h"
 
 #define TYPE_NAME "bench.Opaque"
 

@@ -1,11 +1,7 @@
-/* Making and checking CURVE keys. */
+/* Checking CURVE keys. */
 #include "transport/zmq/curve.h"
 
 #include <zmq.h>
-
-bool curve_new_pair(key_text *public, key_text *secret) {
-    return zmq_curve_keypair(public->text, secret->text) == 0;
-}
 
 bool curve_derive_public(const key_text *secret, key_text *public) {
     return zmq_curve_public(public->text, secret->text) == 0;

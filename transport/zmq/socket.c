@@ -44,18 +44,19 @@ static void *new_socket(void *context, int type) {
 
 /* With too few descriptors, libzmq aborts as a context's first socket starts its threads, and takes
  * a connection that it cannot make for one that nobody answers. */
-static bool has_spare_descriptors(void) {
-    int spare[DESCRIPTORS_NEEDED], count = 0;
-    while (count < DESCRIPTORS_NEEDED && (spare[count] = eventfd(0, EFD_CLOEXEC)) >= 0) count++;
+bool socket_has_spare_descriptors(int needed) {
+    int spare[MAX_SPARE_DESCRIPTORS], count = 0;
+    while (count < needed && (spare[count] = eventfd(0, EFD_CLOEXEC)) >= 0) count++;
     int cause = errno;
     for (int i = 0; i < count; i++) close(spare[i]);
     errno = cause;
-    return count == DESCRIPTORS_NEEDED;
+    return count == needed;
 }
 
 ncs_status socket_open(void *context, int type, int events, watched_socket *opened) {
-    *opened =
-        (watched_socket){.socket = has_spare_descriptors() ? new_socket(context, type) : NULL};
+    *opened = (watched_socket){.socket = socket_has_spare_descriptors(DESCRIPTORS_NEEDED)
+                                             ? new_socket(context, type)
+                                             : NULL};
     if (opened->socket) opened->monitor = new_socket(context, ZMQ_PAIR);
     /* A closed socket gives its address up some time later, so the pointer alone is not unique. */
     char address[64];

@@ -18,6 +18,12 @@ typedef struct watched_socket {
 
 #define SOCKET_CLOSED ((watched_socket){.fd = -1, .monitor_fd = -1})
 
+enum { MAX_SPARE_DESCRIPTORS = 16 };
+
+/* Whether the process can open that many more, up to MAX_SPARE_DESCRIPTORS. If not, errno is set.
+ */
+bool socket_has_spare_descriptors(int needed);
+
 /* `events` are those that the monitor reports. */
 ncs_status socket_open(void *context, int type, int events, watched_socket *opened);
 void socket_close(watched_socket *closing);

@@ -7,7 +7,6 @@
 #include <zmq.h>
 
 #include "transport/zmq/dealer.h"
-#include "transport/zmq/router.h"
 
 typedef struct zeromq {
     transport base;
@@ -16,10 +15,6 @@ typedef struct zeromq {
 
 static ncs_status connect_dealer(transport *self, const destination *to, transport_pipe **opened) {
     return dealer_open(((zeromq *)self)->context, to, opened);
-}
-
-static ncs_status bind_router(transport *self, const listen_options *options, listener **opened) {
-    return router_open(((zeromq *)self)->context, options, opened);
 }
 
 static void close_context(transport *self) {
@@ -32,7 +27,7 @@ ncs_status zeromq_open(transport **opened) {
     zeromq *self = malloc(sizeof *self);
     if (!self) return fail_memory();
     /* A context of its own, and no czmq, leave the program's signals and exit hooks alone. */
-    *self = (zeromq){{connect_dealer, bind_router, close_context, NULL}, zmq_ctx_new()};
+    *self = (zeromq){{connect_dealer, NULL, close_context, NULL}, zmq_ctx_new()};
     if (!self->context) {
         error_set("%s", strerror(errno));
         free(self);

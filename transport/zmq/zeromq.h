@@ -1,5 +1,5 @@
 /* The ZeroMQ transport, for tcp:// and ipc:// endpoints, with CURVE if there are keys. A pipe is a
- * DEALER socket (dealer.c), and a listener a ROUTER socket (router.c). */
+ * DEALER socket (dealer.c). The daemons' side is in transport/czmq. */
 #ifndef TRANSPORT_ZMQ_ZEROMQ_H
 #define TRANSPORT_ZMQ_ZEROMQ_H
 

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/output/report.h"
-#include "transport/key_file.h"
+#include "transport/czmq/keygen.h"
 
 typedef struct key_paths {
     char public[PATH_MAX], secret[PATH_MAX];

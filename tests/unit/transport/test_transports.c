@@ -4,16 +4,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zmq.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/name.h"
 #include "schemas/frame.h"
 #include "tests/unit/unit.h"
+#include "transport/czmq/server.h"
 #include "transport/inproc/inproc.h"
 #include "transport/network.h"
-#include "transport/zmq/curve.h"
-#include "transport/zmq/zeromq.h"
 
 #define SERVICE "probe"
 #define TIME_LIMIT (20 * SECOND)
@@ -327,6 +327,17 @@ static void an_endpoint_that_no_transport_serves_is_refused(void **state) {
 
 /* Setting up */
 
+static key_pair new_pair(void) {
+    key_pair pair;
+    assert_int_equal(zmq_curve_keypair(pair.public.text, pair.secret.text), 0);
+    return pair;
+}
+
+static ncs_status open_network(transport **opened) {
+    ncs_status status = network_open(opened);
+    return status ? status : server_append(opened);
+}
+
 static int set_up(void **state) {
     static const logger silent = {0};
     fixture *self = calloc(1, sizeof *self);
@@ -334,8 +345,8 @@ static int set_up(void **state) {
     self->tested = *state;
     *state = self;
     if (self->tested->uses_keys) {
-        assert_true(curve_new_pair(&self->daemon_key.public, &self->daemon_key.secret));
-        assert_true(curve_new_pair(&self->client_key.public, &self->client_key.secret));
+        self->daemon_key = new_pair();
+        self->client_key = new_pair();
     }
     self->admission = (admission){admits, refused};
     self->admits = true;
@@ -371,13 +382,13 @@ static ncs_status open_inproc(transport **opened) {
 
 static ncs_status open_both(transport **opened) {
     ncs_status status = open_inproc(opened);
-    return status ? status : network_open(&(*opened)->fallback);
+    return status ? status : open_network(&(*opened)->fallback);
 }
 
 static const transport_case transports[] = {
-    {"ZeroMQ over TCP", zeromq_open, "tcp://127.0.0.1:*", false},
-    {"ZeroMQ with keys", zeromq_open, "tcp://127.0.0.1:*", true},
-    {"ZeroMQ over ipc", zeromq_open, "ipc://*", false},
+    {"ZeroMQ over TCP", open_network, "tcp://127.0.0.1:*", false},
+    {"ZeroMQ with keys", open_network, "tcp://127.0.0.1:*", true},
+    {"ZeroMQ over ipc", open_network, "ipc://*", false},
     {"in-process", open_inproc, LOCAL_ENDPOINT, false},
     {"the first of a chain", open_both, LOCAL_ENDPOINT, false},
     {"the fallback of a chain", open_both, "tcp://127.0.0.1:*", false},

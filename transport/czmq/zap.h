@@ -1,23 +1,27 @@
 /* The ZAP handler (ZeroMQ RFC 27) of a listener with a key. In each CURVE handshake libzmq asks it
  * whether the client's key may connect, and it passes that question to the listener's admission.
- * One thread uses it. */
-#ifndef TRANSPORT_ZMQ_ZAP_H
-#define TRANSPORT_ZMQ_ZAP_H
+ * One thread uses it.
+ *
+ * czmq's zauth cannot do this. It does not tell which key it refused, or from where. Its keys in
+ * memory cannot be changed, so a reload would have to start another: that aborts the daemon if it
+ * is out of descriptors, and libzmq asks nobody about the handshakes in between. */
+#ifndef TRANSPORT_CZMQ_ZAP_H
+#define TRANSPORT_CZMQ_ZAP_H
+
+#include <czmq.h>
 
 #include "transport/transport.h"
-#include "transport/zmq/socket.h"
 
 typedef struct zap_handler {
     admission *admission;
-    watched_socket socket; /* closed if the daemon uses no keys */
-    bool has_more;         /* run it again, though its descriptor shows nothing */
+    zsock_t *socket; /* NULL if the daemon uses no keys */
+    bool has_more;   /* run it again, though its descriptor shows nothing */
 } zap_handler;
 
 /* Makes `server` a CURVE server if the options have a key. This must come before its bind, because
- * libzmq admits any key while there is no handler. Close the handler's socket with socket_close,
- * whatever this returns. */
-ncs_status zap_open(zap_handler *self, void *context, const listen_options *options,
-                    const watched_socket *server);
+ * libzmq admits any key while there is no handler. Close the handler whatever this returns. */
+ncs_status zap_open(zap_handler *self, const listen_options *options, zsock_t *server);
+void zap_close(zap_handler *self);
 
 /* Answers a bounded share of the waiting handshakes. Each message of a client that was admitted
  * then has the client's key as its User-Id. */

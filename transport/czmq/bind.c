@@ -1,20 +1,21 @@
 /* Binding, with errors that say what to do. */
-#include "transport/zmq/bind.h"
-
-#include <errno.h>
-#include <string.h>
-#include <zmq.h>
+#include "transport/czmq/bind.h"
 
 #include "base/status.h"
 #include "transport/socket_path.h"
 
 #define IPC "ipc://"
 
-static ncs_status bind_one(void *socket, const char *endpoint, endpoint_text *bound) {
-    int six = strchr(endpoint, '[') != NULL;
-    zmq_setsockopt(socket, ZMQ_IPV6, &six, sizeof six);
-    if (zmq_bind(socket, endpoint) == 0) {
-        zmq_getsockopt(socket, ZMQ_LAST_ENDPOINT, bound->text, &(size_t){sizeof bound->text});
+static ncs_status bind_one(zsock_t *socket, const char *endpoint, endpoint_text *bound) {
+    zsock_set_ipv6(socket, strchr(endpoint, '[') != NULL);
+    /* For a port of *, czmq would take the lowest that is free, which is often that of a daemon
+     * that has just died. With 0 the kernel chooses. */
+    int length = (int)strlen(endpoint);
+    bool any = strncmp(endpoint, IPC, strlen(IPC)) != 0 && endpoint[length - 1] == '*';
+    if (zsock_bind(socket, "%.*s%s", length - any, endpoint, any ? "0" : "") >= 0) {
+        char *last = zsock_last_endpoint(socket);
+        snprintf(bound->text, sizeof bound->text, "%s", last);
+        zstr_free(&last);
         return NCS_OK;
     }
     if (errno == EADDRINUSE)
@@ -25,7 +26,7 @@ static ncs_status bind_one(void *socket, const char *endpoint, endpoint_text *bo
     return fail(NCS_SYSTEM, "%s", zmq_strerror(errno));
 }
 
-ncs_status bind_all(void *socket, const endpoint_list *wanted, endpoint_list *bound) {
+ncs_status bind_all(zsock_t *socket, const endpoint_list *wanted, endpoint_list *bound) {
     for (bound->count = 0; bound->count < wanted->count; bound->count++) {
         const char *endpoint = wanted->items[bound->count].text;
         ncs_status status = endpoint_check(endpoint, true);

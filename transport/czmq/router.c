@@ -3,7 +3,7 @@
  * A ROUTER socket drops or refuses messages at its high-water mark, and does not say which peer has
  * left. So each peer has an outbox for what must be tried again, and a peer that may have left is
  * sent probes until one fails. */
-#include "transport/zmq/router.h"
+#include "transport/czmq/router.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,9 +12,9 @@
 #include "base/list.h"
 #include "base/table.h"
 #include "base/unread_bytes.h"
-#include "transport/zmq/bind.h"
-#include "transport/zmq/socket.h"
-#include "transport/zmq/zap.h"
+#include "transport/czmq/bind.h"
+#include "transport/czmq/server_socket.h"
+#include "transport/czmq/zap.h"
 
 enum {
     MESSAGES_PER_RUN = 64,
@@ -42,7 +42,8 @@ typedef struct held_message {
 
 typedef struct router {
     listener base;
-    watched_socket socket;
+    server_socket server;
+    watched_socket socket; /* the same, for sending and receiving */
     zap_handler zap;
     table peers, peers_by_fd;
     list unsettled;   /* the peers that are gone, overrun, being probed, or have an outbox */
@@ -325,8 +326,8 @@ static int64_t deadline(const listener *base, int64_t now) {
 static void close_router(listener *base) {
     router *self = (router *)base;
     while (table_count(&self->peers)) free_peer(self, table_first(&self->peers));
-    socket_close(&self->socket);
-    socket_close(&self->zap.socket);
+    server_socket_close(&self->server);
+    zap_close(&self->zap);
     free(self);
 }
 
@@ -338,22 +339,21 @@ static const listener_ops router_ops = {.send = send_to_peer,
 
 static ncs_status bind_socket(router *self, const listen_options *options) {
     /* Without this a ROUTER drops silently at its high-water mark. */
-    socket_set(&self->socket, ZMQ_ROUTER_MANDATORY, 1);
-    socket_set(&self->socket, ZMQ_SNDHWM, 8192);
-    socket_set(&self->socket, ZMQ_BACKLOG, 4096);
-    int64_t largest = FRAME_MAX_SIZE + (key_pair_is_set(options->key) ? CURVE_OVERHEAD : 0);
-    zmq_setsockopt(self->socket.socket, ZMQ_MAXMSGSIZE, &largest, sizeof largest);
-    return bind_all(self->socket.socket, options->endpoints, &self->base.endpoints);
+    zsock_set_router_mandatory(self->server.socket, 1);
+    zsock_set_sndhwm(self->server.socket, 8192);
+    zsock_set_backlog(self->server.socket, 4096);
+    int largest = FRAME_MAX_SIZE + (key_pair_is_set(options->key) ? CURVE_OVERHEAD : 0);
+    zsock_set_maxmsgsize(self->server.socket, largest);
+    return bind_all(self->server.socket, options->endpoints, &self->base.endpoints);
 }
 
-ncs_status router_open(void *context, const listen_options *options, listener **opened) {
+ncs_status router_open(const listen_options *options, listener **opened) {
     router *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
     list_init(&self->unsettled);
-    ncs_status status =
-        socket_open(context, ZMQ_ROUTER,
-                    ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL, &self->socket);
-    if (!status) status = zap_open(&self->zap, context, options, &self->socket);
+    ncs_status status = server_socket_open(
+        &self->server, ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL, &self->socket);
+    if (!status) status = zap_open(&self->zap, options, self->server.socket);
     if (!status) status = bind_socket(self, options);
     if (status) {
         close_router(&self->base);
@@ -363,7 +363,7 @@ ncs_status router_open(void *context, const listen_options *options, listener **
     self->base.options = *options;
     self->base.fds[SOCKET_FD] = self->socket.fd;
     self->base.fds[MONITOR_FD] = self->socket.monitor_fd;
-    self->base.fds[ZAP_FD] = self->zap.socket.fd;
+    self->base.fds[ZAP_FD] = self->zap.socket ? zsock_fd(self->zap.socket) : -1;
     *opened = &self->base;
     return NCS_OK;
 }
