@@ -148,8 +148,9 @@ $(BUILD)/bin/ncs: $(cli_OBJECTS) $(browser_OBJECTS) $(monitor_OBJECTS) $(import_
 	$(call link_program,$(LIBS) $(shell pkg-config --libs $(CLI_PACKAGES)))
 
 # The parts that define public functions go in whole; the others only as far as they are used.
+# The library is never unloaded, as a thread that looks up a host name may outlast its client.
 $(LIBNCS).$(SOVERSION): $(client_OBJECTS) $(schemas_OBJECTS) $(call archives,$(client_PARTS))
-	$(call link_program,-shared -Xlinker -soname=$(@F) $(LIBS))
+	$(call link_program,-shared -Xlinker -znodelete -Xlinker -soname=$(@F) $(LIBS))
 
 $(LIBNCS): $(LIBNCS).$(SOVERSION)
 	@ln -sf $(<F) $@

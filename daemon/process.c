@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/flags.h"
 #include "base/macros.h"
+#include "base/notify.h"
 #include "transport/czmq/server.h"
 #include "transport/endpoint.h"
 #include "transport/key_file.h"
@@ -149,6 +150,7 @@ void process_say_listening(const listener *opened) {
 
 void process_say_ready(void) {
     fputs("ready\n", stderr);
+    notify_ready();
 }
 
 int process_finish(process *self, ncs_status status) {

@@ -95,6 +95,7 @@ $(SYSTEM)/test_realtime_thread: $(call objects,tests/system/shim/usage.c)
 # These preload a library. That has no sanitizer, so it suits every build.
 $(SYSTEM)/test_clock_steps: | $(SYSTEM)/clock.so
 $(SYSTEM)/test_disk_faults: | $(SYSTEM)/disk.so
+$(SYSTEM)/test_host_names: | $(SYSTEM)/resolver.so
 $(SYSTEM)/%.so: tests/system/shim/%.c tests/system/shim/%.h
 	@mkdir -p $(@D)
 	@echo "LINK $@"

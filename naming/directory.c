@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/name.h"
+#include "transport/endpoint.h"
 
 /* How many services that are down are remembered. The one that registered longest ago goes first.
  */
@@ -43,11 +44,36 @@ ncs_status service_record_bind(service_record *self, const Ncs__Binding *entry) 
     return fail_memory();
 }
 
+ncs_status service_record_set_endpoints(service_record *self, const char *first,
+                                        char *const *others, size_t other_count) {
+    if (other_count >= MAX_ENDPOINTS)
+        return fail(NCS_LIMIT, "a service may have at most %d endpoints", MAX_ENDPOINTS);
+    size_t size = other_count * sizeof(char *) + strlen(first) + 1;
+    ncs_status status = name_check_label("endpoint", first);
+    for (size_t i = 0; i < other_count && !status; i++) {
+        status = name_check_label("endpoint", others[i]);
+        size += strlen(others[i]) + 1;
+    }
+    if (status) return status;
+    char **copies = malloc(size);
+    if (!copies) return fail_memory();
+    free(self->other_endpoints);
+    self->other_endpoints = copies;
+    self->other_count = other_count;
+    self->endpoint = (char *)(copies + other_count);
+    char *end = stpcpy(self->endpoint, first);
+    for (size_t i = 0; i < other_count; i++) {
+        copies[i] = end + 1;
+        end = stpcpy(copies[i], others[i]);
+    }
+    return NCS_OK;
+}
+
 static void service_record_free(service_record *self) {
     TABLE_EACH (each, &self->bindings, binding, in_table) service_record_unbind(self, each->key);
     list_remove(&self->in_directory);
     free(self->name);
-    free(self->endpoint);
+    free(self->other_endpoints);
     free(self);
 }
 
@@ -56,10 +82,13 @@ ncs_status service_record_new(const Ncs__Registration *registration, const char 
     service_record *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
     self->name = strdup(registration->service);
-    self->endpoint = strdup(registration->endpoint);
     self->term = registration->term;
     self->key = key_from(key);
-    ncs_status status = self->name && self->endpoint ? NCS_OK : fail_memory();
+    ncs_status status = self->name ? NCS_OK : fail_memory();
+    if (!status)
+        status = service_record_set_endpoints(self, registration->endpoint,
+                                              registration->other_endpoints,
+                                              registration->n_other_endpoints);
     if (!identity_read(&self->instance, registration->instance.data, registration->instance.len))
         status = fail(NCS_PROTOCOL, "a malformed registration");
     for (size_t i = 0; i < registration->n_channels && !status; i++)
@@ -165,6 +194,8 @@ void directory_resolve(const directory *self, const requester *from, const char 
     location.service = WIRE_TEXT(host ? host->name : assigned);
     if (host && host->running) {
         location.endpoint = host->endpoint;
+        location.other_endpoints = host->other_endpoints;
+        location.n_other_endpoints = host->other_count;
         location.instance = WIRE_IDENTITY(host->instance);
         location.key = WIRE_TEXT(host->key.text);
         location.term = host->term;
@@ -219,6 +250,8 @@ void directory_list(const directory *self, const requester *from) {
         ncs__registration__init(entry);
         entry->service = each->name;
         entry->endpoint = each->endpoint;
+        entry->other_endpoints = each->other_endpoints;
+        entry->n_other_endpoints = each->other_count;
         entry->instance = WIRE_IDENTITY(each->instance);
         entry->key = each->key.text;
         entry->term = each->term;

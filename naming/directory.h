@@ -16,6 +16,8 @@
 typedef struct service_record {
     list in_directory;
     char *name, *endpoint;
+    char **other_endpoints; /* one allocation with their texts and `endpoint` */
+    size_t other_count;
     identity instance;
     uint64_t term;
     key_text key;
@@ -32,6 +34,9 @@ typedef struct directory {
 /* `key` is the one that the service has proved, or NULL. */
 ncs_status service_record_new(const Ncs__Registration *registration, const char *key,
                               service_record **made);
+/* A failure changes nothing. */
+ncs_status service_record_set_endpoints(service_record *self, const char *first,
+                                        char *const *others, size_t other_count);
 ncs_status service_record_bind(service_record *self, const Ncs__Binding *entry);
 void service_record_unbind(service_record *self, const char *channel);
 

@@ -2,20 +2,25 @@
 #include "naming/registrar.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/macros.h"
 #include "naming/registry.h"
+#include "transport/advertise.h"
 
 #define RETRY_INTERVAL (200 * MILLISECOND)
 #define REFUSED_RETRY_INTERVAL (2 * SECOND)
 
-enum { HELLO_ID = 1, ENROL_ID, PING_ID };
+enum { HELLO_ID = 1, ENROL_ID, PING_ID, ADVERTISE_ID };
+enum { ADDRESSES_FD = REGISTRAR_FD_COUNT - 1 };
 
 /* The registration with one daemon. */
 typedef struct naming_link {
+    registrar *whole;
     const registrar_options *options;
     const char *naming;
     transport_pipe *pipe; /* NULL between attempts */
+    bool enrolled;        /* the registration has been sent on this pipe */
     bool registered;
     ncs_status logged; /* the failure that was logged for this outage, or NCS_OK */
     bool has_input;
@@ -28,6 +33,10 @@ struct registrar {
     endpoint_list daemons;
     naming_link links[MAX_NAMING_DAEMONS];
     bool ever_registered;
+    endpoint_list reached; /* `daemons`, each at the address where it last answered */
+    endpoint_list advertised;
+    char *others[MAX_ENDPOINTS]; /* all of `advertised` but the first */
+    int addresses_fd;            /* -1 if the endpoints do not depend on the host's addresses */
 };
 
 /* One daemon */
@@ -58,13 +67,13 @@ static void log_failure(naming_link *self, ncs_status status) {
 static void hang_up(naming_link *self, ncs_status status) {
     bool refused = is_refusal(status);
     if (!self->logged || (refused && status != self->logged)) log_failure(self, status);
-    self->registered = self->has_input = false;
+    self->enrolled = self->registered = self->has_input = false;
     pipe_close(&self->pipe);
     self->next_at = clock_steady() + (refused ? REFUSED_RETRY_INTERVAL : RETRY_INTERVAL);
 }
 
 static void send_request(naming_link *self, const Ncs__Request *request) {
-    if (!self->pipe) return;
+    if (!self->enrolled) return;
     ncs_status status = pipe_send_request(self->pipe, request);
     if (status)
         hang_up(self, status);
@@ -72,31 +81,66 @@ static void send_request(naming_link *self, const Ncs__Request *request) {
         self->has_input = pipe_hides_input(self->pipe);
 }
 
+static void connect_to_naming(naming_link *self) {
+    const registrar_options *options = self->options;
+    destination naming = {.endpoint = self->naming,
+                          .service = "",
+                          .server_key = options->naming_key.text,
+                          .own = options->key};
+    self->unanswered = 0;
+    ncs_status status = transport_connect(options->transports, &naming, &self->pipe);
+    if (!status) status = pipe_send_hello(self->pipe, "", HELLO_ID);
+    if (status)
+        hang_up(self, status);
+    else
+        self->has_input = pipe_hides_input(self->pipe);
+}
+
+/* Chooses the endpoints afresh, and tells the daemons of a change. A daemon that does not know the
+ * request refuses it, and so gets a new registration. */
+static void update_endpoints(registrar *self) {
+    const registrar_options *options = &self->options;
+    endpoint_list chosen = *options->advertised;
+    if (!chosen.count) advertise_choose(options->listening, &self->reached, &chosen);
+    if (endpoint_list_equal(&chosen, &self->advertised)) return;
+    self->advertised = chosen;
+    Ncs__Endpoints endpoints = NCS__ENDPOINTS__INIT;
+    endpoints.endpoint = self->advertised.items[0].text;
+    endpoints.other_endpoints = self->others;
+    endpoints.n_other_endpoints = chosen.count - 1;
+    Ncs__Request request = NCS__REQUEST__INIT;
+    request.id = ADVERTISE_ID;
+    SET_REQUEST(request, advertise, ADVERTISE, &endpoints);
+    for (size_t i = 0; i < self->daemons.count; i++) send_request(&self->links[i], &request);
+}
+
+/* It follows the welcome, as the first endpoint depends on the address at which naming answers. */
 static void enrol(naming_link *self) {
+    registrar *whole = self->whole;
+    if (self->pipe->address)
+        whole->reached.items[self - whole->links] = endpoint_from(self->pipe->address);
+    update_endpoints(whole);
     const registrar_options *options = self->options;
     buffer bindings = {0};
     options->list_channels(options->user, &bindings);
     Ncs__Registration registration = NCS__REGISTRATION__INIT;
     registration.service = WIRE_TEXT(options->service);
-    registration.endpoint = WIRE_TEXT(options->endpoint);
+    registration.endpoint = whole->advertised.items[0].text;
+    registration.other_endpoints = whole->others;
+    registration.n_other_endpoints = whole->advertised.count - 1;
     registration.instance = WIRE_IDENTITY(options->instance);
     registration.term = options->term;
     registration.n_channels = bindings.size / sizeof(Ncs__Binding);
     registration.channels = calloc(registration.n_channels + 1, sizeof(void *));
-    destination naming = {self->naming, "", options->naming_key.text, options->key};
-    ncs_status status = registration.channels && !bindings.failed
-                            ? transport_connect(options->transports, &naming, &self->pipe)
-                            : fail_memory();
-    if (!status) status = pipe_send_hello(self->pipe, "", HELLO_ID);
-    if (status) {
-        hang_up(self, status);
+    if (!registration.channels || bindings.failed) {
+        hang_up(self, fail_memory());
     } else {
         for (size_t i = 0; i < registration.n_channels; i++)
             registration.channels[i] = (Ncs__Binding *)(void *)bindings.data + i;
         Ncs__Request request = NCS__REQUEST__INIT;
         request.id = ENROL_ID;
         SET_REQUEST(request, enrol, ENROL, &registration);
-        self->unanswered = 0;
+        self->enrolled = true;
         send_request(self, &request);
     }
     free(registration.channels);
@@ -115,6 +159,8 @@ static ncs_status take_response(naming_link *self, const Ncs__Response *response
     self->unanswered = 0;
     if (response->body_case == NCS__RESPONSE__BODY_CHALLENGE) {
         send_empty(self, NCS__REQUEST__BODY_DEFEND, 0);
+    } else if (response->id == HELLO_ID && !self->enrolled) {
+        enrol(self);
     } else if (response->id == ENROL_ID) {
         if (self->logged)
             log_write(self->options->log, NCS_LOG_INFO, "registered with naming at %s",
@@ -150,9 +196,9 @@ static ncs_status advance(naming_link *self, const struct pollfd *fds, int64_t n
     if (status || now < self->next_at) return status;
     self->next_at = now + NAMING_HEARTBEAT;
     if (!self->pipe)
-        enrol(self);
+        connect_to_naming(self);
     else if (self->unanswered++ >= NAMING_LEASE / NAMING_HEARTBEAT)
-        return fail(NCS_UNREACHABLE, "it does not answer");
+        return fail(NCS_UNREACHABLE, "%s", pipe_explain_silence(self->pipe));
     else
         send_empty(self, NCS__REQUEST__BODY_PING, PING_ID);
     return NCS_OK;
@@ -163,22 +209,28 @@ static ncs_status advance(naming_link *self, const struct pollfd *fds, int64_t n
 ncs_status registrar_new(const registrar_options *options, registrar **made) {
     registrar *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
+    self->addresses_fd = -1;
     ncs_status status = endpoint_list_read(options->naming, false, &self->daemons);
+    if (!status && !options->advertised->count)
+        status = advertise_watch(options->listening, &self->addresses_fd);
     if (status) {
-        free(self);
+        registrar_free(&self);
         return status;
     }
     self->options = *options;
+    self->reached = self->daemons;
+    for (size_t i = 1; i < MAX_ENDPOINTS; i++) self->others[i - 1] = self->advertised.items[i].text;
     for (size_t i = 0; i < MAX_NAMING_DAEMONS; i++)
-        self->links[i] =
-            (naming_link){.options = &self->options, .naming = self->daemons.items[i].text};
+        self->links[i] = (naming_link){
+            .whole = self, .options = &self->options, .naming = self->daemons.items[i].text};
     *made = self;
     return NCS_OK;
 }
 
 void registrar_free(registrar **self) {
-    for (size_t i = 0; *self && i < (*self)->daemons.count; i++)
-        pipe_close(&(*self)->links[i].pipe);
+    if (!*self) return;
+    for (size_t i = 0; i < MAX_NAMING_DAEMONS; i++) pipe_close(&(*self)->links[i].pipe);
+    if ((*self)->addresses_fd >= 0) close((*self)->addresses_fd);
     free(*self);
     *self = NULL;
 }
@@ -214,6 +266,10 @@ static ncs_status check_fatal(const registrar *self, const naming_link *one, ncs
 }
 
 ncs_status registrar_run(registrar *self, const struct pollfd *fds, int64_t now) {
+    if (fds[ADDRESSES_FD].revents) {
+        advertise_drain(self->addresses_fd);
+        update_endpoints(self);
+    }
     for (size_t i = 0; i < self->daemons.count; i++) {
         naming_link *each = &self->links[i];
         ncs_status status = advance(each, fds + 2 * i, now);
@@ -226,6 +282,7 @@ ncs_status registrar_run(registrar *self, const struct pollfd *fds, int64_t now)
 }
 
 void registrar_descriptors(const registrar *self, struct pollfd *fds) {
+    fds[ADDRESSES_FD] = (struct pollfd){.fd = self->addresses_fd, .events = POLLIN};
     for (size_t i = 0; i < MAX_NAMING_DAEMONS; i++) {
         const transport_pipe *each = self->links[i].pipe;
         fds[2 * i] = (struct pollfd){.fd = each ? each->input_fd : -1, .events = POLLIN};

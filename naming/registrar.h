@@ -20,7 +20,8 @@ typedef struct registrar_options {
     key_text naming_key;
     const key_pair *key;
     const char *service;
-    const char *endpoint;
+    const endpoint_list *listening;
+    const endpoint_list *advertised; /* if empty, it follows this host's addresses */
     identity instance;
     uint64_t term; /* of the election that it won, or 0 */
     /* Appends one Ncs__Binding for each channel there is now. */
@@ -29,7 +30,7 @@ typedef struct registrar_options {
     const logger *log;
 } registrar_options;
 
-enum { REGISTRAR_FD_COUNT = 2 * MAX_NAMING_DAEMONS };
+enum { REGISTRAR_FD_COUNT = 2 * MAX_NAMING_DAEMONS + 1 };
 
 ncs_status registrar_new(const registrar_options *options, registrar **made);
 void registrar_free(registrar **self);

@@ -154,7 +154,6 @@ static ncs_status enrol(registry_client *from, uint32_t request,
                         const Ncs__Registration *registration) {
     registry *self = from->registry;
     ncs_status status = name_check_word("service name", registration->service);
-    if (!status) status = name_check_label("endpoint", registration->endpoint);
     if (!status)
         status = cdb_check_register(self->channels.tree, key_of(from), registration->service);
     if (status) return status;
@@ -220,6 +219,12 @@ static ncs_status serve(registry_client *from, const Ncs__Request *request) {
         break;
     case NCS__REQUEST__BODY_UNBIND:
         if (own) service_record_unbind(own->record, request->unbind->channel);
+        break;
+    case NCS__REQUEST__BODY_ADVERTISE:
+        if (own)
+            status = service_record_set_endpoints(own->record, request->advertise->endpoint,
+                                                  request->advertise->other_endpoints,
+                                                  request->advertise->n_other_endpoints);
         break;
     case NCS__REQUEST__BODY_DEFEND:
         if (own) defend(from->registry, own);

@@ -11,8 +11,8 @@
 #define SERVICE_FLAGS(engine, advertise, data)                                                     \
     {"name", FLAG_STRING, &(engine)->name, "NAME", "the name that the service registers under",    \
      .fallback = DEFAULT_SERVICE},                                                                 \
-    {"advertise", FLAG_STRING, (advertise), "EP",                                                  \
-     .help = "the service's endpoint for clients; by default an address at which it listens"},     \
+    {"advertise", FLAG_STRING, (advertise), "EP,...",                                              \
+     .help = "the service's endpoints for clients; by default all at which it listens"},           \
     {"data", FLAG_STRING, (data), "DIR",                                                           \
      .help = "where services keep their state; by default $XDG_STATE_HOME/ncservice"},             \
     {"memory", FLAG_SIZE, &(engine)->memory, .fallback = "256M",                                   \

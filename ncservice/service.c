@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/memory.h"
+#include "base/notify.h"
 #include "naming/registrar.h"
 #include "ncservice/backlog_file.h"
 #include "ncservice/data_folder.h"
@@ -20,11 +21,14 @@
 #include "ncservice/known_channels.h"
 #include "ncservice/reserve.h"
 #include "ncservice/stores.h"
-#include "transport/endpoint.h"
+#include "transport/advertise.h"
 #include "transport/key_file.h"
 
 /* How long stopping waits for etcd to take the last write. */
 #define LAST_WRITE_TIMEOUT (2 * SECOND)
+
+/* How long a service that is not ready, for want of naming or etcd, keeps systemd waiting. */
+#define NOTIFY_TIMEOUT (3 * SECOND)
 
 typedef struct service {
     process *host;
@@ -32,11 +36,13 @@ typedef struct service {
     listener *listener;
     data_folder folder;
     known_channels *known;
-    endpoint_text advertised;
+    endpoint_list advertised; /* empty without --advertise */
     key_text naming_key;
-    election *election; /* NULL without etcd */
+    election *election;  /* NULL without etcd */
+    endpoint_text label; /* by which the other instances name this one */
     bool said_ready;
-    moment now; /* read once for each turn of the loop */
+    int64_t notify_at; /* 0 until it serves or stands by, and NEVER once systemd has been told */
+    moment now;        /* read once for each turn of the loop */
 
     /* Of the present term. */
     uint64_t term;
@@ -131,6 +137,16 @@ static ncs_status restore_saved(void *user, const storage_row *row) {
 static void say_ready_once(service *self) {
     if (!self->said_ready) process_say_ready();
     self->said_ready = true;
+    self->notify_at = NEVER;
+}
+
+/* Another host's outage must not hold up this host's boot, nor make systemd restart the service.
+ * Returns when it must be called again. */
+static int64_t notify_if_overdue(service *self, int64_t now) {
+    if (!self->notify_at) self->notify_at = now + NOTIFY_TIMEOUT;
+    if (now < self->notify_at) return self->notify_at;
+    notify_ready();
+    return self->notify_at = NEVER;
 }
 
 /* A term */
@@ -184,7 +200,8 @@ static ncs_status begin_term(service *self) {
         .naming_key = self->naming_key,
         .key = &host->key,
         .service = options.name,
-        .endpoint = self->advertised.text,
+        .listening = &self->listener->endpoints,
+        .advertised = &self->advertised,
         .term = self->term,
         .instance = options.instance,
         .list_channels = list_channels,
@@ -259,6 +276,7 @@ static ncs_status serve(service *self, bool is_stopping) {
         ncs_status status = registrar_run(self->registrar, registrar_fds, now);
         if (status) return status;
         int64_t grace_due = watch_registration(self);
+        due = MIN(due, notify_if_overdue(self, now));
         int64_t listener_due = listener_deadline(self->listener, now);
         int64_t registrar_due = registrar_deadline(self->registrar);
         registrar_descriptors(self->registrar, registrar_fds);
@@ -341,8 +359,9 @@ static ncs_status stand_by(service *self) {
         if (now.has_rival) say_ready_once(self);
         process_reload(self->host, configure, self);
         listener_run(self->listener, fds + 2, clock_steady());
+        int64_t notify_due = notify_if_overdue(self, clock_steady());
         process_wait(self->host, fds, COUNT_OF(fds),
-                     listener_deadline(self->listener, clock_steady()));
+                     MIN(notify_due, listener_deadline(self->listener, clock_steady())));
     }
     return NCS_OK;
 }
@@ -370,8 +389,10 @@ static ncs_status run_with_failover(service *self) {
 static ncs_status start(service *self) {
     process *host = self->host;
     const service_options *options = self->options;
-    ncs_status status = endpoint_list_read(options->naming, false, &(endpoint_list){0});
-    if (!status && options->advertise) status = endpoint_check(options->advertise, false);
+    endpoint_list naming;
+    ncs_status status = endpoint_list_read(options->naming, false, &naming);
+    if (!status && options->advertise)
+        status = endpoint_list_read_own(options->advertise, false, &self->advertised);
     if (!status)
         status = key_files_read(host->options.key_file, options->server_key, &host->key,
                                 &self->naming_key);
@@ -381,16 +402,13 @@ static ncs_status start(service *self) {
                            &(listener_events){on_frame, on_gone, in_flight, self}, &self->listener);
     if (!status) status = data_folder_open(&self->folder, options->data, options->engine.name);
     if (status) return status;
-    if (options->advertise)
-        snprintf(self->advertised.text, sizeof self->advertised.text, "%s", options->advertise);
-    else
-        self->advertised =
-            endpoint_to_advertise(self->listener->endpoints.items[0].text, options->naming);
     if (!options->etcd.urls)
         return known_channels_open(data_folder_file(&self->folder, "channels").text, &host->log,
                                    &self->known);
-    election_options candidacy = {&options->etcd, self->advertised.text, options->lease,
-                                  &host->log};
+    endpoint_list own = self->advertised;
+    if (!own.count) advertise_choose(&self->listener->endpoints, &naming, &own);
+    self->label = own.items[0];
+    election_options candidacy = {&options->etcd, self->label.text, options->lease, &host->log};
     status = stores_check_none_in_files(&self->folder);
     return status ? status : election_open(&candidacy, &self->election);
 }

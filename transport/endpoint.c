@@ -1,7 +1,10 @@
 /* Validates tcp:// and ipc:// endpoints, and parses comma-separated lists of them. */
 #include "transport/endpoint.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
+#include <netdb.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,15 +43,11 @@ static ncs_status add_item(endpoint_list *all, const char *start, size_t length,
     if (status) return status;
     if (strstr(strstr(item.text, "://") + 1, "://"))
         return fail(NCS_INVALID, "bad endpoint \"%s\"; put commas between endpoints", item.text);
-    for (size_t i = 0; i < all->count; i++)
-        if (strcmp(all->items[i].text, item.text) == 0) return NCS_OK;
-    if (all->count == MAX_NAMING_DAEMONS)
-        return fail(NCS_INVALID, "a list may name at most %d naming daemons", MAX_NAMING_DAEMONS);
-    all->items[all->count++] = item;
-    return NCS_OK;
+    if (endpoint_list_add(all, item.text)) return NCS_OK;
+    return fail(NCS_INVALID, "a list may have at most %d endpoints", MAX_ENDPOINTS);
 }
 
-ncs_status endpoint_list_read(const char *text, bool listening, endpoint_list *read) {
+ncs_status endpoint_list_read_own(const char *text, bool listening, endpoint_list *read) {
     read->count = 0;
     for (const char *next = text; *next; next += *next == ',') {
         size_t length = strcspn(next, ",");
@@ -57,4 +56,61 @@ ncs_status endpoint_list_read(const char *text, bool listening, endpoint_list *r
         next += length;
     }
     return read->count ? NCS_OK : endpoint_check(text, listening);
+}
+
+ncs_status endpoint_list_read(const char *text, bool listening, endpoint_list *read) {
+    ncs_status status = endpoint_list_read_own(text, listening, read);
+    if (read->count <= MAX_NAMING_DAEMONS) return status;
+    return fail(NCS_INVALID, "a list may name at most %d naming daemons", MAX_NAMING_DAEMONS);
+}
+
+bool endpoint_list_add(endpoint_list *self, const char *endpoint) {
+    for (size_t i = 0; i < self->count; i++)
+        if (strcmp(self->items[i].text, endpoint) == 0) return true;
+    if (self->count == MAX_ENDPOINTS) return false;
+    self->items[self->count++] = endpoint_from(endpoint);
+    return true;
+}
+
+bool endpoint_list_equal(const endpoint_list *one, const endpoint_list *other) {
+    bool equal = one->count == other->count;
+    for (size_t i = 0; equal && i < one->count; i++)
+        equal = strcmp(one->items[i].text, other->items[i].text) == 0;
+    return equal;
+}
+
+endpoint_text endpoint_from(const char *text) {
+    endpoint_text copy;
+    snprintf(copy.text, sizeof copy.text, "%s", text);
+    return copy;
+}
+
+endpoint_text endpoint_host(const char *endpoint) {
+    endpoint_text host = {""};
+    const char *end = strrchr(endpoint, ':');
+    if (strncmp(endpoint, "tcp://", 6) != 0 || end < endpoint + 6) return host;
+    const char *start = endpoint + 6;
+    int brackets = *start == '[' && end[-1] == ']';
+    snprintf(host.text, sizeof host.text, "%.*s", (int)(end - start) - 2 * brackets,
+             start + brackets);
+    return host;
+}
+
+bool endpoint_has_name(const char *endpoint) {
+    endpoint_text host = endpoint_host(endpoint);
+    host.text[strcspn(host.text, "%")] = '\0'; /* the interface of a link-local address */
+    struct in6_addr either;
+    return *host.text && inet_pton(AF_INET, host.text, &either) != 1 &&
+           inet_pton(AF_INET6, host.text, &either) != 1;
+}
+
+endpoint_text endpoint_at(const struct sockaddr *address, const char *endpoint) {
+    bool six = address->sa_family == AF_INET6;
+    char host[2 * INET6_ADDRSTRLEN] = "";
+    getnameinfo(address, six ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in), host,
+                sizeof host, NULL, 0, NI_NUMERICHOST);
+    endpoint_text there;
+    snprintf(there.text, sizeof there.text, "tcp://%s%s%s%s", six ? "[" : "", host, six ? "]" : "",
+             strrchr(endpoint, ':'));
+    return there;
 }

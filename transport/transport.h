@@ -11,7 +11,8 @@
  *     Define structs that begin with `transport`, `transport_pipe`, `listener` and `peer`, and fill
  *     in their functions. A listener has LISTENER_FD_COUNT fixed descriptors, so one with a socket
  *     for each peer must gather them behind one, as epoll does.
- *  2. Put it into the chain in network.c, ahead of the transport that it falls back on.
+ *  2. Put it into the chain in network.c, ahead of the transport that it falls back on. The
+ *     dialer stays first, so the transport gets one endpoint at a time, and never a host name.
  *  3. For a new form of endpoint, make endpoint.c accept it. If it cannot leave the host, say so in
  *     base/host.c, or a daemon without a key listens there only with --insecure.
  *  4. Add a row to the table in tests/unit/transport/test_transports.c, which then runs every test
@@ -36,6 +37,9 @@ typedef struct destination {
     const char *service;    /* "" for naming */
     const char *server_key; /* the daemon's public key; unused unless `own` is set */
     const key_pair *own;    /* empty for a client without keys */
+    char *const *others;    /* further endpoints of the same daemon */
+    size_t other_count;
+    ProtobufCBinaryData instance; /* the run of the service to expect; empty if it is not known */
 } destination;
 
 typedef struct transport_pipe transport_pipe;
@@ -68,6 +72,9 @@ struct transport_pipe {
     /* Set with an NCS_DENIED that means that the daemon's key, or its lack of one, was not what the
      * client expected. The daemon has not judged the client's own key. */
     bool wrong_server_key;
+    /* These two are NULL for a pipe that had just one address to try. */
+    const char *delay;   /* until it is connected: what it is waiting for */
+    const char *address; /* from then on: the endpoint that answered, in numbers */
 };
 
 static inline ncs_status pipe_send(transport_pipe *self, blob *frame) {
@@ -84,6 +91,11 @@ static inline bool pipe_hides_input(transport_pipe *self) {
 
 static inline ncs_status pipe_check_loss(transport_pipe *self) {
     return self->ops->check_loss(self);
+}
+
+/* Why the daemon may have been silent so far. */
+static inline const char *pipe_explain_silence(const transport_pipe *self) {
+    return self->delay ? self->delay : "it does not answer";
 }
 
 /* Sends the frame that begins every connection. The daemon's answer will carry `id`. */

@@ -19,6 +19,8 @@ Ncs__Location admin_location_of(const Ncs__Registration *service) {
     Ncs__Location location = NCS__LOCATION__INIT;
     location.service = service->service;
     location.endpoint = service->endpoint;
+    location.other_endpoints = service->other_endpoints;
+    location.n_other_endpoints = service->n_other_endpoints;
     location.instance = service->instance;
     location.key = service->key;
     location.term = service->term;

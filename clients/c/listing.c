@@ -212,6 +212,8 @@ static ncs_status add_daemons(listing *self) {
     for (size_t i = 0; i < self->client->naming.count; i++) {
         const naming_daemon *each = &self->client->naming.items[i];
         const char *trouble = naming_daemon_trouble(each);
+        const char *delay = connections_naming_delay(&self->client->connections, each);
+        if (trouble && delay) trouble = delay;
         char text[ERROR_SIZE];
         text_escape(text, sizeof text, each->endpoint);
         json_t *row = json_pack("{ss sb ss?}", "endpoint", text, "up", !trouble, "error", trouble);

@@ -102,6 +102,12 @@ static ncs_status prepare(gateway *self, const etcd_options *options) {
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, self->headers);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    /* Each new connection looks its name up again. */
+    curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, 0L);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    /* A call that is given up does not wait for its lookup, whose thread then ends by itself. */
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
+#endif
     /* etcd shares its port with gRPC, to which it hands what comes as HTTP/2. */
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive);
@@ -155,7 +161,11 @@ static CURLcode transfer(gateway *self, int64_t deadline) {
                         NULL);
     const CURLMsg *done = curl_multi_info_read(self->multi, &left);
     CURLcode result = done ? done->data.result : CURLE_OPERATION_TIMEDOUT;
+    curl_off_t resolved_at = 0;
+    curl_easy_getinfo(self->easy, CURLINFO_NAMELOOKUP_TIME_T, &resolved_at);
     curl_multi_remove_handle(self->multi, self->easy);
+    if (!done && !resolved_at)
+        snprintf(self->trouble, sizeof self->trouble, "the name server has not answered");
     return result;
 }
 

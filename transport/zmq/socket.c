@@ -20,8 +20,8 @@ enum { SHARED_BUFFER_SIZE = 8192 };
 /* Below this, a copy costs less than the allocation that tracks a borrowed frame. */
 enum { WORTH_BORROWING = 512 };
 
-/* Reconnection is put off rather than switched off, as only the retry event tells of a host name
- * that does not resolve. */
+/* Reconnection is put off rather than switched off, as the retry event is what tells that an
+ * attempt has failed. */
 enum { RETRY_MUCH_LATER_MS = 24 * 3600 * 1000 };
 
 /* Four for a context's threads, three for a watched socket, and two for its connection. */

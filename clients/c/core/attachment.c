@@ -360,9 +360,14 @@ ncs_status attachment_explain(const attachment *self) {
     if (self->trouble.status)
         return fail(NCS_UNREACHABLE, "channel \"%s\" is out of reach: %s", self->channel,
                     self->trouble.text);
+    if (self->connection && self->connection->pipe->delay)
+        return fail(NCS_UNREACHABLE, "cannot reach service \"%s\" at %s for channel \"%s\": %s",
+                    self->connection->service, self->connection->endpoint, self->channel,
+                    self->connection->pipe->delay);
     if (self->connection)
         return fail(NCS_UNREACHABLE, "service \"%s\" at %s does not answer for channel \"%s\"",
-                    self->connection->service, self->connection->endpoint, self->channel);
+                    self->connection->service, connection_endpoint(self->connection),
+                    self->channel);
     if (naming_query_is_pending(&self->search))
         return naming_query_explain(&self->search, "it does not answer");
     return fail(NCS_UNREACHABLE, "channel \"%s\" has not been found yet", self->channel);

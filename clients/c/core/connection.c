@@ -26,6 +26,10 @@ void response_free(Ncs__Response *response) {
     if (response) ncs__response__free_unpacked(response, NULL);
 }
 
+const char *connection_endpoint(const client_connection *self) {
+    return self->pipe->address ? self->pipe->address : self->endpoint;
+}
+
 /* Puts the service's name around the cause in the last error. A naming query does that for naming.
  */
 static void name_service_in_error(const client_connection *self, ncs_status status) {
@@ -35,7 +39,7 @@ static void name_service_in_error(const client_connection *self, ncs_status stat
     else
         error_set(status == NCS_DENIED ? "service \"%s\" at %s denies access: %s"
                                        : "cannot reach service \"%s\" at %s: %s",
-                  self->service, self->endpoint, ncs_last_error());
+                  self->service, connection_endpoint(self), ncs_last_error());
 }
 
 void connection_break(client_connection *self, ncs_status status) {
@@ -120,6 +124,7 @@ ncs_status connection_ask(client_connection *self, Ncs__Request *request,
     list_remove(&asked.call.in_connection);
     if (status == NCS_TIMEOUT) {
         error_set("no answer %s", ncs_last_error());
+        if (self->pipe->delay) error_set("%s: %s", ncs_last_error(), self->pipe->delay);
         name_service_in_error(self, status);
     }
     if (!status && asked.outcome.status) status = failure_restore(&asked.outcome);
@@ -150,7 +155,7 @@ static void on_heartbeat(timer *fired) {
     /* Naming does not mind a silent client, so it is watched only while it owes an answer. */
     if (self->naming && !self->naming->silent_since && list_is_empty(&self->calls)) return;
     if (self->silent_heartbeats++ >= HEARTBEATS_PER_TIMEOUT) {
-        connection_break(self, fail(NCS_UNREACHABLE, "it does not answer"));
+        connection_break(self, fail(NCS_UNREACHABLE, "%s", pipe_explain_silence(self->pipe)));
         return;
     }
     timer_set(&self->set->loop->timers, fired, clock_steady() + self->heartbeat_interval);
@@ -186,8 +191,13 @@ static void free_connection(client_connection *self) {
 
 static ncs_status open_pipe(client_connection *self, const Ncs__Location *to) {
     const connection_set *set = self->set;
-    destination daemon = {to->endpoint, to->service, *to->service ? to->key : set->naming_key.text,
-                          &set->key};
+    destination daemon = {.endpoint = to->endpoint,
+                          .others = to->other_endpoints,
+                          .other_count = to->n_other_endpoints,
+                          .service = to->service,
+                          .instance = to->instance,
+                          .server_key = *to->service ? to->key : set->naming_key.text,
+                          .own = &set->key};
     ncs_status status = transport_connect(set->transports, &daemon, &self->pipe);
     if (!status) status = pipe_send_hello(self->pipe, to->service, self->hello.id);
     if (!status) status = io_loop_watch(set->loop, self->pipe->input_fd);
@@ -265,6 +275,12 @@ ncs_status connection_to_service(connection_set *set, const Ncs__Location *locat
     return NCS_OK;
 }
 
+const char *connections_naming_delay(const connection_set *set, const naming_daemon *which) {
+    LIST_EACH (each, &set->all, client_connection, in_client)
+        if (!each->broken.status && each->naming == which) return each->pipe->delay;
+    return NULL;
+}
+
 bool connections_reach(const connection_set *set, ProtobufCBinaryData instance) {
     identity wanted;
     if (!identity_read(&wanted, instance.data, instance.len)) return false;
@@ -340,24 +356,9 @@ static void note_heard(client_connection *self) {
     self->set->naming_heard = true;
 }
 
-static void receive(client_connection *self) {
-    for (int i = 0; i < MESSAGES_PER_RUN && !self->broken.status; i++) {
-        blob *head = NULL, *tail = NULL;
-        ncs_status status = pipe_receive(self->pipe, &head, &tail);
-        if (status) connection_break(self, status);
-        self->has_input = head != NULL;
-        if (!head) return;
-        note_heard(self);
-        take_message(self, head, tail);
-        blob_release(head);
-        blob_release(tail);
-    }
-}
-
 /* A naming daemon that comes back with another key, or none, is an outage that its operator can
  * mend. As NCS_DENIED it would end every supplier and consumer that asked it. */
-static ncs_status check_loss(client_connection *self) {
-    ncs_status status = pipe_check_loss(self->pipe);
+static ncs_status judge_loss(client_connection *self, ncs_status status) {
     if (!self->naming || !self->pipe->wrong_server_key || !self->set->naming_heard) return status;
     if (!self->naming->key_change_logged)
         callbacks_log(self->set->callbacks, NCS_LOG_WARNING,
@@ -365,6 +366,20 @@ static ncs_status check_loss(client_connection *self) {
                       ncs_last_error());
     self->naming->key_change_logged = true;
     return NCS_UNREACHABLE;
+}
+
+static void receive(client_connection *self) {
+    for (int i = 0; i < MESSAGES_PER_RUN && !self->broken.status; i++) {
+        blob *head = NULL, *tail = NULL;
+        ncs_status status = pipe_receive(self->pipe, &head, &tail);
+        if (status) connection_break(self, judge_loss(self, status));
+        self->has_input = head != NULL;
+        if (!head) return;
+        note_heard(self);
+        take_message(self, head, tail);
+        blob_release(head);
+        blob_release(tail);
+    }
 }
 
 void connections_poll(connection_set *set) {
@@ -383,7 +398,7 @@ void connections_run(connection_set *set) {
         if (each->has_input || each->may_be_lost) receive(each);
         /* What arrived before the end is read before the end is acted on. */
         if (each->may_be_lost && !each->has_input) {
-            ncs_status loss = check_loss(each);
+            ncs_status loss = judge_loss(each, pipe_check_loss(each->pipe));
             if (loss) connection_break(each, loss);
             each->may_be_lost = false;
         }

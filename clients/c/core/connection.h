@@ -95,7 +95,13 @@ void connection_compare(client_connection *self, const Ncs__Location *location);
 /* Whether there is a connection to that instance of a service. */
 bool connections_reach(const connection_set *set, ProtobufCBinaryData instance);
 
+/* What the connection to that daemon is waiting for while it is being made, or NULL. */
+const char *connections_naming_delay(const connection_set *set, const naming_daemon *which);
+
 /* Using one */
+
+/* Of the daemon's endpoints, the one in use; or the first, until one has answered. */
+const char *connection_endpoint(const client_connection *self);
 
 /* Has the I/O thread end the connection, for the reason in the last error. */
 void connection_break(client_connection *self, ncs_status status);

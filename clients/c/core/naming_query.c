@@ -19,7 +19,8 @@ ncs_status naming_query_explain(const naming_query *self, const char *silence) {
     for (size_t i = 0; i < client->naming.count; i++) {
         const naming_daemon *each = &client->naming.items[i];
         ncs_status loss = self->parts[i].loss;
-        const char *cause = loss ? each->trouble.text : silence;
+        const char *delay = connections_naming_delay(&client->connections, each);
+        const char *cause = loss ? each->trouble.text : delay ? delay : silence;
         if (loss == NCS_CLOSED) return fail(loss, "%s", cause);
         if (loss && status == NCS_UNREACHABLE) status = loss;
         if (endpoint_is_local(each->endpoint))

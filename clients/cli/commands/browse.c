@@ -1,6 +1,7 @@
 /* ncs browse: the web page, the JSON API and the metrics. */
 #include <stdio.h>
 
+#include "base/notify.h"
 #include "clients/browser/browser.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/support/stop.h"
@@ -34,6 +35,7 @@ int command_browse(int argc, char **argv) {
     if (!status) status = browser_open(&options, &server);
     if (!status) {
         fprintf(stderr, "listening on %s\nready\n", browser_url(server));
+        notify_ready();
         status = stop_wait(-1, 0, NEVER);
     }
     exit_status = command_result(status == NCS_INTERRUPTED ? NCS_OK : status);

@@ -1,4 +1,4 @@
-/* The endpoint that a daemon advertises, in a network namespace whose addresses the test sets. */
+/* The endpoints that a daemon advertises, in a network namespace whose addresses the test sets. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <net/if.h>
@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "tests/unit/unit.h"
-#include "transport/endpoint.h"
+#include "transport/advertise.h"
 
 #define LOOPBACK_NAMING "tcp://127.0.0.1:7300"
 
@@ -29,8 +29,14 @@ static void add_address(const char *alias, const char *text) {
 }
 
 static void expect(const char *listening, const char *naming, const char *advertised) {
-    endpoint_text chosen = endpoint_to_advertise(listening, naming);
-    assert_string_equal(chosen.text, advertised);
+    endpoint_list own, daemons, expected, chosen;
+    assert_int_equal(endpoint_list_read_own(listening, true, &own), NCS_OK);
+    assert_int_equal(endpoint_list_read(naming, false, &daemons), NCS_OK);
+    assert_int_equal(endpoint_list_read_own(advertised, false, &expected), NCS_OK);
+    advertise_choose(&own, &daemons, &chosen);
+    assert_int_equal(chosen.count, expected.count);
+    for (size_t i = 0; i < chosen.count; i++)
+        assert_string_equal(chosen.items[i].text, expected.items[i].text);
 }
 
 static void one_address_is_advertised_as_it_is(void **state) {
@@ -41,7 +47,7 @@ static void one_address_is_advertised_as_it_is(void **state) {
         expect(plain[i], LOOPBACK_NAMING, plain[i]);
 }
 
-static void all_interfaces_become_the_address_that_faces_naming(void **state) {
+static void all_interfaces_become_every_address_with_the_one_that_faces_naming_first(void **state) {
     (void)state;
     if (unshare(CLONE_NEWNET) != 0 && unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0) {
         print_message("cannot have a network namespace here: %s\n", strerror(errno));
@@ -52,19 +58,21 @@ static void all_interfaces_become_the_address_that_faces_naming(void **state) {
 
     add_address("lo:1", "192.0.2.1");
     add_address("lo:2", "198.51.100.1");
-    expect("tcp://0.0.0.0:5", LOOPBACK_NAMING, "tcp://192.0.2.1:5");
-    expect("tcp://0.0.0.0:5", "ipc:///run/naming", "tcp://192.0.2.1:5");
-    expect("tcp://0.0.0.0:5", "tcp://198.51.100.1:7300", "tcp://198.51.100.1:5");
+    expect("tcp://0.0.0.0:5", LOOPBACK_NAMING, "tcp://192.0.2.1:5,tcp://198.51.100.1:5");
+    expect("tcp://0.0.0.0:5", "ipc:///run/naming", "tcp://192.0.2.1:5,tcp://198.51.100.1:5");
+    expect("tcp://0.0.0.0:5", "tcp://198.51.100.1:7300", "tcp://198.51.100.1:5,tcp://192.0.2.1:5");
+    expect("ipc:///run/s,tcp://192.0.2.1:5,tcp://198.51.100.1:6", "tcp://198.51.100.1:7300",
+           "tcp://198.51.100.1:6,tcp://192.0.2.1:5,ipc:///run/s");
     /* No route leads to the third. */
     expect("tcp://[::]:5",
            LOOPBACK_NAMING ", tcp://[::1]:1, tcp://203.0.113.1:1, tcp://198.51.100.1:1",
-           "tcp://198.51.100.1:5");
+           "tcp://198.51.100.1:5,tcp://192.0.2.1:5");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_address_is_advertised_as_it_is),
-        cmocka_unit_test(all_interfaces_become_the_address_that_faces_naming),
+        cmocka_unit_test(all_interfaces_become_every_address_with_the_one_that_faces_naming_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

@@ -134,7 +134,10 @@ static void answer(const seen_peer *to, size_t number, blob *tail) {
 /* The client */
 
 static transport_pipe *connect_pipe(fixture *self) {
-    destination daemon = {self->endpoint, SERVICE, self->daemon_key.public.text, &self->client_key};
+    destination daemon = {.endpoint = self->endpoint,
+                          .service = SERVICE,
+                          .server_key = self->daemon_key.public.text,
+                          .own = &self->client_key};
     transport_pipe **added = &self->pipes[self->pipe_count++];
     assert_int_equal(transport_connect(self->transport, &daemon, added), NCS_OK);
     return *added;
@@ -320,7 +323,10 @@ static void a_lost_message_ends_the_connection(void **state) {
 
 static void an_endpoint_that_no_transport_serves_is_refused(void **state) {
     fixture *self = *state;
-    destination nowhere = {"carrier-pigeon", SERVICE, "", &self->client_key};
+    destination nowhere = {.endpoint = "carrier-pigeon",
+                           .service = SERVICE,
+                           .server_key = "",
+                           .own = &self->client_key};
     assert_int_not_equal(transport_connect(self->transport, &nowhere, &self->pipes[0]), NCS_OK);
     assert_null(self->pipes[0]);
 }
