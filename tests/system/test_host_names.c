@@ -67,9 +67,8 @@ static void a_lookup_that_outlasts_an_attempt_is_named_and_still_used(site *s) {
     process_await_err(service, "the name server has not answered");
     assert_int_equal(count_lookups(s, "late.test"), 1);
     ncs_client_options brief = {sizeof brief, .timeout_ms = 300};
-    ncs_supplier *supplier = NULL;
-    assert_fails(ncs_supplier_open(site_client(s, &brief), "fridge", NULL, &supplier),
-                 NCS_UNREACHABLE, "the name server has not answered");
+    assert_fails(ncs_client_open(s->naming_endpoint, &brief, site_client_slot(s)), NCS_UNREACHABLE,
+                 "the name server has not answered");
     set_name(s, "late.test", "127.0.0.1");
     process_await_ready(service);
     assert_int_equal(count_lookups(s, "late.test"), 2);
