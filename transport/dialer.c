@@ -150,10 +150,14 @@ static blob **frames_of(const dialed_pipe *self, size_t *count) {
     return (blob **)(void *)self->frames.data;
 }
 
-static ncs_status start_attempt(dialed_pipe *self, attempt *one) {
-    one->is_due = false;
+static void drop_answer(attempt *one) {
     blob_release(one->answer);
     one->answer = NULL;
+}
+
+static ncs_status start_attempt(dialed_pipe *self, attempt *one) {
+    one->is_due = false;
+    drop_answer(one);
     destination to = {.endpoint = one->address.text,
                       .service = self->service.text,
                       .server_key = self->server_key.text,
@@ -173,7 +177,7 @@ static bool is_expected(const dialed_pipe *self, const attempt *one, const ident
            strcmp(one->endpoint.text, self->route->endpoint.text) == 0;
 }
 
-static ncs_status check_answer(dialed_pipe *self, const attempt *one) {
+static ncs_status check_answer(dialed_pipe *self, attempt *one) {
     Ncs__Response *response = frame_to_response(one->answer);
     ncs_status status = response ? response_status(response) : NCS_OK;
     identity instance = {{0}};
@@ -183,8 +187,10 @@ static ncs_status check_answer(dialed_pipe *self, const attempt *one) {
         status = fail(NCS_PROTOCOL, "it sent a malformed message");
     if (response) ncs__response__free_unpacked(response, NULL);
     if (status) return status;
-    if (!is_expected(self, one, &instance))
+    if (!is_expected(self, one, &instance)) {
+        drop_answer(one);
         return fail(NCS_UNREACHABLE, "another service of that name answers there");
+    }
     self->route->endpoint = one->endpoint;
     self->route->address = one->address;
     self->route->instance = instance;
@@ -259,14 +265,24 @@ static void describe(dialed_pipe *self) {
     self->base.delay = self->causes;
 }
 
-/* A refusal tells more than an absence does. */
-static ncs_status give_up(dialed_pipe *self) {
-    LIST_EACH (each, &self->attempts, attempt, in_pipe) {
-        if (!each->outcome.status || each->outcome.status == NCS_UNREACHABLE) continue;
-        self->base.wrong_server_key = each->wrong_server_key;
-        return failure_restore(&each->outcome);
-    }
-    return fail(NCS_UNREACHABLE, "%s", self->causes);
+static int weight_of(const attempt *one) {
+    bool is_refusal = one->outcome.status && one->outcome.status != NCS_UNREACHABLE;
+    return 2 * is_refusal + (one->answer != NULL);
+}
+
+/* A refusal tells more than an absence does. If a daemon has sent its refusal as a notice, the
+ * caller gets that, as it would from any other pipe, and the failure with its next call. */
+static ncs_status give_up(dialed_pipe *self, blob **notice) {
+    attempt *telling = NULL;
+    LIST_EACH (each, &self->attempts, attempt, in_pipe)
+        if (weight_of(each) > (telling ? weight_of(telling) : 0)) telling = each;
+    if (!telling) return fail(NCS_UNREACHABLE, "%s", self->causes);
+    self->base.wrong_server_key = telling->wrong_server_key;
+    if (!telling->answer) return failure_restore(&telling->outcome);
+    *notice = telling->answer;
+    telling->answer = NULL;
+    self->next_at = NEVER;
+    return NCS_OK;
 }
 
 static attempt *next_due(const dialed_pipe *self) {
@@ -285,20 +301,20 @@ static void start_next(dialed_pipe *self, int64_t now) {
     self->next_at = now + (!next_due(self) ? RETRY_INTERVAL : status ? 0 : HEAD_START);
 }
 
-static ncs_status dial(dialed_pipe *self, blob **welcome) {
+static ncs_status dial(dialed_pipe *self, blob **answer) {
     int64_t now = clock_steady();
     LIST_EACH (each, &self->attempts, attempt, in_pipe) follow_lookup(self, each);
     if (now >= self->next_at) start_next(self, now);
     bool any_left = false;
     LIST_EACH (each, &self->attempts, attempt, in_pipe) {
         ncs_status status = each->pipe ? follow_attempt(self, each) : NCS_OK;
-        if (!status && each->pipe && each->answer) return choose(self, each, welcome);
+        if (!status && each->pipe && each->answer) return choose(self, each, answer);
         if (status) fail_attempt(self, each, status);
         if (status && next_due(self)) self->next_at = now;
         any_left |= each->pipe || each->lookup || each->is_due;
     }
     describe(self);
-    if (!any_left || now >= self->give_up_at) return give_up(self);
+    if (!any_left || now >= self->give_up_at) return give_up(self, answer);
     wake_in(self, MIN(self->next_at, self->give_up_at) - now);
     return NCS_OK;
 }

@@ -1,6 +1,7 @@
 /* Host names that are slow, unknown, moved or have several addresses. This program runs itself
  * again under shim/resolver.c, which its daemons inherit. */
 #include "tests/system/cli.h"
+#include "tests/system/keys.h"
 #include "tests/system/shim/resolver.h"
 #include "tests/system/tcp.h"
 
@@ -123,6 +124,19 @@ static void names_with_only_ipv6_addresses_work(site *s) {
     expect_traffic(s, site_client(s, NULL));
 }
 
+static void a_refusal_at_one_address_keeps_its_cause(site *s) {
+    set_name(s, "keyed.test", "127.0.0.3 127.0.0.1");
+    GRANT(s, "gui", "Subscribe: fridge");
+    keys_start_site(s);
+    const char *service = at(s, "keyed.test", s->service_endpoint);
+    use_naming(s, at(s, "keyed.test", s->naming_endpoint));
+    run_ncs(s, 0, "ls", KEY_FLAGS(s, "gui"));
+    assert_refused(s, 1, "it requires a key", "ls");
+    assert_refused(s, 1, "access.yaml does not list it", "ls", KEY_FLAGS(s, "stranger"));
+    assert_refused(s, 1, "not a naming daemon", "ls", "--naming", service, "--key",
+                   key_secret_file(s, "gui"), "--server-key", key_public_file(s, "service"));
+}
+
 static void a_lookup_of_etcd_that_hangs_is_named_and_holds_up_no_stop(site *s) {
     set_name(s, "etcd.test", RESOLVER_HANG);
     site_start_naming(s, NULL);
@@ -167,6 +181,7 @@ int main(int argc, char **argv) {
         SITE_TEST(a_name_is_resolved_again_at_each_reconnection),
         SITE_TEST(each_address_of_a_name_is_tried),
         SITE_TEST(names_with_only_ipv6_addresses_work),
+        SITE_TEST(a_refusal_at_one_address_keeps_its_cause),
         SITE_TEST(a_lookup_of_etcd_that_hangs_is_named_and_holds_up_no_stop),
     };
     int failed = RUN_TESTS(tests);
