@@ -103,6 +103,10 @@ static void update_endpoints(registrar *self) {
     endpoint_list chosen = *options->advertised;
     if (!chosen.count) advertise_choose(options->listening, &self->reached, &chosen);
     if (endpoint_list_equal(&chosen, &self->advertised)) return;
+    /* A single endpoint that has never changed is in naming's log, and needs no line here. */
+    for (size_t i = 0; i < chosen.count && chosen.count + self->advertised.count > 1; i++)
+        log_write(options->log, NCS_LOG_INFO, "advertising %s (%zu of %zu)", chosen.items[i].text,
+                  i + 1, chosen.count);
     self->advertised = chosen;
     Ncs__Endpoints endpoints = NCS__ENDPOINTS__INIT;
     endpoints.endpoint = self->advertised.items[0].text;

@@ -66,7 +66,8 @@ typedef struct dialed_pipe {
     list attempts;
     buffer frames; /* of blob pointers */
     int timer_fd;
-    int64_t next_at, give_up_at;
+    int64_t next_at; /* for the next attempt; 0 is at once, but with no retry of a failed one */
+    int64_t give_up_at;
     char causes[ERROR_SIZE];
 } dialed_pipe;
 
@@ -114,35 +115,41 @@ static void fail_attempt(dialed_pipe *self, attempt *one, ncs_status status) {
         self->give_up_at = MIN(self->give_up_at, clock_steady() + WAIT_AFTER_REFUSAL);
 }
 
+static void set_address(dialed_pipe *self, attempt *one, const char *address) {
+    one->address = endpoint_from(address);
+    one->is_due = true;
+    if (strcmp(address, self->route->address.text) != 0) return;
+    list_remove(&one->in_pipe);
+    list_insert_before(self->attempts.next, &one->in_pipe);
+}
+
 /* `address` is NULL for a name, which is then looked up. */
 static ncs_status add_attempt(dialed_pipe *self, const char *endpoint, const char *address) {
     attempt *added = calloc(1, sizeof *added);
     if (!added) return fail_memory();
     added->endpoint = endpoint_from(endpoint);
-    bool worked = address && strcmp(address, self->route->address.text) == 0;
-    list_insert_before(worked ? self->attempts.next : &self->attempts, &added->in_pipe);
+    list_append(&self->attempts, &added->in_pipe);
     if (address) {
-        added->address = endpoint_from(address);
-        added->is_due = true;
-        if (worked) self->next_at = 0;
+        set_address(self, added, address);
         return NCS_OK;
     }
     ncs_status status = lookup_start(&self->dialer->lookups, endpoint, &added->lookup);
     return status ? status : watch(self->base.input_fd, lookup_descriptor(added->lookup));
 }
 
-/* Replaces a name with its addresses, once it has resolved. */
+/* Once a name has resolved, its attempt takes the first address, and new ones the others. */
 static void follow_lookup(dialed_pipe *self, attempt *name) {
     if (!name->lookup || !lookup_is_done(name->lookup)) return;
     const endpoint_list *found = NULL;
     ncs_status status = lookup_take(name->lookup, &found);
-    for (size_t i = 0; !status && i < found->count; i++)
+    if (!status) set_address(self, name, found->items[0].text);
+    for (size_t i = 1; !status && i < found->count; i++)
         status = add_attempt(self, name->endpoint.text, found->items[i].text);
     self->next_at = 0;
     if (status)
         fail_attempt(self, name, status);
     else
-        free_attempt(self, name);
+        stop_attempt(self, name);
 }
 
 static blob **frames_of(const dialed_pipe *self, size_t *count) {
