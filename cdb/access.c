@@ -12,10 +12,21 @@
 /* Patterns take some 400 bytes each, and a file of 1 MiB could hold half a million. */
 enum { MAX_PATTERNS = 50000 };
 
-/* The first three are in the order of the bits of `right`. */
-enum { PUBLISH, SUBSCRIBE, ADMIN, REGISTER, GRANT_COUNT, PUBLIC_KEY = GRANT_COUNT, FIELD_COUNT };
-static const char *const fields[FIELD_COUNT + 1] = {"Publish", "Subscribe", "Admin", "Register",
-                                                    "PublicKey"};
+/* The first four are in the order of the bits of `right`. */
+enum {
+    PUBLISH,
+    SUBSCRIBE,
+    ADMIN,
+    READ,
+    REGISTER,
+    DURABLE,
+    GROUPS,
+    GRANT_COUNT,
+    PUBLIC_KEY = GRANT_COUNT,
+    FIELD_COUNT
+};
+static const char *const fields[FIELD_COUNT + 1] = {"Publish",  "Subscribe", "Admin",  "Read",
+                                                    "Register", "Durable",   "Groups", "PublicKey"};
 
 typedef struct grant {
     address *patterns;
@@ -39,6 +50,24 @@ static ncs_status parse_service(const char *text, address *pattern) {
     return name_check_pattern("service name", text);
 }
 
+static ncs_status parse_durable(const char *text, address *pattern) {
+    *pattern = address_of(text);
+    return name_check_pattern("durable name", text);
+}
+
+static ncs_status parse_group(const char *text, address *pattern) {
+    *pattern = address_of(text);
+    return name_check_pattern("group name", text);
+}
+
+typedef ncs_status parse_fn(const char *text, address *pattern);
+
+static parse_fn *parser_of(size_t field) {
+    if (field == DURABLE) return parse_durable;
+    if (field == GROUPS) return parse_group;
+    return field == REGISTER ? parse_service : address_parse;
+}
+
 /* "Admin: true" would grant a channel of that name, which is not what anyone means by it. */
 static bool is_switch(document *file, const entry *item) {
     static const char *const words[] = {"true", "false", "yes",  "no", "on",
@@ -55,8 +84,7 @@ static bool is_switch(document *file, const entry *item) {
     return true;
 }
 
-static void read_grant(reader *from, const entry *item,
-                       ncs_status (*parse)(const char *, address *), grant *granted) {
+static void read_grant(reader *from, const entry *item, parse_fn *parse, grant *granted) {
     size_t count = document_list_count(item), before = from->patterns;
     from->patterns += count;
     if (before <= MAX_PATTERNS && from->patterns > MAX_PATTERNS)
@@ -113,8 +141,7 @@ static void read_listed_key(reader *from, const entry *parent, listed_key *self)
         if (field == PUBLIC_KEY)
             read_key(from, &item, &self->key);
         else
-            read_grant(from, &item, field == REGISTER ? parse_service : address_parse,
-                       &self->grants[field]);
+            read_grant(from, &item, parser_of(field), &self->grants[field]);
     }
     if (!lines[PUBLIC_KEY] && file->problems->count == known)
         document_problem(file, parent->line, "\"%.80s\" has no PublicKey; `ncs keygen` makes one",
@@ -196,12 +223,28 @@ static bool grant_covers(const grant *granted, const address *target) {
 ncs_status listed_key_check_right(const listed_key *self, right rights, const char *channel) {
     address target = address_of(channel);
     const char *lacking = "any right";
-    for (unsigned i = PUBLISH; i <= ADMIN; i++) {
+    for (unsigned i = PUBLISH; i <= READ; i++) {
         if ((rights & 1U << i) && grant_covers(&self->grants[i], &target)) return NCS_OK;
         if (rights == 1U << i) lacking = fields[i];
     }
-    return fail(NCS_DENIED, "access.yaml does not grant key \"%s\" %s on channel \"%s\"",
-                self->name, lacking, channel);
+    bool either = rights == RIGHT_SEE_EVENTS;
+    return fail(NCS_DENIED, "access.yaml does not grant key \"%s\" %s on channel \"%s\"%s",
+                self->name, either ? fields[SUBSCRIBE] : lacking, channel,
+                either ? ", nor Read" : "");
+}
+
+bool listed_key_reserves(const listed_key *self, reservation kind, const char *name) {
+    const grant *reserved = &self->grants[kind == RESERVED_GROUP ? GROUPS : DURABLE];
+    if (!reserved->count) return false;
+    address target = address_of(name);
+    return grant_covers(reserved, &target);
+}
+
+const listed_key *access_list_find_reserver(const access_list *keys, reservation kind,
+                                            const char *name) {
+    for (size_t i = 0; i < keys->count; i++)
+        if (listed_key_reserves(&keys->listed[i], kind, name)) return &keys->listed[i];
+    return NULL;
 }
 
 ncs_status listed_key_check_register(const listed_key *self, const char *service) {

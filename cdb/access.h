@@ -25,4 +25,9 @@ const char *listed_key_name(const listed_key *self);
 ncs_status listed_key_check_right(const listed_key *self, right rights, const char *channel);
 ncs_status listed_key_check_register(const listed_key *self, const char *service);
 
+/* Whether the key reserves the name; and any key that does, or NULL. */
+bool listed_key_reserves(const listed_key *self, reservation kind, const char *name);
+const listed_key *access_list_find_reserver(const access_list *keys, reservation kind,
+                                            const char *name);
+
 #endif

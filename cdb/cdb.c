@@ -289,6 +289,25 @@ ncs_status cdb_check_register(const cdb *tree, const char *key, const char *serv
     return found ? listed_key_check_register(found, service) : cdb_check_key(tree, key);
 }
 
+ncs_status cdb_check_name(const cdb *tree, const char *key, reservation kind, const char *name,
+                          const char *channel, const char *holder) {
+    const listed_key *own = key ? find_key(tree, key) : NULL;
+    if (!own) return cdb_check_key(tree, key);
+    if (listed_key_reserves(own, kind, name)) return NCS_OK;
+    const listed_key *other = access_list_find_reserver(&tree->access, kind, name);
+    if (other)
+        return fail(NCS_DENIED,
+                    "access.yaml reserves the %s \"%s\" for key \"%s\", and not for key \"%s\"",
+                    kind == RESERVED_GROUP ? "group" : "durable name", name, listed_key_name(other),
+                    listed_key_name(own));
+    other = find_key(tree, holder);
+    if (!other || other == own) return NCS_OK;
+    return fail(NCS_DENIED,
+                "the durable name \"%s\" on channel \"%s\" belongs to key \"%s\"; to pass it to "
+                "key \"%s\", an administrator runs: ncs release %s %s",
+                name, channel, listed_key_name(other), listed_key_name(own), channel, name);
+}
+
 size_t cdb_channel_count(const cdb *tree) {
     return tree ? tree->channel_count : 0;
 }

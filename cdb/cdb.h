@@ -57,6 +57,11 @@ ncs_status cdb_check_right(const cdb *tree, const char *key, right rights, const
 /* NCS_DENIED unless the key may register a service of that name. */
 ncs_status cdb_check_register(const cdb *tree, const char *key, const char *service);
 
+/* NCS_DENIED if the durable name or group is reserved for other keys, or else if it is held by
+ * another key that is still listed. `holder` is the key that last had the name, or "". */
+ncs_status cdb_check_name(const cdb *tree, const char *key, reservation kind, const char *name,
+                          const char *channel, const char *holder);
+
 /* Whether the tree has an access.yaml, and how many keys that lists. */
 bool cdb_has_access(const cdb *tree);
 size_t cdb_key_count(const cdb *tree);

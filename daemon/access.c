@@ -1,5 +1,5 @@
-/* A daemon's authentication: checks a connecting client's key against access.yaml, logs refusals,
- * and refuses to listen beyond loopback without a key or --insecure. */
+/* A daemon's authentication: checks a connecting client's key against access.yaml, or else its
+ * user, logs refusals, and refuses to listen beyond loopback without a key or --insecure. */
 #include "daemon/access.h"
 
 #include "base/clock.h"
@@ -34,12 +34,36 @@ static void refused(admission *base, const char *cause) {
     log_refusal(OWNER_OF(base, access_policy, admission), NULL, cause);
 }
 
-access_policy access_policy_for(const logger *log, cdb *const *tree, bool has_key, bool insecure) {
-    return (access_policy){.admission = {admits, refused},
+static ncs_status check_user(admission *base, const peer_account *client) {
+    access_policy *self = OWNER_OF(base, access_policy, admission);
+    if (allowed_users_has_id(self->allowed, client->user)) return NCS_OK;
+    failure outcome = failure_keep(
+        client->user == UNKNOWN_USER
+            ? allowed_users_refuse_unknown(client->cause)
+            : user_lookups_check(&self->lookups, self->allowed, client->user, client->since));
+    if (!outcome.status || outcome.status == NCS_BUSY) return outcome.status;
+    log_refusal(self, NULL, outcome.text);
+    return failure_restore(&outcome);
+}
+
+access_policy access_policy_for(const logger *log, cdb *const *tree, bool has_key, bool insecure,
+                                const allowed_users *allowed) {
+    bool checks_users = !has_key && !insecure;
+    if (has_key && (allowed->users.count || allowed->groups.count))
+        log_write(log, NCS_LOG_WARNING,
+                  "--allow-user and --allow-group have no effect: with a key, access.yaml decides");
+    if (checks_users && allowed_users_check_names(allowed))
+        log_write(log, NCS_LOG_WARNING, "%s", ncs_last_error());
+    return (access_policy){.admission = {admits, refused, checks_users ? check_user : NULL},
+                           .allowed = allowed,
                            .log = log,
                            .tree = tree,
                            .has_key = has_key,
                            .insecure = insecure};
+}
+
+void access_policy_clear(access_policy *self) {
+    user_lookups_clear(&self->lookups);
 }
 
 /* A key with no access.yaml would let nobody in, and the reverse would let everybody in. */

@@ -1,10 +1,11 @@
 /* Authentication: which clients may connect to a daemon. With a key, that is the clients whose keys
- * access.yaml lists. Without one it is anybody, so the daemon then listens only on loopback unless
- * it runs with --insecure. */
+ * access.yaml lists. Without one it is the users that base/allowed_users.h describes, so the daemon
+ * then listens only on loopback. With --insecure and no key it is anybody, anywhere. */
 #ifndef DAEMON_ACCESS_H
 #define DAEMON_ACCESS_H
 
 #include "cdb/cdb.h"
+#include "daemon/user_lookups.h"
 #include "transport/transport.h"
 
 typedef struct access_policy {
@@ -12,12 +13,16 @@ typedef struct access_policy {
     const logger *log;
     cdb *const *tree; /* where the daemon keeps the tree that is in use */
     bool has_key, insecure;
+    const allowed_users *allowed;
+    user_lookups lookups;
     int64_t period_end; /* of the period in which `refusals` are counted */
     size_t refusals;
 } access_policy;
 
-/* The pointers are borrowed. */
-access_policy access_policy_for(const logger *log, cdb *const *tree, bool has_key, bool insecure);
+/* The pointers are borrowed. It warns of allowed users that have no effect. */
+access_policy access_policy_for(const logger *log, cdb *const *tree, bool has_key, bool insecure,
+                                const allowed_users *allowed);
+void access_policy_clear(access_policy *self);
 
 /* NCS_INVALID unless the tree, which was read from `folder`, has an access.yaml just if the daemon
  * has a key. */

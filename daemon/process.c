@@ -59,8 +59,8 @@ ncs_status process_start(process *self, const char *program, const process_optio
         return fail(NCS_SYSTEM, "cannot start: %s", ncs_last_error());
     ncs_status status =
         options->key_file ? key_file_read_pair(options->key_file, &self->key) : NCS_OK;
-    self->access =
-        access_policy_for(&self->log, &self->tree, key_pair_is_set(&self->key), options->insecure);
+    self->access = access_policy_for(&self->log, &self->tree, key_pair_is_set(&self->key),
+                                     options->insecure, &self->options.allowed);
     return status ? status : load_tree(self, &self->tree);
 }
 
@@ -155,6 +155,7 @@ void process_say_ready(void) {
 
 int process_finish(process *self, ncs_status status) {
     if (status) fprintf(stderr, "%s: %s\n", (const char *)self->log.user, ncs_last_error());
+    access_policy_clear(&self->access);
     cdb_free(&self->tree);
     transport_close(&self->transports);
     if (self->signal_fd >= 0) close(self->signal_fd);

@@ -15,6 +15,7 @@ typedef struct process_options {
     const char *cdb_folder; /* NULL for none, like the next */
     const char *key_file;
     bool insecure;
+    allowed_users allowed;
 } process_options;
 
 /* Their rows for a table of flags. */
@@ -24,8 +25,9 @@ typedef struct process_options {
      .variable = "NCS_CDB"},                                                                       \
     {"key", FLAG_STRING, &(options)->key_file, "FILE",                                             \
      "its secret key, which turns on encryption and access.yaml", .variable = "NCS_KEY"},          \
+    ALLOWED_USERS_FLAGS(&(options)->allowed),                                                      \
     {"insecure", FLAG_BOOL, &(options)->insecure,                                                  \
-     .help = "run without a key even beyond loopback, or beside an access.yaml"}
+     .help = "with no key, let anyone in: even beyond loopback, or beside an access.yaml"}
 /* clang-format on */
 
 typedef struct process {

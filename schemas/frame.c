@@ -108,6 +108,7 @@ Ncs__Response response_with(uint32_t id, uint32_t handle, ncs_status status) {
 }
 
 ncs_status response_status(const Ncs__Response *response) {
+    if (response->user_refused) return fail(NCS_DENIED, "%s", response->error);
     return response->status ? fail((ncs_status)response->status, "%s", response->error) : NCS_OK;
 }
 

@@ -33,12 +33,22 @@ void peer_respond(peer *to, const Ncs__Response *response) {
     blob_release(frame);
 }
 
-void peer_dismiss(peer *to, ncs_status status) {
-    Ncs__Response response = response_with(0, 0, status);
-    blob *notice = frame_from_response(&response);
+static void dismiss_with(peer *to, const Ncs__Response *response) {
+    blob *notice = frame_from_response(response);
     to->owner = NULL;
     to->listener->ops->dismiss(to, notice);
     blob_release(notice);
+}
+
+void peer_dismiss(peer *to, ncs_status status) {
+    Ncs__Response response = response_with(0, 0, status);
+    dismiss_with(to, &response);
+}
+
+void peer_refuse_user(peer *to, ncs_status status) {
+    Ncs__Response response = response_with(0, 0, NCS_UNREACHABLE);
+    response.user_refused = status == NCS_DENIED;
+    dismiss_with(to, &response);
 }
 
 void listener_descriptors(const listener *self, struct pollfd *fds) {

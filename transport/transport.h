@@ -26,6 +26,7 @@
 
 #include "base/key.h"
 #include "base/log.h"
+#include "base/socket_user.h"
 #include "schemas/frame.h"
 #include "transport/endpoint.h"
 
@@ -137,11 +138,22 @@ typedef struct credentials {
     const char *address; /* for the log */
 } credentials;
 
+/* What the kernel says of a client without a key. */
+typedef struct peer_account {
+    uid_t user;        /* or UNKNOWN_USER */
+    const char *cause; /* why it is unknown */
+    int64_t since;     /* when it was first heard, on the steady clock */
+} peer_account;
+
 /* Decides who is let in. The transport establishes who a client is, and holds no policy itself. */
 typedef struct admission {
     bool (*admits)(struct admission *self, const credentials *client);
     /* The transport itself turned a client away, as in "it has no key". */
     void (*refused)(struct admission *self, const char *cause);
+    /* If set, no frame of a client reaches the daemon until this has given NCS_OK for it. NCS_BUSY
+     * means that the transport must keep the frames, and ask again in some milliseconds. Any other
+     * failure is for peer_refuse_user. */
+    ncs_status (*check_user)(struct admission *self, const peer_account *client);
 } admission;
 
 /* The pointers are borrowed for the listener's life. The last three matter only to a transport
@@ -187,6 +199,9 @@ void peer_respond(peer *to, const Ncs__Response *response);
 
 /* Tells the peer `status` and the last error, and ignores its frames from then on. */
 void peer_dismiss(peer *to, ncs_status status);
+
+/* The same for a failure of `check_user`, which a program that was let in before must outlast. */
+void peer_refuse_user(peer *to, ncs_status status);
 
 /* The `user` of its listener's events. */
 static inline void *peer_user(const peer *self) {

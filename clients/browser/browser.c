@@ -86,6 +86,29 @@ static ncs_status check_host(const browser *self, struct MHD_Connection *connect
                 host ? host : "");
 }
 
+/* A connection's context says whether its user has been let in. */
+static void on_connection(void *user, struct MHD_Connection *connection, void **context,
+                          enum MHD_ConnectionNotificationCode change) {
+    (void)user, (void)connection;
+    if (change == MHD_CONNECTION_NOTIFY_STARTED)
+        *context = calloc(1, sizeof(bool));
+    else
+        free(*context);
+}
+
+/* The pages have no login, so this holds with keys too. */
+static ncs_status check_user(const browser *self, struct MHD_Connection *connection) {
+    bool *let_in =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (self->options->insecure || (let_in && *let_in)) return NCS_OK;
+    int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    uid_t user = UNKNOWN_USER;
+    ncs_status status = socket_user(fd, &user) ? allowed_users_refuse_unknown(ncs_last_error())
+                                               : allowed_users_check(&self->options->allowed, user);
+    if (let_in) *let_in = !status;
+    return status;
+}
+
 /* Once decoded, a %00 would cut a name or a filter short unseen. Returns the request's state. */
 static void *on_target(void *user, const char *target, struct MHD_Connection *connection) {
     (void)user, (void)connection;
@@ -98,6 +121,7 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
     (void)version, (void)upload;
     browser *self = user;
     ncs_status status = check_host(self, connection);
+    if (!status) status = check_user(self, connection);
     if (!status && *state == &holds_nul) status = fail(NCS_INVALID, "a URL may not hold %%00");
     if (status) return reply_send(connection, reply_failure(status));
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
@@ -120,7 +144,8 @@ static ncs_status serve(browser *self) {
         on_request, self, MHD_OPTION_LISTEN_SOCKET, self->place.descriptor,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
-        MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL, MHD_OPTION_END);
+        MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL, MHD_OPTION_NOTIFY_CONNECTION, on_connection,
+        NULL, MHD_OPTION_END);
     if (self->server) return NCS_OK;
     return fail(NCS_SYSTEM, "cannot start the web server: %s", strerror(errno));
 }

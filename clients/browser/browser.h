@@ -2,7 +2,7 @@
 #ifndef BROWSER_BROWSER_H
 #define BROWSER_BROWSER_H
 
-#include "base/flags.h"
+#include "base/allowed_users.h"
 #include "clients/monitor/monitor.h"
 
 #define BROWSER_DEFAULT_ADDRESS "127.0.0.1:7380"
@@ -12,8 +12,9 @@ typedef struct browser browser;
 /* Borrowed until the browser is closed. */
 typedef struct browser_options {
     const char *listen; /* HOST:PORT */
-    bool insecure;      /* allows an address beyond loopback */
-    flag_list hosts;    /* further names that a request's Host may have */
+    bool insecure;      /* lets anyone in, and allows an address beyond loopback */
+    allowed_users allowed;
+    flag_list hosts; /* further names that a request's Host may have */
     const char *naming;
     monitor_connect_fn *connect;
 } browser_options;

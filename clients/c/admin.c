@@ -193,6 +193,11 @@ ncs_status ncs_admin_kick(ncs_client *client, const char *channel, const char *c
     return act_on_consumer(client, channel, consumer, NCS__ADMIN__ACTION__KICK);
 }
 
+ncs_status ncs_admin_release_name(ncs_client *client, const char *channel, const char *consumer) {
+    REQUIRE(client);
+    return act_on_consumer(client, channel, consumer, NCS__ADMIN__ACTION__RELEASE);
+}
+
 #define RUN_POLL_INTERVAL (10 * MILLISECOND)
 
 static ncs_status control_run(ncs_client *client, const char *channel, Ncs__Admin admin,

@@ -33,6 +33,7 @@ static const command commands[] = {
     {"suspend", command_suspend, "stop deliveries to a consumer, keeping its events"},
     {"resume", command_resume, "let a suspended consumer go on"},
     {"kick", command_kick, "remove a consumer from a channel"},
+    {"release", command_release, "let another key have a durable name"},
     {"purge", command_purge, "discard a channel's pending events"},
     {"dead", command_dead, "list, retry or purge the events that could not be handled"},
     {"destroy", command_destroy, "remove a channel with its events"},

@@ -1285,6 +1285,9 @@ class Client : public detail::Owner<detail::ClientCore> {
     void kick(const std::string &channel, const std::string &consumer) const {
         detail::check(ncs_admin_kick(handle(), detail::text(channel), detail::text(consumer)));
     }
+    void release_name(const std::string &channel, const std::string &consumer) const {
+        detail::check(ncs_admin_release_name(handle(), detail::text(channel), detail::text(consumer)));
+    }
     std::uint64_t purge(const std::string &channel) const {
         std::uint64_t count = 0;
         detail::check(ncs_admin_purge(handle(), detail::text(channel), &count));

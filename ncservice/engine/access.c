@@ -1,8 +1,45 @@
-/* Cutting off the clients whose keys or rights a reload has taken away. */
+/* What each kind of member needs of access.yaml, and cutting off those that a reload has taken it
+ * from. */
 #include "ncservice/engine/access.h"
 
-right access_right_for(const role *kind) {
-    return kind->kind == KIND_SUPPLIER ? RIGHT_PUBLISH : RIGHT_SUBSCRIBE;
+#include "ncservice/engine/roles/consumer/consumer_role.h"
+#include "ncservice/engine/roles/group/group.h"
+#include "ncservice/engine/roles/group/worker.h"
+#include "ncservice/engine/roles/group/worker_role.h"
+
+/* A durable name or a group shares its events with other programs, so reading is not enough. */
+static ncs_status check_consumer(const connection *client, const char *channel_name,
+                                 reservation kind, const char *name, const char *holder) {
+    ncs_status status =
+        connection_check_right(client, *name ? RIGHT_SUBSCRIBE : RIGHT_SEE_EVENTS, channel_name);
+    if (status || !*name) return status;
+    return cdb_check_name(client->service->tree, connection_key(client), kind, name, channel_name,
+                          holder);
+}
+
+ncs_status access_check_attach(const connection *client, const Ncs__Attach *attach,
+                               const role *kind) {
+    if (kind->kind == KIND_SUPPLIER)
+        return connection_check_right(client, RIGHT_PUBLISH, attach->channel);
+    if (kind == &worker_role)
+        return check_consumer(client, attach->channel, RESERVED_GROUP, attach->consumer->group, "");
+    return check_consumer(client, attach->channel, RESERVED_DURABLE, attach->consumer->durable, "");
+}
+
+ncs_status access_check_place(const connection *client, const member *place) {
+    if (!place) return NCS_OK;
+    const char *name = place->channel->name;
+    if (place->role->kind == KIND_SUPPLIER)
+        return connection_check_right(client, RIGHT_PUBLISH, name);
+    const group *joined =
+        place->role == &worker_role ? OWNER_OF(place, worker, consumer.base.member)->group : NULL;
+    if (joined) return check_consumer(client, name, RESERVED_GROUP, group_name(joined), "");
+    return check_consumer(client, name, RESERVED_DURABLE, place->durable ? place->durable : "",
+                          place->holder.text);
+}
+
+bool access_is_read_only(const connection *client, const channel *home) {
+    return connection_check_right(client, RIGHT_SUBSCRIBE, home->name) != NCS_OK;
 }
 
 static void cut_off(member *one) {
@@ -14,8 +51,9 @@ static void cut_off(member *one) {
 
 static void recheck_members(connection *client) {
     TABLE_EACH (each, &client->members, member, by_handle) {
-        ncs_status status =
-            connection_check_right(client, access_right_for(each->role), each->channel->name);
+        ncs_status status = access_check_place(client, each);
+        if (!status && each->role == &consumer_role)
+            consumer_set_read_only(consumer_of(each), access_is_read_only(client, each->channel));
         if (!status) continue;
         failure cause = failure_keep(status);
         log_write(client->service->host.log, NCS_LOG_INFO, "cut off %s: %s",

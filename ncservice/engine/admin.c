@@ -12,6 +12,7 @@
 #include "ncservice/engine/lifecycle.h"
 #include "ncservice/engine/purge.h"
 #include "ncservice/engine/report.h"
+#include "ncservice/engine/roles/consumer/durable.h"
 #include "ncservice/engine/roles/group/group_role.h"
 #include "ncservice/engine/roles/group/run_control.h"
 #include "ncservice/engine/roles/group/variant.h"
@@ -170,6 +171,21 @@ static ncs_status kick(admin_call *call) {
     return NCS_OK;
 }
 
+static ncs_status release(admin_call *call) {
+    const channel *home = call->channel;
+    member *found = durable_find(home, call->request->consumer);
+    ncs_status status = found ? NCS_OK : find_consumer(home, call->request->consumer, true, &found);
+    if (status) return status;
+    if (!found->durable || found->role == &group_role)
+        return fail(NCS_INVALID, "%s has no durable name", member_describe(found).text);
+    found->holder = (key_text){{0}};
+    subscriber_mark_changed(subscriber_of(found));
+    log_write(home->service->host.log, NCS_LOG_INFO,
+              "an operator released the durable name \"%s\" on channel \"%s\"", found->durable,
+              home->name);
+    return NCS_OK;
+}
+
 static ncs_status set_aside_failing(admin_call *call) {
     const channel *home = call->channel;
     member *found = NULL;
@@ -233,7 +249,7 @@ static ncs_status refuse_unknown(admin_call *call) {
 typedef enum admin_scope {
     LISTS,        /* every channel on which the client has a right */
     READS,        /* one channel, with any right on it */
-    READS_EVENTS, /* one channel, with the right Subscribe */
+    READS_EVENTS, /* one channel, with the right Read or Subscribe */
     CHANGES,      /* one channel, with the right Admin */
 } admin_scope;
 
@@ -254,6 +270,7 @@ static admin_action find_action(Ncs__Admin__Action wanted) {
         [NCS__ADMIN__ACTION__SUSPEND] = {CHANGES, suspend_or_resume},
         [NCS__ADMIN__ACTION__RESUME] = {CHANGES, suspend_or_resume},
         [NCS__ADMIN__ACTION__KICK] = {CHANGES, kick},
+        [NCS__ADMIN__ACTION__RELEASE] = {CHANGES, release},
         [NCS__ADMIN__ACTION__SET_ASIDE] = {CHANGES, set_aside_failing},
         [NCS__ADMIN__ACTION__DEAD_LIST] = {READS_EVENTS, serve_dead_letters},
         [NCS__ADMIN__ACTION__DEAD_RETRY] = {CHANGES, serve_dead_letters},
@@ -268,7 +285,7 @@ static admin_action find_action(Ncs__Admin__Action wanted) {
 
 static ncs_status find_channel(admin_call *call, admin_scope scope) {
     static const right needed[] = {
-        [READS] = RIGHT_ANY, [READS_EVENTS] = RIGHT_SUBSCRIBE, [CHANGES] = RIGHT_ADMIN};
+        [READS] = RIGHT_ANY, [READS_EVENTS] = RIGHT_SEE_EVENTS, [CHANGES] = RIGHT_ADMIN};
     const char *name = call->request->channel;
     ncs_status status = name_check_channel(name);
     if (!status) status = connection_check_right(call->client, needed[scope], name);

@@ -7,6 +7,7 @@
 #include "ncservice/engine/channel/subscriber.h"
 #include "ncservice/engine/going_back.h"
 #include "ncservice/engine/lifecycle.h"
+#include "ncservice/engine/roles/consumer/consumer.h"
 #include "ncservice/engine/roles/consumer/consumer_role.h"
 #include "ncservice/engine/roles/consumer/durable.h"
 #include "ncservice/engine/roles/group/worker_role.h"
@@ -19,8 +20,14 @@ static bool takes_place(const member *one) {
     return one->connection || !(one->durable || is_parked);
 }
 
+/* Consumers that may only read have places of their own, so that they can take nobody else's. */
+static bool competes(const member *one, bool read_only) {
+    return takes_place(one) &&
+           read_only == (one->role == &consumer_role && subscriber_of(one)->queue.read_only);
+}
+
 /* Those that are away give their places up to a newcomer. */
-static ncs_status make_place(channel *home, member_kind kind) {
+static ncs_status make_place(channel *home, const connection *client, member_kind kind) {
     if (kind == KIND_WATCHER)
         return home->counts[KIND_WATCHER] < MAX_WATCHERS
                    ? NCS_OK
@@ -30,9 +37,10 @@ static ncs_status make_place(channel *home, member_kind kind) {
     const settings *values = channel_settings(home);
     int64_t limit = supplies ? values->max_suppliers : values->max_consumers, count = 0;
     if (!limit) return NCS_OK;
-    LIST_EACH (each, &home->by_kind[kind], member, in_channel) count += takes_place(each);
+    bool read_only = !supplies && access_is_read_only(client, home);
+    LIST_EACH (each, &home->by_kind[kind], member, in_channel) count += competes(each, read_only);
     LIST_EACH (each, &home->by_kind[kind], member, in_channel) {
-        if (count < limit || each->connection || !takes_place(each)) continue;
+        if (count < limit || each->connection || !competes(each, read_only)) continue;
         member_lapse(each, DISCARD_LAPSED, "a newcomer needs its place");
         count--;
     }
@@ -50,10 +58,12 @@ static ncs_status find_place(channel *home, const connection *client, const Ncs_
         .identity = *id, .name = attach->name, .host = client->host, .pid = client->pid};
     if (kind == &consumer_role && *attach->consumer->durable)
         facts.durable = attach->consumer->durable;
-    ncs_status status = facts.durable ? durable_request(home, attach, place) : NCS_OK;
+    ncs_status status =
+        facts.durable ? access_check_place(client, durable_find(home, facts.durable)) : NCS_OK;
+    if (!status && facts.durable) status = durable_request(home, attach, place);
     if (!status && !*place)
         status = quota_check(home->service, &client->quota, member_weight(kind));
-    if (!status && !(*place && (*place)->connection)) status = make_place(home, kind->kind);
+    if (!status && !(*place && (*place)->connection)) status = make_place(home, client, kind->kind);
     if (status) return status;
     *is_new = !*place;
     return *place ? durable_hand_over(*place, &facts) : member_new(kind, home, &facts, place);
@@ -62,7 +72,7 @@ static ncs_status find_place(channel *home, const connection *client, const Ncs_
 static ncs_status enter(directory *all, const connection *client, const Ncs__Attach *attach,
                         const role *kind, channel **home) {
     ncs_status status = name_check_channel(attach->channel);
-    if (!status) status = connection_check_right(client, access_right_for(kind), attach->channel);
+    if (!status) status = access_check_attach(client, attach, kind);
     if (status) return status;
     if (kind == &watcher_role) return channel_find(all, attach->channel, home);
     status = lifecycle_open(all, attach->channel, home);
@@ -87,18 +97,25 @@ static ncs_status admit(directory *all, connection *client, const Ncs__Request *
         return fail(NCS_INVALID, "the handle or the identity is in use");
     if (self && attach->attempt < self->attempt)
         return fail(NCS_UNREACHABLE, "a later request has overtaken this one");
+    status = access_check_place(client, self);
+    if (status) return status;
     bool is_new = false;
     if (!self)
         status = find_place(home, client, attach, kind, id, &self, &is_new);
     else if (!takes_place(self))
-        status = make_place(home, kind->kind);
+        status = make_place(home, client, kind->kind);
     if (status) return status;
 
     self->attempt = attach->attempt;
     self->keeps_types = kind != &supplier_role && attach->consumer->keeps_types;
+    key_text last_holder = self->holder;
+    if (self->durable) self->holder = key_from(connection_key(client));
+    if (kind == &consumer_role)
+        consumer_set_read_only(consumer_of(self), access_is_read_only(client, home));
     status = member_connect(self, client, request->handle);
     if (!status) status = kind->attach(self, request);
     self->admitted = !status;
+    if (status) self->holder = last_holder;
     if (status && is_new)
         member_remove(self, DISCARD_CLOSED, NULL);
     else if (status)

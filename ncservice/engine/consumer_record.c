@@ -70,6 +70,8 @@ static void put_definition(const consumer *reader, storage_key key, buffer *chan
     record.host = base->host;
     record.pid = base->pid;
     if (base->durable) record.durable = base->durable;
+    record.holder = WIRE_TEXT(base->holder.text);
+    record.read_only = reader->base.queue.read_only;
     if (reader->stated) record.interest = WIRE_BYTES(reader->stated->data, reader->stated->size);
     if (reader->kind == CONSUMER_GROUP) {
         record.group = true;
@@ -162,6 +164,8 @@ ncs_status consumer_record_restore(channel *home, uint64_t number,
     notices_set_lost_place(&reader->notices, true);
     if (is_group) return restore_group(group_of(reader), record);
 
+    added->holder = key_from(record->holder);
+    consumer_set_read_only(reader, record->read_only);
     member_await_return(added);
     if (!record->interest.len) return NCS_OK;
     Ncs__Interest *stated =

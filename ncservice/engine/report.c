@@ -109,6 +109,8 @@ static json_t *report_consumer(const consumer *subject) {
                         "delivered", delivered(subject), "pending", (json_int_t)own->pending,
                         "paced", (json_int_t)delivery_paced(&subject->delivery), "backlog_age",
                         seconds(consumer_backlog_age(subject))));
+    const char *holder = cdb_key_name(own->backlog->service->tree, base->member.holder.text);
+    report = merge(report, json_pack("{ss? sb}", "key", holder, "read_only", own->read_only));
     report = merge(report, report_failures(subject));
     return merge(merge(report, report_discards(own->outcomes, OF_CONSUMERS)),
                  json_pack("{sI sI so}", "slow_handlers", (json_int_t)subject->slow_handlers,

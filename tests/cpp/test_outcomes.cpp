@@ -82,6 +82,7 @@ static void a_failing_event_keeps_its_count_through_a_restart_and_is_set_aside(s
     AWAIT(tries > before + 1);
     CHECK(scene.seen.all().empty());
     CHECK(scene.client.set_aside("lab", "archive") == 1);
+    scene.client.release_name("lab", "archive");
     consumer.drain();
     CHECK(scene.seen.all() == Numbers{2} && has(scene.dead(), "stuck"));
 }

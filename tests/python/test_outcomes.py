@@ -129,6 +129,7 @@ def test_an_operator_sets_a_failing_event_aside(keeper):
     feed(keeper, 3)
     wait_for(lambda: client.info(channel)["consumers"][0]["retrying"])
     assert client.set_aside(channel, "place") == 1
+    client.release_name(channel, "place")
     keeper.drain()
     assert (dead(keeper), keeper.stats().handled) == ([(0, "no", 1)], 2)
 

@@ -25,6 +25,17 @@ for file in "$root"/usr/bin/* "$root"/usr/lib/*/libncs.so.0; do
         [[ $facts == *"$mark"* ]] || die "$file is not hardened: it lacks $mark"
     done
 done
+
+# configure_from VERSION: the package's own part of that step, with a usermod that only prints.
+configure_from() {
+    PATH=$scratch/stubs:$PATH SUDO_USER=alice sh packaging/debian/ncservice.postinst configure "$1" 2>&1
+}
+mkdir "$scratch/stubs"
+ln -s /bin/echo "$scratch/stubs/usermod"
+grep -q 'usermod -aG' "$root/DEBIAN/postinst" || die "the package lacks its postinst"
+[[ $(configure_from '') == '-aG ncservice alice'* ]] || die "the installing user is not let in"
+[[ $(configure_from 0.1.0) == *WARNING*'-aG ncservice alice'* ]] || die "an upgrade gives no warning"
+[[ -z $(configure_from 0.2.0) ]] || die "a later upgrade changes the group again"
 cd "$scratch"
 
 # setting UNIT KEY: the key's values, a line each, with their paths moved under $root.
@@ -128,7 +139,7 @@ Keys:
 $("$ncs" keygen service 2>/dev/null)
     Register: default
 $("$ncs" keygen browser 2>/dev/null)
-    Subscribe: "*"
+    Read: "*"
 END
 cd "$scratch"
 sed -n "s#/etc/#$root/etc/#; /^NC[A-Z_]*=/p" "$root/usr/share/doc/ncservice/docs/install.md" \

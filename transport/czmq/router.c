@@ -25,6 +25,8 @@ enum {
     /* What a peer may leave unread beyond its deliveries in flight: large answers, and deliveries
      * that it has acknowledged or given up. */
     UNREAD_MAX_BYTES = 64 * 1024 * 1024,
+    /* What a peer may send before its user has been looked up. */
+    EARLY_MAX_BYTES = 16 * 1024 * 1024,
     /* What CURVE adds to a frame, and ZMQ_MAXMSGSIZE counts. */
     CURVE_OVERHEAD = 33,
 };
@@ -45,6 +47,7 @@ typedef struct router {
     server_socket server;
     watched_socket socket; /* the same, for sending and receiving */
     zap_handler zap;
+    handshakes handshakes; /* used only if the admission checks users */
     table peers, peers_by_fd;
     list unsettled;   /* the peers that are gone, overrun, being probed, or have an outbox */
     int64_t retry_at; /* when to see to those again */
@@ -64,6 +67,11 @@ typedef struct router_peer {
     bool dismissed, gone;
     bool overrun; /* a message to it was lost, so it must be dropped */
     key_text key;
+    uint64_t serial; /* of its connection, if the admission checks users */
+    peer_account account;
+    bool undecided; /* the admission has yet to judge its user */
+    list early;     /* the frames that it has sent meanwhile */
+    size_t early_bytes;
     size_t id_size;
     uint8_t id[]; /* ZeroMQ's routing id */
 } router_peer;
@@ -90,8 +98,17 @@ static void empty_outbox(router_peer *to) {
     LIST_EACH (each, &to->outbox, held_message, in_outbox) free_message(to, each);
 }
 
+/* The caller releases the frame. NULL if there is none. */
+static blob *pop_early(router_peer *from) {
+    held_message *held = LIST_POP(&from->early, held_message, in_outbox);
+    blob *frame = held ? held->head : NULL;
+    free(held);
+    return frame;
+}
+
 static void free_peer(router *self, router_peer *old) {
     empty_outbox(old);
+    for (blob *each; (each = pop_early(old));) blob_release(each);
     unread_bytes_release(old->unread);
     list_remove(&old->in_unsettled);
     table_remove(&self->peers_by_fd, &old->by_fd);
@@ -163,6 +180,60 @@ static void probe(router_peer *to) {
     if (!to->gone) try_send(to, &frame, NULL);
 }
 
+/* Passing frames to the daemon */
+
+static bool leaves_too_much_unread(const router_peer *one) {
+    uint64_t unread = unread_bytes_total(one->unread);
+    const listener_events *events = &one->base.listener->options.events;
+    return unread > UNREAD_MAX_BYTES &&
+           (!one->base.owner || !events->in_flight ||
+            unread - UNREAD_MAX_BYTES > events->in_flight(one->base.owner));
+}
+
+/* What is left from a peer that was already reported gone must not look like a newcomer's. */
+static bool is_ignored(const router_peer *from) {
+    return from->dismissed || from->overrun || (from->gone && !from->base.owner);
+}
+
+/* Takes over the frame. NULL stands for a failed allocation. */
+static void pass_on(router_peer *from, blob *frame) {
+    const listener_events *events = &from->base.listener->options.events;
+    from->asking = true;
+    if (frame && !leaves_too_much_unread(from))
+        events->on_frame(events->user, &from->base, frame);
+    else
+        send_to_peer(&from->base, NULL, NULL);
+    from->asking = false;
+    blob_release(frame);
+}
+
+/* Likewise, for a peer that is undecided. */
+static void hold_early(router_peer *from, blob *frame) {
+    held_message *held = frame && from->early_bytes < EARLY_MAX_BYTES ? malloc(sizeof *held) : NULL;
+    if (!held) {
+        blob_release(frame);
+        pass_on(from, NULL);
+        return;
+    }
+    *held = (held_message){.head = frame};
+    list_append(&from->early, &held->in_outbox);
+    from->early_bytes += sizeof *held + frame->size;
+}
+
+static void ask_admission(router_peer *one) {
+    admission *policy = one->base.listener->options.admission;
+    ncs_status status = is_ignored(one) ? NCS_OK : policy->check_user(policy, &one->account);
+    one->undecided = status == NCS_BUSY;
+    if (one->undecided) return;
+    if (status) peer_refuse_user(&one->base, status);
+    for (blob *each; (each = pop_early(one));) {
+        if (is_ignored(one))
+            blob_release(each);
+        else
+            pass_on(one, each);
+    }
+}
+
 /* Unsettled peers */
 
 static void report_gone(const router *self, void *owner) {
@@ -178,6 +249,7 @@ static void start_probing(router *self, int fd) {
 }
 
 static void see_to(router *self, router_peer *one) {
+    if (one->undecided) ask_admission(one);
     LIST_EACH (each, &one->outbox, held_message, in_outbox) {
         if (one->gone || one->overrun || !try_send(one, each->head, each->tail)) break;
         free_message(one, each);
@@ -198,7 +270,8 @@ static void see_to(router *self, router_peer *one) {
         }
         one->overrun = false;
     } else {
-        if (!one->probes_left && list_is_empty(&one->outbox)) list_remove(&one->in_unsettled);
+        if (!one->probes_left && list_is_empty(&one->outbox) && !one->undecided)
+            list_remove(&one->in_unsettled);
         return;
     }
     report_gone(self, owner);
@@ -215,6 +288,7 @@ static router_peer *add_peer(router *self, zmq_msg_t *id, int fd) {
     if (key_pair_is_set(self->base.options.key)) added->base.key = added->key.text;
     memcpy(added->id, zmq_msg_data(id), size);
     list_init(&added->outbox);
+    list_init(&added->early);
     if (!added->unread || !table_add(&self->peers, &added->by_id, added, added->id, size)) {
         unread_bytes_release(added->unread);
         free(added);
@@ -236,6 +310,7 @@ static router_peer *add_peer(router *self, zmq_msg_t *id, int fd) {
 /* A message has no User-Id if libzmq did not ask the ZAP handler. It has another's if a client
  * chose the routing id of one that has just left, whose rights it must not inherit. */
 static bool is_authentic(router_peer *from, const zmq_msg_t *part) {
+    if (router_of(from)->zap.numbering) return handshakes_serial(part) == from->serial;
     if (!from->base.key) return true;
     const char *key = zmq_msg_gets(part, "User-Id");
     if (!*from->key.text) from->key = key_from(key);
@@ -248,20 +323,24 @@ static void refuse(router *self, router_peer *from) {
     report_gone(self, owner);
 }
 
-static bool leaves_too_much_unread(const router_peer *one) {
-    uint64_t unread = unread_bytes_total(one->unread);
-    const listener_events *events = &one->base.listener->options.events;
-    return unread > UNREAD_MAX_BYTES &&
-           (!one->base.owner || !events->in_flight ||
-            unread - UNREAD_MAX_BYTES > events->in_flight(one->base.owner));
+static void find_user(router *self, router_peer *from, const zmq_msg_t *first) {
+    from->serial = handshakes_serial(first);
+    failure cause = failure_keep(handshakes_user(&self->handshakes, first, &from->account.user));
+    from->account.cause = cause.text;
+    from->account.since = clock_steady();
+    if (cause.status == NCS_CLOSED)
+        peer_dismiss(&from->base, NCS_UNREACHABLE);
+    else
+        ask_admission(from);
+    from->account.cause = "";
 }
 
 static void take_message(router *self, router_peer *from, zmq_msg_t *part) {
     bool malformed = zmq_msg_more(part);
     while (zmq_msg_more(part) && zmq_msg_recv(part, self->socket.socket, ZMQ_DONTWAIT) >= 0) {
     }
-    /* What is left from a peer that was already reported gone must not look like a newcomer's. */
-    if (!from || from->dismissed || from->overrun || (from->gone && !from->base.owner)) return;
+    if (from && !from->serial && self->zap.numbering) find_user(self, from, part);
+    if (!from || is_ignored(from)) return;
     if (!is_authentic(from, part)) {
         refuse(self, from);
         return;
@@ -269,23 +348,25 @@ static void take_message(router *self, router_peer *from, zmq_msg_t *part) {
     /* ZMQ_MAXMSGSIZE bounds only a part, so a message may have just one. An empty frame is passed
      * on in place of any other, for the daemon to refuse as it does all garbage. */
     blob *frame = malformed ? blob_new(0) : socket_adopt(part);
-    const listener_events *events = &self->base.options.events;
-    from->asking = true;
-    if (frame && !leaves_too_much_unread(from))
-        events->on_frame(events->user, &from->base, frame);
+    if (from->undecided)
+        hold_early(from, frame);
     else
-        send_to_peer(&from->base, NULL, NULL);
-    from->asking = false;
-    blob_release(frame);
+        pass_on(from, frame);
 }
 
 static void read_monitor(router *self) {
     for (int event, value = 0; (event = socket_next_event(&self->socket, &value));) {
-        if (event == ZMQ_EVENT_DISCONNECTED)
+        if (event == ZMQ_EVENT_DISCONNECTED) {
+            handshakes_note_closed(&self->handshakes, value);
             start_probing(self, value);
-        else
+        } else {
             zap_report_failure(&self->zap, value);
+        }
     }
+}
+
+static void read_monitor_for(handshakes *asking) {
+    read_monitor(OWNER_OF(asking, router, handshakes));
 }
 
 static void run(listener *base, const struct pollfd *fds, int64_t now) {
@@ -328,6 +409,7 @@ static void close_router(listener *base) {
     while (table_count(&self->peers)) free_peer(self, table_first(&self->peers));
     server_socket_close(&self->server);
     zap_close(&self->zap);
+    handshakes_free(&self->handshakes);
     free(self);
 }
 
@@ -351,9 +433,10 @@ ncs_status router_open(const listen_options *options, listener **opened) {
     router *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
     list_init(&self->unsettled);
+    self->handshakes.read_monitor = read_monitor_for;
     ncs_status status = server_socket_open(
         &self->server, ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL, &self->socket);
-    if (!status) status = zap_open(&self->zap, options, self->server.socket);
+    if (!status) status = zap_open(&self->zap, options, self->server.socket, &self->handshakes);
     if (!status) status = bind_socket(self, options);
     if (status) {
         close_router(&self->base);

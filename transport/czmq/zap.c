@@ -1,18 +1,26 @@
-/* Authenticates each CURVE handshake, by answering libzmq's ZAP request for it. */
+/* Answers libzmq's ZAP request for each handshake. */
 #include "transport/czmq/zap.h"
 
 #define ZAP_ENDPOINT "inproc://zeromq.zap.01"
 
 enum { HANDSHAKES_PER_RUN = 64 };
 
-ncs_status zap_open(zap_handler *self, const listen_options *options, zsock_t *server) {
+ncs_status zap_open(zap_handler *self, const listen_options *options, zsock_t *server,
+                    handshakes *numbering) {
     *self = (zap_handler){.admission = options->admission};
-    if (!key_pair_is_set(options->key)) return NCS_OK;
+    bool has_key = key_pair_is_set(options->key);
+    if (!has_key && !self->admission->check_user) return NCS_OK;
     self->socket = zsock_new(ZMQ_REP);
     if (!self->socket || zsock_bind(self->socket, ZAP_ENDPOINT) != 0)
-        return fail(NCS_SYSTEM, "cannot use the key: %s", zmq_strerror(errno));
+        return fail(NCS_SYSTEM, "cannot authenticate clients: %s", zmq_strerror(errno));
     self->has_more = true; /* a descriptor signals only once its socket has been found empty */
     zsock_set_sndtimeo(self->socket, 0);
+    if (!has_key) {
+        /* Without keys, libzmq makes ZAP requests only for a socket that has a domain. */
+        zsock_set_zap_domain(server, "users");
+        self->numbering = numbering;
+        return NCS_OK;
+    }
     zsock_set_curve_server(server, 1);
     zsock_set_curve_secretkey(server, options->key->secret.text);
     return NCS_OK;
@@ -29,8 +37,9 @@ void zap_report_failure(const zap_handler *self, int protocol_error) {
     if (protocol_error == ZMQ_PROTOCOL_ERROR_ZMTP_CRYPTOGRAPHIC)
         policy->refused(policy, "its server key is not this daemon's");
     else if (protocol_error == ZMQ_PROTOCOL_ERROR_ZMTP_MECHANISM_MISMATCH)
-        policy->refused(policy,
-                        self->socket ? "it has no key" : "it uses a key, and this daemon has none");
+        policy->refused(policy, self->socket && !self->numbering
+                                    ? "it has no key"
+                                    : "it uses a key, and this daemon has none");
 }
 
 static void answer(const zap_handler *self) {
@@ -52,10 +61,21 @@ static void answer(const zap_handler *self) {
     zframe_destroy(&proved);
 }
 
+static void give_number(const zap_handler *self) {
+    char *id = NULL, serial[24];
+    if (zsock_recv(self->socket, "ss", NULL, &id) != 0) return;
+    snprintf(serial, sizeof serial, "%" PRIu64, handshakes_next(self->numbering));
+    zstr_sendx(self->socket, "1.0", id, "200", "", serial, "", NULL);
+    zstr_free(&id);
+}
+
 void zap_run(zap_handler *self) {
     for (int i = 0; i < HANDSHAKES_PER_RUN && self->socket; i++) {
         self->has_more = zsock_events(self->socket) & ZMQ_POLLIN;
         if (!self->has_more) return;
-        answer(self);
+        if (self->numbering)
+            give_number(self);
+        else
+            answer(self);
     }
 }

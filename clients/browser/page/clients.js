@@ -74,11 +74,12 @@ function failureLine({ trouble, last_failure: last }) {
 
 /** @param {Consumer} consumer */
 function consumerState(consumer) {
-  const { trouble, ready, durable } = consumer;
+  const { trouble, ready, durable, key } = consumer;
+  const holder = key ? `, for the key ${key}` : "";
   return [
     ...troubleBadges(trouble),
     trouble.length === 0 && (ready ? badge("ok", "good") : badge("starting", "plain")),
-    durable !== null && badge("durable", "plain", `It keeps its place as ${durable}`),
+    durable !== null && badge("durable", "plain", `It keeps its place as ${durable}${holder}`),
     failureLine(consumer),
   ];
 }

@@ -37,6 +37,7 @@ export interface Judged {
 export interface Consumer extends Client, Backlog, Judged {
   channel?: string;
   durable: string | null;
+  key?: string | null;
   ready: boolean;
   slow_handlers: number;
   subscriptions: Subscription[];

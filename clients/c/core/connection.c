@@ -164,8 +164,13 @@ static void on_heartbeat(timer *fired) {
     if (*self->service) connection_call(self, &self->ping, &request);
 }
 
+static user_standing *standing_with(const client_connection *self) {
+    return self->naming ? &self->set->with_naming : &self->set->with_services;
+}
+
 static void on_welcome(call *done, ncs_status status, Ncs__Response **response) {
     client_connection *self = OWNER_OF(done, client_connection, hello);
+    if (!status) *standing_with(self) = USER_LET_IN;
     if (status || !*self->service || (*response)->body_case != NCS__RESPONSE__BODY_WELCOME) return;
     const Ncs__Welcome *welcome = (*response)->welcome;
     identity_read(&self->instance, welcome->instance.data, welcome->instance.len);
@@ -307,6 +312,19 @@ void connections_close(connection_set *set) {
 
 /* Receiving */
 
+/* For a program that was let in before, the refusal of its user is an outage that an operator can
+ * mend. As NCS_DENIED it would end every supplier and consumer, with their events. */
+static ncs_status judge_refusal(const client_connection *self) {
+    user_standing *standing = standing_with(self);
+    if (*standing == USER_NEW) return NCS_DENIED;
+    if (*standing == USER_LET_IN)
+        callbacks_log(self->set->callbacks, NCS_LOG_WARNING,
+                      "the daemon at %s now refuses this program, which keeps trying: %s",
+                      self->endpoint, ncs_last_error());
+    *standing = USER_SHUT_OUT;
+    return NCS_UNREACHABLE;
+}
+
 static void take_response(client_connection *self, Ncs__Response **response) {
     ncs_status status = response_status(*response);
     uint32_t id = (*response)->id, handle = (*response)->handle;
@@ -320,7 +338,7 @@ static void take_response(client_connection *self, Ncs__Response **response) {
     } else if (handle) {
         self->set->events->on_notice(self, status, response);
     } else if (status) {
-        connection_break(self, status);
+        connection_break(self, (*response)->user_refused ? judge_refusal(self) : status);
     } else if ((*response)->body_case == NCS__RESPONSE__BODY_CHALLENGE) {
         Ncs__Request alive = request_empty(NCS__REQUEST__BODY_PING);
         connection_tell(self, &alive);

@@ -27,6 +27,9 @@ typedef struct connection_events {
 } connection_events;
 
 /* Invariant: at most one connection to each daemon is not broken. */
+/* What the daemons of one kind have said of the program's user. */
+typedef enum user_standing { USER_NEW, USER_LET_IN, USER_SHUT_OUT } user_standing;
+
 typedef struct connection_set {
     client_sync *sync;
     io_loop *loop;
@@ -40,6 +43,7 @@ typedef struct connection_set {
     list all;
     uint32_t last_request;
     bool naming_heard; /* so the keys were right once */
+    user_standing with_naming, with_services;
 } connection_set;
 
 /* A request that awaits its answer. Start from {.done = ...}, and list_remove it to cancel. */

@@ -13,8 +13,9 @@ int command_browse(int argc, char **argv) {
          "NCS_BROWSER_LISTEN", .fallback = BROWSER_DEFAULT_ADDRESS},
         {"allow-host", FLAG_LIST, &options.hosts, "NAME",
          .help = "also answer to this host name, such as a reverse proxy's"},
+        ALLOWED_USERS_FLAGS(&options.allowed),
         {"insecure", FLAG_BOOL, &options.insecure,
-         .help = "allow an address beyond loopback, though there is no login"},
+         .help = "let anyone in, even beyond loopback, though there is no login"},
         NAMING_FLAG(&options.naming),
         {0},
     };
@@ -30,6 +31,7 @@ int command_browse(int argc, char **argv) {
     int exit_status = 0;
     if (!command_parse(&syntax, argc, argv, NULL, &exit_status)) return exit_status;
 
+    if (allowed_users_check_names(&options.allowed)) command_say("%s", ncs_last_error());
     browser *server = NULL;
     ncs_status status = stop_on_signals(NULL);
     if (!status) status = browser_open(&options, &server);

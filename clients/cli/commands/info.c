@@ -83,6 +83,13 @@ static const column supplier_columns[] = {
     {0},
 };
 
+static void format_durable(buffer *cell, const json_t *row) {
+    const char *name = json_string_value(json_object_get(row, "durable"));
+    const char *key = json_string_value(json_object_get(row, "key"));
+    buffer_printf(cell, "%s", name ? name : "-");
+    if (key) buffer_printf(cell, " (key %s)", key);
+}
+
 static const column consumer_columns[] = {
     {"ID", .key = "id"},
     {"CONSUMER", .key = "name"},
@@ -93,7 +100,7 @@ static const column consumer_columns[] = {
     {"AGE", .key = "backlog_age"},
     {"DISCARDED", .key = "discarded"},
     {"SLOW", .key = "slow_handlers"},
-    {"DURABLE", .key = "durable"},
+    {"DURABLE", "durable", .format = format_durable},
     {"STATE", "ready", .format = cell_consumer_state},
     {"TYPES", "subscriptions", .format = format_subscriptions},
     {0},

@@ -24,6 +24,7 @@ typedef struct request {
     const char *listen, *service_listen, *browser_listen, *advertise, *cdb, *data;
     const char *key, *browser_key;
     bool no_browser, browser_placed, insecure;
+    allowed_users allowed;
     engine_options service;
 } request;
 
@@ -43,15 +44,28 @@ typedef struct passed_flag {
 
 enum { MAX_SETTINGS = 16 };
 
+static size_t pass_each(const char *name, const flag_list *values, const char **arguments) {
+    for (size_t i = 0; i < values->count; i++) {
+        arguments[2 * i] = name;
+        arguments[2 * i + 1] = values->items[i];
+    }
+    return 2 * values->count;
+}
+
 static ncs_status start_with(supervisor *self, size_t which, const passed_flag *passed,
                              size_t count) {
     child_daemon *child = &self->daemons[which];
-    const char *arguments[2 * MAX_SETTINGS + 4] = {child->program, child->command};
+    const char *arguments[2 * (MAX_SETTINGS + 2 * FLAG_MAX_REPEATS) + 4] = {child->program,
+                                                                            child->command};
     size_t used = child->command ? 2 : 1;
     for (size_t i = 0; i < MIN(count, MAX_SETTINGS); i++) {
         if (!passed[i].value) continue;
         arguments[used++] = passed[i].flag;
         arguments[used++] = passed[i].value;
+    }
+    if (which == BROWSER || !self->asked.key) {
+        used += pass_each("--allow-user", &self->asked.allowed.users, arguments + used);
+        used += pass_each("--allow-group", &self->asked.allowed.groups, arguments + used);
     }
     if (self->asked.insecure) arguments[used] = "--insecure";
     return daemon_start(child, arguments);
@@ -218,8 +232,9 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
          .variable = "NCS_KEY"},
         {"browser-key", FLAG_STRING, &asked->browser_key, "FILE",
          .help = "the secret key with whose rights the browser looks (default: --key)"},
+        ALLOWED_USERS_FLAGS(&asked->allowed),
         {"insecure", FLAG_BOOL, &asked->insecure,
-         .help = "let the browser, and daemons with no key, listen beyond loopback"},
+         .help = "let anyone into the browser, and into daemons with no key, even beyond loopback"},
         SERVICE_FLAGS(&asked->service, &asked->advertise, &asked->data),
         {0},
     };

@@ -156,6 +156,10 @@ class Client(Resource):
         """Closes any program's consumer for good. A durable one loses its place."""
         call(lib.ncs_admin_kick, *self._about(channel), text("consumer", consumer))
 
+    def release_name(self, channel: str, consumer: str) -> None:
+        """Frees a durable name from the key that last had it. Its events stay."""
+        call(lib.ncs_admin_release_name, *self._about(channel), text("consumer", consumer))
+
     def purge(self, channel: str) -> int:
         """Discards every consumer's pending events, and returns how many there were."""
         return _call_for_count(lib.ncs_admin_purge, *self._about(channel))

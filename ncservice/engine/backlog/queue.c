@@ -332,7 +332,8 @@ bool queue_needs_summaries(const queue *self) {
 /* What may have been handled must be neither discarded nor the cause of a discard. */
 bool queue_is_counted(const queue *self, bool maybe_handled) {
     const tallies *all = &self->backlog->tallies;
-    return all->limit && self->listener && !self->parked && (!maybe_handled || all->rejects);
+    return all->limit && self->listener && !self->parked && !self->read_only &&
+           (!maybe_handled || all->rejects);
 }
 
 disk_range *queue_range_to_send(const queue *self) {

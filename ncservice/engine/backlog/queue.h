@@ -106,7 +106,8 @@ struct queue {
      */
     const queue_listener *listener;
     uint64_t id;
-    bool parked; /* it takes no new events, and holds no supplier back */
+    bool parked;    /* it takes no new events, and holds no supplier back */
+    bool read_only; /* its consumer has only the right Read, so it may cost nobody else anything */
 
     list claims, staged;
     table sources; /* by id */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "ncservice/engine/backlog/discard.h"
 #include "ncservice/engine/backlog/disk_share.h"
 #include "ncservice/engine/backlog/length_limit.h"
 #include "ncservice/engine/channel/dead_letters.h"
@@ -31,6 +32,16 @@ bool back_pressure_lets_in(const channel *home) {
                                  (disk_share_is_spent(events) && is_backlogged(home))))
         return false;
     return memory_takes_batch(&events->memory);
+}
+
+/* With no room on disk, a best-effort channel goes on while the memory lasts. */
+void back_pressure_shed_readers(channel *home) {
+    backlog *events = &home->backlog;
+    if (!events->keeps_events && !memory_is_tight(&home->service->memory)) return;
+    LIST_EACH (each, &events->queues, queue, in_backlog)
+        if (each->read_only && each->pending && is_backlogged(home) &&
+            disk_share_is_spent(events) && !discard_is_deferred(each))
+            discard_before(each, events->committed, DISCARD_LIMIT);
 }
 
 /* The subscriber with the most events pending, or NULL if none has any. */

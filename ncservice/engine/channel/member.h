@@ -4,6 +4,7 @@
 #ifndef ENGINE_MEMBER_H
 #define ENGINE_MEMBER_H
 
+#include "base/key.h"
 #include "base/name.h"
 #include "ncservice/engine/channel/channel.h"
 
@@ -49,7 +50,8 @@ struct member {
     identity identity;
     uint64_t number; /* by which operators tell namesakes apart */
     char *name, *host;
-    char *durable; /* the name under which it never lapses, or NULL */
+    char *durable;   /* the name under which it never lapses, or NULL */
+    key_text holder; /* the key that last had a durable consumer's name, unless that was released */
     uint32_t pid;
     quota_charge charge; /* for itself and its subscriptions */
 

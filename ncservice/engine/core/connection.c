@@ -60,6 +60,10 @@ static const char *key_of(const runtime *service, void *peer) {
     return service->host.peer_key ? service->host.peer_key(peer) : NULL;
 }
 
+const char *connection_key(const connection *self) {
+    return key_of(self->service, self->peer);
+}
+
 ncs_status connection_check_key(const runtime *service, void *peer) {
     const char *key = key_of(service, peer);
     if (cdb_key_name(service->tree, key)) return NCS_OK;

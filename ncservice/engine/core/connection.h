@@ -58,6 +58,8 @@ void connection_respond(const connection *self, const Ncs__Response *response);
 /* Answers a request with nothing but a status, unless it asked for no answer. */
 void connection_answer(const connection *self, const Ncs__Request *request, ncs_status status);
 
+/* The client's public key, or NULL if the service uses none. */
+const char *connection_key(const connection *self);
 /* NCS_DENIED unless access.yaml lists the peer's key. */
 ncs_status connection_check_key(const runtime *service, void *peer);
 /* NCS_DENIED unless the client has one of `rights` on the channel of that name. */

@@ -408,6 +408,7 @@ static void disconnect(member *base) {
 /* Accepts what it can, renews the credit, and tells the supplier. */
 static void run(member *base) {
     supplier *self = supplier_of(base);
+    back_pressure_shed_readers(base->channel);
     accept_inbox(self);
     if (list_is_empty(&self->inbox)) renew_credit(self);
     const store_writer *durable = &self->source->backlog->shared->durable;

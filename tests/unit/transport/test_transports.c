@@ -354,7 +354,7 @@ static int set_up(void **state) {
         self->daemon_key = new_pair();
         self->client_key = new_pair();
     }
-    self->admission = (admission){admits, refused};
+    self->admission = (admission){.admits = admits, .refused = refused};
     self->admits = true;
     self->wanted.count = 1;
     snprintf(self->wanted.items[0].text, ENDPOINT_SIZE, "%s", self->tested->endpoint);

@@ -35,13 +35,16 @@ NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
  * "consumers": [{"id", "name", "host", "pid", "connected", "durable", "ready", "suspended",
  * "delivered", "pending", "paced", "backlog_age", "discarded", "discards": {"limit", "expired",
  * "purged", "unreadable", "damaged", "restart", "failed"}, "dead", "retrying", "last_failure",
- * "slow_handlers", "filter_errors", "subscriptions":
+ * "slow_handlers", "filter_errors", "key", "read_only", "subscriptions":
  * [{"domain", "type", "filters": [{"expression", "errors", "last_error"}]}]}]
  *
  * "durable" is the durable name, or null. "backlog_age" is the seconds for which its oldest pending
  * event has waited. "paced" counts the pending events that the channel's pacing holds back. "dead"
  * counts its dead letters, and "retrying" the pending events that have failed and will be tried
  * again. "last_failure" is {"reason", "time", "deliveries"} for the last try that failed, or null.
+ *
+ * "key" names the key that last had the durable name, or is null. A consumer is "read_only" if its
+ * key has Read, and not Subscribe.
  *
  * "groups": [{"name", "lax", "stopped", "ready", "pending", "backlog_age", "dismissed", "events",
  * "rate", "mean_size", "discarded", "discards", "dead", "retrying", "last_failure",
@@ -74,6 +77,11 @@ NCS_API ncs_status ncs_admin_suspend(ncs_client *client, const char *channel, co
 NCS_API ncs_status ncs_admin_resume(ncs_client *client, const char *channel, const char *consumer);
 NCS_API ncs_status ncs_admin_kick(ncs_client *client, const char *channel, const char *consumer);
 
+/* With keys, a durable name stays with the key that last had it. This lets the next key that opens
+ * the name have it, with its pending events. NCS_INVALID for a consumer that is not durable. */
+NCS_API ncs_status ncs_admin_release_name(ncs_client *client, const char *channel,
+                                          const char *consumer);
+
 /* Discards every consumer's pending events, and tells it. `count`, which may be NULL, receives how
  * many were pending for all of them together; one whose handler has begun is handled all the same.
  */
@@ -96,7 +104,7 @@ NCS_API ncs_status ncs_admin_purge_events(ncs_client *client, const char *channe
  * expression that the events must match, or NULL. */
 
 /* Gives one page of them, each consumer's in the order they died, as a JSON array that may be
- * empty. Start with `*cursor` 0, and call again until it is 0 again. It needs the right Subscribe.
+ * empty. Start with `*cursor` 0, and call again until it is 0 again. It needs Read or Subscribe.
  *
  * Each is an event as ncs_event_to_json gives it, with the position that it had, plus "consumer",
  * "reason" and "died", a time. Its "deliveries" counts the tries that it had. */

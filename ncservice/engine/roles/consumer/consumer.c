@@ -98,6 +98,18 @@ void consumer_configure(consumer *self) {
     subscriber_wake(&self->base);
 }
 
+void consumer_set_read_only(consumer *self, bool read_only) {
+    queue *own = &self->base.queue;
+    if (own->read_only == read_only) return;
+    length_limit_remove_queue(own);
+    own->read_only = self->preferences.own_length = read_only;
+    length_limit_add_queue(own);
+    consumer_configure(self);
+    length_limit_enforce(own->backlog);
+    own->backlog->service->memory.room_was_made = true;
+    subscriber_mark_changed(&self->base);
+}
+
 void consumer_order(consumer *self, bool suspended) {
     preferences_set_order(&self->preferences,
                           runtime_new_session(self->base.member.channel->service), suspended);

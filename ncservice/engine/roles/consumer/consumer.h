@@ -60,6 +60,8 @@ void consumer_free(consumer *self);
 
 /* Works out its limit and its window again, from the channel's settings and its preferences. */
 void consumer_configure(consumer *self);
+/* Takes its queue out of the channel's length, or puts it back. */
+void consumer_set_read_only(consumer *self, bool read_only);
 /* An operator suspends or resumes it. */
 void consumer_order(consumer *self, bool suspended);
 

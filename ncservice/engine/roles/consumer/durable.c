@@ -28,6 +28,14 @@ static ncs_status probe_holder(const member *holder) {
                 member_describe(holder).text, holder->durable);
 }
 
+member *durable_find(const channel *home, const char *name) {
+    LIST_EACH (each, &home->by_kind[KIND_CONSUMER], member, in_channel)
+        if (each->durable && consumer_of(each)->kind == CONSUMER_PLAIN &&
+            strcmp(each->durable, name) == 0)
+            return each;
+    return NULL;
+}
+
 ncs_status durable_request(channel *home, const Ncs__Attach *attach, member **holder) {
     const char *name = attach->consumer->durable;
     ncs_status status = name_check_word("durable name", name);
@@ -43,11 +51,7 @@ ncs_status durable_request(channel *home, const Ncs__Attach *attach, member **ho
             "or \"ConnectionReliability: Persistent\" for it",
             home->name);
 
-    *holder = NULL;
-    LIST_EACH (each, &home->by_kind[KIND_CONSUMER], member, in_channel)
-        if (each->durable && consumer_of(each)->kind == CONSUMER_PLAIN &&
-            strcmp(each->durable, name) == 0)
-            *holder = each;
+    *holder = durable_find(home, name);
     if (!*holder) return NCS_OK;
     /* It had the name once, so it was replaced. This holds across restarts too, unless the store
      * has gone back to a holder that nobody has heard from since. */

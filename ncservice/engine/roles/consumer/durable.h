@@ -4,6 +4,8 @@
 
 #include "ncservice/engine/channel/member.h"
 
+/* The consumer with that durable name, or NULL. */
+member *durable_find(const channel *home, const char *name);
 /* Decides on a request for a durable name by an identity that is no member. `*holder` is then the
  * member whose place it may take, or NULL if the name is free. NCS_BUSY while the holder is being
  * asked whether it is alive. */

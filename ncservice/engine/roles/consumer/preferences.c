@@ -33,7 +33,8 @@ static uint64_t lower_limit(uint64_t one, uint64_t other) {
 }
 
 uint64_t preferences_limit(const preferences *self, const settings *values) {
-    return lower_limit(self->limit, (uint64_t)values->max_events_per_consumer);
+    uint64_t limit = lower_limit(self->limit, (uint64_t)values->max_events_per_consumer);
+    return self->own_length ? lower_limit(limit, (uint64_t)values->max_queue_length) : limit;
 }
 
 policy preferences_discard(const preferences *self, const settings *values) {

@@ -10,6 +10,7 @@ typedef struct preferences {
     bool listening; /* a durable consumer is owed events even while its program is not ready for
                        them */
     bool suspended;
+    bool own_length; /* MaxQueueLength bounds its queue alone */
     uint64_t limit;
     policy discard; /* POLICY_ANY for the channel's */
     uint32_t prefetch;

@@ -142,6 +142,11 @@ public final class Client implements AutoCloseable {
         call(client -> Libncs.ncs_admin_kick(client, channel(channel), consumer(consumer)));
     }
 
+    /** Frees a durable name from the key that last had it. Its events stay. */
+    public void releaseName(String channel, String consumer) {
+        call(client -> Libncs.ncs_admin_release_name(client, channel(channel), consumer(consumer)));
+    }
+
     /** Discards every consumer's pending events, and gives how many there were. */
     public long purge(String channel) {
         long[] count = {0};

@@ -152,6 +152,7 @@ final class Libncs {
     static native int ncs_admin_suspend(long client, byte[] channel, byte[] consumer);
     static native int ncs_admin_resume(long client, byte[] channel, byte[] consumer);
     static native int ncs_admin_kick(long client, byte[] channel, byte[] consumer);
+    static native int ncs_admin_release_name(long client, byte[] channel, byte[] consumer);
     static native int ncs_admin_purge(long client, byte[] channel, long[] count);
     static native int ncs_admin_purge_events(long client, byte[] channel, byte[] type,
             byte[] schema, int timeout, long[] json);

@@ -139,6 +139,7 @@ class OutcomesTest extends OnASite {
         until(() -> tries.get() > before + 1, tries::toString);
         assertEquals(List.of(), got);
         assertEquals(1, client.setAside("kept", "archive"));
+        client.releaseName("kept", "archive");
         consumer.drain();
         assertEquals(List.of(2L), got);
         assertContains("stuck", deadLetters());

@@ -1,4 +1,4 @@
-/* ncs suspend, resume and kick: an operator's orders to one consumer. */
+/* ncs suspend, resume, kick and release: an operator's orders to one consumer. */
 #include <stdio.h>
 
 #include "base/text.h"
@@ -80,4 +80,16 @@ int command_kick(int argc, char **argv) {
         ncs_admin_kick,
     };
     return run(&kick, argc, argv);
+}
+
+int command_release(int argc, char **argv) {
+    static const order release = {
+        "ncs release",
+        "Frees a durable name from the key that last had it. The next key that opens the\n"
+        "name gets it, with its pending events." WHICH_CONSUMER,
+        "ncs release archive logger",
+        "released",
+        ncs_admin_release_name,
+    };
+    return run(&release, argc, argv);
 }
