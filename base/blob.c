@@ -21,6 +21,23 @@ blob *blob_copy(const void *data, size_t size) {
     return bytes;
 }
 
+typedef struct slice {
+    blob bytes;
+    blob *whole;
+} slice;
+
+static void free_slice(blob *dead) {
+    blob_release(((slice *)dead)->whole);
+    free(dead);
+}
+
+blob *blob_slice(blob *whole, size_t offset, size_t size) {
+    slice *part = malloc(sizeof *part);
+    if (!part) return NULL;
+    *part = (slice){{1, size, whole->data + offset, free_slice}, blob_retain(whole)};
+    return &part->bytes;
+}
+
 void blob_release(blob *bytes) {
     if (bytes && atomic_fetch_sub_explicit(&bytes->references, 1, memory_order_acq_rel) == 1)
         bytes->destroy(bytes);

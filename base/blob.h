@@ -18,6 +18,9 @@ typedef struct blob {
 blob *blob_new(size_t size);
 blob *blob_copy(const void *data, size_t size);
 
+/* Some of the bytes of `whole`, which it keeps alive. NULL when out of memory. */
+blob *blob_slice(blob *whole, size_t offset, size_t size);
+
 static inline blob *blob_retain(blob *bytes) {
     /* Release order shows ThreadSanitizer the hand-over to libzmq's thread, which it cannot see. */
     atomic_fetch_add_explicit(&bytes->references, 1, memory_order_release);

@@ -15,6 +15,10 @@ static void on_gone(void *names, void *owner) {
     registry_disconnect(names, owner, clock_steady());
 }
 
+static void on_progress(void *names, void *owner) {
+    registry_note_progress(names, owner, clock_steady());
+}
+
 static void respond(void *to, const Ncs__Response *response) {
     peer_respond(to, response);
 }
@@ -38,8 +42,9 @@ static ncs_status serve(process *self, const char *endpoint) {
     if (!names) return fail_memory();
     registry_configure(names, self->tree, clock_steady());
     listener *clients = NULL;
-    ncs_status status = process_listen(
-        self, endpoint, "", &(listener_events){on_frame, on_gone, NULL, names}, &clients);
+    ncs_status status =
+        process_listen(self, endpoint, "",
+                       &(listener_events){on_frame, on_gone, NULL, names, on_progress}, &clients);
     if (!status) {
         process_say_listening(clients);
         process_say_ready();

@@ -160,7 +160,6 @@ static void send_empty(naming_link *self, Ncs__Request__BodyCase kind, uint32_t 
 static ncs_status take_response(naming_link *self, const Ncs__Response *response) {
     ncs_status status = response_status(response);
     if (status) return status;
-    self->unanswered = 0;
     if (response->body_case == NCS__RESPONSE__BODY_CHALLENGE) {
         send_empty(self, NCS__REQUEST__BODY_DEFEND, 0);
     } else if (response->id == HELLO_ID && !self->enrolled) {
@@ -181,6 +180,7 @@ static ncs_status take_input(naming_link *self) {
         blob *head = NULL, *tail = NULL;
         status = pipe_receive(self->pipe, &head, &tail);
         if (!head) break;
+        self->unanswered = 0;
         Ncs__Response *response = frame_to_response(head);
         if (response) {
             status = take_response(self, response);

@@ -283,6 +283,11 @@ void registry_disconnect(registry *self, registry_client *gone, int64_t now) {
     remove_client(self, gone);
 }
 
+void registry_note_progress(registry *self, registry_client *from, int64_t now) {
+    self->now = now;
+    if (from->service && from->service->record->running) renew(self, from->service);
+}
+
 int64_t registry_advance(registry *self, int64_t now) {
     self->now = now;
     timers_run(&self->timers, now);

@@ -45,6 +45,9 @@ registry_client *registry_receive(registry *self, void *peer, registry_client *f
                                   const blob *frame, int64_t now);
 void registry_disconnect(registry *self, registry_client *gone, int64_t now);
 
+/* A large request or answer is on its way, so the client is alive. */
+void registry_note_progress(registry *self, registry_client *from, int64_t now);
+
 /* Does what is due, and returns when to call again. */
 int64_t registry_advance(registry *self, int64_t now);
 

@@ -84,6 +84,11 @@ static void on_gone(void *user, void *owner) {
     engine_disconnect(self->engine, owner, self->now);
 }
 
+static void on_progress(void *user, void *owner) {
+    service *self = user;
+    engine_note_progress(self->engine, owner, self->now);
+}
+
 static uint64_t in_flight(void *owner) {
     return engine_in_flight(owner);
 }
@@ -397,9 +402,9 @@ static ncs_status start(service *self) {
         status = key_files_read(host->options.key_file, options->server_key, &host->key,
                                 &self->naming_key);
     if (!status)
-        status =
-            process_listen(host, options->listen, options->engine.name,
-                           &(listener_events){on_frame, on_gone, in_flight, self}, &self->listener);
+        status = process_listen(host, options->listen, options->engine.name,
+                                &(listener_events){on_frame, on_gone, in_flight, self, on_progress},
+                                &self->listener);
     if (!status) status = data_folder_open(&self->folder, options->data, options->engine.name);
     if (status) return status;
     if (!options->etcd.urls)

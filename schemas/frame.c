@@ -1,12 +1,63 @@
 /* Control messages to frames and back. */
 #include "schemas/frame.h"
 
+#include <endian.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/units.h"
 #include "schemas/type.h"
+
+/* Looking into frames */
+
+/* Requests and responses begin alike, as protobuf-c writes fields in the order of their numbers. */
+enum { ID_TAG = 1 << 3, HANDLE_TAG = 2 << 3 };
+enum { PING_TAG = 4 << 3 | 2, PONG_TAG = 6 << 3 | 2, CHALLENGE_TAG = 12 << 3 | 2 };
+
+/* Reads past the field at `*at` if it has that tag. A field that is left out is 0. */
+static uint32_t read_number(const blob *frame, size_t *at, uint8_t tag) {
+    if (*at >= frame->size || frame->data[*at] != tag) return 0;
+    uint32_t number = 0;
+    for (unsigned shift = 0; ++*at < frame->size && shift < 32; shift += 7) {
+        number |= (uint32_t)(frame->data[*at] & 0x7F) << shift;
+        if (frame->data[*at] < 0x80) break;
+    }
+    ++*at;
+    return number;
+}
+
+/* Every frame of a fixed layout has its handle at the same place. */
+static uint32_t fixed_handle(const blob *frame) {
+    uint32_t handle = 0;
+    if (frame->size >= 2 * sizeof handle) memcpy(&handle, frame->data + 4, sizeof handle);
+    return le32toh(handle);
+}
+
+uint32_t frame_handle(const blob *frame) {
+    if (!frame_is(frame, FRAME_REQUEST) && !frame_is(frame, FRAME_RESPONSE))
+        return fixed_handle(frame);
+    size_t at = 1;
+    read_number(frame, &at, ID_TAG);
+    return read_number(frame, &at, HANDLE_TAG);
+}
+
+bool frame_is_heartbeat(const blob *frame) {
+    size_t at = 1;
+    read_number(frame, &at, ID_TAG);
+    uint8_t tag = at < frame->size ? frame->data[at] : 0;
+    if (frame_is(frame, FRAME_REQUEST)) return tag == PING_TAG;
+    return frame_is(frame, FRAME_RESPONSE) && (tag == PONG_TAG || tag == CHALLENGE_TAG);
+}
+
+bool frame_is_progress(const blob *frame, uint32_t *handle) {
+    *handle = fixed_handle(frame);
+    return frame_is(frame, FRAME_PIECE) ||
+           (frame_is(frame, FRAME_RECEIPT) && frame->size > 1 && frame->data[1]);
+}
+
+/* Packing and unpacking */
 
 static blob *pack(frame_kind kind, const ProtobufCMessage *message) {
     blob *frame = blob_new(1 + protobuf_c_message_get_packed_size(message));
@@ -24,13 +75,14 @@ blob *frame_from_response(const Ncs__Response *response) {
     return pack(FRAME_RESPONSE, &response->base);
 }
 
-blob *frame_from_hello(const char *service, uint32_t id) {
+blob *frame_from_hello(const char *service, uint32_t id, uint64_t reassembly_limit) {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     Ncs__Hello hello = NCS__HELLO__INIT;
     hello.version = PROTOCOL_VERSION;
     hello.service = WIRE_TEXT(service);
     hello.host = host;
+    hello.reassembly_limit = reassembly_limit;
     hello.pid = (uint32_t)getpid();
     Ncs__Request request = NCS__REQUEST__INIT;
     request.id = id;

@@ -29,11 +29,29 @@ typedef enum frame_kind {
     FRAME_RESPONSE = 2, /* an ncs.Response follows */
     FRAME_BATCH = 3,    /* see batch.h */
     FRAME_DELIVERY = 4, /* see batch.h; the next part of the message is a batch */
+    /* These pass between the two ends of transport/pieces/. */
+    FRAME_PIECE = 5,
+    FRAME_RECEIPT_REQUEST = 6,
+    FRAME_RECEIPT = 7,
 } frame_kind;
 
 static inline bool frame_is(const blob *frame, frame_kind kind) {
     return frame->size > 0 && frame->data[0] == kind;
 }
+
+/* Whether it shows only that the other end is there. */
+static inline bool frame_is_sign_of_life(const blob *frame) {
+    return frame_is(frame, FRAME_PROBE) ||
+           (frame->size > 0 && frame->data[0] >= FRAME_PIECE && frame->data[0] <= FRAME_RECEIPT);
+}
+
+/* Whether it shows that a piece of a message has arrived at either end, and for which handle. */
+bool frame_is_progress(const blob *frame, uint32_t *handle);
+
+/* These two read a frame that this process made, without unpacking it. The handle is 0 if it has
+ * none. A heartbeat is a ping, a pong or a challenge. */
+uint32_t frame_handle(const blob *frame);
+bool frame_is_heartbeat(const blob *frame);
 
 /* Both give NULL when out of memory. */
 blob *frame_from_request(const Ncs__Request *request);
@@ -41,7 +59,7 @@ blob *frame_from_response(const Ncs__Response *response);
 
 /* The first frame of a connection from this process to a service, or with "" to naming. NULL when
  * out of memory. */
-blob *frame_from_hello(const char *service, uint32_t id);
+blob *frame_from_hello(const char *service, uint32_t id, uint64_t reassembly_limit);
 
 /* frame_from_request, with NCS_TOO_LARGE for one that a daemon would hang up on. */
 ncs_status request_pack(const Ncs__Request *request, blob **frame);

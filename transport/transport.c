@@ -2,11 +2,45 @@
 #include "transport/transport.h"
 
 #include "base/clock.h"
+#include "transport/pieces/multiplexer.h"
+
+enum { LARGEST_HELLO = 4096 };
 
 /* Pipes */
 
+static ncs_status output_to_pipe(void *user, blob *head, blob *tail) {
+    transport_pipe *self = user;
+    (void)tail;
+    return self->ops->send(self, head);
+}
+
+ncs_status pipe_send(transport_pipe *self, blob *frame) {
+    return self->pieces ? multiplexer_send(self->pieces, (message_parts){frame, NULL})
+                        : self->ops->send(self, frame);
+}
+
+ncs_status pipe_receive(transport_pipe *self, blob **head, blob **tail) {
+    if (!self->pieces) return self->ops->receive(self, head, tail);
+    message_parts arrived = {NULL, NULL}, whole = {NULL, NULL};
+    ncs_status status = self->ops->receive(self, &arrived.head, &arrived.tail);
+    if (!status && arrived.head) status = multiplexer_receive(self->pieces, arrived, &whole);
+    if (!status && arrived.head && !whole.head) whole.head = blob_retain(arrived.head);
+    message_release(arrived);
+    *head = whole.head;
+    *tail = whole.tail;
+    return status;
+}
+
+bool pipe_shows_progress(const transport_pipe *self) {
+    return self->pieces && multiplexer_is_agreed(self->pieces);
+}
+
 ncs_status pipe_send_hello(transport_pipe *self, const char *service, uint32_t id) {
-    blob *hello = frame_from_hello(service, id);
+    if (!self->ops->sends_whole) {
+        self->pieces = multiplexer_for_client(output_to_pipe, self);
+        if (!self->pieces) return fail_memory();
+    }
+    blob *hello = frame_from_hello(service, id, self->pieces ? REASSEMBLY_LIMIT : 0);
     ncs_status status = hello ? pipe_send(self, hello) : fail_memory();
     blob_release(hello);
     return status;
@@ -21,11 +55,63 @@ ncs_status pipe_send_request(transport_pipe *self, const Ncs__Request *request) 
 }
 
 void pipe_close(transport_pipe **self) {
+    if (*self) multiplexer_free(&(*self)->pieces);
     if (*self) (*self)->ops->close(*self);
     *self = NULL;
 }
 
 /* Listeners */
+
+static ncs_status output_to_peer(void *user, blob *head, blob *tail) {
+    peer *to = user;
+    to->listener->ops->send(to, head, tail);
+    return NCS_OK;
+}
+
+void peer_send(peer *to, blob *head, blob *tail) {
+    if (!to->pieces || !head)
+        output_to_peer(to, head, tail);
+    else if (multiplexer_send(to->pieces, (message_parts){head, tail}))
+        output_to_peer(to, NULL, NULL);
+}
+
+/* If this fails for want of memory, messages travel whole. */
+static void agree_on_pieces(peer *from, const blob *first) {
+    Ncs__Request *request = first->size <= LARGEST_HELLO ? frame_to_request(first) : NULL;
+    if (!request) return;
+    if (request->body_case == NCS__REQUEST__BODY_HELLO && request->hello->reassembly_limit)
+        from->pieces =
+            multiplexer_for_daemon(output_to_peer, from, request->hello->reassembly_limit);
+    ncs__request__free_unpacked(request, NULL);
+}
+
+void peer_receive(peer *from, blob *frame) {
+    const listener_events *events = &from->listener->options.events;
+    if (!from->pieces) {
+        if (!from->owner) agree_on_pieces(from, frame);
+        events->on_frame(events->user, from, frame);
+        return;
+    }
+    message_parts whole;
+    ncs_status status = multiplexer_receive(from->pieces, (message_parts){frame, NULL}, &whole);
+    if (status == NCS_NO_MEMORY)
+        output_to_peer(from, NULL, NULL);
+    else if (status || whole.tail) /* the daemon refuses the frame, as it does all garbage */
+        events->on_frame(events->user, from, frame);
+    else if (whole.head)
+        events->on_frame(events->user, from, whole.head);
+    else if (from->owner && events->on_progress)
+        events->on_progress(events->user, from->owner);
+    message_release(whole);
+}
+
+size_t peer_waiting_bytes(const peer *self) {
+    return self->pieces ? multiplexer_waiting(self->pieces) : 0;
+}
+
+void peer_finish(peer *self) {
+    multiplexer_free(&self->pieces);
+}
 
 void peer_respond(peer *to, const Ncs__Response *response) {
     blob *frame = frame_from_response(response);
@@ -36,6 +122,7 @@ void peer_respond(peer *to, const Ncs__Response *response) {
 static void dismiss_with(peer *to, const Ncs__Response *response) {
     blob *notice = frame_from_response(response);
     to->owner = NULL;
+    peer_finish(to);
     to->listener->ops->dismiss(to, notice);
     blob_release(notice);
 }

@@ -5,6 +5,9 @@
  * and both sides learn of that end. A client's message is one frame. A daemon's is a head frame and
  * an optional tail, so that many peers can share one tail. No call waits for the other side.
  *
+ * Above the transports, pieces/ lets the handles of a connection take turns on a slow link. Where
+ * it is used, the order holds for the messages of each handle, and not between handles.
+ *
  * zmq/ and czmq/ are the two sides for TCP and Unix sockets (ipc://PATH), and inproc/ serves one
  * process. To add a transport:
  *  1. Make a folder beside those; inproc/ is the shorter example, but has no sockets or keys.
@@ -61,6 +64,8 @@ typedef struct pipe_ops {
     void (*close)(transport_pipe *self);
     /* Both ends are in one process, and so read the same clock. */
     bool in_process;
+    /* The link is never slow or half-open, so messages need not travel in pieces. */
+    bool sends_whole;
 } pipe_ops;
 
 /* The client's end of one connection. One thread uses it at a time. It never reconnects: each
@@ -74,17 +79,19 @@ struct transport_pipe {
      * client expected. The daemon has not judged the client's own key. */
     bool wrong_server_key;
     /* These two are NULL for a pipe that had just one address to try. */
-    const char *delay;   /* until it is connected: what it is waiting for */
-    const char *address; /* from then on: the endpoint that answered, in numbers */
+    const char *delay;          /* until it is connected: what it is waiting for */
+    const char *address;        /* from then on: the endpoint that answered, in numbers */
+    struct multiplexer *pieces; /* for transport.c; at first NULL */
 };
 
-static inline ncs_status pipe_send(transport_pipe *self, blob *frame) {
-    return self->ops->send(self, frame);
-}
+ncs_status pipe_send(transport_pipe *self, blob *frame);
 
-static inline ncs_status pipe_receive(transport_pipe *self, blob **head, blob **tail) {
-    return self->ops->receive(self, head, tail);
-}
+/* The head may be any frame for which frame_is_sign_of_life holds. */
+ncs_status pipe_receive(transport_pipe *self, blob **head, blob **tail);
+
+/* Whether messages travel in pieces, so that a live connection is never silent for long while an
+ * answer is owed. */
+bool pipe_shows_progress(const transport_pipe *self);
 
 static inline bool pipe_hides_input(transport_pipe *self) {
     return self->ops->hides_input && self->ops->hides_input(self);
@@ -117,6 +124,7 @@ typedef struct peer {
     listener *listener;
     void *owner;     /* the daemon's own record of it, which the daemon sets; at first NULL */
     const char *key; /* the public key that it has proved to own, or NULL if the daemon has none */
+    struct multiplexer *pieces; /* for transport.c; at first NULL */
 } peer;
 
 /* What a listener tells its daemon. These are called from listener_run, except that the in-process
@@ -130,6 +138,8 @@ typedef struct listener_events {
      * unread is dropped. */
     uint64_t (*in_flight)(void *owner);
     void *user;
+    /* Optional: a peer with an owner is sending or receiving, though no frame is complete. */
+    void (*on_progress)(void *user, void *owner);
 } listener_events;
 
 /* What a transport has found out about a client that wants to connect. */
@@ -191,9 +201,13 @@ struct listener {
 /* Sends a message, taking its own references to the frames. A NULL `head` stands for a failed
  * allocation. If a message cannot be kept, the connection ends, so no peer ever misses a message
  * and carries on. `on_gone` then follows, but never during this call. */
-static inline void peer_send(peer *to, blob *head, blob *tail) {
-    to->listener->ops->send(to, head, tail);
-}
+void peer_send(peer *to, blob *head, blob *tail);
+
+/* For a transport whose links may be slow. It passes each frame to peer_receive in place of
+ * `on_frame`, counts peer_waiting_bytes as unread, and calls peer_finish before it frees a peer. */
+void peer_receive(peer *from, blob *frame);
+size_t peer_waiting_bytes(const peer *self);
+void peer_finish(peer *self);
 
 void peer_respond(peer *to, const Ncs__Response *response);
 

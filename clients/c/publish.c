@@ -41,6 +41,7 @@ static bool has_room(const ncs_supplier *self, const outgoing_event *next) {
 /* Waits until the service has answered the event's offer, and the buffer has room for it. */
 static ncs_status await_room(ncs_supplier *self, const outgoing_event *next) {
     call_deadline deadline = client_deadline(self->base.client, self->timeout_ms);
+    deadline.last_progress = &self->base.last_progress;
     ncs_status status = supplier_await_offer(self, next->offer, &deadline);
     while (!status && !has_room(self, next) && next->offer->state != OFFER_REFUSED)
         status = supplier_await_progress(self, &deadline);

@@ -20,6 +20,7 @@ static ncs_status declare(ncs_supplier *self, const ProtobufCMessageDescriptor *
     type_offer *offer = NULL;
     attachment_enter(&self->base);
     call_deadline deadline = client_deadline(self->base.client, self->timeout_ms);
+    deadline.last_progress = &self->base.last_progress;
     ncs_status status = supplier_check_open(self);
     if (!status)
         status =

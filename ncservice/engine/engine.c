@@ -100,6 +100,12 @@ connection *engine_receive(engine *self, void *peer, connection *from, blob *fra
     return NULL;
 }
 
+void engine_note_progress(engine *self, connection *from, moment now) {
+    self->service.now = now;
+    from->last_progress = now.steady;
+    requests_note_heard(from);
+}
+
 uint64_t engine_in_flight(const connection *to) {
     uint64_t bytes = 0;
     TABLE_EACH (each, &to->members, member, by_handle)

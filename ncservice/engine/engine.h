@@ -40,6 +40,9 @@ uint64_t engine_in_flight(const connection *to);
 /* The connection broke. Its suppliers and consumers keep their places for the grace period. */
 void engine_disconnect(engine *self, connection *gone, moment now);
 
+/* A large message is on its way to or from the client, which is therefore alive. */
+void engine_note_progress(engine *self, connection *from, moment now);
+
 /* Ends every connection with `status` and the last error. */
 void engine_dismiss_all(engine *self, ncs_status status);
 

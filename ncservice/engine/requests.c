@@ -109,10 +109,14 @@ static ncs_status serve(directory *all, connection *client, const Ncs__Request *
     return NCS_OK;
 }
 
-ncs_status requests_receive(directory *all, connection *from, blob *frame) {
-    from->last_heard = all->service->now.steady;
+void requests_note_heard(connection *from) {
+    from->last_heard = from->service->now.steady;
     from->frames++;
     transfer_note_heard(from);
+}
+
+ncs_status requests_receive(directory *all, connection *from, blob *frame) {
+    requests_note_heard(from);
     batch_header header;
     if (batch_read_header(frame, &header)) {
         member *subject = member_by_handle(from, header.handle);

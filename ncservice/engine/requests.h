@@ -12,4 +12,7 @@ ncs_status requests_receive(directory *all, connection *from, blob *frame);
 /* Frees the connection. Its suppliers and consumers are away from then on. */
 void requests_end(connection *gone);
 
+/* The client has given a sign of life. */
+void requests_note_heard(connection *from);
+
 #endif

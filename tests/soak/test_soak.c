@@ -24,6 +24,7 @@ enum {
     /* The budget, and the program with its SQLite caches and connections. */
     MOST_SERVICE_MEMORY = (2 + 46) << 20,
     ROUND_MS = 4000,
+    ROUNDS_A_HALF_OPEN = 4,
     TICK_MS = 20,
     TICKS_A_FAULT = 20,
     LONGEST_FAULT_MS = 2500,
@@ -46,7 +47,7 @@ static struct {
     server servers[SERVERS];
     int64_t thaw_at[PEERS];
     int64_t start, length;
-    size_t kills, freezes, cuts;
+    size_t kills, freezes, cuts, half_opens;
 } soak = {.servers = {
               {.process.name = "steady"}, {.process.name = "mortal"}, {.process.name = "naming"}}};
 
@@ -176,6 +177,24 @@ static void read_gauges(void) {
     }
 }
 
+/* In half of the rounds a service is behind a link with delay and a limited rate. */
+static void shape_links(void) {
+    for (int i = 0; i < SERVICES; i++) {
+        server *self = &soak.servers[i];
+        bool slow = pick(2);
+        int delay_ms = slow ? (int)pick(30) : 0, rate = slow ? 200000 << pick(5) : 0;
+        journal_note("LINK %s %d ms %d B/s", self->process.name, delay_ms, rate);
+        relay_shape(self->relay, delay_ms, rate);
+    }
+}
+
+/* Nothing mends this: the clients must find out by themselves before the round can settle. */
+static void leave_half_open(server *self) {
+    journal_note("HALF-OPEN %s", self->process.name);
+    relay_forget(self->relay);
+    soak.half_opens++;
+}
+
 static void run_round(int number) {
     alarm(ROUND_LIMIT_SECONDS);
     int64_t start = now_ms(), end = start + ROUND_MS;
@@ -186,23 +205,29 @@ static void run_round(int number) {
         end = soak.thaw_at[victim] = end + GRACE_MS;
         child_freeze(cast_peer(victim), true);
     }
+    shape_links();
     while (now_ms() < end) tick(!absence);
     heal(NEVER);
+    if (!absence && number % ROUNDS_A_HALF_OPEN == 2) {
+        leave_half_open(&soak.servers[pick(SERVICES)]);
+        for (int i = 0; i < TICKS_A_FAULT; i++) tick(false);
+    }
     /* A client may have been silent for a little while before the round. */
     cast_settle(wait_healed, start + GRACE_MS * 3 / 4);
+    for (int i = 0; i < SERVICES; i++) relay_close_forgotten(soak.servers[i].relay);
     read_gauges();
     journal_next_round();
 }
 
 static void report(int rounds) {
     history_totals sum = history_sum();
-    printf("%" PRId64 " s, %d rounds: %zu kills, %zu freezes, %zu cuts; %" PRIu64
+    printf("%" PRId64 " s, %d rounds: %zu kills, %zu freezes, %zu cuts, %zu half-open; %" PRIu64
            " accepted, %" PRIu64 " delivered, %" PRIu64 " redelivered, %" PRIu64
            " discarded, %" PRIu64 " gaps; %" PRIu64 " retried, %" PRIu64 " rejected, %" PRIu64
            " revived, %" PRIu64 " dead; %zu faults\n",
            (now_ms() - soak.start) / 1000, rounds, soak.kills, soak.freezes, soak.cuts,
-           sum.accepted, sum.delivered, sum.redelivered, sum.discarded, sum.gaps, sum.retried,
-           sum.rejected, sum.revived, sum.dead, journal_faults());
+           soak.half_opens, sum.accepted, sum.delivered, sum.redelivered, sum.discarded, sum.gaps,
+           sum.retried, sum.rejected, sum.revived, sum.dead, journal_faults());
 }
 
 static void prepare(site *s) {

@@ -30,11 +30,20 @@ void relay_set(relay *r, relay_mode mode);
 /* The clients that are connected now hear nothing more on those connections. Later ones do. */
 void relay_deafen(relay *r);
 
+/* Each direction of each connection then takes that long, and carries that much. 0 is no limit. */
+void relay_shape(relay *r, int delay_ms, int bytes_per_second);
+
+/* Leaves the present connections half-open, as a NAT does that forgets them: nothing passes, and
+ * neither end learns when the other closes. Later connections work. */
+void relay_forget(relay *r);
+void relay_close_forgotten(relay *r);
+
 /* Closes every connection and goes on in that mode. A mode that drops bytes must end this way, as
  * TCP never loses the middle of a stream. */
 void relay_cut(relay *r, relay_mode mode);
 
 size_t relay_connections(relay *r);
+size_t relay_admitted(relay *r); /* connections so far */
 size_t relay_dropped_bytes(relay *r);
 
 /* The first of those bytes. */

@@ -109,6 +109,7 @@ static blob *pop_early(router_peer *from) {
 static void free_peer(router *self, router_peer *old) {
     empty_outbox(old);
     for (blob *each; (each = pop_early(old));) blob_release(each);
+    peer_finish(&old->base);
     unread_bytes_release(old->unread);
     list_remove(&old->in_unsettled);
     table_remove(&self->peers_by_fd, &old->by_fd);
@@ -183,7 +184,7 @@ static void probe(router_peer *to) {
 /* Passing frames to the daemon */
 
 static bool leaves_too_much_unread(const router_peer *one) {
-    uint64_t unread = unread_bytes_total(one->unread);
+    uint64_t unread = unread_bytes_total(one->unread) + peer_waiting_bytes(&one->base);
     const listener_events *events = &one->base.listener->options.events;
     return unread > UNREAD_MAX_BYTES &&
            (!one->base.owner || !events->in_flight ||
@@ -197,10 +198,9 @@ static bool is_ignored(const router_peer *from) {
 
 /* Takes over the frame. NULL stands for a failed allocation. */
 static void pass_on(router_peer *from, blob *frame) {
-    const listener_events *events = &from->base.listener->options.events;
     from->asking = true;
     if (frame && !leaves_too_much_unread(from))
-        events->on_frame(events->user, &from->base, frame);
+        peer_receive(&from->base, frame);
     else
         send_to_peer(&from->base, NULL, NULL);
     from->asking = false;

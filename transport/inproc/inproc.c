@@ -74,8 +74,11 @@ static void close_pipe(transport_pipe *base) {
     free(self);
 }
 
-static const pipe_ops inproc_pipe_ops = {
-    .send = send_frame, .receive = receive, .close = close_pipe, .in_process = true};
+static const pipe_ops inproc_pipe_ops = {.send = send_frame,
+                                         .receive = receive,
+                                         .close = close_pipe,
+                                         .in_process = true,
+                                         .sends_whole = true};
 
 /* The listener's side */
 

@@ -149,6 +149,7 @@ static ncs_status submit_once(change_request *change, const call_deadline *deadl
 static ncs_status submit(selection *self, change_request *change) {
     attachment *base = self->base;
     call_deadline deadline = client_deadline(base->client, base->client->timeout_ms);
+    deadline.last_progress = &base->last_progress;
     bool needs_agreement = change->edit.added || change->ready;
     change->owner = self;
     change->call.done = on_answer;

@@ -9,7 +9,11 @@
 #define SHORTEST_BACKOFF (20 * MILLISECOND)
 #define LONGEST_BACKOFF (500 * MILLISECOND)
 
-enum { CHECK_SLOTS = 10 };
+enum {
+    CHECK_SLOTS = 10,
+    /* A service that answers may still have been replaced, if it is cut off from naming. */
+    PINGS_PER_NAMING_QUERY = 10,
+};
 
 static void schedule(attachment *self, int64_t delay) {
     client_set_timer(self->client, &self->timer, clock_steady() + delay);
@@ -290,6 +294,8 @@ static void check(attachment *self) {
     if (!naming_is_silent && now < self->connection->next_check) return;
     self->connection->next_check = now + client->check_interval / 2;
     if (naming_is_silent) check_with_service(self);
+    bool pinged = connection_ping(self->connection);
+    if (pinged && ++self->connection->checks % PINGS_PER_NAMING_QUERY) return;
     ask_naming(self);
 }
 
@@ -344,14 +350,30 @@ static void on_notice(client_connection *from, ncs_status status, Ncs__Response 
 static void on_connection_lost(client_connection *lost) {
     for (attachment *each; (each = LIST_FRONT(&lost->attachments, attachment, in_connection));) {
         ncs_status status = failure_restore(&lost->broken);
-        /* One that is still opening follows a successor even if the user did not ask to wait for
-         * absent daemons, as the successor is there. NCS_BUSY makes it try again. */
-        bool follows = lost->superseded && !each->opened && status == NCS_UNREACHABLE;
+        /* One that is still opening tries again even if the user did not ask to wait for absent
+         * daemons, if the service or its successor is known to be there. NCS_BUSY has that effect.
+         */
+        bool follows =
+            (lost->superseded || lost->is_half_open) && !each->opened && status == NCS_UNREACHABLE;
         attachment_lose(each, follows ? NCS_BUSY : status);
     }
 }
 
-const connection_events attachment_events = {on_delivery, on_notice, on_connection_lost};
+static void on_progress(client_connection *from, uint32_t handle) {
+    const ncs_client *client = OWNER_OF(from->set, ncs_client, connections);
+    attachment *self = table_find(&client->attachments, &handle, sizeof handle);
+    if (self) self->last_progress = self->last_heard = clock_steady();
+}
+
+/* The service may be frozen, and have a successor. */
+static void on_overdue(client_connection *silent) {
+    attachment *first = LIST_FRONT(&silent->attachments, attachment, in_connection);
+    /* One that has no check scheduled is leaving. */
+    if (first && timer_is_set(&first->timer)) ask_naming(first);
+}
+
+const connection_events attachment_events = {on_delivery, on_notice, on_connection_lost,
+                                             on_progress, on_overdue};
 
 /* For the public calls */
 
@@ -393,8 +415,9 @@ void attachment_detach(attachment *self, const call_deadline *deadline, Ncs__Res
     /* A service that has left one of these unanswered is not waited for again. */
     bool asks = self->phase == PHASE_ATTACHED && !self->connection->unresponsive;
     uint64_t attempt = self->attempt;
-    ncs_status status =
-        asks ? connection_ask(self->connection, &request, deadline, answer) : NCS_OK;
+    call_deadline limit = *deadline;
+    limit.last_progress = &self->last_progress;
+    ncs_status status = asks ? connection_ask(self->connection, &request, &limit, answer) : NCS_OK;
     if (status == NCS_TIMEOUT && self->connection) self->connection->unresponsive = true;
     bool sent = asks && status != NCS_NO_MEMORY;
     /* If the connection broke, it may be back on another by the time this thread runs again. */
@@ -465,6 +488,7 @@ ncs_status attachment_open(attachment *self, const char *channel, const char *na
         return status;
     }
     call_deadline deadline = client_deadline(client, client->timeout_ms);
+    deadline.last_progress = &self->last_progress;
     if (client->wait_ms)
         deadline.at = MAX(client_deadline(client, client->wait_ms).at, deadline.at);
     int64_t daemons_due = client_deadline(client, client->wait_ms).at;

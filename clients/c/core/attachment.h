@@ -90,6 +90,7 @@ struct attachment {
     naming_query search;           /* for its channel; it goes on through any change of phase */
     timer timer;                   /* for the next attempt or check, by the phase */
     int64_t backoff;               /* the delay before the next attempt */
+    int64_t last_progress;         /* of a large message of its own, in either direction */
     int64_t last_heard;            /* from the service */
     const Ncs__Location *location; /* where naming last said the service is */
     Ncs__Response *location_owner; /* the response that holds that */

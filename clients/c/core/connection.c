@@ -19,6 +19,11 @@ enum {
  */
 #define ANSWER_TIMEOUT (10 * SECOND)
 
+/* The silence after which a second connection is tried. The verdict then comes within a call's
+ * default timeout. A service gets longer, as it may be busy and has many clients. */
+#define NAMING_SUSPECT_AFTER (2 * SECOND)
+#define SERVICE_SUSPECT_AFTER (3 * SECOND)
+
 /* A ping that is answered this soon gives a good measure of the clocks' offset. */
 #define PROMPT_ANSWER (20 * MILLISECOND)
 
@@ -80,6 +85,10 @@ static void expect_answer(client_connection *self, call *pending) {
     do pending->id = ++self->set->last_request;
     while (!pending->id);
     list_append(&self->calls, &pending->in_connection);
+    /* Where messages travel whole, a large one on a slow link looks like silence. */
+    if (self->pipe && pipe_shows_progress(self->pipe))
+        half_open_begin(&self->half_open,
+                        self->naming ? NAMING_SUSPECT_AFTER : SERVICE_SUSPECT_AFTER);
     if (!timer_is_set(&self->heartbeat))
         io_loop_set_timer(self->set->loop, &self->heartbeat,
                           clock_steady() + self->heartbeat_interval);
@@ -119,7 +128,9 @@ ncs_status connection_ask(client_connection *self, Ncs__Request *request,
                           const call_deadline *deadline, Ncs__Response **response) {
     blocking_call asked = {.call.done = on_answer, .sync = self->set->sync};
     ncs_status status = connection_call(self, &asked.call, request);
-    while (!status && !asked.answered) status = sync_wait(asked.sync, deadline);
+    call_deadline limit = *deadline;
+    if (!request->handle) limit.last_progress = &self->set->last_progress;
+    while (!status && !asked.answered) status = sync_wait(asked.sync, &limit);
     /* Unanswered means still on the connection's list, so the connection is still there. */
     list_remove(&asked.call.in_connection);
     if (status == NCS_TIMEOUT) {
@@ -150,6 +161,22 @@ static void on_pong(call *done, ncs_status status, Ncs__Response **response) {
         self->clock_offset = offset;
 }
 
+static void send_ping(client_connection *self) {
+    Ncs__Request request = request_empty(NCS__REQUEST__BODY_PING);
+    self->pinged_at = clock_steady();
+    connection_call(self, &self->ping, &request);
+}
+
+bool connection_ping(client_connection *self) {
+    if (!pipe_shows_progress(self->pipe) || half_open_is_checking(&self->half_open)) return false;
+    /* It does for the next heartbeat too. */
+    timer_set(&self->set->loop->timers, &self->heartbeat,
+              clock_steady() + self->heartbeat_interval);
+    self->silent_heartbeats = 1;
+    send_ping(self);
+    return true;
+}
+
 static void on_heartbeat(timer *fired) {
     client_connection *self = OWNER_OF(fired, client_connection, heartbeat);
     /* Naming does not mind a silent client, so it is watched only while it owes an answer. */
@@ -159,9 +186,7 @@ static void on_heartbeat(timer *fired) {
         return;
     }
     timer_set(&self->set->loop->timers, fired, clock_steady() + self->heartbeat_interval);
-    Ncs__Request request = request_empty(NCS__REQUEST__BODY_PING);
-    self->pinged_at = clock_steady();
-    if (*self->service) connection_call(self, &self->ping, &request);
+    if (*self->service) send_ping(self);
 }
 
 static user_standing *standing_with(const client_connection *self) {
@@ -180,6 +205,45 @@ static void on_welcome(call *done, ncs_status status, Ncs__Response **response) 
               clock_steady() + self->heartbeat_interval);
 }
 
+/* Half-open connections */
+
+static ncs_status connect_pipe(const client_connection *self, transport_pipe **opened) {
+    const connection_set *set = self->set;
+    const Ncs__Location *to = self->location;
+    destination daemon = {.endpoint = to->endpoint,
+                          .others = to->other_endpoints,
+                          .other_count = to->n_other_endpoints,
+                          .service = to->service,
+                          .instance = to->instance,
+                          .server_key = *to->service ? to->key : set->naming_key.text,
+                          .own = &set->key};
+    ncs_status status = transport_connect(set->transports, &daemon, opened);
+    return status ? status : pipe_send_hello(*opened, self->service, self->hello.id);
+}
+
+/* A service may rightly put off any answer but that to a ping. */
+static void on_overdue(half_open_check *check) {
+    client_connection *self = OWNER_OF(check, client_connection, half_open);
+    if (list_is_linked(&self->ping.in_connection))
+        self->set->events->on_overdue(self);
+    else if (!self->naming)
+        send_ping(self);
+}
+
+static void connect_again(half_open_check *check, transport_pipe **opened) {
+    const client_connection *self = OWNER_OF(check, client_connection, half_open);
+    if (connect_pipe(self, opened)) pipe_close(opened);
+}
+
+static void on_half_open(half_open_check *check) {
+    client_connection *self = OWNER_OF(check, client_connection, half_open);
+    self->is_half_open = true;
+    if (self->naming) self->naming->was_half_open = true;
+    connection_break(self, fail(NCS_UNREACHABLE, "the network has dropped the connection"));
+}
+
+static const half_open_events half_open_handlers = {on_overdue, connect_again, on_half_open};
+
 /* Opening and closing */
 
 static void free_connection(client_connection *self) {
@@ -188,23 +252,25 @@ static void free_connection(client_connection *self) {
     if (self->pipe && self->pipe->loss_fd >= 0) io_loop_unwatch(loop, self->pipe->loss_fd);
     pipe_close(&self->pipe);
     timer_cancel(&loop->timers, &self->heartbeat);
+    half_open_end(&self->half_open);
     list_remove(&self->in_client);
-    free(self->service);
-    free(self->endpoint);
+    if (self->location) ncs__location__free_unpacked(self->location, NULL);
     free(self);
 }
 
-static ncs_status open_pipe(client_connection *self, const Ncs__Location *to) {
+/* NULL when out of memory. */
+static Ncs__Location *copy_location(const Ncs__Location *location) {
+    blob *packed = blob_new(ncs__location__get_packed_size(location));
+    if (!packed) return NULL;
+    ncs__location__pack(location, packed->data);
+    Ncs__Location *copy = ncs__location__unpack(NULL, packed->size, packed->data);
+    blob_release(packed);
+    return copy;
+}
+
+static ncs_status open_pipe(client_connection *self) {
     const connection_set *set = self->set;
-    destination daemon = {.endpoint = to->endpoint,
-                          .others = to->other_endpoints,
-                          .other_count = to->n_other_endpoints,
-                          .service = to->service,
-                          .instance = to->instance,
-                          .server_key = *to->service ? to->key : set->naming_key.text,
-                          .own = &set->key};
-    ncs_status status = transport_connect(set->transports, &daemon, &self->pipe);
-    if (!status) status = pipe_send_hello(self->pipe, to->service, self->hello.id);
+    ncs_status status = connect_pipe(self, &self->pipe);
     if (!status) status = io_loop_watch(set->loop, self->pipe->input_fd);
     if (!status && self->pipe->loss_fd >= 0) status = io_loop_watch(set->loop, self->pipe->loss_fd);
     return status;
@@ -216,17 +282,19 @@ static ncs_status open_connection(connection_set *set, const Ncs__Location *to,
     client_connection *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
     self->set = set;
-    self->service = strdup(to->service);
-    self->endpoint = strdup(to->endpoint);
+    self->location = copy_location(to);
+    self->service = self->location ? self->location->service : NULL;
+    self->endpoint = self->location ? self->location->endpoint : NULL;
     self->hello.done = on_welcome;
     self->ping.done = on_pong;
     self->heartbeat.fire = on_heartbeat;
     self->heartbeat_interval = ANSWER_TIMEOUT / HEARTBEATS_PER_TIMEOUT;
+    self->half_open = (half_open_check){.events = &half_open_handlers, .loop = set->loop};
     list_init(&self->calls);
     list_init(&self->attachments);
     expect_answer(self, &self->hello);
-    ncs_status status = self->service && self->endpoint ? NCS_OK : fail_memory();
-    if (!status) status = open_pipe(self, to);
+    ncs_status status = self->location ? NCS_OK : fail_memory();
+    if (!status) status = open_pipe(self);
     if (status) {
         free_connection(self);
         return status;
@@ -300,6 +368,7 @@ static void end_connection(client_connection *self) {
         Ncs__Response *none = NULL;
         each->done(each, failure_restore(&self->broken), &none);
     }
+    if (self->naming) self->naming->was_half_open = false;
     free_connection(self);
 }
 
@@ -351,11 +420,19 @@ static void take_message(client_connection *self, const blob *head, blob *tail) 
         self->set->events->on_delivery(self, &delivery, tail);
         return;
     }
+    uint32_t handle = 0;
+    if (frame_is_progress(head, &handle)) {
+        if (handle)
+            self->set->events->on_progress(self, handle);
+        else
+            self->set->last_progress = clock_steady();
+        return;
+    }
     ncs_log_level level = NCS_LOG_INFO;
     const char *line = self->pipe->ops->in_process ? local_broker_read_log(head, &level) : NULL;
     if (line) {
         callbacks_log(self->set->callbacks, level, "local service: %s", line);
-    } else if (!frame_is(head, FRAME_PROBE)) {
+    } else if (!frame_is_sign_of_life(head)) {
         Ncs__Response *response = frame_to_response(head);
         if (response)
             take_response(self, &response);
@@ -368,6 +445,7 @@ static void take_message(client_connection *self, const blob *head, blob *tail) 
 static void note_heard(client_connection *self) {
     self->silent_heartbeats = 0;
     self->unresponsive = false;
+    half_open_end(&self->half_open);
     if (!self->naming) return;
     self->naming->silent_since = 0;
     self->naming->key_change_logged = false;

@@ -7,6 +7,7 @@
 #define CLIENT_CORE_CONNECTION_H
 
 #include "clients/c/core/callbacks.h"
+#include "clients/c/core/half_open.h"
 #include "clients/c/core/io_loop.h"
 #include "clients/c/core/naming_daemons.h"
 #include "clients/c/core/sync.h"
@@ -24,6 +25,10 @@ typedef struct connection_events {
     void (*on_notice)(client_connection *from, ncs_status status, Ncs__Response **notice);
     /* It is about to be freed, for the reason in `broken`. This must empty its `attachments`. */
     void (*on_lost)(client_connection *lost);
+    /* A piece of a large message has arrived, at either end, for that handle. */
+    void (*on_progress)(client_connection *from, uint32_t handle);
+    /* The service is slow to answer a ping. */
+    void (*on_overdue)(client_connection *silent);
 } connection_events;
 
 /* Invariant: at most one connection to each daemon is not broken. */
@@ -42,7 +47,8 @@ typedef struct connection_set {
 
     list all;
     uint32_t last_request;
-    bool naming_heard; /* so the keys were right once */
+    int64_t last_progress; /* of a large request or answer that has no handle */
+    bool naming_heard;     /* so the keys were right once */
     user_standing with_naming, with_services;
 } connection_set;
 
@@ -65,7 +71,8 @@ struct client_connection {
     /* Who is at the other end. */
     char *service; /* "" for naming */
     char *endpoint;
-    naming_daemon *naming; /* NULL for a service */
+    Ncs__Location *location; /* a copy, which owns those two */
+    naming_daemon *naming;   /* NULL for a service */
     uint64_t term;
     identity instance;    /* all zero until naming or the service has told it */
     bool superseded;      /* naming knows of a successor */
@@ -77,11 +84,14 @@ struct client_connection {
     timer heartbeat;
     int64_t heartbeat_interval;
     int silent_heartbeats;
+    half_open_check half_open;
+    bool is_half_open; /* so the daemon is there, and worth another connection */
 
     /* For attachment.c. */
     list attachments;
     int64_t next_check; /* before which none of them need ask naming about the service */
-    bool unresponsive;  /* a request to detach timed out; any message clears this */
+    unsigned checks;
+    bool unresponsive; /* a request to detach timed out; any message clears this */
 };
 
 /* Finding connections */
@@ -113,6 +123,10 @@ void connection_break(client_connection *self, ncs_status status);
 /* These expect no answer. They break the connection if they cannot send, so nothing is skipped. */
 void connection_send(client_connection *self, blob *frame);
 void connection_tell(client_connection *self, const Ncs__Request *request);
+
+/* Asks a service for a sign of life. False if it already owes one, or if its silence would tell
+ * nothing. */
+bool connection_ping(client_connection *self);
 
 /* Sends a request under a new id. If this succeeds `done` is called later, and otherwise never. */
 ncs_status connection_call(client_connection *self, call *pending, Ncs__Request *request);

@@ -14,6 +14,7 @@ typedef struct naming_daemon {
     int64_t silent_since;   /* when it was first asked since it was last heard, or 0 */
     failure trouble;        /* why a connection last failed; NCS_OK once it has answered since */
     bool key_change_logged; /* since it was last heard */
+    bool was_half_open;     /* its last connection, so another is worth trying at once */
 } naming_daemon;
 
 /* The list is fixed once it is read. A local client has one item, which stands for its broker. */

@@ -96,9 +96,25 @@ static void note_loss(naming_query_part *part, ncs_status status) {
     daemon_of(part)->trouble = failure_keep(status);
 }
 
+static ncs_status ask_daemon(naming_query_part *part) {
+    const naming_query *self = part->whole;
+    Ncs__Request request = request_empty(self->kind);
+    Ncs__ChannelName name = NCS__CHANNEL_NAME__INIT;
+    name.channel = WIRE_TEXT(self->channel);
+    if (self->channel) request.resolve = &name;
+    client_connection *connection = NULL;
+    ncs_status status =
+        connection_to_naming(&self->client->connections, daemon_of(part), &connection);
+    return status ? status : connection_call(connection, &part->call, &request);
+}
+
 static void on_part(call *done, ncs_status status, Ncs__Response **response) {
     naming_query_part *part = OWNER_OF(done, naming_query_part, call);
     naming_query *self = part->whole;
+    if (!*response && daemon_of(part)->was_half_open) {
+        status = ask_daemon(part);
+        if (!status) return;
+    }
     part->response = *response;
     *response = NULL;
     if (part->response)
@@ -116,6 +132,7 @@ static void on_part(call *done, ncs_status status, Ncs__Response **response) {
 
 static void start(naming_query *self, ncs_client *client, Ncs__Request *request) {
     self->client = client;
+    self->kind = request->body_case;
     self->channel =
         request->body_case == NCS__REQUEST__BODY_RESOLVE ? request->resolve->channel : NULL;
     self->began = clock_steady();
@@ -124,9 +141,7 @@ static void start(naming_query *self, ncs_client *client, Ncs__Request *request)
         naming_query_part *part = &self->parts[i];
         *part = (naming_query_part){.call.done = on_part, .whole = self};
         naming_daemon *each = &client->naming.items[i];
-        client_connection *connection = NULL;
-        ncs_status status = connection_to_naming(&client->connections, each, &connection);
-        if (!status) status = connection_call(connection, &part->call, request);
+        ncs_status status = ask_daemon(part);
         if (status)
             note_loss(part, status);
         else if (!each->silent_since)
@@ -163,8 +178,10 @@ ncs_status naming_ask(ncs_client *client, Ncs__Request *request, const call_dead
     blocking_query asked = {.naming_query.done = on_answer, .client = client};
     start(&asked.naming_query, client, request);
     ncs_status status = NCS_OK;
+    call_deadline limit = *deadline;
+    limit.last_progress = &client->connections.last_progress;
     while (!status && naming_query_is_pending(&asked.naming_query))
-        status = client_wait(client, deadline);
+        status = client_wait(client, &limit);
     if (status == NCS_TIMEOUT) {
         failure silence = failure_keep(fail(status, "no answer %s", ncs_last_error()));
         status = conclude(&asked.naming_query, silence.text, &asked.response);

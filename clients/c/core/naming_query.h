@@ -23,6 +23,7 @@ struct naming_query {
     /* Like a call's `done`, with the answers merged. `*response` is NULL if no daemon answered. */
     void (*done)(naming_query *self, ncs_status status, Ncs__Response **response);
     ncs_client *client; /* NULL unless it is under way */
+    Ncs__Request__BodyCase kind;
     const char *channel;
     int64_t began;
     timer wait_over;

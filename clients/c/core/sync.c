@@ -43,9 +43,9 @@ void ncs_thread_set_interrupt_check(bool (*check)(void *user), void *user) {
 
 call_deadline call_deadline_from(int64_t start, int timeout_ms, unsigned interrupts) {
     interrupt.fired = false;
-    if (timeout_ms == NCS_FOREVER) return (call_deadline){NEVER, NCS_FOREVER, interrupts};
-    return (call_deadline){start + MAX(timeout_ms, 0) * MILLISECOND, MAX(timeout_ms, 0),
-                           interrupts};
+    if (timeout_ms == NCS_FOREVER) return (call_deadline){NEVER, NCS_FOREVER, interrupts, NULL};
+    return (call_deadline){start + MAX(timeout_ms, 0) * MILLISECOND, MAX(timeout_ms, 0), interrupts,
+                           NULL};
 }
 
 /* The check's result is acted on only by the next wait. So the caller always looks at its condition
@@ -66,14 +66,17 @@ ncs_status sync_wait_on(client_sync *self, pthread_cond_t *condition,
     if (self->stopped) return fail(NCS_CLOSED, "the client was closed");
     if (atomic_load(&self->interrupts) != deadline->interrupts || interrupt.fired)
         return fail(NCS_INTERRUPTED, "the call was interrupted");
-    if (clock_steady() >= deadline->at)
+    int64_t at = deadline->at;
+    if (deadline->last_progress)
+        at = MAX(at, *deadline->last_progress + deadline->timeout_ms * MILLISECOND);
+    if (clock_steady() >= at)
         return fail(NCS_TIMEOUT, "within %s",
                     deadline->timeout_ms ? format_duration(deadline->timeout_ms * MILLISECOND).text
                                          : "0ms");
     if (interrupt.check)
-        wait_checking(self, condition, deadline->at);
+        wait_checking(self, condition, at);
     else
-        wait_until(condition, &self->lock, deadline->at);
+        wait_until(condition, &self->lock, at);
     return NCS_OK;
 }
 

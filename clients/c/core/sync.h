@@ -40,6 +40,9 @@ typedef struct call_deadline {
     int64_t at;
     int timeout_ms;      /* for the error's text */
     unsigned interrupts; /* the client's count when the call began */
+    /* Optional: when a piece of what the call waits for last arrived. The timeout starts again from
+     * then, so that it does not cut off a large message on a slow link. */
+    const int64_t *last_progress;
 } call_deadline;
 
 /* The deadline of a call on this thread that began at `start`. */

@@ -54,7 +54,9 @@ ncs_status supplier_flush(ncs_supplier *self, call_deadline deadline) {
 ncs_status supplier_finish(ncs_supplier *self, int timeout_ms) {
     ncs_client *client = self->base.client;
     self->finishing = true;
-    failure cause = failure_keep(flush(self, client_closing_deadline(client, timeout_ms)));
+    call_deadline flushed = client_closing_deadline(client, timeout_ms);
+    flushed.last_progress = &self->base.last_progress;
+    failure cause = failure_keep(flush(self, flushed));
     ncs_status status = cause.status ? cause.status : fates_drop_status(&self->fates);
     if (!self->sending.stopped) {
         /* A service that has already let the flush run out gets little more time. */

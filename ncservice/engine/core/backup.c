@@ -32,10 +32,11 @@ static void give_up(backup *self, const char *cause) {
 /* A snapshot costs disk space for as long as it lasts, so nobody may sit on one. */
 static void check_client(backup *self) {
     runtime *service = self->service;
-    if (!connection_find(service, self->client))
+    const connection *client = connection_find(service, self->client);
+    if (!client)
         give_up(self, "its client has gone");
-    else if (!self->reading &&
-             service->now.steady - self->answered >= service->options.client_timeout)
+    else if (!self->reading && service->now.steady - MAX(self->answered, client->last_progress) >=
+                                   service->options.client_timeout)
         give_up(self, "its client has stopped reading");
     else
         runtime_set_timer(service, &self->check, CHECK_INTERVAL);

@@ -31,7 +31,8 @@ typedef struct connection {
     client_quota quota;
 
     int64_t last_heard;
-    uint64_t frames; /* how many it has sent */
+    int64_t last_progress; /* of a large message, in either direction */
+    uint64_t frames;       /* how many it has sent */
     timer silence;
     connection_transfer transfer;
 

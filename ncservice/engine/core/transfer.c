@@ -40,7 +40,8 @@ bool transfer_may_send(const connection *to, size_t size) {
     return !crowded && !(size > LARGE_WITH_KEYS && host->peer_key && host->peer_key(to->peer));
 }
 
-/* The client answers when it has read all that was sent before. */
+/* A challenge may overtake a delivery that travels in pieces. The receipt for the last piece is
+ * then the answer that counts. */
 static void challenge(connection *client) {
     if (client->transfer.challenged) return;
     client->transfer.challenged = true;

@@ -63,7 +63,7 @@ static connection *feed(connection *from, blob *frame) {
 }
 
 static connection *connect_client(void) {
-    return feed(NULL, frame_from_hello("default", 1));
+    return feed(NULL, frame_from_hello("default", 1, 0));
 }
 
 static ncs_status ask(connection *from, Ncs__Request request) {

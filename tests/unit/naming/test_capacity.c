@@ -53,7 +53,7 @@ static registry_client *feed(registry_client *from, blob *frame) {
 }
 
 static registry_client *connect_peer(void) {
-    return feed(NULL, frame_from_hello("", 1));
+    return feed(NULL, frame_from_hello("", 1, 0));
 }
 
 static ncs_status ask(registry_client *from, Ncs__Request request) {

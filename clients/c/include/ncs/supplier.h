@@ -80,7 +80,8 @@ NCS_API ncs_status ncs_flush(ncs_supplier *supplier, int timeout_ms);
 
 /* Flushes, gives up on what is left, and leaves the channel, so that nothing is pending any more.
  * It fails if any event was not accepted, saying how many and why. The handle stays valid for
- * ncs_supplier_get_stats and ncs_supplier_close. */
+ * ncs_supplier_get_stats and ncs_supplier_close. On a slow link, the timeout starts again with each
+ * piece of a large event that arrives. */
 NCS_API ncs_status ncs_supplier_finish(ncs_supplier *supplier, int timeout_ms);
 
 /* Waits until a worker of the group in its options is ready for one more event than this supplier
