@@ -113,7 +113,8 @@ $(BUILD)/gen/%.o: $(BUILD)/gen/%.c | $(GENERATED_HEADERS)
 	@echo "CC   $<"
 	@$(COMPILE) -c $< -o $@
 
-$(BUILD)/obj/%.o: %.c | $(DEPENDENCIES) $(PUBLIC_HEADERS) $(GENERATED_HEADERS)
+# The generated headers count as system headers, which -MMD leaves out of the .d files.
+$(BUILD)/obj/%.o: %.c $(GENERATED_HEADERS) | $(DEPENDENCIES) $(PUBLIC_HEADERS)
 	@mkdir -p $(@D)
 	@echo "CC   $<"
 	@$(COMPILE) -MMD -MP -c $< -o $@

@@ -253,3 +253,26 @@ ncs_status listed_key_check_register(const listed_key *self, const char *service
     return fail(NCS_DENIED, "access.yaml does not grant key \"%s\" Register for service \"%s\"",
                 self->name, service);
 }
+
+static bool grants_equal(const grant *one, const grant *other) {
+    bool equal = one->count == other->count;
+    for (size_t i = 0; equal && i < one->count; i++)
+        equal = address_equal(&one->patterns[i], &other->patterns[i]);
+    return equal;
+}
+
+void access_list_compare(const access_list *before, const access_list *after,
+                         const change_list *changes) {
+    for (size_t i = 0; i < before->count; i++)
+        if (!access_list_find(after, before->listed[i].key.text))
+            changes_add(changes, "key %s: removed", before->listed[i].name);
+    for (size_t i = 0; i < after->count; i++) {
+        const listed_key *new = &after->listed[i], *old = access_list_find(before, new->key.text);
+        if (!old) changes_add(changes, "key %s: added", new->name);
+        if (old && strcmp(old->name, new->name) != 0)
+            changes_add(changes, "key %s: renamed from %s", new->name, old->name);
+        for (size_t kind = 0; old && kind < GRANT_COUNT; kind++)
+            if (!grants_equal(&old->grants[kind], &new->grants[kind]))
+                changes_add(changes, "key %s: %s changed", new->name, fields[kind]);
+    }
+}

@@ -2,6 +2,7 @@
 #ifndef CDB_ACCESS_H
 #define CDB_ACCESS_H
 
+#include "cdb/changes.h"
 #include "cdb/problems.h"
 #include "cdb/rights.h"
 
@@ -16,6 +17,9 @@ typedef struct access_list {
 /* Fills `keys`, which must be cleared afterwards whatever was reported. */
 void access_list_read(const char *path, problem_list *problems, access_list *keys);
 void access_list_clear(access_list *keys);
+
+void access_list_compare(const access_list *before, const access_list *after,
+                         const change_list *changes);
 
 /* NULL if the key is not listed. Results are borrowed from the list. */
 const listed_key *access_list_find(const access_list *keys, const char *key);

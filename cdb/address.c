@@ -37,3 +37,8 @@ bool address_covers(const address *pattern, const address *target) {
     return !*pattern->domain.text ||
            (*target->domain.text && name_matches(pattern->domain.text, target->domain.text));
 }
+
+bool address_equal(const address *one, const address *other) {
+    return !strcmp(one->name.text, other->name.text) &&
+           !strcmp(one->domain.text, other->domain.text);
+}

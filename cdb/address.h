@@ -17,6 +17,8 @@ address address_of(const char *text);
 ncs_status address_parse(const char *text, address *pattern);
 ncs_status address_parse_domain(const char *text, address *pattern);
 
+bool address_equal(const address *one, const address *other);
+
 /* `target` may be a pattern too: its stars can only be matched by stars, so the result is whether
  * all that it matches is covered. */
 bool address_covers(const address *pattern, const address *target);

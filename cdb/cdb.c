@@ -230,6 +230,31 @@ static bool same_case(const channel_entry *found, const char *channel) {
     return !strncmp(found->name, channel, strlen(found->name));
 }
 
+static bool has_file(const cdb *tree, const char *channel) {
+    const channel_entry *found = find_channel(tree, channel);
+    return found && same_case(found, channel);
+}
+
+void cdb_compare(const cdb *before, const cdb *after, cdb_change_fn *tell, void *user) {
+    const change_list changes = {tell, user};
+    for (size_t i = 0; i < before->channel_count; i++)
+        if (!has_file(after, before->channels[i].name))
+            changes_add(&changes, "channel %s: its file was removed", before->channels[i].name);
+    for (size_t i = 0; i < after->channel_count; i++) {
+        const channel_entry *each = &after->channels[i];
+        if (!has_file(before, each->name))
+            changes_add(&changes, "channel %s: its file was added", each->name);
+        changes_add_settings(&changes, each->name, cdb_settings(before, each->name), &each->values);
+    }
+    if (!service_map_equal(&before->services, &after->services))
+        changes_add(&changes, "services.yaml changed");
+    cdb_compare_access(before, after, tell, user);
+}
+
+void cdb_compare_access(const cdb *before, const cdb *after, cdb_change_fn *tell, void *user) {
+    access_list_compare(&before->access, &after->access, &(change_list){tell, user});
+}
+
 const settings *cdb_settings(const cdb *tree, const char *channel) {
     const channel_entry *found = find_channel(tree, channel);
     return found && same_case(found, channel) ? &found->values : &settings_default;

@@ -3,6 +3,7 @@
 #ifndef CDB_CDB_H
 #define CDB_CDB_H
 
+#include "cdb/changes.h"
 #include "cdb/problems.h"
 #include "cdb/rights.h"
 #include "cdb/settings.h"
@@ -20,6 +21,10 @@ ncs_status cdb_load_access(const char *folder, cdb **tree);
 /* Exchanges the keys and rights of two trees. What was borrowed of their channels and services
  * stays valid. */
 void cdb_swap_access(cdb *one, cdb *other);
+
+/* Tells each difference between two trees, or only between their keys and rights. */
+void cdb_compare(const cdb *before, const cdb *after, cdb_change_fn *tell, void *user);
+void cdb_compare_access(const cdb *before, const cdb *after, cdb_change_fn *tell, void *user);
 
 void cdb_free(cdb **tree);
 

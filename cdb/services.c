@@ -120,3 +120,17 @@ const char *service_map_named(const service_map *map, size_t index) {
     if (index < map->domains.count) return map->domains.items[index].service;
     return index == map->domains.count ? map->fallback : NULL;
 }
+
+static bool routes_equal(const route_list *one, const route_list *other) {
+    bool equal = one->count == other->count;
+    for (size_t i = 0; equal && i < one->count; i++)
+        equal = address_equal(&one->items[i].pattern, &other->items[i].pattern) &&
+                !strcmp(one->items[i].service, other->items[i].service);
+    return equal;
+}
+
+bool service_map_equal(const service_map *one, const service_map *other) {
+    return routes_equal(&one->channels, &other->channels) &&
+           routes_equal(&one->domains, &other->domains) &&
+           !strcmp(service_map_default(one), service_map_default(other));
+}

@@ -21,6 +21,8 @@ typedef struct service_map {
 void service_map_read(const char *path, problem_list *problems, service_map *map);
 void service_map_clear(service_map *map);
 
+bool service_map_equal(const service_map *one, const service_map *other);
+
 /* The result is borrowed from the map. */
 const char *service_map_find(const service_map *map, const char *channel);
 const char *service_map_default(const service_map *map);

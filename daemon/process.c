@@ -1,4 +1,4 @@
-/* A daemon's start-up, signal handling, configuration reload and shutdown. */
+/* A daemon's start-up, signal handling and shutdown. */
 #include "daemon/process.h"
 
 #include <errno.h>
@@ -64,73 +64,23 @@ ncs_status process_start(process *self, const char *program, const process_optio
     return status ? status : load_tree(self, &self->tree);
 }
 
-static ncs_status add_address(const process *self, endpoint_list *all, const endpoint_text *added) {
-    for (size_t i = 0; i < all->count; i++)
-        if (strcmp(all->items[i].text, added->text) == 0) return NCS_OK;
-    if (all->count == COUNT_OF(all->items))
-        return fail(NCS_INVALID, "a daemon listens on at most %zu addresses", all->count);
-    all->items[all->count++] = *added;
-    return access_check_endpoint(&self->access, added->text);
+static ncs_status add_address(const process *self, endpoint_list *all, const char *added) {
+    if (endpoint_list_add(all, added)) return access_check_endpoint(&self->access, added);
+    return fail(NCS_INVALID, "a daemon listens on at most %d addresses", MAX_ENDPOINTS);
 }
 
 ncs_status process_listen(process *self, const char *endpoints, const char *service,
                           const listener_events *events, listener **opened) {
     endpoint_list given, found, addresses = {0};
-    ncs_status status = endpoint_list_read(endpoints, true, &given);
+    ncs_status status = endpoint_list_read_own(endpoints, true, &given);
     for (size_t i = 0; !status && i < given.count; i++) {
         status = listen_addresses_find(given.items[i].text, &found);
         for (size_t j = 0; !status && j < found.count; j++)
-            status = add_address(self, &addresses, &found.items[j]);
+            status = add_address(self, &addresses, found.items[j].text);
     }
     listen_options options = {&addresses, service, *events, &self->key, &self->access.admission,
                               &self->log};
     return status ? status : transport_listen(self->transports, &options, opened);
-}
-
-static ncs_status reload_tree(process *self, process_apply_fn *apply, void *user) {
-    cdb *tree = NULL;
-    ncs_status status = load_tree(self, &tree);
-    if (!status) status = apply(user, tree);
-    cdb_free(status ? &tree : &self->tree);
-    if (!status) self->tree = tree;
-    return status;
-}
-
-/* Puts the new keys and rights into the tree that is in use. */
-static ncs_status reload_access(process *self, process_apply_fn *apply, void *user) {
-    cdb *other = NULL;
-    ncs_status status = cdb_load_access(self->options.cdb_folder, &other);
-    if (!status) status = access_check_tree(&self->access, other, self->options.cdb_folder);
-    if (!status) {
-        cdb_swap_access(self->tree, other);
-        status = apply(user, self->tree);
-        if (status) cdb_swap_access(self->tree, other);
-    }
-    cdb_free(&other);
-    return status;
-}
-
-void process_reload(process *self, process_apply_fn *apply, void *user) {
-    if (!self->reloading) return;
-    self->reloading = false;
-    failure refusal = failure_keep(reload_tree(self, apply, user));
-    if (!refusal.status) {
-        log_write(&self->log, NCS_LOG_INFO, "reloaded the configuration");
-        return;
-    }
-    /* A mistake in another file must not keep a revoked key valid. */
-    bool has_key = key_pair_is_set(&self->key);
-    if (has_key && !reload_access(self, apply, user)) {
-        log_write(&self->log, NCS_LOG_ERROR,
-                  "access.yaml took effect, but the old channel settings and services stay: %s",
-                  refusal.text);
-        return;
-    }
-    if (has_key)
-        log_write(&self->log, NCS_LOG_ERROR,
-                  "access.yaml did not take effect, so no key or right was revoked: %s",
-                  ncs_last_error());
-    log_write(&self->log, NCS_LOG_ERROR, "the old configuration stays: %s", refusal.text);
 }
 
 void process_wait(process *self, struct pollfd *fds, size_t count, int64_t deadline) {

@@ -1,5 +1,5 @@
 /* What ncnaming and ncservice both do as processes: handle signals, raise the descriptor limit,
- * load and reload the configuration, listen, and say that they are ready. */
+ * load the configuration, listen, and say that they are ready. */
 #ifndef DAEMON_PROCESS_H
 #define DAEMON_PROCESS_H
 
@@ -39,8 +39,9 @@ typedef struct process {
     key_pair key;
     cdb *tree;
     int signal_fd;
-    bool stopping;  /* SIGINT or SIGTERM came */
-    bool reloading; /* SIGHUP came */
+    bool stopping;          /* SIGINT or SIGTERM came */
+    bool reloading;         /* SIGHUP came */
+    int64_t reload_refused; /* when, in UTC, if the last reload was; otherwise 0 */
 } process;
 
 /* Also loads the key and the configuration tree. Call process_finish whatever it returns. */
@@ -51,15 +52,6 @@ ncs_status process_start(process *self, const char *program, const process_optio
  * one that is in use or is not of this host. */
 ncs_status process_listen(process *self, const char *endpoints, const char *service,
                           const listener_events *events, listener **opened);
-
-/* Makes the daemon use a tree, which it borrows until it takes another. A failure changes nothing.
- */
-typedef ncs_status process_apply_fn(void *user, const cdb *tree);
-
-/* After a SIGHUP, loads the tree again and offers it to `apply`. If either step fails, the old tree
- * stays. A daemon with a key then still takes a valid access.yaml: `apply` gets the old tree again,
- * with the new keys and rights in it. The log says what took effect. */
-void process_reload(process *self, process_apply_fn *apply, void *user);
 
 /* Sleeps until a descriptor is ready, a signal comes or the deadline passes. fds[0] is filled in
  * here, and the rest by the caller. */

@@ -262,6 +262,10 @@ void directory_list(const directory *self, const requester *from) {
         entry->n_channels = (size_t)(next - entry->channels);
     }
     if (allocated) list_absent(self, &all);
+    if (self->reload_refused) {
+        all.reload_case = NCS__REGISTRATIONS__RELOAD_RELOAD_REFUSED;
+        all.reload_refused = *self->reload_refused;
+    }
     Ncs__Response response = response_with(from->request, 0, allocated ? NCS_OK : fail_memory());
     SET_RESPONSE(response, registrations, REGISTRATIONS, &all);
     from->respond(from->peer, &response);

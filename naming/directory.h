@@ -29,6 +29,7 @@ typedef struct service_record {
 typedef struct directory {
     const cdb *tree;
     list records;
+    const int64_t *reload_refused; /* as in Ncs__Registrations, or NULL */
 } directory;
 
 /* `key` is the one that the service has proved, or NULL. */

@@ -3,20 +3,33 @@
 #include "base/flags.h"
 #include "base/macros.h"
 #include "base/name.h"
-#include "daemon/process.h"
+#include "daemon/reload.h"
 #include "naming/registry.h"
 
-static void on_frame(void *names, peer *from, blob *frame) {
-    registry_client *added = registry_receive(names, from, from->owner, frame, clock_steady());
+typedef struct naming {
+    process *host;
+    registry *names;
+} naming;
+
+static ncs_status configure(void *names, const cdb *tree) {
+    registry_configure(names, tree, clock_steady());
+    return NCS_OK;
+}
+
+static void on_frame(void *user, peer *from, blob *frame) {
+    const naming *self = user;
+    if (reload_if_asked(self->host, NULL, from, frame, configure, self->names)) return;
+    registry_client *added =
+        registry_receive(self->names, from, from->owner, frame, clock_steady());
     if (added) from->owner = added;
 }
 
-static void on_gone(void *names, void *owner) {
-    registry_disconnect(names, owner, clock_steady());
+static void on_gone(void *user, void *owner) {
+    registry_disconnect(((naming *)user)->names, owner, clock_steady());
 }
 
-static void on_progress(void *names, void *owner) {
-    registry_note_progress(names, owner, clock_steady());
+static void on_progress(void *user, void *owner) {
+    registry_note_progress(((naming *)user)->names, owner, clock_steady());
 }
 
 static void respond(void *to, const Ncs__Response *response) {
@@ -31,20 +44,16 @@ static const char *peer_key(void *from) {
     return ((peer *)from)->key;
 }
 
-static ncs_status configure(void *names, const cdb *tree) {
-    registry_configure(names, tree, clock_steady());
-    return NCS_OK;
-}
-
 static ncs_status serve(process *self, const char *endpoint) {
-    registry *names = registry_new(
-        &(registry_host){respond, dismiss, &self->log, self->max_connections, peer_key});
+    registry *names = registry_new(&(registry_host){
+        respond, dismiss, &self->log, self->max_connections, peer_key, &self->reload_refused});
     if (!names) return fail_memory();
     registry_configure(names, self->tree, clock_steady());
+    naming served = {self, names};
     listener *clients = NULL;
     ncs_status status =
         process_listen(self, endpoint, "",
-                       &(listener_events){on_frame, on_gone, NULL, names, on_progress}, &clients);
+                       &(listener_events){on_frame, on_gone, NULL, &served, on_progress}, &clients);
     if (!status) {
         process_say_listening(clients);
         process_say_ready();
@@ -55,7 +64,7 @@ static ncs_status serve(process *self, const char *endpoint) {
         int64_t clients_due = listener_deadline(clients, now);
         listener_descriptors(clients, fds + 1);
         process_wait(self, fds, COUNT_OF(fds), MIN(due, clients_due));
-        process_reload(self, configure, names);
+        reload_if_signalled(self, configure, names);
         listener_run(clients, fds + 1, clock_steady());
     }
     registry_free(&names);

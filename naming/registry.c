@@ -298,6 +298,7 @@ registry *registry_new(const registry_host *host) {
     registry *self = calloc(1, sizeof *self);
     if (!self) return NULL;
     self->host = *host;
+    self->channels.reload_refused = host->reload_refused;
     list_init(&self->clients);
     list_init(&self->services);
     list_init(&self->channels.records);

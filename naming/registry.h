@@ -29,6 +29,7 @@ typedef struct registry_host {
     size_t max_connections;
     /* The public key that the peer has proved, or NULL if the daemon uses no keys. */
     const char *(*peer_key)(void *peer);
+    const int64_t *reload_refused; /* optional: where the host keeps what listings tell of that */
 } registry_host;
 
 /* NULL when out of memory. */

@@ -13,6 +13,7 @@
 #include "base/macros.h"
 #include "base/memory.h"
 #include "base/notify.h"
+#include "daemon/reload.h"
 #include "naming/registrar.h"
 #include "ncservice/backlog_file.h"
 #include "ncservice/data_folder.h"
@@ -46,6 +47,7 @@ typedef struct service {
 
     /* Of the present term. */
     uint64_t term;
+    identity instance;
     bool lost_term;
     /* Until when the consumers of earlier terms may return. It is NEVER while naming does not know
      * of this service, and 0 once it has passed. */
@@ -69,8 +71,14 @@ static moment read_clocks(void) {
     return (moment){clock_steady(), clock_utc()};
 }
 
+static ncs_status configure(void *user, const cdb *tree) {
+    service *self = user;
+    return self->engine ? engine_configure(self->engine, tree, self->now) : NCS_OK;
+}
+
 static void on_frame(void *user, peer *from, blob *frame) {
     service *self = user;
+    if (reload_if_asked(self->host, &self->instance, from, frame, configure, self)) return;
     if (!self->engine) {
         peer_dismiss(from, fail(NCS_UNREACHABLE, "this instance is standing by"));
         return;
@@ -122,11 +130,6 @@ static bool had_channel(void *user, const char *channel) {
 
 static void list_channels(void *user, buffer *bindings) {
     engine_list_channels(((service *)user)->engine, bindings);
-}
-
-static ncs_status configure(void *user, const cdb *tree) {
-    service *self = user;
-    return self->engine ? engine_configure(self->engine, tree, self->now) : NCS_OK;
 }
 
 static ncs_status restore(void *user, const storage_row *row) {
@@ -191,10 +194,12 @@ static ncs_status begin_term(service *self) {
     process *host = self->host;
     engine_options options = self->options->engine;
     options.max_connections = host->max_connections;
+    options.reload_refused = &host->reload_refused;
     options.saved = backlog_file_token(&self->folder);
     self->lost_term = false;
     self->grace_ends_at = NEVER;
-    ncs_status status = identity_new(&options.instance);
+    ncs_status status = identity_new(&self->instance);
+    options.instance = self->instance;
     if (!status)
         status = stores_open_durable(&self->stores, self->election ? &self->options->etcd : NULL,
                                      self->term);
@@ -269,7 +274,7 @@ static ncs_status serve(service *self, bool is_stopping) {
     while ((is_stopping || !self->host->stopping) && !has_lost_term(self)) {
         self->now = read_clocks();
         int64_t now = self->now.steady;
-        process_reload(self->host, configure, self);
+        reload_if_signalled(self->host, configure, self);
         for (int i = 0; i < STORE_COUNT; i++)
             if (store_fds[i].revents) finish_jobs(self, self->stores.by_mode[i], false);
         listener_run(self->listener, listener_fds, now);
@@ -362,7 +367,7 @@ static ncs_status stand_by(service *self) {
         self->term = now.term;
         if (status || now.term) return status;
         if (now.has_rival) say_ready_once(self);
-        process_reload(self->host, configure, self);
+        reload_if_signalled(self->host, configure, self);
         listener_run(self->listener, fds + 2, clock_steady());
         int64_t notify_due = notify_if_overdue(self, clock_steady());
         process_wait(self->host, fds, COUNT_OF(fds),

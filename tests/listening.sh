@@ -79,6 +79,8 @@ listens 'tcp://127.0.0.1:7400 tcp://?::1?:7400 tcp://?::1?:7401 http://console:7
     ncs up --listen tcp://localhost:7400 --service-listen 'tcp://[::1]:7401' \
     --browser-listen console:7402 --data "$scratch/up"
 "$bin/ncs" pub fridge Tick '{}' --naming tcp://127.0.0.1:7400
+"$bin/ncs" reload --naming tcp://localhost:7400 >/dev/null
+"$bin/ncs" reload --naming tcp://localhost:7300 >/dev/null
 refuses 1 'the name "nobody" does not resolve' tcp://nobody:7500
 refuses 1 'the name of another host' tcp://other:7500
 refuses 2 'is open to other hosts' 'tcp://localhost:7500,tcp://[::]:7501'

@@ -218,6 +218,10 @@ static ncs_status add_daemons(listing *self) {
         text_escape(text, sizeof text, each->endpoint);
         json_t *row = json_pack("{ss sb ss?}", "endpoint", text, "up", !trouble, "error", trouble);
         if (json_array_append_new(self->daemons, row) != 0) return fail_memory();
+        if (trouble || !each->tells_reloads) continue;
+        json_t *refused = each->reload_refused ? json_string(format_time(each->reload_refused).text)
+                                               : json_null();
+        if (json_object_set_new(row, "reload_refused", refused) != 0) return fail_memory();
     }
     return NCS_OK;
 }

@@ -37,6 +37,7 @@ static const command commands[] = {
     {"purge", command_purge, "discard a channel's pending events"},
     {"dead", command_dead, "list, retry or purge the events that could not be handled"},
     {"destroy", command_destroy, "remove a channel with its events"},
+    {"reload", command_reload, "have the daemons load their configuration again"},
     {"backup", command_backup, "copy the stores of running services into a folder"},
     {"run start", command_run_start, "let a channel's groups take events again"},
     {"run stop", command_run_stop, "let the groups finish their events, and dismiss new ones"},

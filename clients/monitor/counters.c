@@ -10,9 +10,13 @@ const counter counters[] = {
      "Whether any naming daemon answers."},
     {OF_NAMING_DAEMON, COUNTER_FLAG, "up", "ncs_naming_daemon_up",
      "Whether this naming daemon answers, while any does."},
+    {OF_NAMING_DAEMON, COUNTER_FLAG, "reload_refused", "ncs_naming_daemon_reload_refused",
+     "Whether this naming daemon refused its last reload."},
 
     {OF_SERVICE, COUNTER_FLAG, "up", "ncs_service_up",
      "Whether the service answers."},
+    {OF_SERVICE, COUNTER_FLAG, "reload_refused", "ncs_service_reload_refused",
+     "Whether the service refused its last reload."},
     {OF_SERVICE, COUNTER_TIME, "started", "ncs_service_start_time_seconds",
      "When the service started."},
     {OF_SERVICE, COUNTER_LEVEL, "connections", "ncs_service_connections",

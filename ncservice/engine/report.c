@@ -269,6 +269,9 @@ json_t *report_service(const directory *all) {
         "memory", (json_int_t)service->memory.used, "memory_budget", report_budget(options->memory),
         "disk", (json_int_t)backlogs_disk_used(&all->backlogs), "disk_budget",
         report_budget(options->disk));
+    int64_t refused = options->reload_refused ? *options->reload_refused : 0;
+    report = merge(
+        report, json_pack("{ss?}", "reload_refused", refused ? format_time(refused).text : NULL));
     uint64_t replicated = options->etcd_budget ? all->backlogs.durable.used : 0;
     return merge(report, json_pack("{sI sI so}", "unread", (json_int_t)transfer_unread(service),
                                    "etcd", (json_int_t)replicated, "etcd_budget",

@@ -171,8 +171,8 @@ void host_start(const Fuzz__Script *script) {
     disk_init(&host.durable);
     disk_init(&host.scratch);
     if (script->naming) {
-        host.registry = registry_new(
-            &(registry_host){on_response, on_dismiss, &checked_log, HOST_PEERS - 1, peer_key});
+        host.registry = registry_new(&(registry_host){on_response, on_dismiss, &checked_log,
+                                                      HOST_PEERS - 1, peer_key, NULL});
         require(host.registry);
         registry_configure(host.registry, tree(false), host.now.steady);
     } else {

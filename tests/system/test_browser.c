@@ -42,7 +42,8 @@ static void the_overview_counts_and_selects_channels(site *s) {
     assert_json(s, json_object_get(all, "naming"),
                 site_format(s,
                             "{\"endpoint\": \"%s\", \"up\": true, \"error\": null, \"daemons\": "
-                            "[{\"endpoint\": \"%s\", \"up\": true, \"error\": null}]}",
+                            "[{\"endpoint\": \"%s\", \"up\": true, \"error\": null, "
+                            "\"reload_refused\": null}]}",
                             s->naming_endpoint, s->naming_endpoint));
     assert_int_equal(report_integer(item(all, "services", 0), "channels"), 3);
     assert_int_equal(report_integer(all, "channel_count"), 3);

@@ -195,6 +195,11 @@ static void a_standby_is_ready_and_reloads(site *s) {
     site_configure(s, "weather", "MaxQueueLength: 7\n");
     process_signal(standby, SIGHUP);
     process_await_err(standby, "reloaded");
+    site_configure(s, "weather", "MaxQueueLength: 8\n");
+    assert_contains(run_ncs(s, 0, "reload", "--at", process_endpoint(standby)).out,
+                    "was 7, and is 8");
+    site_configure(s, "weather", "MaxQueueLength: 7\n");
+    run_ncs(s, 0, "reload", "--at", process_endpoint(standby));
 
     hand_over(c);
     run_ncs(s, 0, "pub", "weather", "Rain");

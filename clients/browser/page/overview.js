@@ -77,8 +77,12 @@ function outage({ naming, services }) {
   if (!naming.up) return `Naming at ${naming.endpoint} does not answer: ${naming.error}`;
   if (services.length === 0) return "No service is running.";
   const lost = naming.daemons.filter(({ up }) => !up).map(({ endpoint }) => `Naming at ${endpoint} does not answer.`);
+  const refusals = [
+    ...services.filter((each) => each.reload_refused).map(({ service }) => `Service "${service}"`),
+    ...naming.daemons.filter((each) => each.reload_refused).map(({ endpoint }) => `Naming at ${endpoint}`),
+  ].map((daemon) => `${daemon} refused its last reload; "ncs reload" shows why.`);
   return services.filter(({ up }) => !up)
-    .map(({ service }) => `Service "${service}" does not answer, so its channels are not listed.`).concat(lost).join(" ");
+    .map(({ service }) => `Service "${service}" does not answer, so its channels are not listed.`).concat(lost, refusals).join(" ");
 }
 
 export class OverviewView {

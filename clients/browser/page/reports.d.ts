@@ -107,6 +107,7 @@ export interface Service {
   endpoint: string;
   up: boolean;
   error: string | null;
+  reload_refused?: string | null;
   started?: string;
   connections?: number;
   memory?: number;
@@ -119,6 +120,7 @@ export interface Service {
 }
 
 export interface Naming {
+  reload_refused?: string | null;
   endpoint: string;
   up: boolean;
   error: string | null;

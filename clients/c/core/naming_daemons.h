@@ -15,6 +15,8 @@ typedef struct naming_daemon {
     failure trouble;        /* why a connection last failed; NCS_OK once it has answered since */
     bool key_change_logged; /* since it was last heard */
     bool was_half_open;     /* its last connection, so another is worth trying at once */
+    bool tells_reloads;     /* its last list said whether it has refused one, as in the next */
+    int64_t reload_refused;
 } naming_daemon;
 
 /* The list is fixed once it is read. A local client has one item, which stands for its broker. */

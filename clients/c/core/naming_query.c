@@ -51,6 +51,11 @@ static ncs_status conclude(naming_query *self, const char *silence, Ncs__Respons
     for (size_t i = 0; i < count; i++) {
         answers[i] = self->parts[i].response;
         self->parts[i].response = NULL;
+        if (!answers[i] || answers[i]->body_case != NCS__RESPONSE__BODY_REGISTRATIONS) continue;
+        naming_daemon *from = &self->client->naming.items[i];
+        from->tells_reloads =
+            answers[i]->registrations->reload_case != NCS__REGISTRATIONS__RELOAD__NOT_SET;
+        from->reload_refused = answers[i]->registrations->reload_refused;
     }
     ncs_status status = naming_answers_combine(self->client, self->channel, answers, response);
     if (!*response) status = naming_query_explain(self, silence);

@@ -266,10 +266,16 @@ static void add_title(writer *out, const json_t *snapshot, const char *channel) 
 static void add_outages(writer *out, const json_t *services, const char *noun, const char *key) {
     for (size_t i = 0; i < json_array_size(services); i++) {
         const json_t *service = json_array_get(services, i);
-        if (figure_flag(service, "up")) continue;
+        const char *refused = figure_text(service, "reload_refused");
         buffer text = {0};
-        buffer_printf(&text, "%s %s is down: %s", noun, figure_text(service, key),
-                      figure_text(service, "error"));
+        if (!figure_flag(service, "up"))
+            buffer_printf(&text, "%s %s is down: %s", noun, figure_text(service, key),
+                          figure_text(service, "error"));
+        else if (*refused)
+            buffer_printf(&text, "%s %s refused a reload at %s; \"ncs reload\" shows why.", noun,
+                          figure_text(service, key), refused);
+        else
+            continue;
         add_paragraph(out, &text, LINE_TROUBLE);
     }
 }

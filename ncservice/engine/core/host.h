@@ -42,6 +42,8 @@ typedef struct engine_options {
     uint64_t
         saved;  /* the token from the engine_save whose scratch storage the host has kept, or 0 */
     bool local; /* in a client's process, so that errors must name no flag, command or daemon */
+    /* Optional: where the host keeps when, in UTC, it refused its last reload, or else 0. */
+    const int64_t *reload_refused;
 } engine_options;
 
 #endif

@@ -31,8 +31,8 @@ static const char *no_key(void *peer) {
 static int start(void **state) {
     (void)state;
     static const logger silent = {0};
-    host.registry =
-        registry_new(&(registry_host){on_response, on_dismiss, &silent, MAX_CONNECTIONS, no_key});
+    host.registry = registry_new(
+        &(registry_host){on_response, on_dismiss, &silent, MAX_CONNECTIONS, no_key, NULL});
     if (cdb_load(NULL, NULL, NULL, &host.tree)) return 1;
     registry_configure(host.registry, host.tree, 0);
     return 0;
