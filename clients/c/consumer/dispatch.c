@@ -53,10 +53,14 @@ static void act_on_notice(dispatch *self, const Ncs__Response *sent) {
     if (sent->body_case == NCS__RESPONSE__BODY_RUN) report_run(self, (ncs_run)sent->run->signal);
     if (sent->body_case == NCS__RESPONSE__BODY_FORGET)
         event_sources_forget(&self->sources, sent->forget);
-    if (sent->body_case == NCS__RESPONSE__BODY_SOURCE &&
-        event_sources_add(&self->sources, sent->source))
-        client_log(self->base->client, NCS_LOG_ERROR, "cannot read what \"%s\" publishes: %s",
-                   sent->source->name, ncs_last_error());
+    ncs_status status = sent->body_case == NCS__RESPONSE__BODY_SOURCE
+                            ? event_sources_add(&self->sources, sent->source)
+                            : NCS_OK;
+    if (!status) return;
+    client_log(self->base->client, NCS_LOG_ERROR, "cannot read what \"%s\" publishes: %s",
+               sent->source->name, ncs_last_error());
+    /* That schema is not sent again, so the events stay owed to a consumer that can read them. */
+    if (status == NCS_NO_MEMORY) acks_fail_for_memory(self->acks, acks_settled(self->acks));
 }
 
 static void act_on(dispatch *self, inbox_item *item) {
