@@ -1,4 +1,6 @@
 /* With keys, nobody uses up another's events: the right Read, and who may have a name. */
+#include <stdatomic.h>
+
 #include "tests/system/cli.h"
 #include "tests/system/keys.h"
 
@@ -77,6 +79,54 @@ static void so_it_does_on_a_persistent_channel(site *s) {
     check_stalled_display(s, PERSISTENT, 40, 200000);
 }
 
+/* The display's program takes every event, and settles none. */
+typedef struct hoard {
+    const ncs_event *events[6000];
+    atomic_int count;
+} hoard;
+
+static void keep(const ncs_event *event, void *user) {
+    hoard *self = user;
+    self->events[self->count] = event;
+    self->count++;
+}
+
+static void check_hoarding_display(site *s, const char *settings, const char *const *flags,
+                                   int count, size_t padding) {
+    GRANT(s, OPERATOR, "display", "Read: c");
+    site_configure(s, "c", settings);
+    keys_start_naming(s);
+    site_start_service(s, flags);
+    hoard *held = site_alloc(s, sizeof *held);
+    recorder *told = recorder_new(s);
+    ncs_consumer_options options = recorder_consumer_options(told, "display");
+    options.acknowledgement = NCS_ACK_EXPLICIT;
+    ncs_consumer *display = NULL;
+    assert_ok(ncs_consumer_open(keys_client(s, "display", NULL), "c", &options, &display));
+    assert_ok(ncs_subscribe(display, SAMPLE, keep, held, NULL));
+    assert_ok(ncs_consumer_ready(display));
+    ncs_supplier *supplier = open_supplier(keys_client(s, "operator", NULL), "c", NULL, NULL);
+    for (int i = 1; i <= count; i++) {
+        assert_ok(publish_sample(supplier, 0, i, padding));
+        assert_ok(ncs_flush(supplier, PATIENCE_MS));
+    }
+    WAIT_UNTIL(recorder_lost(told, NCS_LOSS_LIMIT) > 0);
+    /* Its late acknowledgements still fit. */
+    int settled = 0;
+    while (settled < held->count / 2) ncs_event_release(&held->events[settled++]);
+    assert_ok(ncs_consumer_close(&display));
+    while (settled < held->count) ncs_event_release(&held->events[settled++]);
+    assert_int_equal(recorder_states(told, NCS_STATE_RECONNECTING), 0);
+}
+
+static void a_reader_that_settles_nothing_does_not_hold_the_disk(site *s) {
+    check_hoarding_display(s, PERSISTENT, ARGS(KEY_FLAGS(s, "service"), "--disk=8M"), 60, 200000);
+}
+
+static void nor_does_it_hold_the_memory(site *s) {
+    check_hoarding_display(s, "", ARGS(KEY_FLAGS(s, "service"), "--memory=1M"), 6000, 0);
+}
+
 static void readers_take_no_place_from_other_consumers(site *s) {
     GRANT(s, "display", "Read: c", "archiver", SUBSCRIBES);
     site_configure(s, "c", "MaxConsumers: 1\n");
@@ -147,6 +197,8 @@ int main(void) {
         SITE_TEST(a_reader_does_not_cost_others_the_newest_events),
         SITE_TEST(a_readers_backlog_goes_when_the_disk_is_full),
         SITE_TEST(so_it_does_on_a_persistent_channel),
+        SITE_TEST(a_reader_that_settles_nothing_does_not_hold_the_disk),
+        SITE_TEST(nor_does_it_hold_the_memory),
         SITE_TEST(readers_take_no_place_from_other_consumers),
         SITE_TEST(names_are_reserved_for_the_keys_that_list_them),
         SITE_TEST(a_reload_cuts_off_those_whose_names_it_reserves),

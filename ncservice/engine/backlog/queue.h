@@ -97,6 +97,8 @@ typedef struct queue_listener {
     bool (*defers_discards)(const queue *self);
     /* A start time or a deadline has come. */
     void (*time_due)(timer *fired);
+    /* The events that its program holds unsettled must make room. */
+    void (*discard_held)(queue *self);
 } queue_listener;
 
 struct queue {

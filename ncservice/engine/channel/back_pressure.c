@@ -34,14 +34,21 @@ bool back_pressure_lets_in(const channel *home) {
     return memory_takes_batch(&events->memory);
 }
 
-/* With no room on disk, a best-effort channel goes on while the memory lasts. */
+/* With no room on disk, a best-effort channel goes on while the memory lasts. Events that a program
+ * holds take memory even when their batches are on disk. They go an eighth of the budget before
+ * suppliers would have to wait. */
 void back_pressure_shed_readers(channel *home) {
     backlog *events = &home->backlog;
-    if (!events->keeps_events && !memory_is_tight(&home->service->memory)) return;
-    LIST_EACH (each, &events->queues, queue, in_backlog)
-        if (each->read_only && each->pending && is_backlogged(home) &&
-            disk_share_is_spent(events) && !discard_is_deferred(each))
-            discard_before(each, events->committed, DISCARD_LIMIT);
+    const memory_budget *memory = &home->service->memory;
+    if (!events->keeps_events && !memory_is_tight(memory)) return;
+    LIST_EACH (each, &events->queues, queue, in_backlog) {
+        if (!each->read_only || !each->pending || !is_backlogged(home) || discard_is_deferred(each))
+            continue;
+        bool is_spent = disk_share_is_spent(events);
+        if (is_spent || !memory_has_room(&events->memory, memory->size / 8))
+            each->listener->discard_held(each);
+        if (is_spent) discard_before(each, events->committed, DISCARD_LIMIT);
+    }
 }
 
 /* The subscriber with the most events pending, or NULL if none has any. */

@@ -42,10 +42,15 @@ static void on_time_due(timer *fired) {
     queue_start_due(own);
 }
 
+static void discard_held(queue *own) {
+    flight_discard_taken(&consumer_of_queue(own)->flight);
+}
+
 /* Life */
 
 void consumer_init(consumer *self, consumer_kind kind) {
-    static const queue_listener listener = {on_discarding, defers_discards, on_time_due};
+    static const queue_listener listener = {on_discarding, defers_discards, on_time_due,
+                                            discard_held};
     subscriber *base = &self->base;
     self->kind = kind;
     subscriber_init(base, &listener, kind == CONSUMER_WORKER);

@@ -273,6 +273,13 @@ void flight_note_taken(flight *self, uint64_t taken) {
     }
 }
 
+void flight_discard_taken(flight *self) {
+    claim *next = LIST_FRONT(&self->claims, claim, in_flight);
+    ncs_status status = NCS_OK;
+    for (claim *each; (each = flight_take_out(self, &next, 0, self->taken, &status));)
+        claim_settle(each, each->events.count, DISCARD_LIMIT, NULL);
+}
+
 /* Without the memory to split a claim, all of it waits again, and the client skips what it has
  * seen. */
 void flight_return(flight *self, uint64_t first) {

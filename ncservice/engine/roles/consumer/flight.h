@@ -99,6 +99,8 @@ claim *flight_take_out(flight *self, claim **next, uint64_t first, uint64_t end,
                        ncs_status *status);
 /* The program has taken that many events of the session, so they leave the window. */
 void flight_note_taken(flight *self, uint64_t taken);
+/* Discards the events that the program has taken and not settled, so that it can retry none. */
+void flight_discard_taken(flight *self);
 /* The events from that number on wait again. Their numbers are not used again. */
 void flight_return(flight *self, uint64_t first);
 /* The client received only the events up to that number, so the rest wait again. */
