@@ -100,6 +100,19 @@ static void everyone_returns_from_a_half_open_connection_and_loses_nothing(site 
     process_await_err(s->service, "registered with naming");
 }
 
+static void a_consumer_returns_before_a_short_client_timeout_ends_its_place(site *s) {
+    site_start_naming(s, NULL);
+    const char *front = site_reserve_endpoint(s);
+    site_start_service(s, ARGS("--advertise", front, "--client-timeout", "5s"));
+    relay *link = relay_start(s, front, s->service_endpoint);
+    recorder *seen = recorder_new(s);
+    open_listener(default_client(s, s->naming_endpoint), "fridge", NULL, seen);
+    relay_forget(link);
+    send_samples(open_supplier(site_client(s, NULL), "fridge", NULL, NULL), 1, 3);
+    WAIT_UNTIL(recorder_count(seen) == 3 || recorder_lines(seen, "loss"));
+    assert_samples(seen, 1, 3);
+}
+
 static void a_frozen_service_keeps_its_connections(site *s) {
     site_start_naming(s, NULL);
     relay *link = relay_start_with_service(s, "1h");
@@ -121,6 +134,7 @@ int main(void) {
         SITE_TEST(small_events_pass_a_large_one_in_both_directions),
         SITE_TEST(progress_alone_keeps_every_timeout_from_running_out),
         SITE_TEST(everyone_returns_from_a_half_open_connection_and_loses_nothing),
+        SITE_TEST(a_consumer_returns_before_a_short_client_timeout_ends_its_place),
         SITE_TEST(a_frozen_service_keeps_its_connections),
     };
     return RUN_TESTS(tests);

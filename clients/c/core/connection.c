@@ -80,6 +80,12 @@ void connection_tell(client_connection *self, const Ncs__Request *request) {
     after_send(self);
 }
 
+/* Under a short client timeout, the verdict must come before the service gives the client up. */
+static int64_t suspect_after(const client_connection *self) {
+    if (self->naming) return NAMING_SUSPECT_AFTER;
+    return MIN(SERVICE_SUSPECT_AFTER, MAX(self->heartbeat_interval * 3 / 4, SECOND));
+}
+
 static void expect_answer(client_connection *self, call *pending) {
     list_remove(&pending->in_connection);
     do pending->id = ++self->set->last_request;
@@ -87,8 +93,7 @@ static void expect_answer(client_connection *self, call *pending) {
     list_append(&self->calls, &pending->in_connection);
     /* Where messages travel whole, a large one on a slow link looks like silence. */
     if (self->pipe && pipe_shows_progress(self->pipe))
-        half_open_begin(&self->half_open,
-                        self->naming ? NAMING_SUSPECT_AFTER : SERVICE_SUSPECT_AFTER);
+        half_open_begin(&self->half_open, suspect_after(self));
     if (!timer_is_set(&self->heartbeat))
         io_loop_set_timer(self->set->loop, &self->heartbeat,
                           clock_steady() + self->heartbeat_interval);
