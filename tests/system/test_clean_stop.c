@@ -79,7 +79,7 @@ static void a_kill_during_the_stop_keeps_all_or_tells_of_a_gap(site *s) {
         assert_ok(ncs_supplier_close(&supplier));
         process_signal(s->service, SIGTERM);
         pause_ms((int)draw_below(&random, 30));
-        process_signal(s->service, SIGKILL);
+        kill(process_pid(s->service), SIGKILL); /* it may have ended already */
         process_wait(s->service);
         site_restart_service(s);
         await_return(seen, 1);

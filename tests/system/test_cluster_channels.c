@@ -340,7 +340,7 @@ static void dead_letters_may_be_too_large_for_one_transaction(site *s) {
 
     hand_over(c);
     assert_string_equal(dead_numbers(s, NULL, NULL), "1 2 3 4");
-    assert_contains(run_ncs(s, 0, "dead", "fridge", "--retry", "--timeout=20s").out, "retried 4");
+    assert_contains(run_ncs(s, 0, "dead", "fridge", "--retry").out, "retried 4");
     hand_back(c);
     assert_int_equal(dead_count(s), 0);
     recorder *seen = fridge_collect(s, "logger");

@@ -402,7 +402,8 @@ bool dispatch_begin(dispatch *self) {
         first && !self->stopping && !self->failures.must_return && !dispatch_is_paused(self)
             ? last_of_turn(self, first)
             : NULL;
-    if (!last) {
+    /* A consumer that is about to end for want of memory may lack the schemas of these events. */
+    if (!last || self->base->lost_callback) {
         give_up_turn(self);
         return false;
     }
