@@ -1286,7 +1286,8 @@ class Client : public detail::Owner<detail::ClientCore> {
         detail::check(ncs_admin_kick(handle(), detail::text(channel), detail::text(consumer)));
     }
     void release_name(const std::string &channel, const std::string &consumer) const {
-        detail::check(ncs_admin_release_name(handle(), detail::text(channel), detail::text(consumer)));
+        detail::check(
+            ncs_admin_release_name(handle(), detail::text(channel), detail::text(consumer)));
     }
     std::uint64_t purge(const std::string &channel) const {
         std::uint64_t count = 0;
