@@ -24,6 +24,7 @@
 #include "ncservice/stores.h"
 #include "transport/advertise.h"
 #include "transport/key_file.h"
+#include "transport/same_host/server.h"
 
 /* How long stopping waits for etcd to take the last write. */
 #define LAST_WRITE_TIMEOUT (2 * SECOND)
@@ -48,6 +49,7 @@ typedef struct service {
     /* Of the present term. */
     uint64_t term;
     identity instance;
+    listener *same_host;
     bool lost_term;
     /* Until when the consumers of earlier terms may return. It is NEVER while naming does not know
      * of this service, and 0 once it has passed. */
@@ -176,8 +178,8 @@ static ncs_status start_engine(service *self, const engine_options *options) {
                         .user = self,
                         .log = &self->host->log,
                         .durable = store_storage(durable),
-
-                        .peer_key = peer_key};
+                        .peer_key = peer_key,
+                        .peer_transport = peer_transport};
     self->engine = engine_new(options, &host);
     if (!self->engine) return fail_memory();
     engine_set_findable(self->engine, false, self->now);
@@ -200,6 +202,7 @@ static ncs_status begin_term(service *self) {
     self->grace_ends_at = NEVER;
     ncs_status status = identity_new(&self->instance);
     options.instance = self->instance;
+    if (!status) status = same_host_listen(self->listener, &self->instance, &self->same_host);
     if (!status)
         status = stores_open_durable(&self->stores, self->election ? &self->options->etcd : NULL,
                                      self->term);
@@ -261,9 +264,10 @@ static int64_t watch_lease(service *self, const struct pollfd *election_fd) {
 
 /* Until a signal comes; or, if it `is_stopping`, for as long as the engine asks. */
 static ncs_status serve(service *self, bool is_stopping) {
-    struct pollfd fds[2 + LISTENER_FD_COUNT + REGISTRAR_FD_COUNT + STORE_COUNT] = {{0}};
+    struct pollfd fds[2 + 2 * LISTENER_FD_COUNT + REGISTRAR_FD_COUNT + STORE_COUNT] = {{0}};
     struct pollfd *election_fd = fds + 1, *listener_fds = fds + 2;
-    struct pollfd *store_fds = listener_fds + LISTENER_FD_COUNT,
+    struct pollfd *same_host_fds = listener_fds + LISTENER_FD_COUNT;
+    struct pollfd *store_fds = same_host_fds + LISTENER_FD_COUNT,
                   *registrar_fds = store_fds + STORE_COUNT;
     *election_fd = (struct pollfd){.fd = self->election ? election_descriptor(self->election) : -1,
                                    .events = POLLIN};
@@ -271,6 +275,7 @@ static ncs_status serve(service *self, bool is_stopping) {
         store_fds[i] =
             (struct pollfd){.fd = store_descriptor(self->stores.by_mode[i]), .events = POLLIN};
     listener_descriptors(self->listener, listener_fds);
+    listener_descriptors(self->same_host, same_host_fds);
     while ((is_stopping || !self->host->stopping) && !has_lost_term(self)) {
         self->now = read_clocks();
         int64_t now = self->now.steady;
@@ -278,6 +283,7 @@ static ncs_status serve(service *self, bool is_stopping) {
         for (int i = 0; i < STORE_COUNT; i++)
             if (store_fds[i].revents) finish_jobs(self, self->stores.by_mode[i], false);
         listener_run(self->listener, listener_fds, now);
+        listener_run(self->same_host, same_host_fds, now);
         int64_t due = engine_advance(self->engine, self->now), stop_due = NEVER;
         int64_t lease_due = watch_lease(self, election_fd);
         if (is_stopping) due = MIN(due, MAX(now, stop_due = engine_stop_due(self->engine)));
@@ -287,7 +293,8 @@ static ncs_status serve(service *self, bool is_stopping) {
         if (status) return status;
         int64_t grace_due = watch_registration(self);
         due = MIN(due, notify_if_overdue(self, now));
-        int64_t listener_due = listener_deadline(self->listener, now);
+        int64_t listener_due =
+            MIN(listener_deadline(self->listener, now), listener_deadline(self->same_host, now));
         int64_t registrar_due = registrar_deadline(self->registrar);
         registrar_descriptors(self->registrar, registrar_fds);
         due = MIN(MIN(due, lease_due), MIN(listener_due, MIN(registrar_due, grace_due)));
@@ -331,6 +338,7 @@ static void save_backlogs(service *self) {
 
 static void end_term(service *self) {
     engine_free(&self->engine);
+    listener_close(&self->same_host);
     registrar_free(&self->registrar);
     stores_close(&self->stores);
 }

@@ -4,7 +4,12 @@
 #include "base/clock.h"
 #include "transport/pieces/multiplexer.h"
 
-enum { LARGEST_HELLO = 4096 };
+enum {
+    LARGEST_HELLO = 4096,
+    /* What a peer may leave unread beyond its deliveries in flight: large answers, and deliveries
+     * that it has acknowledged or given up. */
+    UNREAD_MAX_BYTES = 64 * 1024 * 1024,
+};
 
 /* Pipes */
 
@@ -32,7 +37,8 @@ ncs_status pipe_receive(transport_pipe *self, blob **head, blob **tail) {
 }
 
 bool pipe_shows_progress(const transport_pipe *self) {
-    return self->pieces && multiplexer_is_agreed(self->pieces);
+    if (self->pieces) return multiplexer_is_agreed(self->pieces);
+    return self->ops->sends_whole && !self->ops->in_process;
 }
 
 ncs_status pipe_send_hello(transport_pipe *self, const char *service, uint32_t id) {
@@ -111,6 +117,20 @@ size_t peer_waiting_bytes(const peer *self) {
 
 void peer_finish(peer *self) {
     multiplexer_free(&self->pieces);
+}
+
+bool peer_leaves_too_much_unread(const peer *self, uint64_t unread) {
+    const listener_events *events = &self->listener->options.events;
+    return unread > UNREAD_MAX_BYTES &&
+           (!self->owner || !events->in_flight ||
+            unread - UNREAD_MAX_BYTES > events->in_flight(self->owner));
+}
+
+void peer_drop_for_overrun(peer *self) {
+    error_set("the client does not read what it is sent, or the daemon is out of memory");
+    log_write(self->listener->options.log, NCS_LOG_WARNING, "dropped a client: %s",
+              ncs_last_error());
+    peer_dismiss(self, NCS_UNREACHABLE);
 }
 
 void peer_respond(peer *to, const Ncs__Response *response) {

@@ -8,8 +8,9 @@
  * Above the transports, pieces/ lets the handles of a connection take turns on a slow link. Where
  * it is used, the order holds for the messages of each handle, and not between handles.
  *
- * zmq/ and czmq/ are the two sides for TCP and Unix sockets (ipc://PATH), and inproc/ serves one
- * process. To add a transport:
+ * zmq/ and czmq/ are the two sides for tcp:// and ipc:// endpoints, and inproc/ serves one
+ * process. same_host/ needs no endpoint: a client asks it first, and a service listens with it
+ * beside its other listener. To add a transport:
  *  1. Make a folder beside those; inproc/ is the shorter example, but has no sockets or keys.
  *     Define structs that begin with `transport`, `transport_pipe`, `listener` and `peer`, and fill
  *     in their functions. A listener has LISTENER_FD_COUNT fixed descriptors, so one with a socket
@@ -27,6 +28,7 @@
 
 #include <poll.h>
 
+#include "base/clock.h"
 #include "base/key.h"
 #include "base/log.h"
 #include "base/socket_user.h"
@@ -50,7 +52,8 @@ typedef struct transport_pipe transport_pipe;
 
 typedef struct pipe_ops {
     /* Takes its own reference to the frame. Frames are queued until the connection is made, and
-     * without a limit, as credit bounds the traffic. */
+     * without a limit, as credit bounds the traffic. Queued frames may leave only as the caller
+     * receives, which `input_fd` then asks for. */
     ncs_status (*send)(transport_pipe *self, blob *frame);
     /* Gives the next message, which the caller releases. `head` is NULL if there is none, and
      * `tail` if it has one part. The head may be a FRAME_PROBE, which the caller ignores. After a
@@ -89,8 +92,8 @@ ncs_status pipe_send(transport_pipe *self, blob *frame);
 /* The head may be any frame for which frame_is_sign_of_life holds. */
 ncs_status pipe_receive(transport_pipe *self, blob **head, blob **tail);
 
-/* Whether messages travel in pieces, so that a live connection is never silent for long while an
- * answer is owed. */
+/* Whether messages travel in pieces or quickly, so that a live connection to another process is
+ * never silent for long while an answer is owed. */
 bool pipe_shows_progress(const transport_pipe *self);
 
 static inline bool pipe_hides_input(transport_pipe *self) {
@@ -177,10 +180,14 @@ typedef struct listen_options {
     const logger *log;
 } listen_options;
 
-enum { LISTENER_FD_COUNT = 3 };
+enum { LISTENER_FD_COUNT = 3, LISTENER_MESSAGES_PER_RUN = 64 };
+
+/* So that a flood of costly requests does not put off deliveries and timers for long. */
+#define LISTENER_TIME_PER_RUN (2 * MILLISECOND)
 
 /* The functions below say what each of these does. */
 typedef struct listener_ops {
+    const char *transport; /* its name, as operators see it */
     void (*send)(peer *to, blob *head, blob *tail);
     /* Sends `notice`, which may be NULL like a head, as the peer's last message. */
     void (*dismiss)(peer *to, blob *notice);
@@ -209,6 +216,12 @@ void peer_receive(peer *from, blob *frame);
 size_t peer_waiting_bytes(const peer *self);
 void peer_finish(peer *self);
 
+/* For a transport to ask before it passes on a frame, with the bytes that it holds for the peer. */
+bool peer_leaves_too_much_unread(const peer *self, uint64_t unread);
+
+/* Logs and dismisses a peer that leaves too much unread, or whose message could not be kept. */
+void peer_drop_for_overrun(peer *self);
+
 void peer_respond(peer *to, const Ncs__Response *response);
 
 /* Tells the peer `status` and the last error, and ignores its frames from then on. */
@@ -216,6 +229,11 @@ void peer_dismiss(peer *to, ncs_status status);
 
 /* The same for a failure of `check_user`, which a program that was let in before must outlast. */
 void peer_refuse_user(peer *to, ncs_status status);
+
+/* The name of a `peer`'s transport. It takes any pointer, so that an engine can call it. */
+static inline const char *peer_transport(void *self) {
+    return ((const peer *)self)->listener->ops->transport;
+}
 
 /* The `user` of its listener's events. */
 static inline void *peer_user(const peer *self) {

@@ -7,7 +7,7 @@
 typedef struct peer peer;
 typedef struct bench_run bench_run;
 
-enum { MAX_METRICS = 8, MAX_PEERS = 6, MAX_TARGETS = 2, MAX_RIVALS = 2 };
+enum { MAX_METRICS = 8, MAX_PEERS = 7, MAX_TARGETS = 3, MAX_RIVALS = 2 };
 
 /* The consumers of a filtered case want the last of every so many events. */
 enum { FILTER_STRIDE = 100 };

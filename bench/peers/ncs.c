@@ -88,6 +88,7 @@ static ncs_status start(bench_run *run) {
     unsetenv("NCS_CDB");
     unsetenv("NCS_KEY");
     unsetenv("NCS_SERVER_KEY");
+    setenv("NCS_TRANSPORT", run->peer == &ncs_tcp_peer ? "tcp" : "auto", 1);
     ncs_status status = run->peer == &ncs_curve_peer ? use_keys(run) : NCS_OK;
     if (status) return status;
 
@@ -158,6 +159,17 @@ static void close_client(void) {
 
 const peer ncs_peer = {
     .name = "ncs",
+    .publish_typed = publish_typed,
+    .start = start,
+    .open_supplier = open_supplier,
+    .publish = publish,
+    .flush = flush,
+    .open_consumer = open_consumer,
+    .close = close_client,
+};
+
+const peer ncs_tcp_peer = {
+    .name = "ncs-tcp",
     .publish_typed = publish_typed,
     .start = start,
     .open_supplier = open_supplier,

@@ -5,11 +5,13 @@
 #include "bench/harness/peer.h"
 
 extern const peer ncs_peer;
+extern const peer ncs_tcp_peer;
 extern const peer ncs_curve_peer;
 extern const peer nats_peer;
 extern const peer jetstream_peer;
 extern const peer nats_batched_peer;
 extern const peer redis_peer;
+extern const peer redis_unix_peer;
 extern const peer redis_streams_peer;
 extern const peer mosquitto_peer;
 

@@ -6,9 +6,13 @@
 #include <string.h>
 
 #include "bench/harness/ports.h"
+#include "bench/peers/peers.h"
 
 /* Snapshots are off, as they would only slow the run. */
-#define CONFIGURATION "bind 127.0.0.1\nport %s\ndir \"%s\"\nsave \"\"\n%s"
+#define CONFIGURATION "bind 127.0.0.1\nport %s\ndir \"%s\"\nsave \"\"\n%s%s"
+
+/* It lies in the run's folder. */
+#define SOCKET_FILE "redis.sock"
 
 ncs_status redis_start_server(bench_run *run, const char *more) {
     char text[PATH_MAX], path[PATH_MAX], release[32];
@@ -19,7 +23,8 @@ ncs_status redis_start_server(bench_run *run, const char *more) {
     ncs_status status = ports_find(&port, 1);
     if (status) return status;
     snprintf(run->endpoint, sizeof run->endpoint, "%d", port);
-    snprintf(text, sizeof text, CONFIGURATION, run->endpoint, children->folder, more);
+    snprintf(text, sizeof text, CONFIGURATION, run->endpoint, children->folder, more,
+             run->peer == &redis_unix_peer ? "unixsocket " SOCKET_FILE "\n" : "");
     status = supervisor_write_file(children, "redis.conf", text, path);
     if (!status) status = supervisor_exec(children, "redis-server", arguments, &server);
     if (!status) status = supervisor_await_output(children, server, "Ready to accept", NULL, 0);
@@ -36,7 +41,11 @@ ncs_status redis_checked(const redisContext *connection, int result) {
 }
 
 ncs_status redis_connect(const bench_run *run, redisContext **opened) {
-    *opened = redisConnect("127.0.0.1", (int)strtol(run->endpoint, NULL, 10));
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" SOCKET_FILE, run->children.folder);
+    *opened = run->peer == &redis_unix_peer
+                  ? redisConnectUnix(path)
+                  : redisConnect("127.0.0.1", (int)strtol(run->endpoint, NULL, 10));
     if (!*opened) return fail_memory();
     if ((*opened)->err) return redis_checked(*opened, REDIS_ERR);
     (*opened)->reader->maxbuf = 0; /* keeps its buffer between large replies */

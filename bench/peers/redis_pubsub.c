@@ -89,3 +89,14 @@ const peer redis_peer = {
     .open_consumer = open_consumer,
     .close = close_connection,
 };
+
+const peer redis_unix_peer = {
+    .name = "redis-unix",
+    .needs_window = true,
+    .start = start,
+    .open_supplier = open_supplier,
+    .publish = publish,
+    .flush = flush,
+    .open_consumer = open_consumer,
+    .close = close_connection,
+};

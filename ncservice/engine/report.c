@@ -24,10 +24,17 @@ static json_t *merge(json_t *object, json_t *more) {
     return NULL;
 }
 
+/* NULL if it is not connected. */
+static const char *transport_of(const member *subject) {
+    const connection *client = subject->connection;
+    if (!client || !client->peer || !client->service->host.peer_transport) return NULL;
+    return client->service->host.peer_transport(client->peer);
+}
+
 static json_t *report_member(const member *subject) {
-    return json_pack("{sI ss ss sI sb}", "id", (json_int_t)subject->number, "name", subject->name,
-                     "host", subject->host, "pid", (json_int_t)subject->pid, "connected",
-                     subject->connection != NULL);
+    return json_pack("{sI ss ss sI sb ss?}", "id", (json_int_t)subject->number, "name",
+                     subject->name, "host", subject->host, "pid", (json_int_t)subject->pid,
+                     "connected", subject->connection != NULL, "transport", transport_of(subject));
 }
 
 static json_t *report_supplier(const supplier *subject) {

@@ -298,7 +298,11 @@ void cast_tend(void) {
             journal_fault("promise 7", "%s does not return from %s", self->process.name,
                           verb_names[self->doing]);
         if (hangs || child_died(&self->process)) cast_end_peer(i, SIGKILL);
-        if (!self->process.pid) child_start(&self->process, ARGS(self->program));
+        if (!self->process.pid) {
+            /* Over TCP it goes through the relays, and otherwise past them. */
+            setenv("NCS_TRANSPORT", pick(2) ? "tcp" : "auto", 1);
+            child_start(&self->process, ARGS(self->program));
+        }
         if (!self->connected && self->doing == IDLE) order(self, CONNECT, NULL, "connect 0");
     }
     /* From a new start each time, so that one dead service does not keep a peer from the other. */

@@ -15,6 +15,11 @@ static bool close_descriptor(void *descriptor) {
 /* A socket that is bound but does not listen keeps the port from being given to anyone else, while
  * a daemon that asks for it by number can still have it. So a client that looks for a dead daemon
  * never reaches another test's. */
+void site_use_tcp(site *s) {
+    (void)s;
+    setenv("NCS_TRANSPORT", "tcp", 1);
+}
+
 const char *site_reserve_endpoint(site *s) {
     int *holder = site_alloc(s, sizeof *holder);
     *holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);

@@ -13,8 +13,9 @@
  * EVERY_SITE_TEST runs a test twice: against the daemons, and against local channels.
  *
  * Tests run from the root of the checkout. NCS_BUILD names the build folder (build), and NCS_TEST
- * selects tests by name, with * wildcards. Unless it says otherwise, a function of the harness is
- * for the main thread, and fails the test when it cannot do its job. */
+ * selects tests by name, with * wildcards. NCS_TEST_TRANSPORT is the clients' NCS_TRANSPORT. Unless
+ * it says otherwise, a function of the harness is for the main thread, and fails the test when it
+ * cannot do its job. */
 #ifndef TESTS_SYSTEM_HARNESS_H
 #define TESTS_SYSTEM_HARNESS_H
 

@@ -203,6 +203,7 @@ static bool stop_relay(void *object) {
 }
 
 relay *relay_start(site *s, const char *front, const char *service) {
+    site_use_tcp(s);
     relay *r = site_alloc(s, sizeof *r);
     r->service_endpoint = service;
     r->listener = tcp_listen(front);

@@ -122,6 +122,8 @@ int site_setup(void **state) {
     unsetenv("NCS_CDB");
     unsetenv("NCS_KEY");
     unsetenv("NCS_SERVER_KEY");
+    const char *transport = getenv("NCS_TEST_TRANSPORT");
+    setenv("NCS_TRANSPORT", transport ? transport : "auto", 1);
     return 0;
 }
 

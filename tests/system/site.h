@@ -70,6 +70,10 @@ process *site_launch_service(site *s, const char *endpoint, const char *const *f
 void site_restart_naming(site *s);
 void site_restart_service(site *s);
 
+/* The clients and programs that start from now on use the service's endpoints, as they would on
+ * another host. */
+void site_use_tcp(site *s);
+
 /* A loopback endpoint that refuses connections until the test has something listen on it. */
 const char *site_reserve_endpoint(site *s);
 

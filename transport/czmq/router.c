@@ -17,22 +17,18 @@
 #include "transport/czmq/zap.h"
 
 enum {
-    MESSAGES_PER_RUN = 64,
+
     /* The monitor tells of a disconnection a little before sends begin to fail. */
     PROBES_PER_DISCONNECTION = 200,
     /* Deliveries are bounded by credit, so a peer with more waiting is not reading its answers. */
     OUTBOX_MAX_BYTES = 16 * 1024 * 1024,
-    /* What a peer may leave unread beyond its deliveries in flight: large answers, and deliveries
-     * that it has acknowledged or given up. */
-    UNREAD_MAX_BYTES = 64 * 1024 * 1024,
+
     /* What a peer may send before its user has been looked up. */
     EARLY_MAX_BYTES = 16 * 1024 * 1024,
     /* What CURVE adds to a frame, and ZMQ_MAXMSGSIZE counts. */
     CURVE_OVERHEAD = 33,
 };
 #define RETRY_INTERVAL (5 * MILLISECOND)
-/* So that a flood of costly requests does not put off deliveries and timers for long. */
-#define TIME_PER_RUN (2 * MILLISECOND)
 
 /* The order of the listener's descriptors. */
 enum { SOCKET_FD, MONITOR_FD, ZAP_FD };
@@ -185,10 +181,7 @@ static void probe(router_peer *to) {
 
 static bool leaves_too_much_unread(const router_peer *one) {
     uint64_t unread = unread_bytes_total(one->unread) + peer_waiting_bytes(&one->base);
-    const listener_events *events = &one->base.listener->options.events;
-    return unread > UNREAD_MAX_BYTES &&
-           (!one->base.owner || !events->in_flight ||
-            unread - UNREAD_MAX_BYTES > events->in_flight(one->base.owner));
+    return peer_leaves_too_much_unread(&one->base, unread);
 }
 
 /* What is left from a peer that was already reported gone must not look like a newcomer's. */
@@ -262,12 +255,7 @@ static void see_to(router *self, router_peer *one) {
     if (one->gone) {
         free_peer(self, one);
     } else if (one->overrun) {
-        error_set("the client does not read what it is sent, or the daemon is out of memory");
-        if (!one->dismissed) {
-            log_write(self->base.options.log, NCS_LOG_WARNING, "dropped a client: %s",
-                      ncs_last_error());
-            peer_dismiss(&one->base, NCS_UNREACHABLE);
-        }
+        if (!one->dismissed) peer_drop_for_overrun(&one->base);
         one->overrun = false;
     } else {
         if (!one->probes_left && list_is_empty(&one->outbox) && !one->undecided)
@@ -375,8 +363,8 @@ static void run(listener *base, const struct pollfd *fds, int64_t now) {
     zmq_msg_t id, part;
     zmq_msg_init(&id);
     zmq_msg_init(&part);
-    int64_t until = clock_steady() + TIME_PER_RUN;
-    for (int i = 0; i < MESSAGES_PER_RUN; i++) {
+    int64_t until = clock_steady() + LISTENER_TIME_PER_RUN;
+    for (int i = 0; i < LISTENER_MESSAGES_PER_RUN; i++) {
         if (zmq_msg_recv(&id, self->socket.socket, ZMQ_DONTWAIT) < 0 ||
             zmq_msg_recv(&part, self->socket.socket, ZMQ_DONTWAIT) < 0)
             break;
@@ -413,7 +401,8 @@ static void close_router(listener *base) {
     free(self);
 }
 
-static const listener_ops router_ops = {.send = send_to_peer,
+static const listener_ops router_ops = {.transport = "zeromq",
+                                        .send = send_to_peer,
                                         .dismiss = dismiss,
                                         .run = run,
                                         .deadline = deadline,

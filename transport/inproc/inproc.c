@@ -100,7 +100,7 @@ static void close_listener(listener *base) {
 }
 
 static const listener_ops inproc_listener_ops = {
-    .send = send_to_peer, .dismiss = dismiss, .close = close_listener};
+    .transport = "in-process", .send = send_to_peer, .dismiss = dismiss, .close = close_listener};
 
 /* Bringing the two together */
 

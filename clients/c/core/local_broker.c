@@ -212,7 +212,10 @@ static ncs_status start(size_t memory, local_broker **started) {
     ncs_status status = identity_new(&self->options.instance);
     if (!status) status = open_listeners(self);
     if (!status) {
-        engine_host host = {.send = send_to_peer, .dismiss = dismiss_peer, .log = &self->log};
+        engine_host host = {.send = send_to_peer,
+                            .dismiss = dismiss_peer,
+                            .log = &self->log,
+                            .peer_transport = peer_transport};
         self->engine = engine_new(&self->options, &host);
         status = self->engine ? thread_start(&self->timer_thread, run_timers, self) : fail_memory();
     }

@@ -1,6 +1,7 @@
 /* Opening and closing a client: putting its parts together, and taking them apart in order. */
 #include <errno.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/memory.h"
 #include "base/name.h"
@@ -9,6 +10,7 @@
 #include "clients/c/core/naming_query.h"
 #include "transport/key_file.h"
 #include "transport/network.h"
+#include "transport/same_host/client.h"
 
 enum { DEFAULT_TIMEOUT_MS = 5000, DEFAULT_IDLE_MS = 2000, DEFAULT_CHECK_INTERVAL_MS = 2000 };
 
@@ -57,12 +59,17 @@ static ncs_status join_local_broker(ncs_client *self, const char *folder, size_t
 }
 
 static ncs_status open_network(connection_set *connections, const ncs_client_options *options) {
+    const char *choice = getenv("NCS_TRANSPORT");
+    bool only_tcp = choice && strcasecmp(choice, "tcp") == 0;
+    if (choice && *choice && !only_tcp && strcasecmp(choice, "auto") != 0)
+        return fail(NCS_INVALID, "NCS_TRANSPORT is \"%s\", and must be auto or tcp", choice);
     ncs_status status =
         key_files_read(options->key ? options->key : getenv("NCS_KEY"),
                        options->server_key ? options->server_key : getenv("NCS_SERVER_KEY"),
                        &connections->key, &connections->naming_key);
     if (status) return status;
     status = network_open(&connections->transports);
+    if (!status && !only_tcp) status = same_host_open(&connections->transports);
     return status == NCS_SYSTEM ? fail(status, "cannot open a client: %s", ncs_last_error())
                                 : status;
 }

@@ -28,6 +28,8 @@ typedef struct engine_host {
     storage *durable; /* optional: it outlives the process, and is for persistent channels */
     /* Optional: the peer's public key as access.yaml gives keys, or NULL if the host uses none. */
     const char *(*peer_key)(void *peer);
+    /* Optional: the name of the transport that the peer came by, which lives for ever. */
+    const char *(*peer_transport)(void *peer);
 } engine_host;
 
 typedef struct engine_options {

@@ -7,6 +7,7 @@
 #include <zmq.h>
 
 #include "base/clock.h"
+#include "base/identity.h"
 #include "base/macros.h"
 #include "base/name.h"
 #include "schemas/frame.h"
@@ -14,6 +15,8 @@
 #include "transport/czmq/server.h"
 #include "transport/inproc/inproc.h"
 #include "transport/network.h"
+#include "transport/same_host/client.h"
+#include "transport/same_host/server.h"
 
 #define SERVICE "probe"
 #define TIME_LIMIT (20 * SECOND)
@@ -25,6 +28,7 @@ typedef struct transport_case {
     ncs_status (*open)(transport **opened);
     const char *endpoint; /* to listen on */
     bool uses_keys;
+    bool same_host; /* only that listener stays open */
 } transport_case;
 
 /* What the daemon has seen of one peer. Each frame begins with its number. */
@@ -42,6 +46,7 @@ typedef struct fixture {
     listen_options options;
     endpoint_list wanted;
     char endpoint[256];
+    identity instance;
     key_pair daemon_key, client_key;
     admission admission;
     bool admits;
@@ -137,7 +142,8 @@ static transport_pipe *connect_pipe(fixture *self) {
     destination daemon = {.endpoint = self->endpoint,
                           .service = SERVICE,
                           .server_key = self->daemon_key.public.text,
-                          .own = &self->client_key};
+                          .own = &self->client_key,
+                          .instance = {sizeof self->instance, self->instance.bytes}};
     transport_pipe **added = &self->pipes[self->pipe_count++];
     assert_int_equal(transport_connect(self->transport, &daemon, added), NCS_OK);
     return *added;
@@ -156,6 +162,17 @@ static transport_pipe *connect_peer(fixture *self) {
     send_numbered(pipe, 0, 0);
     SERVE_UNTIL(self, self->peer_count > before);
     return pipe;
+}
+
+/* Until the daemon has that many frames of its first peer. It sends nothing meanwhile. */
+static void await_frames(fixture *self, transport_pipe *pipe, size_t count) {
+    for (int64_t deadline = clock_steady() + TIME_LIMIT; self->peers[0].frames < count;) {
+        take_turn(self, pipe, deadline);
+        blob *head = NULL, *tail = NULL;
+        assert_int_equal(pipe_receive(pipe, &head, &tail), NCS_OK);
+        assert_true(!head || frame_is(head, FRAME_PROBE));
+        blob_release(head);
+    }
 }
 
 /* Waits for the next message other than a probe, or fails with why the connection ended. */
@@ -200,7 +217,7 @@ static void a_clients_frames_arrive_whole_and_in_order(void **state) {
     fixture *self = *state;
     transport_pipe *pipe = connect_pipe(self);
     for (size_t i = 0; i < MANY; i++) send_numbered(pipe, i, i % 1000);
-    SERVE_UNTIL(self, self->peers[0].frames == MANY);
+    await_frames(self, pipe, MANY);
     assert_int_equal(self->peer_count, 1);
     assert_false(self->peers[0].disordered);
     assert_frame(self->peers[0].last, MANY - 1, (MANY - 1) % 1000);
@@ -209,8 +226,9 @@ static void a_clients_frames_arrive_whole_and_in_order(void **state) {
 static void the_largest_frame_arrives(void **state) {
     fixture *self = *state;
     size_t size = FRAME_MAX_SIZE - 1 - sizeof(size_t);
-    send_numbered(connect_pipe(self), 0, size);
-    SERVE_UNTIL(self, self->peers[0].frames == 1);
+    transport_pipe *pipe = connect_pipe(self);
+    send_numbered(pipe, 0, size);
+    await_frames(self, pipe, 1);
     assert_frame(self->peers[0].last, 0, size);
 }
 
@@ -344,6 +362,11 @@ static ncs_status open_network(transport **opened) {
     return status ? status : server_append(opened);
 }
 
+static ncs_status open_same_host(transport **opened) {
+    ncs_status status = open_network(opened);
+    return status ? status : same_host_open(opened);
+}
+
 static int set_up(void **state) {
     static const logger silent = {0};
     fixture *self = calloc(1, sizeof *self);
@@ -367,6 +390,12 @@ static int set_up(void **state) {
     assert_int_equal(self->tested->open(&self->transport), NCS_OK);
     assert_int_equal(transport_listen(self->transport, &self->options, &self->listener), NCS_OK);
     snprintf(self->endpoint, sizeof self->endpoint, "%s", self->listener->endpoints.items[0].text);
+    assert_int_equal(identity_new(&self->instance), NCS_OK);
+    if (self->tested->same_host) {
+        listener *network = self->listener;
+        assert_int_equal(same_host_listen(network, &self->instance, &self->listener), NCS_OK);
+        listener_close(&network);
+    }
     return 0;
 }
 
@@ -392,12 +421,15 @@ static ncs_status open_both(transport **opened) {
 }
 
 static const transport_case transports[] = {
-    {"ZeroMQ over TCP", open_network, "tcp://127.0.0.1:*", false},
-    {"ZeroMQ with keys", open_network, "tcp://127.0.0.1:*", true},
-    {"ZeroMQ over ipc", open_network, "ipc://*", false},
-    {"in-process", open_inproc, LOCAL_ENDPOINT, false},
-    {"the first of a chain", open_both, LOCAL_ENDPOINT, false},
-    {"the fallback of a chain", open_both, "tcp://127.0.0.1:*", false},
+    {"ZeroMQ over TCP", open_network, "tcp://127.0.0.1:*", false, false},
+    {"ZeroMQ with keys", open_network, "tcp://127.0.0.1:*", true, false},
+    {"ZeroMQ over ipc", open_network, "ipc://*", false, false},
+    {"same-host", open_same_host, "tcp://127.0.0.1:*", false, true},
+    {"ZeroMQ where the instance is not on this host", open_same_host, "tcp://127.0.0.1:*", false,
+     false},
+    {"in-process", open_inproc, LOCAL_ENDPOINT, false, false},
+    {"the first of a chain", open_both, LOCAL_ENDPOINT, false, false},
+    {"the fallback of a chain", open_both, "tcp://127.0.0.1:*", false, false},
 };
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

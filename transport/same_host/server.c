@@ -1,0 +1,257 @@
+/* A listener with a Unix socket for each peer, all in one epoll set. Peers that have something to
+ * be seen to wait in a line, and get one message served for each turn. */
+#include "transport/same_host/server.h"
+
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "transport/same_host/address.h"
+#include "transport/same_host/stream.h"
+
+enum { EVENTS_PER_RUN = 256, ACCEPTS_PER_RUN = 64, BACKLOG = 4096 };
+
+#define RETRY_INTERVAL (5 * MILLISECOND)
+
+typedef struct server {
+    listener base;
+    int socket, epoll_fd; /* -1 if it takes no clients */
+    list peers;
+    list ready;       /* the peers that wait for a turn */
+    list undecided;   /* those whose users the admission has yet to judge; they are not read */
+    bool paused;      /* it could not accept a client, for want of descriptors or memory */
+    int64_t retry_at; /* for the last two */
+} server;
+
+typedef struct server_peer {
+    peer base;
+    list in_server, in_line; /* the line is `ready` or `undecided` */
+    stream link;
+    peer_account account;
+    bool dismissed; /* it is closed once the notice has left */
+    bool overrun;   /* a message to it was lost, so it must be dropped */
+} server_peer;
+
+static server *server_of(const server_peer *one) {
+    return (server *)one->base.listener;
+}
+
+static void give_turn(server_peer *one) {
+    list_append(&server_of(one)->ready, &one->in_line);
+}
+
+static void free_peer(server_peer *old) {
+    list_remove(&old->in_server);
+    list_remove(&old->in_line);
+    stream_close(&old->link);
+    free(old);
+}
+
+/* Sending */
+
+static void send_to_peer(peer *base, blob *head, blob *tail) {
+    server_peer *to = (server_peer *)base;
+    if (to->overrun || to->dismissed || (head && !stream_send(&to->link, head, tail))) return;
+    to->overrun = true;
+    give_turn(to);
+}
+
+static void dismiss(peer *base, blob *notice) {
+    server_peer *to = (server_peer *)base;
+    /* The notice ends the connection, so what was waiting before it no longer matters. */
+    stream_drop_unsent(&to->link);
+    if (notice) stream_send(&to->link, notice, NULL);
+    to->overrun = false;
+    to->dismissed = true;
+    give_turn(to);
+}
+
+/* Serving */
+
+static void report_gone(const server *self, void *owner) {
+    const listener_events *events = &self->base.options.events;
+    if (owner) events->on_gone(events->user, owner);
+}
+
+/* An empty frame stands in for a message of two parts, for the daemon to refuse as garbage. */
+static void pass_on(server_peer *from, blob *head, const blob *tail) {
+    if (peer_leaves_too_much_unread(&from->base, from->link.unsent_bytes)) {
+        send_to_peer(&from->base, NULL, NULL);
+        return;
+    }
+    if (tail) head->size = 0;
+    const listener_events *events = &from->base.listener->options.events;
+    events->on_frame(events->user, &from->base, head);
+}
+
+static void take_turn(server *self, server_peer *one) {
+    void *owner = one->base.owner;
+    if (one->overrun) {
+        peer_drop_for_overrun(&one->base);
+        report_gone(self, owner);
+        return;
+    }
+    blob *head = NULL, *tail = NULL;
+    if ((one->dismissed && !one->link.unsent_bytes) || stream_receive(&one->link, &head, &tail)) {
+        free_peer(one);
+        report_gone(self, owner);
+        return;
+    }
+    if (!head) return;
+    give_turn(one);
+    if (!one->dismissed) pass_on(one, head, tail);
+    blob_release(head);
+    blob_release(tail);
+}
+
+/* Letting clients in */
+
+static void ask_admission(server *self, server_peer *one) {
+    admission *policy = self->base.options.admission;
+    ncs_status status = policy->check_user ? policy->check_user(policy, &one->account) : NCS_OK;
+    if (status == NCS_BUSY) {
+        list_append(&self->undecided, &one->in_line);
+        return;
+    }
+    list_remove(&one->in_line);
+    if (status)
+        peer_refuse_user(&one->base, status);
+    else if (stream_watch(&one->link))
+        peer_dismiss(&one->base, NCS_UNREACHABLE);
+    else
+        give_turn(one);
+}
+
+static void add_peer(server *self, int fd) {
+    server_peer *added = calloc(1, sizeof *added);
+    if (!added) {
+        close(fd);
+        return;
+    }
+    added->base.listener = &self->base;
+    failure cause = failure_keep(
+        self->base.options.admission->check_user ? socket_user(fd, &added->account.user) : NCS_OK);
+    added->account.cause = cause.text;
+    added->account.since = clock_steady();
+    stream_init(&added->link, fd, self->epoll_fd, FRAME_MAX_SIZE);
+    list_append(&self->peers, &added->in_server);
+    ask_admission(self, added);
+    added->account.cause = "";
+}
+
+/* A client that cannot be accepted keeps the socket readable, which would keep the loop awake. */
+static void set_paused(server *self, bool paused) {
+    struct epoll_event wanted = {.events = paused ? 0 : EPOLLIN};
+    epoll_ctl(self->epoll_fd, EPOLL_CTL_MOD, self->socket, &wanted);
+    self->paused = paused;
+}
+
+static void accept_clients(server *self) {
+    for (int i = 0; i < ACCEPTS_PER_RUN; i++) {
+        int fd = accept4(self->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd < 0) {
+            if (errno != EAGAIN) set_paused(self, true);
+            return;
+        }
+        add_peer(self, fd);
+    }
+}
+
+/* The loop */
+
+static void read_events(server *self) {
+    struct epoll_event events[EVENTS_PER_RUN];
+    int count = epoll_wait(self->epoll_fd, events, COUNT_OF(events), 0);
+    for (int i = 0; i < count; i++) {
+        if (!events[i].data.ptr) {
+            accept_clients(self);
+            continue;
+        }
+        server_peer *one = OWNER_OF(events[i].data.ptr, server_peer, link);
+        if (events[i].events != EPOLLIN) stream_flush(&one->link);
+        if (events[i].events != EPOLLOUT || one->dismissed) give_turn(one);
+    }
+}
+
+static bool has_retries(const server *self) {
+    return self->paused || !list_is_empty(&self->undecided);
+}
+
+static void run(listener *base, const struct pollfd *fds, int64_t now) {
+    server *self = (server *)base;
+
+    if (has_retries(self) && now >= self->retry_at) {
+        self->retry_at = now + RETRY_INTERVAL;
+        if (self->paused) set_paused(self, false);
+        LIST_EACH (each, &self->undecided, server_peer, in_line) ask_admission(self, each);
+    }
+    if (fds[0].revents) read_events(self);
+    int64_t until = clock_steady() + LISTENER_TIME_PER_RUN;
+    for (int i = 0; i < LISTENER_MESSAGES_PER_RUN && !list_is_empty(&self->ready); i++) {
+        take_turn(self, LIST_POP(&self->ready, server_peer, in_line));
+        if (clock_steady() > until) break;
+    }
+}
+
+static int64_t deadline(const listener *base, int64_t now) {
+    const server *self = (const server *)base;
+    if (!list_is_empty(&self->ready)) return now;
+    return has_retries(self) ? self->retry_at : NEVER;
+}
+
+/* Opening and closing */
+
+static void close_server(listener *base) {
+    server *self = (server *)base;
+    if (self->socket >= 0) close(self->socket);
+    LIST_EACH (each, &self->peers, server_peer, in_server) free_peer(each);
+    if (self->epoll_fd >= 0) close(self->epoll_fd);
+    free(self);
+}
+
+static const listener_ops server_ops = {.transport = "same-host",
+                                        .send = send_to_peer,
+                                        .dismiss = dismiss,
+                                        .run = run,
+                                        .deadline = deadline,
+                                        .close = close_server};
+
+static bool is_open_to_this_host(const listener *network) {
+    if (key_pair_is_set(network->options.key)) return false;
+    for (size_t i = 0; i < network->endpoints.count; i++)
+        if (*endpoint_host(network->endpoints.items[i].text).text) return true;
+    return false;
+}
+
+static bool bind_socket(server *self, const identity *instance) {
+    same_host_address address = same_host_address_of(instance);
+    self->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (self->epoll_fd < 0) return false;
+    self->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct epoll_event wanted = {.events = EPOLLIN};
+    return self->socket >= 0 &&
+           bind(self->socket, (const struct sockaddr *)&address.name, address.size) == 0 &&
+           listen(self->socket, BACKLOG) == 0 &&
+           epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, self->socket, &wanted) == 0;
+}
+
+ncs_status same_host_listen(const listener *network, const identity *instance, listener **opened) {
+    server *self = calloc(1, sizeof *self);
+    if (!self) return fail_memory();
+    self->socket = self->epoll_fd = -1;
+    list_init(&self->peers);
+    list_init(&self->ready);
+    list_init(&self->undecided);
+    if (is_open_to_this_host(network) && !bind_socket(self, instance)) {
+        error_set("cannot listen for the clients of this host: %s", strerror(errno));
+        close_server(&self->base);
+        return NCS_SYSTEM;
+    }
+    self->base.ops = &server_ops;
+    self->base.options = network->options;
+    for (size_t i = 0; i < LISTENER_FD_COUNT; i++) self->base.fds[i] = i ? -1 : self->epoll_fd;
+    *opened = &self->base;
+    return NCS_OK;
+}

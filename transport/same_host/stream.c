@@ -1,0 +1,230 @@
+/* Writing messages to a stream socket, and cutting what it brings into messages again. */
+#include "transport/same_host/stream.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+
+enum {
+    PARTS = 3, /* the prefix, the head and the tail */
+    MESSAGES_PER_WRITE = 64,
+    /* Small messages are read this much at a time, and copied. The rest of a larger one is read
+     * straight into its own memory. */
+    READ_AHEAD = 16 * 1024,
+    /* The kernel lowers this to net.core.wmem_max. */
+    SOCKET_BUFFER = 1024 * 1024,
+};
+
+typedef struct stream_message {
+    list in_stream;
+    stream_prefix prefix;
+    blob *head, *tail;
+} stream_message;
+
+/* Messages */
+
+static size_t size_of(const stream_message *one) {
+    return sizeof one->prefix + one->head->size + (one->tail ? one->tail->size : 0);
+}
+
+static void free_message(stream_message *old) {
+    if (!old) return;
+    list_remove(&old->in_stream);
+    blob_release(old->head);
+    blob_release(old->tail);
+    free(old);
+}
+
+/* Describes its bytes from `offset` on, and returns how many of `out` that took. */
+static size_t describe_rest(stream_message *one, size_t offset, struct iovec out[PARTS]) {
+    const struct iovec parts[PARTS] = {{&one->prefix, sizeof one->prefix},
+                                       {one->head->data, one->head->size},
+                                       one->tail ? (struct iovec){one->tail->data, one->tail->size}
+                                                 : (struct iovec){NULL, 0}};
+    size_t count = 0;
+    for (size_t i = 0; i < PARTS; i++) {
+        if (offset < parts[i].iov_len)
+            out[count++] =
+                (struct iovec){(uint8_t *)parts[i].iov_base + offset, parts[i].iov_len - offset};
+        offset -= MIN(offset, parts[i].iov_len);
+    }
+    return count;
+}
+
+/* Opening and closing */
+
+void stream_init(stream *self, int fd, int epoll_fd, size_t largest) {
+    *self = (stream){.fd = fd, .epoll_fd = epoll_fd, .largest = largest};
+    list_init(&self->unsent);
+    list_init(&self->arrived);
+    setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER}, sizeof(int));
+}
+
+void stream_close(stream *self) {
+    LIST_EACH (each, &self->unsent, stream_message, in_stream) free_message(each);
+    LIST_EACH (each, &self->arrived, stream_message, in_stream) free_message(each);
+    free_message(self->arriving);
+    /* Closing does not do this while a child process still has a copy of the descriptor. */
+    if (self->watched) epoll_ctl(self->epoll_fd, EPOLL_CTL_DEL, self->fd, NULL);
+    close(self->fd);
+}
+
+ncs_status stream_watch(stream *self) {
+    struct epoll_event wanted = {.events = EPOLLIN | (self->unsent_bytes ? EPOLLOUT : 0),
+                                 .data.ptr = self};
+    if (wanted.events == self->watched) return NCS_OK;
+    if (epoll_ctl(self->epoll_fd, self->watched ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, self->fd, &wanted))
+        return fail(NCS_SYSTEM, "cannot watch a socket: %s", strerror(errno));
+    self->watched = wanted.events;
+    return NCS_OK;
+}
+
+/* Sending */
+
+static void remove_unsent(stream *self, stream_message *old) {
+    self->unsent_bytes -= sizeof *old + size_of(old);
+    free_message(old);
+}
+
+/* A message may be half written, so nothing can follow. Both ends then read the end. */
+static void stop_sending(stream *self) {
+    shutdown(self->fd, SHUT_RDWR);
+    self->sent_of_first = 0;
+    stream_drop_unsent(self);
+}
+
+/* False if the socket has no room for more. */
+static bool write_some(stream *self) {
+    struct iovec parts[PARTS * MESSAGES_PER_WRITE];
+    struct msghdr gathered = {.msg_iov = parts};
+    size_t offset = self->sent_of_first, offered = 0;
+    LIST_EACH (each, &self->unsent, stream_message, in_stream) {
+        if (gathered.msg_iovlen + PARTS > COUNT_OF(parts)) break;
+        gathered.msg_iovlen += describe_rest(each, offset, parts + gathered.msg_iovlen);
+        offered += size_of(each) - offset;
+        offset = 0;
+    }
+    ssize_t written = sendmsg(self->fd, &gathered, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (written < 0) {
+        if (errno != EAGAIN) stop_sending(self);
+        return false;
+    }
+    self->sent_of_first += (size_t)written;
+    LIST_EACH (each, &self->unsent, stream_message, in_stream) {
+        if (self->sent_of_first < size_of(each)) break;
+        self->sent_of_first -= size_of(each);
+        remove_unsent(self, each);
+    }
+    return (size_t)written == offered;
+}
+
+void stream_flush(stream *self) {
+    while (self->unsent_bytes && write_some(self)) {
+    }
+    if (stream_watch(self)) stop_sending(self);
+}
+
+ncs_status stream_send(stream *self, blob *head, blob *tail) {
+    stream_message *added = malloc(sizeof *added);
+    if (!added) return fail_memory();
+    *added = (stream_message){.prefix = {(uint32_t)head->size, tail ? (uint32_t)tail->size + 1 : 0},
+                              .head = blob_retain(head),
+                              .tail = tail ? blob_retain(tail) : NULL};
+    bool was_full = self->unsent_bytes;
+    list_append(&self->unsent, &added->in_stream);
+    self->unsent_bytes += sizeof *added + size_of(added);
+    if (!was_full) stream_flush(self);
+    return NCS_OK;
+}
+
+void stream_drop_unsent(stream *self) {
+    bool is_begun = self->sent_of_first;
+    LIST_EACH (each, &self->unsent, stream_message, in_stream) {
+        if (!is_begun) remove_unsent(self, each);
+        is_begun = false;
+    }
+}
+
+/* Receiving */
+
+static ncs_status begin_message(stream *self) {
+    stream_prefix sizes = self->prefix;
+    if ((uint64_t)sizes.head_size + sizes.tail_size_plus_one > self->largest)
+        return fail(NCS_PROTOCOL, "it sent a message that is too large");
+    stream_message *added = self->arriving = calloc(1, sizeof *added);
+    if (!added) return fail_memory();
+    added->head = blob_new(sizes.head_size);
+    if (sizes.tail_size_plus_one) added->tail = blob_new(sizes.tail_size_plus_one - 1);
+    return added->head && (added->tail || !sizes.tail_size_plus_one) ? NCS_OK : fail_memory();
+}
+
+/* Says where the next bytes belong, up to the end of the prefix or of the message. */
+static size_t describe_room(stream *self, struct iovec out[PARTS]) {
+    if (self->arriving) return describe_rest(self->arriving, self->received, out);
+    out[0] = (struct iovec){(uint8_t *)&self->prefix + self->received,
+                            sizeof self->prefix - self->received};
+    return 1;
+}
+
+/* That many bytes have been put where describe_room said. */
+static ncs_status advance(stream *self, size_t size) {
+    self->received += size;
+    if (self->received < sizeof self->prefix) return NCS_OK;
+    ncs_status status = self->arriving ? NCS_OK : begin_message(self);
+    if (status || self->received < size_of(self->arriving)) return status;
+    list_append(&self->arrived, &self->arriving->in_stream);
+    self->arriving = NULL;
+    self->received = 0;
+    return NCS_OK;
+}
+
+static ncs_status copy_in(stream *self, const uint8_t *bytes, size_t size) {
+    ncs_status status = NCS_OK;
+    for (size_t at = 0; !status && at < size;) {
+        struct iovec room[PARTS] = {{0}};
+        describe_room(self, room);
+        size_t taken = MIN(size - at, room->iov_len);
+        if (taken) memcpy(room->iov_base, bytes + at, taken);
+        at += taken;
+        status = advance(self, taken);
+    }
+    return status;
+}
+
+static ncs_status read_some(stream *self) {
+    uint8_t ahead[READ_AHEAD];
+    struct iovec parts[PARTS + 1];
+    struct msghdr scattered = {.msg_iov = parts, .msg_iovlen = describe_room(self, parts)};
+    size_t room = (self->arriving ? size_of(self->arriving) : sizeof self->prefix) - self->received;
+    parts[scattered.msg_iovlen++] = (struct iovec){ahead, sizeof ahead};
+    ssize_t count = recvmsg(self->fd, &scattered, MSG_DONTWAIT);
+    if (count == 0 || (count < 0 && errno != EAGAIN))
+        return fail(NCS_UNREACHABLE, "the connection was closed");
+    size_t size = (size_t)MAX(count, 0), in_place = MIN(size, room);
+    self->emptied = size < room + sizeof ahead;
+    ncs_status status = advance(self, in_place);
+    return status ? status : copy_in(self, ahead, size - in_place);
+}
+
+ncs_status stream_receive(stream *self, blob **head, blob **tail) {
+    *head = *tail = NULL;
+    while (list_is_empty(&self->arrived) && !self->emptied) {
+        ncs_status status = read_some(self);
+        if (status) return status;
+    }
+    stream_message *first = LIST_POP(&self->arrived, stream_message, in_stream);
+    /* If more has come since the last read, epoll will say so. That saves a read each time. */
+    if (!first) {
+        self->emptied = false;
+        return NCS_OK;
+    }
+    *head = first->head;
+    *tail = first->tail;
+    free(first);
+    return NCS_OK;
+}
