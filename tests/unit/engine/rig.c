@@ -441,7 +441,9 @@ static void note_listed(const Ncs__DeadLetters *letters) {
     blob *batch = blob_copy(letters->batch.data, letters->batch.len);
     assert_int_equal(batch_scan(batch, &map), NCS_OK);
     for (uint32_t i = 0; i < map.header.count; i++) {
-        uint32_t number = get32(batch_record(batch, &map, i).body);
+        const uint8_t *body = batch_record(batch, &map, i).body;
+        if (!body) abort();
+        uint32_t number = get32(body);
         if (rig.listed[number]) fail_msg("event %u is listed twice", number);
         rig.listed[number] = letters->deliveries;
     }
