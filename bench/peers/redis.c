@@ -5,14 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/harness/peer.h"
 #include "bench/harness/ports.h"
-#include "bench/peers/peers.h"
 
 /* Snapshots are off, as they would only slow the run. */
 #define CONFIGURATION "bind 127.0.0.1\nport %s\ndir \"%s\"\nsave \"\"\n%s%s"
 
 /* It lies in the run's folder. */
 #define SOCKET_FILE "redis.sock"
+
+static bool uses_socket_file(const bench_run *run) {
+    return strcmp(run->peer->name, REDIS_UNIX) == 0;
+}
 
 ncs_status redis_start_server(bench_run *run, const char *more) {
     char text[PATH_MAX], path[PATH_MAX], release[32];
@@ -24,7 +28,7 @@ ncs_status redis_start_server(bench_run *run, const char *more) {
     if (status) return status;
     snprintf(run->endpoint, sizeof run->endpoint, "%d", port);
     snprintf(text, sizeof text, CONFIGURATION, run->endpoint, children->folder, more,
-             run->peer == &redis_unix_peer ? "unixsocket " SOCKET_FILE "\n" : "");
+             uses_socket_file(run) ? "unixsocket " SOCKET_FILE "\n" : "");
     status = supervisor_write_file(children, "redis.conf", text, path);
     if (!status) status = supervisor_exec(children, "redis-server", arguments, &server);
     if (!status) status = supervisor_await_output(children, server, "Ready to accept", NULL, 0);
@@ -43,7 +47,7 @@ ncs_status redis_checked(const redisContext *connection, int result) {
 ncs_status redis_connect(const bench_run *run, redisContext **opened) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/" SOCKET_FILE, run->children.folder);
-    *opened = run->peer == &redis_unix_peer
+    *opened = uses_socket_file(run)
                   ? redisConnectUnix(path)
                   : redisConnect("127.0.0.1", (int)strtol(run->endpoint, NULL, 10));
     if (!*opened) return fail_memory();

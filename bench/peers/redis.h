@@ -1,10 +1,13 @@
-/* What the two Redis peers share. */
+/* What the Redis peers share. */
 #ifndef BENCH_PEERS_REDIS_H
 #define BENCH_PEERS_REDIS_H
 
 #include <hiredis/hiredis.h>
 
 #include "bench/harness/run.h"
+
+/* The name of the peer that connects through a Unix socket. */
+#define REDIS_UNIX "redis-unix"
 
 /* As a peer's `start`, with more lines for the server's configuration. */
 ncs_status redis_start_server(bench_run *run, const char *more);

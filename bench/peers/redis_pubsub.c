@@ -91,7 +91,7 @@ const peer redis_peer = {
 };
 
 const peer redis_unix_peer = {
-    .name = "redis-unix",
+    .name = REDIS_UNIX,
     .needs_window = true,
     .start = start,
     .open_supplier = open_supplier,

@@ -20,6 +20,11 @@ void site_use_tcp(site *s) {
     setenv("NCS_TRANSPORT", "tcp", 1);
 }
 
+const char *site_transport(site *s) {
+    const char *choice = getenv("NCS_TRANSPORT");
+    return s->local ? "in-process" : choice && strcmp(choice, "tcp") == 0 ? "zeromq" : "same-host";
+}
+
 const char *site_reserve_endpoint(site *s) {
     int *holder = site_alloc(s, sizeof *holder);
     *holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);

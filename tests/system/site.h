@@ -74,6 +74,9 @@ void site_restart_service(site *s);
  * another host. */
 void site_use_tcp(site *s);
 
+/* What reports call the transport of such clients, if they have no keys. */
+const char *site_transport(site *s);
+
 /* A loopback endpoint that refuses connections until the test has something listen on it. */
 const char *site_reserve_endpoint(site *s);
 

@@ -152,7 +152,8 @@ static void info_shows_groups_and_workers(site *s) {
                           "TYPES\n 1 g 1 0 2 0 0s 5 ");
     assert_contains(text, " B strict, stopped *\n");
     assert_contains(text, " %s né g ");
-    assert_contains(text, site_format(s, " %d 4 2 0 ", (int)process_pid(worker)));
+    assert_contains(text,
+                    site_format(s, " %d %s 4 2 0 ", (int)process_pid(worker), site_transport(s)));
     assert_contains(text, " B 0 suspended\n");
     assert_contains(text, "DAMAGED LAPSED KICKED RESTART\ng 5 0 0 0 0 0 0 0 0 0\n");
     assert_contains(text, "\ng * $number > 1 0 -\n");

@@ -178,6 +178,8 @@ static void each_daemon_tells_systemd_that_it_has_started(site *s) {
 
 int main(void) {
     hosts_isolate();
+    /* On the service's own host a client would not use its endpoints. */
+    setenv("NCS_TEST_TRANSPORT", "tcp", 1);
     const struct CMUnitTest tests[] = {
         SITE_TEST(a_client_passes_a_silent_endpoint_and_remembers_the_one_that_worked),
         SITE_TEST(another_service_at_an_endpoint_is_not_taken_for_this_one),

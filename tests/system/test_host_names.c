@@ -174,6 +174,8 @@ int main(int argc, char **argv) {
     if (!given) return run_again_under_shim(argv);
     char folder[4096];
     snprintf(folder, sizeof folder, "%s", given);
+    /* On the service's own host a client would not use its endpoints. */
+    setenv("NCS_TEST_TRANSPORT", "tcp", 1);
     const struct CMUnitTest tests[] = {
         SITE_TEST(a_lookup_that_hangs_holds_up_neither_events_nor_closing_nor_stopping),
         SITE_TEST(a_lookup_that_outlasts_an_attempt_is_named_and_still_used),

@@ -75,6 +75,8 @@ static void on_read(engine_read *read) {
     self->reading = false;
     if (client)
         answer(self, client);
+    else if (self->client)
+        check_client(self);
     else
         end(self);
     blob_release(piece);

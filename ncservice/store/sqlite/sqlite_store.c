@@ -80,13 +80,14 @@ static int64_t maintain(store_backend *base) {
     return space_give_back(&store_of(base)->file) ? 0 : NEVER;
 }
 
-/* The rows that are still there at a clean stop have stayed long enough to be packed. */
+/* The rows that are still there at a clean stop have stayed long enough to be packed. The
+ * pages that packing has freed, now or earlier, go back to the file system. */
 static void tidy(database *file) {
     int64_t deadline = clock_steady() + TIDYING_TIME;
-    bool packed = false;
-    while (packing_due(file) != NEVER && clock_steady() < deadline && !packing_step(file))
-        packed = true;
-    if (packed) space_give_back(file);
+    while (packing_due(file) != NEVER && clock_steady() < deadline && !packing_step(file)) {
+    }
+    while (file->free_pages > 0 && space_give_back(file) && clock_steady() < deadline) {
+    }
 }
 
 static void close_file(store_backend *base) {
