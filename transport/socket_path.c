@@ -29,7 +29,7 @@ static ncs_status take_lock(socket_path *self) {
         int fd =
             open(self->lock_file, O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
         if (fd < 0) return failed(errno);
-        struct stat held, present;
+        struct stat held = {0}, present;
         int error = flock(fd, LOCK_EX | LOCK_NB) || fstat(fd, &held) ? errno : 0;
         if (!error && lstat(self->lock_file, &present) == 0 && held.st_ino == present.st_ino)
             self->lock = fd;

@@ -6,7 +6,7 @@
 #include "ncservice/store/backend.h"
 
 /* Leaves the job without rows if it fails. */
-ncs_status etcd_read_batches(txn_client *from, const accounts *all, storage_job *job);
+ncs_status etcd_read_batches(txn_client *from, const accounts *channels, storage_job *job);
 
 ncs_status etcd_read_state(txn_client *from, store_visitor *visit, void *user);
 

@@ -158,7 +158,7 @@ static void a_reload_cuts_off_those_whose_names_it_reserves(site *s) {
     keys_start_site(s);
     process *durable = start_sub(s, "c", "--durable=d", KEY_FLAGS(s, "guest"));
     process *worker = start_sub(s, "c", "--group=g", KEY_FLAGS(s, "guest"));
-    GRANT(s, "guest", SUBSCRIBES, "main", SUBSCRIBES ", Durable: d, Groups: g");
+    GRANT(s, "guest", SUBSCRIBES, "main", (SUBSCRIBES ", Durable: d, Groups: g"));
     keys_reload(s->naming);
     keys_reload(s->service);
     assert_int_equal(process_wait(durable), 1);

@@ -36,7 +36,7 @@
 
 enum { SKIPPED = 77 }; /* for scripts/run-tests */
 
-static const char ncs[] = SHARED "/ncs";
+static const char ncs[] = SHARED "/ncs", ncnaming[] = SHARED "/ncnaming";
 
 static bool write_file(const char *path, const char *text) {
     FILE *file = fopen(path, "we");
@@ -113,8 +113,7 @@ static void the_refusal_gives_the_command_which_works_at_once(site *s) {
 static void a_daemon_lets_in_its_own_user_and_root_also_over_ipc(site *s) {
     prepare(s, GROUPS_WITH(""));
     const char *endpoint = "ipc://" SHARED "/naming";
-    process *naming =
-        once_ready(process_start(s, AS(BOB, SHARED "/ncnaming", "--listen", endpoint)));
+    process *naming = once_ready(process_start(s, AS(BOB, ncnaming, "--listen", endpoint)));
     require(chmod(SHARED "/naming", 0777) == 0);
     assert_int_equal(process_run(s, NULL, NCS_AS(BOB, "names", "--naming", endpoint)).status, 0);
     run_ncs(s, 0, "names", "--naming", endpoint);
@@ -215,8 +214,8 @@ static void root_of_a_user_namespace_is_the_user_who_made_it(site *s) {
 static void users_outside_the_daemons_user_namespace_are_unknown(site *s) {
     prepare(s, GROUPS_WITH(""));
     if (process_run(s, NULL, ARGS("unshare", "--map-user=65534", "true")).status) skip();
-    once_ready(process_start(s, ARGS("unshare", "--map-user=65534", SHARED "/ncnaming", "--listen",
-                                     s->naming_endpoint)));
+    once_ready(process_start(
+        s, ARGS("unshare", "--map-user=65534", ncnaming, "--listen", s->naming_endpoint)));
     assert_shut_out(s, ALICE, "outside this user namespace");
 }
 
