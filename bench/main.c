@@ -123,12 +123,12 @@ static int run_cases(const request *asked) {
     return exit_status;
 }
 
-/* The processes of each run inherit the search path, with the folder in which make leaves the
- * peers' servers, and a limit on open files that suits many clients. */
+/* The processes of each run inherit the search path, and after it the folder in which make leaves
+ * the peers' servers, and a limit on open files that suits many clients. */
 static void prepare_for_children(const bench_options *options) {
     char *path = NULL;
     const char *usual = getenv("PATH");
-    if (asprintf(&path, "%s/../bench:%s", options->programs, usual ? usual : "/usr/bin") >= 0) {
+    if (asprintf(&path, "%s:%s/../bench", usual ? usual : "/usr/bin", options->programs) >= 0) {
         setenv("PATH", path, 1);
         free(path);
     }

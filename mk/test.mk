@@ -42,12 +42,16 @@ TEST_RUNNER := scripts/run-tests
 # $(call if_run,TEST,FILES) is FILES if that test is among those to run.
 if_run = $(if $(filter $(1),$(TESTS)),$(2))
 
-.PHONY: test test-programs soak
+.PHONY: test test-tcp test-programs soak
 test: export MAVEN_REPOSITORY := $(MAVEN_REPOSITORY)
 test: all $(TESTS) $(call if_run,tests/cpp/usage.sh,$(CXX_FRIDGE)) \
         $(call if_run,$(MATRIX)/test_matrix,$(LANGUAGES:%=$(MATRIX)/peer-%)) \
         $(call if_run,$(SOAK)/test_soak,$(LANGUAGES:%=$(SOAK)/peer-%))
 	@NCS_BUILD='$(abspath $(BUILD))' SANITIZE='$(SANITIZE)' CC='$(CC)' $(TEST_RUNNER) $(TESTS)
+
+# The system tests again, with clients that reach their service as they would from another host.
+test-tcp:
+	@NCS_TEST_TRANSPORT=tcp $(MAKE) --no-print-directory test TESTS='$(filter $(SYSTEM_TESTS),$(TESTS))'
 
 # All of `make test` but running the tests.
 test-programs:
