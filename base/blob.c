@@ -34,7 +34,7 @@ static void free_slice(blob *dead) {
 blob *blob_slice(blob *whole, size_t offset, size_t size) {
     slice *part = malloc(sizeof *part);
     if (!part) return NULL;
-    *part = (slice){{1, size, whole->data + offset, free_slice}, blob_retain(whole)};
+    *part = (slice){{1, size, whole->data + offset, free_slice, NULL}, blob_retain(whole)};
     return &part->bytes;
 }
 

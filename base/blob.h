@@ -12,6 +12,7 @@ typedef struct blob {
     size_t size;
     uint8_t *data;
     void (*destroy)(struct blob *dead);
+    const struct shared_part *shared; /* NULL, unless it ends in memory of shared_memory.h */
 } blob;
 
 /* Both give NULL when out of memory. The maker may lower `size` before sharing it. */

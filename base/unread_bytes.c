@@ -41,7 +41,8 @@ blob *unread_bytes_track(unread_bytes *self, blob *frame) {
     if (frame->size < WORTH_COUNTING) return blob_retain(frame);
     counted_frame *added = malloc(sizeof *added);
     if (!added) return NULL;
-    *added = (counted_frame){{1, frame->size, frame->data, free_counted}, blob_retain(frame), self};
+    *added = (counted_frame){
+        {1, frame->size, frame->data, free_counted, frame->shared}, blob_retain(frame), self};
     atomic_fetch_add(&self->held, frame->size);
     return &added->bytes;
 }

@@ -53,7 +53,7 @@ static ncs_status serve(process *self, const char *endpoint) {
     listener *clients = NULL;
     ncs_status status =
         process_listen(self, endpoint, "",
-                       &(listener_events){on_frame, on_gone, NULL, &served, on_progress}, &clients);
+                       &(listener_events){on_frame, on_gone, NULL, &served, on_progress, NULL}, &clients);
     if (!status) {
         process_say_listening(clients);
         process_say_ready();

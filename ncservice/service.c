@@ -103,6 +103,10 @@ static uint64_t in_flight(void *owner) {
     return engine_in_flight(owner);
 }
 
+static size_t largest_credit(void *owner) {
+    return engine_largest_credit(owner);
+}
+
 static void send_to_peer(void *to, blob *head, blob *tail) {
     if (!has_lost_term(peer_user(to))) peer_send(to, head, tail);
 }
@@ -415,9 +419,10 @@ static ncs_status start(service *self) {
         status = key_files_read(host->options.key_file, options->server_key, &host->key,
                                 &self->naming_key);
     if (!status)
-        status = process_listen(host, options->listen, options->engine.name,
-                                &(listener_events){on_frame, on_gone, in_flight, self, on_progress},
-                                &self->listener);
+        status = process_listen(
+            host, options->listen, options->engine.name,
+            &(listener_events){on_frame, on_gone, in_flight, self, on_progress, largest_credit},
+            &self->listener);
     if (!status) status = data_folder_open(&self->folder, options->data, options->engine.name);
     if (status) return status;
     if (!options->etcd.urls)

@@ -50,7 +50,7 @@ bool delivery_read_header(const blob *frame, delivery_header *header) {
 }
 
 ncs_status batch_scan(const blob *frame, batch_map *map) {
-    if (frame->size > FRAME_MAX_SIZE || !batch_read_header(frame, &map->header))
+    if (frame->size > BATCH_MAX_SIZE || !batch_read_header(frame, &map->header))
         return fail(NCS_PROTOCOL, "a batch has a malformed header");
     const uint8_t *at = frame->data + BATCH_HEADER_SIZE, *end = frame->data + frame->size;
     uint32_t count = map->header.count, least_index = 0, offers_differ = 0;
@@ -73,6 +73,16 @@ ncs_status batch_scan(const blob *frame, batch_map *map) {
     map->one_offer = !offers_differ;
     map->has_envelopes = envelopes != 0;
     return NCS_OK;
+}
+
+bool batch_is_one_event(const blob *frame, size_t body_size) {
+    batch_header header;
+    event_record event = {0};
+    const uint8_t *end = frame->data + frame->size;
+    return frame->size >= BATCH_HEADER_SIZE + RECORD_HEADER_SIZE + body_size &&
+           batch_read_header(frame, &header) && header.count == 1 &&
+           batch_read_record(frame->data + BATCH_HEADER_SIZE, end, &event) == end &&
+           event.body_size == body_size;
 }
 
 blob *batch_select(const blob *frame, const batch_map *map, const bool *keep) {

@@ -155,6 +155,10 @@ static inline event_record batch_record(const blob *frame, const batch_map *map,
     return event;
 }
 
+/* Whether it is a batch of one event with a body of that size. If so, the answer did not depend on
+ * the bytes of that body. */
+bool batch_is_one_event(const blob *frame, size_t body_size);
+
 /* A new batch of the records for which keep[i] is true; NULL when out of memory. */
 blob *batch_select(const blob *frame, const batch_map *map, const bool *keep);
 

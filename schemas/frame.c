@@ -125,7 +125,7 @@ static void free_limited(void *from, void *memory) {
 ncs_status request_unpack(const blob *frame, Ncs__Request **request) {
     allowance own = {.left = UNPACKING_LIMIT};
     ProtobufCAllocator allocator = {allocate_limited, free_limited, &own};
-    *request = frame_is(frame, FRAME_REQUEST)
+    *request = frame_is(frame, FRAME_REQUEST) && frame->size <= FRAME_MAX_SIZE
                    ? ncs__request__unpack(&allocator, frame->size - 1, frame->data + 1)
                    : NULL;
     return !*request && own.out_of_memory ? fail_memory() : NCS_OK;

@@ -10,8 +10,12 @@
 
 enum {
     PROTOCOL_VERSION = 1,
-    /* The largest that a daemon takes: the largest event, with room for what surrounds it. */
-    FRAME_MAX_SIZE = NCS_MAX_EVENT_SIZE + 65536,
+    /* A service takes events of this size however little memory it has. */
+    BASIC_EVENT_SIZE = 8 * 1024 * 1024,
+    /* The largest frame that a daemon takes, with room for what surrounds such an event. Only a
+     * batch that a service has given credit for may be larger. */
+    FRAME_MAX_SIZE = BASIC_EVENT_SIZE + 65536,
+    BATCH_MAX_SIZE = NCS_MAX_EVENT_SIZE + 65536,
     MAX_REASON = 500, /* bytes of the text that says why a try failed */
     /* A service takes no more channels or connections, and a supplier offers no more types. */
     MAX_CHANNELS = 20000,

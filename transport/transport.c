@@ -75,6 +75,7 @@ static ncs_status output_to_peer(void *user, blob *head, blob *tail) {
 }
 
 void peer_send(peer *to, blob *head, blob *tail) {
+    if (head) to->largest_sent = MAX(to->largest_sent, message_size((message_parts){head, tail}));
     if (!to->pieces || !head)
         output_to_peer(to, head, tail);
     else if (multiplexer_send(to->pieces, (message_parts){head, tail}))
@@ -99,6 +100,7 @@ void peer_receive(peer *from, blob *frame) {
         return;
     }
     message_parts whole;
+    multiplexer_set_largest(from->pieces, peer_largest_frame(from));
     ncs_status status = multiplexer_receive(from->pieces, (message_parts){frame, NULL}, &whole);
     if (status == NCS_NO_MEMORY)
         output_to_peer(from, NULL, NULL);
@@ -119,11 +121,19 @@ void peer_finish(peer *self) {
     multiplexer_free(&self->pieces);
 }
 
+size_t peer_largest_frame(const peer *self) {
+    const listener_events *events = &self->listener->options.events;
+    size_t credit = self->owner && events->largest_credit ? events->largest_credit(self->owner) : 0;
+    return MAX(credit, (size_t)FRAME_MAX_SIZE);
+}
+
+/* One large event alone, as in a list of dead letters, may be more than the usual limit. */
 bool peer_leaves_too_much_unread(const peer *self, uint64_t unread) {
     const listener_events *events = &self->listener->options.events;
-    return unread > UNREAD_MAX_BYTES &&
-           (!self->owner || !events->in_flight ||
-            unread - UNREAD_MAX_BYTES > events->in_flight(self->owner));
+    uint64_t limit =
+        UNREAD_MAX_BYTES + self->largest_sent - MIN(self->largest_sent, FRAME_MAX_SIZE);
+    return unread > limit &&
+           (!self->owner || !events->in_flight || unread - limit > events->in_flight(self->owner));
 }
 
 void peer_drop_for_overrun(peer *self) {

@@ -127,7 +127,9 @@ typedef struct peer {
     listener *listener;
     void *owner;     /* the daemon's own record of it, which the daemon sets; at first NULL */
     const char *key; /* the public key that it has proved to own, or NULL if the daemon has none */
-    struct multiplexer *pieces; /* for transport.c; at first NULL */
+    /* These two are for transport.c, and at first zero. */
+    struct multiplexer *pieces;
+    size_t largest_sent;
 } peer;
 
 /* What a listener tells its daemon. These are called from listener_run, except that the in-process
@@ -143,6 +145,8 @@ typedef struct listener_events {
     void *user;
     /* Optional: a peer with an owner is sending or receiving, though no frame is complete. */
     void (*on_progress)(void *user, void *owner);
+    /* Optional: the most bytes that the peer was ever given credit for at once. */
+    size_t (*largest_credit)(void *owner);
 } listener_events;
 
 /* What a transport has found out about a client that wants to connect. */
@@ -215,6 +219,9 @@ void peer_send(peer *to, blob *head, blob *tail);
 void peer_receive(peer *from, blob *frame);
 size_t peer_waiting_bytes(const peer *self);
 void peer_finish(peer *self);
+
+/* The largest frame that the peer may send. */
+size_t peer_largest_frame(const peer *self);
 
 /* For a transport to ask before it passes on a frame, with the bytes that it holds for the peer. */
 bool peer_leaves_too_much_unread(const peer *self, uint64_t unread);

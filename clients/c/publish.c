@@ -3,10 +3,13 @@
  * Threads that publish through one client share its lock, so no event is packed while that is held.
  * A small event is packed first, on the stack, and copied into the outbox under the lock. A large
  * one takes its place in the outbox first, and is packed straight into it with the lock released.
- * The copy costs a small event less than locking twice would, and a large event more. */
+ * The copy costs a small event less than locking twice would, and a large event more.
+ *
+ * A very large opaque body goes into a buffer in shared memory, which then becomes its batch. */
 #include <stdlib.h>
 
 #include "base/units.h"
+#include "clients/c/core/body_buffer.h"
 #include "clients/c/supplier/outgoing.h"
 #include "clients/c/supplier/supplier.h"
 
@@ -49,12 +52,20 @@ static ncs_status await_room(ncs_supplier *self, const outgoing_event *next) {
     return status ? status : offer_check(next->offer);
 }
 
+static ncs_status refuse_size(const ncs_supplier *self, size_t size) {
+    size_t limit = supplier_max_event_size(self);
+    const char *remedy = self->base.client->broker ? "; a larger local_memory raises it"
+                                                   : "; a larger --memory of the service raises it";
+    return fail(NCS_TOO_LARGE, "an event of %zu bytes is past the limit of %s%s", size,
+                format_size(limit).text,
+                limit < BASIC_EVENT_SIZE    ? " on a channel that is stored in etcd"
+                : size > NCS_MAX_EVENT_SIZE ? ""
+                                            : remedy);
+}
+
 static ncs_status admit(ncs_supplier *self, const outgoing_event *next) {
-    uint64_t limit = MIN(self->base.settings->max_event_size, NCS_MAX_EVENT_SIZE);
-    if (!outgoing_fits(next, limit))
-        return fail(NCS_TOO_LARGE, "an event of %zu bytes is past the limit of %s%s",
-                    outgoing_size(next), format_size(limit).text,
-                    limit < NCS_MAX_EVENT_SIZE ? " on a channel that is stored in etcd" : "");
+    if (!outgoing_fits(next, supplier_max_event_size(self)))
+        return refuse_size(self, outgoing_size(next));
     if (next->offer->state == OFFER_ACCEPTED && has_room(self, next)) return NCS_OK;
     return await_room(self, next);
 }
@@ -75,8 +86,14 @@ static void log_published(const attachment *base, const outgoing_event *next, ui
     client_lock(base->client);
 }
 
+/* Whether its body stays in the frame that was lent for it. */
+static bool stays_in_place(const outgoing_event *next) {
+    return next->lent && next->body_size >= WORTH_SHARING && !type_root(next->type) &&
+           BATCH_HEADER_SIZE + batch_record_size(next->envelope_size, 0) <= SHARED_HEADROOM;
+}
+
 /* `packed` is the event's envelope and body, or NULL if they have yet to be packed. */
-static ncs_status append(ncs_supplier *self, const outgoing_event *next, const void *packed) {
+static ncs_status append(ncs_supplier *self, outgoing_event *next, const void *packed) {
     _Atomic uint64_t *count = next->offer->count;
     event_record event = {.offer = next->offer->id,
                           .time = next->time,
@@ -84,6 +101,11 @@ static ncs_status append(ncs_supplier *self, const outgoing_event *next, const v
                           .envelope_size = next->envelope_size,
                           .body_size = next->body_size};
     bool alone = sending_is_idle(&self->sending);
+    if (stays_in_place(next)) {
+        if (!outbox_open_batch_in(&self->outbox, next->lent, next->envelope_size))
+            return fail_memory();
+        next->body = NULL;
+    }
     uint8_t *at = outbox_append(&self->outbox, &event, alone);
     if (!at) return fail_memory();
     atomic_store_explicit(count, event.count, memory_order_relaxed);
@@ -143,7 +165,6 @@ static ncs_status publish_with(ncs_supplier *self, outgoing_event *next,
 
 static inline ncs_status publish(ncs_supplier *self, outgoing_event *next,
                                  const ncs_publish_options *options) {
-    outgoing_start(next);
     return options ? publish_with(self, next, options) : pack_and_append(self, next);
 }
 
@@ -152,7 +173,26 @@ ncs_status ncs_publish(ncs_supplier *supplier, const ProtobufCMessage *message,
     REQUIRE(supplier);
     REQUIRE(message);
     ncs_status status = outgoing_check_message(message);
-    return status ? status : publish(supplier, &(outgoing_event){.message = message}, options);
+    if (status) return status;
+    outgoing_event next = {.message = message};
+    outgoing_start(&next);
+    return publish(supplier, &next, options);
+}
+
+/* It holds references throughout, as another thread may close the supplier during the copy. */
+static ncs_status publish_shared(ncs_supplier *self, outgoing_event *next,
+                                 const ncs_publish_options *options) {
+    attachment_enter(&self->base);
+    blob *lent = next->lent = outgoing_fits(next, supplier_max_event_size(self))
+                                  ? supplier_lend(self, next->body_size)
+                                  : NULL;
+    client_unlock(self->base.client);
+    if (lent) next->body = memcpy(lent->data, next->body, next->body_size);
+    ncs_status status = publish(self, next, options);
+    blob_release(lent);
+    client_lock(self->base.client);
+    attachment_leave(&self->base);
+    return status;
 }
 
 ncs_status ncs_publish_bytes(ncs_supplier *supplier, const ncs_type *type, const void *body,
@@ -160,8 +200,50 @@ ncs_status ncs_publish_bytes(ncs_supplier *supplier, const ncs_type *type, const
     REQUIRE(supplier);
     REQUIRE(type);
     if (size) REQUIRE(body);
-    return publish(supplier, &(outgoing_event){.type = type, .body = body, .body_size = size},
-                   options);
+    outgoing_event next = {.type = type, .body = body, .body_size = size};
+    outgoing_start(&next);
+    return size < WORTH_SHARING || type_root(type) ? publish(supplier, &next, options)
+                                                   : publish_shared(supplier, &next, options);
+}
+
+/* Borrowed buffers */
+
+static ncs_status borrow(ncs_supplier *self, size_t size, ncs_buffer **borrowed) {
+    ncs_status status = supplier_check_open(self);
+    if (status) return status;
+    if (size > supplier_max_event_size(self)) return refuse_size(self, size);
+    blob *lent = supplier_lend(self, size);
+    status = body_buffer_new(lent, lent ? lent->data : NULL, size, borrowed);
+    if (!status) (*borrowed)->lender = self->base.identity;
+    blob_release(lent);
+    return status;
+}
+
+ncs_status ncs_supplier_borrow(ncs_supplier *supplier, size_t size, ncs_buffer **borrowed) {
+    REQUIRE(borrowed);
+    *borrowed = NULL;
+    REQUIRE(supplier);
+    attachment_enter(&supplier->base);
+    ncs_status status = borrow(supplier, size, borrowed);
+    attachment_leave(&supplier->base);
+    return status;
+}
+
+ncs_status ncs_publish_buffer(ncs_supplier *supplier, const ncs_type *type, ncs_buffer *filled,
+                              const ncs_publish_options *options) {
+    REQUIRE(supplier);
+    REQUIRE(type);
+    REQUIRE(filled);
+    if (!identity_equal(&filled->lender, &supplier->base.identity))
+        return fail(NCS_INVALID, "the buffer was not borrowed from this supplier");
+    if (atomic_exchange(&filled->published, true))
+        return fail(NCS_INVALID, "the buffer has been published; borrow one for each event");
+    outgoing_event next = {
+        .type = type, .body = filled->data, .body_size = filled->size, .lent = filled->frame};
+    outgoing_start(&next);
+    ncs_status status = publish(supplier, &next, options);
+    if (status) atomic_store(&filled->published, false);
+    return status;
 }
 
 /* Flushing and finishing */
@@ -199,6 +281,13 @@ ncs_status ncs_supplier_await_worker(ncs_supplier *supplier, int timeout_ms) {
                   supplier->sending.group, base->channel, ncs_last_error());
     attachment_leave(base);
     return status;
+}
+
+size_t ncs_supplier_max_event_size(ncs_supplier *supplier) {
+    attachment_enter(&supplier->base);
+    size_t size = supplier_max_event_size(supplier);
+    attachment_leave(&supplier->base);
+    return size;
 }
 
 ncs_status ncs_supplier_get_stats(ncs_supplier *supplier, ncs_supplier_stats *stats) {

@@ -153,9 +153,9 @@ static ncs_status choose(ncs_realtime_options *chosen, const ncs_realtime_option
     if (!chosen->buffer_size) chosen->buffer_size = DEFAULT_BUFFER_SIZE;
     if (chosen->capacity < 2 || chosen->capacity > RING_MAX_CAPACITY)
         return fail(NCS_INVALID, "capacity must be from 2 to %d events", RING_MAX_CAPACITY);
-    if (chosen->max_event_size > NCS_MAX_EVENT_SIZE)
+    if (chosen->max_event_size > BASIC_EVENT_SIZE)
         return fail(NCS_INVALID, "max_event_size may be %s at most",
-                    format_size(NCS_MAX_EVENT_SIZE).text);
+                    format_size(BASIC_EVENT_SIZE).text);
     if (chosen->overflow != NCS_OVERFLOW_REJECT_NEW && chosen->overflow != NCS_OVERFLOW_DROP_OLDEST)
         return fail(NCS_INVALID,
                     "overflow must be NCS_OVERFLOW_REJECT_NEW or NCS_OVERFLOW_DROP_OLDEST");

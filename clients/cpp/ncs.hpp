@@ -1374,7 +1374,7 @@ template <class... Messages> class Supplier : public detail::Owner<detail::Suppl
         const std::size_t size = message.ByteSizeLong();
         if (size > NCS_MAX_EVENT_SIZE)
             throw TooLargeError("a body of " + std::to_string(size) +
-                                " bytes is past the limit of 8 MiB");
+                                " bytes is past the limit of 256 MiB");
         std::array<std::uint8_t, 1024> small;
         std::vector<std::uint8_t> large(size > small.size() ? size : 0);
         std::uint8_t *body = large.empty() ? small.data() : large.data();

@@ -113,6 +113,10 @@ uint64_t engine_in_flight(const connection *to) {
     return bytes;
 }
 
+size_t engine_largest_credit(const connection *from) {
+    return from->largest_credit;
+}
+
 void engine_disconnect(engine *self, connection *gone, moment now) {
     self->service.now = now;
     requests_end(gone);

@@ -36,6 +36,8 @@ connection *engine_receive(engine *self, void *peer, connection *from, blob *fra
 
 /* The bytes of events that the connection's consumers have been sent and not acknowledged. */
 uint64_t engine_in_flight(const connection *to);
+/* The most bytes that one of its suppliers was ever allowed to send at once. */
+size_t engine_largest_credit(const connection *from);
 
 /* The connection broke. Its suppliers and consumers keep their places for the grace period. */
 void engine_disconnect(engine *self, connection *gone, moment now);

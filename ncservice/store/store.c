@@ -32,10 +32,24 @@ struct store {
     bool closing;
 };
 
+/* A supplier may still write to the memory that it shares, and a row must fit its checksum. */
+static ncs_status copy_shared_payloads(storage_job *job) {
+    for (size_t i = 0; i < job->change_count; i++) {
+        blob **payload = &job->changes[i].row.payload;
+        if (!*payload || !(*payload)->shared) continue;
+        blob *copy = blob_copy((*payload)->data, (*payload)->size);
+        if (!copy) return fail_memory();
+        blob_release(*payload);
+        *payload = copy;
+    }
+    return NCS_OK;
+}
+
 static ncs_status do_job(store *self, storage_job *job) {
     store_backend *backend = self->backend;
     if (job->snapshot.step) return backend->calls->snapshot(backend, &job->snapshot);
     if (!job->change_count) return backend->calls->read(backend, job);
+    if (copy_shared_payloads(job)) return NCS_NO_MEMORY;
     return self->mark ? watermark_write(self->mark, backend, job)
                       : backend->calls->write(backend, job);
 }

@@ -37,11 +37,13 @@ static void restore_error(const failure *before) {
 }
 
 /* A batch may fill little of the memory behind it, and a service's budget counts only the frame. So
- * the listener gets a copy of the exact size, as it would from a socket. */
+ * the listener gets a copy of the exact size, as it would from a socket. A shared body stays where
+ * it is. */
 static ncs_status send_frame(transport_pipe *base, blob *frame) {
     inproc_pipe *self = (inproc_pipe *)base;
-    blob *fitted =
-        frame_is(frame, FRAME_BATCH) ? blob_copy(frame->data, frame->size) : blob_retain(frame);
+    blob *fitted = frame_is(frame, FRAME_BATCH) && !frame->shared
+                       ? blob_copy(frame->data, frame->size)
+                       : blob_retain(frame);
     if (!fitted) return fail_memory();
     failure before = failure_keep(NCS_OK);
     pthread_mutex_lock(self->lock);

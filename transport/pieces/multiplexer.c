@@ -145,7 +145,7 @@ static ncs_status send_piece(multiplexer *self, handle_queue *queue) {
     if (self->is_client) memcpy(piece.head->data + PIECE_HEADER_SIZE, part->data + offset, size);
     if (!queue->sent) {
         self->begun_count++;
-        self->begun_bytes += message_size(whole);
+        self->begun_bytes += reassembly_weight(message_size(whole));
     }
     queue->sent += size;
     self->waiting_bytes -= size;
@@ -155,7 +155,7 @@ static ncs_status send_piece(multiplexer *self, handle_queue *queue) {
     if (!status) status = request_receipt(self, queue);
     if (queue->sent < message_size(whole)) return status;
     self->begun_count--;
-    self->begun_bytes -= message_size(whole);
+    self->begun_bytes -= reassembly_weight(message_size(whole));
     dequeue(self, queue);
     return status;
 }
@@ -304,6 +304,10 @@ multiplexer *multiplexer_for_daemon(multiplexer_output *output, void *user, uint
     multiplexer *self = multiplexer_new(output, user, FRAME_MAX_SIZE);
     if (self) self->limit = limit;
     return self;
+}
+
+void multiplexer_set_largest(multiplexer *self, size_t size) {
+    self->incoming.largest = size;
 }
 
 void multiplexer_free(multiplexer **self) {

@@ -9,7 +9,7 @@
 
 #include "transport/pieces/reassembly.h"
 
-/* What either end tells the other that it will put together at a time: two of the largest frames,
+/* What either end tells the other that it will put together at a time: two large messages,
  * and room for ordinary batches to pass them. */
 enum { REASSEMBLY_LIMIT = 2 * FRAME_MAX_SIZE + 1024 * 1024 };
 
@@ -23,6 +23,9 @@ typedef ncs_status multiplexer_output(void *user, blob *head, blob *tail);
  * adds its own limit to the welcome. */
 multiplexer *multiplexer_for_client(multiplexer_output *output, void *user);
 multiplexer *multiplexer_for_daemon(multiplexer_output *output, void *user, uint64_t limit);
+
+/* The largest message that it takes from now on. A daemon's starts at FRAME_MAX_SIZE. */
+void multiplexer_set_largest(multiplexer *self, size_t size);
 
 /* Drops what has not left. It sets `*self` to NULL, which it may already be. */
 void multiplexer_free(multiplexer **self);

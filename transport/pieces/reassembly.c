@@ -45,14 +45,14 @@ static ncs_status find_or_begin(reassembly *self, const uint8_t *header, partial
     **found = (partial_message){.handle = handle, .parts = parts};
     list_append(&self->partial, &(*found)->in_reassembly);
     self->count++;
-    self->bytes += head_size + tail_size;
+    self->bytes += reassembly_weight(head_size + tail_size);
     return NCS_OK;
 }
 
 static message_parts take_out(reassembly *self, partial_message *done) {
     message_parts parts = done->parts;
     self->count--;
-    self->bytes -= message_size(parts);
+    self->bytes -= reassembly_weight(message_size(parts));
     list_remove(&done->in_reassembly);
     free(done);
     return parts;

@@ -33,9 +33,15 @@ typedef struct reassembly {
     size_t count, bytes;
 } reassembly;
 
-/* Whether another message may begin while `count` messages of `bytes` in all are under way. */
+/* What a message counts for against the limit. Were a larger one to count in full, no other could
+ * pass it. */
+static inline size_t reassembly_weight(size_t size) {
+    return size < FRAME_MAX_SIZE ? size : FRAME_MAX_SIZE;
+}
+
+/* Whether another message may begin while `count` messages that weigh `bytes` are under way. */
 static inline bool reassembly_has_room(size_t count, size_t bytes, size_t size, size_t limit) {
-    return !count || (count < MAX_PARTIAL_MESSAGES && bytes + size <= limit);
+    return !count || (count < MAX_PARTIAL_MESSAGES && bytes + reassembly_weight(size) <= limit);
 }
 
 /* Borrows the piece. If that was a message's last, the caller gets the message to release. */

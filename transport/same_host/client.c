@@ -12,6 +12,7 @@
 typedef struct same_host_pipe {
     transport_pipe base;
     stream link;
+    shared_pool mappings;
 } same_host_pipe;
 
 static stream *stream_of(transport_pipe *base) {
@@ -23,12 +24,16 @@ static ncs_status send_frame(transport_pipe *base, blob *frame) {
 }
 
 static ncs_status receive(transport_pipe *base, blob **head, blob **tail) {
+    /* Heartbeats bring the reader here often enough. */
+    shared_pool *mappings = stream_of(base)->mappings;
+    if (mappings->count) shared_pool_trim(mappings, clock_steady());
     ncs_status status = stream_receive(stream_of(base), head, tail);
     if (!status && list_is_empty(&stream_of(base)->arrived)) stream_flush(stream_of(base));
     return status;
 }
 
 static void close_pipe(transport_pipe *base) {
+    shared_pool_clear(stream_of(base)->mappings);
     stream_close(stream_of(base));
     if (base->input_fd >= 0) close(base->input_fd);
     free(base);
@@ -64,6 +69,7 @@ static ncs_status open_pipe(transport *base, const destination *to, transport_pi
                             ? fail(NCS_SYSTEM, "cannot open a socket: %s", strerror(errno))
                             : NCS_OK;
     stream_init(&self->link, fd, self->base.input_fd, UINT32_MAX);
+    shared_pool_init(self->link.mappings = &self->mappings);
     if (!status) status = stream_watch(&self->link);
     if (status)
         close_pipe(&self->base);

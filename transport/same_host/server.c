@@ -94,6 +94,7 @@ static void take_turn(server *self, server_peer *one) {
         return;
     }
     blob *head = NULL, *tail = NULL;
+    one->link.largest = peer_largest_frame(&one->base);
     if ((one->dismissed && !one->link.unsent_bytes) || stream_receive(&one->link, &head, &tail)) {
         free_peer(one);
         report_gone(self, owner);

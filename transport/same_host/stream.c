@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "schemas/batch.h"
 
 enum {
     PARTS = 3, /* the prefix, the head and the tail */
@@ -16,6 +17,8 @@ enum {
     /* Small messages are read this much at a time, and copied. The rest of a larger one is read
      * straight into its own memory. */
     READ_AHEAD = 16 * 1024,
+    /* A message of many megabytes must not keep the reader from its other work. */
+    READS_PER_CALL = 16,
     /* The kernel lowers this to net.core.wmem_max. */
     SOCKET_BUFFER = 1024 * 1024,
 };
@@ -28,8 +31,21 @@ typedef struct stream_message {
 
 /* Messages */
 
+static blob **last_part(stream_message *one) {
+    return one->tail ? &one->tail : &one->head;
+}
+
+/* What travels through the socket. */
 static size_t size_of(const stream_message *one) {
-    return sizeof one->prefix + one->head->size + (one->tail ? one->tail->size : 0);
+    const stream_prefix *sizes = &one->prefix;
+    return sizeof *sizes + sizes->head_size + (one->tail ? sizes->tail_size_plus_one - 1 : 0);
+}
+
+static void set_prefix(stream_message *one, size_t shared_size) {
+    one->prefix = (stream_prefix){
+        .head_size = (uint32_t)(one->head->size - (one->tail ? 0 : shared_size)),
+        .tail_size_plus_one = one->tail ? (uint32_t)(one->tail->size - shared_size + 1) : 0,
+        .shared_size = (uint32_t)shared_size};
 }
 
 static void free_message(stream_message *old) {
@@ -42,10 +58,11 @@ static void free_message(stream_message *old) {
 
 /* Describes its bytes from `offset` on, and returns how many of `out` that took. */
 static size_t describe_rest(stream_message *one, size_t offset, struct iovec out[PARTS]) {
-    const struct iovec parts[PARTS] = {{&one->prefix, sizeof one->prefix},
-                                       {one->head->data, one->head->size},
-                                       one->tail ? (struct iovec){one->tail->data, one->tail->size}
-                                                 : (struct iovec){NULL, 0}};
+    const struct iovec parts[PARTS] = {
+        {&one->prefix, sizeof one->prefix},
+        {one->head->data, one->prefix.head_size},
+        one->tail ? (struct iovec){one->tail->data, one->prefix.tail_size_plus_one - 1}
+                  : (struct iovec){NULL, 0}};
     size_t count = 0;
     for (size_t i = 0; i < PARTS; i++) {
         if (offset < parts[i].iov_len)
@@ -69,6 +86,7 @@ void stream_close(stream *self) {
     LIST_EACH (each, &self->unsent, stream_message, in_stream) free_message(each);
     LIST_EACH (each, &self->arrived, stream_message, in_stream) free_message(each);
     free_message(self->arriving);
+    for (size_t i = 0; i < self->descriptor_count; i++) close(self->descriptors[i]);
     /* Closing does not do this while a child process still has a copy of the descriptor. */
     if (self->watched) epoll_ctl(self->epoll_fd, EPOLL_CTL_DEL, self->fd, NULL);
     close(self->fd);
@@ -98,18 +116,48 @@ static void stop_sending(stream *self) {
     stream_drop_unsent(self);
 }
 
-/* False if the socket has no room for more. */
+typedef union descriptor_pair {
+    struct cmsghdr header;
+    uint8_t room[CMSG_SPACE(2 * sizeof(int))];
+} descriptor_pair;
+
+static void attach_descriptors(struct msghdr *message, descriptor_pair *pair,
+                               const shared_part *part) {
+    const int fds[] = {part->memory, part->token};
+    pair->header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof fds), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&pair->header), fds, sizeof fds);
+    message->msg_control = pair;
+    message->msg_controllen = sizeof *pair;
+}
+
+/* A user may have only so many descriptors on their way. The bytes then travel instead. */
+static void send_unshared(stream *self) {
+    stream_message *first = LIST_FRONT(&self->unsent, stream_message, in_stream);
+    self->unsent_bytes += first->prefix.shared_size;
+    set_prefix(first, 0);
+}
+
+/* False if the socket has no room for more. Descriptors go with the first byte of a write. */
 static bool write_some(stream *self) {
     struct iovec parts[PARTS * MESSAGES_PER_WRITE];
     struct msghdr gathered = {.msg_iov = parts};
+    descriptor_pair pair = {.room = {0}};
     size_t offset = self->sent_of_first, offered = 0;
     LIST_EACH (each, &self->unsent, stream_message, in_stream) {
-        if (gathered.msg_iovlen + PARTS > COUNT_OF(parts)) break;
+        if (gathered.msg_iovlen + PARTS > COUNT_OF(parts) || (offered && each->prefix.shared_size))
+            break;
+        if (each->prefix.shared_size && !offset)
+            attach_descriptors(&gathered, &pair, (*last_part(each))->shared);
         gathered.msg_iovlen += describe_rest(each, offset, parts + gathered.msg_iovlen);
         offered += size_of(each) - offset;
         offset = 0;
     }
     ssize_t written = sendmsg(self->fd, &gathered, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (written < 0 && errno == ETOOMANYREFS) {
+        send_unshared(self);
+        return true;
+    }
     if (written < 0) {
         if (errno != EAGAIN) stop_sending(self);
         return false;
@@ -129,17 +177,22 @@ void stream_flush(stream *self) {
     if (stream_watch(self)) stop_sending(self);
 }
 
-ncs_status stream_send(stream *self, blob *head, blob *tail) {
+ncs_status stream_queue(stream *self, blob *head, blob *tail) {
     stream_message *added = malloc(sizeof *added);
     if (!added) return fail_memory();
-    *added = (stream_message){.prefix = {(uint32_t)head->size, tail ? (uint32_t)tail->size + 1 : 0},
-                              .head = blob_retain(head),
-                              .tail = tail ? blob_retain(tail) : NULL};
-    bool was_full = self->unsent_bytes;
+    *added = (stream_message){.head = blob_retain(head), .tail = tail ? blob_retain(tail) : NULL};
+    const shared_part *shared = (*last_part(added))->shared;
+    set_prefix(added, shared && shared->memory >= 0 ? shared->size : 0);
     list_append(&self->unsent, &added->in_stream);
     self->unsent_bytes += sizeof *added + size_of(added);
-    if (!was_full) stream_flush(self);
     return NCS_OK;
+}
+
+ncs_status stream_send(stream *self, blob *head, blob *tail) {
+    bool was_full = self->unsent_bytes;
+    ncs_status status = stream_queue(self, head, tail);
+    if (!status && !was_full) stream_flush(self);
+    return status;
 }
 
 void stream_drop_unsent(stream *self) {
@@ -154,10 +207,11 @@ void stream_drop_unsent(stream *self) {
 
 static ncs_status begin_message(stream *self) {
     stream_prefix sizes = self->prefix;
-    if ((uint64_t)sizes.head_size + sizes.tail_size_plus_one > self->largest)
+    if ((uint64_t)sizes.head_size + sizes.tail_size_plus_one + sizes.shared_size > self->largest)
         return fail(NCS_PROTOCOL, "it sent a message that is too large");
     stream_message *added = self->arriving = calloc(1, sizeof *added);
     if (!added) return fail_memory();
+    added->prefix = sizes;
     added->head = blob_new(sizes.head_size);
     if (sizes.tail_size_plus_one) added->tail = blob_new(sizes.tail_size_plus_one - 1);
     return added->head && (added->tail || !sizes.tail_size_plus_one) ? NCS_OK : fail_memory();
@@ -171,12 +225,30 @@ static size_t describe_room(stream *self, struct iovec out[PARTS]) {
     return 1;
 }
 
+static ncs_status add_shared_part(stream *self, stream_message *one) {
+    int *fds = self->descriptors;
+    if (!self->descriptor_count) return fail(NCS_PROTOCOL, "it sent no memory with a shared frame");
+    shared_part rest = {one->prefix.shared_size, fds[0], fds[1]};
+    self->descriptor_count -= 2;
+    memmove(fds, fds + 2, self->descriptor_count * sizeof *fds);
+    blob *whole = NULL;
+    ncs_status status = shared_frame_open(self->mappings, *last_part(one), rest, &whole);
+    if (status) return status;
+    blob_release(*last_part(one));
+    *last_part(one) = whole;
+    return batch_is_one_event(whole, rest.size)
+               ? NCS_OK
+               : fail(NCS_PROTOCOL, "it shared something other than an event's body");
+}
+
 /* That many bytes have been put where describe_room said. */
 static ncs_status advance(stream *self, size_t size) {
     self->received += size;
     if (self->received < sizeof self->prefix) return NCS_OK;
     ncs_status status = self->arriving ? NCS_OK : begin_message(self);
     if (status || self->received < size_of(self->arriving)) return status;
+    if (self->prefix.shared_size) status = add_shared_part(self, self->arriving);
+    if (status) return status;
     list_append(&self->arrived, &self->arriving->in_stream);
     self->arriving = NULL;
     self->received = 0;
@@ -196,24 +268,45 @@ static ncs_status copy_in(stream *self, const uint8_t *bytes, size_t size) {
     return status;
 }
 
+static ncs_status take_descriptors(stream *self, const struct msghdr *message) {
+    const struct cmsghdr *header = CMSG_FIRSTHDR(message);
+    size_t count = header ? (header->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
+    int fds[2];
+    if (count) memcpy(fds, CMSG_DATA(header), count * sizeof *fds);
+    if (count == 2 && self->descriptor_count < COUNT_OF(self->descriptors)) {
+        memcpy(self->descriptors + self->descriptor_count, fds, sizeof fds);
+        self->descriptor_count += 2;
+        return NCS_OK;
+    }
+    for (size_t i = 0; i < count; i++) close(fds[i]);
+    if (message->msg_flags & MSG_CTRUNC)
+        return fail(NCS_UNREACHABLE, "this process has no descriptors left for a large event");
+    return count ? fail(NCS_PROTOCOL, "it sent descriptors that belong to no frame") : NCS_OK;
+}
+
 static ncs_status read_some(stream *self) {
     uint8_t ahead[READ_AHEAD];
     struct iovec parts[PARTS + 1];
-    struct msghdr scattered = {.msg_iov = parts, .msg_iovlen = describe_room(self, parts)};
+    descriptor_pair pair;
+    struct msghdr scattered = {.msg_iov = parts,
+                               .msg_iovlen = describe_room(self, parts),
+                               .msg_control = &pair,
+                               .msg_controllen = sizeof pair};
     size_t room = (self->arriving ? size_of(self->arriving) : sizeof self->prefix) - self->received;
     parts[scattered.msg_iovlen++] = (struct iovec){ahead, sizeof ahead};
-    ssize_t count = recvmsg(self->fd, &scattered, MSG_DONTWAIT);
+    ssize_t count = recvmsg(self->fd, &scattered, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (count == 0 || (count < 0 && errno != EAGAIN))
         return fail(NCS_UNREACHABLE, "the connection was closed");
     size_t size = (size_t)MAX(count, 0), in_place = MIN(size, room);
     self->emptied = size < room + sizeof ahead;
-    ncs_status status = advance(self, in_place);
+    ncs_status status = size ? take_descriptors(self, &scattered) : NCS_OK;
+    if (!status) status = advance(self, in_place);
     return status ? status : copy_in(self, ahead, size - in_place);
 }
 
 ncs_status stream_receive(stream *self, blob **head, blob **tail) {
     *head = *tail = NULL;
-    while (list_is_empty(&self->arrived) && !self->emptied) {
+    for (int i = 0; i < READS_PER_CALL && list_is_empty(&self->arrived) && !self->emptied; i++) {
         ncs_status status = read_some(self);
         if (status) return status;
     }

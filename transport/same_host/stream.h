@@ -1,17 +1,16 @@
 /* Messages on a connected Unix stream socket, for both of its ends. No call waits.
  *
- * Each message follows a prefix that gives the sizes of its parts. docs/protocol.md has the layout.
- */
+ * Each message follows a prefix that gives the sizes of its parts. Of a batch that ends in shared
+ * memory, only the private start and two descriptors travel. docs/protocol.md has the layout. */
 #ifndef TRANSPORT_SAME_HOST_STREAM_H
 #define TRANSPORT_SAME_HOST_STREAM_H
 
-#include "base/blob.h"
-#include "base/list.h"
-#include "base/status.h"
+#include "base/shared_memory.h"
 
 typedef struct stream_prefix {
     uint32_t head_size;
     uint32_t tail_size_plus_one; /* 0 for a message with no tail */
+    uint32_t shared_size;        /* the bytes that follow the last part in shared memory */
 } stream_prefix;
 
 typedef struct stream {
@@ -21,6 +20,9 @@ typedef struct stream {
     uint32_t watched; /* the events that it has asked for there */
     size_t largest;   /* message that it takes */
 
+    /* Set by an end that reads shared frames and never passes them on; at first NULL. */
+    shared_pool *mappings;
+
     list unsent;
     size_t sent_of_first;
     uint64_t unsent_bytes; /* with the memory that lists them */
@@ -29,7 +31,9 @@ typedef struct stream {
     stream_prefix prefix;            /* of the message that is arriving */
     struct stream_message *arriving; /* NULL until the prefix is complete */
     size_t received;                 /* of that message, the prefix included */
-    bool emptied;                    /* the last read took all that the socket had */
+    bool emptied;                    /* the last read took all that it could */
+    int descriptors[4]; /* that have come ahead of the end of their messages, in pairs */
+    size_t descriptor_count;
 } stream;
 
 /* It takes over `fd`. */
@@ -42,6 +46,9 @@ ncs_status stream_watch(stream *self);
 /* Takes its own references; `tail` may be NULL. It fails only for want of memory. If the socket
  * fails, stream_receive reports the end, after the messages that came before it. */
 ncs_status stream_send(stream *self, blob *head, blob *tail);
+
+/* The same, but the message waits for stream_flush, so that many can share a write. */
+ncs_status stream_queue(stream *self, blob *head, blob *tail);
 
 /* Sends as much of what is unsent as the socket takes. */
 void stream_flush(stream *self);

@@ -164,6 +164,6 @@ blob *socket_adopt(zmq_msg_t *part) {
     if (!frame) return NULL;
     zmq_msg_init(&frame->part);
     zmq_msg_move(&frame->part, part);
-    frame->bytes = (blob){1, size, zmq_msg_data(&frame->part), free_adopted};
+    frame->bytes = (blob){1, size, zmq_msg_data(&frame->part), free_adopted, NULL};
     return &frame->bytes;
 }

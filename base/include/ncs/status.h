@@ -38,8 +38,9 @@ typedef enum ncs_status {
 #define NCS_FOREVER (-1)
 #define NCS_NO_WAIT (-2)
 
-/* The most bytes in an event: its body, name, header and filterable data together. */
-#define NCS_MAX_EVENT_SIZE ((size_t)8 * 1024 * 1024)
+/* The most bytes in an event: its body, name, header and filterable data together. A channel's
+ * limit is usually lower; see ncs_supplier_max_event_size. */
+#define NCS_MAX_EVENT_SIZE ((size_t)256 * 1024 * 1024)
 
 typedef enum ncs_log_level {
     NCS_LOG_DEBUG = 1,

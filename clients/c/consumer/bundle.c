@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+#include "clients/c/core/body_buffer.h"
+
 /* Events that must be timed more closely than this go one at a time. */
 #define CLOSE_TIMING (200 * MILLISECOND)
 
@@ -119,6 +121,16 @@ void ncs_bundle_describe(const ncs_bundle *lent, uint32_t index, ncs_bundle_kind
     const bundle *self = OWNER_OF(lent, bundle, lent);
     const route *way = route_at(self, index);
     *kind = (ncs_bundle_kind){way->subscription->user, way->type, way->domain, self->source->name};
+}
+
+ncs_status ncs_bundle_keep_body(const ncs_bundle *lent, uint32_t index, ncs_buffer **kept) {
+    REQUIRE(kept);
+    *kept = NULL;
+    REQUIRE(lent);
+    if (index >= lent->count) return fail(NCS_INVALID, "the bundle has no such item");
+    const ncs_bundle_item *item = &lent->items[index];
+    return body_buffer_keep(OWNER_OF(lent, bundle, lent)->batch, lent->bytes + item->body,
+                            item->end - item->body, kept);
 }
 
 void bundle_note_progress(bundle_lender *lender) {

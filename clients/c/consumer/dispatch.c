@@ -112,6 +112,7 @@ static void enter_delivery(dispatch *self, inbox_item *delivery) {
     if (turn->source) event_source_raise_floor(turn->source, delivery->header.floor);
     turn->event.source = turn->source;
     turn->event.delivery = delivery;
+    turn->event.batch = delivery->batch;
     turn->event.failures = delivery->header.failures;
     turn->skips_early = self->options->after && delivery->header.position <= self->options->after;
     turn->event.redelivered = delivery->header.flags & DELIVERY_REDELIVERED;

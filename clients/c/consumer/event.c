@@ -6,13 +6,12 @@
 #include <stdlib.h>
 
 #include "base/units.h"
+#include "clients/c/core/body_buffer.h"
 #include "schemas/json_text.h"
 #include "schemas/type.h"
 
-ncs_status event_unpack(ncs_event *event, ProtobufCAllocator *allocator) {
+static ncs_status unpack(ncs_event *event, const event_record *raw, ProtobufCAllocator *allocator) {
     const subscription *chosen = event->route->subscription;
-    if (!chosen->descriptor) return NCS_OK;
-    const event_record *raw = &event->record;
     ncs_status status = chosen->may_nest_too_deep
                             ? type_check_depth(chosen->expected, raw->body, raw->body_size)
                             : NCS_OK;
@@ -21,6 +20,19 @@ ncs_status event_unpack(ncs_event *event, ProtobufCAllocator *allocator) {
         protobuf_c_message_unpack(chosen->descriptor, allocator, raw->body_size, raw->body);
     if (event->body) return NCS_OK;
     return fail(NCS_INVALID, "the body from \"%s\" is not a %s", event->source->name, chosen->type);
+}
+
+/* An opaque body may be read as a message. protobuf-c goes over the bytes twice, so it gets a copy
+ * of any that the supplier can still change. */
+ncs_status event_unpack(ncs_event *event, ProtobufCAllocator *allocator) {
+    if (!event->route->subscription->descriptor) return NCS_OK;
+    if (!event->batch->shared) return unpack(event, &event->record, allocator);
+    blob *copy = blob_copy(event->record.body, event->record.body_size);
+    if (!copy) return fail_memory();
+    ncs_status status =
+        unpack(event, &(event_record){.body = copy->data, .body_size = copy->size}, allocator);
+    blob_release(copy);
+    return status;
 }
 
 log_line event_describe_handled(const ncs_event *event, const attachment *consumer) {
@@ -44,6 +56,13 @@ const void *ncs_event_body(const ncs_event *event) {
 const void *ncs_event_bytes(const ncs_event *event, size_t *size) {
     if (size) *size = event->record.body_size;
     return event->record.body;
+}
+
+ncs_status ncs_event_keep_bytes(const ncs_event *event, ncs_buffer **kept) {
+    REQUIRE(kept);
+    *kept = NULL;
+    REQUIRE(event);
+    return body_buffer_keep(event->batch, event->record.body, event->record.body_size, kept);
 }
 
 const ncs_type *ncs_event_type(const ncs_event *event) {

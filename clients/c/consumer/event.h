@@ -25,6 +25,7 @@ struct ncs_event {
     const route *route;
     const void *body;
     const inbox_item *delivery; /* only during its turn */
+    blob *batch;                /* that holds the record; NULL for a dead letter */
     uint64_t position;
     uint32_t failures;
     bool redelivered;

@@ -10,15 +10,14 @@ typedef struct held_event {
     list in_timed;
     int64_t limit; /* the time past which it is slow */
 
-    /* What `event` points to. */
-    blob *batch;
+    /* What `event` points to. It also holds a reference to its batch. */
     route route;
     event_source source;
     char text[];
 } held_event;
 
 /* NULL on failure, with the cause in the last error. */
-static held_event *copy(const ncs_event *event, blob *batch) {
+static held_event *copy(const ncs_event *event) {
     size_t domain_size = strlen(event->route->domain) + 1,
            name_size = strlen(event->source->name) + 1;
     held_event *self = calloc(1, sizeof *self + domain_size + name_size);
@@ -35,7 +34,7 @@ static held_event *copy(const ncs_event *event, blob *batch) {
     self->event.route = &self->route;
     self->event.delivery = NULL;
     self->event.source = &self->source;
-    self->batch = blob_retain(batch);
+    blob_retain(event->batch);
     self->limit = timing_limit_from_now(&self->route);
     return self;
 }
@@ -53,7 +52,7 @@ static held_event *take_readable(dispatch *from, held_choice *choice) {
         if (choice->refused) break;
         event_key key = event_key_of(event);
         dispatch_take(from);
-        held_event *self = copy(event, from->turn.delivery->batch);
+        held_event *self = copy(event);
         client_lock(client);
         if (self) {
             dispatch_defer(from, &self->hold, &key);
@@ -111,7 +110,7 @@ static void free_event(held_event *self) {
     event_clear_verdict(event);
     subscription_release((subscription *)self->route.subscription);
     ncs_type_release(&self->route.type);
-    blob_release(self->batch);
+    blob_release(event->batch);
     free(self);
 }
 

@@ -12,6 +12,7 @@
 #define NCS_H
 
 #include <ncs/admin.h>
+#include <ncs/buffer.h>
 #include <ncs/client.h>
 #include <ncs/consumer.h>
 #include <ncs/event.h>

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "base/shared_memory.h"
+
 /* Large enough that the cost of a message is spread thin, and small enough to stay in a cache.
  * Large events get more room, as they would otherwise travel nearly alone. */
 enum {
@@ -42,20 +44,30 @@ void outbox_seal(outbox *self) {
     list_append(&self->unsent, &full->in_outbox);
 }
 
-bool outbox_open_batch(outbox *self, size_t size, bool alone) {
-    size_t target = size < LARGE_EVENT_SIZE ? BATCH_TARGET_SIZE : LARGE_BATCH_SIZE;
-    size_t capacity = MAX(BATCH_HEADER_SIZE + size, alone ? 0 : target);
-    outbox_batch *added = malloc(sizeof *added);
-    blob *frame = added ? blob_new(capacity) : NULL;
-    if (!frame) {
-        free(added);
-        return false;
-    }
+static void open_batch(outbox *self, outbox_batch *added, blob *frame) {
     outbox_seal(self);
+    self->capacity = frame->size;
     frame->size = BATCH_HEADER_SIZE;
     *added = (outbox_batch){.frame = frame, .first = self->published + 1};
     self->open = added;
-    self->capacity = capacity;
+}
+
+bool outbox_open_batch(outbox *self, size_t size, bool alone) {
+    size_t target = size < LARGE_EVENT_SIZE ? BATCH_TARGET_SIZE : LARGE_BATCH_SIZE;
+    outbox_batch *added = malloc(sizeof *added);
+    blob *frame = added ? blob_new(MAX(BATCH_HEADER_SIZE + size, alone ? 0 : target)) : NULL;
+    if (frame)
+        open_batch(self, added, frame);
+    else
+        free(added);
+    return frame;
+}
+
+bool outbox_open_batch_in(outbox *self, blob *lent, size_t envelope_size) {
+    outbox_batch *added = malloc(sizeof *added);
+    if (!added) return false;
+    shared_frame_prepend(lent, BATCH_HEADER_SIZE + batch_record_size(envelope_size, 0));
+    open_batch(self, added, blob_retain(lent));
     return true;
 }
 

@@ -57,6 +57,10 @@ void outbox_init(outbox *self, outbox_fate_fn *on_fate, void *user);
 /* Seals the open batch and opens one with room for `size` bytes. False when out of memory. */
 bool outbox_open_batch(outbox *self, size_t size, bool alone);
 
+/* The same for the next event alone, whose body is already in a frame from shared_pool_lend. It
+ * takes its own reference. What precedes the body must fit the headroom. */
+bool outbox_open_batch_in(outbox *self, blob *lent, size_t envelope_size);
+
 /* Adds an event and sets its `index`. Returns where the caller must write its envelope and body, or
  * NULL when out of memory. `alone` says that it will leave at once, so no more room is worth
  * making. */

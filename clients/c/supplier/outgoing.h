@@ -18,6 +18,7 @@ typedef struct outgoing_event {
     const ncs_type *type;
     const void *body;
     size_t body_size, envelope_size;
+    blob *lent; /* the frame that `body` is in, if the supplier has lent that */
     envelope_draft *envelope;
     const char *domain;
     uint64_t *number; /* where the caller wants the event's number, or NULL */

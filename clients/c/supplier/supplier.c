@@ -5,6 +5,27 @@
 
 enum { DEFAULT_BUFFER_SIZE = 4 * 1024 * 1024 };
 
+/* Buffers */
+
+static void trim_buffers(timer *fired) {
+    ncs_supplier *self = OWNER_OF(fired, ncs_supplier, trimming);
+    io_loop_set_timer(&self->base.client->loop, fired,
+                      shared_pool_trim(&self->buffers, clock_steady()));
+}
+
+blob *supplier_lend(ncs_supplier *self, size_t size) {
+    blob *lent = shared_pool_lend(&self->buffers, size);
+    if (!timer_is_set(&self->trimming)) trim_buffers(&self->trimming);
+    return lent;
+}
+
+/* A consumer can go on reading any memory that it was once sent. Settings come after each reload,
+ * which may have taken its right away, so later events go into new memory. */
+static void drop_buffers(attachment *base) {
+    shared_pool_clear(&supplier_of(base)->buffers);
+    client_cancel_timer(base->client, &supplier_of(base)->trimming);
+}
+
 /* Waiting */
 
 bool supplier_is_ready(const ncs_supplier *self) {
@@ -111,6 +132,7 @@ void supplier_help_close(attachment *base) {
 }
 
 void supplier_destroy(attachment *base) {
+    drop_buffers(base);
     offer_index_free(&supplier_of(base)->index);
     offers_free(&supplier_of(base)->offers);
 }
@@ -120,6 +142,7 @@ const attachment_kind supplier_kind = {
     .attached = supplier_attached,
     .notice = supplier_notice,
     .expects_traffic = supplier_expects_traffic,
+    .reconfigured = drop_buffers,
     .interrupted = supplier_interrupted,
     .close = supplier_close,
     .help_close = supplier_help_close,
@@ -151,6 +174,8 @@ void supplier_init(ncs_supplier *self, ncs_client *client, const attachment_kind
     self->fates = (fates){.base = &self->base,
                           .run_fate = options->on_fate ? run_fate : NULL,
                           .run_queued = options->on_queued ? run_queued : NULL};
+    shared_pool_init(&self->buffers);
+    self->trimming.fire = trim_buffers;
     outbox_init(&self->outbox, fates_record, &self->fates);
     self->sending = (sending){
         .base = &self->base,

@@ -8,6 +8,7 @@
 
 #include <inttypes.h>
 
+#include "base/shared_memory.h"
 #include "clients/c/supplier/offer_index.h"
 #include "clients/c/supplier/sending.h"
 
@@ -20,6 +21,8 @@ struct ncs_supplier {
     outbox outbox;
     fates fates;
     sending sending;
+    shared_pool buffers;
+    timer trimming; /* of those */
 
     ncs_fate_fn *on_fate;
     ncs_queued_fn *on_queued;
@@ -67,6 +70,13 @@ static inline uint64_t supplier_pending(const ncs_supplier *self) {
     return self->outbox.published - self->fates.counts[NCS_FATE_ACCEPTED] -
            fates_dropped(&self->fates);
 }
+
+static inline size_t supplier_max_event_size(const ncs_supplier *self) {
+    return MIN(self->base.settings->max_event_size, NCS_MAX_EVENT_SIZE);
+}
+
+/* As shared_pool_lend. */
+blob *supplier_lend(ncs_supplier *self, size_t size);
 
 /* For a poller: whether publishing would not wait, or would fail at once. */
 bool supplier_is_ready(const ncs_supplier *self);

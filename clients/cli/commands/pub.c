@@ -17,7 +17,7 @@
 #include "clients/cli/support/stop.h"
 
 /* JSON is wordier than the event that it describes. */
-#define MAX_LINE (4 * NCS_MAX_EVENT_SIZE)
+#define LEAST_LINE_LIMIT (32 * MIB)
 
 /* How far --rate catches up after oversleeping. A longer stall must not end in a burst. */
 #define RATE_SLACK (10 * MILLISECOND)
@@ -165,7 +165,8 @@ static ncs_status publish_input(publisher *self) {
     if (isatty(STDIN_FILENO))
         command_say("type one JSON %s a line, and Ctrl-D to end",
                     self->asked.events ? "event" : "body");
-    lines input = {.descriptor = STDIN_FILENO, .limit = MAX_LINE};
+    size_t limit = MAX(2 * ncs_supplier_max_event_size(self->supplier), LEAST_LINE_LIMIT);
+    lines input = {.descriptor = STDIN_FILENO, .limit = limit};
     ncs_status status = NCS_OK;
     uint64_t at = 0;
     while (!status) {

@@ -55,6 +55,13 @@ ncs_status channel_check_settings(const channel *self, const cdb *tree) {
                 key, self->name);
 }
 
+/* Suppliers enforce it. The service still takes a larger event that was published before a restart
+ * lowered the limit. */
+static uint64_t max_event_size(const channel *self) {
+    if (channel_is_in_etcd(self)) return MAX_EVENT_IN_ETCD;
+    return MIN(MAX(self->service->memory.size / 4, BASIC_EVENT_SIZE), NCS_MAX_EVENT_SIZE);
+}
+
 Ncs__ClientSettings *channel_client_settings(const channel *self) {
     const settings *values = channel_settings(self);
     size_t count = values->event_count;
@@ -69,7 +76,7 @@ Ncs__ClientSettings *channel_client_settings(const channel *self) {
     out->stop_time_supported = values->stop_time_supported;
     out->reorders = order_of(values) != POLICY_FIFO || self->backlog.may_delay;
     out->maximum_batch_size = (uint64_t)values->maximum_batch_size;
-    out->max_event_size = channel_is_in_etcd(self) ? MAX_EVENT_IN_ETCD : NCS_MAX_EVENT_SIZE;
+    out->max_event_size = max_event_size(self);
     out->types = (Ncs__TypeSettings **)(types + count);
     out->n_types = count;
     for (size_t i = 0; i < count; i++) {

@@ -148,7 +148,8 @@ void keep_last_note(last_events *self, const entry *batch, const batch_map *map)
         bool keep[BATCH_MAX_EVENTS] = {false};
         keep[i] = true;
         batch_map own;
-        blob *frame = batch_select(batch->frame, map, keep);
+        blob *frame =
+            batch->count == 1 ? blob_retain(batch->frame) : batch_select(batch->frame, map, keep);
         kept *added =
             put(self, key.text, copy_of(batch, i, frame, &own, batch->position + i), number);
         blob_release(frame);

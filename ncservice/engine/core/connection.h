@@ -29,6 +29,7 @@ typedef struct connection {
     uint64_t serial; /* no other connection of this run has it */
     table members;   /* its suppliers and consumers, by handle */
     client_quota quota;
+    size_t largest_credit; /* that one of its suppliers has had at once */
 
     int64_t last_heard;
     int64_t last_progress; /* of a large message, in either direction */

@@ -10,6 +10,7 @@
 #include "ncservice/engine/channel/mark.h"
 #include "ncservice/engine/channel/versions.h"
 #include "ncservice/engine/roles/group/group.h"
+#include "schemas/type.h"
 
 enum { BUSY_WINDOW = 2 * 1024 * 1024 };
 #define REVIEW_INTERVAL (500 * MILLISECOND)
@@ -39,6 +40,8 @@ static void set_credit(supplier *self, uint64_t credit) {
     memory->room_was_made |= reserved < self->reserved;
     self->reserved = reserved;
     self->has_progress |= credit != self->credit;
+    connection *client = self->member.connection;
+    if (client) client->largest_credit = MAX(client->largest_credit, outstanding);
     self->credit = credit;
 }
 
@@ -230,6 +233,8 @@ static ncs_status check_batch(const supplier *self, const blob *frame, batch_map
         return fail(NCS_PROTOCOL, "a supplier sent events out of order");
     if (!source_has_offers(self->source, map, true))
         return fail(NCS_PROTOCOL, "a supplier sent an event of a type that it had not offered");
+    if (frame->shared && type_root(offer_type(&self->source->offers[map->offers[0]])))
+        return fail(NCS_PROTOCOL, "a supplier shared a body that has a schema");
     return NCS_OK;
 }
 
@@ -370,7 +375,7 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
         status = take_offer(self, request->offer);
         break;
     case NCS__REQUEST__BODY_DEMAND:
-        if (request->demand->credit > self->received + FRAME_MAX_SIZE)
+        if (request->demand->credit > self->received + BATCH_MAX_SIZE)
             return fail(NCS_PROTOCOL, "a supplier asked for more credit than a batch can need");
         self->demand = request->demand->credit;
         set_delayed_ack(self, false);

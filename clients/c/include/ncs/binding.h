@@ -4,6 +4,7 @@
 #ifndef NCS_BINDING_H
 #define NCS_BINDING_H
 
+#include <ncs/buffer.h>
 #include <ncs/consumer.h>
 #include <ncs/realtime.h>
 
@@ -53,6 +54,9 @@ NCS_API ncs_status ncs_bundle_take_up_to(ncs_consumer *consumer, uint32_t most, 
 
 /* `index` is below the bundle's count. */
 NCS_API void ncs_bundle_describe(const ncs_bundle *lent, uint32_t index, ncs_bundle_kind *kind);
+
+/* ncs_event_keep_bytes for the body of an item, also of a bundle that is held. */
+NCS_API ncs_status ncs_bundle_keep_body(const ncs_bundle *lent, uint32_t index, ncs_buffer **kept);
 
 /* The items before `done` are handled, and the rest come again. With `unreadable`, which says why,
  * item `done` is told as a loss instead. Any thread may call it, also after the consumer is closed.

@@ -69,7 +69,7 @@ NCS_API ncs_status ncs_supplier_open(ncs_client *client, const char *channel,
 NCS_API ncs_status ncs_publish(ncs_supplier *supplier, const ProtobufCMessage *message,
                                const ncs_publish_options *options);
 
-/* The same for a body that is already encoded, or opaque. */
+/* The same for a body that is already encoded, or opaque. <ncs/buffer.h> saves its one copy. */
 NCS_API ncs_status ncs_publish_bytes(ncs_supplier *supplier, const ncs_type *type, const void *body,
                                      size_t size, const ncs_publish_options *options);
 
@@ -87,6 +87,10 @@ NCS_API ncs_status ncs_supplier_finish(ncs_supplier *supplier, int timeout_ms);
 /* Waits until a worker of the group in its options is ready for one more event than this supplier
  * has under way. Another supplier may still get there first. */
 NCS_API ncs_status ncs_supplier_await_worker(ncs_supplier *supplier, int timeout_ms);
+
+/* The most bytes in an event of its channel, as the service last said: a quarter of its --memory,
+ * from 8 to 256 MiB, or 1 MiB on a channel that is stored in etcd. */
+NCS_API size_t ncs_supplier_max_event_size(ncs_supplier *supplier);
 
 NCS_API ncs_status ncs_supplier_get_stats(ncs_supplier *supplier, ncs_supplier_stats *stats);
 
