@@ -280,6 +280,7 @@ static ncs_status serve(service *self, bool is_stopping) {
             (struct pollfd){.fd = store_descriptor(self->stores.by_mode[i]), .events = POLLIN};
     listener_descriptors(self->listener, listener_fds);
     listener_descriptors(self->same_host, same_host_fds);
+    same_host_fds->revents = POLLIN; /* a stop may end after one turn, which must read them too */
     while ((is_stopping || !self->host->stopping) && !has_lost_term(self)) {
         self->now = read_clocks();
         int64_t now = self->now.steady;
@@ -292,6 +293,7 @@ static ncs_status serve(service *self, bool is_stopping) {
         int64_t lease_due = watch_lease(self, election_fd);
         if (is_stopping) due = MIN(due, MAX(now, stop_due = engine_stop_due(self->engine)));
         if (has_lost_term(self) || stop_due <= now) break;
+        listener_flush(self->same_host);
 
         ncs_status status = registrar_run(self->registrar, registrar_fds, now);
         if (status) return status;

@@ -177,6 +177,10 @@ void listener_run(listener *self, const struct pollfd *fds, int64_t now) {
     if (self->ops->run) self->ops->run(self, fds, now);
 }
 
+void listener_flush(listener *self) {
+    if (self->ops->flush) self->ops->flush(self);
+}
+
 int64_t listener_deadline(const listener *self, int64_t now) {
     return self->ops->deadline ? self->ops->deadline(self, now) : NEVER;
 }

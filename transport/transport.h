@@ -199,6 +199,8 @@ typedef struct listener_ops {
     void (*run)(listener *self, const struct pollfd *fds, int64_t now);
     int64_t (*deadline)(const listener *self, int64_t now);
     void (*close)(listener *self);
+    /* NULL for a listener whose messages leave by themselves. */
+    void (*flush)(listener *self);
 } listener_ops;
 
 /* One thread at a time uses a listener and its peers. */
@@ -252,6 +254,10 @@ void listener_descriptors(const listener *self, struct pollfd *fds);
 
 /* Handles a bounded share of what has arrived. `fds` are its descriptors, as poll left them. */
 void listener_run(listener *self, const struct pollfd *fds, int64_t now);
+
+/* Writes the messages that were sent since the last call, so that those for one peer share a write.
+ * Until then the listener is due at once, and listener_run would write them. */
+void listener_flush(listener *self);
 
 /* When it must run again even if no descriptor is ready. Ask after the last send. */
 int64_t listener_deadline(const listener *self, int64_t now);

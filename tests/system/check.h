@@ -13,6 +13,9 @@
 /* How long a test waits for what must happen. It is spent only when the test fails. */
 enum { PATIENCE_MS = 20000 };
 
+/* What a service takes with its default --memory. */
+#define LARGEST_EVENT ((size_t)64 * 1024 * 1024)
+
 #define FAIL(...) fail_at(__FILE__, __LINE__, __VA_ARGS__)
 
 /* Unlike cmocka's assertions, this one tells the analyzer that it does not return on failure. */

@@ -165,11 +165,11 @@ static void other_forms_of_json_are_told_their_remedy(site *s) {
 static void an_oversize_event_is_refused_and_harms_nobody(site *s) {
     site_start(s);
     process *sub = start_sub(s, "c", "--count", "2", "--json");
-    char *text = memset(site_alloc(s, NCS_MAX_EVENT_SIZE + 1), 'x', NCS_MAX_EVENT_SIZE);
+    char *text = memset(site_alloc(s, LARGEST_EVENT + 1), 'x', LARGEST_EVENT);
     const char *input = site_format(s, "{\"text\": \"small\"}\n{\"text\": \"%s\"}\n", text);
     outcome result = feed_ncs(s, 2, input, "pub", "c", "Alarm", PROBE_PROTO);
     assert_contains(result.err, "line 2: ");
-    assert_contains(result.err, "8 MiB");
+    assert_contains(result.err, "64 MiB");
     run_ncs(s, 0, "pub", "c", "Alarm", "{\"text\": \"after\"}");
     assert_json(s, json_object_get(json_array_get(printed_events(s, sub), 1), "body"),
                 "{\"text\": \"after\"}");
@@ -180,7 +180,7 @@ static void an_endless_line_is_refused(site *s) {
     outcome result = process_run(
         s, NULL, ARGS("sh", "-c", "\"$0\" pub c T </dev/zero", built_program(s, "ncs")));
     assert_int_equal(result.status, 2);
-    assert_contains(result.err, "line 1: the line is longer than 32 MiB");
+    assert_contains(result.err, "line 1: the line is longer than 128 MiB");
 }
 
 static void a_closed_input_is_a_failure(site *s) {

@@ -61,7 +61,7 @@ static void a_bad_flag_or_operand_is_named(site *s) {
     assert_refused(s, 2, "--idle: \"5\" needs a unit", "sub", "c", "--idle", "5");
     assert_refused(s, 2, "--json takes no value", "ls", "--json=yes");
     assert_refused(s, 2, "--memory: \"lots\" is not a size", "up", "--memory", "lots");
-    assert_refused(s, 2, "at most 8 MiB", "bench", "--size", "9M");
+    assert_refused(s, 2, "at most 256 MiB", "bench", "--size", "257M");
     assert_refused(s, 2, "CHANNEL is missing", "info");
     assert_refused(s, 2, "TYPE is missing", "pub", "c");
     assert_refused(s, 2, "unexpected argument \"d\"", "destroy", "c", "d");

@@ -193,13 +193,13 @@ static void compare_body(const ncs_event *event, void *user) {
     comparison *c = user;
     size_t size = 0;
     const void *bytes = ncs_event_bytes(event, &size);
-    if (size == NCS_MAX_EVENT_SIZE && memcmp(bytes, c->expected, size) == 0) c->matches++;
+    if (size == LARGEST_EVENT && memcmp(bytes, c->expected, size) == 0) c->matches++;
 }
 
 static void the_largest_event_arrives_and_one_byte_more_is_refused(site *s) {
     site_start(s);
-    uint8_t *body = site_alloc(s, NCS_MAX_EVENT_SIZE + 1);
-    for (size_t i = 0; i < NCS_MAX_EVENT_SIZE; i++) body[i] = (uint8_t)(i % 251);
+    uint8_t *body = site_alloc(s, LARGEST_EVENT + 1);
+    for (size_t i = 0; i < LARGEST_EVENT; i++) body[i] = (uint8_t)(i % 251);
     comparison *c = site_alloc(s, sizeof *c);
     c->expected = body;
     ncs_client *client = site_client(s, NULL);
@@ -210,12 +210,12 @@ static void the_largest_event_arrives_and_one_byte_more_is_refused(site *s) {
     const ncs_type *frame = opaque_type(s, "frame");
     ncs_supplier *supplier = open_supplier(client, "camera", NULL, NULL);
     ncs_publish_options named = {.size = sizeof named, .name = "x"};
-    assert_ok(ncs_publish_bytes(supplier, frame, body, NCS_MAX_EVENT_SIZE, NULL));
-    assert_fails(ncs_publish_bytes(supplier, frame, body, NCS_MAX_EVENT_SIZE + 1, NULL),
-                 NCS_TOO_LARGE, "8");
-    assert_fails(ncs_publish_bytes(supplier, frame, body, NCS_MAX_EVENT_SIZE, &named),
-                 NCS_TOO_LARGE, "8");
-    assert_ok(ncs_publish_bytes(supplier, frame, body, NCS_MAX_EVENT_SIZE, NULL));
+    assert_ok(ncs_publish_bytes(supplier, frame, body, LARGEST_EVENT, NULL));
+    assert_fails(ncs_publish_bytes(supplier, frame, body, LARGEST_EVENT + 1, NULL), NCS_TOO_LARGE,
+                 "limit of 64 MiB");
+    assert_fails(ncs_publish_bytes(supplier, frame, body, LARGEST_EVENT, &named), NCS_TOO_LARGE,
+                 "limit of 64 MiB");
+    assert_ok(ncs_publish_bytes(supplier, frame, body, LARGEST_EVENT, NULL));
     assert_ok(ncs_flush(supplier, PATIENCE_MS));
     drain_consumer(consumer);
     assert_int_equal(c->matches, 2);

@@ -69,7 +69,7 @@ static void send_message(void *context, const char *endpoint, const void *frame,
 }
 
 static void send_frames(site *s, const char *endpoint) {
-    const size_t oversize = 3 * NCS_MAX_EVENT_SIZE;
+    const size_t oversize = (size_t)24 * 1024 * 1024;
     const uint8_t *noise = make_noise(s);
     void *context = zmq_ctx_new();
     send_message(context, endpoint, "", 0, 1);

@@ -258,12 +258,11 @@ static void the_largest_event_passes_encrypted(site *s) {
     ncs_supplier *supplier = open_supplier(user, "c", NULL, NULL);
     ncs_type *type = NULL;
     assert_ok(ncs_type_opaque("Image", &type));
-    assert_ok(ncs_publish_bytes(supplier, type, site_alloc(s, NCS_MAX_EVENT_SIZE),
-                                NCS_MAX_EVENT_SIZE, NULL));
+    assert_ok(ncs_publish_bytes(supplier, type, site_alloc(s, LARGEST_EVENT), LARGEST_EVENT, NULL));
     ncs_type_release(&type);
     assert_ok(ncs_flush(supplier, PATIENCE_MS));
     drain_consumer(consumer);
-    assert_int_equal(recorder_event(seen, 0).size, NCS_MAX_EVENT_SIZE);
+    assert_int_equal(recorder_event(seen, 0).size, LARGEST_EVENT);
 }
 
 static void ncs_up_gives_its_keys_to_the_daemons_and_the_browser(site *s) {

@@ -92,7 +92,7 @@ static void bad_options_are_refused_by_name(site *s) {
     } cases[] = {
         {{sizeof defaults, .capacity = 1}, "capacity"},
         {{sizeof defaults, .capacity = SIZE_MAX}, "capacity"},
-        {{sizeof defaults, .max_event_size = NCS_MAX_EVENT_SIZE + 1}, "max_event_size"},
+        {{sizeof defaults, .max_event_size = 8 * 1024 * 1024 + 1}, "max_event_size"},
         {{sizeof defaults, .overflow = (ncs_overflow)3}, "overflow"},
         {{sizeof defaults, .send_interval_ms = -1}, "send_interval_ms"},
     };

@@ -14,12 +14,14 @@
 enum { EVENTS_PER_RUN = 256, ACCEPTS_PER_RUN = 64, BACKLOG = 4096 };
 
 #define RETRY_INTERVAL (5 * MILLISECOND)
+#define LINGER (100 * MILLISECOND)
 
 typedef struct server {
     listener base;
     int socket, epoll_fd; /* -1 if it takes no clients */
     list peers;
     list ready;       /* the peers that wait for a turn */
+    list unflushed;   /* those that were sent something since the last flush */
     list undecided;   /* those whose users the admission has yet to judge; they are not read */
     bool paused;      /* it could not accept a client, for want of descriptors or memory */
     int64_t retry_at; /* for the last two */
@@ -28,6 +30,7 @@ typedef struct server {
 typedef struct server_peer {
     peer base;
     list in_server, in_line; /* the line is `ready` or `undecided` */
+    list in_unflushed;
     stream link;
     peer_account account;
     bool dismissed; /* it is closed once the notice has left */
@@ -45,6 +48,7 @@ static void give_turn(server_peer *one) {
 static void free_peer(server_peer *old) {
     list_remove(&old->in_server);
     list_remove(&old->in_line);
+    list_remove(&old->in_unflushed);
     stream_close(&old->link);
     free(old);
 }
@@ -53,13 +57,23 @@ static void free_peer(server_peer *old) {
 
 static void send_to_peer(peer *base, blob *head, blob *tail) {
     server_peer *to = (server_peer *)base;
-    if (to->overrun || to->dismissed || (head && !stream_send(&to->link, head, tail))) return;
+    if (to->overrun || to->dismissed) return;
+    /* A socket that was full tells when it has room. */
+    if (!to->link.unsent_bytes) list_append(&server_of(to)->unflushed, &to->in_unflushed);
+    if (head && !stream_queue(&to->link, head, tail)) return;
     to->overrun = true;
     give_turn(to);
 }
 
+static void flush(listener *base) {
+    server *self = (server *)base;
+    for (server_peer *each; (each = LIST_POP(&self->unflushed, server_peer, in_unflushed));)
+        stream_flush(&each->link);
+}
+
 static void dismiss(peer *base, blob *notice) {
     server_peer *to = (server_peer *)base;
+    stream_flush(&to->link);
     /* The notice ends the connection, so what was waiting before it no longer matters. */
     stream_drop_unsent(&to->link);
     if (notice) stream_send(&to->link, notice, NULL);
@@ -183,6 +197,7 @@ static bool has_retries(const server *self) {
 static void run(listener *base, const struct pollfd *fds, int64_t now) {
     server *self = (server *)base;
 
+    flush(base);
     if (has_retries(self) && now >= self->retry_at) {
         self->retry_at = now + RETRY_INTERVAL;
         if (self->paused) set_paused(self, false);
@@ -198,15 +213,29 @@ static void run(listener *base, const struct pollfd *fds, int64_t now) {
 
 static int64_t deadline(const listener *base, int64_t now) {
     const server *self = (const server *)base;
-    if (!list_is_empty(&self->ready)) return now;
+    if (!list_is_empty(&self->ready) || !list_is_empty(&self->unflushed)) return now;
     return has_retries(self) ? self->retry_at : NEVER;
 }
 
 /* Opening and closing */
 
+/* A supplier's last answer may wait behind deliveries that the client is still reading. */
+static void write_last_messages(server *self) {
+    int64_t deadline = clock_steady() + LINGER;
+    for (bool any_left = true; any_left && clock_steady() < deadline;) {
+        any_left = false;
+        LIST_EACH (each, &self->peers, server_peer, in_server) {
+            if (each->link.unsent_bytes) stream_flush(&each->link);
+            any_left |= each->link.unsent_bytes > 0;
+        }
+        if (any_left) poll(NULL, 0, 1);
+    }
+}
+
 static void close_server(listener *base) {
     server *self = (server *)base;
     if (self->socket >= 0) close(self->socket);
+    write_last_messages(self);
     LIST_EACH (each, &self->peers, server_peer, in_server) free_peer(each);
     if (self->epoll_fd >= 0) close(self->epoll_fd);
     free(self);
@@ -217,7 +246,8 @@ static const listener_ops server_ops = {.transport = "same-host",
                                         .dismiss = dismiss,
                                         .run = run,
                                         .deadline = deadline,
-                                        .close = close_server};
+                                        .close = close_server,
+                                        .flush = flush};
 
 static bool is_open_to_this_host(const listener *network) {
     if (key_pair_is_set(network->options.key)) return false;
@@ -244,6 +274,7 @@ ncs_status same_host_listen(const listener *network, const identity *instance, l
     self->socket = self->epoll_fd = -1;
     list_init(&self->peers);
     list_init(&self->ready);
+    list_init(&self->unflushed);
     list_init(&self->undecided);
     if (is_open_to_this_host(network) && !bind_socket(self, instance)) {
         error_set("cannot listen for the clients of this host: %s", strerror(errno));

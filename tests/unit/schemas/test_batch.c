@@ -174,7 +174,7 @@ static void the_limits_on_count_and_size_are_exact(void **state) {
     assert_int_equal(scan_and_release(make_batch(many, BATCH_MAX_EVENTS + 1)), NCS_PROTOCOL);
 
     event_record large[] = {{.envelope_size = 1, .body_size = NCS_MAX_EVENT_SIZE - 1},
-                            {.index = 1, .body_size = FRAME_MAX_SIZE - NCS_MAX_EVENT_SIZE}};
+                            {.index = 1, .body_size = BATCH_MAX_SIZE - NCS_MAX_EVENT_SIZE}};
     assert_int_equal(scan_and_release(make_batch(large, 1)), NCS_OK);
     assert_int_equal(scan_and_release(make_batch(large, 2)), NCS_PROTOCOL);
     large[0].envelope_size++;
