@@ -3,6 +3,8 @@
 
 BENCH_FLAGS ?=
 BENCH_PROTO := bench/languages/status.proto
+# What idlc makes of bench/peers/body.idl, for Cyclone DDS.
+BENCH_IDL := $(BUILD)/gen/bench/peers/body
 BENCH_OBJECTS := $(call objects,$(filter-out bench/languages/%,$(call sources,bench)))
 BENCH_PROGRAMS := $(addprefix $(BUILD)/bin/,ncs-bench ncnaming ncservice) \
                   $(addprefix $(BUILD)/bench/,nats-server redis-server mosquitto)
@@ -19,11 +21,18 @@ bench: $(BENCH_PROGRAMS) $(addprefix $(BUILD)/bench/worker-,$(BENCH_LANGUAGES)) 
 	@$(BUILD)/bin/ncs-bench --output $(BUILD)/bench.json --chart $(BUILD)/bench.svg $(BENCH_FLAGS)
 
 $(BENCH_OBJECTS): | $(call headers,$(BENCH_PROTO))
+$(call objects,bench/peers/cyclone.c): $(BENCH_IDL).h
+
+$(BUILD)/gen/%.c $(BUILD)/gen/%.h: %.idl | $(DEPENDENCIES)
+	@mkdir -p $(@D)
+	@echo "GEN  $<"
+	@idlc -o $(@D) $<
 
 # The library goes in statically, as in ncs. The program uses base/ too, and a second copy of that
 # beside libncs.so would hide the library's ncs_last_error.
-$(BUILD)/bin/ncs-bench: $(BENCH_OBJECTS) $(call generated,$(BENCH_PROTO)) $(call archives,czmq $(client_PARTS))
-	$(call link_program,$(LIBS) -lnats -lhiredis -lmosquitto)
+$(BUILD)/bin/ncs-bench: $(BENCH_OBJECTS) $(call generated,$(BENCH_PROTO)) $(BENCH_IDL).o \
+        $(call archives,czmq $(client_PARTS))
+	$(call link_program,$(LIBS) -lnats -lhiredis -lmosquitto -lddsc)
 
 # The programs of the cases "languages" and "batches".
 

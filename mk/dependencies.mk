@@ -24,8 +24,8 @@ PROGRAM_NEEDS := libczmq-dev=module:libczmq \
                  libncurses-dev=module:ncursesw
 BUILD_NEEDS := $(LIBRARY_NEEDS) $(if $(LIBRARY_ONLY),,$(PROGRAM_NEEDS))
 BUILD_PACKAGES := $(foreach need,$(BUILD_NEEDS),$(firstword $(subst =, ,$(need))))
-# The clients of the brokers that the benchmark compares with. None of these starts a server.
-PEER_PACKAGES := libnats-dev libhiredis-dev libmosquitto-dev
+# The libraries that the benchmark compares with, and Cyclone's idlc. None of these starts a server.
+PEER_PACKAGES := libnats-dev libhiredis-dev libmosquitto-dev cyclonedds-dev cyclonedds-tools
 # The last two are what the unpacked mosquitto needs.
 BENCH_PACKAGES := $(PEER_PACKAGES) redis-tools libdlt2 libwrap0
 # Without chromium-sandbox it starts only for root, or where users may make namespaces.

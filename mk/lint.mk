@@ -6,7 +6,7 @@ FILES = $(filter-out examples/quickstart.c $(BUILD)/%,$(sort $(shell find * -nam
 SCRIPTS = .ci/run $(shell grep -rlE '^#! ?/.*\b(ba)?sh$$' scripts tests bench examples 2>/dev/null) \
           packaging/debian/ncservice.postrm packaging/write-manual packaging/completion.bash
 LINT_JOBS ?= $(shell nproc)
-LINT_HEADERS := $(FUZZ_SCRIPT).h \
+LINT_HEADERS := $(FUZZ_SCRIPT).h $(BENCH_IDL).h \
     $(call headers,$(SHARED_PROTOS) $(wildcard tests/system/*.proto tests/unit/*/*.proto)) \
     $(call cxx_headers,$(SHARED_PROTOS) $(CXX_TEST_PROTOS))
 

@@ -27,16 +27,19 @@ struct peer {
     ncs_status (*start)(bench_run *run);
 
     ncs_status (*open_supplier)(const bench_run *run);
+    /* If not NULL, lends the memory for a frame, which the next `publish` takes back. */
+    ncs_status (*borrow)(size_t size, void **frame);
     ncs_status (*publish)(const void *body, size_t size);
     /* If NULL, a typed event is packed for `publish`. */
     ncs_status (*publish_typed)(const ProtobufCMessage *message);
-    /* Waits until the server has all that was published. */
+    /* Waits until the server has all that was published. NULL if nothing is held back. */
     ncs_status (*flush)(void);
 
     /* Returns once the subscription is in force. Each body then goes to count_body, or if typed to
      * mount.h, one at a time, and any loss that the system reports to shared_fail. */
     ncs_status (*open_consumer)(const bench_run *run, consumer_count *counter);
 
+    /* NULL if the end of the process is enough. */
     void (*close)(void);
 };
 

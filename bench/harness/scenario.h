@@ -7,7 +7,7 @@
 typedef struct peer peer;
 typedef struct bench_run bench_run;
 
-enum { MAX_METRICS = 8, MAX_PEERS = 7, MAX_TARGETS = 3, MAX_RIVALS = 2 };
+enum { MAX_METRICS = 8, MAX_PEERS = 8, MAX_TARGETS = 4, MAX_RIVALS = 2 };
 
 /* The consumers of a filtered case want the last of every so many events. */
 enum { FILTER_STRIDE = 100 };
@@ -43,7 +43,8 @@ typedef struct participant {
     size_t consumers, channels; /* if set, in place of the case's */
 } participant;
 
-typedef enum bound { AT_LEAST, AT_MOST, UNDER } bound;
+/* UNBOUNDED shows a figure among the targets, and judges nothing. */
+typedef enum bound { AT_LEAST, AT_MOST, UNDER, UNBOUNDED } bound;
 
 /* What a median must reach. */
 typedef struct target {
@@ -53,6 +54,13 @@ typedef struct target {
     const peer *rivals[MAX_RIVALS]; /* may be none */
     const peer *subject;            /* NULL for the case's first */
 } target;
+
+/* How much of each body is written and checked, if the bodies are a camera's frames. */
+typedef enum frame_use {
+    NO_FRAMES,
+    STAMPED_FRAMES, /* the sequence number at the start, the middle and the end */
+    WHOLE_FRAMES,   /* every byte */
+} frame_use;
 
 typedef struct scenario {
     const char *name;
@@ -66,8 +74,9 @@ typedef struct scenario {
     uint64_t events;  /* timed events in a run */
     uint64_t rate;    /* events a second, for which peers tune for delay; 0 is full speed */
     uint64_t runs;    /* unless --runs is given; 0 for that flag's default */
-    bool typed;       /* the events are those of mount.h */
-    bool filtered;    /* and the consumers want one in FILTER_STRIDE */
+    frame_use frames;
+    bool typed;    /* the events are those of mount.h */
+    bool filtered; /* and the consumers want one in FILTER_STRIDE */
     /* The channel's settings file, or NULL. Unless it is persistent, ncservice then has the memory
      * to hold all of the events. */
     const char *settings;

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "bench/harness/frame.h"
 
 ncs_status shared_open(const scenario *load, shared_state **shared) {
     size_t delay_count = load->rate ? load->consumers * load->events : 0;
@@ -23,13 +24,16 @@ ncs_status shared_open(const scenario *load, shared_state **shared) {
     made->mapped_size = size;
     made->consumers = load->consumers;
     made->body_size = load->body_size;
+    made->frames = load->frames;
     made->stride = load->filtered ? FILTER_STRIDE : 1;
-    made->warm_up = MAX(load->events / 20 / made->stride, 1) * made->stride;
+    made->warm_up =
+        MAX(load->events / 20 / made->stride, load->frames ? FRAME_RING : 1) * made->stride;
     made->total = made->warm_up + load->events;
     if (delay_count) made->delays = (int64_t *)(made->counts + load->consumers);
     sem_init(&made->reported, true, 0);
     sem_init(&made->go, true, 0);
     sem_init(&made->leave, true, 0);
+    sem_init(&made->advanced, true, 0);
     atomic_flag_clear(&made->fault_claimed);
     for (size_t i = 0; i < load->consumers; i++) {
         made->counts[i].shared = made;
@@ -80,6 +84,19 @@ void count_sequence(consumer_count *counter, uint64_t sequence) {
     }
 }
 
+static void count_frame(consumer_count *counter, const void *frame, uint64_t sequence) {
+    shared_state *shared = counter->shared;
+    if (!frame_matches(shared->frames, frame, shared->body_size, sequence)) {
+        shared_fail(shared, "consumer %td got frame %" PRIu64 " with the wrong bytes in it",
+                    counter - shared->counts + 1, sequence);
+        return;
+    }
+    count_sequence(counter, sequence);
+    /* Of two consumers that finish together, at least one must see the other's count. */
+    atomic_thread_fence(memory_order_seq_cst);
+    if (shared_least_received(shared) > sequence) sem_post(&shared->advanced);
+}
+
 void count_body(consumer_count *counter, const void *body, size_t size) {
     int64_t now = counter->delays ? clock_steady() : 0;
     shared_state *shared = counter->shared;
@@ -92,7 +109,10 @@ void count_body(consumer_count *counter, const void *body, size_t size) {
     memcpy(&head, body, sizeof head);
     if (counter->delays && head.sequence >= shared->warm_up && head.sequence < shared->total)
         counter->delays[head.sequence - shared->warm_up] = now - head.sent;
-    count_sequence(counter, head.sequence);
+    if (shared->frames)
+        count_frame(counter, body, head.sequence);
+    else
+        count_sequence(counter, head.sequence);
 }
 
 ncs_status shared_check(const shared_state *shared) {

@@ -22,6 +22,7 @@ typedef struct consumer_count {
     int64_t finished; /* when the last event came */
     int64_t worst;    /* the longest delay, in the methods of methods/scale.c */
     int64_t *delays;  /* this consumer's part of the shared ones */
+    int port;         /* on which it listens, for a peer with no server */
     shared_state *shared;
 } consumer_count;
 
@@ -29,6 +30,7 @@ struct shared_state {
     size_t mapped_size;
     size_t consumers;
     size_t body_size;
+    frame_use frames;
     uint64_t stride;  /* a consumer is owed the last of every so many events */
     uint64_t warm_up; /* events before the timed ones */
     uint64_t total;   /* events with those */
@@ -40,6 +42,7 @@ struct shared_state {
     sem_t reported; /* a worker is ready, is done, or has failed */
     sem_t go;       /* the supplier may start on the timed events */
     sem_t leave;    /* a worker may close */
+    sem_t advanced; /* the slowest consumer has finished with a frame */
 
     atomic_flag fault_claimed;
     atomic_bool failed; /* set once `fault` is written */

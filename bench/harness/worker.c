@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "bench/harness/frame.h"
 #include "bench/harness/mount.h"
 #include "bench/harness/peer.h"
 
@@ -48,6 +49,18 @@ static ncs_status publish_mount(const peer *system, Bench__MountStatus *mount, u
     return system->publish(packed, bench__mount_status__pack(mount, packed));
 }
 
+/* Waits for room in the ring, as a camera does. `own` is for a peer that lends no memory. */
+static ncs_status publish_frame(const bench_run *run, void *own, uint64_t sequence) {
+    while (sequence >= shared_least_received(run->shared) + FRAME_RING)
+        worker_await_signal(&run->shared->advanced);
+    size_t size = run->load->body_size;
+    void *frame = own;
+    ncs_status status = run->peer->borrow ? run->peer->borrow(size, &frame) : NCS_OK;
+    if (status) return status;
+    frame_write(run->load->frames, frame, size, sequence);
+    return run->peer->publish(frame, size);
+}
+
 /* Publishes the events from `first` up to `end`, all earlier ones having arrived. */
 static ncs_status publish_range(const bench_run *run, uint8_t *body, uint64_t first, uint64_t end) {
     const scenario *load = run->load;
@@ -64,11 +77,12 @@ static ncs_status publish_range(const bench_run *run, uint8_t *body, uint64_t fi
             head.sent = clock_steady();
         }
         memcpy(body, &head, sizeof head);
-        ncs_status status = load->typed ? publish_mount(run->peer, &mount, head.sequence)
-                                        : run->peer->publish(body, load->body_size);
+        ncs_status status = load->typed    ? publish_mount(run->peer, &mount, head.sequence)
+                            : load->frames ? publish_frame(run, body, head.sequence)
+                                           : run->peer->publish(body, load->body_size);
         if (status) return status;
     }
-    return run->peer->flush();
+    return run->peer->flush ? run->peer->flush() : NCS_OK;
 }
 
 static ncs_status publish_all(const bench_run *run, uint8_t *body) {
@@ -95,7 +109,7 @@ static ncs_status supply(void *argument) {
 
     sem_post(&run->shared->reported);
     worker_await_signal(&run->shared->leave);
-    run->peer->close();
+    if (run->peer->close) run->peer->close();
     return NCS_OK;
 }
 
@@ -107,7 +121,7 @@ static ncs_status consume(void *argument) {
 
     sem_post(&run->shared->reported);
     worker_await_signal(&run->shared->leave);
-    run->peer->close();
+    if (run->peer->close) run->peer->close();
     return NCS_OK;
 }
 

@@ -70,8 +70,10 @@ static ncs_status measure_idle(bench_run *run, sample *out) {
     double elapsed = (double)(clock_steady() - start);
     if (!status) status = machine_resident_bytes(run->server->pid, &with_clients);
     *out = (sample){{alone, with_clients}, machine_stolen_since(ticks)};
-    for (size_t part = 0; part < PARTS; part++)
+    for (size_t part = 0; part < PARTS; part++) {
         out->figures[2 + part] = (double)(after[part] - before[part]) / elapsed;
+        out->figures[2 + PARTS] += out->figures[2 + part];
+    }
     return status;
 }
 
@@ -83,5 +85,6 @@ const method idle_method = {
         {"server_core_share", "server % of a core", 0.01},
         {"naming_core_share", "naming % of a core", 0.01},
         {"clients_core_share", "clients % of a core", 0.01},
+        {"total_core_share", "total % of a core", 0.01},
     },
 };

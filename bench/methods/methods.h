@@ -21,6 +21,7 @@ extern const method languages_method;
 extern const method batches_method;
 extern const method filter_method;
 extern const method bandwidth_method;
+extern const method frames_method;
 extern const method scale_method;
 extern const method array_method;
 extern const method idle_method;

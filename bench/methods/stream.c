@@ -98,6 +98,17 @@ const method filter_method = {
     {{"published_per_second", "million published/s", 1e6}, CPU_METRICS},
 };
 
+const method frames_method = {
+    measure_published,
+    {
+        {"frames_per_second", "frames/s", 1},
+        {"cpu_ns_per_event", "CPU microseconds/frame", 1e3},
+        {"supplier_cpu_ns_per_event", "  in the supplier", 1e3},
+        {"server_cpu_ns_per_event", "  in the servers", 1e3},
+        {"consumer_cpu_ns_per_event", "  in the consumers", 1e3},
+    },
+};
+
 const method bandwidth_method = {
     measure_bandwidth,
     {{"bytes_per_second", "MB/s", 1e6}, CPU_METRICS},

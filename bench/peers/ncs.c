@@ -24,6 +24,7 @@ enum { CDB_ARGUMENT = 5, MEMORY_ARGUMENT = 7 };
 static ncs_client *client;
 static ncs_supplier *supplier;
 static ncs_type *type;
+static ncs_buffer *borrowed;
 
 static ncs_status start_daemon(bench_run *run, const char *name, const char *const *arguments,
                                process **daemon) {
@@ -88,8 +89,10 @@ static ncs_status start(bench_run *run) {
     unsetenv("NCS_CDB");
     unsetenv("NCS_KEY");
     unsetenv("NCS_SERVER_KEY");
-    setenv("NCS_TRANSPORT", run->peer == &ncs_tcp_peer ? "tcp" : "auto", 1);
-    ncs_status status = run->peer == &ncs_curve_peer ? use_keys(run) : NCS_OK;
+    bool tcp = run->peer == &ncs_tcp_peer || run->peer == &ncs_curve_tcp_peer;
+    bool keys = run->peer == &ncs_curve_peer || run->peer == &ncs_curve_tcp_peer;
+    setenv("NCS_TRANSPORT", tcp ? "tcp" : "auto", 1);
+    ncs_status status = keys ? use_keys(run) : NCS_OK;
     if (status) return status;
 
     const char *naming[] = {naming_path, "--listen", "tcp://127.0.0.1:*", NULL};
@@ -110,6 +113,20 @@ static ncs_status open_supplier(const bench_run *run) {
 
 static ncs_status publish(const void *body, size_t size) {
     return ncs_publish_bytes(supplier, type, body, size, NULL);
+}
+
+static ncs_status borrow(size_t size, void **frame) {
+    ncs_status status = ncs_supplier_borrow(supplier, size, &borrowed);
+    if (!status) *frame = ncs_buffer_data(borrowed);
+    return status;
+}
+
+static ncs_status publish_borrowed(const void *frame, size_t size) {
+    (void)frame;
+    (void)size;
+    ncs_status status = ncs_publish_buffer(supplier, type, borrowed, NULL);
+    ncs_buffer_release(&borrowed);
+    return status;
 }
 
 static ncs_status publish_typed(const ProtobufCMessage *message) {
@@ -157,37 +174,19 @@ static void close_client(void) {
     ncs_type_release(&type);
 }
 
-const peer ncs_peer = {
-    .name = "ncs",
-    .publish_typed = publish_typed,
-    .start = start,
-    .open_supplier = open_supplier,
-    .publish = publish,
-    .flush = flush,
-    .open_consumer = open_consumer,
-    .close = close_client,
-};
+#define CLIENT_CALLS                                                                               \
+    .start = start, .open_supplier = open_supplier, .publish_typed = publish_typed,                \
+    .flush = flush, .open_consumer = open_consumer, .close = close_client
 
-const peer ncs_tcp_peer = {
-    .name = "ncs-tcp",
-    .publish_typed = publish_typed,
-    .start = start,
-    .open_supplier = open_supplier,
-    .publish = publish,
-    .flush = flush,
-    .open_consumer = open_consumer,
-    .close = close_client,
-};
-
-const peer ncs_curve_peer = {
-    .name = "ncs-curve",
-    .start = start,
-    .open_supplier = open_supplier,
-    .publish = publish,
-    .flush = flush,
-    .open_consumer = open_consumer,
-    .close = close_client,
-};
+const peer ncs_peer = {"ncs", CLIENT_CALLS, .publish = publish};
+const peer ncs_one_peer = {"ncs-one", CLIENT_CALLS, .publish = publish};
+const peer ncs_tcp_peer = {"ncs-tcp", CLIENT_CALLS, .publish = publish};
+const peer ncs_curve_peer = {"ncs-curve", CLIENT_CALLS, .publish = publish};
+const peer ncs_curve_tcp_peer = {"ncs-curve-tcp", CLIENT_CALLS, .publish = publish};
+const peer ncs_borrowed_peer = {"ncs-borrowed", CLIENT_CALLS, .borrow = borrow,
+                                .publish = publish_borrowed};
+const peer ncs_borrowed_one_peer = {"ncs-borrowed-one", CLIENT_CALLS, .borrow = borrow,
+                                    .publish = publish_borrowed};
 
 const peer ncs_few_peer = {.name = "ncs-few", .start = start};
 const peer c_peer = {.name = "c", .start = start};

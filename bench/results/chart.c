@@ -17,8 +17,8 @@ enum {
     COLUMNS = 2,
     PANEL_WIDTH = 600,
     LINE = 20,
-    NAME_WIDTH = 100,
-    BAR_WIDTH = 390
+    NAME_WIDTH = 120,
+    BAR_WIDTH = 370
 };
 
 static void draw_text(FILE *file, int x, int y, const char *colour, const char *text) {

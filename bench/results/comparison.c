@@ -16,7 +16,7 @@ static ncs_status run_once(const bench_options *options, series *entry) {
                     entry->count + 1, ncs_last_error());
     entry->count++;
     const metric *headline = &load->method->metrics[0];
-    fprintf(stderr, "%s, run %zu: %-13s %8.2f %s, %.0f %% stolen\n", load->name, entry->count,
+    fprintf(stderr, "%s, run %zu: %-16s %8.2f %s, %.0f %% stolen\n", load->name, entry->count,
             entry->peer->name, run->figures[0] / headline->scale, headline->title,
             100 * run->stolen);
     return NCS_OK;
@@ -85,13 +85,20 @@ verdict comparison_judge(const comparison *contest, const target *goal) {
         return out;
     }
     if (rival) out.value /= best;
+    double scale = rival ? 1 : shown->scale;
+    char found[128];
+    snprintf(found, sizeof found, "%s, %s: %.2f%s%s", subject->name, shown->title,
+             out.value / scale, rival ? " times " : "", rival ? rival->name : "");
+    const char *doubt = out.reliable ? "" : " (UNRELIABLE)";
+    if (goal->bound == UNBOUNDED) {
+        out.judged = false;
+        snprintf(out.text, sizeof out.text, "none%s: %s", doubt, found);
+        return out;
+    }
     out.met = goal->bound == AT_LEAST  ? out.value >= goal->limit
               : goal->bound == AT_MOST ? out.value <= goal->limit
                                        : out.value < goal->limit;
-    double scale = rival ? 1 : shown->scale;
-    snprintf(out.text, sizeof out.text, "%s%s: %s, %s: %.2f%s%s; must be %s %g",
-             out.met ? "met" : "MISSED", out.reliable ? "" : " (UNRELIABLE)", subject->name,
-             shown->title, out.value / scale, rival ? " times " : "", rival ? rival->name : "",
-             bounds[goal->bound], goal->limit / scale);
+    snprintf(out.text, sizeof out.text, "%s%s: %s; must be %s %g", out.met ? "met" : "MISSED",
+             doubt, found, bounds[goal->bound], goal->limit / scale);
     return out;
 }

@@ -18,7 +18,7 @@ ncs_status comparison_run(comparison *contest, const bench_options *options);
 bool comparison_ratio(const comparison *contest, size_t entry, size_t figure, double *ratio);
 
 typedef struct verdict {
-    bool judged; /* false if a peer that the target names was not run */
+    bool judged; /* false if a peer that the target names was not run, or it has no bound */
     bool met;
     bool reliable; /* each of those peers had an undisturbed run */
     double value;  /* the median, or its ratio to that of the best rival */

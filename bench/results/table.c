@@ -13,7 +13,7 @@ void table_print_machine(const machine *host) {
 
 static void print_spread(const char *title, const series *entry, spread values, double scale) {
     int decimals = values.median / scale < 10 ? 2 : values.median / scale < 100;
-    printf("  %-26s %-13s %9.*f %9.*f %9.*f", title, entry->peer->name, decimals,
+    printf("  %-26s %-16s %9.*f %9.*f %9.*f", title, entry->peer->name, decimals,
            values.median / scale, decimals, values.least / scale, decimals, values.most / scale);
 }
 
@@ -34,7 +34,7 @@ void table_print_case(const comparison *contest) {
     if (load->events)
         printf("; %" PRIu64 " events of %zu bytes a run", load->events, load->body_size);
     putchar('\n');
-    printf("  %-26s %-13s %9s %9s %9s %9s\n", "", "peer", "median", "min", "max", "ncs/peer");
+    printf("  %-26s %-16s %9s %9s %9s %9s\n", "", "peer", "median", "min", "max", "ncs/peer");
     for (size_t figure = 0; load->method->metrics[figure].key; figure++) {
         const metric *shown = &load->method->metrics[figure];
         for (size_t i = 0; i < contest->count; i++) {
@@ -61,5 +61,5 @@ void table_print_targets(const comparison *contests, size_t count) {
     puts("Targets");
     for (const comparison *contest = contests; contest < contests + count; contest++)
         for (const target *goal = contest->load.targets; goal->key; goal++)
-            printf("  %-14s %s\n", contest->load.name, comparison_judge(contest, goal).text);
+            printf("  %-16s %s\n", contest->load.name, comparison_judge(contest, goal).text);
 }
