@@ -135,7 +135,7 @@ static json_t *report_work(const consumer *subject, const meter *figures) {
 static json_t *report_worker(const worker *one) {
     const consumer *subject = &one->consumer;
     json_t *state = json_pack(
-        "{sI sI sI sb sb sI}", "capacity", (json_int_t)subject->flight.window, "ready",
+        "{sI sI sI sb sb sI}", "capacity", (json_int_t)subject->flight.window.usual, "ready",
         (json_int_t)worker_room(one), "pending", (json_int_t)subject->flight.count, "suspended",
         preferences_suspended(&subject->preferences), "paused", flight_is_paused(&subject->flight),
         "slow_handlers", (json_int_t)subject->slow_handlers);

@@ -56,9 +56,10 @@ static delivery_header header_for(delivery *self, const claim *last, uint64_t qu
         .end = claim_position(last) + last->events.count,
         .failures = last->failures,
     };
-    if (home->settings->pacing_interval && quota && can_send(self))
+    bool more_follow = quota && can_send(self);
+    if (home->settings->pacing_interval && more_follow)
         header.flags = DELIVERY_CONTINUES;
-    else if (flight_wants_ack(self->flight, last))
+    else if (flight_wants_ack(self->flight, last, more_follow))
         header.flags = DELIVERY_ACK_SOON;
     if (may_be_repeat(self, last)) header.flags |= DELIVERY_REDELIVERED;
     if (claim_position(last) < last->queue->purged_until) header.flags |= DELIVERY_PURGED;
@@ -147,7 +148,7 @@ static bool send_paced(delivery *self, const settings *values) {
 
     /* A batch waits for the window to take all of it, rather than going in pieces. */
     const flight *sending = self->flight;
-    for (uint64_t batch; (batch = MIN(MIN(self->released, size), sending->window)) &&
+    for (uint64_t batch; (batch = MIN(MIN(self->released, size), sending->window.usual)) &&
                          batch <= flight_room(sending);) {
         uint64_t before = sending->sent;
         if (!send_events(self, batch)) return false;

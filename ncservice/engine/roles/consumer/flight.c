@@ -46,7 +46,7 @@ void flight_free(flight *self) {
     timer_cancel(&backlog_of(self)->service->timers, &self->pause);
 }
 
-void flight_set_window(flight *self, uint64_t window) {
+void flight_set_window(flight *self, window_bounds window) {
     self->window = window;
 }
 
@@ -80,6 +80,27 @@ static uint64_t ack_every_bytes(const flight *self) {
     return window_bytes(self) / 4;
 }
 
+static int64_t present_millisecond(const flight *self) {
+    return backlog_of(self)->service->now.steady / MILLISECOND;
+}
+
+static uint64_t settled_in_last_millisecond(const flight *self) {
+    int64_t age = present_millisecond(self) - self->millisecond;
+    return age == 0 ? self->settled_before_it : age == 1 ? self->settled_in_it : 0;
+}
+
+static void note_pace(flight *self, uint64_t settled) {
+    self->settled_before_it = settled_in_last_millisecond(self);
+    if (self->millisecond != present_millisecond(self)) self->settled_in_it = 0;
+    self->millisecond = present_millisecond(self);
+    self->settled_in_it += settled;
+}
+
+/* Beyond the usual, it holds no more than the program has just handled in a millisecond. */
+static uint64_t window_events(const flight *self) {
+    return MAX(self->window.usual, MIN(self->window.widest, settled_in_last_millisecond(self)));
+}
+
 uint64_t flight_window_room(const flight *self) {
     if (!self->owner->member.connection || !self->preferences->listening ||
         preferences_suspended(self->preferences) || self->bytes >= window_bytes(self) ||
@@ -90,7 +111,8 @@ uint64_t flight_window_room(const flight *self) {
      * program. */
     uint64_t count =
         self->owner->is_worker ? self->count : MIN(self->count, self->sent - self->taken);
-    return self->window - MIN(self->window, count);
+    uint64_t window = window_events(self);
+    return window - MIN(window, count);
 }
 
 bool flight_may_send(flight *self, const claim *next) {
@@ -169,15 +191,20 @@ void flight_note_delivery(flight *self, claim *last, const blob *batch) {
     memory_charge(&backlog_of(self)->memory, last->copy_bytes);
 }
 
-/* Under any limit in events, a late acknowledgement would hold events up or have them discarded. */
-bool flight_wants_ack(flight *self, const claim *last) {
+/* Under any limit in events, a late acknowledgement would hold events up or have them discarded.
+ * But events in priority order come nearly one to a delivery, which is too often to ask. */
+bool flight_wants_ack(flight *self, const claim *last, bool more_follow) {
     const backlog *home = backlog_of(self);
     self->bytes_since_asking += last->window_bytes;
-    if (self->bytes_since_asking < ack_every_bytes(self) && self->window == UINT64_MAX &&
+    if (more_follow && self->window.widest > self->window.usual &&
+        self->sent - self->sent_at_asking < window_events(self) / 2)
+        return false;
+    if (self->bytes_since_asking < ack_every_bytes(self) && self->window.usual == UINT64_MAX &&
         !home->tallies.limit && !home->settings->pacing_interval &&
         !memory_is_tight(budget_of(self)) && self->pinned < pin_limit(self) / 2)
         return false;
     self->bytes_since_asking = 0;
+    self->sent_at_asking = self->sent;
     return true;
 }
 
@@ -240,6 +267,7 @@ void flight_settle(flight *self, const ack_totals *totals, uint64_t until) {
             self->count -= count;
         claim_settle(oldest, count, result, &self->owner->queue);
     }
+    note_pace(self, until - MIN(until, self->settled));
     self->settled = MAX(self->settled, until);
 }
 

@@ -25,10 +25,15 @@ typedef struct flight {
     bool was_woken;         /* from that wait, so its connection may have a turn for it */
     uint64_t reported_before[DISCARD_REASONS]; /* the owner's own discards, as this session began */
 
-    uint64_t window;             /* the most events in flight */
+    window_bounds window;
+    /* How many events were settled in the millisecond of that number, and in the one before. */
+    int64_t millisecond;
+    uint64_t settled_in_it, settled_before_it;
+
     uint64_t bytes;              /* that they take of the window */
     uint64_t pinned;             /* its share of the memory budget's */
     uint64_t bytes_since_asking; /* for an acknowledgement */
+    uint64_t sent_at_asking;
 
     /* The events up to the first number are purged, and the client was sent word up to the second.
      */
@@ -38,7 +43,7 @@ typedef struct flight {
 void flight_init(flight *self, subscriber *owner, const preferences *asked);
 /* Gives its share of the memory budget back. The claims go with their queue. */
 void flight_free(flight *self);
-void flight_set_window(flight *self, uint64_t window);
+void flight_set_window(flight *self, window_bounds window);
 /* The totals on the wire start again from 0. Nothing may be in flight. */
 void flight_begin_session(flight *self);
 
@@ -77,7 +82,7 @@ claim *flight_take(flight *self, uint64_t *quota, span *spans, size_t *count);
 /* Those claims are being sent as `batch`. */
 void flight_note_delivery(flight *self, claim *last, const blob *batch);
 /* Whether the delivery that ends with that claim should ask to be acknowledged at once. */
-bool flight_wants_ack(flight *self, const claim *last);
+bool flight_wants_ack(flight *self, const claim *last, bool more_follow);
 
 /* Settling */
 

@@ -3,8 +3,9 @@
 
 #include "ncservice/engine/backlog/policy.h"
 
-/* On an ordered channel, an urgent event waits behind no more than this. */
-enum { ORDERED_PREFETCH = 16 };
+/* On an ordered channel, an urgent event waits behind the first number of others; or, where they
+ * are handled so fast that round trips would set the pace, behind up to the second. */
+enum { ORDERED_PREFETCH = 16, WIDEST_ORDERED_PREFETCH = 128 };
 
 void preferences_set_switches(preferences *self, const Ncs__Interest *sent, bool listening) {
     self->listening = listening;
@@ -42,11 +43,14 @@ policy preferences_discard(const preferences *self, const settings *values) {
 }
 
 /* A discard can choose only among the events not yet sent, so half of a limit stays behind. */
-uint64_t preferences_window(const preferences *self, const settings *values, bool is_worker) {
-    uint64_t limit = preferences_limit(self, values), window = self->prefetch;
-    if (is_worker) return MAX(window, 1);
+window_bounds preferences_window(const preferences *self, const settings *values, bool is_worker) {
+    uint64_t limit = preferences_limit(self, values);
+    if (is_worker) return (window_bounds){MAX(self->prefetch, 1), MAX(self->prefetch, 1)};
     if (!values->reject_new_events) limit = lower_limit(limit, (uint64_t)values->max_queue_length);
-    if (!window && policy_reorders(values->order_policy)) window = ORDERED_PREFETCH;
-    window = lower_limit(window, limit == 1 ? 1 : limit / 2);
-    return window ? window : UINT64_MAX;
+    uint64_t most = lower_limit(self->prefetch, limit == 1 ? 1 : limit / 2);
+    if (!most) most = UINT64_MAX;
+    if (self->prefetch || !policy_reorders(values->order_policy))
+        return (window_bounds){most, most};
+    uint64_t widest = values->pacing_interval ? ORDERED_PREFETCH : WIDEST_ORDERED_PREFETCH;
+    return (window_bounds){MIN(most, ORDERED_PREFETCH), MIN(most, widest)};
 }

@@ -30,10 +30,15 @@ void preferences_set_listening(preferences *self, bool listening);
 void preferences_set_limits(preferences *self, uint64_t limit, policy discard, uint32_t prefetch);
 void preferences_set_order(preferences *self, uint64_t number, bool suspended);
 
+/* The most events in flight: as a rule, and for a consumer that handles them very fast. */
+typedef struct window_bounds {
+    uint64_t usual, widest;
+} window_bounds;
+
 /* What these come to under a channel's settings: the most events pending, or 0 for no limit; which
  * of them are discarded; and the most events in flight. */
 uint64_t preferences_limit(const preferences *self, const settings *values);
 policy preferences_discard(const preferences *self, const settings *values);
-uint64_t preferences_window(const preferences *self, const settings *values, bool is_worker);
+window_bounds preferences_window(const preferences *self, const settings *values, bool is_worker);
 
 #endif
