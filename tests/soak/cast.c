@@ -71,6 +71,11 @@ static const struct channel_kind {
     {"brief", "Timeout: 300ms\n", DISCARDS, {PLAIN, PLAIN, PLAIN}, {SURE}},
     {"paced", "MaximumBatchSize: 10\nPacingInterval: 100ms\n", 0, {PLAIN, PLAIN, PLAIN}, {SURE}},
     {"jobs", STORED GROUPED, PERSISTENT, {WORKER, WORKER, PLAIN}, {FALLIBLE, EXPLICIT}},
+    {"camera",
+     "ConnectionReliability: Persistent\n",
+     FRAMES,
+     {PLAIN, PLAIN, DURABLE},
+     {SURE, SURE, FALLIBLE}},
     {"chores", GROUPED, 0, {WORKER, WORKER, PLAIN}, {BATCHES, FALLIBLE}},
 };
 
@@ -79,6 +84,7 @@ enum {
     CHANNELS = SERVICES * KINDS,
     SEATS = CHANNELS * SEATS_A_CHANNEL,
     MOST_OPENINGS = 1 << 20,
+    FRAME_SIZE = 512 * 1024,
 };
 
 typedef enum verb {
@@ -208,14 +214,16 @@ static void create_channel(site *s, size_t index) {
     for (size_t i = 0; i < SEATS_A_CHANNEL; i++) {
         seat *at = &seats[index * SEATS_A_CHANNEL + i];
         at->manner = i < SUPPLIERS_A_CHANNEL ? SURE : kind->manners[i - SUPPLIERS_A_CHANNEL];
-        at->peer = &peers[at->manner > FALLIBLE ? c_peers[pick(sizeof c_peers / sizeof *c_peers)]
-                                                : pick(PEERS)];
+        bool has_frames = kind->traits & FRAMES;
+        bool needs_c = at->manner > FALLIBLE || (has_frames && i < SUPPLIERS_A_CHANNEL);
+        at->peer = &peers[needs_c ? c_peers[pick(sizeof c_peers / sizeof *c_peers)] : pick(PEERS)];
         at->channel = channel;
         at->role = i < SUPPLIERS_A_CHANNEL ? SUPPLIER : kind->consumers[i - SUPPLIERS_A_CHANNEL];
         at->name = site_format(s, "%s.%s%zu.%s", channel->name, role_names[at->role], i,
                                at->peer->process.name);
         bool worker = at->role == WORKER;
-        at->own_place = (place){channel, at->name, .filtered = !worker && pick(2), .group = worker};
+        at->own_place = (place){channel, at->name, .filtered = !worker && !has_frames && pick(2),
+                                .group = worker};
         at->place = worker && at[-1].role == WORKER ? at[-1].place : &at->own_place;
     }
 }
@@ -317,6 +325,7 @@ void cast_tend(void) {
 void cast_publish(uint32_t count, uint32_t size) {
     seat *at = &seats[pick(CHANNELS) * SEATS_A_CHANNEL + pick(SUPPLIERS_A_CHANNEL)];
     if (!is_free(at) || !at->opening) return;
+    if (at->channel->traits & FRAMES && count <= 2 && pick(4) == 0) size += FRAME_SIZE;
     char line[64];
     snprintf(line, sizeof line, "publish %u %u %u %u", at->opening->id,
              history_publish(&at->opening->source, count), count, size);

@@ -12,7 +12,8 @@
  *
  * Each call has a timeout of 2 s. Event n is an Observation of matrix.proto with `number` n,
  * `wanted` unless n is a multiple of 3, SIZE bytes of n % 128 in `raw`, SIZE in `exact`, and
- * priority n % 4. "some" is a filter for the wanted ones. Callbacks print these, each in one write:
+ * priority n % 4. "some" is a filter for the wanted ones. The C peer publishes one of over 64 KiB
+ * as an opaque body, from a borrowed buffer. Callbacks print these, each in one write:
  *
  *     got ID NUMBER REDELIVERED INTACT OUTCOME POSITION
  *     lost ID COUNT

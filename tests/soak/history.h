@@ -31,6 +31,7 @@ typedef enum channel_trait {
     DISCARDS = 2,
     REORDERS = 4, /* by priority */
     HOLDS_BACK = 8,
+    FRAMES = 16, /* some of its events are large and opaque, so nobody filters them */
 } channel_trait;
 
 /* As cast.h describes them. */

@@ -9,7 +9,7 @@
 
 #include "tests/languages/matrix.pb-c.h"
 
-enum { TIMEOUT_MS = 2000, CHECK_MS = 500, MOST_OPEN = 256, MOST_WORDS = 8, MOST_BYTES = 1 << 16 };
+enum { TIMEOUT_MS = 2000, CHECK_MS = 500, MOST_OPEN = 256, MOST_WORDS = 8, MOST_BYTES = 1 << 20 };
 enum { MOST_HELD = 16, HOLD_MS = 10 };
 enum { HANDLED, RETRIED, REJECTED };
 
@@ -144,6 +144,20 @@ static ncs_status consume(opening *self, char **words, void *id) {
     return status ? status : ncs_consumer_ready(self->consumer);
 }
 
+static ncs_status publish_frame(ncs_supplier *supplier, const ProtobufCMessage *event,
+                                const ncs_publish_options *options) {
+    ncs_type *type = NULL;
+    ncs_buffer *frame = NULL;
+    ncs_status status = ncs_type_opaque(event->descriptor->name, &type);
+    if (!status)
+        status = ncs_supplier_borrow(supplier, protobuf_c_message_get_packed_size(event), &frame);
+    if (!status) protobuf_c_message_pack(event, ncs_buffer_data(frame));
+    if (!status) status = ncs_publish_buffer(supplier, type, frame, options);
+    ncs_buffer_release(&frame);
+    ncs_type_release(&type);
+    return status;
+}
+
 static ncs_status publish(opening *self, char **words, unsigned long *published) {
     static uint8_t raw[MOST_BYTES];
     unsigned long first = strtoul(words[2], NULL, 10), count = strtoul(words[3], NULL, 10);
@@ -156,7 +170,9 @@ static ncs_status publish(opening *self, char **words, unsigned long *published)
         memset(raw, (int)(event.number % 128), event.raw.len);
         ncs_property priority = {"Priority", NCS_INTEGER, {.integer = event.number % 4}};
         ncs_publish_options options = {sizeof options, .header = &priority, .header_count = 1};
-        ncs_status status = ncs_publish(self->supplier, &event.base, &options);
+        ncs_status status = event.raw.len > 1 << 16
+                                ? publish_frame(self->supplier, &event.base, &options)
+                                : ncs_publish(self->supplier, &event.base, &options);
         if (status) return status;
     }
     return NCS_OK;
