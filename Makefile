@@ -7,7 +7,7 @@ CFLAGS ?= -O2 -g
 # A list for -fsanitize, such as address,undefined. Give each choice a BUILD of its own.
 SANITIZE ?=
 
-PACKAGES := libzmq libprotobuf-c yaml-0.1 jansson
+PACKAGES := libzmq libsodium libprotobuf-c yaml-0.1 jansson
 # Only what holds the store links these, and only ncs the others, so libncs never does.
 STORE_PACKAGES := sqlite3 libxxhash libzstd libcurl
 CLI_PACKAGES := libmicrohttpd libxml-2.0 ncursesw

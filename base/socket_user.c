@@ -135,3 +135,13 @@ ncs_status socket_user(int fd, uid_t *user) {
     *user = UNKNOWN_USER;
     return fail(NCS_NOT_FOUND, "its user lies outside this user namespace");
 }
+
+uid_t socket_listening_user(const struct sockaddr *address, socklen_t size) {
+    socket_address listening = {0}, nobody = {.any.sa_family = address->sa_family};
+    struct inet_diag_msg found = {0};
+    if (size > sizeof listening) return UNKNOWN_USER;
+    memcpy(&listening, address, size);
+    bool is_known = !find_socket(&listening, &nobody, &found) && found.idiag_state == TCP_LISTEN &&
+                    !stands_for_unmapped(found.idiag_uid);
+    return is_known ? found.idiag_uid : UNKNOWN_USER;
+}

@@ -5,6 +5,7 @@
 LIBRARY_NEEDS := build-essential=program:$(firstword $(CC)) \
                  pkg-config=program:pkg-config \
                  libzmq3-dev=module:libzmq \
+                 libsodium-dev=module:libsodium \
                  libprotobuf-c-dev=module:libprotobuf-c \
                  protobuf-c-compiler=program:protoc-gen-c \
                  protobuf-compiler=program:protoc \

@@ -111,4 +111,5 @@ def test_a_missing_build_dependency_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("PKG_CONFIG_LIBDIR", str(tmp_path))
     command = [*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, TREE / "clients/python"]
     log = run(command, status=1, timeout=120).stderr
-    assert "apt-get install libzmq3-dev libprotobuf-c-dev libyaml-dev libjansson-dev\n" in log
+    missing = "libzmq3-dev libsodium-dev libprotobuf-c-dev libyaml-dev libjansson-dev"
+    assert f"apt-get install {missing}\n" in log

@@ -10,7 +10,7 @@ package=$(make --silent deb BUILD="${NCS_BUILD:-build}" | tail -n 1)
 dpkg-deb --raw-extract "$package" "$root"
 owners=$(dpkg-deb --contents "$package" | awk '{ print $2 }' | sort -u)
 [[ $owners == root/root ]] || die "the package's files belong to $owners"
-for library in libzmq5 libczmq4 libprotobuf-c1 libsqlite3-0 libzstd1; do
+for library in libzmq5 libsodium23 libczmq4 libprotobuf-c1 libsqlite3-0 libzstd1; do
     [[ $(dpkg-deb --field "$package" Depends) == *"$library "* ]] || die "no dependency on $library"
 done
 for file in /etc/default/ncservice /etc/ncservice/cdb/services.yaml; do

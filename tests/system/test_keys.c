@@ -248,6 +248,7 @@ static void naming_that_returns_with_the_wrong_key_is_only_an_outage(site *s) {
 }
 
 static void the_largest_event_passes_encrypted(site *s) {
+    site_use_tcp(s);
     GRANT(s, "user", USER_RIGHTS);
     keys_start_site(s);
     ncs_client *user = keys_client(s, "user", NULL);

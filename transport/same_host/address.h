@@ -16,7 +16,8 @@ typedef struct same_host_address {
 
 /* The name is abstract, so it goes with the service and leaves no file. Like a loopback port, it is
  * seen only within one network namespace. It holds the random instance, which nobody knows before
- * the service has bound the name, so nobody can take it first. */
+ * the service has bound the name, so nobody can take it first in the service's namespace. Anybody
+ * can take it elsewhere, or once the term has ended: owner.h and proof.h guard against that. */
 static inline same_host_address same_host_address_of(const identity *instance) {
     same_host_address made = {.name.sun_family = AF_UNIX};
     char *text = made.name.sun_path + 1;

@@ -1,8 +1,9 @@
 /* The transport that reaches a service on the client's own host through a Unix socket. The threads
  * that publish and handle events write and read the socket themselves.
  *
- * It serves a client without keys whose destination names the service's instance, if that instance
- * listens here. Every other connection is left to the rest of the chain. */
+ * It serves a client whose destination names the service's instance, if that instance listens here.
+ * Every other connection is left to the rest of the chain, and so is one whose keys are not proved
+ * on the socket. */
 #ifndef TRANSPORT_SAME_HOST_CLIENT_H
 #define TRANSPORT_SAME_HOST_CLIENT_H
 

@@ -9,16 +9,20 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "transport/same_host/address.h"
+#include "transport/same_host/proof.h"
 #include "transport/same_host/stream.h"
 
 enum { EVENTS_PER_RUN = 256, ACCEPTS_PER_RUN = 64, BACKLOG = 4096 };
 
 #define RETRY_INTERVAL (5 * MILLISECOND)
+#define PROOF_TIMEOUT (10 * SECOND)
 
 typedef struct server {
     listener base;
-    int socket, epoll_fd; /* -1 if it takes no clients */
+    int socket, epoll_fd;
+    handshake prepared; /* if it has a key */
     list peers;
+    list unproven;    /* those that have yet to prove a key, oldest first */
     list ready;       /* the peers that wait for a turn */
     list undecided;   /* those whose users the admission has yet to judge; they are not read */
     bool paused;      /* it could not accept a client, for want of descriptors or memory */
@@ -27,9 +31,11 @@ typedef struct server {
 
 typedef struct server_peer {
     peer base;
-    list in_server, in_line; /* the line is `ready` or `undecided` */
+    list in_server, in_unproven, in_line; /* the line is `ready` or `undecided` */
     stream link;
     peer_account account;
+    handshake handshake;
+    key_text key;
     bool dismissed; /* it is closed once the notice has left */
     bool overrun;   /* a message to it was lost, so it must be dropped */
 } server_peer;
@@ -44,6 +50,7 @@ static void give_turn(server_peer *one) {
 
 static void free_peer(server_peer *old) {
     list_remove(&old->in_server);
+    list_remove(&old->in_unproven);
     list_remove(&old->in_line);
     stream_close(&old->link);
     free(old);
@@ -66,6 +73,49 @@ static void dismiss(peer *base, blob *notice) {
     to->overrun = false;
     to->dismissed = true;
     give_turn(to);
+}
+
+/* Keys */
+
+/* It takes over the message, which is NULL if the handshake has failed. */
+static bool send_handshake(server_peer *to, blob *message) {
+    bool sent = message && !stream_send(&to->link, message, NULL);
+    blob_release(message);
+    stream_flush(&to->link);
+    return sent;
+}
+
+static bool challenge(server *self, server_peer *one) {
+    if (!key_pair_is_set(self->base.options.key)) return true;
+    list_append(&self->unproven, &one->in_unproven);
+    one->link.largest = CLIENT_PROOF_SIZE;
+    one->handshake = self->prepared;
+    return send_handshake(one, handshake_challenge(&one->handshake));
+}
+
+/* A client whose proof is wrong tries ZeroMQ next, where the cause is found and logged. */
+static void take_proof(server *self, server_peer *from, const blob *proof) {
+    const listen_options *options = &self->base.options;
+    if (!send_handshake(from, handshake_prove_service(&from->handshake, options->key, proof))) {
+        dismiss(&from->base, NULL);
+        return;
+    }
+    from->key = handshake_client_key(&from->handshake);
+    credentials client = {.key = from->key.text, .address = "the same-host socket"};
+    if (!options->admission->admits(options->admission, &client)) {
+        peer_dismiss(
+            &from->base,
+            fail(NCS_DENIED, "unknown key \"%s\": access.yaml does not list it", client.key));
+        return;
+    }
+    list_remove(&from->in_unproven);
+    from->base.key = from->key.text;
+    from->link.largest = FRAME_MAX_SIZE;
+}
+
+static int64_t next_proof_due(const server *self) {
+    const server_peer *oldest = LIST_FRONT(&self->unproven, server_peer, in_unproven);
+    return oldest ? oldest->account.since + PROOF_TIMEOUT : NEVER;
 }
 
 /* Serving */
@@ -101,7 +151,10 @@ static void take_turn(server *self, server_peer *one) {
     }
     if (!head) return;
     give_turn(one);
-    if (!one->dismissed) pass_on(one, head, tail);
+    if (!one->dismissed && list_is_linked(&one->in_unproven))
+        take_proof(self, one, head);
+    else if (!one->dismissed)
+        pass_on(one, head, tail);
     blob_release(head);
     blob_release(tail);
 }
@@ -118,7 +171,7 @@ static void ask_admission(server *self, server_peer *one) {
     list_remove(&one->in_line);
     if (status)
         peer_refuse_user(&one->base, status);
-    else if (stream_watch(&one->link))
+    else if (stream_watch(&one->link) || !challenge(self, one))
         peer_dismiss(&one->base, NCS_UNREACHABLE);
     else
         give_turn(one);
@@ -187,6 +240,8 @@ static void run(listener *base, const struct pollfd *fds, int64_t now) {
         if (self->paused) set_paused(self, false);
         LIST_EACH (each, &self->undecided, server_peer, in_line) ask_admission(self, each);
     }
+    while (!list_is_empty(&self->unproven) && now >= next_proof_due(self))
+        free_peer(LIST_POP(&self->unproven, server_peer, in_unproven));
     if (fds[0].revents) read_events(self);
     int64_t until = clock_steady() + LISTENER_TIME_PER_RUN;
     for (int i = 0; i < LISTENER_MESSAGES_PER_RUN && !list_is_empty(&self->ready); i++) {
@@ -198,7 +253,7 @@ static void run(listener *base, const struct pollfd *fds, int64_t now) {
 static int64_t deadline(const listener *base, int64_t now) {
     const server *self = (const server *)base;
     if (!list_is_empty(&self->ready)) return now;
-    return has_retries(self) ? self->retry_at : NEVER;
+    return MIN(has_retries(self) ? self->retry_at : NEVER, next_proof_due(self));
 }
 
 /* Opening and closing */
@@ -219,7 +274,6 @@ static const listener_ops server_ops = {.transport = "same-host",
                                         .close = close_server};
 
 static bool is_open_to_this_host(const listener *network) {
-    if (key_pair_is_set(network->options.key)) return false;
     for (size_t i = 0; i < network->endpoints.count; i++)
         if (*endpoint_host(network->endpoints.items[i].text).text) return true;
     return false;
@@ -230,10 +284,13 @@ static bool bind_socket(server *self, const identity *instance) {
     self->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (self->epoll_fd < 0) return false;
     self->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    struct epoll_event wanted = {.events = EPOLLIN};
     return self->socket >= 0 &&
-           bind(self->socket, (const struct sockaddr *)&address.name, address.size) == 0 &&
-           listen(self->socket, BACKLOG) == 0 &&
+           bind(self->socket, (const struct sockaddr *)&address.name, address.size) == 0;
+}
+
+static bool take_clients(const server *self) {
+    struct epoll_event wanted = {.events = EPOLLIN};
+    return listen(self->socket, BACKLOG) == 0 &&
            epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, self->socket, &wanted) == 0;
 }
 
@@ -242,9 +299,14 @@ ncs_status same_host_listen(const listener *network, const identity *instance, l
     if (!self) return fail_memory();
     self->socket = self->epoll_fd = -1;
     list_init(&self->peers);
+    list_init(&self->unproven);
     list_init(&self->ready);
     list_init(&self->undecided);
-    if (is_open_to_this_host(network) && !bind_socket(self, instance)) {
+    const key_pair *key = network->options.key;
+    bool is_open =
+        is_open_to_this_host(network) &&
+        (!key_pair_is_set(key) || handshake_prepare(&self->prepared, instance, key->public.text));
+    if (!bind_socket(self, instance) || (is_open && !take_clients(self))) {
         error_set("cannot listen for the clients of this host: %s", strerror(errno));
         close_server(&self->base);
         return NCS_SYSTEM;

@@ -7,8 +7,9 @@
 #include "transport/transport.h"
 
 /* Opens it beside `network`, whose events and admission it shares. It must let in nobody who could
- * not come in there, so it takes no clients if that has a key, or has only ipc:// endpoints, which
- * the permissions of their files guard. Call it before anybody is told of the instance. */
+ * not come in there, so it asks for the same keys, and takes no clients if that has only ipc://
+ * endpoints, which the permissions of their files guard. It holds the instance's name even then.
+ * Call it before anybody is told of the instance. */
 ncs_status same_host_listen(const listener *network, const identity *instance, listener **opened);
 
 #endif

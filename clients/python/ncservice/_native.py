@@ -22,7 +22,8 @@ try:
 except OSError as cause:
     raise ImportError(
         f"{cause}\nncservice needs some system libraries. On Debian 12, run:\n"
-        "    sudo apt-get install libzmq5 libprotobuf-c1 libyaml-0-2 libjansson4 libunistring2"
+        "    sudo apt-get install libzmq5 libsodium23 libprotobuf-c1 libyaml-0-2"
+        " libjansson4 libunistring2"
     ) from None
 
 

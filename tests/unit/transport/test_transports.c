@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <zmq.h>
 
 #include "base/clock.h"
@@ -15,6 +16,7 @@
 #include "transport/czmq/server.h"
 #include "transport/inproc/inproc.h"
 #include "transport/network.h"
+#include "transport/same_host/address.h"
 #include "transport/same_host/client.h"
 #include "transport/same_host/server.h"
 
@@ -29,6 +31,7 @@ typedef struct transport_case {
     const char *endpoint; /* to listen on */
     bool uses_keys;
     bool same_host; /* only that listener stays open */
+    bool has_poser; /* it holds the instance's name, and hangs up on each client */
 } transport_case;
 
 /* What the daemon has seen of one peer. Each frame begins with its number. */
@@ -47,6 +50,7 @@ typedef struct fixture {
     endpoint_list wanted;
     char endpoint[256];
     identity instance;
+    int poser;
     key_pair daemon_key, client_key;
     admission admission;
     bool admits;
@@ -113,16 +117,18 @@ static void refused(admission *base, const char *cause) {
 /* Sleeps as a daemon's loop would, and also on `pipe` unless that is NULL. Returns what poll found
  * for the pipe's loss. So a transport that fails to signal makes the test fail. */
 static bool take_turn(fixture *self, const transport_pipe *pipe, int64_t deadline) {
-    struct pollfd fds[2 + LISTENER_FD_COUNT] = {{pipe ? pipe->input_fd : -1, POLLIN, 0},
-                                                {pipe ? pipe->loss_fd : -1, POLLIN, 0}};
+    struct pollfd fds[3 + LISTENER_FD_COUNT] = {{pipe ? pipe->input_fd : -1, POLLIN, 0},
+                                                {pipe ? pipe->loss_fd : -1, POLLIN, 0},
+                                                {self->poser, POLLIN, 0}};
     int64_t due = deadline;
     if (self->listener) {
-        listener_descriptors(self->listener, fds + 2);
+        listener_descriptors(self->listener, fds + 3);
         due = MIN(due, listener_deadline(self->listener, clock_steady()));
     }
-    poll(fds, self->listener ? COUNT_OF(fds) : 2, clock_poll_timeout(due, clock_steady()));
+    poll(fds, self->listener ? COUNT_OF(fds) : 3, clock_poll_timeout(due, clock_steady()));
     if (clock_steady() >= deadline) fail_msg("nothing happened in time");
-    if (self->listener) listener_run(self->listener, fds + 2, clock_steady());
+    if (self->listener) listener_run(self->listener, fds + 3, clock_steady());
+    if (fds[2].revents) close(accept(self->poser, NULL, NULL));
     return fds[1].revents;
 }
 
@@ -155,24 +161,24 @@ static void send_numbered(transport_pipe *pipe, size_t number, size_t size) {
     blob_release(frame);
 }
 
-/* Connects, and waits until the daemon has seen the new peer, whose frame 0 it has then had. */
-static transport_pipe *connect_peer(fixture *self) {
-    size_t before = self->peer_count;
-    transport_pipe *pipe = connect_pipe(self);
-    send_numbered(pipe, 0, 0);
-    SERVE_UNTIL(self, self->peer_count > before);
-    return pipe;
-}
-
-/* Until the daemon has that many frames of its first peer. It sends nothing meanwhile. */
-static void await_frames(fixture *self, transport_pipe *pipe, size_t count) {
-    for (int64_t deadline = clock_steady() + TIME_LIMIT; self->peers[0].frames < count;) {
+/* Until the daemon has that many frames of that peer. It sends nothing meanwhile. */
+static void await_frames(fixture *self, transport_pipe *pipe, size_t index, size_t count) {
+    for (int64_t deadline = clock_steady() + TIME_LIMIT; self->peers[index].frames < count;) {
         take_turn(self, pipe, deadline);
         blob *head = NULL, *tail = NULL;
         assert_int_equal(pipe_receive(pipe, &head, &tail), NCS_OK);
         assert_true(!head || frame_is(head, FRAME_PROBE));
         blob_release(head);
     }
+}
+
+/* Connects, and waits until the daemon has seen the new peer, whose frame 0 it has then had. */
+static transport_pipe *connect_peer(fixture *self) {
+    size_t before = self->peer_count;
+    transport_pipe *pipe = connect_pipe(self);
+    send_numbered(pipe, 0, 0);
+    await_frames(self, pipe, before, 1);
+    return pipe;
 }
 
 /* Waits for the next message other than a probe, or fails with why the connection ended. */
@@ -217,7 +223,7 @@ static void a_clients_frames_arrive_whole_and_in_order(void **state) {
     fixture *self = *state;
     transport_pipe *pipe = connect_pipe(self);
     for (size_t i = 0; i < MANY; i++) send_numbered(pipe, i, i % 1000);
-    await_frames(self, pipe, MANY);
+    await_frames(self, pipe, 0, MANY);
     assert_int_equal(self->peer_count, 1);
     assert_false(self->peers[0].disordered);
     assert_frame(self->peers[0].last, MANY - 1, (MANY - 1) % 1000);
@@ -228,7 +234,7 @@ static void the_largest_frame_arrives(void **state) {
     size_t size = FRAME_MAX_SIZE - 1 - sizeof(size_t);
     transport_pipe *pipe = connect_pipe(self);
     send_numbered(pipe, 0, size);
-    await_frames(self, pipe, 1);
+    await_frames(self, pipe, 0, 1);
     assert_frame(self->peers[0].last, 0, size);
 }
 
@@ -367,6 +373,14 @@ static ncs_status open_same_host(transport **opened) {
     return status ? status : same_host_open(opened);
 }
 
+static int open_poser(const identity *instance) {
+    same_host_address address = same_host_address_of(instance);
+    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    assert_int_equal(bind(fd, (const struct sockaddr *)&address.name, address.size), 0);
+    assert_int_equal(listen(fd, MAX_PEERS), 0);
+    return fd;
+}
+
 static int set_up(void **state) {
     static const logger silent = {0};
     fixture *self = calloc(1, sizeof *self);
@@ -391,6 +405,7 @@ static int set_up(void **state) {
     assert_int_equal(transport_listen(self->transport, &self->options, &self->listener), NCS_OK);
     snprintf(self->endpoint, sizeof self->endpoint, "%s", self->listener->endpoints.items[0].text);
     assert_int_equal(identity_new(&self->instance), NCS_OK);
+    self->poser = self->tested->has_poser ? open_poser(&self->instance) : -1;
     if (self->tested->same_host) {
         listener *network = self->listener;
         assert_int_equal(same_host_listen(network, &self->instance, &self->listener), NCS_OK);
@@ -404,6 +419,7 @@ static int tear_down(void **state) {
     for (size_t i = 0; i < MAX_PEERS; i++) pipe_close(&self->pipes[i]);
     listener_close(&self->listener);
     transport_close(&self->transport);
+    if (self->poser >= 0) close(self->poser);
     for (size_t i = 0; i < MAX_PEERS; i++) blob_release(self->peers[i].last);
     free(self);
     return 0;
@@ -420,16 +436,19 @@ static ncs_status open_both(transport **opened) {
     return status ? status : open_network(&(*opened)->fallback);
 }
 
+#define ANY_PORT "tcp://127.0.0.1:*"
+
 static const transport_case transports[] = {
-    {"ZeroMQ over TCP", open_network, "tcp://127.0.0.1:*", false, false},
-    {"ZeroMQ with keys", open_network, "tcp://127.0.0.1:*", true, false},
-    {"ZeroMQ over ipc", open_network, "ipc://*", false, false},
-    {"same-host", open_same_host, "tcp://127.0.0.1:*", false, true},
-    {"ZeroMQ where the instance is not on this host", open_same_host, "tcp://127.0.0.1:*", false,
-     false},
-    {"in-process", open_inproc, LOCAL_ENDPOINT, false, false},
-    {"the first of a chain", open_both, LOCAL_ENDPOINT, false, false},
-    {"the fallback of a chain", open_both, "tcp://127.0.0.1:*", false, false},
+    {"ZeroMQ over TCP", open_network, .endpoint = ANY_PORT},
+    {"ZeroMQ with keys", open_network, ANY_PORT, .uses_keys = true},
+    {"ZeroMQ over ipc", open_network, .endpoint = "ipc://*"},
+    {"same-host", open_same_host, ANY_PORT, .same_host = true},
+    {"same-host with keys", open_same_host, ANY_PORT, .uses_keys = true, .same_host = true},
+    {"ZeroMQ where the instance is not on this host", open_same_host, .endpoint = ANY_PORT},
+    {"ZeroMQ after a poser", open_same_host, ANY_PORT, .uses_keys = true, .has_poser = true},
+    {"in-process", open_inproc, .endpoint = LOCAL_ENDPOINT},
+    {"the first of a chain", open_both, .endpoint = LOCAL_ENDPOINT},
+    {"the fallback of a chain", open_both, .endpoint = ANY_PORT},
 };
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

@@ -59,10 +59,10 @@ final class Libncs {
         String reason = String.valueOf(cause.getMessage()).lines()
                 .filter(line -> !line.startsWith("Unable to load library"))
                 .findFirst().orElse(cause.toString());
-        return "cannot load libncs: " + reason + ". It needs the system's libzmq, libprotobuf-c,"
-                + " libyaml, libjansson and libunistring (on Debian 12: apt-get install libzmq5"
-                + " libprotobuf-c1 libyaml-0-2 libjansson4 libunistring2), and a folder from which"
-                + " code may run (-Djna.tmpdir=FOLDER)";
+        return "cannot load libncs: " + reason + ". It needs the system's libzmq, libsodium,"
+                + " libprotobuf-c, libyaml, libjansson and libunistring (on Debian 12:"
+                + " apt-get install libzmq5 libsodium23 libprotobuf-c1 libyaml-0-2 libjansson4"
+                + " libunistring2), and a folder from which code may run (-Djna.tmpdir=FOLDER)";
     }
 
     /** Throws this thread's last error unless the status is NCS_OK. */
