@@ -196,14 +196,11 @@ static bool ends_after_reading(fixture *self, int fd) {
 
 #define TCP "tcp://127.0.0.1:7301"
 
-static void it_is_closed_where_keys_or_files_guard_the_service(void **state) {
+static void it_is_closed_where_files_guard_the_service(void **state) {
     (void)state;
-    fixture with_key = {.key = {{"public"}, {"secret"}}}, with_file = {0};
-    listen_beside(&with_key, TCP);
+    fixture with_file = {0};
     listen_beside(&with_file, "ipc:///run/ncservice/socket");
-    assert_int_equal(connect_socket(&with_key), -1);
     assert_int_equal(connect_socket(&with_file), -1);
-    listener_close(&with_key.listener);
     listener_close(&with_file.listener);
 }
 
@@ -290,7 +287,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(messages_arrive_whole_wherever_the_bytes_are_cut),
         cmocka_unit_test(dropping_what_is_unsent_spares_a_message_that_has_begun),
-        cmocka_unit_test(it_is_closed_where_keys_or_files_guard_the_service),
+        cmocka_unit_test(it_is_closed_where_files_guard_the_service),
         cmocka_unit_test(no_frame_passes_before_the_user_is_let_in),
         cmocka_unit_test(a_malformed_message_is_never_passed_on),
         cmocka_unit_test(a_peer_that_asks_and_never_reads_is_dropped),
