@@ -12,6 +12,9 @@ from ncservice import Client, Consumer, Supplier
 
 _numbers = itertools.count()
 
+if "NCS_TEST_TRANSPORT" in os.environ:
+    os.environ["NCS_TRANSPORT"] = os.environ["NCS_TEST_TRANSPORT"]
+
 
 def pytest_terminal_summary(terminalreporter):
     for outcome, mark in ("passed", "      OK"), ("failed", " FAILED "), ("error", " FAILED "):

@@ -78,7 +78,7 @@ def test_publish_all_keeps_the_order_across_types_and_runs(supplier, consumer):
 
 @pytest.mark.parametrize(
     ("bad", "error"),
-    [("text", TypeError), (Observation(raw=bytes(9 << 20)), ncservice.TooLargeError)],
+    [("text", TypeError), (Observation(raw=bytes(65 << 20)), ncservice.TooLargeError)],
     ids=["type", "size"],
 )
 def test_publish_all_stops_at_the_first_failure(supplier, consumer, bad, error):

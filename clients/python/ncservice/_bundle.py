@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
 
+from ._buffer import keep_body
 from ._dynamic import class_of
 from ._event import Event, Settler, Source
 from ._handle import Handle, number_of
@@ -20,6 +21,8 @@ from ._parsing import PARSE_ERRORS, parse_alike, parse_each, parser_of
 # ncs_bundle_item: kind, time, count, envelope, body, end, redelivered
 ITEM = struct.Struct("QqQIIII")
 _MOST_KINDS = 4096
+# A supplier gives an event of this size a batch to itself.
+_LARGE = 256 * 1024
 
 
 class BatchLimits(NamedTuple):
@@ -34,6 +37,7 @@ class Subscription:
     batch: BatchLimits | None
     loop: asyncio.AbstractEventLoop | None
     """The event loop that was running when it was made."""
+    view: bool
 
 
 # By number, until libncs releases them: after the last bundle that can name them.
@@ -45,24 +49,39 @@ def release_subscription(user: Any) -> None:
     subscriptions.pop(number_of(user), None)
 
 
-_Kind = tuple[Source, Callable[[bytes], Any], Subscription, type[Message] | None]
+_Kind = tuple[Source, Callable[[Any], Any], Subscription, type[Message] | None]
 
 
 class Contents:
-    """A copy of a bundle, from which events can be made after libncs has freed it."""
+    """A copy of a bundle, from which events can be made after libncs has freed it.
 
-    __slots__ = ("data", "deliveries", "items", "positions")
+    A large body is left where it is, and `data` ends before it. Only the last item can have one.
+    """
+
+    __slots__ = ("data", "deliveries", "items", "large", "large_index", "positions")
 
     def __init__(self, lent: Any) -> None:
-        self.items: bytes = ffi.buffer(lent.items, lent.count * ITEM.size)[:]
-        self.data: bytes = ffi.buffer(lent.bytes, lent.size)[:]
-        self.positions = memoryview(ffi.buffer(lent.positions, lent.count * 8)[:]).cast("Q")
+        count, size = lent.count, lent.size
+        self.items: bytes = ffi.buffer(lent.items, count * ITEM.size)[:]
+        self.positions = memoryview(ffi.buffer(lent.positions, count * 8)[:]).cast("Q")
         self.deliveries: int = lent.deliveries
+        self.large: bytes | memoryview = b""
+        self.large_index = -1
+        if size >= _LARGE and size - lent.items[count - 1].body >= _LARGE:
+            size = lent.items[count - 1].body
+            self.large, self.large_index = keep_body(lent, count - 1), count - 1
+        self.data: bytes = ffi.buffer(lent.bytes, size)[:]
+
+    def large_body(self, view: bool) -> bytes | memoryview:
+        """Unless a view is wanted, the first call copies it and lets go of libncs's memory."""
+        if not view:
+            self.large = bytes(self.large)
+        return self.large
 
     def kinds(self, first: int, end: int) -> list[int]:
         return memoryview(self.items).cast("Q")[5 * first : 5 * end : 5].tolist()
 
-    def bodies(self, first: int, end: int) -> list[bytes]:
+    def bodies(self, first: int, end: int) -> list[Any]:
         data, words = self.data, memoryview(self.items).cast("I")[10 * first : 10 * end]
         starts, stops = words[7::10].tolist(), words[8::10].tolist()
         return [data[start:stop] for start, stop in zip(starts, stops, strict=True)]
@@ -87,7 +106,7 @@ class Part(NamedTuple):
             count,
             redelivered != 0,
             contents.data[envelope:start],
-            contents.data[start:end],
+            contents.large if at == contents.large_index else contents.data[start:end],
             contents.positions[at],
             contents.deliveries,
             partial(self.hold.settle_event, index),
@@ -101,13 +120,12 @@ class Bundles:
     consumer, so it is looked at anew before each use.
     """
 
-    _contents: Contents
-
     def __init__(self, handle: Handle, channel: str) -> None:
         self._handle = handle
         self._channel = channel
         self._slot = ffi.new("ncs_bundle **")
         self._lent: Any = None
+        self._contents: Contents | None = None
         self._count = 0
         self._done = 0
         self._kinds: dict[int, _Kind] = {}
@@ -127,7 +145,7 @@ class Bundles:
 
         The other events that are not done come again.
         """
-        self._lent = None
+        self._lent = self._contents = None
         if self._slot[0] and not self._handle.inherited:
             if outcome is None:
                 lib.ncs_bundle_finish(self._slot, ffi.NULL)
@@ -148,18 +166,18 @@ class Bundles:
 
     def peek(self, settler: Settler | None) -> tuple[Any, Event, Subscription] | None:
         """What is next, or None when a new bundle is needed."""
-        done = self._done
-        if self._lent is None or self._lent.stop or done == self._count:
+        contents, done = self._contents, self._done
+        if contents is None or self._lent is None or self._lent.stop or done == self._count:
             return None
-        contents = self._contents
         item = ITEM.unpack_from(contents.items, done * ITEM.size)
         kind, time, count, envelope, start, end, redelivered = item
         data = contents.data
-        body = data[start:end]
         known = self._kinds.get(kind) or self._learn(kind, done)
         if known is None:
             return None
         source, parse, subscription, _ = known
+        is_large = done == contents.large_index
+        body = contents.large_body(subscription.view) if is_large else data[start:end]
         try:
             message = parse(body)
         except PARSE_ERRORS as cause:
@@ -199,15 +217,17 @@ class Bundles:
         name = decode(lib.ncs_type_name(told.type))
         source = Source(self._channel, decode(told.domain), name, decode(told.supplier))
         subscription = subscriptions[number_of(told.user)]
+        view = subscription.view
         try:
-            message_class = subscription.message_class or class_of(told.type)
+            message_class = None if view else subscription.message_class or class_of(told.type)
         except (TypeError, ValueError, LookupError) as cause:
             if index == self._done:
                 self._drop(f"protobuf refuses the schema of {name}: {cause}")
             return None
         if len(self._kinds) >= _MOST_KINDS:
             self._kinds.clear()
-        self._kinds[kind] = known = (source, parser_of(message_class), subscription, message_class)
+        parse: Callable[[Any], Any] = memoryview if view else parser_of(message_class)
+        self._kinds[kind] = known = (source, parse, subscription, message_class)
         return known
 
     # Holding
@@ -233,6 +253,8 @@ class Bundles:
         It stops before an event that is unreadable, or is for another subscription than `only`.
         """
         contents, first = self._contents, self._done
+        if contents is None:
+            return None
         kinds = contents.kinds(first, first + most)
         sources, parsers, classes = {}, {}, {}
         alike = kinds.count(kinds[0]) == len(kinds)  # the usual case, and quicker to find out
@@ -244,7 +266,9 @@ class Bundles:
                 break
             sources[kind], parsers[kind], _, classes[kind] = known
         bodies = contents.bodies(first, first + len(kinds))
-        if len(set(classes.values())) == 1:
+        if first <= contents.large_index < first + len(kinds):
+            bodies[-1] = contents.large_body(parsers[kinds[-1]] is memoryview)
+        if len(set(classes.values())) == 1 and memoryview not in parsers.values():
             messages = parse_alike(classes[kinds[0]], bodies)
         else:
             messages = parse_each([parsers[kind] for kind in kinds], bodies)

@@ -142,6 +142,7 @@ class Consumer(Attachment):
         *,
         domain: str | None = None,
         filter: str | None = None,
+        view: bool = False,
     ) -> int | None: ...
 
     def subscribe(
@@ -151,10 +152,13 @@ class Consumer(Attachment):
         *,
         domain: str | None = None,
         filter: str | None = None,
+        view: bool = False,
     ) -> int | None:
         """Subscribes to a message class, or to a type name with * wildcards.
 
         By name, messages are decoded with their supplier's schema, and are bytes if it has none.
+        With `view`, each is a read-only memoryview of its body, which may be kept.
+
         Subscribing to the same type and domain again replaces the handler and the filters. Returns
         the id of `filter`, if there is one.
 
@@ -163,7 +167,7 @@ class Consumer(Attachment):
         """
         if handler is not None:
             _check_handler(handler)
-        return self._subscribe(kind, handler, None, domain, filter)
+        return self._subscribe(kind, handler, None, domain, filter, view)
 
     def subscribe_batch(
         self,
@@ -174,6 +178,7 @@ class Consumer(Attachment):
         max_wait: Duration = 0,
         domain: str | None = None,
         filter: str | None = None,
+        view: bool = False,
     ) -> int | None:
         """`subscribe` with a handler that takes a `Batch` of consecutive events.
 
@@ -181,7 +186,7 @@ class Consumer(Attachment):
         the next event is for another subscription.
         """
         _check_handler(handler)
-        return self._subscribe(kind, handler, _limits(max_size, max_wait), domain, filter)
+        return self._subscribe(kind, handler, _limits(max_size, max_wait), domain, filter, view)
 
     def _subscribe(
         self,
@@ -190,10 +195,14 @@ class Consumer(Attachment):
         limits: BatchLimits | None,
         domain: str | None,
         filter: str | None,
+        view: bool,
     ) -> int | None:
         pointer, name = self._handle.pointer, text("the type name", name_of(kind))
         message_class = None if isinstance(kind, str) else kind
-        subscription = Subscription(message_class, handler, limits, asyncio._get_running_loop())
+        if view and message_class:
+            raise InvalidError("a view is not decoded, so subscribe with the type's name")
+        loop = asyncio._get_running_loop()
+        subscription = Subscription(message_class, handler, limits, loop, bool(view))
         filter_id = ffi.new("uint64_t *")
         options = Struct(
             "ncs_subscribe_options",
@@ -235,9 +244,10 @@ class Consumer(Attachment):
         *,
         domain: str | None = None,
         filter: str | None = None,
+        view: bool = False,
     ) -> int | None:
         """Subscribes to the types that have no other subscription: `subscribe("*", ...)`."""
-        return self.subscribe("*", handler, domain=domain, filter=filter)
+        return self.subscribe("*", handler, domain=domain, filter=filter, view=view)
 
     def _named(self, kind: type[Message] | str, domain: str | None) -> tuple[Any, ...]:
         name = text("the type name", name_of(kind))

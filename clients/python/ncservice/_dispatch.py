@@ -60,9 +60,12 @@ class Dispatcher:
         bundles, handle, settler = self._bundles, self._handle, self._settle_lent
         # Holding gives the rest of a bundle back, so this asks for what the last handler took.
         most = singly = 1 if self._explicit else None
+        message: Any
+        event: Any
         while not handle.inherited and not handle.closed:
             following = bundles.peek(settler)
             if following is None:
+                message = event = result = None  # a view that the program has dropped can go
                 bundles.take(lib.NCS_FOREVER, most)
                 continue
             message, event, subscription = following

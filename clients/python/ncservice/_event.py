@@ -29,10 +29,10 @@ class Event(Settleable):
     """An event apart from its decoded message. It may be kept for as long as you like."""
 
     __slots__ = (
+        "_body",
         "_envelope",
         "_settler",
         "_source",
-        "body",
         "count",
         "deliveries",
         "position",
@@ -47,13 +47,14 @@ class Event(Settleable):
         count: int,
         redelivered: bool,
         envelope: bytes | _Envelope,
-        body: bytes,
+        body: bytes | memoryview,
         position: int,
         deliveries: int,
         settler: Settler | None,
     ) -> None:
         self._source = source
         self._envelope = envelope
+        self._body = body
         self._settler = settler
         self.time_ns = time_ns
         """When it was published, in nanoseconds since 1970 UTC."""
@@ -61,12 +62,18 @@ class Event(Settleable):
         """How many events of this type its supplier had published, this one included."""
         self.redelivered = redelivered
         """Whether it may have been handled before."""
-        self.body = body
-        """The message as it travelled."""
         self.position = position
         """Its place in the channel. A consumer opened with `after` starts just past it."""
         self.deliveries = deliveries
         """Which try this is, from 1."""
+
+    @property
+    def body(self) -> bytes:
+        """The message as it travelled. If that came as a view, the first use copies it."""
+        body = self._body
+        if not isinstance(body, bytes):
+            body = self._body = bytes(body)
+        return body
 
     @property
     def channel(self) -> str:

@@ -1,6 +1,6 @@
 """Publishing from a thread that must never wait for the service."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from google.protobuf.message import Message
 
@@ -28,6 +28,9 @@ from ._values import (
     optional_wait,
     read_stats,
 )
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
 
 
 class RealtimeSupplier(Attachment):
@@ -93,7 +96,7 @@ class RealtimeSupplier(Attachment):
     def publish_bytes(
         self,
         type_name: str,
-        body: bytes = b"",
+        body: "Buffer" = b"",
         *,
         domain: str | None = None,
         name: str | None = None,

@@ -1,10 +1,11 @@
 """Publishing."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from google.protobuf.message import EncodeError, Message
 
+from ._buffer import borrow, publish_borrowed
 from ._client import Attachment, Client, StateCallback, relay_state
 from ._errors import InvalidError
 from ._handle import Handle, handle_of
@@ -17,11 +18,15 @@ from ._values import (
     Struct,
     Value,
     amount,
+    integer,
     optional_text,
     optional_wait,
     read_stats,
     write_properties,
 )
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
 
 FateCallback = Callable[[Fate, range, str], object]
 QueuedCallback = Callable[[range, str], object]
@@ -34,6 +39,9 @@ _spare_options: list[tuple[Any, Any]] = []
 # The most that publish_all gathers for one call.
 _RUN_EVENTS = 256
 _RUN_BYTES = 256 * 1024
+
+# Below this, copying a body costs less than finding its address.
+_WORTH_LENDING = 8192
 
 
 @callback("ncs_fate_fn *")
@@ -91,7 +99,7 @@ def send(
     function: Callable[..., int],
     handle: Handle,
     kind: Any,
-    body: bytes,
+    body: Any,
     domain: str | None,
     name: str | None,
     header: Header | None,
@@ -116,10 +124,21 @@ def send(
     return result
 
 
-def opaque(type_name: str, body: bytes) -> tuple[Any, bytes]:
+def _opaque_type(type_name: str) -> Any:
     if not isinstance(type_name, str):
         raise TypeError(f"the type name must be a str, not {type(type_name).__name__}")
-    return type_of(type_name), bytes(memoryview(body))
+    return type_of(type_name)
+
+
+def opaque(type_name: str, body: "Buffer") -> tuple[Any, Any]:
+    """The type, and the body as libncs takes it."""
+    kind = _opaque_type(type_name)
+    if type(body) is bytes:
+        return kind, body
+    view = memoryview(body)
+    if view.nbytes >= _WORTH_LENDING and view.c_contiguous:
+        return kind, ffi.from_buffer(view)
+    return kind, bytes(view)
 
 
 class Supplier(Attachment):
@@ -173,16 +192,45 @@ class Supplier(Attachment):
     def publish_bytes(
         self,
         type_name: str,
-        body: bytes = b"",
+        body: "Buffer" = b"",
         *,
         domain: str | None = None,
         name: str | None = None,
         header: Header | None = None,
         data: Data | None = None,
     ) -> int:
-        """`publish` for a type with no schema, whose body is any bytes."""
+        """`publish` for a type with no schema, whose body is any bytes, memoryview or array."""
         kind, body = opaque(type_name, body)
         return send(lib.ncs_publish_bytes, self._handle, kind, body, domain, name, header, data)
+
+    def borrow(self, size: int) -> memoryview:
+        """Lends `size` bytes to fill for `publish_buffer`. They may at first hold an earlier event.
+
+        The memory is reused only when no view, slice or array of it is left.
+        """
+        return borrow(self._handle.pointer, integer("size", size, 0, 2**63 - 1))
+
+    def publish_buffer(
+        self,
+        type_name: str,
+        filled: "Buffer",
+        *,
+        domain: str | None = None,
+        name: str | None = None,
+        header: Header | None = None,
+        data: Data | None = None,
+    ) -> int:
+        """`publish_bytes` with no copy, for what `borrow` gave or an array over all of that.
+
+        Consumers read those very bytes, so do not write to them afterwards.
+        """
+        kind, view = _opaque_type(type_name), memoryview(filled)
+        return send(publish_borrowed, self._handle, kind, view, domain, name, header, data)
+
+    @property
+    def max_event_size(self) -> int:
+        """The most bytes in an event of its channel, as the service last said."""
+        return int(lib.ncs_supplier_max_event_size(self._handle.pointer))
 
     def publish_all(
         self,
