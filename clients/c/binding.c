@@ -101,6 +101,10 @@ ncs_status ncs_event_set_unreadable(const ncs_event *event, const char *reason) 
     return NCS_OK;
 }
 
+void *ncs_event_user(const ncs_event *event) {
+    return event->route->subscription->user;
+}
+
 void ncs_client_log(ncs_client *client, ncs_log_level level, const char *message) {
     if (client && message)
         log_write(&client->log, MIN(MAX(level, NCS_LOG_DEBUG), NCS_LOG_ERROR), "%s", message);

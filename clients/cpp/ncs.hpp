@@ -36,6 +36,9 @@
 #include <utility>
 #include <variant>
 #include <vector>
+#if __cplusplus >= 202002L
+#include <span>
+#endif
 
 namespace ncs {
 
@@ -268,6 +271,7 @@ struct SubscribeOptions {
     std::string domain{}, filter{};
     std::size_t max_batch = 0; /* these two are for a batch handler */
     std::optional<Timeout> max_wait{};
+    bool view = false; /* an Event has its bytes in `view`, with no copy, and `body` is empty */
 };
 
 /* One page of a channel's dead letters. */
@@ -517,6 +521,65 @@ class Reject : public std::runtime_error {
     using runtime_error::runtime_error;
 };
 
+/* Buffers */
+
+namespace detail {
+
+struct ReleaseBuffer {
+    pid_t process = 0;
+
+    void operator()(ncs_buffer *old) const noexcept {
+        if (process == getpid()) ncs_buffer_release(&old);
+    }
+};
+
+using OwnedBuffer = std::unique_ptr<ncs_buffer, ReleaseBuffer>;
+
+/* Bytes that stay valid for as long as this holds them, also after everything is closed. */
+template <class Byte, class Holder> class Bytes {
+  public:
+    Bytes() = default;
+    /* Takes over a buffer of libncs. */
+    explicit Bytes(ncs_buffer *given) : held_(OwnedBuffer(given, {getpid()})) {
+    }
+
+    Byte *data() const noexcept {
+        return held_ ? static_cast<Byte *>(ncs_buffer_data(held_.get())) : nullptr;
+    }
+    std::size_t size() const noexcept {
+        return held_ ? ncs_buffer_size(held_.get()) : 0;
+    }
+    bool empty() const noexcept {
+        return size() == 0;
+    }
+    Byte *begin() const noexcept {
+        return data();
+    }
+    Byte *end() const noexcept {
+        return data() + size();
+    }
+#if __cplusplus >= 202002L
+    std::span<Byte> span() const noexcept {
+        return {data(), size()};
+    }
+#endif
+    /* Null if it was moved from, or never had bytes. */
+    ncs_buffer *handle() const noexcept {
+        return held_.get();
+    }
+
+  private:
+    Holder held_;
+};
+
+} // namespace detail
+
+/* What a supplier borrows, fills and publishes. It is move-only. */
+using Buffer = detail::Bytes<std::uint8_t, detail::OwnedBuffer>;
+
+/* An event's body, read-only. Its copies share the bytes. */
+using View = detail::Bytes<const std::uint8_t, std::shared_ptr<ncs_buffer>>;
+
 /* Events */
 
 /* A handler borrows this. A copy may be kept for good. */
@@ -530,9 +593,12 @@ class Event {
     std::uint64_t position = 0;   /* in its channel; see ConsumerOptions::after */
     Properties header, data;
     std::string body; /* as it travelled */
+    View view;        /* in place of `body`, under SubscribeOptions::view */
 
     /* The body in protobuf's JSON mapping, by the schema that its supplier offered. */
     std::string body_json() const {
+        if (!view.empty())
+            return detail::fetch(ncs_body_to_json, schema_.get(), view.data(), view.size());
         return detail::fetch(ncs_body_to_json, schema_.get(), body.data(), body.size());
     }
 
@@ -562,7 +628,7 @@ class Event {
         settlement().settle(outcome);
     }
 
-    void read(const ncs_event *event) {
+    void read(const ncs_event *event, bool as_view) {
         if (schema_.get() != ncs_event_type(event)) {
             type = ncs_event_type_name(event);
             schema_ = detail::own(ncs_type_retain(ncs_event_type(event)));
@@ -578,9 +644,15 @@ class Event {
         position = ncs_event_position(event);
         detail::read(event, ncs_event_header, header);
         detail::read(event, ncs_event_data, data);
-        std::size_t size = 0;
-        const void *bytes = ncs_event_bytes(event, &size);
-        body.assign(static_cast<const char *>(bytes), size);
+        if (as_view) {
+            ncs_buffer *kept = nullptr;
+            detail::check(ncs_event_keep_bytes(event, &kept));
+            view = View(kept);
+        } else {
+            std::size_t size = 0;
+            const void *bytes = ncs_event_bytes(event, &size);
+            body.assign(static_cast<const char *>(bytes), size);
+        }
     }
 
     std::shared_ptr<const ncs_type> schema_;
@@ -661,6 +733,7 @@ struct Registry {
     std::mutex lock;
     std::map<std::uintptr_t, std::weak_ptr<Core>> cores;
     std::uintptr_t last = 0;
+    std::map<std::string, const ncs_type *> opaque_types;
     std::atomic<pid_t> process{0}; /* that opened something last */
     std::atomic<bool> exiting{false};
 };
@@ -669,6 +742,17 @@ struct Registry {
 inline Registry &registry() {
     static Registry *const only = new Registry;
     return *only;
+}
+
+/* Kept for good, as those of type_of are. */
+inline const ncs_type *opaque_type(const std::string &name) {
+    Registry &all = registry();
+    const std::lock_guard<std::mutex> held(all.lock);
+    const auto found = all.opaque_types.find(name);
+    if (found != all.opaque_types.end()) return found->second;
+    ncs_type *made = nullptr;
+    check(ncs_type_opaque(text(name), &made));
+    return all.opaque_types[name] = made;
 }
 
 /* Keeps a handler that fails on every event from flooding the log. */
@@ -823,23 +907,25 @@ class Call {
     }
 
     /* For the same. An Event that is lent again and again keeps its Settlement. */
-    void give(Event &event) {
+    void give(Event &event, bool as_view) {
         if (settlements_.empty()) {
             event.settlement_ = add_settlement();
         } else {
             settlements_[0]->lend(events_[given_++]);
         }
-        event.read(events_[0]);
+        event.read(events_[0], as_view);
     }
     void take_back(Event &event) noexcept {
         constexpr long ours = 2;
+        if (event.view.handle()) event.view = {};
         if (!core_.holds && event.settlement_.use_count() == ours) return;
         event.settlement_.reset();
         end();
     }
 
-    /* Leaves out the events whose bodies do not parse. */
-    template <class Message> Batch<Message> gather() {
+    /* Leaves out the events whose bodies do not parse. A polled consumer's batch may mix
+     * subscriptions, and those that want views have a `user`. */
+    template <class Message> Batch<Message> gather(bool as_view) {
         Batch<Message> batch;
         batch.items_.reserve(count_);
         settlements_.reserve(count_);
@@ -848,7 +934,7 @@ class Call {
             auto &item = batch.items_.emplace_back();
             Event &event = Batch<Message>::event_of(item);
             event.settlement_ = add_settlement();
-            event.read(next);
+            event.read(next, as_view || (core_.polled && ncs_event_user(next)));
             if constexpr (!std::is_same_v<Message, Event>) {
                 if (event.type != ncs_type_name(type_of<Message>()))
                     throw InvalidError("a " + event.type + " came for a batch of " +
@@ -1121,8 +1207,8 @@ template <class Message, class Handler> class Subscription {
     static constexpr bool can_settle = unparsed || takes_both;
     static constexpr auto subscribe = ncs_subscribe_bytes;
 
-    Subscription(std::shared_ptr<Core> core, Handler handler)
-        : core_(std::move(core)), handler_(std::move(handler)) {
+    Subscription(std::shared_ptr<Core> core, Handler handler, bool as_view)
+        : core_(std::move(core)), handler_(std::move(handler)), as_view_(as_view) {
     }
     static void handle(const ncs_event *event, void *user) noexcept {
         auto *self = static_cast<Subscription *>(user);
@@ -1135,7 +1221,7 @@ template <class Message, class Handler> class Subscription {
     void run(Call &call) {
         if constexpr (!unparsed)
             if (!call.parse(message_)) return;
-        if constexpr (can_settle) call.give(event_);
+        if constexpr (can_settle) call.give(event_, as_view_);
         if constexpr (takes_both) {
             handler_(message(), std::as_const(event_));
         } else {
@@ -1153,6 +1239,7 @@ template <class Message, class Handler> class Subscription {
 
     std::shared_ptr<Core> core_;
     Handler handler_;
+    bool as_view_;
     std::conditional_t<unparsed, std::monostate, Message> message_;
     Event event_;
     Call::Settlements settlements_;
@@ -1166,15 +1253,15 @@ template <class Message, class Handler> class BatchSubscription {
     static constexpr bool can_settle = true;
     static constexpr auto subscribe = ncs_subscribe_bytes_batch;
 
-    BatchSubscription(std::shared_ptr<Core> core, Handler handler)
-        : core_(std::move(core)), handler_(std::move(handler)) {
+    BatchSubscription(std::shared_ptr<Core> core, Handler handler, bool as_view)
+        : core_(std::move(core)), handler_(std::move(handler)), as_view_(as_view) {
     }
     static void handle(const ncs_event *const *events, std::size_t count, void *user) noexcept {
         auto *self = static_cast<BatchSubscription *>(user);
         Call::Settlements settlements;
         Call call(*self->core_, events, count, settlements);
         call.run([&] {
-            Batch<Message> batch = call.gather<Message>();
+            Batch<Message> batch = call.gather<Message>(self->as_view_);
             if (!batch.empty()) self->handler_(std::move(batch));
         });
         call.end();
@@ -1183,6 +1270,7 @@ template <class Message, class Handler> class BatchSubscription {
   private:
     std::shared_ptr<Core> core_;
     Handler handler_;
+    bool as_view_;
 };
 
 /* The type of a handler's first parameter, or void where it has no one signature. */
@@ -1383,6 +1471,31 @@ template <class... Messages> class Supplier : public detail::Owner<detail::Suppl
         return number;
     }
 
+    /* The same for a type with no schema, whose body is any bytes. */
+    std::uint64_t publish_bytes(const std::string &type, const void *body, std::size_t size,
+                                const PublishOptions &options = {}) {
+        return publish_opaque(ncs_publish_bytes, type, options, body, size);
+    }
+
+    /* Lends bytes to fill, which may at first hold an earlier event of this supplier. */
+    [[nodiscard]] Buffer borrow(std::size_t size) {
+        ncs_buffer *borrowed = nullptr;
+        detail::check(ncs_supplier_borrow(handle(), size, &borrowed));
+        return Buffer(borrowed);
+    }
+
+    /* publish_bytes with no copy. Consumers read those very bytes, so write to them no more. */
+    std::uint64_t publish_buffer(const std::string &type, const Buffer &filled,
+                                 const PublishOptions &options = {}) {
+        if (!filled.handle()) throw InvalidError("the buffer was moved from, or never borrowed");
+        return publish_opaque(ncs_publish_buffer, type, options, filled.handle());
+    }
+
+    /* The most bytes in an event of its channel, as the service last said. */
+    std::size_t max_event_size() const {
+        return ncs_supplier_max_event_size(handle());
+    }
+
     /* Publishes each message of a range, until one fails. */
     template <class Range>
     void publish_all(const Range &range, const PublishOptions &options = {}) {
@@ -1400,6 +1513,17 @@ template <class... Messages> class Supplier : public detail::Owner<detail::Suppl
     }
     SupplierStats stats() const {
         return read_stats(ncs_supplier_get_stats);
+    }
+
+  private:
+    template <class Call, class... Body>
+    std::uint64_t publish_opaque(Call call, const std::string &type, const PublishOptions &options,
+                                 Body... body) {
+        std::uint64_t number = 0;
+        const detail::Envelope envelope(options, &number);
+        if (envelope.fault()) throw InvalidError(envelope.fault());
+        detail::check(call(handle(), detail::opaque_type(type), body..., envelope.options()));
+        return number;
     }
 };
 
@@ -1600,7 +1724,7 @@ template <class... Messages> class Consumer : public detail::Owner<detail::Consu
         detail::Call::Settlements settlements;
         detail::Call call(*kept, events.data(), count, settlements);
         try {
-            return call.gather<Message>();
+            return call.gather<Message>(false);
         } catch (const std::exception &error) {
             call.settle({NCS_OUTCOME_RETRY, error.what()});
             throw;
@@ -1633,13 +1757,14 @@ template <class... Messages> class Consumer : public detail::Owner<detail::Consu
         if (core().polled != std::is_null_pointer_v<Handler>)
             throw InvalidError("a polled consumer takes no handler, and any other needs one");
         if constexpr (std::is_null_pointer_v<Handler>) {
-            check(ncs_subscribe_bytes(consumer, name, nullptr, nullptr, &chosen));
+            void *wants_views = options.view ? core().user() : nullptr;
+            check(ncs_subscribe_bytes(consumer, name, nullptr, wants_views, &chosen));
         } else {
             using Made = typename detail::ShapeOf<Handler>::template Subscribed<Message, Handler>;
             if (core().holds && !Made::can_settle)
                 throw InvalidError("with explicit_ack, a handler must take the Event to settle it");
             chosen.release = [](void *user) noexcept { delete static_cast<Made *>(user); };
-            auto *made = new Made(shared_core(), std::move(handler));
+            auto *made = new Made(shared_core(), std::move(handler), options.view);
             const ncs_status status = Made::subscribe(consumer, name, Made::handle, made, &chosen);
             /* Destroyed only after the error is read, as its captures may make calls of their own.
              */

@@ -99,8 +99,8 @@ static void filters_domains_and_patterns_narrow_a_subscription(site *s) {
     ncs::check_filter("$.number > 2");
     CHECK_THROWS(InvalidError, "column 8", ncs::check_filter("$armed && $ok"));
     CHECK_THROWS(UnsupportedError, "durable", ncs::Consumer<>(scene.client, "lab", {"", "keeper"}));
-    CHECK_THROWS(TooLargeError, "8 MiB",
-                 supplier.publish(alarm_of(std::string(NCS_MAX_EVENT_SIZE, 'x'))));
+    CHECK_THROWS(TooLargeError, "64 MiB",
+                 supplier.publish(alarm_of(std::string(supplier.max_event_size(), 'x'))));
 }
 
 static void a_suspended_consumer_keeps_to_its_limit_and_is_told_of_the_loss(site *s) {
@@ -188,7 +188,8 @@ static void bad_input_is_refused_with_its_cause(site *s) {
     CHECK_THROWS(InvalidError, "24 days", supplier.flush(25 * 24h));
     CHECK_THROWS(InvalidError, "24 days", supplier.flush(std::chrono::duration<double>(NAN)));
     CHECK_THROWS(InvalidError, "not set: text", supplier.publish(Alarm()));
-    CHECK_THROWS(Error, "8 MiB", supplier.publish(alarm_of(std::string(NCS_MAX_EVENT_SIZE, 'x'))));
+    CHECK_THROWS(Error, "256 MiB",
+                 supplier.publish(alarm_of(std::string(NCS_MAX_EVENT_SIZE, 'x'))));
     CHECK_THROWS(NotFoundError, "lab.Alarm", consumer.unsubscribe<Alarm>());
     const auto token = std::make_shared<int>();
     CHECK_THROWS(InvalidError, "column",

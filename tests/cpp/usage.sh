@@ -1,5 +1,5 @@
 #!/bin/bash
-# The C++ client as a user meets it: the manual's first program against the installed header, the
+# The C++ client as a user meets it: the manual's programs against the installed header, the
 # compiler's words on mistakes, and the fridge example.
 set -euo pipefail
 # shellcheck source=scripts/daemons.sh
@@ -9,6 +9,8 @@ build=$(realpath "${NCS_BUILD:-build}")
 make --silent install BUILD="$build" PREFIX="$scratch/prefix"
 # shellcheck disable=SC2016 # the backquotes are Markdown's
 awk '/^```cpp$/ && !seen++ { on = 1; next } /^```$/ { on = 0 } on' docs/cpp.md >"$scratch/first.cpp"
+# shellcheck disable=SC2016
+sed -n '/^## Camera frames$/,/^```$/p' docs/cpp.md | sed '1,/^```cpp$/d; $d' >"$scratch/camera.cpp"
 cp schemas/fridge.proto "$scratch"
 cd "$scratch"
 export PKG_CONFIG_PATH=$scratch/prefix/lib/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
@@ -19,6 +21,12 @@ protoc --cpp_out=. fridge.proto
     -Wl,-rpath,"$scratch/prefix/lib" -o first
 printed=$(NCS_NAMING=local: ./first)
 [[ $printed == 3.7 ]] || die "with local channels the first program printed: $printed"
+
+cat >>camera.cpp <<'EOF'
+std::span<std::uint8_t> writable(const ncs::Buffer &frame) { return frame.span(); }
+std::span<const std::uint8_t> readable(const ncs::View &frame) { return frame; }
+EOF
+"${compile[@]}" -std=c++20 camera.cpp "${flags[@]}" -Wl,-rpath,"$scratch/prefix/lib" -o camera
 
 echo 'syntax = "proto3"; option optimize_for = LITE_RUNTIME; message Lite {}' >lite.proto
 protoc --cpp_out=. lite.proto
@@ -47,6 +55,8 @@ start_naming "$build/bin"
 start_service "$build/bin"
 printed=$(./first)
 [[ $printed == 3.7 ]] || die "the first program printed: $printed"
+printed=$(./camera)
+[[ $printed == 2097152 ]] || die "the camera program printed: $printed"
 
 start_daemon consumer "$build/examples/fridge-consumer-cpp" >readings
 consumer=$!

@@ -134,6 +134,9 @@ NCS_API ncs_status ncs_realtime_publish_in_place(ncs_realtime *supplier, const n
  * NCS_OUTCOME_UNREADABLE. */
 NCS_API ncs_status ncs_event_set_unreadable(const ncs_event *event, const char *reason);
 
+/* The `user` that was given to the subscription that took the event. */
+NCS_API void *ncs_event_user(const ncs_event *event);
+
 /* Writes a line to the client's log, on this thread, with control characters escaped. */
 NCS_API void ncs_client_log(ncs_client *client, ncs_log_level level, const char *message);
 
