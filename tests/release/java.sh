@@ -1,5 +1,5 @@
 #!/bin/bash
-# The first program of docs/java.md and the fridge example work from the jar, as the page runs them.
+# The programs of docs/java.md and the fridge example work from the jar, as the page runs them.
 set -euo pipefail
 # shellcheck source=scripts/daemons.sh
 source scripts/daemons.sh
@@ -20,6 +20,11 @@ first_block java >"$scratch/first/First.java"
 commands=$(first_block sh | grep -v '^make ')
 printed=$(cd "$scratch/first" && bash -ec "$commands")
 [[ $printed == 3.7 ]] || die "the first program printed: $printed"
+
+# shellcheck disable=SC2016 # the backquotes are Markdown's
+sed -n '/^## Camera frames$/,/^```$/p' docs/java.md | sed '1,/^```java$/d; $d' >"$scratch/Camera.java"
+printed=$(java -cp "$build/java/lib/*" "$scratch/Camera.java")
+[[ $printed == 7 ]] || die "the camera program printed: $printed"
 
 class_path="$build/java/lib/*:$build/java/test-classes"
 start_daemon consumer java -cp "$class_path" FridgeConsumer >"$scratch/out"

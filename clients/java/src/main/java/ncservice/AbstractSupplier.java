@@ -5,7 +5,9 @@ import static java.util.Objects.requireNonNull;
 import com.google.protobuf.ByteString;
 import com.google.protobuf.Descriptors.Descriptor;
 import com.google.protobuf.Message;
+import com.google.protobuf.UnsafeByteOperations;
 import java.lang.ref.Reference;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 
 /**
@@ -55,8 +57,39 @@ public abstract sealed class AbstractSupplier implements AutoCloseable
 
     /** The same with options. */
     public final long publish(EventType type, ByteString body, PublishOptions options) {
+        return publishFromHeap(type, body, options);
+    }
+
+    /** The same for an array. */
+    public final long publish(EventType type, byte[] body) {
+        return publish(type, body, PublishOptions.DEFAULT);
+    }
+
+    /** The same with options. */
+    public final long publish(EventType type, byte[] body, PublishOptions options) {
+        return publishFromHeap(type, UnsafeByteOperations.unsafeWrap(body), options);
+    }
+
+    /** The same for a buffer's bytes from its position to its limit, which stay as they are. */
+    public final long publish(EventType type, ByteBuffer body) {
+        return publish(type, body, PublishOptions.DEFAULT);
+    }
+
+    /** The same with options. */
+    public final long publish(EventType type, ByteBuffer body, PublishOptions options) {
+        if (!body.isDirect())
+            return publishFromHeap(type, UnsafeByteOperations.unsafeWrap(body), options);
         try (Stage stage = Stage.take()) {
-            return publish(type, stage.put(body.toByteArray()), body.size(), options, stage);
+            long start = Buffers.addressOf(body) + body.position();
+            return publish(type, start, body.remaining(), options, stage);
+        } finally {
+            Reference.reachabilityFence(body);
+        }
+    }
+
+    long publishFromHeap(EventType type, ByteString body, PublishOptions options) {
+        try (Stage stage = Stage.take()) {
+            return publish(type, stage.put(body), body.size(), options, stage);
         }
     }
 

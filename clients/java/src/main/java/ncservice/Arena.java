@@ -12,10 +12,15 @@ final class Arena implements AutoCloseable {
     /** Gives NULL for null, and for no bytes. */
     long copy(byte[] bytes) {
         if (bytes == null || bytes.length == 0) return 0;
-        long block = Native.malloc(bytes.length);
+        long block = allocate(bytes.length);
+        new Pointer(block).write(0, bytes, 0, bytes.length);
+        return block;
+    }
+
+    long allocate(int size) {
+        long block = Native.malloc(size);
         if (block == 0) throw NcsException.of(Status.NO_MEMORY, "out of memory");
         blocks.add(block);
-        new Pointer(block).write(0, bytes, 0, bytes.length);
         return block;
     }
 

@@ -76,11 +76,13 @@ final class Bundle implements AutoCloseable {
     Event event(int index, Kinds.Kind kind) {
         int item = index * ITEM_SIZE;
         int start = items.getInt(item + ENVELOPE);
-        byte[] copy = new byte[items.getInt(item + END) - start];
+        int body = items.getInt(item + BODY);
+        ByteBuffer view = kind.subscription().wantsViews() ? Buffers.keep(lent[0], index) : null;
+        byte[] copy = new byte[(view == null ? items.getInt(item + END) : body) - start];
         bytes.get(start, copy);
         return new Event(kind.source(), items.getLong(item + TIME), items.getLong(item + COUNT),
                 items.getInt(item + REDELIVERED) != 0, deliveries,
-                positions.getLong(index * Long.BYTES), copy, items.getInt(item + BODY) - start);
+                positions.getLong(index * Long.BYTES), copy, body - start, view);
     }
 
     /** Whether libncs wants the rest of it back. */

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import com.google.protobuf.ByteString;
 import com.google.protobuf.Message;
 import java.lang.ref.Reference;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -148,6 +149,38 @@ public final class Consumer implements AutoCloseable {
     /** The same with a domain or a filter. Gives the filter's id, or 0 if there is none. */
     public long subscribe(String type, SubscribeOptions options) {
         return add(type, null, options, Subscription.polled(Event::body));
+    }
+
+    /**
+     * Subscribes by a name or a pattern, and copies no large body. Each message is a read-only
+     * direct buffer, which may be kept: its memory is not reused until it is collected, along with
+     * all its slices and duplicates.
+     */
+    public void subscribeView(String type, Handler<? super ByteBuffer> handler) {
+        subscribeView(type, SubscribeOptions.DEFAULT, handler);
+    }
+
+    /** The same with a domain or a filter. Gives the filter's id, or 0 if there is none. */
+    public long subscribeView(
+            String type, SubscribeOptions options, Handler<? super ByteBuffer> handler) {
+        return add(type, null, options, single(Subscription.VIEWS, handler));
+    }
+
+    /** The same with a batch handler. */
+    public long subscribeViewBatch(
+            String type, SubscribeOptions options, BatchHandler<ByteBuffer> handler) {
+        return add(type, null, options, Subscription.batched(
+                Subscription.VIEWS, requireNonNull(handler, "handler"), options));
+    }
+
+    /** The same for a polled consumer. Each message is a ByteBuffer. */
+    public void subscribeView(String type) {
+        subscribeView(type, SubscribeOptions.DEFAULT);
+    }
+
+    /** The same with a domain or a filter. Gives the filter's id, or 0 if there is none. */
+    public long subscribeView(String type, SubscribeOptions options) {
+        return add(type, null, options, Subscription.polled(Subscription.VIEWS));
     }
 
     private static <M> Subscription<M> single(

@@ -1,6 +1,8 @@
 package ncservice;
 
 import com.google.protobuf.ByteString;
+import com.google.protobuf.UnsafeByteOperations;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Map;
@@ -23,9 +25,12 @@ public final class Event {
     private final boolean redelivered;
     private final int deliveries;
     private final long position;
-    /** The envelope, and from {@link #bodyStart} the body. */
+    /** The envelope, and from {@link #bodyStart} the body unless that is in {@link #view}. */
     final byte[] bytes;
     final int bodyStart;
+    /** Null unless its subscription wants views. */
+    final ByteBuffer view;
+    private volatile ByteString copyOfView;
     // Immutable, so threads that race to read it do no harm.
     private Envelope envelope;
 
@@ -38,7 +43,7 @@ public final class Event {
     private boolean returned;
 
     Event(Source source, long time, long count, boolean redelivered, int deliveries, long position,
-            byte[] bytes, int bodyStart) {
+            byte[] bytes, int bodyStart, ByteBuffer view) {
         this.source = source;
         this.time = time;
         this.count = count;
@@ -47,6 +52,7 @@ public final class Event {
         this.position = position;
         this.bytes = bytes;
         this.bodyStart = bodyStart;
+        this.view = view;
     }
 
     /** The channel on which it came. */
@@ -109,9 +115,13 @@ public final class Event {
         return envelope().data();
     }
 
-    /** The body as it travelled. */
+    /** The body as it travelled. If that came as a view, the first call copies it. */
     public ByteString body() {
-        return ByteString.copyFrom(bytes, bodyStart, bytes.length - bodyStart);
+        // Nothing writes to the array, so it can be shared.
+        if (view == null)
+            return UnsafeByteOperations.unsafeWrap(bytes, bodyStart, bytes.length - bodyStart);
+        if (copyOfView == null) copyOfView = ByteString.copyFrom(view.duplicate());
+        return copyOfView;
     }
 
     /** The body in protobuf's JSON mapping, which needs no generated code. */

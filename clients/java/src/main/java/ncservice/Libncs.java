@@ -96,6 +96,9 @@ final class Libncs {
             long supplier, long type, long body, long size, long options);
     static native int ncs_publish_many(long supplier, long type, byte[] bodies, int[] sizes,
             long count, long options, long[] published);
+    static native int ncs_supplier_borrow(long supplier, long size, long[] borrowed);
+    static native int ncs_publish_buffer(long supplier, long type, long filled, long options);
+    static native long ncs_supplier_max_event_size(long supplier);
     static native int ncs_flush(long supplier, int timeout);
     static native int ncs_supplier_finish(long supplier, int timeout);
     static native int ncs_supplier_await_worker(long supplier, int timeout);
@@ -103,6 +106,10 @@ final class Libncs {
     static native int ncs_supplier_close(long[] supplier);
     static native void ncs_supplier_retain(long supplier);
     static native void ncs_supplier_release(long supplier);
+
+    static native long ncs_buffer_data(long buffer);
+    static native long ncs_buffer_size(long buffer);
+    static native void ncs_buffer_release(long[] buffer);
 
     static native int ncs_realtime_open(long client, byte[] channel, byte[] options, long[] opened);
     static native int ncs_realtime_declare_bytes(long supplier, long type, byte[] domain);
@@ -136,6 +143,7 @@ final class Libncs {
 
     static native int ncs_bundle_take_up_to(long consumer, int most, int timeout, long[] lent);
     static native void ncs_bundle_describe(long lent, int index, byte[] kind);
+    static native int ncs_bundle_keep_body(long lent, int index, long[] kept);
     static native void ncs_bundle_finish(long[] lent, byte[] unreadable);
     static native void ncs_bundle_finish_with(long[] lent, int outcome, byte[] reason, int delay);
     static native int ncs_bundle_hold(long lent, int count);

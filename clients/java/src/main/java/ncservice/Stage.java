@@ -1,8 +1,8 @@
 package ncservice;
 
+import com.google.protobuf.ByteString;
 import com.google.protobuf.CodedOutputStream;
 import com.google.protobuf.Message;
-import com.sun.jna.Native;
 import com.sun.jna.Pointer;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -22,7 +22,7 @@ final class Stage implements AutoCloseable {
 
     private final ByteBuffer memory =
             ByteBuffer.allocateDirect(BODY + ROOM).order(ByteOrder.nativeOrder());
-    private final long address = Pointer.nativeValue(Native.getDirectBufferPointer(memory));
+    private final long address = Buffers.addressOf(memory);
     private final byte[] encoded = new byte[ROOM];
     /** For larger bodies, and other options. */
     private final Arena arena = new Arena();
@@ -53,10 +53,14 @@ final class Stage implements AutoCloseable {
         return address + BODY;
     }
 
-    long put(byte[] body) {
-        if (body.length > ROOM) return arena.copy(body);
-        memory.put(BODY, body);
-        return address + BODY;
+    long put(ByteString body) {
+        if (body.size() <= ROOM) {
+            body.copyTo(memory.position(BODY));
+            return address + BODY;
+        }
+        long block = arena.allocate(body.size());
+        body.copyTo(new Pointer(block).getByteBuffer(0, body.size()));
+        return block;
     }
 
     long put(PublishOptions options) {

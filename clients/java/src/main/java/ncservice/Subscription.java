@@ -3,6 +3,7 @@ package ncservice;
 import com.google.protobuf.InvalidProtocolBufferException;
 import com.google.protobuf.Message;
 import com.google.protobuf.Parser;
+import java.nio.ByteBuffer;
 import java.util.List;
 
 /**
@@ -16,6 +17,9 @@ record Subscription<M>(Reader<M> reader, List<Handler<? super M>> handlers, Batc
 
     record Batching<M>(BatchHandler<M> handler, int most, long waitNanos) {}
 
+    /** The program gets a position and a limit of its own. */
+    static final Reader<ByteBuffer> VIEWS = event -> event.view.duplicate();
+
     static <M> Subscription<M> single(Reader<M> reader, List<Handler<? super M>> handlers) {
         return new Subscription<>(reader, handlers, null);
     }
@@ -28,6 +32,10 @@ record Subscription<M>(Reader<M> reader, List<Handler<? super M>> handlers, Batc
 
     static <M> Subscription<M> polled(Reader<M> reader) {
         return new Subscription<>(reader, null, null);
+    }
+
+    boolean wantsViews() {
+        return reader == VIEWS;
     }
 
     boolean isPolled() {

@@ -1,5 +1,6 @@
 package ncservice;
 
+import com.google.protobuf.ByteString;
 import com.google.protobuf.Message;
 import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
@@ -16,6 +17,8 @@ public final class Supplier extends AbstractSupplier {
     /** About how much {@link #publishAll} hands to libncs at a time. */
     private static final int CHUNK_BYTES = 64 * 1024;
     private static final int CHUNK_EVENTS = 1024;
+    /** From this size, libncs sends an opaque body in the buffer that it lent for it. */
+    private static final int WORTH_BORROWING = 512 * 1024;
 
     /**
      * A supplier's counts of events.
@@ -52,6 +55,70 @@ public final class Supplier extends AbstractSupplier {
     int send(long type, long body, int size, long options) {
         Waits.heedInterrupts();
         return Libncs.ncs_publish_bytes(handle.address, type, body, size, options);
+    }
+
+    /** libncs cannot read the heap, so a large body is copied straight to where it is sent from. */
+    @Override
+    long publishFromHeap(EventType type, ByteString body, PublishOptions options) {
+        if (body.size() < WORTH_BORROWING || type.hasSchema())
+            return super.publishFromHeap(type, body, options);
+        long[] buffer = {lend(body.size())};
+        try {
+            body.copyTo(Buffers.bytesOf(buffer[0]));
+            return publishLent(type, buffer[0], options);
+        } finally {
+            Libncs.ncs_buffer_release(buffer);
+        }
+    }
+
+    /**
+     * Lends a direct buffer to fill for {@link #publishBuffer}. It may at first hold an earlier
+     * event of this supplier. Its memory is not reused until it is collected, along with all its
+     * slices and duplicates.
+     */
+    public ByteBuffer borrow(int size) {
+        if (size < 0) throw NcsException.invalid("a size may not be negative, and is " + size);
+        return Buffers.borrow(() -> lend(size));
+    }
+
+    /**
+     * Publishes all of a borrowed buffer, whatever its position, with no copy. Consumers read those
+     * very bytes, so do not write to them afterwards. After a failure it may be tried again.
+     */
+    public long publishBuffer(EventType type, ByteBuffer filled) {
+        return publishBuffer(type, filled, PublishOptions.DEFAULT);
+    }
+
+    /** The same with options. */
+    public long publishBuffer(EventType type, ByteBuffer filled, PublishOptions options) {
+        try {
+            return publishLent(type, Buffers.findBorrowed(filled), options);
+        } finally {
+            Reference.reachabilityFence(filled);
+        }
+    }
+
+    private long lend(int size) {
+        long[] buffer = {0};
+        handle.call(this, supplier -> Libncs.ncs_supplier_borrow(supplier, size, buffer));
+        return buffer[0];
+    }
+
+    private long publishLent(EventType type, long buffer, PublishOptions options) {
+        try (Stage stage = Stage.take()) {
+            long written = stage.put(options);
+            handle.call(this,
+                    supplier -> Libncs.ncs_publish_buffer(supplier, type.address, buffer, written));
+            Reference.reachabilityFence(type);
+            return stage.number();
+        }
+    }
+
+    /** The most bytes in an event of its channel, as the service last said. */
+    public int maxEventSize() {
+        long size = Libncs.ncs_supplier_max_event_size(handle.address);
+        Reference.reachabilityFence(this);
+        return (int) size;
     }
 
     /**

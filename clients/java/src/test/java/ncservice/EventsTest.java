@@ -107,7 +107,7 @@ class EventsTest extends OnASite {
 
     @Test
     void publishAllTellsHowFarItCame() {
-        Entry huge = Entry.newBuilder().setText("x".repeat(9 << 20)).build();
+        Entry huge = Entry.newBuilder().setText("x".repeat(supplier.maxEventSize())).build();
         NcsException failure = assertFails(NcsException.TooLarge.class, "past the limit",
                 () -> supplier.publishAll(List.of(entry(1), BLOCK, entry(2), huge, entry(3))));
         assertEquals(Status.TOO_LARGE, failure.status());
