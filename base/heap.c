@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+enum { CHAIN_LENGTH = 1024 };
+
 /* Joins two trees. The winner's own sibling and back links are left to the caller. */
 static heap_node *meld(const heap *items, heap_node *winner, heap_node *loser) {
     if (!winner || !loser) return winner ? winner : loser;
@@ -43,9 +45,31 @@ static void set_top(heap *items, heap_node *top) {
     top->sibling = NULL;
 }
 
-void heap_add(heap *items, heap_node *node) {
+static void insert(heap *items, heap_node *node) {
     *node = (heap_node){0};
     set_top(items, meld(items, items->top, node));
+}
+
+/* New items gather under the top. This sorts them into a chain while they are still in the cache.
+ * Draining a large heap then merges a few chains, and misses the cache about once for each item,
+ * not for each comparison. */
+static void sort_newest(heap *items) {
+    heap newest = {.before = items->before};
+    heap_node *last = items->top;
+    for (heap_node *each; (each = last->child) && !each->child; insert(&newest, each))
+        last->child = each->sibling;
+    if (last->child) last->child->back = last;
+    for (heap_node *next; (next = newest.top); last = next) {
+        heap_remove(&newest, next);
+        *next = (heap_node){.sibling = last->child, .back = last};
+        if (next->sibling) next->sibling->back = next;
+        last->child = next;
+    }
+}
+
+void heap_add(heap *items, heap_node *node) {
+    insert(items, node);
+    if (++items->adds % CHAIN_LENGTH == 0) sort_newest(items);
 }
 
 void heap_remove(heap *items, heap_node *node) {

@@ -1,5 +1,5 @@
-/* A pairing heap whose nodes live inside the items: adding is O(1), removing any item is O(log n)
- * amortised, and neither allocates. A zeroed node is in no heap. */
+/* A pairing heap whose nodes live inside the items: adding is O(1) and removing any item is O(log
+ * n), both amortised, and neither allocates. A zeroed node is in no heap. */
 #ifndef BASE_HEAP_H
 #define BASE_HEAP_H
 
@@ -16,6 +16,7 @@ typedef bool heap_before_fn(const heap_node *one, const heap_node *other);
 typedef struct heap {
     heap_node *top;
     heap_before_fn *before;
+    unsigned adds;
 } heap;
 
 static inline bool heap_is_linked(const heap_node *node) {

@@ -174,8 +174,7 @@ ncs_status ncs_publish(ncs_supplier *supplier, const ProtobufCMessage *message,
     REQUIRE(message);
     ncs_status status = outgoing_check_message(message);
     if (status) return status;
-    outgoing_event next = {.message = message};
-    outgoing_start(&next);
+    outgoing_event next = outgoing_start(message, NULL, NULL, 0);
     return publish(supplier, &next, options);
 }
 
@@ -200,8 +199,7 @@ ncs_status ncs_publish_bytes(ncs_supplier *supplier, const ncs_type *type, const
     REQUIRE(supplier);
     REQUIRE(type);
     if (size) REQUIRE(body);
-    outgoing_event next = {.type = type, .body = body, .body_size = size};
-    outgoing_start(&next);
+    outgoing_event next = outgoing_start(NULL, type, body, size);
     return size < WORTH_SHARING || type_root(type) ? publish(supplier, &next, options)
                                                    : publish_shared(supplier, &next, options);
 }
@@ -238,9 +236,8 @@ ncs_status ncs_publish_buffer(ncs_supplier *supplier, const ncs_type *type, ncs_
         return fail(NCS_INVALID, "the buffer was not borrowed from this supplier");
     if (atomic_exchange(&filled->published, true))
         return fail(NCS_INVALID, "the buffer has been published; borrow one for each event");
-    outgoing_event next = {
-        .type = type, .body = filled->data, .body_size = filled->size, .lent = filled->frame};
-    outgoing_start(&next);
+    outgoing_event next = outgoing_start(NULL, type, filled->data, filled->size);
+    next.lent = filled->frame;
     ncs_status status = publish(supplier, &next, options);
     if (status) atomic_store(&filled->published, false);
     return status;

@@ -52,7 +52,6 @@ static ncs_status fill_slot(const outgoing_event *next, const body_writer *write
 
 static ncs_status publish(ncs_realtime *self, outgoing_event *next, const body_writer *writer,
                           const ncs_publish_options *options) {
-    outgoing_start(next);
     if (atomic_load(&self->sealed)) return fail_sealed(self);
     envelope_draft envelope_room;
     ncs_status status =
@@ -87,8 +86,9 @@ ncs_status ncs_realtime_publish(ncs_realtime *supplier, const ProtobufCMessage *
     REQUIRE(supplier);
     REQUIRE(message);
     ncs_status status = outgoing_check_message(message);
-    return status ? status
-                  : publish(supplier, &(outgoing_event){.message = message}, NULL, options);
+    if (status) return status;
+    outgoing_event next = outgoing_start(message, NULL, NULL, 0);
+    return publish(supplier, &next, NULL, options);
 }
 
 ncs_status ncs_realtime_publish_bytes(ncs_realtime *supplier, const ncs_type *type,
@@ -97,8 +97,8 @@ ncs_status ncs_realtime_publish_bytes(ncs_realtime *supplier, const ncs_type *ty
     REQUIRE(supplier);
     REQUIRE(type);
     if (size) REQUIRE(body);
-    return publish(supplier, &(outgoing_event){.type = type, .body = body, .body_size = size}, NULL,
-                   options);
+    outgoing_event next = outgoing_start(NULL, type, body, size);
+    return publish(supplier, &next, NULL, options);
 }
 
 ncs_status ncs_realtime_publish_in_place(ncs_realtime *supplier, const ncs_type *type, size_t size,
@@ -107,8 +107,8 @@ ncs_status ncs_realtime_publish_in_place(ncs_realtime *supplier, const ncs_type 
     REQUIRE(supplier);
     REQUIRE(type);
     REQUIRE(write);
-    return publish(supplier, &(outgoing_event){.type = type, .body_size = size},
-                   &(body_writer){write, source}, options);
+    outgoing_event next = outgoing_start(NULL, type, NULL, size);
+    return publish(supplier, &next, &(body_writer){write, source}, options);
 }
 
 size_t ncs_realtime_queue_length(const ncs_realtime *supplier) {

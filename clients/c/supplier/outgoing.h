@@ -11,8 +11,7 @@
 #include "schemas/nesting.h"
 #include "schemas/type.h"
 
-/* It borrows everything from the call. The caller sets either `message`, or `type` with `body` and
- * `body_size`, and then calls outgoing_start. */
+/* It borrows everything from the call. */
 typedef struct outgoing_event {
     const ProtobufCMessage *message;
     const ncs_type *type;
@@ -26,10 +25,21 @@ typedef struct outgoing_event {
     type_offer *offer; /* the caller finds it, before outgoing_measure */
 } outgoing_event;
 
-/* Stamps the event with the time, and gives it the default options. */
-static inline void outgoing_start(outgoing_event *self) {
-    self->time = clock_utc();
-    self->domain = DEFAULT_DOMAIN;
+/* Either a message, or a type with a body; stamped with the time, and with the default options.
+ * Naming every member spares the compiler a slow instruction that clears the whole. */
+static inline outgoing_event outgoing_start(const ProtobufCMessage *message, const ncs_type *type,
+                                            const void *body, size_t size) {
+    return (outgoing_event){.message = message,
+                            .type = type,
+                            .body = body,
+                            .body_size = size,
+                            .envelope_size = 0,
+                            .lent = NULL,
+                            .envelope = NULL,
+                            .domain = DEFAULT_DOMAIN,
+                            .number = NULL,
+                            .time = clock_utc(),
+                            .offer = NULL};
 }
 
 /* `room` need not be initialized, and must last as long as the event. With `realtime`, times must
