@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -34,6 +33,26 @@ static bool can_spare(int fd) {
     struct rlimit limit;
     return fd >= 0 && fd < MAX_DESCRIPTOR && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
            (rlim_t)fd < limit.rlim_cur / 2;
+}
+
+/* Growing a file past the process's limit would end the process with SIGXFSZ. */
+int shared_memory_new(const char *name, size_t size) {
+    struct rlimit limit;
+    int memory = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (can_spare(memory) && getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur &&
+        ftruncate(memory, (off_t)size) == 0)
+        return memory;
+    close_if_open(memory);
+    return -1;
+}
+
+/* Huge pages can run out, and a read would then end the process with SIGBUS. */
+bool shared_memory_is_safe(int memory, int seals, struct stat *facts) {
+    struct statfs home;
+    int present = fcntl(memory, F_GET_SEALS);
+    return present >= 0 && (present & seals) == seals && fstatfs(memory, &home) == 0 &&
+           home.f_type == TMPFS_MAGIC && fstat(memory, facts) == 0 &&
+           (fcntl(memory, F_GETFL) & O_ACCMODE) != O_WRONLY;
 }
 
 /* Mappings. Each is a blob of the whole memfd, with the headroom before it. */
@@ -161,21 +180,12 @@ static bool fits(size_t size, size_t capacity) {
     return size <= capacity && capacity <= 2 * size;
 }
 
-/* Growing a file past the process's limit would end the process with SIGXFSZ. */
-static bool resize(int memory, size_t size) {
-    struct rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur &&
-           ftruncate(memory, (off_t)size) == 0;
-}
-
 /* The seal against writing spares the mapping that exists already. Pages cost nothing until they
  * are touched, so there is room for frames that vary in size. */
 static slot *make_slot(shared_pool *self, size_t size) {
     size_t capacity = size + size / 4;
-    int memory = memfd_create("ncs-frame", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    blob *mapping = can_spare(memory) && resize(memory, capacity)
-                        ? map(memory, capacity, PROT_READ | PROT_WRITE)
-                        : NULL;
+    int memory = shared_memory_new("ncs-frame", capacity);
+    blob *mapping = memory >= 0 ? map(memory, capacity, PROT_READ | PROT_WRITE) : NULL;
     slot *made = mapping && fcntl(memory, F_ADD_SEALS, SEALS) == 0 ? add_slot(self, mapping) : NULL;
     blob_release(mapping);
     if (made)
@@ -212,16 +222,11 @@ blob *shared_pool_lend(shared_pool *self, size_t size) {
 
 /* Receiving */
 
-/* Huge pages can run out, and a read would then end the process with SIGBUS. */
 static bool is_safe(shared_part rest, struct stat *memory) {
-    struct statfs home;
     struct stat token;
-    int seals = fcntl(rest.memory, F_GET_SEALS);
-    return seals >= 0 && (seals & SEALS) == SEALS && fstatfs(rest.memory, &home) == 0 &&
-           home.f_type == TMPFS_MAGIC && fstat(rest.memory, memory) == 0 &&
-           fits(rest.size, (size_t)memory->st_size) &&
-           (fcntl(rest.memory, F_GETFL) & O_ACCMODE) != O_WRONLY &&
-           fstat(rest.token, &token) == 0 && S_ISFIFO(token.st_mode);
+    return shared_memory_is_safe(rest.memory, SEALS, memory) &&
+           fits(rest.size, (size_t)memory->st_size) && fstat(rest.token, &token) == 0 &&
+           S_ISFIFO(token.st_mode);
 }
 
 /* Each mapping has one headroom, so it serves one frame at a time. */

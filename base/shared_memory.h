@@ -12,6 +12,8 @@
 #ifndef BASE_SHARED_MEMORY_H
 #define BASE_SHARED_MEMORY_H
 
+#include <sys/stat.h>
+
 #include "base/blob.h"
 #include "base/list.h"
 #include "base/status.h"
@@ -22,6 +24,13 @@ enum {
     /* The most private bytes that can come before the shared part. */
     SHARED_HEADROOM = 64 * 1024,
 };
+
+/* A memfd of that size, with no seals yet; or -1, as when descriptors are scarce. */
+int shared_memory_new(const char *name, size_t size);
+
+/* Whether another process's descriptor is a memfd with those seals that can be read without risk.
+ */
+bool shared_memory_is_safe(int memory, int seals, struct stat *facts);
 
 typedef struct shared_part {
     size_t size;

@@ -14,6 +14,9 @@
 
 enum { EVENTS_PER_RUN = 256, ACCEPTS_PER_RUN = 64, BACKLOG = 4096 };
 
+/* Their memory is outside the budget for events. Further busy peers are served without. */
+enum { MAX_RINGS = 16 };
+
 #define RETRY_INTERVAL (5 * MILLISECOND)
 #define LINGER (100 * MILLISECOND)
 #define PROOF_TIMEOUT (10 * SECOND)
@@ -29,6 +32,7 @@ typedef struct server {
     list undecided;   /* those whose users the admission has yet to judge; they are not read */
     bool paused;      /* it could not accept a client, for want of descriptors or memory */
     int64_t retry_at; /* for the last two */
+    size_t rings_left;
 } server;
 
 typedef struct server_peer {
@@ -203,6 +207,7 @@ static void add_peer(server *self, int fd) {
     added->account.cause = cause.text;
     added->account.since = clock_steady();
     stream_init(&added->link, fd, self->epoll_fd, FRAME_MAX_SIZE);
+    added->link.outgoing.allowance = &self->rings_left;
     list_append(&self->peers, &added->in_server);
     ask_admission(self, added);
     added->account.cause = "";
@@ -328,6 +333,7 @@ ncs_status same_host_listen(const listener *network, const identity *instance, l
     server *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
     self->socket = self->epoll_fd = -1;
+    self->rings_left = MAX_RINGS;
     list_init(&self->peers);
     list_init(&self->unproven);
     list_init(&self->ready);

@@ -14,6 +14,7 @@
 enum {
     PARTS = 3, /* the prefix, the head and the tail */
     MESSAGES_PER_WRITE = 64,
+    NO_ROOM = -2, /* in place of a descriptor that the kernel could not give this process */
     /* Small messages are read this much at a time, and copied. The rest of a larger one is read
      * straight into its own memory. */
     READ_AHEAD = 16 * 1024,
@@ -27,6 +28,7 @@ typedef struct stream_message {
     list in_stream;
     stream_prefix prefix;
     blob *head, *tail;
+    int offer; /* the descriptor of OFFERS_RING that is to be sent, or -1 */
 } stream_message;
 
 /* Messages */
@@ -41,16 +43,18 @@ static size_t size_of(const stream_message *one) {
     return sizeof *sizes + sizes->head_size + (one->tail ? sizes->tail_size_plus_one - 1 : 0);
 }
 
-static void set_prefix(stream_message *one, size_t shared_size) {
+static void set_prefix(stream_message *one, stream_sharing sharing, size_t shared_size) {
     one->prefix = (stream_prefix){
         .head_size = (uint32_t)(one->head->size - (one->tail ? 0 : shared_size)),
         .tail_size_plus_one = one->tail ? (uint32_t)(one->tail->size - shared_size + 1) : 0,
+        .sharing = sharing,
         .shared_size = (uint32_t)shared_size};
 }
 
 static void free_message(stream_message *old) {
     if (!old) return;
     list_remove(&old->in_stream);
+    if (old->offer >= 0) close(old->offer);
     blob_release(old->head);
     blob_release(old->tail);
     free(old);
@@ -82,11 +86,18 @@ void stream_init(stream *self, int fd, int epoll_fd, size_t largest) {
     setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER}, sizeof(int));
 }
 
+static void close_all(const int *fds, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (fds[i] >= 0) close(fds[i]);
+}
+
 void stream_close(stream *self) {
     LIST_EACH (each, &self->unsent, stream_message, in_stream) free_message(each);
     LIST_EACH (each, &self->arrived, stream_message, in_stream) free_message(each);
     free_message(self->arriving);
-    for (size_t i = 0; i < self->descriptor_count; i++) close(self->descriptors[i]);
+    close_all(self->descriptors, self->descriptor_count);
+    ring_writer_close(&self->outgoing);
+    byte_ring_close(&self->incoming);
     /* Closing does not do this while a child process still has a copy of the descriptor. */
     if (self->watched) epoll_ctl(self->epoll_fd, EPOLL_CTL_DEL, self->fd, NULL);
     close(self->fd);
@@ -121,21 +132,30 @@ typedef union descriptor_pair {
     uint8_t room[CMSG_SPACE(2 * sizeof(int))];
 } descriptor_pair;
 
-static void attach_descriptors(struct msghdr *message, descriptor_pair *pair,
-                               const shared_part *part) {
-    const int fds[] = {part->memory, part->token};
-    pair->header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof fds), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&pair->header), fds, sizeof fds);
-    message->msg_control = pair;
-    message->msg_controllen = sizeof *pair;
+static bool has_descriptors(const stream_message *one) {
+    return one->prefix.sharing == SHARES_BODY || one->prefix.sharing == OFFERS_RING;
 }
 
-/* A user may have only so many descriptors on their way. The bytes then travel instead. */
-static void send_unshared(stream *self) {
+static void attach_descriptors(struct msghdr *message, descriptor_pair *pair, stream_message *one) {
+    const shared_part *body = (*last_part(one))->shared;
+    const int fds[] = {body ? body->memory : one->offer, body ? body->token : -1};
+    size_t size = body ? sizeof fds : sizeof *fds;
+    pair->header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&pair->header), fds, size);
+    message->msg_control = pair;
+    message->msg_controllen = CMSG_SPACE(size);
+}
+
+/* A user may have only so many descriptors on their way. The bytes then go through the socket. */
+static void do_without_descriptors(stream *self) {
     stream_message *first = LIST_FRONT(&self->unsent, stream_message, in_stream);
+    if (first->prefix.sharing == OFFERS_RING) {
+        remove_unsent(self, first);
+        return;
+    }
     self->unsent_bytes += first->prefix.shared_size;
-    set_prefix(first, 0);
+    set_prefix(first, SHARES_NOTHING, 0);
 }
 
 /* False if the socket has no room for more. Descriptors go with the first byte of a write. */
@@ -145,17 +165,16 @@ static bool write_some(stream *self) {
     descriptor_pair pair = {.room = {0}};
     size_t offset = self->sent_of_first, offered = 0;
     LIST_EACH (each, &self->unsent, stream_message, in_stream) {
-        if (gathered.msg_iovlen + PARTS > COUNT_OF(parts) || (offered && each->prefix.shared_size))
+        if (gathered.msg_iovlen + PARTS > COUNT_OF(parts) || (offered && has_descriptors(each)))
             break;
-        if (each->prefix.shared_size && !offset)
-            attach_descriptors(&gathered, &pair, (*last_part(each))->shared);
+        if (has_descriptors(each) && !offset) attach_descriptors(&gathered, &pair, each);
         gathered.msg_iovlen += describe_rest(each, offset, parts + gathered.msg_iovlen);
         offered += size_of(each) - offset;
         offset = 0;
     }
     ssize_t written = sendmsg(self->fd, &gathered, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (written < 0 && errno == ETOOMANYREFS) {
-        send_unshared(self);
+        do_without_descriptors(self);
         return true;
     }
     if (written < 0) {
@@ -177,14 +196,44 @@ void stream_flush(stream *self) {
     if (stream_watch(self)) stop_sending(self);
 }
 
-ncs_status stream_queue(stream *self, blob *head, blob *tail) {
-    stream_message *added = malloc(sizeof *added);
-    if (!added) return fail_memory();
-    *added = (stream_message){.head = blob_retain(head), .tail = tail ? blob_retain(tail) : NULL};
-    const shared_part *shared = (*last_part(added))->shared;
-    set_prefix(added, shared && shared->memory >= 0 ? shared->size : 0);
+static stream_message *message_new(blob *head, blob *tail) {
+    stream_message *made = head ? malloc(sizeof *made) : NULL;
+    if (made)
+        *made = (stream_message){
+            .head = blob_retain(head), .tail = tail ? blob_retain(tail) : NULL, .offer = -1};
+    return made;
+}
+
+static void add_unsent(stream *self, stream_message *added, stream_sharing sharing, size_t size) {
+    set_prefix(added, sharing, size);
     list_append(&self->unsent, &added->in_stream);
     self->unsent_bytes += sizeof *added + size_of(added);
+}
+
+static void offer_ring(stream *self, int memory) {
+    blob *empty = blob_new(0);
+    stream_message *added = message_new(empty, NULL);
+    blob_release(empty);
+    if (!added) {
+        close(memory);
+        return;
+    }
+    added->offer = memory;
+    add_unsent(self, added, OFFERS_RING, 0);
+}
+
+ncs_status stream_queue(stream *self, blob *head, blob *tail) {
+    stream_message *added = message_new(head, tail);
+    if (!added) return fail_memory();
+    const blob *last = *last_part(added);
+    int offer = -1;
+    if (last->shared && last->shared->memory >= 0)
+        add_unsent(self, added, SHARES_BODY, last->shared->size);
+    else if (ring_writer_put(&self->outgoing, last, &offer))
+        add_unsent(self, added, SHARES_FRAME, last->size);
+    else
+        add_unsent(self, added, SHARES_NOTHING, 0);
+    if (offer >= 0) offer_ring(self, offer);
     return NCS_OK;
 }
 
@@ -212,6 +261,7 @@ static ncs_status begin_message(stream *self) {
     stream_message *added = self->arriving = calloc(1, sizeof *added);
     if (!added) return fail_memory();
     added->prefix = sizes;
+    added->offer = -1;
     added->head = blob_new(sizes.head_size);
     if (sizes.tail_size_plus_one) added->tail = blob_new(sizes.tail_size_plus_one - 1);
     return added->head && (added->tail || !sizes.tail_size_plus_one) ? NCS_OK : fail_memory();
@@ -225,20 +275,50 @@ static size_t describe_room(stream *self, struct iovec out[PARTS]) {
     return 1;
 }
 
-static ncs_status add_shared_part(stream *self, stream_message *one) {
+/* The caller takes them over. */
+static shared_part next_descriptors(stream *self) {
     int *fds = self->descriptors;
-    if (!self->descriptor_count) return fail(NCS_PROTOCOL, "it sent no memory with a shared frame");
-    shared_part rest = {one->prefix.shared_size, fds[0], fds[1]};
+    if (!self->descriptor_count) return (shared_part){0, -1, -1};
+    shared_part first = {self->prefix.shared_size, fds[0], fds[1]};
     self->descriptor_count -= 2;
     memmove(fds, fds + 2, self->descriptor_count * sizeof *fds);
-    blob *whole = NULL;
-    ncs_status status = shared_frame_open(self->mappings, *last_part(one), rest, &whole);
-    if (status) return status;
-    blob_release(*last_part(one));
-    *last_part(one) = whole;
-    return batch_is_one_event(whole, rest.size)
-               ? NCS_OK
-               : fail(NCS_PROTOCOL, "it shared something other than an event's body");
+    return first;
+}
+
+static ncs_status open_body(stream *self, const blob *start, blob **whole) {
+    shared_part rest = next_descriptors(self);
+    if (rest.token < 0) {
+        close_all(&rest.memory, 1);
+        return rest.token == NO_ROOM
+                   ? fail(NCS_UNREACHABLE, "this process has no descriptors left for a large event")
+                   : fail(NCS_PROTOCOL, "it sent no memory with a shared frame");
+    }
+    ncs_status status = shared_frame_open(self->mappings, start, rest, whole);
+    if (status || batch_is_one_event(*whole, rest.size)) return status;
+    return fail(NCS_PROTOCOL, "it shared something other than an event's body");
+}
+
+static ncs_status finish_message(stream *self, stream_message *one) {
+    blob **last = last_part(one), *whole = NULL;
+    ncs_status status = NCS_OK;
+    if (one->prefix.sharing == OFFERS_RING) {
+        shared_part offered = next_descriptors(self);
+        byte_ring_accept(&self->incoming, offered.memory);
+        close_all((const int[]){offered.memory, offered.token}, 2);
+    } else if (one->prefix.sharing == SHARES_FRAME) {
+        status = byte_ring_take(&self->incoming, one->prefix.shared_size, &whole);
+    } else if (one->prefix.sharing == SHARES_BODY) {
+        status = open_body(self, *last, &whole);
+    }
+    if (whole) {
+        blob_release(*last);
+        *last = whole;
+    }
+    if (status || one->prefix.sharing == OFFERS_RING)
+        free_message(one);
+    else
+        list_append(&self->arrived, &one->in_stream);
+    return status;
 }
 
 /* That many bytes have been put where describe_room said. */
@@ -247,12 +327,10 @@ static ncs_status advance(stream *self, size_t size) {
     if (self->received < sizeof self->prefix) return NCS_OK;
     ncs_status status = self->arriving ? NCS_OK : begin_message(self);
     if (status || self->received < size_of(self->arriving)) return status;
-    if (self->prefix.shared_size) status = add_shared_part(self, self->arriving);
-    if (status) return status;
-    list_append(&self->arrived, &self->arriving->in_stream);
+    status = finish_message(self, self->arriving);
     self->arriving = NULL;
     self->received = 0;
-    return NCS_OK;
+    return status;
 }
 
 static ncs_status copy_in(stream *self, const uint8_t *bytes, size_t size) {
@@ -271,17 +349,17 @@ static ncs_status copy_in(stream *self, const uint8_t *bytes, size_t size) {
 static ncs_status take_descriptors(stream *self, const struct msghdr *message) {
     const struct cmsghdr *header = CMSG_FIRSTHDR(message);
     size_t count = header ? (header->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
-    int fds[2];
+    bool lacks_room = message->msg_flags & MSG_CTRUNC;
+    if (!count && !lacks_room) return NCS_OK;
+    int missing = lacks_room ? NO_ROOM : -1, fds[] = {missing, missing};
     if (count) memcpy(fds, CMSG_DATA(header), count * sizeof *fds);
-    if (count == 2 && self->descriptor_count < COUNT_OF(self->descriptors)) {
-        memcpy(self->descriptors + self->descriptor_count, fds, sizeof fds);
-        self->descriptor_count += 2;
-        return NCS_OK;
+    if (self->descriptor_count == COUNT_OF(self->descriptors)) {
+        close_all(fds, COUNT_OF(fds));
+        return fail(NCS_PROTOCOL, "it sent descriptors that belong to no frame");
     }
-    for (size_t i = 0; i < count; i++) close(fds[i]);
-    if (message->msg_flags & MSG_CTRUNC)
-        return fail(NCS_UNREACHABLE, "this process has no descriptors left for a large event");
-    return count ? fail(NCS_PROTOCOL, "it sent descriptors that belong to no frame") : NCS_OK;
+    memcpy(self->descriptors + self->descriptor_count, fds, sizeof fds);
+    self->descriptor_count += 2;
+    return NCS_OK;
 }
 
 static ncs_status read_some(stream *self) {

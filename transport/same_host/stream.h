@@ -1,16 +1,25 @@
 /* Messages on a connected Unix stream socket, for both of its ends. No call waits.
  *
  * Each message follows a prefix that gives the sizes of its parts. Of a batch that ends in shared
- * memory, only the private start and two descriptors travel. docs/protocol.md has the layout. */
+ * memory, only the private start and two descriptors travel, and a busy stream has a ring.
+ * docs/protocol.md has the layout. */
 #ifndef TRANSPORT_SAME_HOST_STREAM_H
 #define TRANSPORT_SAME_HOST_STREAM_H
 
 #include "base/shared_memory.h"
+#include "transport/same_host/byte_ring.h"
+
+typedef enum stream_sharing {
+    SHARES_NOTHING,
+    SHARES_BODY,  /* the last part goes on in a memfd, which comes with its token */
+    SHARES_FRAME, /* the whole last part is in the ring */
+    OFFERS_RING,  /* it is no message, and comes with the ring's memfd */
+} stream_sharing;
 
 typedef struct stream_prefix {
     uint32_t head_size;
     uint32_t tail_size_plus_one; /* 0 for a message with no tail */
-    uint32_t shared_size;        /* the bytes that follow the last part in shared memory */
+    uint32_t sharing, shared_size;
 } stream_prefix;
 
 typedef struct stream {
@@ -22,6 +31,9 @@ typedef struct stream {
 
     /* Set by an end that reads shared frames and never passes them on; at first NULL. */
     shared_pool *mappings;
+
+    ring_writer outgoing;
+    byte_ring incoming;
 
     list unsent;
     size_t sent_of_first;

@@ -210,7 +210,7 @@ static void no_frame_passes_before_the_user_is_let_in(void **state) {
         fixture self = {.verdict = NCS_BUSY};
         listen_beside(&self, TCP);
         int fd = connect_socket(&self);
-        write_message(fd, (stream_prefix){5, 0, 0}, 5);
+        write_message(fd, (stream_prefix){5, 0, 0, 0}, 5);
         assert_true(serve(&self));
         assert_int_equal(self.frames, 0);
         self.verdict = admitted ? NCS_OK : NCS_DENIED;
@@ -224,8 +224,10 @@ static void a_malformed_message_is_never_passed_on(void **state) {
     (void)state;
     fixture self = {0};
     listen_beside(&self, TCP);
-    const stream_prefix too_large[] = {
-        {FRAME_MAX_SIZE + 1, 0, 0}, {UINT32_MAX, 2, 0}, {1, UINT32_MAX, 0}, {1, 0, FRAME_MAX_SIZE}};
+    const stream_prefix too_large[] = {{FRAME_MAX_SIZE + 1, 0, 0, 0},
+                                       {UINT32_MAX, 2, 0, 0},
+                                       {1, UINT32_MAX, 0, 0},
+                                       {1, 0, SHARES_BODY, FRAME_MAX_SIZE}};
     for (size_t i = 0; i < COUNT_OF(too_large); i++) {
         int fd = connect_socket(&self);
         write_message(fd, too_large[i], 1);
@@ -234,8 +236,8 @@ static void a_malformed_message_is_never_passed_on(void **state) {
     assert_int_equal(self.frames, 0);
 
     int fd = connect_socket(&self);
-    write_message(fd, (stream_prefix){3, 4, 0}, 6); /* with a tail */
-    write_message(fd, (stream_prefix){9, 0, 0}, 8); /* cut short */
+    write_message(fd, (stream_prefix){3, 4, 0, 0}, 6); /* with a tail */
+    write_message(fd, (stream_prefix){9, 0, 0, 0}, 8); /* cut short */
     close(fd);
     assert_true(serve(&self));
     assert_int_equal(self.frames, 1);
@@ -250,7 +252,7 @@ static void a_peer_that_asks_and_never_reads_is_dropped(void **state) {
     memset(self.answer->data, 0, self.answer->size);
     listen_beside(&self, TCP);
     int fd = connect_socket(&self);
-    for (int i = 0; i < 20; i++) write_message(fd, (stream_prefix){1, 0, 0}, 1);
+    for (int i = 0; i < 20; i++) write_message(fd, (stream_prefix){1, 0, 0, 0}, 1);
     assert_true(serve(&self));
     assert_in_range(self.frames, 8, 9);
     assert_int_equal(self.gone, 1);
@@ -265,7 +267,7 @@ static void a_client_waits_while_no_descriptor_is_left(void **state) {
     fixture self = {0};
     listen_beside(&self, TCP);
     int fd = connect_socket(&self);
-    write_message(fd, (stream_prefix){1, 0, 0}, 1);
+    write_message(fd, (stream_prefix){1, 0, 0, 0}, 1);
     struct pollfd fds[LISTENER_FD_COUNT];
     listener_descriptors(self.listener, fds);
     assert_int_equal(poll(fds, COUNT_OF(fds), 0), 1);

@@ -213,7 +213,7 @@ static ncs_status receive_forgery(fixture *self, forgery made) {
     assert_int_equal(fcntl(memory, F_ADD_SEALS, made.seals), 0);
     uint8_t start[START];
     write_start(start, made.events, made.body_size);
-    struct iovec parts[] = {{&(stream_prefix){START, 0, BODY}, sizeof(stream_prefix)},
+    struct iovec parts[] = {{&(stream_prefix){START, 0, SHARES_BODY, BODY}, sizeof(stream_prefix)},
                             {start, sizeof start}};
     const int fds[] = {memory, made.token_is_file ? memory : token[0]};
     size_t size = made.descriptors * sizeof *fds;
@@ -267,6 +267,89 @@ static void a_limit_on_file_sizes_only_keeps_the_frame_private(void **state) {
     blob_release(got);
 }
 
+/* Rings */
+
+static blob *plain_frame(size_t size, uint8_t filling) {
+    blob *frame = blob_new(size);
+    for (size_t i = 0; i < size; i++) frame->data[i] = (uint8_t)(filling + i / 7);
+    return frame;
+}
+
+/* In bursts that sometimes overfill the ring. Returns how many bytes went through it. */
+static uint64_t carry_plain_frames(fixture *self) {
+    unsigned random = 1;
+    uint64_t before = self->to.incoming.position;
+    for (int round = 0; round < 12; round++) {
+        blob *sent[16], *head = plain_frame(3, 0);
+        size_t count = 1 + (size_t)rand_r(&random) % COUNT_OF(sent);
+        for (size_t i = 0; i < count; i++) {
+            sent[i] = plain_frame((size_t)rand_r(&random) % (i % 4 ? 200000 : 700000), (uint8_t)i);
+            assert_int_equal(
+                stream_send(&self->from, i % 2 ? head : sent[i], i % 2 ? sent[i] : NULL), NCS_OK);
+        }
+        for (size_t i = 0; i < count; i++) {
+            blob *got = receive_frame(self);
+            assert_int_equal(got->size, sent[i]->size);
+            assert_int_equal(memcmp(got->data, sent[i]->data, got->size), 0);
+            blob_release(got);
+            blob_release(sent[i]);
+        }
+        blob_release(head);
+    }
+    return self->to.incoming.position - before;
+}
+
+static bool ring_has_pages(const fixture *self) {
+    unsigned char resident = 0;
+    assert_int_equal(mincore(self->from.outgoing.ring.memory, 1, &resident), 0);
+    return resident & 1;
+}
+
+static void a_ring_has_memory_only_while_its_stream_is_busy_and_allowed_one(void **state) {
+    fixture *self = *state;
+    static size_t allowance;
+    self->from.outgoing.allowance = &allowance;
+    assert_int_equal(carry_plain_frames(self), 0);
+    allowance = 1;
+    assert_true(carry_plain_frames(self) > (uint64_t)3 * BYTE_RING_SIZE);
+    assert_int_equal(allowance, 0);
+    assert_true(ring_has_pages(self));
+
+    self->from.outgoing.second -= 2;
+    blob *ping = plain_frame(5, 0);
+    assert_int_equal(stream_send(&self->from, ping, NULL), NCS_OK);
+    blob_release(receive_frame(self));
+    blob_release(ping);
+    assert_int_equal(allowance, 1);
+    assert_false(ring_has_pages(self));
+    assert_true(carry_plain_frames(self) > 0);
+}
+
+static void a_reader_with_no_descriptor_for_the_ring_does_without(void **state) {
+    fixture *self = *state;
+    blob *frame = plain_frame(LARGEST_IN_RING, 0);
+    size_t count = 0;
+    for (; !self->from.outgoing.is_offered && count < 100; count++)
+        assert_int_equal(stream_queue(&self->from, frame, NULL), NCS_OK);
+    blob_release(frame);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, self->limit.rlim_max}), 0);
+    while (count--) blob_release(receive_frame(self));
+    assert_int_equal(carry_plain_frames(self), 0);
+    assert_non_null(self->from.outgoing.ring.memory);
+}
+
+static void a_frame_in_a_ring_that_cannot_hold_it_is_refused(void **state) {
+    fixture *self = *state;
+    for (int has_ring = 0; has_ring <= 1; has_ring++) {
+        if (has_ring) assert_true(carry_plain_frames(self) > 0);
+        stream_prefix forged = {0, 0, SHARES_FRAME, has_ring ? BYTE_RING_SIZE + 1 : 1};
+        assert_int_equal(write(self->from.fd, &forged, sizeof forged), sizeof forged);
+        blob *head = NULL, *tail = NULL;
+        assert_int_equal(receive(self, &head, &tail), NCS_PROTOCOL);
+        reconnect(self);
+    }
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -277,6 +360,9 @@ int main(void) {
         TEST(kept_frames_leave_half_of_the_descriptors_to_the_program),
         TEST(memory_that_could_harm_its_reader_is_refused),
         TEST(a_limit_on_file_sizes_only_keeps_the_frame_private),
+        TEST(a_ring_has_memory_only_while_its_stream_is_busy_and_allowed_one),
+        TEST(a_reader_with_no_descriptor_for_the_ring_does_without),
+        TEST(a_frame_in_a_ring_that_cannot_hold_it_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -84,7 +84,7 @@ typedef struct ncs_consumer_options {
     uint64_t max_events;
     ncs_discard discard; /* at that limit; by default the channel's DiscardPolicy */
     /* The most events sent ahead of the handler, and never more than half a limit. By default 16
-     * under PriorityOrder or DeadlineOrder, or up to 128 for a handler that gets through as many in
+     * under PriorityOrder or DeadlineOrder, or up to 256 for a handler that gets through as many in
      * a millisecond; and otherwise about 2 MiB of them. */
     uint32_t prefetch;
     /* The name under which it keeps its place while no program has it open, on a channel with

@@ -5,7 +5,7 @@
 
 /* On an ordered channel, an urgent event waits behind the first number of others; or, where they
  * are handled so fast that round trips would set the pace, behind up to the second. */
-enum { ORDERED_PREFETCH = 16, WIDEST_ORDERED_PREFETCH = 128 };
+enum { ORDERED_PREFETCH = 16, WIDEST_ORDERED_PREFETCH = 256 };
 
 void preferences_set_switches(preferences *self, const Ncs__Interest *sent, bool listening) {
     self->listening = listening;
