@@ -10,7 +10,7 @@
 #include "base/macros.h"
 #include "base/shared_memory.h"
 
-enum { SEALS = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL };
+enum { SEALS = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL, BUSY_BYTES_PER_SECOND = 1024 * 1024 };
 
 /* Only the reader sets the last two. */
 typedef struct ring_memory {
@@ -51,7 +51,6 @@ ncs_status byte_ring_take(byte_ring *self, size_t size, blob **frame) {
 
 /* Writing */
 
-/* A stream is busy while it would go round the ring once a second. */
 static bool is_busy(ring_writer *self, size_t added) {
     int64_t second = clock_read(CLOCK_MONOTONIC_COARSE) / SECOND;
     if (second != self->second) {
@@ -60,7 +59,7 @@ static bool is_busy(ring_writer *self, size_t added) {
         self->second = second;
     }
     self->in_second += added;
-    return MAX(self->in_second, self->before_second) >= BYTE_RING_SIZE;
+    return MAX(self->in_second, self->before_second) >= BUSY_BYTES_PER_SECOND;
 }
 
 static int make_offer(byte_ring *ring) {

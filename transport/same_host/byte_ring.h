@@ -11,10 +11,11 @@
 #include "base/status.h"
 
 enum {
-    BYTE_RING_SIZE = 1024 * 1024,
+    /* It holds all that a supplier's credit or a consumer's window lets be under way. */
+    BYTE_RING_SIZE = 2560 * 1024,
     /* Frames of other sizes go through the socket. */
     SMALLEST_IN_RING = 8 * 1024,
-    LARGEST_IN_RING = BYTE_RING_SIZE / 2,
+    LARGEST_IN_RING = 512 * 1024,
 };
 
 /* One end. It starts zeroed. */

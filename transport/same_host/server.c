@@ -15,7 +15,7 @@
 enum { EVENTS_PER_RUN = 256, ACCEPTS_PER_RUN = 64, BACKLOG = 4096 };
 
 /* Their memory is outside the budget for events. Further busy peers are served without. */
-enum { MAX_RINGS = 16 };
+enum { MAX_RINGS = 12 };
 
 #define RETRY_INTERVAL (5 * MILLISECOND)
 #define LINGER (100 * MILLISECOND)

@@ -283,7 +283,7 @@ static uint64_t carry_plain_frames(fixture *self) {
         blob *sent[16], *head = plain_frame(3, 0);
         size_t count = 1 + (size_t)rand_r(&random) % COUNT_OF(sent);
         for (size_t i = 0; i < count; i++) {
-            sent[i] = plain_frame((size_t)rand_r(&random) % (i % 4 ? 200000 : 700000), (uint8_t)i);
+            sent[i] = plain_frame((size_t)rand_r(&random) % (i % 4 ? 500000 : 700000), (uint8_t)i);
             assert_int_equal(
                 stream_send(&self->from, i % 2 ? head : sent[i], i % 2 ? sent[i] : NULL), NCS_OK);
         }
