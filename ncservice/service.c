@@ -280,7 +280,8 @@ static ncs_status serve(service *self, bool is_stopping) {
             (struct pollfd){.fd = store_descriptor(self->stores.by_mode[i]), .events = POLLIN};
     listener_descriptors(self->listener, listener_fds);
     listener_descriptors(self->same_host, same_host_fds);
-    same_host_fds->revents = POLLIN; /* a stop may end after one turn, which must read them too */
+    /* A stop may end after one turn, which must read what has come. */
+    listener_fds->revents = same_host_fds->revents = POLLIN;
     while ((is_stopping || !self->host->stopping) && !has_lost_term(self)) {
         self->now = read_clocks();
         int64_t now = self->now.steady;

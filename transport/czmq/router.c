@@ -42,6 +42,9 @@ typedef struct router {
     listener base;
     server_socket server;
     watched_socket socket; /* the same, for sending and receiving */
+    /* The socket was found empty and has not been used since, so its descriptor will signal input.
+     * Asking it costs two system calls, which would delay every event of another transport. */
+    bool is_quiet;
     zap_handler zap;
     handshakes handshakes; /* used only if the admission checks users */
     table peers, peers_by_fd;
@@ -123,6 +126,7 @@ static void mark_unsettled(router_peer *to, bool urgent) {
 /* False if the message must be tried again later. */
 static bool try_send(router_peer *to, blob *head, blob *tail) {
     const watched_socket *socket = &router_of(to)->socket;
+    router_of(to)->is_quiet = false;
     if (zmq_send(socket->socket, to->id, to->id_size, ZMQ_DONTWAIT | ZMQ_SNDMORE) < 0) {
         if (errno != EHOSTUNREACH) return false;
         to->gone = true;
@@ -364,10 +368,13 @@ static void run(listener *base, const struct pollfd *fds, int64_t now) {
     zmq_msg_init(&id);
     zmq_msg_init(&part);
     int64_t until = clock_steady() + LISTENER_TIME_PER_RUN;
-    for (int i = 0; i < LISTENER_MESSAGES_PER_RUN; i++) {
+    if (fds[SOCKET_FD].revents) self->is_quiet = false;
+    for (int i = 0; i < LISTENER_MESSAGES_PER_RUN && !self->is_quiet; i++) {
         if (zmq_msg_recv(&id, self->socket.socket, ZMQ_DONTWAIT) < 0 ||
-            zmq_msg_recv(&part, self->socket.socket, ZMQ_DONTWAIT) < 0)
+            zmq_msg_recv(&part, self->socket.socket, ZMQ_DONTWAIT) < 0) {
+            self->is_quiet = errno == EAGAIN;
             break;
+        }
         router_peer *from = table_find(&self->peers, zmq_msg_data(&id), zmq_msg_size(&id));
         if (!from) from = add_peer(self, &id, zmq_msg_get(&part, ZMQ_SRCFD));
         take_message(self, from, &part);
@@ -385,7 +392,7 @@ static void run(listener *base, const struct pollfd *fds, int64_t now) {
 
 static int64_t deadline(const listener *base, int64_t now) {
     const router *self = (const router *)base;
-    if (socket_has_input(&self->socket) || self->zap.has_more) return now;
+    if ((!self->is_quiet && socket_has_input(&self->socket)) || self->zap.has_more) return now;
     if (list_is_empty(&self->unsettled)) return NEVER;
     return self->urgent ? now : self->retry_at;
 }
