@@ -13,6 +13,9 @@ enum { PER_EVENT_SENT = 5000000, PER_BYTE_SENT = 1000, PER_LOOK = 20000, PER_BYT
  * rare one shows amid a flood of others. */
 #define CREDIT SECOND
 #define RARE SECOND
+/* A larger event costs only the whole credit, so that small ones soon show again. Its full price
+ * sets when the next such event may follow. */
+enum { LARGE_EVENT = CREDIT / PER_BYTE_SENT };
 #define NOTICE_INTERVAL (100 * MILLISECOND)
 
 enum { WINDOW_EVENTS = 512, WINDOW_BYTES = 1024 * 1024 };
@@ -22,7 +25,7 @@ typedef struct watcher {
     selector selector;
     bool ready, suspended;
     announcements announced;
-    int64_t spent_until;
+    int64_t spent_until, next_large;
 
     /* Of this session, which lasts for one connection. */
     uint64_t sent, settled, skipped;
@@ -52,10 +55,10 @@ static void skip(watcher *self, uint32_t count) {
         runtime_set_timer(self->member.channel->service, &self->notice, NOTICE_INTERVAL);
 }
 
-static bool can_afford(const watcher *self, const type_match *type, int64_t now) {
+static bool can_afford(const watcher *self, const type_match *type, uint32_t size, int64_t now) {
     return self->spent_until < now + (now >= type->next_sample ? 2 * CREDIT : CREDIT) &&
-           !self->suspended && self->sent - self->settled < WINDOW_EVENTS &&
-           self->flight_bytes < WINDOW_BYTES;
+           (size <= LARGE_EVENT || now >= self->next_large) && !self->suspended &&
+           self->sent - self->settled < WINDOW_EVENTS && self->flight_bytes < WINDOW_BYTES;
 }
 
 static void warn_once(void *user, subscription_filter *failed, const bound_filter *bound,
@@ -71,12 +74,15 @@ static bool choose(watcher *self, type_match *type, const entry *batch, const ba
                    uint32_t index) {
     uint32_t size = map->offsets[index + 1] - map->offsets[index];
     event_record raw = batch_record(batch->frame, map, index);
-    type->next_sample = self->member.channel->service->now.steady + RARE;
+    int64_t now = self->member.channel->service->now.steady;
+    type->next_sample = now + RARE;
     if (!type_match_wants(type, &raw, batch->accepted.utc, warn_once, &self->member)) {
         self->spent_until += PER_LOOK + (int64_t)size * PER_BYTE_SEEN;
         return false;
     }
-    self->spent_until += MAX(PER_EVENT_SENT, (int64_t)size * PER_BYTE_SENT);
+    int64_t price = MAX(PER_EVENT_SENT, (int64_t)size * PER_BYTE_SENT);
+    self->spent_until += MIN(price, CREDIT);
+    if (size > LARGE_EVENT) self->next_large = now + price;
     self->sizes[self->sent++ % WINDOW_EVENTS] = size;
     self->flight_bytes += size;
     return true;
@@ -109,9 +115,9 @@ static void accepted(member *base, entry *batch, const batch_map *map) {
     self->spent_until = MAX(self->spent_until, now);
     for (uint32_t i = 0; types && i < batch->count; i++) {
         type_match *type = &types[map->offers[i]];
-        bool affordable =
-            type->subscription && can_afford(self, type, now) &&
-            transfer_may_send(base->connection, map->offsets[i + 1] - map->offsets[i]);
+        uint32_t size = map->offsets[i + 1] - map->offsets[i];
+        bool affordable = type->subscription && can_afford(self, type, size, now) &&
+                          transfer_may_send(base->connection, size);
         if (affordable && choose(self, type, batch, map, i)) spans[count++] = (span){i, 1};
         if (affordable) continue;
         if (type->subscription) skipped += map->one_offer ? batch->count - i : 1;

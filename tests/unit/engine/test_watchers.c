@@ -111,6 +111,25 @@ static void large_events_are_limited_by_their_bytes(void **state) {
     assert_int_equal(skipped(eye), 8);
 }
 
+static void a_frame_delays_the_next_frame_but_not_the_small_events(void **state) {
+    (void)state;
+    rig_start("Timeout: 0");
+    sim_supplier *mount = add_supplier("mount");
+    sim_consumer *eye = watch_plain("eye");
+    const sim_event frame = {.type = SCAN, .padding = 20 * MIB};
+    publish_copies(mount, 1, frame);
+    expect_sent(eye, "1");
+    assert_int_equal(skipped(eye), 0);
+    rig_wait(1000);
+    publish_copies(mount, 1, frame);
+    publish_plain(mount, 2);
+    expect_sent(eye, "3 4");
+    assert_int_equal(skipped(eye), 1);
+    rig_wait(20000);
+    publish_copies(mount, 1, frame);
+    expect_sent(eye, "5");
+}
+
 static void a_suspended_watcher_skips_what_comes_meanwhile(void **state) {
     (void)state;
     rig_start("Timeout: 0");
@@ -182,6 +201,7 @@ int main(void) {
         RIG_TEST(types_that_it_does_not_want_are_not_counted),
         RIG_TEST(a_stalled_watcher_holds_nothing_back),
         RIG_TEST(large_events_are_limited_by_their_bytes),
+        RIG_TEST(a_frame_delays_the_next_frame_but_not_the_small_events),
         RIG_TEST(a_suspended_watcher_skips_what_comes_meanwhile),
         RIG_TEST(it_sees_a_persistent_event_only_once_that_is_stored),
         RIG_TEST(it_creates_no_channel_and_keeps_no_place),
