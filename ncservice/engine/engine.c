@@ -164,6 +164,7 @@ static bool work(engine *self) {
     spill_run(&all->backlogs);
     if (memory->room_was_made) {
         memory->room_was_made = false;
+        memory->refused = 0;
         LIST_EACH (each, &all->suppliers_waiting, supplier, in_waiting) supplier_wake(each);
     }
     supplier *writer = LIST_POP(&all->suppliers_due, supplier, in_due);

@@ -1,5 +1,5 @@
 /* Moving the oldest batches to disk. That starts at half the budget, well before suppliers would
- * have to wait. */
+ * have to wait, or earlier if a large event needs the room. */
 #include "ncservice/engine/backlog/spill.h"
 
 #include "ncservice/engine/backlog/batch_writes.h"
@@ -56,7 +56,7 @@ static void spill_passed_over(backlog *home, uint64_t wanted) {
 
 void spill_run(backlogs *all) {
     const memory_budget *memory = &all->service->memory;
-    uint64_t target = memory_target(all->service);
+    uint64_t target = MIN(memory_target(all->service), memory_ceiling(memory));
     bool read_back = false;
     while (memory->used > target && free_oldest(all, &read_back)) {
     }

@@ -32,6 +32,12 @@ uint64_t memory_spare(const memory_budget *self, uint64_t wanted) {
     return MIN(wanted, MIN(ahead - self->reserved, backlog_share(self) - committed(self)));
 }
 
+uint64_t memory_ceiling(const memory_budget *self) {
+    uint64_t needed = self->reserved + self->refused;
+    return self->refused && needed < backlog_share(self) ? backlog_share(self) - needed
+                                                         : UINT64_MAX;
+}
+
 bool memory_is_tight(const memory_budget *self) {
     return committed(self) > self->size / 2;
 }

@@ -13,6 +13,7 @@ typedef struct memory_budget {
     uint64_t size;      /* --memory */
     uint64_t used;      /* the sum of the accounts */
     uint64_t reserved;  /* credit beyond the suppliers' allowances */
+    uint64_t refused;   /* the most credit that a waiting supplier lacks */
     uint64_t kept;      /* the part of `used` that KeepLast holds */
     uint64_t pinned;    /* the part of `used` that is in flight, and so cannot move to disk */
     bool room_was_made; /* here or under another limit, so waiting suppliers should try again */
@@ -43,6 +44,9 @@ bool memory_takes_batch(const memory_account *self);
 
 /* How much of `wanted` a busy supplier may have ahead of its need. */
 uint64_t memory_spare(const memory_budget *self, uint64_t wanted);
+/* What `used` must fall to before the credit that was refused can be given. UINT64_MAX if no
+ * supplier waits, or if freeing memory would not help it. */
+uint64_t memory_ceiling(const memory_budget *self);
 /* Whether consumers should acknowledge without delay, to free memory. */
 bool memory_is_tight(const memory_budget *self);
 

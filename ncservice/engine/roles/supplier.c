@@ -52,9 +52,12 @@ static void raise_credit(supplier *self, uint64_t credit) {
 }
 
 static void renew_credit(supplier *self) {
-    const memory_budget *memory = &service_of(self)->memory;
+    memory_budget *memory = &service_of(self)->memory;
     raise_credit(self, self->demand);
-    if (self->demand > self->credit) return;
+    if (self->demand > self->credit) {
+        memory->refused = MAX(memory->refused, self->demand - self->credit);
+        return;
+    }
     raise_credit(self, self->consumed + SUPPLIER_ALLOWANCE);
     uint64_t ahead = self->consumed + MIN(BUSY_WINDOW, memory->size / 16);
     if (self->busy && ahead > self->credit)

@@ -123,6 +123,23 @@ static void many_stalled_consumers_leave_a_small_budget_to_the_others(void **sta
     assert_int_equal(stalled->received, BATCHES);
 }
 
+/* Two frames take less than half of the budget, and the idle suppliers' credit takes the room for a
+ * third. */
+static void a_backlog_moves_to_disk_to_make_room_for_a_large_event(void **state) {
+    (void)state;
+    enum { IDLE = 3, FRAMES = 6 };
+    rig_start_with((rig_options){.memory = 16 * MIB, .disks = true}, "Timeout: 0");
+    for (int i = 0; i < IDLE; i++) publish(add_supplier("idle"), {.padding = 15000});
+    sim_consumer *gui = join("gui", .suspended = true);
+    sim_supplier *camera = add_supplier("camera");
+    for (uint64_t i = 1; i <= FRAMES; i++) {
+        publish(camera, {.padding = 4000000});
+        assert_int_equal(camera->accepted, i);
+    }
+    set_suspended(gui, false);
+    expect_drained(gui, "1-6");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_backlog_stays_within_the_budget_and_loses_nothing),
@@ -131,6 +148,7 @@ int main(void) {
         RIG_TEST(an_event_larger_than_the_budget_still_passes),
         RIG_TEST(memory_returns_to_nothing_however_the_events_go),
         RIG_TEST(many_stalled_consumers_leave_a_small_budget_to_the_others),
+        RIG_TEST(a_backlog_moves_to_disk_to_make_room_for_a_large_event),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
