@@ -101,6 +101,21 @@ static void the_last_frame_is_kept_for_a_late_viewer(site *s) {
     viewer_await(viewer_open(s, &late, 0), 3, 1);
 }
 
+/* The kept frames take three quarters of the memory, and cannot move to disk. */
+static void kept_frames_do_not_keep_out_those_that_replace_them(site *s) {
+    const char *const channels[] = {"north", "south", "east"};
+    ncs_supplier *cameras[COUNT_OF(channels)];
+    for (size_t i = 0; i < COUNT_OF(channels); i++)
+        site_configure(s, channels[i], "KeepLast: true\n");
+    site_start_naming(s, NULL);
+    site_start_service(s, ARGS("--memory", "32M"));
+    for (size_t i = 0; i < COUNT_OF(channels); i++) {
+        assert_ok(ncs_supplier_open(site_client(s, NULL), channels[i], NULL, &cameras[i]));
+        send_frames(s, cameras[i], 1, 1, 8 * MIB);
+    }
+    for (size_t i = 0; i < COUNT_OF(channels); i++) send_frames(s, cameras[i], 2, 3, 8 * MIB);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(the_limit_is_a_quarter_of_the_memory_within_bounds),
@@ -108,6 +123,7 @@ int main(void) {
         SITE_TEST(the_largest_events_survive_a_crash_and_a_lower_limit),
         SITE_TEST(the_largest_event_can_be_a_dead_letter),
         EVERY_SITE_TEST(the_last_frame_is_kept_for_a_late_viewer),
+        SITE_TEST(kept_frames_do_not_keep_out_those_that_replace_them),
     };
     return RUN_TESTS(tests);
 }

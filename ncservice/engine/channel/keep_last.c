@@ -57,6 +57,7 @@ static void erase_row(last_events *self, uint64_t number) {
 static void drop(last_events *self, kept *old, bool erase) {
     if (erase) erase_row(self, old->number);
     self->backlog->service->memory.kept -= footprint(old);
+    self->backlog->memory.kept -= entry_footprint(old->event);
     table_remove(&self->by_key, &old->in_table);
     list_remove(&old->in_changed);
     list_remove(&old->in_replaced);
@@ -84,6 +85,7 @@ static kept *put(last_events *self, const char *key, entry *event, uint64_t numb
     if (old) drop(self, old, !listed || old->number != number);
     if (listed) {
         self->backlog->service->memory.kept += footprint(added);
+        self->backlog->memory.kept += entry_footprint(event);
         return added;
     }
     if (event) entry_release(event);

@@ -23,6 +23,7 @@ typedef struct memory_budget {
 typedef struct memory_account {
     memory_budget *budget;
     uint64_t bytes;
+    uint64_t kept; /* the part of that which KeepLast holds */
 } memory_account;
 
 static inline void memory_charge(memory_account *self, size_t bytes) {
