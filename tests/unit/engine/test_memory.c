@@ -137,7 +137,7 @@ static void a_backlog_moves_to_disk_to_make_room_for_a_large_event(void **state)
         assert_int_equal(camera->accepted, i);
     }
     set_suspended(gui, false);
-    expect_drained(gui, "1-6");
+    expect_drained(gui, "4-9");
 }
 
 int main(void) {
