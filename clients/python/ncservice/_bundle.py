@@ -216,7 +216,9 @@ class Bundles:
         lib.ncs_bundle_describe(self._lent, index, told)
         name = decode(lib.ncs_type_name(told.type))
         source = Source(self._channel, decode(told.domain), name, decode(told.supplier))
-        subscription = subscriptions[number_of(told.user)]
+        subscription = subscriptions.get(number_of(told.user))
+        if subscription is None:  # a signal handler has just closed the consumer
+            return None
         view = subscription.view
         try:
             message_class = None if view else subscription.message_class or class_of(told.type)
