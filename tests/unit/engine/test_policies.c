@@ -102,6 +102,31 @@ static void an_urgent_event_waits_behind_at_most_sixteen(void **state) {
     }
 }
 
+static uint64_t in_flight(const sim_consumer *self) {
+    return self->received - self->ack.settled;
+}
+
+static void the_window_is_wider_only_while_a_millisecond_empties_it(void **state) {
+    (void)state;
+    rig_start("OrderPolicy: PriorityOrder");
+    sim_consumer *gui = join_plain("gui"), *steady = join("steady", .prefetch = 16);
+    sim_supplier *mount = add_supplier("mount");
+    for (int i = 0; i < 4; i++) publish_plain(mount, 1000);
+    static const struct {
+        uint64_t handled, then_in_flight;
+    } milliseconds[] = {{10, 16}, {40, 16},  {1, 40}, {400, 16},
+                        {1, 256}, {255, 16}, {0, 16}, {1, 16}};
+    for (size_t i = 0; i < COUNT_OF(milliseconds); i++) {
+        for (uint64_t j = 0; j < milliseconds[i].handled; j++) {
+            acknowledge(gui, 1);
+            acknowledge(steady, 1);
+        }
+        assert_int_equal(in_flight(gui), milliseconds[i].then_in_flight);
+        assert_int_equal(in_flight(steady), 16);
+        rig_wait(1);
+    }
+}
+
 static void a_channel_in_order_of_arrival_sends_all_at_once(void **state) {
     (void)state;
     rig_start("OrderPolicy: FifoOrder");
@@ -119,6 +144,7 @@ int main(void) {
         RIG_TEST(a_batch_of_like_events_is_cut_at_the_right_end),
         RIG_TEST(the_channels_priority_is_for_events_that_set_none),
         RIG_TEST(an_urgent_event_waits_behind_at_most_sixteen),
+        RIG_TEST(the_window_is_wider_only_while_a_millisecond_empties_it),
         RIG_TEST(a_channel_in_order_of_arrival_sends_all_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
