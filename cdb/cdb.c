@@ -3,12 +3,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/macros.h"
 #include "base/name.h"
 #include "base/text.h"
 #include "cdb/access.h"
-#include "cdb/channel_file.h"
+#include "cdb/families.h"
 #include "cdb/folder.h"
 #include "cdb/services.h"
 
@@ -17,12 +18,14 @@ enum { MAX_CHANNELS = 20000 };
 typedef struct channel_entry {
     name_key key;
     char *name;
-    settings values;
+    json_t *file;
+    settings values; /* merged with those of its families */
 } channel_entry;
 
 struct cdb {
     channel_entry *channels; /* sorted by key, once loaded */
     size_t channel_count;
+    families *families;
     service_map services;
     access_list access;
     bool has_access;
@@ -58,6 +61,11 @@ static ncs_status check_channel_file(const folder_item *item) {
                                  "channels/CHANNEL.yaml");
     if (!item->stem)
         return fail(NCS_INVALID, "this is not read; name it CHANNEL.yaml, or remove it");
+    if (strchr(item->stem, '*'))
+        return fail(NCS_INVALID,
+                    "a pattern goes inside the file, as in \"" FAMILY_KEY ": %s\"; "
+                    "give the file a name without *",
+                    item->stem);
     if (name_check_channel(item->stem))
         return fail(NCS_INVALID, "the file must be named after its channel: %s", ncs_last_error());
     if (strchr(item->stem, '@'))
@@ -97,15 +105,37 @@ static void visit_channel(const folder_item *item, void *user) {
                      MAX_CHANNELS);
         return;
     }
-    channel_entry *channel = add_channel(load, item->stem);
-    if (channel)
-        channel_file_read(item->path, &load->problems, &channel->values);
-    else
-        load->problems.out_of_memory = true;
+    json_t *file = channel_file_read(item->path, &load->problems);
+    if (json_object_get(file, FAMILY_KEY)) {
+        families_add(load->tree->families, file, &load->problems);
+    } else if (file) {
+        channel_entry *channel = add_channel(load, item->stem);
+        if (channel)
+            channel->file = json_incref(file);
+        else
+            load->problems.out_of_memory = true;
+    }
+    json_decref(file);
+}
+
+/* `own` is NULL for a channel that has no file of its own. */
+static file_stack files_of(const cdb *tree, const channel_entry *own, const char *channel) {
+    file_stack stack = {0};
+    if (own) stack.files[stack.count++] = own->file;
+    if (tree) families_stack(tree->families, channel, &stack);
+    return stack;
 }
 
 static void read_channels(loader *load, const char *path) {
     folder_walk(path, &load->problems, visit_channel, load);
+    json_t *told = json_object();
+    families_check(load->tree->families, &load->problems, told);
+    for (size_t i = 0; i < load->tree->channel_count; i++) {
+        channel_entry *each = &load->tree->channels[i];
+        file_stack stack = files_of(load->tree, each, each->name);
+        merge_settings(&stack, each->name, &load->problems, told, &each->values);
+    }
+    json_decref(told);
 }
 
 static void read_services(loader *load, const char *path) {
@@ -172,7 +202,9 @@ static ncs_status load_folder(loader load, const char *folder, cdb **tree) {
     *tree = NULL;
     load.tree = calloc(1, sizeof(cdb));
     if (!load.tree) return fail_memory();
-    if (folder) {
+    load.tree->families = families_new();
+    load.problems.out_of_memory = !load.tree->families;
+    if (folder && load.tree->families) {
         load.claimed = json_object();
         folder_walk(folder, &load.problems, visit_top, &load);
         json_decref(load.claimed);
@@ -209,8 +241,10 @@ void cdb_free(cdb **tree) {
     if (!*tree) return;
     for (size_t i = 0; i < (*tree)->channel_count; i++) {
         free((*tree)->channels[i].name);
-        channel_file_clear(&(*tree)->channels[i].values);
+        json_decref((*tree)->channels[i].file);
+        merge_clear(&(*tree)->channels[i].values);
     }
+    families_free((*tree)->families);
     free((*tree)->channels);
     service_map_clear(&(*tree)->services);
     access_list_clear(&(*tree)->access);
@@ -230,22 +264,45 @@ static bool same_case(const channel_entry *found, const char *channel) {
     return !strncmp(found->name, channel, strlen(found->name));
 }
 
-static bool has_file(const cdb *tree, const char *channel) {
+static const channel_entry *own_file(const cdb *tree, const char *channel) {
     const channel_entry *found = find_channel(tree, channel);
-    return found && same_case(found, channel);
+    return found && same_case(found, channel) ? found : NULL;
+}
+
+static bool has_pattern(const cdb *tree, const char *pattern) {
+    const char *each = NULL;
+    for (size_t i = 0; (each = cdb_pattern(tree, i)); i++)
+        if (!strcasecmp(each, pattern)) return true;
+    return false;
+}
+
+static void compare_families(const cdb *before, const cdb *after, const change_list *changes) {
+    const char *each = NULL;
+    for (size_t i = 0; (each = cdb_pattern(before, i)); i++)
+        if (!has_pattern(after, each))
+            changes_add(changes, "channel %s: the pattern was removed", each);
+    for (size_t i = 0; (each = cdb_pattern(after, i)); i++) {
+        if (!has_pattern(before, each))
+            changes_add(changes, "channel %s: the pattern was added", each);
+        const settings *old = NULL, *new = NULL;
+        if (!families_settings(before->families, each, &old) &&
+            !families_settings(after->families, each, &new))
+            changes_add_settings(changes, each, old, new);
+    }
 }
 
 void cdb_compare(const cdb *before, const cdb *after, cdb_change_fn *tell, void *user) {
     const change_list changes = {tell, user};
     for (size_t i = 0; i < before->channel_count; i++)
-        if (!has_file(after, before->channels[i].name))
+        if (!own_file(after, before->channels[i].name))
             changes_add(&changes, "channel %s: its file was removed", before->channels[i].name);
     for (size_t i = 0; i < after->channel_count; i++) {
         const channel_entry *each = &after->channels[i];
-        if (!has_file(before, each->name))
+        if (!own_file(before, each->name))
             changes_add(&changes, "channel %s: its file was added", each->name);
         changes_add_settings(&changes, each->name, cdb_settings(before, each->name), &each->values);
     }
+    compare_families(before, after, &changes);
     if (!service_map_equal(&before->services, &after->services))
         changes_add(&changes, "services.yaml changed");
     cdb_compare_access(before, after, tell, user);
@@ -255,9 +312,34 @@ void cdb_compare_access(const cdb *before, const cdb *after, cdb_change_fn *tell
     access_list_compare(&before->access, &after->access, &(change_list){tell, user});
 }
 
+static ncs_status find_settings(const cdb *tree, const char *channel, const settings **values) {
+    const channel_entry *own = own_file(tree, channel);
+    *values = own ? &own->values : &settings_default;
+    return own || !tree ? NCS_OK : families_settings(tree->families, channel, values);
+}
+
+ncs_status cdb_prepare(const cdb *tree, const char *channel) {
+    const settings *values = NULL;
+    return find_settings(tree, channel, &values);
+}
+
 const settings *cdb_settings(const cdb *tree, const char *channel) {
-    const channel_entry *found = find_channel(tree, channel);
-    return found && same_case(found, channel) ? &found->values : &settings_default;
+    const settings *values = NULL;
+    find_settings(tree, channel, &values);
+    return values;
+}
+
+json_t *cdb_origins(const cdb *tree, const char *channel) {
+    file_stack stack = files_of(tree, own_file(tree, channel), channel);
+    return merge_origins(&stack, cdb_settings(tree, channel));
+}
+
+bool cdb_is_configured(const cdb *tree, const char *channel) {
+    return files_of(tree, own_file(tree, channel), channel).count > 0;
+}
+
+bool cdb_only_configured(const cdb *tree) {
+    return tree && tree->services.only_configured;
 }
 
 ncs_status cdb_check_case(const cdb *tree, const char *channel) {
@@ -339,4 +421,8 @@ size_t cdb_channel_count(const cdb *tree) {
 
 const char *cdb_channel_name(const cdb *tree, size_t index) {
     return index < cdb_channel_count(tree) ? tree->channels[index].name : NULL;
+}
+
+const char *cdb_pattern(const cdb *tree, size_t index) {
+    return tree ? families_pattern(tree->families, index) : NULL;
 }

@@ -31,8 +31,20 @@ void cdb_free(cdb **tree);
 /* In the calls below, `channel` may carry an @DOMAIN, a NULL tree is an empty one, and results are
  * borrowed from the tree. */
 
-/* The channel's settings, or the defaults if it has no file. */
+/* NCS_INVALID if the files that cover the channel do not go together, in a way that loading could
+ * not foresee. The tree keeps what this merges, so only one thread at a time may use it. */
+ncs_status cdb_prepare(const cdb *tree, const char *channel);
+
+/* The channel's settings, or the defaults if no file covers it. cdb_prepare must have succeeded. */
 const settings *cdb_settings(const cdb *tree, const char *channel);
+
+/* The file that gave each of those values, as merge_origins has it. The caller releases it. */
+json_t *cdb_origins(const cdb *tree, const char *channel);
+
+/* Whether the channel has its own file or matches a pattern, and whether only such channels may be
+ * created. */
+bool cdb_is_configured(const cdb *tree, const char *channel);
+bool cdb_only_configured(const cdb *tree);
 
 /* NCS_CONFLICT if the name differs from a configured channel's only in letter case, which would
  * leave that file ignored. */
@@ -74,5 +86,8 @@ size_t cdb_key_count(const cdb *tree);
 /* The channels that have a file, sorted by name. */
 size_t cdb_channel_count(const cdb *tree);
 const char *cdb_channel_name(const cdb *tree, size_t index);
+
+/* The patterns of the files that cover families of channels, from index 0 until NULL. */
+const char *cdb_pattern(const cdb *tree, size_t index);
 
 #endif

@@ -1,41 +1,82 @@
-/* Reads a file under channels/, which holds one channel's settings. */
+/* Reads a file under channels/, which holds the settings of one channel or of a family. */
 #include "cdb/channel_file.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/name.h"
+#include "base/text.h"
+#include "cdb/address.h"
 #include "cdb/document.h"
-#include "cdb/settings.h"
 #include "cdb/word.h"
 
-/* Where each key of a table was met, by its index there. A line of 0 means nowhere. */
-typedef struct key_entries {
-    entry of[SETTINGS_MAX_KEYS];
-} key_entries;
-
-static void read_value(document *file, const entry *item, const setting *key, void *values) {
-    const char *text = document_text(file, item);
-    if (!text) return;
-    if (setting_parse(key, text, values))
-        document_problem(file, item->line, "%s: %s", key->name, ncs_last_error());
+/* Takes `value`, and returns it borrowed from `object`, or NULL when out of memory. */
+static json_t *keep(document *file, json_t *object, const char *key, json_t *value) {
+    if (!json_object_set_new(object, key, value)) return value;
+    file->problems->out_of_memory = true;
+    return NULL;
 }
 
-/* Reads the single values under `parent` into `values`, which holds the defaults. Sections are only
- * noted, because their defaults come from values that may follow them. */
-static void read_keys(document *file, const entry *parent, const setting *keys, void *values,
-                      key_entries *found) {
-    *found = (key_entries){0};
-    size_t count = document_count(file, parent);
+static void read_value(document *file, const entry *item, const setting *key, json_t *given) {
+    const char *text = document_text(file, item);
+    int64_t value = 0;
+    if (text && setting_parse_value(key, text, &value))
+        document_problem(file, item->line, "%s: %s", key->name, ncs_last_error());
+    else if (text)
+        keep(file, given, key->name, json_pack("[II]", (json_int_t)value, (json_int_t)item->line));
+}
+
+static ncs_status check_pattern(const char *text) {
+    address pattern;
+    if (strchr(text, '@'))
+        return fail(NCS_INVALID, "settings go by the part of a channel's name before the @; "
+                                 "leave the domain out");
+    if (strpbrk(text, ", "))
+        return fail(NCS_INVALID, "write several patterns as a list, as in [ANT_*, mount]");
+    return address_parse(text, &pattern);
+}
+
+static void read_patterns(document *file, const entry *list, json_t *given) {
+    json_t *patterns = keep(file, given, FAMILY_KEY, json_array());
+    size_t count = document_list_count(list);
+    if (count == 0)
+        document_problem(file, list->line,
+                         FAMILY_KEY " has no value; give a pattern such as ANT_*, or remove the "
+                                    "line");
+    for (size_t i = 0; i < count; i++) {
+        entry item = document_list_item(file, list, i);
+        const char *text = document_text(file, &item);
+        if (!text) continue;
+        if (check_pattern(text))
+            document_problem(file, item.line, FAMILY_KEY ": %s", ncs_last_error());
+        else if (json_array_append_new(patterns, json_pack("[sI]", text, (json_int_t)item.line)))
+            file->problems->out_of_memory = true;
+    }
+}
+
+static void report_unknown(document *file, const entry *item, bool at_top) {
+    spelling nearest = {.word = item->key};
+    spelling_offer(&nearest, FAMILY_KEY);
+    if (at_top && nearest.best && nearest.distance <= 2)
+        error_set("unknown key \"%s\"; did you mean \"" FAMILY_KEY "\"?", item->key);
+    document_problem(file, item->line, "%s", ncs_last_error());
+}
+
+/* Reads the single values under `parent`. `found` receives each key's entry, by its index in
+ * `keys`; a line of 0 means that it was not there. */
+static void read_keys(document *file, const entry *parent, const setting *keys, json_t *given,
+                      entry found[SETTINGS_MAX_KEYS]) {
+    bool at_top = keys == channel_keys;
+    size_t count = document_count(file, parent), family_line = 0;
     for (size_t i = 0; i < count; i++) {
         entry item;
         size_t index = 0;
         if (!document_entry(file, parent, i, &item)) continue;
-        if (WORD_FIND("key", item.key, keys, &index)) {
-            document_problem(file, item.line, "%s", ncs_last_error());
-        } else if (document_once(file, &item, &found->of[index].line)) {
-            found->of[index] = item;
-            if (!setting_is_section(&keys[index])) read_value(file, &item, &keys[index], values);
+        if (at_top && word_equals(item.key, FAMILY_KEY)) {
+            if (document_once(file, &item, &family_line)) read_patterns(file, &item, given);
+        } else if (WORD_FIND("key", item.key, keys, &index)) {
+            report_unknown(file, &item, at_top);
+        } else if (document_once(file, &item, &found[index].line)) {
+            found[index] = item;
+            if (!setting_is_section(&keys[index])) read_value(file, &item, &keys[index], given);
         }
     }
 }
@@ -50,103 +91,42 @@ static bool is_stray_setting(document *file, const entry *section, const entry *
     return true;
 }
 
-static void *allocate(document *file, size_t count, size_t size) {
-    void *items = calloc(count, size);
-    if (!items) file->problems->out_of_memory = true;
-    return items;
-}
-
-/* Returns a copy of the name of a section's entry, or NULL. */
-static char *read_name(document *file, const entry *section, const entry *item, const char *what,
+static bool check_name(document *file, const entry *section, const entry *item, const char *what,
                        json_t *seen) {
-    if (is_stray_setting(file, section, item)) return NULL;
-    if (name_check_word(what, item->key)) {
-        document_problem(file, item->line, "%s", ncs_last_error());
-        return NULL;
-    }
-    if (!document_name_once(file, item, seen)) return NULL;
-    char *name = strdup(item->key);
-    if (!name) file->problems->out_of_memory = true;
-    return name;
+    if (is_stray_setting(file, section, item)) return false;
+    if (!name_check_word(what, item->key)) return document_name_once(file, item, seen);
+    document_problem(file, item->line, "%s", ncs_last_error());
+    return false;
 }
 
-static void read_section(document *file, const entry *section, const setting *key,
-                         settings *values) {
+static void read_section(document *file, const entry *section, const setting *key, json_t *given) {
     size_t count = document_count(file, section);
     if (count == 0) return;
     bool events = key->kind == SETTING_EVENTS;
-    if (events && !(values->events = allocate(file, count, sizeof *values->events))) return;
-    if (!events && !(values->groups = allocate(file, count, sizeof *values->groups))) return;
-
-    json_t *seen = json_object();
+    json_t *entries = keep(file, given, key->name, json_object()), *seen = json_object();
     for (size_t i = 0; i < count; i++) {
-        entry item;
-        key_entries found;
-        if (!document_entry(file, section, i, &item)) continue;
-        char *name = read_name(file, section, &item, events ? "type name" : "group name", seen);
-        if (name && events) {
-            event_settings *event = &values->events[values->event_count++];
-            *event = (event_settings){name, values->max_process_time};
-            read_keys(file, &item, event_keys, event, &found);
-        } else if (name) {
-            group_settings *group = &values->groups[values->group_count++];
-            *group = group_settings_default;
-            group->name = name;
-            read_keys(file, &item, group_keys, group, &found);
-        }
+        entry item, found[SETTINGS_MAX_KEYS] = {0};
+        if (!document_entry(file, section, i, &item) ||
+            !check_name(file, section, &item, events ? "type name" : "group name", seen))
+            continue;
+        json_t *own =
+            keep(file, entries, name_fold(item.key).text, json_pack("{ss}", "name", item.key));
+        read_keys(file, &item, events ? event_keys : group_keys, own, found);
     }
     json_decref(seen);
 }
 
-static size_t line_of(const key_entries *found, const char *name) {
-    size_t index = 0;
-    return WORD_FIND("key", name, channel_keys, &index) ? 0 : found->of[index].line;
-}
-
-static void check_together(document *file, const key_entries *found, settings *values) {
-    if (values->maximum_batch_size && !line_of(found, "PacingInterval"))
-        document_problem(file, line_of(found, "MaximumBatchSize"),
-                         "MaximumBatchSize needs a PacingInterval, or a batch that never fills "
-                         "would wait for ever");
-    else if (values->maximum_batch_size && !values->pacing_interval)
-        document_problem(file, line_of(found, "PacingInterval"),
-                         "MaximumBatchSize needs a PacingInterval above 0");
-
-    if (values->event_reliability == RELIABILITY_PERSISTENT) {
-        size_t line = line_of(found, "ConnectionReliability");
-        if (line && values->connection_reliability == RELIABILITY_BEST_EFFORT)
-            document_problem(file, line,
-                             "ConnectionReliability must be Persistent, or left out, when "
-                             "EventReliability is Persistent");
-        values->connection_reliability = RELIABILITY_PERSISTENT;
-    } else if (values->retention) {
-        document_problem(file, line_of(found, "Retention"),
-                         "Retention needs \"EventReliability: Persistent\"");
-    } else if (values->retention_bytes) {
-        document_problem(file, line_of(found, "RetentionBytes"),
-                         "RetentionBytes needs \"EventReliability: Persistent\"");
-    }
-}
-
-void channel_file_read(const char *path, problem_list *problems, settings *values) {
-    *values = settings_default;
+json_t *channel_file_read(const char *path, problem_list *problems) {
+    json_t *given = json_pack("{so}", "path", json_string_nocheck(path));
+    if (!given) problems->out_of_memory = true;
     document file;
-    entry root;
-    if (!document_open(&file, path, problems, &root)) return;
-    key_entries found;
-    read_keys(&file, &root, channel_keys, values, &found);
+    entry root, found[SETTINGS_MAX_KEYS] = {0};
+    if (!given || !document_open(&file, path, problems, &root)) return given;
+    read_keys(&file, &root, channel_keys, given, found);
     for (size_t i = 0; channel_keys[i].name; i++) {
         if (setting_is_section(&channel_keys[i]))
-            read_section(&file, &found.of[i], &channel_keys[i], values);
+            read_section(&file, &found[i], &channel_keys[i], given);
     }
-    check_together(&file, &found, values);
     document_close(&file);
-}
-
-void channel_file_clear(settings *values) {
-    for (size_t i = 0; i < values->event_count; i++) free(values->events[i].type);
-    for (size_t i = 0; i < values->group_count; i++) free(values->groups[i].name);
-    free(values->events);
-    free(values->groups);
-    *values = settings_default;
+    return given;
 }

@@ -10,6 +10,7 @@
 #include "base/name.h"
 #include "cdb/address.h"
 #include "cdb/document.h"
+#include "cdb/settings.h"
 #include "cdb/word.h"
 
 struct route {
@@ -68,9 +69,19 @@ static void read_routes(document *file, const entry *section,
     json_decref(seen);
 }
 
+static bool read_boolean(document *file, const entry *item) {
+    const setting key = {.kind = SETTING_BOOLEAN, .choices = setting_booleans};
+    const char *text = document_text(file, item);
+    int64_t value = false;
+    if (text && setting_parse_value(&key, text, &value))
+        document_problem(file, item->line, "%s: %s", item->key, ncs_last_error());
+    return value;
+}
+
 void service_map_read(const char *path, problem_list *problems, service_map *map) {
-    enum { CHANNELS, DOMAINS, FALLBACK, KEY_COUNT };
-    static const char *const keys[KEY_COUNT + 1] = {"Channels", "Domains", "Default"};
+    enum { CHANNELS, DOMAINS, FALLBACK, ONLY_CONFIGURED, KEY_COUNT };
+    static const char *const keys[KEY_COUNT + 1] = {"Channels", "Domains", "Default",
+                                                    "OnlyConfiguredChannels"};
     document file;
     entry root;
     if (!document_open(&file, path, problems, &root)) return;
@@ -87,6 +98,7 @@ void service_map_read(const char *path, problem_list *problems, service_map *map
         if (key == CHANNELS) read_routes(&file, &item, address_parse, &map->channels);
         if (key == DOMAINS) read_routes(&file, &item, address_parse_domain, &map->domains);
         if (key == FALLBACK) map->fallback = read_service(&file, &item);
+        if (key == ONLY_CONFIGURED) map->only_configured = read_boolean(&file, &item);
     }
     document_close(&file);
 }
@@ -130,7 +142,8 @@ static bool routes_equal(const route_list *one, const route_list *other) {
 }
 
 bool service_map_equal(const service_map *one, const service_map *other) {
-    return routes_equal(&one->channels, &other->channels) &&
+    return one->only_configured == other->only_configured &&
+           routes_equal(&one->channels, &other->channels) &&
            routes_equal(&one->domains, &other->domains) &&
            !strcmp(service_map_default(one), service_map_default(other));
 }

@@ -15,6 +15,7 @@ typedef struct service_map {
     route_list channels;
     route_list domains;
     char *fallback; /* NULL for the default service */
+    bool only_configured;
 } service_map;
 
 /* Fills `map`, which must be cleared afterwards whatever was reported. */

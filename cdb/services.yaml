@@ -12,3 +12,6 @@ Domains:
 
 # All other channels.
 Default: default
+
+# With true, a client can create only a channel that a file under channels/ covers.
+OnlyConfiguredChannels: false

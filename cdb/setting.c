@@ -43,14 +43,21 @@ static ncs_status parse_choice(const setting *key, const char *text, int64_t *va
     return status;
 }
 
+ncs_status setting_parse_value(const setting *key, const char *text, int64_t *value) {
+    if (key->choices) return parse_choice(key, text, value);
+    if (key->kind == SETTING_SIZE) return parse_bytes(key, text, value);
+    if (key->kind == SETTING_DURATION) return parse_duration(text, key->bare_unit, value);
+    return parse_integer(key, text, value);
+}
+
 ncs_status setting_parse(const setting *key, const char *text, void *values) {
     int64_t value = 0;
-    ncs_status status = key->choices                ? parse_choice(key, text, &value)
-                        : key->kind == SETTING_SIZE ? parse_bytes(key, text, &value)
-                        : key->kind == SETTING_DURATION
-                            ? parse_duration(text, key->bare_unit, &value)
-                            : parse_integer(key, text, &value);
-    if (status) return status;
+    ncs_status status = setting_parse_value(key, text, &value);
+    if (!status) setting_put(key, value, values);
+    return status;
+}
+
+void setting_put(const setting *key, int64_t value, void *values) {
     void *member = (char *)values + key->offset;
     if (key->kind == SETTING_BOOLEAN)
         *(bool *)member = value;
@@ -58,7 +65,6 @@ ncs_status setting_parse(const setting *key, const char *text, void *values) {
         *(int *)member = (int)value;
     else
         *(int64_t *)member = value;
-    return NCS_OK;
 }
 
 int64_t setting_get(const setting *key, const void *values) {

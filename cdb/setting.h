@@ -35,7 +35,9 @@ bool setting_is_section(const setting *key);
 
 /* NCS_INVALID quotes the text and says what would do. */
 ncs_status setting_parse(const setting *key, const char *text, void *values);
+ncs_status setting_parse_value(const setting *key, const char *text, int64_t *value);
 
+void setting_put(const setting *key, int64_t value, void *values);
 int64_t setting_get(const setting *key, const void *values);
 
 #endif

@@ -10,6 +10,8 @@ static const setting_choice booleans[] = {
     {"off", false}, {"1", true},      {"0", false},  {0},
 };
 
+const setting_choice *const setting_booleans = booleans;
+
 static const setting_choice order_policies[] = {
     {"AnyOrder", POLICY_ANY},
     {"FifoOrder", POLICY_FIFO},

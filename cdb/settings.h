@@ -67,6 +67,8 @@ extern const setting channel_keys[];
 extern const setting event_keys[];
 extern const setting group_keys[];
 
+extern const setting_choice *const setting_booleans;
+
 extern const group_settings group_settings_default;
 
 /* What a channel with no file gets. */

@@ -104,8 +104,10 @@ static ncs_status check_new(const directory *all, const char *name, const settin
 
 ncs_status lifecycle_create(directory *all, const char *name, uint64_t id, channel **created) {
     runtime *service = all->service;
+    ncs_status status = cdb_prepare(service->tree, name);
+    if (status) return status;
     const settings *values = cdb_settings(service->tree, name);
-    ncs_status status = check_new(all, name, values);
+    status = check_new(all, name, values);
     if (status) return status;
 
     size_t length = strlen(name);

@@ -31,6 +31,8 @@ static void finish_channel(recovery *self) {
 static ncs_status restore_channel(recovery *self, uint64_t id, const ProtobufCMessage *message) {
     const Ncs__StoredChannel *record = (const void *)message;
     runtime *service = self->directory->service;
+    ncs_status status = cdb_prepare(service->tree, record->name);
+    if (status) return status == NCS_INVALID ? NCS_UNSUPPORTED : status;
     const settings *values = cdb_settings(service->tree, record->name);
     reliability now =
         record->keeps_events ? values->event_reliability : values->connection_reliability;
@@ -41,7 +43,7 @@ static ncs_status restore_channel(recovery *self, uint64_t id, const ProtobufCMe
                     "\"ncs destroy\"",
                     record->name, record->keeps_events ? "Event" : "Connection");
     channel *home = NULL;
-    ncs_status status = lifecycle_create(self->directory, record->name, id, &home);
+    status = lifecycle_create(self->directory, record->name, id, &home);
     if (status) return status == NCS_INVALID ? NCS_UNSUPPORTED : status;
     finish_channel(self);
     service->restoring = true;

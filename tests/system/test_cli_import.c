@@ -26,8 +26,11 @@ static json_t *only_line(site *s, outcome result) {
     return json_array_get(lines, 0);
 }
 
+/* The values alone, without the files that gave them. */
 static json_t *shown(site *s, const char *channel) {
-    return only_line(s, run_ncs(s, 0, "cdb", "show", channel, "--cdb", s->cdb, "--json"));
+    json_t *values = only_line(s, run_ncs(s, 0, "cdb", "show", channel, "--cdb", s->cdb, "--json"));
+    assert_int_equal(json_object_del(values, "Files"), 0);
+    return values;
 }
 
 static void every_attribute_is_carried_over_in_our_units(site *s) {

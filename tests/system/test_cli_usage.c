@@ -106,8 +106,9 @@ static void cdb_check_passes_a_good_tree(site *s) {
     assert_contains(run_ncs(s, 0, "cdb", "check", s->cdb).out,
                     "valid, with settings for 1 channel");
     setenv("NCS_CDB", s->cdb, 1);
-    assert_json(s, json_lines(s, run_ncs(s, 0, "cdb", "check", "--json").out),
-                "[{\"valid\": true, \"channels\": [\"fridge\"], \"problems\": []}]");
+    assert_json(
+        s, json_lines(s, run_ncs(s, 0, "cdb", "check", "--json").out),
+        "[{\"valid\": true, \"channels\": [\"fridge\"], \"patterns\": [], \"problems\": []}]");
 }
 
 static void cdb_check_lists_every_problem_with_its_line(site *s) {
@@ -139,8 +140,9 @@ static void cdb_show_gives_effective_values_and_the_service(site *s) {
     assert_string_equal(report_text(values, "Service"), "cryo");
 
     const char *table = run_ncs(s, 0, "cdb", "show", "fridge", "--cdb", s->cdb).out;
-    assert_contains(table, " 100ms (default: 2s)\n");
-    assert_contains(table, "\nEvents.Alarm.MaxProcessTime  1500ms\n");
+    table = squeezed(s, table);
+    assert_contains(table, " 100ms (default: 2s) channels/fridge.yaml\n");
+    assert_contains(table, "\nEvents.Alarm.MaxProcessTime 1500ms channels/fridge.yaml\n");
     assert_refused(s, 2, "\"fridge\"", "cdb", "show", "Fridge", "--cdb", s->cdb);
     assert_contains(run_ncs(s, 0, "cdb", "show", "fridge").err, "these are the defaults");
 }

@@ -25,8 +25,11 @@ static ncs_status print_json(const cdb *tree, const findings *found) {
     json_t *channels = json_array();
     for (size_t i = 0; i < cdb_channel_count(tree); i++)
         report_append_text(&channels, cdb_channel_name(tree, i));
-    return report_new(json_pack("{sb so sO}", "valid", found->count == 0, "channels", channels,
-                                "problems", found->messages));
+    json_t *patterns = json_array();
+    for (size_t i = 0; cdb_pattern(tree, i); i++)
+        report_append_text(&patterns, cdb_pattern(tree, i));
+    return report_new(json_pack("{sb so so sO}", "valid", found->count == 0, "channels", channels,
+                                "patterns", patterns, "problems", found->messages));
 }
 
 static ncs_status print_verdict(const char *folder, const cdb *tree) {
@@ -34,6 +37,9 @@ static ncs_status print_verdict(const char *folder, const cdb *tree) {
     buffer line = {0};
     buffer_printf(&line, "%s is valid, with settings for %zu channel%s", folder, count,
                   plural(count));
+    size_t patterns = 0;
+    while (cdb_pattern(tree, patterns)) patterns++;
+    if (patterns) buffer_printf(&line, " and %zu pattern%s", patterns, plural(patterns));
     size_t keys = cdb_key_count(tree);
     if (cdb_has_access(tree)) buffer_printf(&line, " and rights for %zu key%s", keys, plural(keys));
     ncs_status status = report_escape(&line);

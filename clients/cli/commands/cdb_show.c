@@ -41,30 +41,32 @@ static void format_value(buffer *cell, const json_t *row) {
 static const column columns[] = {
     {"SETTING", .key = "name"},
     {"VALUE", .format = format_value},
+    {"FILE", .key = "file"},
     {0},
 };
 
 /* A row for each value, with nested ones named as in Events.Alarm.MaxProcessTime. */
-static ncs_status add_rows(json_t *rows, const char *prefix, json_t *values, const json_t *usual) {
+static ncs_status add_rows(json_t *rows, const char *prefix, json_t *values, const json_t *usual,
+                           const json_t *files) {
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (values, key, value) {
         char name[2 * NAME_MAX_WORD];
         snprintf(name, sizeof name, "%s%s%s", prefix, *prefix ? "." : "", key);
         if (json_object_size(value) > 0) {
-            if (add_rows(rows, name, value, NULL)) return NCS_NO_MEMORY;
+            if (add_rows(rows, name, value, NULL, files)) return NCS_NO_MEMORY;
             continue;
         }
-        json_t *row = json_pack("{ss sO sO*}", "name", name, "effective", value, "usual",
-                                json_object_get(usual, key));
+        json_t *row = json_pack("{ss sO sO* sO*}", "name", name, "effective", value, "usual",
+                                json_object_get(usual, key), "file", json_object_get(files, name));
         if (json_array_append_new(rows, row) != 0) return fail_memory();
     }
     return NCS_OK;
 }
 
-static ncs_status print_table(json_t *values) {
+static ncs_status print_table(json_t *values, const json_t *files) {
     json_t *rows = json_array(), *usual = settings_to_json(&settings_default);
-    ncs_status status = rows && usual ? add_rows(rows, "", values, usual) : fail_memory();
+    ncs_status status = rows && usual ? add_rows(rows, "", values, usual, files) : fail_memory();
     if (!status) status = report_rows(columns, rows, false);
     json_decref(usual);
     json_decref(rows);
@@ -73,11 +75,16 @@ static ncs_status print_table(json_t *values) {
 
 static ncs_status show(const cdb *tree, const char *channel, bool json) {
     if (cdb_check_case(tree, channel)) return NCS_INVALID;
+    ncs_status status = cdb_prepare(tree, channel);
+    if (status) return status;
     json_t *values = settings_to_json(cdb_settings(tree, channel));
-    ncs_status status = NCS_OK;
-    if (json_object_set_new(values, "Service", json_string(cdb_service(tree, channel))) != 0)
+    json_t *files = cdb_origins(tree, channel);
+    if (!files ||
+        json_object_set_new(values, "Service", json_string(cdb_service(tree, channel))) != 0 ||
+        (json && json_object_set(values, "Files", files) != 0))
         status = fail_memory();
-    if (!status) status = json ? report_json(values) : print_table(values);
+    if (!status) status = json ? report_json(values) : print_table(values, files);
+    json_decref(files);
     json_decref(values);
     return status;
 }
@@ -89,8 +96,9 @@ int command_cdb_show(int argc, char **argv) {
     const usage syntax = {
         "ncs cdb show",
         .operands = "CHANNEL",
-        .about = "Shows every setting that a channel would get from a configuration tree, and the\n"
-                 "service that would host it. It reads the files, and asks no daemon.",
+        .about =
+            "Shows every setting that a channel would get from a configuration tree, the file\n"
+            "that gave it, and the service that would host the channel. It asks no daemon.",
         .example = "ncs cdb show fridge --cdb cdb",
         .flags = flags,
     };

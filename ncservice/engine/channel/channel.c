@@ -43,6 +43,8 @@ static policy order_of(const settings *values) {
 }
 
 ncs_status channel_check_settings(const channel *self, const cdb *tree) {
+    ncs_status status = cdb_prepare(tree, self->name);
+    if (status) return status;
     const settings *now = channel_settings(self), *next = cdb_settings(tree, self->name);
     const char *key = NULL;
     if (now->connection_reliability != next->connection_reliability) key = "ConnectionReliability";
