@@ -5,6 +5,7 @@
 
 #include "ncservice/engine/access.h"
 #include "ncservice/engine/channel/subscriber.h"
+#include "ncservice/engine/creation.h"
 #include "ncservice/engine/going_back.h"
 #include "ncservice/engine/lifecycle.h"
 #include "ncservice/engine/roles/consumer/consumer.h"
@@ -75,7 +76,7 @@ static ncs_status enter(directory *all, const connection *client, const Ncs__Att
     if (!status) status = access_check_attach(client, attach, kind);
     if (status) return status;
     if (kind == &watcher_role) return channel_find(all, attach->channel, home);
-    status = lifecycle_open(all, attach->channel, home);
+    status = creation_open(all, client, attach, home);
     if (!status && runtime_is_earlier_session(all->service, attach->session))
         lifecycle_begin_grace(*home);
     return status;

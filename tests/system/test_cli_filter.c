@@ -21,13 +21,14 @@ static void any_of_the_filters_lets_an_event_of_any_subscription_through(site *s
 
 static void count_is_exact_however_the_batches_fall(site *s) {
     site_start(s);
+    ncs_supplier *supplier = sensor(s);
     process *all = start_sub(s, "c", "--count=1300", "--json");
     process *one = start_sub(s, "c", "Sample", "--count=1300", "--json", "--filter=$number > 100");
     process *two = start_sub(s, "c", "--count=1300", "--json", "--filter=$number <= 50",
                              "--filter=$number > 250");
     process *const subs[] = {all, one, two};
     for (size_t i = 0; i < 3; i++) process_freeze(subs[i]);
-    send_samples(sensor(s), 1, 5000);
+    send_samples(supplier, 1, 5000);
     for (size_t i = 0; i < 3; i++) {
         process_thaw(subs[i]);
         json_t *events = printed_events(s, subs[i]);

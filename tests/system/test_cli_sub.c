@@ -15,7 +15,7 @@ static void json_has_every_part_of_the_event(site *s) {
                 " \"type\": \"fridge.TemperatureDataBlockEvent\", \"supplier\": \"ncs\","
                 " \"redelivered\": false, \"deliveries\": 1, \"header\": {}, \"data\": {},"
                 " \"body\": {\"absolute_diff\": 3.7, \"status\": \"OVERREF\"}}]");
-    assert_string_equal(process_err(sub), "ready\n");
+    assert_string_equal(process_err(sub), "ncs sub: created channel \"fridge\"\nready\n");
 }
 
 static void a_readable_event_is_one_inert_line(site *s) {
@@ -94,7 +94,8 @@ static void idle_ends_it_and_fails_only_short_of_the_count(site *s) {
 
 static void a_signal_ends_it_cleanly(site *s) {
     site_start(s);
-    process *endless = start_sub(s, "c"), *counting = start_sub(s, "c", "--count", "5");
+    process *counting = start_sub(s, "c", "--count", "5");
+    process *endless = start_sub(s, "c");
     process_signal(endless, SIGINT);
     assert_int_equal(process_wait(endless), 0);
     assert_string_equal(process_err(endless), "ready\n");

@@ -161,6 +161,11 @@ static void on_attached(call *done, ncs_status status, Ncs__Response **response)
     attachment_take_mark(self, answer->mark);
     snprintf(self->marked_by, sizeof self->marked_by, "%s", self->connection->service);
     self->created = answer->created;
+    if (answer->creation) {
+        self->created_channel = true;
+        self->is_configured = answer->creation->configured;
+        snprintf(self->near.text, sizeof self->near.text, "%s", answer->creation->near);
+    }
     self->trouble.status = NCS_OK;
     self->tried_last_location = false;
     self->last_heard = clock_steady();

@@ -102,6 +102,8 @@ struct attachment {
     Ncs__Mark mark;
     char marked_by[NAME_MAX_WORD + 1]; /* that service's name, as no other can judge the mark */
     int64_t created;
+    bool created_channel, is_configured; /* these and `near` are as in Ncs__Creation */
+    name_key near;
     const Ncs__ClientSettings *settings;
     Ncs__Response *settings_owner;
 };

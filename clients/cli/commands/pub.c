@@ -13,6 +13,7 @@
 #include "clients/cli/events/header.h"
 #include "clients/cli/events/property.h"
 #include "clients/cli/output/report.h"
+#include "clients/cli/support/hints.h"
 #include "clients/cli/support/lines.h"
 #include "clients/cli/support/stop.h"
 
@@ -54,7 +55,10 @@ static ncs_status open_supplier(publisher *self) {
         .name = self->asked.supplier_name,
         .timeout_ms = command_milliseconds(self->asked.wait),
     };
-    return ncs_supplier_open(self->client, self->asked.channel, &options, &self->supplier);
+    ncs_status status =
+        ncs_supplier_open(self->client, self->asked.channel, &options, &self->supplier);
+    if (!status) hint_at_creation(self->client, self->asked.channel);
+    return status;
 }
 
 static ncs_status encode_argument(publisher *self) {

@@ -15,7 +15,7 @@
 #include "clients/cli/commands/sub_exec.h"
 #include "clients/cli/commands/sub_options.h"
 #include "clients/cli/events/event_text.h"
-#include "clients/cli/support/catalog.h"
+#include "clients/cli/support/hints.h"
 #include "clients/cli/support/stop.h"
 
 /* The most events in a batch while --count is at least that far off. */
@@ -211,19 +211,6 @@ static size_t first_max_batch(const sub_options *asked) {
     return asked->count >= COUNTED_BATCH && asked->filters.count <= 1 ? COUNTED_BATCH : 1;
 }
 
-/* A misspelt type is no error, as it may yet be published, but it would leave the screen empty. */
-static void hint_at_misspellings(const subscriber *self) {
-    catalog known = {0};
-    if (!self->asked.types[0] || catalog_load(&known, self->client, self->asked.channel)) return;
-    for (char **name = self->asked.types; *name; name++) {
-        const ncs_type *type = NULL;
-        if (!strchr(*name, '*') && catalog_nearest(&known, *name) &&
-            catalog_find(&known, *name, &type) == NCS_NOT_FOUND)
-            command_say("note: %s", ncs_last_error());
-    }
-    catalog_free(&known);
-}
-
 static ncs_status become_ready(const subscriber *self) {
     ncs_status status = ncs_consumer_ready(self->consumer);
     if (status != NCS_CONFLICT || !self->asked.durable || self->asked.resubscribe) return status;
@@ -269,10 +256,11 @@ static ncs_status start(subscriber *self) {
     if (!status) status = stop_on_signals(self->client);
     if (!status)
         status = ncs_consumer_open(self->client, asked->channel, &options, &self->consumer);
+    if (!status) hint_at_creation(self->client, asked->channel);
     if (!status && asked->exec) status = sub_exec_open(&self->exec, self->consumer);
     if (!status) status = subscribe_to_all(self);
     if (status) return status;
-    hint_at_misspellings(self);
+    hint_at_types(self->client, asked->channel, asked->types);
     return become_ready(self);
 }
 

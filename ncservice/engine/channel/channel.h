@@ -3,6 +3,8 @@
 #ifndef ENGINE_CHANNEL_H
 #define ENGINE_CHANNEL_H
 
+#include "base/identity.h"
+#include "base/name.h"
 #include "ncservice/engine/backlog/queue.h"
 #include "ncservice/engine/channel/keep_last.h"
 #include "ncservice/engine/channel/known_types.h"
@@ -38,6 +40,8 @@ typedef struct channel {
     runtime *service;
     char *name;
     int64_t created;
+    identity creator; /* the supplier or consumer whose opening created it, if any */
+    name_key near;    /* a configured name that the creator may have meant, or empty */
 
     backlog backlog;
     uint64_t accepted,

@@ -152,6 +152,12 @@ ncs_status member_confirm_attach(const member *self, const Ncs__Request *request
     attached->generation = self->channel->directory->tombstones.generation;
     Ncs__Mark mark = mark_now(self->channel, member_is_awaiting(self));
     attached->mark = &mark;
+    Ncs__Creation creation = NCS__CREATION__INIT;
+    if (!request->attach->session && identity_equal(&self->identity, &self->channel->creator)) {
+        creation.configured = cdb_is_configured(self->channel->service->tree, self->channel->name);
+        creation.near = self->channel->near.text;
+        attached->creation = &creation;
+    }
     attached->settings = channel_client_settings(self->channel);
     if (!attached->settings) return fail_memory();
     Ncs__Response response = response_with(request->id, 0, NCS_OK);

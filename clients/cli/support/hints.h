@@ -1,0 +1,15 @@
+/* Notes on standard error about names that may not be what the user meant. Where the daemons
+ * cannot be asked, a note is shorter or left out. */
+#ifndef CLI_SUPPORT_HINTS_H
+#define CLI_SUPPORT_HINTS_H
+
+#include <ncs.h>
+
+/* Says so if the client's supplier or consumer created the channel, and names a near one. */
+void hint_at_creation(ncs_client *client, const char *channel);
+
+/* Notes each of `types`, which ends with NULL, that the channel has not seen and that is another
+ * channel's name or near a known type's. */
+void hint_at_types(ncs_client *client, const char *channel, char *const *types);
+
+#endif
