@@ -74,6 +74,7 @@ engine_PARTS := engine cdb schemas base
 filter_PARTS := engine schemas base
 client_PARTS := client engine transport cdb schemas base
 monitor_PARTS := monitor $(client_PARTS)
+cli_PARTS := cli $(client_PARTS)
 
 PUBLIC_FOLDERS := base/include schemas/include clients/c/include
 PUBLIC_HEADERS := $(foreach folder,$(PUBLIC_FOLDERS),\

@@ -260,14 +260,12 @@ static ncs_status put_opaque(buffer *out, const ncs_type *type, const json_t *va
                 ncs_type_name(type));
 }
 
-static ncs_status fail_syntax(const json_error_t *error) {
+static ncs_status fail_syntax(const json_error_t *error, const char *text, size_t length) {
     enum json_error_code code = json_error_code(error);
     /* jansson leaves the text empty on some of its failed allocations. */
     if (code == json_error_out_of_memory || !*error->text) return fail_memory();
     if (code == json_error_stack_overflow) return fail_depth();
-    /* It holds integers as int64, and refuses a larger one rather than rounding it. */
-    bool overflow = code == json_error_numeric_overflow && strstr(error->text, "integer");
-    const char *remedy = overflow ? "; put an integer this large in quotes" : "";
+    const char *remedy = json_syntax_remedy(error, text, length);
     if (error->line > 1)
         return fail(NCS_INVALID, "malformed JSON at line %d, column %d: %s%s", error->line,
                     error->column, error->text, remedy);
@@ -285,7 +283,7 @@ ncs_status ncs_body_from_json(const ncs_type *type, const char *json, size_t len
     json_error_t error = {0};
     json_t *value = json_loadb(json + mark, length - mark,
                                JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
-    if (!value) return fail_syntax(&error);
+    if (!value) return fail_syntax(&error, json + mark, length - mark);
     buffer out = {0};
     ncs_status status = type_root(type) ? put_message(&out, type_root(type), value, NULL, 1)
                                         : put_opaque(&out, type, value);

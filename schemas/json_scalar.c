@@ -1,8 +1,11 @@
 /* JSON values read as protobuf's numbers, booleans, enums and map keys. */
 #include "schemas/json_scalar.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
+#include <strings.h>
 
 #include "base/macros.h"
 #include "base/text.h"
@@ -193,4 +196,22 @@ ncs_status scalar_from_key(const model_field *field, const char *key, const fiel
     return fail(NCS_INVALID, "field %s: the key must be %s%s", field_path_format(path).text,
                 boolean ? "true or false" : describe_range(field),
                 boolean ? "" : ", with no leading zeros");
+}
+
+const char *json_syntax_remedy(const json_error_t *error, const char *text, size_t length) {
+    /* jansson holds integers as int64, and refuses a larger one rather than rounding it. */
+    if (json_error_code(error) == json_error_numeric_overflow && strstr(error->text, "integer"))
+        return "; put an integer this large in quotes";
+    if (!strstr(error->text, "invalid token")) return "";
+    /* It stops after a word, or after the sign before one. */
+    size_t start = MIN((size_t)error->position, length), end = start;
+    while (start > 0 && isalpha((unsigned char)text[start - 1])) start--;
+    while (end < length && isalpha((unsigned char)text[end])) end++;
+    static const char *const words[] = {"NaN", "Inf", "Infinity"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (end - start == strlen(words[i]) && !strncasecmp(text + start, words[i], end - start))
+            return "; JSON has no such number, so put it in quotes: \"NaN\", \"Infinity\" or "
+                   "\"-Infinity\"";
+    }
+    return "";
 }

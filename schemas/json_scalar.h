@@ -16,6 +16,9 @@ ncs_status scalar_from_json(const model_field *field, const json_t *value, const
 ncs_status scalar_from_key(const model_field *field, const char *key, const field_path *path,
                            uint64_t *bits);
 
+/* What to do about a number that jansson refused in `text`, starting with "; ". Otherwise "". */
+const char *json_syntax_remedy(const json_error_t *error, const char *text, size_t length);
+
 /* Sets the error "field a.b: expected <wanted>, not <value>". */
 void scalar_explain(const field_path *path, const char *wanted, const json_t *value);
 #define fail_value(path, wanted, value) (scalar_explain(path, wanted, value), NCS_INVALID)

@@ -3,10 +3,11 @@
 
 #include <strings.h>
 
+#include "base/clock.h"
 #include "base/macros.h"
-#include "base/units.h"
 #include "clients/cli/support/command.h"
 #include "clients/cli/support/filter_flag.h"
+#include "clients/cli/support/typed_time.h"
 
 /* The second name of each is the one that DiscardPolicy has for it. */
 static ncs_status parse_discard(sub_options *asked, const char *word) {
@@ -30,14 +31,17 @@ static ncs_status parse_discard(sub_options *asked, const char *word) {
 }
 
 static ncs_status parse_from(sub_options *asked, const char *word) {
+    typed_time time = {0};
     if (!strcasecmp(word, "start"))
         asked->from = NCS_FROM_START;
     else if (!strcasecmp(word, "last"))
         asked->from = NCS_FROM_LAST;
-    else if (!parse_time(word, &asked->from_time))
+    else if (!typed_time_parse(word, clock_utc(), &time))
         asked->from = NCS_FROM_TIME;
     else
         return fail(NCS_INVALID, "--from takes start, last or a time: %s", ncs_last_error());
+    asked->from_time = time.utc;
+    if (time.is_assumed) typed_time_say("--from", word, time.utc);
     return NCS_OK;
 }
 
@@ -77,7 +81,8 @@ bool sub_options_parse(sub_options *asked, int argc, char **argv, int *exit_stat
         {"group", FLAG_STRING, &asked->group, "NAME",
          .help = "share the events with the other workers of this group"},
         {"from", FLAG_STRING, &from, "WHEN",
-         .help = "earlier events first: start or an RFC 3339 time (Retention), last (KeepLast)"},
+         .help =
+             "earlier events first: start, -5min, 03:12 or a date (Retention), last (KeepLast)"},
         {"after", FLAG_COUNT, &asked->after, "POSITION", .positive = true,
          .help = "start just after the event whose JSON had this position"},
         {"exec", FLAG_STRING, &asked->exec, "COMMAND",

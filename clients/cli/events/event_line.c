@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "clients/cli/events/header.h"
+#include "schemas/json_scalar.h"
 
 /* Those from "channel" on describe an earlier delivery or a dead letter, and are not published. */
 static const char *const keys[] = {"type",        "domain",  "name",     "header",     "data",
@@ -24,9 +25,8 @@ static ncs_status parse(const char *text, size_t length, json_t **parsed) {
     if (*parsed) return fail(NCS_INVALID, "an event is a JSON object, as in {\"type\": \"Door\"}");
     enum json_error_code code = json_error_code(&error);
     if (code == json_error_out_of_memory || !*error.text) return fail_memory();
-    bool overflow = code == json_error_numeric_overflow && strstr(error.text, "integer");
     return fail(NCS_INVALID, "malformed JSON at column %d: %s%s", error.column, error.text,
-                overflow ? "; put an integer this large in quotes" : "");
+                json_syntax_remedy(&error, text, length));
 }
 
 static ncs_status check_key(const char *key) {
