@@ -33,11 +33,13 @@ const char *ncs_last_error(void) {
 const char *ncs_status_name(ncs_status status) {
 #define NAME(constant) [constant] = #constant
     static const char *const names[] = {
-        NAME(NCS_OK),          NAME(NCS_INVALID),     NAME(NCS_NO_MEMORY),   NAME(NCS_SYSTEM),
-        NAME(NCS_UNREACHABLE), NAME(NCS_TIMEOUT),     NAME(NCS_INTERRUPTED), NAME(NCS_NOT_FOUND),
-        NAME(NCS_CONFLICT),    NAME(NCS_LIMIT),       NAME(NCS_TOO_LARGE),   NAME(NCS_FULL),
-        NAME(NCS_CLOSED),      NAME(NCS_UNSUPPORTED), NAME(NCS_PROTOCOL),    NAME(NCS_BUSY),
-        NAME(NCS_DENIED),
+        NAME(NCS_OK),          NAME(NCS_INVALID),     NAME(NCS_NO_MEMORY),
+        NAME(NCS_SYSTEM),      NAME(NCS_UNREACHABLE), NAME(NCS_TIMEOUT),
+        NAME(NCS_INTERRUPTED), NAME(NCS_NOT_FOUND),   NAME(NCS_CONFLICT),
+        NAME(NCS_LIMIT),       NAME(NCS_TOO_LARGE),   NAME(NCS_FULL),
+        NAME(NCS_CLOSED),      NAME(NCS_UNSUPPORTED), NAME(NCS_PROTOCOL),
+        NAME(NCS_BUSY),        NAME(NCS_DENIED),      NAME(NCS_REQUEST_FAILED),
+        NAME(NCS_NOT_BEGUN),   NAME(NCS_MAYBE_BEGUN),
     };
 #undef NAME
     return (size_t)status < sizeof names / sizeof *names ? names[status] : "NCS_UNKNOWN";

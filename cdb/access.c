@@ -12,12 +12,13 @@
 /* Patterns take some 400 bytes each, and a file of 1 MiB could hold half a million. */
 enum { MAX_PATTERNS = 50000 };
 
-/* The first four are in the order of the bits of `right`. */
+/* The first five are in the order of the bits of `right`. */
 enum {
     PUBLISH,
     SUBSCRIBE,
     ADMIN,
     READ,
+    RESPOND,
     REGISTER,
     DURABLE,
     GROUPS,
@@ -25,8 +26,9 @@ enum {
     PUBLIC_KEY = GRANT_COUNT,
     FIELD_COUNT
 };
-static const char *const fields[FIELD_COUNT + 1] = {"Publish",  "Subscribe", "Admin",  "Read",
-                                                    "Register", "Durable",   "Groups", "PublicKey"};
+static const char *const fields[FIELD_COUNT + 1] = {"Publish", "Subscribe", "Admin",
+                                                    "Read",    "Respond",   "Register",
+                                                    "Durable", "Groups",    "PublicKey"};
 
 typedef struct grant {
     address *patterns;
@@ -223,7 +225,7 @@ static bool grant_covers(const grant *granted, const address *target) {
 ncs_status listed_key_check_right(const listed_key *self, right rights, const char *channel) {
     address target = address_of(channel);
     const char *lacking = "any right";
-    for (unsigned i = PUBLISH; i <= READ; i++) {
+    for (unsigned i = PUBLISH; i <= RESPOND; i++) {
         if ((rights & 1U << i) && grant_covers(&self->grants[i], &target)) return NCS_OK;
         if (rights == 1U << i) lacking = fields[i];
     }

@@ -7,8 +7,9 @@ typedef enum right {
     RIGHT_SUBSCRIBE = 2,
     RIGHT_ADMIN = 4,
     RIGHT_READ = 8,
+    RIGHT_RESPOND = 16,
     RIGHT_SEE_EVENTS = RIGHT_SUBSCRIBE | RIGHT_READ, /* either of them */
-    RIGHT_ANY = 15, /* which is enough to see the channel in listings */
+    RIGHT_ANY = 31, /* which is enough to see the channel in listings */
 } right;
 
 /* The names that access.yaml can reserve for keys. */

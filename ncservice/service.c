@@ -85,6 +85,9 @@ static void on_frame(void *user, peer *from, blob *frame) {
         peer_dismiss(from, fail(NCS_UNREACHABLE, "this instance is standing by"));
         return;
     }
+    /* A client bounds our clock by the answer to a hello or a ping, so that must be read after it.
+     */
+    if (!from->owner || frame_is_heartbeat(frame)) self->now = read_clocks();
     connection *added = engine_receive(self->engine, from, from->owner, frame, self->now);
     if (added) from->owner = added;
 }

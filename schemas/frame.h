@@ -25,6 +25,7 @@ enum {
     MAX_SUBSCRIPTIONS = 4096,
     MAX_FILTERS = 256,
     MAX_PRIORITY = 32767,
+    MAX_OPEN_REQUESTS = 256, /* that one supplier has made, and that have no outcome yet */
 };
 
 typedef enum frame_kind {

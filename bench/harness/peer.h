@@ -39,6 +39,11 @@ struct peer {
      * mount.h, one at a time, and any loss that the system reports to shared_fail. */
     ncs_status (*open_consumer)(const bench_run *run, consumer_count *counter);
 
+    /* For the case "request". The responder answers each request with its body, and returns once it
+     * is ready. `request` follows open_supplier, and passes the reply to count_body. */
+    ncs_status (*open_responder)(const bench_run *run);
+    ncs_status (*request)(const void *body, size_t size, consumer_count *counter);
+
     /* NULL if the end of the process is enough. */
     void (*close)(void);
 };

@@ -7,6 +7,7 @@
 extern const method throughput_method;
 extern const method replication_method;
 extern const method latency_method;
+extern const method request_method;
 extern const method backlog_method;
 extern const method restart_method;
 extern const method channel_names_method;

@@ -125,6 +125,30 @@ static ncs_status open_consumer(const bench_run *run, consumer_count *counter) {
     return result ? nats_checked(result, "subscribe") : flush();
 }
 
+static void on_request(natsConnection *from, natsSubscription *on, natsMsg *message, void *shared) {
+    (void)on;
+    natsStatus status = natsConnection_Publish(
+        from, natsMsg_GetReply(message), natsMsg_GetData(message), natsMsg_GetDataLength(message));
+    if (status) shared_fail(shared, "cannot reply: %s", natsStatus_GetText(status));
+    natsMsg_Destroy(message);
+}
+
+static ncs_status open_responder(const bench_run *run) {
+    ncs_status status = open_connection(run);
+    if (status) return status;
+    natsStatus result =
+        natsConnection_Subscribe(&subscription, connection, BENCH_CHANNEL, on_request, run->shared);
+    return result ? nats_checked(result, "subscribe") : flush();
+}
+
+static ncs_status request(const void *body, size_t size, consumer_count *counter) {
+    natsMsg *reply = NULL;
+    natsStatus status =
+        natsConnection_Request(&reply, connection, BENCH_CHANNEL, body, (int)size, PEER_TIMEOUT_MS);
+    if (!status) on_message(connection, NULL, reply, counter);
+    return nats_checked(status, "make a request");
+}
+
 static void close_connection(void) {
     natsSubscription_Destroy(subscription);
     natsConnection_Destroy(connection);
@@ -138,6 +162,8 @@ const peer nats_peer = {
     .publish = publish,
     .flush = flush,
     .open_consumer = open_consumer,
+    .open_responder = open_responder,
+    .request = request,
     .close = close_connection,
 };
 

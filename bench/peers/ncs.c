@@ -169,6 +169,32 @@ static ncs_status open_consumer(const bench_run *run, consumer_count *counter) {
     return status ? status : ncs_consumer_ready(consumer);
 }
 
+/* A reply that cannot be set reaches the requester as an error. */
+static void on_request(const ncs_event *event, void *user) {
+    (void)user;
+    size_t size = 0;
+    const void *body = ncs_event_bytes(event, &size);
+    ncs_event_reply_bytes(event, ncs_event_type(event), body, size);
+}
+
+static ncs_status open_responder(const bench_run *run) {
+    ncs_consumer_options options = {.size = sizeof options, .respond = 1};
+    ncs_consumer *responder = NULL;
+    ncs_status status = ncs_client_open(run->endpoint, NULL, &client);
+    if (!status) status = ncs_consumer_open(client, BENCH_CHANNEL, &options, &responder);
+    if (!status) status = ncs_subscribe_bytes(responder, TYPE_NAME, on_request, NULL, NULL);
+    return status ? status : ncs_consumer_ready(responder);
+}
+
+static ncs_status request(const void *body, size_t size, consumer_count *counter) {
+    const ncs_event *reply = NULL;
+    ncs_status status =
+        ncs_request_bytes(supplier, type, body, size, NULL, PEER_TIMEOUT_MS, &reply);
+    if (!status) on_event(reply, counter);
+    ncs_event_release(&reply);
+    return status;
+}
+
 static void close_client(void) {
     ncs_client_close(&client);
     ncs_type_release(&type);
@@ -176,7 +202,8 @@ static void close_client(void) {
 
 #define CLIENT_CALLS                                                                               \
     .start = start, .open_supplier = open_supplier, .publish_typed = publish_typed,                \
-    .flush = flush, .open_consumer = open_consumer, .close = close_client
+    .flush = flush, .open_consumer = open_consumer, .close = close_client,                         \
+    .open_responder = open_responder, .request = request
 
 const peer ncs_peer = {"ncs", CLIENT_CALLS, .publish = publish};
 const peer ncs_one_peer = {"ncs-one", CLIENT_CALLS, .publish = publish};

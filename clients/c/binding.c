@@ -24,8 +24,8 @@ ncs_status ncs_envelope_open(const void *bytes, size_t size, ncs_envelope **open
         return status;
     }
     const envelope *own = &self->owner;
-    self->shown =
-        (ncs_envelope){own->name, own->header, own->header_count, own->data, own->data_count};
+    self->shown = (ncs_envelope){own->name, own->header,     own->header_count,
+                                 own->data, own->data_count, own->message && own->message->command};
     *opened = &self->shown;
     return NCS_OK;
 }

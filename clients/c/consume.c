@@ -2,6 +2,7 @@
 #include "cdb/settings.h"
 #include "clients/c/consumer/consumer.h"
 #include "clients/c/consumer/held_event.h"
+#include "clients/c/reply.h"
 
 /* A consumer's choice reaches the service as a number. */
 _Static_assert((int)NCS_DISCARD_SOONEST_DEADLINE == (int)POLICY_DEADLINE,
@@ -38,6 +39,10 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
                     "a worker takes no `max_deliveries`; set MaxDeliveries for its group");
     if (chosen.max_deliveries && chosen.watch)
         return fail(NCS_INVALID, "a watcher takes no `max_deliveries`, as it is owed nothing");
+    if (chosen.respond && (chosen.durable || chosen.group || chosen.watch || chosen.from ||
+                           chosen.after || chosen.max_deliveries || chosen.max_events))
+        return fail(NCS_INVALID, "a responder takes none of `durable`, `group`, `watch`, `from`, "
+                                 "`after`, `max_deliveries` and `max_events`");
     if ((unsigned)chosen.acknowledgement > NCS_ACK_EXPLICIT)
         return fail(NCS_INVALID, "%d is no ncs_acknowledgement", (int)chosen.acknowledgement);
     client_enter(client);
@@ -103,12 +108,18 @@ static ncs_status receive(ncs_consumer *consumer, int timeout_ms, held_choice ch
     attachment_enter(&consumer->base);
     call_deadline deadline = client_deadline(consumer->base.client, timeout_ms);
     ncs_status status = NCS_OK;
+    if (consumer->base.responds) most = 1; /* a request must not wait for others */
     while (!status && *count < most) {
         events[*count] = held_event_take(&consumer->dispatch, &choice);
-        if (events[*count])
-            ++*count;
-        else
+        if (!events[*count]) {
             status = dispatch_await(&consumer->dispatch, &deadline);
+        } else if (event_may_begin(events[*count])) {
+            ++*count;
+        } else {
+            client_unlock(consumer->base.client);
+            ncs_event_release(&events[*count]);
+            client_lock(consumer->base.client);
+        }
     }
     attachment_leave(&consumer->base);
     return *count ? NCS_OK : status;
@@ -136,6 +147,11 @@ void ncs_event_release(const ncs_event **event) {
 }
 
 void ncs_events_release(const ncs_event **events, size_t count) {
+    for (size_t i = 0; events && i < count; i++) {
+        if (!events[i] || !events[i]->is_reply) continue;
+        reply_free(events[i]);
+        events[i] = NULL;
+    }
     for (size_t first = 0, end = 0; events && first < count; first = end + 1) {
         end = first;
         while (end < count && events[end]) end++;

@@ -21,6 +21,8 @@ ncs_status access_check_attach(const connection *client, const Ncs__Attach *atta
                                const role *kind) {
     if (kind->kind == KIND_SUPPLIER)
         return connection_check_right(client, RIGHT_PUBLISH, attach->channel);
+    if (kind->kind == KIND_RESPONDER)
+        return connection_check_right(client, RIGHT_RESPOND, attach->channel);
     if (kind == &worker_role)
         return check_consumer(client, attach->channel, RESERVED_GROUP, attach->consumer->group, "");
     return check_consumer(client, attach->channel, RESERVED_DURABLE, attach->consumer->durable, "");
@@ -31,6 +33,8 @@ ncs_status access_check_place(const connection *client, const member *place) {
     const char *name = place->channel->name;
     if (place->role->kind == KIND_SUPPLIER)
         return connection_check_right(client, RIGHT_PUBLISH, name);
+    if (place->role->kind == KIND_RESPONDER)
+        return connection_check_right(client, RIGHT_RESPOND, name);
     const group *joined =
         place->role == &worker_role ? OWNER_OF(place, worker, consumer.base.member)->group : NULL;
     if (joined) return check_consumer(client, name, RESERVED_GROUP, group_name(joined), "");

@@ -11,6 +11,7 @@
 #include "ncservice/engine/roles/consumer/consumer_role.h"
 #include "ncservice/engine/roles/consumer/durable.h"
 #include "ncservice/engine/roles/group/worker_role.h"
+#include "ncservice/engine/roles/responder.h"
 #include "ncservice/engine/roles/supplier.h"
 #include "ncservice/engine/roles/watcher.h"
 
@@ -37,7 +38,7 @@ static ncs_status make_place(channel *home, const connection *client, member_kin
     const settings *values = channel_settings(home);
     int64_t limit = supplies ? values->max_suppliers : values->max_consumers, count = 0;
     if (!limit) return NCS_OK;
-    bool read_only = !supplies && access_is_read_only(client, home);
+    bool read_only = kind == KIND_CONSUMER && access_is_read_only(client, home);
     LIST_EACH (each, &home->by_kind[kind], member, in_channel) count += competes(each, read_only);
     LIST_EACH (each, &home->by_kind[kind], member, in_channel) {
         if (count < limit || each->connection || !competes(each, read_only)) continue;
@@ -125,6 +126,7 @@ static ncs_status admit(directory *all, connection *client, const Ncs__Request *
 
 static const role *role_for(const Ncs__Attach *attach) {
     if (attach->role_case != NCS__ATTACH__ROLE_CONSUMER) return &supplier_role;
+    if (attach->consumer->respond) return &responder_role;
     if (attach->consumer->watch) return &watcher_role;
     return *attach->consumer->group ? &worker_role : &consumer_role;
 }

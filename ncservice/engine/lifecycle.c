@@ -44,7 +44,7 @@ static void written_scratch(store_client *writes, bool succeeded, bool partial) 
 static void source_ended(backlog *events, uint32_t source_id, bool finished) {
     const channel *home = OWNER_OF(events, channel, backlog);
     LIST_EACH (each, &events->queues, queue, in_backlog) queue_forget_source(each, source_id);
-    for (member_kind kind = KIND_CONSUMER; kind <= KIND_WATCHER; kind++)
+    for (member_kind kind = KIND_CONSUMER; kind < KIND_COUNT; kind++)
         LIST_EACH (each, &home->by_kind[kind], member, in_channel)
             each->role->source_ended(each, source_id, finished);
 }
@@ -132,6 +132,7 @@ ncs_status lifecycle_create(directory *all, const char *name, uint64_t id, chann
     lost_init(&home->lost);
     list_init(&home->groups);
     list_init(&home->dead_letters);
+    list_init(&home->commands.waiting);
     for (int i = 0; i < KIND_COUNT; i++) list_init(&home->by_kind[i]);
 
     const engine_host *host = &service->host;

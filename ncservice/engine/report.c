@@ -245,6 +245,27 @@ static json_t *report_space(const backlog *subject) {
                      report_budget(disk_share_limit(subject)));
 }
 
+static json_t *report_responder(const responder *one) {
+    return merge(report_member(&one->member),
+                 json_pack("{sb sb sI sI sI so}", "ready", one->ready, "suspended", one->suspended,
+                           "capacity", (json_int_t)one->capacity, "pending",
+                           (json_int_t)one->holding, "answered", (json_int_t)one->answered,
+                           "subscriptions", report_subscriptions(json_array(), &one->selector)));
+}
+
+static json_t *report_commands(const channel *subject) {
+    json_t *responders = json_array();
+    LIST_EACH (each, &subject->by_kind[KIND_RESPONDER], responder, member.in_channel)
+        responders = append(responders, report_responder(each));
+    const uint64_t *counts = subject->commands.outcomes;
+    return json_pack("{so s{sI sI sI sI sI}}", "responders", responders, "requests", "waiting",
+                     (json_int_t)subject->commands.waiting_count, "replied",
+                     (json_int_t)counts[NCS__REPLY__KIND__REPLIED], "failed",
+                     (json_int_t)counts[NCS__REPLY__KIND__FAILED], "not_begun",
+                     (json_int_t)counts[NCS__REPLY__KIND__NOT_BEGUN], "maybe_begun",
+                     (json_int_t)counts[NCS__REPLY__KIND__MAYBE_BEGUN]);
+}
+
 json_t *report_members(const channel *subject) {
     json_t *types = json_array(), *suppliers = json_array(), *consumers = json_array();
     TABLE_EACH (each, &subject->types.by_name, const known_type, in_table)
@@ -254,7 +275,7 @@ json_t *report_members(const channel *subject) {
     LIST_EACH (each, &subject->by_kind[KIND_CONSUMER], consumer, base.member.in_channel)
         if (is_listed(each)) consumers = append(consumers, report_consumer(each));
     return merge(merge(merge(report_summary(subject), report_outcomes(subject)),
-                       report_space(&subject->backlog)),
+                       merge(report_space(&subject->backlog), report_commands(subject))),
                  json_pack("{sf sb sI so so so so}", "pacing_interval",
                            seconds(channel_settings(subject)->pacing_interval), "persistent",
                            subject->backlog.keeps_events, "watchers",

@@ -16,6 +16,7 @@ declare -A peers=(
     [one-to-one]='ncs-tcp redis-unix nats-batched cyclone'
     [one-to-eight]='ncs-tcp redis-unix nats-batched cyclone'
     [latency]='ncs-tcp redis-unix cyclone zeromq'
+    [request]='ncs-tcp nats'
     [large-64k]='ncs-tcp redis-unix cyclone'
     [large-1m]='ncs-tcp redis-unix cyclone'
     [frames]='ncs-borrowed ncs-tcp relay'

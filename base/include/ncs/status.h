@@ -31,6 +31,10 @@ typedef enum ncs_status {
     NCS_PROTOCOL = 14,    /* the peer sent something malformed */
     NCS_BUSY = 15,        /* the answer is not known yet; ask again */
     NCS_DENIED = 16,      /* a key is missing or wrong, or access.yaml does not grant this */
+    /* Only the calls of <ncs/request.h> give these three. */
+    NCS_REQUEST_FAILED = 17, /* the responder answered with an error */
+    NCS_NOT_BEGUN = 18,      /* no responder has begun the request, and none ever will */
+    NCS_MAYBE_BEGUN = 19,    /* no answer came, and a responder may have begun the request */
 } ncs_status;
 
 /* Timeouts are milliseconds. As an argument, 0 does not wait. In options, where 0 means the

@@ -22,6 +22,8 @@ typedef struct bundle {
     blob *batch;             /* with a reference once it is held */
     ack_hold *holds;         /* by item, once it is held */
     char *log_line;          /* for IntegrationLogs when its one held item is handled, or NULL */
+    int64_t begin_by;        /* as in an event: not 0 if its one item is a request */
+    verdict answer;          /* to that */
     ncs_bundle_item items[]; /* and after them their positions */
 } bundle;
 
@@ -72,7 +74,7 @@ static ncs_status fill(dispatch *from, uint32_t most, bundle **filled) {
     if (!event) return NCS_OK;
     const inbox_item *delivery = from->turn.delivery;
     const route *first = event->route;
-    most = goes_alone(delivery, first) ? 1 : MIN(most, delivery->left);
+    most = event->begin_by || goes_alone(delivery, first) ? 1 : MIN(most, delivery->left);
     bundle *self = *filled = malloc(sizeof *self + most * (sizeof *self->items + sizeof(uint64_t)));
     if (!self) return fail_memory();
     *self = (bundle){.lent = {.items = self->items,
@@ -81,6 +83,7 @@ static ncs_status fill(dispatch *from, uint32_t most, bundle **filled) {
                               .deliveries = ncs_event_deliveries(event)},
                      .source = event->source,
                      .key = event_key_of(event),
+                     .begin_by = event->begin_by,
                      .batch = delivery->batch};
     self->key.sequence = delivery->base;
     do {
@@ -89,6 +92,10 @@ static ncs_status fill(dispatch *from, uint32_t most, bundle **filled) {
         event = self->lent.count < most ? dispatch_peek(from) : NULL;
     } while (event && event->route->max_process_time == first->max_process_time);
     return NCS_OK;
+}
+
+static bool is_too_late(const bundle *self) {
+    return self->begin_by && clock_steady() >= self->begin_by;
 }
 
 ncs_status bundle_lend(bundle_lender *lender, uint32_t most, ncs_bundle **lent) {
@@ -101,7 +108,7 @@ ncs_status bundle_lend(bundle_lender *lender, uint32_t most, ncs_bundle **lent) 
         status = fill(from, most, &self);
         client_lock(base->client);
         /* A change that came while it was being filled could not recall it. */
-        if (self && !dispatch_is_outdated(from)) {
+        if (self && !dispatch_is_outdated(from) && !is_too_late(self)) {
             self->lender = lender;
             self->limit = timing_begin(from->timing, route_at(self, 0));
             attachment_retain(base);
@@ -133,8 +140,44 @@ ncs_status ncs_bundle_keep_body(const ncs_bundle *lent, uint32_t index, ncs_buff
                             item->end - item->body, kept);
 }
 
+bool ncs_bundle_begin(ncs_bundle *lent) {
+    bundle *self = OWNER_OF(lent, bundle, lent);
+    if (!is_too_late(self)) return true;
+    verdict_clear(&self->answer);
+    self->answer = (verdict){NCS_OUTCOME_REJECT, .too_late = true};
+    return false;
+}
+
+ncs_status ncs_bundle_reply(ncs_bundle *lent, const ncs_type *type, const void *body, size_t size) {
+    REQUIRE(lent);
+    bundle *self = OWNER_OF(lent, bundle, lent);
+    if (!self->begin_by)
+        return fail(NCS_INVALID, "only a consumer that was opened with `respond` can reply");
+    return answers_draft(&self->answer, type, body, size);
+}
+
+/* What the binding says of a request counts, unless that is just that it was handled. */
+static const verdict *verdict_on(const bundle *self, const verdict *said) {
+    return self->answer.too_late || !said->outcome ? &self->answer : said;
+}
+
+/* Only the binding's own thread may do this, as it is the one that sets the answer. */
+static void settle_request(bundle *self, const verdict *said) {
+    event_key key = key_at(self, 0);
+    dispatch_fail(self->lender->from, &key, verdict_on(self, said));
+    self->settled = 1;
+}
+
+void bundle_settle_own(bundle_lender *lender) {
+    bundle *self = OWNER_OF(lender->out, bundle, lent);
+    if (self->begin_by)
+        settle_request(self, &(verdict){0});
+    else
+        dispatch_settle(lender->from, 1);
+}
+
 void bundle_note_progress(bundle_lender *lender) {
-    if (!lender->out) return;
+    if (!lender->out || lender->from->base->responds) return;
     bundle *self = OWNER_OF(lender->out, bundle, lent);
     uint32_t done = __atomic_load_n(&self->lent.done, __ATOMIC_ACQUIRE);
     done = MAX(MIN(done, self->lent.count), self->settled);
@@ -144,6 +187,7 @@ void bundle_note_progress(bundle_lender *lender) {
 }
 
 void bundle_recall(bundle_lender *lender) {
+    if (lender->from->base->responds) return;
     if (lender->out) __atomic_store_n(&lender->out->stop, 1, __ATOMIC_RELEASE);
     bundle_note_progress(lender);
 }
@@ -184,6 +228,7 @@ static void finish_held(bundle *self) {
     blob_release(self->batch);
     free(self->holds);
     free(self->log_line);
+    verdict_clear(&self->answer);
     free(self);
 }
 
@@ -199,7 +244,11 @@ static void finish(ncs_bundle **lent, const verdict *said) {
     }
     take_back(self,
               __atomic_load_n(&self->lent.done, __ATOMIC_ACQUIRE) || (said && !said->outcome));
-    if (said && self->settled < self->lent.count) {
+    if (self->begin_by) {
+        verdict unfinished = {NCS_OUTCOME_PUT_BACK, .reason = "the responder did not finish it"};
+        settle_request(self, self->lent.done ? &(verdict){0} : said ? said : &unfinished);
+        verdict_clear(&self->answer);
+    } else if (said && self->settled < self->lent.count) {
         event_key key = key_at(self, self->settled);
         if (said->outcome)
             dispatch_fail(from, &key, said);
@@ -217,7 +266,7 @@ void ncs_bundle_finish(ncs_bundle **lent, const char *unreadable) {
 
 void ncs_bundle_finish_with(ncs_bundle **lent, ncs_outcome outcome, const char *reason,
                             int delay_ms) {
-    finish(lent, &(verdict){outcome, delay_ms, reason});
+    finish(lent, &(verdict){outcome, delay_ms, .reason = reason});
 }
 
 /* Holding it */
@@ -237,6 +286,9 @@ ncs_status ncs_bundle_hold(ncs_bundle *lent, uint32_t count) {
     blob_retain(self->batch);
 
     take_back(self, done);
+    if (self->begin_by && (done || !count))
+        settle_request(self, &(verdict){done ? NCS_OUTCOME_HANDLED : NCS_OUTCOME_PUT_BACK,
+                                        .reason = "the responder did not finish it"});
     for (uint32_t i = done; i < done + count && from->turn.taken; i++) {
         event_key key = key_at(self, i);
         dispatch_defer(from, &self->holds[i], &key);
@@ -252,13 +304,13 @@ void ncs_bundle_settle(ncs_bundle *held, uint32_t first, uint32_t count, ncs_out
     bundle *self = held ? OWNER_OF(held, bundle, lent) : NULL;
     if (!self || !self->holds) return;
     dispatch *from = self->lender->from;
-    verdict said = {outcome, delay_ms, reason};
+    verdict said = {outcome, delay_ms, .reason = reason};
     bool acknowledge = false;
     client_lock(from->base->client);
     if (self->log_line && !first && count && !outcome && list_is_linked(&self->holds->in_acks))
         client_log(from->base->client, NCS_LOG_INFO, "%s", self->log_line);
     for (uint32_t i = first; i < held->count && i - first < count; i++)
-        acknowledge |= dispatch_settle_deferred(from, &self->holds[i], &said);
+        acknowledge |= dispatch_settle_deferred(from, &self->holds[i], verdict_on(self, &said));
     dispatch_end_deferred(from, acknowledge);
     client_unlock(from->base->client);
 }

@@ -24,4 +24,7 @@ ncs_status bundle_lend(bundle_lender *lender, uint32_t most, ncs_bundle **lent);
 void bundle_note_progress(bundle_lender *lender);
 void bundle_recall(bundle_lender *lender);
 
+/* The thread that has the bundle is closing the consumer, so item `done` counts as handled. */
+void bundle_settle_own(bundle_lender *lender);
+
 #endif

@@ -42,6 +42,12 @@ static void recheck(attachment *base) {
     if (inbox_front(&self->inbox)) start_ticking(self);
 }
 
+/* Those who made a responder's requests have been told that no answer will come. */
+static void on_interrupted(attachment *base) {
+    if (base->responds) inbox_purge(&consumer_of(base)->inbox, UINT64_MAX);
+    recheck(base);
+}
+
 /* What the service sends */
 
 static ncs_status on_delivery(attachment *base, const delivery_header *header, blob *batch) {
@@ -55,6 +61,11 @@ static ncs_status on_delivery(attachment *base, const delivery_header *header, b
     ncs_status status =
         inbox_add_delivery(&self->inbox, header, batch, base->connection->clock_offset);
     if (status) return status;
+    if (base->responds) {
+        LIST_BACK(&self->inbox.items, inbox_item, in_inbox)->expires =
+            clock_bounds_to_ours(&base->connection->clocks, header->deadline);
+        connection_refresh_clocks(base->connection);
+    }
     runner_wake(&self->runner);
     attachment_note_delivery(base);
     start_ticking(self);
@@ -114,6 +125,7 @@ static ncs_status send_attach(attachment *base, Ncs__Attach *attach) {
     state.ack = &ack;
     state.watch = self->options.watch;
     state.keeps_types = true;
+    state.respond = base->responds;
     if (self->options.group) state.group = WIRE_TEXT(self->options.group);
     if (self->options.durable) state.durable = WIRE_TEXT(self->options.durable);
     attach->role_case = NCS__ATTACH__ROLE_CONSUMER;
@@ -127,6 +139,10 @@ static ncs_status send_attach(attachment *base, Ncs__Attach *attach) {
 static ncs_status on_attached(attachment *base, const Ncs__Attached *answer, bool new_session) {
     ncs_consumer *self = consumer_of(base);
     bool gap = answer->gap || (new_session && self->selection.ready && !answer->kept);
+    if (base->responds) {
+        gap = false; /* it is owed nothing while it is away */
+        connection_refresh_clocks(base->connection);
+    }
     ncs_status status = inbox_add(&self->inbox, gap ? INBOX_AFTER_GAP : INBOX_ATTACHED);
     if (status) return status;
     runner_wake(&self->runner);
@@ -198,7 +214,7 @@ static void stop(attachment *base) {
 static void settle_own_handler(ncs_consumer *self) {
     runner_settle_own(&self->runner);
     if (!dispatch_is_own_turn(&self->dispatch)) return;
-    if (self->bundles.out) dispatch_settle(&self->dispatch, 1);
+    if (self->bundles.out) bundle_settle_own(&self->bundles);
     dispatch_put_back(&self->dispatch);
 }
 
@@ -247,6 +263,10 @@ static ncs_status close_consumer(attachment *base) {
     bool unfinished =
         status || self->has_unfinished || (holds_events(self) && !self->holds_unbegun);
     if (unfinished && (self->options.group || self->options.durable)) acks_abandon(&self->acks);
+    if (base->responds && !status) {
+        uint64_t taken = acks_settled(&self->acks);
+        answers_close(&self->dispatch.answers, taken - MIN(taken, self->acks.session_start));
+    }
     client_cancel_timer(client, &self->tick);
     deadline = client_deadline(client, client->timeout_ms);
     status = leave(self, &deadline);
@@ -288,7 +308,7 @@ static const attachment_kind consumer_kind = {
     .delivery = on_delivery,
     .expects_traffic = expects_traffic,
     .reconfigured = recheck,
-    .interrupted = recheck,
+    .interrupted = on_interrupted,
     .wake_waiters = recheck,
     .stop = stop,
     .close = close_consumer,
@@ -304,6 +324,8 @@ static void init(ncs_consumer *self, ncs_client *client, const ncs_consumer_opti
     base->user = options->user;
     self->options = *options;
     self->options.name = NULL;
+    base->responds = options->respond;
+    if (options->respond && !options->prefetch) self->options.prefetch = options->pool_cap;
     snprintf(self->place_name, sizeof self->place_name, "%s",
              options->durable ? options->durable
              : options->group ? options->group

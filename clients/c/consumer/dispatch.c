@@ -16,6 +16,7 @@ void dispatch_init(dispatch *self) {
     steady_cond_init(&self->woken);
     event_sources_init(&self->sources);
     list_init(&self->timed);
+    self->answers.base = self->base;
     self->failures = (failures){.options = self->options,
                                 .acks = self->acks,
                                 .losses = self->losses,
@@ -24,6 +25,7 @@ void dispatch_init(dispatch *self) {
 }
 
 void dispatch_free(dispatch *self) {
+    answers_free(&self->answers);
     event_sources_free(&self->sources);
     pthread_cond_destroy(&self->woken);
 }
@@ -98,6 +100,7 @@ static void update_route(dispatch *self, route *way) {
                                                   : DEFAULT_MAX_BATCH;
     if (way->subscription && way->subscription->max_batch)
         way->max_batch = MIN(way->max_batch, way->subscription->max_batch);
+    if (self->options->respond) way->max_batch = 1; /* each has a deadline of its own */
     way->logged = settings->integration_logs;
     way->reorders = settings->reorders || self->options->group;
     client_unlock(self->base->client);
@@ -113,6 +116,7 @@ static void enter_delivery(dispatch *self, inbox_item *delivery) {
     turn->event.source = turn->source;
     turn->event.delivery = delivery;
     turn->event.batch = delivery->batch;
+    if (self->options->respond) turn->event.begin_by = MAX(delivery->expires, 1);
     turn->event.failures = delivery->header.failures;
     turn->skips_early = self->options->after && delivery->header.position <= self->options->after;
     turn->event.redelivered = delivery->header.flags & DELIVERY_REDELIVERED;
@@ -168,6 +172,7 @@ static bool is_skipped(dispatch *self) {
     const inbox_item *delivery = turn->delivery;
     const route *way = turn->event.route;
     turn->reopened = false;
+    if (self->options->respond) return false; /* no request comes twice, and each needs an answer */
     if (!way->subscription && !self->options->group && !self->options->durable) return true;
     if (turn->skips_early && turn->event.position <= self->options->after) return true;
     if (!event_source_has_seen(turn->source, way, delivery->base + turn->event.record.index) ||
@@ -217,7 +222,7 @@ static bool has_expired(dispatch_turn *turn) {
 static ncs_loss_reason reason_to_drop(dispatch *self) {
     dispatch_turn *turn = &self->turn;
     if (next_is_purged(self) || turn->delivery->header.flags & DELIVERY_PURGED)
-        return NCS_LOSS_PURGED;
+        return self->options->respond ? NCS_LOSS_EXPIRED : NCS_LOSS_PURGED;
     if (has_expired(turn)) return NCS_LOSS_EXPIRED;
     const route *way = turn->event.route;
     return !way->subscription || way->misread ? NCS_LOSS_UNREADABLE : 0;
@@ -243,6 +248,18 @@ static void report_dropped(dispatch *self) {
     losses_report(self->losses, turn->drop_reason, count, detail, self->stopping);
 }
 
+static void answer_dropped(dispatch *self, const event_key *key, ncs_loss_reason reason) {
+    client_lock(self->base->client);
+    if (reason != NCS_LOSS_UNREADABLE)
+        answers_refuse(&self->answers, key, ANSWER_TOO_LATE);
+    else if (is_misread(self->turn.event.route))
+        answers_send(&self->answers, key,
+                     &(verdict){NCS_OUTCOME_UNREADABLE, .reason = ncs_last_error()});
+    else
+        answers_refuse(&self->answers, key, "the responder no longer subscribes to it");
+    client_unlock(self->base->client);
+}
+
 /* Drops the next event. */
 static void drop(dispatch *self, ncs_loss_reason reason) {
     dispatch_turn *turn = &self->turn;
@@ -255,6 +272,7 @@ static void drop(dispatch *self, ncs_loss_reason reason) {
         failures_reopen(&self->failures, &key, acks_settled(self->acks));
         client_unlock(self->base->client);
     }
+    if (self->options->respond) answer_dropped(self, &key, reason);
     turn->dropped++;
     turn->drop_reason = reason;
     turn->drop_route = turn->event.route;
@@ -312,10 +330,22 @@ static bool has_more_to_do(const dispatch *self) {
     return self->failures.must_return || self->losses->has_failed;
 }
 
+/* A request is never tried again, so whatever the program says of it is its answer. */
+static bool answer(dispatch *self, const event_key *key, const verdict *said) {
+    answers_send(&self->answers, key, said);
+    self->acks->failed += said->outcome && !said->too_late;
+    return !said->outcome;
+}
+
 void dispatch_fail(dispatch *self, const event_key *key, const verdict *said) {
     if (!self->turn.taken) return;
     self->turn.taken--;
-    if (is_plain_drop(self, said)) {
+    if (self->options->respond) {
+        if (answer(self, key, said))
+            acks_count_handled(self->acks, 1);
+        else
+            acks_count_unhandled(self->acks, 1);
+    } else if (is_plain_drop(self, said)) {
         acks_count_dropped(self->acks, NCS_LOSS_UNREADABLE, 1);
     } else {
         failures_note(&self->failures, key, acks_settled(self->acks), said);
@@ -331,6 +361,8 @@ void dispatch_defer(dispatch *self, ack_hold *hold, const event_key *key) {
 
 bool dispatch_settle_deferred(dispatch *self, ack_hold *hold, const verdict *said) {
     if (!list_is_linked(&hold->in_acks)) return false;
+    if (self->options->respond)
+        return acks_release(self->acks, hold, answer(self, &hold->key, said));
     if (is_plain_drop(self, said))
         acks_count_unreadable(self->acks, hold);
     else if (said->outcome)

@@ -22,6 +22,7 @@
 #define CLIENT_DISPATCH_H
 
 #include "clients/c/consumer/acks.h"
+#include "clients/c/consumer/answers.h"
 #include "clients/c/consumer/failures.h"
 #include "clients/c/consumer/inbox.h"
 #include "clients/c/consumer/selection.h"
@@ -77,6 +78,7 @@ typedef struct dispatch {
     dispatch_turn turn;
     event_sources sources;
     failures failures;
+    answers answers;    /* of a responder */
     list timed;         /* the held events to which MaxProcessTime applies */
     uint64_t last_kind; /* see route.kind */
 
@@ -119,7 +121,8 @@ static inline void dispatch_settle(dispatch *self, size_t count) {
 }
 
 /* With the lock: settles the oldest of the taken events, if there is one, as the program says. It
- * runs none of the program's code, and the turn may give no more events afterwards. */
+ * runs none of the program's code, and the turn may give no more events afterwards. A responder
+ * settles every request so, handled or not. */
 void dispatch_fail(dispatch *self, const event_key *key, const verdict *said);
 
 /* With the lock, in place of settling the oldest of the taken events: lets later events go ahead of

@@ -105,9 +105,15 @@ uint64_t ncs_event_position(const ncs_event *event) {
     return event->position;
 }
 
+void verdict_clear(verdict *self) {
+    free((char *)self->reason);
+    if (self->reply) ncs_type_release(&self->reply->type);
+    free(self->reply);
+    *self = (verdict){0};
+}
+
 void event_clear_verdict(ncs_event *event) {
-    free((char *)event->verdict.reason);
-    event->verdict = (verdict){0};
+    verdict_clear(&event->verdict);
 }
 
 /* Without the memory, it goes without its reason. */
@@ -116,7 +122,7 @@ void event_set_verdict(const ncs_event *event, ncs_outcome outcome, const char *
     if (!event) return;
     const char *copy = reason ? strndup(reason, 2 * (size_t)MAX_REASON) : NULL;
     event_clear_verdict((ncs_event *)event);
-    ((ncs_event *)event)->verdict = (verdict){outcome, delay_ms, copy};
+    ((ncs_event *)event)->verdict = (verdict){outcome, delay_ms, .reason = copy};
 }
 
 void ncs_event_retry(const ncs_event *event, const char *reason, int delay_ms) {
@@ -135,6 +141,11 @@ static const envelope *opened(const ncs_event *event) {
 
 const char *ncs_event_name(const ncs_event *event) {
     return opened(event)->name;
+}
+
+bool ncs_event_is_request(const ncs_event *event) {
+    const Ncs__Envelope *message = opened(event)->message;
+    return message && message->command;
 }
 
 const ncs_property *ncs_event_header(const ncs_event *event, size_t *count) {
@@ -232,6 +243,7 @@ ncs_status event_put_json(buffer *out, const ncs_event *event) {
                   ",\"deliveries\":%" PRIu32 ",\"redelivered\":%s",
                   format_time(event->record.time).text, event->record.count, event->position,
                   ncs_event_deliveries(event), event->redelivered ? "true" : "false");
+    if (ncs_event_is_request(event)) json_put_raw(out, ",\"request\":true");
     put_properties(out, ",\"header\":{", extras->header, extras->header_count, put_header_value);
     put_properties(out, ",\"data\":{", extras->data, extras->data_count, put_value);
     return put_body(out, event);

@@ -11,11 +11,21 @@
 #include "clients/c/core/envelope.h"
 #include "schemas/batch.h"
 
+/* A reply that a responder's program has set. It has a descriptor or a reference to a type. */
+typedef struct reply_draft {
+    const ProtobufCMessageDescriptor *descriptor;
+    ncs_type *type;
+    size_t size;
+    uint8_t body[];
+} reply_draft;
+
 /* What the program says of an event. Zeroed, it is handled. */
 typedef struct verdict {
     ncs_outcome outcome;
     int delay_ms;
     const char *reason; /* or NULL; an event owns the one in it */
+    reply_draft *reply; /* likewise */
+    bool too_late;      /* it is a request that was not begun, as its timeout had passed */
 } verdict;
 
 struct ncs_event {
@@ -29,6 +39,8 @@ struct ncs_event {
     uint64_t position;
     uint32_t failures;
     bool redelivered;
+    bool is_reply;
+    int64_t begin_by; /* for a request that a responder got, and otherwise 0 */
     verdict verdict;
     envelope envelope; /* unpacked when first asked for; until then its name is NULL */
 };
@@ -40,6 +52,14 @@ ncs_status event_unpack(ncs_event *event, ProtobufCAllocator *allocator);
 void event_set_verdict(const ncs_event *event, ncs_outcome outcome, const char *reason,
                        int delay_ms);
 void event_clear_verdict(ncs_event *event);
+void verdict_clear(verdict *self);
+
+/* The last check before the program gets an event. A request that fails it has its verdict. */
+static inline bool event_may_begin(const ncs_event *event) {
+    if (!event->begin_by || clock_steady() < event->begin_by) return true;
+    ((ncs_event *)event)->verdict = (verdict){NCS_OUTCOME_REJECT, .too_late = true};
+    return false;
+}
 
 /* For one of the present turn. */
 static inline event_key event_key_of(const ncs_event *event) {

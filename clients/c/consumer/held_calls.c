@@ -33,12 +33,13 @@ static void call_handler(held_calls *self, const ncs_event *const *events, size_
     client_unlock(client);
 
     int64_t limit = times ? timing_begin(times, &way) : NEVER;
-    if (chosen->handler)
+    bool may_begin = event_may_begin(*events);
+    if (may_begin && chosen->handler)
         chosen->handler(*events, chosen->user);
-    else
+    else if (may_begin)
         chosen->batch_handler(events, count, chosen->user);
     if (times) timing_end(times, &way, limit);
-    if (!is_explicit(self)) held_events_release(events, count);
+    if (!is_explicit(self) || !may_begin) held_events_release(events, count);
 
     client_lock(client);
     list_remove(&running.in_calls);

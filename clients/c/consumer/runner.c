@@ -33,7 +33,7 @@ typedef struct handler_run {
 static void settle_as_said(dispatch *from, const ncs_event *events, size_t count) {
     for (size_t i = 0; i < count; i++) {
         event_key key = event_key_of(&events[i]);
-        if (events[i].verdict.outcome)
+        if (events[i].verdict.outcome || events[i].begin_by)
             dispatch_fail(from, &key, &events[i].verdict);
         else
             dispatch_settle(from, 1);
@@ -49,14 +49,15 @@ __attribute__((always_inline)) static inline void call_handler(handler_run *run,
     run->runner->calling = events;
     run->runner->calling_count = count;
     int64_t limit = timing_begin(from->timing, way);
-    if (chosen->handler)
+    bool may_begin = event_may_begin(events);
+    if (may_begin && chosen->handler)
         chosen->handler(events, chosen->user);
-    else
+    else if (may_begin)
         chosen->batch_handler(run->runner->batch->pointers, count, chosen->user);
     timing_end(from->timing, way, limit);
     run->runner->calling = NULL;
 
-    bool failed = false;
+    bool failed = events->begin_by; /* a request takes the same way, to be answered */
     for (size_t i = 0; i < count; i++) failed |= events[i].verdict.outcome != NCS_OUTCOME_HANDLED;
     if (failed) {
         client_lock(from->base->client);

@@ -137,6 +137,20 @@ static ncs_status keep_settings(attachment *self, const Ncs__ClientSettings *set
     return NCS_OK;
 }
 
+ncs_status attachment_check_requests(const attachment *self) {
+    if (self->settings->takes_requests) return NCS_OK;
+    return fail(NCS_UNSUPPORTED,
+                "service \"%s\" is too old for requests and responders; upgrade it", self->service);
+}
+
+/* An older service has taken the responder for an ordinary consumer. */
+static void leave_older_service(attachment *self) {
+    Ncs__Request request = request_empty(NCS__REQUEST__BODY_DETACH);
+    request.handle = self->handle;
+    connection_tell(self->connection, &request);
+    attachment_lose(self, attachment_check_requests(self));
+}
+
 static void on_attached(call *done, ncs_status status, Ncs__Response **response) {
     attachment *self = OWNER_OF(done, attachment, attaching);
     if (status) {
@@ -147,6 +161,10 @@ static void on_attached(call *done, ncs_status status, Ncs__Response **response)
     status = (*response)->body_case == NCS__RESPONSE__BODY_ATTACHED
                  ? keep_settings(self, answer->settings, response)
                  : fail(NCS_PROTOCOL, "it sent a malformed answer");
+    if (!status && self->responds && !self->settings->takes_requests) {
+        leave_older_service(self);
+        return;
+    }
     if (!status) {
         self->phase = PHASE_ATTACHED;
         status = self->kind->attached(self, answer, answer->session != self->session);
@@ -448,6 +466,13 @@ void attachment_free(attachment *self) {
 static void on_callbacks_drained(callback_source *drained) {
     attachment *self = OWNER_OF(drained, attachment, callbacks);
     if (!self->references) attachment_free(self);
+}
+
+ncs_status attachment_prepare_callbacks(attachment *self) {
+    callback_queue *queue = &self->client->callbacks;
+    return self->callbacks.reserve
+               ? callbacks_start(queue)
+               : callbacks_prepare(queue, &self->callbacks, on_callbacks_drained);
 }
 
 void attachment_release(attachment *self) {

@@ -66,6 +66,7 @@ struct attachment {
     ncs_state_fn *on_state;
     void *user;
     bool has_other_callbacks; /* than on_state */
+    bool responds;            /* so it can do nothing with a service that takes no requests */
 
     /* Who it is. These are fixed once it is open. */
     table_node in_table;
@@ -163,6 +164,12 @@ void attachment_free(attachment *self);
 ncs_status attachment_open(attachment *self, const char *channel, const char *name);
 
 ncs_status attachment_send_attach(attachment *self, Ncs__Attach *attach);
+
+/* Lets one that was opened with no callbacks have some. */
+ncs_status attachment_prepare_callbacks(attachment *self);
+
+/* NCS_UNSUPPORTED unless its service takes requests. */
+ncs_status attachment_check_requests(const attachment *self);
 
 /* Queues a callback, filling in the draft's `source` and `about`. If there is no memory for that,
  * the attachment soon ends, as its user could no longer know what became of it, and closing it

@@ -157,9 +157,15 @@ static int64_t offset_from(const client_connection *self, int64_t service_clock,
     return self->pipe->ops->in_process ? 0 : now - MAX(service_clock, 0);
 }
 
+static void bound_clocks(client_connection *self, int64_t asked, int64_t service_clock) {
+    if (!self->pipe->ops->in_process)
+        clock_bounds_measure(&self->clocks, asked, service_clock, clock_steady());
+}
+
 static void on_pong(call *done, ncs_status status, Ncs__Response **response) {
     client_connection *self = OWNER_OF(done, client_connection, ping);
     if (status || (*response)->body_case != NCS__RESPONSE__BODY_PONG) return;
+    bound_clocks(self, self->pinged_at, (*response)->pong->clock);
     /* An answer that was held up overstates the offset, so a slow one may only lower it. */
     int64_t now = clock_steady(), offset = offset_from(self, (*response)->pong->clock, now);
     if (offset < self->clock_offset || now - self->pinged_at < PROMPT_ANSWER)
@@ -170,6 +176,13 @@ static void send_ping(client_connection *self) {
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_PING);
     self->pinged_at = clock_steady();
     connection_call(self, &self->ping, &request);
+}
+
+void connection_refresh_clocks(client_connection *self) {
+    const clock_bounds *known = &self->clocks;
+    if (!known->measured || list_is_linked(&self->ping.in_connection)) return;
+    if (known->most - known->least > PROMPT_ANSWER || clock_steady() - known->measured > SECOND)
+        send_ping(self);
 }
 
 bool connection_ping(client_connection *self) {
@@ -205,6 +218,7 @@ static void on_welcome(call *done, ncs_status status, Ncs__Response **response) 
     const Ncs__Welcome *welcome = (*response)->welcome;
     identity_read(&self->instance, welcome->instance.data, welcome->instance.len);
     self->clock_offset = offset_from(self, welcome->clock, clock_steady());
+    bound_clocks(self, self->opened_at, welcome->clock);
     self->heartbeat_interval = MAX(welcome->client_timeout / HEARTBEATS_PER_TIMEOUT, MILLISECOND);
     timer_set(&self->set->loop->timers, &self->heartbeat,
               clock_steady() + self->heartbeat_interval);
@@ -291,6 +305,7 @@ static ncs_status open_connection(connection_set *set, const Ncs__Location *to,
     self->service = self->location ? self->location->service : NULL;
     self->endpoint = self->location ? self->location->endpoint : NULL;
     self->hello.done = on_welcome;
+    self->opened_at = clock_steady();
     self->ping.done = on_pong;
     self->heartbeat.fire = on_heartbeat;
     self->heartbeat_interval = ANSWER_TIMEOUT / HEARTBEATS_PER_TIMEOUT;

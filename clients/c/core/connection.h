@@ -7,6 +7,7 @@
 #define CLIENT_CORE_CONNECTION_H
 
 #include "clients/c/core/callbacks.h"
+#include "clients/c/core/clock_bounds.h"
 #include "clients/c/core/half_open.h"
 #include "clients/c/core/io_loop.h"
 #include "clients/c/core/naming_daemons.h"
@@ -77,10 +78,11 @@ struct client_connection {
     identity instance;    /* all zero until naming or the service has told it */
     bool superseded;      /* naming knows of a successor */
     int64_t clock_offset; /* from the service's steady clock to ours, erring on the late side */
+    clock_bounds clocks;  /* the same for requests, which must err on the early side */
 
     list calls;
     call hello, ping;
-    int64_t pinged_at;
+    int64_t opened_at, pinged_at;
     timer heartbeat;
     int64_t heartbeat_interval;
     int silent_heartbeats;
@@ -127,6 +129,9 @@ void connection_tell(client_connection *self, const Ncs__Request *request);
 /* Asks a service for a sign of life. False if it already owes one, or if its silence would tell
  * nothing. */
 bool connection_ping(client_connection *self);
+
+/* Has `clocks` measured again, unless that was done lately with a prompt answer. */
+void connection_refresh_clocks(client_connection *self);
 
 /* Sends a request under a new id. If this succeeds `done` is called later, and otherwise never. */
 ncs_status connection_call(client_connection *self, call *pending, Ncs__Request *request);

@@ -41,6 +41,10 @@ void ncs_thread_set_interrupt_check(bool (*check)(void *user), void *user) {
     interrupt.fired = false;
 }
 
+bool sync_has_interrupt_check(void) {
+    return interrupt.check != NULL;
+}
+
 call_deadline call_deadline_from(int64_t start, int timeout_ms, unsigned interrupts) {
     interrupt.fired = false;
     if (timeout_ms == NCS_FOREVER) return (call_deadline){NEVER, NCS_FOREVER, interrupts, NULL};

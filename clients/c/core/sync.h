@@ -57,6 +57,9 @@ static inline ncs_status sync_wait(client_sync *self, const call_deadline *deadl
     return sync_wait_on(self, &self->changed, deadline);
 }
 
+/* Whether this thread has a binding's check for interrupts, which only those waits run. */
+bool sync_has_interrupt_check(void);
+
 /* Threads */
 
 /* A thread of the library. It holds a reference to the client while it runs. */

@@ -19,6 +19,7 @@
 #include <ncs/poller.h>
 #include <ncs/pool.h>
 #include <ncs/realtime.h>
+#include <ncs/request.h>
 #include <ncs/status.h>
 #include <ncs/supplier.h>
 #include <ncs/type.h>

@@ -47,10 +47,18 @@ void sending_choose_delayed_ack(sending *self, int64_t time) {
     bool sparse = self->last_alone && time - self->last_alone >= SPARSE_GAP &&
                   (!oldest || time - outbox_batch_time(oldest) < OVERDUE);
     self->last_alone = time;
+    if (sparse)
+        sending_delay_ack_if_free(self);
+    else
+        outbox_allow_delayed_ack(events, false);
+}
+
+void sending_delay_ack_if_free(sending *self) {
+    outbox *events = self->outbox;
     bool has_room =
         events->bytes <= self->buffer_size / 4 &&
         self->sent_bytes + events->open->frame->size + SUPPLIER_ALLOWANCE / 2 <= self->credit;
-    outbox_allow_delayed_ack(events, sparse && has_room && !self->fates->run_fate && !*self->group);
+    outbox_allow_delayed_ack(events, has_room && !self->fates->run_fate && !*self->group);
 }
 
 void sending_flush(sending *self) {

@@ -46,6 +46,9 @@ void sending_run(sending *self);
  * will wait for that. */
 void sending_choose_delayed_ack(sending *self, int64_t time);
 
+/* The same however soon it follows the last, for a request: its caller waits for the reply. */
+void sending_delay_ack_if_free(sending *self);
+
 /* Sends the open batch too, and asks for any answer that the service is delaying. */
 void sending_flush(sending *self);
 

@@ -100,6 +100,10 @@ ncs_status supplier_attached(attachment *base, const Ncs__Attached *answer, bool
 }
 
 ncs_status supplier_notice(attachment *base, Ncs__Response **notice) {
+    if ((*notice)->body_case == NCS__RESPONSE__BODY_REPLY) {
+        open_requests_take_reply(&supplier_of(base)->requests, notice);
+        return NCS_OK;
+    }
     if ((*notice)->body_case != NCS__RESPONSE__BODY_PROGRESS) return NCS_OK;
     attachment_take_mark(base, (*notice)->progress->mark);
     sending_take_progress(&supplier_of(base)->sending, (*notice)->progress);
@@ -108,10 +112,12 @@ ncs_status supplier_notice(attachment *base, Ncs__Response **notice) {
 
 bool supplier_expects_traffic(const attachment *base) {
     const ncs_supplier *self = supplier_of(base);
-    return outbox_oldest(&self->outbox) <= self->outbox.published || self->offers.unanswered;
+    return outbox_oldest(&self->outbox) <= self->outbox.published || self->offers.unanswered ||
+           !list_is_empty(&self->requests.open);
 }
 
 void supplier_interrupted(attachment *base) {
+    open_requests_interrupted(&supplier_of(base)->requests);
     sending_interrupted(&supplier_of(base)->sending);
 }
 
@@ -122,6 +128,7 @@ ncs_status supplier_close(attachment *base) {
     if (self->kept_for_packing) attachment_retain(base);
     uint64_t reported = self->fates.reported;
     ncs_status status = supplier_finish(self, self->timeout_ms);
+    if (self->requests.end_due) self->requests.end_due(&self->requests);
     return fates_dropped(&self->fates) > reported ? status : NCS_OK;
 }
 
@@ -135,6 +142,12 @@ void supplier_destroy(attachment *base) {
     drop_buffers(base);
     offer_index_free(&supplier_of(base)->index);
     offers_free(&supplier_of(base)->offers);
+    ncs_type_release(&supplier_of(base)->requests.reply_type);
+}
+
+/* A call that waits for a reply may be reading the connections. */
+static void wake_reader(attachment *base) {
+    attachment_stop_reading(base);
 }
 
 const attachment_kind supplier_kind = {
@@ -144,6 +157,7 @@ const attachment_kind supplier_kind = {
     .expects_traffic = supplier_expects_traffic,
     .reconfigured = drop_buffers,
     .interrupted = supplier_interrupted,
+    .wake_waiters = wake_reader,
     .close = supplier_close,
     .help_close = supplier_help_close,
     .destroy = supplier_destroy,
@@ -177,6 +191,7 @@ void supplier_init(ncs_supplier *self, ncs_client *client, const attachment_kind
     shared_pool_init(&self->buffers);
     self->trimming.fire = trim_buffers;
     outbox_init(&self->outbox, fates_record, &self->fates);
+    open_requests_init(&self->requests, &self->base, &self->outbox);
     self->sending = (sending){
         .base = &self->base,
         .outbox = &self->outbox,

@@ -10,6 +10,7 @@
 
 #include "base/shared_memory.h"
 #include "clients/c/supplier/offer_index.h"
+#include "clients/c/supplier/open_requests.h"
 #include "clients/c/supplier/sending.h"
 
 /* The line for IntegrationLogs, from the supplier's name, the type, the count and the channel. */
@@ -21,6 +22,7 @@ struct ncs_supplier {
     outbox outbox;
     fates fates;
     sending sending;
+    open_requests requests;
     shared_pool buffers;
     timer trimming; /* of those */
 

@@ -14,7 +14,7 @@
 static const char *const keys[] = {"type",        "domain",  "name",     "header",     "data",
                                    "body",        "channel", "supplier", "time",       "count",
                                    "redelivered", "error",   "position", "deliveries", "consumer",
-                                   "reason",      "died"};
+                                   "reason",      "died",    "request"};
 
 static ncs_status parse(const char *text, size_t length, json_t **parsed) {
     json_error_t error = {0};

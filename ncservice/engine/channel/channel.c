@@ -77,6 +77,7 @@ Ncs__ClientSettings *channel_client_settings(const channel *self) {
     out->reorders = order_of(values) != POLICY_FIFO || self->backlog.may_delay;
     out->maximum_batch_size = (uint64_t)values->maximum_batch_size;
     out->max_event_size = max_event_size(self);
+    out->takes_requests = true;
     out->types = (Ncs__TypeSettings **)(types + count);
     out->n_types = count;
     for (size_t i = 0; i < count; i++) {

@@ -12,7 +12,13 @@
 #include "ncservice/engine/core/tombstone.h"
 
 /* The lists on which a channel keeps its members. Workers and groups are among the consumers. */
-typedef enum member_kind { KIND_SUPPLIER, KIND_CONSUMER, KIND_WATCHER, KIND_COUNT } member_kind;
+typedef enum member_kind {
+    KIND_SUPPLIER,
+    KIND_CONSUMER,
+    KIND_WATCHER,
+    KIND_RESPONDER,
+    KIND_COUNT
+} member_kind;
 
 typedef struct directory {
     runtime *service;
@@ -45,6 +51,12 @@ typedef struct channel {
     known_types types;
     last_events last;
     lost_consumers lost;
+    /* roles/commands.c keeps these. */
+    struct {
+        list waiting; /* for a responder, oldest first */
+        size_t waiting_count;
+        uint64_t outcomes[NCS__REPLY__KIND__NOT_BEGUN + 1];
+    } commands;
 
     /* member.c keeps these. */
     table members; /* by identity */

@@ -215,7 +215,7 @@ static ncs_status check(const member *from, const ncs_type *type) {
     if (home->service->restoring || !ncs_type_has_schema(type)) return NCS_OK;
     ncs_status status = check_connected(from, type);
     member_kind kind = from->role->kind;
-    if (status || kind == KIND_WATCHER ||
+    if (status || kind == KIND_WATCHER || kind == KIND_RESPONDER ||
         (kind == KIND_CONSUMER && is_expected_already(subscriber_of(from), type)))
         return status;
 

@@ -241,6 +241,8 @@ static ncs_status check_batch(const supplier *self, const blob *frame, batch_map
 ncs_status supplier_receive(supplier *self, blob *frame) {
     batch_map *map = &service_of(self)->map;
     ncs_status status = check_batch(self, frame, map);
+    if (!status && map->has_envelopes && map->header.count == 1)
+        status = commands_receive(&self->requests, self->source, frame, map);
     if (status) return status;
     self->received += frame->size;
     self->last_sequence = map->header.base + map->indexes[map->header.count - 1];
@@ -317,6 +319,8 @@ static ncs_status add_refusal(Ncs__Attached *attached, uint32_t id, ncs_status s
 static ncs_status create(member *base) {
     supplier *self = supplier_of(base);
     list_init(&self->inbox);
+    list_init(&self->requests.open);
+    self->requests.member = base;
     self->review.fire = on_review;
     self->ack.fire = on_ack_due;
     ncs_status status =
@@ -382,6 +386,7 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
         supplier_wake(self);
         break;
     case NCS__REQUEST__BODY_DETACH:
+        commands_withdraw(&self->requests);
         /* The answer is the last word on what was accepted: the inbox is dropped, and only what is
          * being stored stays undecided. */
         if (request->id) tell_progress(self, request->id);
@@ -401,6 +406,7 @@ static void disconnect(member *base) {
     LIST_EACH (each, &self->inbox, inbox_item, in_inbox) free_inbox_item(each);
     for (size_t i = 0; i < self->source->offer_count; i++) self->source->offers[i].in_use = false;
 
+    commands_withdraw(&self->requests);
     self->consumed = self->received = self->demand = 0;
     self->busy = self->delayed_ack = false;
     self->urgent_until = 0;
@@ -430,6 +436,7 @@ static void run(member *base) {
 
 /* Otherwise it would not know the fate of its last events. */
 static void flush(member *base) {
+    commands_withdraw(&supplier_of(base)->requests);
     if (supplier_of(base)->has_progress) tell_progress(supplier_of(base), 0);
 }
 

@@ -5,10 +5,12 @@
 #define ENGINE_SUPPLIER_H
 
 #include "ncservice/engine/channel/member.h"
+#include "ncservice/engine/roles/commands.h"
 
 typedef struct supplier {
     member member;
     source *source;
+    requester requests;
     list in_due, in_waiting;
     uint64_t declared;  /* what its offers count for against the quotas */
     uint64_t published; /* events accepted */

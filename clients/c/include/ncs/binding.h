@@ -94,6 +94,16 @@ NCS_API ncs_status ncs_bundle_hold(ncs_bundle *lent, uint32_t count);
 NCS_API void ncs_bundle_settle(ncs_bundle *held, uint32_t first, uint32_t count,
                                ncs_outcome outcome, const char *reason, int delay_ms);
 
+/* A responder's bundle has one request, which never comes again, and its `stop` stays 0. Call this
+ * just before the handler, also if the bundle is held. If it gives false, the timeout has passed:
+ * finish the bundle without calling the handler. It gives true for any other consumer's bundle.
+ * A request that is finished with no outcome, or put back, is told as NCS_MAYBE_BEGUN. */
+NCS_API bool ncs_bundle_begin(ncs_bundle *lent);
+
+/* ncs_event_reply_bytes for that request. Call it before the item is counted as done or settled. */
+NCS_API ncs_status ncs_bundle_reply(ncs_bundle *lent, const ncs_type *type, const void *body,
+                                    size_t size);
+
 /* Says, before closing, that an event which is not done had been begun. What a durable consumer or
  * a worker leaves unhandled then comes again marked as redelivered. */
 NCS_API void ncs_consumer_abandon(ncs_consumer *consumer);
@@ -109,6 +119,7 @@ typedef struct ncs_envelope {
     size_t header_count;
     const ncs_property *data;
     size_t data_count;
+    uint64_t request; /* 1 as for ncs_event_is_request, and otherwise 0 */
 } ncs_envelope;
 
 /* Reads an item's envelope, or a copy of it at any later time. */

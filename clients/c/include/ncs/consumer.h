@@ -140,6 +140,9 @@ typedef struct ncs_consumer_options {
      * domain that its name has had so far, unless this is nonzero. The pending events that then
      * have no handler become dead letters. */
     int resubscribe;
+    /* If nonzero, makes it a responder, which gets requests and no other events; see
+     * <ncs/request.h>. `prefetch` is then how many it holds, by default `pool_cap` or 1. */
+    int64_t respond;
 } ncs_consumer_options;
 
 typedef struct ncs_subscribe_options {
