@@ -204,11 +204,11 @@ static void request_some(ncs_supplier *caller, trial *trials, int first, uint64_
         sample.number = i;
         sample.source = draw_below(dice, 8);
         int timeout_ms = 5 + (int)draw_below(dice, draw_below(dice, 4) ? 100 : 2000);
-        asked *outcome = &trials[i].outcome;
+        asked *result = &trials[i].outcome;
         ncs_status status =
-            ncs_request_async(caller, &sample.base, NULL, timeout_ms, note_outcome, outcome);
+            ncs_request_async(caller, &sample.base, NULL, timeout_ms, note_outcome, result);
         trials[i].deadline = clock_steady() + timeout_ms * MILLISECOND;
-        if (status) note_outcome(NCS_NOT_BEGUN, NULL, outcome);
+        if (status) note_outcome(NCS_NOT_BEGUN, NULL, result);
         pause_ms((int)draw_below(dice, 4));
     }
 }

@@ -263,7 +263,7 @@ static void an_archived_request_is_marked_and_never_runs_again(site *s) {
     outcome replay = process_run(
         s, NULL, ARGS("ncs", "sub", "mount", "--json", "--from", "start", "--count", "1"));
     assert_contains(replay.out, "\"request\":true");
-    assert_int_equal(process_run(s, replay.out, ARGS("ncs", "pub", "mount", "--json")).status, 0);
+    assert_int_equal(process_run(s, replay.out, ARGS("ncs", "pub", "mount", "--events")).status, 0);
     assert_int_equal(report_integer(site_info(s, "mount"), "accepted"), 2);
     assert_doubles(caller, 2);
     assert_samples(begun, 1, 2);

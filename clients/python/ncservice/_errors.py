@@ -22,6 +22,9 @@ class Status(IntEnum):
     PROTOCOL = 14
     BUSY = 15
     DENIED = 16
+    REQUEST_FAILED = 17
+    NOT_BEGUN = 18
+    MAYBE_BEGUN = 19
 
 
 class Error(Exception):

@@ -1,12 +1,6 @@
 /* Deadlines that cross to another clock never come out later than they are. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "clients/c/core/clock_bounds.h"
+#include "tests/unit/unit.h"
 
 /* The service's clock, which runs fast or slow by 400 parts in a million. */
 static int64_t theirs_at(int64_t ours, int direction) {

@@ -13,14 +13,14 @@ enum Layout {
             + " timeout_ms:4 on_state on_fate on_queued user"),
     CONSUMER_OPTIONS("size name max_events discard:4 prefetch:4 durable from:4 from_time pool"
             + " pool_cap:4 polled:1 watch:1 group on_state on_loss on_run user after"
-            + " max_deliveries acknowledgement:4 resubscribe:4"),
+            + " max_deliveries acknowledgement:4 resubscribe:4 respond"),
     PUBLISH_OPTIONS("size domain name header header_count data data_count number"),
     SUBSCRIBE_OPTIONS("size domain filter type release filter_id max_batch max_wait_ms"),
     SUPPLIER_STATS("size published accepted refused unknown pending"),
     REALTIME_STATS("size published accepted refused unknown pending queue_length dropped rejected"),
     CONSUMER_STATS("size handled discarded gaps slow_handlers suspended:1 skipped failed"),
     PROPERTY("name kind:4 value"),
-    ENVELOPE("name header header_count data data_count"),
+    ENVELOPE("name header header_count data data_count request"),
     LOSS("reason:4 count channel message"),
     BUNDLE("done:4 stop:4 count:4 size:4 items bytes positions deliveries"),
     BUNDLE_ITEM("kind time count envelope:4 body:4 end:4 redelivered:4"),

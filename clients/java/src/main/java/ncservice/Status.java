@@ -35,7 +35,13 @@ public enum Status {
     /** The answer is not known yet; ask again. */
     BUSY,
     /** A key is missing or wrong, or access.yaml does not grant this. */
-    DENIED;
+    DENIED,
+    /** A responder answered a request with an error. */
+    REQUEST_FAILED,
+    /** No responder has begun the request, and none ever will. */
+    NOT_BEGUN,
+    /** No answer came, and a responder may have begun the request. */
+    MAYBE_BEGUN;
 
     static Status of(int number) {
         return number > 0 && number < values().length ? values()[number] : OTHER;
