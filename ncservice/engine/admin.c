@@ -141,10 +141,18 @@ static variant *find_absent_variant(const channel *home, const char *wanted) {
     return NULL;
 }
 
+static member *find_responder(const channel *home, const char *wanted) {
+    LIST_EACH (each, &home->by_kind[KIND_RESPONDER], member, in_channel)
+        if (member_has_name_or_id(each, wanted)) return each;
+    return NULL;
+}
+
 static ncs_status kick(admin_call *call) {
     channel *home = call->channel;
     member *found = NULL;
     ncs_status status = find_consumer(home, call->request->consumer, true, &found);
+    if (status == NCS_NOT_FOUND && (found = find_responder(home, call->request->consumer)))
+        status = NCS_OK;
     variant *absent =
         status == NCS_NOT_FOUND ? find_absent_variant(home, call->request->consumer) : NULL;
     if (absent) {
@@ -166,8 +174,8 @@ static ncs_status kick(admin_call *call) {
         return NCS_OK;
     }
     member_shut_out(found, why.text);
-    member_remove(found, DISCARD_KICKED,
-                  subscriber_of(found)->queue.pending ? "an operator kicked it" : NULL);
+    bool has_pending = found->role->kind == KIND_CONSUMER && subscriber_of(found)->queue.pending;
+    member_remove(found, DISCARD_KICKED, has_pending ? "an operator kicked it" : NULL);
     return NCS_OK;
 }
 

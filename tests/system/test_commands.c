@@ -292,6 +292,17 @@ static void an_ordinary_consumer_sees_requests_and_cannot_answer(site *s) {
     }
 }
 
+static void an_operator_can_kick_a_responder(site *s) {
+    site_start(s);
+    open_responder(site_client(s, NULL), (ncs_consumer_options){.name = "drive", .polled = true},
+                   NULL, NULL);
+    asked *request = ask(s, open_caller(s), 1, 3600000);
+    WAIT_UNTIL(count_held(s) == 1);
+    assert_ok(ncs_admin_kick(site_client(s, NULL), "mount", "drive"));
+    assert_outcome(request, NCS_MAYBE_BEGUN, "responder \"drive\"");
+    assert_int_equal(report_length(site_info(s, "mount"), "responders"), 0);
+}
+
 static void responding_is_a_right_of_its_own(site *s) {
     GRANT(s, "drive", "Respond: mount", "console", "Publish: mount, Subscribe: mount");
     keys_start_site(s);
@@ -323,6 +334,7 @@ int main(void) {
         EVERY_SITE_TEST(an_interrupt_ends_the_wait),
         SITE_TEST(an_archived_request_is_marked_and_never_runs_again),
         EVERY_SITE_TEST(an_ordinary_consumer_sees_requests_and_cannot_answer),
+        EVERY_SITE_TEST(an_operator_can_kick_a_responder),
         SITE_TEST(responding_is_a_right_of_its_own),
     };
     return RUN_TESTS(tests);
