@@ -230,7 +230,7 @@ static void list_absent(const directory *self, Ncs__Registrations *all) {
         if (!each->running && holds_a_moved_channel(self, each)) note_absent(self, each->name, all);
 }
 
-void directory_list(const directory *self, const requester *from) {
+void directory_list(const directory *self, const requester *from, bool with_channels) {
     size_t service_count = 1, binding_count = 1, named_count = 0;
     LIST_EACH (each, &self->records, service_record, in_directory) {
         service_count++;
@@ -256,6 +256,7 @@ void directory_list(const directory *self, const requester *from) {
         entry->key = each->key.text;
         entry->term = each->term;
         entry->channels = next;
+        if (!with_channels) continue;
         TABLE_EACH (bound, &each->bindings, binding, in_table)
             if (!cdb_check_right(self->tree, from->key, RIGHT_ANY, bound->entry.channel))
                 *next++ = &bound->entry;

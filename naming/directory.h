@@ -60,6 +60,6 @@ typedef struct requester {
 } requester;
 
 void directory_resolve(const directory *self, const requester *from, const char *channel);
-void directory_list(const directory *self, const requester *from);
+void directory_list(const directory *self, const requester *from, bool with_channels);
 
 #endif

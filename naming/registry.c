@@ -210,7 +210,7 @@ static ncs_status serve(registry_client *from, const Ncs__Request *request) {
         directory_resolve(&self->channels, &who, request->resolve->channel);
         return NCS_OK;
     case NCS__REQUEST__BODY_LIST:
-        directory_list(&self->channels, &who);
+        directory_list(&self->channels, &who, !request->without_channels);
         return NCS_OK;
     case NCS__REQUEST__BODY_ENROL:
         return enrol(from, request->id, request->enrol);

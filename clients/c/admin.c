@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/name.h"
+#include "cdb/channel_list.h"
 #include "clients/c/admin.h"
 #include "clients/c/core/attachment.h"
 #include "schemas/type.h"
@@ -13,18 +14,6 @@ ncs_status response_expect(ncs_status status, Ncs__Response **answer,
     response_free(*answer);
     *answer = NULL;
     return fail(NCS_PROTOCOL, "a daemon sent a malformed answer");
-}
-
-Ncs__Location admin_location_of(const Ncs__Registration *service) {
-    Ncs__Location location = NCS__LOCATION__INIT;
-    location.service = service->service;
-    location.endpoint = service->endpoint;
-    location.other_endpoints = service->other_endpoints;
-    location.n_other_endpoints = service->n_other_endpoints;
-    location.instance = service->instance;
-    location.key = service->key;
-    location.term = service->term;
-    return location;
 }
 
 static ncs_status ask_service(client_connection *service, Ncs__Admin *admin,
@@ -170,11 +159,47 @@ ncs_status ncs_admin_destroy(ncs_client *client, const char *channel) {
     return act_on_channel(client, channel, action(NCS__ADMIN__ACTION__DESTROY));
 }
 
+/* Every service has a copy of a pattern. It is enough that one of them knows the consumer. */
+static ncs_status act_on_pattern(ncs_client *client, const char *channels, Ncs__Admin admin) {
+    ncs_status status = channel_list_check(channels);
+    if (status) return status;
+    admin.channel = WIRE_TEXT(channels);
+    Ncs__Request request = request_empty(NCS__REQUEST__BODY_LIST);
+    request.without_channels = true;
+    Ncs__Response *listed = NULL;
+    client_enter(client);
+    call_deadline deadline = client_deadline(client, client->timeout_ms);
+    status = response_expect(naming_ask(client, &request, &deadline, &listed), &listed,
+                             NCS__RESPONSE__BODY_REGISTRATIONS);
+    const Ncs__Registrations *all = status ? NULL : listed->registrations;
+    failure outcome = failure_keep(all ? fail(NCS_NOT_FOUND, "no service is running") : status);
+    for (size_t i = 0; all && i < all->n_services; i++) {
+        Ncs__Location location = location_of_registration(all->services[i]);
+        Ncs__Response *answer = NULL;
+        deadline = client_deadline(client, client->timeout_ms);
+        status = admin_ask(client, &location, &admin, &deadline, &answer);
+        response_free(answer);
+        if (outcome.status == NCS_NOT_FOUND || (status && status != NCS_NOT_FOUND))
+            outcome = failure_keep(status);
+    }
+    if (all && all->n_absent && (!outcome.status || outcome.status == NCS_NOT_FOUND))
+        outcome = failure_keep(fail(NCS_UNREACHABLE,
+                                    "service \"%s\" is not running; repeat this when it is back",
+                                    all->absent[0]));
+    client_leave(client);
+    response_free(listed);
+    return outcome.status ? failure_restore(&outcome) : NCS_OK;
+}
+
 static ncs_status act_on_consumer(ncs_client *client, const char *channel, const char *consumer,
                                   Ncs__Admin__Action chosen) {
     Ncs__Admin admin = action(chosen);
     admin.consumer = WIRE_TEXT(consumer);
     ncs_status status = name_check_label("consumer name", consumer);
+    bool takes_patterns =
+        chosen == NCS__ADMIN__ACTION__KICK || chosen == NCS__ADMIN__ACTION__RELEASE;
+    if (!status && takes_patterns && is_channel_list(channel))
+        return act_on_pattern(client, channel, admin);
     return status ? status : act_on_channel(client, channel, admin);
 }
 

@@ -8,9 +8,6 @@
 /* Passes a failure on. Otherwise checks that the answer has that body, and frees it if not. */
 ncs_status response_expect(ncs_status status, Ncs__Response **answer, Ncs__Response__BodyCase body);
 
-/* It borrows from the registration. */
-Ncs__Location admin_location_of(const Ncs__Registration *service);
-
 /* On success the caller frees the answer, which holds a report. */
 ncs_status admin_ask(ncs_client *client, const Ncs__Location *location, Ncs__Admin *admin,
                      const call_deadline *deadline, Ncs__Response **answer);

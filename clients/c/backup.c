@@ -18,7 +18,7 @@ ncs_status backup_list_services(ncs_client *client, Ncs__Response **answer) {
 
 ncs_status backup_read(ncs_client *client, const Ncs__Registration *service, uint64_t offset,
                        Ncs__Response **answer) {
-    Ncs__Location location = admin_location_of(service);
+    Ncs__Location location = location_of_registration(service);
     Ncs__Backup backup = NCS__BACKUP__INIT;
     backup.offset = offset;
     call_deadline deadline = client_deadline(client, PIECE_TIMEOUT_MS);

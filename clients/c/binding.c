@@ -52,15 +52,26 @@ ncs_status ncs_publish_many(ncs_supplier *supplier, const ncs_type *type, const 
     return NCS_OK;
 }
 
+static ncs_status lend(ncs_consumer *self, uint32_t most, ncs_bundle **lent) {
+    if (!self->dispatch.is_parent) return bundle_lend(&self->bundles, most, lent);
+    ncs_status status = NCS_OK;
+    for (dispatch *child; !status && !*lent && (child = dispatch_next_child(&self->dispatch));) {
+        status = bundle_lend(&consumer_of(child->base)->bundles, most, lent);
+        if (status || *lent) dispatch_queue_child(child, false);
+        attachment_release(child->base);
+    }
+    return status;
+}
+
 static ncs_status take_bundle(ncs_consumer *self, uint32_t most, int timeout_ms,
                               ncs_bundle **lent) {
     if (!self->options.polled)
         return fail(NCS_INVALID, "only a consumer opened with `polled` gives bundles");
-    if (self->bundles.out && dispatch_is_own_turn(&self->dispatch))
+    if ((self->bundles.out || self->dispatch.is_parent) && dispatch_is_own_turn(&self->dispatch))
         return fail(NCS_INVALID, "this thread is still handling the consumer's earlier events");
     call_deadline deadline = client_deadline(self->base.client, timeout_ms);
     for (;;) {
-        ncs_status status = bundle_lend(&self->bundles, most, lent);
+        ncs_status status = lend(self, most, lent);
         if (!status && !*lent) status = dispatch_await(&self->dispatch, &deadline);
         if (status || *lent) return status;
     }

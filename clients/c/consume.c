@@ -1,11 +1,15 @@
 /* The public calls that open, drain and close a consumer, and that receive single events. */
+#include "cdb/channel_list.h"
 #include "cdb/settings.h"
 #include "clients/c/consumer/consumer.h"
 #include "clients/c/consumer/held_event.h"
+#include "clients/c/pattern/pattern_consumer.h"
 
 /* A consumer's choice reaches the service as a number. */
 _Static_assert((int)NCS_DISCARD_SOONEST_DEADLINE == (int)POLICY_DEADLINE,
                "ncs_discard and policy must be numbered alike");
+
+static ncs_consumer_stats stats_of(ncs_consumer *consumer);
 
 /* Opening and closing */
 
@@ -41,7 +45,9 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
     if ((unsigned)chosen.acknowledgement > NCS_ACK_EXPLICIT)
         return fail(NCS_INVALID, "%d is no ncs_acknowledgement", (int)chosen.acknowledgement);
     client_enter(client);
-    status = consumer_open(client, channel, &chosen, consumer);
+    status = is_channel_list(channel)
+                 ? pattern_consumer_open(client, channel, &chosen, stats_of, consumer)
+                 : consumer_open(client, channel, &chosen, consumer);
     client_leave(client);
     return status;
 }
@@ -70,15 +76,13 @@ ncs_status ncs_consumer_drain(ncs_consumer *consumer, int timeout_ms) {
     REQUIRE(consumer);
     attachment_enter(&consumer->base);
     call_deadline deadline = client_deadline(consumer->base.client, timeout_ms);
-    ncs_status status = consumer_drain(consumer, &deadline);
+    ncs_status status = consumer->dispatch.is_parent ? pattern_consumer_drain(consumer, &deadline)
+                                                     : consumer_drain(consumer, &deadline);
     attachment_leave(&consumer->base);
     return status;
 }
 
-ncs_status ncs_consumer_get_stats(ncs_consumer *consumer, ncs_consumer_stats *stats) {
-    REQUIRE(consumer);
-    REQUIRE(stats);
-    attachment_enter(&consumer->base);
+static ncs_consumer_stats stats_of(ncs_consumer *consumer) {
     bundle_note_progress(&consumer->bundles);
     ncs_consumer_stats ours = {
         .handled = acks_handled(&consumer->acks),
@@ -89,6 +93,15 @@ ncs_status ncs_consumer_get_stats(ncs_consumer *consumer, ncs_consumer_stats *st
         .skipped = consumer->losses.skipped,
         .failed = consumer->acks.failed,
     };
+    return ours;
+}
+
+ncs_status ncs_consumer_get_stats(ncs_consumer *consumer, ncs_consumer_stats *stats) {
+    REQUIRE(consumer);
+    REQUIRE(stats);
+    attachment_enter(&consumer->base);
+    ncs_consumer_stats ours =
+        consumer->dispatch.is_parent ? pattern_consumer_stats(consumer) : stats_of(consumer);
     attachment_leave(&consumer->base);
     return options_write(stats, &ours, sizeof ours);
 }
@@ -136,10 +149,12 @@ void ncs_event_release(const ncs_event **event) {
 }
 
 void ncs_events_release(const ncs_event **events, size_t count) {
-    for (size_t first = 0, end = 0; events && first < count; first = end + 1) {
+    for (size_t first = 0, end = 0; events && first < count;) {
         end = first;
-        while (end < count && events[end]) end++;
+        /* Each channel of a consumer of several settles its own. */
+        while (end < count && events[end] && events[end]->channel == events[first]->channel) end++;
         if (end > first) held_events_release(events + first, end - first);
+        if (end == first) first++;
         while (first < end) events[first++] = NULL;
     }
 }

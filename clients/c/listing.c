@@ -47,7 +47,7 @@ static ncs_status add_names(listing *self, const Ncs__Registrations *all) {
 
 static ncs_status ask_page(const listing *self, const Ncs__Registration *service, Ncs__Admin *admin,
                            Ncs__Response **answer) {
-    Ncs__Location location = admin_location_of(service);
+    Ncs__Location location = location_of_registration(service);
     call_deadline deadline = client_deadline(self->client, self->client->timeout_ms);
     deadline.interrupts = self->started.interrupts;
     client_enter(self->client);
@@ -115,7 +115,7 @@ static ncs_status greet(const listing *self, const Ncs__Registrations *all, gree
     deadline.interrupts = self->started.interrupts;
     for (size_t i = 0; i < all->n_services; i++) {
         greetings[i] = (greeting){.call.done = on_greeted, .client = client};
-        Ncs__Location location = admin_location_of(all->services[i]);
+        Ncs__Location location = location_of_registration(all->services[i]);
         Ncs__Request ping = request_empty(NCS__REQUEST__BODY_PING);
         client_connection *service = NULL;
         if (!connection_to_service(&client->connections, &location, &service))

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "ncservice/engine/dead_admin.h"
 #include "ncservice/engine/lifecycle.h"
+#include "ncservice/engine/pattern.h"
 #include "ncservice/engine/purge.h"
 #include "ncservice/engine/report.h"
 #include "ncservice/engine/roles/consumer/durable.h"
@@ -70,6 +71,9 @@ static ncs_status list_channels(admin_call *call) {
     }
     json_t *page =
         json_pack("{so so}", "service", report_service(call->directory), "channels", rows);
+    if (!call->request->next_id)
+        failed |= json_object_set_new(json_object_get(page, "service"), "patterns",
+                                      patterns_report(call->directory, call->client));
     if (!failed) return put_json(call, page);
     json_decref(page);
     return fail_memory();

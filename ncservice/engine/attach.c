@@ -7,6 +7,7 @@
 #include "ncservice/engine/channel/subscriber.h"
 #include "ncservice/engine/going_back.h"
 #include "ncservice/engine/lifecycle.h"
+#include "ncservice/engine/pattern_places.h"
 #include "ncservice/engine/roles/consumer/consumer.h"
 #include "ncservice/engine/roles/consumer/consumer_role.h"
 #include "ncservice/engine/roles/consumer/durable.h"
@@ -74,7 +75,7 @@ static ncs_status enter(directory *all, const connection *client, const Ncs__Att
     ncs_status status = name_check_channel(attach->channel);
     if (!status) status = access_check_attach(client, attach, kind);
     if (status) return status;
-    if (kind == &watcher_role) return channel_find(all, attach->channel, home);
+    if (kind == &watcher_role || attach->matched) return channel_find(all, attach->channel, home);
     status = lifecycle_open(all, attach->channel, home);
     if (!status && runtime_is_earlier_session(all->service, attach->session))
         lifecycle_begin_grace(*home);
@@ -113,7 +114,10 @@ static ncs_status admit(directory *all, connection *client, const Ncs__Request *
     if (kind == &consumer_role)
         consumer_set_read_only(consumer_of(self), access_is_read_only(client, home));
     status = member_connect(self, client, request->handle);
+    bool is_matched = attach->matched && kind == &consumer_role;
+    if (!status && is_matched) pattern_place_resume(self, attach);
     if (!status) status = kind->attach(self, request);
+    if (!status && is_matched && is_new) pattern_place_begin(self, attach);
     self->admitted = !status;
     if (status) self->holder = last_holder;
     if (status && is_new)

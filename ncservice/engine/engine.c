@@ -8,6 +8,7 @@
 #include "ncservice/engine/backlog/spill.h"
 #include "ncservice/engine/going_back.h"
 #include "ncservice/engine/lifecycle.h"
+#include "ncservice/engine/pattern_places.h"
 #include "ncservice/engine/requests.h"
 #include "ncservice/engine/roles/consumer/consumer.h"
 #include "ncservice/engine/roles/supplier.h"
@@ -18,6 +19,7 @@ engine *engine_new(const engine_options *options, const engine_host *host) {
     if (!self) return NULL;
     runtime_init(&self->service, options, host);
     directory_init(&self->directory, &self->service);
+    patterns_init(&self->directory);
     self->recovery.directory = self->stopping.directory = &self->directory;
     return self;
 }
@@ -28,6 +30,7 @@ void engine_free(engine **self) {
     LIST_EACH (each, &old->service.connections, connection, in_runtime) requests_end(each);
     while (table_count(&old->directory.channels))
         lifecycle_free(table_first(&old->directory.channels));
+    patterns_free(&old->directory);
     directory_free(&old->directory);
     unread_bytes_release(old->service.transfers.unread);
     free(old);
@@ -42,10 +45,12 @@ ncs_status engine_configure(engine *self, const cdb *tree, moment now) {
         if (status) return status;
     }
     if (!service->tree) service->started = now.utc;
+    const cdb *earlier = service->tree;
     service->tree = tree;
     LIST_EACH (each, &service->connections, connection, in_runtime)
         if (!access_recheck(each)) requests_end(each);
     TABLE_EACH (each, &self->directory.channels, channel, in_directory) lifecycle_reconfigure(each);
+    patterns_cover_granted(&self->directory, earlier);
     return NCS_OK;
 }
 

@@ -11,6 +11,7 @@
 #include "ncservice/engine/backlog/discard.h"
 #include "ncservice/engine/backlog/length_limit.h"
 #include "ncservice/engine/channel/acceptance.h"
+#include "ncservice/engine/pattern_places.h"
 #include "ncservice/engine/records.h"
 #include "ncservice/engine/roles/consumer/returning.h"
 #include "ncservice/engine/roles/group/group_role.h"
@@ -151,6 +152,7 @@ ncs_status lifecycle_open(directory *all, const char *name, channel **opened) {
     groups_configure(*opened);
     if ((*opened)->backlog.keeps_members) history_begin_run(&all->history);
     backlog_expire(&(*opened)->backlog);
+    patterns_cover_channel(*opened);
     return NCS_OK;
 }
 

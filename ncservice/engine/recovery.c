@@ -9,6 +9,7 @@
 #include "ncservice/engine/consumer_record.h"
 #include "ncservice/engine/format_1.h"
 #include "ncservice/engine/lifecycle.h"
+#include "ncservice/engine/pattern.h"
 #include "ncservice/engine/records.h"
 #include "ncservice/engine/roles/group/group_role.h"
 #include "schemas/type.h"
@@ -202,6 +203,7 @@ static const struct {
                           {restore_consumer, restore_consumer_progress, restore_dead_letters}},
     [STORAGE_LAST] = {.noun = "last event"},
     [STORAGE_TOMBSTONE] = {.noun = "removal"},
+    [STORAGE_PATTERN] = {.noun = "pattern"},
     [STORAGE_HISTORY] = {.noun = "history"},
 };
 
@@ -221,6 +223,7 @@ static ncs_status restore_row(recovery *self, const storage_row *row) {
     if (row->damaged || !row->value) return fail(NCS_INVALID, "its checksum is wrong");
     if (key->kind == STORAGE_TOMBSTONE)
         return tombstones_restore(&self->directory->tombstones, row);
+    if (key->kind == STORAGE_PATTERN) return patterns_restore(self->directory, row);
     if (key->kind == STORAGE_HISTORY) return history_restore(&self->directory->history, row);
     if (!home && !opens) return NCS_OK;
     if (key->kind == STORAGE_LAST)

@@ -5,12 +5,14 @@
 #include "ncservice/engine/admin.h"
 #include "ncservice/engine/attach.h"
 #include "ncservice/engine/core/transfer.h"
+#include "ncservice/engine/pattern_requests.h"
 #include "ncservice/engine/roles/supplier.h"
 
 void requests_end(connection *gone) {
     gone->peer = NULL;
     store_writer_cancel_replies(gone);
     while (table_count(&gone->members)) member_go_away(table_first(&gone->members));
+    pattern_requests_end(gone);
     transfer_end(gone);
     connection_free(gone);
 }
@@ -80,6 +82,7 @@ static void pong(const connection *client, uint32_t id) {
 }
 
 static ncs_status serve(directory *all, connection *client, const Ncs__Request *request) {
+    if (pattern_requests_serve(all, client, request)) return NCS_OK;
     switch (request->body_case) {
     case NCS__REQUEST__BODY_PING:
         pong(client, request->id);

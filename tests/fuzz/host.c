@@ -216,6 +216,7 @@ bool host_is_empty(void) {
     return !table_count(&all->channels) && !memory->used && !memory->reserved && !memory->kept &&
            !memory->pinned && !all->backlogs.spilling &&
            !disk_row(&host.durable, disk_count(&host.durable, STORAGE_TOMBSTONE) +
+                                        disk_count(&host.durable, STORAGE_PATTERN) +
                                         disk_count(&host.durable, STORAGE_HISTORY)) &&
            !disk_row(&host.scratch, 0);
 }

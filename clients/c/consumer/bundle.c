@@ -123,6 +123,10 @@ void ncs_bundle_describe(const ncs_bundle *lent, uint32_t index, ncs_bundle_kind
     *kind = (ncs_bundle_kind){way->subscription->user, way->type, way->domain, self->source->name};
 }
 
+const char *ncs_bundle_channel(const ncs_bundle *lent) {
+    return OWNER_OF(lent, bundle, lent)->lender->from->base->channel;
+}
+
 ncs_status ncs_bundle_keep_body(const ncs_bundle *lent, uint32_t index, ncs_buffer **kept) {
     REQUIRE(kept);
     *kept = NULL;

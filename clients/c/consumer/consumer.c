@@ -126,7 +126,8 @@ static ncs_status send_attach(attachment *base, Ncs__Attach *attach) {
 
 static ncs_status on_attached(attachment *base, const Ncs__Attached *answer, bool new_session) {
     ncs_consumer *self = consumer_of(base);
-    bool gap = answer->gap || (new_session && self->selection.ready && !answer->kept);
+    bool gap = answer->gap ||
+               (new_session && self->selection.ready && !answer->kept && !self->has_no_place);
     ncs_status status = inbox_add(&self->inbox, gap ? INBOX_AFTER_GAP : INBOX_ATTACHED);
     if (status) return status;
     runner_wake(&self->runner);
@@ -234,27 +235,36 @@ static ncs_status leave(ncs_consumer *self, const call_deadline *deadline) {
                 durable, status ? outcome.text : "the service did not confirm it");
 }
 
+ncs_status consumer_finish(ncs_consumer *self, const call_deadline *deadline) {
+    attachment *base = &self->base;
+    stop(base);
+    settle_own_handler(self);
+    ncs_status status = runner_finish(&self->runner, deadline);
+    if (status == NCS_TIMEOUT)
+        error_set("a handler on channel \"%s\" did not return %s", base->channel, ncs_last_error());
+    bool unfinished =
+        status || self->has_unfinished || (holds_events(self) && !self->holds_unbegun);
+    if (unfinished && (self->options.group || self->options.durable)) acks_abandon(&self->acks);
+    client_cancel_timer(base->client, &self->tick);
+    return status;
+}
+
+void consumer_clear(ncs_consumer *self) {
+    self->left = true;
+    client_broadcast(self->base.client);
+    held_calls_free_gathered(&self->runner.held);
+    selection_clear(&self->selection);
+}
+
 static ncs_status close_consumer(attachment *base) {
     ncs_consumer *self = consumer_of(base);
     ncs_client *client = base->client;
     call_deadline deadline = client_closing_deadline(client, client->timeout_ms);
-    stop(base);
-    settle_own_handler(self);
-    ncs_status status = runner_finish(&self->runner, &deadline);
-    if (status == NCS_TIMEOUT)
-        error_set("a handler on channel \"%s\" did not return %s", base->channel, ncs_last_error());
-    failure outcome = failure_keep(status);
-    bool unfinished =
-        status || self->has_unfinished || (holds_events(self) && !self->holds_unbegun);
-    if (unfinished && (self->options.group || self->options.durable)) acks_abandon(&self->acks);
-    client_cancel_timer(client, &self->tick);
+    failure outcome = failure_keep(consumer_finish(self, &deadline));
     deadline = client_deadline(client, client->timeout_ms);
-    status = leave(self, &deadline);
+    ncs_status status = leave(self, &deadline);
     if (status && !outcome.status) outcome = failure_keep(status);
-    self->left = true;
-    client_broadcast(client);
-    held_calls_free_gathered(&self->runner.held);
-    selection_clear(&self->selection);
+    consumer_clear(self);
     return failure_restore(&outcome);
 }
 
@@ -296,7 +306,7 @@ static const attachment_kind consumer_kind = {
     .destroy = destroy,
 };
 
-static void init(ncs_consumer *self, ncs_client *client, const ncs_consumer_options *options) {
+void consumer_prepare(ncs_consumer *self, ncs_client *client, const ncs_consumer_options *options) {
     attachment *base = &self->base;
     base->client = client;
     base->kind = &consumer_kind;
@@ -334,7 +344,12 @@ ncs_status consumer_open(ncs_client *client, const char *channel,
                          const ncs_consumer_options *options, ncs_consumer **opened) {
     ncs_consumer *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();
-    init(self, client, options);
+    consumer_prepare(self, client, options);
+    return consumer_attach(self, channel, options, opened);
+}
+
+ncs_status consumer_attach(ncs_consumer *self, const char *channel,
+                           const ncs_consumer_options *options, ncs_consumer **opened) {
     attachment *base = &self->base;
     ncs_status status =
         attachment_open(base, channel, options->name ? options->name : options->durable);

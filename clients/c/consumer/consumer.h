@@ -30,6 +30,7 @@ struct ncs_consumer {
     bool has_unfinished; /* ncs_consumer_abandon was called */
     bool holds_unbegun;  /* ncs_consumer_mark_unbegun was */
     bool left;           /* its close needs the client no more */
+    bool has_no_place;   /* so a new session is no gap, although it is ready */
 };
 
 static inline ncs_consumer *consumer_of(const attachment *base) {
@@ -39,6 +40,17 @@ static inline ncs_consumer *consumer_of(const attachment *base) {
 /* Takes options that have been checked. It waits until the consumer is attached. */
 ncs_status consumer_open(ncs_client *client, const char *channel,
                          const ncs_consumer_options *options, ncs_consumer **opened);
+
+/* The two halves of that, for a struct of the caller's that begins with a zeroed consumer. If the
+ * second fails, the struct is freed. */
+void consumer_prepare(ncs_consumer *self, ncs_client *client, const ncs_consumer_options *options);
+ncs_status consumer_attach(ncs_consumer *self, const char *channel,
+                           const ncs_consumer_options *options, ncs_consumer **opened);
+
+/* The steps of closing before and after it leaves its channel. The first stops it and waits for its
+ * handlers. Both release the lock. */
+ncs_status consumer_finish(ncs_consumer *self, const call_deadline *deadline);
+void consumer_clear(ncs_consumer *self);
 
 /* The public calls ncs_consumer_drain, ncs_consumer_abandon and ncs_consumer_mark_unbegun. */
 ncs_status consumer_drain(ncs_consumer *self, const call_deadline *deadline);

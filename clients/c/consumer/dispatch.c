@@ -16,6 +16,7 @@ void dispatch_init(dispatch *self) {
     steady_cond_init(&self->woken);
     event_sources_init(&self->sources);
     list_init(&self->timed);
+    list_init(&self->due);
     self->failures = (failures){.options = self->options,
                                 .acks = self->acks,
                                 .losses = self->losses,
@@ -90,7 +91,7 @@ static void update_route(dispatch *self, route *way) {
     client_lock(self->base->client);
     const Ncs__ClientSettings *settings = self->base->settings;
     way->version = self->turn.version;
-    way->kind = ++self->last_kind;
+    way->kind = ++(self->parent ? self->parent : self)->last_kind;
     way->subscription = subscription_table_match(self->turn.subscriptions, way->domain, type);
     way->misread = is_misread(way);
     way->max_process_time = timing_max_process_time(settings, type);
@@ -378,10 +379,46 @@ static const inbox_item *last_of_turn(dispatch *self, const inbox_item *first) {
     return last;
 }
 
+void dispatch_queue_child(dispatch *child, bool first) {
+    list *due = &child->parent->due;
+    if (first) dispatch_unqueue_child(child);
+    if (child->stopping || list_is_linked(&child->in_due)) return;
+    list_insert_before(first ? due->next : due, &child->in_due);
+    atomic_fetch_add(&child->parent->due_count, 1);
+}
+
+dispatch *dispatch_next_child(dispatch *parent) {
+    parent->turned_away |= parent->in_turn;
+    dispatch *child = LIST_FRONT(&parent->due, dispatch, in_due);
+    if (!child || parent->in_turn || parent->stopping) return NULL;
+    dispatch_unqueue_child(child);
+    child->base->references++;
+    return child;
+}
+
+static bool take_parents_turn(dispatch *child) {
+    dispatch *parent = child->parent;
+    if (parent->in_turn) {
+        parent->turned_away = true;
+        dispatch_queue_child(child, false);
+        return false;
+    }
+    parent->in_turn = true;
+    parent->thread = pthread_self();
+    return true;
+}
+
+static void give_up_parents_turn(dispatch *parent) {
+    parent->in_turn = false;
+    if (parent->turned_away) parent->wake(parent->base);
+    parent->turned_away = false;
+}
+
 static void give_up_turn(dispatch *self) {
     bool returned = self->failures.must_return;
     failures_return_later_events(&self->failures);
     self->in_turn = false;
+    if (self->parent) give_up_parents_turn(self->parent);
     /* Notices may have come to the front, and another thread may have added a failure. */
     if (returned || self->losses->has_failed) self->wake(self->base);
     if (self->acks->drains) client_broadcast(self->base->client);
@@ -391,6 +428,7 @@ static void give_up_turn(dispatch *self) {
 }
 
 bool dispatch_begin(dispatch *self) {
+    if (self->parent && !take_parents_turn(self)) return false;
     self->turned_away = self->in_turn;
     if (self->in_turn) return false;
     self->in_turn = true;

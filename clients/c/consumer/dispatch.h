@@ -80,6 +80,15 @@ typedef struct dispatch {
     list timed;         /* the held events to which MaxProcessTime applies */
     uint64_t last_kind; /* see route.kind */
 
+    /* A consumer of several channels is a parent, with an empty inbox and a child for each channel.
+     * A child's turn is its parent's too, so that only one child has a turn at a time. */
+    bool is_parent;
+    list due; /* the children that may have something to do, in the order they are served */
+    atomic_size_t due_count;
+    struct dispatch *parent; /* of a child, which holds a reference to it; otherwise NULL */
+    list in_due;
+    struct runner *runner; /* by which the parent's runner finds the child's */
+
 } dispatch;
 
 /* Takes a struct that is zeroed but for the pointers at its top. */
@@ -158,6 +167,7 @@ static inline bool dispatch_is_own_turn(const dispatch *self) {
 /* Makes the turn this thread's, which another thread began and has handed over. */
 static inline void dispatch_take_over(dispatch *self) {
     self->thread = pthread_self();
+    if (self->parent) self->parent->thread = self->thread;
 }
 
 /* Has the turn under way end before its next event, as what the consumer wants has changed. */
@@ -169,10 +179,23 @@ static inline void dispatch_stop(dispatch *self) {
     self->stopping = true;
 }
 
+/* A child that is stopping is served no more. */
+static inline void dispatch_unqueue_child(dispatch *child) {
+    if (list_is_linked(&child->in_due)) atomic_fetch_sub(&child->parent->due_count, 1);
+    list_remove(&child->in_due);
+}
+
 /* Whether deliveries must wait. Purged events are dropped even while the consumer is suspended. */
 static inline bool dispatch_is_paused(const dispatch *self) {
     return self->selection->suspended && acks_settled(self->acks) >= self->inbox->purge_through;
 }
+
+/* Has a child served after its siblings, or with `first` before them. */
+void dispatch_queue_child(dispatch *child, bool first);
+
+/* The child to serve next, with a reference for attachment_release. NULL if none is due, or if it
+ * is another thread's turn. Whoever leaves it with more to do queues it again. */
+dispatch *dispatch_next_child(dispatch *parent);
 
 /* Whether an event waits for the program. It takes a turn to find out. */
 bool dispatch_has_event(dispatch *self);

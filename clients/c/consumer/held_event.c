@@ -65,7 +65,7 @@ static held_event *take_readable(dispatch *from, held_choice *choice) {
     return NULL;
 }
 
-const ncs_event *held_event_take(dispatch *from, held_choice *choice) {
+static const ncs_event *take_own(dispatch *from, held_choice *choice) {
     attachment *base = from->base;
     held_event *self = NULL;
     choice->refused = false;
@@ -80,6 +80,18 @@ const ncs_event *held_event_take(dispatch *from, held_choice *choice) {
     attachment_retain(base);
     attachment_wake_poller(base);
     return &self->event;
+}
+
+const ncs_event *held_event_take(dispatch *from, held_choice *choice) {
+    if (!from->is_parent) return take_own(from, choice);
+    const ncs_event *event = NULL;
+    for (dispatch *child; !event && (child = dispatch_next_child(from));) {
+        event = take_own(child, choice);
+        if (event) dispatch_queue_child(child, false);
+        attachment_release(child->base);
+    }
+    if (event) attachment_wake_poller(from->base);
+    return event;
 }
 
 void held_events_leave_subscription(const ncs_event *const *events, size_t count) {

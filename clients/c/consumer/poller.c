@@ -151,9 +151,7 @@ ncs_status ncs_poller_is_ready_on(const ncs_poller *poller, const char *channel,
 
 static bool is_ready(attachment *subject) {
     if (!subject->kind->consumes) return supplier_is_ready(supplier_of(subject));
-    ncs_consumer *consumer = consumer_of(subject);
-    return dispatch_has_event(&consumer->dispatch) || held_calls_are_due(&consumer->runner.held) ||
-           subject->phase == PHASE_ENDED;
+    return runner_has_event(&consumer_of(subject)->runner) || subject->phase == PHASE_ENDED;
 }
 
 static bool check_entry(poller_entry *one) {

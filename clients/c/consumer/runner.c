@@ -166,9 +166,7 @@ static bool run_held(handler_run *run) {
     return other_next;
 }
 
-/* With the lock: handles events until there are none for now, or the run ends early. Returns
- * whether it did. `handled` may be NULL. */
-static bool run_handlers(runner *self, const atomic_size_t *others, size_t *handled) {
+static bool run_own(runner *self, const atomic_size_t *others, size_t *handled) {
     arena bodies;
     arena_init(&bodies);
     handler_run run = {.runner = self, .from = self->from, .others = others, .bodies = &bodies};
@@ -180,13 +178,45 @@ static bool run_handlers(runner *self, const atomic_size_t *others, size_t *hand
     return run.ended;
 }
 
+static const atomic_size_t always = 1;
+
+/* With the lock: handles events until there are none for now, or the run ends early. Returns
+ * whether it did. `handled` may be NULL. A parent's children take turns after each handler call. */
+static bool run_handlers(runner *self, const atomic_size_t *others, size_t *handled) {
+    if (!self->from->is_parent) return run_own(self, others, handled);
+    size_t count = 0;
+    bool ended = false;
+    for (dispatch *child; !ended && (child = dispatch_next_child(self->from));) {
+        bool more = run_own(child->runner, others ? &always : &self->from->due_count, &count);
+        if (more) dispatch_queue_child(child, false);
+        attachment_release(child->base);
+        ended = others && (more || count) && atomic_load(others);
+    }
+    if (handled) *handled = count;
+    return ended;
+}
+
 /* For a poller */
 
 size_t runner_call_once(runner *self, bool *no_handler) {
-    static const atomic_size_t always = 1;
     size_t handled = 0;
     *no_handler = run_handlers(self, &always, &handled) && !handled;
     return handled;
+}
+
+static bool has_own_event(runner *self) {
+    return dispatch_has_event(self->from) || held_calls_are_due(&self->held);
+}
+
+bool runner_has_event(runner *self) {
+    if (!self->from->is_parent) return has_own_event(self);
+    bool found = false;
+    for (dispatch *child; !found && (child = dispatch_next_child(self->from));) {
+        found = has_own_event(child->runner);
+        if (found) dispatch_queue_child(child, true);
+        attachment_release(child->base);
+    }
+    return found;
 }
 
 /* On a thread of its own */
@@ -242,13 +272,14 @@ static void leave_pool(pool_member *member) {
 
 void runner_init(runner *self, dispatch *from) {
     self->from = from;
+    from->runner = self;
     held_calls_init(&self->held, from);
 }
 
 ncs_status runner_start(runner *self) {
     attachment *base = self->from->base;
     const ncs_consumer_options *options = self->from->options;
-    if (options->polled) return NCS_OK;
+    if (options->polled || self->from->parent) return NCS_OK;
     if (options->pool) {
         self->member = (pool_member){.work = options->pool_cap > 1 ? work_on_one : work_in_order,
                                      .release = leave_pool};
@@ -269,6 +300,11 @@ void runner_free(runner *self) {
 
 void runner_wake(runner *self) {
     dispatch *from = self->from;
+    if (from->parent) {
+        dispatch_queue_child(from, false);
+        self = from->parent->runner;
+        from = self->from;
+    }
     pthread_cond_broadcast(&from->woken);
     attachment_stop_reading(from->base);
     if (self->member.pool && !from->stopping) pool_member_wake(&self->member);

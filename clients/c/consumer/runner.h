@@ -32,6 +32,9 @@ void runner_wake(runner *self);
  * `no_handler` if instead the next event's subscription has none. */
 size_t runner_call_once(runner *self, bool *no_handler);
 
+/* For a poller: whether an event or a batch waits for the program. */
+bool runner_has_event(runner *self);
+
 /* Whether this thread is inside one of the consumer's handlers or its loss callback. */
 bool runner_is_current(const runner *self);
 

@@ -22,6 +22,9 @@ static Ncs__Interest *to_wire(const selection *self, const subscription_table *c
     wants->after = self->options->after;
     wants->resubscribe = self->options->resubscribe;
     wants->from_time = self->options->from_time;
+    wants->from_if_kept = self->whole != NULL;
+    if (self->whole && self->whole->ready_since)
+        wants->ready_for = MAX(clock_steady() - self->whole->ready_since, 1);
     return wants;
 }
 
@@ -145,8 +148,31 @@ static ncs_status submit_once(change_request *change, const call_deadline *deadl
     return change->outcome.status ? failure_restore(&change->outcome) : NCS_OK;
 }
 
+/* No one channel can refuse a subscription of a consumer of several, so it takes effect at once.
+ * Gives up the lock that attachment_enter took. */
+static ncs_status submit_to_channels(selection *self, change_request *change) {
+    attachment *base = self->base;
+    subscription_table *chosen = NULL;
+    bool has_ended = base->closed || base->phase == PHASE_ENDED;
+    change->owner = self;
+    ncs_status status = has_ended ? NCS_OK : edited(change, &chosen);
+    if (!status && !has_ended) {
+        if (change->edit.added) change->edit.added->release = change->release;
+        change->replaced = self->subscriptions;
+        self->subscriptions = chosen;
+    }
+    if (!status && !base->closed) status = self->spread(self, change->ready && !has_ended);
+    if (has_ended)
+        status =
+            base->closed ? fail(NCS_CLOSED, "the consumer was closed") : attachment_explain(base);
+    attachment_leave(base);
+    subscription_table_release(change->replaced);
+    return status;
+}
+
 /* Gives up the lock that attachment_enter took. */
 static ncs_status submit(selection *self, change_request *change) {
+    if (self->spread) return submit_to_channels(self, change);
     attachment *base = self->base;
     call_deadline deadline = client_deadline(base->client, base->client->timeout_ms);
     deadline.last_progress = &base->last_progress;
@@ -257,5 +283,6 @@ ncs_status selection_set_ready(selection *self) {
 ncs_status selection_set_suspended(selection *self, bool suspended) {
     attachment_enter(self->base);
     self->suspended = suspended;
+    self->switched = true;
     return announce(self);
 }

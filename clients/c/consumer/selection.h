@@ -16,6 +16,14 @@ typedef struct selection {
     const ncs_consumer_options *options;
     void (*changed)(attachment *base); /* called under the lock, when a change takes effect */
 
+    /* Only a consumer of several channels has this, in place of a service of its own. It passes the
+     * selection on to each channel, and waits for their answers. It fails only with `ready`, which
+     * it then leaves as it was. */
+    ncs_status (*spread)(struct selection *self, bool ready);
+    bool switched;                 /* its program has suspended or resumed it since then */
+    const struct selection *whole; /* of such a consumer, if this is one channel's; or NULL */
+    int64_t ready_since;           /* when its call to become ready returned, or 0 */
+
     subscription_table *subscriptions;
     uint64_t last_filter; /* id */
     bool ready, suspended;

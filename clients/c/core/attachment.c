@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/name.h"
+#include "cdb/channel_list.h"
 
 #define SHORTEST_BACKOFF (20 * MILLISECOND)
 #define LONGEST_BACKOFF (500 * MILLISECOND)
@@ -17,6 +18,12 @@ enum {
 
 static void schedule(attachment *self, int64_t delay) {
     client_set_timer(self->client, &self->timer, clock_steady() + delay);
+}
+
+/* Whether a pattern found its channel. The pattern's own attachment to the service then does the
+ * checking and the logging for all such. */
+static bool is_matched(const attachment *self) {
+    return self->locate && !is_channel_list(self->channel);
 }
 
 /* Callbacks */
@@ -66,7 +73,7 @@ static void report(attachment *self, ncs_state state, const char *reason) {
         callbacks_post_last(&self->client->callbacks, &change);
     else if (self->on_state)
         attachment_post_callback(self, &change);
-    else
+    else if (state == NCS_STATE_CLOSED || !is_matched(self))
         client_log(self->client, state == NCS_STATE_CONNECTED ? NCS_LOG_INFO : NCS_LOG_WARNING,
                    "%s \"%s\" %s channel \"%s\"%s%s",
                    self->kind->consumes ? "consumer" : "supplier", self->name, verbs[state],
@@ -97,6 +104,8 @@ static bool may_retry(const attachment *self, ncs_status status) {
     if (is_final(status)) return false;
     if (status == NCS_BUSY) return true;
     if (self->opened) return self->client->reconnect;
+    if (self->locate)
+        return self->client->reconnect && (status == NCS_UNREACHABLE || !is_matched(self));
     return status == NCS_UNREACHABLE && self->client->wait_ms;
 }
 
@@ -108,7 +117,8 @@ void attachment_lose(attachment *self, ncs_status status) {
             error_set("channel \"%s\" is lost, as reconnection is off: %s", self->channel,
                       ncs_last_error());
         drop_connection(self, PHASE_ENDED, status);
-        if (self->opened && !self->closed) report(self, NCS_STATE_CLOSED, self->trouble.text);
+        if ((self->opened || self->locate) && !self->closed)
+            report(self, NCS_STATE_CLOSED, self->trouble.text);
         return;
     }
     drop_connection(self, PHASE_BACKING_OFF, status);
@@ -200,6 +210,10 @@ static void attach_at(attachment *self, const Ncs__Location *location) {
     if (status) attachment_lose(self, status);
 }
 
+void attachment_attach_at(attachment *self, const Ncs__Location *location) {
+    attach_at(self, location);
+}
+
 static void attach_at_last_location(attachment *self) {
     Ncs__Location last = *self->location;
     last.instance.len = 0; /* whichever is there now */
@@ -247,6 +261,8 @@ static void on_located(naming_query *done, ncs_status status, Ncs__Response **re
     const Ncs__Location *location = found ? (*response)->location : NULL;
     if (self->connection) {
         check_against(self, location);
+    } else if (self->locate) {
+        return;
     } else if (location && !is_stale(self, location)) {
         response_free(self->location_owner);
         self->location_owner = *response;
@@ -263,7 +279,9 @@ static void on_located(naming_query *done, ncs_status status, Ncs__Response **re
 
 static void ask_naming(attachment *self) {
     self->search.done = on_located;
-    if (!naming_query_is_pending(&self->search))
+    if (is_channel_list(self->channel))
+        check_with_service(self);
+    else if (!naming_query_is_pending(&self->search))
         naming_query_resolve(&self->search, self->client, self->channel);
 }
 
@@ -302,10 +320,10 @@ static void check(attachment *self) {
 static void on_timer(timer *fired) {
     attachment *self = OWNER_OF(fired, attachment, timer);
     if (self->phase == PHASE_BACKING_OFF)
-        locate(self);
+        (self->locate ? self->locate : locate)(self);
     else if (self->phase == PHASE_LOCATING)
         attach_at_last_location(self);
-    else
+    else if (!is_matched(self))
         check(self);
 }
 
@@ -464,7 +482,7 @@ static ncs_status prepare(attachment *self, const char *channel, const char *nam
     ncs_client *client = self->client;
     if (client->closing.begun) return fail(NCS_CLOSED, "the client was closed");
     if (!name) name = client->name;
-    ncs_status status = name_check_channel(channel);
+    ncs_status status = self->locate ? channel_list_check(channel) : name_check_channel(channel);
     if (!status) status = name_check_label("client name", name);
     if (!status) status = identity_new(&self->identity);
     if (!status && (self->on_state || self->has_other_callbacks))
@@ -479,14 +497,17 @@ static ncs_status prepare(attachment *self, const char *channel, const char *nam
     return table_holds(&self->in_table) ? NCS_OK : fail_memory();
 }
 
-ncs_status attachment_open(attachment *self, const char *channel, const char *name) {
-    ncs_client *client = self->client;
+ncs_status attachment_begin(attachment *self, const char *channel, const char *name) {
     self->references = 1;
     ncs_status status = prepare(self, channel, name);
-    if (status) {
-        attachment_free(self);
-        return status;
-    }
+    if (status) attachment_free(self);
+    return status;
+}
+
+ncs_status attachment_open(attachment *self, const char *channel, const char *name) {
+    ncs_client *client = self->client;
+    ncs_status status = attachment_begin(self, channel, name);
+    if (status) return status;
     call_deadline deadline = client_deadline(client, client->timeout_ms);
     deadline.last_progress = &self->last_progress;
     if (client->wait_ms)

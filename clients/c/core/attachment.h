@@ -66,6 +66,8 @@ struct attachment {
     ncs_state_fn *on_state;
     void *user;
     bool has_other_callbacks; /* than on_state */
+    /* Optional, in place of asking naming: calls attachment_attach_at, now or later. */
+    void (*locate)(attachment *self);
 
     /* Who it is. These are fixed once it is open. */
     table_node in_table;
@@ -161,6 +163,13 @@ void attachment_free(attachment *self);
 /* Takes over a zeroed struct that begins with an attachment whose client, kind and callback are
  * set, and waits until it is attached. If that fails, it is freed. */
 ncs_status attachment_open(attachment *self, const char *channel, const char *name);
+
+/* The same for one with a `locate`, which may be on a list of channels. It neither looks for its
+ * service nor waits. */
+ncs_status attachment_begin(attachment *self, const char *channel, const char *name);
+
+/* For one that has no connection and has not ended. */
+void attachment_attach_at(attachment *self, const Ncs__Location *location);
 
 ncs_status attachment_send_attach(attachment *self, Ncs__Attach *attach);
 

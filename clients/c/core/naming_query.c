@@ -107,6 +107,7 @@ static ncs_status ask_daemon(naming_query_part *part) {
     Ncs__ChannelName name = NCS__CHANNEL_NAME__INIT;
     name.channel = WIRE_TEXT(self->channel);
     if (self->channel) request.resolve = &name;
+    request.without_channels = self->without_channels;
     client_connection *connection = NULL;
     ncs_status status =
         connection_to_naming(&self->client->connections, daemon_of(part), &connection);
@@ -138,6 +139,7 @@ static void on_part(call *done, ncs_status status, Ncs__Response **response) {
 static void start(naming_query *self, ncs_client *client, Ncs__Request *request) {
     self->client = client;
     self->kind = request->body_case;
+    self->without_channels = request->without_channels;
     self->channel =
         request->body_case == NCS__REQUEST__BODY_RESOLVE ? request->resolve->channel : NULL;
     self->began = clock_steady();
@@ -161,6 +163,24 @@ void naming_query_resolve(naming_query *self, ncs_client *client, const char *ch
     Ncs__Request request = NCS__REQUEST__INIT;
     SET_REQUEST(request, resolve, RESOLVE, &name);
     start(self, client, &request);
+}
+
+void naming_query_list_services(naming_query *self, ncs_client *client) {
+    Ncs__Request request = request_empty(NCS__REQUEST__BODY_LIST);
+    request.without_channels = true;
+    start(self, client, &request);
+}
+
+Ncs__Location location_of_registration(const Ncs__Registration *service) {
+    Ncs__Location location = NCS__LOCATION__INIT;
+    location.service = service->service;
+    location.endpoint = service->endpoint;
+    location.other_endpoints = service->other_endpoints;
+    location.n_other_endpoints = service->n_other_endpoints;
+    location.instance = service->instance;
+    location.key = service->key;
+    location.term = service->term;
+    return location;
 }
 
 typedef struct blocking_query {

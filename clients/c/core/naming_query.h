@@ -25,6 +25,7 @@ struct naming_query {
     ncs_client *client; /* NULL unless it is under way */
     Ncs__Request__BodyCase kind;
     const char *channel;
+    bool without_channels;
     int64_t began;
     timer wait_over;
     naming_query_part parts[MAX_NAMING_DAEMONS];
@@ -32,6 +33,9 @@ struct naming_query {
 
 /* Asks where a channel is, borrowing its name. `done` is called later, unless it is cancelled. */
 void naming_query_resolve(naming_query *self, ncs_client *client, const char *channel);
+
+/* The same for the list of services, which need not have their channels. */
+void naming_query_list_services(naming_query *self, ncs_client *client);
 
 /* Does nothing to one that is not under way. */
 void naming_query_cancel(naming_query *self);
@@ -43,6 +47,9 @@ static inline bool naming_query_is_pending(const naming_query *self) {
 /* For a query that is under way and has no answer: fails, saying what has become of each daemon.
  * `silence` describes one that has neither answered nor failed. */
 ncs_status naming_query_explain(const naming_query *self, const char *silence);
+
+/* It borrows from the registration. */
+Ncs__Location location_of_registration(const Ncs__Registration *service);
 
 /* Asks and waits. On success the response goes to the caller to free, unless `response` is NULL. */
 ncs_status naming_ask(ncs_client *client, Ncs__Request *request, const call_deadline *deadline,

@@ -20,6 +20,12 @@ typedef struct directory {
     tombstones tombstones;
     store_history history;
     backup backup;
+
+    /* pattern.c, at the top of the engine, keeps these. */
+    list patterns;
+    uint64_t last_pattern; /* number */
+    store_client pattern_writes;
+
     table channels;        /* by folded name, in order of id */
     uint64_t last_channel; /* id */
     uint64_t

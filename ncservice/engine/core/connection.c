@@ -17,6 +17,7 @@ connection *connection_new(runtime *service, void *peer, const char *host, uint3
     self->serial = ++service->last_connection;
     self->last_heard = service->now.steady;
     list_init(&self->deferred_replies);
+    list_init(&self->patterns);
     list_init(&self->transfer.waiters);
     list_append(&service->connections, &self->in_runtime);
     service->connection_count++;

@@ -28,6 +28,7 @@ typedef struct connection {
     uint32_t pid;
     uint64_t serial; /* no other connection of this run has it */
     table members;   /* its suppliers and consumers, by handle */
+    list patterns;   /* see pattern.h */
     client_quota quota;
     size_t largest_credit; /* that one of its suppliers has had at once */
 

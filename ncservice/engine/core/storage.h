@@ -18,6 +18,7 @@ typedef enum storage_kind {
     STORAGE_CONSUMER = 3,
     STORAGE_LAST = 4,
     STORAGE_TOMBSTONE = 5, /* of no channel, so under the channel id 0 */
+    STORAGE_PATTERN = 14,  /* likewise */
     STORAGE_HISTORY = 15,  /* of the whole store, so under the channel id 0 */
     /* The only kind whose number grows with the backlog, and the only one not read at a start. */
     STORAGE_BATCH = 16,

@@ -113,6 +113,15 @@ ncs_status tombstones_check(const tombstones *self, const Ncs__Attach *attach,
     return found ? fail(NCS_CLOSED, "%s", found->reason) : NCS_OK;
 }
 
+bool tombstones_refuse_client(const tombstones *self, const identity *who) {
+    return find_since(self, key_of_client(who), 0);
+}
+
+uint64_t tombstones_of_channel(const tombstones *self, const char *channel_name) {
+    const tombstone *found = find_since(self, key_of("channel", channel_name, ""), 0);
+    return found ? found->generation : 0;
+}
+
 bool tombstones_may_have_forgotten(const tombstones *self) {
     return table_count(&self->by_key) >= MAX_TOMBSTONES;
 }

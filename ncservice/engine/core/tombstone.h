@@ -31,6 +31,11 @@ void tombstones_add_channel(tombstones *self, const char *channel_name, const ch
 /* NCS_CLOSED, with the reason, if the request comes from such a client. */
 ncs_status tombstones_check(const tombstones *self, const Ncs__Attach *attach, const identity *who);
 
+bool tombstones_refuse_client(const tombstones *self, const identity *who);
+
+/* The generation at which a channel of that name was last destroyed, or 0. */
+uint64_t tombstones_of_channel(const tombstones *self, const char *channel_name);
+
 /* Whether so many were added that the oldest may have made way. */
 bool tombstones_may_have_forgotten(const tombstones *self);
 

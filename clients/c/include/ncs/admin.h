@@ -72,7 +72,11 @@ NCS_API ncs_status ncs_admin_types(ncs_client *client, const char *channel, ncs_
 
 /* `consumer` is a name, or the "id" that tells namesakes apart; NCS_CONFLICT if several have the
  * name. A kicked consumer is told, and does not reconnect; a durable one loses its place. A kick
- * also takes a group, or the id of one of its "absent" subscriptions. */
+ * also takes a group, or the id of one of its "absent" subscriptions.
+ *
+ * With the patterns that a consumer was opened on as `channel`, a kick removes it from every
+ * service. ncs_admin_overview lists those for each service, as "patterns": [{"channels", "name",
+ * "host", "pid", "durable", "key", "connected", "ready"}]. */
 NCS_API ncs_status ncs_admin_suspend(ncs_client *client, const char *channel, const char *consumer);
 NCS_API ncs_status ncs_admin_resume(ncs_client *client, const char *channel, const char *consumer);
 NCS_API ncs_status ncs_admin_kick(ncs_client *client, const char *channel, const char *consumer);

@@ -171,7 +171,13 @@ typedef struct ncs_consumer_stats {
 } ncs_consumer_stats;
 
 /* Creates the channel if it is new. NCS_LIMIT at MaxConsumers. Nothing is owed to the consumer
- * until ncs_consumer_ready. */
+ * until ncs_consumer_ready.
+ *
+ * `channel` may also be a pattern with * wildcards, or a list of names and patterns with commas
+ * between them. The consumer then takes every such channel that its key may read, on any service,
+ * including those that are created later. Events, losses and changes of state name their own
+ * channel. A channel that refuses it is told as NCS_STATE_CLOSED, and the others go on. Such a
+ * consumer takes none of `after`, `group` and `watch`. See docs/patterns.md. */
 NCS_API ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
                                      const ncs_consumer_options *options, ncs_consumer **consumer);
 

@@ -10,20 +10,25 @@
 /* The successor asks again well within this, so an older probe was for one that gave up. */
 #define PROBE_VALIDITY (3 * SECOND)
 
-static ncs_status probe_holder(const member *holder) {
-    probe *last = &consumer_of(holder)->probe;
-    int64_t now = holder->channel->service->now.steady;
+ncs_status durable_probe(probe *last, const connection *holder) {
+    int64_t now = holder->service->now.steady;
     if (!last->sent || now - last->time > PROBE_VALIDITY) {
-        connection_challenge(holder->connection);
-        *last = (probe){true, now, holder->connection->frames};
-    } else if (holder->connection->frames > last->frames) {
-        last->sent = false;
+        connection_challenge(holder);
+        *last = (probe){true, now, holder->frames};
+        return NCS_BUSY;
+    }
+    bool has_answered = holder->frames > last->frames;
+    if (!has_answered && now - last->time < PROBE_TIME) return NCS_BUSY;
+    last->sent = false;
+    return has_answered ? NCS_CONFLICT : NCS_OK;
+}
+
+static ncs_status probe_holder(const member *holder) {
+    ncs_status status = durable_probe(&consumer_of(holder)->probe, holder->connection);
+    if (!status) return NCS_OK;
+    if (status == NCS_CONFLICT)
         return fail(NCS_CONFLICT, "the durable name \"%s\" on channel \"%s\" is in use by %s",
                     holder->durable, holder->channel->name, member_describe(holder).text);
-    } else if (now - last->time >= PROBE_TIME) {
-        last->sent = false;
-        return NCS_OK;
-    }
     return fail(NCS_BUSY, "%s has the durable name \"%s\", and is being asked whether it is alive",
                 member_describe(holder).text, holder->durable);
 }

@@ -8,9 +8,6 @@
 #include "ncservice/engine/backlog/policy.h"
 #include "ncservice/engine/channel/acceptance.h"
 
-/* The values of Interest.from. */
-enum { FROM_START = 1, FROM_TIME, FROM_LAST, FROM_AFTER };
-
 /* Checking */
 
 static ncs_status check_kept(const channel *home, const Ncs__Interest *sent) {
@@ -73,6 +70,8 @@ ncs_status starting_check(const subscriber *base, const Ncs__Interest *sent,
     const channel *home = base->member.channel;
     uint64_t next = 0;
     ncs_status status = !base->ready || sent->from == FROM_AFTER ? check_kept(home, sent) : NCS_OK;
+    if (status == NCS_UNSUPPORTED && sent->from_if_kept && sent->from != FROM_AFTER)
+        status = NCS_OK;
     if (!status && sent->from == FROM_AFTER) status = find_after(home, sent, &next);
     if (!status && sent->ready && base->ready && !sent->resubscribe)
         status = check_nothing_dropped(base, wanted);
@@ -139,5 +138,6 @@ ncs_status starting_begin(notices *telling, const Ncs__Interest *sent, bool had_
     queue *own = &telling->owner->queue;
     if (!had_place) own->passed_until = own->backlog->position;
     if (sent->from == FROM_AFTER) return start_after(telling, sent, had_place);
+    if (sent->from_if_kept && check_kept(telling->owner->member.channel, sent)) return NCS_OK;
     return sent->from && !had_place ? start_from(telling, sent) : NCS_OK;
 }

@@ -5,6 +5,9 @@
 
 #include "ncservice/engine/roles/consumer/notices.h"
 
+/* The values of Interest.from. */
+enum { FROM_START = 1, FROM_TIME, FROM_LAST, FROM_AFTER };
+
 /* Whether the consumer may become ready as it asks to. A durable one may not drop a type or a
  * domain that its name has had, unless it says that it means to. */
 ncs_status starting_check(const subscriber *base, const Ncs__Interest *sent,
