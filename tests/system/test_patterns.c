@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tests/system/keys.h"
+#include "tests/system/relay.h"
 
 #define PERSISTENT "EventReliability: Persistent\n"
 
@@ -258,6 +259,57 @@ static void it_follows_services_that_start_later(site *s) {
     assert_int_equal(consumer_stats(consumer).gaps, 1);
 }
 
+static void a_schema_conflict_ends_only_that_channel(site *s) {
+    site_start(s);
+    ncs_client *client = site_client(s, NULL);
+    recorder *seen = recorder_new(s);
+    ncs_consumer *other = open_consumer(client, "ANT_1", NULL, seen);
+    assert_ok(ncs_subscribe(other, as_sample(s, ALARM), record_event, seen, NULL));
+    send_to(client, "ANT_2", 2, 1, 0);
+    ncs_consumer *consumer = open_consumer(client, "ANT_*", NULL, seen);
+    assert_ok(ncs_consumer_ready(consumer));
+    assert_ok(ncs_subscribe(consumer, SAMPLE, record_event, seen, NULL));
+    WAIT_UNTIL(recorder_lines(seen, "closed ANT_1"));
+    assert_contains(recorder_line(seen, "closed ANT_1"), "Sample");
+    send_to(client, "ANT_2", 2, 1, 3);
+    drain_consumer(consumer);
+    assert_samples_from(seen, 2, 1, 3);
+}
+
+static void a_broken_connection_costs_nothing_even_on_a_new_channel(site *s) {
+    site_start_naming(s, NULL);
+    site_use_tcp(s);
+    relay *between = relay_start_with_service(s, "10min");
+    recorder *seen = recorder_new(s);
+    ncs_consumer *consumer = open_listener(site_client(s, NULL), "ANT_*", NULL, seen);
+    send_to(site_client(s, NULL), "ANT_1", 1, 1, 3);
+    drain_consumer(consumer);
+    relay_deafen(between);
+    ncs_client *sender = site_client(s, NULL);
+    send_to(sender, "ANT_1", 1, 4, 6);
+    send_to(sender, "ANT_2", 2, 1, 6);
+    relay_cut(between, RELAY_PASS);
+    drain_consumer(consumer);
+    assert_samples_from(seen, 1, 1, 6);
+    assert_samples_from(seen, 2, 1, 6);
+    assert_int_equal(consumer_stats(consumer).gaps, 0);
+}
+
+static void a_clean_stop_costs_nothing(site *s) {
+    site_start(s);
+    ncs_client *client = site_client(s, NULL);
+    recorder *seen = recorder_new(s);
+    ncs_consumer *consumer = open_listener(client, "ANT_*", NULL, seen);
+    assert_ok(ncs_consumer_suspend(consumer));
+    send_to(client, "ANT_1", 1, 1, 5);
+    assert_int_equal(process_stop(s->service), 0);
+    site_restart_service(s);
+    assert_ok(ncs_consumer_resume(consumer));
+    drain_consumer(consumer);
+    assert_samples_from(seen, 1, 1, 5);
+    assert_int_equal(consumer_stats(consumer).gaps, 0);
+}
+
 static void a_restart_is_told_as_a_gap_only_where_events_were_not_kept(site *s) {
     site_configure(s, "ANT_1", PERSISTENT);
     site_start(s);
@@ -414,6 +466,9 @@ int main(void) {
         SITE_TEST(from_applies_where_events_are_kept),
         EVERY_SITE_TEST(a_channel_that_refuses_or_is_destroyed_stops_no_other),
         SITE_TEST(it_follows_services_that_start_later),
+        SITE_TEST(a_schema_conflict_ends_only_that_channel),
+        SITE_TEST(a_broken_connection_costs_nothing_even_on_a_new_channel),
+        SITE_TEST(a_clean_stop_costs_nothing),
         SITE_TEST(a_restart_is_told_as_a_gap_only_where_events_were_not_kept),
         SITE_TEST(a_durable_one_is_owed_channels_that_are_created_while_it_is_away),
         SITE_TEST(a_slip_costs_no_events_and_an_operator_removes_it),

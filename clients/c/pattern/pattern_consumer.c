@@ -77,12 +77,23 @@ static ncs_status spread(selection *whole, bool ready) {
 
 /* Draining */
 
-/* One that has ended, or whose channel is gone, has only its inbox left. A link's answer comes
- * after the matches of all the channels that exist by then. */
+/* A link's answer comes after the matches of all the channels that exist by then. So it tells
+ * whether a channel is gone, or only out of reach. */
+static ncs_status drain_on_service(child *self, const call_deadline *deadline) {
+    if (self->role == CHILD_MATCHED && !self->is_there) {
+        attachment *link = child_base(self->link);
+        link->references++;
+        ncs_status status = consumer_drain(consumer_of(link), deadline);
+        attachment_release(link);
+        if (status || !self->is_there) return status;
+    }
+    return consumer_drain(&self->consumer, deadline);
+}
+
+/* One that has ended, or whose channel is gone, may still have something in its inbox. */
 static ncs_status drain_child(child *self, const call_deadline *deadline) {
     ncs_consumer *own = &self->consumer;
-    bool is_gone = self->role == CHILD_MATCHED && !self->is_there;
-    ncs_status status = is_gone ? NCS_OK : consumer_drain(own, deadline);
+    ncs_status status = drain_on_service(self, deadline);
     if (status && own->base.phase != PHASE_ENDED) return status;
     status = NCS_OK;
     acks_begin_drain(&own->acks);
