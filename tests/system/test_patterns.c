@@ -236,7 +236,7 @@ static void it_follows_services_that_start_later(site *s) {
     site_start(s);
     ncs_client *sender = site_client(s, NULL);
     recorder *prompt = recorder_new(s), *late = recorder_new(s);
-    open_listener(site_client(s, NULL), "ANT_*", "prompt", prompt);
+    ncs_consumer *eager = open_listener(site_client(s, NULL), "ANT_*", "prompt", prompt);
     /* This one asks naming again only when it loses a service. */
     ncs_client_options seldom = recorder_client_options(late);
     seldom.check_interval_ms = 3600 * 1000;
@@ -247,7 +247,8 @@ static void it_follows_services_that_start_later(site *s) {
     site_start_service(s, ARGS("--name", "far"));
     send_to(sender, "ANT_far1", 1, 1, 3);
     send_to(sender, "ANT_far2", 2, 1, 3);
-    WAIT_UNTIL(recorder_count(prompt) >= 3);
+    WAIT_UNTIL(recorder_count(prompt));
+    drain_consumer(eager);
     assert_samples_from(prompt, 1, 1, 3);
     process_kill(first);
     WAIT_UNTIL(recorder_lines(late, "loss ANT_far2"));

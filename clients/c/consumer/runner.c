@@ -135,7 +135,7 @@ static void handle_turn(handler_run *run) {
         const subscription *chosen = event ? event->route->subscription : NULL;
         if (run->gathered && chosen != run->runner->batch->events->route->subscription)
             call_batch_handler(run);
-        else if (!event)
+        else if (!chosen)
             return;
         else if ((chosen->max_wait || is_explicit) && held_calls_take(&run->runner->held, chosen))
             run->ended = run->next_is_held = true;
