@@ -86,7 +86,7 @@ static void read_section(document *file, const entry *section, const setting *ke
         char *name = read_name(file, section, &item, events ? "type name" : "group name", seen);
         if (name && events) {
             event_settings *event = &values->events[values->event_count++];
-            *event = (event_settings){name, values->max_process_time};
+            *event = (event_settings){name, values->max_process_time, values->expected_interval};
             read_keys(file, &item, event_keys, event, &found);
         } else if (name) {
             group_settings *group = &values->groups[values->group_count++];

@@ -54,6 +54,7 @@ const setting channel_keys[] = {
     {"KeepLast", SETTING_BOOLEAN, AT(keep_last), .choices = booleans},
     {"MaxProcessTime", SETTING_DURATION, AT(max_process_time), .bare_unit = SECOND},
     {"IntegrationLogs", SETTING_BOOLEAN, AT(integration_logs), .choices = booleans},
+    {"ExpectedInterval", SETTING_DURATION, AT(expected_interval), .bare_unit = 0},
     {.name = "Events", .kind = SETTING_EVENTS},
     {.name = "Groups", .kind = SETTING_GROUPS},
     {0},
@@ -62,6 +63,8 @@ const setting channel_keys[] = {
 const setting event_keys[] = {
     {"MaxProcessTime", SETTING_DURATION, offsetof(event_settings, max_process_time),
      .bare_unit = SECOND},
+    {"ExpectedInterval", SETTING_DURATION, offsetof(event_settings, expected_interval),
+     .bare_unit = 0},
     {0},
 };
 

@@ -24,6 +24,7 @@ typedef enum reliability {
 typedef struct event_settings {
     char *type; /* a short or a full type name */
     int64_t max_process_time;
+    int64_t expected_interval;
 } event_settings;
 
 /* An entry under `Groups`. */
@@ -54,6 +55,7 @@ typedef struct settings {
     bool keep_last;
     int64_t max_process_time;
     bool integration_logs;
+    int64_t expected_interval;
     event_settings *events;
     size_t event_count;
     group_settings *groups;

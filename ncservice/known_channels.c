@@ -86,6 +86,11 @@ bool known_channels_had(const known_channels *self, const char *channel) {
     return found && found->is_earlier;
 }
 
+void known_channels_each(const known_channels *self, void (*visit)(void *user, const char *channel),
+                         void *user) {
+    TABLE_EACH (each, &self->names, known_name, in_table) visit(user, each->name);
+}
+
 static void flush(known_channels *self) {
     bool failed = !self->file || fflush(self->file) != 0;
     if (failed && !self->failing)

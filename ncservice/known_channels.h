@@ -13,6 +13,10 @@ void known_channels_close(known_channels **self);
 /* Whether an earlier run listed the channel. */
 bool known_channels_had(const known_channels *self, const char *channel);
 
+/* Visits each name. `visit` may add that name, but no other. */
+void known_channels_each(const known_channels *self, void (*visit)(void *user, const char *channel),
+                         void *user);
+
 void known_channels_add(known_channels *self, const char *channel);
 /* The file may go on listing it for a while. */
 void known_channels_remove(known_channels *self, const char *channel);

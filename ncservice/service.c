@@ -173,6 +173,18 @@ static ncs_status open_scratch(service *self) {
     return store_visit(scratch, restore_saved, self);
 }
 
+static void reopen_if_expected(void *user, const char *channel) {
+    engine_reopen_if_expected(((service *)user)->engine, channel);
+}
+
+/* With etcd there is no list of earlier channels, so those that have a file stand in. */
+static void reopen_expected_channels(service *self) {
+    const cdb *tree = self->host->tree;
+    if (self->known) known_channels_each(self->known, reopen_if_expected, self);
+    for (size_t i = 0; self->election && i < cdb_channel_count(tree); i++)
+        reopen_if_expected(self, cdb_channel_name(tree, i));
+}
+
 static ncs_status start_engine(service *self, const engine_options *options) {
     store *durable = self->stores.by_mode[STORE_DURABLE];
     engine_host host = {.send = send_to_peer,
@@ -193,6 +205,7 @@ static ncs_status start_engine(service *self, const engine_options *options) {
     if (!status) engine_restored(self->engine, store_used(durable));
     const char *evidence = status ? NULL : store_went_back(durable);
     if (evidence) engine_went_back(self->engine, evidence);
+    if (!status) reopen_expected_channels(self);
     return status;
 }
 

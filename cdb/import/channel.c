@@ -79,6 +79,7 @@ static void write_value(buffer *yaml, const char *indent, const setting *key, co
 static bool is_attribute(const setting *key) {
     return !setting_is_section(key) && key->offset != offsetof(settings, retention) &&
            key->offset != offsetof(settings, retention_bytes) &&
+           key->offset != offsetof(settings, expected_interval) &&
            key->offset != offsetof(settings, keep_last);
 }
 
@@ -188,16 +189,14 @@ static void translate_events(xml_file *file, buffer *yaml) {
     json_t *seen = json_object();
     for (xml_node *item = NULL; (item = xml_take_entry(list, item));) {
         event_settings event = {.max_process_time = USUAL_PROCESS_TIME};
-        for (const setting *key = event_keys; key->name; key++) {
-            const xml_node *attribute = xml_take(item, XML_ATTRIBUTE, key->name);
-            if (attribute) read_value(file, attribute, key, &event);
-        }
+        const setting *key = event_keys; /* MaxProcessTime, the only one that ACS has */
+        const xml_node *attribute = xml_take(item, XML_ATTRIBUTE, key->name);
+        if (attribute) read_value(file, attribute, key, &event);
         const xml_node *name = xml_require(file, item, "Name");
         if (!name || !admit_type(file, name, seen)) continue;
         if (json_object_size(seen) == 1) buffer_printf(yaml, "Events:\n");
         buffer_printf(yaml, "  \"%s\":\n", name->value);
-        for (const setting *key = event_keys; key->name; key++)
-            write_value(yaml, "    ", key, &event);
+        write_value(yaml, "    ", key, &event);
     }
     json_decref(seen);
 }

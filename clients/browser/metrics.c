@@ -24,6 +24,7 @@ static const level paths[][4] = {
     [OF_SERVICE] = {{"services", "service", "service"}},
     [OF_CHANNEL] = {CHANNEL_LEVEL},
     [OF_SUPPLIER] = {CHANNEL_LEVEL, {"suppliers", "supplier", "name"}},
+    [OF_SILENCE] = {CHANNEL_LEVEL, {"silent", "supplier", "supplier"}},
     [OF_CONSUMER] = {CHANNEL_LEVEL, {"consumers", "consumer", "name"}},
     [OF_GROUP] = {CHANNEL_LEVEL, {"groups", "group", "name"}},
     [OF_WORKER] = {CHANNEL_LEVEL, {"groups", "group", "name"}, {"workers", "worker", "name"}},
@@ -99,8 +100,9 @@ static void write_level(writer *self, const json_t *parent, const level *step) {
         if (!strcmp(step->label, "channel"))
             add_label(self, "service", figure_text(report, "service"));
         add_label(self, step->label, figure_text(report, step->key));
+        if (!strcmp(step->array, "silent")) add_label(self, "type", figure_text(report, "type"));
         /* Clients may share a name, a host and even a process, but not an id. */
-        if (json_object_get(report, "id")) {
+        if (json_is_integer(json_object_get(report, "id"))) {
             add_label(self, "host", figure_text(report, "host"));
             buffer_printf(&self->labels, ",id=\"%" PRId64 "\"", figure_count(report, "id"));
         }

@@ -38,6 +38,9 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
                     "a worker takes no `max_deliveries`; set MaxDeliveries for its group");
     if (chosen.max_deliveries && chosen.watch)
         return fail(NCS_INVALID, "a watcher takes no `max_deliveries`, as it is owed nothing");
+    if (chosen.on_supplier && (chosen.group || chosen.watch))
+        return fail(NCS_INVALID, "a worker or a watcher takes no `on_supplier`; open a consumer "
+                                 "with no subscription beside it");
     if ((unsigned)chosen.acknowledgement > NCS_ACK_EXPLICIT)
         return fail(NCS_INVALID, "%d is no ncs_acknowledgement", (int)chosen.acknowledgement);
     client_enter(client);

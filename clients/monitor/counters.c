@@ -72,6 +72,9 @@ const counter counters[] = {
     {OF_SUPPLIER, COUNTER_TOTAL, "published", "ncs_supplier_published_events_total",
      "Events accepted from the supplier."},
 
+    {OF_SILENCE, COUNTER_TIME, "since", "ncs_silent_since_seconds",
+     "Present while an ExpectedInterval is missed, with the time at which the silence began."},
+
     {OF_CONSUMER, COUNTER_FLAG, "connected", "ncs_consumer_connected",
      "Whether the consumer is connected."},
     {OF_CONSUMER, COUNTER_TROUBLE, "trouble", "ncs_consumer_trouble",

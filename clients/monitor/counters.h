@@ -11,6 +11,7 @@ typedef enum counter_subject {
     OF_SERVICE,
     OF_CHANNEL,
     OF_SUPPLIER,
+    OF_SILENCE,
     OF_CONSUMER,
     OF_GROUP,
     OF_WORKER,

@@ -20,6 +20,7 @@ static const char *const trouble_words[TROUBLE_KINDS] = {
     [TROUBLE_BEHIND] = "behind",
     [TROUBLE_SLOW] = "slow",
     [TROUBLE_FILTER] = "filter",
+    [TROUBLE_SILENT] = "silent",
     [TROUBLE_FILLING] = "filling",
 };
 
@@ -72,7 +73,8 @@ json_t *trouble_of_channel(const json_t *channel, const json_t *report, const tr
     double used = figure_number(report, "disk");
     bool filling =
         used > 0 && json_is_number(limit) && used >= TROUBLE_DISK_SHARE * json_number_value(limit);
-    return words_of(filling ? BIT(TROUBLE_FILLING) : 0);
+    return words_of((filling ? BIT(TROUBLE_FILLING) : 0) |
+                    (figure_length(report, "silent") ? BIT(TROUBLE_SILENT) : 0));
 }
 
 json_t *trouble_of_consumer(const json_t *channel, const json_t *report, const trend *past) {

@@ -20,6 +20,7 @@ typedef enum trouble {
     TROUBLE_BEHIND,  /* its oldest pending event is TROUBLE_THRESHOLD older than pacing explains */
     TROUBLE_SLOW,    /* a handler ran past MaxProcessTime within TROUBLE_MEMORY */
     TROUBLE_FILTER,  /* a filter failed on an event within TROUBLE_MEMORY */
+    TROUBLE_SILENT,  /* of a channel: its service finds an ExpectedInterval missed */
     TROUBLE_FILLING, /* of a channel: has TROUBLE_DISK_SHARE of its limit on disk */
     TROUBLE_KINDS,
 } trouble;

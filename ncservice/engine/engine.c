@@ -76,6 +76,16 @@ void engine_restored(engine *self, uint64_t used) {
     recovery_finish(&self->recovery, used);
 }
 
+void engine_reopen_if_expected(engine *self, const char *name) {
+    const runtime *service = &self->service;
+    channel *home = NULL;
+    if (silence_is_configured(cdb_settings(service->tree, name)) &&
+        strcmp(cdb_service(service->tree, name), service->options.name) == 0 &&
+        lifecycle_open(&self->directory, name, &home))
+        log_write(service->host.log, NCS_LOG_WARNING, "cannot watch channel \"%s\" for silence: %s",
+                  name, ncs_last_error());
+}
+
 void engine_went_back(engine *self, const char *evidence) {
     going_back_tell(&self->directory, evidence);
 }

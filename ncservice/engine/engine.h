@@ -62,6 +62,9 @@ void engine_set_scratch(engine *self, storage *scratch, uint64_t used);
 void engine_restore_saved(engine *self, const storage_row *row);
 /* `used` is the bytes that the durable storage uses. */
 void engine_restored(engine *self, uint64_t used);
+/* After that: opens a channel of an earlier run if it has an ExpectedInterval, so that it is found
+ * silent even if no client returns. */
+void engine_reopen_if_expected(engine *self, const char *name);
 
 /* Right after that, if the host knows that the storage has gone back in time. `evidence` says how,
  * for the log. The next write records that the consumers have a gap. */

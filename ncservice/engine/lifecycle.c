@@ -130,6 +130,8 @@ ncs_status lifecycle_create(directory *all, const char *name, uint64_t id, chann
     home->types = (known_types){.backlog = &home->backlog, .channel_name = home->name};
     keep_last_init(&home->last, &home->backlog, home->name);
     lost_init(&home->lost);
+    presence_init(&home->presence, &home->backlog, home->name, &home->grace);
+    silence_init(&home->silence, &home->presence);
     list_init(&home->groups);
     list_init(&home->dead_letters);
     for (int i = 0; i < KIND_COUNT; i++) list_init(&home->by_kind[i]);
@@ -179,6 +181,7 @@ void lifecycle_reconfigure(channel *home) {
     backlog_configure_retention(events);
     if (!events->settings->keep_last) keep_last_forget(&home->last, NULL, NULL);
     groups_configure(home);
+    silence_configure(&home->silence);
     home->service->memory.room_was_made = true;
     tell_settings(home);
 }
@@ -193,6 +196,8 @@ void lifecycle_free(channel *home) {
     end_grace(home);
     keep_last_forget(&home->last, NULL, NULL);
     lost_free(&home->lost);
+    silence_free(&home->silence);
+    presence_free(&home->presence);
     batch_writes_free(&home->backlog);
     sources_free(&home->backlog);
     known_types_free(&home->types);

@@ -253,8 +253,9 @@ json_t *report_members(const channel *subject) {
         suppliers = append(suppliers, report_supplier(each));
     LIST_EACH (each, &subject->by_kind[KIND_CONSUMER], consumer, base.member.in_channel)
         if (is_listed(each)) consumers = append(consumers, report_consumer(each));
-    return merge(merge(merge(report_summary(subject), report_outcomes(subject)),
-                       report_space(&subject->backlog)),
+    json_t *report = merge(report_summary(subject),
+                           json_pack("{so}", "silent", silence_report(&subject->silence)));
+    return merge(merge(merge(report, report_outcomes(subject)), report_space(&subject->backlog)),
                  json_pack("{sf sb sI so so so so}", "pacing_interval",
                            seconds(channel_settings(subject)->pacing_interval), "persistent",
                            subject->backlog.keeps_events, "watchers",

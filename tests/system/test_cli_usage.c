@@ -140,7 +140,7 @@ static void cdb_show_gives_effective_values_and_the_service(site *s) {
 
     const char *table = run_ncs(s, 0, "cdb", "show", "fridge", "--cdb", s->cdb).out;
     assert_contains(table, " 100ms (default: 2s)\n");
-    assert_contains(table, "\nEvents.Alarm.MaxProcessTime  1500ms\n");
+    assert_contains(table, "\nEvents.Alarm.MaxProcessTime    1500ms\n");
     assert_refused(s, 2, "\"fridge\"", "cdb", "show", "Fridge", "--cdb", s->cdb);
     assert_contains(run_ncs(s, 0, "cdb", "show", "fridge").err, "these are the defaults");
 }

@@ -18,6 +18,9 @@ static void check_with_promtool(site *s, const char *input, const char *what, co
 /* A site with every kind of client, each twice under one hostile name. */
 static const char *scrape_busy_site(site *s) {
     site_configure(s, "history", "EventReliability: Persistent\nRetention: 1h\n");
+    site_configure(s, "quiet",
+                   "Events:\n  Sample: {ExpectedInterval: 1ms}\n"
+                   "  Alarm: {ExpectedInterval: 1ms}\n");
     site_start_naming(s, NULL);
     site_start_service(s, ARGS("--disk", "1M"));
     ncs_client *client = site_client(s, NULL);
@@ -38,6 +41,7 @@ static const char *scrape_busy_site(site *s) {
                  NULL);
     open_failing(client, (ncs_consumer_options){.group = "retrying"}, retry_all, NULL);
     open_failing(client, (ncs_consumer_options){.group = "rejecting"}, reject_all, NULL);
+    send_samples(open_supplier(client, "quiet", HOSTILE, NULL), 1, 1);
     process *browser = site_start_browser(s, NULL);
     send_samples(open_supplier(client, "c", HOSTILE, NULL), 1, 3);
     send_samples(open_supplier(client, "c", HOSTILE, NULL), 1, 4);
@@ -48,6 +52,8 @@ static const char *scrape_busy_site(site *s) {
              strstr(answer.body, "group=\"farm\",trouble=") &&
              strstr(answer.body, "group=\"rejecting\",trouble=\"dead-letters\"} 1\n") &&
              strstr(answer.body, "channel=\"history\",trouble=\"filling\"} 1\n") &&
+             strstr(answer.body, "channel=\"quiet\",trouble=\"silent\"} 1\n") &&
+             count_text(answer.body, "\nncs_silent_since_seconds{") == 2 &&
              strstr(answer.body, "\nncs_group_failure_info{") &&
              strstr(answer.body, "\nncs_consumer_failure_info{")));
     assert_contains(answer.headers, "Content-Type: text/plain; version=0.0.4");

@@ -61,6 +61,19 @@ static void an_event_appears_decoded_with_its_defaults(site *s) {
     assert_quiet_console(s);
 }
 
+static void a_silent_supplier_is_named_with_its_type(site *s) {
+    site_configure(s, "c", "ExpectedInterval: 100ms");
+    site_start(s);
+    send_samples(open_supplier(site_client(s, NULL), "c", "cryo", NULL), 1, 1);
+    browse(s, "");
+    AWAIT_TEXT(s, "#channels", "silent");
+    page_click(s, "#channels a[href$='/c']");
+    AWAIT_TEXT(s, "#silent", "cryo");
+    assert_contains(page_text(s, "#silent"), "probe.Sample");
+    assert_contains(page_text(s, "#silent"), "100 ms");
+    assert_quiet_console(s);
+}
+
 static void a_stalled_consumer_rises_to_the_top_and_steals_no_focus(site *s) {
     site_start(s);
     start_sub(s, "a", "--as=archive");
@@ -351,6 +364,7 @@ static void a_failing_group_a_paused_worker_and_failed_discards_show(site *s) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(an_event_appears_decoded_with_its_defaults),
+        SITE_TEST(a_silent_supplier_is_named_with_its_type),
         SITE_TEST(a_stalled_consumer_rises_to_the_top_and_steals_no_focus),
         SITE_TEST(a_group_in_trouble_is_on_the_overview),
         SITE_TEST(the_page_recovers_after_a_service_restart),

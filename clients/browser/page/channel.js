@@ -5,7 +5,7 @@
 import { channelLink } from "./address.js";
 import { channelPath, report } from "./api.js";
 import { Trends } from "./charts.js";
-import { consumersCard, groupCards, lostCards, suppliersCard } from "./clients.js";
+import { consumersCard, groupCards, lostCards, silentCards, suppliersCard } from "./clients.js";
 import { arrange, el, patch } from "./dom.js";
 import { EventsTab } from "./events.js";
 import * as format from "./format.js";
@@ -13,7 +13,7 @@ import { aside, badge, card, empty } from "./widgets.js";
 
 const TABS = new Map([["", "Clients"], ["events", "Events"], ["types", "Types"], ["settings", "Settings"]]);
 // The settings that are given in seconds.
-const DURATIONS = new Set(["MaxProcessTime", "Timeout", "PacingInterval", "Retention"]);
+const DURATIONS = new Set(["MaxProcessTime", "Timeout", "PacingInterval", "Retention", "ExpectedInterval"]);
 
 /** @param {[string, string][]} pairs */
 function definitions(pairs) {
@@ -53,6 +53,7 @@ function alarms({ consumers, groups, suppliers, trouble: own }) {
   ];
   return [
     ...counts.map(([count, noun, state]) => count > 0 && badge(`${format.counted(count, noun)} ${state}`, "bad")),
+    own.includes("silent") && badge("silent", "bad", "An ExpectedInterval is missed"),
     own.includes("filling") && badge("filling its share of the disk", "bad"),
   ];
 }
@@ -108,8 +109,8 @@ export class ChannelView {
       const history = await report("history", { channel: this.#name }, signal).catch(() => ({ points: [] }));
       signal.throwIfAborted();
       this.#trends.draw(history, "", channel);
-      patch(this.#cards, consumersCard(channel.consumers), ...groupCards(channel.groups),
-        suppliersCard(channel.suppliers), ...lostCards(channel.lost_consumers ?? []));
+      patch(this.#cards, ...silentCards(channel.silent ?? []), consumersCard(channel.consumers),
+        ...groupCards(channel.groups), suppliersCard(channel.suppliers), ...lostCards(channel.lost_consumers ?? []));
     } else if (this.#tab === "types") {
       patch(this.#cards, ...typeCards(await report(`${path}/types`, {}, signal)));
     } else if (this.#tab === "settings") {

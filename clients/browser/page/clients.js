@@ -1,6 +1,6 @@
 // Tables of a channel's consumers, suppliers, groups and workers.
 
-/** @import { Backlog, Client, Consumer, Group, Judged, LostConsumer, Subscription, Supplier, Worker } from "./reports.js" */
+/** @import { Backlog, Client, Consumer, Group, Judged, LostConsumer, Silence, Subscription, Supplier, Worker } from "./reports.js" */
 /** @import { Column, Tone } from "./widgets.js" */
 import { channelLink } from "./address.js";
 import { el, visible } from "./dom.js";
@@ -139,6 +139,18 @@ export function lostCards(lost) {
     { title: "Why", cell: ({ reason }) => reason },
     { title: "Events lost", kind: "number", cell: ({ events }) => events === null ? "unknown" : errorCount(events) },
   ], [...lost].reverse(), ({ id, time }) => `${id} ${time}`))];
+}
+
+/** @param {Silence[]} silent */
+export function silentCards(silent) {
+  if (silent.length === 0) return [];
+  return [card("silent", ["Silent"], table([
+    { title: "Supplier", cell: ({ supplier, host, pid }) =>
+      supplier === null ? "none is left" : [el("b", {}, supplier), aside(`${host}, pid ${pid}`)] },
+    { title: "Type", cell: ({ type }) => type ?? "any" },
+    { title: "Since", cell: ({ since }) => format.moment(since) },
+    { title: "Expected every", kind: "number", cell: ({ interval }) => format.exactDuration(interval) },
+  ], silent, ({ id, type }) => `${id} ${type}`))];
 }
 
 /** @param {Supplier} supplier */

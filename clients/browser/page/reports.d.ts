@@ -75,6 +75,16 @@ export interface LostConsumer {
   events: number | null;
 }
 
+export interface Silence {
+  id: number | null;
+  supplier: string | null;
+  host: string | null;
+  pid: number | null;
+  type: string | null;
+  since: string;
+  interval: number;
+}
+
 interface ChannelFigures extends Backlog {
   channel: string;
   service: string;
@@ -97,6 +107,7 @@ export interface ChannelSummary extends ChannelFigures {
 export interface Channel extends ChannelFigures {
   settings: Record<string, Json>;
   suppliers: Supplier[];
+  silent?: Silence[];
   consumers: Consumer[];
   groups: Group[];
   lost_consumers?: LostConsumer[];

@@ -95,7 +95,9 @@ static ncs_status on_notice(attachment *base, Ncs__Response **sent) {
     default:
         break;
     }
-    ncs_status status = inbox_add_notice(&self->inbox, sent);
+    ncs_status status = (*sent)->body_case == NCS__RESPONSE__BODY_SUPPLIER_NOTICE
+                            ? roster_receive(&self->roster, &self->inbox, sent)
+                            : inbox_add_notice(&self->inbox, sent);
     if (!status) runner_wake(&self->runner);
     return status;
 }
@@ -118,7 +120,10 @@ static ncs_status send_attach(attachment *base, Ncs__Attach *attach) {
     if (self->options.durable) state.durable = WIRE_TEXT(self->options.durable);
     attach->role_case = NCS__ATTACH__ROLE_CONSUMER;
     attach->consumer = &state;
-    ncs_status status = state.interest ? attachment_send_attach(base, attach) : fail_memory();
+    if (self->options.on_supplier) state.roster = roster_for_attach(&self->roster);
+    bool is_whole = state.interest && (state.roster || !self->options.on_supplier);
+    ncs_status status = is_whole ? attachment_send_attach(base, attach) : fail_memory();
+    free(state.roster);
     free(state.interest);
     free(ack.outcomes);
     return status;
@@ -132,6 +137,7 @@ static ncs_status on_attached(attachment *base, const Ncs__Attached *answer, boo
     runner_wake(&self->runner);
     if (new_session && (!answer->kept || answer->went_back)) inbox_forget_position(&self->inbox);
     losses_note_attached(&self->losses, answer, new_session, gap);
+    roster_note_attached(&self->roster, answer);
     acks_note_attached(&self->acks, answer, new_session, self->inbox.received);
     selection_sync(&self->selection);
     return NCS_OK;
@@ -274,6 +280,7 @@ static void destroy(attachment *base) {
     runner_free(&self->runner);
     dispatch_free(&self->dispatch);
     losses_free(&self->losses);
+    roster_free(&self->roster);
     acks_free(&self->acks);
     inbox_free(&self->inbox);
 }
@@ -313,6 +320,7 @@ static void init(ncs_consumer *self, ncs_client *client, const ncs_consumer_opti
     inbox_init(&self->inbox);
     self->selection = (selection){.base = base, .options = &self->options, .changed = recheck};
     self->losses = (losses){.base = base, .on_loss = options->on_loss};
+    self->roster = (roster){.base = base, .on_supplier = options->on_supplier};
     self->timing.base = base;
     acks_init(&self->acks, base, &self->losses, &self->timing);
     self->acks.is_worker = options->group;
@@ -322,6 +330,7 @@ static void init(ncs_consumer *self, ncs_client *client, const ncs_consumer_opti
                                 .inbox = &self->inbox,
                                 .selection = &self->selection,
                                 .losses = &self->losses,
+                                .roster = &self->roster,
                                 .timing = &self->timing,
                                 .acks = &self->acks};
     dispatch_init(&self->dispatch);
@@ -345,6 +354,9 @@ ncs_status consumer_open(ncs_client *client, const char *channel,
         status = fail(NCS_UNSUPPORTED,
                       "service \"%s\" is too old to keep the events that a durable consumer or a "
                       "worker fails at; upgrade it",
+                      base->service);
+    else if (options->on_supplier && !self->roster.is_taken)
+        status = fail(NCS_UNSUPPORTED, "service \"%s\" is too old to tell of suppliers; upgrade it",
                       base->service);
     else
         status = runner_start(&self->runner);

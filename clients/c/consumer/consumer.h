@@ -19,6 +19,7 @@ struct ncs_consumer {
     inbox inbox;
     selection selection;
     losses losses;
+    roster roster;
     timing timing;
     acks acks;
     dispatch dispatch;

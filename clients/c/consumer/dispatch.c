@@ -51,6 +51,8 @@ static void report_run(const dispatch *self, ncs_run run) {
 
 static void act_on_notice(dispatch *self, const Ncs__Response *sent) {
     if (sent->body_case == NCS__RESPONSE__BODY_RUN) report_run(self, (ncs_run)sent->run->signal);
+    if (sent->body_case == NCS__RESPONSE__BODY_SUPPLIER_NOTICE)
+        roster_report(self->roster, sent->supplier_notice);
     if (sent->body_case == NCS__RESPONSE__BODY_FORGET)
         event_sources_forget(&self->sources, sent->forget);
     ncs_status status = sent->body_case == NCS__RESPONSE__BODY_SOURCE
@@ -460,6 +462,7 @@ bool dispatch_has_event(dispatch *self) {
 
 static bool is_for_program(const dispatch *self, const inbox_item *item) {
     if (item->kind != INBOX_NOTICE) return item->kind != INBOX_ATTACHED;
+    if (item->notice->body_case == NCS__RESPONSE__BODY_SUPPLIER_NOTICE) return true;
     return item->notice->body_case == NCS__RESPONSE__BODY_RUN && self->options->on_run;
 }
 

@@ -24,6 +24,7 @@
 #include "clients/c/consumer/acks.h"
 #include "clients/c/consumer/failures.h"
 #include "clients/c/consumer/inbox.h"
+#include "clients/c/consumer/roster.h"
 #include "clients/c/consumer/selection.h"
 
 /* For the thread whose turn it is, which needs no lock for it. */
@@ -62,6 +63,7 @@ typedef struct dispatch {
     inbox *inbox;
     const selection *selection;
     losses *losses;
+    roster *roster;
     timing *timing;
     acks *acks;
 

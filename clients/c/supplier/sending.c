@@ -162,6 +162,7 @@ ncs_status sending_attach(sending *self, Ncs__Attach *attach) {
         each->in_attach = each->state != OFFER_REFUSED;
         if (!each->in_attach) continue;
         offer_to_wire(i, each->domain, each->type, &parts[i].offer, &parts[i].type);
+        parts[i].offer.published = atomic_load(each->count) > 0;
         state.offers[state.n_offers++] = &parts[i].offer;
     }
     attach->role_case = NCS__ATTACH__ROLE_SUPPLIER;

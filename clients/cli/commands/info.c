@@ -209,6 +209,16 @@ static const column absent_columns[] = {
     {0},
 };
 
+static const column silent_columns[] = {
+    {"ID", .key = "id"},
+    {"SILENT", .key = "supplier"},
+    {"HOST", .key = "host"},
+    {"PID", .key = "pid"},
+    {"TYPE", .key = "type"},
+    {"SINCE", .key = "since"},
+    {0},
+};
+
 static const column lost_columns[] = {
     {"ID", .key = "id"},
     {"LOST", "name", .format = format_lost_name},
@@ -300,6 +310,8 @@ static ncs_status print_channel(const json_t *channel) {
     const json_t *consumers = json_object_get(channel, "consumers");
     ncs_status status = report_fields(channel_fields, channel);
     if (!status) status = print_clients(channel, "suppliers", supplier_columns);
+    if (!status && figure_length(channel, "silent"))
+        status = print_clients(channel, "silent", silent_columns);
     if (!status) status = print_clients(channel, "consumers", consumer_columns);
     if (!status) status = print_details(consumers, failure_columns, add_failures);
     if (!status) status = print_details(consumers, discard_columns, add_discards);

@@ -103,6 +103,14 @@ static const column failing_columns[] = {
     {0},
 };
 
+static const column silent_columns[] = {
+    {"SILENT", .key = "supplier"},
+    {"HOST", "host", .spare = 1},
+    {"TYPE", .key = "type"},
+    {"SINCE", "since", .spare = 2},
+    {0},
+};
+
 static const column channel_columns[] = {
     {"CHANNEL", .key = "channel"},
     {"SERVICE", "service", .spare = 8},
@@ -311,6 +319,7 @@ static void add_channel(writer *out, json_t *channel) {
     add_failing(out, channel, SIZE_MAX);
     add_table(out, worker_columns, workers);
     add_table(out, supplier_columns, json_object_get(channel, "suppliers"));
+    add_table(out, silent_columns, json_object_get(channel, "silent"));
     json_decref(alone);
     json_decref(workers);
 }

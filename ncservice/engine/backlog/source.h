@@ -15,6 +15,7 @@ typedef struct offer {
     type_version *version; /* NULL for an id that was never accepted */
     uint32_t revision;     /* the source's, when it was added */
     bool in_use;           /* accepted on the supplier's present connection */
+    bool published;        /* its supplier has published events under it */
 } offer;
 
 typedef struct source {

@@ -7,6 +7,7 @@
 #include "ncservice/engine/channel/keep_last.h"
 #include "ncservice/engine/channel/known_types.h"
 #include "ncservice/engine/channel/lost.h"
+#include "ncservice/engine/channel/silence.h"
 #include "ncservice/engine/core/backup.h"
 #include "ncservice/engine/core/history.h"
 #include "ncservice/engine/core/tombstone.h"
@@ -45,6 +46,8 @@ typedef struct channel {
     known_types types;
     last_events last;
     lost_consumers lost;
+    presence presence;
+    silence silence;
 
     /* member.c keeps these. */
     table members; /* by identity */

@@ -71,12 +71,14 @@ static void drop_reason(supplier *self) {
 }
 
 static void stop_waiting(supplier *self) {
+    silence_set_held(&self->silence, false, service_of(self)->now.steady);
     drop_reason(self);
     list_remove(&self->in_waiting);
 }
 
 /* It keeps its place in the line, if it has one. */
 static void join_line(supplier *self) {
+    silence_set_held(&self->silence, true, service_of(self)->now.steady);
     list_append(&self->member.channel->directory->suppliers_waiting, &self->in_waiting);
 }
 
@@ -157,6 +159,7 @@ static bool accept_events(supplier *self, blob *frame, const batch_map *map) {
     if (!back_pressure_lets_in(home)) return false;
     entry *added = entry_new(self->source, frame, map, home->backlog.position);
     if (added) added->resent = added->sequence <= self->source->resent;
+    if (added) silence_note_batch(&self->silence, map);
     if (!added || acceptance_take(home, added, map)) {
         /* Undoing a failure frees memory, but must not bring on the next try at once. */
         home->service->memory.room_was_made = room_was_made;
@@ -288,6 +291,7 @@ static ncs_status take_offer(supplier *self, const Ncs__Offer *offered) {
     if (!status) status = source_add_offer(self->source, offered->id, offered->domain, version);
     if (!status) {
         self->source->offers[offered->id].in_use = true;
+        self->source->offers[offered->id].published |= offered->published;
         member_weigh(base, self->declared += weight);
     }
     if (version) type_version_release(version);
@@ -329,6 +333,9 @@ static uint64_t destroy(member *base, outcome reason) {
     (void)reason;
     supplier *self = supplier_of(base);
     free(self->group);
+    const channel *home = base->channel;
+    presence_remove(&self->presence, self->source->finished,
+                    home->had_grace || home->has_dropped_member);
     source_set_supplier(self->source, false, self->source->finished);
     source_release(self->source);
     return 0;
@@ -362,6 +369,12 @@ static ncs_status attach(member *base, const Ncs__Request *request) {
         Ncs__Progress progress = take_progress(self);
         attached.progress = &progress;
         status = member_confirm_attach(base, request, &attached);
+    }
+    if (!status) {
+        supplier_facts facts = {base->identity, base->number, base->name, base->host, base->pid};
+        presence_attach(&base->channel->presence, &self->presence, &facts);
+        silence_attach(&base->channel->silence, &self->silence, &self->presence.facts,
+                       self->source);
     }
     free_refusals(&attached);
     return status;
@@ -408,6 +421,8 @@ static void disconnect(member *base) {
     set_credit(self, 0);
     stop_waiting(self);
     list_remove(&self->in_due);
+    presence_disconnect(&self->presence);
+    silence_disconnect(&self->silence, self->source->finished);
 }
 
 /* Accepts what it can, renews the credit, and tells the supplier. */

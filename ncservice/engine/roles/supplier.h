@@ -12,6 +12,8 @@ typedef struct supplier {
     list in_due, in_waiting;
     uint64_t declared;  /* what its offers count for against the quotas */
     uint64_t published; /* events accepted */
+    supplier_presence presence;
+    supplier_silence silence;
 
     /* Bytes of batches since it attached: consumed <= received <= credit. */
     uint64_t consumed, received, credit;

@@ -35,7 +35,7 @@ static const char defaults[] =
     " \"StopTimeSupported\": false, \"MaximumBatchSize\": 0, \"PacingInterval\": 0.0,"
     " \"ConnectionReliability\": \"BestEffort\", \"EventReliability\": \"BestEffort\","
     " \"Retention\": 0.0, \"RetentionBytes\": 0, \"KeepLast\": false, \"MaxProcessTime\": 2.0,"
-    " \"IntegrationLogs\": false, \"Events\": {}, \"Groups\": {}}";
+    " \"IntegrationLogs\": false, \"ExpectedInterval\": 0.0, \"Events\": {}, \"Groups\": {}}";
 
 static void the_defaults_are_as_documented_and_may_be_written_out(void **state) {
     assert_json(&settings_default, NULL, defaults);
@@ -166,14 +166,15 @@ static void settings_that_contradict_each_other_are_refused(void **state) {
     assert_null(strstr((const char *)f->problems.data, "must"));
 }
 
-static void a_type_has_its_own_process_time_or_the_channels(void **state) {
-    const settings *values = accepted(*state, "Events:\n"
-                                              "  fridge.Door: {max_process_time: 0.5}\n"
-                                              "  Alarm:\n"
-                                              "MaxProcessTime: 7s\n");
-    assert_json(
-        values, "Events",
-        "{\"fridge.Door\": {\"MaxProcessTime\": 0.5}, \"Alarm\": {\"MaxProcessTime\": 7.0}}");
+static void a_type_has_its_own_times_or_the_channels(void **state) {
+    const settings *values =
+        accepted(*state, "Events:\n"
+                         "  fridge.Door: {max_process_time: 0.5, ExpectedInterval: 0}\n"
+                         "  Alarm:\n"
+                         "MaxProcessTime: 7s\nExpectedInterval: 3s\n");
+    assert_json(values, "Events",
+                "{\"fridge.Door\": {\"MaxProcessTime\": 0.5, \"ExpectedInterval\": 0.0},"
+                " \"Alarm\": {\"MaxProcessTime\": 7.0, \"ExpectedInterval\": 3.0}}");
 }
 
 static void entries_of_events_and_groups_are_checked(void **state) {
@@ -210,7 +211,7 @@ int main(void) {
         TREE_TEST(a_duplicate_is_refused_in_any_spelling),
         TREE_TEST(a_bad_value_is_refused_with_what_would_do),
         TREE_TEST(settings_that_contradict_each_other_are_refused),
-        TREE_TEST(a_type_has_its_own_process_time_or_the_channels),
+        TREE_TEST(a_type_has_its_own_times_or_the_channels),
         TREE_TEST(entries_of_events_and_groups_are_checked),
         cmocka_unit_test(groups_are_shown_with_their_defaults),
     };

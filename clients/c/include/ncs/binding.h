@@ -41,7 +41,7 @@ typedef struct ncs_bundle_kind {
 } ncs_bundle_kind;
 
 /* Takes a polled consumer's next events; subscribe with ncs_subscribe_bytes and a NULL handler. It
- * waits and fails as ncs_receive does, and the loss and run callbacks run inside it.
+ * waits and fails as ncs_receive does, and the loss, run and supplier callbacks run inside it.
  *
  * Until the bundle is finished the calling thread counts as running the consumer's handler, and no
  * other gets events. If it closes the consumer meanwhile, item `done` counts as handled. */

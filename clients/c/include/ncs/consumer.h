@@ -77,6 +77,41 @@ typedef enum ncs_run {
 /* Tells a worker of run control, in order with its events and on the thread that handles them. */
 typedef void ncs_run_fn(ncs_run run, const char *channel, void *user);
 
+typedef enum ncs_supplier_change {
+    NCS_SUPPLIER_PRESENT = 1, /* it was there when the consumer became ready */
+    NCS_SUPPLIER_JOINED = 2,  /* before its first event */
+    NCS_SUPPLIER_CLOSED = 3,  /* in good order, after its last event; this ends its silences */
+    NCS_SUPPLIER_LOST = 4,    /* without closing, after its last event; it may yet join again */
+    NCS_SUPPLIER_SILENT = 5,  /* it missed an ExpectedInterval, or no supplier is left to keep it */
+    NCS_SUPPLIER_RESUMED = 6, /* the silence with the same `id` and `type` is over */
+} ncs_supplier_change;
+
+/* In one lower-case word, such as "joined". */
+NCS_API const char *ncs_supplier_change_name(ncs_supplier_change kind);
+
+/* Only the library makes these, and later releases may add members and kinds. */
+typedef struct ncs_supplier_notice {
+    ncs_supplier_change kind;
+    uint32_t pid;
+    const char *channel;
+    /* These three are NULL, and `pid` is 0, if the notice is about no supplier: none is present, or
+     * none is left to keep an interval. `id` is 32 hex digits that tell namesakes apart. It stays
+     * the same for the supplier's whole life. */
+    const char *supplier, *host, *id;
+    const char *type; /* of a silence; otherwise NULL, as for a silence of the whole channel */
+    int64_t time;     /* nanoseconds since 1970 UTC: of the change, or when a silence began */
+    uint64_t present; /* how many suppliers are present, counting all that are listed as such */
+    /* How many suppliers and silences came and went untold since the last notice, because the
+     * consumer was more than 1,000 notices behind. */
+    uint64_t missed;
+    const char *message; /* a sentence for people */
+} ncs_supplier_notice;
+
+/* Tells a consumer of its channel's suppliers, in order with their events and on the thread that
+ * handles those. The first calls list who is present: one for each supplier, or one that names
+ * none. `notice` is borrowed. */
+typedef void ncs_supplier_notice_fn(const ncs_supplier_notice *notice, void *user);
+
 typedef struct ncs_consumer_options {
     size_t size;
     const char *name; /* what operators see; by default the client's */
@@ -140,6 +175,10 @@ typedef struct ncs_consumer_options {
      * domain that its name has had so far, unless this is nonzero. The pending events that then
      * have no handler become dead letters. */
     int resubscribe;
+
+    /* Called from ncs_consumer_ready on, whatever the consumer subscribes to. A worker and a
+     * watcher take none. Opening gives NCS_UNSUPPORTED if the service is too old for it. */
+    ncs_supplier_notice_fn *on_supplier;
 } ncs_consumer_options;
 
 typedef struct ncs_subscribe_options {

@@ -67,6 +67,7 @@ void consumer_init(consumer *self, consumer_kind kind) {
 void consumer_free(consumer *self) {
     backlog *home = self->base.queue.backlog;
     reading_cancel(&self->base);
+    supplier_notices_stop(&self->delivery.suppliers);
     dead_letters_free(&self->dead_letters);
     retries_free(&self->retries);
     subscriber_free(&self->base);

@@ -24,6 +24,7 @@ static ncs_status attach(member *any, const Ncs__Request *request) {
     ncs_status status = returning_resume(self, asked);
     if (!status) status = consumer_take_interest(self, asked->consumer->interest, !asked->session);
     if (!status) status = returning_catch_up(self, asked);
+    if (!status) status = supplier_notices_attach(&self->delivery.suppliers, &self->base, asked);
     if (status) return status;
     self->resumption.has_attached = true;
     discard_enforce(&self->base.queue);
@@ -34,6 +35,7 @@ static ncs_status attach(member *any, const Ncs__Request *request) {
     attached.kept = self->resumption.restored;
     attached.went_back = mark_predates_going_back(any->channel, asked->mark);
     attached.takes_outcomes = true;
+    attached.takes_roster = true;
     attached.gap = self->notices.lost_place && asked->session != any->session;
     Ncs__Losses told = notices_told(&self->notices);
     attached.told = &told;
@@ -68,6 +70,7 @@ static void detach_durable(consumer *self, const Ncs__Request *request) {
     Ncs__Response response = response_with(request->id, 0, NCS_OK);
     SET_RESPONSE(response, detached, DETACHED, &detached);
     if (request->id) member_respond(&self->base.member, &response);
+    supplier_notices_stop(&self->delivery.suppliers);
     member_go_away(&self->base.member);
 }
 
@@ -80,7 +83,12 @@ static ncs_status serve(member *any, const Ncs__Request *request) {
     case NCS__REQUEST__BODY_INTEREST:
         status = consumer_take_interest(self, request->interest, true);
         if (!status) subscriber_await_record(&self->base);
+        if (!status && request->interest->ready) supplier_notices_start(&self->delivery.suppliers);
         consumer_answer(self, request, status);
+        break;
+    case NCS__REQUEST__BODY_SUPPLIERS_TOLD:
+        supplier_notices_confirm(&self->delivery.suppliers, request->suppliers_told);
+        consumer_answer(self, request, NCS_OK);
         break;
     case NCS__REQUEST__BODY_DETACH:
         if (any->durable)

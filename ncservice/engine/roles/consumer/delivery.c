@@ -89,6 +89,7 @@ static size_t send_next(delivery *self, uint64_t *quota) {
     span spans[BATCH_MAX_EVENTS];
     size_t count = 0;
     claim *last = flight_take(self->flight, quota, spans, &count);
+    if (last) supplier_notices_precede(&self->suppliers, last);
     bool announced = last && announce_source(&self->announced, reader, last->entry->source);
     blob *batch = announced ? entry_extract(last->entry, spans, count) : NULL;
     blob *head = batch ? blob_new(DELIVERY_HEADER_SIZE) : NULL;
@@ -170,5 +171,6 @@ bool delivery_run(delivery *self) {
     reading_run(reader, flight_room(self->flight), flight_read_room(self->flight));
     flight_pass_turn(self->flight);
     notices_send(self->notices, false);
+    supplier_notices_run(&self->suppliers);
     return true;
 }

@@ -5,6 +5,7 @@
 
 #include "ncservice/engine/channel/announce.h"
 #include "ncservice/engine/roles/consumer/notices.h"
+#include "ncservice/engine/roles/consumer/supplier_notices.h"
 
 typedef struct delivery {
     flight *flight;
@@ -15,6 +16,8 @@ typedef struct delivery {
     timer pace;
     uint64_t released; /* how many of the waiting events are no longer held */
     bool overdue;      /* that goes for all that wait, and for those on disk as they are read */
+
+    supplier_notices suppliers; /* which go between the events */
 } delivery;
 
 void delivery_init(delivery *self, flight *sending, notices *telling);
