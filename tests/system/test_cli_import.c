@@ -41,9 +41,10 @@ static void every_attribute_is_carried_over_in_our_units(site *s) {
         "\"StopTimeSupported\": true, \"MaximumBatchSize\": 0, \"PacingInterval\": 0.0,"
         "\"ConnectionReliability\": \"Persistent\", \"EventReliability\": \"Persistent\","
         "\"Retention\": 0.0, \"RetentionBytes\": 0, \"KeepLast\": false, \"MaxProcessTime\": 2.0,"
-        "\"IntegrationLogs\": true, \"Groups\": {}, \"Service\": \"Drive\","
-        "\"Events\": {\"PointingEvent\": {\"MaxProcessTime\": 0.048},"
-        "\"StowEvent\": {\"MaxProcessTime\": 2.0}}}");
+        "\"IntegrationLogs\": true, \"ExpectedInterval\": 0.0, \"Groups\": {}, \"Service\": "
+        "\"Drive\","
+        "\"Events\": {\"PointingEvent\": {\"MaxProcessTime\": 0.048, \"ExpectedInterval\": 0.0},"
+        "\"StowEvent\": {\"MaxProcessTime\": 2.0, \"ExpectedInterval\": 0.0}}}");
     assert_true(json_equal(shown(s, "DOME.STATUS"), shown(s, "DOME.UNCONFIGURED")));
 }
 

@@ -5,6 +5,7 @@
 #include <ncs/binding.h>
 
 #include "tests/system/cli.h"
+#include "tests/system/cluster.h"
 #include "tests/system/persistence.h"
 #include "tests/system/relay.h"
 
@@ -178,6 +179,22 @@ static void a_restart_tells_only_of_the_supplier_that_died_meanwhile(site *s) {
     expect_told(dog, "closed:a=0 ");
 }
 
+static void a_fail_over_tells_only_of_the_supplier_that_died_with_it(site *s) {
+    static const char *const flags[] = {"--grace", "3s", NULL};
+    site_configure(s, "dome", "ExpectedInterval: 200ms");
+    cluster *c = cluster_new(s, site_start_etcd(s), flags);
+    cluster_start(c);
+    watchdog *dog = open_watchdog(s, (ncs_consumer_options){0}, false);
+    process *a = start_supplier(s, "a"), *b = start_supplier(s, "b");
+    expect_told(dog, "present:-=0 joined:a=1 joined:b=2 ");
+    process_kill(c->instances[cluster_active(c)]);
+    process_kill(b);
+    expect_told(dog, "lost:b=1 ");
+    process_close_input(a);
+    expect_told(dog, "closed:a=0 ");
+    WAIT_UNTIL(report_length(site_info(s, "dome"), "silent") == 1);
+}
+
 static void a_close_that_waits_for_stored_events_outlasts_a_crash(site *s) {
     start_with_grace(s, PERSISTENT_EVENTS);
     ncs_supplier *a = open_supplier(site_client(s, NULL), "fridge", "a", NULL);
@@ -203,8 +220,12 @@ static void a_quiet_supplier_is_silent_until_it_resumes(site *s) {
     const json_t *silent = json_array_get(json_object_get(site_info(s, "fridge"), "silent"), 0);
     assert_string_equal(report_text(silent, "supplier"), "a");
     assert_string_equal(report_text(silent, "type"), "probe.Sample");
-    if (!s->local)
+    if (!s->local) {
         assert_contains(squeezed(s, run_ncs(s, 0, "info", "fridge").out), "ID SILENT HOST");
+        const char *page = run_ncs(s, 0, "top", "fridge", "--once").out;
+        assert_contains(page, " silent\n");
+        assert_contains(page, " probe.Sample ");
+    }
     send_samples(a, 2, 2);
     expect_told(dog, "resumed:a/probe.Sample=1 event silent:a/probe.Sample=1 ");
 }
@@ -258,6 +279,7 @@ int main(void) {
         SITE_TEST(a_killed_supplier_is_lost_long_before_its_place_lapses),
         SITE_TEST(broken_connections_are_no_alarm),
         SITE_TEST(a_restart_tells_only_of_the_supplier_that_died_meanwhile),
+        SITE_TEST(a_fail_over_tells_only_of_the_supplier_that_died_with_it),
         SITE_TEST(a_close_that_waits_for_stored_events_outlasts_a_crash),
         EVERY_SITE_TEST(a_quiet_supplier_is_silent_until_it_resumes),
         SITE_TEST(a_silence_outlasts_a_restart_and_is_not_told_again),

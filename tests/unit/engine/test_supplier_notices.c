@@ -190,9 +190,12 @@ static void notices_that_a_broken_connection_lost_are_sent_again_once(void **sta
     peer_drop(&dog->peer);
     dog->peer.frozen = false;
     dog->peer.unread.size = 0;
-    add_supplier("c");
     attach_watchdog(dog);
-    expect_told(dog, "joined:b closed:b joined:c");
+    expect_told(dog, "joined:b closed:b");
+    peer_drop(&dog->peer);
+    peer_detach(&add_supplier("c")->peer);
+    attach_watchdog(dog);
+    expect_told(dog, "joined:c closed:c");
 }
 
 static void a_stalled_consumer_is_owed_few_notices_and_a_count_of_the_rest(void **state) {
