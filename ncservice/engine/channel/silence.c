@@ -336,9 +336,10 @@ void silence_disconnect(supplier_silence *one, bool closed) {
         home->absent_count++;
         if (each->silent) runtime_set_timer(service, &each->timer, ABSENT_MEMORY);
     }
-    while (home->absent_count > MAX_ABSENT)
-        forget(LIST_FRONT(&home->absent, expectation, in_silence),
-               "is no longer expected to publish");
+    LIST_EACH (oldest, &home->absent, expectation, in_silence) {
+        if (home->absent_count <= MAX_ABSENT) break;
+        forget(oldest, "is no longer expected to publish");
+    }
 }
 
 /* Life */
@@ -363,7 +364,7 @@ void silence_free(silence *self) {
 static void add_unnamed(silence *self, const char *type) {
     if (!interval_of(self, type, false) || find_unnamed(self, type)) return;
     expectation *added = new_expectation(self, type, NULL);
-    if (added) list_append(&self->unnamed, &added->in_silence);
+    if (added) list_insert_before(&self->unnamed, &added->in_silence);
 }
 
 /* The unnamed come first, so the others link to those that stay. */
