@@ -37,8 +37,11 @@ static void on_delivery(peer *base, const delivery_header *header, const blob *b
     watchdog *self = OWNER_OF(base, watchdog, peer);
     assert_int_equal(batch_scan(batch, &map), NCS_OK);
     self->events += map.header.count;
-    for (uint32_t i = 0; i < map.header.count; i++)
-        buffer_printf(&self->text, " %u", get32(batch_record(batch, &map, i).body));
+    for (uint32_t i = 0; i < map.header.count; i++) {
+        event_record event = batch_record(batch, &map, i);
+        buffer_printf(&self->text, " %u",
+                      event.body_size >= sizeof(uint32_t) ? get32(event.body) : 0);
+    }
 }
 
 static void destroy(peer *base) {

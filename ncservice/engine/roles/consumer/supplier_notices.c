@@ -138,18 +138,16 @@ static bool cancel_out(supplier_notices *self, line *own, const Ncs__SupplierNot
     if ((is_departure(notice) ? self->departures : self->waiting) < CROWDED) return false;
     queued *beginning = find_beginning(own, notice);
     if (!beginning) return false;
-    free_queued(step_out(self, beginning));
+    /* If it had come back, this departure takes the place of the earlier one. */
+    bool had_left = false;
+    LIST_EACH (each, &own->notices, queued, in_list)
+        had_left |= is_departure(notice) && is_departure(each->notice);
+    bool drops_all = notice->kind == NOTICE_KIND(CLOSED) && !had_left;
+    LIST_EACH (each, &own->notices, queued, in_list)
+        if (drops_all || each == beginning || (had_left && is_departure(each->notice)))
+            free_queued(step_out(self, each));
     self->missed++;
-    if (!is_departure(notice)) return true;
-    /* It had come back, so this departure takes the place of the earlier one. */
-    LIST_EACH (each, &own->notices, queued, in_list) {
-        if (!is_departure(each->notice)) continue;
-        free_queued(step_out(self, each));
-        return false;
-    }
-    if (notice->kind == NOTICE_KIND(CLOSED))
-        LIST_EACH (each, &own->notices, queued, in_list) free_queued(step_out(self, each));
-    return true;
+    return !had_left;
 }
 
 /* The service cannot know that a supplier which died in its absence has been replaced. */
@@ -199,12 +197,11 @@ static void notify(presence_listener *listener, const Ncs__SupplierNotice *notic
     supplier_notices *self = OWNER_OF(listener, supplier_notices, listener);
     line *own = find_line(self, supplier_notice_subject(notice));
     bool is_news = track_silences(self, notice);
-    for (queued *first; own && is_arrival(notice) &&
-                        (first = LIST_FRONT(&own->notices, queued, in_list)) && first->unsure;) {
+    queued *first = own ? LIST_FRONT(&own->notices, queued, in_list) : NULL;
+    if (first && first->unsure && is_arrival(notice))
         free_queued(step_out(self, first));
-        is_news = false;
-    }
-    if (is_news && !cancel_out(self, own, notice)) append(self, notice, false);
+    else if (is_news && !cancel_out(self, own, notice))
+        append(self, notice, false);
     close_if_empty(self, own);
     subscriber_wake(self->owner);
 }
@@ -219,7 +216,7 @@ static void respond(const supplier_notices *self, Ncs__SupplierNotice *notice) {
 
 static void keep_unconfirmed(supplier_notices *self, uint64_t most) {
     for (; self->unconfirmed_count > most; self->unconfirmed_count--)
-        free_queued(LIST_FRONT(&self->unconfirmed, queued, in_list));
+        free_queued(LIST_POP(&self->unconfirmed, queued, in_list));
 }
 
 static void send_one(supplier_notices *self, queued *one) {
@@ -397,13 +394,15 @@ void supplier_notices_start(supplier_notices *self) {
 /* What went down with the connection waits again. False if that is no longer kept. */
 static bool resume(supplier_notices *self, uint64_t received) {
     if (received > self->sent || self->sent - received > self->unconfirmed_count) return false;
-    for (; self->sent > received; self->sent--, self->unconfirmed_count--) {
-        queued *last = LIST_BACK(&self->unconfirmed, queued, in_list);
-        list_remove(&last->in_list);
-        line_up(self, last, true);
-    }
-    self->confirmed = received;
-    keep_unconfirmed(self, 0);
+    keep_unconfirmed(self, self->sent - received);
+    list newest_first;
+    list_init(&newest_first);
+    for (queued *each; (each = LIST_POP(&self->unconfirmed, queued, in_list));)
+        list_insert_before(newest_first.next, &each->in_list);
+    for (queued *each; (each = LIST_POP(&newest_first, queued, in_list));)
+        line_up(self, each, true);
+    self->unconfirmed_count = 0;
+    self->sent = self->confirmed = received;
     return !self->failed;
 }
 
