@@ -47,6 +47,9 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
                            chosen.after || chosen.max_deliveries || chosen.max_events))
         return fail(NCS_INVALID, "a responder takes none of `durable`, `group`, `watch`, `from`, "
                                  "`after`, `max_deliveries` and `max_events`");
+    if (chosen.on_supplier && (chosen.group || chosen.watch))
+        return fail(NCS_INVALID, "a worker or a watcher takes no `on_supplier`; open a consumer "
+                                 "with no subscription beside it");
     if ((unsigned)chosen.acknowledgement > NCS_ACK_EXPLICIT)
         return fail(NCS_INVALID, "%d is no ncs_acknowledgement", (int)chosen.acknowledgement);
     client_enter(client);

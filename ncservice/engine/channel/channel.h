@@ -9,6 +9,7 @@
 #include "ncservice/engine/channel/keep_last.h"
 #include "ncservice/engine/channel/known_types.h"
 #include "ncservice/engine/channel/lost.h"
+#include "ncservice/engine/channel/silence.h"
 #include "ncservice/engine/core/backup.h"
 #include "ncservice/engine/core/history.h"
 #include "ncservice/engine/core/tombstone.h"
@@ -67,6 +68,8 @@ typedef struct channel {
         size_t waiting_count;
         uint64_t outcomes[NCS__REPLY__KIND__NOT_BEGUN + 1];
     } commands;
+    presence presence;
+    silence silence;
 
     /* member.c keeps these. */
     table members; /* by identity */
