@@ -1,4 +1,6 @@
 /* The public calls that open, drain and close a consumer, and that receive single events. */
+#include <math.h>
+
 #include "cdb/settings.h"
 #include "clients/c/consumer/consumer.h"
 #include "clients/c/consumer/held_event.h"
@@ -8,6 +10,19 @@ _Static_assert((int)NCS_DISCARD_SOONEST_DEADLINE == (int)POLICY_DEADLINE,
                "ncs_discard and policy must be numbered alike");
 
 /* Opening and closing */
+
+static ncs_status check_latest(ncs_consumer_options *chosen) {
+    if (!isfinite(chosen->max_rate) || chosen->max_rate < 0)
+        return fail(NCS_INVALID, "`max_rate` is %g, and must be a number of events a second, or 0",
+                    chosen->max_rate);
+    chosen->latest = chosen->latest || chosen->max_rate > 0;
+    const char *clash = chosen->group   ? "a worker, as its group gets every job"
+                        : chosen->watch ? "a watcher, as it is owed nothing"
+                        : chosen->after ? "`after`, as newest values come out of order"
+                                        : NULL;
+    if (!chosen->latest || !clash) return NCS_OK;
+    return fail(NCS_INVALID, "`latest` and `max_rate` do not go with %s", clash);
+}
 
 ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
                              const ncs_consumer_options *options, ncs_consumer **consumer) {
@@ -21,6 +36,7 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
         return fail(NCS_INVALID, "%d is no ncs_discard", (int)chosen.discard);
     if ((unsigned)chosen.from > NCS_FROM_LAST)
         return fail(NCS_INVALID, "%d is no ncs_from", (int)chosen.from);
+    if (check_latest(&chosen)) return NCS_INVALID;
     if (chosen.pool && chosen.polled)
         return fail(NCS_INVALID, "a consumer is in a pool or polled, not both");
     if (chosen.pool_cap && !chosen.pool) return fail(NCS_INVALID, "pool_cap needs a pool");
@@ -88,6 +104,7 @@ ncs_status ncs_consumer_get_stats(ncs_consumer *consumer, ncs_consumer_stats *st
         .suspended = consumer->selection.suspended,
         .skipped = consumer->losses.skipped,
         .failed = consumer->acks.failed,
+        .superseded = consumer->losses.superseded,
     };
     attachment_leave(&consumer->base);
     return options_write(stats, &ours, sizeof ours);
@@ -102,6 +119,7 @@ static ncs_status receive(ncs_consumer *consumer, int timeout_ms, held_choice ch
         return fail(NCS_INVALID, "only a consumer opened with `polled` can receive");
     attachment_enter(&consumer->base);
     call_deadline deadline = client_deadline(consumer->base.client, timeout_ms);
+    pace_note_batch(&consumer->acks.pace, most);
     ncs_status status = NCS_OK;
     while (!status && *count < most) {
         events[*count] = held_event_take(&consumer->dispatch, &choice);

@@ -119,6 +119,7 @@ void consumer_record_put(consumer *reader, buffer *changes, bool partial) {
     progress.n_discarded = progress.n_dropped = DISCARD_REASONS;
     progress.discarded = discarded;
     progress.dropped = own->reported;
+    progress.superseded = own->outcomes[OUTCOME_SUPERSEDED];
     key.part = PART_PROGRESS;
     changes_put(changes, key, &progress.base, NULL);
 
@@ -179,6 +180,7 @@ ncs_status consumer_record_restore(channel *home, uint64_t number,
 static void restore_counts(consumer *reader, const Ncs__StoredConsumerProgress *record) {
     queue *own = &reader->base.queue;
     own->outcomes[OUTCOME_HANDLED] = record->settled;
+    own->outcomes[OUTCOME_SUPERSEDED] = record->superseded;
     for (size_t i = 0; i < DISCARD_REASONS; i++) {
         own->reported[i] = i < record->n_dropped ? record->dropped[i] : 0;
         own->outcomes[i] = own->reported[i] + (i < record->n_discarded ? record->discarded[i] : 0);

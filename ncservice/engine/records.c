@@ -56,6 +56,7 @@ static void put_channel_progress(channel *home, buffer *changes, bool partial) {
     progress.departed_handled = home->lost.outcomes[OUTCOME_HANDLED];
     progress.departed_discarded = home->lost.outcomes;
     progress.n_departed_discarded = DISCARD_REASONS;
+    progress.departed_superseded = home->lost.outcomes[OUTCOME_SUPERSEDED];
     progress.gaps = home->lost.gaps;
     progress.retained_bytes = events->retention.bytes;
     changes_put(changes, (storage_key){events->id, STORAGE_CHANNEL, 0, PART_PROGRESS},

@@ -83,6 +83,7 @@ static ncs_status restore_channel_progress(recovery *self, uint64_t id,
     for (size_t i = 0; i < MIN(record->n_departed_discarded, DISCARD_REASONS); i++)
         home->lost.outcomes[i] = record->departed_discarded[i];
     home->lost.outcomes[OUTCOME_HANDLED] = record->departed_handled;
+    home->lost.outcomes[OUTCOME_SUPERSEDED] = record->departed_superseded;
     home->lost.gaps = record->gaps;
     retention_restore_bytes(&home->backlog.retention, record->retained_bytes);
     self->position_restored = true;

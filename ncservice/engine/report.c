@@ -105,6 +105,13 @@ static json_t *report_failures(const consumer *subject) {
                      "retrying", (json_int_t)subject->base.queue.retrying, "last_failure", last);
 }
 
+static json_t *report_latest(const queue *own) {
+    double rate = own->latest.max_rate;
+    return json_pack("{sb so sI}", "latest", own->latest.enabled, "max_rate",
+                     rate > 0 ? json_real(rate) : json_null(), "superseded",
+                     (json_int_t)own->outcomes[OUTCOME_SUPERSEDED]);
+}
+
 static json_t *report_consumer(const consumer *subject) {
     const subscriber *base = &subject->base;
     const queue *own = &base->queue;
@@ -119,6 +126,7 @@ static json_t *report_consumer(const consumer *subject) {
     const char *holder = cdb_key_name(own->backlog->service->tree, base->member.holder.text);
     report = merge(report, json_pack("{ss? sb}", "key", holder, "read_only", own->read_only));
     report = merge(report, report_failures(subject));
+    report = merge(report, report_latest(own));
     return merge(merge(report, report_discards(own->outcomes, OF_CONSUMERS)),
                  json_pack("{sI sI so}", "slow_handlers", (json_int_t)subject->slow_handlers,
                            "filter_errors", (json_int_t)base->filter_errors, "subscriptions",
@@ -228,7 +236,8 @@ static json_t *report_outcomes(const channel *subject) {
     json_t *lost = json_array();
     LIST_EACH (each, &subject->lost.recent, lost_consumer, in_channel)
         lost = append(lost, report_lost_consumer(each));
-    return merge(report_discards(outcomes, UINT_MAX),
+    json_t *superseded = json_pack("{sI}", "superseded", (json_int_t)outcomes[OUTCOME_SUPERSEDED]);
+    return merge(merge(report_discards(outcomes, UINT_MAX), superseded),
                  json_pack("{sI sI sI so}", "delivered", (json_int_t)outcomes[OUTCOME_HANDLED],
                            "gaps", (json_int_t)subject->lost.gaps, "purging",
                            (json_int_t)subscribers_count_purging(subject), "lost_consumers", lost));

@@ -112,6 +112,7 @@ static Ncs__Ack totals_of(const acks *self) {
     Ncs__Ack ack = NCS__ACK__INIT;
     ack.slow_handlers = self->timing->slow_handlers;
     ack.abandons = self->abandons;
+    ack.window = pace_window(&self->pace, taken);
     losses_to_wire(self->losses, &ack);
     if (oldest && taken > self->session_start) ack.taken = taken - self->session_start;
     if (settled > self->limit) ack.settled = self->acknowledged;
@@ -185,6 +186,7 @@ static void carry_drops(acks *self, const Ncs__Attached *answer) {
 void acks_note_attached(acks *self, const Ncs__Attached *answer, bool new_session,
                         uint64_t received) {
     self->takes_outcomes = answer->takes_outcomes;
+    self->takes_latest = answer->superseded != NULL;
     acks_confirm(self, new_session ? UINT64_MAX : self->serial_in_attach);
     if (new_session) {
         self->session_start = received;
@@ -202,5 +204,5 @@ void acks_note_attached(acks *self, const Ncs__Attached *answer, bool new_sessio
 bool acks_may_await_repeats(const acks *self) {
     uint64_t last_old = MAX(self->session_start, atomic_load(&self->repeats_until));
     return self->session_start &&
-           (self->base->settings->reorders || acks_settled(self) <= last_old);
+           (self->base->settings->reorders || self->takes_latest || acks_settled(self) <= last_old);
 }

@@ -12,6 +12,7 @@
 
 #include "clients/c/consumer/losses.h"
 #include "clients/c/consumer/outcomes.h"
+#include "clients/c/consumer/pace.h"
 #include "clients/c/consumer/timing.h"
 
 /* Keeps acknowledgements from passing one event. */
@@ -34,8 +35,10 @@ typedef struct acks {
     list holds;                         /* oldest first */
     uint64_t handled_after_hold;        /* these are not in `handled` */
     uint64_t failed;
+    pace pace; /* for newest values */
 
     bool takes_outcomes; /* the service does */
+    bool takes_latest;   /* it has granted newest values */
     outcomes outcomes;
     uint64_t serial_in_attach;
     uint64_t return_serial; /* of a return that is not yet confirmed, or 0 */

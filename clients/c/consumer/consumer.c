@@ -83,6 +83,9 @@ static ncs_status on_notice(attachment *base, Ncs__Response **sent) {
     switch ((*sent)->body_case) {
     case NCS__RESPONSE__BODY_LOSSES:
         return take_losses(self, (*sent)->losses);
+    case NCS__RESPONSE__BODY_SUPERSEDED:
+        losses_take_superseded(&self->losses, (*sent)->superseded);
+        return NCS_OK;
     case NCS__RESPONSE__BODY_CONFIRMED:
         acks_confirm(&self->acks, (*sent)->confirmed->outcomes_serial);
         return NCS_OK;
@@ -316,6 +319,7 @@ static void init(ncs_consumer *self, ncs_client *client, const ncs_consumer_opti
     self->timing.base = base;
     acks_init(&self->acks, base, &self->losses, &self->timing);
     self->acks.is_worker = options->group;
+    if (options->latest) pace_start(&self->acks.pace, options->pool_cap);
     self->dispatch = (dispatch){.base = base,
                                 .wake = recheck,
                                 .options = &self->options,
@@ -345,6 +349,10 @@ ncs_status consumer_open(ncs_client *client, const char *channel,
         status = fail(NCS_UNSUPPORTED,
                       "service \"%s\" is too old to keep the events that a durable consumer or a "
                       "worker fails at; upgrade it",
+                      base->service);
+    else if (options->latest && !self->acks.takes_latest)
+        status = fail(NCS_UNSUPPORTED,
+                      "service \"%s\" is too old to send only the newest values; upgrade it",
                       base->service);
     else
         status = runner_start(&self->runner);

@@ -72,6 +72,10 @@ static void act_on(dispatch *self, inbox_item *item) {
             if (i != NCS_LOSS_GAP) report_withheld(self, i, self->losses->unreported[i]);
     } else {
         event_sources_reset(&self->sources);
+        /* Suppliers may resend a value that was superseded, and then the newer one that has been
+         * seen. Skipping that as a repeat would leave the program with the older. */
+        if (item->kind == INBOX_AFTER_GAP && self->options->latest)
+            event_sources_forget_seen(&self->sources);
         if (item->kind == INBOX_AFTER_GAP) report_withheld(self, NCS_LOSS_GAP, 1);
     }
     remove_item(self, item);
@@ -99,7 +103,9 @@ static void update_route(dispatch *self, route *way) {
     if (way->subscription && way->subscription->max_batch)
         way->max_batch = MIN(way->max_batch, way->subscription->max_batch);
     way->logged = settings->integration_logs;
-    way->reorders = settings->reorders || self->options->group;
+    way->reorders = settings->reorders || self->options->group || self->options->latest;
+    if (way->subscription && (way->subscription->batch_handler || way->subscription->max_batch))
+        pace_note_batch(&self->acks->pace, way->max_batch);
     client_unlock(self->base->client);
 }
 
@@ -395,6 +401,7 @@ bool dispatch_begin(dispatch *self) {
     if (self->in_turn) return false;
     self->in_turn = true;
     self->thread = pthread_self();
+    pace_note_asking(&self->acks->pace, acks_settled(self->acks));
     losses_report_failures(self->losses, self->stopping);
     inbox_item *first = NULL;
     while ((first = inbox_front(self->inbox)) && first->kind != INBOX_DELIVERY && !self->stopping)

@@ -58,10 +58,18 @@ void losses_take_skipped(losses *self, const Ncs__Losses *totals) {
     self->skipped = self->skipped_before + totals->skipped;
 }
 
+void losses_take_superseded(losses *self, const Ncs__Superseded *sent) {
+    if (sent->total <= self->superseded_total) return;
+    self->superseded += sent->total - self->superseded_total;
+    self->superseded_total = sent->total;
+}
+
 void losses_note_attached(losses *self, const Ncs__Attached *answer, bool new_session, bool gap) {
     self->unreported[NCS_LOSS_GAP] += gap;
     if (!new_session) return;
     self->skipped_before = self->skipped;
+    bool goes_on = self->base->session && answer->kept && !answer->went_back;
+    if (answer->superseded && !goes_on) self->superseded_total = answer->superseded->total;
     if (!answer->kept || answer->went_back) memset(self->withheld, 0, sizeof self->withheld);
     if (answer->told) raise_withheld(self, answer->told, false);
 }

@@ -36,6 +36,8 @@ typedef struct losses {
     /* For ncs_consumer_stats. */
     uint64_t discarded, gaps;
     uint64_t skipped, skipped_before; /* a watcher's; the second in earlier sessions */
+    uint64_t superseded;
+    uint64_t superseded_total; /* the service's for this place, as far as it is counted here */
 } losses;
 
 void losses_free(losses *self);
@@ -45,6 +47,9 @@ void losses_take_totals(losses *self, const Ncs__Losses *totals);
 
 /* The same for a watcher, which is owed nothing and only counts what passed it by. */
 void losses_take_skipped(losses *self, const Ncs__Losses *totals);
+
+/* The same for the events that newer ones have replaced, which are only counted too. */
+void losses_take_superseded(losses *self, const Ncs__Superseded *sent);
 
 void losses_note_attached(losses *self, const Ncs__Attached *answer, bool new_session, bool gap);
 

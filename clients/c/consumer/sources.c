@@ -158,6 +158,13 @@ void event_sources_reset(event_sources *self) {
     while (table_count(&self->by_id)) make_dormant(self, table_first(&self->by_id));
 }
 
+void event_sources_forget_seen(event_sources *self) {
+    TABLE_EACH (each, &self->by_identity, event_source, by_identity) {
+        seen_free(&each->seen);
+        seen_free(&each->unhandled);
+    }
+}
+
 void event_sources_free(event_sources *self) {
     forget_types(self);
     while (table_count(&self->by_identity)) free_source(self, table_first(&self->by_identity));

@@ -92,5 +92,7 @@ void event_sources_forget(event_sources *self, const Ncs__Forget *forget);
 
 /* A new connection begins, on which no id holds. What was seen is still remembered. */
 void event_sources_reset(event_sources *self);
+/* No event counts as a repeat of one from before. */
+void event_sources_forget_seen(event_sources *self);
 
 #endif

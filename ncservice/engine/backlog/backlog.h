@@ -72,6 +72,7 @@ struct backlog {
     list passed_over, in_over_share;
     size_t evicted; /* entries whose frame is on disk alone */
     list queues;
+    size_t latest_queues; /* those of them that keep only the newest values */
 
     /* For source.c. */
     table sources, sources_by_id; /* the first by identity */

@@ -64,6 +64,7 @@ static void offer_to_fold(const claim *self) {
 }
 
 void claim_free(claim *self) {
+    if (self->latest) latest_event_free(&self->queue->latest, self->latest);
     claim_remove_from_tally(self);
     memory_refund(&self->queue->backlog->memory, sizeof *self + self->copy_bytes);
     self->queue->backlog->shared->claims--;
@@ -131,6 +132,16 @@ claim *claim_split(claim *whole, uint32_t count) {
     return front;
 }
 
+void claim_copy_out(claim *self) {
+    entry *whole = self->entry, *own = entry_copy_event(whole, self->events.first);
+    if (!own) return;
+    list_remove(&self->in_entry);
+    list_append(&own->claims, &self->in_entry);
+    self->entry = own;
+    self->events.first = 0;
+    entry_release(whole);
+}
+
 void claim_dissolve(claim *self) {
     queue_step_out(self);
     self->from->claims--;
@@ -141,6 +152,7 @@ void claim_dissolve(claim *self) {
 
 void claim_take(claim *self) {
     queue_step_out(self);
+    if (self->latest) latest_note_sent(&self->queue->latest, self->latest);
     if (list_is_linked(&self->in_tally)) tally_note_flight(*tally_slot(self), true);
 }
 

@@ -17,6 +17,9 @@ void claims_withdraw(entry *batch, const queue *only);
 
 /* Makes the claim's first events a claim of their own, and returns it; NULL when out of memory. */
 claim *claim_split(claim *whole, uint32_t count);
+/* Gives a claim on one event a copy of that, so that it holds no batch; or without the memory does
+ * nothing. It must have no tally, and the copy can never be stored. */
+void claim_copy_out(claim *self);
 /* Frees a waiting claim whose events stay pending, in a disk range. */
 void claim_dissolve(claim *self);
 

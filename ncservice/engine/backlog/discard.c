@@ -12,6 +12,100 @@ static void discard_whole(claim *victim, outcome reason) {
         disk_range_discard(claim_range(victim), reason);
 }
 
+/* Newest values */
+
+/* With no disk to move to, each rare key could keep a whole batch in memory. */
+static bool must_copy_out(const claim *one) {
+    const backlog *home = one->queue->backlog;
+    return one->entry->count > 1 && !home->service->host.durable &&
+           !home->shared->scratch.storage && !home->tallies.limit &&
+           home->memory.bytes > home->memory.budget->size / 16;
+}
+
+static void give_key(claim *one, latest_key *key) {
+    if (must_copy_out(one)) claim_copy_out(one);
+    queue_step_out(one);
+    one->latest = latest_event_new(&one->queue->latest, key, one, claim_position(one));
+    queue_line_up(one);
+}
+
+static latest_key *open_key(const claim *run, uint32_t index) {
+    event_record event;
+    key_buffer text;
+    if (!entry_record(run->entry, run->events.first + index, &event)) return NULL;
+    return latest_open_key(&run->queue->latest, source_key_of(run->entry->source, &event, &text));
+}
+
+/* Leaves a claim of its own to each event of the run that is the newest of its key. An event for
+ * which there is no memory to do that is sent as in any other queue. */
+static void sort_by_key(claim *run) {
+    latest_keys *all = &run->queue->latest;
+    latest_key *keys[BATCH_MAX_EVENTS];
+    const uint32_t count = run->events.count;
+    const uint64_t first = claim_position(run);
+    for (uint32_t i = 0; i < count; i++) {
+        keys[i] = open_key(run, i);
+        if (keys[i] && run->state == CLAIM_WAITING)
+            keys[i]->newest = MAX(keys[i]->newest, first + i);
+    }
+    for (uint32_t i = 0, superseded = 0; i < count; i++) {
+        bool is_last = i + 1 == count;
+        if (keys[i] && first + i < keys[i]->newest) {
+            keys[i]->turn = MIN(keys[i]->turn, first + i);
+            list_append(&all->changed, &keys[i]->in_changed);
+            superseded++;
+            if (is_last) claim_discard(run, superseded, false, OUTCOME_SUPERSEDED);
+            continue;
+        }
+        if (superseded) claim_discard(run, superseded, false, OUTCOME_SUPERSEDED);
+        superseded = 0;
+        claim *own = is_last ? run : claim_split(run, 1);
+        if (!own) break;
+        if (keys[i]) give_key(own, keys[i]);
+    }
+    for (uint32_t i = 0; i < count; i++)
+        if (keys[i]) latest_release_key(all, keys[i]);
+}
+
+/* A dead letter that an operator retries is old by nature, so it stays apart. */
+void discard_note_new_claims(entry *batch, const queue *only) {
+    if (!batch->source->backlog->latest_queues || (batch->repeat && !batch->original)) return;
+    LIST_EACH (each, &batch->claims, claim, in_entry) {
+        bool is_queued = each->state == CLAIM_WAITING || each->state == CLAIM_DELAYED;
+        if (each->queue->latest.enabled && !each->latest && is_queued &&
+            (!only || each->queue == only))
+            sort_by_key(each);
+    }
+}
+
+/* The newest event takes the place in line of those that it replaces, and waits for the rate. */
+static void supersede(queue *target, latest_key *key) {
+    latest_event *oldest = NULL;
+    while ((oldest = LIST_FRONT(&key->unsent, latest_event, in_key)) &&
+           oldest->position < key->newest) {
+        key->turn = MIN(key->turn, oldest->turn);
+        claim_discard(oldest->claim, 1, false, OUTCOME_SUPERSEDED);
+    }
+    if (oldest && oldest->position == key->newest) {
+        claim *newest = oldest->claim;
+        int64_t held_until = latest_held_until(&target->latest, key);
+        queue_step_out(newest);
+        oldest->turn = MIN(oldest->turn, key->turn);
+        newest->qos.start = MAX(newest->qos.start, held_until);
+        queue_line_up(newest);
+    }
+    key->turn = UINT64_MAX;
+}
+
+void discard_superseded(queue *target) {
+    for (latest_key *key; (key = LIST_FRONT(&target->latest.changed, latest_key, in_changed));) {
+        key->references++;
+        supersede(target, key);
+        list_remove(&key->in_changed);
+        latest_release_key(&target->latest, key);
+    }
+}
+
 /* Deadlines and limits */
 
 bool discard_is_deferred(const queue *target) {
@@ -20,21 +114,28 @@ bool discard_is_deferred(const queue *target) {
 
 /* The events in flight may take up the whole limit. Even then one waiting event stays, so that the
  * consumer ends on the one that the policy values most. Only discarding the newest spares none. */
-static void discard_over_limit(queue *target) {
+static void discard_over_limit(queue *target, uint64_t limit) {
     bool newest_first = target->discard == POLICY_LIFO;
-    while (target->victims.top && target->pending - target->maybe_handled > target->limit &&
+    while (target->victims.top && target->pending - target->maybe_handled > limit &&
            !queue_range_to_discard(target)) {
         claim *victim = OWNER_OF(target->victims.top, claim, in_victims);
         bool spares_one =
             !newest_first && heap_has_one(&target->victims) && !target->ranges.discarding.top;
-        uint64_t excess = target->pending - target->maybe_handled - target->limit;
+        uint64_t excess = target->pending - target->maybe_handled - limit;
         uint32_t count = (uint32_t)MIN(victim->events.count - spares_one, excess);
         if (!count) return;
         claim_discard(victim, count, newest_first, DISCARD_LIMIT);
     }
 }
 
+static uint64_t count_on_disk(const queue *target) {
+    uint64_t count = 0;
+    LIST_EACH (each, &target->on_disk.ranges, disk_range, rows.in_reader) count += each->count;
+    return count;
+}
+
 void discard_enforce(queue *target) {
+    if (target->latest.enabled) discard_superseded(target);
     bool has_candidates = target->expiring.top || target->victims.top ||
                           target->ranges.expiring.top || target->ranges.discarding.top;
     if (!has_candidates || discard_is_deferred(target)) return;
@@ -43,8 +144,12 @@ void discard_enforce(queue *target) {
         if (soonest->qos.deadline > target->backlog->service->now.steady) break;
         discard_whole(soonest, DISCARD_EXPIRED);
     }
-    /* The choice is put off while some of the candidates have no summary. */
-    if (!target->ranges.plain) discard_over_limit(target);
+    /* The choice is put off while some of the candidates have no summary. A queue of newest values
+     * makes none, and must keep within its limit while it reads. */
+    if (target->latest.enabled)
+        discard_over_limit(target, target->limit + count_on_disk(target));
+    else if (!target->ranges.plain)
+        discard_over_limit(target, target->limit);
     if (queue_range_to_discard(target)) queue_wake(target);
     queue_watch_deadlines(target);
 }

@@ -10,6 +10,13 @@ void discard_enforce(queue *target);
 /* Whether the queue's consumer needs discards to wait. */
 bool discard_is_deferred(const queue *target);
 
+/* Newest values; see latest.h. The first must follow claims_commit, with the same arguments, and
+ * the caller must hold a reference to the entry. The second supersedes what newer events replace,
+ * and holds back what the rate does not yet allow. It is part of discard_enforce, and must also
+ * come before any sending. */
+void discard_note_new_claims(entry *batch, const queue *only);
+void discard_superseded(queue *target);
+
 /* Discards the events before a position, except those that only their consumer can judge. */
 void discard_before(queue *target, uint64_t position, outcome reason);
 

@@ -131,3 +131,19 @@ blob *entry_extract(entry *self, const span *spans, size_t count) {
     }
     return part;
 }
+
+entry *entry_copy_event(entry *self, uint32_t index) {
+    blob *frame = entry_extract(self, &(span){index, 1}, 1);
+    batch_map map;
+    entry *copy = frame && !batch_scan(frame, &map)
+                      ? entry_new(self->source, frame, &map, self->position + index)
+                      : NULL;
+    blob_release(frame);
+    if (!copy) return NULL;
+    copy->accepted = self->accepted;
+    copy->defaults = self->defaults;
+    copy->repeat = self->repeat;
+    copy->original = self->original ? self->original + index : 0;
+    copy->resent = self->resent;
+    return copy;
+}

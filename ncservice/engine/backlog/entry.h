@@ -80,5 +80,7 @@ bool entry_record(entry *self, uint32_t index, event_record *event);
 /* A batch of just these events, which are in rising order: the entry's own frame if they are all of
  * them, and otherwise a copy. NULL when out of memory. */
 blob *entry_extract(entry *self, const span *spans, size_t count);
+/* An entry of just that event, at the same position. NULL when out of memory. */
+entry *entry_copy_event(entry *self, uint32_t index);
 
 #endif

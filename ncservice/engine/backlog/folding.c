@@ -63,7 +63,8 @@ static bool can_fold_claim(const share *self, const claim *one) {
 }
 
 static bool can_fold(const share *self) {
-    if (self->entry->position < self->queue->disturbed_until) return false;
+    if (self->entry->position < self->queue->disturbed_until || self->queue->latest.enabled)
+        return false;
     if (self->from_replay && !self->summarized) return false;
     for (const claim *each = self->first; each != self->after; each = next_on_entry(each))
         if (!can_fold_claim(self, each)) return false;

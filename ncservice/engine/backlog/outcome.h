@@ -1,5 +1,5 @@
-/* The outcomes of a pending event: it is handled, becomes a dead letter, or is discarded for one of
- * these reasons. They are counted in queue_record_outcome. */
+/* The outcomes of a pending event: it is handled, becomes a dead letter, is superseded, or is
+ * discarded for one of these reasons. They are counted in queue_record_outcome. */
 #ifndef ENGINE_OUTCOME_H
 #define ENGINE_OUTCOME_H
 
@@ -25,7 +25,8 @@ typedef enum outcome {
     DISCARD_FAILED, /* its program could not handle it, and it keeps no dead letters */
     DISCARD_REASONS,
     OUTCOME_HANDLED = DISCARD_REASONS,
-    OUTCOME_DEAD, /* the only one that is not final, so its count can fall */
+    OUTCOME_DEAD,       /* the only one that is not final, so its count can fall */
+    OUTCOME_SUPERSEDED, /* replaced by a newer event of its key, as the consumer asked; no loss */
     OUTCOME_COUNT,
 } outcome;
 

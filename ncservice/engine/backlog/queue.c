@@ -16,8 +16,7 @@ static bool expires_before(const heap_node *one, const heap_node *other) {
 
 static bool sent_before(const heap_node *one, const heap_node *other) {
     const claim *a = OWNER_OF(one, claim, in_order), *b = OWNER_OF(other, claim, in_order);
-    return policy_sends_before(a->queue->order, &a->qos, claim_position(a), &b->qos,
-                               claim_position(b));
+    return policy_sends_before(a->queue->order, &a->qos, claim_turn(a), &b->qos, claim_turn(b));
 }
 
 static bool discarded_before(const heap_node *one, const heap_node *other) {
@@ -96,6 +95,7 @@ void queue_init(queue *self, backlog *home, uint64_t id, const queue_listener *l
                     .timer.fire = listener ? listener->time_due : NULL};
     list_init(&self->claims);
     list_init(&self->staged);
+    latest_init(&self->latest, home);
     list_append(&home->queues, &self->in_backlog);
     batch_log_add_reader(&home->log, &self->on_disk);
 }
@@ -107,6 +107,7 @@ void queue_free(queue *self) {
     timer_cancel(&self->backlog->service->timers, &self->timer);
     TABLE_EACH (each, &self->sources, queue_source, in_table) queue_forget_source(self, each->id);
     buffer_free(&self->holes);
+    latest_free(&self->latest);
 }
 
 queue_source *queue_find_source(const queue *self, uint32_t source_id) {
@@ -170,7 +171,9 @@ void queue_line_up(claim *one) {
         heap_add(&self->expiring, &one->in_expiring);
         fire_by(self, one->qos.deadline);
     }
-    if (one->qos.start > self->backlog->service->now.steady) {
+    bool started = one->qos.start <= self->backlog->service->now.steady;
+    if (one->latest) latest_note_unsent(&self->latest, one->latest, started);
+    if (!started) {
         one->state = CLAIM_DELAYED;
         heap_add(&self->delayed, &one->in_order);
         fire_by(self, one->qos.start);
@@ -382,6 +385,13 @@ uint64_t queue_settled_row(const queue *self) {
     const claim *oldest = LIST_FRONT(&self->claims, claim, in_queue);
     if (!oldest) return self->backlog->committed;
     return oldest->entry ? oldest->entry->position : claim_range(oldest)->rows.from;
+}
+
+bool queue_has_replacement(const queue *self, uint64_t position) {
+    if (!self->latest.enabled) return false;
+    LIST_EACH (each, &self->claims, claim, in_queue)
+        if (each->latest && each->latest->turn < position) return true;
+    return false;
 }
 
 uint64_t queue_count_before(const queue *self, uint64_t position) {

@@ -9,6 +9,7 @@
 #define ENGINE_QUEUE_H
 
 #include "ncservice/engine/backlog/entry.h"
+#include "ncservice/engine/backlog/latest.h"
 #include "ncservice/engine/backlog/outcome.h"
 #include "ncservice/engine/backlog/summary.h"
 
@@ -54,6 +55,7 @@ typedef struct claim {
     heap *aside;
     heap_node in_victims, in_expiring;
     list in_tally;
+    latest_event *latest; /* in a queue of newest values, and otherwise NULL */
 
     list in_flight;  /* its consumer's, once sent; or among the dying */
     uint64_t number; /* of its first event in that flight */
@@ -126,6 +128,7 @@ struct queue {
     heap expiring; /* all that are not taken and have a deadline */
     timer timer;   /* no later than the next start or deadline */
     size_t claims_aside;
+    latest_keys latest;
 
     /* Always, owed = pending + the sum of the outcomes. */
     uint64_t pending, outcomes[OUTCOME_COUNT];
@@ -206,6 +209,11 @@ static inline uint64_t claim_position(const claim *self) {
     return self->entry->position + self->events.first;
 }
 
+/* Its place in line, where the order policy leaves a tie. */
+static inline uint64_t claim_turn(const claim *self) {
+    return self->latest ? self->latest->turn : claim_position(self);
+}
+
 static inline disk_range *claim_range(const claim *marker) {
     return OWNER_OF(marker, disk_range, marker);
 }
@@ -259,6 +267,8 @@ disk_range *queue_range_to_discard(const queue *self);
 uint64_t queue_settled_position(const queue *self);
 /* The position of the batch in which that lies. */
 uint64_t queue_settled_row(const queue *self);
+/* Whether an event that replaced one from before that position is pending. */
+bool queue_has_replacement(const queue *self, uint64_t position);
 /* The pending events of the claims and ranges that start before that position. */
 uint64_t queue_count_before(const queue *self, uint64_t position);
 /* The nanoseconds for which its oldest pending event has waited, not counting a start time.

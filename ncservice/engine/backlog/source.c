@@ -4,11 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "schemas/record.h"
 #include "schemas/stored.pb-c.h"
 #include "schemas/type.h"
 
 /* Past this many in a channel, the vanished supplier whose last event is oldest is forgotten. */
 enum { MAX_VANISHED = MAX_CONNECTIONS };
+
+/* A field number in wire.proto. */
+enum { ENVELOPE_NAME = 1 };
 
 static bool ends_before(const heap_node *one, const heap_node *other) {
     return OWNER_OF(one, source, in_vanished)->end < OWNER_OF(other, source, in_vanished)->end;
@@ -187,6 +191,23 @@ bool source_has_offers(const source *self, const batch_map *map, bool in_use) {
         if (!named || !named->version || (in_use && !named->in_use)) return false;
     }
     return true;
+}
+
+static char *put_word(char *at, const void *word, size_t size, char end) {
+    if (size) at = mempcpy(at, word, MIN(size, NAME_MAX_WORD));
+    *at = end;
+    return at + 1;
+}
+
+const char *source_key_of(const source *self, const event_record *event, key_buffer *space) {
+    field_record name = {0}, field;
+    for (const uint8_t *at = event->envelope; record_read(&at, event->body, &field);)
+        if (field.number == ENVELOPE_NAME && field.kind == RECORD_BYTES) name = field;
+    const offer *offered = &self->offers[event->offer];
+    const char *type = ncs_type_name(offer_type(offered));
+    char *at = put_word(space->text, offered->domain, strlen(offered->domain), ' ');
+    put_word(put_word(at, type, strlen(type), ' '), name.data, name.bits, '\0');
+    return space->text;
 }
 
 void source_note_batch(source *self, const batch_map *map, uint64_t end) {

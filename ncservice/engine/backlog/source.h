@@ -7,6 +7,7 @@
 #ifndef ENGINE_SOURCE_H
 #define ENGINE_SOURCE_H
 
+#include "base/name.h"
 #include "ncservice/engine/backlog/type_version.h"
 
 /* A domain and a type under the id that the supplier chose. Those two never change. */
@@ -79,6 +80,14 @@ bool source_has_offers(const source *self, const batch_map *map, bool in_use);
 static inline const ncs_type *offer_type(const offer *self) {
     return self->version ? self->version->type : NULL;
 }
+
+typedef struct key_buffer {
+    char text[3 * (NAME_MAX_WORD + 1)];
+} key_buffer;
+
+/* The key by which KeepLast and consumers of newest values tell one of its events from another: the
+ * domain, the type and the event name. The text is in `space`. */
+const char *source_key_of(const source *self, const event_record *event, key_buffer *space);
 
 /* Notes a batch of its events that ends at that position. */
 void source_note_batch(source *self, const batch_map *map, uint64_t end);

@@ -7,6 +7,7 @@
 #include "ncservice/engine/backlog/amendment.h"
 #include "ncservice/engine/backlog/batch_writes.h"
 #include "ncservice/engine/backlog/claim.h"
+#include "ncservice/engine/backlog/discard.h"
 #include "ncservice/engine/backlog/length_limit.h"
 #include "ncservice/engine/channel/match.h"
 
@@ -21,6 +22,7 @@ static void show_to_watchers(channel *home, entry *batch, const batch_map *map) 
 static void commit(channel *home, entry *batch, const batch_map *map) {
     source *from = batch->source;
     claims_commit(batch, NULL, NULL);
+    discard_note_new_claims(batch, NULL);
     home->backlog.committed = entry_end(batch);
     if (batch->repeat) return;
     keep_last_note_accepted(&home->last);

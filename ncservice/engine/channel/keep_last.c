@@ -1,19 +1,13 @@
 /* Keeping and storing the newest event of each kind. */
 #include "ncservice/engine/channel/keep_last.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/name.h"
 #include "ncservice/engine/backlog/row.h"
-#include "schemas/record.h"
 
 /* These stay in memory, so past either limit the least recently renewed makes way. */
 enum { MAX_KEPT = 65536, BUDGET_FRACTION = 4 };
-
-/* A field number in wire.proto. */
-enum { ENVELOPE_NAME = 1 };
 
 typedef struct kept {
     table_node in_table;
@@ -24,22 +18,6 @@ typedef struct kept {
     uint64_t batch_end;   /* of the batch that last renewed it, or that replaces it */
     char key[];
 } kept;
-
-typedef struct event_key {
-    char text[3 * (NAME_MAX_WORD + 1)];
-} event_key;
-
-static event_key key_of(const source *from, const event_record *event) {
-    field_record name = {.data = event->envelope}, field;
-    for (const uint8_t *at = event->envelope; record_read(&at, event->body, &field);)
-        if (field.number == ENVELOPE_NAME && field.kind == RECORD_BYTES) name = field;
-    const offer *offered = &from->offers[event->offer];
-    event_key key;
-    snprintf(key.text, sizeof key.text, "%s %s %.*s", offered->domain,
-             ncs_type_name(offer_type(offered)), (int)MIN(name.bits, NAME_MAX_WORD),
-             (const char *)name.data);
-    return key;
-}
 
 static size_t footprint(const kept *one) {
     return sizeof *one + strlen(one->key) + entry_footprint(one->event);
@@ -139,8 +117,9 @@ void keep_last_note(last_events *self, const entry *batch, const batch_map *map)
     bool all_alike = map->one_offer && !map->has_envelopes;
     for (uint32_t i = batch->count; i-- > (all_alike ? batch->count - 1 : 0);) {
         event_record event = batch_record(batch->frame, map, i);
-        event_key key = key_of(batch->source, &event);
-        kept *old = table_find_text(&self->by_key, key.text);
+        key_buffer text;
+        const char *key = source_key_of(batch->source, &event, &text);
+        kept *old = table_find_text(&self->by_key, key);
         if (old && old->batch_end == entry_end(batch)) continue;
         uint64_t number = old ? old->number : 0;
         if (old && self->backlog->keeps_events) set_aside(self, old, entry_end(batch));
@@ -150,8 +129,7 @@ void keep_last_note(last_events *self, const entry *batch, const batch_map *map)
         batch_map own;
         blob *frame =
             batch->count == 1 ? blob_retain(batch->frame) : batch_select(batch->frame, map, keep);
-        kept *added =
-            put(self, key.text, copy_of(batch, i, frame, &own, batch->position + i), number);
+        kept *added = put(self, key, copy_of(batch, i, frame, &own, batch->position + i), number);
         blob_release(frame);
         if (!added && number) erase_row(self, number);
         if (!added) continue;
@@ -218,8 +196,9 @@ ncs_status keep_last_restore(last_events *self, const storage_row *row, uint64_t
     ncs__stored_batch__free_unpacked(head, NULL);
     if (status) return status;
     event_record first = batch_record(event->frame, map, 0);
-    return put(self, key_of(event->source, &first).text, event, row->key.id) ? NCS_OK
-                                                                             : fail_memory();
+    key_buffer text;
+    const char *key = source_key_of(event->source, &first, &text);
+    return put(self, key, event, row->key.id) ? NCS_OK : fail_memory();
 }
 
 /* Life */

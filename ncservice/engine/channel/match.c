@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "ncservice/engine/backlog/claim.h"
+#include "ncservice/engine/backlog/discard.h"
 #include "ncservice/engine/backlog/disk_range.h"
 
 candidates match_prepare(entry *batch, const batch_map *map) {
@@ -184,6 +185,7 @@ static ncs_status match_held_claim(subscriber *target, const claim *held) {
     if (held->events.count < batch->count) events.wanted = wanted;
     status = match_entry(target, &events);
     claims_commit(batch, &target->queue, NULL);
+    discard_note_new_claims(batch, &target->queue);
     return status;
 }
 

@@ -275,6 +275,7 @@ static ncs_status take_batch(subscriber *reader, disk_range *from, const stored_
         from->position = MAX(from->position, from->rows.from);
         if (batch && !from->rows.is_replay) from->since = batch->accepted.steady;
         if (batch) discard_purged_of_entry(batch);
+        if (batch) discard_note_new_claims(batch, own);
     }
     /* Only now that the range has passed it does an entry that nobody wants take its row along. */
     if (batch) entry_release(batch);

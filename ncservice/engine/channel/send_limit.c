@@ -12,8 +12,10 @@ uint64_t send_limit_choose(send_limit *self, const queue *own, bool may_have) {
     uint64_t pace = self->sent_at_write ? self->sent - self->sent_at_write : 0;
     self->sent_at_write = self->sent;
     self->lead = MAX(LEAST_LEAD, WRITES_AHEAD * pace);
-    /* With no backlog, the events of this very write are next. Under an order policy any may be. */
-    bool in_turn = (own->sendable || queue_first_range(own)) && !policy_reorders(own->order);
+    /* With no backlog, the events of this very write are next. Under an order policy any may be,
+     * and so they may where they replace older ones. */
+    bool in_turn = (own->sendable || queue_first_range(own)) && !policy_reorders(own->order) &&
+                   !own->latest.enabled;
     uint64_t next = MAX(MAX(self->sent, self->wanted), queue_settled_position(own));
     self->in_write = MAX(self->in_write, in_turn ? next + self->lead : home->position);
     return self->in_write;

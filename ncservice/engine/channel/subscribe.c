@@ -74,6 +74,8 @@ ncs_status subscribe_read(const member *from, const Ncs__Interest *sent,
     if (sent->n_subscriptions > MAX_SUBSCRIPTIONS || filters > MAX_FILTERS)
         return fail(NCS_LIMIT, "a consumer may have at most %d subscriptions and %d filters",
                     MAX_SUBSCRIPTIONS, MAX_FILTERS);
+    if (from->role->kind == KIND_WATCHER && (sent->latest || sent->max_rate != 0))
+        return fail(NCS_INVALID, "a watcher is owed nothing, so it cannot ask for newest values");
     uint64_t weight = weigh(sent);
     if (member_check_quota(from, weight - MIN(weight, earlier->weight))) return NCS_LIMIT;
 

@@ -127,6 +127,7 @@ void history_end_program(place *own, bool in_good_order) {
         each->seen = false;
     }
     own->session = 0;
+    memset(own->newest_of_key, 0, sizeof own->newest_of_key);
 }
 
 void history_note_safe(history *self, const storage_row *row) {
@@ -154,6 +155,12 @@ static const char *fault_in(const history *self, const place *own, const sim_arr
     if (so_far->held) return "is a repeat with no cause";
     if (so_far->suspect && !(arrival->header.flags & DELIVERY_REDELIVERED))
         return "is not marked as redelivered";
+    /* Whatever the order, no value follows a newer one, unless it is skipped as a repeat. */
+    if (own->program->wants.latest)
+        return arrival->number < own->newest_of_key[past->supplier][past->event.type] &&
+                       !so_far->seen
+                   ? "is stale"
+                   : NULL;
     if (self->in_order && arrival->number < own->newest[past->supplier]) return "is out of order";
     return NULL;
 }
@@ -165,6 +172,7 @@ static void check_place(const history *self, place *own) {
         own->returning = false;
         own->arrivals_read = own->settled_read = 0;
         memset(own->newest, 0, sizeof own->newest);
+        if (!program->kept) memset(own->newest_of_key, 0, sizeof own->newest_of_key);
     }
     while (own->arrivals_read < program->received) {
         const sim_arrival *next = arrival_at(program, own->arrivals_read++);
@@ -172,6 +180,9 @@ static void check_place(const history *self, place *own) {
         if (fault) fail_msg("event %u for %s %s", next->number, program->peer.name, fault);
         own->fates[next->number].held = own->fates[next->number].seen = true;
         own->newest[self->events[next->number].supplier] = next->number;
+        const past_event *past = &self->events[next->number];
+        uint32_t *newest = &own->newest_of_key[past->supplier][past->event.type];
+        *newest = MAX(*newest, next->number);
     }
     while (own->settled_read < program->ack.settled) {
         fate *done = &own->fates[arrival_at(program, own->settled_read++)->number];
@@ -189,6 +200,20 @@ void history_check(history *self) {
     }
 }
 
+/* Whether an event that may have replaced this one has arrived, or need not. Which of two suppliers
+ * was taken first is not known. */
+static bool is_superseded(const history *self, const place *own, uint32_t missing) {
+    const past_event *old = &self->events[missing];
+    EACH_EVENT(number, self) {
+        const past_event *other = &self->events[number];
+        const fate *end = &own->fates[number];
+        if (other->event.type == old->event.type && end->debt && (end->settled || end->excused) &&
+            (number > missing || other->supplier != old->supplier))
+            return own->program->wants.latest;
+    }
+    return false;
+}
+
 void history_check_drained(const history *self, const place *own, const json_t *entry) {
     const char *name = own->program->peer.name;
     uint64_t least = 0, most = 0, missing = 0;
@@ -197,16 +222,18 @@ void history_check_drained(const history *self, const place *own, const json_t *
         least += end->debt == OWED;
         most += end->debt != NOT_OWED;
         if (end->debt != OWED || end->settled) continue;
-        if (!end->excused && !self->limited) fail_msg("event %u is lost to %s", number, name);
+        if (!end->excused && !self->limited && !is_superseded(self, own, number))
+            fail_msg("event %u is lost to %s", number, name);
         missing++;
     }
     assert_int_equal(info_count(entry, "pending"), 0);
     assert_int_equal(info_count(json_object_get(entry, "discards"), "damaged"), 0);
     if (own->counts_lost) return;
-    uint64_t discarded = info_count(entry, "discarded");
+    if (!own->program->wants.latest) assert_int_equal(info_count(entry, "superseded"), 0);
+    uint64_t discarded = info_count(entry, "discarded") + info_count(entry, "superseded");
     uint64_t counted = info_count(entry, "delivered") + discarded;
     if (missing > discarded || counted < least || counted > most)
         fail_msg("%s was owed %" PRIu64 " to %" PRIu64 " events and missed %" PRIu64
-                 ", but %" PRIu64 " are counted, %" PRIu64 " of them as discarded",
+                 ", but %" PRIu64 " are counted, %" PRIu64 " of them as discarded or superseded",
                  name, least, most, missing, counted, discarded);
 }

@@ -43,6 +43,8 @@ typedef struct place {
     size_t session;
     uint64_t arrivals_read, settled_read;
     uint32_t newest[HISTORY_SUPPLIERS];
+    /* For a program that takes newest values, whose keys are the types. */
+    uint32_t newest_of_key[HISTORY_SUPPLIERS][SIM_TYPES];
     fate fates[HISTORY_EVENTS];
 } place;
 

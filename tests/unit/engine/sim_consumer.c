@@ -105,6 +105,9 @@ static void on_response(peer *base, const Ncs__Response *response) {
         self->losses = *response->losses;
         self->losses.gap_cause = NULL;
         break;
+    case NCS__RESPONSE__BODY_SUPERSEDED:
+        self->superseded = response->superseded->total;
+        break;
     case NCS__RESPONSE__BODY_SUSPENSION:
         self->suspension = *response->suspension;
         break;
@@ -170,6 +173,8 @@ static Ncs__Interest *write_interest(const sim_interest *wants, wire_interest *o
     out->interest.from = wants->from;
     out->interest.from_time = wants->from_time;
     out->interest.after = wants->after;
+    out->interest.latest = wants->latest;
+    out->interest.max_rate = wants->max_rate;
     return &out->interest;
 }
 
@@ -320,6 +325,7 @@ const char *describe_counts(sim_consumer *self, const json_t *report) {
     if (!own) return "gone";
     add_count(self, own, "delivered");
     add_count(self, own, "pending");
+    add_count(self, own, "superseded");
     uint64_t discarded = 0;
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
         discarded += add_count(self, json_object_get(own, "discards"), reasons[i]);

@@ -24,6 +24,8 @@ typedef struct sim_interest {
     uint64_t order, limit, after;
     int64_t from_time;
     uint32_t discard, prefetch, from;
+    bool latest;
+    double max_rate;
 } sim_interest;
 
 typedef struct sim_arrival {
@@ -49,6 +51,7 @@ typedef struct sim_consumer {
     Ncs__Dropped dropped;
 
     uint64_t received_until;
+    uint64_t superseded;         /* the last total that it was told */
     uint64_t maximum_batch_size; /* of the last settings */
 
     buffer sources, text;

@@ -29,6 +29,9 @@ static void append_record(buffer *out, const kept_event *kept, uint32_t index) {
     Ncs__Envelope envelope = NCS__ENVELOPE__INIT;
     envelope.header = header;
     envelope.data = data;
+    char name[16];
+    snprintf(name, sizeof name, "%u", event->name);
+    if (event->name) envelope.name = name;
     size_t *count = &envelope.n_header;
     add_property(&slots[0], header, count, NCS_HEADER_PRIORITY, event->priority, 1, 0);
     add_property(&slots[1], header, count, NCS_HEADER_TIMEOUT, event->timeout, MILLISECOND, 0);

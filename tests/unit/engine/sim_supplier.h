@@ -18,6 +18,7 @@ typedef struct sim_event {
     int64_t start, stop; /* from the publish call */
     int64_t level;       /* filterable data */
     size_t padding;      /* more bytes of body */
+    uint32_t name;       /* the event name is this number */
 } sim_event;
 
 typedef struct sim_supplier {

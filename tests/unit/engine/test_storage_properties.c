@@ -20,6 +20,8 @@ static struct run {
     int retention;
 } run;
 
+static bool with_latest; /* most consumers take newest values */
+
 /* The channel */
 
 static const char *choose_settings(void) {
@@ -167,6 +169,9 @@ static void take_place(place *own) {
     if (run.retention && one_in(2)) wants->from = SIM_FROM_START;
     if (run.keep_last && one_in(2)) wants->from = SIM_FROM_LAST;
     wants->unready = one_in(4);
+    wants->latest = with_latest && !one_in(4);
+    if (wants->latest && one_in(3)) wants->max_rate = 5 + below(50);
+    if (wants->latest) trace("%s takes newest values, at a rate of %g\n", name, wants->max_rate);
     trace("%s joins: durable %d, from %u, unready %d\n", name, !!wants->durable, wants->from,
           wants->unready);
     history_join(&run.past, own, run.retention == LONG_RETENTION);
@@ -371,9 +376,17 @@ static void disks_and_crashes_lose_nothing(void **state) {
     try_seeds(RUNS, try_seed);
 }
 
+static void the_newest_values_arrive_and_no_stale_one_follows(void **state) {
+    (void)state;
+    with_latest = true;
+    try_seeds(RUNS, try_seed);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(disks_and_crashes_lose_nothing, print_failed_trace),
+        cmocka_unit_test_teardown(the_newest_values_arrive_and_no_stale_one_follows,
+                                  print_failed_trace),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

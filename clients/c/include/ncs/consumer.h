@@ -140,6 +140,15 @@ typedef struct ncs_consumer_options {
      * domain that its name has had so far, unless this is nonzero. The pending events that then
      * have no handler become dead letters. */
     int resubscribe;
+
+    /* If nonzero, a pending event is replaced by a newer one of the same domain, type and event
+     * name, so a slow program stays current. That is no loss; see `superseded` in the stats.
+     * `prefetch` then follows the program's pace by default, and MaxEventsPerConsumer does not
+     * apply. It goes with none of `group`, `watch` and `after`. A durable name keeps the choice
+     * that it first became ready with, and opening it with the other gives NCS_CONFLICT. */
+    uint64_t latest;
+    /* The most events a second for each of those keys, or 0 for no limit. It implies `latest`. */
+    double max_rate;
 } ncs_consumer_options;
 
 typedef struct ncs_subscribe_options {
@@ -168,6 +177,9 @@ typedef struct ncs_consumer_stats {
     bool suspended;         /* by ncs_consumer_suspend, or by an operator */
     uint64_t skipped;       /* events of its types that passed a watcher by, filtered or not */
     uint64_t failed;        /* tries that ended in a retry or a reject */
+    /* Events that newer ones replaced, under `latest`. It may be a second behind, except after
+     * ncs_consumer_drain. */
+    uint64_t superseded;
 } ncs_consumer_stats;
 
 /* Creates the channel if it is new. NCS_LIMIT at MaxConsumers. Nothing is owed to the consumer

@@ -2,6 +2,8 @@
  * answering their queues. */
 #include "ncservice/engine/roles/consumer/consumer.h"
 
+#include <float.h>
+
 #include "ncservice/engine/backlog/discard.h"
 #include "ncservice/engine/backlog/length_limit.h"
 #include "ncservice/engine/channel/reading.h"
@@ -137,6 +139,33 @@ static ncs_status keep_for_record(consumer *self, const Ncs__Interest *sent) {
     return NCS_OK;
 }
 
+static bool asks_for_latest(const Ncs__Interest *sent) {
+    return sent->latest || sent->max_rate > 0;
+}
+
+/* A place keeps its choice, so that no slip can cost a durable consumer its backlog. */
+static ncs_status check_latest(const consumer *self, const Ncs__Interest *sent) {
+    const queue *own = &self->base.queue;
+    bool latest = asks_for_latest(sent);
+    if (!(sent->max_rate >= 0 && sent->max_rate <= DBL_MAX))
+        return fail(NCS_INVALID, "%g is no rate of events a second", sent->max_rate);
+    if (latest && self->kind != CONSUMER_PLAIN)
+        return fail(NCS_INVALID, "a worker cannot ask for newest values: its group gets every job");
+    if (latest && sent->after)
+        return fail(NCS_INVALID, "newest values do not come in order of position, so starting "
+                                 "after one would miss events");
+    bool has_place =
+        self->base.ready || !list_is_empty(&own->claims) || !list_is_empty(&own->staged);
+    if (latest == own->latest.enabled || !has_place) return NCS_OK;
+    const member *base = &self->base.member;
+    return fail(NCS_CONFLICT,
+                "consumer \"%s\" of channel \"%s\" takes %s, and that cannot change; open it %s "
+                "\"latest\" and \"max_rate\", use another durable name, or kick this one",
+                base->durable ? base->durable : base->name, base->channel->name,
+                latest ? "every event" : "only the newest values",
+                latest ? "without" : "with one of");
+}
+
 ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, bool may_start) {
     if (!sent || sent->discard_policy > POLICY_DEADLINE)
         return fail(NCS_INVALID,
@@ -147,7 +176,8 @@ ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, boo
     /* A durable consumer is ready all along, and its program starts when that begins to listen. */
     may_start &= is_durable ? !self->preferences.listening : !had_place;
     subscriptions wanted;
-    ncs_status status = subscribe_read(&base->member, sent, &base->own.subscriptions, &wanted);
+    ncs_status status = check_latest(self, sent);
+    if (!status) status = subscribe_read(&base->member, sent, &base->own.subscriptions, &wanted);
     if (status) return status;
 
     /* A durable consumer's last subscriptions hold until its next program is ready with its own. */
@@ -164,6 +194,9 @@ ncs_status consumer_take_interest(consumer *self, const Ncs__Interest *sent, boo
     subscriber_set_ready(base, sent->ready);
     preferences_set_limits(&self->preferences, sent->max_events, (policy)sent->discard_policy,
                            sent->prefetch);
+    latest_configure(&base->queue.latest, asks_for_latest(sent), sent->max_rate);
+    preferences_set_latest(&self->preferences,
+                           asks_for_latest(sent) ? latest_capacity(&base->queue.latest) : 0);
     consumer_configure(self);
     return may_start && sent->ready ? starting_begin(&self->notices, sent, had_place) : NCS_OK;
 }
@@ -174,6 +207,7 @@ ncs_status consumer_take_ack(consumer *self, const Ncs__Ack *ack) {
     ncs_status status = retries_take_ack(&self->retries, ack, self->resumption.restored);
     if (status) return status;
     self->slow_handlers = ack->slow_handlers;
+    flight_note_window(&self->flight, ack->window);
     notices_take_ack(&self->notices, ack);
     self->abandons = ack->abandons;
     if (ack->abandons && self->kind != CONSUMER_WORKER) flight_mark_redelivered(&self->flight);

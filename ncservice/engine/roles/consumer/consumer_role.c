@@ -21,6 +21,8 @@ static uint64_t destroy(member *any, outcome reason) {
 static ncs_status attach(member *any, const Ncs__Request *request) {
     consumer *self = consumer_of(any);
     const Ncs__Attach *asked = request->attach;
+    Ncs__Superseded superseded = NCS__SUPERSEDED__INIT;
+    superseded.total = self->base.queue.outcomes[OUTCOME_SUPERSEDED];
     ncs_status status = returning_resume(self, asked);
     if (!status) status = consumer_take_interest(self, asked->consumer->interest, !asked->session);
     if (!status) status = returning_catch_up(self, asked);
@@ -34,6 +36,7 @@ static ncs_status attach(member *any, const Ncs__Request *request) {
     attached.kept = self->resumption.restored;
     attached.went_back = mark_predates_going_back(any->channel, asked->mark);
     attached.takes_outcomes = true;
+    if (self->base.queue.latest.enabled) attached.superseded = &superseded;
     attached.gap = self->notices.lost_place && asked->session != any->session;
     Ncs__Losses told = notices_told(&self->notices);
     attached.told = &told;

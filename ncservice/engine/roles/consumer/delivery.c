@@ -1,6 +1,7 @@
 /* Making the frames that carry events to a consumer, and deciding when they leave. */
 #include "ncservice/engine/roles/consumer/delivery.h"
 
+#include "ncservice/engine/backlog/discard.h"
 #include "ncservice/engine/channel/reading.h"
 
 static subscriber *owner_of(const delivery *self) {
@@ -148,7 +149,7 @@ static bool send_paced(delivery *self, const settings *values) {
 
     /* A batch waits for the window to take all of it, rather than going in pieces. */
     const flight *sending = self->flight;
-    for (uint64_t batch; (batch = MIN(MIN(self->released, size), sending->window.usual)) &&
+    for (uint64_t batch; (batch = MIN(MIN(self->released, size), flight_largest_batch(sending))) &&
                          batch <= flight_room(sending);) {
         uint64_t before = sending->sent;
         if (!send_events(self, batch)) return false;
@@ -161,6 +162,7 @@ static bool send_paced(delivery *self, const settings *values) {
 bool delivery_run(delivery *self) {
     subscriber *reader = owner_of(self);
     const settings *values = reader->queue.backlog->settings;
+    if (reader->queue.latest.enabled) discard_superseded(&reader->queue);
     if (reader->member.connection) {
         bool sent = values->pacing_interval
                         ? send_paced(self, values)

@@ -41,8 +41,11 @@ ncs_status drains_add(drains *self, uint32_t request) {
 
 void drains_answer(drains *self, uint64_t settled) {
     LIST_EACH (each, &self->requests, drain, in_drains) {
-        if (each->position > settled) break;
+        if (each->position > settled ||
+            queue_has_replacement(&self->notices->owner->queue, each->position))
+            break;
         notices_send(self->notices, true);
+        notices_send_superseded(self->notices);
         end_drain(self, each, NCS_OK);
     }
 }

@@ -14,6 +14,10 @@ enum {
     PIN_ALLOWANCE = 16 * 1024,
 };
 
+/* A program that has not moved on for this long may be stuck, and newest values that were sent to
+ * it would only grow stale. */
+#define LATEST_PATIENCE (20 * MILLISECOND)
+
 static backlog *backlog_of(const flight *self) {
     return self->owner->queue.backlog;
 }
@@ -50,9 +54,14 @@ void flight_set_window(flight *self, window_bounds window) {
     self->window = window;
 }
 
+void flight_note_window(flight *self, uint32_t window) {
+    self->asked_window = window;
+}
+
 void flight_begin_session(flight *self) {
     self->session_start = self->settled = self->taken = self->sent;
     self->purge_through = self->purge_told = 0;
+    self->asked_window = 0;
     memcpy(self->reported_before, self->owner->queue.reported, sizeof self->reported_before);
 }
 
@@ -96,9 +105,30 @@ static void note_pace(flight *self, uint64_t settled) {
     self->settled_in_it += settled;
 }
 
-/* Beyond the usual, it holds no more than the program has just handled in a millisecond. */
+/* A worker's window is how many jobs it holds, and any other's is how many wait for its program. */
+static uint64_t count_in_window(const flight *self) {
+    return self->owner->is_worker ? self->count : MIN(self->count, self->sent - self->taken);
+}
+
+static void note_movement(flight *self) {
+    self->moved = backlog_of(self)->service->now.steady;
+}
+
+static uint64_t latest_window(const flight *self) {
+    int64_t still = backlog_of(self)->service->now.steady - self->moved;
+    return count_in_window(self) && still > LATEST_PATIENCE ? 0 : self->asked_window;
+}
+
+/* Beyond the usual, it holds no more than the program has just handled in a millisecond, or for
+ * newest values than the client asks for. */
 static uint64_t window_events(const flight *self) {
-    return MAX(self->window.usual, MIN(self->window.widest, settled_in_last_millisecond(self)));
+    uint64_t wanted = self->preferences->latest_capacity ? latest_window(self)
+                                                         : settled_in_last_millisecond(self);
+    return MAX(self->window.usual, MIN(self->window.widest, wanted));
+}
+
+uint64_t flight_largest_batch(const flight *self) {
+    return self->preferences->latest_capacity ? window_events(self) : self->window.usual;
 }
 
 uint64_t flight_window_room(const flight *self) {
@@ -107,12 +137,8 @@ uint64_t flight_window_room(const flight *self) {
         self->pinned >= pin_limit(self) || flight_is_paused(self) ||
         list_is_linked(&self->waiter.in_connection))
         return 0;
-    /* A worker's window is how many jobs it holds, and any other's is how many wait for its
-     * program. */
-    uint64_t count =
-        self->owner->is_worker ? self->count : MIN(self->count, self->sent - self->taken);
     uint64_t window = window_events(self);
-    return window - MIN(window, count);
+    return window - MIN(window, count_in_window(self));
 }
 
 bool flight_may_send(flight *self, const claim *next) {
@@ -163,6 +189,7 @@ static bool can_follow(const claim *last, const claim *next) {
 claim *flight_take(flight *self, uint64_t *quota, span *spans, size_t *count) {
     const queue *supply = &self->owner->supply->queue;
     claim *last = NULL, *next = queue_next(supply);
+    if (!count_in_window(self)) note_movement(self);
     do {
         if (next->events.count > *quota) next = claim_split(next, (uint32_t)*quota);
         if (!next) break;
@@ -267,6 +294,7 @@ void flight_settle(flight *self, const ack_totals *totals, uint64_t until) {
             self->count -= count;
         claim_settle(oldest, count, result, &self->owner->queue);
     }
+    if (until > self->settled) note_movement(self);
     note_pace(self, until - MIN(until, self->settled));
     self->settled = MAX(self->settled, until);
 }
@@ -294,6 +322,7 @@ void flight_note_taken(flight *self, uint64_t taken) {
     uint64_t before = MAX(self->taken, self->settled);
     self->taken = MAX(before, self->session_start + taken);
     if (self->taken == before) return;
+    note_movement(self);
     for (list *at = self->claims.previous; at != &self->claims; at = at->previous) {
         claim *each = OWNER_OF(at, claim, in_flight);
         if (each->number + each->events.count <= before) break;

@@ -29,6 +29,10 @@ typedef struct flight {
     /* How many events were settled in the millisecond of that number, and in the one before. */
     int64_t millisecond;
     uint64_t settled_in_it, settled_before_it;
+    /* For newest values: the window that the client asks for, and when its program last moved on or
+     * had nothing to do. */
+    uint64_t asked_window;
+    int64_t moved;
 
     uint64_t bytes;              /* that they take of the window */
     uint64_t pinned;             /* its share of the memory budget's */
@@ -44,6 +48,8 @@ void flight_init(flight *self, subscriber *owner, const preferences *asked);
 /* Gives its share of the memory budget back. The claims go with their queue. */
 void flight_free(flight *self);
 void flight_set_window(flight *self, window_bounds window);
+/* The client's program can take that many newest values at its present pace. */
+void flight_note_window(flight *self, uint32_t window);
 /* The totals on the wire start again from 0. Nothing may be in flight. */
 void flight_begin_session(flight *self);
 
@@ -51,6 +57,9 @@ void flight_begin_session(flight *self);
 
 /* How many more events the client can take, if it is not waiting for a write. */
 uint64_t flight_window_room(const flight *self);
+
+/* The most events that a paced batch should wait to send together. */
+uint64_t flight_largest_batch(const flight *self);
 
 /* How many it can take now. */
 static inline uint64_t flight_room(const flight *self) {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define LOSS_INTERVAL (100 * MILLISECOND)
+#define SUPERSEDED_INTERVAL SECOND
 
 /* A consumer finds the other reasons itself, or is no longer there to hear of them. */
 static const bool is_told[LOSS_KINDS] = {
@@ -16,12 +17,18 @@ static void on_pause_over(timer *fired) {
     subscriber_wake(OWNER_OF(fired, notices, pause)->owner);
 }
 
+static void on_superseded_pause_over(timer *fired) {
+    subscriber_wake(OWNER_OF(fired, notices, superseded_pause)->owner);
+}
+
 void notices_init(notices *self, subscriber *owner, flight *sending) {
     *self = (notices){
         .owner = owner, .flight = sending, .filters = &owner->own, .pause.fire = on_pause_over};
+    self->superseded_pause.fire = on_superseded_pause_over;
 }
 
 void notices_free(notices *self) {
+    timer_cancel(&self->owner->member.channel->service->timers, &self->superseded_pause);
     free(self->gap_cause);
 }
 
@@ -183,12 +190,26 @@ static void send_warnings(const notices *self) {
     }
 }
 
+void notices_send_superseded(notices *self) {
+    Ncs__Superseded count = NCS__SUPERSEDED__INIT;
+    count.total = self->owner->queue.outcomes[OUTCOME_SUPERSEDED];
+    if (count.total == self->superseded_told) return;
+    self->superseded_told = count.total;
+    runtime_set_timer(self->owner->member.channel->service, &self->superseded_pause,
+                      SUPERSEDED_INTERVAL);
+    Ncs__Response notice = NCS__RESPONSE__INIT;
+    SET_RESPONSE(notice, superseded, SUPERSEDED, &count);
+    member_respond(&self->owner->member, &notice);
+}
+
 void notices_send(notices *self, bool urgent) {
     if (!self->owner->member.connection) return;
     if (self->order_untold && self->flight->preferences->order) send_order(self);
     if (self->owner->has_warnings) send_warnings(self);
     self->order_untold = self->owner->has_warnings = false;
     send_losses(self, urgent);
+    if (self->owner->queue.latest.enabled && !timer_is_set(&self->superseded_pause))
+        notices_send_superseded(self);
 }
 
 void notices_send_order(notices *self) {
@@ -198,7 +219,7 @@ void notices_send_order(notices *self) {
 
 void notices_reset(notices *self) {
     timer_cancel(&self->owner->member.channel->service->timers, &self->pause);
-    self->last_sum = 0;
+    self->last_sum = self->superseded_told = 0;
     self->order_untold = true;
 }
 

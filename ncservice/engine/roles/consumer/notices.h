@@ -23,6 +23,8 @@ typedef struct notices {
     uint64_t last_sum;         /* of the totals in the last notice on this connection */
     timer pause;               /* before the next */
     bool order_untold;
+    uint64_t superseded_told; /* on this connection */
+    timer superseded_pause;
 
     /* Each of a group's losses is told to one of its workers. */
 
@@ -35,6 +37,8 @@ void notices_free(notices *self);
 
 /* Sends what is new. Losses are told at most ten times a second, unless it is `urgent`. */
 void notices_send(notices *self, bool urgent);
+/* Sends the total of superseded events if it is new, which notices_send does only once a second. */
+void notices_send_superseded(notices *self);
 void notices_take_ack(notices *self, const Ncs__Ack *ack);
 /* The connection is gone, so the next is told everything afresh. */
 void notices_reset(notices *self);

@@ -7,6 +7,10 @@
  * are handled so fast that round trips would set the pace, behind up to the second. */
 enum { ORDERED_PREFETCH = 16, WIDEST_ORDERED_PREFETCH = 256 };
 
+/* Events that are sent cannot be replaced, so a consumer of newest values gets one at a time, or up
+ * to this many if it says that it can take them. */
+enum { WIDEST_LATEST_PREFETCH = 1024 };
+
 void preferences_set_switches(preferences *self, const Ncs__Interest *sent, bool listening) {
     self->listening = listening;
     self->suspended = sent->suspended;
@@ -23,6 +27,10 @@ void preferences_set_limits(preferences *self, uint64_t limit, policy discard, u
     self->prefetch = prefetch;
 }
 
+void preferences_set_latest(preferences *self, uint64_t capacity) {
+    self->latest_capacity = capacity;
+}
+
 void preferences_set_order(preferences *self, uint64_t number, bool suspended) {
     self->order = number;
     self->ordered_suspended = suspended;
@@ -33,8 +41,11 @@ static uint64_t lower_limit(uint64_t one, uint64_t other) {
     return one && other ? MIN(one, other) : one + other;
 }
 
+/* MaxEventsPerConsumer would cost a consumer of newest values its rare keys. */
 uint64_t preferences_limit(const preferences *self, const settings *values) {
-    uint64_t limit = lower_limit(self->limit, (uint64_t)values->max_events_per_consumer);
+    uint64_t limit =
+        lower_limit(self->limit, self->latest_capacity ? self->latest_capacity
+                                                       : (uint64_t)values->max_events_per_consumer);
     return self->own_length ? lower_limit(limit, (uint64_t)values->max_queue_length) : limit;
 }
 
@@ -49,6 +60,8 @@ window_bounds preferences_window(const preferences *self, const settings *values
     if (!values->reject_new_events) limit = lower_limit(limit, (uint64_t)values->max_queue_length);
     uint64_t most = lower_limit(self->prefetch, limit == 1 ? 1 : limit / 2);
     if (!most) most = UINT64_MAX;
+    if (self->latest_capacity && !self->prefetch)
+        return (window_bounds){1, MIN(most, WIDEST_LATEST_PREFETCH)};
     if (self->prefetch || !policy_reorders(values->order_policy))
         return (window_bounds){most, most};
     uint64_t widest = values->pacing_interval ? ORDERED_PREFETCH : WIDEST_ORDERED_PREFETCH;

@@ -14,6 +14,7 @@ typedef struct preferences {
     uint64_t limit;
     policy discard; /* POLICY_ANY for the channel's */
     uint32_t prefetch;
+    uint64_t latest_capacity; /* above 0 if it takes only the newest values; see latest.h */
 
     /* An operator's order stands in for `suspended` until the consumer has taken it over. */
     uint64_t order; /* its number, or 0 for none */
@@ -28,6 +29,7 @@ static inline bool preferences_suspended(const preferences *self) {
 void preferences_set_switches(preferences *self, const Ncs__Interest *sent, bool listening);
 void preferences_set_listening(preferences *self, bool listening);
 void preferences_set_limits(preferences *self, uint64_t limit, policy discard, uint32_t prefetch);
+void preferences_set_latest(preferences *self, uint64_t capacity);
 void preferences_set_order(preferences *self, uint64_t number, bool suspended);
 
 /* The most events in flight: as a rule, and for a consumer that handles them very fast. */
