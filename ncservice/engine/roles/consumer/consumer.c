@@ -151,9 +151,6 @@ static ncs_status check_latest(const consumer *self, const Ncs__Interest *sent) 
         return fail(NCS_INVALID, "%g is no rate of events a second", sent->max_rate);
     if (latest && self->kind != CONSUMER_PLAIN)
         return fail(NCS_INVALID, "a worker cannot ask for newest values: its group gets every job");
-    if (latest && sent->after)
-        return fail(NCS_INVALID, "newest values do not come in order of position, so starting "
-                                 "after one would miss events");
     bool has_place =
         self->base.ready || !list_is_empty(&own->claims) || !list_is_empty(&own->staged);
     if (latest == own->latest.enabled || !has_place) return NCS_OK;

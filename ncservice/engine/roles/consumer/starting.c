@@ -36,6 +36,9 @@ static ncs_status check_kept(const channel *home, const Ncs__Interest *sent) {
 /* Gives the position of the event that follows the one which the consumer names. */
 static ncs_status find_after(const channel *home, const Ncs__Interest *sent, uint64_t *next) {
     const backlog *events = &home->backlog;
+    if (sent->latest || sent->max_rate > 0)
+        return fail(NCS_INVALID, "newest values do not come in order of position, so starting "
+                                 "after one would miss events");
     if (policy_reorders(events->settings->order_policy) || events->may_delay)
         return fail(NCS_UNSUPPORTED,
                     "channel \"%s\" has %s, so it does not deliver in order of position, and "
