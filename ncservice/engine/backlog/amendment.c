@@ -17,7 +17,7 @@ typedef struct amendment {
     /* What is left is the claims on `entry`, or else `packed`, or else nothing. */
     entry *entry; /* with a reference */
     blob *packed;
-    bool written; /* as it stands, in the write under way */
+    uint64_t write; /* the number of the last write that had it as it stands, or 0 */
 } amendment;
 
 static amendment *find(const queue *owner, uint64_t position) {
@@ -56,7 +56,7 @@ static void amend(queue *owner, uint64_t position, uint64_t end, entry *batch) {
         return;
     }
     if (!batch || self->entry != batch) set_contents(self, batch, NULL);
-    self->written = false;
+    self->write = 0;
     backlog_mark_batches(home, table_count(&home->amendments) >= MANY_AMENDMENTS);
 }
 
@@ -119,18 +119,21 @@ void amendments_forget(const queue *owner) {
         if (each->share.queue == owner) free_amendment(owner->backlog, each);
 }
 
+/* One write may collect a channel twice, and a second copy would outlive the erasure of its row. */
 void amendments_collect(backlog *home, buffer *changes) {
+    uint64_t write = backlog_writer(home)->started + 1;
     TABLE_EACH (each, &home->amendments, amendment, in_table) {
+        if (each->write == write) continue;
         storage_key key = {home->id, STORAGE_BATCH, each->share.position, each->share.queue->id};
         blob *value = contents_of(each);
         changes->failed |= !value;
         if (value) changes_put_packed(changes, key, value, NULL);
         blob_release(value);
-        each->written = true;
+        each->write = write;
     }
 }
 
 void amendments_written(backlog *home) {
     TABLE_EACH (each, &home->amendments, amendment, in_table)
-        if (each->written) free_amendment(home, each);
+        if (each->write) free_amendment(home, each);
 }
