@@ -41,13 +41,13 @@ typedef struct claim {
     queue_source *from;
     span events;
     event_qos qos;
-    claim_state state;
-    bool redelivered;
-    bool maybe_handled; /* see `sent_until` */
-    bool last_try;      /* an operator has set it aside while it was in flight */
-    uint32_t failures;  /* tries that have failed */
-    bool dying;         /* it is about to become a dead letter */
-    blob *reason;       /* for that, or NULL */
+    claim_state state : 8;
+    bool redelivered : 1;
+    bool maybe_handled : 1; /* see `sent_until` */
+    bool last_try : 1;      /* an operator has set it aside while it was in flight */
+    bool dying : 1;         /* it is about to become a dead letter */
+    uint32_t failures;      /* tries that have failed */
+    blob *reason;           /* for its death, or NULL */
 
     list in_entry;
     list in_queue;      /* in order of arrival, until it is settled or discarded */
