@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "tests/system/persistence.h"
+#include "tests/system/relay.h"
 
 typedef struct display {
     ncs_consumer *consumer;
@@ -126,6 +127,30 @@ static void a_durable_display_finds_the_newest_values_after_a_crash(site *s) {
     assert_int_equal(fridge_count(s, "display", "superseded"), 19);
 }
 
+/* The supplier never hears that 2 and 3 were accepted, so it sends both to the next service. */
+static void a_display_ends_on_the_newest_value_when_a_supplier_resends(site *s) {
+    site_start_naming(s, NULL);
+    relay *between = relay_start_with_service(s, "1h");
+    ncs_supplier *sensor = open_supplier(site_client(s, NULL), "fridge", "sensor", NULL);
+    send_named(sensor, "door", 1);
+    relay_deafen(between);
+    display gui = open_display(s, site_client(s, NULL), (ncs_consumer_options){.latest = 1});
+    assert_ok(ncs_consumer_suspend(gui.consumer));
+    publish_named(sensor, "door", 2);
+    WAIT_UNTIL(report_integer(site_info(s, "fridge"), "accepted") == 2);
+    publish_named(sensor, "door", 3);
+    WAIT_UNTIL(report_integer(site_info(s, "fridge"), "accepted") == 3);
+    assert_ok(ncs_consumer_resume(gui.consumer));
+    assert_string_equal(handled(s, gui), "3");
+
+    relay_restart_service(between, s);
+    assert_ok(ncs_flush(sensor, PATIENCE_MS));
+    drain_consumer(gui.consumer);
+    size_t count = recorder_count(gui.seen);
+    assert_in_range(count, 2, 3);
+    assert_int_equal(recorder_event(gui.seen, count - 1).number, 3);
+}
+
 static void check_refused(ncs_client *client, ncs_consumer_options asked, const char *text) {
     ncs_consumer *consumer = NULL;
     asked.size = sizeof asked;
@@ -148,6 +173,7 @@ int main(void) {
         SITE_TEST(a_program_that_takes_batches_is_sent_every_key_at_once),
         EVERY_SITE_TEST(a_drain_waits_for_the_value_that_the_rate_holds_back),
         SITE_TEST(a_durable_display_finds_the_newest_values_after_a_crash),
+        SITE_TEST(a_display_ends_on_the_newest_value_when_a_supplier_resends),
         SITE_TEST(options_that_do_not_fit_are_refused),
     };
     return RUN_TESTS(tests);

@@ -13,12 +13,13 @@ enum Layout {
             + " timeout_ms:4 on_state on_fate on_queued user"),
     CONSUMER_OPTIONS("size name max_events discard:4 prefetch:4 durable from:4 from_time pool"
             + " pool_cap:4 polled:1 watch:1 group on_state on_loss on_run user after"
-            + " max_deliveries acknowledgement:4 resubscribe:4"),
+            + " max_deliveries acknowledgement:4 resubscribe:4 latest max_rate"),
     PUBLISH_OPTIONS("size domain name header header_count data data_count number"),
     SUBSCRIBE_OPTIONS("size domain filter type release filter_id max_batch max_wait_ms"),
     SUPPLIER_STATS("size published accepted refused unknown pending"),
     REALTIME_STATS("size published accepted refused unknown pending queue_length dropped rejected"),
-    CONSUMER_STATS("size handled discarded gaps slow_handlers suspended:1 skipped failed"),
+    CONSUMER_STATS("size handled discarded gaps slow_handlers suspended:1 skipped failed"
+            + " superseded"),
     PROPERTY("name kind:4 value"),
     ENVELOPE("name header header_count data data_count"),
     LOSS("reason:4 count channel message"),
