@@ -44,7 +44,7 @@ static inline void pace_note_asking(pace *self, uint64_t settled) {
 
 /* For an acknowledgement. */
 static inline uint32_t pace_window(const pace *self, uint64_t settled) {
-    if (!self->per_event) return 0;
+    if (self->per_event <= 0) return 0;
     int64_t per_event = MAX(self->per_event, pace_sample(self, settled, clock_steady()));
     uint64_t window = (uint64_t)MIN(PACE_HORIZON / per_event, PACE_WIDEST);
     return (uint32_t)MIN(MAX(window, self->at_once), UINT32_MAX);
