@@ -1,4 +1,6 @@
 /* The public calls that open, drain and close a consumer, and that receive single events. */
+#include <math.h>
+
 #include "cdb/channel_list.h"
 #include "cdb/settings.h"
 #include "clients/c/consumer/consumer.h"
@@ -14,6 +16,19 @@ static ncs_consumer_stats stats_of(ncs_consumer *consumer);
 
 /* Opening and closing */
 
+static ncs_status check_latest(ncs_consumer_options *chosen) {
+    if (!isfinite(chosen->max_rate) || chosen->max_rate < 0)
+        return fail(NCS_INVALID, "`max_rate` is %g, and must be a number of events a second, or 0",
+                    chosen->max_rate);
+    chosen->latest = chosen->latest || chosen->max_rate > 0;
+    const char *clash = chosen->group   ? "a worker, as its group gets every job"
+                        : chosen->watch ? "a watcher, as it is owed nothing"
+                        : chosen->after ? "`after`, as newest values come out of order"
+                                        : NULL;
+    if (!chosen->latest || !clash) return NCS_OK;
+    return fail(NCS_INVALID, "`latest` and `max_rate` do not go with %s", clash);
+}
+
 ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
                              const ncs_consumer_options *options, ncs_consumer **consumer) {
     REQUIRE(consumer);
@@ -26,6 +41,7 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
         return fail(NCS_INVALID, "%d is no ncs_discard", (int)chosen.discard);
     if ((unsigned)chosen.from > NCS_FROM_LAST)
         return fail(NCS_INVALID, "%d is no ncs_from", (int)chosen.from);
+    if (check_latest(&chosen)) return NCS_INVALID;
     if (chosen.pool && chosen.polled)
         return fail(NCS_INVALID, "a consumer is in a pool or polled, not both");
     if (chosen.pool_cap && !chosen.pool) return fail(NCS_INVALID, "pool_cap needs a pool");
@@ -100,6 +116,7 @@ static ncs_consumer_stats stats_of(ncs_consumer *consumer) {
         .suspended = consumer->selection.suspended,
         .skipped = consumer->losses.skipped,
         .failed = consumer->acks.failed,
+        .superseded = consumer->losses.superseded,
     };
     return ours;
 }
@@ -123,6 +140,7 @@ static ncs_status receive(ncs_consumer *consumer, int timeout_ms, held_choice ch
         return fail(NCS_INVALID, "only a consumer opened with `polled` can receive");
     attachment_enter(&consumer->base);
     call_deadline deadline = client_deadline(consumer->base.client, timeout_ms);
+    pace_note_batch(&consumer->acks.pace, most);
     ncs_status status = NCS_OK;
     if (consumer->base.responds) most = 1; /* a request must not wait for others */
     while (!status && *count < most) {
