@@ -22,6 +22,8 @@
 #include <cstdlib>
 #include <exception>
 #include <functional>
+#include <future>
+#include <initializer_list>
 #include <limits>
 #include <map>
 #include <memory>
@@ -73,7 +75,8 @@ inline void check(ncs_status status) {
     if (status == NCS_OK) return;
     throw_as<NCS_INVALID, NCS_UNREACHABLE, NCS_TIMEOUT, NCS_INTERRUPTED, NCS_NOT_FOUND,
              NCS_CONFLICT, NCS_LIMIT, NCS_TOO_LARGE, NCS_FULL, NCS_CLOSED, NCS_UNSUPPORTED,
-             NCS_DENIED>(status, ncs_last_error());
+             NCS_DENIED, NCS_REQUEST_FAILED, NCS_NOT_BEGUN, NCS_MAYBE_BEGUN>(status,
+                                                                             ncs_last_error());
 }
 
 } // namespace detail
@@ -90,6 +93,11 @@ using FullError = detail::ErrorOf<NCS_FULL>;
 using ClosedError = detail::ErrorOf<NCS_CLOSED>;
 using UnsupportedError = detail::ErrorOf<NCS_UNSUPPORTED>;
 using DeniedError = detail::ErrorOf<NCS_DENIED>;
+
+/* The three ways in which a request can fail. Only after NotBegunError is it safe to ask again. */
+using RequestFailedError = detail::ErrorOf<NCS_REQUEST_FAILED>;
+using NotBegunError = detail::ErrorOf<NCS_NOT_BEGUN>;
+using MaybeBegunError = detail::ErrorOf<NCS_MAYBE_BEGUN>;
 
 /* Times and values */
 
@@ -197,11 +205,22 @@ enum class LossReason {
 };
 enum class Run { start = NCS_RUN_START, stop, terminate };
 enum class From { now = NCS_FROM_NOW, start = NCS_FROM_START, last = NCS_FROM_LAST };
+enum class SupplierChange { present = NCS_SUPPLIER_PRESENT, joined, closed, lost, silent, resumed };
 
 struct Loss {
     LossReason reason;
     std::uint64_t count; /* 0 when unknown */
     std::string channel, message;
+};
+
+/* As ncs_supplier_notice, with empty text where that has NULL. A copy may be kept for good. */
+struct SupplierNotice {
+    SupplierChange kind;
+    std::string channel, supplier, host, id, type;
+    std::uint32_t pid;
+    Time time;
+    std::uint64_t present, missed;
+    std::string message;
 };
 
 using LogSink = std::function<void(LogLevel, const std::string &line)>;
@@ -212,6 +231,7 @@ using OnQueued =
     std::function<void(std::uint64_t first, std::uint64_t count, const std::string &reason)>;
 using OnLoss = std::function<void(const Loss &)>;
 using OnRun = std::function<void(Run, const std::string &channel)>;
+using OnSupplier = std::function<void(const SupplierNotice &)>;
 
 struct ClientOptions {
     std::string name{};
@@ -260,6 +280,24 @@ struct ConsumerOptions {
     bool resubscribe = false;
     bool explicit_ack = false; /* a handler's return settles nothing; see Event::acknowledge */
     bool polled = false;       /* it has no handlers, and the program calls receive_batch */
+    bool respond = false;      /* it gets only requests, and answers them */
+    OnSupplier on_supplier{};
+    bool latest = false;
+    double max_rate = 0;
+};
+
+/* What a consumer is opened on: a name, a pattern such as "ANT_*", or a list of them. */
+struct Channels {
+    template <class Text,
+              class = std::enable_if_t<std::is_convertible_v<const Text &, std::string>>>
+    Channels(const Text &given) : text(given) {
+    }
+    Channels(std::initializer_list<std::string> list) : Channels(std::vector<std::string>(list)) {
+    }
+    Channels(const std::vector<std::string> &list) {
+        for (const std::string &each : list) text += (&each == list.data() ? "" : ",") + each;
+    }
+    std::string text; /* as libncs takes it */
 };
 
 struct PublishOptions {
@@ -307,6 +345,10 @@ inline int option(const std::optional<Timeout> &given) noexcept {
     return given->milliseconds() ? given->milliseconds() : NCS_NO_WAIT;
 }
 
+inline const char *or_empty(const char *given) noexcept {
+    return given ? given : "";
+}
+
 /* Makes a call whose last argument hands text over. */
 template <class Call, class... Arguments> std::string fetch(Call call, Arguments... arguments) {
     char *given = nullptr;
@@ -327,12 +369,17 @@ inline void add_file(const google::protobuf::FileDescriptor *file, std::set<cons
     file->CopyJsonNameTo(copy);
 }
 
+template <class Message>
+inline constexpr bool is_generated =
+    std::conjunction_v<std::is_convertible<Message *, const google::protobuf::Message *>,
+                       std::negation<std::is_abstract<Message>>>;
+
 /* Kept for good, as static destructors may still publish. An empty list admits every type. */
 template <class Message, class... Listed> const ncs_type *type_of() {
     using Full = google::protobuf::Message;
     constexpr bool lite = std::is_base_of_v<google::protobuf::MessageLite, Message> &&
                           !std::is_base_of_v<Full, Message>;
-    constexpr bool generated = std::is_base_of_v<Full, Message> && !std::is_abstract_v<Message>;
+    constexpr bool generated = is_generated<Message>;
     static_assert(!lite, "a lite message has no schema to offer: generate it without "
                          "optimize_for = LITE_RUNTIME and --cpp_out=lite");
     static_assert(lite || generated, "an event must be of a class that protoc --cpp_out generated");
@@ -351,6 +398,29 @@ template <class Message, class... Listed> const ncs_type *type_of() {
         return made;
     }();
     return type;
+}
+
+/* The size of its body. It throws if the message may not be sent. */
+template <class Message> std::size_t measure(const Message &message) {
+    if (!message.IsInitialized())
+        throw InvalidError("required fields are not set: " + message.InitializationErrorString());
+    const std::size_t size = message.ByteSizeLong();
+    if (size > NCS_MAX_EVENT_SIZE)
+        throw TooLargeError("a body of " + std::to_string(size) +
+                            " bytes is past the limit of 256 MiB");
+    return size;
+}
+
+template <class Message> std::vector<std::uint8_t> encode(const Message &message) {
+    std::vector<std::uint8_t> body(measure(message));
+    if (!body.empty()) message.SerializeWithCachedSizesToArray(body.data());
+    return body;
+}
+
+template <class Message> bool parses(const ncs_event *event, Message &message) {
+    std::size_t size = 0;
+    const void *body = ncs_event_bytes(event, &size);
+    return message.ParseFromArray(body, static_cast<int>(size));
 }
 
 /* A view of PublishOptions for libncs, made with no allocation. */
@@ -449,6 +519,12 @@ struct Outcome {
     }
 };
 
+template <class Message> void set_reply(const ncs_event *request, const Message &message) {
+    const ncs_type *type = type_of<Message>();
+    const std::vector<std::uint8_t> body = encode(message);
+    check(ncs_event_reply_bytes(request, type, body.data(), body.size()));
+}
+
 /* The right to settle one event, which all copies of its Event share. The event is either held
  * until it is settled, or only lent until its handler returns. */
 class Settlement {
@@ -475,6 +551,16 @@ class Settlement {
         if (event) ncs_event_release(&event);
     }
 
+    /* If this throws, the request is not settled. */
+    template <class Message> void reply(const Message &message) {
+        std::unique_lock<std::mutex> locked(lock_);
+        if (!event_) return;
+        set_reply(event_, message);
+        const ncs_event *event = std::exchange(event_, nullptr);
+        locked.unlock();
+        if (held_) ncs_event_release(&event);
+    }
+
     /* A program that settles too late believes that the event was still owed, so it is told. */
     void refuse_if_returned() {
         const std::lock_guard<std::mutex> locked(lock_);
@@ -499,6 +585,7 @@ class Settlement {
 };
 
 class Call;
+template <class Reply> Reply take_reply(const ncs_event *reply);
 
 } // namespace detail
 
@@ -589,6 +676,7 @@ class Event {
     Time time;
     std::uint64_t count = 0;
     bool redelivered = false;
+    bool is_request = false;      /* also for an ordinary consumer, which cannot reply */
     std::uint32_t deliveries = 0; /* which try this is, from 1 */
     std::uint64_t position = 0;   /* in its channel; see ConsumerOptions::after */
     Properties header, data;
@@ -614,10 +702,16 @@ class Event {
     void reject(const std::string &reason) const {
         settle({NCS_OUTCOME_REJECT, reason.c_str()});
     }
+    /* Settles a responder's request with this reply. There, acknowledge sends an empty reply, and
+     * retry and reject send an error. */
+    template <class Message> void reply(const Message &message) const {
+        settlement().reply(message);
+    }
 
   private:
     friend class detail::Call;
     template <class> friend class Batch;
+    template <class Reply> friend Reply detail::take_reply(const ncs_event *reply);
 
     detail::Settlement &settlement() const {
         if (!settlement_) throw InvalidError("the event was moved from, or came from no consumer");
@@ -640,6 +734,7 @@ class Event {
         time = Time(std::chrono::nanoseconds(ncs_event_time(event)));
         count = ncs_event_count(event);
         redelivered = ncs_event_redelivered(event);
+        is_request = ncs_event_is_request(event);
         deliveries = ncs_event_deliveries(event);
         position = ncs_event_position(event);
         detail::read(event, ncs_event_header, header);
@@ -720,6 +815,48 @@ template <class Message = Event> class Batch {
 
     std::vector<value_type> items_;
 };
+
+/* Replies */
+
+namespace detail {
+
+/* Reads a reply and releases it. If it cannot be read, the request has been handled all the same,
+ * so the error must not be one that says that nothing was sent. */
+template <class Reply> Reply take_reply(const ncs_event *reply) {
+    const auto release = [](const ncs_event *old) { ncs_event_release(&old); };
+    const std::unique_ptr<const ncs_event, decltype(release)> owner(reply, release);
+    Reply made;
+    if constexpr (std::is_same_v<Reply, Event>) {
+        made.read(reply, false);
+    } else {
+        const auto unreadable = [&](const std::string &cause) {
+            return MaybeBegunError(std::string("the reply on channel \"") +
+                                   ncs_event_channel(reply) + "\" cannot be read: " + cause);
+        };
+        const ncs_type *wanted = type_of<Reply>();
+        const std::string_view sent = ncs_event_type_name(reply);
+        if (sent != NCS_EMPTY_REPLY && sent != ncs_type_name(wanted))
+            throw unreadable("it is a " + std::string(sent) + ", not a " + type_name<Reply>());
+        if (ncs_type_check_readable(ncs_event_type(reply), wanted))
+            throw unreadable(ncs_last_error());
+        if (!parses(reply, made)) throw unreadable("it does not parse as " + type_name<Reply>());
+    }
+    return made;
+}
+
+/* It owns the promise that `user` points to. */
+template <class Reply>
+void tell_reply(ncs_status status, const ncs_event *reply, void *user) noexcept {
+    const std::unique_ptr<std::promise<Reply>> promise(static_cast<std::promise<Reply> *>(user));
+    try {
+        check(status);
+        promise->set_value(take_reply<Reply>(reply));
+    } catch (...) {
+        promise->set_exception(std::current_exception());
+    }
+}
+
+} // namespace detail
 
 /* Lifetimes. libncs never sees the address of a public object, so those may move or go at any time.
  * Each has a Session, which closes the handle. Its Core stays for as long as a handler runs. */
@@ -812,24 +949,24 @@ struct Core {
     }
 
     /* Runs a callback of the program's, from which no exception may pass into C. */
-    template <class Work> void guard(const Work &work) noexcept {
+    template <class Work> void guard(const char *about, const Work &work) noexcept {
         try {
             work();
         } catch (const std::exception &error) {
             errors++;
-            log("a callback failed on channel \"", channel, "\": ", error.what());
+            log("a callback failed on channel \"", about, "\": ", error.what());
         } catch (...) {
             errors++;
-            log("a callback failed on channel \"", channel, "\": it threw no std::exception");
+            log("a callback failed on channel \"", about, "\": it threw no std::exception");
         }
     }
 
     void note_failed_handler(const char *reason) noexcept {
         errors++;
         const std::optional<std::uint64_t> left_out = budget.spend();
-        if (left_out == 0U) log("a handler failed on channel \"", channel, "\": ", reason);
+        if (left_out == 0U) log("a handler failed on channel \"", handling, "\": ", reason);
         if (left_out > 0U)
-            log("a handler failed on channel \"", channel, "\", after ", *left_out,
+            log("a handler failed on channel \"", handling, "\", after ", *left_out,
                 " failures that were not logged: ", reason);
     }
 
@@ -837,9 +974,10 @@ struct Core {
     pid_t process = getpid();
     std::shared_ptr<Core> parent; /* the client's, which keeps `client` and its log sink valid */
     ncs_client *client = nullptr;
-    std::string channel;
+    std::string channel;   /* as it was opened, so perhaps a pattern or a list */
+    std::string handling;  /* the channel of the handler under way */
     int timeout_ms = 5000; /* for calls that are given none */
-    bool polled = false;
+    bool polled = false, responds = false;
     bool holds = false; /* a consumer's events must each be released */
     std::atomic<std::uint64_t> errors{0};
     LogBudget budget;
@@ -849,6 +987,7 @@ struct Core {
     OnQueued on_queued;
     OnLoss on_loss;
     OnRun on_run;
+    OnSupplier on_supplier;
 };
 
 /* The events of one call of a handler, or of receive_batch, on their way to the program. Those from
@@ -867,6 +1006,7 @@ class Call {
     template <class Work> void run(const Work &work) noexcept {
         current() = this;
         try {
+            core_.handling = ncs_event_channel(events_[0]);
             work();
         } catch (const Retry &wish) {
             settle({NCS_OUTCOME_RETRY, wish.what(), wish.delay_ms_});
@@ -880,8 +1020,23 @@ class Call {
         current() = nullptr;
     }
 
+    /* Calls a handler. For a responder, a message that it returns is the reply. */
+    template <class Handler, class... Arguments>
+    void invoke(Handler &handler, Arguments &&...arguments) {
+        if constexpr (is_generated<std::decay_t<std::invoke_result_t<Handler &, Arguments...>>>) {
+            owes_reply_ = core_.responds;
+            const auto &reply = handler(std::forward<Arguments>(arguments)...);
+            if (owes_reply_ && given_)
+                settlements_[0]->reply(reply);
+            else if (owes_reply_ && count_)
+                set_reply(events_[0], reply);
+        } else {
+            handler(std::forward<Arguments>(arguments)...);
+        }
+    }
+
     /* libncs takes a handler that closes its own consumer to have finished. That does not hold for
-     * one that is calling exit, or dealing with an exception. */
+     * one that is calling exit, dealing with an exception, or yet to return its reply. */
     static void before_closing(const Core &closing) noexcept {
         Call *call = current();
         if (!call || call->core_.holds) return;
@@ -890,6 +1045,8 @@ class Call {
             call->settle({NCS_OUTCOME_RETRY, "the program exited in the handler"});
         else if (std::uncaught_exceptions() || std::current_exception())
             call->settle({NCS_OUTCOME_RETRY, "the handler closed its consumer on an exception"});
+        else if (call->owes_reply_)
+            call->settle({NCS_OUTCOME_RETRY, "the handler closed its responder before it replied"});
     }
 
     /* Settles all that the program has not. */
@@ -959,11 +1116,6 @@ class Call {
         return call;
     }
 
-    template <class Message> static bool parses(const ncs_event *event, Message &message) {
-        std::size_t size = 0;
-        const void *body = ncs_event_bytes(event, &size);
-        return message.ParseFromArray(body, static_cast<int>(size));
-    }
     template <class Message> static std::string complaint() {
         return "a body does not parse as " + type_name<Message>();
     }
@@ -988,18 +1140,21 @@ class Call {
     Core &core_;
     const ncs_event *const *events_;
     std::size_t count_, given_ = 0;
+    bool owes_reply_ = false;
     Settlements &settlements_;
 };
 
-/* A C callback that passes its arguments on to one of a Core's. */
-template <class Work> void call_back(void *user, const Work &work) noexcept {
+/* A C callback that passes its arguments on to one of a Core's. `channel` is for the log, and is
+ * null for the one that the Core was opened on. */
+template <class Work>
+void call_back(void *user, const Work &work, const char *channel = nullptr) noexcept {
     std::shared_ptr<Core> core;
     {
         const std::lock_guard<std::mutex> held(registry().lock);
         auto found = registry().cores.find(reinterpret_cast<std::uintptr_t>(user));
         if (found != registry().cores.end()) core = found->second.lock();
     }
-    if (core) core->guard([&] { work(*core); });
+    if (core) core->guard(channel ? channel : core->channel.c_str(), [&] { work(*core); });
 }
 
 inline void tell_line(ncs_log_level level, const char *line, void *user) noexcept {
@@ -1013,7 +1168,8 @@ inline void tell_line(ncs_log_level level, const char *line, void *user) noexcep
 }
 
 inline void tell_state(ncs_state state, const char *channel, const char *why, void *user) noexcept {
-    call_back(user, [&](Core &core) { core.on_state(static_cast<State>(state), channel, why); });
+    const auto tell = [&](Core &core) { core.on_state(static_cast<State>(state), channel, why); };
+    call_back(user, tell, channel);
 }
 
 inline void tell_fate(ncs_fate fate, std::uint64_t first, std::uint64_t count, const char *why,
@@ -1027,14 +1183,26 @@ inline void tell_queued(std::uint64_t first, std::uint64_t count, const char *wh
 }
 
 inline void tell_loss(const ncs_loss *loss, void *user) noexcept {
-    call_back(user, [&](Core &core) {
+    const auto tell = [&](Core &core) {
         core.on_loss(
             {static_cast<LossReason>(loss->reason), loss->count, loss->channel, loss->message});
-    });
+    };
+    call_back(user, tell, loss->channel);
 }
 
 inline void tell_run(ncs_run run, const char *channel, void *user) noexcept {
     call_back(user, [&](Core &core) { core.on_run(static_cast<Run>(run), channel); });
+}
+
+inline void tell_supplier(const ncs_supplier_notice *notice, void *user) noexcept {
+    const auto tell = [&](Core &core) {
+        core.on_supplier({static_cast<SupplierChange>(notice->kind), notice->channel,
+                          or_empty(notice->supplier), or_empty(notice->host), or_empty(notice->id),
+                          or_empty(notice->type), notice->pid,
+                          Time(std::chrono::nanoseconds(notice->time)), notice->present,
+                          notice->missed, notice->message});
+    };
+    call_back(user, tell, notice->channel);
 }
 
 /* At exit, consumers stop before the statics that their handlers use are gone. Suppliers are
@@ -1196,6 +1364,16 @@ template <class Kind> class Owner {
     std::shared_ptr<Session<Kind>> session_;
 };
 
+/* Whether a handler that takes these returns something that cannot be a reply. */
+template <class Handler, class... Arguments> constexpr bool returns_non_message() {
+    if constexpr (std::is_invocable_v<Handler &, Arguments...>) {
+        using Result = std::decay_t<std::invoke_result_t<Handler &, Arguments...>>;
+        return !std::is_void_v<Result> && !is_generated<Result>;
+    } else {
+        return false;
+    }
+}
+
 /* A handler with the objects that it is lent, which are reused as it gets one event at a time. A
  * Message of Event leaves the body unparsed. */
 template <class Message, class Handler> class Subscription {
@@ -1205,6 +1383,12 @@ template <class Message, class Handler> class Subscription {
 
   public:
     static constexpr bool can_settle = unparsed || takes_both;
+    static constexpr bool can_respond = [] {
+        if constexpr (takes_both)
+            return !returns_non_message<Handler, const Message &, const Event &>();
+        else
+            return !returns_non_message<Handler, const Message &>();
+    }();
     static constexpr auto subscribe = ncs_subscribe_bytes;
 
     Subscription(std::shared_ptr<Core> core, Handler handler, bool as_view)
@@ -1223,11 +1407,11 @@ template <class Message, class Handler> class Subscription {
             if (!call.parse(message_)) return;
         if constexpr (can_settle) call.give(event_, as_view_);
         if constexpr (takes_both) {
-            handler_(message(), std::as_const(event_));
+            call.invoke(handler_, message(), std::as_const(event_));
         } else {
             static_assert(std::is_invocable_v<Handler &, const Message &>,
                           "a handler takes (const Message &) or (const Message &, const Event &)");
-            handler_(message());
+            call.invoke(handler_, message());
         }
     }
     const Message &message() const noexcept {
@@ -1251,6 +1435,7 @@ template <class Message, class Handler> class BatchSubscription {
 
   public:
     static constexpr bool can_settle = true;
+    static constexpr bool can_respond = !returns_non_message<Handler, Batch<Message>>();
     static constexpr auto subscribe = ncs_subscribe_bytes_batch;
 
     BatchSubscription(std::shared_ptr<Core> core, Handler handler, bool as_view)
@@ -1262,7 +1447,7 @@ template <class Message, class Handler> class BatchSubscription {
         Call call(*self->core_, events, count, settlements);
         call.run([&] {
             Batch<Message> batch = call.gather<Message>(self->as_view_);
-            if (!batch.empty()) self->handler_(std::move(batch));
+            if (!batch.empty()) call.invoke(self->handler_, std::move(batch));
         });
         call.end();
     }
@@ -1456,13 +1641,7 @@ template <class... Messages> class Supplier : public detail::Owner<detail::Suppl
         std::uint64_t number = 0;
         const detail::Envelope envelope(options, &number);
         if (envelope.fault()) throw InvalidError(envelope.fault());
-        if (!message.IsInitialized())
-            throw InvalidError("required fields are not set: " +
-                               message.InitializationErrorString());
-        const std::size_t size = message.ByteSizeLong();
-        if (size > NCS_MAX_EVENT_SIZE)
-            throw TooLargeError("a body of " + std::to_string(size) +
-                                " bytes is past the limit of 256 MiB");
+        const std::size_t size = detail::measure(message);
         std::array<std::uint8_t, 1024> small;
         std::vector<std::uint8_t> large(size > small.size() ? size : 0);
         std::uint8_t *body = large.empty() ? small.data() : large.data();
@@ -1502,6 +1681,33 @@ template <class... Messages> class Supplier : public detail::Owner<detail::Suppl
         for (const auto &message : range) publish(message, options);
     }
 
+    /* Has one responder handle the message, and gives its reply: as a Reply, or else unparsed as an
+     * Event. It throws RequestFailedError, NotBegunError or MaybeBegunError. Any other Error means
+     * that nothing was sent. */
+    template <class Reply = Event, class Message>
+    Reply request(const Message &message, std::optional<Timeout> timeout = {},
+                  const PublishOptions &options = {}) {
+        const ncs_event *reply = nullptr;
+        detail::check(send_request<Reply>(ncs_request_bytes, message, timeout, options, &reply));
+        return detail::take_reply<Reply>(reply);
+    }
+
+    /* The same with a future, which gives the reply or throws one of those three. The client's
+     * callback thread makes it ready, so do not wait for it in on_state, on_fate or on_queued. */
+    template <class Reply = Event, class Message>
+    std::future<Reply> request_async(const Message &message, std::optional<Timeout> timeout = {},
+                                     const PublishOptions &options = {}) {
+        auto promise = std::make_unique<std::promise<Reply>>();
+        std::future<Reply> future = promise->get_future();
+        const ncs_status status =
+            send_request<Reply>(ncs_request_bytes_async, message, timeout, options,
+                                detail::tell_reply<Reply>, promise.get());
+        if (status != NCS_NOT_BEGUN) detail::check(status);
+        void *handed_over = promise.release();
+        if (status) detail::tell_reply<Reply>(status, nullptr, handed_over);
+        return future;
+    }
+
     void flush(std::optional<Timeout> timeout = {}) {
         detail::check(ncs_flush(handle(), limit(timeout)));
     }
@@ -1516,6 +1722,20 @@ template <class... Messages> class Supplier : public detail::Owner<detail::Suppl
     }
 
   private:
+    template <class Reply, class Call, class Message, class... Outcome>
+    ncs_status send_request(Call call, const Message &message,
+                            const std::optional<Timeout> &timeout, const PublishOptions &options,
+                            Outcome... outcome) {
+        const ncs_type *type = detail::type_of<Message, Messages...>();
+        if constexpr (!std::is_same_v<Reply, Event>) detail::type_of<Reply>();
+        if (limit(timeout) == NCS_FOREVER) throw InvalidError("a request cannot wait forever");
+        const detail::Envelope envelope(options, nullptr);
+        if (envelope.fault()) throw InvalidError(envelope.fault());
+        const std::vector<std::uint8_t> body = detail::encode(message);
+        return call(handle(), type, body.data(), body.size(), envelope.options(), limit(timeout),
+                    outcome...);
+    }
+
     template <class Call, class... Body>
     std::uint64_t publish_opaque(Call call, const std::string &type, const PublishOptions &options,
                                  Body... body) {
@@ -1611,18 +1831,19 @@ template <class... Messages> class RealtimeSupplier : public detail::Owner<detai
     std::array<const ncs_type *, sizeof...(Messages)> types_{detail::type_of<Messages>()...};
 };
 
-/* Handles the listed types on one channel, or any type if none is listed. Handlers run one at a
- * time on a thread of its own. An exception from one asks for a retry; see Retry and Reject. */
+/* Handles the listed types on its channels, or any type if none is listed. Handlers run one at a
+ * time on a thread of its own. An exception from one asks for a retry; see Retry and Reject. For a
+ * responder an exception is an error reply, and a message that the handler returns is the reply. */
 template <class... Messages> class Consumer : public detail::Owner<detail::ConsumerCore> {
     using Only = std::conditional_t<sizeof...(Messages) == 1,
                                     typename detail::FirstNamed<Messages...>::type, void>;
 
   public:
-    explicit Consumer(const std::string &channel, ConsumerOptions options = {})
-        : Consumer(Client::shared(), channel, std::move(options)) {
+    explicit Consumer(const Channels &channels, ConsumerOptions options = {})
+        : Consumer(Client::shared(), channels, std::move(options)) {
     }
-    Consumer(const Client &client, const std::string &channel, ConsumerOptions options = {})
-        : Owner(client, channel) {
+    Consumer(const Client &client, const Channels &channels, ConsumerOptions options = {})
+        : Owner(client, channels.text) {
         ncs_consumer_options chosen{};
         chosen.name = detail::text_or_default(options.name);
         chosen.durable = detail::text_or_default(options.durable);
@@ -1639,10 +1860,15 @@ template <class... Messages> class Consumer : public detail::Owner<detail::Consu
         chosen.resubscribe = options.resubscribe;
         chosen.acknowledgement = options.explicit_ack ? NCS_ACK_EXPLICIT : NCS_ACK_AUTO;
         chosen.polled = core().polled = options.polled;
+        chosen.respond = core().responds = options.respond;
+        chosen.latest = options.latest;
+        chosen.max_rate = options.max_rate;
         core().holds = options.explicit_ack || options.polled;
         if ((core().on_state = std::move(options.on_state))) chosen.on_state = detail::tell_state;
         if ((core().on_loss = std::move(options.on_loss))) chosen.on_loss = detail::tell_loss;
         if ((core().on_run = std::move(options.on_run))) chosen.on_run = detail::tell_run;
+        if ((core().on_supplier = std::move(options.on_supplier)))
+            chosen.on_supplier = detail::tell_supplier;
         open(ncs_consumer_open, chosen);
     }
 
@@ -1763,6 +1989,8 @@ template <class... Messages> class Consumer : public detail::Owner<detail::Consu
             using Made = typename detail::ShapeOf<Handler>::template Subscribed<Message, Handler>;
             if (core().holds && !Made::can_settle)
                 throw InvalidError("with explicit_ack, a handler must take the Event to settle it");
+            if (core().responds && !Made::can_respond)
+                throw InvalidError("a responder's handler must return a generated message or void");
             chosen.release = [](void *user) noexcept { delete static_cast<Made *>(user); };
             auto *made = new Made(shared_core(), std::move(handler), options.view);
             const ncs_status status = Made::subscribe(consumer, name, Made::handle, made, &chosen);

@@ -9,16 +9,22 @@ build=$(realpath "${NCS_BUILD:-build}")
 make --silent install BUILD="$build" PREFIX="$scratch/prefix"
 # shellcheck disable=SC2016 # the backquotes are Markdown's
 awk '/^```cpp$/ && !seen++ { on = 1; next } /^```$/ { on = 0 } on' docs/cpp.md >"$scratch/first.cpp"
-# shellcheck disable=SC2016
-sed -n '/^## Camera frames$/,/^```$/p' docs/cpp.md | sed '1,/^```cpp$/d; $d' >"$scratch/camera.cpp"
+program_under() {
+    # shellcheck disable=SC2016
+    sed -n "/^## $1\$/"',/^```$/p' docs/cpp.md | sed '1,/^```cpp$/d; $d'
+}
+program_under 'Camera frames' >"$scratch/camera.cpp"
+program_under Commands >"$scratch/commands.cpp"
 cp schemas/fridge.proto "$scratch"
 cd "$scratch"
 export PKG_CONFIG_PATH=$scratch/prefix/lib/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
 read -ra compile <<<"${CXX:-c++} -Wall -Wextra -Wconversion -pedantic -Werror"
 read -ra flags <<<"$(pkg-config --cflags --libs ncs protobuf)"
 protoc --cpp_out=. fridge.proto
-"${compile[@]}" -std=c++17 -isystem . first.cpp "$build/gen/schemas/fridge.pb.o" "${flags[@]}" \
-    -Wl,-rpath,"$scratch/prefix/lib" -o first
+for program in first commands; do
+    "${compile[@]}" -std=c++17 -isystem . "$program.cpp" "$build/gen/schemas/fridge.pb.o" \
+        "${flags[@]}" -Wl,-rpath,"$scratch/prefix/lib" -o "$program"
+done
 printed=$(NCS_NAMING=local: ./first)
 [[ $printed == 3.7 ]] || die "with local channels the first program printed: $printed"
 
@@ -55,6 +61,8 @@ start_naming "$build/bin"
 start_service "$build/bin"
 printed=$(./first)
 [[ $printed == 3.7 ]] || die "the first program printed: $printed"
+printed=$(./commands)
+[[ $printed == '4 4' ]] || die "the commands program printed: $printed"
 printed=$(./camera)
 [[ $printed == 2097152 ]] || die "the camera program printed: $printed"
 
