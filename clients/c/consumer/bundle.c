@@ -102,6 +102,7 @@ ncs_status bundle_lend(bundle_lender *lender, uint32_t most, ncs_bundle **lent) 
     dispatch *from = lender->from;
     attachment *base = from->base;
     ncs_status status = NCS_OK;
+    if (most != UINT32_MAX) pace_note_batch(&from->acks->pace, most);
     while (!status && dispatch_begin(from)) {
         bundle *self = NULL;
         client_unlock(base->client);
@@ -259,6 +260,8 @@ static void finish(ncs_bundle **lent, const verdict *said) {
         else
             dispatch_settle(from, 1);
     }
+    /* A channel whose bundle comes back untouched keeps its turn, or it might never get one. */
+    if (from->parent && !said && !self->lent.done) dispatch_queue_child(from, true);
     end_turn(from);
     attachment_leave(from->base);
     free(self);
