@@ -21,12 +21,18 @@ commands=$(first_block sh | grep -v '^make ')
 printed=$(cd "$scratch/first" && bash -ec "$commands")
 [[ $printed == 3.7 ]] || die "the first program printed: $printed"
 
-# shellcheck disable=SC2016 # the backquotes are Markdown's
-sed -n '/^## Camera frames$/,/^```$/p' docs/java.md | sed '1,/^```java$/d; $d' >"$scratch/Camera.java"
-printed=$(java -cp "$build/java/lib/*" "$scratch/Camera.java")
-[[ $printed == 7 ]] || die "the camera program printed: $printed"
-
 class_path="$build/java/lib/*:$build/java/test-classes"
+
+# check_program SECTION OUTPUT
+check_program() {
+    # shellcheck disable=SC2016 # the backquotes are Markdown's
+    sed -n "/^## $1"'$/,/^```$/p' docs/java.md | sed '1,/^```java$/d; $d' >"$scratch/Section.java"
+    printed=$(java -cp "$class_path" "$scratch/Section.java")
+    [[ $printed == "$2" ]] || die "the program of \"$1\" printed: $printed"
+}
+check_program 'Camera frames' 7
+check_program Commands 4.0
+
 start_daemon consumer java -cp "$class_path" FridgeConsumer >"$scratch/out"
 consumer=$!
 java -cp "$class_path" FridgeSupplier &

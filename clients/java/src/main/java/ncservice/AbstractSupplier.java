@@ -211,7 +211,7 @@ public abstract sealed class AbstractSupplier implements AutoCloseable
                     .set("buffer_size", bufferSize)
                     .set("timeout_ms", timeout == null ? 0 : Units.timeoutOption(timeout));
             return Handle.open(kind, opener, Client.orShared(client), channel, options,
-                    new Listeners(onState, onFate, onQueued, null, null));
+                    new Listeners(onState, onFate, onQueued, null, null, null));
         }
     }
 }

@@ -90,6 +90,11 @@ final class Bundle implements AutoCloseable {
         return (int) SHARED_INT.getAcquire(head, STOP) != 0;
     }
 
+    /** For a request, just before the program gets it: false if its timeout has passed. */
+    boolean mayBegin() {
+        return Libncs.ncs_bundle_begin(lent[0]) != 0;
+    }
+
     /** The items before this one are handled. */
     void advanceTo(int index) {
         SHARED_INT.setRelease(head, DONE, index);
@@ -97,6 +102,8 @@ final class Bundle implements AutoCloseable {
 
     /** Ends it with this outcome for the next item. It may be repeated. */
     void finish(Outcome outcome) {
+        if (lent[0] == 0) return;
+        outcome.attachReply(lent[0]);
         Libncs.ncs_bundle_finish_with(
                 giveUp(), outcome.kind().ordinal(), outcome.reason(), outcome.delayMillis());
     }

@@ -32,12 +32,16 @@ final class Callbacks {
         void invoke(long first, long count, long reason, long user);
     }
 
-    interface LossFunction extends Callback {
-        void invoke(long loss, long user);
+    interface NoticeFunction extends Callback {
+        void invoke(long notice, long user);
     }
 
     interface RunFunction extends Callback {
         void invoke(int run, long channel, long user);
+    }
+
+    interface ReplyFunction extends Callback {
+        void invoke(int status, long reply, long user);
     }
 
     interface ReleaseFunction extends Callback {
@@ -50,6 +54,7 @@ final class Callbacks {
 
     static final Registry<Listeners> LISTENERS = new Registry<>();
     static final Registry<Subscription<?>> SUBSCRIPTIONS = new Registry<>();
+    static final Registry<Request.Open<?>> REQUESTS = new Registry<>();
 
     private static final List<Callback> KEPT = new ArrayList<>();
     private static final Set<Thread> TELLING = ConcurrentHashMap.newKeySet();
@@ -68,11 +73,17 @@ final class Callbacks {
     static final long QUEUED = address((QueuedFunction) (first, count, reason, user) ->
             tell("onQueued", user, to -> to.queued().onQueued(first, count, Text.read(reason))));
 
-    static final long LOSS = address((LossFunction) (loss, user) ->
+    static final long LOSS = address((NoticeFunction) (loss, user) ->
             tell("onLoss", user, to -> to.loss().onLoss(Loss.read(loss))));
 
     static final long RUN = address((RunFunction) (run, channel, user) ->
             tell("onRun", user, to -> to.run().onRun(Run.values()[run - 1], Text.read(channel))));
+
+    static final long SUPPLIER = address((NoticeFunction) (notice, user) ->
+            tell("onSupplier", user, to -> to.supplier().onSupplier(SupplierNotice.read(notice))));
+
+    static final long REPLY = address((ReplyFunction) (status, reply, user) ->
+            runListener("reply", () -> REQUESTS.remove(user).complete(status, reply)));
 
     static final long RELEASE = address((ReleaseFunction) SUBSCRIPTIONS::remove);
 
@@ -90,16 +101,21 @@ final class Callbacks {
 
     private static void tell(String name, long user, java.util.function.Consumer<Listeners> call) {
         Listeners listeners = LISTENERS.get(user);
-        if (listeners == null) return;
-        TELLING.add(Thread.currentThread());
+        if (listeners != null) runListener(name, () -> call.accept(listeners));
+    }
+
+    /** Listeners nest, as closing a supplier from one completes the futures of its requests. */
+    private static void runListener(String name, Runnable listener) {
+        boolean outermost = TELLING.add(Thread.currentThread());
+        boolean interrupted = Thread.currentThread().isInterrupted();
         try {
-            call.accept(listeners);
+            listener.run();
         } catch (Throwable thrown) {
             Log.write(Level.ERROR, "the " + name + " listener threw " + thrown, thrown);
         } finally {
-            TELLING.remove(Thread.currentThread());
-            // These threads are the library's, and the next listener should find them as this did.
-            Thread.interrupted();
+            if (outermost) TELLING.remove(Thread.currentThread());
+            // The next listener, or the call that this one ran in, finds the thread as this did.
+            if (!interrupted) Thread.interrupted();
         }
     }
 

@@ -11,13 +11,17 @@ import java.time.Instant;
 import java.util.List;
 
 /**
- * Handles the events of one channel: open it, subscribe or attach, and call {@link #ready}. Its
+ * Handles the events of a channel: open it, subscribe or attach, and call {@link #ready}. Its
  * handlers run one at a time on a daemon thread of its own. Once it is ready it runs until it is
  * closed, even if the program keeps no reference to it. A {@linkplain Builder#polled polled} one
  * has no handlers and no thread.
+ *
+ * <p>In place of a channel it takes a pattern such as "ANT_*", or a list such as "mount,weather".
+ * It then gets the events of every such channel, including those that are created later.
  */
 public final class Consumer implements AutoCloseable {
     static final String ANY = "*";
+    static final String NO_RESPONDER = "only a consumer that was opened with respond can reply";
 
     /**
      * A consumer's counts.
@@ -30,23 +34,33 @@ public final class Consumer implements AutoCloseable {
      * @param skipped events of its types that passed a watcher by
      * @param suspended by this program or by an operator
      * @param failed tries that ended in a retry or a reject
+     * @param superseded events that newer ones replaced, under {@link Builder#latest}
      */
     public record Stats(long handled, long discarded, long gaps, long slowHandlers,
-            long handlerErrors, long skipped, boolean suspended, long failed) {}
+            long handlerErrors, long skipped, boolean suspended, long failed, long superseded) {
+        /** With the members of release 0.1.0, and 0 for the rest. */
+        public Stats(long handled, long discarded, long gaps, long slowHandlers, long handlerErrors,
+                long skipped, boolean suspended) {
+            this(handled, discarded, gaps, slowHandlers, handlerErrors, skipped, suspended, 0, 0);
+        }
+    }
 
     private final Handle handle;
     private final String channel;
     private final Subscriptions subscriptions;
-    // It has the first if it is polled, and otherwise the second.
+    private final boolean responds;
     private final Kinds kinds;
+    /** Null if it is polled. */
     private final Dispatcher dispatcher;
 
     private Consumer(Handle handle, Builder options) {
         this.handle = handle;
         channel = options.channel;
         subscriptions = new Subscriptions(handle, options.polled);
-        kinds = options.polled ? new Kinds(channel) : null;
-        dispatcher = options.polled ? null : new Dispatcher(handle, channel, options.explicitAck);
+        responds = options.options.get("respond") != 0;
+        kinds = new Kinds(responds);
+        dispatcher =
+                options.polled ? null : new Dispatcher(handle, channel, kinds, options.explicitAck);
         handle.dispatcher = dispatcher;
         handle.closeWhenCollected(this);
         if (dispatcher != null) dispatcher.thread.start();
@@ -73,7 +87,7 @@ public final class Consumer implements AutoCloseable {
         Libncs.check(Libncs.ncs_filter_check(Text.encode("filter", expression)));
     }
 
-    /** The name of its channel. */
+    /** The name of its channel, or the pattern or list that it was opened on. */
     public String channel() {
         return channel;
     }
@@ -129,6 +143,25 @@ public final class Consumer implements AutoCloseable {
             String type, SubscribeOptions options, BatchHandler<ByteString> handler) {
         return add(type, null, options,
                 Subscription.batched(Event::body, requireNonNull(handler, "handler"), options));
+    }
+
+    /**
+     * Subscribes a {@linkplain Builder#respond responder} to the requests of a generated type. What
+     * the handler returns is the reply.
+     */
+    public <M extends Message> void respond(Class<M> type, RequestHandler<? super M> handler) {
+        respond(type, SubscribeOptions.DEFAULT, handler);
+    }
+
+    /** The same with a domain or a filter. Gives the filter's id, or 0 if there is none. */
+    public <M extends Message> long respond(
+            Class<M> type, SubscribeOptions options, RequestHandler<? super M> handler) {
+        requireNonNull(handler, "handler");
+        if (!responds) throw NcsException.invalid(NO_RESPONDER);
+        return subscribe(type, options, (request, event) -> {
+            Message reply = handler.handle(request, event);
+            if (reply != null) event.reply(reply);
+        });
     }
 
     /** Subscribes a polled consumer to a generated type. */
@@ -188,8 +221,7 @@ public final class Consumer implements AutoCloseable {
         return Subscription.single(reader, List.of(requireNonNull(handler, "handler")));
     }
 
-    private long add(
-            Class<? extends Message> type, SubscribeOptions options, Subscription<?> added) {
+    long add(Class<? extends Message> type, SubscribeOptions options, Subscription<?> added) {
         EventType schema = EventType.of(type);
         return add(schema.name(), schema, options, added);
     }
@@ -278,12 +310,13 @@ public final class Consumer implements AutoCloseable {
     /**
      * Takes a polled consumer's next events. It returns when it has {@code most}, or at the timeout
      * with those that have come, which may be none. The program settles them; see {@link Batch}.
+     * A responder gets one request at a time, which counts as begun when this returns.
      *
      * <p>{@code type} is the class of the messages, or for several types one that they share, such
      * as Message. A message of another class ends the batch, and is refused if it is the first.
      */
     public <M> Batch<M> receiveBatch(Class<M> type, int most, Duration timeout) {
-        if (kinds == null) throw NcsException.invalid("only a polled consumer can receive");
+        if (dispatcher != null) throw NcsException.invalid("only a polled consumer can receive");
         Gathering<M> gathering = new Gathering<>(requireNonNull(type, "type"),
                 (int) Units.positive("most", most), Units.waitNanos(timeout), this);
         try {
@@ -342,7 +375,7 @@ public final class Consumer implements AutoCloseable {
         long errors = dispatcher == null ? 0 : dispatcher.failures.errors.get();
         return new Stats(stats.get("handled"), stats.get("discarded"), stats.get("gaps"),
                 stats.get("slow_handlers"), errors, stats.get("skipped"), stats.flag("suspended"),
-                stats.get("failed"));
+                stats.get("failed"), stats.get("superseded"));
     }
 
     /**
@@ -372,6 +405,7 @@ public final class Consumer implements AutoCloseable {
         private StateListener onState;
         private LossListener onLoss;
         private RunListener onRun;
+        private SupplierListener onSupplier;
 
         private Builder(String channel) {
             this.channel = requireNonNull(channel, "channel");
@@ -458,6 +492,26 @@ public final class Consumer implements AutoCloseable {
             return this;
         }
 
+        /** Makes it a responder, which gets requests and no other events, and answers them. */
+        public Builder respond(boolean respond) {
+            options.set("respond", respond ? 1 : 0);
+            return this;
+        }
+
+        /** A pending event is replaced by a newer one of the same domain, type and event name. */
+        public Builder latest(boolean latest) {
+            options.set("latest", latest ? 1 : 0);
+            return this;
+        }
+
+        /** The most events a second for each of those keys. It implies {@link #latest}. */
+        public Builder maxRate(double perSecond) {
+            if (!(perSecond > 0 && Double.isFinite(perSecond)))
+                throw NcsException.invalid("maxRate must be a number above 0, and is " + perSecond);
+            options.set("max_rate", Double.doubleToRawLongBits(perSecond));
+            return this;
+        }
+
         /** A limit of its own on pending events. The channel's holds too, if that is lower. */
         public Builder maxEvents(long events) {
             options.set("max_events", Units.positive("maxEvents", events));
@@ -494,6 +548,12 @@ public final class Consumer implements AutoCloseable {
             return this;
         }
 
+        /** Hears which suppliers are present, and when one joins, goes or falls silent. */
+        public Builder onSupplier(SupplierListener listener) {
+            onSupplier = requireNonNull(listener, "listener");
+            return this;
+        }
+
         /** Joins the channel, and creates it if it is new. Nothing is owed until it is ready. */
         public Consumer open() {
             Client chosen = Client.orShared(client);
@@ -501,7 +561,7 @@ public final class Consumer implements AutoCloseable {
                 options.set("name", arena.copy(name))
                         .set("durable", arena.copy(durable))
                         .set("group", arena.copy(group));
-                Listeners listeners = new Listeners(onState, null, null, onLoss, onRun);
+                Listeners listeners = new Listeners(onState, null, null, onLoss, onRun, onSupplier);
                 return new Consumer(Handle.open(Handle.Kind.CONSUMER, Libncs::ncs_consumer_open,
                         chosen, channel, options, listeners), this);
             }

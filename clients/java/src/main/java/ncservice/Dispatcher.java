@@ -25,11 +25,11 @@ final class Dispatcher implements Runnable {
     private Consumer owner;
     private boolean ended;
 
-    Dispatcher(Handle handle, String channel, boolean explicit) {
+    Dispatcher(Handle handle, String channel, Kinds kinds, boolean explicit) {
         this.handle = handle;
         this.channel = channel;
         this.explicit = explicit;
-        kinds = new Kinds(channel);
+        this.kinds = kinds;
         thread = new Thread(this, "ncservice consumer " + channel);
         thread.setDaemon(true);
         heldCalls = new HeldCalls(handle, thread, failures, explicit);
@@ -117,6 +117,7 @@ final class Dispatcher implements Runnable {
         } catch (InvalidProtocolBufferException cause) {
             return Outcome.unreadable(event, cause);
         }
+        if (event.isAnswerable() && !lent.mayBegin()) return Outcome.TOO_LATE;
         current = event;
         subscription.callHandlers(message, event, failures);
         event.endLoan();

@@ -7,8 +7,9 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 
 /** An event's name, header and filterable data, from and to the structs of libncs. */
-record Envelope(String name, Map<String, Object> header, Map<String, Object> data) {
-    static final Envelope EMPTY = new Envelope("", Map.of(), Map.of());
+record Envelope(String name, Map<String, Object> header, Map<String, Object> data,
+        boolean isRequest) {
+    static final Envelope EMPTY = new Envelope("", Map.of(), Map.of(), false);
 
     static final int BOOLEAN = 1;
     static final int INTEGER = 2;
@@ -23,7 +24,8 @@ record Envelope(String name, Map<String, Object> header, Map<String, Object> dat
             Struct envelope = Struct.read(Layout.ENVELOPE, opened[0]);
             return new Envelope(envelope.text("name"),
                     readProperties(envelope.get("header"), envelope.get("header_count")),
-                    readProperties(envelope.get("data"), envelope.get("data_count")));
+                    readProperties(envelope.get("data"), envelope.get("data_count")),
+                    envelope.get("request") != 0);
         } finally {
             Libncs.ncs_envelope_close(opened);
         }

@@ -1,6 +1,9 @@
 package ncservice;
 
+import static java.util.Objects.requireNonNull;
+
 import com.google.protobuf.ByteString;
+import com.google.protobuf.Message;
 import com.google.protobuf.UnsafeByteOperations;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -10,14 +13,17 @@ import java.util.Map;
 /**
  * All that is known of an event besides its message. It may be kept after its handler.
  *
- * <p>{@link #acknowledge}, {@link #retry} and {@link #reject} settle it, on any thread, and the
- * first call counts. Under explicit acknowledgement, or from {@link Consumer#receiveBatch}, that
- * may be at any time, and an event that is collected unsettled is retried. Otherwise it must be
- * before the handler returns.
+ * <p>{@link #acknowledge}, {@link #retry}, {@link #reject} and {@link #reply} settle it, on any
+ * thread, and the first call counts. Under explicit acknowledgement, or from {@link
+ * Consumer#receiveBatch}, that may be at any time, and an event that is collected unsettled is
+ * retried. Otherwise it must be before the handler returns.
+ *
+ * <p>For a responder, acknowledging sends an empty reply, and a retry or a reject sends an error.
  */
 public final class Event {
     /** What consecutive events mostly share. */
-    record Source(String channel, EventType type, String domain, String supplier) {}
+    record Source(
+            String channel, EventType type, String domain, String supplier, boolean answerable) {}
 
     private final Source source;
     private final long time;
@@ -115,6 +121,11 @@ public final class Event {
         return envelope().data();
     }
 
+    /** Whether it was made as a request, also for an ordinary consumer, which cannot answer. */
+    public boolean isRequest() {
+        return envelope().isRequest();
+    }
+
     /** The body as it travelled. If that came as a view, the first call copies it. */
     public ByteString body() {
         // Nothing writes to the array, so it can be shared.
@@ -149,6 +160,22 @@ public final class Event {
         settleForProgram(Outcome.reject(reason));
     }
 
+    /** Answers a responder's request. Past 8 MiB, the caller gets an error instead. */
+    public void reply(Message reply) {
+        reply(EventType.of(reply.getDescriptorForType()), reply.toByteString());
+    }
+
+    /** The same with a body that is already encoded, or opaque. */
+    public void reply(EventType type, ByteString body) {
+        if (!isAnswerable()) throw NcsException.invalid(Consumer.NO_RESPONDER);
+        settleForProgram(Outcome.reply(requireNonNull(type, "type"), body.toByteArray()));
+    }
+
+    /** Whether it is a request that a responder has got. */
+    boolean isAnswerable() {
+        return source.answerable();
+    }
+
     private void settleForProgram(Outcome chosen) {
         refuseIfReturned();
         settle(chosen);
@@ -174,10 +201,17 @@ public final class Event {
         return held;
     }
 
-    // The next three take no lock, as they are called before or after the program has the event.
+    // The next four take no lock, as they are called before or after the program has the event.
 
     void heldBy(Hold held) {
         hold = held;
+    }
+
+    /** For a held request: settles it if its timeout has passed. */
+    boolean settleIfTooLate() {
+        if (hold.mayBegin()) return false;
+        settle(Outcome.TOO_LATE);
+        return true;
     }
 
     void endLoan() {

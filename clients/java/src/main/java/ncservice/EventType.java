@@ -117,6 +117,12 @@ public final class EventType {
         }
     }
 
+    /** Throws, naming the field, if that type would misread a body of this one. */
+    void checkReadableAs(EventType reader) {
+        call(type -> Libncs.ncs_type_check_readable(type, reader.address));
+        Reference.reachabilityFence(reader);
+    }
+
     private void call(LongToIntFunction function) {
         Libncs.check(function.applyAsInt(address));
         Reference.reachabilityFence(this);

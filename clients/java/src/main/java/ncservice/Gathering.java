@@ -43,7 +43,17 @@ final class Gathering<M> {
     }
 
     boolean isFull() {
-        return items.size() == most;
+        return items.size() == most || holdsRequest();
+    }
+
+    /** A request has a deadline of its own, so it waits for no other. */
+    boolean holdsRequest() {
+        return !items.isEmpty() && items.get(0).event().isAnswerable();
+    }
+
+    /** Comes just before the program gets the batch. True if that has left it empty. */
+    boolean dropLateRequest() {
+        return holdsRequest() && items.removeIf(each -> each.event().settleIfTooLate());
     }
 
     int room() {
@@ -88,7 +98,7 @@ final class Gathering<M> {
 
     /** For a polled consumer: takes bundles until it is full or due. */
     void fill(Handle consumer, Kinds kinds) {
-        while (!isFull()) {
+        while (!isFull() || dropLateRequest()) {
             try (Bundle bundle = Bundle.take(consumer, kinds, room(), millisLeft())) {
                 if (bundle == null) return;
                 if (add(bundle, 0)) continue;

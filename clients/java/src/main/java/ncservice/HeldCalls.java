@@ -10,6 +10,8 @@ import java.util.concurrent.TimeUnit;
 final class HeldCalls {
     /** How often a wait looks for what sends no signal: a resume, or a handler's System.exit. */
     private static final int CHECK_MILLIS = 50;
+    /** UINT32_MAX, as libncs takes any other limit for the size of a batch. */
+    private static final int ANY_SIZE = -1;
 
     private final Handle handle;
     private final Thread thread;
@@ -20,7 +22,7 @@ final class HeldCalls {
     private Gathering<?> gathering;
     private boolean suspended;
     /** The size of the last batch begun. A held bundle keeps memory for all that it came with. */
-    private int expected = Integer.MAX_VALUE;
+    private int expected = ANY_SIZE;
 
     // Guarded by this.
     private Batch<?> running;
@@ -44,7 +46,7 @@ final class HeldCalls {
 
     /** A bundle had nothing to hold, so the next may be of any size. */
     void expectNone() {
-        expected = Integer.MAX_VALUE;
+        expected = ANY_SIZE;
     }
 
     /** The timeout for taking the next bundle. */
@@ -70,7 +72,8 @@ final class HeldCalls {
     void callIfDue(boolean mayGrow) {
         if (gathering != null && gathering.isEmpty()) gathering = null;
         if (gathering == null || mayGrow && !gathering.isFull()) return;
-        suspended = handle.stats().flag("suspended");
+        // A request counts as under way, since a bundle that was taken meanwhile could not go back.
+        suspended = !gathering.holdsRequest() && handle.stats().flag("suspended");
         if (suspended) return;
         Gathering<?> due = gathering;
         gathering = null;
@@ -82,6 +85,7 @@ final class HeldCalls {
         if (!enter(batch)) throw NcsException.of(Status.CLOSED, "the consumer was closed");
         Subscription<M> subscription = due.subscription;
         try {
+            if (due.dropLateRequest()) return;
             if (subscription.batching() == null)
                 subscription.callHandlers(batch.get(0).message(), batch.get(0).event(), failures);
             else

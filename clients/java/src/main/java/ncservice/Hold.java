@@ -16,6 +16,7 @@ final class Hold {
         }
 
         void settle(int from, int events, Outcome outcome) {
+            outcome.attachReply(bundle);
             Libncs.ncs_bundle_settle(bundle, from, events, outcome.kind().ordinal(),
                     outcome.reason(), outcome.delayMillis());
         }
@@ -32,6 +33,11 @@ final class Hold {
         unsettled = count;
         release = new Release(bundle, first, count);
         cleanable = Handle.CLEANER.register(this, release);
+    }
+
+    /** As {@link Bundle#mayBegin}, while the request is unsettled. */
+    boolean mayBegin() {
+        return Libncs.ncs_bundle_begin(release.bundle()) != 0;
     }
 
     /** Each item comes here once at most, which {@link Event#decide} sees to. */

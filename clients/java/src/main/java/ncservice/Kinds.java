@@ -8,16 +8,17 @@ import java.util.Map;
  * libncs lends one at a time.
  */
 final class Kinds {
-    private static final int MAX_KINDS = 1024;
+    /** Enough for a pattern that matches thousands of channels. */
+    private static final int MAX_KINDS = 16384;
 
     record Kind(long id, Subscription<?> subscription, Event.Source source) {}
 
-    private final String channel;
+    private final boolean responds;
     private final Map<Long, Kind> known = new HashMap<>();
     private Kind latest;
 
-    Kinds(String channel) {
-        this.channel = channel;
+    Kinds(boolean responds) {
+        this.responds = responds;
     }
 
     Kind find(long id, long bundle, int index) {
@@ -38,7 +39,8 @@ final class Kinds {
         Struct kind = Struct.empty(Layout.BUNDLE_KIND);
         Libncs.ncs_bundle_describe(bundle, index, kind.bytes);
         EventType type = new EventType(Libncs.ncs_type_retain(kind.get("type")));
-        return new Kind(id, Callbacks.SUBSCRIPTIONS.get(kind.get("user")),
-                new Event.Source(channel, type, kind.text("domain"), kind.text("supplier")));
+        Event.Source source = new Event.Source(Text.read(Libncs.ncs_bundle_channel(bundle)), type,
+                kind.text("domain"), kind.text("supplier"), responds);
+        return new Kind(id, Callbacks.SUBSCRIPTIONS.get(kind.get("user")), source);
     }
 }

@@ -24,6 +24,7 @@ enum Layout {
     PROPERTY("name kind:4 value"),
     ENVELOPE("name header header_count data data_count request"),
     LOSS("reason:4 count channel message"),
+    SUPPLIER_NOTICE("kind:4 pid:4 channel supplier host id type time present missed message"),
     BUNDLE("done:4 stop:4 count:4 size:4 items bytes positions deliveries"),
     BUNDLE_ITEM("kind time count envelope:4 body:4 end:4 redelivered:4"),
     BUNDLE_KIND("user type domain supplier");

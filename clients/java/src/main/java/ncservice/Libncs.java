@@ -81,6 +81,7 @@ final class Libncs {
     static native void ncs_type_release(long[] type);
     static native long ncs_type_name(long type);
     static native byte ncs_type_has_schema(long type);
+    static native int ncs_type_check_readable(long written, long reader);
     static native int ncs_type_to_proto(long type, long[] text);
     static native int ncs_body_to_json(long type, byte[] body, long size, long[] json);
     static native int ncs_body_from_json(
@@ -106,6 +107,15 @@ final class Libncs {
     static native int ncs_supplier_close(long[] supplier);
     static native void ncs_supplier_retain(long supplier);
     static native void ncs_supplier_release(long supplier);
+
+    static native int ncs_request_bytes(long supplier, long type, long body, long size,
+            long options, int timeout, long[] reply);
+    static native int ncs_request_bytes_async(long supplier, long type, long body, long size,
+            long options, int timeout, long onReply, long user);
+    static native long ncs_event_type(long event);
+    static native long ncs_event_supplier(long event);
+    static native long ncs_event_bytes(long event, long[] size);
+    static native void ncs_event_release(long[] event);
 
     static native long ncs_buffer_data(long buffer);
     static native long ncs_buffer_size(long buffer);
@@ -143,6 +153,9 @@ final class Libncs {
 
     static native int ncs_bundle_take_up_to(long consumer, int most, int timeout, long[] lent);
     static native void ncs_bundle_describe(long lent, int index, byte[] kind);
+    static native long ncs_bundle_channel(long lent);
+    static native byte ncs_bundle_begin(long lent);
+    static native int ncs_bundle_reply(long lent, long type, byte[] body, long size);
     static native int ncs_bundle_keep_body(long lent, int index, long[] kept);
     static native void ncs_bundle_finish(long[] lent, byte[] unreadable);
     static native void ncs_bundle_finish_with(long[] lent, int outcome, byte[] reason, int delay);

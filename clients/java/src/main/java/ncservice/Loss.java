@@ -5,7 +5,7 @@ package ncservice;
  *
  * @param reason why not
  * @param count how many, or 0 when that is unknown
- * @param channel the consumer's channel
+ * @param channel the channel of those events
  * @param message a sentence for people
  */
 public record Loss(Reason reason, long count, String channel, String message) {

@@ -26,6 +26,9 @@ public class NcsException extends RuntimeException {
             case CLOSED -> new Closed(message);
             case UNSUPPORTED -> new Unsupported(message);
             case DENIED -> new Denied(message);
+            case REQUEST_FAILED -> new RequestFailed(message);
+            case NOT_BEGUN -> new NotBegun(message);
+            case MAYBE_BEGUN -> new MaybeBegun(message);
             default -> new NcsException(status, message);
         };
     }
@@ -154,6 +157,33 @@ public class NcsException extends RuntimeException {
 
         private Denied(String message) {
             super(Status.DENIED, message);
+        }
+    }
+
+    /** The responder answered the request with an error. */
+    public static final class RequestFailed extends NcsException {
+        private static final long serialVersionUID = 1;
+
+        private RequestFailed(String message) {
+            super(Status.REQUEST_FAILED, message);
+        }
+    }
+
+    /** No responder has begun the request, and none ever will. It is safe to ask again. */
+    public static final class NotBegun extends NcsException {
+        private static final long serialVersionUID = 1;
+
+        private NotBegun(String message) {
+            super(Status.NOT_BEGUN, message);
+        }
+    }
+
+    /** No answer came that could be read, and a responder may have begun the request. */
+    public static final class MaybeBegun extends NcsException {
+        private static final long serialVersionUID = 1;
+
+        private MaybeBegun(String message) {
+            super(Status.MAYBE_BEGUN, message);
         }
     }
 }

@@ -17,8 +17,8 @@ public final class PublishOptions {
 
     private PublishOptions(Builder built) {
         domain = built.domain;
-        envelope = new Envelope(
-                built.name, new LinkedHashMap<>(built.header), new LinkedHashMap<>(built.data));
+        envelope = new Envelope(built.name, new LinkedHashMap<>(built.header),
+                new LinkedHashMap<>(built.data), false);
     }
 
     /** Starts from the defaults. */

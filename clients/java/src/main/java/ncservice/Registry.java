@@ -19,7 +19,7 @@ final class Registry<T> {
         return entries.get(id);
     }
 
-    void remove(long id) {
-        entries.remove(id);
+    T remove(long id) {
+        return entries.remove(id);
     }
 }

@@ -6,6 +6,9 @@ public enum State {
     CONNECTED,
     /** The service is lost, and is being looked for. */
     RECONNECTING,
-    /** Final: kicked, destroyed, denied, or lost with reconnection off. */
+    /**
+     * Final: kicked, destroyed, denied, or lost with reconnection off. A consumer of a pattern or a
+     * list has ended only if this is told with its own {@link Consumer#channel}.
+     */
     CLOSED
 }

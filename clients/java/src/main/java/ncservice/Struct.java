@@ -60,4 +60,8 @@ final class Struct {
     String text(String name) {
         return Text.read(get(name));
     }
+
+    String textOrNull(String name) {
+        return get(name) == 0 ? null : text(name);
+    }
 }

@@ -77,7 +77,8 @@ final class Subscriptions {
                     .set("filter", arena.copy(options.filter))
                     .set("type", schema == null ? 0 : schema.address)
                     .set("release", Callbacks.RELEASE)
-                    .set("filter_id", filter);
+                    .set("filter_id", filter)
+                    .set("max_batch", added.batching() == null ? 0 : options.maxBatch);
             handle.call(this, consumer -> Libncs.ncs_subscribe_bytes(
                     consumer, Text.encode("type", type), 0, id, given.bytes));
             Reference.reachabilityFence(schema);

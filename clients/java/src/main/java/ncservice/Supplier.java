@@ -8,6 +8,7 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 
 /**
  * Publishes events on one channel. Publishing returns once the event is in the supplier's buffer,
@@ -164,6 +165,82 @@ public final class Supplier extends AbstractSupplier {
         handle.call(this, supplier -> Libncs.ncs_publish_many(
                 supplier, type.address, bodies.array(), sizes, sizes.length, options, published));
         Reference.reachabilityFence(type);
+    }
+
+    /**
+     * Makes a request, and waits for the reply. One responder begins it, at most once and never
+     * after the timeout. Any other exception than these three means that nothing was sent.
+     *
+     * @throws NcsException.RequestFailed if the responder answered with an error
+     * @throws NcsException.NotBegun if no responder has begun it, and none ever will
+     * @throws NcsException.MaybeBegun if no answer came, the reply is no {@code replyType}, or an
+     *     interrupt ended the wait for it. The interrupt status then stays set.
+     */
+    public <R extends Message> R request(Message message, Class<R> replyType, Duration timeout) {
+        return requestOf(message, PublishOptions.DEFAULT, timeout)
+                .await(Request.readerOf(replyType));
+    }
+
+    /** The same for a reply of any type. */
+    public Reply request(Message message, Duration timeout) {
+        return request(message, PublishOptions.DEFAULT, timeout);
+    }
+
+    /** The same with a domain, a name, a header or filterable data. */
+    public Reply request(Message message, PublishOptions options, Duration timeout) {
+        return requestOf(message, options, timeout).await(reply -> reply);
+    }
+
+    /** The same for a body that is already encoded, or opaque. */
+    public Reply request(EventType type, ByteString body, Duration timeout) {
+        return request(type, body, PublishOptions.DEFAULT, timeout);
+    }
+
+    /** The same with options. */
+    public Reply request(
+            EventType type, ByteString body, PublishOptions options, Duration timeout) {
+        return new Request(this, type, body, options, timeout).await(reply -> reply);
+    }
+
+    /**
+     * Makes a request without waiting for the reply, though it waits as publishing does. The future
+     * fails with what {@link #request(Message, Class, Duration) request} would throw. Cancelling it
+     * does not withdraw the request.
+     *
+     * <p>It is completed on the client's callback thread, so a stage that blocks, as for another
+     * such future, needs an executor.
+     */
+    public <R extends Message> CompletableFuture<R> requestAsync(
+            Message message, Class<R> replyType, Duration timeout) {
+        return requestOf(message, PublishOptions.DEFAULT, timeout)
+                .start(Request.readerOf(replyType));
+    }
+
+    /** The same for a reply of any type. */
+    public CompletableFuture<Reply> requestAsync(Message message, Duration timeout) {
+        return requestAsync(message, PublishOptions.DEFAULT, timeout);
+    }
+
+    /** The same with a domain, a name, a header or filterable data. */
+    public CompletableFuture<Reply> requestAsync(
+            Message message, PublishOptions options, Duration timeout) {
+        return requestOf(message, options, timeout).start(reply -> reply);
+    }
+
+    /** The same for a body that is already encoded, or opaque. */
+    public CompletableFuture<Reply> requestAsync(
+            EventType type, ByteString body, Duration timeout) {
+        return requestAsync(type, body, PublishOptions.DEFAULT, timeout);
+    }
+
+    /** The same with options. */
+    public CompletableFuture<Reply> requestAsync(
+            EventType type, ByteString body, PublishOptions options, Duration timeout) {
+        return new Request(this, type, body, options, timeout).start(reply -> reply);
+    }
+
+    private Request requestOf(Message message, PublishOptions options, Duration timeout) {
+        return new Request(this, typeOf(message), message.toByteString(), options, timeout);
     }
 
     @Override

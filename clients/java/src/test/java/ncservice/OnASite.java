@@ -47,6 +47,7 @@ abstract class OnASite {
                 "EventReliability: Persistent\nRetention: 1h\nKeepLast: true\n");
         Site.configure(folder, "channels/timed.yaml",
                 "StartTimeSupported: true\nStopTimeSupported: true\n");
+        Site.configure(folder, "channels/paced.yaml", "ExpectedInterval: 200ms\n");
         site = new Site(folder);
         client = site.client().open();
         supplier = Supplier.open(client, "log");
