@@ -3,13 +3,11 @@ package ncservice;
 import static ncservice.Support.PATIENCE;
 import static ncservice.Support.assertFails;
 import static ncservice.Support.entry;
-import static ncservice.Support.next;
 import static ncservice.Support.until;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import java.util.List;
-import java.util.concurrent.BlockingQueue;
-import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.Semaphore;
 import logbook.Entry;
 import org.junit.jupiter.api.Test;
 
@@ -44,19 +42,41 @@ class NewestValuesTest extends OnASite {
         assertEquals(List.of(1L, 9L), got);
     }
 
+    /** An event that has been sent ahead is not replaced, so all ten of these must come. */
+    private void sendTenOfOneKey() {
+        for (long number = 1; number <= 10; number++) send(number);
+    }
+
     @Test
-    void batchesAreSentWhole() throws Exception {
-        BlockingQueue<Batch<Entry>> batches = new LinkedBlockingQueue<>();
-        Consumer handled = consumer().latest(true).open();
-        handled.subscribeBatch(
-                Entry.class, SubscribeOptions.batch(300, Client.FOREVER), batches::add);
-        handled.ready();
-        Consumer polled = consumer().latest(true).polled(true).open();
-        polled.subscribe(Entry.class);
-        polled.ready();
-        for (int key = 0; key < 300; key++) sendNamed("key " + key, key);
-        assertEquals(300, next(batches).size());
-        assertEquals(300, polled.receiveBatch(Entry.class, 300, PATIENCE).size());
+    void aBatchHandlerIsSentABatchAhead() throws Exception {
+        Semaphore called = new Semaphore(0);
+        Semaphore go = new Semaphore(1);
+        Consumer consumer = consumer().latest(true).open();
+        consumer.subscribeBatch(Entry.class, SubscribeOptions.DEFAULT, batch -> {
+            called.release();
+            go.acquire();
+        });
+        consumer.ready();
+        send(0);
+        consumer.drain();
+        send(0);
+        called.acquire(2);
+        sendTenOfOneKey();
+        go.release(11);
+        consumer.drain();
+        assertEquals(12, consumer.stats().handled());
+    }
+
+    @Test
+    void aPolledConsumerIsSentABatchAhead() {
+        Consumer consumer = consumer().latest(true).polled(true).open();
+        consumer.subscribe(Entry.class);
+        consumer.ready();
+        for (int key = 0; key < 10; key++) sendNamed("key " + key, 0);
+        consumer.receiveBatch(Entry.class, 10, PATIENCE).acknowledge();
+        consumer.drain();
+        sendTenOfOneKey();
+        assertEquals(10, consumer.receiveBatch(Entry.class, 10, PATIENCE).size());
     }
 
     @Test
