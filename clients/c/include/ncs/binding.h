@@ -108,7 +108,7 @@ NCS_API bool ncs_bundle_begin(ncs_bundle *lent);
 NCS_API ncs_status ncs_bundle_reply(ncs_bundle *lent, const ncs_type *type, const void *body,
                                     size_t size);
 
-/* For a binding that parses replies itself: NCS_CONFLICT if `reader` would misread `written`. */
+/* NCS_CONFLICT, naming the field, if `reader` would misread a body of `written`, as of a reply. */
 NCS_API ncs_status ncs_type_check_readable(const ncs_type *written, const ncs_type *reader);
 
 /* Says, before closing, that an event which is not done had been begun. What a durable consumer or
