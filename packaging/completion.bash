@@ -11,18 +11,20 @@ _ncs_offer() {
 
 # _ncs_offer_for PLACEHOLDER: what may stand where the help writes that.
 _ncs_offer_for() {
-    local site=() i
+    local site=() i before=
     case $1 in
     *DIR*) _filedir -d ;;
     *FILE*) _filedir ;;
-    CHANNEL)
+    CHANNEL | CHANNELS)
+        if [[ $1 == CHANNELS && $cur == *,* ]]; then before=${cur%,*},; fi
         for ((i = 1; i < cword; i++)); do
             case ${words[i]} in
             --naming | --key | --server-key) site+=("${words[i]}" "${words[i + 1]}") ;;
             --naming=* | --key=* | --server-key=*) site+=("${words[i]}") ;;
             esac
         done
-        _ncs_offer "$(timeout 1 "$program" ls "${site[@]}" 2>/dev/null | awk 'NR > 1 { print $1 }')"
+        _ncs_offer "$(timeout 1 "$program" ls "${site[@]}" 2>/dev/null |
+            awk -v before="$before" 'NR > 1 { print before $1 }')"
         ;;
     esac
 }

@@ -25,6 +25,7 @@ check_page ncnaming
 check_page ncservice
 check_page ncs pub
 check_page ncs sub
+check_page ncs request
 check_page ncs dead
 check_page ncs run terminate
 commands=$("$bin/ncs" --help | sed -n '/^Commands:$/,/^$/p' | grep -c '^  ')
@@ -71,6 +72,8 @@ start_service "$bin"
 "$bin/ncs" pub mount Tick '{}'
 completes 'ncs info ' 'fridge mount'
 completes 'ncs sub --count 1 --json m' 'mount'
+completes 'ncs sub fridge,m' 'fridge,mount'
+completes 'ncs request m' 'mount'
 completes 'ncs sub --count ' ''
 completes 'ncs sub fridge ' ''
 line="ncs info --naming $NCS_NAMING f"

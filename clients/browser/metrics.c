@@ -28,6 +28,7 @@ static const level paths[][4] = {
     [OF_CONSUMER] = {CHANNEL_LEVEL, {"consumers", "consumer", "name"}},
     [OF_GROUP] = {CHANNEL_LEVEL, {"groups", "group", "name"}},
     [OF_WORKER] = {CHANNEL_LEVEL, {"groups", "group", "name"}, {"workers", "worker", "name"}},
+    [OF_RESPONDER] = {CHANNEL_LEVEL, {"responders", "responder", "name"}},
 };
 
 /* The format keeps a metric's samples together. Labels cost most, so a subject's reports are walked
@@ -76,6 +77,10 @@ static void write_figure(writer *self, const counter *row, const json_t *report)
     if (row->kind == COUNTER_REASONS) {
         json_object_foreach (figure, reason, each)
             write_sample(self, row, "reason", reason, json_number_value(each));
+    } else if (row->kind == COUNTER_OUTCOMES) {
+        json_object_foreach (figure, reason, each)
+            if (strcmp(reason, "waiting") != 0)
+                write_sample(self, row, "outcome", reason, json_number_value(each));
     } else if (row->kind == COUNTER_TROUBLE) {
         json_array_foreach (figure, i, each)
             write_sample(self, row, "trouble", json_string_value(each), 1);
@@ -125,7 +130,8 @@ reply route_metrics(const request *asked) {
     }
     buffer out = {.failed = self.labels.failed};
     for (const counter *row = counters; row->name; row++) {
-        bool total = row->kind == COUNTER_TOTAL || row->kind == COUNTER_REASONS;
+        bool total = row->kind == COUNTER_TOTAL || row->kind == COUNTER_REASONS ||
+                     row->kind == COUNTER_OUTCOMES;
         buffer *part = &self.parts[row - counters];
         buffer_printf(&out, "# HELP %s %s\n# TYPE %s %s\n", row->name, row->help, row->name,
                       total ? "counter" : "gauge");

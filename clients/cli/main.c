@@ -23,7 +23,8 @@ typedef struct command {
 static const command commands[] = {
     {"up", command_up, "run the naming daemon, a service and the browser together"},
     {"pub", command_pub, "publish events written as JSON"},
-    {"sub", command_sub, "print a channel's events as they arrive"},
+    {"sub", command_sub, "print the events of one or many channels as they arrive"},
+    {"request", command_request, "send a command to a responder, and print its reply"},
     {"ls", command_ls, "list the channels"},
     {"names", command_names, "list the naming daemon's entries"},
     {"info", command_info, "show a channel's suppliers, consumers and groups"},

@@ -64,6 +64,14 @@ const counter counters[] = {
      "Consumers on the channel, less workers and watchers."},
     {OF_CHANNEL, COUNTER_LEVEL, "watchers", "ncs_channel_watchers",
      "Watchers on the channel."},
+    {OF_CHANNEL, COUNTER_TOTAL, "superseded", "ncs_channel_superseded_events_total",
+     "Events that newer ones replaced, for any consumer of newest values. They are no loss."},
+    {OF_CHANNEL, COUNTER_LEVEL, "responders", "ncs_channel_responders",
+     "Responders on the channel."},
+    {OF_CHANNEL, COUNTER_OUTCOMES, "requests", "ncs_channel_requests_total",
+     "Requests, by the outcome that the service told their callers."},
+    {OF_CHANNEL, COUNTER_WAITING, "requests", "ncs_channel_waiting_requests",
+     "Requests that wait for a responder to have room."},
 
     {OF_SUPPLIER, COUNTER_FLAG, "connected", "ncs_supplier_connected",
      "Whether the supplier is connected."},
@@ -97,6 +105,12 @@ const counter counters[] = {
      "Handlers that ran past MaxProcessTime."},
     {OF_CONSUMER, COUNTER_TOTAL, "filter_errors", "ncs_consumer_filter_errors_total",
      "Times that a filter failed on an event."},
+    {OF_CONSUMER, COUNTER_FLAG, "latest", "ncs_consumer_latest",
+     "Whether the consumer takes only the newest event of each key."},
+    {OF_CONSUMER, COUNTER_LEVEL, "max_rate", "ncs_consumer_max_rate",
+     "The most events a second that it takes for each key, if it has such a limit."},
+    {OF_CONSUMER, COUNTER_TOTAL, "superseded", "ncs_consumer_superseded_events_total",
+     "Events that newer ones replaced for the consumer. They are no loss."},
 
     {OF_GROUP, COUNTER_FLAG, "stopped", "ncs_group_stopped",
      "Whether the group's run is stopped."},
@@ -131,12 +145,20 @@ const counter counters[] = {
      "Events that the worker holds."},
     {OF_WORKER, COUNTER_TOTAL, "slow_handlers", "ncs_worker_slow_handlers_total",
      "Handlers that ran past MaxProcessTime."},
+
+    {OF_RESPONDER, COUNTER_FLAG, "connected", "ncs_responder_connected",
+     "Whether the responder is connected."},
+    {OF_RESPONDER, COUNTER_TOTAL, "answered", "ncs_responder_answered_requests_total",
+     "Requests that the responder has answered."},
+    {OF_RESPONDER, COUNTER_LEVEL, "pending", "ncs_responder_pending_requests",
+     "Requests that the responder holds."},
     {0},
 };
 /* clang-format on */
 
 bool counter_read(const counter *row, const json_t *report, double *value) {
     const json_t *figure = json_object_get(report, row->key);
+    if (row->kind == COUNTER_WAITING) figure = json_object_get(figure, "waiting");
     int64_t time = 0;
     switch (row->kind) {
     case COUNTER_FLAG:

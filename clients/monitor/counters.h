@@ -15,18 +15,21 @@ typedef enum counter_subject {
     OF_CONSUMER,
     OF_GROUP,
     OF_WORKER,
+    OF_RESPONDER,
 } counter_subject;
 
 typedef enum counter_kind {
-    COUNTER_TOTAL,   /* a count that only rises, until its subject starts afresh */
-    COUNTER_LEVEL,   /* a count that rises and falls, or an array's length */
-    COUNTER_BYTES,   /* a size */
-    COUNTER_SECONDS, /* a duration */
-    COUNTER_FLAG,    /* 1 for true or a text, and 0 for false or null */
-    COUNTER_TIME,    /* RFC 3339, read as seconds since 1970 */
-    COUNTER_REASONS, /* an object with a total for each reason */
-    COUNTER_TROUBLE, /* an array of the words in trouble.h */
-    COUNTER_FAILURE, /* an object with a "reason", which matters while its subject is failing */
+    COUNTER_TOTAL,    /* a count that only rises, until its subject starts afresh */
+    COUNTER_LEVEL,    /* a count that rises and falls, or an array's length */
+    COUNTER_BYTES,    /* a size */
+    COUNTER_SECONDS,  /* a duration */
+    COUNTER_FLAG,     /* 1 for true or a text, and 0 for false or null */
+    COUNTER_TIME,     /* RFC 3339, read as seconds since 1970 */
+    COUNTER_REASONS,  /* an object with a total for each reason */
+    COUNTER_OUTCOMES, /* an object with a total for each outcome, and the level "waiting" */
+    COUNTER_WAITING,  /* that level */
+    COUNTER_TROUBLE,  /* an array of the words in trouble.h */
+    COUNTER_FAILURE,  /* an object with a "reason", which matters while its subject is failing */
 } counter_kind;
 
 typedef struct counter {

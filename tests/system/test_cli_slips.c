@@ -1,5 +1,6 @@
 /* What ncs makes of common slips in typing. */
 #include <stdlib.h>
+#include <time.h>
 
 #include "tests/system/cli.h"
 
@@ -76,6 +77,17 @@ static void a_header_takes_typed_times_and_whole_numbers(site *s) {
         assert_refused(s, 2, "must be an integer", "pub", "c", "T", "{}", "--header", bad[i]);
 }
 
+static void a_time_of_day_in_a_header_is_yet_to_come(site *s) {
+    site_configure(s, "c", "StopTimeSupported: true\n");
+    site_start(s);
+    time_t an_hour_ago = time(NULL) - 3600, tomorrow = an_hour_ago + 86400;
+    struct tm parts;
+    char flag[64], meant[64];
+    strftime(flag, sizeof flag, "--header=StopTime=%TZ", gmtime_r(&an_hour_ago, &parts));
+    strftime(meant, sizeof meant, "which is %FT%TZ", gmtime_r(&tomorrow, &parts));
+    assert_contains(run_ncs(s, 0, "pub", "c", "T", "{}", flag).err, meant);
+}
+
 static void a_bare_nan_or_infinity_is_told_to_be_quoted(site *s) {
     site_start(s);
     const char *const words[] = {"NaN", "Infinity", "-Infinity", "nan", "inf"};
@@ -96,6 +108,7 @@ int main(void) {
         SITE_TEST(the_near_channel_may_be_on_another_service),
         SITE_TEST(from_takes_typed_times_and_says_what_it_took),
         SITE_TEST(a_header_takes_typed_times_and_whole_numbers),
+        SITE_TEST(a_time_of_day_in_a_header_is_yet_to_come),
         SITE_TEST(a_bare_nan_or_infinity_is_told_to_be_quoted),
     };
     return RUN_TESTS(tests);

@@ -5,25 +5,10 @@
 
 static void every_listed_command_has_help_with_an_example(site *s) {
     static const char *const names[][2] = {
-        {"up"},
-        {"pub"},
-        {"sub"},
-        {"ls"},
-        {"names"},
-        {"info"},
-        {"schema"},
-        {"destroy"},
-        {"cdb", "check"},
-        {"cdb", "show"},
-        {"cdb", "import"},
-        {"bench"},
-        {"suspend"},
-        {"resume"},
-        {"kick"},
-        {"purge"},
-        {"run", "start"},
-        {"run", "stop"},
-        {"run", "terminate"},
+        {"up"},          {"pub"},           {"sub"},          {"request"},     {"ls"},
+        {"names"},       {"info"},          {"schema"},       {"destroy"},     {"cdb", "check"},
+        {"cdb", "show"}, {"cdb", "import"}, {"bench"},        {"suspend"},     {"resume"},
+        {"kick"},        {"purge"},         {"run", "start"}, {"run", "stop"}, {"run", "terminate"},
     };
     const char *overview = run_ncs(s, 0, "--help").out;
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
@@ -70,17 +55,37 @@ static void a_bad_flag_or_operand_is_named(site *s) {
     assert_refused(s, 2, "too large", "pub", "c", "T", "{}", "--data=a=99999999999999999999");
 }
 
+static void flags_that_do_not_go_together_are_named(site *s) {
+    assert_refused(s, 2, "--group does not go with several", "sub", "a,b", "--group=g");
+    assert_refused(s, 2, "--after does not go with several", "sub", "a*", "--after=1");
+    assert_refused(s, 2, "--latest does not go with --group", "sub", "c", "--latest", "--group=g");
+    assert_refused(s, 2, "--max-rate does not go with --after", "sub", "c", "--max-rate=1",
+                   "--after=1");
+    assert_refused(s, 2, "--suppliers does not go", "sub", "c", "--suppliers", "--group=g");
+    assert_refused(s, 2, "--respond needs --exec", "sub", "c", "--respond");
+    assert_refused(s, 2, "goes with none of", "sub", "c", "--respond", "--exec=:", "--latest");
+    assert_refused(s, 2, "--reply needs --respond", "sub", "c", "--reply=T", FRIDGE_PROTO);
+    assert_refused(s, 2, "go together", "sub", "c", "--respond", "--exec=:", "--reply=T");
+    const char *const rates[] = {"0", "-1", "nan", "inf", "5/s"};
+    for (size_t i = 0; i < sizeof rates / sizeof *rates; i++)
+        assert_refused(s, 2, "not a number above 0", "sub", "c", "--max-rate", rates[i]);
+}
+
 static void a_bad_name_is_refused_before_any_daemon_is_asked(site *s) {
     assert_refused(s, 2, "my channel", "pub", "my channel", "T", "{}");
     assert_refused(s, 2, "../etc", "sub", "../etc");
     assert_refused(s, 2, "a\\x1b[2J", "info", "a\x1b[2J");
     assert_refused(s, 2, "a/b", "cdb", "show", "a/b");
+    assert_refused(s, 2, "in the channels \"a,,b\"", "sub", "a,,b");
+    assert_refused(s, 2, "a*", "request", "a*", "T");
+    assert_refused(s, 2, "a*", "suspend", "a*", "x");
     assert_refused(s, 2, "bad type", "sub", "c", "bad type");
 }
 
 static void with_no_daemon_each_command_says_how_to_start_one(site *s) {
     assert_refused(s, 1, "ncs up", "pub", "c", "T", "{}");
     assert_refused(s, 1, "ncs up", "sub", "c");
+    assert_refused(s, 1, "ncs up", "request", "c", "T");
     assert_refused(s, 1, "ncs up", "names");
     assert_refused(s, 1, "ncs up", "info", "c");
     assert_refused(s, 1, "ncs up", "schema", "c");
@@ -153,6 +158,7 @@ int main(void) {
         SITE_TEST(the_version_is_the_librarys),
         SITE_TEST(a_missing_or_misspelt_command_is_bad_usage),
         SITE_TEST(a_bad_flag_or_operand_is_named),
+        SITE_TEST(flags_that_do_not_go_together_are_named),
         SITE_TEST(a_bad_name_is_refused_before_any_daemon_is_asked),
         SITE_TEST(with_no_daemon_each_command_says_how_to_start_one),
         SITE_TEST(a_result_that_cannot_be_written_is_a_failure),

@@ -42,6 +42,10 @@ static const char *scrape_busy_site(site *s) {
     open_failing(client, (ncs_consumer_options){.group = "retrying"}, retry_all, NULL);
     open_failing(client, (ncs_consumer_options){.group = "rejecting"}, reject_all, NULL);
     send_samples(open_supplier(client, "quiet", HOSTILE, NULL), 1, 1);
+    process_freeze(start_sub(s, "dome", "--max-rate=0.001", "--as=panel"));
+    start_sub(s, "dome", "Open", "--respond", "--exec=:", "--as=motor");
+    run_ncs(s, 0, "request", "dome", "Open");
+    for (size_t i = 0; i < 3; i++) run_ncs(s, 1, "request", "dome", "Shut");
     process *browser = site_start_browser(s, NULL);
     send_samples(open_supplier(client, "c", HOSTILE, NULL), 1, 3);
     send_samples(open_supplier(client, "c", HOSTILE, NULL), 1, 4);
@@ -75,6 +79,13 @@ static void every_series_is_valid_unique_and_in_the_manual(site *s) {
     assert_int_equal(count_text(text, "\nncs_consumer_pending_events{service=\"default\","
                                       "channel=\"c\",consumer=" HOSTILE_LABEL ",host="),
                      2);
+
+    assert_contains(text, "channel=\"dome\",outcome=\"replied\"} 1\n");
+    assert_contains(text, "channel=\"dome\",outcome=\"not_begun\"} 3\n");
+    assert_null(strstr(text, "outcome=\"waiting\""));
+    assert_contains(text, "superseded_events_total{service=\"default\",channel=\"dome\"} 2\n");
+    assert_int_equal(count_text(text, "\nncs_consumer_max_rate{"), 1);
+    assert_contains(text, "\"} 0.001\n");
 
     char *rest = site_format(s, "%s", text);
     for (char *line; (line = strsep(&rest, "\n")) && *line;) {

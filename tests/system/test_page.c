@@ -361,6 +361,29 @@ static void a_failing_group_a_paused_worker_and_failed_discards_show(site *s) {
     assert_quiet_console(s);
 }
 
+static void requests_responders_newest_values_and_patterns_show(site *s) {
+    watch(s, "");
+    start_sub(s, "c", "Open", "--respond", "--exec=:", "--as=motor");
+    process *panel = start_sub(s, "c*", "--max-rate=0.001", "--as=panel");
+    run_ncs(s, 0, "request", "c", "Open");
+    process_await_out(panel, "Open");
+    run_ncs(s, 0, "pub", "c", "Open", "{}");
+    run_ncs(s, 0, "pub", "c", "Open", "{}");
+    AWAIT_TEXT(s, STATE, "3 listed");
+    assert_int_equal(page_count(s, ROWS " .badge"), 1);
+    assert_string_equal(page_text(s, ROWS ":last-child .badge"), "request");
+
+    page_click(s, ".tabs a");
+    AWAIT_TEXT(s, "#responders", "motor");
+    assert_string_equal(page_text(s, "#requests [data-title=Replied]"), "1");
+    assert_string_equal(page_text(s, TOP_CONSUMER " .state"),
+                        "oklatest, at most 0.001/s1 superseded");
+    assert_contains(page_text(s, ".figures"), "Superseded1");
+    page_click(s, ".crumb");
+    AWAIT_TEXT(s, "#patterns:not([hidden]) code", "c*");
+    assert_quiet_console(s);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(an_event_appears_decoded_with_its_defaults),
@@ -379,6 +402,7 @@ int main(void) {
         SITE_TEST(lost_consumers_are_listed_newest_first),
         SITE_TEST(a_failing_consumer_shows_its_reason_as_text_and_then_its_dead_letter),
         SITE_TEST(a_failing_group_a_paused_worker_and_failed_discards_show),
+        SITE_TEST(requests_responders_newest_values_and_patterns_show),
     };
     select_tests();
     return cmocka_run_group_tests(tests, chromium_start, chromium_stop) != 0;

@@ -5,7 +5,7 @@
 import { channelLink } from "./address.js";
 import { channelPath, report } from "./api.js";
 import { Trends } from "./charts.js";
-import { consumersCard, groupCards, lostCards, silentCards, suppliersCard } from "./clients.js";
+import { commandCards, consumersCard, groupCards, lostCards, silentCards, suppliersCard } from "./clients.js";
 import { arrange, el, patch } from "./dom.js";
 import { EventsTab } from "./events.js";
 import * as format from "./format.js";
@@ -110,7 +110,8 @@ export class ChannelView {
       signal.throwIfAborted();
       this.#trends.draw(history, "", channel);
       patch(this.#cards, ...silentCards(channel.silent ?? []), consumersCard(channel.consumers),
-        ...groupCards(channel.groups), suppliersCard(channel.suppliers), ...lostCards(channel.lost_consumers ?? []));
+        ...groupCards(channel.groups), ...commandCards(channel.responders ?? [], channel.requests),
+        suppliersCard(channel.suppliers), ...lostCards(channel.lost_consumers ?? []));
     } else if (this.#tab === "types") {
       patch(this.#cards, ...typeCards(await report(`${path}/types`, {}, signal)));
     } else if (this.#tab === "settings") {
@@ -130,6 +131,7 @@ export class ChannelView {
       ["Accepted", format.count(channel?.accepted)],
       ["Backlog", format.count(channel?.pending)],
       ["Discarded", format.count(channel?.discarded)],
+      ["Superseded", format.count(channel?.superseded)],
       ["Dead letters", format.count(channel?.dead)],
       ["Memory", format.size(channel?.memory)],
       ["Disk", format.size(channel?.disk)],

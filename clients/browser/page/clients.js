@@ -1,6 +1,6 @@
-// Tables of a channel's consumers, suppliers, groups and workers.
+// Tables of a channel's consumers, suppliers, groups, workers and responders.
 
-/** @import { Backlog, Client, Consumer, Group, Judged, LostConsumer, Silence, Subscription, Supplier, Worker } from "./reports.js" */
+/** @import { Backlog, Client, Consumer, Group, Judged, LostConsumer, Requests, Responder, Service, Silence, Subscription, Supplier, Worker } from "./reports.js" */
 /** @import { Column, Tone } from "./widgets.js" */
 import { channelLink } from "./address.js";
 import { el, visible } from "./dom.js";
@@ -72,14 +72,29 @@ function failureLine({ trouble, last_failure: last }) {
     `Try ${format.count(last.deliveries)}: ${format.clipped(last.reason, 160)}`);
 }
 
+/** @param {Pick<Consumer, "durable" | "key">} consumer */
+function durableBadge({ durable, key }) {
+  const holder = key ? `, for the key ${key}` : "";
+  return durable !== null && badge("durable", "plain", `It keeps its place as ${durable}${holder}`);
+}
+
+/** @param {Consumer} consumer */
+function latestState({ latest, max_rate: rate, superseded }) {
+  if (!latest) return [];
+  return [
+    badge(rate ? `latest, at most ${rate}/s` : "latest", "plain", "A newer event replaces a pending one of the same key"),
+    aside(`${format.count(superseded)} superseded`),
+  ];
+}
+
 /** @param {Consumer} consumer */
 function consumerState(consumer) {
-  const { trouble, ready, durable, key } = consumer;
-  const holder = key ? `, for the key ${key}` : "";
+  const { trouble, ready } = consumer;
   return [
     ...troubleBadges(trouble),
     trouble.length === 0 && (ready ? badge("ok", "good") : badge("starting", "plain")),
-    durable !== null && badge("durable", "plain", `It keeps its place as ${durable}${holder}`),
+    durableBadge(consumer),
+    ...latestState(consumer),
     failureLine(consumer),
   ];
 }
@@ -128,6 +143,47 @@ export function consumersCard(consumers) {
     { title: "ID", kind: "number", cell: ({ id }) => String(id) },
     SUBSCRIPTIONS_COLUMN,
   ], consumers, ({ id }) => String(id), "No consumers."));
+}
+
+/** @param {{connected: boolean, ready: boolean, suspended?: boolean}} client */
+function readiness({ connected, ready, suspended }) {
+  if (!connected) return badge(...TROUBLES.disconnected);
+  if (suspended) return badge(...TROUBLES.suspended);
+  return ready ? badge("ok", "good") : badge("starting", "plain");
+}
+
+/** A row for each consumer on each service, those that are away first. @param {Service[]} services */
+export function sitePatterns(services) {
+  const rows = services.flatMap(({ service, patterns = [] }) =>
+    patterns.map((pattern, index) => ({ ...pattern, service, index })));
+  return table([
+    { title: "Consumer", cell: identity },
+    { title: "State", kind: "state", cell: (row) => [readiness(row), durableBadge(row)] },
+    { title: "Channels", cell: ({ channels }) => el("code", {}, format.clipped(channels, 500)) },
+    { title: "Service", cell: ({ service }) => service },
+  ], rows.sort((a, b) => Number(a.connected) - Number(b.connected)), ({ service, index }) => `${service} ${index}`);
+}
+
+/** @param {Responder[]} responders @param {Requests | undefined} requests */
+export function commandCards(responders, requests) {
+  if (!requests || (responders.length === 0 && !Object.values(requests).some(Boolean))) return [];
+  return [
+    card("requests", ["Requests", aside("since the service started")], table([
+      { title: "Waiting", kind: "number", cell: ({ waiting }) => format.count(waiting) },
+      { title: "Replied", kind: "number", cell: ({ replied }) => format.count(replied) },
+      { title: "Failed", kind: "number", cell: ({ failed }) => errorCount(failed) },
+      { title: "Not begun", kind: "number", cell: (row) => errorCount(row.not_begun) },
+      { title: "Maybe begun", kind: "number", cell: (row) => errorCount(row.maybe_begun) },
+    ], [requests], () => "requests")),
+    card("responders", ["Responders"], table([
+      { title: "Responder", cell: identity },
+      { title: "State", kind: "state", cell: readiness },
+      { title: "Holds", kind: "number", cell: ({ pending, capacity }) => `${pending} of ${capacity}` },
+      { title: "Answered", kind: "number", cell: ({ answered }) => format.count(answered) },
+      { title: "ID", kind: "number", cell: ({ id }) => String(id) },
+      SUBSCRIPTIONS_COLUMN,
+    ], responders, ({ id }) => String(id), "No responders.")),
+  ];
 }
 
 /** @param {LostConsumer[]} lost oldest first */

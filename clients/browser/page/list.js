@@ -3,6 +3,7 @@
 /** @import { Entry } from "./recent.js" */
 import { arrange, el } from "./dom.js";
 import * as format from "./format.js";
+import { badge } from "./widgets.js";
 
 const LONGEST_SUMMARY = 300;
 /** @type {Record<string, number>} */
@@ -15,7 +16,8 @@ function eventRow({ number, event }) {
     el("time", {}, format.clock(Date.parse(event.time), true)),
     el("span", {}, event.supplier),
     el("b", { title: event.type }, event.type.slice(event.type.lastIndexOf(".") + 1)),
-    el("code", {}, format.clipped(data + JSON.stringify(event.body), LONGEST_SUMMARY)));
+    el("code", {}, event.request && badge("request", "plain"), event.request && " ",
+      format.clipped(data + JSON.stringify(event.body), LONGEST_SUMMARY)));
 }
 
 export class EventList {

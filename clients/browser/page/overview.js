@@ -6,7 +6,7 @@
 import { channelLink, linkWith } from "./address.js";
 import { report } from "./api.js";
 import { Trends } from "./charts.js";
-import { BACKLOG_COLUMNS, RATE_COLUMN, siteConsumers, siteGroups } from "./clients.js";
+import { BACKLOG_COLUMNS, RATE_COLUMN, siteConsumers, siteGroups, sitePatterns } from "./clients.js";
 import { el, patch } from "./dom.js";
 import * as format from "./format.js";
 import { aside, badge, card, empty, table } from "./widgets.js";
@@ -93,6 +93,8 @@ export class OverviewView {
   #consumers = el("div");
   #groups = el("div");
   #groupsCard = card("groups", ["Groups in trouble"], this.#groups);
+  #patterns = el("div");
+  #patternsCard = card("patterns", ["Consumers of patterns"], this.#patterns);
   #search = el("input", { type: "search", placeholder: "Find a channel", "aria-label": "Find a channel", spellcheck: "false" });
   #channels = el("div");
   #services = el("div");
@@ -102,11 +104,12 @@ export class OverviewView {
     this.#trends.element,
     this.#groupsCard,
     card("consumers", ["Consumers", aside("worst first")], this.#consumers),
+    this.#patternsCard,
     card("channels", ["Channels", this.#search], this.#channels),
     card("services", ["Services"], this.#services));
 
   constructor() {
-    this.#groupsCard.hidden = true;
+    this.#groupsCard.hidden = this.#patternsCard.hidden = true;
     this.#search.addEventListener("input", () => location.replace(linkWith("match", this.#search.value)));
   }
 
@@ -139,6 +142,8 @@ export class OverviewView {
     patch(this.#consumers, siteConsumers(site.consumers.slice(0, Math.max(troubled, FEWEST_CONSUMERS))));
     this.#groupsCard.hidden = site.groups.length === 0;
     patch(this.#groups, siteGroups(site.groups));
+    this.#patternsCard.hidden = !site.services.some(({ patterns }) => patterns?.length);
+    patch(this.#patterns, sitePatterns(site.services));
     this.#showChannels(site, match, problem);
     patch(this.#services, table(SERVICE_COLUMNS, site.services, (row) => row.service,
       "No service is known. Start one with ", el("code", {}, "ncs up"), "."));

@@ -39,9 +39,30 @@ export interface Consumer extends Client, Backlog, Judged {
   durable: string | null;
   key?: string | null;
   ready: boolean;
+  latest?: boolean;
+  max_rate?: number | null;
+  superseded?: number;
   slow_handlers: number;
   subscriptions: Subscription[];
 }
+
+export interface PatternConsumer extends Pick<Client, "name" | "host" | "pid" | "connected"> {
+  channels: string;
+  durable: string | null;
+  key: string | null;
+  ready: boolean;
+}
+
+export interface Responder extends Client {
+  ready: boolean;
+  suspended: boolean;
+  capacity: number;
+  pending: number;
+  answered: number;
+  subscriptions: Subscription[];
+}
+
+export type Requests = Record<"waiting" | "replied" | "failed" | "not_begun" | "maybe_begun", number>;
 
 export interface Worker extends Client {
   capacity: number;
@@ -111,6 +132,9 @@ export interface Channel extends ChannelFigures {
   consumers: Consumer[];
   groups: Group[];
   lost_consumers?: LostConsumer[];
+  superseded?: number;
+  responders?: Responder[];
+  requests?: Requests;
 }
 
 export interface Service {
@@ -128,6 +152,7 @@ export interface Service {
   channels?: number;
   rate?: number | null;
   pending?: number;
+  patterns?: PatternConsumer[];
 }
 
 export interface Naming {
@@ -167,6 +192,7 @@ export type ChannelEvent = {
   type: string;
   supplier: string;
   time: string;
+  request?: boolean;
   data: Record<string, Json>;
   body: Json;
 };

@@ -7,10 +7,10 @@
 /* argv[0] is the last word of the command's name. Returns the exit status. */
 typedef int command_fn(int argc, char **argv);
 
-command_fn command_up, command_pub, command_sub, command_ls, command_names, command_info,
-    command_schema, command_suspend, command_resume, command_kick, command_release, command_purge,
-    command_dead, command_destroy, command_run_start, command_run_stop, command_run_terminate,
-    command_cdb_check, command_cdb_show, command_cdb_import, command_bench, command_top,
-    command_browse, command_keygen, command_backup, command_reload;
+command_fn command_up, command_pub, command_sub, command_request, command_ls, command_names,
+    command_info, command_schema, command_suspend, command_resume, command_kick, command_release,
+    command_purge, command_dead, command_destroy, command_run_start, command_run_stop,
+    command_run_terminate, command_cdb_check, command_cdb_show, command_cdb_import, command_bench,
+    command_top, command_browse, command_keygen, command_backup, command_reload;
 
 #endif

@@ -30,15 +30,31 @@ static void format_mean_size(buffer *cell, const json_t *row) {
 }
 
 /* Those that are not 0. */
-static void format_reasons(buffer *cell, const json_t *row) {
+static void format_counts(buffer *cell, json_t *counts) {
     const char *reason = NULL;
     json_t *count = NULL;
-    json_object_foreach (json_object_get(row, "discards"), reason, count) {
+    json_object_foreach (counts, reason, count) {
         if (!json_integer_value(count)) continue;
         buffer_printf(cell, "%s%s %" JSON_INTEGER_FORMAT, cell->size ? ", " : "", reason,
                       json_integer_value(count));
     }
     if (!cell->size) buffer_printf(cell, "-");
+}
+
+static void format_reasons(buffer *cell, const json_t *row) {
+    format_counts(cell, json_object_get(row, "discards"));
+}
+
+static void format_requests(buffer *cell, const json_t *row) {
+    format_counts(cell, json_object_get(row, "requests"));
+}
+
+static void format_max_rate(buffer *cell, const json_t *row) {
+    double rate = figure_number(row, "max_rate");
+    if (rate > 0)
+        buffer_printf(cell, "%g/s", rate);
+    else
+        buffer_printf(cell, "-");
 }
 
 static void format_lost_events(buffer *cell, const json_t *row) {
@@ -65,6 +81,8 @@ static const column channel_fields[] = {
     {"Discarded", .key = "discarded"},
     {"Reasons", "discards", .format = format_reasons},
     {"Gaps", .key = "gaps"},
+    {"Superseded", .key = "superseded"},
+    {"Requests", "requests", .format = format_requests},
     {"Watchers", .key = "watchers"},
     {"Memory", .key = "memory"},
     {"Disk", .key = "disk"},
@@ -84,13 +102,6 @@ static const column supplier_columns[] = {
     {0},
 };
 
-static void format_durable(buffer *cell, const json_t *row) {
-    const char *name = json_string_value(json_object_get(row, "durable"));
-    const char *key = json_string_value(json_object_get(row, "key"));
-    buffer_printf(cell, "%s", name ? name : "-");
-    if (key) buffer_printf(cell, " (key %s)", key);
-}
-
 static const column consumer_columns[] = {
     {"ID", .key = "id"},
     {"CONSUMER", .key = "name"},
@@ -102,7 +113,29 @@ static const column consumer_columns[] = {
     {"AGE", .key = "backlog_age"},
     {"DISCARDED", .key = "discarded"},
     {"SLOW", .key = "slow_handlers"},
-    {"DURABLE", "durable", .format = format_durable},
+    {"DURABLE", "durable", .format = cell_durable},
+    {"STATE", "ready", .format = cell_consumer_state},
+    {"TYPES", "subscriptions", .format = format_subscriptions},
+    {0},
+};
+
+static const column latest_columns[] = {
+    {"ID", .key = "id"},
+    {"LATEST FOR", .key = "name"},
+    {"MAX RATE", "max_rate", .format = format_max_rate},
+    {"SUPERSEDED", .key = "superseded"},
+    {0},
+};
+
+static const column responder_columns[] = {
+    {"ID", .key = "id"},
+    {"RESPONDER", .key = "name"},
+    {"HOST", .key = "host"},
+    {"PID", .key = "pid"},
+    {"TRANSPORT", .key = "transport"},
+    {"CAPACITY", .key = "capacity"},
+    {"ANSWERED", .key = "answered"},
+    {"PENDING", .key = "pending"},
     {"STATE", "ready", .format = cell_consumer_state},
     {"TYPES", "subscriptions", .format = format_subscriptions},
     {0},
@@ -244,6 +277,11 @@ static ncs_status add_discards(json_t *rows, json_t *consumer) {
     return add_row(rows, consumer, NULL, discards);
 }
 
+static ncs_status add_latest(json_t *rows, json_t *consumer) {
+    if (!figure_flag(consumer, "latest")) return NCS_OK;
+    return json_array_append(rows, consumer) != 0 ? fail_memory() : NCS_OK;
+}
+
 static ncs_status add_failures(json_t *rows, json_t *consumer) {
     json_t *last = json_object_get(consumer, "last_failure");
     if (json_is_object(last)) return add_row(rows, consumer, NULL, last);
@@ -313,10 +351,15 @@ static ncs_status print_channel(const json_t *channel) {
     if (!status && figure_length(channel, "silent"))
         status = print_clients(channel, "silent", silent_columns);
     if (!status) status = print_clients(channel, "consumers", consumer_columns);
+    if (!status) status = print_details(consumers, latest_columns, add_latest);
     if (!status) status = print_details(consumers, failure_columns, add_failures);
     if (!status) status = print_details(consumers, discard_columns, add_discards);
     if (!status) status = print_details(consumers, filter_columns, add_filters);
     if (!status) status = print_groups(json_object_get(channel, "groups"));
+    const json_t *responders = json_object_get(channel, "responders");
+    if (!status && json_array_size(responders))
+        status = print_clients(channel, "responders", responder_columns);
+    if (!status) status = print_details(responders, filter_columns, add_filters);
     const json_t *lost = json_object_get(channel, "lost_consumers");
     if (!status && json_array_size(lost) > 0) putchar('\n');
     if (!status) status = report_rows(lost_columns, lost, false);
@@ -330,10 +373,10 @@ int command_info(int argc, char **argv) {
     const usage syntax = {
         "ncs info",
         .operands = "CHANNEL",
-        .about =
-            "Shows a channel with its suppliers, consumers, groups and workers: who they are,\n"
-            "what each has published or handled, what is still pending, what failed or was\n"
-            "discarded and why, how each filter fares, and which consumers it has lost lately.",
+        .about = "Shows a channel with its suppliers, consumers, groups, workers and responders:\n"
+                 "who they are, what each has published or handled, what is still pending, what\n"
+                 "failed or was discarded and why, how each filter fares, how its requests have\n"
+                 "ended, and which consumers it has lost lately.",
         .example = "ncs info fridge",
         .flags = flags,
     };

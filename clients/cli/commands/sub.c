@@ -1,5 +1,4 @@
-/* ncs sub: prints a channel's events, or runs a command for each. */
-#include <errno.h>
+/* ncs sub: prints the events of channels, or runs a command for each. */
 #include <inttypes.h>
 #include <limits.h>
 #include <poll.h>
@@ -11,12 +10,14 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/units.h"
+#include "cdb/channel_list.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/commands/sub_exec.h"
 #include "clients/cli/commands/sub_options.h"
 #include "clients/cli/events/event_text.h"
 #include "clients/cli/support/hints.h"
 #include "clients/cli/support/stop.h"
+#include "clients/cli/support/unbuffered.h"
 
 /* The most events in a batch while --count is at least that far off. */
 enum { COUNTED_BATCH = 256 };
@@ -33,39 +34,31 @@ typedef struct subscriber {
     ncs_consumer *consumer;
     size_t max_batch; /* of the subscriptions; 0 for the library's own limit */
     sub_exec exec;
+    sub_reply reply;
     _Atomic uint64_t printed;   /* or handled by the command */
     _Atomic int64_t idle_since; /* NEVER while events are being printed */
     atomic_bool reader_left, terminated;
     atomic_bool failed; /* and said why */
 } subscriber;
 
-/* This bypasses stdio's buffer, since an event counts as handled, and is acknowledged, when its
- * handler returns. */
-static ncs_status write_out(const buffer *text) {
-    for (size_t done = 0; done < text->size;) {
-        ssize_t count = write(STDOUT_FILENO, text->data + done, text->size - done);
-        if (count >= 0) {
-            done += (size_t)count;
-        } else if (errno == EAGAIN) {
-            ncs_status status = stop_wait(STDOUT_FILENO, POLLOUT, NEVER);
-            if (status) return status;
-        } else if (errno != EINTR) {
-            ncs_status status = errno == EPIPE ? NCS_CLOSED : NCS_SYSTEM;
-            return fail(status, "cannot write to standard output: %s", strerror(errno));
-        }
-    }
-    return NCS_OK;
+static text_form form_of(const sub_options *asked) {
+    return asked->json                       ? TEXT_JSON
+           : is_channel_list(asked->channel) ? TEXT_WITH_CHANNEL
+                                             : TEXT_READABLE;
 }
 
+/* An event counts as handled, and is acknowledged, when its handler returns, so none may be left in
+ * a buffer. */
 static ncs_status print_events(subscriber *self, const ncs_event *const *events, size_t count) {
     buffer line = {0}, text = {0};
+    text_form form = form_of(&self->asked);
     ncs_status status = NCS_OK;
     for (size_t i = 0, written = 0; i < count && !status; i++) {
-        status = event_text(&line, events[i], self->asked.json);
+        status = event_text(&line, events[i], form);
         if (!status) buffer_append(&text, line.data, line.size);
         if (text.failed) status = fail_memory();
         if (status || (i + 1 < count && text.size < OUTPUT_LIMIT)) continue;
-        status = write_out(&text);
+        status = unbuffered_write(&text);
         if (!status) self->printed += i + 1 - written;
         written = i + 1;
         text.size = 0;
@@ -107,6 +100,16 @@ static void keep_pending(const ncs_event *const *events, size_t count) {
     for (size_t i = 0; i < count; i++) ncs_event_retry(events[i], "ncs sub is ending", INT_MAX);
 }
 
+/* Notes what a failure to print or to run the command means for the exit status. */
+static void note_ending(subscriber *self, ncs_status status) {
+    if (status == NCS_CLOSED) {
+        self->reader_left = true;
+    } else if (status && status != NCS_INTERRUPTED) {
+        command_say("%s", ncs_last_error());
+        self->failed = true;
+    }
+}
+
 static void on_events(const ncs_event *const *events, size_t count, void *user) {
     subscriber *self = user;
     /* Only if an operator resumes it in the moment between its last event and its close. */
@@ -124,21 +127,30 @@ static void on_events(const ncs_event *const *events, size_t count, void *user) 
     if (status && has_successor(&self->asked)) leave_unacknowledged(self, status);
     size_t written = self->printed - before;
     keep_pending(events + written, count - written);
+    /* While this waits, the next event stays with the service, where a newer one can replace it. */
+    if (!status && self->asked.latest && self->printed != self->asked.count)
+        unbuffered_await_reader();
     self->idle_since = clock_steady();
     if (!status && self->printed != self->asked.count) {
         status = approach_count(self);
         if (!status) return;
     }
 
-    if (status == NCS_CLOSED) {
-        self->reader_left = true;
-    } else if (status && status != NCS_INTERRUPTED) {
-        command_say("%s", ncs_last_error());
-        self->failed = true;
-    }
+    note_ending(self, status);
     /* Only from here can the next handler be stopped for certain. */
     ncs_consumer_suspend(self->consumer);
     stop_request();
+}
+
+static void on_supplier(const ncs_supplier_notice *notice, void *user) {
+    subscriber *self = user;
+    if (stop_requested()) return;
+    buffer line = {0};
+    ncs_status status = notice_text(&line, notice, form_of(&self->asked));
+    if (!status) status = unbuffered_write(&line);
+    buffer_free(&line);
+    note_ending(self, status);
+    if (status) stop_request();
 }
 
 static void on_loss(const ncs_loss *loss, void *user) {
@@ -158,10 +170,16 @@ static void on_run(ncs_run run, const char *channel, void *user) {
 
 static void on_state(ncs_state state, const char *channel, const char *reason, void *user) {
     subscriber *self = user;
+    const char *whole = self->asked.channel;
+    bool is_part = is_channel_list(whole) && strcmp(channel, whole) != 0;
+    /* An outage is also told once for the pattern, which may match thousands of channels. */
+    if (is_part && state != NCS_STATE_CLOSED && channel_list_matches(whole, channel)) return;
     if (state == NCS_STATE_CONNECTED) {
         command_say("reconnected to channel \"%s\"", channel);
     } else if (state == NCS_STATE_RECONNECTING) {
         command_say("reconnecting: %s", reason);
+    } else if (is_part) {
+        command_say("warning: left channel \"%s\": %s", channel, reason);
     } else {
         command_say("%s", reason);
         self->failed = true;
@@ -204,8 +222,10 @@ static ncs_status subscribe_to_all(subscriber *self) {
 
 /* A subscription is replaced in one step only with its first filter, and events that the others
  * match would slip by meanwhile. So with several, counted events come singly from the start. So do
- * a worker's, which should hold no more jobs than it will print. */
+ * a worker's, which should hold no more jobs than it will print, and newest values, which grow old
+ * in a batch. */
 static size_t first_max_batch(const sub_options *asked) {
+    if (asked->latest && !asked->exec) return 1;
     if (!asked->count || asked->exec) return 0;
     if (asked->group) return 1;
     return asked->count >= COUNTED_BATCH && asked->filters.count <= 1 ? COUNTED_BATCH : 1;
@@ -214,6 +234,7 @@ static size_t first_max_batch(const sub_options *asked) {
 static ncs_status become_ready(const subscriber *self) {
     ncs_status status = ncs_consumer_ready(self->consumer);
     if (status != NCS_CONFLICT || !self->asked.durable || self->asked.resubscribe) return status;
+    if (!strstr(ncs_last_error(), "resubscribe")) return status; /* a conflict over --latest */
     command_say("%s", ncs_last_error());
     return fail(status, "if that change is meant, give --resubscribe; pending events of what it "
                         "drops then become dead letters");
@@ -244,14 +265,20 @@ static ncs_status start(subscriber *self) {
         .after = asked->after,
         .max_deliveries = max_deliveries(asked),
         .resubscribe = asked->resubscribe,
+        .respond = asked->respond,
+        .on_supplier = asked->suppliers ? on_supplier : NULL,
+        .latest = asked->latest,
+        .max_rate = asked->max_rate,
     };
-    self->exec.command = asked->exec;
+    if (asked->latest) unbuffered_shrink_pipe();
+    self->exec = (sub_exec){asked->exec, .reply = asked->respond ? &self->reply : NULL};
     self->max_batch = first_max_batch(asked);
     ncs_status status = name_check_pattern("domain", asked->domain);
     for (char **type = asked->types; *type && !status; type++)
         status = name_check_pattern("type", *type);
     if (!status && asked->durable) status = name_check_word("durable name", asked->durable);
     if (!status && asked->group) status = name_check_word("group name", asked->group);
+    if (!status && asked->respond) status = sub_reply_open(&self->reply, asked);
     if (!status) status = command_connect(asked->naming, asked->wait, &self->client);
     if (!status) status = stop_on_signals(self->client);
     if (!status)
@@ -288,12 +315,7 @@ static ncs_status execute_next(subscriber *self, int64_t deadline) {
         self->idle_since = clock_steady();
         return handled && ++self->printed == self->asked.count ? NCS_OK : NCS_TIMEOUT;
     }
-    if (status == NCS_CLOSED) {
-        self->reader_left = true;
-    } else if (status != NCS_TIMEOUT && status != NCS_INTERRUPTED) {
-        command_say("%s", ncs_last_error());
-        self->failed = true;
-    }
+    if (status != NCS_TIMEOUT) note_ending(self, status);
     return status;
 }
 
@@ -349,6 +371,7 @@ int command_sub(int argc, char **argv) {
     ncs_status closed = ncs_consumer_close(&closing);
     if (closed && !exit_status) exit_status = command_result(closed);
     sub_exec_close(&self.exec);
+    sub_reply_close(&self.reply);
     stop_close_client(&self.client);
     return exit_status ? exit_status : conclude(&self, status);
 }

@@ -4,9 +4,12 @@
 
 #include <ncs.h>
 
-/* Start from its command. */
+#include "clients/cli/commands/sub_reply.h"
+
+/* Start from the first two members. */
 typedef struct sub_exec {
     const char *command;
+    sub_reply *reply; /* NULL unless the consumer is a responder */
     ncs_consumer *consumer;
     ncs_poller *poller;
     const ncs_event *unfinished; /* held until the consumer is closed, so that it stays owed */
@@ -18,7 +21,8 @@ ncs_status sub_exec_open(sub_exec *self, ncs_consumer *consumer);
 int sub_exec_descriptor(const sub_exec *self);
 
 /* Runs the command for the next event, and settles that: `handled` tells how. NCS_TIMEOUT if no
- * event is waiting. After any other failure the event stays owed, and the consumer must be closed:
+ * event is waiting. After any other failure the event stays owed, or a request has had an
+ * error reply, and the consumer must be closed:
  *
  *     NCS_INTERRUPTED  a stop was requested, or the consumer has ended
  *     NCS_CLOSED       the reader of our output, which is also the command's, has left

@@ -7,14 +7,16 @@
 #include "base/flags.h"
 
 typedef struct sub_options {
-    const char *channel, *domain, *consumer_name, *durable, *group, *exec, *naming;
+    const char *channel; /* or a pattern or a list */
+    const char *domain, *consumer_name, *durable, *group, *exec, *reply, *proto, *naming;
     char **types; /* ends with NULL */
-    flag_list filters;
+    flag_list filters, proto_paths;
     uint64_t count, max_events, prefetch, after, max_deliveries;
     ncs_discard discard;
     ncs_from from;
     int64_t from_time, idle, wait;
-    bool resubscribe, json;
+    double max_rate;
+    bool latest, suppliers, respond, resubscribe, json;
 } sub_options;
 
 /* Fills a zeroed request, which then borrows from argv. Otherwise as flags_parse. */

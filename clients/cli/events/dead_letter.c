@@ -70,6 +70,7 @@ static ncs_status write_readable(buffer *line, span letter) {
         add_member(line, " \"", letter, "name");
         buffer_printf(line, "\"");
     }
+    if (is(member(letter, "request"), "true")) buffer_printf(line, " request");
     if (!is(member(letter, "header"), "{}")) add_member(line, " header", letter, "header");
     if (!is(member(letter, "data"), "{}")) add_member(line, " data", letter, "data");
     buffer_printf(line, " ");

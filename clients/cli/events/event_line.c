@@ -135,6 +135,8 @@ ncs_status event_line_read(event_line *event, const char *text, size_t length,
                            const ncs_publish_options *overrides) {
     event_line_free(event);
     ncs_status status = parse(text, length, &event->parsed);
+    event->type = NULL;
+    if (!status && member(event, "notice") && !member(event, "type")) return NCS_OK;
     for (void *at = json_object_iter(event->parsed); at && !status;
          at = json_object_iter_next(event->parsed, at))
         status = check_key(json_object_iter_key(at));

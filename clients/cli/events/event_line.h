@@ -9,7 +9,7 @@
 
 /* Start from {0}. Its strings last until the next read. */
 typedef struct event_line {
-    const char *type;
+    const char *type;   /* NULL if the line is a supplier notice, and so no event */
     const char *source; /* the channel from which it was printed, or NULL */
     char *body;         /* as JSON, or NULL */
     bool raw;           /* the body is bytes in base64, since it did not fit its schema */

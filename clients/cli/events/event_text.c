@@ -1,4 +1,4 @@
-/* Formats an event as one line of output, as JSON or for people. */
+/* Formats an event or a supplier notice as one line of output, as JSON or for people. */
 #include "clients/cli/events/event_text.h"
 
 #include <inttypes.h>
@@ -9,6 +9,7 @@
 #include "clients/cli/events/header.h"
 #include "clients/cli/events/property.h"
 #include "clients/cli/output/report.h"
+#include "schemas/json_text.h"
 
 static void add_properties(buffer *line, const char *label, const ncs_property *items, size_t count,
                            void (*format)(buffer *out, const ncs_property *property)) {
@@ -33,13 +34,19 @@ static ncs_status add_body(buffer *line, const ncs_event *event) {
     return NCS_OK;
 }
 
-static ncs_status add_readable(buffer *line, const ncs_event *event) {
-    buffer_printf(line, "%.23sZ %s ", format_time(ncs_event_time(event)).text,
-                  ncs_event_supplier(event));
+static void add_origin(buffer *line, int64_t time, const char *channel, text_form form) {
+    buffer_printf(line, "%.23sZ ", format_time(time).text);
+    if (form == TEXT_WITH_CHANNEL) buffer_printf(line, "%s ", channel);
+}
+
+static ncs_status add_readable(buffer *line, const ncs_event *event, text_form form) {
+    add_origin(line, ncs_event_time(event), ncs_event_channel(event), form);
+    buffer_printf(line, "%s ", ncs_event_supplier(event));
     if (strcmp(ncs_event_domain(event), DEFAULT_DOMAIN) != 0)
         buffer_printf(line, "%s/", ncs_event_domain(event));
     buffer_printf(line, "%s #%" PRIu64, ncs_event_type_name(event), ncs_event_count(event));
     if (*ncs_event_name(event)) buffer_printf(line, " \"%s\"", ncs_event_name(event));
+    if (ncs_event_is_request(event)) buffer_printf(line, " request");
     if (ncs_event_redelivered(event)) buffer_printf(line, " redelivered");
     size_t count = 0;
     const ncs_property *items = ncs_event_header(event, &count);
@@ -58,10 +65,47 @@ static ncs_status add_json(buffer *line, const ncs_event *event) {
     return status;
 }
 
-ncs_status event_text(buffer *line, const ncs_event *event, bool json) {
-    line->size = 0;
-    ncs_status status = json ? add_json(line, event) : add_readable(line, event);
+static ncs_status end_line(buffer *line, ncs_status status) {
     if (status) return status;
     buffer_append(line, "\n", 1);
     return line->failed ? fail_memory() : NCS_OK;
+}
+
+ncs_status event_text(buffer *line, const ncs_event *event, text_form form) {
+    line->size = 0;
+    return end_line(line,
+                    form == TEXT_JSON ? add_json(line, event) : add_readable(line, event, form));
+}
+
+void json_put_optional(buffer *out, const char *before, const char *text) {
+    if (text)
+        json_put_text(out, before, text);
+    else
+        buffer_printf(out, "%snull", before);
+}
+
+/* Its JSON has no "type", so that a script which picks events by that picks no notice. */
+ncs_status notice_text(buffer *line, const ncs_supplier_notice *notice, text_form form) {
+    const char *kind = ncs_supplier_change_name(notice->kind);
+    line->size = 0;
+    if (form != TEXT_JSON) {
+        add_origin(line, notice->time, notice->channel, form);
+        buffer_printf(line, "notice %s: %s", kind, notice->message);
+        return end_line(line, report_escape(line));
+    }
+    json_put_text(line, "{\"notice\":", kind);
+    json_put_text(line, ",\"channel\":", notice->channel);
+    json_put_optional(line, ",\"supplier\":", notice->supplier);
+    json_put_optional(line, ",\"host\":", notice->host);
+    if (notice->supplier)
+        buffer_printf(line, ",\"pid\":%" PRIu32, notice->pid);
+    else
+        json_put_raw(line, ",\"pid\":null");
+    json_put_optional(line, ",\"id\":", notice->id);
+    json_put_optional(line, ",\"event_type\":", notice->type);
+    buffer_printf(line, ",\"time\":\"%s\",\"present\":%" PRIu64 ",\"missed\":%" PRIu64,
+                  format_time(notice->time).text, notice->present, notice->missed);
+    json_put_text(line, ",\"message\":", notice->message);
+    json_put_raw(line, "}");
+    return end_line(line, NCS_OK);
 }

@@ -1,4 +1,4 @@
-/* An event as one line of output. */
+/* An event or a supplier notice as one line of output. */
 #ifndef CLI_EVENTS_EVENT_TEXT_H
 #define CLI_EVENTS_EVENT_TEXT_H
 
@@ -6,7 +6,14 @@
 
 #include "base/buffer.h"
 
-/* Replaces what `line` holds with the event and a newline: as JSON, or escaped for people. */
-ncs_status event_text(buffer *line, const ncs_event *event, bool json);
+/* The first two are escaped for people. JSON always has the channel. */
+typedef enum text_form { TEXT_READABLE, TEXT_WITH_CHANNEL, TEXT_JSON } text_form;
+
+/* Each replaces what `line` holds with the text and a newline. */
+ncs_status event_text(buffer *line, const ncs_event *event, text_form form);
+ncs_status notice_text(buffer *line, const ncs_supplier_notice *notice, text_form form);
+
+/* Appends `before` and then the text as a JSON string, or null for NULL. */
+void json_put_optional(buffer *out, const char *before, const char *text);
 
 #endif

@@ -55,7 +55,7 @@ static ncs_status read_time(const ncs_property *given, int64_t *value) {
                     "\"2026-03-01T12:00:00Z\"",
                     given->name);
     typed_time time;
-    ncs_status status = typed_time_parse(given->value.string, clock_utc(), &time);
+    ncs_status status = typed_time_parse(given->value.string, clock_utc(), TIME_NEXT, &time);
     if (status) return fail(status, "%s %s", given->name, ncs_last_error());
     *value = time.utc;
     bool *said = &explained[!strcmp(given->name, NCS_HEADER_STOP_TIME)];

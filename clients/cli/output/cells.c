@@ -34,6 +34,13 @@ void cell_consumer_state(buffer *cell, const json_t *consumer) {
     buffer_printf(cell, "%s", state);
 }
 
+void cell_durable(buffer *cell, const json_t *row) {
+    const char *name = json_string_value(json_object_get(row, "durable"));
+    const char *key = json_string_value(json_object_get(row, "key"));
+    buffer_printf(cell, "%s", name ? name : "-");
+    if (key) buffer_printf(cell, " (key %s)", key);
+}
+
 void cell_last_failure(buffer *cell, const json_t *row) {
     report_value(cell, json_object_get(json_object_get(row, "last_failure"), "reason"));
 }

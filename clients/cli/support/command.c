@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cdb/channel_list.h"
 #include "transport/endpoint.h"
 
 /* Set before any thread starts. */
@@ -17,7 +18,10 @@ const char *command_key, *command_server_key;
 bool command_parse(const usage *syntax, int argc, char **argv, operands *rest, int *exit_status) {
     program_name = syntax->program;
     if (!flags_parse(syntax, argc, argv, rest, exit_status)) return false;
-    if (syntax->operands && !strncmp(syntax->operands, "CHANNEL", strlen("CHANNEL")))
+    const char *first = syntax->operands ? syntax->operands : "";
+    if (!strncmp(first, "CHANNELS", strlen("CHANNELS")) && is_channel_list(rest->items[0]))
+        *exit_status = command_result(channel_list_check(rest->items[0]));
+    else if (!strncmp(first, "CHANNEL", strlen("CHANNEL")))
         *exit_status = command_result(name_check_channel(rest->items[0]));
     return *exit_status == EXIT_SUCCESS;
 }

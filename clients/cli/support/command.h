@@ -22,6 +22,11 @@ extern const char *command_key, *command_server_key;
      .variable = "NCS_KEY"},                                                                       \
     {"server-key", FLAG_STRING, &command_server_key, "FILE", "the naming daemon's public key",     \
      .variable = "NCS_SERVER_KEY"}
+#define PROTO_FLAGS(file, folders)                                                                 \
+    {"proto", FLAG_STRING, (file), "FILE",                                                         \
+     .help = "the .proto file or descriptor set that defines the types"},                          \
+    {"proto-path", FLAG_LIST, (folders), "DIR", .letter = 'I',                                     \
+     .help = "a folder to search for imports"}
 /* clang-format on */
 #define CDB_FLAG(target)                                                                           \
     { "cdb", FLAG_STRING, (target), "DIR", "the configuration tree", .variable = "NCS_CDB" }
@@ -29,7 +34,8 @@ extern const char *command_key, *command_server_key;
     { "json", FLAG_BOOL, (target), .help = "print one JSON object a line" }
 
 /* Parses as flags_parse does, and starts later messages with the command's name. An operand that
- * the usage calls CHANNEL, which comes first, is checked here, before any daemon is asked. */
+ * the usage calls CHANNEL, which comes first, is checked here, before any daemon is asked. So is
+ * CHANNELS, which may also be a pattern or a list. */
 bool command_parse(const usage *syntax, int argc, char **argv, operands *rest, int *exit_status);
 
 /* One escaped line on standard error. Any thread may call it. */

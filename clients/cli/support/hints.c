@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/near_channel.h"
+#include "cdb/channel_list.h"
 #include "clients/c/creation.h"
 #include "clients/cli/support/catalog.h"
 #include "clients/cli/support/command.h"
@@ -31,7 +32,7 @@ static void search_channels(ncs_client *client, near_channel *search, bool exact
     ncs_free(text);
 }
 
-void hint_at_creation(ncs_client *client, const char *channel) {
+static void hint_at_one_creation(ncs_client *client, const char *channel) {
     channel_creation facts = client_creation(client, channel);
     if (!facts.created) return;
     near_channel search = {.name = channel};
@@ -43,17 +44,18 @@ void hint_at_creation(ncs_client *client, const char *channel) {
         command_say("created channel \"%s\"", channel);
 }
 
-static bool is_pattern(const char *name) {
-    return strpbrk(name, "*,");
+void hint_at_creation(ncs_client *client, const char *channels) {
+    for (channel_item item; channel_list_next(&channels, &item);)
+        if (!item.is_pattern) hint_at_one_creation(client, item.text);
 }
 
 /* An unknown type is no error, as it may yet be published, but it would leave the screen empty. */
 void hint_at_types(ncs_client *client, const char *channel, char *const *types) {
     catalog known = {0};
-    if (!*types || is_pattern(channel) || catalog_load(&known, client, channel)) return;
+    if (!*types || is_channel_list(channel) || catalog_load(&known, client, channel)) return;
     for (; *types; types++) {
         const ncs_type *type = NULL;
-        if (is_pattern(*types) || catalog_find(&known, *types, &type) != NCS_NOT_FOUND) continue;
+        if (strchr(*types, '*') || catalog_find(&known, *types, &type) != NCS_NOT_FOUND) continue;
         failure unseen = failure_keep(NCS_NOT_FOUND);
         near_channel namesake = {.name = *types};
         if (strcasecmp(*types, channel) != 0) search_channels(client, &namesake, true);

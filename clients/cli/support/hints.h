@@ -5,8 +5,9 @@
 
 #include <ncs.h>
 
-/* Says so if the client's supplier or consumer created the channel, and names a near one. */
-void hint_at_creation(ncs_client *client, const char *channel);
+/* Says so if the client's supplier or consumer created the channel, or any that the list names, and
+ * names a near one. */
+void hint_at_creation(ncs_client *client, const char *channels);
 
 /* Notes each of `types`, which ends with NULL, that the channel has not seen and that is another
  * channel's name or near a known type's. */

@@ -8,16 +8,21 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/macros.h"
 #include "base/units.h"
 #include "clients/cli/support/command.h"
 #include "clients/cli/support/stop.h"
 
 #define SHELL "/bin/sh"
 #define STOP_WAIT (5 * SECOND)
+#define LONGEST_OUTPUT (32 * MIB)
+
+enum { STREAMS = 3 };
 
 static int child_ended = -1; /* readable after a SIGCHLD */
 
@@ -54,6 +59,25 @@ static ncs_status store_input(const buffer *input, int *file) {
     return fail(NCS_SYSTEM, "cannot store the command's input: %s", strerror(errno));
 }
 
+static ncs_status make_output(int *file) {
+    *file = memfd_create("ncs-output", MFD_CLOEXEC);
+    return *file < 0 ? fail(NCS_SYSTEM, "cannot store the command's output: %s", strerror(errno))
+                     : NCS_OK;
+}
+
+static ncs_status read_output(int file, buffer *text) {
+    struct stat facts;
+    if (fstat(file, &facts) == 0) {
+        size_t size = MIN((size_t)facts.st_size, LONGEST_OUTPUT);
+        if (!size) return NCS_OK;
+        if (!buffer_extend(text, size)) return fail_memory();
+        ssize_t count = pread(file, text->data, size, 0);
+        text->size = (size_t)MAX(count, 0);
+        if (count >= 0) return NCS_OK;
+    }
+    return fail(NCS_SYSTEM, "cannot read the command's output: %s", strerror(errno));
+}
+
 /* The command gets a process group of its own. So a stop can reach every part of a pipeline, and
  * Ctrl-C reaches us first, which tells it from a failure. Returns an errno. */
 static int set_attributes(posix_spawnattr_t *attributes) {
@@ -68,14 +92,17 @@ static int set_attributes(posix_spawnattr_t *attributes) {
                                                     POSIX_SPAWN_SETPGROUP);
 }
 
-static ncs_status spawn(const char *command, int input, pid_t *pid) {
+/* `files` become its standard streams, except where one is -1. */
+static ncs_status spawn(const char *command, const int files[STREAMS], pid_t *pid) {
     char *const arguments[] = {"sh", "-c", "--", (char *)command, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
     int error = set_attributes(&attributes);
-    if (!error) error = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    for (int stream = 0; stream < STREAMS && !error; stream++)
+        if (files[stream] >= 0)
+            error = posix_spawn_file_actions_adddup2(&actions, files[stream], stream);
     if (!error) error = posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
     if (!error) error = posix_spawn(pid, SHELL, &actions, &attributes, arguments, environ);
     posix_spawnattr_destroy(&attributes);
@@ -104,18 +131,22 @@ static void stop_command(pid_t pid, int *outcome) {
     waitpid(pid, outcome, 0);
 }
 
-ncs_status shell_run(const char *command, const buffer *input, int *outcome) {
-    int file = -1;
+ncs_status shell_run(const char *command, const buffer *input, shell_output *output, int *outcome) {
+    int files[STREAMS] = {-1, -1, -1};
     pid_t pid = 0;
     ncs_status status = watch_children();
-    if (!status) status = store_input(input, &file);
-    if (!status) status = spawn(command, file, &pid);
-    if (file >= 0) close(file);
-    if (status) return status;
-    while (!has_ended(pid, outcome)) {
+    if (!status) status = store_input(input, &files[STDIN_FILENO]);
+    if (!status && output) status = make_output(&files[STDOUT_FILENO]);
+    if (!status && output) status = make_output(&files[STDERR_FILENO]);
+    if (!status) status = spawn(command, files, &pid);
+    while (!status && !has_ended(pid, outcome)) {
         if (stop_wait(child_ended, POLLIN, NEVER) == NCS_OK) continue;
         stop_command(pid, outcome);
         break;
     }
-    return NCS_OK;
+    if (!status && output) status = read_output(files[STDOUT_FILENO], &output->results);
+    if (!status && output) status = read_output(files[STDERR_FILENO], &output->errors);
+    for (int stream = 0; stream < STREAMS; stream++)
+        if (files[stream] >= 0) close(files[stream]);
+    return status;
 }

@@ -4,11 +4,17 @@
 
 #include "base/buffer.h"
 
-/* Runs the command with `input` as its standard input and with our output and errors, and waits for
- * it. `outcome` is as waitpid gives it. NCS_SYSTEM if the shell could not be started.
+/* What a command wrote to its standard output and error, up to 32 MiB of each. Start from {0}. */
+typedef struct shell_output {
+    buffer results, errors;
+} shell_output;
+
+/* Runs the command with `input` as its standard input, and waits for it. It shares our output and
+ * errors if `output` is NULL. `outcome` is as waitpid gives it. NCS_SYSTEM if the shell could not
+ * be started.
  *
  * A stop that is requested meanwhile is passed on to all the command's processes. If the shell has
  * not ended within a few seconds of that, they are killed. */
-ncs_status shell_run(const char *command, const buffer *input, int *outcome);
+ncs_status shell_run(const char *command, const buffer *input, shell_output *output, int *outcome);
 
 #endif

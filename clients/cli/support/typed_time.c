@@ -87,6 +87,14 @@ static time_t last_such_time(const reading *shown, int64_t now) {
     }
 }
 
+static time_t next_such_time(const reading *shown, int64_t now) {
+    for (time_t day = (now / SECOND / DAY - 1) * DAY;; day += DAY) {
+        time_t moments[2];
+        for (int i = 0, count = moments_of(shown, day + shown->second, moments); i < count; i++)
+            if (moments[i] * SECOND + shown->fraction >= now) return moments[i];
+    }
+}
+
 static unit_text format_local(time_t moment) {
     unit_text out = {""};
     struct tm parts;
@@ -137,7 +145,8 @@ static ncs_status refuse(const char *text, const reading *shown, const char *res
                 text);
 }
 
-ncs_status typed_time_parse(const char *text, int64_t now, typed_time *time) {
+ncs_status typed_time_parse(const char *text, int64_t now, time_direction direction,
+                            typed_time *time) {
     *time = (typed_time){now, .is_assumed = true};
     if (!strcasecmp(text, "now")) return NCS_OK;
     if (*text == '-' || *text == '+') return parse_relative(text, now, &time->utc);
@@ -149,7 +158,9 @@ ncs_status typed_time_parse(const char *text, int64_t now, typed_time *time) {
     if (rest[strspn(rest, " ")] || !(shown.has_date || shown.has_clock))
         return refuse(text, &shown, rest);
     tzset();
-    time_t moment = shown.has_date ? 0 : last_such_time(&shown, now);
+    time_t moment = shown.has_date           ? 0
+                    : direction == TIME_NEXT ? next_such_time(&shown, now)
+                                             : last_such_time(&shown, now);
     if (shown.has_date && on_its_date(text, &shown, &moment)) return NCS_INVALID;
     *time = (typed_time){moment * SECOND + shown.fraction, !shown.has_date || !shown.has_offset};
     return NCS_OK;

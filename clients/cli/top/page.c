@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "clients/cli/output/cells.h"
 #include "clients/cli/output/groups.h"
+#include "clients/cli/output/patterns.h"
 #include "clients/monitor/figures.h"
 #include "clients/monitor/trouble.h"
 
@@ -297,6 +298,10 @@ static void add_site(writer *out, const json_t *snapshot, size_t consumers) {
     add_part(out, worst_group_columns, json_object_get(snapshot, "groups"), consumers);
     add_part(out, worst_columns, json_object_get(snapshot, "consumers"), consumers);
     add_failing(out, snapshot, consumers);
+    json_t *away = pattern_rows(services, true);
+    if (!away) out->failed = true;
+    add_part(out, pattern_columns, away, consumers);
+    json_decref(away);
     add_table(out, channel_columns, json_object_get(snapshot, "channels"));
     if (figure_length(snapshot, "channels")) return;
     buffer text = {0};

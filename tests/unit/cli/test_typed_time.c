@@ -52,10 +52,31 @@ static void each_form_gives_its_time(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         setenv("TZ", cases[i].zone, 1);
         typed_time time;
-        if (typed_time_parse(cases[i].text, at(cases[i].now), &time))
+        if (typed_time_parse(cases[i].text, at(cases[i].now), TIME_LAST, &time))
             fail_msg("%s", ncs_last_error());
         assert_string_equal(format_time(time.utc).text, format_time(at(cases[i].utc)).text);
         assert_int_equal(time.is_assumed, cases[i].is_assumed);
+    }
+}
+
+static void a_time_of_day_can_be_the_next_such_time(void **state) {
+    (void)state;
+    static const char *const cases[][3] = {
+        {NOON, "3:12", "2026-12-26T02:12:00Z"},
+        {NOON, "19:00", "2026-12-25T18:00:00Z"},
+        {NOON, "13:00", NOON},
+        {NOON, "01:00+14:00", "2026-12-26T11:00:00Z"},
+        {"2026-12-25T01:00:00Z", "23:00-03:00", "2026-12-25T02:00:00Z"},
+        {"2026-03-28T12:00:00Z", "02:30", "2026-03-30T00:30:00Z"},
+        {"2026-10-25T00:10:00Z", "02:30", "2026-10-25T00:30:00Z"},
+        {"2026-10-25T00:40:00Z", "02:30", "2026-10-25T01:30:00Z"},
+        {NOON, "2020-01-01 03:12", "2020-01-01T02:12:00Z"},
+    };
+    setenv("TZ", BERLIN, 1);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        typed_time time;
+        assert_int_equal(typed_time_parse(cases[i][1], at(cases[i][0]), TIME_NEXT, &time), NCS_OK);
+        assert_string_equal(format_time(time.utc).text, format_time(at(cases[i][2])).text);
     }
 }
 
@@ -83,7 +104,7 @@ static void what_is_unclear_is_refused_with_the_cause(void **state) {
     setenv("TZ", BERLIN, 1);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         typed_time time;
-        if (typed_time_parse(cases[i][0], at(NOON), &time) != NCS_INVALID ||
+        if (typed_time_parse(cases[i][0], at(NOON), TIME_LAST, &time) != NCS_INVALID ||
             !strstr(ncs_last_error(), cases[i][1]))
             fail_msg("%s: %s", cases[i][0], ncs_last_error());
     }
@@ -92,6 +113,7 @@ static void what_is_unclear_is_refused_with_the_cause(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_form_gives_its_time),
+        cmocka_unit_test(a_time_of_day_can_be_the_next_such_time),
         cmocka_unit_test(what_is_unclear_is_refused_with_the_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
