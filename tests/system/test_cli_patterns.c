@@ -67,7 +67,9 @@ static void an_absent_durable_pattern_is_listed_released_and_kicked(site *s) {
     json_t *rows = json_lines(s, run_ncs(s, 0, "ls", "--patterns", "--json").out);
     assert_true(report_flag(report_find(rows, "name", "display"), "connected"));
     assert_string_equal(report_text(report_find(rows, "name", "log"), "service"), "default");
-    assert_contains(squeezed(s, run_ncs(s, 0, "ls", "--patterns").out), " log away\n");
+    const char *table = squeezed(s, run_ncs(s, 0, "ls", "--patterns").out);
+    assert_contains(table, "\n* display default ");
+    assert_contains(table, " log away\n");
     assert_contains(squeezed(s, run_ncs(s, 0, "top", "--once").out),
                     "\nANT_*,weather log default ");
 

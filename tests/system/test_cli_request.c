@@ -1,4 +1,5 @@
 /* ncs request, and ncs sub as a responder. */
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "tests/system/cli.h"
@@ -22,7 +23,7 @@ static void a_typed_reply_is_printed_and_the_request_is_marked(site *s) {
     assert_ok(ncs_subscribe(responder, SAMPLE, echo_sample, NULL, NULL));
     assert_ok(ncs_consumer_ready(responder));
     process *sub = start_sub(s, "c");
-    outcome first = run_ncs(s, 0, "request", "c", "Sample", "{\"number\": 7}", PROBE_PROTO,
+    outcome first = run_ncs(s, 0, "request", "c", "Sample", "{\"number\": 7}",
                             "--header=Priority=3", "--data=by=me");
     assert_string_equal(report_text(site_parse(s, first.out), "number"), "7");
     assert_string_equal(first.err, "");
@@ -45,9 +46,9 @@ static void with_no_responder_it_is_not_begun_and_a_new_channel_is_named(site *s
 
 static void a_commands_output_is_the_reply_and_its_failure_the_error(site *s) {
     site_start(s);
-    process *responder = start_responder(s, "--count=3", "--exec",
-                                         "case $(cat) in *Open*) echo 'it is \"open\"';; *Jam*) "
-                                         "echo a >&2; echo stuck >&2; exit 5;; esac");
+    const char *command = "case $(cat) in *Open*) echo 'it is \"open\"';; *Jam*) echo a >&2; echo "
+                          "stuck >&2; exit 5;; esac";
+    process *responder = start_responder(s, "--count=3", "--exec", command);
     assert_json(
         s, site_parse(s, run_ncs(s, 0, "request", "c", "Open", "--json").out),
         "{\"outcome\": \"replied\", \"channel\": \"c\", \"error\": null, \"responder\": \"motor\","
@@ -106,6 +107,22 @@ static void after_ctrl_c_it_may_have_been_begun_and_one_that_waited_was_not(site
     assert_int_equal(process_stop(responder), 0);
 }
 
+static bool catches_sigint(site *s, process *p) {
+    const char *path = site_format(s, "/proc/%d/status", (int)process_pid(p));
+    const char *status = process_run(s, NULL, ARGS("cat", path)).out;
+    const char *mask = strstr(status, "SigCgt:");
+    return strstr(status, "Name:\tncs\n") && mask &&
+           strtoull(mask + strlen("SigCgt:"), NULL, 16) & 1U << (SIGINT - 1);
+}
+
+static void after_ctrl_c_in_the_wait_for_daemons_it_was_not_begun(site *s) {
+    process *caller = process_start(s, ARGS("ncs", "request", "c", "T", "--wait=1h", "--json"));
+    WAIT_UNTIL(catches_sigint(s, caller));
+    process_signal(caller, SIGINT);
+    assert_int_equal(process_wait(caller), 1);
+    assert_string_equal(outcome_of(s, process_out(caller)), "not_begun");
+}
+
 static void a_responder_that_is_stopped_answers_first(site *s) {
     process *responder = start_endless_responder(s);
     process *caller = start_begun_request(s, "--timeout=1h");
@@ -131,6 +148,7 @@ int main(void) {
         SITE_TEST(a_command_can_reply_with_a_type),
         SITE_TEST(a_command_that_cannot_run_is_an_error_and_ends_the_responder),
         SITE_TEST(after_ctrl_c_it_may_have_been_begun_and_one_that_waited_was_not),
+        SITE_TEST(after_ctrl_c_in_the_wait_for_daemons_it_was_not_begun),
         SITE_TEST(a_responder_that_is_stopped_answers_first),
         SITE_TEST(a_reply_that_cannot_be_written_does_not_pass_for_not_begun),
     };

@@ -62,6 +62,7 @@ static void flags_that_do_not_go_together_are_named(site *s) {
     assert_refused(s, 2, "--max-rate does not go with --after", "sub", "c", "--max-rate=1",
                    "--after=1");
     assert_refused(s, 2, "--suppliers does not go", "sub", "c", "--suppliers", "--group=g");
+    assert_refused(s, 2, "a responder serves one", "sub", "a*", "--respond", "--exec=:");
     assert_refused(s, 2, "--respond needs --exec", "sub", "c", "--respond");
     assert_refused(s, 2, "goes with none of", "sub", "c", "--respond", "--exec=:", "--latest");
     assert_refused(s, 2, "--reply needs --respond", "sub", "c", "--reply=T", FRIDGE_PROTO);

@@ -1,4 +1,6 @@
 /* ncs request: makes one request, and prints the reply or tells what became of it. */
+#include <ncs/binding.h>
+
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/events/event_text.h"
 #include "clients/cli/events/sender.h"
@@ -24,12 +26,21 @@ typedef struct answer {
     char *body; /* the reply's, as JSON */
 } answer;
 
+static bool is_stopping(void *user) {
+    (void)user;
+    return stop_requested();
+}
+
+/* A signal ends any of its waits, also the one for the daemons, and so always gives an outcome. */
 static ncs_status ask(sender *out, int64_t timeout, answer *got) {
-    ncs_status status = sender_open(out);
+    ncs_status status = stop_on_signals(NULL);
+    ncs_thread_set_interrupt_check(is_stopping, NULL);
+    if (!status) status = sender_open(out);
     if (!status && stop_requested()) status = fail(NCS_INTERRUPTED, "interrupted");
     if (!status)
         status = ncs_request_bytes(out->supplier, out->next.type, out->next.body, out->next.size,
                                    &out->event, command_milliseconds(timeout), &got->reply);
+    ncs_thread_set_interrupt_check(NULL, NULL);
     if (status) return status;
     size_t size = 0;
     const void *bytes = ncs_event_bytes(got->reply, &size);

@@ -84,6 +84,7 @@ static ncs_status check_combinations(const sub_options *asked) {
     } rules[] = {
         {several && asked->group, "--group", "several channels", "a group belongs to one"},
         {several && asked->after, "--after", "several channels", "each has its own positions"},
+        {several && asked->respond, "--respond", "several channels", "a responder serves one"},
         {asked->latest && asked->group, latest, "--group", "a group gets every job"},
         {asked->latest && asked->after, latest, "--after", "newest values come out of order"},
         {asked->suppliers && asked->group, "--suppliers", "--group",

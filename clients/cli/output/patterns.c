@@ -4,8 +4,13 @@
 #include "clients/cli/output/cells.h"
 #include "clients/monitor/figures.h"
 
+/* As a key, "channels" would be taken for a service's count of them. */
+static void format_channels(buffer *cell, const json_t *row) {
+    buffer_printf(cell, "%s", figure_text(row, "channels"));
+}
+
 const column pattern_columns[] = {
-    {"PATTERN", .key = "channels"},
+    {"PATTERN", .format = format_channels},
     {"CONSUMER", .key = "name"},
     {"SERVICE", "service", .spare = 1},
     {"HOST", "host", .spare = 3},

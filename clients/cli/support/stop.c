@@ -40,7 +40,7 @@ static void on_signal(int number) {
 }
 
 ncs_status stop_on_signals(ncs_client *client) {
-    wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (wakeup < 0) wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (wakeup < 0) return fail(NCS_SYSTEM, "cannot watch for signals: %s", strerror(errno));
     interruptible = client;
     const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};

@@ -6,7 +6,8 @@
 #include <ncs.h>
 
 /* From now on, those signals request a stop and interrupt the calls that wait on `client`, and a
- * closed pipe gives EPIPE instead of ending the process. */
+ * closed pipe gives EPIPE instead of ending the process. It may be called with NULL before there is
+ * a client. */
 ncs_status stop_on_signals(ncs_client *client);
 
 /* Closes the client, which may be NULL, out of the signals' reach. */
