@@ -7,6 +7,7 @@
 #include "clients/c/consumer/event.h"
 #include "clients/c/core/envelope.h"
 #include "clients/c/supplier/forwarding.h"
+#include "schemas/type.h"
 
 typedef struct opened_envelope {
     ncs_envelope shown;
@@ -91,6 +92,10 @@ ncs_status ncs_bundle_take_up_to(ncs_consumer *consumer, uint32_t most, int time
     ncs_status status = take_bundle(consumer, most, timeout_ms, lent);
     attachment_leave(&consumer->base);
     return status;
+}
+
+ncs_status ncs_type_check_readable(const ncs_type *written, const ncs_type *reader) {
+    return type_check_readable(written, reader);
 }
 
 void ncs_consumer_abandon(ncs_consumer *consumer) {

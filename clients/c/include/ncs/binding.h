@@ -108,6 +108,9 @@ NCS_API bool ncs_bundle_begin(ncs_bundle *lent);
 NCS_API ncs_status ncs_bundle_reply(ncs_bundle *lent, const ncs_type *type, const void *body,
                                     size_t size);
 
+/* For a binding that parses replies itself: NCS_CONFLICT if `reader` would misread `written`. */
+NCS_API ncs_status ncs_type_check_readable(const ncs_type *written, const ncs_type *reader);
+
 /* Says, before closing, that an event which is not done had been begun. What a durable consumer or
  * a worker leaves unhandled then comes again marked as redelivered. */
 NCS_API void ncs_consumer_abandon(ncs_consumer *consumer);
