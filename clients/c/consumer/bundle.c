@@ -259,6 +259,8 @@ static void finish(ncs_bundle **lent, const verdict *said) {
         else
             dispatch_settle(from, 1);
     }
+    /* A channel whose bundle comes back untouched keeps its turn, or it might never get one. */
+    if (from->parent && !said && !self->lent.done) dispatch_queue_child(from, true);
     end_turn(from);
     attachment_leave(from->base);
     free(self);
