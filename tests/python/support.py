@@ -26,6 +26,7 @@ SETTINGS = {
     "single": "MaxConsumers: 1\n",
     "short": "MaxQueueLength: 2\n",
     "logged": "IntegrationLogs: true\n",
+    "regular": "ExpectedInterval: 200ms\n",
 }
 
 PRELUDE = """

@@ -41,13 +41,25 @@ def test_the_compiler_agrees_on_every_struct_and_constant(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["Status", "State", "Fate", "Discard", "From", "Run", "Overflow", "LossReason"]
+    "name",
+    [
+        "Status",
+        "State",
+        "Fate",
+        "Discard",
+        "From",
+        "Run",
+        "Overflow",
+        "LossReason",
+        "SupplierChange",
+    ],
 )
 def test_each_enumeration_is_that_of_the_headers(name):
     kind = getattr(ncservice, name)
     assert issubclass(kind, Enum)
-    c_name = {"LossReason": "ncs_loss_reason"}.get(name, f"ncs_{name.lower()}")
-    prefix = {"Status": "NCS_", "LossReason": "NCS_LOSS_"}.get(name, f"NCS_{name.upper()}_")
+    words = re.findall("[A-Z][a-z]+", name)
+    c_name = "_".join(["ncs", *words]).lower()
+    prefix = "NCS_" if name == "Status" else f"NCS_{words[0].upper()}_"
     theirs = dict(ffi.typeof(c_name).relements)
     for unspoken in "NCS_OK", "NCS_FROM_TIME":
         theirs.pop(unspoken, None)

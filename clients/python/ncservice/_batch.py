@@ -69,6 +69,10 @@ class Batch(Settleable, Sequence[tuple[M, Event]]):
     def _is_settled(self) -> bool:
         return all(part.hold.is_settled for part in self._parts)
 
+    def _begin(self) -> bool:
+        """A responder's batch is one request."""
+        return self._parts[0].hold.begin()
+
     def _settle(self, outcome: Outcome) -> None:
         for part in self._parts:
             part.hold.settle(outcome)

@@ -20,7 +20,7 @@ from ._parsing import PARSE_ERRORS, parse_alike, parse_each, parser_of
 
 # ncs_bundle_item: kind, time, count, envelope, body, end, redelivered
 ITEM = struct.Struct("QqQIIII")
-_MOST_KINDS = 4096
+_MOST_KINDS = 16384
 # A supplier gives an event of this size a batch to itself.
 _LARGE = 256 * 1024
 
@@ -120,9 +120,9 @@ class Bundles:
     consumer, so it is looked at anew before each use.
     """
 
-    def __init__(self, handle: Handle, channel: str) -> None:
+    def __init__(self, handle: Handle, responds: bool) -> None:
+        self.responds = responds
         self._handle = handle
-        self._channel = channel
         self._slot = ffi.new("ncs_bundle **")
         self._lent: Any = None
         self._contents: Contents | None = None
@@ -150,7 +150,8 @@ class Bundles:
             if outcome is None:
                 lib.ncs_bundle_finish(self._slot, ffi.NULL)
             else:
-                lib.ncs_bundle_finish_with(self._slot, *outcome)
+                said = outcome.prepare(self._slot[0], self._handle.logger)
+                lib.ncs_bundle_finish_with(self._slot, *said)
             check(0)
 
     def recall(self) -> None:
@@ -196,8 +197,12 @@ class Bundles:
         )
         return message, event, subscription
 
+    def begin(self) -> bool:
+        """False if the event of the last `peek` is a request whose timeout has passed."""
+        return self._lent is not None and bool(lib.ncs_bundle_begin(self._lent))
+
     def settle(self, outcome: Outcome) -> None:
-        """Settles the event of the last `peek`. Unless it is handled, that ends the bundle."""
+        """Settles the event of the last `peek`. Unless it is just handled, that ends the bundle."""
         if outcome is not HANDLED:
             self.finish(outcome)
             return
@@ -214,8 +219,9 @@ class Bundles:
         if self._lent is None:
             return None
         lib.ncs_bundle_describe(self._lent, index, told)
+        channel = decode(lib.ncs_bundle_channel(self._lent))
         name = decode(lib.ncs_type_name(told.type))
-        source = Source(self._channel, decode(told.domain), name, decode(told.supplier))
+        source = Source(channel, decode(told.domain), name, decode(told.supplier), self.responds)
         subscription = subscriptions.get(number_of(told.user))
         if subscription is None:  # a signal handler has just closed the consumer
             return None
@@ -242,12 +248,12 @@ class Bundles:
         self._slot[0] = ffi.NULL
         return Hold(self._handle, lent, self._done, count)
 
-    def hold_event(self, event: Event) -> bool:
+    def hold_event(self, event: Event) -> Hold | None:
         """Leaves the event of the last `peek` for the program to settle, and ends the bundle."""
         hold = self._hold(1)
         if hold:
             event._settler = partial(hold.settle_event, 0)
-        return hold is not None
+        return hold
 
     def hold_part(self, most: int, only: Subscription | None) -> Part | None:
         """Holds the event of the last `peek` and those after it, and ends the bundle.

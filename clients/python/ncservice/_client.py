@@ -43,9 +43,21 @@ def _relay_log(level: int, line: Any, user: Any) -> None:
 
 
 @callback("ncs_state_fn *")
-def relay_state(state: int, _channel: Any, reason: Any, user: Any) -> None:
-    if handle := handle_of(user):
-        handle.tell("on_state", State(state), decode(reason))
+def relay_state(number: int, channel: Any, reason: Any, user: Any) -> None:
+    """Under a pattern or a list, `on_state` hears only of the consumer as a whole."""
+    if not (handle := handle_of(user)):
+        return
+    state, name, cause = State(number), decode(channel), decode(reason)
+    is_whole = name == handle.channel
+    if is_heard := "on_channel_state" in handle.callbacks and "*" not in name and "," not in name:
+        handle.tell("on_channel_state", name, state, cause)
+    if is_whole and "on_state" in handle.callbacks:
+        handle.tell("on_state", state, cause)
+    # A pattern's outage is logged once, and not for each of its channels.
+    elif not is_heard and (is_whole or state is State.CLOSED or "*" not in handle.channel):
+        level = logging.INFO if state is State.CONNECTED else logging.WARNING
+        change = f"{state.name.lower()}: {cause}" if cause else state.name.lower()
+        handle.logger.log(level, 'for the %s, "%s" is %s', handle.title, name, change)
 
 
 def _script_name() -> str | None:
@@ -277,7 +289,9 @@ class Attachment(Resource):
 
     def _new_handle(self, kind: str, noun: str) -> Handle:
         parent = self._client._handle
-        return Handle(kind, f'{noun} on channel "{self._channel}"', parent.logger, parent)
+        handle = Handle(kind, f'{noun} on channel "{self._channel}"', parent.logger, parent)
+        handle.channel = self._channel
+        return handle
 
     def _open(self, handle: Handle, options: Struct) -> None:
         handle.owner = self._client

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from datetime import datetime
 from typing import Any, TypeVar, cast, overload
 
@@ -20,7 +20,17 @@ from ._handle import handle_of, new_number
 from ._loop import Loop
 from ._native import attempt, call, callback, check, decode, ffi, in_thread, lib
 from ._outcome import HANDLED, put_back
-from ._records import ConsumerStats, Discard, From, Loss, LossReason, Run
+from ._records import (
+    ConsumerStats,
+    Discard,
+    From,
+    Loss,
+    LossReason,
+    Run,
+    State,
+    SupplierChange,
+    SupplierNotice,
+)
 from ._types import name_of, type_of
 from ._values import (
     Duration,
@@ -31,8 +41,10 @@ from ._values import (
     milliseconds,
     nanoseconds,
     optional_text,
+    rate,
     read_stats,
     text,
+    time_of,
 )
 
 M = TypeVar("M", bound=Message)
@@ -51,6 +63,36 @@ def _relay_run(run: int, _channel: Any, user: Any) -> None:
         handle.tell("on_run", Run(run))
 
 
+@callback("ncs_supplier_notice_fn *")
+def _relay_supplier(told: Any, user: Any) -> None:
+    if handle := handle_of(user):
+        notice = SupplierNotice(
+            kind=SupplierChange(told.kind),
+            channel=decode(told.channel),
+            supplier=decode(told.supplier) if told.supplier else None,
+            host=decode(told.host) if told.host else None,
+            pid=told.pid or None,
+            id=decode(told.id) if told.id else None,
+            type=decode(told.type) if told.type else None,
+            time=time_of(told.time),
+            present=told.present,
+            missed=told.missed,
+            message=decode(told.message),
+        )
+        handle.tell("on_supplier", notice)
+
+
+def _joined(channels: str | Iterable[str]) -> str:
+    if isinstance(channels, str):
+        return channels
+    names = list(channels) if isinstance(channels, Iterable) else [channels]
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(f"channel must be a str or a list of them, not {channels!r}")
+    if not names:
+        raise InvalidError("the list of channels is empty")
+    return ",".join(names)
+
+
 def _start_options(start: From | datetime) -> dict[str, int]:
     if isinstance(start, datetime):
         return {"from": lib.NCS_FROM_TIME, "from_time": nanoseconds("from_", start)}
@@ -63,18 +105,20 @@ def check_filter(expression: str) -> None:
 
 
 class Consumer(Attachment):
-    """Gets the events of one channel. Subscribe, and then call `ready`.
+    """Gets the events of a channel, a pattern such as "ANT_*", or a list of those.
 
-    Handlers run one at a time on a thread of the consumer's own. If its subscriptions have no
-    handlers, take the events with `for`, `async for` or `receive` instead.
+    Subscribe, and then call `ready`. Handlers run one at a time on a thread of the consumer's own.
+    If its subscriptions have no handlers, take the events with `for`, `async for` or `receive`.
 
     With `explicit_ack`, moving on from an event does not acknowledge it. The program settles each
     with `Event.acknowledge`, `retry` or `reject`, on any thread and in any order.
+
+    With `respond`, it gets only requests. The reply is what a handler returns, or `Event.reply`.
     """
 
     def __init__(
         self,
-        channel: str,
+        channel: str | Iterable[str],
         client: Client | None = None,
         *,
         name: str | None = None,
@@ -89,12 +133,18 @@ class Consumer(Attachment):
         max_events: int | None = None,
         discard: Discard | None = None,
         prefetch: int | None = None,
+        latest: bool = False,
+        max_rate: float | None = None,
+        respond: bool = False,
         on_state: StateCallback | None = None,
+        on_channel_state: Callable[[str, State, str], object] | None = None,
         on_loss: Callable[[Loss], object] | None = None,
         on_run: Callable[[Run], object] | None = None,
+        on_supplier: Callable[[SupplierNotice], object] | None = None,
     ) -> None:
-        super().__init__(channel, client)
+        super().__init__(_joined(channel), client)
         handle = self._new_handle("consumer", "consumer")
+        for_channels = handle.listen("on_channel_state", on_channel_state, relay_state)
         options = Struct(
             "ncs_consumer_options",
             name=optional_text("name", name),
@@ -107,18 +157,23 @@ class Consumer(Attachment):
             max_events=amount("max_events", max_events),
             discard=choice("discard", discard, Discard),
             prefetch=amount("prefetch", prefetch, bits=32),
+            latest=bool(latest),
+            max_rate=rate("max_rate", max_rate),
+            respond=bool(respond),
             polled=True,
-            on_state=handle.listen("on_state", on_state, relay_state),
+            on_state=handle.listen("on_state", on_state, relay_state) or for_channels,
             on_loss=handle.listen("on_loss", on_loss, _relay_loss),
             on_run=handle.listen("on_run", on_run, _relay_run),
+            on_supplier=handle.listen("on_supplier", on_supplier, _relay_supplier),
             user=handle.user,
             **_start_options(from_),
         )
-        self._bundles = Bundles(handle, channel)
+        self._bundles = Bundles(handle, bool(respond))
         self._feed = Feed(handle, self._bundles, bool(explicit_ack))
         self._dispatcher = Dispatcher(handle, self._bundles, bool(explicit_ack))
         self._subscribing = threading.RLock()
         self._has_handlers: bool | None = None
+        self._is_subscribed = False
         self._is_ready = False
         self._open(handle, options)
 
@@ -164,6 +219,8 @@ class Consumer(Attachment):
 
         An exception from the handler is a retry. An `async def` handler is awaited on the event
         loop that is running now, or else on one of the consumer's own.
+
+        A responder's handler returns the reply, and its exception is an error reply.
         """
         if handler is not None:
             _check_handler(handler)
@@ -186,7 +243,15 @@ class Consumer(Attachment):
         the next event is for another subscription.
         """
         _check_handler(handler)
-        return self._subscribe(kind, handler, _limits(max_size, max_wait), domain, filter, view)
+        limits = self._limits(max_size, max_wait)
+        return self._subscribe(kind, handler, limits, domain, filter, view)
+
+    def _limits(self, max_size: int, max_wait: Duration) -> BatchLimits:
+        """A request waits for no other, as each has a timeout of its own."""
+        size = integer("max_size", max_size, 1, 2**31 - 1)
+        return BatchLimits(
+            1 if self._bundles.responds else size, milliseconds("max_wait", max_wait)
+        )
 
     def _subscribe(
         self,
@@ -211,12 +276,15 @@ class Consumer(Attachment):
             type=ffi.NULL if isinstance(kind, str) else type_of(kind),
             release=release_subscription,
             filter_id=filter_id,
+            max_batch=limits.size if limits else 0,
         )
         with self._subscribing:
             if self._has_handlers not in (None, handler is not None):
                 raise InvalidError(
                     "either every subscription of a consumer has a handler, or none has; "
                     "open a second consumer for the others"
+                    if self._is_subscribed
+                    else "to loop over a consumer with on_supplier, subscribe before ready()"
                 )
             number, user = new_number()
             subscriptions[number] = subscription
@@ -227,6 +295,7 @@ class Consumer(Attachment):
             elif self._has_handlers is None:
                 self._start(handler is not None)
             check(status)
+            self._is_subscribed = True
             self._dispatcher.note(subscription)
         return filter_id[0] or None
 
@@ -275,6 +344,10 @@ class Consumer(Attachment):
         """Once this returns, every matching event that the channel accepts is owed."""
         call(lib.ncs_consumer_ready, self._handle.pointer)
         self._is_ready = True
+        if "on_supplier" in self._handle.callbacks:
+            with self._subscribing:
+                if self._has_handlers is None:  # a watchdog needs a thread for its notices
+                    self._start(has_handlers=True)
 
     def suspend(self) -> None:
         """Stops delivery after the event under way. Events stay owed until `resume`."""
@@ -353,14 +426,14 @@ class Consumer(Attachment):
         Use the batch in a `with` block, or settle it. If it is unsettled when you ask for more, it
         is put back.
         """
-        limits = _limits(max_size, max_wait)
+        limits = self._limits(max_size, max_wait)
         return cast("Batch[Any]", self._receive(self._wait(timeout), limits))
 
     async def receive_batch_async(
         self, timeout: Duration | None = None, *, max_size: int = 1000, max_wait: Duration = 0
     ) -> Batch[Any]:
         """`receive_batch` without blocking the event loop."""
-        limits = _limits(max_size, max_wait)
+        limits = self._limits(max_size, max_wait)
         return cast("Batch[Any]", await self._receive_async(self._wait(timeout), limits))
 
     def batches(self, *, max_size: int = 1000, max_wait: Duration = 0) -> Loop[Batch[Any]]:
@@ -368,7 +441,7 @@ class Consumer(Attachment):
 
         Leaving the loop does not acknowledge the last batch, even with `break`.
         """
-        return Loop(self, _limits(max_size, max_wait))
+        return Loop(self, self._limits(max_size, max_wait))
 
     def acknowledge(self) -> None:
         """Counts the event or batch in hand as handled now, and not when the next is asked for."""
@@ -386,11 +459,6 @@ class Consumer(Attachment):
 
     def __aiter__(self) -> AsyncIterator[tuple[Any, Event]]:
         return Loop(self, None)
-
-
-def _limits(max_size: int, max_wait: Duration) -> BatchLimits:
-    size = integer("max_size", max_size, 1, 2**31 - 1)
-    return BatchLimits(size, milliseconds("max_wait", max_wait))
 
 
 def _check_handler(handler: object) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from ._handle import Handle
@@ -16,22 +16,32 @@ class UnfinishedError(Exception):
     """The handler cannot finish, as its consumer or its event loop is closing."""
 
 
+class OverdueError(Exception):
+    """The request's timeout passed while its handler waited for the event loop."""
+
+
 class Call:
-    """One call of an async handler, as a task of its own."""
+    """One call of an async handler, as a task of its own. `begin` can refuse its first step."""
 
     def __init__(
-        self, handle: Handle, coroutine: Coroutine[Any, Any, Any], loop: asyncio.AbstractEventLoop
+        self,
+        handle: Handle,
+        coroutine: Coroutine[Any, Any, Any],
+        loop: asyncio.AbstractEventLoop,
+        begin: Callable[[], bool] | None,
     ) -> None:
         self.loop = loop
         self.task: asyncio.Task[None] | None = None
         self._handle = handle
         self._coroutine = coroutine
+        self._begin = begin
+        self._result: object = None
         self._lock = threading.RLock()
         self._ended = threading.Event()
         self._raised: BaseException | None = None
 
-    def wait(self) -> None:
-        """On the consumer's thread: has the handler run, and raises what that raised."""
+    def wait(self) -> object:
+        """On the consumer's thread: has the handler run, and returns or raises as that did."""
         with contextlib.suppress(RuntimeError):  # the loop is closed, which is noticed below
             self.loop.call_soon_threadsafe(self._start)
         while not self._ended.wait(_CHECK_INTERVAL):
@@ -43,13 +53,15 @@ class Call:
             self._coroutine.close()
         if self._raised:
             raise self._raised
+        result, self._result = self._result, None
+        return result
 
     def end(self, raised: BaseException | None) -> bool:
         """Lets the consumer's thread go on. False if that has been done before."""
         with self._lock:
             if self._ended.is_set():
                 return False
-            self._raised = raised
+            self._raised, self._begin = raised, None
             self._ended.set()
             return True
 
@@ -61,9 +73,17 @@ class Call:
                 self.task = self.loop.create_task(self._run())
                 self.task.add_done_callback(self._on_done)
 
+    def _may_begin(self) -> bool:
+        # Until the call has ended, the consumer's thread leaves the request's bundle alone.
+        with self._lock:
+            if self._begin and not self._begin():
+                self.end(OverdueError())
+            return not self._ended.is_set()
+
     async def _run(self) -> None:
         try:
-            await self._coroutine
+            if self._may_begin():
+                self._result = await self._coroutine
         except asyncio.CancelledError as raised:
             self.end(raised)
             raise

@@ -4,18 +4,34 @@ import asyncio
 import inspect
 import threading
 import weakref
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
+
+from google.protobuf.message import Message
 
 from ._batch import Batch, Gathering
 from ._bundle import BatchLimits, Bundles, Subscription
-from ._coroutines import Call, OwnLoop, UnfinishedError
+from ._coroutines import Call, OverdueError, OwnLoop, UnfinishedError
 from ._error_log import ErrorLog
 from ._errors import ClosedError, InvalidError, TimedOutError
 from ._event import Event
 from ._handle import Busy, Handle
 from ._native import lib
-from ._outcome import HANDLED, Outcome, Reject, Retry, outcome_of, too_late
+from ._outcome import (
+    HANDLED,
+    NOT_BEGUN,
+    Outcome,
+    Reject,
+    Retry,
+    outcome_of,
+    put_back,
+    reply_with,
+    too_late,
+)
+from ._request import EMPTY_REPLY
+from ._types import opaque_type
+
+_Begin = Callable[[], bool]
 
 
 class Dispatcher:
@@ -60,6 +76,7 @@ class Dispatcher:
         bundles, handle, settler = self._bundles, self._handle, self._settle_lent
         # Holding gives the rest of a bundle back, so this asks for what the last handler took.
         most = singly = 1 if self._explicit else None
+        responds = bundles.responds
         message: Any
         event: Any
         while not handle.inherited and not handle.closed:
@@ -72,22 +89,26 @@ class Dispatcher:
             most = subscription.batch.size if subscription.batch else singly
             if subscription.batch:
                 batch = self._gather(subscription, subscription.batch)
-                self._handle_held(subscription, batch, batch)
+                self._handle_held(subscription, batch, batch._begin, batch)
                 del batch  # under explicit acknowledgement, only the program is to keep it
             elif not self._explicit:
                 self._said, self._lent = None, event
                 try:
-                    result = subscription.handler(message, event)
-                    if result is not None:
-                        self._await(result, subscription)
                     outcome = HANDLED
+                    if responds:
+                        outcome = self._respond(subscription, self._begin_lent, message, event)
+                    elif (result := subscription.handler(message, event)) is not None:
+                        self._await(result, subscription)
                 except BaseException as raised:
                     outcome = self._judge(raised, event)
                 self._lent = None
                 bundles.settle(self._said or outcome)
-            elif bundles.hold_event(event):
-                self._handle_held(subscription, event, message, event)
-                del following, event
+            elif hold := bundles.hold_event(event):
+                self._handle_held(subscription, event, hold.begin, message, event)
+                del following, event, hold
+
+    def _begin_lent(self) -> bool:
+        return self._said is not None or self._bundles.begin()
 
     def _settle_lent(self, event: Event, outcome: Outcome) -> None:
         if self._lent is event:
@@ -113,19 +134,43 @@ class Dispatcher:
         return gathering.batch()
 
     def _handle_held(
-        self, subscription: Subscription, held: Event | Batch[Any], *arguments: object
+        self,
+        subscription: Subscription,
+        held: Event | Batch[Any],
+        begin: _Begin,
+        *arguments: object,
     ) -> None:
         # This is set first, so that a close either waits for the handler or keeps it from starting.
         self._held = held
         if self._handle.closed:
             return
         try:
-            self._await(subscription.handler(*arguments), subscription)
             outcome = HANDLED
+            if self._bundles.responds:
+                outcome = self._respond(subscription, begin, *arguments)
+            else:
+                self._await(subscription.handler(*arguments), subscription)
         except BaseException as raised:
             outcome = self._judge(raised, held)
         if not self._handle.inherited:
             self._conclude(outcome)
+
+    def _respond(self, subscription: Subscription, begin: _Begin, *arguments: object) -> Outcome:
+        if not begin():
+            return NOT_BEGUN
+        try:
+            result = self._await(subscription.handler(*arguments), subscription, begin)
+        except OverdueError:
+            if inspect.iscoroutinefunction(subscription.handler):
+                return NOT_BEGUN
+            # The function that made the coroutine has run, so "not begun" could be untrue. Setting
+            # a reply makes libncs forget its refusal, and the outcome then counts.
+            doubt = put_back("its timeout passed before the handler's coroutine could start")
+            return doubt._replace(reply=(opaque_type(EMPTY_REPLY), b""))
+        # A handler that passes the request on may return anything, such as a future.
+        if result is None or (self._explicit and not isinstance(result, Message)):
+            return HANDLED
+        return reply_with(result)
 
     def _conclude(self, outcome: Outcome) -> None:
         held = self._held
@@ -133,17 +178,19 @@ class Dispatcher:
             (held._conclude if isinstance(held, Batch) else held._settle)(outcome)
         self._held = None
 
-    def _await(self, result: object, subscription: Subscription) -> None:
+    def _await(
+        self, result: object, subscription: Subscription, begin: _Begin | None = None
+    ) -> object:
         """A handler is async if it returns a coroutine, as a lambda around an `async def` does."""
         if not isinstance(result, Coroutine):
-            return
+            return result
         loop = subscription.loop
         if loop is None:
             self._own_loop = self._own_loop or OwnLoop(f"{threading.current_thread().name} asyncio")
             loop = self._own_loop.loop
         self._handler_loops.add(loop)
-        self._call = Call(self._handle, result, loop)
-        self._call.wait()
+        self._call = Call(self._handle, result, loop, begin)
+        return self._call.wait()
 
     def _judge(self, raised: BaseException, subject: object) -> Outcome:
         if isinstance(raised, UnfinishedError):

@@ -99,6 +99,24 @@ class DeniedError(Error):
     status = Status.DENIED
 
 
+class RequestFailedError(Error):
+    """The responder answered the request with an error."""
+
+    status = Status.REQUEST_FAILED
+
+
+class NotBegunError(Error):
+    """No responder began the request, and none ever will. It is safe to ask again."""
+
+    status = Status.NOT_BEGUN
+
+
+class MaybeBegunError(Error):
+    """No answer came, and a responder may have begun the request."""
+
+    status = Status.MAYBE_BEGUN
+
+
 _CLASSES = {kind.status: kind for kind in Error.__subclasses__()}
 
 

@@ -3,16 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from google.protobuf.message import Message
 
 from ._errors import InvalidError
 from ._native import call, decode, ffi, lib
-from ._outcome import Outcome, Settleable
+from ._outcome import HANDLED, Outcome, Settleable, reply_with
+from ._types import opaque_type
 from ._values import HeaderValue, Value, read_header, read_properties, time_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
 
 Handler = Callable[[Any, "Event"], object]
 Settler = Callable[["Event", Outcome], None]
-_Envelope = tuple[str, dict[str, HeaderValue], dict[str, Value]]
+_Envelope = tuple[str, dict[str, HeaderValue], dict[str, Value], bool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +29,7 @@ class Source:
     domain: str
     type: str
     supplier: str
+    to_responder: bool
 
 
 class Event(Settleable):
@@ -113,10 +120,28 @@ class Event(Settleable):
         """The filterable data."""
         return self._opened()[2]
 
+    @property
+    def is_request(self) -> bool:
+        """Whether it was made as a request, also for an ordinary consumer, which cannot answer."""
+        return self._opened()[3]
+
+    def reply(self, message: Message) -> None:
+        """Settles a responder's request with this reply, as returning it from a handler does."""
+        self._answer(reply_with(message))
+
+    def reply_bytes(self, type_name: str, body: "Buffer" = b"") -> None:
+        """`reply` for a type with no schema."""
+        self._answer(HANDLED._replace(reply=(opaque_type(type_name), bytes(memoryview(body)))))
+
+    def _answer(self, outcome: Outcome) -> None:
+        if not self._source.to_responder:
+            raise InvalidError("only a consumer that was opened with respond=True can reply")
+        self._settle(outcome)
+
     def _opened(self) -> _Envelope:
         envelope = self._envelope
         if isinstance(envelope, bytes):
-            envelope = self._envelope = _read(envelope) if envelope else ("", {}, {})
+            envelope = self._envelope = _read(envelope) if envelope else ("", {}, {}, False)
         return envelope
 
     def _settle(self, outcome: Outcome) -> None:
@@ -142,6 +167,7 @@ def _read(envelope: bytes) -> _Envelope:
             decode(parts.name),
             read_header(parts.header, parts.header_count),
             read_properties(parts.data, parts.data_count),
+            bool(parts.request),
         )
     finally:
         lib.ncs_envelope_close(opened)

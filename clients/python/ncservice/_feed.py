@@ -18,7 +18,7 @@ from ._errors import ClosedError, InvalidError, TimedOutError, UnreachableError
 from ._event import Event
 from ._handle import Busy, Handle
 from ._native import attempt, call, check, ffi, lib
-from ._outcome import HANDLED, Outcome, put_back, too_late
+from ._outcome import HANDLED, NOT_BEGUN, Outcome, put_back, too_late
 from ._values import time_left
 
 _Holder = threading.Thread | asyncio.Task[Any]
@@ -33,6 +33,12 @@ def _caller() -> _Holder:
 
 def _is_running(holder: _Holder) -> bool:
     return holder.is_alive() if isinstance(holder, threading.Thread) else not holder.done()
+
+
+def _look(poller: Any) -> None:
+    """Runs the callbacks that are due. The descriptor is then readable only for an event."""
+    status = attempt(lib.ncs_poller_wait, poller, 0, ffi.NULL)
+    check(0 if status == lib.NCS_TIMEOUT else status)
 
 
 class Feed:
@@ -134,14 +140,14 @@ class Feed:
             slice_ms = min(2 * slice_ms, 5000)
 
     def _sweep(self) -> None:
+        """It takes no bundle, as a request that has been taken never comes again."""
         if not self._receiving and self._lock.acquire(blocking=False):
             try:
-                if self._held is None:
-                    with contextlib.suppress(TimedOutError):
-                        self._bundles.take(0)
-            finally:
-                if self._held is None:
+                if self._held is None and not self._receiving:
                     self._bundles.finish()
+                    with self._poller() as poller:
+                        _look(poller)
+            finally:
                 self._lock.release()
 
     def before_drain(self) -> None:
@@ -218,7 +224,13 @@ class Feed:
         message, event, _ = following
         if not self._explicit:
             self._put_in_hand(event, loop)
-        elif not self._bundles.hold_event(event):
+            if self._bundles.responds and not self._bundles.begin():
+                self._let_go(NOT_BEGUN)
+                return None
+        elif not (hold := self._bundles.hold_event(event)):
+            return None
+        elif self._bundles.responds and not hold.begin():
+            hold.settle(NOT_BEGUN)
             return None
         return message, event
 
@@ -230,6 +242,9 @@ class Feed:
         if not gathering.is_complete(limits, idle):
             return None
         batch = gathering.batch()
+        if self._bundles.responds and not batch._begin():
+            batch._settle(NOT_BEGUN)
+            return None
         if not self._explicit:
             self._put_in_hand(batch, loop)
         return batch
@@ -304,9 +319,7 @@ class Feed:
     async def _await_news(self, timeout_ms: int) -> None:
         loop, readable = asyncio.get_running_loop(), asyncio.Event()
         with self._poller() as poller, contextlib.ExitStack() as undo:
-            # This looks once more, and leaves the descriptor unreadable if nothing is there.
-            status = attempt(lib.ncs_poller_wait, poller, 0, ffi.NULL)
-            check(0 if status == lib.NCS_TIMEOUT else status)
+            _look(poller)
             if self._handle.closed:
                 return
             loop.add_reader(lib.ncs_poller_fd(poller), readable.set)

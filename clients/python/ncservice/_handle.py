@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import inspect
 import itertools
 import logging
 import multiprocessing
@@ -58,6 +59,7 @@ class Handle:
         self.title = title
         self.logger = logger
         self.parent = parent
+        self.channel = ""  # what a supplier or a consumer was opened on
         self.owner: object = None  # the Client, which is not to be collected while this is open
         self.callbacks: dict[str, Callable[..., object]] = {}
         self.before_close: Callable[[bool, bool], Busy | None] | None = None
@@ -84,6 +86,8 @@ class Handle:
             return ffi.NULL
         if not callable(function):
             raise TypeError(f"{name} must be callable, not {type(function).__name__}")
+        if inspect.iscoroutinefunction(function):
+            raise TypeError(f"{name} is never awaited, so it cannot be an `async def`")
         self.callbacks[name] = function
         return relay
 

@@ -1,21 +1,44 @@
-"""What a program says of an event: that it is handled, to be tried again, or rejected."""
+"""What a program says of an event: handled, answered, to be tried again, or rejected."""
 
-from typing import NamedTuple
+import logging
+from typing import Any, NamedTuple
+
+from google.protobuf.message import Message
 
 from ._errors import InvalidError
-from ._native import lib
+from ._native import last_error, lib
+from ._types import encode, type_of
 from ._values import Duration, milliseconds
 
 
 class Outcome(NamedTuple):
-    """The last arguments of ncs_bundle_finish_with and ncs_bundle_settle."""
+    """The last arguments of ncs_bundle_finish_with and ncs_bundle_settle, and a reply."""
 
     kind: int
     reason: bytes = b""
     delay_ms: int = 0
+    reply: tuple[Any, bytes] | None = None
+    """Its ncs_type and its body."""
+
+    def prepare(self, bundle: Any, logger: logging.Logger) -> tuple[int, bytes, int]:
+        """Gives the bundle the reply, if there is one, and returns those arguments."""
+        if self.reply and lib.ncs_bundle_reply(bundle, *self.reply, len(self.reply[1])):
+            logger.error("a request is answered with an error: %s", last_error())
+        return self[:3]
 
 
 HANDLED = Outcome(lib.NCS_OUTCOME_HANDLED)
+# For a request that ncs_bundle_begin has refused, which libncs then tells as not begun.
+NOT_BEGUN = Outcome(lib.NCS_OUTCOME_REJECT)
+
+
+def reply_with(message: object) -> Outcome:
+    if not isinstance(message, Message):
+        raise TypeError(
+            f"a reply must be a protobuf message, not {type(message).__name__}; "
+            "event.reply_bytes takes a type with no schema"
+        )
+    return HANDLED._replace(reply=(type_of(type(message)), encode(message)))
 
 
 def failure(kind: int, reason: object, delay: Duration | None = None) -> Outcome:

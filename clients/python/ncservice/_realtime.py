@@ -13,11 +13,10 @@ from ._supplier import (
     Header,
     QueuedCallback,
     callback_options,
-    encode,
     opaque,
     send,
 )
-from ._types import name_of, type_of
+from ._types import encode, name_of, type_of
 from ._values import (
     Duration,
     Struct,

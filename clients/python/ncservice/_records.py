@@ -1,6 +1,7 @@
 """The enumerations and plain records of the API."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum
 
 
@@ -75,6 +76,39 @@ class Loss:
     message: str
 
 
+class SupplierChange(Enum):
+    """What a consumer is told of a supplier."""
+
+    PRESENT = 1
+    JOINED = 2
+    CLOSED = 3
+    LOST = 4
+    SILENT = 5
+    RESUMED = 6
+
+
+@dataclass(frozen=True)
+class SupplierNotice:
+    """A change among a channel's suppliers.
+
+    `supplier`, `host`, `pid` and `id` are None if it is about no supplier. `id` tells two of one
+    name apart. `type` is that of a silence. `present` counts the suppliers that are there, and
+    `missed` those that came and went untold.
+    """
+
+    kind: SupplierChange
+    channel: str
+    supplier: str | None
+    host: str | None
+    pid: int | None
+    id: str | None
+    type: str | None
+    time: datetime
+    present: int
+    missed: int
+    message: str
+
+
 @dataclass(frozen=True)
 class SupplierStats:
     """published = accepted + refused + unknown + pending"""
@@ -100,6 +134,7 @@ class ConsumerStats:
     """`failed` counts the tries of events that ended in a retry or a reject.
 
     `handler_errors` counts the exceptions from handlers, other than `Retry` and `Reject`.
+    `superseded` counts the events that newer ones replaced, under `latest`.
     """
 
     handled: int
@@ -110,3 +145,4 @@ class ConsumerStats:
     skipped: int
     failed: int
     handler_errors: int
+    superseded: int

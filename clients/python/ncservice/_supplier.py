@@ -1,17 +1,17 @@
-"""Publishing."""
+"""Publishing, and making requests."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from google.protobuf.message import EncodeError, Message
+from google.protobuf.message import Message
 
 from ._buffer import borrow, publish_borrowed
 from ._client import Attachment, Client, StateCallback, relay_state
-from ._errors import InvalidError
 from ._handle import Handle, handle_of
 from ._native import call, callback, check, decode, ffi, in_thread, lib, prepare_thread, this_thread
 from ._records import Fate, SupplierStats
-from ._types import type_of
+from ._request import Request
+from ._types import encode, opaque_type, type_of
 from ._values import (
     Duration,
     HeaderValue,
@@ -70,13 +70,6 @@ def callback_options(
     }
 
 
-def encode(message: Message) -> bytes:
-    try:
-        return message.SerializeToString()
-    except EncodeError as cause:
-        raise InvalidError(str(cause)) from None
-
-
 def _new_options() -> tuple[Any, Any]:
     number = ffi.new("uint64_t *")
     return Struct("ncs_publish_options", number=number).pointer, number
@@ -124,15 +117,9 @@ def send(
     return result
 
 
-def _opaque_type(type_name: str) -> Any:
-    if not isinstance(type_name, str):
-        raise TypeError(f"the type name must be a str, not {type(type_name).__name__}")
-    return type_of(type_name)
-
-
 def opaque(type_name: str, body: "Buffer") -> tuple[Any, Any]:
     """The type, and the body as libncs takes it."""
-    kind = _opaque_type(type_name)
+    kind = opaque_type(type_name)
     if type(body) is bytes:
         return kind, body
     view = memoryview(body)
@@ -224,7 +211,7 @@ class Supplier(Attachment):
 
         Consumers read those very bytes, so do not write to them afterwards.
         """
-        kind, view = _opaque_type(type_name), memoryview(filled)
+        kind, view = opaque_type(type_name), memoryview(filled)
         return send(publish_borrowed, self._handle, kind, view, domain, name, header, data)
 
     @property
@@ -267,6 +254,91 @@ class Supplier(Attachment):
         if sizes:
             run = (kind, joined, sizes, len(sizes), options, ffi.new("size_t *"))
             call(lib.ncs_publish_many, self._handle.pointer, *run)
+
+    def request(
+        self,
+        message: Message,
+        reply_class: type[Message] | None = None,
+        *,
+        timeout: Duration | None = None,
+        domain: str | None = None,
+        name: str | None = None,
+        header: Header | None = None,
+        data: Data | None = None,
+    ) -> Any:
+        """Has one responder handle the message, and returns the reply.
+
+        That is a `reply_class`, if one is given. Otherwise it is decoded with its own schema, and
+        is bytes if it has none, or None if it is empty.
+
+        Raises RequestFailedError, NotBegunError or MaybeBegunError. Ctrl-C does not withdraw the
+        request: if it may have been begun, the KeyboardInterrupt's cause is a MaybeBegunError.
+        """
+        content = type_of(type(message)), encode(message)
+        return self._request(content, reply_class, timeout, domain, name, header, data).wait()
+
+    async def request_async(
+        self,
+        message: Message,
+        reply_class: type[Message] | None = None,
+        *,
+        timeout: Duration | None = None,
+        domain: str | None = None,
+        name: str | None = None,
+        header: Header | None = None,
+        data: Data | None = None,
+    ) -> Any:
+        """`request` that awaits the reply, on no thread. Like `publish`, it blocks for a new type.
+
+        Cancelling it does not withdraw the request, which may still be begun until its timeout.
+        """
+        content = type_of(type(message)), encode(message)
+        request = self._request(content, reply_class, timeout, domain, name, header, data)
+        return await request.wait_async()
+
+    def request_bytes(
+        self,
+        type_name: str,
+        body: "Buffer" = b"",
+        reply_class: type[Message] | None = None,
+        *,
+        timeout: Duration | None = None,
+        domain: str | None = None,
+        name: str | None = None,
+        header: Header | None = None,
+        data: Data | None = None,
+    ) -> Any:
+        """`request` for a type with no schema."""
+        content = opaque(type_name, body)
+        return self._request(content, reply_class, timeout, domain, name, header, data).wait()
+
+    async def request_bytes_async(
+        self,
+        type_name: str,
+        body: "Buffer" = b"",
+        reply_class: type[Message] | None = None,
+        *,
+        timeout: Duration | None = None,
+        domain: str | None = None,
+        name: str | None = None,
+        header: Header | None = None,
+        data: Data | None = None,
+    ) -> Any:
+        """`request_async` for a type with no schema."""
+        content = opaque(type_name, body)
+        request = self._request(content, reply_class, timeout, domain, name, header, data)
+        return await request.wait_async()
+
+    def _request(
+        self,
+        content: tuple[Any, Any],
+        reply_class: type[Message] | None,
+        timeout: Duration | None,
+        *envelope: Any,
+    ) -> Request:
+        options = Struct("ncs_publish_options")
+        options.kept += _write_envelope(options.pointer, *envelope)
+        return Request(self._handle, *content, options, self._wait(timeout), reply_class)
 
     def flush(self, timeout: Duration | None = None) -> None:
         """Waits until all events so far are accepted. If time runs out they stay in the buffer."""

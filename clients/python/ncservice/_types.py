@@ -1,12 +1,13 @@
-"""libncs's types for Python's message classes."""
+"""libncs's types for Python's message classes, and the bodies of their messages."""
 
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
-from google.protobuf.message import Message
+from google.protobuf.message import EncodeError, Message
 
+from ._errors import InvalidError
 from ._native import call, ffi, lib
 from ._values import text
 
@@ -43,3 +44,16 @@ def _make_type(kind: type[Message] | str) -> Any:
 
 
 type_of: Callable[[Any], Any] = lru_cache(maxsize=4096)(_make_type)
+
+
+def opaque_type(type_name: str) -> Any:
+    if not isinstance(type_name, str):
+        raise TypeError(f"the type name must be a str, not {type(type_name).__name__}")
+    return type_of(type_name)
+
+
+def encode(message: Message) -> bytes:
+    try:
+        return message.SerializeToString()
+    except EncodeError as cause:
+        raise InvalidError(str(cause)) from None

@@ -52,6 +52,17 @@ def amount(what: str, value: int | None, bits: int = 63) -> int:
     return 0 if value is None else integer(what, value, 1, 2**bits - 1)
 
 
+def rate(what: str, value: float | None) -> float:
+    """A number of events a second in options, where libncs reads 0 as no limit."""
+    if value is None:
+        return 0
+    if not isinstance(value, Real):
+        raise TypeError(f"{what} must be a number, not {type(value).__name__}")
+    if not 0 < value < math.inf:
+        raise InvalidError(f"{what} must be above 0 and finite, not {value}")
+    return float(value)
+
+
 def choice(what: str, value: Enum | None, kind: type[Enum]) -> int:
     if value is None:
         return 0
@@ -112,7 +123,7 @@ class Struct:
     """A struct that carries its size, together with the memory that its members point to."""
 
     def __init__(self, struct: str, /, **members: object) -> None:
-        self._kept = members
+        self.kept: list[object] = [members]
         self.pointer = ffi.new(f"{struct} *", {"size": ffi.sizeof(struct), **members})
 
 
