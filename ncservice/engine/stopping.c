@@ -74,6 +74,7 @@ void stopping_stop(stopping *self) {
     runtime *service = self->directory->service;
     if (!service->stopping) {
         service->stopping = true;
+        store_writer_insist(&self->directory->backlogs.durable);
         spill_all(&self->directory->backlogs);
         TABLE_EACH (home, &self->directory->channels, channel, in_directory)
             EACH_SUBSCRIBER(each, home) if (home->backlog.keeps_events) mark_sent(each);
@@ -113,6 +114,8 @@ uint64_t stopping_save(stopping *self) {
         store_writer_erase(&all->backlogs.scratch, backlog_key(events, STORAGE_ANY, 0), 0);
     }
     spill_all(&all->backlogs);
+    store_writer_insist(&all->backlogs.durable);
+    store_writer_insist(&all->backlogs.scratch);
     return all->service->first_session;
 }
 

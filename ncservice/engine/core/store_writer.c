@@ -106,6 +106,10 @@ uint64_t store_writer_hurry(store_writer *self) {
     return self->started + 1;
 }
 
+void store_writer_insist(store_writer *self) {
+    self->urgent = self->insists = self->storage != NULL;
+}
+
 void store_writer_mark(store_writer *self, store_client *changed, bool urgent) {
     list_append(&self->marked, &changed->in_marked);
     self->urgent |= urgent;
@@ -142,9 +146,10 @@ void store_writer_add_batch(store_writer *self, size_t bytes) {
 
 void store_writer_run(store_writer *self) {
     if (self->freeing && !self->urgent && !self->writing) write_soon(self);
-    if (!self->urgent || self->writing || (self->trouble.status && timer_is_set(&self->delay)))
-        return;
-    self->urgent = false;
+    bool must_pause = self->trouble.status && timer_is_set(&self->delay) && !self->insists;
+    if (!self->urgent || self->writing || must_pause) return;
+    self->partial &= !self->insists;
+    self->urgent = self->insists = false;
     timer_cancel(&self->service->timers, &self->delay);
     /* Suppliers can now fill the write after this one. */
     self->service->memory.room_was_made |= self->storage->write_bytes && self->waiting_batches;

@@ -38,7 +38,8 @@ typedef struct store_writer {
     buffer erasures; /* changes that belong to no client */
     size_t waiting_batches, waiting_bytes;
     bool urgent;
-    timer delay; /* before a write that nobody waits for, or after a failure */
+    bool insists; /* see store_writer_insist */
+    timer delay;  /* before a write that nobody waits for, or after a failure */
 
     /* The write under way. */
     bool writing;
@@ -81,6 +82,9 @@ static inline bool store_writer_is_done(const store_writer *self) {
 
 /* Makes the next write urgent, and returns its number. It will hold all that is marked now. */
 uint64_t store_writer_hurry(store_writer *self);
+/* Makes the next write whole and immediate even if the last has failed. A stop has no time for the
+ * usual retries, and the storage may have room again. */
+void store_writer_insist(store_writer *self);
 /* Sends a response once that write has succeeded, and after any that were deferred before. */
 void store_writer_defer_reply(store_writer *self, uint64_t write, connection *to,
                               const Ncs__Response *response);

@@ -100,8 +100,6 @@ static void restart(void) {
     rig_durable()->failing = rig_scratch()->failing = 0;
     bool slow[] = {rig_durable()->slow, rig_scratch()->slow};
     rig_durable()->slow = rig_scratch()->slow = false;
-    rig_wait(300); /* for a failed write to be made good */
-    history_check(&run.past);
     assert_true(rig_restart());
     history_restart(&run.past);
     rig_durable()->slow = slow[0];
