@@ -85,11 +85,15 @@ void stopping_stop(stopping *self) {
     if (self->has_saved) store_writer_hurry(&self->directory->backlogs.scratch);
 }
 
+/* Held events are for consumers that have yet to return from a crash, and so are no members. */
+static bool has_something_to_save(const channel *home) {
+    return home->backlog.keeps_members || home->counts[KIND_CONSUMER] ||
+           table_count(&home->last.by_key) || (home->held && home->held->pending);
+}
+
 static bool save_channel(channel *home) {
     backlog *events = &home->backlog;
-
-    if (!events->keeps_members && !home->counts[KIND_CONSUMER] && !table_count(&home->last.by_key))
-        return false;
+    if (!has_something_to_save(home)) return false;
     home->only_saved = !events->keeps_members;
     events->keeps_members = events->is_saving = true;
     EACH_SUBSCRIBER(each, home) {
