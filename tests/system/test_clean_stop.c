@@ -157,7 +157,10 @@ static void a_crash_leaves_no_backlog_file_to_open(site *s) {
 static recorder *collect_after(site *s, const char *yaml, void (*restart)(site *s)) {
     ncs_client *client = fridge_start(s, yaml);
     fridge_enrol(s, client, "logger");
-    send_samples(open_supplier(client, "fridge", NULL, NULL), 1, 50000);
+    ncs_supplier *supplier = open_supplier(client, "fridge", NULL, NULL);
+    /* These three then leave together. One that shared a long batch might wait for a write. */
+    send_samples(supplier, 1, 3);
+    send_samples(supplier, 4, 50000);
     ncs_client_options options = {.size = sizeof options, .no_reconnect = true};
     tries *t = tries_new(s, 0, 0);
     recorder_hold(t->handled);
