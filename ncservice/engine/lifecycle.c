@@ -69,6 +69,8 @@ static void on_grace_over(timer *fired) {
     channel *home = OWNER_OF(fired, channel, grace);
     if (runtime_extend_grace(home->service, fired)) return;
     end_grace(home);
+    home->backlog.in_grace = false;
+    if (home->backlog.vanished_count) backlog_sweep_soon(&home->backlog);
     LIST_EACH (each, &home->by_kind[KIND_CONSUMER], consumer, base.member.in_channel)
         if (each->base.doubts.unheard_from) returning_give_up(each);
     length_limit_enforce(&home->backlog);
@@ -77,7 +79,7 @@ static void on_grace_over(timer *fired) {
 void lifecycle_begin_grace(channel *home) {
     runtime *service = home->service;
     if (home->had_grace) return;
-    home->had_grace = true;
+    home->had_grace = home->backlog.in_grace = true;
     runtime_set_timer(service, &home->grace, service->options.grace);
     if (home->backlog.keeps_events || home->was_kept || !service->options.grace) return;
     /* Without the memory, returning consumers are still told that there may be a gap. */

@@ -150,6 +150,8 @@ static ncs_status restore_source_progress(recovery *self, uint64_t id,
         return NCS_NO_MEMORY;
     from->accepted = from->taken = record->accepted;
     from->settled = record->settled;
+    /* Otherwise a run may have taken events since the record was written; see forget_saved. */
+    if (self->kept_events || events->service->options.etcd_budget) from->resent = record->resent;
     from->end = MIN(record->end, events->position);
     from->finished = record->finished;
     format_1_restore_offers(from, record);

@@ -70,14 +70,23 @@ static void mark_sent(subscriber *reader) {
     if (has_program(reader)) queue_mark_changed(&reader->queue);
 }
 
+/* A supplier resends all that it has had no answer to. With its record, the next start knows which
+ * of those events were accepted, and that nobody has handled the others. */
+static void remember_suppliers(backlog *events) {
+    TABLE_EACH (each, &events->sources, source, in_table)
+        if (each->has_supplier) source_remember(each);
+}
+
 void stopping_stop(stopping *self) {
     runtime *service = self->directory->service;
     if (!service->stopping) {
         service->stopping = true;
         store_writer_insist(&self->directory->backlogs.durable);
         spill_all(&self->directory->backlogs);
-        TABLE_EACH (home, &self->directory->channels, channel, in_directory)
+        TABLE_EACH (home, &self->directory->channels, channel, in_directory) {
             EACH_SUBSCRIBER(each, home) if (home->backlog.keeps_events) mark_sent(each);
+            remember_suppliers(&home->backlog);
+        }
     }
     LIST_EACH (each, &service->connections, connection, in_runtime)
         TABLE_EACH (one, &each->members, member, by_handle) member_flush(one);

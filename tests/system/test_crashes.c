@@ -253,8 +253,6 @@ static void stop_the_service(site *s, bool priorities) {
     assert_ok(start_counting(open_client(s), NULL, plain, &plain_consumer));
     fridge_enrol(s, open_client(s), "absent");
     start_traffic(&run);
-    /* A service with no record of a supplier rightly marks what that says it has sent before. */
-    for (int i = 0; i < SOURCES; i++) WAIT_UNTIL(supplier_stats(suppliers[i]).accepted > 0);
     for (unsigned round = 0; round < run.rounds / 2; round++) {
         await_moment(&run, plain);
         assert_int_equal(process_stop(s->service), 0);

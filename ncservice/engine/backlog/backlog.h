@@ -79,6 +79,7 @@ struct backlog {
     heap vanished;
     size_t vanished_count;
     list ended_sources, ended_in_write;
+    bool in_grace;         /* suppliers are returning from a restart */
     uint64_t resent_until; /* no entry from this position on is `resent` */
 
     /* For type_version.c. */

@@ -47,6 +47,7 @@ ncs_status source_open(backlog *home, const identity *who, const char *name, uin
                          .identity = *who,
                          .name = strdup(name),
                          .finished = true,
+                         .resent = RESENT_UNKNOWN,
                          .revision = 1};
         if (!self->name ||
             !table_add(&home->sources, &self->in_table, self, &self->identity, sizeof *who) ||
@@ -146,11 +147,13 @@ void source_keep_for_old_rows(source *self) {
     set_kept(self, self->remembered, true);
 }
 
-/* A best-effort channel remembers a supplier only while its events may still be read. */
+/* A best-effort channel remembers a supplier only while that is there or may return from a restart,
+ * or while its events may still be read. */
 void sources_sweep(backlog *home, uint64_t first_needed) {
     TABLE_EACH (each, &home->sources, source, in_table) {
         if (each->entries || each->end > first_needed) continue;
-        bool remembered = each->remembered && home->keeps_events;
+        bool remembered =
+            each->remembered && (home->keeps_events || each->has_supplier || home->in_grace);
         if (remembered != each->remembered || each->named_by_rows)
             set_kept(each, remembered, false);
     }
@@ -298,6 +301,7 @@ void sources_collect(backlog *home, buffer *changes, bool partial) {
         record.name = each->name;
         record.accepted = partial ? each->accepted : each->taken;
         record.settled = each->settled;
+        record.resent = each->resent;
         record.end = each->end;
         record.finished = !each->remembered;
         changes_put(changes, (storage_key){home->id, STORAGE_SOURCE, each->id, PART_PROGRESS},

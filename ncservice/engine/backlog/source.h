@@ -19,6 +19,8 @@ typedef struct offer {
     bool published;        /* its supplier has published events under it */
 } offer;
 
+#define RESENT_UNKNOWN UINT64_MAX
+
 typedef struct source {
     table_node in_table, by_id;
     backlog *backlog;
@@ -38,13 +40,13 @@ typedef struct source {
      * to disk; and the last that the supplier will never resend. */
     uint64_t accepted, taken, settled;
     /* Its events up to this one were resent, and may have been handled through a service that has
-     * no record of it. */
+     * no record of it. It is RESENT_UNKNOWN until the supplier or a record says. */
     uint64_t resent;
     uint64_t end; /* none of its supplier's events lies at or after this position */
 
     /* While either holds, the source has a reference to itself, and on a persistent channel a
      * record. */
-    bool remembered;    /* it has had rows, and is not finished */
+    bool remembered;    /* it has had rows or was there at a clean stop, and is not finished */
     bool named_by_rows; /* of format 1, which have only its id */
     heap_node in_vanished;
     list in_changed, in_ended;

@@ -367,9 +367,7 @@ static ncs_status attach(member *base, const Ncs__Request *request) {
             status = add_refusal(&attached, state->offers[i]->id, status);
     }
     if (!status) {
-        if (request->attach->session != base->session && !self->source->taken)
-            self->source->resent = state->sent;
-
+        if (self->source->resent == RESENT_UNKNOWN) self->source->resent = state->sent;
         self->source->settled = MAX(self->source->settled, state->settled);
         self->last_sequence = self->source->accepted;
         raise_credit(self, SUPPLIER_ALLOWANCE);

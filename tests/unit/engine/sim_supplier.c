@@ -90,6 +90,7 @@ static void send_batches(sim_supplier *self) {
         }
         self->spent += frame->size;
         self->sent += count;
+        self->ever_sent = MAX(self->ever_sent, self->sent);
         peer_send(&self->peer, frame);
     }
 }
@@ -148,6 +149,7 @@ ncs_status attach_supplier(sim_supplier *self) {
     state.offers = all;
     state.n_offers = SIM_TYPES;
     state.settled = self->accepted;
+    state.sent = self->ever_sent;
     Ncs__Attach attach = NCS__ATTACH__INIT;
     attach.role_case = NCS__ATTACH__ROLE_SUPPLIER;
     attach.supplier = &state;

@@ -25,6 +25,7 @@ typedef struct sim_supplier {
     peer peer;
     buffer events;                      /* all that it published */
     uint64_t published, sent, accepted; /* sequence numbers */
+    uint64_t ever_sent;                 /* the highest, on any connection */
     uint64_t spent, credit, demanded;   /* bytes */
     bool delayed_ack;                   /* marks its next batches so */
     char waiting[ERROR_SIZE];           /* why it is held back */
