@@ -64,7 +64,7 @@ static void mark_sent(subscriber *reader) {
     LIST_EACH (each, &reader->queue.claims, claim, in_queue) {
         each->redelivered |= each->state == CLAIM_TAKEN && each->entry;
         if (!each->redelivered) continue;
-        amend_share(&reader->queue, each->entry);
+        amend_marks(&reader->queue, each->entry);
         queue_mark_changed(&reader->queue);
     }
     if (has_program(reader)) queue_mark_changed(&reader->queue);

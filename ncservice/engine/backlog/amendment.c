@@ -69,6 +69,10 @@ void amend_share(queue *owner, entry *batch) {
     if (may_have_row(batch)) amend(owner, batch->position, entry_end(batch), batch);
 }
 
+void amend_marks(queue *owner, entry *batch) {
+    amend(owner, batch->position, entry_end(batch), batch);
+}
+
 void amend_emptied_share(queue *owner, entry *batch) {
     if (may_have_row(batch)) amend(owner, batch->position, entry_end(batch), NULL);
 }

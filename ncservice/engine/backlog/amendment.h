@@ -10,6 +10,8 @@
 
 /* Events of the batch have left the queue out of turn: some, or the last that it was owed. */
 void amend_share(queue *owner, entry *batch);
+/* Some are marked as redelivered. A row does not say that, even one that is still to be written. */
+void amend_marks(queue *owner, entry *batch);
 void amend_emptied_share(queue *owner, entry *batch);
 /* The queue has counted its whole share of the batch at that position as damaged. */
 void amend_lost_share(queue *owner, uint64_t position);

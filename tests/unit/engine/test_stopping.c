@@ -45,6 +45,23 @@ static void a_backlog_is_kept_though_a_write_has_just_failed(void **state) {
     }
 }
 
+static void what_was_sent_is_marked_though_a_write_has_just_failed(void **state) {
+    (void)state;
+    sim_supplier *antenna = start(MEMORY, "ConnectionReliability: Persistent");
+    sim_consumer *first = join("first", .durable = "log", .suspended = true);
+    rig_scratch()->failing = NEXT_JOB;
+    for (int i = 0; i < 4; i++) publish(antenna, {.padding = 2000});
+    assert_int_equal(rig_scratch()->failing, 0);
+    set_suspended(first, false);
+    expect_drained(first, "1-4");
+    publish_plain(antenna, 2);
+    expect_sent(first, "5 6");
+    assert_true(rig_restart());
+    sim_consumer *second = join("second", .durable = "log");
+    expect_drained(second, "5 6");
+    assert_int_equal(count_marked(second), 2);
+}
+
 static void a_place_is_stored_though_a_write_has_just_failed(void **state) {
     (void)state;
     sim_supplier *antenna = start(0, PERSISTENT);
@@ -161,6 +178,7 @@ static void events_from_before_a_crash_are_marked_after_a_clean_stop_too(void **
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_backlog_is_kept_though_a_write_has_just_failed),
+        RIG_TEST(what_was_sent_is_marked_though_a_write_has_just_failed),
         RIG_TEST(a_place_is_stored_though_a_write_has_just_failed),
         RIG_TEST(events_that_are_held_after_a_crash_outlast_clean_stops),
         RIG_TEST(only_the_part_of_a_window_that_was_sent_is_marked),
