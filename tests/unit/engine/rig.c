@@ -291,7 +291,8 @@ void rig_run(void) {
         assert_false(rig.wire.failed);
         busy = rig.next_call <= rig.now.steady;
         if (busy && was_due && !rig.wire.size) fail_msg("the engine would keep its host spinning");
-        was_due = busy;
+        /* Clients may answer these messages, and new work may rightly be due at once. */
+        was_due = busy && !rig.wire.size;
         for (message sent; next_message(&sent); busy = true) {
             hand_over(&sent);
             blob_release(sent.head);
