@@ -23,6 +23,10 @@ static int first_of(const model *self, model_policy rule, bool discarding, int o
     return a < b ? one : other;
 }
 
+bool model_sends_before(const model *self, int one, int other) {
+    return first_of(self, self->settings.order, false, one, other) == one;
+}
+
 static int tighter(int one, int other) {
     return !one || (other && other < one) ? other : one;
 }

@@ -69,6 +69,9 @@ void model_publish(model *self, const sim_event *events, int count);
 void model_wait(model *self, int64_t milliseconds);
 void model_reload(model *self, model_settings values);
 
+/* Whether the order policy sends the first of two accepted events before the second. */
+bool model_sends_before(const model *self, int one, int other);
+
 /* Returns how many events it takes, summed over the consumers. */
 int model_purge(model *self);
 
