@@ -109,6 +109,24 @@ static void only_the_part_of_a_window_that_was_sent_is_marked(void **state) {
     assert_int_equal(count_marked(third), 2);
 }
 
+static void an_event_that_is_sent_again_as_purged_never_counts_as_handled(void **state) {
+    (void)state;
+    sim_supplier *antenna = start(0, BEST_EFFORT);
+    sim_consumer *gui = join_plain("gui");
+    publish_plain(antenna, 1);
+    rig_purge();
+    assert_true(rig_restart());
+    come_back(gui);
+    assert_true(arrival_at(gui, 0)->header.flags & DELIVERY_PURGED);
+    peer_drop(&gui->peer);
+    assert_int_equal(attach_supplier(antenna), NCS_OK);
+    publish_plain(antenna, 2);
+    rig_wait(RIG_GRACE);
+    come_back(gui);
+    expect_channel("delivered", 0);
+    expect_channel("discarded", 3);
+}
+
 /* What suppliers resend */
 
 static void publish_into_the_void(sim_supplier *from, size_t count) {
@@ -182,6 +200,7 @@ int main(void) {
         RIG_TEST(a_place_is_stored_though_a_write_has_just_failed),
         RIG_TEST(events_that_are_held_after_a_crash_outlast_clean_stops),
         RIG_TEST(only_the_part_of_a_window_that_was_sent_is_marked),
+        RIG_TEST(an_event_that_is_sent_again_as_purged_never_counts_as_handled),
         RIG_TEST(events_whose_answer_was_lost_are_not_accepted_again),
         RIG_TEST(events_that_were_not_accepted_are_not_marked),
         RIG_TEST(events_from_before_a_crash_are_marked_after_a_clean_stop_too),

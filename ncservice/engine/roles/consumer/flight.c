@@ -200,6 +200,10 @@ claim *flight_take(flight *self, uint64_t *quota, span *spans, size_t *count) {
         last->number = self->sent;
         self->sent += last->events.count;
         self->count += last->events.count;
+        /* Its delivery says that it is purged. */
+        if (claim_position(last) < supply->purged_until &&
+            last->number == MAX(self->settled, self->purge_told))
+            self->purge_told = self->sent;
         *quota -= last->events.count;
         spans[(*count)++] = last->events;
         next = queue_next(supply);
@@ -370,5 +374,5 @@ void flight_note_purge(flight *self) {
 }
 
 void flight_note_purge_told(flight *self) {
-    self->purge_told = self->purge_through;
+    self->purge_told = MAX(self->purge_told, self->purge_through);
 }
