@@ -64,19 +64,29 @@ static void mark_sent(subscriber *reader) {
     LIST_EACH (each, &reader->queue.claims, claim, in_queue) {
         each->redelivered |= each->state == CLAIM_TAKEN && each->entry;
         if (!each->redelivered) continue;
-        amend_share(&reader->queue, each->entry);
+        amend_marks(&reader->queue, each->entry);
         queue_mark_changed(&reader->queue);
     }
     if (has_program(reader)) queue_mark_changed(&reader->queue);
+}
+
+/* A supplier resends all that it has had no answer to. With its record, the next start knows which
+ * of those events were accepted, and that nobody has handled the others. */
+static void remember_suppliers(backlog *events) {
+    TABLE_EACH (each, &events->sources, source, in_table)
+        if (each->has_supplier) source_remember(each);
 }
 
 void stopping_stop(stopping *self) {
     runtime *service = self->directory->service;
     if (!service->stopping) {
         service->stopping = true;
+        store_writer_insist(&self->directory->backlogs.durable);
         spill_all(&self->directory->backlogs);
-        TABLE_EACH (home, &self->directory->channels, channel, in_directory)
+        TABLE_EACH (home, &self->directory->channels, channel, in_directory) {
             EACH_SUBSCRIBER(each, home) if (home->backlog.keeps_events) mark_sent(each);
+            remember_suppliers(&home->backlog);
+        }
     }
     LIST_EACH (each, &service->connections, connection, in_runtime)
         TABLE_EACH (one, &each->members, member, by_handle) member_flush(one);
@@ -84,11 +94,15 @@ void stopping_stop(stopping *self) {
     if (self->has_saved) store_writer_hurry(&self->directory->backlogs.scratch);
 }
 
+/* Held events are for consumers that have yet to return from a crash, and so are no members. */
+static bool has_something_to_save(const channel *home) {
+    return home->backlog.keeps_members || home->counts[KIND_CONSUMER] ||
+           table_count(&home->last.by_key) || (home->held && home->held->pending);
+}
+
 static bool save_channel(channel *home) {
     backlog *events = &home->backlog;
-
-    if (!events->keeps_members && !home->counts[KIND_CONSUMER] && !table_count(&home->last.by_key))
-        return false;
+    if (!has_something_to_save(home)) return false;
     home->only_saved = !events->keeps_members;
     events->keeps_members = events->is_saving = true;
     EACH_SUBSCRIBER(each, home) {
@@ -113,6 +127,8 @@ uint64_t stopping_save(stopping *self) {
         store_writer_erase(&all->backlogs.scratch, backlog_key(events, STORAGE_ANY, 0), 0);
     }
     spill_all(&all->backlogs);
+    store_writer_insist(&all->backlogs.durable);
+    store_writer_insist(&all->backlogs.scratch);
     return all->service->first_session;
 }
 
