@@ -180,12 +180,16 @@ static void reopen_if_expected(void *user, const char *channel) {
     engine_reopen_if_expected(((service *)user)->engine, channel);
 }
 
-/* With etcd there is no list of earlier channels, so those that have a file stand in. */
+/* With etcd there is no list of earlier channels, so those that have a file stand in. A persistent
+ * one needs no such guess, as it has been restored if it existed. */
 static void reopen_expected_channels(service *self) {
     const cdb *tree = self->host->tree;
     if (self->known) known_channels_each(self->known, reopen_if_expected, self);
-    for (size_t i = 0; self->election && i < cdb_channel_count(tree); i++)
-        reopen_if_expected(self, cdb_channel_name(tree, i));
+    for (size_t i = 0; self->election && i < cdb_channel_count(tree); i++) {
+        const char *name = cdb_channel_name(tree, i);
+        if (cdb_settings(tree, name)->connection_reliability != RELIABILITY_PERSISTENT)
+            reopen_if_expected(self, name);
+    }
 }
 
 static ncs_status start_engine(service *self, const engine_options *options) {

@@ -21,10 +21,11 @@ static ncs_status check_latest(ncs_consumer_options *chosen) {
         return fail(NCS_INVALID, "`max_rate` is %g, and must be a number of events a second, or 0",
                     chosen->max_rate);
     chosen->latest = chosen->latest || chosen->max_rate > 0;
-    const char *clash = chosen->group   ? "a worker, as its group gets every job"
-                        : chosen->watch ? "a watcher, as it is owed nothing"
-                        : chosen->after ? "`after`, as newest values come out of order"
-                                        : NULL;
+    const char *clash = chosen->group     ? "a worker, as its group gets every job"
+                        : chosen->respond ? "a responder, as every request needs an answer"
+                        : chosen->watch   ? "a watcher, as it is owed nothing"
+                        : chosen->after   ? "`after`, as newest values come out of order"
+                                          : NULL;
     if (!chosen->latest || !clash) return NCS_OK;
     return fail(NCS_INVALID, "`latest` and `max_rate` do not go with %s", clash);
 }
@@ -63,9 +64,10 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
                            chosen.after || chosen.max_deliveries || chosen.max_events))
         return fail(NCS_INVALID, "a responder takes none of `durable`, `group`, `watch`, `from`, "
                                  "`after`, `max_deliveries` and `max_events`");
-    if (chosen.on_supplier && (chosen.group || chosen.watch))
-        return fail(NCS_INVALID, "a worker or a watcher takes no `on_supplier`; open a consumer "
-                                 "with no subscription beside it");
+    if (chosen.on_supplier && (chosen.group || chosen.watch || chosen.respond))
+        return fail(NCS_INVALID,
+                    "%s takes no `on_supplier`; open a consumer with no subscription beside it",
+                    chosen.respond ? "a responder" : "a worker or a watcher");
     if ((unsigned)chosen.acknowledgement > NCS_ACK_EXPLICIT)
         return fail(NCS_INVALID, "%d is no ncs_acknowledgement", (int)chosen.acknowledgement);
     client_enter(client);

@@ -2,6 +2,7 @@
 #include "ncservice/engine/attach.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "ncservice/engine/access.h"
 #include "ncservice/engine/channel/subscriber.h"
@@ -72,12 +73,21 @@ static ncs_status find_place(channel *home, const connection *client, const Ncs_
     return *place ? durable_hand_over(*place, &facts) : member_new(kind, home, &facts, place);
 }
 
+/* A pattern creates no channel. But after a restart it brings back one whose suppliers it was
+ * watching, as those may never return. */
+static bool may_create(const runtime *service, const Ncs__Attach *attach, const role *kind) {
+    if (!attach->matched) return kind != &watcher_role;
+    const Ncs__Roster *roster = kind == &consumer_role ? attach->consumer->roster : NULL;
+    return roster && roster->n_known && runtime_is_earlier_session(service, attach->session) &&
+           strcmp(cdb_service(service->tree, attach->channel), service->options.name) == 0;
+}
+
 static ncs_status enter(directory *all, const connection *client, const Ncs__Attach *attach,
                         const role *kind, channel **home) {
     ncs_status status = name_check_channel(attach->channel);
     if (!status) status = access_check_attach(client, attach, kind);
     if (status) return status;
-    if (kind == &watcher_role || attach->matched) return channel_find(all, attach->channel, home);
+    if (!may_create(all->service, attach, kind)) return channel_find(all, attach->channel, home);
     status = creation_open(all, client, attach, home);
     if (!status && runtime_is_earlier_session(all->service, attach->session))
         lifecycle_begin_grace(*home);

@@ -84,9 +84,11 @@ void engine_restored(engine *self, uint64_t used) {
 void engine_reopen_if_expected(engine *self, const char *name) {
     const runtime *service = &self->service;
     channel *home = NULL;
-    if (silence_is_configured(cdb_settings(service->tree, name)) &&
-        strcmp(cdb_service(service->tree, name), service->options.name) == 0 &&
-        lifecycle_open(&self->directory, name, &home))
+    if (strcmp(cdb_service(service->tree, name), service->options.name) != 0) return;
+    ncs_status status = cdb_prepare(service->tree, name);
+    if (!status && silence_is_configured(cdb_settings(service->tree, name)))
+        status = lifecycle_open(&self->directory, name, &home);
+    if (status)
         log_write(service->host.log, NCS_LOG_WARNING, "cannot watch channel \"%s\" for silence: %s",
                   name, ncs_last_error());
 }

@@ -27,8 +27,9 @@ typedef struct pattern {
     char *asked; /* the channels that it was opened on */
     uint32_t pid;
     key_text key;
-    bool released;  /* another key may take the durable name */
-    bool listening; /* it is ready, and connected or within the grace period */
+    bool released;        /* another key may take the durable name */
+    bool wants_suppliers; /* it has asked for notices of them */
+    bool listening;       /* it is ready, and connected or within the grace period */
 
     /* These are as in a member. */
     connection *connection;

@@ -114,6 +114,8 @@ static void ensure_place(const pattern *self, channel *home, int64_t ready_for) 
                   "is away: %s",
                   home->name, self->durable, self->channels, ncs_last_error());
     if (status) return;
+    if (self->listening && self->wants_suppliers)
+        supplier_notices_start_early(&consumer_of(place)->delivery.suppliers, subscriber_of(place));
     if (self->inherited && has_had_events(home)) {
         home->lost.gaps++;
         notices_add_gap(&consumer_of(place)->notices,

@@ -52,9 +52,20 @@ static ncs_status check_nothing_dropped(const pattern *self, const Ncs__Interest
     return NCS_OK;
 }
 
+/* As on one channel, the name keeps its choice. */
+static ncs_status check_same_latest(const pattern *self, const Ncs__Interest *sent) {
+    if (sent->latest == self->interest->latest) return NCS_OK;
+    return fail(
+        NCS_CONFLICT,
+        "durable consumer \"%s\" of \"%.200s\" takes %s, and that cannot change; open it %s "
+        "\"latest\" and \"max_rate\", use another durable name, or kick this one",
+        self->durable, self->channels, sent->latest ? "every event" : "only the newest values",
+        sent->latest ? "without" : "with one of");
+}
+
 static ncs_status take_interest(pattern *self, const Ncs__Interest *sent) {
-    ncs_status status = NCS_OK;
-    if (sent->ready && self->inherited && !sent->resubscribe)
+    ncs_status status = self->inherited ? check_same_latest(self, sent) : NCS_OK;
+    if (!status && sent->ready && self->inherited && !sent->resubscribe)
         status = check_nothing_dropped(self, sent);
     if (!status && sent->ready) status = pattern_set_interest(self, sent);
     if (status) return status;
@@ -80,7 +91,8 @@ static void serve_interest(pattern *self, const Ncs__Request *request) {
 static ncs_status check_attach(const directory *all, const Ncs__Attach *attach, identity *id) {
     const Ncs__ConsumerState *state = attach->consumer;
     if (attach->role_case != NCS__ATTACH__ROLE_CONSUMER || !state->interest || state->watch ||
-        *state->group || !identity_read(id, attach->identity.data, attach->identity.len))
+        state->respond || *state->group ||
+        !identity_read(id, attach->identity.data, attach->identity.len))
         return fail(NCS_INVALID, "only a plain or a durable consumer can take several channels");
     ncs_status status = channel_list_check(attach->channel);
     if (!status) status = name_check_label("client name", attach->name);
@@ -157,6 +169,7 @@ static ncs_status admit(directory *all, connection *client, const Ncs__Request *
     if (!is_same || self->inherited) status = pattern_set_program(self, &facts, attach->channel);
     if (!status) {
         self->attempt = attach->attempt;
+        self->wants_suppliers = attach->consumer->roster;
         pattern_connect(self, client, request->handle);
         status = take_interest(self, attach->consumer->interest);
     }

@@ -473,6 +473,7 @@ bool dispatch_begin(dispatch *self) {
     if (self->in_turn) return false;
     self->in_turn = true;
     self->thread = pthread_self();
+    if (self->parent) pace_note_batch(&self->acks->pace, self->parent->acks->pace.at_once);
     pace_note_asking(&self->acks->pace, acks_settled(self->acks));
     losses_report_failures(self->losses, self->stopping);
     inbox_item *first = NULL;

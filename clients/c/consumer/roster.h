@@ -21,6 +21,10 @@ typedef struct roster {
 
 void roster_free(roster *self);
 
+static inline bool roster_is_empty(const roster *self) {
+    return !table_count(&self->suppliers) && !table_count(&self->silences);
+}
+
 /* For an attach request, in one allocation to free(). NULL when out of memory. */
 Ncs__Roster *roster_for_attach(const roster *self);
 void roster_note_attached(roster *self, const Ncs__Attached *answer);

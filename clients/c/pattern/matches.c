@@ -66,6 +66,13 @@ static ncs_status note_missing(child *self) {
         return NCS_OK;
     }
     if (own->has_no_place && own->base.opened) return NCS_OK;
+    /* Only the service can tell that the suppliers which it knows are lost, so it asks for the
+     * channel back. */
+    if (own->base.session && !roster_is_empty(&own->roster)) {
+        self->is_there = true;
+        attach_if_there(&own->base);
+        return NCS_OK;
+    }
     ncs_status status = inbox_add(&own->inbox, INBOX_AFTER_GAP);
     if (status) return status;
     own->losses.unreported[NCS_LOSS_GAP]++;

@@ -225,10 +225,11 @@ static void stay(attachment *base) {
 ncs_status pattern_consumer_open(ncs_client *client, const char *channels,
                                  const ncs_consumer_options *options, stats_fn *stats_of,
                                  ncs_consumer **opened) {
-    const char *refused = options->after   ? "`after`, as each channel has its own positions"
-                          : options->group ? "`group`, as a group belongs to one channel"
-                          : options->watch ? "`watch`, as a watcher samples one channel"
-                                           : NULL;
+    const char *refused = options->after     ? "`after`, as each channel has its own positions"
+                          : options->group   ? "`group`, as a group belongs to one channel"
+                          : options->watch   ? "`watch`, as a watcher samples one channel"
+                          : options->respond ? "`respond`; open a responder on each channel"
+                                             : NULL;
     if (refused) return fail(NCS_INVALID, "a consumer of several channels takes no %s", refused);
     pattern_consumer *self = calloc(1, sizeof *self);
     if (!self) return fail_memory();

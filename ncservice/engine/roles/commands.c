@@ -170,20 +170,29 @@ void commands_reconsider(channel *home) {
 
 /* Suppliers */
 
+static bool find_mark(const event_record *event, field_record *field) {
+    for (const uint8_t *at = event->envelope; record_read(&at, event->body, field);)
+        if (field->number == ENVELOPE_COMMAND && field->kind == RECORD_BYTES) return true;
+    return false;
+}
+
+bool commands_is_request(const blob *frame, const batch_map *map) {
+    if (!map->has_envelopes || map->header.count != 1) return false;
+    event_record record = batch_record(frame, map, 0);
+    return find_mark(&record, &(field_record){0});
+}
+
 /* The deadline of a request that was made on the supplier's present connection. An event that is
  * resent has an earlier attempt, and so is never run. */
 static bool read_deadline(const event_record *event, uint64_t attempt, int64_t *deadline) {
     field_record field;
-    for (const uint8_t *at = event->envelope; record_read(&at, event->body, &field);) {
-        if (field.number != ENVELOPE_COMMAND || field.kind != RECORD_BYTES) continue;
-        Ncs__Command *mark = ncs__command__unpack(NULL, field.bits, field.data);
-        if (!mark) return false;
-        bool is_live = mark->attempt == attempt;
-        *deadline = mark->deadline;
-        ncs__command__free_unpacked(mark, NULL);
-        return is_live;
-    }
-    return false;
+    Ncs__Command *mark =
+        find_mark(event, &field) ? ncs__command__unpack(NULL, field.bits, field.data) : NULL;
+    if (!mark) return false;
+    bool is_live = mark->attempt == attempt;
+    *deadline = mark->deadline;
+    ncs__command__free_unpacked(mark, NULL);
+    return is_live;
 }
 
 ncs_status commands_receive(requester *from, source *events, blob *frame, const batch_map *map) {

@@ -43,4 +43,7 @@ void commands_take_back(responder *from, uint64_t first, Ncs__Reply__Kind kind, 
 /* A responder has come, gone or changed what it wants. */
 void commands_reconsider(channel *home);
 
+/* Whether the batch is one event that was made as a request, live or resent. */
+bool commands_is_request(const blob *frame, const batch_map *map);
+
 #endif

@@ -162,7 +162,8 @@ static bool accept_events(supplier *self, blob *frame, const batch_map *map) {
     if (!back_pressure_lets_in(home)) return false;
     entry *added = entry_new(self->source, frame, map, home->backlog.position);
     if (added) added->resent = added->sequence <= self->source->resent;
-    if (added) silence_note_batch(&self->silence, map);
+    /* A request is no sign that the device lives, and its caller owes no further one. */
+    if (added && !commands_is_request(frame, map)) silence_note_batch(&self->silence, map);
     if (!added || acceptance_take(home, added, map)) {
         /* Undoing a failure frees memory, but must not bring on the next try at once. */
         home->service->memory.room_was_made = room_was_made;

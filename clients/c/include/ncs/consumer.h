@@ -179,15 +179,16 @@ typedef struct ncs_consumer_options {
      * <ncs/request.h>. `prefetch` is then how many it holds, by default `pool_cap` or 1. */
     int64_t respond;
 
-    /* Called from ncs_consumer_ready on, whatever the consumer subscribes to. A worker and a
-     * watcher take none. Opening gives NCS_UNSUPPORTED if the service is too old for it. */
+    /* Called from ncs_consumer_ready on, whatever the consumer subscribes to. A worker, a
+     * watcher and a responder take none. Opening gives NCS_UNSUPPORTED if the service is too old
+     * for it. */
     ncs_supplier_notice_fn *on_supplier;
 
     /* If nonzero, a pending event is replaced by a newer one of the same domain, type and event
      * name, so a slow program stays current. That is no loss; see `superseded` in the stats.
      * `prefetch` then follows the program's pace by default, and MaxEventsPerConsumer does not
-     * apply. It goes with none of `group`, `watch` and `after`. A durable name keeps the choice
-     * that it first became ready with, and opening it with the other gives NCS_CONFLICT. */
+     * apply. It goes with none of `group`, `watch`, `after` and `respond`. A durable name keeps the
+     * choice that it first became ready with, and opening it with the other gives NCS_CONFLICT. */
     uint64_t latest;
     /* The most events a second for each of those keys, or 0 for no limit. It implies `latest`. */
     double max_rate;
@@ -231,7 +232,7 @@ typedef struct ncs_consumer_stats {
  * between them. The consumer then takes every such channel that its key may read, on any service,
  * including those that are created later. Events, losses and changes of state name their own
  * channel. A channel that refuses it is told as NCS_STATE_CLOSED, and the others go on. Such a
- * consumer takes none of `after`, `group` and `watch`. See docs/patterns.md. */
+ * consumer takes none of `after`, `group`, `watch` and `respond`. See docs/patterns.md. */
 NCS_API ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
                                      const ncs_consumer_options *options, ncs_consumer **consumer);
 

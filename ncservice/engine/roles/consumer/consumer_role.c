@@ -22,7 +22,9 @@ static ncs_status attach(member *any, const Ncs__Request *request) {
     consumer *self = consumer_of(any);
     const Ncs__Attach *asked = request->attach;
     Ncs__Superseded superseded = NCS__SUPERSEDED__INIT;
-    superseded.total = self->base.queue.outcomes[OUTCOME_SUPERSEDED];
+    /* The client counts from this total. A pattern's place was its own before it attached. */
+    if (!asked->matched || asked->session || any->durable)
+        superseded.total = self->base.queue.outcomes[OUTCOME_SUPERSEDED];
     ncs_status status = returning_resume(self, asked);
     if (!status) status = consumer_take_interest(self, asked->consumer->interest, !asked->session);
     if (!status) status = returning_catch_up(self, asked);

@@ -391,6 +391,17 @@ void supplier_notices_start(supplier_notices *self) {
     if (self->owner && !list_is_linked(&self->listener.in_presence)) start(self, NULL);
 }
 
+static void init(supplier_notices *self, subscriber *owner) {
+    *self = (supplier_notices){.listener.notify = notify, .owner = owner, .review.fire = on_review};
+    list_init(&self->silences);
+    list_init(&self->unconfirmed);
+}
+
+void supplier_notices_start_early(supplier_notices *self, subscriber *owner) {
+    init(self, owner);
+    start(self, NULL);
+}
+
 /* What went down with the connection waits again. False if that is no longer kept. */
 static bool resume(supplier_notices *self, uint64_t received) {
     if (received > self->sent || self->sent - received > self->unconfirmed_count) return false;
@@ -410,14 +421,13 @@ ncs_status supplier_notices_attach(supplier_notices *self, subscriber *owner,
                                    const Ncs__Attach *attach) {
     const Ncs__Roster *roster = attach->consumer->roster;
     bool ready = attach->consumer->interest->ready;
-    if (roster && ready && list_is_linked(&self->listener.in_presence) &&
-        attach->session == owner->member.session && resume(self, roster->received))
+    bool goes_on = attach->session == owner->member.session || (attach->matched && !self->sent);
+    if (roster && ready && list_is_linked(&self->listener.in_presence) && goes_on &&
+        resume(self, roster->received))
         return NCS_OK;
     supplier_notices_stop(self);
     if (!roster) return NCS_OK;
-    *self = (supplier_notices){.listener.notify = notify, .owner = owner, .review.fire = on_review};
-    list_init(&self->silences);
-    list_init(&self->unconfirmed);
+    init(self, owner);
     /* Notices may have reached a client that never got the answer to its becoming ready. */
     if (ready || roster->received) start(self, roster);
     return self->failed ? fail_memory() : NCS_OK;

@@ -32,6 +32,8 @@ ncs_status supplier_notices_attach(supplier_notices *self, subscriber *owner,
                                    const Ncs__Attach *attach);
 /* Its program is ready. This does nothing the second time. */
 void supplier_notices_start(supplier_notices *self);
+/* For a new place of a pattern, which so misses no supplier before its client attaches. */
+void supplier_notices_start_early(supplier_notices *self, subscriber *owner);
 /* Frees all, and leaves it as it started. */
 void supplier_notices_stop(supplier_notices *self);
 
