@@ -3,14 +3,18 @@
 
 FRIDGE := $(addprefix $(BUILD)/examples/fridge-,supplier consumer)
 SINGLE_FILE := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
-EXAMPLES := $(FRIDGE) $(SINGLE_FILE)
+CONTROL_ROOM := $(patsubst examples/control-room/%.c,$(BUILD)/examples/%,$(wildcard examples/control-room/*.c))
+EXAMPLES := $(FRIDGE) $(SINGLE_FILE) $(CONTROL_ROOM)
 
 $(FRIDGE): $(BUILD)/examples/fridge-%: examples/fridge/%.c examples/fridge/channel.h
 $(SINGLE_FILE): $(BUILD)/%: %.c
+$(FRIDGE) $(SINGLE_FILE): $(call generated,schemas/fridge.proto)
+$(CONTROL_ROOM): $(BUILD)/examples/%: examples/control-room/%.c \
+        $(call generated,examples/control-room/antenna.proto)
 
-$(EXAMPLES): $(call generated,schemas/fridge.proto) $(LIBNCS) $(PUBLIC_HEADERS)
+$(EXAMPLES): $(LIBNCS) $(PUBLIC_HEADERS)
 	$(call link_program,$(WARNINGS) -I$(BUILD)/include -isystem $(BUILD)/gen/schemas \
-	    $(PACKAGE_INCLUDES) $(CPPFLAGS) $(filter %.c,$^) $(USE_LIBNCS))
+	    -isystem $(BUILD)/gen $(PACKAGE_INCLUDES) $(CPPFLAGS) $(filter %.c,$^) $(USE_LIBNCS))
 
 CXX_FRIDGE := $(addprefix $(BUILD)/examples/fridge-,supplier-cpp consumer-cpp)
 CXX_FRIDGE_OBJECTS := $(call cxx_objects,$(wildcard examples/fridge/*.cpp))

@@ -7,7 +7,7 @@ SCRIPTS = .ci/run $(shell grep -rlE '^#! ?/.*\b(ba)?sh$$' scripts tests bench ex
           packaging/debian/ncservice.postrm packaging/write-manual packaging/completion.bash
 LINT_JOBS ?= $(shell nproc)
 LINT_HEADERS := $(FUZZ_SCRIPT).h $(BENCH_IDL).h \
-    $(call headers,$(SHARED_PROTOS) $(wildcard tests/system/*.proto tests/unit/*/*.proto)) \
+    $(call headers,$(SHARED_PROTOS) $(wildcard examples/*/*.proto tests/system/*.proto tests/unit/*/*.proto)) \
     $(call cxx_headers,$(SHARED_PROTOS) $(CXX_TEST_PROTOS))
 
 .PHONY: lint lint-java lint-page lint-python format format-python

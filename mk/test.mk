@@ -92,7 +92,7 @@ $(UNIT)/engine/test_no_memory: LIBS += \
 $(addprefix $(SYSTEM)/test_,floods requests terms): $(call generated,schemas/wire.proto)
 $(CLUSTER_TESTS) $(SYSTEM)/test_terms $(SYSTEM)/test_backup \
     $(call test_programs,tests/unit/store/test_etcd*.c tests/system/test_silent_suppliers.c): | $(ETCD)
-$(SYSTEM)/test_command_faults: | $(ETCD)
+$(SYSTEM)/test_command_faults $(SYSTEM)/test_control_room: | $(ETCD)
 $(SYSTEM)/test_metrics: | $(PROMTOOL)
 $(SYSTEM)/test_cli_top: private LIBS += -lvterm
 $(SYSTEM)/test_realtime_thread: $(call objects,tests/system/shim/usage.c)
