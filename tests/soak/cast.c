@@ -14,9 +14,11 @@
 #define STORED "EventReliability: Persistent\n"
 #define GROUPED "Groups: {crew: {MaxDeliveries: 0}}\n"
 
-typedef enum role { SUPPLIER, PLAIN, REPLAY, DURABLE, WORKER } role;
-static const char *const role_names[] = {"supplier", "plain", "replay", "durable", "worker"};
-static const char *const manner_names[] = {"sure", "fallible", "batches", "explicit", "exact"};
+typedef enum role { SUPPLIER, PLAIN, REPLAY, DURABLE, WORKER, RESPONDER } role;
+static const char *const role_names[] = {"supplier", "plain",  "replay",
+                                         "durable",  "worker", "responder"};
+static const char *const manner_names[] = {"sure",  "fallible", "batches", "explicit",
+                                           "exact", "latest",   "watchdog"};
 
 /* The peers that are written in C. The first is also the operator. */
 static const size_t c_peers[] = {0, 4, 5};
@@ -77,6 +79,9 @@ static const struct channel_kind {
      {PLAIN, PLAIN, DURABLE},
      {SURE, SURE, FALLIBLE}},
     {"chores", GROUPED, 0, {WORKER, WORKER, PLAIN}, {BATCHES, FALLIBLE}},
+    {"status", "", PATTERNS, {PLAIN, PLAIN, PLAIN}, {SURE, LATEST, WATCHDOG}},
+    {"logbook", STORED, PERSISTENT | PATTERNS, {DURABLE, DURABLE, PLAIN}, {SURE, LATEST, WATCHDOG}},
+    {"orders", "", COMMANDS, {RESPONDER, RESPONDER, RESPONDER}, {SURE}},
 };
 
 enum {
@@ -85,6 +90,7 @@ enum {
     SEATS = CHANNELS * SEATS_A_CHANNEL,
     MOST_OPENINGS = 1 << 20,
     FRAME_SIZE = 512 * 1024,
+    MOST_REQUESTS = 16, /* in one order */
 };
 
 typedef enum verb {
@@ -97,10 +103,12 @@ typedef enum verb {
     SUSPEND,
     RESUME,
     CLOSE,
-    REVIVE
+    REVIVE,
+    REQUEST
 } verb;
-static const char *const verb_names[] = {"idle",  "connect", "open",   "publish", "flush",
-                                         "drain", "suspend", "resume", "close",   "revive"};
+static const char *const verb_names[] = {"idle",  "connect", "open",    "publish",
+                                         "flush", "drain",   "suspend", "resume",
+                                         "close", "revive",  "request"};
 
 /* A supplier or consumer that a peer opens whenever it has not. */
 typedef struct seat {
@@ -136,6 +144,7 @@ static seat seats[SEATS];
 static peer peers[PEERS];
 static opening *openings[MOST_OPENINGS];
 static uint32_t opening_count;
+static int64_t grace_over_at[SERVICES];
 static unsigned short random_state[3];
 
 void pick_seed(uint64_t seed) {
@@ -157,7 +166,8 @@ static void release(seat *at, bool cleanly) {
     at->place->reader_died |= !cleanly;
     if (at->role != PLAIN && at->role != REPLAY) return;
     free(at->place->sightings);
-    *at->place = (place){at->channel, at->name, .filtered = at->place->filtered};
+    *at->place = (place){at->channel, at->name, .filtered = at->place->filtered,
+                         .by_pattern = at->place->by_pattern, .latest = at->place->latest};
 }
 
 static void take_answer(peer *self, bool done, uint32_t published) {
@@ -181,24 +191,53 @@ static void take_answer(peer *self, bool done, uint32_t published) {
     if (answered == CLOSE || (answered == OPEN && !done)) release(at, done);
 }
 
+static bool begins(const char *line, const char *word) {
+    return strncmp(line, word, strlen(word)) == 0;
+}
+
+static bool take_request_line(const char *line, const uint64_t *numbers) {
+    if (begins(line, "made "))
+        history_request_made(numbers[0], (int64_t)numbers[1]);
+    else if (begins(line, "begun "))
+        history_request_begun(numbers[0], (int64_t)numbers[1]);
+    else if (begins(line, "ended "))
+        history_request_ended(numbers[0], (ncs_status)numbers[1], numbers[2]);
+    else
+        return false;
+    return true;
+}
+
+/* A seat is held only to its own channel's events, of which requests are none. */
+static bool concerns(const seat *at, const char *line) {
+    if (at->channel->traits & COMMANDS) return false;
+    return !at->place->by_pattern || strstr(line, at->channel->name);
+}
+
 static void take_line(child *running, const char *line) {
     uint64_t numbers[6] = {0};
     char *rest = strchrnul(line, ' ');
     for (size_t i = 0; i < 6; i++) numbers[i] = strtoull(rest, &rest, 10);
-    if (strncmp(line, "done ", 5) == 0 || strncmp(line, "failed ", 7) == 0) {
+    if (begins(line, "done ") || begins(line, "failed ")) {
         take_answer((peer *)running, line[0] == 'd', (uint32_t)numbers[0]);
         return;
     }
+    if (take_request_line(line, numbers)) return;
     opening *of = numbers[0] <= opening_count ? openings[numbers[0]] : NULL;
+    if (of && !concerns(of->seat, line)) return;
     /* A close that timed out may leave a callback running. */
     if (!of || of->seat->opening != of) {
         if (!of || of->reader.closed_cleanly)
             journal_fault("promise 2", "%s said \"%s\" of nothing open", running->name, line);
-    } else if (strncmp(line, "got ", 4) == 0) {
+    } else if (begins(line, "got ")) {
         history_delivery(&of->reader, (delivery){(uint32_t)numbers[1], numbers[2], numbers[3],
                                                  (try_outcome)numbers[4], numbers[5]});
-    } else if (strncmp(line, "lost ", 5) == 0) {
+    } else if (begins(line, "lost ")) {
         history_loss(of->seat->place, numbers[1]);
+    } else if (begins(line, "notice ")) {
+        require(numbers[2] && numbers[2] <= opening_count);
+        history_notice(&of->reader, (ncs_supplier_change)numbers[1], &openings[numbers[2]]->source);
+    } else if (begins(line, "outage ")) {
+        of->source.had_outage = true;
     } else {
         history_fate(&of->source, (ncs_fate)numbers[1], numbers[2], numbers[3]);
     }
@@ -215,7 +254,8 @@ static void create_channel(site *s, size_t index) {
         seat *at = &seats[index * SEATS_A_CHANNEL + i];
         at->manner = i < SUPPLIERS_A_CHANNEL ? SURE : kind->manners[i - SUPPLIERS_A_CHANNEL];
         bool has_frames = kind->traits & FRAMES;
-        bool needs_c = at->manner > FALLIBLE || (has_frames && i < SUPPLIERS_A_CHANNEL);
+        bool needs_c = at->manner > FALLIBLE || kind->traits & (PATTERNS | COMMANDS) ||
+                       (has_frames && i < SUPPLIERS_A_CHANNEL);
         at->peer = &peers[needs_c ? c_peers[pick(sizeof c_peers / sizeof *c_peers)] : pick(PEERS)];
         at->channel = channel;
         at->role = i < SUPPLIERS_A_CHANNEL ? SUPPLIER : kind->consumers[i - SUPPLIERS_A_CHANNEL];
@@ -223,7 +263,9 @@ static void create_channel(site *s, size_t index) {
                                at->peer->process.name);
         bool worker = at->role == WORKER;
         at->own_place = (place){channel, at->name, .filtered = !worker && !has_frames && pick(2),
-                                .group = worker};
+                                .group = worker, .latest = at->manner == LATEST};
+        at->own_place.by_pattern =
+            kind->traits & PATTERNS && at->role != SUPPLIER && (index / KINDS == MORTAL || pick(2));
         at->place = worker && at[-1].role == WORKER ? at[-1].place : &at->own_place;
     }
 }
@@ -285,6 +327,9 @@ static void open_seat(seat *at) {
         snprintf(line, sizeof line, "consume %u %s %s %s %s %s %" PRIu64, id, at->channel->name,
                  role_names[at->role], at->name, at->place->filtered ? "some" : "all",
                  manner_names[at->manner], at->manner == EXACT ? at->place->position : 0);
+    if (at->place->by_pattern)
+        snprintf(strchr(line, '\0'), sizeof line - strlen(line), " *%s",
+                 strchr(at->channel->name, '_'));
     order(at->peer, OPEN, at, line);
 }
 
@@ -322,9 +367,21 @@ void cast_tend(void) {
     }
 }
 
+static void make_requests(seat *at, uint32_t count) {
+    char line[64];
+    uint32_t first = history_request(&at->opening->source, count);
+    snprintf(line, sizeof line, "request %u %u %u %u", at->opening->id, first, count,
+             20U << pick(7));
+    order(at->peer, REQUEST, at, line);
+}
+
 void cast_publish(uint32_t count, uint32_t size) {
     seat *at = &seats[pick(CHANNELS) * SEATS_A_CHANNEL + pick(SUPPLIERS_A_CHANNEL)];
     if (!is_free(at) || !at->opening) return;
+    if (at->channel->traits & COMMANDS) {
+        make_requests(at, count < MOST_REQUESTS ? count : MOST_REQUESTS);
+        return;
+    }
     if (at->channel->traits & FRAMES && count <= 2 && pick(4) == 0) size += FRAME_SIZE;
     char line[64];
     snprintf(line, sizeof line, "publish %u %u %u %u", at->opening->id,
@@ -345,7 +402,7 @@ void cast_suspend_one(void) {
 void cast_revive_one(void) {
     const seat *at = &seats[pick(SEATS)];
     peer *acting = &peers[c_peers[0]];
-    if (at->manner == SURE || !is_idle(acting)) return;
+    if (at->manner == SURE || at->manner >= LATEST || !is_idle(acting)) return;
     char line[64];
     snprintf(line, sizeof line, "revive 0 %s", at->channel->name);
     order(acting, REVIVE, NULL, line);
@@ -353,6 +410,10 @@ void cast_revive_one(void) {
 
 void cast_service_died(int service) {
     for (size_t i = 0; i < KINDS; i++) history_service_died(&channels[(size_t)service * KINDS + i]);
+}
+
+void cast_note_grace(int service, int64_t over_at) {
+    grace_over_at[service] = over_at;
 }
 
 /* The steps of settling. Each returns whether the seat is through it, and else helps it along. */
@@ -376,7 +437,8 @@ static bool holds_nobody_up(seat *at) {
 static bool is_flushed(seat *at) {
     if (at->role != SUPPLIER) return true;
     if (!at->settled) tell(at, FLUSH);
-    return at->settled && at->opening->source.told == at->opening->source.count;
+    return at->settled && at->opening->source.told == at->opening->source.count &&
+           !at->opening->source.open_requests;
 }
 
 static bool is_drained(seat *at) {
@@ -385,7 +447,22 @@ static bool is_drained(seat *at) {
     return at->settled;
 }
 
+static bool knows_suppliers(seat *at) {
+    if (at->manner != WATCHDOG) return true;
+    if (!at->opening) return false;
+    const reader *watchdog = &at->opening->reader;
+    size_t index = (size_t)(at->channel - channels);
+    for (size_t i = 0; i < SUPPLIERS_A_CHANNEL; i++) {
+        const opening *supplier = seats[index * SEATS_A_CHANNEL + i].opening;
+        if (!supplier || !history_is_present(watchdog, &supplier->source)) return false;
+    }
+    return watchdog->present_count == SUPPLIERS_A_CHANNEL ||
+           now_ms() < grace_over_at[index / KINDS];
+}
+
 static const char *promise_against_waiting(const seat *stuck) {
+    if (stuck->manner == WATCHDOG) return "promise 5 or 11";
+    if (stuck->channel->traits & COMMANDS) return "promise 5 or 12";
     for (const seat *at = seats; at < seats + SEATS; at++)
         if (at->channel == stuck->channel && at->opening && at->opening->reader.suspended)
             return "promise 4 or 5";
@@ -418,6 +495,8 @@ static void list_dead_letters(ncs_client *client, const seat *at) {
         require(page);
         for (size_t i = 0; i < json_array_size(page); i++) {
             json_t *body = json_object_get(json_array_get(page, i), "body");
+            /* A frame is opaque, and has its number in the filterable data. */
+            if (!json_is_object(body)) body = json_object_get(json_array_get(page, i), "data");
             history_dead_letter(at->place,
                                 (uint64_t)json_integer_value(json_object_get(body, "number")));
         }
@@ -432,10 +511,12 @@ static void audit_all(bool may_have_lapsed) {
     ncs_client *client = NULL;
     require(ncs_client_open(NULL, &patient, &client) == NCS_OK);
     for (seat *at = seats; at < seats + SEATS; at++) {
+        if (at->role == SUPPLIER && at->opening) history_audit_supplier(&at->opening->source);
         if (at->role == SUPPLIER || at->place != &at->own_place) continue;
         if (at->role == DURABLE || at->role == WORKER) list_dead_letters(client, at);
         history_audit(at->place, may_have_lapsed);
     }
+    history_audit_requests();
     (void)ncs_client_close(&client);
 }
 
@@ -444,7 +525,9 @@ void cast_settle(void (*wait)(void), int64_t lapse_at) {
     for (seat *at = seats; at < seats + SEATS; at++) at->settled = false;
     bool settled = all_pass(holds_nobody_up, "opened", wait) &&
                    all_pass(is_flushed, "flushed", wait) && all_pass(is_drained, "drained", wait) &&
-                   all_pass(is_resumed, "resumed", wait) && all_pass(is_drained, "drained", wait);
+                   all_pass(is_resumed, "resumed", wait) &&
+                   all_pass(knows_suppliers, "knew its suppliers", wait) &&
+                   all_pass(is_drained, "drained", wait);
     if (!settled) {
         for (size_t i = 0; i < PEERS; i++) cast_end_peer(i, SIGKILL);
         return;

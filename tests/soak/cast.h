@@ -23,7 +23,14 @@
  * retries (1) the first two tries at a position that is a multiple of 29, and otherwise rejects (2)
  * at a multiple of 41. The C peer alone has "revive", which retries dead letters, and three more
  * manners. "batches" and "explicit" are fallible too, and "exact" starts after the position AFTER
- * and retries, but never rejects. */
+ * and retries, but never rejects.
+ *
+ * The C peer also names event n by n % 4, and has the manners "latest" and "watchdog", which are
+ * sure. With a PATTERN after AFTER it consumes that, and ends its lines with the channel's name. It
+ * has the kind "responder", and the order "request ID FIRST COUNT TIMEOUT". Its further lines are:
+ *
+ *     notice ID KIND SUPPLIER_ID      outage ID
+ *     made NUMBER DEADLINE            begun NUMBER TIME            ended NUMBER STATUS ECHO */
 #ifndef TESTS_SOAK_CAST_H
 #define TESTS_SOAK_CAST_H
 
@@ -49,6 +56,9 @@ void cast_revive_one(void); /* an operator retries the dead letters of its chann
 
 void cast_end_peer(size_t index, int signal_number);
 void cast_service_died(int service);
+
+/* A service that has restarted tells of no lost supplier before its grace period is over. */
+void cast_note_grace(int service, int64_t over_at);
 
 /* With all faults healed: waits until nothing is pending, calling `wait` meanwhile, and audits
  * every consumer. `lapse_at` is when one can first have been away for the grace period. */

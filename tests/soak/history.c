@@ -12,6 +12,9 @@
 enum { FATE_UNTOLD = 0, FATE_WITHDRAWN = 100 };
 enum { GROWTH = 4096 };
 
+/* A responder can be put off its processor between the library's last check and its handler. */
+enum { LATE_MS = 250 };
+
 typedef struct event_record {
     uint32_t source;
     uint8_t seat, fate;
@@ -33,7 +36,16 @@ typedef struct shortfall {
     uint64_t dead; /* the dead letters, which are not short */
 } shortfall;
 
+typedef struct request_record {
+    source *from;
+    int64_t deadline, begun_at; /* 0 until they are known */
+    bool ended;
+    ncs_status status;
+} request_record;
+
 static history_totals totals;
+static request_record *requests;
+static uint32_t request_count, requests_audited;
 
 /* Makes an array of `count` items long enough for `wanted`. New items are zero. */
 static void *grown(void *items, size_t size, size_t count, size_t wanted) {
@@ -96,6 +108,7 @@ void history_service_died(channel_history *channel) {
 }
 
 void history_ready(place *at) {
+    if (!at->ready && at->by_pattern) at->gaps = 0; /* it may have found the service late */
     if (!at->ready) at->owed_from = at->channel->count;
     at->ready = true;
 }
@@ -121,7 +134,8 @@ static const char *misdelivery(const reader *to, uint32_t number, bool redeliver
 }
 
 static bool keeps_order(reader *to, const event_record *event, uint32_t number) {
-    uint32_t lane = to->place->channel->traits & REORDERS ? number % PRIORITIES : 0;
+    bool by_key = to->place->channel->traits & REORDERS || to->place->latest;
+    uint32_t lane = by_key ? number % PRIORITIES : 0;
     __auto_type latest = &to->latest[event->seat][lane];
     if (latest->source == event->source && latest->number > number) return to->place->group;
     latest->source = event->source;
@@ -144,6 +158,8 @@ static void note_outcome(reader *to, sighting *seen, delivery got) {
     seen->by = to;
     seen->unmarked |= !got.redelivered;
     to->place->position = got.position;
+    to->place->newest[got.number % PRIORITIES] = got.number + 1;
+    totals.by_pattern += to->place->by_pattern;
     totals.delivered++;
     totals.redelivered += got.redelivered;
     totals.revived += seen->rejected;
@@ -173,6 +189,9 @@ void history_delivery(reader *to, delivery got) {
     const char *wrong = misdelivery(to, number, got.redelivered);
     if (!may_come_late(to, seen) && !keeps_order(to, event, number) && !wrong)
         wrong = "out of order";
+    /* A value that is resent to a best-effort service may come again, or after a newer one. */
+    if (at->latest && !(at->channel->traits & PERSISTENT) && number < at->channel->count_at_death)
+        wrong = NULL;
     if (wrong) journal_fault("promise 2", "%s got event %u %s", at->name, number, wrong);
     note_outcome(to, seen, got);
 }
@@ -202,6 +221,14 @@ static bool may_be_lost_with_service(const channel_history *channel) {
     return channel->service_died && !(channel->traits & PERSISTENT);
 }
 
+/* Two suppliers' events may be accepted in any order, unless an audit lies between them. */
+static bool is_superseded(const place *at, uint32_t number) {
+    uint32_t newest = at->newest[number % PRIORITIES];
+    if (!at->latest || newest <= at->audited) return false;
+    const event_record *events = at->channel->events;
+    return newest > number || events[newest - 1].source != events[number].source;
+}
+
 static shortfall find_shortfall(const place *at) {
     const channel_history *channel = at->channel;
     shortfall found = {0};
@@ -211,7 +238,10 @@ static shortfall find_shortfall(const place *at) {
         bool is_dead = seen.dead_in > at->audits;
         found.dead += is_dead;
         if (number < at->audited && !(seen.dead_in && seen.dead_in == at->audits)) continue;
-        if (seen.by || is_dead || !passes(at, number) || must_reach_nobody(event)) continue;
+        /* Having had a value is not enough if an older one came after it. */
+        bool has_it = at->latest ? is_superseded(at, number) : seen.by != NULL;
+        totals.superseded += has_it && !seen.by && number >= at->owed_from && passes(at, number);
+        if (has_it || is_dead || !passes(at, number) || must_reach_nobody(event)) continue;
         if (number < at->owed_from || event->fate != NCS_FATE_ACCEPTED) {
             found.doubtful++;
         } else if (may_be_lost_with_service(channel) && number < channel->count_at_death) {
@@ -225,6 +255,7 @@ static shortfall find_shortfall(const place *at) {
 }
 
 static const char *promise_against_loss(const place *at, uint64_t number) {
+    if (at->latest) return "promise 10";
     if (at->channel->service_died)
         return at->channel->traits & PERSISTENT ? "promise 6" : "promise 5";
     return number < at->owed_from + 2 ? "promise 1" : "promise 3";
@@ -261,6 +292,102 @@ void history_audit(place *at, bool may_have_lapsed) {
     at->doubtful = missing.doubtful;
     at->discarded = at->gaps = 0;
     at->reader_died = false;
+}
+
+/* Supplier notices */
+
+static uint32_t find_present(const reader *watchdog, const source *supplier) {
+    uint32_t index = 0;
+    while (index < watchdog->present_count && watchdog->present[index] != supplier) index++;
+    return index;
+}
+
+bool history_is_present(const reader *watchdog, const source *supplier) {
+    return find_present(watchdog, supplier) < watchdog->present_count;
+}
+
+void history_notice(reader *to, ncs_supplier_change kind, source *about) {
+    bool arrives = kind == NCS_SUPPLIER_PRESENT || kind == NCS_SUPPLIER_JOINED;
+    totals.notices++;
+    about->told_lost |= kind == NCS_SUPPLIER_LOST;
+    about->told_closed |= kind == NCS_SUPPLIER_CLOSED;
+    if (about->channel != to->place->channel || arrives == history_is_present(to, about)) {
+        journal_fault("promise 11", "%s was told \"%s\" of supplier %u out of turn",
+                      to->place->name, ncs_supplier_change_name(kind), about->id);
+    } else if (arrives) {
+        require(to->present_count < MOST_PRESENT);
+        to->present[to->present_count++] = about;
+    } else {
+        uint32_t index = find_present(to, about);
+        to->present[index] = to->present[--to->present_count];
+    }
+}
+
+void history_audit_supplier(source *open) {
+    if (open->told_closed || (open->told_lost && !open->had_outage))
+        journal_fault("promise 11", "%s: supplier %u was told as %s for no reason",
+                      open->channel->name, open->id, open->told_closed ? "closed" : "lost");
+    open->told_closed = open->told_lost = false;
+}
+
+/* Requests */
+
+uint32_t history_request(source *from, uint32_t count) {
+    uint32_t first = request_count;
+    requests = grown(requests, sizeof *requests, first, first + count);
+    while (request_count < first + count) requests[request_count++].from = from;
+    from->open_requests += count;
+    return first;
+}
+
+static request_record *request_of(uint64_t number) {
+    require(number < request_count);
+    return &requests[number];
+}
+
+static void request_fault(uint64_t number, const char *wrong) {
+    journal_fault("promise 12", "%s: request %" PRIu64 " %s", requests[number].from->channel->name,
+                  number, wrong);
+}
+
+/* The lines of caller and responder are read in any order, so each new one is checked. */
+static void check_request(uint64_t number) {
+    const request_record *self = &requests[number];
+    if (self->begun_at && self->ended && self->status != NCS_OK && self->status != NCS_MAYBE_BEGUN)
+        request_fault(number, "was begun, and its caller was told otherwise");
+    if (self->deadline && self->begun_at > self->deadline + LATE_MS)
+        request_fault(number, "was begun after its timeout");
+}
+
+void history_request_made(uint64_t number, int64_t deadline) {
+    request_of(number)->deadline = deadline;
+    check_request(number);
+}
+
+void history_request_begun(uint64_t number, int64_t time) {
+    if (request_of(number)->begun_at) request_fault(number, "was begun twice");
+    requests[number].begun_at = time;
+    check_request(number);
+}
+
+void history_request_ended(uint64_t number, ncs_status status, uint64_t echo) {
+    request_record *self = request_of(number);
+    if (self->ended) request_fault(number, "has two outcomes");
+    if (!status && echo != number) request_fault(number, "got the reply to another");
+    self->from->open_requests -= !self->ended;
+    self->ended = true;
+    self->status = status;
+    totals.replies += status == NCS_OK;
+    totals.not_begun += status == NCS_NOT_BEGUN;
+    check_request(number);
+}
+
+void history_audit_requests(void) {
+    for (; requests_audited < request_count; requests_audited++) {
+        const request_record *self = &requests[requests_audited];
+        if (self->ended && !self->status && !self->begun_at)
+            request_fault(requests_audited, "has a reply, and was never begun");
+    }
 }
 
 history_totals history_sum(void) {

@@ -13,29 +13,38 @@
  *   7. Every call returns, and no program dies by itself.
  *   8. Only a rejected event is a dead letter, and it stays one until an operator retries it. A
  *      consumer that starts after the last position that it handled gets each event exactly once.
+ *   9. A consumer on a pattern is held to all of that, from when it has reached the channel.
+ *  10. A consumer of newest values ends on the newest event of each key, and is told of no discard.
+ *  11. A watchdog comes to know exactly the suppliers that are open. It is not told that an open
+ * one has closed, nor that one is lost whose connection has never broken.
+ *  12. A request gets one outcome, and is never begun twice or late. It was begun if it has a
+ * reply, which is its own, and never is if its caller was told so.
  *
- * What has to do with waiting, in 4, 5 and 7, is checked by the callers.
+ * What has to do with waiting, in 4, 5, 7, 11 and 12, is checked by the callers.
  *
- * No rule compares clocks. The driver numbers a channel's events as it asks for them, so an event
- * whose number was given out after a line was read was also published after that line. */
+ * Only rule 12 compares clocks. The driver numbers a channel's events as it asks for them, so an
+ * event whose number was given out after a line was read was also published after that line. */
 #ifndef TESTS_SOAK_HISTORY_H
 #define TESTS_SOAK_HISTORY_H
 
 #include <ncs.h>
 
-/* Event n has priority n % PRIORITIES, and passes the filter unless n is a multiple of 3. */
-enum { PRIORITIES = 4, SUPPLIERS_A_CHANNEL = 2 };
+/* Event n has n % PRIORITIES for its priority and its key, and passes the filter unless n is a
+ * multiple of 3. */
+enum { PRIORITIES = 4, SUPPLIERS_A_CHANNEL = 2, MOST_PRESENT = 64 };
 
 typedef enum channel_trait {
     PERSISTENT = 1, /* its events are */
     DISCARDS = 2,
     REORDERS = 4, /* by priority */
     HOLDS_BACK = 8,
-    FRAMES = 16, /* some of its events are large and opaque, so nobody filters them */
+    FRAMES = 16,   /* some of its events are large and opaque, so nobody filters them */
+    PATTERNS = 32, /* most of its consumers come by a pattern, which covers both services */
+    COMMANDS = 64, /* it has requests in place of events */
 } channel_trait;
 
 /* As cast.h describes them. */
-typedef enum manner { SURE, FALLIBLE, BATCHES, EXPLICIT, EXACT } manner;
+typedef enum manner { SURE, FALLIBLE, BATCHES, EXPLICIT, EXACT, LATEST, WATCHDOG } manner;
 typedef enum try_outcome { HANDLED, RETRIED, REJECTED } try_outcome;
 
 typedef struct delivery {
@@ -61,13 +70,16 @@ typedef struct source {
     uint32_t *numbers; /* the channel's number for each of its events */
     uint32_t count, told;
     bool giving_up;
+    bool had_outage, told_lost, told_closed;
+    uint32_t open_requests;
 } source;
 
 /* What is owed events: one opening of a plain consumer, or a durable one, or a group. */
 typedef struct place {
     channel_history *channel;
     const char *name;
-    bool filtered, group, ready;
+    bool filtered, group, by_pattern, latest, ready;
+    uint32_t newest[PRIORITIES]; /* by key: 1 + the number of the last event that it handled */
     uint32_t owed_from, audited, audits;
     uint64_t position;          /* of the last event that it handled */
     struct sighting *sightings; /* by event number */
@@ -89,11 +101,14 @@ typedef struct reader {
     struct {
         uint32_t source, number;
     } latest[SUPPLIERS_A_CHANNEL][PRIORITIES];
+    const source *present[MOST_PRESENT]; /* as a watchdog has been told */
+    uint32_t present_count;
 } reader;
 
 typedef struct history_totals {
     uint64_t accepted, delivered, redelivered, discarded, gaps, audited;
     uint64_t retried, rejected, revived, dead; /* the last is as of the latest audits */
+    uint64_t by_pattern, superseded, notices, replies, not_begun;
 } history_totals;
 
 /* Returns the first of `count` new numbers. history_withdraw takes back the last of them, whose
@@ -113,6 +128,23 @@ void history_dead_letter(place *at, uint64_t number);
 /* For a place that has nothing pending. `may_have_lapsed` if it can have been away for the grace
  * period since the last audit. */
 void history_audit(place *at, bool may_have_lapsed);
+
+void history_notice(reader *to, ncs_supplier_change kind, source *about);
+bool history_is_present(const reader *watchdog, const source *supplier);
+
+/* For a supplier that is open. */
+void history_audit_supplier(source *open);
+
+/* Requests are numbered across all channels, and this returns the first of `count` new numbers.
+ * Times are the host's steady clock in milliseconds, and no true deadline is later than `deadline`.
+ * `status` is as ncs_request gives it, and `echo` is the number in the reply. */
+uint32_t history_request(source *from, uint32_t count);
+void history_request_made(uint64_t number, int64_t deadline);
+void history_request_begun(uint64_t number, int64_t time);
+void history_request_ended(uint64_t number, ncs_status status, uint64_t echo);
+
+/* Once the responders have drained. */
+void history_audit_requests(void);
 
 history_totals history_sum(void);
 

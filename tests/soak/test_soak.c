@@ -70,6 +70,7 @@ static void start_server(server *self) {
 
 static void end_server(int index, int signal_number) {
     child_end(&soak.servers[index].process, signal_number);
+    if (index != NAMING) cast_note_grace(index, now_ms() + 2 * LONGEST_FAULT_MS + GRACE_MS);
     if (index != NAMING && signal_number != SIGTERM) cast_service_died(index);
 }
 
@@ -224,10 +225,12 @@ static void report(int rounds) {
     printf("%" PRId64 " s, %d rounds: %zu kills, %zu freezes, %zu cuts, %zu half-open; %" PRIu64
            " accepted, %" PRIu64 " delivered, %" PRIu64 " redelivered, %" PRIu64
            " discarded, %" PRIu64 " gaps; %" PRIu64 " retried, %" PRIu64 " rejected, %" PRIu64
-           " revived, %" PRIu64 " dead; %zu faults\n",
+           " revived, %" PRIu64 " dead; %" PRIu64 " by pattern, %" PRIu64 " superseded, %" PRIu64
+           " notices, %" PRIu64 " replies, %" PRIu64 " not begun; %zu faults\n",
            (now_ms() - soak.start) / 1000, rounds, soak.kills, soak.freezes, soak.cuts,
            soak.half_opens, sum.accepted, sum.delivered, sum.redelivered, sum.discarded, sum.gaps,
-           sum.retried, sum.rejected, sum.revived, sum.dead, journal_faults());
+           sum.retried, sum.rejected, sum.revived, sum.dead, sum.by_pattern, sum.superseded,
+           sum.notices, sum.replies, sum.not_begun, journal_faults());
 }
 
 static void prepare(site *s) {
@@ -283,6 +286,8 @@ static void the_promises_hold_through_random_faults(site *s) {
     if (journal_faults()) FAIL("%zu faults; see %s", journal_faults(), soak.folder);
     require(history_sum().audited > 0 && history_sum().delivered > 0);
     require(history_sum().retried > 0 && history_sum().rejected > 0);
+    require(history_sum().by_pattern > 0 && history_sum().superseded > 0);
+    require(history_sum().notices > 0 && history_sum().replies > 0);
     assert_int_equal(process_run(s, NULL, ARGS("rm", "-r", soak.folder)).status, 0);
 }
 
