@@ -7,6 +7,7 @@
 #include "tests/system/cluster.h"
 #include "tests/system/commands.h"
 #include "tests/system/keys.h"
+#include "tests/system/relay.h"
 
 #define FAMILY "Channels: ANT_*\n"
 #define STORED "ConnectionReliability: Persistent\n"
@@ -147,14 +148,32 @@ static void a_pattern_that_receives_batches_is_sent_a_batch_ahead(site *s) {
     send_samples(supplier, 1, 1);
     assert_ok(ncs_receive_batch(display, PATIENCE_MS, events, KEYS, &count));
     ncs_events_release(events, count);
+    drain_consumer(display);
+    /* A value that has been sent is not replaced by the second of its key. */
     Probe__Sample sample = PROBE__SAMPLE__INIT;
-    for (int i = 0; i < KEYS; i++) {
-        ncs_publish_options named = {sizeof named, .name = site_format(s, "key%d", i)};
+    for (int i = 0; i < 2 * KEYS; i++) {
+        ncs_publish_options named = {sizeof named, .name = site_format(s, "key%d", i % KEYS)};
         assert_ok(ncs_publish(supplier, &sample.base, &named));
+        if (i % KEYS == KEYS - 1) assert_ok(ncs_flush(supplier, PATIENCE_MS));
     }
-    for (size_t held = 0; held < KEYS; held += count)
-        assert_ok(ncs_receive_batch(display, PATIENCE_MS, events + held, KEYS - held, &count));
-    ncs_events_release(events, KEYS);
+    for (size_t received = 0; received < 2 * (size_t)KEYS; received += count) {
+        assert_ok(ncs_receive_batch(display, PATIENCE_MS, events, KEYS, &count));
+        ncs_events_release(events, count);
+    }
+}
+
+static void a_pattern_counts_what_was_superseded_before_it_heard_of_the_channel(site *s) {
+    site_start_naming(s, NULL);
+    site_use_tcp(s);
+    relay *between = relay_start_with_service(s, "10min");
+    recorder *seen = recorder_new(s);
+    ncs_consumer *display = OPEN(site_client(s, NULL), "ANT_*", seen, .latest = 1);
+    relay_deafen(between);
+    send_samples(open_supplier(site_client(s, NULL), "ANT_1", NULL, NULL), 1, 50);
+    relay_cut(between, RELAY_PASS);
+    drain_consumer(display);
+    assert_samples(seen, 50, 50);
+    assert_int_equal(consumer_stats(display).superseded, 49);
 }
 
 static void a_durable_pattern_keeps_its_choice_of_latest(site *s) {
@@ -358,6 +377,7 @@ int main(void) {
         SITE_TEST(the_example_runs_an_array),
         EVERY_SITE_TEST(a_pattern_counts_what_each_channel_supersedes),
         SITE_TEST(a_pattern_that_receives_batches_is_sent_a_batch_ahead),
+        SITE_TEST(a_pattern_counts_what_was_superseded_before_it_heard_of_the_channel),
         SITE_TEST(a_durable_pattern_keeps_its_choice_of_latest),
         EVERY_SITE_TEST(a_pattern_tells_of_each_channel_from_its_creation),
         SITE_TEST(a_stopped_watchdog_misses_nothing_of_a_new_channel),
