@@ -311,6 +311,19 @@ static void a_clean_stop_costs_nothing(site *s) {
     assert_int_equal(consumer_stats(consumer).gaps, 0);
 }
 
+static void a_list_tells_of_an_outage_once_under_its_own_text(site *s) {
+    site_start(s);
+    ncs_client *client = site_client(s, NULL);
+    recorder *seen = recorder_new(s);
+    ncs_consumer *consumer = open_listener(client, "a,b", NULL, seen);
+    site_restart_service(s);
+    WAIT_UNTIL(recorder_states(seen, NCS_STATE_CONNECTED) == 3);
+    assert_ok(ncs_consumer_close(&consumer));
+    assert_int_equal(recorder_states(seen, NCS_STATE_RECONNECTING), 3);
+    assert_int_equal(recorder_lines(seen, "reconnecting a,b: cannot reach"), 1);
+    assert_int_equal(recorder_lines(seen, "connected a,b:"), 1);
+}
+
 static void a_restart_is_told_as_a_gap_only_where_events_were_not_kept(site *s) {
     site_configure(s, "ANT_1", PERSISTENT);
     site_start(s);
@@ -470,6 +483,7 @@ int main(void) {
         SITE_TEST(a_schema_conflict_ends_only_that_channel),
         SITE_TEST(a_broken_connection_costs_nothing_even_on_a_new_channel),
         SITE_TEST(a_clean_stop_costs_nothing),
+        SITE_TEST(a_list_tells_of_an_outage_once_under_its_own_text),
         SITE_TEST(a_restart_is_told_as_a_gap_only_where_events_were_not_kept),
         SITE_TEST(a_durable_one_is_owed_channels_that_are_created_while_it_is_away),
         SITE_TEST(a_slip_costs_no_events_and_an_operator_removes_it),

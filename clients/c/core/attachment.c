@@ -61,8 +61,7 @@ static void run_on_state(const callback *change) {
     self->on_state((ncs_state)change->code, self->channel, change->text, self->user);
 }
 
-/* Without a callback, the change is logged. */
-static void report(attachment *self, ncs_state state, const char *reason) {
+void attachment_report(attachment *self, ncs_state state, const char *reason) {
     static const char *const verbs[] = {"", "is back on", "is reconnecting to", "has lost"};
     callback change = {.run = run_on_state,
                        .source = &self->callbacks,
@@ -118,12 +117,12 @@ void attachment_lose(attachment *self, ncs_status status) {
                       ncs_last_error());
         drop_connection(self, PHASE_ENDED, status);
         if ((self->opened || self->locate) && !self->closed)
-            report(self, NCS_STATE_CLOSED, self->trouble.text);
+            attachment_report(self, NCS_STATE_CLOSED, self->trouble.text);
         return;
     }
     drop_connection(self, PHASE_BACKING_OFF, status);
     if (was_attached) {
-        report(self, NCS_STATE_RECONNECTING, self->trouble.text);
+        attachment_report(self, NCS_STATE_RECONNECTING, self->trouble.text);
         self->backoff = 0;
     } else if (status != NCS_UNREACHABLE && status != NCS_BUSY && status != earlier) {
         client_log(self->client, NCS_LOG_WARNING, "cannot return to channel \"%s\" yet: %s",
@@ -198,7 +197,7 @@ static void on_attached(call *done, ncs_status status, Ncs__Response **response)
     self->tried_last_location = false;
     self->last_heard = clock_steady();
     schedule(self, self->client->idle);
-    if (self->opened) report(self, NCS_STATE_CONNECTED, "");
+    if (self->opened) attachment_report(self, NCS_STATE_CONNECTED, "");
     self->opened = true;
     client_broadcast(self->client);
 }

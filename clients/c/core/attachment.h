@@ -190,6 +190,9 @@ void attachment_post_callback(attachment *self, callback *draft);
 /* Has it end soon in that way, as something that it must not lose was lost for want of memory. */
 void attachment_end_for_memory(attachment *self);
 
+/* Tells `on_state` of a change, or without that callback logs it. */
+void attachment_report(attachment *self, ncs_state state, const char *reason);
+
 /* Waits until it is attached, or fails with why it is not. */
 ncs_status attachment_await(attachment *self, const call_deadline *deadline);
 

@@ -176,6 +176,27 @@ void child_update(child *self) {
 
 /* As an attachment */
 
+/* A list with no pattern has no links to tell of an outage under its own text. Its outage lasts
+ * while any of its channels is reconnecting. */
+static void report_outage(pattern_consumer *self) {
+    attachment *base = &self->consumer.base;
+    if (self->has_patterns || !base->on_state || base->closed || base->phase == PHASE_ENDED) return;
+    const attachment *away = NULL;
+    bool has_channel = false;
+    CHILD_EACH (each, self) {
+        const attachment *own = child_base(each);
+        if (own->phase == PHASE_ENDED) continue;
+        has_channel = true;
+        if (own->phase == PHASE_ATTACHED) continue;
+        away = own;
+        break;
+    }
+    if (!has_channel || self->is_in_outage == (away != NULL)) return;
+    self->is_in_outage = away != NULL;
+    attachment_report(base, away ? NCS_STATE_RECONNECTING : NCS_STATE_CONNECTED,
+                      away ? away->trouble.text : "");
+}
+
 static ncs_status send_attach(attachment *base, Ncs__Attach *attach) {
     child *self = child_of(base);
     attach->matched = self->role == CHILD_MATCHED;
@@ -191,6 +212,7 @@ static ncs_status on_attached(attachment *base, const Ncs__Attached *answer, boo
     if (status) return status;
     self->consumer.has_no_place = self->role == CHILD_LINK;
     parent_base(self)->last_progress = clock_steady();
+    report_outage(self->parent);
     if (has_changed) send_selection(self);
     return NCS_OK;
 }
@@ -214,6 +236,7 @@ static void on_interrupted(attachment *base) {
             status, "service \"%s\" is too old for channel patterns; upgrade it", self->service));
     if (base->phase == PHASE_ENDED) note_ended(self);
     self->plain->interrupted(base);
+    report_outage(self->parent);
 }
 
 /* A client that is being freed frees the parent first, whatever its references. */

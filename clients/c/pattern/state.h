@@ -24,6 +24,8 @@ typedef struct pattern_consumer {
     bool is_becoming_ready;
     failure refusal; /* of that, by a link or a named channel */
 
+    bool is_in_outage; /* as it last told its program, if it has no patterns */
+
     /* For links.c. */
     bool has_patterns;
     naming_query survey;

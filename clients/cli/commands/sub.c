@@ -174,6 +174,8 @@ static void on_state(ncs_state state, const char *channel, const char *reason, v
     bool is_part = is_channel_list(whole) && strcmp(channel, whole) != 0;
     /* An outage is also told once for the pattern, which may match thousands of channels. */
     if (is_part && state != NCS_STATE_CLOSED && channel_list_matches(whole, channel)) return;
+    /* The channels of a list with no pattern tell of it themselves. */
+    if (!is_part && state != NCS_STATE_CLOSED && strchr(whole, ',') && !strchr(whole, '*')) return;
     if (state == NCS_STATE_CONNECTED) {
         command_say("reconnected to channel \"%s\"", channel);
     } else if (state == NCS_STATE_RECONNECTING) {
