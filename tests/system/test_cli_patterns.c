@@ -58,6 +58,13 @@ static void a_durable_pattern_counts_exactly_across_channels(site *s) {
     assert_int_equal(count_text(replay, "Z ANT_2 "), 300);
 }
 
+static void a_refusal_is_told_once(site *s) {
+    site_start(s);
+    assert_int_equal(process_stop(start_sub(s, "ANT_*", "--durable=log")), 0);
+    const char *told = run_ncs(s, 1, "sub", "ANT_*", "--durable=log", "--latest").err;
+    assert_int_equal(count_text(told, "takes every event"), 1);
+}
+
 static void an_absent_durable_pattern_is_listed_released_and_kicked(site *s) {
     site_configure(s, "weather", "EventReliability: Persistent\n");
     site_start(s);
@@ -89,6 +96,7 @@ int main(void) {
         SITE_TEST(it_outlasts_a_channel_but_not_a_whole_list),
         SITE_TEST(an_outage_is_told_once_for_a_pattern),
         SITE_TEST(a_durable_pattern_counts_exactly_across_channels),
+        SITE_TEST(a_refusal_is_told_once),
         SITE_TEST(an_absent_durable_pattern_is_listed_released_and_kicked),
     };
     return RUN_TESTS(tests);

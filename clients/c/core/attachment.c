@@ -124,7 +124,8 @@ void attachment_lose(attachment *self, ncs_status status) {
     if (was_attached) {
         attachment_report(self, NCS_STATE_RECONNECTING, self->trouble.text);
         self->backoff = 0;
-    } else if (status != NCS_UNREACHABLE && status != NCS_BUSY && status != earlier) {
+    } else if (status != NCS_UNREACHABLE && status != NCS_BUSY && status != earlier &&
+               !self->is_opening) {
         client_log(self->client, NCS_LOG_WARNING, "cannot return to channel \"%s\" yet: %s",
                    self->channel, self->trouble.text);
     }

@@ -66,6 +66,7 @@ struct attachment {
     ncs_state_fn *on_state;
     void *user;
     bool has_other_callbacks; /* than on_state */
+    bool is_opening;          /* a call that waits for it reports a refusal, so the log need not */
     bool responds;            /* so it can do nothing with a service that takes no requests */
     /* Optional, in place of asking naming: calls attachment_attach_at, now or later. */
     void (*locate)(attachment *self);

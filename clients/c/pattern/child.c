@@ -107,6 +107,11 @@ static child *find_cause_of_end(pattern_consumer *self) {
 void children_review(timer *fired) {
     pattern_consumer *self = OWNER_OF(fired, pattern_consumer, review);
     attachment *base = &self->consumer.base;
+    /* A link's refusal then fails the call that opens it, and is not told a second time. */
+    if (base->is_opening) {
+        client_set_timer(base->client, fired, clock_steady() + REVIEW_INTERVAL);
+        return;
+    }
     child *cause = base->phase == PHASE_ENDED ? NULL : find_cause_of_end(self);
     if (cause) end_parent(self, child_base(cause)->trouble);
     if (base->phase == PHASE_ENDED) return;

@@ -41,6 +41,7 @@ static ncs_status add(pattern_consumer *self, const char *service, child **added
     if (!link) return fail_memory();
     attachment *base = child_base(link);
     base->locate = survey_now;
+    base->is_opening = whole->is_opening;
     link->kind.notice = on_notice;
     ncs_status status = attachment_begin(base, whole->channel, whole->name);
     if (status) return status;
@@ -157,7 +158,8 @@ static void warn_missing(const attachment *base, const char *service) {
 }
 
 ncs_status links_open(pattern_consumer *self) {
-    const attachment *base = &self->consumer.base;
+    attachment *base = &self->consumer.base;
+    base->is_opening = true;
     call_deadline deadline = client_deadline(base->client, base->client->timeout_ms);
     self->survey.done = on_surveyed;
     self->next_survey.fire = on_survey_due;
@@ -183,6 +185,8 @@ ncs_status links_open(pattern_consumer *self) {
         if (link->trouble.status == NCS_BUSY) return failure_restore(&link->trouble);
         warn_missing(base, each->service);
     }
+    base->is_opening = false;
+    CHILD_EACH (each, self) child_base(each)->is_opening = false;
     return NCS_OK;
 }
 
