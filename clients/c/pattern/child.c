@@ -183,7 +183,9 @@ void child_update(child *self) {
 
 /* A list with no pattern has no links to tell of an outage under its own text. Its outage lasts
  * while any of its channels is reconnecting. */
-static void report_outage(pattern_consumer *self) {
+static void report_outage(const child *changed) {
+    if (!list_is_linked(&changed->in_parent)) return;
+    pattern_consumer *self = changed->parent;
     attachment *base = &self->consumer.base;
     if (self->has_patterns || !base->on_state || base->closed || base->phase == PHASE_ENDED) return;
     const attachment *away = NULL;
@@ -217,7 +219,7 @@ static ncs_status on_attached(attachment *base, const Ncs__Attached *answer, boo
     if (status) return status;
     self->consumer.has_no_place = self->role == CHILD_LINK;
     parent_base(self)->last_progress = clock_steady();
-    report_outage(self->parent);
+    report_outage(self);
     if (has_changed) send_selection(self);
     return NCS_OK;
 }
@@ -241,7 +243,7 @@ static void on_interrupted(attachment *base) {
             status, "service \"%s\" is too old for channel patterns; upgrade it", self->service));
     if (base->phase == PHASE_ENDED) note_ended(self);
     self->plain->interrupted(base);
-    report_outage(self->parent);
+    report_outage(self);
 }
 
 /* A client that is being freed frees the parent first, whatever its references. */
