@@ -409,10 +409,12 @@ ncs_status cdb_check_name(const cdb *tree, const char *key, reservation kind, co
                     listed_key_name(own));
     other = find_key(tree, holder);
     if (!other || other == own) return NCS_OK;
+    const char *quote = strchr(channel, '*') ? "'" : ""; /* for the shell */
     return fail(NCS_DENIED,
                 "the durable name \"%s\" on channel \"%s\" belongs to key \"%s\"; to pass it to "
-                "key \"%s\", an administrator runs: ncs release %s %s",
-                name, channel, listed_key_name(other), listed_key_name(own), channel, name);
+                "key \"%s\", an administrator runs: ncs release %s%s%s %s",
+                name, channel, listed_key_name(other), listed_key_name(own), quote, channel, quote,
+                name);
 }
 
 size_t cdb_channel_count(const cdb *tree) {

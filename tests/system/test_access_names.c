@@ -173,6 +173,8 @@ static void a_durable_name_stays_with_its_key_until_it_is_released(site *s) {
     keys_start_site(s);
     process *sub = start_sub(s, "c", "--durable=d", KEY_FLAGS(s, "first"));
     assert_int_equal(process_stop(sub), 0);
+    assert_int_equal(process_stop(start_sub(s, "x*", "--durable=d", KEY_FLAGS(s, "first"))), 0);
+    assert_refused(s, 1, "ncs release 'x*' d", "sub", "x*", "--durable=d", KEY_FLAGS(s, "second"));
     run_ncs(s, 0, "pub", "c", "Tick", "{}", KEY_FLAGS(s, "operator"));
     site_restart_service(s);
     assert_fails(visit(s, "second", DURABLE("d")), NCS_DENIED, "ncs release c d");
