@@ -101,10 +101,11 @@ def test_one_channels_end_is_not_the_consumers(anywhere, channel, caplog, listen
     assert seen([consumer.receive()]) == [(f"{channel}_b", 7)] and not whole
 
 
-def test_an_outage_is_told_once_for_the_whole_consumer(own_site):
+@pytest.mark.parametrize("channels", [["a", "b*"], ["a", "b"]])
+def test_an_outage_is_told_once_for_the_whole_consumer(own_site, channels):
     states = []
     with Client(timeout=PATIENCE) as client:
-        consumer = Consumer(["a", "b*"], client, on_state=lambda state, _: states.append(state))
+        consumer = Consumer(channels, client, on_state=lambda state, _: states.append(state))
         consumer.ready()
         own_site.kill()
         wait_for(lambda: states)
