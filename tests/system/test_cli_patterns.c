@@ -4,7 +4,9 @@
 static void each_line_names_its_channel(site *s) {
     site_start(s);
     process *sub = start_sub(s, "ANT_*,weather", "--count=2", "--filter=$n > 1");
-    assert_string_equal(process_err(sub), "ncs sub: created channel \"weather\"\nready\n");
+    assert_string_equal(process_err(sub),
+                        "ncs sub: created channel \"weather\"\n"
+                        "ncs sub: note: no channel matches \"ANT_*\" yet\nready\n");
     run_ncs(s, 0, "pub", "mount", "T", "{}", "--data=n=2");
     run_ncs(s, 0, "pub", "ANT_1", "T", "{}", "--data=n=1");
     run_ncs(s, 0, "pub", "ANT_2", "T", "{}", "--data=n=2", "--as=dish");
@@ -58,6 +60,15 @@ static void a_durable_pattern_counts_exactly_across_channels(site *s) {
     assert_int_equal(count_text(replay, "Z ANT_2 "), 300);
 }
 
+static void a_space_in_place_of_a_comma_draws_a_note(site *s) {
+    site_start(s);
+    run_ncs(s, 0, "pub", "ANT_1", "T", "{}");
+    run_ncs(s, 0, "pub", "weather", "T", "{}");
+    assert_contains(process_err(start_sub(s, "ANT_*", "weather")), "ncs sub 'ANT_*,weather'\n");
+    assert_contains(process_err(start_sub(s, "ANT_*", "w*")), "ncs sub 'ANT_*,w*'\n");
+    assert_string_equal(process_err(start_sub(s, "ANT_*", "Weather", "ANT_*", "*")), "ready\n");
+}
+
 static void a_refusal_is_told_once(site *s) {
     site_start(s);
     assert_int_equal(process_stop(start_sub(s, "ANT_*", "--durable=log")), 0);
@@ -96,6 +107,7 @@ int main(void) {
         SITE_TEST(it_outlasts_a_channel_but_not_a_whole_list),
         SITE_TEST(an_outage_is_told_once_for_a_pattern),
         SITE_TEST(a_durable_pattern_counts_exactly_across_channels),
+        SITE_TEST(a_space_in_place_of_a_comma_draws_a_note),
         SITE_TEST(a_refusal_is_told_once),
         SITE_TEST(an_absent_durable_pattern_is_listed_released_and_kicked),
     };

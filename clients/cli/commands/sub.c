@@ -290,6 +290,7 @@ static ncs_status start(subscriber *self) {
     if (!status) status = subscribe_to_all(self);
     if (status) return status;
     hint_at_types(self->client, asked->channel, asked->types);
+    hint_at_list(self->client, asked->channel, asked->types);
     return become_ready(self);
 }
 

@@ -1,6 +1,7 @@
 /* Notes on standard error about names that may not be what the user meant. */
 #include "clients/cli/support/hints.h"
 
+#include <fnmatch.h>
 #include <jansson.h>
 #include <string.h>
 #include <strings.h>
@@ -11,25 +12,36 @@
 #include "clients/cli/support/catalog.h"
 #include "clients/cli/support/command.h"
 
-/* Of all services' channels, the one nearest to the name or equal to it, as far as the key may see
- * them. Naming knows them all, so a frozen service delays nothing. */
-static void search_channels(ncs_client *client, near_channel *search, bool exact) {
+/* The names of all services' channels, as far as the key may see them, or NULL. Naming knows them
+ * all, so a frozen service delays nothing. */
+static json_t *list_channels(ncs_client *client) {
     char *text = NULL;
     json_t *entries = ncs_admin_names(client, &text) ? NULL : json_loads(text, 0, NULL);
+    json_t *names = entries ? json_array() : NULL, *entry = NULL;
     size_t index = 0;
-    const json_t *entry = NULL;
     json_array_foreach (entries, index, entry) {
         const char *id = NULL, *kind = NULL;
-        if (json_unpack((json_t *)entry, "{ss ss}", "id", &id, "kind", &kind) != 0 ||
-            strcmp(kind, "channels") != 0)
-            continue;
+        if (json_unpack(entry, "{ss ss}", "id", &id, "kind", &kind) == 0 &&
+            strcmp(kind, "channels") == 0)
+            json_array_append(names, json_object_get(entry, "id"));
+    }
+    json_decref(entries);
+    ncs_free(text);
+    return names;
+}
+
+/* Finds the channel that is nearest to the name, or equal to it. */
+static void search_channels(ncs_client *client, near_channel *search, bool exact) {
+    json_t *names = list_channels(client), *name = NULL;
+    size_t index = 0;
+    json_array_foreach (names, index, name) {
+        const char *id = json_string_value(name);
         if (!exact)
             near_channel_offer(search, id);
         else if (!strcasecmp(id, search->name))
             snprintf(search->best.text, sizeof search->best.text, "%s", id);
     }
-    json_decref(entries);
-    ncs_free(text);
+    json_decref(names);
 }
 
 static void hint_at_one_creation(ncs_client *client, const char *channel) {
@@ -67,4 +79,37 @@ void hint_at_types(ncs_client *client, const char *channel, char *const *types) 
             command_say("note: %s", unseen.text);
     }
     catalog_free(&known);
+}
+
+static bool matches_any(const json_t *names, const char *pattern) {
+    for (size_t i = 0; i < json_array_size(names); i++)
+        if (channel_list_matches(pattern, json_string_value(json_array_get(names, i)))) return true;
+    return false;
+}
+
+/* No one channel knows the list's types, and a type is often named after its channel. So letter
+ * case counts here, and so do only the channels that the list lacks. */
+static bool means_other_channels(const json_t *names, const char *channels, const char *type) {
+    for (size_t i = 0; *type != '*' && i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (fnmatch(type, name, 0) == 0 && !strstr(channels, name) &&
+            !channel_list_matches(channels, name))
+            return true;
+    }
+    return false;
+}
+
+void hint_at_list(ncs_client *client, const char *channels, char *const *types) {
+    json_t *names = is_channel_list(channels) ? list_channels(client) : NULL;
+    if (!names) return;
+    channel_item item;
+    for (const char *rest = channels; channel_list_next(&rest, &item);)
+        if (item.is_pattern && !matches_any(names, item.text))
+            command_say("note: no channel matches \"%s\" yet", item.text);
+    for (; *types; types++)
+        if (means_other_channels(names, channels, *types))
+            command_say("note: \"%s\" is taken as a type; for the channels of that name too, "
+                        "write: ncs sub '%s,%s'",
+                        *types, channels, *types);
+    json_decref(names);
 }

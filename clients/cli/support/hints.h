@@ -13,4 +13,8 @@ void hint_at_creation(ncs_client *client, const char *channels);
  * channel's name or near a known type's. */
 void hint_at_types(ncs_client *client, const char *channel, char *const *types);
 
+/* If `channels` is a list or a pattern: notes each pattern that matches no channel, and each of
+ * `types` that looks meant for further channels. */
+void hint_at_list(ncs_client *client, const char *channels, char *const *types);
+
 #endif
