@@ -66,6 +66,7 @@ struct attachment {
     ncs_state_fn *on_state;
     void *user;
     bool has_other_callbacks; /* than on_state */
+    bool is_opening;          /* a call that waits for it reports a refusal, so the log need not */
     bool responds;            /* so it can do nothing with a service that takes no requests */
     /* Optional, in place of asking naming: calls attachment_attach_at, now or later. */
     void (*locate)(attachment *self);
@@ -189,6 +190,9 @@ void attachment_post_callback(attachment *self, callback *draft);
 
 /* Has it end soon in that way, as something that it must not lose was lost for want of memory. */
 void attachment_end_for_memory(attachment *self);
+
+/* Tells `on_state` of a change, or without that callback logs it. */
+void attachment_report(attachment *self, ncs_state state, const char *reason);
 
 /* Waits until it is attached, or fails with why it is not. */
 ncs_status attachment_await(attachment *self, const call_deadline *deadline);
