@@ -127,8 +127,10 @@ static void best_effort_channels_never_touch_etcd(site *s) {
     assert_samples(seen, 1, 1000);
     assert_int_equal(etcd_revision(c), before);
 
-    /* A stop writes all that is still unwritten, and has no consumer to keep a place for. */
+    /* A stop writes all that is still unwritten. It has no consumer to keep a place for, and after
+     * the grace period no events that are held for those of an earlier term. */
     assert_ok(ncs_consumer_close(&consumer));
+    WAIT_UNTIL(report_integer(site_info(s, "weather"), "memory") == 0);
     assert_int_equal(process_stop(c->instances[1]), 0);
     assert_int_equal(process_stop(c->instances[0]), 0);
     assert_int_equal(count_keys(c, "state/") + count_keys(c, "batches/"), 0);
