@@ -51,9 +51,9 @@ static ncs_status serve(process *self, const char *endpoint) {
     registry_configure(names, self->tree, clock_steady());
     naming served = {self, names};
     listener *clients = NULL;
-    ncs_status status =
-        process_listen(self, endpoint, "",
-                       &(listener_events){on_frame, on_gone, NULL, &served, on_progress, NULL}, &clients);
+    ncs_status status = process_listen(
+        self, endpoint, "", &(listener_events){on_frame, on_gone, NULL, &served, on_progress, NULL},
+        &clients);
     if (!status) {
         process_say_listening(clients);
         process_say_ready();
