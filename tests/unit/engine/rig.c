@@ -171,6 +171,17 @@ void peer_thaw(peer *self) {
     rig_run();
 }
 
+void peer_drop_unread(peer *self) {
+    peer_drop(self);
+    const message *lost = (const message *)(void *)self->unread.data;
+    for (size_t i = 0; i < self->unread.size / sizeof *lost; i++) {
+        blob_release(lost[i].head);
+        blob_release(lost[i].tail);
+    }
+    buffer_free(&self->unread);
+    self->frozen = false;
+}
+
 static void end_engine(bool write_lands) {
     if (!rig.engine) return;
     abandon_jobs(&rig.durable, write_lands);

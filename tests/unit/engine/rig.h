@@ -102,6 +102,9 @@ void *peer_new(size_t size, const peer_role *role, const char *name);
 /* Breaks the connection, if there is one. */
 void peer_drop(peer *self);
 
+/* The same for a frozen one, which loses what it had not read, and runs again. */
+void peer_drop_unread(peer *self);
+
 /* Lets a frozen one read what it was sent, and runs the rig. */
 void peer_thaw(peer *self);
 

@@ -190,9 +190,7 @@ static void notices_that_a_broken_connection_lost_are_sent_again_once(void **sta
     expect_told(dog, "present: joined:a");
     dog->peer.frozen = true;
     peer_detach(&add_supplier("b")->peer);
-    peer_drop(&dog->peer);
-    dog->peer.frozen = false;
-    dog->peer.unread.size = 0;
+    peer_drop_unread(&dog->peer);
     attach_watchdog(dog);
     expect_told(dog, "joined:b closed:b");
     peer_drop(&dog->peer);
