@@ -146,15 +146,20 @@ static void a_pattern_that_receives_batches_is_sent_a_batch_ahead(site *s) {
     const ncs_event *events[KEYS];
     size_t count = 0;
     send_samples(supplier, 1, 1);
-    assert_ok(ncs_receive_batch(display, PATIENCE_MS, events, KEYS, &count));
+    WAIT_UNTIL(ncs_receive_batch(display, 10, events, KEYS, &count) == NCS_OK);
     ncs_events_release(events, count);
     drain_consumer(display);
-    /* A value that has been sent is not replaced by the second of its key. */
+    /* A value that has been sent is not replaced by the second of its key. The first ones are
+     * sent all at once, as a program that takes none for 20 ms is sent no more. */
+    assert_ok(ncs_consumer_suspend(display));
     Probe__Sample sample = PROBE__SAMPLE__INIT;
     for (int i = 0; i < 2 * KEYS; i++) {
         ncs_publish_options named = {sizeof named, .name = site_format(s, "key%d", i % KEYS)};
         assert_ok(ncs_publish(supplier, &sample.base, &named));
         if (i % KEYS == KEYS - 1) assert_ok(ncs_flush(supplier, PATIENCE_MS));
+        if (i != KEYS - 1) continue;
+        assert_ok(ncs_consumer_resume(display));
+        site_info(s, "ANT_1"); /* by its answer, they have left */
     }
     for (size_t received = 0; received < 2 * (size_t)KEYS; received += count) {
         assert_ok(ncs_receive_batch(display, PATIENCE_MS, events, KEYS, &count));

@@ -194,9 +194,9 @@ static ncs_status view_for_ever(ncs_client *client, uint64_t limit) {
     ncs_status status = ncs_consumer_open(client, "camera", &options, &consumer);
     if (!status) status = ncs_subscribe_bytes(consumer, "frame", print_frame, NULL, NULL);
     if (!status) status = ncs_consumer_ready(consumer);
-    if (!status) fputs("ready\n", stderr);
-    while (!status) pause();
-    return status;
+    if (status) return status;
+    fputs("ready\n", stderr);
+    for (;;) pause();
 }
 
 static ncs_status expose_for_ever(ncs_client *client, uint64_t number) {

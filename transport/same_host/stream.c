@@ -158,7 +158,8 @@ static void do_without_descriptors(stream *self) {
     set_prefix(first, SHARES_NOTHING, 0);
 }
 
-/* False if the socket has no room for more. Descriptors go with the first byte of a write. */
+/* False if the rest must wait until epoll says that there is room. Descriptors go with the first
+ * byte of a write. */
 static bool write_some(stream *self) {
     struct iovec parts[PARTS * MESSAGES_PER_WRITE];
     struct msghdr gathered = {.msg_iov = parts};
@@ -173,12 +174,11 @@ static bool write_some(stream *self) {
         offset = 0;
     }
     ssize_t written = sendmsg(self->fd, &gathered, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (written < 0 && errno == ETOOMANYREFS) {
-        do_without_descriptors(self);
-        return true;
-    }
     if (written < 0) {
-        if (errno != EAGAIN) stop_sending(self);
+        if (errno == ETOOMANYREFS)
+            do_without_descriptors(self);
+        else if (errno != EAGAIN)
+            stop_sending(self);
         return false;
     }
     self->sent_of_first += (size_t)written;
