@@ -10,8 +10,9 @@ SANITIZE ?=
 PACKAGES := libzmq libsodium libprotobuf-c yaml-0.1 jansson
 # Only what holds the store links these, and only ncs the others, so libncs never does.
 STORE_PACKAGES := sqlite3 libxxhash libzstd libcurl
-CLI_PACKAGES := libmicrohttpd libxml-2.0 ncursesw
-# Python's wheel holds just libncs, so building it needs none of them.
+MCAP_PACKAGES := libzstd liblz4 zlib
+CLI_PACKAGES := libmicrohttpd libxml-2.0 ncursesw $(MCAP_PACKAGES)
+# Where they are missing, pip builds a wheel with just libncs.
 LIBRARY_ONLY := $(if $(filter-out python-library,$(MAKECMDGOALS)),,$(MAKECMDGOALS))
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -45,7 +46,7 @@ headers = $(patsubst %.proto,$(BUILD)/gen/%.pb-c.h,$(1))
 archives = $(patsubst %,$(BUILD)/obj/%.a,$(1))
 
 base_OBJECTS := $(call objects,$(wildcard base/*.c))
-schemas_OBJECTS := $(call objects,$(wildcard schemas/*.c)) \
+schemas_OBJECTS := $(call objects,$(call sources,schemas)) \
                    $(call generated,$(filter-out schemas/fridge.proto,$(wildcard schemas/*.proto)))
 cdb_OBJECTS := $(call objects,$(wildcard cdb/*.c))
 czmq_OBJECTS := $(call objects,$(call sources,transport/czmq))
@@ -57,7 +58,7 @@ engine_OBJECTS := $(call objects,$(call sources,ncservice/engine ncservice/filte
 store_OBJECTS := $(call objects,$(call sources,ncservice/store ncservice/etcd))
 service_OBJECTS := $(call objects,$(wildcard ncservice/*.c))
 client_OBJECTS := $(call objects,$(call sources,clients/c))
-cli_OBJECTS := $(call objects,$(call sources,clients/cli))
+cli_OBJECTS := $(call objects,$(call sources,clients/cli)) $(BUILD)/gen/idl_files.o
 import_OBJECTS := $(call objects,$(wildcard cdb/import/*.c))
 monitor_OBJECTS := $(call objects,$(wildcard clients/monitor/*.c))
 browser_OBJECTS := $(call objects,$(wildcard clients/browser/*.c)) $(BUILD)/gen/page_files.o
@@ -69,7 +70,7 @@ cdb_PARTS := cdb base
 transport_PARTS := czmq transport schemas base
 daemon_PARTS := daemon czmq transport cdb schemas base
 naming_PARTS := naming $(daemon_PARTS)
-store_PARTS := store schemas base
+store_PARTS := store engine schemas base
 engine_PARTS := engine cdb schemas base
 filter_PARTS := engine schemas base
 client_PARTS := client engine transport cdb schemas base
@@ -79,11 +80,13 @@ cli_PARTS := cli $(client_PARTS)
 PUBLIC_FOLDERS := base/include schemas/include clients/c/include
 PUBLIC_HEADERS := $(foreach folder,$(PUBLIC_FOLDERS),\
     $(patsubst $(folder)/%,$(BUILD)/include/%,$(wildcard $(folder)/*.h $(folder)/ncs/*.h))) \
-    $(BUILD)/include/ncs.hpp
+    $(patsubst clients/cpp/%,$(BUILD)/%,$(wildcard $(addprefix clients/cpp/include/,*.hpp ncs/*.hpp)))
 GENERATED_HEADERS := $(call headers,$(wildcard schemas/*.proto))
 PROGRAMS := $(addprefix $(BUILD)/bin/,ncnaming ncservice ncs)
 PAGE := clients/browser/page
 PAGE_FILES := $(wildcard $(addprefix $(PAGE)/*.,html js css svg))
+IDL_IMPORT := clients/cli/idl/idl_import
+IDL_IMPORT_FILES := $(wildcard $(IDL_IMPORT)/*.py)
 # Chart.js 3, which the page draws with.
 CHART_JS ?= /usr/share/javascript/chart.js/chart.min.js
 # Exists once the compiler and the libraries have been found; see mk/dependencies.mk.
@@ -102,7 +105,7 @@ clean:
 $(BUILD)/include/%.h: $$(wildcard $$(addsuffix /$$*.h,$(PUBLIC_FOLDERS)))
 	@install -D -m 644 $< $@
 
-$(BUILD)/include/ncs.hpp: clients/cpp/ncs.hpp
+$(BUILD)/include/%.hpp: clients/cpp/include/%.hpp
 	@install -D -m 644 $< $@
 
 $(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: %.proto | $(DEPENDENCIES)
@@ -163,9 +166,16 @@ $(BUILD)/gen/page_files.c: $(PAGE_FILES) $(wildcard $(PAGE) $(CHART_JS)) \
         clients/browser/files.h scripts/embed-files | $(DEPENDENCIES)
 	@mkdir -p $(@D)
 	@echo "GEN  $(PAGE)"
-	@scripts/embed-files chart.js=$(CHART_JS) \
+	@scripts/embed-files clients/browser/files.h page_file chart.js=$(CHART_JS) \
 	    $(foreach file,$(PAGE_FILES),$(notdir $(file))=$(file)) >$@
 
+# So is the Python package behind ncs idl import.
+$(BUILD)/gen/idl_files.c: $(IDL_IMPORT_FILES) $(IDL_IMPORT) clients/cli/idl/files.h scripts/embed-files
+	@mkdir -p $(@D)
+	@echo "GEN  $(IDL_IMPORT)"
+	@scripts/embed-files clients/cli/idl/files.h idl_file \
+	    $(foreach file,$(IDL_IMPORT_FILES),$(notdir $(file))=$(file)) >$@
+
 # The order matters: a file's rules use the variables of those before it.
-include $(patsubst %,mk/%.mk,dependencies bindings examples bench fuzz test lint package)
+include $(patsubst %,mk/%.mk,dependencies bindings examples bench fuzz test lint package portable)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

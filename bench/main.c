@@ -65,7 +65,7 @@ static ncs_status check_request(const request *asked) {
 static void print_list(void) {
     puts("Cases:");
     for (const scenario *load = scenarios; load->name; load++)
-        printf("  %-16s %s\n", load->name, load->about);
+        printf("  %-17s %s\n", load->name, load->about);
     puts("Peers:");
     for (size_t i = 0; peers[i]; i++) printf("  %s\n", peers[i]->name);
 }

@@ -1,6 +1,8 @@
 /* The list of peers, and the table of cases, each with its peers and its targets. */
 #include "bench/scenarios.h"
 
+#include <signal.h>
+
 #include "base/clock.h"
 #include "base/macros.h"
 #include "bench/methods/methods.h"
@@ -12,6 +14,12 @@
     { .peer = &ncs_peer }
 #define WITH(name, share)                                                                          \
     { .peer = &name##_peer, .shortened_by = (share) }
+#define REPLICATED                                                                                 \
+    .consumers = 1, .body_size = 128, .runs = 3, .settings = PERSISTENT, .persistent = true,       \
+    .replicated = true
+#define FAIL_OVER(signal)                                                                          \
+    &fail_over_method, REPLICATED, .events = 200, .pace = 200, .fault = (signal),                  \
+                                   .participants = {NCS, WITH(ncs_tcp, 1), WITH(jetstream, 1)}
 
 const peer *const peers[] = {&ncs_peer,
                              &ncs_tcp_peer,
@@ -21,6 +29,7 @@ const peer *const peers[] = {&ncs_peer,
                              &ncs_one_peer,
                              &ncs_borrowed_one_peer,
                              &ncs_few_peer,
+                             &ncs_record_peer,
                              &nats_peer,
                              &nats_batched_peer,
                              &jetstream_peer,
@@ -54,6 +63,11 @@ const scenario scenarios[] = {
      .body_size = 128, .events = 2400000, .typed = true,
      .participants = {NCS, WITH(ncs_tcp, 1), WITH(nats, 3)},
      .targets = {{"deliveries_per_second", AT_LEAST, 2, .rivals = {&nats_peer}}}},
+    {"record", "the events of typed into an MCAP file, against the same to a handler",
+     &record_method, .consumers = 1, .body_size = 128, .events = 5000000, .typed = true,
+     .participants = {NCS, WITH(ncs_record, 1)},
+     .targets = {{"deliveries_per_second", AT_LEAST, 0.5, .rivals = {&ncs_peer},
+                  .subject = &ncs_record_peer}}},
     {"filter", "eight consumers, each with a filter on the body that passes 1 %", &filter_method,
      .consumers = 8, .body_size = 128, .events = 1600000, .typed = true, .filtered = true,
      .participants = {NCS, WITH(ncs_tcp, 1), WITH(nats, 8)},
@@ -163,10 +177,31 @@ const scenario scenarios[] = {
      .settings = PERSISTENT "Retention: 24h\n", .persistent = true, .participants = {NCS},
      .targets = {{"time_ratio", AT_MOST, .limit = 2},
                  {"longest_write_ns", UNDER, .limit = 100 * MILLISECOND}}},
-    {"replicated", "one supplier to one consumer, stored in three etcd nodes", &replication_method,
-     .consumers = 1, .body_size = 128, .events = 400000, .runs = 3, .settings = PERSISTENT,
-     .persistent = true, .replicated = true, .participants = {NCS},
-     .targets = {{"deliveries_per_second", AT_LEAST, .limit = 30000}}},
+    {"history-window", "a query for a window, against the same out of a hundredth as many stored",
+     &history_window_method, .consumers = 1, .body_size = 128, .events = 10000000, .runs = 3,
+     .settings = PERSISTENT "Retention: 24h\n", .persistent = true, .participants = {NCS},
+     .targets = {{"time_ratio", AT_MOST, .limit = 1.5}}},
+    {"history-load", "live traffic beside a large history query, against the same alone",
+     &history_load_method, .consumers = 1, .body_size = 128, .events = 2000000, .runs = 3,
+     .settings = PERSISTENT "Retention: 24h\n", .persistent = true, .participants = {NCS},
+     .targets = {{"stored_rate_ratio", AT_LEAST, .limit = 0.9},
+                 {"best_effort_rate_ratio", AT_LEAST, .limit = 0.9}}},
+    {"replicated", "the events of typed with noisy values, stored on three nodes",
+     &replication_method, REPLICATED, .events = 1200000, .typed = true, .noisy = true,
+     .participants = {NCS, WITH(jetstream, 3)},
+     .targets = {{"deliveries_per_second", AT_LEAST, .limit = 200000},
+                 {"deliveries_per_second", AT_LEAST, 1, .rivals = {&jetstream_peer}}}},
+    {"replicated-random", "the same with bodies that do not compress", &replication_method,
+     REPLICATED, .events = 600000, .noisy = true, .participants = {NCS, WITH(jetstream, 2)}},
+    {"fail-over", "the pause in delivery after SIGKILL of the leading server", FAIL_OVER(SIGKILL),
+     .targets = {{"pause_ns", UNDER, .limit = SECOND},
+                 {"pause_ns", UNDER, .limit = SECOND, .subject = &ncs_tcp_peer}}},
+    {"fail-over-sigterm", "the same after SIGTERM", FAIL_OVER(SIGTERM),
+     .targets = {{"pause_ns", UNDER, .limit = 500 * MILLISECOND},
+                 {"pause_ns", UNDER, .limit = 500 * MILLISECOND, .subject = &ncs_tcp_peer}}},
+    {"fail-over-sigstop", "the same after SIGSTOP", FAIL_OVER(SIGSTOP),
+     .targets = {{"pause_ns", AT_MOST, .limit = 5500 * MILLISECOND},
+                 {"pause_ns", AT_MOST, .limit = 5500 * MILLISECOND, .subject = &ncs_tcp_peer}}},
     {"channel-names", "100,000 channels used and destroyed, against a tenth as many",
      &channel_names_method, .consumers = 1, .body_size = 128, .events = 100000, .runs = 1,
      .participants = {NCS},

@@ -6,7 +6,7 @@ BENCH_PROTO := bench/languages/status.proto
 # What idlc makes of bench/peers/body.idl, for Cyclone DDS.
 BENCH_IDL := $(BUILD)/gen/bench/peers/body
 BENCH_OBJECTS := $(call objects,$(filter-out bench/languages/%,$(call sources,bench)))
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bin/,ncs-bench ncnaming ncservice) \
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bin/,ncs-bench ncnaming ncservice ncs) \
                   $(addprefix $(BUILD)/bench/,nats-server redis-server mosquitto)
 
 # The clients that this run measures, so that only those are set up. Each has a $(BUILD)/bench/worker-*.

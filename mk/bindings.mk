@@ -41,16 +41,18 @@ endef
 PYTHON ?= python3
 PYTHON_BUILD := $(BUILD)/python
 PYTHON_VENV := $(PYTHON_BUILD)/venv
-PYTHON_PACKAGE := $(wildcard $(addprefix clients/python/,*.py *.toml ncservice/*.py*))
+PYTHON_PACKAGE := $(wildcard $(addprefix clients/python/,*.py *.toml ncservice/*.py* \
+                      pytest_ncservice/*.py ncservice_programs/*.py ncservice_programs/tools/*))
 PYTHON_PROTOS := $(SHARED_PROTOS) $(wildcard tests/python/*.proto)
 PYTHON_GENERATED := $(patsubst %.proto,$(PYTHON_BUILD)/gen/%_pb2.py,$(notdir $(PYTHON_PROTOS)))
 # What a script from python_launcher needs.
 PYTHON_RUNTIME := $(PYTHON_VENV)/installed $(PYTHON_GENERATED) mk/bindings.mk
 PIP := -m pip --quiet --disable-pip-version-check
 
-# What building the wheel runs.
-.PHONY: python-library
+# What a wheel holds. pip builds only the first on a host that lacks what the programs need.
+.PHONY: python-library python-programs
 python-library: $(LIBNCS).$(SOVERSION)
+python-programs: python-library $(PROGRAMS)
 
 # Makes a virtual environment in the target's folder, with the requirements that it depends on.
 define make_venv

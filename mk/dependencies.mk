@@ -18,6 +18,8 @@ PROGRAM_NEEDS := libczmq-dev=module:libczmq \
                  libsqlite3-dev=module:sqlite3 \
                  libxxhash-dev=module:libxxhash \
                  libzstd-dev=module:libzstd \
+                 zlib1g-dev=module:zlib \
+                 liblz4-dev=module:liblz4 \
                  libcurl4-openssl-dev=module:libcurl \
                  libmicrohttpd-dev=module:libmicrohttpd \
                  libjs-chart.js=file:$(CHART_JS) \
@@ -40,15 +42,23 @@ PACKAGES_FOR_abi-baseline = $(BUILD_PACKAGES) abigail-tools
 # A JDK or a Maven from elsewhere will do.
 PACKAGES_FOR_java = $(if $(shell command -v javac),,default-jdk-headless) \
                     $(if $(shell command -v mvn),,maven)
+PACKAGES_FOR_wheel = $(BUILD_PACKAGES) cmake python3-venv
+PACKAGES_FOR_jar = $(PACKAGES_FOR_wheel) $(PACKAGES_FOR_java)
+PACKAGES_FOR_test-dist = $(PACKAGES_FOR_jar) bubblewrap openssl
 PACKAGES_FOR_bench = $(BUILD_PACKAGES) $(BENCH_PACKAGES) \
                      $(if $(filter java,$(BENCH_LANGUAGES)),$(PACKAGES_FOR_java)) \
                      $(if $(filter python,$(BENCH_LANGUAGES)),python3-venv)
-# openssl makes etcd's certificates, and libvterm reads the screen of ncs top.
+# openssl makes the certificates of etcd and nginx, and libvterm reads the screen of ncs top.
 PACKAGES_FOR_test = $(BUILD_PACKAGES) libcmocka-dev bash-completion groff-base iproute2 openssl \
                     libvterm-dev ncurses-base \
+                    $(if $(SANITIZE),,cmake) \
                     $(if $(SANITIZE),,abigail-tools debhelper git python3-venv $(PACKAGES_FOR_java) \
-                        $(BENCH_PACKAGES) $(CHROMIUM_PACKAGES))
+                        omniidl omniorb-idl bubblewrap \
+                        $(BENCH_PACKAGES) $(CHROMIUM_PACKAGES) firefox-esr)
+PACKAGES_FOR_test-page = $(PACKAGES_FOR_test)
 PACKAGES_FOR_soak = $(PACKAGES_FOR_test)
+PACKAGES_FOR_fail-overs = $(BUILD_PACKAGES) libcmocka-dev
+PACKAGES_FOR_full-load = $(PACKAGES_FOR_fail-overs)
 PACKAGES_FOR_fuzz = $(BUILD_PACKAGES) libcmocka-dev clang libclang-rt-dev llvm
 PACKAGES_FOR_fuzz-corpus = $(PACKAGES_FOR_fuzz)
 PACKAGES_FOR_format = clang-format
@@ -76,8 +86,11 @@ $(DEPENDENCIES): mk/dependencies.mk | $$(if $$(WANTED_PACKAGES),wanted-packages)
 
 # Servers and tools that tests and benchmarks run. Each is unpacked from its Debian package, as
 # installing that would start it.
+# ETCD=PATH on the command line selects another etcd.
 ETCD := $(BUILD)/tests/system/etcd
+export NCS_ETCD := $(abspath $(ETCD))
 PROMTOOL := $(BUILD)/tests/system/promtool
+NGINX := $(BUILD)/tests/system/nginx
 
 define unpack_program
 	@mkdir -p $(@D)
@@ -85,13 +98,13 @@ define unpack_program
 	@scripts/unpack-program $@ $(1)
 endef
 
-$(ETCD): | $(DEPENDENCIES)
+$(BUILD)/tests/system/etcd: | $(DEPENDENCIES)
 	$(call unpack_program,etcd-server)
 
 $(PROMTOOL): | $(DEPENDENCIES)
 	$(call unpack_program,promtool prometheus)
 
-$(BUILD)/bench/nats-server $(BUILD)/bench/mosquitto: | $(DEPENDENCIES)
+$(NGINX) $(BUILD)/bench/nats-server $(BUILD)/bench/mosquitto: | $(DEPENDENCIES)
 	$(call unpack_program,$(@F))
 
 # Debian's server is this program of redis-tools under another name.

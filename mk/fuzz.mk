@@ -20,6 +20,8 @@ fuzz_schema_OBJECTS := $(fuzz_body_OBJECTS)
 fuzz_wire_OBJECTS := $(call objects,tests/fuzz/host.c tests/unit/engine/sim_disk.c) \
                      $(call generated,tests/fuzz/script.proto)
 fuzz_settings_OBJECTS := $(import_OBJECTS)
+fuzz_mcap_OBJECTS := $(call objects,$(patsubst %,clients/cli/mcap/%.c,chunk definitions input layout message reader))
+$(addprefix $(BUILD)/tests/fuzz/,fuzz_mcap replay_mcap): LIBS += $(shell pkg-config --libs $(MCAP_PACKAGES))
 
 $(FUZZ_SPECIMEN): tests/fuzz/specimen.proto $(wildcard tests/unit/schemas/*.proto) | $(DEPENDENCIES)
 	@mkdir -p $(@D)

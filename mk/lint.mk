@@ -4,7 +4,12 @@
 FILES = $(filter-out examples/quickstart.c $(BUILD)/%,$(sort $(shell find * -name 'build*' -type d \
     -prune -o \( -name '*.[ch]' -o -name '*.[ch]pp' \) -print)))
 SCRIPTS = .ci/run $(shell grep -rlE '^#! ?/.*\b(ba)?sh$$' scripts tests bench examples 2>/dev/null) \
-          packaging/debian/ncservice.postrm packaging/write-manual packaging/completion.bash
+          packaging/debian/ncservice.postrm packaging/write-manual packaging/completion.bash \
+          packaging/portable/make-toolchain clients/python/ncservice_programs/tools/protoc
+# The C++ client's headers are checked together, through the one that includes them all.
+CXX_ROOT = $(if $(filter clients/cpp/%,$(FILES)),clients/cpp/include/ncs.hpp)
+# These need code that their own builds generate, so clang-tidy leaves them out.
+TIDY_FILES = $(filter-out examples/cmake/% tests/data/generate/%,$(FILES))
 LINT_JOBS ?= $(shell nproc)
 LINT_HEADERS := $(FUZZ_SCRIPT).h $(BENCH_IDL).h \
     $(call headers,$(SHARED_PROTOS) $(wildcard examples/*/*.proto tests/system/*.proto tests/unit/*/*.proto)) \
@@ -20,11 +25,12 @@ lint: $(DEPENDENCIES) $(PUBLIC_HEADERS) $(GENERATED_HEADERS) $(LINT_HEADERS) \
 	@echo "shellcheck"
 	@shellcheck --external-sources $(SCRIPTS)
 	@echo "clang-tidy"
-	@ls -S $(FILES) | grep '\.c$$' | xargs -r -P $(LINT_JOBS) -I {} clang-tidy --quiet {} -- \
+	@ls -S $(TIDY_FILES) | grep '\.c$$' | xargs -r -P $(LINT_JOBS) -I {} clang-tidy --quiet {} -- \
 	    -std=c11 -fno-caret-diagnostics $(WARNINGS) $(DEFINES) $(FUZZ_DEFINES) $(INCLUDES) \
 	    -isystem $(BUILD)/gen/schemas $(CPPFLAGS)
 	@echo "clang-tidy, C++"
-	@ls -S $(FILES) | grep '\.cpp$$\|/ncs\.hpp$$' | xargs -r -P $(LINT_JOBS) -I {} clang-tidy --quiet {} \
+	@ls -S $(sort $(TIDY_FILES) $(CXX_ROOT)) | grep '\.cpp$$\|/ncs\.hpp$$' \
+	    | xargs -r -P $(LINT_JOBS) -I {} clang-tidy --quiet {} \
 	    -- -std=c++17 -fno-caret-diagnostics $(CXX_WARNINGS) $(INCLUDES) \
 	    -isystem $(BUILD)/gen/schemas $(CPPFLAGS)
 
@@ -60,7 +66,9 @@ lint-page: $(PAGE_LINT)/node_modules/.package-lock.json
 # Python
 
 PYTHON_LINT := $(PYTHON_BUILD)/lint
-PYTHON_SOURCE := clients/python/ncservice clients/python/hatch_build.py \
+PYTHON_SOURCE := clients/python/ncservice clients/python/hatch_build.py $(IDL_IMPORT) \
+                 clients/python/pytest_ncservice \
+                 clients/python/ncservice_programs packaging/portable/bundle.py \
                  $(wildcard examples/*/*.py bench/languages/*.py)
 
 $(PYTHON_LINT)/ready: clients/python/requirements-lint.txt | wanted-packages

@@ -7,8 +7,11 @@ INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 
-# `make install` puts the programs, the library, its headers, ncs.pc, the man pages and the bash
-# completion under $(DESTDIR)$(PREFIX).
+# The way from the library's folder to another, which stays right when the whole tree is moved.
+from_libdir = $$(realpath --canonicalize-missing --relative-to='$(DESTDIR)$(LIBDIR)' '$(DESTDIR)$(1)')
+
+# `make install` puts the programs, the library, its headers, ncs.pc, the CMake package, the man
+# pages and the bash completion under $(DESTDIR)$(PREFIX).
 .PHONY: install
 install: $(PROGRAMS) $(LIBNCS) $(PUBLIC_HEADERS)
 	install -D -m 755 -t '$(DESTDIR)$(BINDIR)' $(PROGRAMS)
@@ -20,6 +23,9 @@ install: $(PROGRAMS) $(LIBNCS) $(PUBLIC_HEADERS)
 	install -D -m 644 -t '$(DESTDIR)$(LIBDIR)/pkgconfig' packaging/ncs.pc
 	sed -i -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|' \
 	    -e 's|@VERSION@|$(VERSION)|' '$(DESTDIR)$(LIBDIR)/pkgconfig/ncs.pc'
+	install -D -m 644 -t '$(DESTDIR)$(LIBDIR)/cmake/ncservice' packaging/cmake/*.cmake
+	sed -i -e "s|@BINDIR@|$(call from_libdir,$(BINDIR))|; s|@INCLUDEDIR@|$(call from_libdir,$(INCLUDEDIR))|" \
+	    -e 's|@VERSION@|$(VERSION)|; s|@SOVERSION@|$(SOVERSION)|' '$(DESTDIR)$(LIBDIR)'/cmake/ncservice/*
 	packaging/write-manual $(BUILD)/bin '$(DESTDIR)$(MANDIR)/man1'
 	install -D -m 644 packaging/completion.bash '$(DESTDIR)$(COMPLETIONDIR)/ncs'
 	ln -sf ncs '$(DESTDIR)$(COMPLETIONDIR)/ncnaming'
@@ -44,6 +50,7 @@ deb: wanted-packages $(PROGRAMS) $(LIBNCS) $(PUBLIC_HEADERS)
 	@install -D -m 644 -t $(DEB_STAGE)/etc/ncservice/cdb cdb/services.yaml
 	@install -D -m 644 -t $(DEB_DOCS)/examples cdb/channels/fridge.yaml schemas/fridge.proto \
 	    examples/quickstart.c
+	@cp -R examples/cmake $(DEB_DOCS)/examples
 	@cp -R README.md CHANGELOG.md docs $(DEB_DOCS)
 	@cp -R packaging/debian $(DEB_STAGE)
 	@cat /usr/share/doc/libjs-chart.js/copyright >>$(DEB_STAGE)/debian/copyright

@@ -1,6 +1,6 @@
 # `make test` runs every test, and `make test TESTS=...` only those, such as
 # build/tests/unit/cdb/test_tree or tests/demo.sh. `make soak` runs the soak for SOAK_TIME, with
-# SOAK_SEED if that is set.
+# SOAK_SEED if that is set. `make fail-overs` and `make full-load` are long runs of two cluster tests.
 #
 # tests/unit/<part>/test_*.c sees that part's internals, and tests/system/test_*.c sees only the public
 # library and the programs. The other .c and .proto files of a folder are linked into each of its tests.
@@ -20,20 +20,34 @@ SOAK := $(BUILD)/tests/soak
 UNIT_TESTS := $(call test_programs,tests/unit/*/test_*.c)
 SYSTEM_TESTS := $(call test_programs,tests/system/test_*.c)
 CLUSTER_TESTS := $(call test_programs,tests/system/test_cluster*.c)
+PAGE_TESTS := $(call test_programs,tests/system/test_page*.c)
+FIREFOX_TESTS := $(PAGE_TESTS:=-firefox)
 CXX_TESTS := $(call test_programs,tests/cpp/test_*.cpp)
 ALL_TESTS := $(CXX_TESTS) tests/cpp/usage.sh $(FUZZ_REPLAYS) tests/run-junit $(MATRIX)/test_matrix \
-             $(BUILD)/tests/test_python $(SOAK)/test_soak $(SYSTEM_TESTS) \
+             $(BUILD)/tests/test_python $(SOAK)/test_soak $(FIREFOX_TESTS) $(SYSTEM_TESTS) \
              $(wildcard tests/*.sh tests/release/*.sh) $(UNIT_TESTS)
 
 # Python and Java cannot load a library that was built with a sanitizer. Once is enough for usage.sh,
 # which only compiles and runs programs as a user does, and for the page, which is the same in every
 # build. The cluster's tests mostly wait for leases, so the sanitizers get just one of them.
 RELEASE_ONLY := tests/release/% tests/run-junit $(BUILD)/tests/test_python $(MATRIX)/% $(SOAK)/% \
-                tests/cpp/usage.sh $(SYSTEM)/test_page $(filter-out %_instances,$(CLUSTER_TESTS))
-# ThreadSanitizer makes all many times slower, and has nothing to find in tests with one thread. The
-# three that move the most events add only volume to the threads that the other storage tests cover.
-NOT_FOR_THREAD_SANITIZER := $(FUZZ_REPLAYS) $(foreach part,base cdb engine naming schemas,$(UNIT)/$(part)/%) \
-                            $(addprefix $(SYSTEM)/test_,antenna_array backlog disk_space)
+                tests/cpp/usage.sh $(SYSTEM)/test_page% $(filter-out %_instances,$(CLUSTER_TESTS))
+# These three add only volume to what the other storage tests cover, and the last only promtool.
+RELEASE_ONLY += $(addprefix $(SYSTEM)/test_,antenna_array backlog disk_space alerts)
+# ThreadSanitizer makes all many times slower, and has nothing to find in tests with one thread.
+# Nor do the tests of what is read from files and flags, or printed, run any thread of their own.
+OF_TEXT_AND_FILES := $(addprefix $(SYSTEM)/test_,cli_import% cli_usage cli_slips cli_filter filter_cases \
+                       quality_page damage stored_% families metrics alerts)
+# These are about what the service's one loop decides, with threads that other tests already cover.
+OF_THE_SERVICE_LOOP := $(addprefix $(SYSTEM)/test_,crashes floods disk_full short_suppliers backlog_absence \
+                         returning cli_dead cli_pub cli_durable control_room)
+NOT_FOR_THREAD_SANITIZER := $(FUZZ_REPLAYS) $(OF_TEXT_AND_FILES) \
+                            $(foreach part,base cdb engine filter naming schemas,$(UNIT)/$(part)/%) \
+                            $(OF_THE_SERVICE_LOOP)
+# These are about the page, the disk and etcd, to which a client's transport makes no difference.
+NOT_OVER_TCP := $(OF_TEXT_AND_FILES) $(addprefix $(SYSTEM)/test_,page% browser% disk_% cli_top \
+                  cluster_backup cluster_channels cluster_load cluster_sharing cluster_start \
+                  cluster_takeover)
 
 TESTS = $(filter-out $(if $(SANITIZE),$(RELEASE_ONLY)) \
                      $(if $(findstring thread,$(SANITIZE)),$(NOT_FOR_THREAD_SANITIZER)),$(ALL_TESTS))
@@ -42,7 +56,7 @@ TEST_RUNNER := scripts/run-tests
 # $(call if_run,TEST,FILES) is FILES if that test is among those to run.
 if_run = $(if $(filter $(1),$(TESTS)),$(2))
 
-.PHONY: test test-tcp test-programs soak
+.PHONY: test test-tcp test-page test-programs soak fail-overs full-load
 test: export MAVEN_REPOSITORY := $(MAVEN_REPOSITORY)
 test: all $(TESTS) $(call if_run,tests/cpp/usage.sh,$(CXX_FRIDGE)) \
         $(call if_run,$(MATRIX)/test_matrix,$(LANGUAGES:%=$(MATRIX)/peer-%)) \
@@ -51,7 +65,12 @@ test: all $(TESTS) $(call if_run,tests/cpp/usage.sh,$(CXX_FRIDGE)) \
 
 # The system tests again, with clients that reach their service as they would from another host.
 test-tcp:
-	@NCS_TEST_TRANSPORT=tcp $(MAKE) --no-print-directory test TESTS='$(filter $(SYSTEM_TESTS),$(TESTS))'
+	@NCS_TEST_TRANSPORT=tcp $(MAKE) --no-print-directory test \
+	    TESTS='$(filter-out $(NOT_OVER_TCP),$(filter $(SYSTEM_TESTS),$(TESTS)))'
+
+# The page's tests alone, in both web browsers. NCS_TEST_PROXY=nginx or none applies to both.
+test-page:
+	@$(MAKE) --no-print-directory test TESTS='$(FIREFOX_TESTS) $(PAGE_TESTS)'
 
 # All of `make test` but running the tests.
 test-programs:
@@ -59,6 +78,13 @@ test-programs:
 
 soak: all $(SOAK)/test_soak $(LANGUAGES:%=$(SOAK)/peer-%)
 	@NCS_BUILD='$(abspath $(BUILD))' SOAK_TIME='$(or $(SOAK_TIME),10min)' $(SOAK)/test_soak
+
+fail-overs: all $(SYSTEM)/test_cluster_fail_overs
+	@NCS_BUILD='$(abspath $(BUILD))' FAIL_OVERS='$(or $(FAIL_OVERS),200)' \
+	    FAIL_OVER_SEED='$(or $(FAIL_OVER_SEED),$(shell date +%s))' $(SYSTEM)/test_cluster_fail_overs
+
+full-load: all $(SYSTEM)/test_cluster_load
+	@NCS_BUILD='$(abspath $(BUILD))' LOAD_SECONDS='$(or $(LOAD_SECONDS),600)' $(SYSTEM)/test_cluster_load
 
 # Unit and system tests
 
@@ -74,6 +100,7 @@ $(SYSTEM_TESTS): $(SYSTEM)/%: $(BUILD)/obj/tests/system/%.o $(call test_support,
 
 $(filter $(UNIT)/store/%,$(UNIT_TESTS)): $(call objects,tests/system/etcd_nodes.c tests/system/tcp.c)
 $(filter $(UNIT)/store/%,$(UNIT_TESTS)): LIBS += $(STORE_LIBS)
+$(UNIT)/cli/test_mcap_reader: LIBS += $(shell pkg-config --libs $(MCAP_PACKAGES))
 # This one sets how much of the disk seems free.
 $(UNIT)/store/test_space: LIBS += -Wl,--wrap=statvfs
 
@@ -90,16 +117,25 @@ $(UNIT)/engine/test_no_memory: LIBS += \
 
 # These speak the protocol themselves, or overhear a client, so they need its messages.
 $(addprefix $(SYSTEM)/test_,floods requests terms): $(call generated,schemas/wire.proto)
-$(CLUSTER_TESTS) $(SYSTEM)/test_terms $(SYSTEM)/test_backup \
-    $(call test_programs,tests/unit/store/test_etcd*.c tests/system/test_silent_suppliers.c): | $(ETCD)
+$(CLUSTER_TESTS) $(SYSTEM)/test_terms $(SYSTEM)/test_backup $(SYSTEM)/test_stored_format \
+    $(call test_programs,tests/unit/store/test_etcd*.c tests/system/test_alerts.c \
+                         tests/system/test_announcements.c tests/system/test_silent_suppliers.c): | $(ETCD)
 $(SYSTEM)/test_command_faults $(SYSTEM)/test_control_room: | $(ETCD)
-$(SYSTEM)/test_metrics: | $(PROMTOOL)
+$(SYSTEM)/test_metrics $(SYSTEM)/test_alerts: | $(PROMTOOL)
+$(PAGE_TESTS): | $(NGINX)
+$(SYSTEM)/test_cli_record: private LIBS += -lzstd
 $(SYSTEM)/test_cli_top: private LIBS += -lvterm
 $(SYSTEM)/test_realtime_thread: $(call objects,tests/system/shim/usage.c)
 
+# Each of the page's tests runs a second time, in Firefox and behind nginx.
+$(FIREFOX_TESTS): %-firefox: %
+	@printf '#!/bin/sh\nNCS_TEST_BROWSER=firefox NCS_TEST_PROXY=$${NCS_TEST_PROXY:-nginx} exec "%s"\n' \
+	    '$(abspath $<)' >$@
+	@chmod +x $@
+
 # These preload a library. That has no sanitizer, so it suits every build.
-$(SYSTEM)/test_clock_steps: | $(SYSTEM)/clock.so
-$(SYSTEM)/test_disk_faults: | $(SYSTEM)/disk.so
+$(SYSTEM)/test_clock_steps $(SYSTEM)/test_cli_history: | $(SYSTEM)/clock.so
+$(SYSTEM)/test_disk_faults $(SYSTEM)/test_cli_record $(SYSTEM)/test_cluster_takeover: | $(SYSTEM)/disk.so
 $(SYSTEM)/test_host_names: | $(SYSTEM)/resolver.so
 $(SYSTEM)/%.so: tests/system/shim/%.c tests/system/shim/%.h
 	@mkdir -p $(@D)
@@ -111,9 +147,9 @@ $(SYSTEM)/%.so: tests/system/shim/%.c tests/system/shim/%.h
 # Under .SECONDARY, make would not build what a script needs, as the script itself is up to date.
 .PHONY: $(wildcard tests/*.sh tests/*/*.sh) tests/run-junit
 
-tests/release/bench.sh: | $(BENCH_PROGRAMS) $(BUILD)/bench/worker-c
+tests/release/bench.sh: | $(BENCH_PROGRAMS) $(BUILD)/bench/worker-c $(ETCD)
 tests/release/demo-cluster.sh: | $(ETCD)
-tests/run-junit tests/release/java.sh: | $(JAVA_JAR)
+tests/run-junit tests/release/java.sh tests/release/idl.sh: | $(JAVA_JAR)
 tests/release/limits.sh: | $(addprefix $(BUILD)/tests/,system/test_events system/test_channels \
     system/test_cluster_channels unit/schemas/test_json unit/filter/test_limits \
     unit/cdb/test_document unit/engine/test_capacity unit/naming/test_capacity)

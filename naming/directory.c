@@ -69,6 +69,16 @@ ncs_status service_record_set_endpoints(service_record *self, const char *first,
     return NCS_OK;
 }
 
+void service_record_locate(const service_record *self, Ncs__Location *location) {
+    location->service = self->name;
+    location->endpoint = self->endpoint;
+    location->other_endpoints = self->other_endpoints;
+    location->n_other_endpoints = self->other_count;
+    location->instance = WIRE_IDENTITY(self->instance);
+    location->key = WIRE_TEXT(self->key.text);
+    location->term = self->term;
+}
+
 static void service_record_free(service_record *self) {
     TABLE_EACH (each, &self->bindings, binding, in_table) service_record_unbind(self, each->key);
     list_remove(&self->in_directory);
@@ -193,12 +203,7 @@ void directory_resolve(const directory *self, const requester *from, const char 
     const service_record *host = find_host(self, channel, assigned, &location.created);
     location.service = WIRE_TEXT(host ? host->name : assigned);
     if (host && host->running) {
-        location.endpoint = host->endpoint;
-        location.other_endpoints = host->other_endpoints;
-        location.n_other_endpoints = host->other_count;
-        location.instance = WIRE_IDENTITY(host->instance);
-        location.key = WIRE_TEXT(host->key.text);
-        location.term = host->term;
+        service_record_locate(host, &location);
         SET_RESPONSE(response, location, LOCATION, &location);
     } else {
         response =

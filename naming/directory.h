@@ -41,6 +41,9 @@ ncs_status service_record_set_endpoints(service_record *self, const char *first,
 ncs_status service_record_bind(service_record *self, const Ncs__Binding *entry);
 void service_record_unbind(service_record *self, const char *channel);
 
+/* Where it is. The location borrows from the record. */
+void service_record_locate(const service_record *self, Ncs__Location *location);
+
 /* The service now holds its name, and its record replaces any that an earlier run left. */
 void directory_enter(directory *self, service_record *added);
 

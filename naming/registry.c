@@ -103,6 +103,16 @@ static void drop_earlier_terms(registry *self, const char *name) {
     }
 }
 
+/* The notice names no channel, so it shows only what a `list` gives any client that is let in. */
+static void announce(const registry *self, const service_record *added) {
+    Ncs__Location location = NCS__LOCATION__INIT;
+    service_record_locate(added, &location);
+    Ncs__Response notice = NCS__RESPONSE__INIT;
+    SET_RESPONSE(notice, registered, REGISTERED, &location);
+    LIST_EACH (each, &self->clients, registry_client, in_registry)
+        if (!each->service) self->host.respond(each->peer, &notice);
+}
+
 /* Gives the name to its first claimant if nobody holds it. If others claim it too, the holder must
  * show that it is alive. */
 static void assign_name(registry *self, const char *name) {
@@ -113,6 +123,7 @@ static void assign_name(registry *self, const char *name) {
         directory_enter(&self->channels, holder->record);
         renew(self, holder);
         answer(holder->client, holder->request, NCS_OK);
+        announce(self, holder->record);
         log_write(self->host.log, NCS_LOG_INFO, "service \"%s\" is at %s", name,
                   holder->record->endpoint);
     }

@@ -3,13 +3,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/folder.h"
+#include "base/macros.h"
 #include "base/status.h"
 #include "base/store_files.h"
 
@@ -53,6 +58,33 @@ ncs_status data_folder_open(data_folder *self, const char *data, const char *ser
 void data_folder_close(data_folder *self) {
     if (self->fd >= 0) close(self->fd);
     self->fd = -1;
+}
+
+/* On these, an open folder's device and inode numbers are given to no other. */
+static bool is_local(const data_folder *self) {
+    enum { ZFS_MAGIC = 0x2fc12fc1 };
+    static const uint32_t types[] = {
+        EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,    ZFS_MAGIC,
+        F2FS_SUPER_MAGIC, TMPFS_MAGIC,     OVERLAYFS_SUPER_MAGIC};
+    struct statfs system;
+    if (fstatfs(self->fd, &system) != 0) return false;
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if ((uint32_t)system.f_type == types[i]) return true;
+    return false;
+}
+
+lock_name data_folder_lock_name(const data_folder *self) {
+    lock_name name = {""};
+    char boot[37];
+    struct stat folder;
+    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+    if (!file) return name;
+    if (fgets(boot, sizeof boot, file) && strlen(boot) == sizeof boot - 1 && is_local(self) &&
+        fstat(self->fd, &folder) == 0)
+        snprintf(name.text, sizeof name.text, "%s:%ju:%ju", boot, (uintmax_t)folder.st_dev,
+                 (uintmax_t)folder.st_ino);
+    fclose(file);
+    return name;
 }
 
 file_path data_folder_file(const data_folder *self, const char *name) {

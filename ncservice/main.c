@@ -5,10 +5,12 @@
 #include "base/flags.h"
 #include "base/macros.h"
 #include "base/name.h"
+#include "ncservice/etcd/revoker.h"
 #include "ncservice/flags.h"
+#include "ncservice/load.h"
 #include "ncservice/service.h"
 
-enum { ETCD_FLAGS = 6, MAX_PREFIX = 200 };
+enum { ETCD_FLAGS = 7, MAX_PREFIX = 200 };
 
 static ncs_status check_options(const engine_options *options) {
     ncs_status status = name_check_word("service name", options->name);
@@ -42,9 +44,10 @@ static ncs_status complete_etcd_options(service_options *options, const bool *gi
 }
 
 int main(int argc, char **argv) {
+    revoker_run_if_asked(argc, argv);
     service_options options = {0};
     process_options common = {0};
-    const char *prefix = NULL;
+    const char *prefix = NULL, *load = NULL;
     bool given[ETCD_FLAGS] = {false};
     char root[MAX_PREFIX + NAME_MAX_WORD + 3];
     const flag flags[] = {
@@ -73,6 +76,11 @@ int main(int argc, char **argv) {
          .given = &given[4]},
         {"etcd-key", FLAG_STRING, &options.etcd.key, "FILE", "that certificate's private key",
          .given = &given[5]},
+        {"etcd-load", FLAG_STRING, &load, "DIR",
+         .help = "load a backup, or a stopped service's --data, into etcd and exit"},
+        {"etcd-compact-shared", FLAG_BOOL, &options.etcd.compacts_shared,
+         .help = "compact etcd's history even if other programs keep keys there",
+         .given = &given[6]},
         {0},
     };
     const usage syntax = {
@@ -85,8 +93,13 @@ int main(int argc, char **argv) {
     if (!flags_parse(&syntax, argc, argv, NULL, &exit_status)) return exit_status;
     if (check_options(&options.engine) || complete_etcd_options(&options, given, prefix, root))
         return flags_complain(syntax.program);
+    if (load && !options.etcd.urls) {
+        error_set("--etcd-load needs --etcd; without etcd, start from the folder with --data");
+        return flags_complain(syntax.program);
+    }
     process self;
     ncs_status status = process_start(&self, syntax.program, &common);
-    if (!status) status = service_run(&self, &options);
+    if (!status)
+        status = load ? load_into_etcd(&self, &options, load) : service_run(&self, &options);
     return process_finish(&self, status);
 }

@@ -42,12 +42,17 @@ typedef struct service {
     key_text naming_key;
     election *election;  /* NULL without etcd */
     endpoint_text label; /* by which the other instances name this one */
+    lock_name lock;
+    /* For the election, which gives way if the loop or the scratch store's thread hangs. The loop
+     * does not count as working while it waits for events, for etcd or for a store. */
+    progress loop, disk;
     bool said_ready;
     int64_t notify_at; /* 0 until it serves or stands by, and NEVER once systemd has been told */
     moment now;        /* read once for each turn of the loop */
 
     /* Of the present term. */
     uint64_t term;
+    etcd_options etcd;
     identity instance;
     listener *same_host;
     bool lost_term;
@@ -147,7 +152,9 @@ static ncs_status restore(void *user, const storage_row *row) {
 }
 
 static ncs_status restore_saved(void *user, const storage_row *row) {
-    engine_restore_saved(((service *)user)->engine, row);
+    service *self = user;
+    progress_begin(&self->loop);
+    engine_restore_saved(self->engine, row);
     return NCS_OK;
 }
 
@@ -166,12 +173,19 @@ static int64_t notify_if_overdue(service *self, int64_t now) {
     return self->notify_at = NEVER;
 }
 
+static void wait_for_events(service *self, struct pollfd *fds, size_t count, int64_t deadline) {
+    progress_end(&self->loop);
+    process_wait(self->host, fds, count, deadline);
+    progress_begin(&self->loop);
+}
+
 /* A term */
 
 static ncs_status open_scratch(service *self) {
     ncs_status status = stores_open_scratch(&self->stores, engine_wants_saved(self->engine));
     if (status) return status;
     store *scratch = self->stores.by_mode[STORE_SCRATCH];
+    store_show_progress(scratch, &self->disk);
     engine_set_scratch(self->engine, store_storage(scratch), store_used(scratch));
     return store_visit(scratch, restore_saved, self);
 }
@@ -208,7 +222,9 @@ static ncs_status start_engine(service *self, const engine_options *options) {
     engine_set_findable(self->engine, false, self->now);
     ncs_status status = configure(self, self->host->tree);
     if (!status) status = store_visit(durable, restore, self);
+    progress_begin(&self->loop);
     if (!status) status = open_scratch(self);
+    progress_end(&self->loop);
     if (!status) engine_restored(self->engine, store_used(durable));
     const char *evidence = status ? NULL : store_went_back(durable);
     if (evidence) engine_went_back(self->engine, evidence);
@@ -227,9 +243,11 @@ static ncs_status begin_term(service *self) {
     ncs_status status = identity_new(&self->instance);
     options.instance = self->instance;
     if (!status) status = same_host_listen(self->listener, &self->instance, &self->same_host);
+    /* The rest takes as long as etcd and the size of the store make it, but for the disk's part. */
+    progress_end(&self->loop);
     if (!status)
-        status = stores_open_durable(&self->stores, self->election ? &self->options->etcd : NULL,
-                                     self->term);
+        status =
+            stores_open_durable(&self->stores, self->election ? &self->etcd : NULL, self->term);
     if (status) return status;
     registrar_options registration = {
         .transports = host->transports,
@@ -250,10 +268,17 @@ static ncs_status begin_term(service *self) {
     return status ? status : start_engine(self, &options);
 }
 
+static storage_job *take_job(service *self, store *from, bool wait) {
+    progress_end(&self->loop);
+    storage_job *job = store_take(from, wait);
+    progress_begin(&self->loop);
+    return job;
+}
+
 /* Hands the jobs that the store has done back to the engine. Returns whether there were any. */
 static bool finish_jobs(service *self, store *from, bool wait) {
     bool any = false;
-    for (storage_job *job; (job = store_take(from, wait)); any = true) {
+    for (storage_job *job; (job = take_job(self, from, wait)); any = true) {
         self->lost_term |= self->election && job->outcome.status == NCS_CLOSED;
         if (!self->election || from == self->stores.by_mode[STORE_SCRATCH])
             reserve_follow(&self->folder, job, &self->stores.has_reserve);
@@ -325,7 +350,7 @@ static ncs_status serve(service *self, bool is_stopping) {
         int64_t registrar_due = registrar_deadline(self->registrar);
         registrar_descriptors(self->registrar, registrar_fds);
         due = MIN(MIN(due, lease_due), MIN(listener_due, MIN(registrar_due, grace_due)));
-        process_wait(self->host, fds, COUNT_OF(fds), due);
+        wait_for_events(self, fds, COUNT_OF(fds), due);
     }
     return NCS_OK;
 }
@@ -337,6 +362,7 @@ static void finish_writing(service *self) {
     for (bool busy = true; busy;) {
         engine_stop(self->engine);
         engine_advance(self->engine, self->now);
+        progress_end(&self->loop);
         struct pollfd done = {.fd = store_descriptor(durable), .events = POLLIN};
         if (self->election && store_is_busy(durable) &&
             (has_lost_term(self) ||
@@ -345,6 +371,21 @@ static void finish_writing(service *self) {
         busy = finish_jobs(self, durable, !self->election) || store_is_busy(durable);
         busy |= finish_jobs(self, self->stores.by_mode[STORE_SCRATCH], true);
     }
+}
+
+static void stop_serving(service *self) {
+    engine_free(&self->engine);
+    listener_close(&self->same_host);
+    registrar_free(&self->registrar);
+}
+
+/* After the last write to etcd, so that a standby does not wait for this host's disk. The lease is
+ * given up last, when nothing can reach a client any more. */
+static void hand_over(service *self, bool saved) {
+    engine_report_stop(self->engine, saved);
+    stop_serving(self);
+    listener_close(&self->listener);
+    election_close(&self->election);
 }
 
 /* The persistent channels have been written first, so that no failure here can cost them anything.
@@ -357,21 +398,16 @@ static void save_backlogs(service *self) {
         finish_writing(self);
     }
     if (!engine_is_saved(self->engine)) token = 0;
+    if (self->election && self->host->stopping) hand_over(self, token != 0);
     ncs_status status =
         backlog_file_close(&self->folder, token, &self->stores.by_mode[STORE_SCRATCH]);
     if (status) log_write(&self->host->log, NCS_LOG_ERROR, "%s", ncs_last_error());
-    engine_report_stop(self->engine, token && !status);
-}
-
-static void end_term(service *self) {
-    engine_free(&self->engine);
-    listener_close(&self->same_host);
-    registrar_free(&self->registrar);
-    stores_close(&self->stores);
+    if (self->engine) engine_report_stop(self->engine, token && !status);
 }
 
 static ncs_status run_term(service *self) {
     ncs_status status = begin_term(self);
+    progress_begin(&self->loop);
     if (!status) {
         if (!self->election) process_say_listening(self->listener);
         failure outcome = failure_keep(serve(self, false));
@@ -386,7 +422,8 @@ static ncs_status run_term(service *self) {
         if (!self->lost_term) save_backlogs(self);
         status = failure_restore(&outcome);
     }
-    end_term(self);
+    stop_serving(self);
+    stores_close(&self->stores);
     return status;
 }
 
@@ -400,19 +437,23 @@ static ncs_status stand_by(service *self) {
         election_state now;
         ncs_status status = election_read_state(self->election, &now);
         self->term = now.term;
+        /* The first member on the list may have gone silent with the last instance's host. */
+        self->etcd = self->options->etcd;
+        self->etcd.first_member = now.member;
         if (status || now.term) return status;
         if (now.has_rival) say_ready_once(self);
         reload_if_signalled(self->host, configure, self);
         listener_run(self->listener, fds + 2, clock_steady());
         int64_t notify_due = notify_if_overdue(self, clock_steady());
-        process_wait(self->host, fds, COUNT_OF(fds),
-                     MIN(notify_due, listener_deadline(self->listener, clock_steady())));
+        wait_for_events(self, fds, COUNT_OF(fds),
+                        MIN(notify_due, listener_deadline(self->listener, clock_steady())));
     }
     return NCS_OK;
 }
 
 static ncs_status run_with_failover(service *self) {
     const logger *log = &self->host->log;
+    progress_begin(&self->loop);
     process_say_listening(self->listener);
     for (;;) {
         ncs_status status = stand_by(self);
@@ -454,7 +495,14 @@ static ncs_status start(service *self) {
     endpoint_list own = self->advertised;
     if (!own.count) advertise_choose(&self->listener->endpoints, &naming, &own);
     self->label = own.items[0];
-    election_options candidacy = {&options->etcd, self->label.text, options->lease, &host->log};
+    self->lock = data_folder_lock_name(&self->folder);
+    election_options candidacy = {.etcd = &options->etcd,
+                                  .endpoint = self->label.text,
+                                  .lease = options->lease,
+                                  .log = &host->log,
+                                  .lock = self->lock.text,
+                                  .loop = &self->loop,
+                                  .disk = &self->disk};
     status = stores_check_none_in_files(&self->folder);
     return status ? status : election_open(&candidacy, &self->election);
 }

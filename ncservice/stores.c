@@ -6,6 +6,7 @@
 #include "base/store_files.h"
 #include "ncservice/backlog_file.h"
 #include "ncservice/engine/engine.h"
+#include "ncservice/mirror.h"
 #include "ncservice/reserve.h"
 #include "ncservice/store/sqlite/sqlite_store.h"
 
@@ -26,7 +27,10 @@ static ncs_status open_with_reserve(stores *self, store_mode mode, bool keeps) {
 ncs_status stores_open_durable(stores *self, const etcd_options *etcd, uint64_t term) {
     store **durable = &self->by_mode[STORE_DURABLE];
     self->has_reserve = true;
-    if (etcd) return store_open_etcd(etcd, term, durable);
+    if (etcd) {
+        ncs_status status = store_open_etcd(etcd, term, durable);
+        return status ? status : mirror_attach(*durable, self->folder);
+    }
     ncs_status status = open_with_reserve(self, STORE_DURABLE, true);
     return status ? status : store_keep_watermark(*durable, self->folder->path);
 }
@@ -46,10 +50,12 @@ void stores_close(stores *self) {
 
 static ncs_status refuse_row(void *path, const storage_row *row) {
     if (!engine_is_persistent_channel(row)) return NCS_OK;
-    return fail(NCS_CONFLICT,
-                "%s holds persistent channels, which a service with --etcd would not see; run "
-                "without it to drain and destroy them, or choose another --data",
-                (const char *)path);
+    return fail(
+        NCS_CONFLICT,
+        "%s holds persistent channels, which a service with --etcd would not see; load "
+        "them into etcd once, by adding --etcd-load with the folder of --data, and then move "
+        "this file away; or choose another --data",
+        (const char *)path);
 }
 
 ncs_status stores_check_none_in_files(const data_folder *folder) {

@@ -56,6 +56,12 @@ _ncs() {
         command+=("${words[${#command[@]} + 1]}")
     done
 
+    # "schema" is a command, and also the first word of one.
+    if [[ ${command[*]} == schema && ${words[2]} == check ]] && ((cword > 2)); then
+        command+=(check)
+        help=$("$program" "${command[@]}" --help 2>/dev/null) || return 0
+    fi
+
     local placeholder usage at i
     placeholder=$(_ncs_placeholder "$prev")
     if [[ $placeholder || $split == true ]]; then

@@ -30,10 +30,11 @@ void delivery_write_header(uint8_t *at, const delivery_header *header) {
     put64(at + 24, (uint64_t)header->deadline);
     put64(at + 32, header->end);
     put64(at + 40, header->position);
+    put64(at + 48, (uint64_t)header->accepted);
 }
 
 bool delivery_read_header(const blob *frame, delivery_header *header) {
-    if (frame->size < DELIVERY_HEADER_SIZE - 2 * sizeof(uint64_t) ||
+    if (frame->size < DELIVERY_HEADER_SIZE - 3 * sizeof(uint64_t) ||
         !frame_is(frame, FRAME_DELIVERY))
         return false;
     const uint8_t *at = frame->data;
@@ -45,7 +46,8 @@ bool delivery_read_header(const blob *frame, delivery_header *header) {
                                 .floor = get64(at + 16),
                                 .deadline = (int64_t)get64(at + 24),
                                 .end = is_whole ? get64(at + 32) : 0,
-                                .position = is_whole ? get64(at + 40) : 0};
+                                .position = is_whole ? get64(at + 40) : 0,
+                                .accepted = is_whole ? (int64_t)get64(at + 48) : 0};
     return true;
 }
 

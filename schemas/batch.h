@@ -14,7 +14,7 @@ enum {
     BATCH_HEADER_SIZE = 24,
     RECORD_HEADER_SIZE = 24,
     ENVELOPE_PREFIX_SIZE = 4,
-    DELIVERY_HEADER_SIZE = 48,
+    DELIVERY_HEADER_SIZE = 56,
     BATCH_MAX_EVENTS = 1024,
     RECORD_READ_AHEAD = 1024,
     /* The credit that a supplier holds without asking, outside the service's memory budget. */
@@ -62,6 +62,7 @@ typedef struct delivery_header {
      * is 0 if the service gave none. */
     uint64_t position;
     uint32_t failures; /* the tries of its events that have failed */
+    int64_t accepted;  /* when its events were, in UTC; 0 if the service did not say */
 } delivery_header;
 
 #define DEFINE_LITTLE_ENDIAN(bits)                                                                 \

@@ -5,12 +5,8 @@
 
 #include "base/name.h"
 #include "base/text.h"
+#include "schemas/descriptor_proto.h"
 #include "schemas/type_limits.h"
-
-/* Field numbers of descriptor.proto. */
-enum { SET_FILE = 1, DEFINITION_NAME = 1 };
-enum { FILE_PACKAGE = 2, FILE_MESSAGE = 4, FILE_ENUM = 5, FILE_SYNTAX = 12 };
-enum { MESSAGE_NESTED = 3, MESSAGE_ENUM = 4, MESSAGE_OPTIONS = 7, OPTION_MAP_ENTRY = 7 };
 
 /* Each name repeats its parent's, so unbounded names would take quadratic memory. Those past
  * TYPE_MAX_NAME are refused only if the chosen type needs them. */
@@ -80,12 +76,14 @@ static ncs_status add_definition(type_declarations *declarations, const declarat
 
     *entry = (declarations_entry){.name = name,
                                   .package = scope->package,
-                                  .syntax = scope->syntax,
+                                  .features = scope->features,
+                                  .proto2 = scope->proto2,
                                   .descriptor = *descriptor,
                                   .is_enum = is_enum};
     if (!table_add(&declarations->entries, &entry->in_table, entry, name, strlen(name)))
         return fail_memory();
-    if (is_enum) return NCS_OK;
+    status = features_inherit(&entry->features, is_enum ? SCOPE_ENUM : SCOPE_MESSAGE, descriptor);
+    if (status || is_enum) return status;
     status = descriptor_split(&options, &parts);
     entry->map_entry = parts.numbers[OPTION_MAP_ENTRY].bits != 0;
     if (!status) status = add_all(declarations, entry, MESSAGE_NESTED, false, depth + 1);
@@ -105,12 +103,13 @@ static ncs_status add_file(type_declarations *declarations, const field_record *
     descriptor_parts parts;
     ncs_status status = descriptor_split(descriptor, &parts);
     if (status) return status;
-    const field_record *package = &parts.bytes[FILE_PACKAGE], *syntax = &parts.bytes[FILE_SYNTAX];
+    const field_record *package = &parts.bytes[FILE_PACKAGE];
     declarations_entry file = {.descriptor = *descriptor};
     file.name = file.package = pool_text(&declarations->pool, package->data, package->bits);
-    file.syntax = pool_text(&declarations->pool, syntax->data, syntax->bits);
-    if (!file.name || !file.syntax) return fail_memory();
-    status = add_all(declarations, &file, FILE_MESSAGE, false, 1);
+    if (!file.name) return fail_memory();
+    status = features_of_file(descriptor, &file.features);
+    file.proto2 = file.features.closed || !file.features.checks_utf8;
+    if (!status) status = add_all(declarations, &file, FILE_MESSAGE, false, 1);
     return status ? status : add_all(declarations, &file, FILE_ENUM, true, 1);
 }
 

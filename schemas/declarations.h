@@ -5,12 +5,14 @@
 #define SCHEMAS_DECLARATIONS_H
 
 #include "base/table.h"
+#include "schemas/editions.h"
 #include "schemas/pool.h"
 #include "schemas/record.h"
 
 typedef struct declarations_entry {
     const char *name, *package;
-    const char *syntax;      /* its file's: "", "proto2", "proto3" or "editions" */
+    feature_set features;    /* its own, resolved */
+    bool proto2;             /* its file is, or has the features of one that was migrated from it */
     field_record descriptor; /* a DescriptorProto or an EnumDescriptorProto */
     bool is_enum;
     bool map_entry;

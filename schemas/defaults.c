@@ -108,6 +108,12 @@ static int take_byte(const char **at) {
     return letter ? meanings[letter - letters] : (unsigned char)escaped;
 }
 
+void default_put_unquoted(buffer *out, const char *literal) {
+    if (*literal++ != '"') return;
+    for (int byte; (byte = take_byte(&literal)) != EOF;)
+        buffer_append(out, &(uint8_t){(uint8_t)byte}, 1);
+}
+
 /* In protobuf-c a string ends at its first NUL. */
 static bool bytes_agree(const char *one, const char *other, bool is_string) {
     if (*one++ != '"' || *other++ != '"') return false;

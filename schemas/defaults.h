@@ -19,4 +19,7 @@ bool defaults_agree(scalar_field one, scalar_field other);
 /* The default in words for an error, borrowed from the schema. */
 const char *default_describe(scalar_field of);
 
+/* Appends the bytes that a quoted literal stands for. */
+void default_put_unquoted(buffer *out, const char *literal);
+
 #endif

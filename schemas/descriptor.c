@@ -146,7 +146,7 @@ static ncs_status fill_field(schema_draft *draft, const ProtobufCFieldDescriptor
         if (status) return status;
     }
     /* A proto3 string has a default_value too, which nobody declared. */
-    if (!source->default_value || source->default_value == protobuf_c_empty_string) return NCS_OK;
+    if (!source->default_value || source->label == PROTOBUF_C_LABEL_NONE) return NCS_OK;
     buffer literal = {0};
     put_default(&literal, source, source->default_value);
     return draft_set_default(draft, field, &literal);
@@ -174,6 +174,25 @@ static ncs_status fill_enum_defaults(schema_draft *draft, const ProtobufCMessage
     return status;
 }
 
+/* The code of `ncs generate` has optional fields beside proto3's plain ones. Such a message is
+ * proto3, unless it has more that only proto2 could declare. */
+static bool is_proto3(const ProtobufCMessageDescriptor *source,
+                      const Ncs__Schema__Message *message) {
+    bool has_plain = false;
+    for (unsigned i = 0; i < source->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &source->fields[i];
+        has_plain |= field->label == PROTOBUF_C_LABEL_NONE;
+        if (field->label == PROTOBUF_C_LABEL_NONE || field->label == PROTOBUF_C_LABEL_REPEATED)
+            continue;
+        if (field->label == PROTOBUF_C_LABEL_REQUIRED || field->default_value) return false;
+        if (field->type != PROTOBUF_C_TYPE_ENUM) continue;
+        const ProtobufCEnumValue *first = protobuf_c_enum_descriptor_get_value_by_name(
+            field->descriptor, message->fields[i]->default_literal);
+        if (!first || first->value) return false;
+    }
+    return has_plain;
+}
+
 static ncs_status fill_message(schema_draft *draft, const ProtobufCMessageDescriptor *source,
                                Ncs__Schema__Message *message) {
     if (!source->name) return fail_nameless();
@@ -187,7 +206,12 @@ static ncs_status fill_message(schema_draft *draft, const ProtobufCMessageDescri
         message->fields[i]->oneof = oneof_of(source, i, message);
         status = fill_field(draft, &source->fields[i], message->fields[i]);
     }
-    return status ? status : fill_enum_defaults(draft, source, message);
+    if (!status) status = fill_enum_defaults(draft, source, message);
+    if (status || !message->proto2 || !is_proto3(source, message)) return status;
+    message->proto2 = false;
+    for (unsigned i = 0; i < source->n_fields; i++)
+        message->fields[i]->default_literal = (char *)"";
+    return NCS_OK;
 }
 
 /* `values` has the first label of each number; the aliases are only in `values_by_name`. */

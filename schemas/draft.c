@@ -65,6 +65,7 @@ ncs_status draft_set_default(schema_draft *draft, Ncs__Schema__Field *field, buf
 
 ncs_status draft_finish(schema_draft *draft, ncs_type **type) {
     Ncs__Schema schema = NCS__SCHEMA__INIT;
+    schema.needs_edition = draft->needs_edition;
     schema.n_messages = draft->message_count;
     schema.n_enums = draft->enum_count;
     schema.messages = pool_array(&draft->pool, schema.n_messages, sizeof(Ncs__Schema__Message *));

@@ -22,6 +22,7 @@ typedef struct schema_draft {
     memory_pool pool;
     table definitions; /* in the order they were named */
     uint32_t message_count, enum_count;
+    bool needs_edition;
 } schema_draft;
 
 /* The index of the definition made from `source`, which is added empty if it is new. */

@@ -9,6 +9,14 @@ static int compare_to_name(const void *name, const void *entry) {
     return strcmp(name, ((const model_name *)entry)->name);
 }
 
+const model_message *model_message_named(const type_model *model, const char *name) {
+    for (size_t i = 0; i < model->message_count; i++) {
+        const model_message *message = &model->messages[i];
+        if (!message->map_entry && strcmp(message->name, name) == 0) return message;
+    }
+    return NULL;
+}
+
 const model_field *model_field_named(const model_message *message, const char *name) {
     const model_name *found =
         bsearch(name, message->by_name, message->field_count, sizeof *found, compare_to_name);

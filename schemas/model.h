@@ -47,6 +47,7 @@ typedef enum well_known {
     KNOWN_STRUCT,
     KNOWN_LIST_VALUE,
     KNOWN_VALUE,
+    KNOWN_ANY,
 } well_known;
 
 typedef struct model_name {
@@ -65,6 +66,7 @@ typedef struct model_enum {
     const model_name *by_name;
     size_t label_count;
     bool is_null; /* google.protobuf.NullValue */
+    bool closed;  /* known only if the model needs an edition */
 } model_enum;
 
 typedef struct model_message model_message;
@@ -81,6 +83,7 @@ typedef struct model_field {
     bool optional;  /* declared so */
     bool required;
     bool packed;
+    bool unchecked_utf8;           /* known only if the model needs an edition */
     const model_message *message;  /* for FIELD_MESSAGE, and otherwise NULL */
     const model_enum *enumeration; /* for FIELD_ENUM, and otherwise NULL */
     const char *name;
@@ -105,6 +108,7 @@ typedef struct type_model {
     size_t message_count;          /* 0 for an opaque type */
     const model_enum *enums;
     size_t enum_count;
+    bool needs_edition; /* it mixes the features of proto2 and proto3 */
 } type_model;
 
 /* Decodes and checks an ncs.Schema. All it allocates, even when it fails, is in `pool`. */
@@ -127,6 +131,8 @@ static inline const model_field *model_field_numbered(const model_message *messa
     return NULL;
 }
 
+const model_message *model_message_named(const type_model *model,
+                                         const char *name); /* no map entry */
 const model_field *model_field_named(const model_message *message, const char *name);
 const model_label *model_label_numbered(const model_enum *enumeration, int32_t number);
 const model_label *model_label_named(const model_enum *enumeration, const char *name);
@@ -134,6 +140,17 @@ const model_label *model_label_named(const model_enum *enumeration, const char *
 /* The labels in the order to declare them in. Zero, if there is one, comes first and the negative
  * ones last, since the first is the value of a field that is not on the wire. */
 const model_label *model_label_listed(const model_enum *enumeration, size_t position);
+
+/* Whether it is a single value that an edition declares with implicit presence. */
+static inline bool model_is_implicit(const model_message *owner, const model_field *field) {
+    return !field->presence && !field->repeated && !owner->map_entry;
+}
+
+/* Whether it is a string that need not be UTF-8, or a map with one. */
+static inline bool model_has_unchecked_utf8(const model_field *field) {
+    if (!field->map) return field->unchecked_utf8;
+    return field->message->fields[0].unchecked_utf8 || field->message->fields[1].unchecked_utf8;
+}
 
 /* Whether the record is a value of the field, or a packed run of them. As in protobuf's own
  * parsers, a record of the right number and the wrong kind counts as an unknown field. */

@@ -86,6 +86,7 @@ static ncs_status decode_enum(memory_pool *pool, const Ncs__Schema__Enum *source
     if (!status) status = copy_package(pool, source->package, source->name, &enumeration->package);
     if (status) return status;
     enumeration->short_name = name_last_part(enumeration->name);
+    enumeration->closed = source->closed;
     enumeration->is_null = strcmp(source->name, "google.protobuf.NullValue") == 0;
     return decode_labels(pool, source, enumeration);
 }
@@ -129,6 +130,7 @@ static ncs_status decode_field(memory_pool *pool, const Ncs__Schema *schema,
     field->optional = source->cardinality == NCS__SCHEMA__FIELD__CARDINALITY__OPTIONAL;
     field->required = source->cardinality == NCS__SCHEMA__FIELD__CARDINALITY__REQUIRED;
     field->packed = source->packed && field->repeated && field->kind != RECORD_BYTES;
+    field->unchecked_utf8 = source->unchecked_utf8 && field->type == FIELD_STRING;
     if (field->type == FIELD_ENUM) field->enumeration = &model->enums[source->target];
     if (field->type == FIELD_MESSAGE) {
         field->message = &model->messages[source->target];
@@ -204,6 +206,7 @@ static const struct known_shape {
     well_known known;
     const char *fields[MOST_KNOWN_FIELDS]; /* the types of the fields numbered from 1 */
 } known_shapes[] = {
+    {"Any", KNOWN_ANY, {"string", "bytes"}},
     {"Timestamp", KNOWN_TIMESTAMP, {"int64", "int32"}},
     {"Duration", KNOWN_DURATION, {"int64", "int32"}},
     {"FieldMask", KNOWN_FIELD_MASK, {"string"}},
@@ -260,10 +263,15 @@ static ncs_status decode_schema(memory_pool *pool, const Ncs__Schema *schema, ty
     model_message *messages = pool_array(pool, schema->n_messages, sizeof *messages);
     model_enum *enums = pool_array(pool, schema->n_enums, sizeof *enums);
     if (!messages || !enums) return fail_memory();
-    *model = (type_model){messages, schema->n_messages, enums, schema->n_enums};
+    *model =
+        (type_model){messages, schema->n_messages, enums, schema->n_enums, schema->needs_edition};
     ncs_status status = NCS_OK;
-    for (size_t i = 0; i < schema->n_enums && !status; i++)
+    for (size_t i = 0; i < schema->n_enums && !status; i++) {
         status = decode_enum(pool, schema->enums[i], &enums[i]);
+        /* An open enum always has a zero. */
+        if (!status && schema->needs_edition)
+            enums[i].closed |= !model_label_numbered(&enums[i], 0);
+    }
     for (size_t i = 0; i < schema->n_messages && !status; i++) {
         status = decode_message(pool, schema, schema->messages[i], model, &messages[i]);
         if (!status) messages[i].known = recognise(&messages[i]);

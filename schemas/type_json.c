@@ -26,7 +26,9 @@ static void put_field(buffer *out, const model_message *message, const model_fie
             buffer_printf(out, ",\"oneof\":\"oneof_%u\"", field->oneof);
     }
     if (field->json_name) put_member(out, "json_name", field->json_name);
-    if (field->default_literal) put_member(out, "default", field->default_literal);
+    if (field->default_literal && !model_is_implicit(message, field))
+        put_member(out, "default", field->default_literal);
+    if (model_has_unchecked_utf8(field)) json_put_raw(out, ",\"unchecked_utf8\":true");
     json_put_raw(out, "}");
 }
 
@@ -46,7 +48,7 @@ static void put_enum(buffer *out, const model_enum *enumeration) {
         buffer_printf(out, "%s{\"name\":\"%s\",\"number\":%d}", i ? "," : "", label->name,
                       label->number);
     }
-    json_put_raw(out, "]}");
+    json_put_raw(out, enumeration->closed ? "],\"closed\":true}" : "]}");
 }
 
 ncs_status ncs_type_to_json(const ncs_type *type, char **json) {
@@ -66,6 +68,6 @@ ncs_status ncs_type_to_json(const ncs_type *type, char **json) {
         if (i) json_put_raw(&out, ",");
         put_enum(&out, &model->enums[i]);
     }
-    json_put_raw(&out, "]}");
+    json_put_raw(&out, model->needs_edition ? "],\"edition\":\"2023\"}" : "]}");
     return buffer_finish(&out, json, NULL);
 }

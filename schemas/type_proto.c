@@ -1,4 +1,6 @@
 /* A schema as .proto text: a section for each package, the event's own first. */
+#include "schemas/type_proto.h"
+
 #include <stdlib.h>
 
 #include "base/macros.h"
@@ -18,11 +20,12 @@ typedef struct definition {
 typedef struct proto_writer {
     buffer out;
     const char *package;
-    bool proto2;
+    bool proto2, is_edition;
     /* The open braces are the parts of scope[0..scope_length), which has the package cut off. */
     const char *scope;
     size_t scope_length;
     int depth;
+    const char *root; /* "." to name each type from the outermost scope, or "" */
 } proto_writer;
 
 static const char *within(const char *package, const char *name) {
@@ -35,7 +38,7 @@ static const char *import_of(const definition *item) {
         [KNOWN_TIMESTAMP] = "timestamp",   [KNOWN_DURATION] = "duration",
         [KNOWN_FIELD_MASK] = "field_mask", [KNOWN_WRAPPER] = "wrappers",
         [KNOWN_STRUCT] = "struct",         [KNOWN_LIST_VALUE] = "struct",
-        [KNOWN_VALUE] = "struct",
+        [KNOWN_VALUE] = "struct",          [KNOWN_ANY] = "any",
     };
     if (item->rank < 2) return NULL;
     if (item->enumeration) return item->enumeration->is_null ? "struct" : NULL;
@@ -83,21 +86,46 @@ static void open_definition(proto_writer *writer, const char *keyword, const cha
     writer->scope_length = strlen(name);
 }
 
+static const char *root_of(const proto_writer *writer, const model_field *field) {
+    return field->message || field->enumeration ? writer->root : "";
+}
+
 static const char *type_reference(const proto_writer *writer, const model_field *field) {
     const char *name = model_type_name(field);
     if (!field->message && !field->enumeration) return name;
     const char *package = field->message ? field->message->package : field->enumeration->package;
-    return strcmp(package, writer->package) == 0 ? within(package, name) : name;
+    return !*writer->root && strcmp(package, writer->package) == 0 ? within(package, name) : name;
 }
 
-static void put_options(proto_writer *writer, const model_field *field) {
+/* Writes those that differ from the defaults of edition 2023, and returns the next separator. */
+static const char *put_features(buffer *out, const model_message *owner, const model_field *field) {
+    bool expanded = field->repeated && field->kind != RECORD_BYTES && !field->packed;
+    const char *separator = " [";
+    const char *const features[] = {
+        field->required ? "field_presence = LEGACY_REQUIRED" : NULL,
+        model_is_implicit(owner, field) ? "field_presence = IMPLICIT" : NULL,
+        expanded ? "repeated_field_encoding = EXPANDED" : NULL,
+        model_has_unchecked_utf8(field) ? "utf8_validation = NONE" : NULL,
+    };
+    for (size_t i = 0; i < COUNT_OF(features); i++) {
+        if (!features[i]) continue;
+        buffer_printf(out, "%sfeatures.%s", separator, features[i]);
+        separator = ", ";
+    }
+    return separator;
+}
+
+static void put_options(proto_writer *writer, const model_message *owner,
+                        const model_field *field) {
     buffer *out = &writer->out;
     const char *separator = " [";
-    if (field->repeated && field->kind != RECORD_BYTES && field->packed == writer->proto2) {
+    if (writer->is_edition) {
+        separator = put_features(out, owner, field);
+    } else if (field->repeated && field->kind != RECORD_BYTES && field->packed == writer->proto2) {
         buffer_printf(out, "%spacked = %s", separator, field->packed ? "true" : "false");
         separator = ", ";
     }
-    if (field->default_literal) {
+    if (field->default_literal && !model_is_implicit(owner, field)) {
         buffer_printf(out, "%sdefault = %s", separator, field->default_literal);
         separator = ", ";
     }
@@ -109,19 +137,24 @@ static void put_options(proto_writer *writer, const model_field *field) {
     json_put_raw(out, *separator == ',' ? "];\n" : ";\n");
 }
 
-static void put_field(proto_writer *writer, const model_field *field) {
+static void put_field(proto_writer *writer, const model_message *owner, const model_field *field) {
     indent(writer);
     if (field->map) {
-        buffer_printf(&writer->out, "map<%s, %s>", model_type_name(&field->message->fields[0]),
+        buffer_printf(&writer->out, "map<%s, %s%s>", model_type_name(&field->message->fields[0]),
+                      root_of(writer, &field->message->fields[1]),
                       type_reference(writer, &field->message->fields[1]));
     } else {
         if (field->repeated) json_put_raw(&writer->out, "repeated ");
-        if (field->required) json_put_raw(&writer->out, "required ");
-        if (field->optional) json_put_raw(&writer->out, "optional ");
+        if (field->required && !writer->is_edition) json_put_raw(&writer->out, "required ");
+        /* In proto2 every single field outside a oneof needs a keyword. */
+        bool is_single = !field->repeated && !field->required && !field->oneof;
+        if ((field->optional || (writer->proto2 && is_single)) && !writer->is_edition)
+            json_put_raw(&writer->out, "optional ");
+        json_put_raw(&writer->out, root_of(writer, field));
         json_put_raw(&writer->out, type_reference(writer, field));
     }
     buffer_printf(&writer->out, " %s = %u", field->name, field->number);
-    put_options(writer, field);
+    put_options(writer, owner, field);
 }
 
 static int compare_by_oneof(const void *left, const void *right) {
@@ -150,7 +183,7 @@ static void put_fields(proto_writer *writer, const model_message *message) {
                 buffer_printf(&writer->out, "oneof oneof_%u {\n", oneof);
             writer->depth++;
         }
-        put_field(writer, fields[i]);
+        put_field(writer, message, fields[i]);
         if (oneof && (i + 1 == count || fields[i + 1]->oneof != oneof)) close_brace(writer);
     }
     free((void *)fields);
@@ -161,6 +194,10 @@ static void put_labels(proto_writer *writer, const model_enum *enumeration) {
     size_t count = enumeration->label_count;
     bool aliases = false;
     for (size_t i = 1; i < count; i++) aliases |= labels[i - 1].number == labels[i].number;
+    if (writer->is_edition && enumeration->closed) {
+        indent(writer);
+        json_put_raw(&writer->out, "option features.enum_type = CLOSED;\n");
+    }
     if (aliases) {
         indent(writer);
         json_put_raw(&writer->out, "option allow_alias = true;\n");
@@ -170,6 +207,24 @@ static void put_labels(proto_writer *writer, const model_enum *enumeration) {
         indent(writer);
         buffer_printf(&writer->out, "%s = %d;\n", label->name, label->number);
     }
+}
+
+static void put_definition(proto_writer *writer, const schema_definition *item) {
+    open_definition(writer, item->message ? "message" : "enum",
+                    within(writer->package, item->name));
+    if (item->message)
+        put_fields(writer, item->message);
+    else
+        put_labels(writer, item->enumeration);
+}
+
+void type_proto_put(buffer *out, const char *package, bool proto2,
+                    const schema_definition *definitions, size_t count) {
+    proto_writer writer = {*out, package, proto2, .scope = "", .root = "."};
+    for (const schema_definition *item = definitions; item < definitions + count; item++)
+        if (!item->message || !item->message->map_entry) put_definition(&writer, item);
+    leave_scopes(&writer, "");
+    *out = writer.out;
 }
 
 static void put_imports(buffer *out, const definition *items, size_t count) {
@@ -201,17 +256,16 @@ static size_t put_package(proto_writer *writer, const definition *items, size_t 
     }
     if (!written) return end;
     if (first) json_put_raw(&writer->out, "\n// From another file:\n");
-    buffer_printf(&writer->out, "syntax = \"proto%d\";\n", writer->proto2 ? 2 : 3);
+    if (writer->is_edition)
+        json_put_raw(&writer->out, "edition = \"2023\";\n");
+    else
+        buffer_printf(&writer->out, "syntax = \"proto%d\";\n", writer->proto2 ? 2 : 3);
     if (*writer->package) buffer_printf(&writer->out, "\npackage %s;\n", writer->package);
     if (!first) put_imports(&writer->out, items, count);
     for (const definition *item = items + first; item < items + end; item++) {
-        if (import_of(item)) continue;
-        open_definition(writer, item->message ? "message" : "enum",
-                        within(item->package, item->name));
-        if (item->message)
-            put_fields(writer, item->message);
-        else
-            put_labels(writer, item->enumeration);
+        if (!import_of(item))
+            put_definition(writer,
+                           &(schema_definition){item->name, item->message, item->enumeration});
     }
     leave_scopes(writer, "");
     return end;
@@ -253,7 +307,7 @@ ncs_status ncs_type_to_proto(const ncs_type *type, char **text) {
     for (size_t i = 0; i < count; i++) items[i].rank = rank_of(&items[i], model->messages);
     qsort(items, count, sizeof *items, compare_definitions);
 
-    proto_writer writer = {.scope = ""};
+    proto_writer writer = {.scope = "", .root = "", .is_edition = model->needs_edition};
     if (!count)
         buffer_printf(&writer.out, "// %s has no schema: its bodies are any bytes.\n",
                       ncs_type_name(type));

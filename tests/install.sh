@@ -13,11 +13,11 @@ mv "$scratch/stage$prefix" "$prefix"
 
 cp examples/quickstart.c schemas/fridge.proto "$scratch"
 cd "$scratch"
-protoc --c_out=. fridge.proto
+"$prefix/bin/ncs" generate fridge.proto -o generated
 export PKG_CONFIG_PATH=$prefix/lib/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
 read -ra compile <<<"${CC:-cc} -std=c11 -Wall -Wextra -Werror ${SANITIZE:+-fsanitize=$SANITIZE}"
 read -ra flags <<<"$(pkg-config --cflags --libs ncs)"
-"${compile[@]}" quickstart.c fridge.pb-c.c "${flags[@]}" -o quickstart
+"${compile[@]}" quickstart.c -Igenerated generated/fridge.pb-c.c "${flags[@]}" -o quickstart
 [[ $(readelf --dynamic quickstart) == *'[libncs.so.0]'* ]] || die "the soname is not libncs.so.0"
 
 for header in "$prefix"/include/ncs/*.h; do

@@ -14,6 +14,9 @@ Bench__MountStatus mount_sample(void);
 
 void mount_number(Bench__MountStatus *mount, uint64_t sequence);
 
+/* Gives it the time and the measurements of its sequence number: a track, with fresh noise. */
+void mount_measure(Bench__MountStatus *mount, uint64_t *noise);
+
 /* For a peer that carries only bytes: unpacks, filters if the case does, and counts. */
 void mount_take(consumer_count *counter, const void *body, size_t size);
 

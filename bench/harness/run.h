@@ -23,7 +23,7 @@ struct bench_run {
     const peer *peer;
     supervisor children;
     shared_state *shared;
-    process *server; /* ncservice or nats-server; the other peers leave it NULL */
+    process *server; /* the ncservice or nats-server that leads; other peers leave it NULL */
     process *naming; /* ncservice's alone */
     char endpoint[128];
     char etcd[96]; /* for --etcd, in a replicated case */

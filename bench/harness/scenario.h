@@ -67,7 +67,7 @@ typedef struct scenario {
     const char *about;
     const method *method;
     size_t consumers;
-    size_t channels;  /* for the methods in methods/scale.c, as are the next two */
+    size_t channels;  /* for the methods in methods/scale.c, as is the next */
     size_t suppliers; /* of each channel */
     uint64_t pace;    /* events a second, counted as `events` is */
     size_t body_size; /* at least sizeof(stamp) */
@@ -77,11 +77,13 @@ typedef struct scenario {
     frame_use frames;
     bool typed;    /* the events are those of mount.h */
     bool filtered; /* and the consumers want one in FILTER_STRIDE */
+    bool noisy;    /* a typed event's measurements vary, and an opaque body is random */
     /* The channel's settings file, or NULL. Unless it is persistent, ncservice then has the memory
      * to hold all of the events. */
     const char *settings;
     bool persistent; /* the settings keep events on disk */
-    bool replicated; /* in three etcd nodes */
+    bool replicated; /* in three etcd nodes, or three of the peer's servers */
+    int fault;       /* the signal that run->server gets, in a case of fail-over */
     participant participants[MAX_PEERS + 1];
     target targets[MAX_TARGETS + 1];
 } scenario;

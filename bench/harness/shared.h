@@ -36,6 +36,7 @@ struct shared_state {
     uint64_t total;   /* events with those */
     int64_t *delays;  /* of each timed event at each consumer; NULL in a case with no rate */
     int64_t started;  /* when the first timed event was published */
+    _Atomic uint64_t published; /* in a case of fail-over */
     _Alignas(
         64) _Atomic uint64_t delivered; /* to all consumers, in the methods of methods/scale.c */
 

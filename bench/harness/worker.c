@@ -12,6 +12,7 @@
 #include "base/macros.h"
 #include "bench/harness/frame.h"
 #include "bench/harness/mount.h"
+#include "bench/harness/noise.h"
 #include "bench/harness/peer.h"
 
 /* Events that do not come within this time of the one before are taken as lost. */
@@ -42,8 +43,17 @@ static uint64_t await_received(const shared_state *shared, uint64_t count) {
     }
 }
 
-static ncs_status publish_mount(const peer *system, Bench__MountStatus *mount, uint64_t sequence) {
+/* All but the sequence number. */
+static void randomize(uint8_t *body, size_t size, uint64_t *noise) {
+    for (size_t at = sizeof(uint64_t); at + sizeof *noise <= size; at += sizeof *noise)
+        memcpy(body + at, &(uint64_t){noise_next(noise)}, sizeof *noise);
+}
+
+static ncs_status publish_mount(const bench_run *run, Bench__MountStatus *mount, uint64_t sequence,
+                                uint64_t *noise) {
+    const peer *system = run->peer;
     mount_number(mount, sequence);
+    if (run->load->noisy) mount_measure(mount, noise);
     if (system->publish_typed) return system->publish_typed(&mount->base);
     uint8_t packed[MOUNT_MAX_SIZE];
     return system->publish(packed, bench__mount_status__pack(mount, packed));
@@ -67,6 +77,7 @@ static ncs_status publish_range(const bench_run *run, uint8_t *body, uint64_t fi
     uint64_t window = MAX(run->options->window / load->body_size, LEAST_WINDOW);
     uint64_t limit = run->peer->needs_window ? first + window : end;
     Bench__MountStatus mount = mount_sample();
+    uint64_t noise = first;
     int64_t start = clock_steady();
     for (stamp head = {.sequence = first}; head.sequence < end; head.sequence++) {
         /* Waiting for a quarter of the window keeps the writes large and the pipeline full. */
@@ -77,7 +88,8 @@ static ncs_status publish_range(const bench_run *run, uint8_t *body, uint64_t fi
             head.sent = clock_steady();
         }
         memcpy(body, &head, sizeof head);
-        ncs_status status = load->typed    ? publish_mount(run->peer, &mount, head.sequence)
+        if (load->noisy && !load->typed) randomize(body, load->body_size, &noise);
+        ncs_status status = load->typed    ? publish_mount(run, &mount, head.sequence, &noise)
                             : load->frames ? publish_frame(run, body, head.sequence)
                                            : run->peer->publish(body, load->body_size);
         if (status) return status;

@@ -6,6 +6,7 @@
 
 extern const method throughput_method;
 extern const method replication_method;
+extern const method fail_over_method;
 extern const method latency_method;
 extern const method request_method;
 extern const method backlog_method;
@@ -15,8 +16,11 @@ extern const method short_suppliers_method;
 extern const method destroy_method;
 extern const method stored_size_method;
 extern const method replay_method;
+extern const method history_window_method;
+extern const method history_load_method;
 extern const method frozen_method;
 extern const method realtime_method;
+extern const method record_method;
 extern const method group_method;
 extern const method languages_method;
 extern const method batches_method;

@@ -119,7 +119,7 @@ const method replication_method = {
     measure_throughput,
     {
         {"deliveries_per_second", "thousand deliveries/s", 1e3},
-        {"cpu_ns_per_event", "CPU ns/event", 1},
+        CPU_METRICS,
     },
 };
 

@@ -34,8 +34,10 @@ ncs_status nats_start_server(bench_run *run, const char *more) {
     char port[8];
     const char *arguments[] = {"nats-server", "--config", path, NULL};
     supervisor *children = &run->children;
-    ncs_status status = supervisor_write_file(children, "nats.conf", text, path);
-    if (!status) status = supervisor_exec(children, "nats-server", arguments, &run->server);
+    char name[32];
+    snprintf(name, sizeof name, "nats-server-%zu", children->count);
+    ncs_status status = supervisor_write_file(children, name, text, path);
+    if (!status) status = supervisor_exec(children, name, arguments, &run->server);
     if (!status)
         status = supervisor_await_output(children, run->server, "Server is ready", NULL, 0);
     if (!status)
@@ -66,7 +68,8 @@ ncs_status nats_connect(const bench_run *run, natsConnection **opened) {
     if (!status) status = natsOptions_SetURL(options, run->endpoint);
     if (!status) status = natsOptions_SetIOBufSize(options, IO_BUFFER_SIZE);
     if (!status) status = natsOptions_SetSendAsap(options, run->load->rate != 0);
-    if (!status) status = natsOptions_SetErrorHandler(options, on_error, run->shared);
+    if (!status && run->shared)
+        status = natsOptions_SetErrorHandler(options, on_error, run->shared);
     if (!status) status = natsConnection_Connect(opened, options);
     natsOptions_Destroy(options);
     return nats_checked(status, "connect");

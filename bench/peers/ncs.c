@@ -63,11 +63,11 @@ static ncs_status use_keys(const bench_run *run) {
     return supervisor_write_file(&run->children, "cdb/access.yaml", access, path);
 }
 
-ncs_status ncs_peer_start_service(bench_run *run) {
+static ncs_status start_instance(bench_run *run, const char *folder, process **started) {
     const scenario *load = run->load;
     char program[PATH_MAX], data[PATH_MAX], tree[PATH_MAX], memory[32], name[32];
     snprintf(program, sizeof program, "%s/ncservice", run->options->programs);
-    snprintf(data, sizeof data, "%s/data", run->children.folder);
+    snprintf(data, sizeof data, "%s/%s", run->children.folder, folder);
     snprintf(tree, sizeof tree, "%s/cdb", run->children.folder);
     snprintf(memory, sizeof memory, "%" PRIu64,
              256 * MIB + load->events * (load->body_size + EVENT_ALLOWANCE));
@@ -78,7 +78,11 @@ ncs_status ncs_peer_start_service(bench_run *run) {
     if (load->replicated) arguments[MEMORY_ARGUMENT + 1] = run->etcd;
     /* Each start of the service has its own output file, in which to look for "ready". */
     snprintf(name, sizeof name, run->server ? "ncservice-%zu" : "ncservice", run->children.count);
-    return start_daemon(run, name, arguments, &run->server);
+    return start_daemon(run, name, arguments, started);
+}
+
+ncs_status ncs_peer_start_service(bench_run *run) {
+    return start_instance(run, "data", &run->server);
 }
 
 static ncs_status start(bench_run *run) {
@@ -102,7 +106,9 @@ static ncs_status start(bench_run *run) {
                                      sizeof run->endpoint);
     if (!status && run->load->settings) status = write_tree(run);
     if (!status && run->load->replicated) status = etcd_start(run);
-    return status ? status : ncs_peer_start_service(run);
+    if (!status) status = ncs_peer_start_service(run);
+    process *standby = NULL;
+    return !status && run->load->fault ? start_instance(run, "standby", &standby) : status;
 }
 
 static ncs_status open_supplier(const bench_run *run) {
@@ -207,6 +213,7 @@ static void close_client(void) {
 
 const peer ncs_peer = {"ncs", CLIENT_CALLS, .publish = publish};
 const peer ncs_one_peer = {"ncs-one", CLIENT_CALLS, .publish = publish};
+const peer ncs_record_peer = {"ncs-record", CLIENT_CALLS, .publish = publish};
 const peer ncs_tcp_peer = {"ncs-tcp", CLIENT_CALLS, .publish = publish};
 const peer ncs_curve_peer = {"ncs-curve", CLIENT_CALLS, .publish = publish};
 const peer ncs_curve_tcp_peer = {"ncs-curve-tcp", CLIENT_CALLS, .publish = publish};

@@ -23,6 +23,9 @@ extern const peer relay_peer;
 /* ncservice again, for the side of a case that has fewer channels or consumers. */
 extern const peer ncs_few_peer, ncs_one_peer, ncs_borrowed_one_peer;
 
+/* ncservice with ncs record as the consumer, for the case "record". */
+extern const peer ncs_record_peer;
+
 /* For the case "languages" alone. They have only `start`, as other programs do the rest. */
 extern const peer c_peer, cpp_peer, python_peer, python_batch_peer, java_peer;
 

@@ -1,9 +1,13 @@
-/* Answers the requests of the JSON API: overview, channel, types, history and health. */
+/* Answers the requests of the JSON API: overview, channel, types, dead letters, history and health.
+ */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/macros.h"
 #include "base/status.h"
+#include "base/units.h"
 #include "clients/browser/routes.h"
 #include "clients/monitor/figures.h"
 
@@ -49,6 +53,12 @@ static json_t *worst_of(const json_t *snapshot, const char *key) {
     return worst;
 }
 
+static json_t *age_of(const json_t *snapshot) {
+    int64_t time = 0;
+    if (parse_time(figure_text(snapshot, "time"), &time)) return json_null();
+    return figure_new((double)MAX(0, clock_utc() - time) / SECOND);
+}
+
 reply route_overview(const request *asked) {
     const char *match = request_parameter(asked, "match");
     const char *given = request_parameter(asked, "limit");
@@ -58,15 +68,20 @@ reply route_overview(const request *asked) {
 
     json_t *snapshot = asked->snapshot, *each = NULL;
     json_t *channels = json_array();
+    json_int_t troubled = 0;
     json_array_foreach (json_object_get(snapshot, "channels"), i, each) {
+        troubled += figure_flag(each, "troubled");
         if (match && !strcasestr(figure_text(each, "channel"), match)) continue;
         if (matches++ < limit) channels = append(channels, summarize(each));
     }
     json_t *overview = json_pack(
-        "{sO sO sO sI so so so}", "time", json_object_get(snapshot, "time"), "naming",
-        json_object_get(snapshot, "naming"), "services", json_object_get(snapshot, "services"),
-        "channel_count", (json_int_t)matches, "channels", channels, "consumers",
-        worst_of(snapshot, "consumers"), "groups", worst_of(snapshot, "groups"));
+        "{sO so sO sO sI sI so so so so so so}", "time", json_object_get(snapshot, "time"), "age",
+        age_of(snapshot), "naming", json_object_get(snapshot, "naming"), "services",
+        json_object_get(snapshot, "services"), "channel_count", (json_int_t)matches,
+        "troubled_count", troubled, "channels", channels, "consumers",
+        worst_of(snapshot, "consumers"), "groups", worst_of(snapshot, "groups"), "workers",
+        worst_of(snapshot, "workers"), "suppliers", worst_of(snapshot, "suppliers"), "lost",
+        worst_of(snapshot, "lost"));
     return reply_json(MHD_HTTP_OK, overview);
 }
 
@@ -99,6 +114,27 @@ reply route_types(const request *asked) {
     return reply_with(status, all);
 }
 
+/* The library's JSON is passed on as it is, so that each number keeps its digits. */
+reply route_dead(const request *asked) {
+    const char *given = request_parameter(asked, "cursor");
+    if (given && given[strspn(given, "0123456789")])
+        return reply_failure(fail(NCS_INVALID, "cursor \"%.100s\" is not a whole number", given));
+    uint64_t cursor = given ? strtoull(given, NULL, 10) : 0;
+    ncs_client *client = NULL;
+    char *letters = NULL, *text = NULL;
+    ncs_status status = monitor_client(asked->shared->site, &client);
+    if (!status)
+        status =
+            ncs_admin_dead_letters(client, asked->channel, request_parameter(asked, "consumer"),
+                                   request_parameter(asked, "filter"), &cursor, &letters);
+    if (status) return reply_failure(status);
+    buffer page = {0};
+    buffer_printf(&page, "{\"cursor\":\"%" PRIu64 "\",\"letters\":%s}", cursor, letters);
+    ncs_free(letters);
+    buffer_finish(&page, &text, NULL);
+    return reply_text(MHD_HTTP_OK, "application/json", text);
+}
+
 reply route_history(const request *asked) {
     const char *channel = request_parameter(asked, "channel");
     const char *service = request_parameter(asked, "service");
@@ -117,14 +153,17 @@ static json_t *causes_of_ill_health(const json_t *snapshot) {
     const json_t *naming = json_object_get(snapshot, "naming"), *service = NULL;
     json_t *causes = json_array();
     if (!figure_flag(naming, "up"))
-        return append(causes, json_sprintf("naming: %s", figure_text(naming, "error")));
-    if (!figure_length(snapshot, "services"))
+        causes = append(causes, json_sprintf("naming: %s", figure_text(naming, "error")));
+    else if (!figure_length(snapshot, "services"))
         return append(causes, json_string("no service is registered with naming"));
     size_t i = 0;
     json_array_foreach (json_object_get(snapshot, "services"), i, service) {
-        if (figure_flag(service, "up")) continue;
-        causes = append(causes, json_sprintf("service \"%s\": %s", figure_text(service, "service"),
-                                             figure_text(service, "error")));
+        const char *cause = figure_text(service, "error");
+        if (!*cause && json_is_false(json_object_get(service, "registered")))
+            cause = "it answers, but is not registered with naming";
+        if (!*cause) continue;
+        causes = append(causes,
+                        json_sprintf("service \"%s\": %s", figure_text(service, "service"), cause));
     }
     return causes;
 }

@@ -8,14 +8,15 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/macros.h"
 #include "base/name.h"
 #include "clients/browser/address.h"
-#include "clients/browser/routes.h"
+#include "clients/browser/feed.h"
 
-enum { MAX_CONNECTIONS = 256, IDLE_SECONDS = 30 };
+enum { MAX_CONNECTIONS = 256 };
 
 /* Room for a request's head, which may hold the longest filter with every byte escaped. */
 #define CONNECTION_MEMORY (96 * KIB)
@@ -39,19 +40,15 @@ typedef struct route {
 } route;
 
 static const route site_routes[] = {
-    {"/api/overview", route_overview, true},
-    {"/api/history", route_history, false},
-    {"/healthz", route_health, true},
-    {"/metrics", route_metrics, true},
-    {NULL, route_file, false},
+    {"/api/overview", route_overview, true},     {"/api/history", route_history, false},
+    {"/api/history/events", route_query, false}, {"/healthz", route_health, true},
+    {"/metrics", route_metrics, true},           {NULL, route_file, false},
 };
 
 /* By what follows the channel's name. */
 static const route channel_routes[] = {
-    {"", route_channel, false},
-    {"/types", route_types, false},
-    {"/events", route_events, false},
-    {NULL, route_file, false},
+    {"", route_channel, false},   {"/types", route_types, false}, {"/events", route_events, false},
+    {"/live", route_live, false}, {"/dead", route_dead, false},   {NULL, route_file, false},
 };
 
 static reply follow(const route *routes, const char *path, request *asked) {
@@ -138,7 +135,16 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
     return reply_send(connection, dispatch(asked));
 }
 
+/* Each feed and each query has a client, and together those can pass the usual soft limit. */
+static void allow_more_files(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+}
+
 static ncs_status serve(browser *self) {
+    allow_more_files();
     self->server = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
         on_request, self, MHD_OPTION_LISTEN_SOCKET, self->place.descriptor,
@@ -157,6 +163,7 @@ ncs_status browser_open(const browser_options *options, browser **opened) {
     self->shared.naming = options->naming;
     self->shared.connect = options->connect;
     pthread_mutex_init(&self->shared.snapshot_lock, NULL);
+    pthread_mutex_init(&self->shared.feeds_lock, NULL);
     self->place.descriptor = -1;
     ncs_status status = NCS_OK;
     for (size_t i = 0; i < options->hosts.count && !status; i++)
@@ -182,6 +189,9 @@ void browser_close(browser **self) {
         MHD_stop_daemon(closing->server);
     else if (closing->place.descriptor >= 0)
         close(closing->place.descriptor);
+    for (size_t i = 0; i < MAX_FEEDS; i++) feed_stop(closing->shared.feeds[i]);
+    for (size_t i = 0; i < MAX_FEEDS; i++) feed_close(&closing->shared.feeds[i]);
+    pthread_mutex_destroy(&closing->shared.feeds_lock);
     monitor_close(&closing->shared.site);
     pthread_mutex_destroy(&closing->shared.snapshot_lock);
     free(closing);

@@ -76,10 +76,11 @@ static void write_figure(writer *self, const counter *row, const json_t *report)
     double value = 0;
     if (row->kind == COUNTER_REASONS) {
         json_object_foreach (figure, reason, each)
-            write_sample(self, row, "reason", reason, json_number_value(each));
+            if (json_is_number(each))
+                write_sample(self, row, "reason", reason, json_number_value(each));
     } else if (row->kind == COUNTER_OUTCOMES) {
         json_object_foreach (figure, reason, each)
-            if (strcmp(reason, "waiting") != 0)
+            if (json_is_number(each) && strcmp(reason, "waiting") != 0)
                 write_sample(self, row, "outcome", reason, json_number_value(each));
     } else if (row->kind == COUNTER_TROUBLE) {
         json_array_foreach (figure, i, each)

@@ -6,6 +6,7 @@
 #include "clients/c/consumer/consumer.h"
 #include "clients/c/consumer/event.h"
 #include "clients/c/core/envelope.h"
+#include "clients/c/core/local_broker.h"
 #include "clients/c/supplier/forwarding.h"
 #include "schemas/type.h"
 
@@ -170,4 +171,8 @@ void ncs_consumer_retain(ncs_consumer *consumer) {
 
 void ncs_consumer_release(ncs_consumer *consumer) {
     release(&consumer->base);
+}
+
+void ncs_local_start_afresh(void) {
+    local_broker_detach();
 }

@@ -3,11 +3,9 @@
 
 #include "base/name.h"
 #include "base/units.h"
-#include "clients/c/admin.h"
 #include "clients/c/consumer/event.h"
+#include "clients/c/core/admin_request.h"
 #include "schemas/json_text.h"
-
-#define BUSY_INTERVAL (5 * MILLISECOND)
 
 static ncs_status prepare(Ncs__Admin *admin, Ncs__Admin__Action action, const char *consumer,
                           const char *filter) {
@@ -17,19 +15,6 @@ static ncs_status prepare(Ncs__Admin *admin, Ncs__Admin__Action action, const ch
     if (filter) admin->filter = WIRE_TEXT(filter);
     ncs_status status = consumer ? name_check_label("consumer name", consumer) : NCS_OK;
     return !status && filter ? ncs_filter_check(filter) : status;
-}
-
-/* Asks again for as long as the service is busy, within the client's timeout. */
-static ncs_status ask_for_page(ncs_client *client, const char *channel, Ncs__Admin *admin,
-                               Ncs__Response **answer) {
-    call_deadline deadline = client_deadline(client, client->timeout_ms);
-    ncs_status status = NCS_OK;
-    while ((status = admin_ask_about(client, channel, admin, answer)) == NCS_BUSY) {
-        if (clock_steady() >= deadline.at) return NCS_TIMEOUT;
-        status = admin_pause(client, deadline, BUSY_INTERVAL);
-        if (status) return status;
-    }
-    return status;
 }
 
 static void warn_of_filter(ncs_client *client, const char *channel, const Ncs__Report *page) {
@@ -56,11 +41,12 @@ static ncs_status put_letters(buffer *out, ncs_event *event, const char *consume
             return fail(NCS_PROTOCOL, "the service sent a malformed dead letter");
         event->route = &from->routes[event->record.offer];
         event->position = letters->positions[i];
+        event->accepted = letters->accepted;
         event->failures = MAX(letters->deliveries, 1U) - 1;
         event->redelivered = letters->deliveries > 1;
         event->envelope = (envelope){0};
         if (out->size > 1) json_put_raw(out, ",");
-        status = event_put_json(out, event);
+        status = event_put_json(out, event, NULL);
         json_put_text(out, ",\"consumer\":", consumer);
         json_put_text(out, ",\"reason\":", letters->reason);
         json_put_text(out, ",\"died\":", format_time(letters->died).text);
@@ -94,7 +80,7 @@ ncs_status ncs_admin_dead_letters(ncs_client *client, const char *channel, const
     Ncs__Response *answer = NULL;
     ncs_status status = prepare(&admin, NCS__ADMIN__ACTION__DEAD_LIST, consumer, filter);
     admin.next_id = *cursor;
-    if (!status) status = ask_for_page(client, channel, &admin, &answer);
+    if (!status) status = admin_ask_for_page(client, channel, &admin, &answer);
     if (status) return status;
 
     if (!*cursor) warn_of_filter(client, channel, answer->report);
@@ -119,7 +105,7 @@ static ncs_status change_all(ncs_client *client, const char *channel, Ncs__Admin
     ncs_status status = prepare(&admin, action, consumer, filter);
     for (bool more = true, warned = false; more && !status;) {
         Ncs__Response *answer = NULL;
-        status = ask_for_page(client, channel, &admin, &answer);
+        status = admin_ask_for_page(client, channel, &admin, &answer);
         if (status) break;
         const Ncs__Report *page = answer->report;
         if (!warned) warn_of_filter(client, channel, page);

@@ -7,18 +7,23 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "clients/c/admin.h"
+#include "clients/c/core/admin_request.h"
+#include "clients/c/survey.h"
 
 /* An overview is asked for again and again, so between its pages the service gets this many times
  * as long for its real work, up to the limit. */
 enum { PAUSE_FACTOR = 3 };
 #define LONGEST_PAUSE (20 * MILLISECOND)
 
+/* For each page of a service that has just answered a survey's ping. */
+enum { SURVEY_PAGE_MS = 2000 };
+
 typedef struct listing {
     ncs_client *client;
     call_deadline started; /* by which an interrupt between two requests is noticed */
     json_t *rows, *services, *daemons;
     bool with_clients;
+    int timeout_ms;     /* for each page */
     ncs_status missing; /* why the first service that could not be read was not */
 } listing;
 
@@ -48,7 +53,7 @@ static ncs_status add_names(listing *self, const Ncs__Registrations *all) {
 static ncs_status ask_page(const listing *self, const Ncs__Registration *service, Ncs__Admin *admin,
                            Ncs__Response **answer) {
     Ncs__Location location = location_of_registration(service);
-    call_deadline deadline = client_deadline(self->client, self->client->timeout_ms);
+    call_deadline deadline = client_deadline(self->client, self->timeout_ms);
     deadline.interrupts = self->started.interrupts;
     client_enter(self->client);
     ncs_status status = admin_ask(self->client, &location, admin, &deadline, answer);
@@ -139,13 +144,10 @@ static json_t *add_service_row(listing *self, const char *name, const char *endp
     return json_array_append_new(self->services, row) == 0 ? row : NULL;
 }
 
-static ncs_status add_service(listing *self, const Ncs__Registration *service, bool silent) {
+/* A service that is known to be `silent` is not asked, and the cause is then in the last error. */
+static ncs_status add_service(listing *self, const Ncs__Registration *service, ncs_status silent) {
     json_t *rows = json_array(), *figures = json_object();
-    ncs_status status = rows && figures ? NCS_OK : fail_memory();
-    if (!status && silent)
-        status = fail(NCS_TIMEOUT, "cannot reach service \"%s\" at %s: no answer within %s",
-                      service->service, service->endpoint,
-                      format_duration(self->client->timeout_ms * MILLISECOND).text);
+    ncs_status status = rows && figures ? silent : fail_memory();
     if (!status) status = read_pages(self, service, rows, self->with_clients ? figures : NULL);
     bool up = !status;
     if (status != NCS_INTERRUPTED && status != NCS_CLOSED && status != NCS_NO_MEMORY) {
@@ -160,20 +162,44 @@ static ncs_status add_service(listing *self, const Ncs__Registration *service, b
     return status;
 }
 
+static ncs_status add_absent(listing *self, const char *name) {
+    error_set("service \"%s\" is not running; start it with \"ncservice --name %s\"", name, name);
+    if (!self->missing) self->missing = NCS_UNREACHABLE;
+    return add_service_row(self, name, NULL, false) ? NCS_OK : fail_memory();
+}
+
+static ncs_status fail_silent(const listing *self, const Ncs__Registration *service) {
+    return fail(NCS_TIMEOUT, "cannot reach service \"%s\" at %s: no answer within %s",
+                service->service, service->endpoint,
+                format_duration(self->timeout_ms * MILLISECOND).text);
+}
+
 static ncs_status add_services(listing *self, const Ncs__Registrations *all) {
     greeting *greetings = calloc(all->n_services + 1, sizeof *greetings);
     if (!greetings) return fail_memory();
     ncs_status status = all->n_services > 1 ? greet(self, all, greetings) : NCS_OK;
-    for (size_t i = 0; !status && i < all->n_services; i++)
-        status = add_service(self, all->services[i], greetings[i].ignored);
-    free(greetings);
-    for (size_t i = 0; !status && i < all->n_absent; i++) {
-        const char *name = all->absent[i];
-        error_set("service \"%s\" is not running; start it with \"ncservice --name %s\"", name,
-                  name);
-        if (!self->missing) self->missing = NCS_UNREACHABLE;
-        if (!add_service_row(self, name, NULL, false)) status = fail_memory();
+    for (size_t i = 0; !status && i < all->n_services; i++) {
+        const Ncs__Registration *each = all->services[i];
+        status = add_service(self, each, greetings[i].ignored ? fail_silent(self, each) : NCS_OK);
     }
+    free(greetings);
+    for (size_t i = 0; !status && i < all->n_absent; i++) status = add_absent(self, all->absent[i]);
+    return status;
+}
+
+/* `all` is NULL while naming is down. */
+static ncs_status add_surveyed(listing *self, const survey *site, const Ncs__Registrations *all) {
+    LIST_EACH (each, &site->services, surveyed_service, in_survey) {
+        ncs_status silent = each->silence.status ? failure_restore(&each->silence) : NCS_OK;
+        ncs_status status = add_service(self, each->registration, silent);
+        if (status) return status;
+        json_t *row = json_array_get(self->services, json_array_size(self->services) - 1);
+        if (all && !each->registered && json_object_set_new(row, "registered", json_false()) != 0)
+            return fail_memory();
+    }
+    ncs_status status = NCS_OK;
+    for (size_t i = 0; !status && all && i < all->n_absent; i++)
+        if (!survey_find(site, all->absent[i])) status = add_absent(self, all->absent[i]);
     return status;
 }
 
@@ -258,22 +284,69 @@ static ncs_status name_the_missing(const listing *self) {
     return self->missing;
 }
 
-static ncs_status list_all(ncs_client *client, add_fn *add, bool with_clients, char **json) {
-    listing self = {client,       client_deadline(client, NCS_FOREVER), json_array(), json_array(),
-                    json_array(), .with_clients = with_clients};
-    ncs_status status =
-        self.rows && self.services && self.daemons ? gather(&self, add) : fail_memory();
-    json_t *all = status ? NULL : sort_by(self.rows, add == add_names ? "id" : "channel");
-    if (all && with_clients)
-        all = json_pack("{sO so so}", "naming", self.daemons, "services",
-                        sort_by(self.services, "service"), "channels", all);
-    if (!status && !(*json = json_dumps(all, JSON_COMPACT | JSON_REAL_PRECISION(15))))
-        status = fail_memory();
-    if (!status && !with_clients) status = name_the_missing(&self);
+static ncs_status listing_init(listing *self, ncs_client *client, bool with_clients) {
+    *self = (listing){.client = client,
+                      .started = client_deadline(client, NCS_FOREVER),
+                      .rows = json_array(),
+                      .services = json_array(),
+                      .daemons = json_array(),
+                      .with_clients = with_clients,
+                      .timeout_ms = client->timeout_ms};
+    return self->rows && self->services && self->daemons ? NCS_OK : fail_memory();
+}
+
+static void listing_free(listing *self) {
+    json_decref(self->rows);
+    json_decref(self->services);
+    json_decref(self->daemons);
+}
+
+/* `key` orders the rows. `naming_error` may be NULL. */
+static ncs_status write_json(const listing *self, const char *key, const char *naming_error,
+                             char **json) {
+    json_t *all = sort_by(self->rows, key);
+    if (all && self->with_clients)
+        all = json_pack("{sO so so ss*}", "naming", self->daemons, "services",
+                        sort_by(self->services, "service"), "channels", all, "naming_error",
+                        naming_error);
+    *json = json_dumps(all, JSON_COMPACT | JSON_REAL_PRECISION(15));
     json_decref(all);
-    json_decref(self.rows);
-    json_decref(self.services);
-    json_decref(self.daemons);
+    return *json ? NCS_OK : fail_memory();
+}
+
+static ncs_status list_all(ncs_client *client, add_fn *add, bool with_clients, char **json) {
+    listing self;
+    ncs_status status = listing_init(&self, client, with_clients);
+    if (!status) status = gather(&self, add);
+    if (!status) status = write_json(&self, add == add_names ? "id" : "channel", NULL, json);
+    if (!status && !with_clients) status = name_the_missing(&self);
+    listing_free(&self);
+    return status;
+}
+
+survey *listing_open_survey(ncs_client *client) {
+    return survey_new(client);
+}
+
+void listing_close_survey(survey *self) {
+    survey_free(self);
+}
+
+ncs_status listing_survey(survey *site, char **json) {
+    listing self;
+    failure naming = {0};
+    Ncs__Response *listed = NULL;
+    ncs_status status = listing_init(&self, site->client, true);
+    self.timeout_ms = SURVEY_PAGE_MS;
+    client_enter(site->client);
+    if (!status) status = survey_round(site, &naming, &listed);
+    if (!status && listed) status = add_daemons(&self);
+    client_leave(site->client);
+    if (!status) status = add_surveyed(&self, site, listed ? listed->registrations : NULL);
+    if (!status) status = write_json(&self, "channel", listed ? NULL : naming.text, json);
+    if (!status && !listed) status = failure_restore(&naming);
+    response_free(listed);
+    listing_free(&self);
     return status;
 }
 

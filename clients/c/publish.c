@@ -54,8 +54,11 @@ static ncs_status await_room(ncs_supplier *self, const outgoing_event *next) {
 
 static ncs_status refuse_size(const ncs_supplier *self, size_t size) {
     size_t limit = supplier_max_event_size(self);
-    const char *remedy = self->base.client->broker ? "; a larger local_memory raises it"
-                                                   : "; a larger --memory of the service raises it";
+    const char *remedy =
+        self->base.client->broker ? "; a larger local_memory raises it"
+        : limit == BASIC_EVENT_SIZE
+            ? "; a larger --memory of the service raises it, unless the channel is stored in etcd"
+            : "; a larger --memory of the service raises it";
     return fail(NCS_TOO_LARGE, "an event of %zu bytes is past the limit of %s%s", size,
                 format_size(limit).text,
                 limit < BASIC_EVENT_SIZE    ? " on a channel that is stored in etcd"

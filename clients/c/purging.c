@@ -2,7 +2,7 @@
 #include <jansson.h>
 
 #include "base/name.h"
-#include "clients/c/admin.h"
+#include "clients/c/core/admin_request.h"
 
 #define POLL_INTERVAL (20 * MILLISECOND)
 

@@ -24,11 +24,16 @@ static const command commands[] = {
     {"up", command_up, "run the naming daemon, a service and the browser together"},
     {"pub", command_pub, "publish events written as JSON"},
     {"sub", command_sub, "print the events of one or many channels as they arrive"},
+    {"history", command_history, "print the retained events of a window of time"},
+    {"record", command_record, "write the events of channels to an MCAP file"},
     {"request", command_request, "send a command to a responder, and print its reply"},
+    {"play", command_play, "publish the events of MCAP files again, at the recorded pace"},
     {"ls", command_ls, "list the channels"},
     {"names", command_names, "list the naming daemon's entries"},
     {"info", command_info, "show a channel's suppliers, consumers and groups"},
-    {"schema", command_schema, "show the types that a channel has seen"},
+    {"schema", command_schema, "show the types that a channel has seen, or write their files"},
+    {"schema check", command_schema_check, "say whether a new version of a type would be accepted"},
+    {"generate", command_generate, "write C code for .proto files and their imports"},
     {"top", command_top, "watch the channels and their slowest consumers, live"},
     {"browse", command_browse, "serve the web event browser, a JSON API and metrics"},
     {"suspend", command_suspend, "stop deliveries to a consumer, keeping its events"},
@@ -46,6 +51,7 @@ static const command commands[] = {
     {"cdb check", command_cdb_check, "check a configuration tree"},
     {"cdb show", command_cdb_show, "show the settings that a channel would get"},
     {"cdb import", command_cdb_import, "turn an ACS configuration tree into one of ours"},
+    {"idl import", command_idl_import, "turn IDL files into .proto files"},
     {"keygen", command_keygen, "make a key pair for a daemon or a client"},
     {"bench", command_bench, "measure the running service's throughput and latency"},
 };
@@ -114,7 +120,11 @@ static int dispatch(int count, char **words) {
     }
     bool help = count > 0 && asks_help(words[0]);
     int at = help ? 1 : 0;
-    const char *family = at < count && is_family(words[at]) ? words[at++] : NULL;
+    /* "schema" is a command as well as a family. */
+    bool is_whole = at < count && !strcmp(words[at], "schema") &&
+                    !(help ? at + 1 < count && !strcmp(words[at + 1], "check")
+                           : command_is_schema_check(count - 1, words + 1));
+    const char *family = at < count && !is_whole && is_family(words[at]) ? words[at++] : NULL;
     if (at >= count || asks_help(words[at])) {
         help = help || at < count;
         print_help(help ? stdout : stderr, family);

@@ -1,6 +1,8 @@
 /* The table of counters, which gives each its key in reports, its unit and its name in /metrics. */
 #include "clients/monitor/counters.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/units.h"
 
@@ -35,6 +37,8 @@ const counter counters[] = {
      "The most disk space that may hold events."},
     {OF_SERVICE, COUNTER_BYTES, "etcd", "ncs_service_etcd_bytes", "What persistent channels keep in etcd."},
     {OF_SERVICE, COUNTER_BYTES, "etcd_budget", "ncs_service_etcd_budget_bytes", "The most that they may keep there."},
+    {OF_SERVICE, COUNTER_FLAG, "etcd_history", "ncs_service_etcd_history_growing",
+     "Whether etcd's history grows because the service may not compact it."},
 
     {OF_CHANNEL, COUNTER_TOTAL, "accepted", "ncs_channel_accepted_events_total",
      "Events accepted from suppliers."},
@@ -56,6 +60,10 @@ const counter counters[] = {
      "What the channel keeps on disk, or in etcd."},
     {OF_CHANNEL, COUNTER_BYTES, "disk_limit", "ncs_channel_disk_limit_bytes",
      "The most that it may keep there, given what the other channels keep."},
+    {OF_CHANNEL, COUNTER_BYTES, "retained.bytes", "ncs_channel_retained_bytes",
+     "The size of the events that it retains, if its settings retain any."},
+    {OF_CHANNEL, COUNTER_TIME, "retained.from", "ncs_channel_oldest_retained_time_seconds",
+     "When the oldest event that it retains was accepted, in seconds since 1970."},
     {OF_CHANNEL, COUNTER_TROUBLE, "trouble", "ncs_channel_trouble",
      "Present for each trouble that the channel itself has."},
     {OF_CHANNEL, COUNTER_LEVEL, "suppliers", "ncs_channel_suppliers",
@@ -137,6 +145,8 @@ const counter counters[] = {
 
     {OF_WORKER, COUNTER_FLAG, "connected", "ncs_worker_connected",
      "Whether the worker is connected."},
+    {OF_WORKER, COUNTER_TROUBLE, "trouble", "ncs_worker_trouble",
+     "Present for each trouble that the worker has."},
     {OF_WORKER, COUNTER_FLAG, "paused", "ncs_worker_paused",
      "Whether the worker is paused, having failed several jobs in a row."},
     {OF_WORKER, COUNTER_TOTAL, "events", "ncs_worker_delivered_events_total",
@@ -157,7 +167,9 @@ const counter counters[] = {
 /* clang-format on */
 
 bool counter_read(const counter *row, const json_t *report, double *value) {
-    const json_t *figure = json_object_get(report, row->key);
+    size_t length = strcspn(row->key, ".");
+    const json_t *figure = json_object_getn(report, row->key, length);
+    if (row->key[length]) figure = json_object_get(figure, row->key + length + 1);
     if (row->kind == COUNTER_WAITING) figure = json_object_get(figure, "waiting");
     int64_t time = 0;
     switch (row->kind) {

@@ -35,7 +35,7 @@ typedef enum counter_kind {
 typedef struct counter {
     counter_subject subject;
     counter_kind kind;
-    const char *key;  /* in the subject's JSON */
+    const char *key;  /* in the subject's JSON; "a.b" is the member b of its object a */
     const char *name; /* of the metric */
     const char *help;
 } counter;

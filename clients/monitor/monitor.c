@@ -9,6 +9,7 @@
 #include "base/macros.h"
 #include "base/status.h"
 #include "base/thread.h"
+#include "clients/c/listing.h"
 #include "clients/monitor/snapshot.h"
 
 #define FIRST_READING_WAIT (2 * SECOND)
@@ -18,17 +19,20 @@ struct monitor {
     const char *naming;
     monitor_connect_fn *connect;
     pthread_t thread;
+    survey *site; /* the thread's own */
 
     pthread_mutex_t lock; /* for all below */
     pthread_cond_t changed;
     ncs_client *client; /* set once, by the thread */
     snapshot_builder known;
-    json_t *fresh;   /* a snapshot that no caller has seen, or NULL */
-    json_t *lent;    /* the one before it, which the thread never touches */
-    failure outcome; /* of the last reading */
+    json_t *fresh;    /* a snapshot that no caller has seen, or NULL */
+    json_t *lent;     /* the one before it, which the thread never touches */
+    failure outcome;  /* of the last reading */
+    bool has_service; /* one answered in that reading */
     bool has_read, stopping, ended;
 };
 
+/* While naming is down it fails, and gives an overview all the same. */
 static ncs_status read_overview(monitor *self, json_t **overview) {
     ncs_client *client = self->client;
     ncs_status status = client ? NCS_OK : self->connect(self->naming, NULL, NULL, &client);
@@ -37,12 +41,13 @@ static ncs_status read_overview(monitor *self, json_t **overview) {
     self->client = client;
     pthread_mutex_unlock(&self->lock);
 
+    if (!self->site) self->site = listing_open_survey(client);
     char *text = NULL;
-    status = ncs_admin_overview(client, &text);
-    if (status) return status;
+    status = self->site ? listing_survey(self->site, &text) : fail_memory();
+    if (!text) return status;
     *overview = json_loads(text, 0, NULL);
     ncs_free(text);
-    return *overview ? NCS_OK : fail_memory();
+    return *overview ? status : fail_memory();
 }
 
 /* Without the memory for a new snapshot the old one stays, and its time shows that. */
@@ -51,6 +56,7 @@ static void take(monitor *self, json_t *overview) {
                             clock_utc()};
     json_t *snapshot = snapshot_build(&self->known, &latest);
     if (!snapshot) return;
+    self->has_service = snapshot_has_service(snapshot);
     json_decref(self->fresh);
     self->fresh = snapshot;
 }
@@ -80,6 +86,7 @@ static void *run(void *argument) {
 }
 
 static void monitor_free(monitor *self) {
+    listing_close_survey(self->site);
     ncs_client_close(&self->client);
     json_decref(self->fresh);
     json_decref(self->lent);
@@ -170,8 +177,8 @@ ncs_status monitor_history(monitor *self, history_scope scope, const char *name,
 ncs_status monitor_client(monitor *self, ncs_client **client) {
     pthread_mutex_lock(&self->lock);
     *client = self->client;
-    ncs_status status =
-        self->outcome.status ? fail(NCS_UNREACHABLE, "%s", self->outcome.text) : NCS_OK;
+    bool cut_off = self->outcome.status && !self->has_service;
+    ncs_status status = cut_off ? fail(NCS_UNREACHABLE, "%s", self->outcome.text) : NCS_OK;
     pthread_mutex_unlock(&self->lock);
     return status;
 }

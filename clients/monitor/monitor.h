@@ -29,35 +29,40 @@ void monitor_close(monitor **self);
  * thread at a time may have snapshots, as jansson's reference counts race between threads.
  *
  *     {"time", "naming": {"endpoint", "up", "error", "daemons"}, "services", "channels",
- *      "consumers", "groups"}
+ *      "consumers", "groups", "workers", "suppliers", "lost"}
  *
  * Naming is "up" while any of its daemons answers. "daemons" is then the "naming" of
- * ncs_admin_overview, and otherwise empty.
+ * ncs_admin_overview, and otherwise empty. The services that it knows are read all the same.
  *
  * "services" are those of ncs_admin_overview, by name, each also with "channels" (a count), "rate"
- * and "pending". One that has left naming stays for ten minutes, as not "up". Where the overview
- * has no "endpoint", that is empty.
+ * and "pending", which are null while it is down. One that has left naming stays for ten minutes,
+ * as not "up". Where the overview has no "endpoint", that is empty.
  *
  * "channels" are those of ncs_admin_overview, completed as by monitor_complete: the troubled ones
  * first, and then by name.
  *
- * "consumers" are those of all channels, the worst first. So are "groups", but only those in
- * trouble. */
+ * "consumers" are those of all channels, the worst first. So are "groups", "workers" and
+ * "suppliers", but only those in trouble. "lost" has the clients that any channel lost within
+ * LOST_CLIENT_MEMORY, the newest first. */
 json_t *monitor_snapshot(monitor *self);
 
 /* Adds to a channel's report what only time can tell:
  *
- * - "rate" on the channel, its suppliers and its consumers: events a second, or null until known;
- * - "trouble" on its consumers and groups: an array of the words in trouble.h;
- * - "troubled" on the channel: whether any of them has some, or a supplier is held back;
- * - "channel" on its groups, and on its consumers, which it sorts with the worst first. */
+ * - "rate" on the channel and its suppliers, consumers, groups and workers: events a second, or
+ *   null until known;
+ * - "trouble" on each of those: an array of the words in trouble.h;
+ * - "troubled" on the channel: whether any of them has some;
+ * - "channel" on each of those, and "group" on workers;
+ * - "lost": its lost clients, the newest first, each with "channel", "role" and "age" in seconds.
+ *
+ * It sorts the consumers, with the worst first. */
 ncs_status monitor_complete(monitor *self, json_t *channel);
 
 /* As history_points. */
 ncs_status monitor_history(monitor *self, history_scope scope, const char *name, json_t **points);
 
-/* Lends its client until the monitor is closed. NCS_UNREACHABLE, with the cause, while naming does
- * not answer. */
+/* Lends its client until the monitor is closed. NCS_UNREACHABLE, with the cause, while neither
+ * naming nor any service answers. */
 ncs_status monitor_client(monitor *self, ncs_client **client);
 
 #endif

@@ -17,6 +17,10 @@ static const char *const incident_keys[INCIDENT_KINDS] = {
 /* A group dismisses events because an operator stopped the run, so those do not count as
  * incidents. */
 static int64_t incident_count(const json_t *report, size_t kind) {
+    if (kind == INCIDENT_UNANSWERED) {
+        const json_t *requests = json_object_get(report, "requests");
+        return figure_count(requests, "not_begun") + figure_count(requests, "maybe_begun");
+    }
     if (kind == INCIDENT_FAILURE) report = json_object_get(report, "discards");
     int64_t count = figure_count(report, incident_keys[kind]);
     return kind == INCIDENT_DISCARD ? count - figure_count(report, "dismissed") : count;
@@ -27,7 +31,21 @@ int64_t trend_due(const json_t *report) {
            figure_count(report, "retrying");
 }
 
+/* Whether half as long again as the usual interval has passed with no event. */
+static bool has_stopped(const trend_step steps[TREND_STEPS]) {
+    size_t first = 0, end = TREND_STEPS;
+    double quiet = 0, seconds = 0, events = 0;
+    while (first < end && steps[first].events == 0) quiet += steps[first++].seconds;
+    while (first < end && steps[end - 1].events == 0) end--;
+    for (size_t i = first; i < end; i++) {
+        seconds += steps[i].seconds;
+        events += steps[i].events;
+    }
+    return quiet * events >= 1.5 * seconds;
+}
+
 static double rate_over(const trend_step steps[TREND_STEPS]) {
+    if (has_stopped(steps)) return 0;
     double seconds = steps[0].seconds, events = steps[0].events;
     for (size_t i = 1; i < TREND_STEPS && MAX(steps[0].events, steps[i].events) < TREND_BUSY; i++) {
         seconds += steps[i].seconds;

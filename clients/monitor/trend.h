@@ -1,4 +1,5 @@
-/* How the counters of a channel, supplier, consumer or group have moved between readings. */
+/* How the counters of a channel, supplier, consumer, group or worker have moved between readings.
+ */
 #ifndef MONITOR_TREND_H
 #define MONITOR_TREND_H
 
@@ -12,11 +13,13 @@ typedef enum incident {
     INCIDENT_SLOW,
     INCIDENT_FILTER,
     INCIDENT_FAILURE,
+    INCIDENT_UNANSWERED,
     INCIDENT_KINDS,
 } incident;
 
 /* A rate spans the last step between readings if that had TREND_BUSY events. Fewer say little, so
- * it then spans all such steps in a row, up to TREND_STEPS. */
+ * it then spans all such steps in a row, up to TREND_STEPS. It is 0 as soon as the events have
+ * paused for longer than their earlier pace explains. */
 enum { TREND_BUSY = 5, TREND_STEPS = 10 };
 
 typedef struct trend_step {

@@ -11,36 +11,38 @@
 #define BIT(kind) (1U << (TROUBLE_KINDS - 1 - (kind)))
 
 static const char *const trouble_words[TROUBLE_KINDS] = {
-    [TROUBLE_FAILING] = "failing",
-    [TROUBLE_STALLED] = "stalled",
-    [TROUBLE_DISCONNECTED] = "disconnected",
-    [TROUBLE_SUSPENDED] = "suspended",
-    [TROUBLE_DISCARDING] = "discarding",
-    [TROUBLE_DEAD_LETTERS] = "dead-letters",
-    [TROUBLE_BEHIND] = "behind",
-    [TROUBLE_SLOW] = "slow",
-    [TROUBLE_FILTER] = "filter",
-    [TROUBLE_SILENT] = "silent",
-    [TROUBLE_FILLING] = "filling",
+    [TROUBLE_FAILING] = "failing",       [TROUBLE_STALLED] = "stalled",
+    [TROUBLE_HELD_BACK] = "held-back",   [TROUBLE_DISCONNECTED] = "disconnected",
+    [TROUBLE_SUSPENDED] = "suspended",   [TROUBLE_STOPPED] = "stopped",
+    [TROUBLE_DISCARDING] = "discarding", [TROUBLE_DEAD_LETTERS] = "dead-letters",
+    [TROUBLE_BEHIND] = "behind",         [TROUBLE_SLOW] = "slow",
+    [TROUBLE_FILTER] = "filter",         [TROUBLE_SILENT] = "silent",
+    [TROUBLE_FILLING] = "filling",       [TROUBLE_LOST_CLIENT] = "lost-client",
+    [TROUBLE_UNANSWERED] = "unanswered",
 };
 
+/* A handler is not late while it is within the channel's MaxProcessTime. */
+static double seconds_to_stall(const json_t *channel) {
+    return MAX((double)TROUBLE_THRESHOLD / SECOND, figure_number(channel, "max_process_time"));
+}
+
 /* The report may be newer than the trend, and a count that has moved since clears a stall. */
-static unsigned judge_backlog(const json_t *report, const char *key, const trend *past,
-                              double pacing) {
-    double lateness = figure_number(report, "backlog_age") - (double)TROUBLE_THRESHOLD / SECOND;
+static unsigned judge_backlog(const json_t *channel, const json_t *report, const char *key,
+                              const trend *past, double pacing) {
+    double limit = seconds_to_stall(channel),
+           lateness = figure_number(report, "backlog_age") - limit;
     if (trend_due(report) <= 0 || lateness < 0) return 0;
     bool stalled = past && past->events == figure_count(report, key) &&
-                   past->waiting_since <= past->read_at - TROUBLE_THRESHOLD;
+                   (double)past->waiting_since <= (double)past->read_at - limit * SECOND;
     if (stalled) return BIT(TROUBLE_STALLED);
     return lateness >= pacing ? BIT(TROUBLE_BEHIND) : 0;
 }
 
 static unsigned judge_incidents(const trend *past) {
     static const trouble kinds[INCIDENT_KINDS] = {
-        [INCIDENT_DISCARD] = TROUBLE_DISCARDING,
-        [INCIDENT_SLOW] = TROUBLE_SLOW,
-        [INCIDENT_FILTER] = TROUBLE_FILTER,
-        [INCIDENT_FAILURE] = TROUBLE_FAILING,
+        [INCIDENT_DISCARD] = TROUBLE_DISCARDING,    [INCIDENT_SLOW] = TROUBLE_SLOW,
+        [INCIDENT_FILTER] = TROUBLE_FILTER,         [INCIDENT_FAILURE] = TROUBLE_FAILING,
+        [INCIDENT_UNANSWERED] = TROUBLE_UNANSWERED,
     };
     unsigned found = 0;
     for (size_t i = 0; past && i < INCIDENT_KINDS; i++) {
@@ -66,37 +68,64 @@ static json_t *words_of(unsigned found) {
     return words;
 }
 
+static unsigned judge_losses(const json_t *channel) {
+    size_t i = 0;
+    const json_t *lost = NULL;
+    json_array_foreach (json_object_get(channel, "lost"), i, lost) {
+        bool recent = figure_number(lost, "age") * SECOND < TROUBLE_LOSS_MEMORY;
+        if (recent && strcmp(figure_text(lost, "reason"), "kicked") != 0)
+            return BIT(TROUBLE_LOST_CLIENT);
+    }
+    return 0;
+}
+
 json_t *trouble_of_channel(const json_t *channel, const json_t *report, const trend *past) {
     (void)channel; /* it is the report */
-    (void)past;
     const json_t *limit = json_object_get(report, "disk_limit");
     double used = figure_number(report, "disk");
     bool filling =
         used > 0 && json_is_number(limit) && used >= TROUBLE_DISK_SHARE * json_number_value(limit);
     return words_of((filling ? BIT(TROUBLE_FILLING) : 0) |
-                    (figure_length(report, "silent") ? BIT(TROUBLE_SILENT) : 0));
+                    (figure_length(report, "silent") ? BIT(TROUBLE_SILENT) : 0) |
+                    judge_losses(report) | (judge_incidents(past) & BIT(TROUBLE_UNANSWERED)));
 }
 
 json_t *trouble_of_consumer(const json_t *channel, const json_t *report, const trend *past) {
     double pacing = figure_number(channel, "pacing_interval");
-    unsigned state = !figure_flag(report, "connected") ? BIT(TROUBLE_DISCONNECTED)
+    /* To come and go is what a durable name is for. */
+    bool excused = *figure_text(report, "durable") && figure_count(report, "pending") == 0;
+    unsigned state = !figure_flag(report, "connected") ? (excused ? 0 : BIT(TROUBLE_DISCONNECTED))
                      : figure_flag(report, "suspended")
                          ? BIT(TROUBLE_SUSPENDED)
-                         : judge_backlog(report, "delivered", past, pacing);
+                         : judge_backlog(channel, report, "delivered", past, pacing);
     return words_of(state | judge_failures(report) | judge_incidents(past));
 }
 
 json_t *trouble_of_group(const json_t *channel, const json_t *report, const trend *past) {
-    (void)channel; /* its pacing does not apply to groups */
     bool staffed = false;
     size_t i = 0;
     const json_t *worker = NULL;
     json_array_foreach (json_object_get(report, "workers"), i, worker)
         staffed = staffed || figure_flag(worker, "connected");
-    unsigned state = !staffed && figure_count(report, "pending") > 0
-                         ? BIT(TROUBLE_DISCONNECTED)
-                         : judge_backlog(report, "events", past, 0);
+    unsigned state =
+        !staffed && figure_count(report, "pending") > 0
+            ? BIT(TROUBLE_DISCONNECTED)
+            : judge_backlog(channel, report, "events", past, 0); /* it is never paced */
+    if (figure_flag(report, "stopped")) state |= BIT(TROUBLE_STOPPED);
     return words_of(state | judge_failures(report) | judge_incidents(past));
+}
+
+/* Its failures and discards are judged as its group's. */
+json_t *trouble_of_worker(const json_t *channel, const json_t *report, const trend *past) {
+    bool stalled = figure_number(report, "busy_for") >= seconds_to_stall(channel);
+    return words_of((stalled ? BIT(TROUBLE_STALLED) : 0) |
+                    (judge_incidents(past) & BIT(TROUBLE_SLOW)));
+}
+
+json_t *trouble_of_supplier(const json_t *channel, const json_t *report, const trend *past) {
+    (void)channel, (void)past;
+    if (!figure_flag(report, "connected")) return words_of(BIT(TROUBLE_DISCONNECTED));
+    return words_of(*figure_text(report, "waiting") ? BIT(TROUBLE_HELD_BACK) : 0);
 }
 
 static unsigned mask_of(const json_t *report) {
@@ -122,6 +151,7 @@ int trouble_compare(const void *one, const void *other) {
         order =
             COMPARE(floor(figure_number(b, "backlog_age")), floor(figure_number(a, "backlog_age")));
     if (!order) order = COMPARE(figure_count(b, "pending"), figure_count(a, "pending"));
+    if (!order) order = figure_flag(b, "connected") - figure_flag(a, "connected");
     if (!order) order = strcmp(figure_text(a, "channel"), figure_text(b, "channel"));
     if (!order) order = strcmp(figure_text(a, "name"), figure_text(b, "name"));
     return order ? order : COMPARE(figure_count(a, "id"), figure_count(b, "id"));

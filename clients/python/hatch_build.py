@@ -1,6 +1,7 @@
-"""Puts libncs in the wheel, with cffi's description of it, which is read from the public headers.
+"""Puts libncs and the programs in the wheel, with cffi's description of the public headers.
 
 $NCS_LIBRARY names a libncs.so.0 of this same source tree, to be used instead of compiling one.
+The wheel then has the programs only if $NCS_PROGRAMS names their folder.
 """
 
 import os
@@ -44,17 +45,20 @@ def describe_library(module: Path) -> None:
     ffi.emit_python_code(str(module))
 
 
-def compile_library(build: Path) -> Path:
+def compile_tree(build: Path) -> tuple[Path, Path | None]:
+    """Returns libncs, and the folder of the programs unless the host lacks what they need."""
     if not shutil.which("make"):
         raise SystemExit(
             "Cannot build libncs without make. On Debian or Ubuntu, run:\n"
             "    sudo apt-get install build-essential"
         )
-    jobs = f"-j{os.cpu_count() or 1}"
-    command = ["make", "-s", jobs, f"BUILD={build}", "CFLAGS=-O2", "python-library"]
-    if subprocess.run(command, cwd=TREE, check=False).returncode:
-        raise SystemExit("Cannot build libncs; the cause is above.")
-    return build / "lib/libncs.so.0"
+    make = ["make", "-s", f"-j{os.cpu_count() or 1}", f"BUILD={build}", "CFLAGS=-O2"]
+    check = [*make, f"{build}/dependencies.ok"]
+    whole = subprocess.run(check, cwd=TREE, capture_output=True, check=False).returncode == 0
+    goal = "python-programs" if whole else "python-library"
+    if subprocess.run([*make, goal], cwd=TREE, check=False).returncode:
+        raise SystemExit("Cannot build ncservice; the cause is above.")
+    return build / "lib/libncs.so.0", build / "bin" if whole else None
 
 
 class LibraryHook(BuildHookInterface):  # type: ignore[type-arg]
@@ -65,15 +69,30 @@ class LibraryHook(BuildHookInterface):  # type: ignore[type-arg]
             raise SystemExit("clients/python builds only inside the whole ncservice source tree.")
         self.scratch = tempfile.TemporaryDirectory()
         build = Path(self.scratch.name)
-        library = Path(os.environ.get("NCS_LIBRARY") or compile_library(build))
+        if os.environ.get("NCS_LIBRARY"):
+            library = Path(os.environ["NCS_LIBRARY"])
+            programs = Path(folder) if (folder := os.environ.get("NCS_PROGRAMS")) else None
+        else:
+            library, programs = compile_tree(build)
         if not library.is_absolute() or not library.is_file():
             raise SystemExit(f"NCS_LIBRARY must be the absolute path of libncs.so.0, not {library}")
         describe_library(build / "_ffi.py")
         build_data["force_include"][str(library)] = "ncservice/libncs.so.0"
         build_data["force_include"][str(build / "_ffi.py")] = "ncservice/_ffi.py"
+        self.add_programs(programs, build_data["force_include"])
         build_data["pure_python"] = False
         # Nothing is compiled against Python, so one wheel suits every version of it.
         build_data["tag"] = "py3-none-" + re.sub(r"[-.]", "_", sysconfig.get_platform())
+
+    def add_programs(self, folder: Path | None, files: dict[str, str]) -> None:
+        if folder is None:
+            # Commands with nothing behind them would hide the host's own.
+            self.metadata.core.scripts.clear()
+            return
+        for name in self.metadata.core.scripts:
+            if not folder.is_absolute() or not (folder / name).is_file():
+                raise SystemExit(f"NCS_PROGRAMS must be the absolute path of a folder with {name}")
+            files[str(folder / name)] = f"ncservice_programs/bin/{name}"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()

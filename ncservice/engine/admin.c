@@ -8,7 +8,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "ncservice/engine/channel/versions.h"
 #include "ncservice/engine/dead_admin.h"
+#include "ncservice/engine/history_queries.h"
 #include "ncservice/engine/lifecycle.h"
 #include "ncservice/engine/pattern.h"
 #include "ncservice/engine/purge.h"
@@ -61,7 +63,9 @@ static ncs_status list_channels(admin_call *call) {
     json_t *rows = json_array();
     const channel *next = page_start(call);
     for (size_t size = 0; next && size < PAGE_SIZE; next = table_next(&next->in_directory)) {
-        size += 1 + (whole ? table_count(&next->members) + next->lost.count : 0);
+        size +=
+            1 +
+            (whole ? table_count(&next->members) + next->lost.count + next->lost_others.count : 0);
         if (connection_check_right(call->client, RIGHT_ANY, next->name)) continue;
         failed |= json_array_append_new(rows, whole ? report_members(next) : report_counts(next));
     }
@@ -86,6 +90,13 @@ static ncs_status show_info(admin_call *call) {
 static ncs_status show_types(admin_call *call) {
     call->report.types = known_types_to_wire(&call->channel->types, &call->report.n_types);
     return call->report.types ? NCS_OK : fail_memory();
+}
+
+static ncs_status check_type(admin_call *call) {
+    const Ncs__Type *candidate = call->request->candidate;
+    if (!candidate) return fail(NCS_INVALID, "the request has no type to check");
+    return versions_check(call->channel, call->request->as_consumer ? KIND_CONSUMER : KIND_SUPPLIER,
+                          candidate->name, candidate->schema);
 }
 
 /* Consumers */
@@ -213,6 +224,12 @@ static ncs_status set_aside_failing(admin_call *call) {
                 member_describe(found).text, home->name);
 }
 
+static ncs_status serve_history(admin_call *call) {
+    ncs_status status = history_queries_serve(call->channel, call->client, call->whole);
+    call->answered = !status;
+    return status;
+}
+
 static ncs_status serve_dead_letters(admin_call *call) {
     ncs_status status = dead_admin_serve(call->channel, call->client, call->whole);
     call->answered = !status;
@@ -276,6 +293,7 @@ static admin_action find_action(Ncs__Admin__Action wanted) {
         [NCS__ADMIN__ACTION__OVERVIEW] = {LISTS, list_channels},
         [NCS__ADMIN__ACTION__INFO] = {READS, show_info},
         [NCS__ADMIN__ACTION__TYPES] = {READS, show_types},
+        [NCS__ADMIN__ACTION__CHECK_TYPE] = {READS, check_type},
         [NCS__ADMIN__ACTION__DESTROY] = {CHANGES, destroy},
         [NCS__ADMIN__ACTION__PURGE] = {CHANGES, purge_all},
         [NCS__ADMIN__ACTION__PURGE_TYPE] = {CHANGES, purge_one_type},
@@ -285,6 +303,7 @@ static admin_action find_action(Ncs__Admin__Action wanted) {
         [NCS__ADMIN__ACTION__RELEASE] = {CHANGES, release},
         [NCS__ADMIN__ACTION__SET_ASIDE] = {CHANGES, set_aside_failing},
         [NCS__ADMIN__ACTION__DEAD_LIST] = {READS_EVENTS, serve_dead_letters},
+        [NCS__ADMIN__ACTION__HISTORY] = {READS_EVENTS, serve_history},
         [NCS__ADMIN__ACTION__DEAD_RETRY] = {CHANGES, serve_dead_letters},
         [NCS__ADMIN__ACTION__DEAD_PURGE] = {CHANGES, serve_dead_letters},
         [NCS__ADMIN__ACTION__RUN_START] = {CHANGES, start_run},

@@ -5,7 +5,7 @@
  *     row's scope decides which right the client needs. To store a change, mark it with
  *     backlog_mark_progress or backlog_mark_record. report.c shows where each counter is kept.
  *  2. Declare its call in <ncs/admin.h>, and define it in clients/c/admin.c.
- *  3. Add a method to Client in ncs.hpp, _client.py and Client.java. Java also needs the call
+ *  3. Add a method to Client in client.hpp, _client.py and Client.java. Java also needs the call
  *     declared in Libncs.java, while Python reads it from the header.
  *  4. Add its command, as clients/cli/main.c describes.
  *  5. Describe it in docs/command-line.md and on each language's page, and list it under the right

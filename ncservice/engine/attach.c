@@ -87,7 +87,12 @@ static ncs_status enter(directory *all, const connection *client, const Ncs__Att
     ncs_status status = name_check_channel(attach->channel);
     if (!status) status = access_check_attach(client, attach, kind);
     if (status) return status;
-    if (!may_create(all->service, attach, kind)) return channel_find(all, attach->channel, home);
+    if (!may_create(all->service, attach, kind)) {
+        status = channel_find(all, attach->channel, home);
+        if (status == NCS_NOT_FOUND && kind == &watcher_role)
+            first_events_await(&all->awaited, all->service, attach->channel);
+        return status;
+    }
     status = creation_open(all, client, attach, home);
     if (!status && runtime_is_earlier_session(all->service, attach->session))
         lifecycle_begin_grace(*home);

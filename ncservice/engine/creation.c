@@ -32,8 +32,9 @@ static ncs_status refuse(const directory *all, const connection *client, const c
               name);
     if (*search.best.text)
         return fail(NCS_NOT_FOUND, "%s; did you mean \"%s\"?", ncs_last_error(), search.best.text);
-    return fail(NCS_NOT_FOUND, "%s; add channels/%.*s.yaml, and run \"ncs reload\"",
-                ncs_last_error(), (int)strcspn(name, "@"), name);
+    return fail(NCS_NOT_FOUND, "%s; add channels/%.*s.yaml%s", ncs_last_error(),
+                (int)strcspn(name, "@"), name,
+                all->service->options.local ? "" : ", and run \"ncs reload\"");
 }
 
 ncs_status creation_open(directory *all, const connection *client, const Ncs__Attach *attach,

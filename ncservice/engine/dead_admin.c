@@ -7,12 +7,8 @@
 #include "base/text.h"
 #include "ncservice/engine/backlog/row.h"
 #include "ncservice/engine/channel/acceptance.h"
-#include "ncservice/engine/channel/announce.h"
 #include "ncservice/engine/channel/dead_scan.h"
-#include "ncservice/engine/channel/subscribe.h"
-
-/* A page of a listing ends once its sources' schemas come to this much. */
-enum { MAX_SCHEMA_BYTES = 1024 * 1024 };
+#include "ncservice/engine/channel/event_page.h"
 
 typedef struct dead_request {
     dead_scan scan;
@@ -20,24 +16,21 @@ typedef struct dead_request {
     uint64_t connection; /* its serial number, as it may be gone when the page comes */
     uint32_t id;
     Ncs__Admin__Action action;
-    char *consumer;    /* as the request names it, or "" */
-    selector selector; /* with the filter */
+    char *consumer; /* as the request names it, or "" */
+    event_page page;
 
     /* While a page is worked through. */
     dead_letters *letters;
     uint64_t count, room;
-    char filter_error[ERROR_SIZE];
-    buffer listed;  /* pointers to DeadLetters */
-    buffer sources; /* page_source */
-    announcements told;
-    buffer described; /* Ncs__Source, for each of the sources with events in a listing */
+    buffer listed; /* pointers to DeadLetters */
+    buffer copies; /* source_copy */
 } dead_request;
 
-typedef struct page_source {
-    source *original;
-    uint32_t revision; /* up to which the page describes it */
-    source *copy;      /* under which its events are retried, or NULL; it has a reference to both */
-} page_source;
+/* A source of the page, and the one under which its events are retried. */
+typedef struct source_copy {
+    const source *original;
+    source *copy; /* with a reference, or NULL */
+} source_copy;
 
 /* One row, with the events of it that the request is about. */
 typedef struct row_choice {
@@ -75,28 +68,8 @@ static ncs_status check_named(const channel *home, const char *wanted) {
     return NCS_NOT_FOUND;
 }
 
-/* NULL when out of memory. */
-static page_source *open_source(dead_request *self, source *original) {
-    page_source *all = (page_source *)(void *)self->sources.data;
-    for (size_t i = 0; i < self->sources.size / sizeof *all; i++)
-        if (all[i].original == original) return &all[i];
-    page_source *added = (page_source *)(void *)buffer_extend(&self->sources, sizeof *added);
-    if (added) *added = (page_source){.original = source_retain(original)};
-
-    return added;
-}
-
-static void note_filter_failure(void *user, subscription_filter *failed, const bound_filter *bound,
-                                const filter_fault *fault) {
-    (void)failed;
-    dead_request *self = user;
-    if (!*self->filter_error)
-        filter_explain(bound, fault, self->filter_error, sizeof self->filter_error);
-}
-
 /* NCS_INVALID if the row is damaged. It chooses no more events than there is room for, and then
- * sets
- * `*more` if others match too. */
+ * sets `*more` if others match too. */
 static ncs_status choose(row_choice *self, bool *more) {
     dead_request *request = self->request;
     const Ncs__DeadLetters *row = self->row;
@@ -107,14 +80,11 @@ static ncs_status choose(row_choice *self, bool *more) {
         source_from_row(request->letters->owner->queue.backlog, row->supplier, &self->from);
     if (!status) status = row_check(self->from, self->frame, row->n_positions, self->map);
     if (status) return status;
-    /* The filter points into the source, which must so outlast its last dead letter. */
-    const type_match *types =
-        open_source(request, self->from) ? selector_matches(&request->selector, self->from) : NULL;
+    const type_match *types = event_page_types(&request->page, self->from);
     if (!types) return fail_memory();
     for (uint32_t i = 0; i < row->n_positions; i++) {
         event_record event = batch_record(self->frame, self->map, i);
-        bool wanted = type_match_wants(&types[event.offer], &event, row->accepted,
-                                       note_filter_failure, request);
+        bool wanted = event_page_wants(&request->page, types, &event, row->accepted);
         self->chosen[i] = wanted && self->count < request->room;
         self->count += self->chosen[i];
         *more |= wanted && !self->chosen[i];
@@ -139,17 +109,6 @@ static blob *pack_part(const row_choice *self, bool chosen) {
 
 /* Acting */
 
-static ncs_status describe_source(dead_request *self, source *from) {
-    page_source *known = open_source(self, from);
-    if (known->revision == from->revision) return NCS_OK;
-    Ncs__Source added;
-    if (!announce_describe(&self->told, from, known->revision, true, &added)) return fail_memory();
-    known->revision = from->revision;
-    buffer_append(&self->described, &added, sizeof added);
-    if (self->described.failed) free(added.offers);
-    return self->described.failed ? fail_memory() : NCS_OK;
-}
-
 static ncs_status list_chosen(const row_choice *self) {
     dead_request *request = self->request;
     blob *part = pack_part(self, true);
@@ -162,7 +121,7 @@ static ncs_status list_chosen(const row_choice *self) {
         listed->source = self->from->id;
         buffer_append(&request->listed, (void *)&listed, sizeof(void *));
     }
-    if (listed && !request->listed.failed) return describe_source(request, self->from);
+    if (listed && !request->listed.failed) return event_page_describe(&request->page, self->from);
     if (listed) ncs__dead_letters__free_unpacked(listed, NULL);
     return fail_memory();
 }
@@ -173,12 +132,23 @@ static ncs_status purge_chosen(void *user) {
     return NCS_OK;
 }
 
+/* NULL when out of memory. */
+static source_copy *open_copy(dead_request *self, const source *original) {
+    source_copy *all = (source_copy *)(void *)self->copies.data;
+    for (size_t i = 0; i < self->copies.size / sizeof *all; i++)
+        if (all[i].original == original) return &all[i];
+    source_copy *added = (source_copy *)(void *)buffer_extend(&self->copies, sizeof *added);
+    if (added) *added = (source_copy){.original = original};
+    return added;
+}
+
 /* The events come back as if from a new supplier with the same name. Under their own numbers, a
  * client that has seen them would skip them as repeats. */
 static ncs_status retry_chosen(void *user) {
     const row_choice *self = user;
     dead_request *request = self->request;
-    page_source *known = open_source(request, self->from);
+    source_copy *known = open_copy(request, self->from);
+    if (!known) return fail_memory();
     identity who = known->copy ? known->copy->identity : self->from->identity;
     if (!known->copy) put64(who.bytes, runtime_new_session(request->service));
     Ncs__Source described = *self->row->supplier;
@@ -247,7 +217,7 @@ static ncs_status act_on_page(dead_request *self) {
     dead_scan *page = &self->scan;
     self->room = room_to_retry(self);
     for (size_t i = 0; i < page->count; i++) {
-        bool more = self->told.schema_bytes >= MAX_SCHEMA_BYTES;
+        bool more = event_page_is_full(&self->page);
         ncs_status status = more ? NCS_OK : act_on_row(self, &page->rows[i], &more);
         if (status == NCS_INVALID)
             log_write(owner->channel->service->host.log, NCS_LOG_ERROR,
@@ -281,16 +251,12 @@ static connection *client_of(const dead_request *self) {
     return connection_find(self->service, self->connection);
 }
 
-static ncs_status describe_page(const dead_request *self, Ncs__DeadPage *page) {
-    Ncs__Source *described = (Ncs__Source *)(void *)self->described.data;
+static ncs_status describe_page(dead_request *self, Ncs__DeadPage *page) {
     page->consumer = self->letters->owner->member.durable;
     page->letters = (Ncs__DeadLetters **)(void *)self->listed.data;
     page->n_letters = self->listed.size / sizeof(void *);
-    page->n_sources = self->described.size / sizeof *described;
-    page->sources = calloc(page->n_sources + 1, sizeof(void *));
-    if (!page->sources) return fail_memory();
-    for (size_t i = 0; i < page->n_sources; i++) page->sources[i] = &described[i];
-    return NCS_OK;
+    page->sources = event_page_sources(&self->page, &page->n_sources);
+    return page->sources ? NCS_OK : fail_memory();
 }
 
 static ncs_status answer_page(dead_request *self) {
@@ -298,7 +264,7 @@ static ncs_status answer_page(dead_request *self) {
     const dead_scan *scan = &self->scan;
     Ncs__Report report = NCS__REPORT__INIT;
     report.count = self->count;
-    report.filter_error = self->filter_error;
+    report.filter_error = self->page.filter_error;
     if (scan->next < scan->until) {
         report.next_id = scan->next;
         report.until_id = scan->until;
@@ -313,26 +279,19 @@ static ncs_status answer_page(dead_request *self) {
     Ncs__Response response = response_with(self->id, 0, NCS_OK);
     SET_RESPONSE(response, report, REPORT, &report);
     if (!status) respond(client_of(self), !lists && self->count ? home : NULL, &response);
-    free(page.sources);
     return status;
 }
 
 static void free_request(dead_request *self) {
-    selector_free(&self->selector);
     Ncs__DeadLetters **listed = (Ncs__DeadLetters **)(void *)self->listed.data;
     for (size_t i = 0; i < self->listed.size / sizeof(void *); i++)
         ncs__dead_letters__free_unpacked(listed[i], NULL);
-    const page_source *all = (const page_source *)(const void *)self->sources.data;
-    for (size_t i = 0; i < self->sources.size / sizeof *all; i++) {
-        source_release(all[i].original);
+    const source_copy *all = (const source_copy *)(const void *)self->copies.data;
+    for (size_t i = 0; i < self->copies.size / sizeof *all; i++)
         if (all[i].copy) source_release(all[i].copy);
-    }
-    const Ncs__Source *described = (const Ncs__Source *)(const void *)self->described.data;
-    for (size_t i = 0; i < self->described.size / sizeof *described; i++) free(described[i].offers);
-    buffer_free(&self->described);
-    announce_reset(&self->told);
+    event_page_free(&self->page);
     buffer_free(&self->listed);
-    buffer_free(&self->sources);
+    buffer_free(&self->copies);
     free(self->consumer);
     free(self);
 }
@@ -351,18 +310,12 @@ static void on_page(dead_scan *scan, dead_letters *letters, ncs_status status) {
 
 /* Requests */
 
-static ncs_status read_filter(dead_request *self, const member *owner, char *text) {
-    Ncs__Subscription all = NCS__SUBSCRIPTION__INIT, *list_of_one = &all;
+static ncs_status read_filter(dead_request *self, char *text) {
+    Ncs__Subscription all = NCS__SUBSCRIPTION__INIT;
     all.domain = all.type = WIRE_TEXT("*");
     all.filters = &text;
     all.n_filters = *text != '\0';
-    Ncs__Interest stated = NCS__INTEREST__INIT;
-    stated.subscriptions = &list_of_one;
-    stated.n_subscriptions = 1;
-    subscriptions wanted;
-    ncs_status status = subscribe_read(owner, &stated, &(subscriptions){0}, &wanted);
-    if (!status) selector_set(&self->selector, &wanted);
-    return status;
+    return event_page_open(&self->page, &all);
 }
 
 static ncs_status start_page(dead_letters *letters, connection *client,
@@ -375,8 +328,7 @@ static ncs_status start_page(dead_letters *letters, connection *client,
     self->id = request->id;
     self->action = asked->action;
     self->consumer = strdup(asked->consumer);
-    ncs_status status =
-        self->consumer ? read_filter(self, &letters->owner->member, asked->filter) : fail_memory();
+    ncs_status status = self->consumer ? read_filter(self, asked->filter) : fail_memory();
     if (status) {
         free_request(self);
         return status;

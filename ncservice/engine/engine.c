@@ -7,6 +7,7 @@
 #include "ncservice/engine/access.h"
 #include "ncservice/engine/backlog/spill.h"
 #include "ncservice/engine/going_back.h"
+#include "ncservice/engine/history_queries.h"
 #include "ncservice/engine/lifecycle.h"
 #include "ncservice/engine/pattern_places.h"
 #include "ncservice/engine/requests.h"
@@ -20,6 +21,7 @@ engine *engine_new(const engine_options *options, const engine_host *host) {
     runtime_init(&self->service, options, host);
     directory_init(&self->directory, &self->service);
     patterns_init(&self->directory);
+    history_queries_init(&self->directory);
     self->recovery.directory = self->stopping.directory = &self->directory;
     return self;
 }
@@ -31,6 +33,7 @@ void engine_free(engine **self) {
     while (table_count(&old->directory.channels))
         lifecycle_free(table_first(&old->directory.channels));
     patterns_free(&old->directory);
+    history_queries_free(&old->directory);
     directory_free(&old->directory);
     unread_bytes_release(old->service.transfers.unread);
     free(old);
@@ -79,6 +82,8 @@ void engine_restore_saved(engine *self, const storage_row *row) {
 
 void engine_restored(engine *self, uint64_t used) {
     recovery_finish(&self->recovery, used);
+    const char *evidence = self->directory.history.evidence;
+    if (*evidence) going_back_tell(&self->directory, evidence);
 }
 
 void engine_reopen_if_expected(engine *self, const char *name) {
@@ -94,7 +99,8 @@ void engine_reopen_if_expected(engine *self, const char *name) {
 }
 
 void engine_went_back(engine *self, const char *evidence) {
-    going_back_tell(&self->directory, evidence);
+    /* Otherwise engine_restored has told them. */
+    if (!*self->directory.history.evidence) going_back_tell(&self->directory, evidence);
 }
 
 /* Connections */

@@ -99,8 +99,7 @@ static ncs_status check_new(const directory *all, const char *name, const settin
                     name, service->options.name, MAX_CHANNELS);
     if (values->connection_reliability == RELIABILITY_PERSISTENT && !service->host.durable)
         return fail(NCS_UNSUPPORTED,
-                    "channel \"%s\" is configured as persistent, but a local channel has no disk; "
-                    "open it through a service, or make its reliability BestEffort",
+                    "channel \"%s\" is configured as persistent, but the service has no store",
                     name);
     return NCS_OK;
 }
@@ -135,6 +134,7 @@ ncs_status lifecycle_create(directory *all, const char *name, uint64_t id, chann
     home->types = (known_types){.backlog = &home->backlog, .channel_name = home->name};
     keep_last_init(&home->last, &home->backlog, home->name);
     lost_init(&home->lost);
+    lost_init(&home->lost_others);
     presence_init(&home->presence, &home->backlog, home->name, &home->grace);
     silence_init(&home->silence, &home->presence);
     list_init(&home->groups);
@@ -159,6 +159,7 @@ ncs_status lifecycle_open(directory *all, const char *name, channel **opened) {
     groups_configure(*opened);
     if ((*opened)->backlog.keeps_members) history_begin_run(&all->history);
     backlog_expire(&(*opened)->backlog);
+    first_events_begin(&(*opened)->first, &all->awaited, all->service, name);
     patterns_cover_channel(*opened);
     return NCS_OK;
 }
@@ -201,8 +202,10 @@ void lifecycle_free(channel *home) {
         LIST_EACH (each, &home->by_kind[i], member, in_channel)
             member_remove(each, DISCARD_CLOSED, NULL);
     end_grace(home);
+    first_events_end(&home->first, home->service);
     keep_last_forget(&home->last, NULL, NULL);
     lost_free(&home->lost);
+    lost_free(&home->lost_others);
     silence_free(&home->silence);
     presence_free(&home->presence);
     batch_writes_free(&home->backlog);

@@ -99,8 +99,7 @@ static ncs_status check_attach(const directory *all, const Ncs__Attach *attach, 
     if (!status) status = tombstones_check(&all->tombstones, attach, id);
     if (status || !*state->durable) return status;
     if (!all->service->host.durable)
-        return fail(NCS_UNSUPPORTED,
-                    "local channels have no disk, and so no durable consumers; use a service");
+        return fail(NCS_UNSUPPORTED, "the service has no store, and so no durable consumers");
     return name_check_word("durable name", state->durable);
 }
 
@@ -120,8 +119,9 @@ static ncs_status check_durable_name(const directory *all, const connection *cli
     if (!holder && count >= MAX_DURABLE_PATTERNS)
         return fail(NCS_LIMIT,
                     "service \"%s\" is at its limit of %d durable consumers with patterns; remove "
-                    "one with \"ncs kick\"",
-                    all->service->options.name, MAX_DURABLE_PATTERNS);
+                    "one with %s",
+                    all->service->options.name, MAX_DURABLE_PATTERNS,
+                    all->service->options.local ? "a kick" : "\"ncs kick\"");
     return cdb_check_name(all->service->tree, key, RESERVED_DURABLE, attach->consumer->durable,
                           holder && holder->channels ? holder->channels : attach->channel,
                           holder && !holder->released ? holder->key.text : "");

@@ -55,6 +55,7 @@ static void purge_consumer(consumer *reader, Ncs__Purge *done) {
 
 uint64_t purge_channel(channel *home, Ncs__Purge *done) {
     uint64_t before = total_purged(home), open_before = subscribers_count_purging(home);
+    first_events_end(&home->first, home->service);
     done->last_events = keep_last_forget(&home->last, NULL, NULL);
     if (home->held) {
         done->held_events = home->held->pending;
@@ -117,6 +118,7 @@ ncs_status purge_type(channel *home, const char *type, const char *schema, Ncs__
                     home->name, type, schema);
 
     uint64_t before = total_purged(home), held_before = home->held ? home->held->pending : 0;
+    first_events_end(&home->first, home->service);
     done->last_events = keep_last_forget(&home->last, is_chosen, &wanted);
     LIST_EACH (each, &home->backlog.queues, queue, in_backlog) purge_queue(each, done);
     if (home->held) done->held_events = held_before - home->held->pending;

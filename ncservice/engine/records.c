@@ -6,17 +6,34 @@
 #include "ncservice/engine/consumer_record.h"
 #include "ncservice/engine/roles/supplier.h"
 
+/* The record's lists all lie in one allocation, which the caller frees. NULL when out of memory. */
+static void *list_periods(const retention *retained, Ncs__StoredChannel *record) {
+    size_t count = 0;
+    const retention_period *periods = retention_periods(retained, &count);
+    uint64_t *words = calloc(5 * count + 1, sizeof *words);
+    if (!words) return NULL;
+    record->period_positions = words;
+    record->period_bytes = words + count;
+    record->period_ends = (int64_t *)words + 2 * count;
+    record->period_firsts = (int64_t *)words + 3 * count;
+    record->period_lasts = (int64_t *)words + 4 * count;
+    for (size_t i = 0; i < count; i++) {
+        record->period_positions[record->n_period_positions++] = periods[i].position;
+        record->period_bytes[record->n_period_bytes++] = periods[i].bytes;
+        record->period_ends[record->n_period_ends++] = periods[i].end;
+        record->period_firsts[record->n_period_firsts++] = periods[i].first;
+        record->period_lasts[record->n_period_lasts++] = periods[i].last;
+    }
+    return words;
+}
+
 static void put_channel(const channel *home, buffer *changes) {
     const backlog *events = &home->backlog;
-    size_t count = 0;
-    const retention_period *periods = retention_periods(&events->retention, &count);
     Ncs__StoredChannel record = NCS__STORED_CHANNEL__INIT;
     record.name = home->name;
     record.keeps_events = events->keeps_events;
 
-    record.period_positions = calloc(count + 1, sizeof(uint64_t));
-    record.period_ends = calloc(count + 1, sizeof(int64_t));
-    record.period_bytes = calloc(count + 1, sizeof(uint64_t));
+    void *periods = list_periods(&events->retention, &record);
     if (events->is_saving) {
         record.saved = home->service->first_session;
         record.last_channel = home->directory->last_channel;
@@ -30,21 +47,13 @@ static void put_channel(const channel *home, buffer *changes) {
     record.history_start = events->retention.history_start;
     record.position_offsets = positions_to_store(&events->positions, &record.n_position_offsets);
     record.lost = lost_to_store(&home->lost, &record.n_lost);
-    changes->failed |= !record.position_offsets || !record.lost || !record.period_positions ||
-                       !record.period_ends || !record.period_bytes;
-    for (size_t i = 0; i < count && !changes->failed; i++) {
-        record.period_positions[record.n_period_positions++] = periods[i].position;
-        record.period_ends[record.n_period_ends++] = periods[i].end;
-        record.period_bytes[record.n_period_bytes++] = periods[i].bytes;
-    }
+    changes->failed |= !record.position_offsets || !record.lost || !periods;
     changes_put(changes, (storage_key){events->id, STORAGE_CHANNEL, 0, PART_DEFINITION},
                 &record.base, NULL);
 
     free(record.lost);
     free(record.position_offsets);
-    free(record.period_positions);
-    free(record.period_ends);
-    free(record.period_bytes);
+    free(periods);
 }
 
 static void put_channel_progress(channel *home, buffer *changes, bool partial) {
@@ -59,6 +68,8 @@ static void put_channel_progress(channel *home, buffer *changes, bool partial) {
     progress.departed_superseded = home->lost.outcomes[OUTCOME_SUPERSEDED];
     progress.gaps = home->lost.gaps;
     progress.retained_bytes = events->retention.bytes;
+    const retention_period *newest = retention_period_at(&events->retention, UINT64_MAX);
+    progress.retained_last = newest ? newest->last : 0;
     changes_put(changes, (storage_key){events->id, STORAGE_CHANNEL, 0, PART_PROGRESS},
                 &progress.base, NULL);
 }

@@ -65,7 +65,9 @@ static ncs_status restore_channel(recovery *self, uint64_t id, const ProtobufCMe
     retention *retained = &home->backlog.retention;
     for (size_t i = 0; i < MIN(record->n_period_positions, record->n_period_ends); i++) {
         retention_period stored = {record->period_positions[i], record->period_ends[i],
-                                   i < record->n_period_bytes ? record->period_bytes[i] : 0};
+                                   i < record->n_period_bytes ? record->period_bytes[i] : 0,
+                                   i < record->n_period_firsts ? record->period_firsts[i] : 0,
+                                   i < record->n_period_lasts ? record->period_lasts[i] : 0};
         if (!retention_restore_period(retained, stored)) return fail_memory();
     }
     retained->history_start = record->history_start;
@@ -88,7 +90,8 @@ static ncs_status restore_channel_progress(recovery *self, uint64_t id,
     home->lost.outcomes[OUTCOME_HANDLED] = record->departed_handled;
     home->lost.outcomes[OUTCOME_SUPERSEDED] = record->departed_superseded;
     home->lost.gaps = record->gaps;
-    retention_restore_bytes(&home->backlog.retention, record->retained_bytes);
+    retention_restore_growth(&home->backlog.retention, record->retained_bytes,
+                             record->retained_last);
     self->position_restored = true;
     self->held.rows.until = record->position;
     return home->held ? disk_range_append(home->held, &self->held) : NCS_OK;
@@ -225,6 +228,9 @@ static ncs_status restore_row(recovery *self, const storage_row *row) {
     const storage_key *key = &row->key;
     channel *home = channel_of_key(self, key);
     bool opens = kind_of(key) == STORAGE_CHANNEL && key->part == PART_DEFINITION;
+    if (history_is_row(key, HISTORY_LOADING))
+        return fail(NCS_UNSUPPORTED,
+                    "a load into etcd was never finished; run ncservice --etcd-load again");
     if (row->damaged || !row->value) return fail(NCS_INVALID, "its checksum is wrong");
     if (key->kind == STORAGE_TOMBSTONE)
         return tombstones_restore(&self->directory->tombstones, row);

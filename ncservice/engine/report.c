@@ -142,11 +142,13 @@ static json_t *report_work(const consumer *subject, const meter *figures) {
 
 static json_t *report_worker(const worker *one) {
     const consumer *subject = &one->consumer;
+    int64_t now = subject->base.member.channel->service->now.steady;
     json_t *state = json_pack(
-        "{sI sI sI sb sb sI}", "capacity", (json_int_t)subject->flight.window.usual, "ready",
+        "{sI sI sI sb sb sI sf}", "capacity", (json_int_t)subject->flight.window.usual, "ready",
         (json_int_t)worker_room(one), "pending", (json_int_t)subject->flight.count, "suspended",
         preferences_suspended(&subject->preferences), "paused", flight_is_paused(&subject->flight),
-        "slow_handlers", (json_int_t)subject->slow_handlers);
+        "slow_handlers", (json_int_t)subject->slow_handlers, "busy_for",
+        seconds(subject->flight.count ? now - one->meter.moved : 0));
     return merge(merge(merge(report_member(&subject->base.member), state),
                        report_work(subject, &one->meter)),
                  report_discards(subject->base.queue.outcomes, OF_CONSUMERS));
@@ -222,25 +224,32 @@ json_t *report_counts(const channel *subject) {
                            (json_int_t)subject->counts[KIND_WATCHER]));
 }
 
-static json_t *report_lost_consumer(const lost_consumer *subject) {
+static json_t *report_lost_client(const lost_consumer *subject) {
     json_t *events = subject->events == UNKNOWN_COUNT ? json_null() : json_integer(subject->events);
-    return json_pack("{sI ss ss sI sb ss ss so}", "id", (json_int_t)subject->number, "name",
-                     subject->name, "host", subject->host, "pid", (json_int_t)subject->pid, "group",
-                     subject->is_group, "time", format_time(subject->time).text, "reason",
-                     outcome_name(subject->reason), "events", events);
+    return json_pack(
+        "{sI ss ss sI so ss ss so}", "id", (json_int_t)subject->number, "name", subject->name,
+        "host", subject->host, "pid", (json_int_t)subject->pid, subject->role ? "role" : "group",
+        subject->role ? json_string(subject->role) : json_boolean(subject->is_group), "time",
+        format_time(subject->time).text, "reason", outcome_name(subject->reason), "events", events);
+}
+
+static json_t *report_lost(const lost_consumers *lost) {
+    json_t *all = json_array();
+    LIST_EACH (each, &lost->recent, lost_consumer, in_channel)
+        all = append(all, report_lost_client(each));
+    return all;
 }
 
 static json_t *report_outcomes(const channel *subject) {
     uint64_t outcomes[OUTCOME_COUNT];
     subscribers_count_outcomes(subject, outcomes);
-    json_t *lost = json_array();
-    LIST_EACH (each, &subject->lost.recent, lost_consumer, in_channel)
-        lost = append(lost, report_lost_consumer(each));
     json_t *superseded = json_pack("{sI}", "superseded", (json_int_t)outcomes[OUTCOME_SUPERSEDED]);
     return merge(merge(report_discards(outcomes, UINT_MAX), superseded),
-                 json_pack("{sI sI sI so}", "delivered", (json_int_t)outcomes[OUTCOME_HANDLED],
+                 json_pack("{sI sI sI so so}", "delivered", (json_int_t)outcomes[OUTCOME_HANDLED],
                            "gaps", (json_int_t)subject->lost.gaps, "purging",
-                           (json_int_t)subscribers_count_purging(subject), "lost_consumers", lost));
+                           (json_int_t)subscribers_count_purging(subject), "lost_consumers",
+                           report_lost(&subject->lost), "lost_others",
+                           report_lost(&subject->lost_others)));
 }
 
 /* A budget of UINT64_MAX is none. */
@@ -248,10 +257,24 @@ static json_t *report_budget(uint64_t bytes) {
     return bytes > INT64_MAX ? json_null() : json_integer((json_int_t)bytes);
 }
 
+static json_t *report_time_if_known(int64_t time) {
+    return time ? json_string(format_time(time).text) : json_null();
+}
+
+static json_t *report_retained(const retention *retained) {
+    if (!retained->duration) return json_null();
+    size_t count = 0;
+    const retention_period *all = retention_periods(retained, &count);
+    return json_pack("{so so sI}", "from", report_time_if_known(count ? all->first : 0), "until",
+                     report_time_if_known(count ? all[count - 1].last : 0), "bytes",
+                     (json_int_t)retained->bytes);
+}
+
 static json_t *report_space(const backlog *subject) {
-    return json_pack("{sI sI so}", "memory", (json_int_t)subject->memory.bytes, "disk",
+    return json_pack("{sI sI so so}", "memory", (json_int_t)subject->memory.bytes, "disk",
                      (json_int_t)disk_share_used(subject), "disk_limit",
-                     report_budget(disk_share_limit(subject)));
+                     report_budget(disk_share_limit(subject)), "retained",
+                     report_retained(&subject->retention));
 }
 
 static json_t *report_responder(const responder *one) {
@@ -275,6 +298,13 @@ static json_t *report_commands(const channel *subject) {
                      (json_int_t)counts[NCS__REPLY__KIND__MAYBE_BEGUN]);
 }
 
+static int64_t longest_process_time(const settings *values) {
+    int64_t longest = values->max_process_time;
+    for (size_t i = 0; i < values->event_count; i++)
+        longest = MAX(longest, values->events[i].max_process_time);
+    return longest;
+}
+
 json_t *report_members(const channel *subject) {
     json_t *types = json_array(), *suppliers = json_array(), *consumers = json_array();
     TABLE_EACH (each, &subject->types.by_name, const known_type, in_table)
@@ -287,9 +317,10 @@ json_t *report_members(const channel *subject) {
                            json_pack("{so}", "silent", silence_report(&subject->silence)));
     return merge(merge(merge(report, report_outcomes(subject)),
                        merge(report_space(&subject->backlog), report_commands(subject))),
-                 json_pack("{sf sb sI so so so so}", "pacing_interval",
-                           seconds(channel_settings(subject)->pacing_interval), "persistent",
-                           subject->backlog.keeps_events, "watchers",
+                 json_pack("{sf sf sb sI so so so so}", "max_process_time",
+                           seconds(longest_process_time(channel_settings(subject))),
+                           "pacing_interval", seconds(channel_settings(subject)->pacing_interval),
+                           "persistent", subject->backlog.keeps_events, "watchers",
                            (json_int_t)subject->counts[KIND_WATCHER], "types", types, "suppliers",
                            suppliers, "consumers", consumers, "groups", report_groups(subject)));
 }
@@ -311,6 +342,9 @@ json_t *report_service(const directory *all) {
     int64_t refused = options->reload_refused ? *options->reload_refused : 0;
     report = merge(
         report, json_pack("{ss?}", "reload_refused", refused ? format_time(refused).text : NULL));
+    const failure *history = &all->backlogs.durable.history;
+    report =
+        merge(report, json_pack("{ss?}", "etcd_history", history->status ? history->text : NULL));
     uint64_t replicated = options->etcd_budget ? all->backlogs.durable.used : 0;
     return merge(report, json_pack("{sI sI so}", "unread", (json_int_t)transfer_unread(service),
                                    "etcd", (json_int_t)replicated, "etcd_budget",

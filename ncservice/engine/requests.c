@@ -125,6 +125,8 @@ ncs_status requests_receive(directory *all, connection *from, blob *frame) {
         member *subject = member_by_handle(from, header.handle);
         if (!subject) return NCS_OK;
         if (subject->role != &supplier_role) return fail(NCS_PROTOCOL, "a consumer sent events");
+        from->service->batches_received++;
+        from->service->bytes_received += frame->size;
         return supplier_receive(OWNER_OF(subject, supplier, member), frame);
     }
     Ncs__Request *request = NULL;

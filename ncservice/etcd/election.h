@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "ncservice/etcd/gateway.h"
+#include "ncservice/store/progress.h"
 
 typedef struct election election;
 
@@ -16,11 +17,17 @@ typedef struct election_options {
     const char *endpoint; /* by which the others' logs name this instance */
     int64_t lease;        /* whole seconds, in nanoseconds */
     const logger *log;
+    /* Names a lock that this process holds until the election is closed, or is empty. An instance
+     * that was elected with the same lock has therefore ended. */
+    const char *lock;
+    /* While either thread is hung, the instance neither renews its lease nor stands. */
+    progress *loop, *disk;
 } election_options;
 
 typedef struct election_state {
     uint64_t term;  /* 0 unless this instance is elected */
     bool has_rival; /* it has seen another instance hold the key */
+    size_t member;  /* the index of the URL at which etcd answered as the term began */
 } election_state;
 
 ncs_status election_open(const election_options *options, election **opened);
@@ -31,7 +38,8 @@ void election_close(election **self);
 /* Readable from a change of its state until the next election_read_state. */
 int election_descriptor(const election *self);
 
-/* Fails if etcd has never answered and never will, as with a wrong certificate. */
+/* Fails if etcd has never answered and never will, as with a wrong certificate. Once it has given a
+ * term, the instance does not stand again before election_resign. */
 ncs_status election_read_state(election *self, election_state *now);
 
 /* The nanoseconds for which no other instance can be elected, or 0 once the term is over. The lease

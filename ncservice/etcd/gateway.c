@@ -86,6 +86,18 @@ static size_t receive(char *data, size_t one, size_t size, void *user) {
     return received->failed || received->size > MAX_ANSWER ? 0 : size;
 }
 
+/* A libcurl that was built on another distribution, as the wheel's is, looks for the system's
+ * authorities in the wrong place. */
+static void trust_host(CURL *easy) {
+    static const char *const bundles[] = {
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* the RHEL family */
+        "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Ubuntu and Arch */
+        "/etc/ssl/ca-bundle.pem",                            /* SUSE */
+    };
+    for (size_t i = 0; i < COUNT_OF(bundles); i++)
+        if (access(bundles[i], R_OK) == 0) curl_easy_setopt(easy, CURLOPT_CAINFO, bundles[i]);
+}
+
 static ncs_status prepare(gateway *self, const etcd_options *options) {
     /* The first saves a round trip, and with the second a member that has no leader says so at
      * once. */
@@ -118,6 +130,8 @@ static ncs_status prepare(gateway *self, const etcd_options *options) {
     if (options->ca) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, options->ca);
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    } else {
+        trust_host(easy);
     }
     return NCS_OK;
 }
@@ -126,6 +140,7 @@ ncs_status gateway_open(const etcd_options *options, gateway **opened) {
     gateway *self = calloc(1, sizeof *self);
     ncs_status status = self ? check_files(options) : fail_memory();
     if (!status) status = add_members(self, options);
+    if (!status && options->first_member < self->count) self->current = options->first_member;
     if (!status) status = prepare(self, options);
     if (status) gateway_close(&self);
     *opened = self;
@@ -175,6 +190,12 @@ static ncs_status explain_transfer(const gateway *self, CURLcode result) {
     static const char *const alerts[] = {"certificate", "unknown ca", "handshake failure"};
     for (size_t i = 0; i < COUNT_OF(alerts); i++)
         refused |= strstr(self->trouble, alerts[i]) != NULL;
+    /* This alert, which newer releases of etcd send, does not say what it is about. */
+    if (strstr(self->trouble, "alert unknown ca"))
+        return fail(
+            NCS_DENIED,
+            "it does not trust the authority that signed the certificate of --etcd-cert (%s)",
+            self->trouble);
     return fail(refused ? NCS_DENIED : NCS_UNREACHABLE, "%s",
                 *self->trouble ? self->trouble : curl_easy_strerror(result));
 }
@@ -197,12 +218,57 @@ static ncs_status explain_failure(gateway *self, const char *member, CURLcode re
                                                                   : failure_restore(&first);
 }
 
+/* Whether a certificate in PEM lists the uses of its key, and clientAuth is not among them. */
+static bool lacks_client_auth(const char *pem) {
+    /* The object identifiers of the extended key usage and of clientAuth, as DER has them. */
+    static const char usages[] = "\x06\x03\x55\x1d\x25",
+                      client[] = "\x06\x08\x2b\x06\x01\x05\x05\x07\x03\x02";
+    buffer text = {0}, der = {0};
+    for (const char *at = pem + strcspn(pem, "\n"); *at && *at != '-'; at++)
+        if (*at != '\n' && *at != '\r') buffer_append(&text, at, 1);
+    bool lacks = text.size && base64_parse(&der, (const char *)text.data, text.size) && der.size &&
+                 memmem(der.data, der.size, usages, strlen(usages)) &&
+                 !memmem(der.data, der.size, client, strlen(client));
+    buffer_free(&text);
+    buffer_free(&der);
+    return lacks;
+}
+
+/* The gateway is a client of its own member, to which it shows the server's certificate. If that is
+ * refused, etcd 3.4 says only "connection closed", as it may while it stops. So the certificate is
+ * fetched with a bare handshake, and read. */
+static ncs_status explain_unavailable(gateway *self, int64_t deadline) {
+    failure first = failure_keep(NCS_UNREACHABLE);
+    curl_easy_setopt(self->easy, CURLOPT_CONNECT_ONLY, 1L);
+    curl_easy_setopt(self->easy, CURLOPT_CERTINFO, 1L);
+    curl_easy_setopt(self->easy, CURLOPT_SSL_SESSIONID_CACHE, 0L);
+    struct curl_certinfo *chain = NULL;
+    if (!transfer(self, deadline)) curl_easy_getinfo(self->easy, CURLINFO_CERTINFO, &chain);
+    bool lacks = false;
+    for (const struct curl_slist *field = chain && chain->num_of_certs ? chain->certinfo[0] : NULL;
+         field; field = field->next)
+        lacks |= strncmp(field->data, "Cert:", 5) == 0 && lacks_client_auth(field->data);
+    curl_easy_setopt(self->easy, CURLOPT_CONNECT_ONLY, 0L);
+    curl_easy_setopt(self->easy, CURLOPT_CERTINFO, 0L);
+    curl_easy_setopt(self->easy, CURLOPT_SSL_SESSIONID_CACHE, 1L);
+    if (!lacks) return failure_restore(&first);
+    return fail(NCS_DENIED,
+                "its server certificate (--cert-file) lacks the extended key usage clientAuth, "
+                "which its JSON gateway needs; issue one with both serverAuth and clientAuth (the "
+                "gateway says: %s)",
+                first.text);
+}
+
 /* A streaming call, such as a keep-alive, has its error one level down and names its code apart. */
 static ncs_status explain_answer(const json_t *answer, long http_status) {
     const json_t *error = json_object_get(answer, "error");
     if (json_is_object(answer) && http_status == 200 && !error) return NCS_OK;
     if (json_is_object(error)) answer = error;
     const char *message = json_string_value(json_object_get(answer, "message"));
+    if (!message && http_status == 404)
+        return fail(NCS_DENIED, "it has no JSON gateway at /v3 (HTTP status 404); run etcd 3.4 or "
+                                "later with --enable-grpc-gateway=true, or with "
+                                "\"enable-grpc-gateway: true\" in its --config-file");
     if (!message)
         return fail(NCS_UNREACHABLE, "its answer, of HTTP status %ld, is not etcd's", http_status);
     error_set("%s", message);
@@ -242,6 +308,10 @@ ncs_status gateway_post(gateway *self, const char *path, const void *body, size_
     ncs_status status = result ? explain_failure(self, member, result, deadline)
                                : explain_answer(*answer, http_status);
     if (!status) return NCS_OK;
+    /* What etcd itself says, such as that it has no leader, has passed the gateway. */
+    if (*answer && status == NCS_UNREACHABLE && strncasecmp(member, "https:", 6) == 0 &&
+        !strstr(ncs_last_error(), "etcdserver:"))
+        status = explain_unavailable(self, deadline);
     json_decref(*answer);
     *answer = NULL;
     if (atomic_load(&self->aborted)) return fail(NCS_INTERRUPTED, "the call to etcd was given up");
@@ -261,6 +331,39 @@ ncs_status gateway_call(gateway *self, const char *path, json_t *request, int64_
     return status;
 }
 
+/* Direct calls */
+
+const char *gateway_member(const gateway *self) {
+    return self->members[self->current];
+}
+
+void gateway_pass_over(gateway *self) {
+    self->current = (self->current + 1) % self->count;
+}
+
+void *gateway_copy_handle(const gateway *self) {
+    return curl_easy_duphandle(self->easy);
+}
+
+ncs_status gateway_read_metric(gateway *self, const char *name, int64_t deadline, double *value) {
+    char url[MAX_URL + 64], label[128];
+    snprintf(url, sizeof url, "%s/metrics", self->members[self->current]);
+    snprintf(label, sizeof label, "\n%s ", name);
+    curl_easy_setopt(self->easy, CURLOPT_URL, url);
+    curl_easy_setopt(self->easy, CURLOPT_HTTPGET, 1L);
+    *self->trouble = '\0';
+    CURLcode result = transfer(self, deadline);
+    buffer_append(&self->received, "", 1);
+    const char *line = self->received.failed ? NULL : strstr((char *)self->received.data, label);
+    if (line && !result) *value = strtod(line + strlen(label), NULL);
+    buffer_free(&self->received);
+    return result ? explain_transfer(self, result) : NCS_OK;
+}
+
+size_t gateway_member_index(const gateway *self) {
+    return self->current;
+}
+
 /* Values */
 
 json_t *gateway_bytes(const void *bytes, size_t size) {
@@ -269,6 +372,15 @@ json_t *gateway_bytes(const void *bytes, size_t size) {
     json_t *value =
         text.failed ? NULL : json_stringn_nocheck(size ? (const char *)text.data : "", text.size);
     buffer_free(&text);
+    return value;
+}
+
+json_t *gateway_prefix_end(const char *prefix) {
+    char *end = strdup(prefix);
+    if (!end) return NULL;
+    end[strlen(end) - 1]++;
+    json_t *value = gateway_bytes(end, strlen(end));
+    free(end);
     return value;
 }
 

@@ -2,13 +2,14 @@
  * transaction. */
 #include "ncservice/etcd/intent_log.h"
 
-#include <endian.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <xxhash.h>
 
 #include "base/macros.h"
+#include "ncservice/etcd/operation.h"
+#include "ncservice/etcd/staging.h"
 
 /* The second is the first name after all of the log's. */
 #define LOG_KEYS "log/"
@@ -19,40 +20,16 @@ enum { LOG_PIECE_SIZE = 1024 * 1024 };
 /* More than protobuf spends on framing an operation. */
 enum { FRAMING = 32 };
 
-/* An operation is its letter, a name with a NUL, a little-endian 32-bit size, and that many bytes:
- * the value, or the name that ends the range, with a NUL. */
-enum { PUT = 'P', DELETE = 'D' };
-
-typedef struct operation {
-    uint8_t letter;
-    const char *name;
-    const uint8_t *bytes;
-    size_t size, next;
-} operation;
-
-static void add(intent *self, uint8_t letter, const char *name, const void *bytes, size_t size) {
-    buffer_append(&self->operations, &letter, 1);
-    buffer_append(&self->operations, name, strlen(name) + 1);
-    buffer_append(&self->operations, &(uint32_t){htole32((uint32_t)size)}, sizeof(uint32_t));
-    buffer_append(&self->operations, bytes, size);
+void intent_put(intent *self, key_name name, const void *value, size_t size) {
+    operation_put(&self->operations, name.text, value, size);
 }
 
-void intent_put(intent *self, key_name name, const void *value, size_t size) {
-    add(self, PUT, name.text, value, size);
+void intent_put_new_piece(intent *self, key_name name, const void *value, size_t size) {
+    operation_put(&self->new_pieces, name.text, value, size);
 }
 
 void intent_delete(intent *self, key_name from, key_name until) {
-    add(self, DELETE, from.text, until.text, strlen(until.text) + 1);
-}
-
-static operation operation_at(const buffer *all, size_t at) {
-    const char *name = (const char *)all->data + at + 1;
-    const uint8_t *after_name = (const uint8_t *)name + strlen(name) + 1;
-    uint32_t size = 0;
-    memcpy(&size, after_name, sizeof size);
-    operation found = {all->data[at], name, after_name + sizeof size, le32toh(size), 0};
-    found.next = (size_t)(found.bytes - all->data) + found.size;
-    return found;
+    operation_delete(&self->operations, from.text, until.text);
 }
 
 /* Where the transaction that starts at `at` ends. It leaves room to delete the log. */
@@ -72,7 +49,7 @@ static ncs_status carry_out(txn_client *to, const buffer *all, uint64_t used) {
     for (size_t at = 0;;) {
         for (size_t end = step_end(to, all, at); at < end;) {
             operation each = operation_at(all, at);
-            if (each.letter == PUT)
+            if (each.letter == OPERATION_PUT)
                 txn_put(to, each.name, each.bytes, each.size);
             else
                 txn_delete(to, each.name, (const char *)each.bytes);
@@ -108,13 +85,28 @@ static ncs_status write_log(txn_client *to, const buffer *all, uint64_t used) {
     return status;
 }
 
+/* Sends them ahead, or adds them to the other operations. */
+static ncs_status place_new_pieces(intent *self, txn_client *to) {
+    const buffer *pieces = &self->new_pieces;
+    if (pieces->failed || self->operations.failed) return fail_memory();
+    ncs_status status = NCS_OK;
+    if (pieces->size > STAGING_BYTES) {
+        to->has_staged = true;
+        status = staging_write(to, pieces, &self->operations);
+    } else {
+        buffer_append(&self->operations, pieces->data, pieces->size);
+    }
+    return !status && self->operations.failed ? fail_memory() : status;
+}
+
 ncs_status intent_commit(intent *self, txn_client *to) {
     const buffer *all = &self->operations;
     uint64_t used = to->serial.used - MIN(to->serial.used, self->freed) + self->added;
-    ncs_status status = all->failed ? fail_memory() : NCS_OK;
+    ncs_status status = place_new_pieces(self, to);
     bool logged = !status && step_end(to, all, 0) < all->size;
     if (logged) status = write_log(to, all, used);
     if (!status && all->size) status = carry_out(to, all, used);
+    if (!status) to->has_staged = false;
     to->garbage += self->freed + (logged ? all->size : 0);
     intent_free(self);
     return status;
@@ -122,6 +114,7 @@ ncs_status intent_commit(intent *self, txn_client *to) {
 
 void intent_free(intent *self) {
     buffer_free(&self->operations);
+    buffer_free(&self->new_pieces);
     *self = (intent){0};
 }
 
@@ -147,5 +140,14 @@ ncs_status intent_recover(txn_client *in) {
     in->garbage += in->serial.log_pieces * LOG_PIECE_SIZE;
     if (!status) status = carry_out(in, &all, in->serial.used);
     buffer_free(&all);
+    return status;
+}
+
+ncs_status intent_undo(txn_client *in) {
+    if (!in->has_staged) return NCS_OK;
+    /* This shuts out the pieces that are still on their way, and the write that would keep them. */
+    ncs_status status = txn_write(in, in->serial);
+    if (!status) status = staging_undo(in);
+    if (!status) in->has_staged = false;
     return status;
 }

@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "ncservice/store/key.h"
 
-enum { LAYOUT_HEADER_SIZE = 32, LAYOUT_HEAD_SIZE = 1024, LAYOUT_PIECE_SIZE = 256 * 1024 };
+enum { LAYOUT_HEAD_SIZE = 1024, LAYOUT_PIECE_SIZE = 256 * 1024 };
 
 /* What etcd is taken to spend on a key besides its value. */
 enum { LAYOUT_KEY_WEIGHT = 192 };
@@ -23,10 +23,14 @@ key_name layout_piece(storage_key key, size_t index);
 /* Takes the name of a head, or with `index` of a piece. False if it is no such name. */
 bool layout_parse(const char *name, storage_key *key, size_t *index);
 
+/* Compresses the payload if that is worth it. */
 void layout_pack(const storage_row *row, buffer *record);
 
 /* The size of the record that begins with this head. If it cannot tell, that of the head. */
 size_t layout_record_size(const storage_key *key, const buffer *head);
+
+/* Likewise the size of its value and its payload, once that is decompressed. */
+size_t layout_row_size(const storage_key *key, const buffer *head);
 
 size_t layout_piece_count(size_t record_size);
 

@@ -76,8 +76,8 @@ static ncs_status show_rows(txn_client *from, head *rows, size_t count, store_vi
     return status;
 }
 
-ncs_status etcd_read_state(txn_client *from, store_visitor *visit, void *user) {
-    scan heads = {.rest.until.channel = UINT64_MAX};
+ncs_status etcd_read_state(txn_client *from, storage_key first, store_visitor *visit, void *user) {
+    scan heads = {.rest = {.from = first, .until.channel = UINT64_MAX}};
     ncs_status status = NCS_OK;
     while (!status && !scan_is_over(&heads)) {
         status = scan_next(&heads, from, SCAN_PAGE);
@@ -110,7 +110,7 @@ static size_t count_wanted(const storage_job *job, const scan *page, progress *r
             read->ids++;
             read->last_id = each->key.id;
         }
-        read->bytes += each->record_size - MIN(each->record_size, LAYOUT_HEADER_SIZE);
+        read->bytes += layout_row_size(&each->key, &each->record);
     }
     return page->count;
 }

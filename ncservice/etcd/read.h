@@ -8,6 +8,6 @@
 /* Leaves the job without rows if it fails. */
 ncs_status etcd_read_batches(txn_client *from, const accounts *channels, storage_job *job);
 
-ncs_status etcd_read_state(txn_client *from, store_visitor *visit, void *user);
+ncs_status etcd_read_state(txn_client *from, storage_key first, store_visitor *visit, void *user);
 
 #endif

@@ -1,5 +1,6 @@
-/* Builds, sends and retries etcd transactions that are fenced by the term. Requests are written as
- * text, so that a payload is encoded in one pass. */
+/* Builds, sends and retries etcd transactions that are fenced by the term. A large write is tried
+ * over gRPC first. Requests to the gateway are written as text, so that a payload is encoded in one
+ * pass. */
 #include "ncservice/etcd/transaction.h"
 
 #include <inttypes.h>
@@ -11,6 +12,7 @@
 #include "base/clock.h"
 #include "base/identity.h"
 #include "base/macros.h"
+#include "ncservice/etcd/operation.h"
 #include "schemas/base64.h"
 
 #define FORMAT_KEY "format"
@@ -20,6 +22,9 @@ enum { FORMAT_VERSION = 2 };
 #define ATTEMPT_TIME (1500 * MILLISECOND)
 #define OPENING_TIMEOUT (4 * SECOND)
 enum { RETRY_PAUSE_MS = 50 };
+
+/* A smaller write gains too little by gRPC. */
+enum { LARGE_WRITE = 16 * 1024 };
 
 /* After this many attempts have run out of time, etcd may just be slow, and they get longer. */
 enum { QUICK_ATTEMPTS = 5 };
@@ -66,16 +71,28 @@ static void add_operation(txn_client *self, const char *kind, const char *name, 
     put_name(self, "range_end", until);
 }
 
+static void add_changes(txn_client *self, const buffer *changes) {
+    for (size_t at = 0; at < changes->size;) {
+        operation each = operation_at(changes, at);
+        if (each.letter == OPERATION_PUT) {
+            add_operation(self, "put", each.name, NULL);
+            buffer_printf(&self->request, ",\"value\":\"");
+            base64_put(&self->request, each.bytes, each.size);
+            buffer_printf(&self->request, "\"}}");
+        } else {
+            add_operation(self, "delete_range", each.name, (const char *)each.bytes);
+            buffer_printf(&self->request, "}}");
+        }
+        at = each.next;
+    }
+}
+
 void txn_put(txn_client *self, const char *name, const void *value, size_t size) {
-    add_operation(self, "put", name, NULL);
-    buffer_printf(&self->request, ",\"value\":\"");
-    base64_put(&self->request, value, size);
-    buffer_printf(&self->request, "\"}}");
+    operation_put(&self->changes, name, value, size);
 }
 
 void txn_delete(txn_client *self, const char *from, const char *until) {
-    add_operation(self, "delete_range", from, until);
-    buffer_printf(&self->request, "}}");
+    operation_delete(&self->changes, from, until);
 }
 
 void txn_range(txn_client *self, const char *from, const char *until, size_t limit) {
@@ -209,23 +226,61 @@ static ncs_status fail_overtaken(void) {
     return fail(NCS_CONFLICT, "an earlier write to etcd was made after all");
 }
 
-ncs_status txn_write(txn_client *self, serial_state next) {
-    char serial[96];
-    int size = snprintf(serial, sizeof serial, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64,
-                        ++self->stamp, next.used, next.log_pieces, next.log_sum);
-    txn_put(self, SERIAL_KEY, serial, (size_t)size);
-    self->garbage += LAYOUT_KEY_WEIGHT;
+static void write_directly(txn_client *self, const buffer *writes, size_t count,
+                           int64_t *revisions) {
+    grpc_write(self->direct, &(write_fence){self->root, SERIAL_KEY, self->term, self->revision},
+               writes, count, clock_steady() + ATTEMPT_TIME, revisions);
+}
+
+/* Leaves `revision` at 0 unless this copy of the write is the one that was made. */
+static ncs_status write_by_gateway(txn_client *self, int64_t *revision) {
     json_t *answer = NULL;
+    add_changes(self, &self->changes);
     ncs_status status = transact(self, &answer);
     if (succeeded(answer)) {
-        self->revision = gateway_read_integer(json_object_get(answer, "header"), "revision");
-        self->serial = next;
+        *revision = gateway_read_integer(json_object_get(answer, "header"), "revision");
     } else if (!status) {
         uint64_t stamp = self->stamp - 1;
         status = catch_up(self, answer, &stamp);
         if (!status && stamp != self->stamp) status = fail_overtaken();
     }
     json_decref(answer);
+    return status;
+}
+
+ncs_status txn_write(txn_client *self, serial_state next) {
+    char serial[96];
+    int size = snprintf(serial, sizeof serial, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64,
+                        ++self->stamp, next.used, next.log_pieces, next.log_sum);
+    txn_put(self, SERIAL_KEY, serial, (size_t)size);
+    self->garbage += LAYOUT_KEY_WEIGHT;
+    int64_t revision = 0;
+    ncs_status status = self->changes.failed ? fail_memory() : NCS_OK;
+    if (!status && self->changes.size >= LARGE_WRITE)
+        write_directly(self, &self->changes, 1, &revision);
+    if (!status && !revision) status = write_by_gateway(self, &revision);
+    buffer_free(&self->changes);
+    if (revision) {
+        self->revision = revision;
+        self->serial = next;
+    }
+    return status;
+}
+
+ncs_status txn_write_together(txn_client *self, const buffer *writes, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (writes[i].failed) return fail_memory();
+    int64_t revisions[TXN_MAX_TOGETHER];
+    write_directly(self, writes, count, revisions);
+    ncs_status status = NCS_OK;
+    for (size_t i = 0; !status && i < count; i++) {
+        if (revisions[i]) continue;
+        /* It has no stamp, so its answer means what that of a read does. */
+        json_t *answer = NULL;
+        add_changes(self, &writes[i]);
+        status = txn_read(self, &answer);
+        json_decref(answer);
+    }
     return status;
 }
 
@@ -237,16 +292,6 @@ ncs_status txn_read(txn_client *self, json_t **answer) {
     json_decref(*answer);
     *answer = NULL;
     return status ? status : fail_overtaken();
-}
-
-void txn_compact(txn_client *self) {
-    json_t *answer = NULL;
-    ncs_status status = gateway_call(self->etcd, "kv/compaction",
-                                     json_pack("{sI}", "revision", (json_int_t)self->revision),
-                                     clock_steady() + ATTEMPT_TIME, &answer);
-    json_decref(answer);
-    /* It is refused if another of etcd's users has compacted further. */
-    if (!status || status == NCS_INVALID) self->garbage = 0;
 }
 
 /* Opening */
@@ -264,6 +309,7 @@ ncs_status txn_open(txn_client *self, const etcd_options *options, uint64_t term
     identity random;
     ncs_status status = identity_new(&random);
     if (!status) status = gateway_open(options, &self->etcd);
+    if (!status) status = grpc_open(self->etcd, &self->direct);
     if (status) return status;
     memcpy(&self->stamp, random.bytes, sizeof self->stamp);
 
@@ -279,9 +325,12 @@ ncs_status txn_open(txn_client *self, const etcd_options *options, uint64_t term
 void txn_abort(txn_client *self) {
     atomic_store(&self->aborted, true);
     gateway_abort(self->etcd);
+    grpc_abort(self->direct);
 }
 
 void txn_close(txn_client *self) {
+    grpc_close(&self->direct);
     gateway_close(&self->etcd);
+    buffer_free(&self->changes);
     buffer_free(&self->request);
 }

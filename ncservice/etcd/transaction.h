@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-#include "ncservice/etcd/gateway.h"
+#include "ncservice/etcd/grpc.h"
 #include "ncservice/etcd/layout.h"
 
 /* What one transaction may have besides the serial key, within etcd's default limits. */
@@ -23,6 +23,7 @@ typedef struct serial_state {
 
 typedef struct txn_client {
     gateway *etcd;
+    grpc_client *direct;
     const char *root;
     uint64_t term;
     bool retries_for_ever; /* when etcd is unreachable */
@@ -32,9 +33,12 @@ typedef struct txn_client {
     uint64_t stamp;      /* of the last write that was tried */
     int64_t revision;    /* of the serial key, as last seen */
     serial_state serial; /* likewise */
-    uint64_t garbage;    /* about how many bytes a compaction would free */
+    uint64_t garbage;    /* about how many bytes it has added to the history */
 
-    buffer request; /* the transaction being put together */
+    bool has_staged; /* pieces may be in etcd, or on their way, that staging.h must undo */
+
+    buffer changes; /* of the write being put together, as in operation.h */
+    buffer request; /* the same in JSON, or a read */
     size_t operations;
 } txn_client;
 
@@ -63,6 +67,11 @@ void txn_range(txn_client *self, const char *from, const char *until, size_t lim
 ncs_status txn_write(txn_client *self, serial_state next);
 ncs_status txn_read(txn_client *self, json_t **answer);
 
+/* Sends writes at once, each a buffer of operation.h. They leave the serial key as it is, so they
+ * may be made in any order and more than once, but none after the next txn_write. */
+enum { TXN_MAX_TOGETHER = GRPC_MAX_WRITES };
+ncs_status txn_write_together(txn_client *self, const buffer *writes, size_t count);
+
 /* What a read's range found, and whether its limit left some out. `more` may be NULL. */
 const json_t *txn_found(const json_t *answer, size_t range, bool *more);
 
@@ -75,8 +84,5 @@ ncs_status txn_fail_damaged(const txn_client *self, const char *name);
 
 /* NCS_INVALID, for a key that the store did not write. It takes the whole name. */
 ncs_status txn_fail_foreign(const char *name);
-
-/* Asks etcd, once, to drop its history up to the last write. */
-void txn_compact(txn_client *self);
 
 #endif

@@ -15,11 +15,17 @@ typedef struct backend_calls {
     ncs_status (*visit)(store_backend *self, store_visitor *visit, void *user);
     uint64_t (*used)(const store_backend *self);
     ncs_status (*snapshot)(store_backend *self, snapshot_job *job); /* only for a file */
+    /* Only in etcd: a visit that begins at a key, and may come between jobs. */
+    ncs_status (*visit_from)(store_backend *self, storage_key first, store_visitor *visit,
+                             void *user);
 
     /* Upkeep, such as freeing space. `after_write` follows each write, once its job is handed back.
      * Both return the steady time from which to call `maintain` if no job waits, or NEVER. */
     int64_t (*after_write)(store_backend *self, int64_t maintain_at);
     int64_t (*maintain)(store_backend *self);
+
+    /* Optional: a job's `history`, just before that is handed back. */
+    failure (*check_history)(store_backend *self);
 
     /* Work that frees space and must go on under steady traffic too, such as deleting the rows of a
      * large erasure. `slice_due` gives the steady time from which there is some, or NEVER. A slice

@@ -19,7 +19,9 @@
 struct store {
     storage storage;
     store_backend *backend;
-    watermark *mark; /* may be NULL */
+    watermark *mark;           /* may be NULL */
+    progress *progress;        /* likewise */
+    snapshot_maker *snapshots; /* likewise */
     uint64_t used_at_start;
     pthread_t thread;
     bool started;
@@ -47,6 +49,8 @@ static ncs_status copy_shared_payloads(storage_job *job) {
 
 static ncs_status do_job(store *self, storage_job *job) {
     store_backend *backend = self->backend;
+    if (job->snapshot.step && self->snapshots)
+        return self->snapshots->serve(self->snapshots, backend, &job->snapshot);
     if (job->snapshot.step) return backend->calls->snapshot(backend, &job->snapshot);
     if (!job->change_count) return backend->calls->read(backend, job);
     if (copy_shared_payloads(job)) return NCS_NO_MEMORY;
@@ -63,8 +67,10 @@ static int64_t serve(store *self, storage_job *job, int64_t maintain_at) {
     job->complete = false;
     ncs_status status = do_job(self, job);
     job->outcome = status ? failure_keep(status) : (failure){0};
+    if (writes && self->snapshots) self->snapshots->follow(self->snapshots, job);
     job->used = calls->used(self->backend);
-    job->freeing = calls->slice_due(self->backend) != NEVER;
+    job->history = calls->check_history ? calls->check_history(self->backend) : (failure){0};
+    job->freeing = job->history.status || calls->slice_due(self->backend) != NEVER;
 
     pthread_mutex_lock(&self->lock);
     if (list_is_empty(&self->finished)) eventfd_write(self->descriptor, 1);
@@ -88,6 +94,7 @@ static void *work(void *user) {
         bool slices = clock_steady() >= (idle ? slice_at : MAX(slice_at, last_slice + SLICE_PAUSE));
         storage_job *job = slices ? NULL : LIST_POP(&self->waiting, storage_job, link);
         pthread_mutex_unlock(&self->lock);
+        progress_begin(self->progress);
         if (slices) {
             /* A failure loses nothing, and a fault that lasts also fails a job, which reports it.
              */
@@ -99,6 +106,7 @@ static void *work(void *user) {
         }
         slice_at = backend->calls->slice_due(backend);
         slice_at = MAX(slice_at, retry_at);
+        progress_end(self->progress);
         pthread_mutex_lock(&self->lock);
     }
     pthread_mutex_unlock(&self->lock);
@@ -162,6 +170,7 @@ void store_close(store **self) {
         pthread_mutex_unlock(&closed->lock);
         pthread_join(closed->thread, NULL);
     }
+    if (closed->snapshots) closed->snapshots->close(closed->snapshots);
     closed->backend->calls->close(closed->backend);
     watermark_close(&closed->mark);
     if (closed->descriptor >= 0) close(closed->descriptor);
@@ -171,8 +180,18 @@ void store_close(store **self) {
     free(closed);
 }
 
+void store_show_progress(store *self, progress *marks) {
+    pthread_mutex_lock(&self->lock);
+    self->progress = marks;
+    pthread_mutex_unlock(&self->lock);
+}
+
 ncs_status store_keep_watermark(store *self, const char *folder) {
     return watermark_open(folder, &self->mark);
+}
+
+void store_set_snapshot_maker(store *self, snapshot_maker *maker) {
+    self->snapshots = maker;
 }
 
 typedef struct visiting {

@@ -5,6 +5,7 @@
 #define STORE_STORE_H
 
 #include "ncservice/store/backend.h"
+#include "ncservice/store/progress.h"
 
 typedef struct store store;
 
@@ -22,8 +23,22 @@ void store_abort(store *self);
 /* Every job must have been taken back. */
 void store_close(store **self);
 
+/* Before any job: has its thread mark its work there, until the store is closed. */
+void store_show_progress(store *self, progress *marks);
+
 /* Before store_visit: has it keep a high-water mark in that folder; see watermark.h. */
 ncs_status store_keep_watermark(store *self, const char *folder);
+
+/* Does the snapshot jobs of a store whose backend cannot. The store's thread calls `serve` for
+ * each, and `follow` after each write, with its outcome. */
+typedef struct snapshot_maker {
+    ncs_status (*serve)(struct snapshot_maker *self, store_backend *from, snapshot_job *job);
+    void (*follow)(struct snapshot_maker *self, const storage_job *write);
+    void (*close)(struct snapshot_maker *self);
+} snapshot_maker;
+
+/* Before any job. The store takes it over. */
+void store_set_snapshot_maker(store *self, snapshot_maker *maker);
 
 /* Before any job: shows `visit` each row that is not a batch, in key order, stopping if it fails.
  * The row is borrowed. */

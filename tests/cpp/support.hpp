@@ -7,6 +7,7 @@
 
 #include <future>
 #include <thread>
+#include <vector>
 
 #include "tests/cpp/lab.pb.h"
 
@@ -174,6 +175,14 @@ inline Alarm alarm_of(const std::string &text) {
 inline void send(ncs::Supplier<> &supplier, const Numbers &numbers) {
     for (std::int64_t number : numbers) supplier.publish(reading(number));
     supplier.flush();
+}
+
+// Throws the future's exception, and keeps the future. Otherwise the other thread may destroy the
+// exception, in an order that only a count inside libstdc++ ensures, which ThreadSanitizer cannot
+// see.
+template <typename Value> void await_failure(std::future<Value> failing) {
+    static std::vector<std::shared_future<Value>> kept;
+    kept.emplace_back(failing.share()).get();
 }
 
 #endif

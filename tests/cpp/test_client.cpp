@@ -60,6 +60,7 @@ static void a_kept_event_tells_all_about_itself(site *s) {
     const ncs::Event first = events.all().at(0), second = events.all().at(1);
     CHECK(first.channel == "lab" && first.domain == "LAB" && first.type == "lab.Reading");
     CHECK(first.name == "door" && first.supplier == "cryostat" && first.count == 1);
+    CHECK(first.supplier_id.size() == 32);
     CHECK(before <= first.time && first.time <= std::chrono::system_clock::now());
     CHECK(!first.redelivered && first.body == sent.SerializeAsString());
     CHECK(has(first.body_json(), "1970-01-02T00:00:00Z"));
@@ -305,7 +306,7 @@ static void a_client_looks_at_channels_and_steers_them(site *s) {
     CHECK(has(client.types("lab").at("lab.Reading"), "int64 number"));
     auto waiting = std::async(std::launch::async, [&] { consumer.drain(); });
     AWAIT(client.interrupt(), waiting.wait_for(0s) == std::future_status::ready);
-    CHECK_THROWS(InterruptedError, "", waiting.get());
+    CHECK_THROWS(InterruptedError, "", await_failure(std::move(waiting)));
     CHECK(client.purge("lab") == 2);
     client.resume("lab", "gui");
     AWAIT(!consumer.stats().suspended);

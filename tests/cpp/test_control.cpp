@@ -236,7 +236,8 @@ static void a_reply_that_would_be_misread_is_refused(site *s) {
     CHECK(!ncs_subscribe_all(responder, answer, other, nullptr) && !ncs_consumer_ready(responder));
     ncs::Supplier caller(scene.client, "lab");
     CHECK_THROWS(MaybeBegunError, "not a lab.Alarm", caller.request<Alarm>(reading(1)));
-    CHECK_THROWS(MaybeBegunError, "conflicts", caller.request_async<Reading>(reading(1)).get());
+    CHECK_THROWS(MaybeBegunError, "conflicts",
+                 await_failure(caller.request_async<Reading>(reading(1))));
 }
 
 static void a_caller_learns_whether_a_request_was_begun(site *s) {
@@ -256,7 +257,7 @@ static void a_caller_learns_whether_a_request_was_begun(site *s) {
     AWAIT(held.all().size() == 1);
     CHECK_THROWS(NotBegunError, "timeout", caller.request(reading(2), 50ms));
     responder.close();
-    CHECK_THROWS(MaybeBegunError, "may have been begun", begun.get());
+    CHECK_THROWS(MaybeBegunError, "may have been begun", await_failure(std::move(begun)));
     held.all()[0].reply(reading(1));
 }
 
@@ -269,7 +270,7 @@ static void in_an_outage_the_future_tells_that_nothing_was_begun(site *s) {
     process_kill(s->service);
     AWAIT(away.load());
     std::future<ncs::Event> reply = caller.request_async(reading(1));
-    CHECK_THROWS(NotBegunError, "not begun", reply.get());
+    CHECK_THROWS(NotBegunError, "not begun", await_failure(std::move(reply)));
 }
 
 static std::ptrdiff_t count_threads() {
@@ -300,7 +301,7 @@ static void many_futures_need_no_threads_and_are_answered_in_any_order(site *s) 
     for (int i = count - 1; i > 0; i--) requests[i].event.reply(twice(requests[i].message));
     for (int i = 1; i < count; i++) CHECK(replies[i].get().number() == 2 * i);
     caller.close();
-    CHECK_THROWS(MaybeBegunError, "", replies[0].get());
+    CHECK_THROWS(MaybeBegunError, "", await_failure(std::move(replies[0])));
 }
 
 static void a_polled_responder_replies_once(site *s) {
@@ -321,7 +322,7 @@ static void a_polled_responder_replies_once(site *s) {
 
     reply = caller.request_async<Reading>(reading(4));
     CHECK(responder.receive_batch(1, patience).size() == 1);
-    CHECK_THROWS(RequestFailedError, "dropped", reply.get());
+    CHECK_THROWS(RequestFailedError, "dropped", await_failure(std::move(reply)));
 }
 
 static void a_handler_that_closes_its_responder_sends_no_false_reply(site *s) {

@@ -9,7 +9,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/walk.h"
 
-enum { PART_OWN = 1, PART_SET, PART_BODY, PART_FILTER };
+enum { PART_OWN = 1, PART_SET, PART_BODY, PART_FILTER, PART_ENCODED_SET };
 
 static ncs_type *read_type(const field_record *part) {
     uint8_t *bytes = copy_exactly(part->data, part->bits);
@@ -72,8 +72,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     ncs_type *previous = NULL;
     for (const uint8_t *at = data; record_read(&at, data + size, &part);) {
-        ncs_type *type =
-            part.kind == RECORD_BYTES && part.number <= PART_SET ? read_type(&part) : NULL;
+        bool is_type = part.number <= PART_SET || part.number == PART_ENCODED_SET;
+        ncs_type *type = part.kind == RECORD_BYTES && is_type ? read_type(&part) : NULL;
         if (!type) continue;
         check_travels(type);
         check_shown(type);

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import signal
 import subprocess
 import sys
 import textwrap
@@ -13,6 +12,7 @@ from pathlib import Path
 from matrix_pb2 import Observation
 
 from ncservice import Consumer, Supplier
+from ncservice.testing import Daemons
 
 TREE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("NCS_BUILD", TREE / "build"))
@@ -21,6 +21,7 @@ PATIENCE = 30
 
 SETTINGS = {
     "stored": "EventReliability: Persistent\nRetention: 1h\n",
+    "freezer": "EventReliability: Persistent\nRetention: 1h\n",  # the manual queries it
     "latest": "KeepLast: true\n",
     "timed": "StartTimeSupported: true\nStopTimeSupported: true\n",
     "single": "MaxConsumers: 1\n",
@@ -98,52 +99,11 @@ def run(command, status=0, timeout=PATIENCE, **options):
     return done
 
 
-class Site:
-    """Naming and one service, on free loopback ports."""
+class Site(Daemons):
+    """This build's naming and service, with a tree that has SETTINGS."""
 
     def __init__(self, folder):
-        self.folder = folder
-        self.daemons = {}
-        self.flags = {"ncnaming": [], "ncservice": []}
+        super().__init__(folder, folder / "cdb", programs=BUILD / "bin")
         (folder / "cdb/channels").mkdir(parents=True)
         for channel, text in SETTINGS.items():
             (folder / f"cdb/channels/{channel}.yaml").write_text(text)
-
-    def __enter__(self):
-        try:
-            log = self.start("ncnaming", "--listen", "tcp://127.0.0.1:*")
-            self.naming = re.search(r"listening on (tcp:\S+)", log)[1]
-            self.start_service()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        for name in list(self.daemons):
-            self.kill(name)
-
-    def start(self, name, *arguments):
-        log = self.folder / f"{name}.log"
-        with log.open("w") as file:
-            command = [BUILD / "bin" / name, "--cdb", self.folder / "cdb", *arguments]
-            self.daemons[name] = subprocess.Popen(command + self.flags[name], stderr=file)
-        wait_for(lambda: "ready" in log.read_text().splitlines())
-        return log.read_text()
-
-    def start_service(self):
-        self.start("ncservice", "--naming", self.naming, "--data", self.folder / "data")
-
-    def freeze(self):
-        """Returns once the service has stopped."""
-        service = self.daemons["ncservice"]
-        service.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, service.pid, os.WSTOPPED)
-
-    def thaw(self):
-        self.daemons["ncservice"].send_signal(signal.SIGCONT)
-
-    def kill(self, name="ncservice"):
-        daemon = self.daemons.pop(name)
-        daemon.kill()
-        daemon.wait()

@@ -121,7 +121,7 @@ def test_every_event_is_archived_exactly_once(own_site, archiver):
             if refusing:
                 archiver.execute("DROP TRIGGER refusal")
             if "service" in victims:
-                own_site.start_service()
+                own_site.start()
         publisher.stop()
         assert publisher.supplier.stats().accepted == publisher.count
         archiver.wait_for(lambda: archiver.rows() >= publisher.count)

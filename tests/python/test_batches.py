@@ -376,7 +376,7 @@ def test_a_batch_is_settled_after_a_restart_of_the_service(own_site, outcome):
         consumer.subscribe(Observation)
         batch = feed(consumer, 6).receive_batch(max_size=3, max_wait=math.inf)
         own_site.kill()
-        own_site.start_service()
+        own_site.start()
         publish(Supplier("stored", client), [6])
         batch.acknowledge() if outcome == "acknowledge" else batch.retry("no")
         expected = list(range(3 if outcome == "acknowledge" else 0, 7))

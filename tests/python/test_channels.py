@@ -279,7 +279,7 @@ def test_a_restart_needs_no_help(own_site, caplog):
         own_site.kill()
         wait_for(lambda: states)
         supplier.publish_all(Observation(number=n) for n in (2, 3, 4))
-        own_site.start_service()
+        own_site.start()
         supplier.flush()
         consumer.drain()
     assert numbers == [1, 2, 4]

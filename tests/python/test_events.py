@@ -46,6 +46,7 @@ def test_an_event_arrives_whole_and_outlives_its_consumer(supplier, consumer, ch
     assert (message, empty) == (RICH, Observation())
     assert (event.channel, event.domain, event.type) == (channel, "LAB", "matrix.Observation")
     assert (event.supplier, event.count, event.redelivered) == ("source", 1, False)
+    assert len(bytes.fromhex(event.supplier_id)) == 16
     assert (event.name, event.header, event.data) == ("door", {"k": 1}, data)
     assert event.data["on"] is True
     assert before <= event.time_ns <= time.time_ns()

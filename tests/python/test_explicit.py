@@ -121,7 +121,7 @@ def test_held_events_are_settled_after_a_restart_of_the_service(own_site):
         events = hold(consumer, 4)
         own_site.kill()
         events[3].acknowledge()
-        own_site.start_service()
+        own_site.start()
         events[0].acknowledge()
         events[1].retry("later", 0)
         message, event = consumer.receive()

@@ -340,7 +340,7 @@ def test_tries_dead_letters_and_positions_outlast_the_service(own_site):
             before = consumer.receive()[1]
             before.retry("later", 0)
         own_site.kill()
-        own_site.start_service()
+        own_site.start()
     with (
         Client(timeout=PATIENCE) as client,
         Consumer("stored", client, durable="place") as consumer,

@@ -97,7 +97,9 @@ def test_the_fridge_example(own_site, spawn):
         assert (process.communicate(timeout=PATIENCE)[1], process.returncode) == ("", 0)
 
 
-def test_a_wheel_from_a_git_url_holds_all_that_it_needs(tmp_path, monkeypatch):
+@pytest.mark.parametrize("programs", [False, True])
+def test_a_wheel_from_a_git_url_holds_all_that_it_needs(tmp_path, monkeypatch, programs):
+    monkeypatch.setenv("NCS_PROGRAMS", str(BUILD / "bin") if programs else "")
     monkeypatch.setenv("NCS_LIBRARY", str(BUILD / "lib/libncs.so.0"))
     repository = tmp_path / "repository"
     for folder in "clients/python", "clients/c/include", "base/include", "schemas/include", "mk":
@@ -111,6 +113,10 @@ def test_a_wheel_from_a_git_url_holds_all_that_it_needs(tmp_path, monkeypatch):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
     assert (tmp_path / "site/ncservice/py.typed").exists()
+    [package] = importlib.metadata.distributions(path=[str(tmp_path / "site")])
+    commands = package.entry_points.select(group="console_scripts").names
+    assert commands == {path.name for path in tmp_path.glob("site/ncservice_programs/bin/*")}
+    assert commands == ({"ncs", "ncnaming", "ncservice"} if programs else set())
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path}/site:{os.environ['PYTHONPATH']}")
     done = run([sys.executable, "-c", blocks()[0] + "print(open('/proc/self/maps').read())"])
     assert done.stdout.startswith("3.7")

@@ -109,7 +109,7 @@ def test_an_outage_is_told_once_for_the_whole_consumer(own_site, channels):
         consumer.ready()
         own_site.kill()
         wait_for(lambda: states)
-        own_site.start_service()
+        own_site.start()
         wait_for(lambda: State.CONNECTED in states)
         assert states == [State.RECONNECTING, State.CONNECTED]
 

@@ -5,9 +5,10 @@ set -euo pipefail
 # shellcheck source=scripts/daemons.sh
 source scripts/daemons.sh
 
+PATH=$(dirname "${NCS_ETCD:-${NCS_BUILD:-build}/tests/system/etcd}"):$PATH
 bench=${NCS_BUILD:-build}/bin/ncs-bench
 # The case "batches" needs Python set up, and the others are slow to start.
-left_out=' batches channels consumers idle replicated '
+left_out=' batches channels consumers idle replicated-random fail-over fail-over-sigstop '
 mapfile -t cases < <("$bench" --list | awk '/^Peers:/ { exit } /^ / { print $1 }')
 ((${#cases[@]} > 10)) || die "--list shows only: ${cases[*]}"
 without_target=' curve frames-read languages '
@@ -22,6 +23,7 @@ declare -A peers=(
     [frames]='ncs-borrowed ncs-tcp relay'
     [frames-to-eight]='ncs-borrowed ncs-tcp relay ncs-one ncs-borrowed-one'
     [frames-read]='ncs-borrowed ncs-tcp relay'
+    [replicated]='jetstream'
     [curve]='ncs-tcp ncs-curve ncs-curve-tcp'
 )
 for name in "${!peers[@]}"; do
@@ -34,6 +36,7 @@ for name in "${cases[@]}"; do
     [[ $name != frames* ]] || events=8
     flags=(--case "$name" --events "$events" --runs 1 --retries 0)
     [[ $name != languages ]] || flags+=(--peer c)
+    [[ $name != fail-over* ]] || flags+=(--peer ncs --peer ncs-tcp)
     table=$("$bench" "${flags[@]}" --output "$scratch/bench.json" --chart "$scratch/bench.svg")
     grep -q "\"name\": \"$name\"" "$scratch/bench.json" || die "the JSON lacks $name"
     grep -q ">$name: " "$scratch/bench.svg" || die "the chart lacks $name"

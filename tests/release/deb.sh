@@ -121,7 +121,9 @@ done
 [[ $("$ncs" info mount --json) == *'"persistent":true'* ]] || die "the tree under /etc has no effect"
 
 library=$(dirname "$(find "$root" -name libncs.so)")
-protoc --proto_path="$examples" --c_out=. fridge.proto
+"$ncs" generate "$examples/fridge.proto" -o .
+cmake -S "$examples/cmake" -B cmake-build -DCMAKE_PREFIX_PATH="$root/usr" >cmake.log 2>&1 ||
+    die "CMake cannot use the package: $(cat cmake.log)"
 read -ra compile <<<"${CC:-cc} $examples/quickstart.c fridge.pb-c.c -I. $(PKG_CONFIG_PATH=$library/pkgconfig \
     pkg-config --define-variable=includedir="$root/usr/include" --define-variable=libdir="$library" \
     --cflags --libs ncs)"

@@ -16,7 +16,7 @@ capped() {
 
 capped system/test_events 'the_largest_event_*'
 capped system/test_events '*_nested_too_deep_*'
-capped system/test_cluster_channels an_event_in_etcd_holds_a_mebibyte
+capped system/test_cluster_channels an_event_in_etcd_holds_8_mib
 capped system/test_channels a_bad_channel_name_is_refused
 capped unit/schemas/test_json
 capped unit/filter/test_limits

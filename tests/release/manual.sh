@@ -51,7 +51,7 @@ help_of_all | flags_in >"$scratch/flags"
 flags_in docs/command-line.md docs/cluster.md >"$scratch/documented"
 # Metrics and environment variables are named like the C API's functions and constants.
 grep -rohE '\b(ncs|NCS)_\w+' "$build/include" clients/{browser,cli,monitor} mk packaging \
-    tests/system/harness.h >"$scratch/names"
+    clients/python/pytest_ncservice tests/system/harness.h >"$scratch/names"
 
 {
     for page in "${pages[@]}"; do check_links "$page"; done

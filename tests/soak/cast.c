@@ -3,6 +3,7 @@
 
 #include "tests/soak/history.h"
 #include "tests/soak/journal.h"
+#include "tests/soak/retained.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -39,12 +40,14 @@ static const struct channel_kind {
      {SURE, FALLIBLE, BATCHES}},
     {"archive",
      STORED "Retention: 3s\n",
-     PERSISTENT,
+     PERSISTENT | RETAINS,
      {REPLAY, DURABLE, DURABLE},
      {SURE, EXACT, FALLIBLE}},
+    /* It retains more than a round, so that a query for the round must lack nothing. */
+    {"annals", STORED "Retention: 15s\n", PERSISTENT | RETAINS, {REPLAY, DURABLE, DURABLE}, {SURE}},
     {"recent",
      STORED "RetentionBytes: 256K\n",
-     PERSISTENT,
+     PERSISTENT | RETAINS,
      {REPLAY, DURABLE, DURABLE},
      {SURE, FALLIBLE, BATCHES}},
     {"limited", "MaxEventsPerConsumer: 20\n", DISCARDS, {PLAIN, PLAIN, PLAIN}, {SURE}},
@@ -510,6 +513,10 @@ static void audit_all(bool may_have_lapsed) {
                                   .wait_ms = SOAK_PATIENCE_MS};
     ncs_client *client = NULL;
     require(ncs_client_open(NULL, &patient, &client) == NCS_OK);
+    /* A naming daemon that has just restarted may not know every service yet. */
+    char *listed = NULL;
+    WAIT_WITHIN(SOAK_PATIENCE_MS, ncs_admin_channels(client, &listed) == NCS_OK);
+    ncs_free(listed);
     for (seat *at = seats; at < seats + SEATS; at++) {
         if (at->role == SUPPLIER && at->opening) history_audit_supplier(&at->opening->source);
         if (at->role == SUPPLIER || at->place != &at->own_place) continue;
@@ -517,6 +524,8 @@ static void audit_all(bool may_have_lapsed) {
         history_audit(at->place, may_have_lapsed);
     }
     history_audit_requests();
+    for (size_t i = 0; i < CHANNELS; i++)
+        if (channels[i].traits & RETAINS) retained_audit(client, &channels[i], pick);
     (void)ncs_client_close(&client);
 }
 

@@ -19,6 +19,8 @@ typedef struct event_record {
     uint32_t source;
     uint8_t seat, fate;
     bool delivered;
+    uint32_t last_answer; /* the last query that gave it, from 1 */
+    int64_t accepted;     /* as a query gave it, or 0 */
 } event_record;
 
 typedef struct sighting {
@@ -65,7 +67,7 @@ uint32_t history_publish(source *from, uint32_t count) {
     from->numbers = grown(from->numbers, sizeof(uint32_t), from->count, from->count + count);
     for (uint32_t i = 0; i < count; i++) {
         from->numbers[from->count++] = channel->count;
-        channel->events[channel->count++] = (event_record){from->id, (uint8_t)from->seat, 0, false};
+        channel->events[channel->count++] = (event_record){from->id, .seat = (uint8_t)from->seat};
     }
     return first;
 }
@@ -388,6 +390,63 @@ void history_audit_requests(void) {
         if (self->ended && !self->status && !self->begun_at)
             request_fault(requests_audited, "has a reply, and was never begun");
     }
+}
+
+/* History queries */
+
+static uint32_t answer_count;
+
+static const char *misanswer(const channel_history *channel, const query_answer *answer,
+                             const queried_event *got) {
+    if (got->number >= channel->count) return "which nobody sent";
+    const event_record *event = &channel->events[got->number];
+    if (must_reach_nobody(event)) return "which was refused";
+    if (event->last_answer == answer_count) return "twice";
+    if (got->accepted < answer->from || got->accepted >= answer->until) return "outside its window";
+    if (event->accepted && event->accepted != got->accepted) return "with another time than before";
+    if (got == answer->events) return NULL;
+    if (got->accepted < got[-1].accepted || got->position <= got[-1].position)
+        return "out of order";
+    for (const queried_event *earlier = got; earlier-- > answer->events;) {
+        if (earlier->number < channel->count &&
+            channel->events[earlier->number].source == event->source)
+            return earlier->number > got->number ? "out of its supplier's order" : NULL;
+    }
+    return NULL;
+}
+
+static bool is_in_window(const channel_history *channel, const query_answer *answer,
+                         uint32_t number) {
+    const event_record *event = &channel->events[number];
+    if (event->accepted) return event->accepted >= answer->from && event->accepted < answer->until;
+    return number >= channel->queried && event->fate == NCS_FATE_ACCEPTED;
+}
+
+void history_query(channel_history *channel, const query_answer *answer) {
+    answer_count++;
+    for (const queried_event *got = answer->events; got < answer->events + answer->count; got++) {
+        const char *wrong = misanswer(channel, answer, got);
+        if (wrong) {
+            journal_fault("promise 13", "%s: a query gave event %u %s", channel->name, got->number,
+                          wrong);
+            return;
+        }
+        channel->events[got->number].last_answer = answer_count;
+        channel->events[got->number].accepted = got->accepted;
+    }
+    uint32_t begun[SUPPLIERS_A_CHANNEL] = {0}; /* by seat: the supplier whose events have begun */
+    for (uint32_t number = 0; number < channel->count; number++) {
+        const event_record *event = &channel->events[number];
+        if (event->last_answer == answer_count) {
+            begun[event->seat] = event->source;
+        } else if (is_in_window(channel, answer, number) &&
+                   (!answer->gap || begun[event->seat] == event->source)) {
+            journal_fault("promise 13", "%s: a query lacks event %u", channel->name, number);
+            return;
+        }
+    }
+    totals.queried += answer->count;
+    totals.whole_answers += answer->count && !answer->gap;
 }
 
 history_totals history_sum(void) {

@@ -19,11 +19,14 @@
  * one has closed, nor that one is lost whose connection has never broken.
  *  12. A request gets one outcome, and is never begun twice or late. It was begun if it has a
  * reply, which is its own, and never is if its caller was told so.
+ *  13. A history query gives each event that was accepted in its window once, in order and always
+ * with the same time. It lacks only a supplier's oldest events, and then tells of the gap.
  *
  * What has to do with waiting, in 4, 5, 7, 11 and 12, is checked by the callers.
  *
- * Only rule 12 compares clocks. The driver numbers a channel's events as it asks for them, so an
- * event whose number was given out after a line was read was also published after that line. */
+ * Only rules 12 and 13 compare clocks. The driver numbers a channel's events as it asks for them,
+ * so an event whose number was given out after a line was read was also published after that line.
+ */
 #ifndef TESTS_SOAK_HISTORY_H
 #define TESTS_SOAK_HISTORY_H
 
@@ -41,6 +44,7 @@ typedef enum channel_trait {
     FRAMES = 16,   /* some of its events are large and opaque, so nobody filters them */
     PATTERNS = 32, /* most of its consumers come by a pattern, which covers both services */
     COMMANDS = 64, /* it has requests in place of events */
+    RETAINS = 128,
 } channel_trait;
 
 /* As cast.h describes them. */
@@ -61,7 +65,22 @@ typedef struct channel_history {
     uint32_t count;
     uint32_t count_at_death; /* of its service, the last time */
     bool service_died;       /* since the last audit */
+    int64_t queried_until;   /* where the last audit's query ended */
+    uint32_t queried;        /* its count then */
 } channel_history;
+
+typedef struct queried_event {
+    uint32_t number;
+    int64_t accepted;
+    uint64_t position;
+} queried_event;
+
+typedef struct query_answer {
+    int64_t from, until;
+    queried_event *events;
+    size_t count;
+    bool gap; /* it was told of one */
+} query_answer;
 
 /* One opening of a supplier. */
 typedef struct source {
@@ -109,6 +128,7 @@ typedef struct history_totals {
     uint64_t accepted, delivered, redelivered, discarded, gaps, audited;
     uint64_t retried, rejected, revived, dead; /* the last is as of the latest audits */
     uint64_t by_pattern, superseded, notices, replies, not_begun;
+    uint64_t queried, whole_answers; /* events, and answers with events and no gap */
 } history_totals;
 
 /* Returns the first of `count` new numbers. history_withdraw takes back the last of them, whose
@@ -145,6 +165,9 @@ void history_request_ended(uint64_t number, ncs_status status, uint64_t echo);
 
 /* Once the responders have drained. */
 void history_audit_requests(void);
+
+/* The window must cover the events from `channel->queried` on, if there are any. */
+void history_query(channel_history *channel, const query_answer *answer);
 
 history_totals history_sum(void);
 

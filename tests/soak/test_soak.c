@@ -226,11 +226,13 @@ static void report(int rounds) {
            " accepted, %" PRIu64 " delivered, %" PRIu64 " redelivered, %" PRIu64
            " discarded, %" PRIu64 " gaps; %" PRIu64 " retried, %" PRIu64 " rejected, %" PRIu64
            " revived, %" PRIu64 " dead; %" PRIu64 " by pattern, %" PRIu64 " superseded, %" PRIu64
-           " notices, %" PRIu64 " replies, %" PRIu64 " not begun; %zu faults\n",
+           " notices, %" PRIu64 " replies, %" PRIu64 " not begun; %" PRIu64 " queried, %" PRIu64
+           " whole answers; %zu faults\n",
            (now_ms() - soak.start) / 1000, rounds, soak.kills, soak.freezes, soak.cuts,
            soak.half_opens, sum.accepted, sum.delivered, sum.redelivered, sum.discarded, sum.gaps,
            sum.retried, sum.rejected, sum.revived, sum.dead, sum.by_pattern, sum.superseded,
-           sum.notices, sum.replies, sum.not_begun, journal_faults());
+           sum.notices, sum.replies, sum.not_begun, sum.queried, sum.whole_answers,
+           journal_faults());
 }
 
 static void prepare(site *s) {
@@ -288,6 +290,7 @@ static void the_promises_hold_through_random_faults(site *s) {
     require(history_sum().retried > 0 && history_sum().rejected > 0);
     require(history_sum().by_pattern > 0 && history_sum().superseded > 0);
     require(history_sum().notices > 0 && history_sum().replies > 0);
+    require(history_sum().queried > 0);
     assert_int_equal(process_run(s, NULL, ARGS("rm", "-r", soak.folder)).status, 0);
 }
 

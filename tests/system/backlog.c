@@ -18,6 +18,10 @@
 
 void backlog_start(site *s, const char *reliability, const char *yaml, const char *const *flags) {
     site_configure(s, "mount", site_format(s, "%s%sMaxProcessTime: 1h\n", reliability, yaml));
+    if (s->local) {
+        site_start(s);
+        return;
+    }
     site_start_naming(s, NULL);
     site_start_service(s, flags);
 }

@@ -1,7 +1,9 @@
 /* Numbered traffic through a cluster, and a check of all that became of it.
  *
- * Several suppliers publish on the persistent channel "fridge", to a durable consumer, a plain one
- * and a group of two. One publishes on the best-effort channel "weather". Each has its own client.
+ * Several suppliers publish on the persistent channel "fridge", to a durable consumer, a plain one,
+ * a durable one on a pattern, a durable one that retries some events and rejects others, and a
+ * group of two that retries some jobs. One publishes on the best-effort channel "weather", and one
+ * makes requests of a responder on the persistent channel "mount". Each has its own client.
  *
  * The lease is 2 s. With CLUSTER_DEFAULTS=1 it and the clients' checks are the defaults instead, so
  * that the times printed are those of a real site. */
@@ -16,7 +18,8 @@ typedef struct chronicle chronicle;
 chronicle *chronicle_start(cluster *c);
 
 /* Waits until every consumer has handled an event that each of its suppliers published after this
- * call, and prints how long after `since`, by now_ms, that was. */
+ * call and a new request has been answered, and prints how long after `since`, by now_ms, that was.
+ */
 void chronicle_await_flow(chronicle *log, const char *fault, int64_t since);
 
 /* Checks that nothing published from now on is accepted on "fridge" while `over` is awaited, nor on

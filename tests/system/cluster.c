@@ -6,6 +6,7 @@
 #include <curl/curl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/random.h>
 
 enum { MAX_WORDS = 40 };
 
@@ -49,7 +50,8 @@ void cluster_start_instance(cluster *c, size_t index) {
              : ARGS("ncservice", "--listen", site_reserve_endpoint(s)));
     count = add_words(command, count,
                       ARGS("--cdb", s->cdb, "--data", site_format(s, "%s/%zu", s->data, index),
-                           "--etcd", c->etcd->urls, "--etcd-prefix", s->folder));
+                           "--etcd", c->etcd_urls[index] ? c->etcd_urls[index] : c->etcd->urls,
+                           "--etcd-prefix", s->folder));
     add_words(command, count, c->flags);
     c->instances[index] = process_start(s, command);
     process_expect_clean_stop(c->instances[index]);
@@ -81,22 +83,18 @@ size_t cluster_active(cluster *c) {
     return second;
 }
 
-static const char *in_base64(site *s, const char *text) {
-    return process_run(s, text, ARGS("base64", "--wrap=0")).out;
+const char *cluster_key(cluster *c, const char *name) {
+    const char *key = site_format(c->site, "%s/default/%s", c->site->folder, name);
+    return process_run(c->site, key, ARGS("base64", "--wrap=0")).out;
 }
 
-json_t *cluster_ask_etcd(cluster *c, const char *path, const char *start) {
-    site *s = c->site;
-    const char *from = site_format(s, "%s/default/%s", s->folder, start);
-    const char *request =
-        site_format(s, "{\"key\": \"%s\", \"range_end\": \"%s\"}", in_base64(s, from),
-                    in_base64(s, site_format(s, "%s\x7f", from)));
+json_t *site_call_etcd(site *s, const etcd_nodes *etcd, const char *path, const char *request) {
     char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
     CURL *easy = curl_easy_init();
     require(out && easy);
-    curl_easy_setopt(easy, CURLOPT_URL, site_format(s, "%s/v3/%s", c->etcd->nodes[0].url, path));
+    curl_easy_setopt(easy, CURLOPT_URL, site_format(s, "%s/v3/%s", etcd->nodes[0].url, path));
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request);
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
@@ -107,6 +105,28 @@ json_t *cluster_ask_etcd(cluster *c, const char *path, const char *start) {
     fclose(out);
     json_t *answer = result == CURLE_OK ? site_parse(s, text) : NULL;
     free(text);
+    return answer;
+}
+
+json_t *site_ask_etcd(site *s, const etcd_nodes *etcd, const char *path, const char *request) {
+    json_t *answer = site_call_etcd(s, etcd, path, request);
     require(json_object_get(answer, "header"));
     return answer;
+}
+
+json_t *cluster_ask_etcd(cluster *c, const char *path, const char *start) {
+    site *s = c->site;
+    const char *request =
+        site_format(s, "{\"key\": \"%s\", \"range_end\": \"%s\"}", cluster_key(c, start),
+                    cluster_key(c, site_format(s, "%s\x7f", start)));
+    return site_ask_etcd(s, c->etcd, path, request);
+}
+
+ncs_status publish_noise(ncs_supplier *supplier, int64_t number) {
+    static uint8_t noise[100000];
+    require(getrandom(noise, sizeof noise, 0) == sizeof noise);
+    Probe__Sample sample = PROBE__SAMPLE__INIT;
+    sample.number = number;
+    sample.padding = (ProtobufCBinaryData){sizeof noise, noise};
+    return ncs_publish(supplier, &sample.base, NULL);
 }

@@ -19,6 +19,7 @@ typedef struct cluster {
     process *instances[INSTANCES];
     /* If set, a process in whose network namespace the instance listens on all interfaces. */
     process *hosts[INSTANCES];
+    const char *etcd_urls[INSTANCES]; /* if set, in place of the nodes' own */
 } cluster;
 
 /* Three nodes that end with the site. */
@@ -40,7 +41,17 @@ bool instance_is_active(process *instance);
 /* Waits until exactly one is active. With a short lease that may change at any time. */
 size_t cluster_active(cluster *c);
 
+/* The answer of etcd's gateway to a request in JSON, which for the second must succeed. */
+json_t *site_call_etcd(site *s, const etcd_nodes *etcd, const char *path, const char *request);
+json_t *site_ask_etcd(site *s, const etcd_nodes *etcd, const char *path, const char *request);
+
 /* The answer of etcd's gateway to a request on the service's keys that begin with `start`. */
 json_t *cluster_ask_etcd(cluster *c, const char *path, const char *start);
+
+/* One of the service's keys, in base64 as a request needs it. */
+const char *cluster_key(cluster *c, const char *name);
+
+/* Publishes a sample with 100 kB of padding that does not compress. */
+ncs_status publish_noise(ncs_supplier *supplier, int64_t number);
 
 #endif

@@ -35,9 +35,10 @@ static int reserve(char url[32], const char *scheme) {
 
 void etcd_nodes_revive(etcd_nodes *self, size_t index) {
     etcd_node *node = &self->nodes[index];
-    const char *build = getenv("NCS_BUILD");
+    const char *build = getenv("NCS_BUILD"), *chosen = getenv("NCS_ETCD");
     char program[PATH_MAX], name[24], data[300], log[320], cluster[200] = "";
     snprintf(program, sizeof program, "%s/tests/system/etcd", build ? build : "build");
+    if (chosen) snprintf(program, sizeof program, "%s", chosen);
     if (access(program, X_OK) != 0) fail_msg("there is no %s; see mk/dependencies.mk", program);
     snprintf(name, sizeof name, "%zu", index);
     snprintf(data, sizeof data, "%s/%s", self->folder, name);

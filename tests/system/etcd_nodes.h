@@ -1,7 +1,7 @@
 /* A real etcd cluster on free loopback ports, with its data in a temporary folder. It needs no
  * site, so unit tests use it too. No node outlives the thread that started it.
  *
- * The program is $NCS_BUILD/tests/system/etcd, for which mk/dependencies.mk has the rule. */
+ * The program is $NCS_ETCD, or else $NCS_BUILD/tests/system/etcd; see mk/dependencies.mk. */
 #ifndef TESTS_SYSTEM_ETCD_NODES_H
 #define TESTS_SYSTEM_ETCD_NODES_H
 

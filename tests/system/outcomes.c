@@ -5,8 +5,12 @@
 
 void channel_start(site *s, const char *yaml, const char *const *flags) {
     site_configure(s, "c", yaml);
-    site_start_naming(s, NULL);
-    site_start_service(s, flags);
+    if (s->local) {
+        site_start(s);
+    } else {
+        site_start_naming(s, NULL);
+        site_start_service(s, flags);
+    }
 }
 
 void channel_send(site *s, int64_t first, int64_t last) {

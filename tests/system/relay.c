@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,11 +32,13 @@ typedef struct direction {
     packet *first, *last;
     int64_t busy_until;
     bool ended;
+    bool unanswered; /* It was held. A server may drop a request if its connection closes. */
 } direction;
 
 struct relay {
     const char *_Atomic service_endpoint;
     int listener;
+    pthread_t thread; /* unless it runs as a task */
     /* In pairs: a client's at an even place, and the service's after it. */
     struct pollfd sockets[MAX_SOCKETS + 1];
     size_t numbers[MAX_SOCKETS / 2]; /* of each pair, in order of admission */
@@ -43,7 +46,7 @@ struct relay {
     atomic_int delay_ms, rate;
     atomic_size_t admitted, deaf_below, forgotten_below, closed_below;
     atomic_size_t socket_count;
-    atomic_size_t dropped_bytes;
+    atomic_size_t dropped_bytes, held_bytes;
     uint8_t dropped[RELAY_KEPT_BYTES];
     atomic_int mode;
     atomic_int mode_after_cut;
@@ -126,17 +129,21 @@ static bool delay(relay *r, direction *way, const char *bytes, size_t size) {
     return true;
 }
 
+static bool is_held(const relay *r, size_t from) {
+    return from % 2 == 0 && r->mode == RELAY_HOLD_TO_SERVICE;
+}
+
 /* Passes on what is due, and decides whether to read more. False once the pair is to be closed. */
 static bool advance(relay *r, size_t from) {
     direction *way = &r->directions[from];
     int64_t now = clock_steady();
     if (r->numbers[from / 2] < r->closed_below) return false;
-    for (; way->first && way->first->due <= now; drop_first(way))
+    for (; way->first && way->first->due <= now && !is_held(r, from); drop_first(way))
         if (!is_forgotten(r, from) &&
             !pass_on(r, r->sockets[from ^ 1].fd, way->first->bytes, way->first->size))
             return false;
     r->sockets[from].events = way->ended || way->busy_until > now + LINK_BUFFER ? 0 : POLLIN;
-    return !way->ended || way->first;
+    return !way->ended || way->first || way->unanswered;
 }
 
 static bool forward(relay *r, size_t from) {
@@ -151,7 +158,13 @@ static bool forward(relay *r, size_t from) {
         return true;
     }
     way->ended = size <= 0;
-    if (way->ended) return way->first != NULL;
+    if (way->ended) return way->first || way->unanswered;
+    r->directions[from ^ 1].unanswered = false;
+    if (is_held(r, from)) {
+        way->unanswered = true;
+        r->held_bytes += (size_t)size;
+        return delay(r, way, bytes, (size_t)size);
+    }
     bool deaf = from % 2 == 1 && r->numbers[from / 2] < r->deaf_below;
     if (deaf || r->mode == (from % 2 == 0 ? RELAY_DROP_TO_SERVICE : RELAY_DROP_TO_CLIENTS)) {
         size_t kept = MIN(r->dropped_bytes, sizeof r->dropped);
@@ -202,12 +215,34 @@ static bool stop_relay(void *object) {
     return true;
 }
 
-relay *relay_start(site *s, const char *front, const char *service) {
-    site_use_tcp(s);
+static relay *relay_new(site *s, const char *front, const char *service) {
     relay *r = site_alloc(s, sizeof *r);
     r->service_endpoint = service;
     r->listener = tcp_listen(front);
     require(r->listener >= 0);
+    return r;
+}
+
+static void *run_thread(void *r) {
+    run_relay(r);
+    return NULL;
+}
+
+static bool end_thread(void *object) {
+    relay *r = object;
+    return stop_relay(r) && pthread_join(r->thread, NULL) == 0;
+}
+
+relay *relay_start_for_daemons(site *s, const char *front, const char *server) {
+    relay *r = relay_new(s, front, server);
+    require(pthread_create(&r->thread, NULL, run_thread, r) == 0);
+    site_defer(s, STAGE_PROCESSES, end_thread, r);
+    return r;
+}
+
+relay *relay_start(site *s, const char *front, const char *service) {
+    site_use_tcp(s);
+    relay *r = relay_new(s, front, service);
     site_defer(s, STAGE_UNBLOCK, stop_relay, r);
     task_start(s, run_relay, r);
     return r;
@@ -257,6 +292,10 @@ size_t relay_connections(relay *r) {
 
 size_t relay_admitted(relay *r) {
     return r->admitted;
+}
+
+size_t relay_held_bytes(relay *r) {
+    return r->held_bytes;
 }
 
 size_t relay_dropped_bytes(relay *r) {

@@ -12,11 +12,15 @@ typedef enum relay_mode {
     RELAY_DROP_TO_SERVICE,
     RELAY_DROP_TO_CLIENTS,
     RELAY_HOLD_TO_CLIENTS, /* until the next mode, and loses nothing */
+    RELAY_HOLD_TO_SERVICE, /* the same, and it arrives even if its client has gone by then */
     RELAY_REFUSE,          /* hangs up on each new connection */
 } relay_mode;
 
 /* Passes connections to `front` on to `service`. */
 relay *relay_start(site *s, const char *front, const char *service);
+
+/* The same for a server that the daemons need. It outlasts those that are started after it. */
+relay *relay_start_for_daemons(site *s, const char *front, const char *server);
 
 /* Starts the site's service, which registers the relay's endpoint in place of its own. `grace` is
  * for its --grace. */
@@ -43,7 +47,8 @@ void relay_close_forgotten(relay *r);
 void relay_cut(relay *r, relay_mode mode);
 
 size_t relay_connections(relay *r);
-size_t relay_admitted(relay *r); /* connections so far */
+size_t relay_admitted(relay *r);   /* connections so far */
+size_t relay_held_bytes(relay *r); /* so far, by RELAY_HOLD_TO_SERVICE */
 size_t relay_dropped_bytes(relay *r);
 
 /* The first of those bytes. */

@@ -136,6 +136,10 @@ static void listings_show_only_channels_on_which_the_key_has_a_right(site *s) {
     assert_refused(s, 1, "any right on channel", "info", "secret", KEY_FLAGS(s, "some"));
     assert_refused(s, 1, "any right on channel", "info", "absent", KEY_FLAGS(s, "some"));
     assert_refused(s, 1, "any right on channel", "schema", "secret", KEY_FLAGS(s, "some"));
+    for (size_t i = 0; i < 3; i++)
+        run_ncs(s, 0, "schema", "check", channels[i], "Sample", PROBE_PROTO, KEY_FLAGS(s, "some"));
+    assert_refused(s, 1, "any right on channel", "schema", "check", "secret", PROBE_PROTO,
+                   KEY_FLAGS(s, "some"));
 }
 
 static void assert_cut_off(recorder *r, const char *reason) {

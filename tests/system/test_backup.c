@@ -167,14 +167,13 @@ static void restart_etcd(site *s, etcd_nodes *etcd, const char *from, const char
     site_restart_service(s);
 }
 
-static void etcd_is_backed_up_by_its_own_means_and_a_restore_gives_a_gap(site *s) {
+static void restoring_etcd_by_its_own_means_gives_a_gap(site *s) {
     etcd_nodes *etcd =
         etcd_nodes_start(1, ARGS("--heartbeat-interval", "20", "--election-timeout", "200"));
     site_defer(s, STAGE_MEMORY, etcd_nodes_end, etcd);
     site_configure(s, "fridge", PERSISTENT_EVENTS);
     site_start_naming(s, NULL);
     site_start_service(s, ARGS("--etcd", etcd->urls));
-    assert_refused(s, 1, "etcdctl snapshot save", "backup", in_site(s, "copy"));
 
     recorder *seen = recorder_new(s);
     ncs_consumer *live = fridge_resume(site_client(s, NULL), "logger", seen);
@@ -195,7 +194,7 @@ int main(void) {
         SITE_TEST(a_backup_can_be_copied_over_a_crashed_store),
         SITE_TEST(each_service_gets_a_folder),
         SITE_TEST(a_backup_needs_admin_on_every_channel),
-        SITE_TEST(etcd_is_backed_up_by_its_own_means_and_a_restore_gives_a_gap),
+        SITE_TEST(restoring_etcd_by_its_own_means_gives_a_gap),
     };
     return RUN_TESTS(tests);
 }

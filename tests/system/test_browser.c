@@ -162,6 +162,24 @@ static void it_serves_through_outages_and_names_them(site *s) {
     WAIT_UNTIL(health_says(s, browser, 200, "ok"));
 }
 
+static void frozen_daemons_leave_the_other_services_readable(site *s) {
+    site_start(s);
+    ncs_supplier *supplier = open_supplier(site_client(s, NULL), "c", NULL, NULL);
+    process *other = site_start_service(s, ARGS("--name", "other"));
+    process *browser = site_start_browser(s, NULL);
+    WAIT_UNTIL(health_says(s, browser, 200, "ok"));
+    process_freeze(s->naming);
+    process_freeze(other);
+    WAIT_UNTIL(health_says(s, browser, 503, "naming: ") && health_says(s, browser, 503, "other"));
+    send_samples(supplier, 1, 9);
+    WAIT_UNTIL(report_integer(item(get(s, browser, "api/overview"), "channels", 0), "accepted") ==
+               9);
+    assert_int_equal(report_integer(get(s, browser, "api/channels/c"), "accepted"), 9);
+    process_thaw(s->naming);
+    process_thaw(other);
+    WAIT_UNTIL(health_says(s, browser, 200, "ok"));
+}
+
 static void what_is_not_there_is_named_and_not_made(site *s) {
     site_start(s);
     process *browser = site_start_browser(s, NULL);
@@ -223,6 +241,7 @@ int main(void) {
         SITE_TEST(a_stalled_consumer_rises_to_the_top),
         SITE_TEST(paced_events_are_not_due_until_their_batch_goes),
         SITE_TEST(it_serves_through_outages_and_names_them),
+        SITE_TEST(frozen_daemons_leave_the_other_services_readable),
         SITE_TEST(what_is_not_there_is_named_and_not_made),
         SITE_TEST(files_come_from_the_program_with_their_types),
     };

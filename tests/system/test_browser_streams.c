@@ -168,6 +168,30 @@ static void streams_are_bounded_and_do_not_prevent_a_stop(site *s) {
     WAIT_UNTIL(watchers(s) == 0);
 }
 
+static json_t *read_live(site *s, const stage *on, const char *cursor) {
+    const char *path = site_format(s, "api/channels/c/live?cursor=%s", cursor);
+    return json_lines(s, http_get(s, http_url(s, on->browser, path)).body);
+}
+
+static void short_requests_read_on_from_a_cursor(site *s) {
+    stage on = set_stage(s);
+    json_t *lines = NULL;
+    WAIT_UNTIL(report_flag(json_array_get(lines = read_live(s, &on, ""), 0), "connected"));
+    const char *cursor = report_text(json_array_get(lines, 0), "cursor");
+    send_samples(on.supplier, 1, 2);
+    WAIT_UNTIL(json_array_size(lines = read_live(s, &on, cursor)) == 3);
+    assert_int_equal(report_integer(json_array_get(lines, 1), "count"), 2);
+    cursor = report_text(json_array_get(lines, 2), "cursor");
+    assert_int_equal(json_array_size(read_live(s, &on, cursor)), 1);
+
+    assert_string_equal(report_text(json_array_get(read_live(s, &on, "1-0-0"), 0), "notice"),
+                        "interrupted");
+    assert_contains(http_get(s, http_url(s, on.browser, "api/channels/c/live?cursor=1-")).body,
+                    "is not one that an answer gave");
+    assert_int_equal(process_stop(on.browser), 0);
+    WAIT_UNTIL(watchers(s) == 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(every_kind_of_event_is_shown_as_ncs_sub_prints_it),
@@ -177,6 +201,7 @@ int main(void) {
         SITE_TEST(a_stalled_reader_holds_up_nothing_and_is_told_what_it_missed),
         SITE_TEST(a_huge_event_is_skipped_with_a_warning),
         SITE_TEST(streams_are_bounded_and_do_not_prevent_a_stop),
+        SITE_TEST(short_requests_read_on_from_a_cursor),
     };
     return RUN_TESTS(tests);
 }

@@ -7,8 +7,9 @@ static const char timed[] = "StartTimeSupported: true\nStopTimeSupported: true\n
 
 /* The events as they would be published again, without what describes their delivery. */
 static json_t *contents(json_t *events) {
-    static const char *const keys[] = {"channel",     "supplier", "time",      "count",
-                                       "redelivered", "position", "deliveries"};
+    static const char *const keys[] = {"channel",    "supplier",    "time",
+                                       "count",      "redelivered", "position",
+                                       "deliveries", "supplier_id", "accepted"};
     for (size_t i = 0; i < json_array_size(events); i++) {
         for (size_t k = 0; k < sizeof keys / sizeof *keys; k++)
             require(json_object_del(json_array_get(events, i), keys[k]) == 0);

@@ -8,8 +8,12 @@ static void json_has_every_part_of_the_event(site *s) {
     json_t *events = printed_events(s, sub), *event = json_array_get(events, 0);
     assert_contains(report_text(event, "time"), "Z");
     json_object_del(event, "time");
+    assert_contains(report_text(event, "accepted"), "Z");
+    json_object_del(event, "accepted");
     assert_true(report_integer(event, "position") > 0);
     json_object_del(event, "position");
+    assert_int_equal(strspn(report_text(event, "supplier_id"), "0123456789abcdef"), 32);
+    json_object_del(event, "supplier_id");
     assert_json(s, events,
                 "[{\"channel\": \"fridge\", \"domain\": \"ALMA\", \"name\": \"\", \"count\": 1,"
                 " \"type\": \"fridge.TemperatureDataBlockEvent\", \"supplier\": \"ncs\","

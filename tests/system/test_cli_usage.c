@@ -5,10 +5,29 @@
 
 static void every_listed_command_has_help_with_an_example(site *s) {
     static const char *const names[][2] = {
-        {"up"},          {"pub"},           {"sub"},          {"request"},     {"ls"},
-        {"names"},       {"info"},          {"schema"},       {"destroy"},     {"cdb", "check"},
-        {"cdb", "show"}, {"cdb", "import"}, {"bench"},        {"suspend"},     {"resume"},
-        {"kick"},        {"purge"},         {"run", "start"}, {"run", "stop"}, {"run", "terminate"},
+        {"up"},
+        {"pub"},
+        {"sub"},
+        {"request"},
+        {"ls"},
+        {"names"},
+        {"info"},
+        {"schema"},
+        {"destroy"},
+        {"cdb", "check"},
+        {"cdb", "show"},
+        {"cdb", "import"},
+        {"bench"},
+        {"suspend"},
+        {"resume"},
+        {"kick"},
+        {"purge"},
+        {"run", "start"},
+        {"run", "stop"},
+        {"run", "terminate"},
+        {"history"},
+        {"generate"},
+        {"schema", "check"},
     };
     const char *overview = run_ncs(s, 0, "--help").out;
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
@@ -112,9 +131,9 @@ static void cdb_check_passes_a_good_tree(site *s) {
     assert_contains(run_ncs(s, 0, "cdb", "check", s->cdb).out,
                     "valid, with settings for 1 channel");
     setenv("NCS_CDB", s->cdb, 1);
-    assert_json(
-        s, json_lines(s, run_ncs(s, 0, "cdb", "check", "--json").out),
-        "[{\"valid\": true, \"channels\": [\"fridge\"], \"patterns\": [], \"problems\": []}]");
+    assert_json(s, json_lines(s, run_ncs(s, 0, "cdb", "check", "--json").out),
+                "[{\"valid\": true, \"channels\": [\"fridge\"], \"patterns\": [], \"services\": "
+                "[\"default\"], \"problems\": []}]");
 }
 
 static void cdb_check_lists_every_problem_with_its_line(site *s) {

@@ -57,6 +57,9 @@ static void notices_are_lines_that_count_and_pub_pass_over(site *s) {
     assert_string_equal(report_text(joined, "supplier"), "mast");
     assert_null(json_object_get(joined, "type"));
     assert_string_equal(report_text(json_array_get(lines, 2), "type"), "T");
+    const char *id = report_text(joined, "id");
+    assert_string_equal(report_text(json_array_get(lines, 2), "supplier_id"), id);
+    assert_string_not_equal(report_text(json_array_get(lines, 5), "supplier_id"), id);
     process_await_out(text, "Z c notice closed: ");
 
     feed_ncs(s, 0, process_out(json), "pub", "copy", "--events");

@@ -99,6 +99,38 @@ static void a_step_forwards_ends_no_retention(site *s) {
     assert_int_equal(count_retained(s, site_client(s, NULL)), 4);
 }
 
+/* The numbers of the samples that were accepted in the hour around that time, as digits. */
+static int history_around(ncs_client *client, int64_t time) {
+    const int64_t half = 1800 * 1000000000LL;
+    ncs_history_options options = {sizeof options, time - half, time + half, .descriptor = SAMPLE};
+    ncs_history *history = NULL;
+    assert_ok(ncs_history_open(client, "fridge", &options, &history));
+    int digits = 0;
+    for (const ncs_event *event = NULL; !ncs_history_next(history, &event) && event;)
+        digits = 10 * digits + (int)((const Probe__Sample *)ncs_event_body(event))->number;
+    ncs_history_close(&history);
+    return digits;
+}
+
+static void history_goes_by_the_date_that_each_event_was_given(site *s) {
+    ncs_supplier *supplier =
+        open_supplier(fridge_start(s, PERSISTENT_EVENTS "Retention: 1h\n"), "fridge", NULL, NULL);
+    int64_t now = utc_ns(), week = WEEK * 1000000000LL;
+    static const int steps[] = {0, WEEK, -WEEK, 0, -WEEK};
+    for (int i = 0; i < 5; i++) {
+        *step = 0;
+        step_date(s, steps[i]);
+        send_samples(supplier, i + 1, i + 1);
+    }
+    for (int run = 0; run < 2; run++) {
+        if (run) site_restart_service(s);
+        ncs_client *client = site_client(s, NULL);
+        assert_int_equal(history_around(client, now), 14);
+        assert_int_equal(history_around(client, now + week), 2);
+        assert_int_equal(history_around(client, now - week), 35);
+    }
+}
+
 static void a_step_back_prolongs_no_retention(site *s) {
     ncs_client *client = fridge_start(s, PERSISTENT_EVENTS "Retention: 500ms\n");
     send_samples(open_supplier(client, "fridge", NULL, NULL), 1, 3);
@@ -183,6 +215,7 @@ int main(int argc, char **argv) {
         EVERY_SITE_TEST(a_step_forwards_expires_no_event_and_ends_no_wait),
         SITE_TEST(a_step_forwards_ends_no_grace_period_and_no_pacing),
         SITE_TEST(a_step_forwards_ends_no_retention),
+        SITE_TEST(history_goes_by_the_date_that_each_event_was_given),
         SITE_TEST(a_step_back_prolongs_no_retention),
         EVERY_SITE_TEST(short_timeouts_run_out_after_a_step_forwards),
         EVERY_SITE_TEST(short_timeouts_run_out_after_a_step_back),

@@ -3,6 +3,7 @@
 #include "tests/system/cli.h"
 #include "tests/system/cluster.h"
 #include "tests/system/farm.h"
+#include "tests/system/scene.h"
 #include "tests/system/tries.h"
 
 #include <stdio.h>
@@ -72,13 +73,55 @@ static void schemas_durable_places_and_groups_outlive_the_instance(site *s) {
     assert_samples(late.seen, 1, 5);
 }
 
+static void history_is_read_from_etcd_by_the_next_instance(site *s) {
+    site_configure(s, "mount", PERSISTENT_EVENTS "Retention: 1h\n");
+    cluster *c = start(s);
+    ncs_supplier *mount = open_supplier(site_client(s, NULL), "mount", NULL, NULL);
+    int64_t times[8];
+    for (int i = 0; i < 8; i++) {
+        times[i] = utc_ns();
+        assert_ok(publish_sample(mount, 0, i, i % 2 ? 0 : 600 * (size_t)KIBIBYTE));
+        assert_ok(ncs_flush(mount, PATIENCE_MS));
+    }
+    assert_ok(ncs_supplier_close(&mount));
+
+    hand_over(c);
+    for (uint64_t last = 0; last <= 3; last += 3) {
+        ncs_history_options options = {
+            .size = sizeof options, .from_time = times[2], .until_time = times[7], .last = last};
+        ncs_history *history = NULL;
+        assert_ok(ncs_history_open(site_client(s, NULL), "mount", &options, &history));
+        size_t next = last ? 7 - last : 2;
+        for (const ncs_event *event; !ncs_history_next(history, &event) && event; next++) {
+            assert_in_range(next, 2, 6);
+            assert_in_range(ncs_event_accepted(event), times[next], times[next + 1]);
+        }
+        ncs_history_close(&history);
+        assert_int_equal(next, 7);
+    }
+}
+
+/* A sample whose padding cannot be compressed. */
+static ncs_status publish_large_noise(ncs_supplier *supplier, int64_t number, size_t size) {
+    static uint8_t noise[8 * MEBIBYTE];
+    uint64_t state = (uint64_t)number;
+    for (size_t i = 0; i < size; i++) {
+        state = state * UINT64_C(6364136223846793005) + 1;
+        noise[i] = (uint8_t)(state >> 56);
+    }
+    Probe__Sample sample = PROBE__SAMPLE__INIT;
+    sample.number = number;
+    sample.padding = (ProtobufCBinaryData){size, noise};
+    return ncs_publish(supplier, &sample.base, NULL);
+}
+
 static void suppliers_wait_at_the_budget_until_handled_events_are_deleted(site *s) {
     cluster *c = start_with_budget(s, "7M"); /* of which one channel may have 5.25 MiB */
     ncs_client *client = site_client(s, NULL);
     fridge_enrol(s, client, "logger");
     ncs_supplier *fridge = open_supplier(client, "fridge", "sensor", NULL);
     for (int i = 1; i <= 6; i++) {
-        assert_ok(publish_sample(fridge, 0, i, 900 * (size_t)KIBIBYTE));
+        assert_ok(publish_large_noise(fridge, i, 900 * (size_t)KIBIBYTE));
         assert_ok(ncs_flush(fridge, PATIENCE_MS));
     }
     publish_samples(fridge, 7, 7);
@@ -97,23 +140,23 @@ static void suppliers_wait_at_the_budget_until_handled_events_are_deleted(site *
     WAIT_UNTIL(count_keys(c, "batches/") + count_keys(c, "pieces/") == 0);
 }
 
-static void an_event_in_etcd_holds_a_mebibyte(site *s) {
+static void an_event_in_etcd_holds_8_mib(site *s) {
     cluster *c = start(s);
     ncs_client *client = site_client(s, NULL);
     fridge_enrol(s, client, "logger");
     ncs_supplier *fridge = open_supplier(client, "fridge", NULL, NULL);
-    /* The sample's own fields take 6 bytes. */
-    assert_fails(publish_sample(fridge, 0, 1, MEBIBYTE - 5), NCS_TOO_LARGE, "1 MiB");
-    assert_ok(publish_sample(fridge, 0, 1, MEBIBYTE - 6));
+    /* The sample's own fields take 7 bytes. */
+    assert_fails(publish_large_noise(fridge, 1, 8 * MEBIBYTE - 6), NCS_TOO_LARGE, "stored in etcd");
+    assert_ok(publish_large_noise(fridge, 1, 8 * MEBIBYTE - 7));
     assert_ok(ncs_flush(fridge, PATIENCE_MS));
     ncs_supplier *weather = open_supplier(client, "weather", NULL, NULL);
-    assert_ok(publish_sample(weather, 0, 1, MEBIBYTE));
+    assert_ok(publish_large_noise(weather, 1, 8 * MEBIBYTE));
     assert_ok(ncs_flush(weather, PATIENCE_MS));
 
     hand_over(c);
     recorder *seen = fridge_collect(s, "logger");
     assert_samples(seen, 1, 1);
-    assert_int_equal(recorder_event(seen, 0).size, MEBIBYTE);
+    assert_int_equal(recorder_event(seen, 0).size, 8 * MEBIBYTE);
 }
 
 static void best_effort_channels_never_touch_etcd(site *s) {
@@ -335,7 +378,7 @@ static void dead_letters_may_be_too_large_for_one_transaction(site *s) {
     assert_ok(ncs_subscribe_batch(logger, SAMPLE, reject_all, NULL, &whole));
     assert_ok(ncs_consumer_ready(logger));
     ncs_supplier *fridge = open_supplier(client, "fridge", NULL, NULL);
-    for (int i = 1; i <= COUNT; i++) assert_ok(publish_sample(fridge, 0, i, PADDING));
+    for (int i = 1; i <= COUNT; i++) assert_ok(publish_large_noise(fridge, i, PADDING));
     assert_ok(ncs_supplier_close(&fridge));
     drain_consumer(logger);
     assert_ok(ncs_consumer_close(&logger));
@@ -354,8 +397,9 @@ static void dead_letters_may_be_too_large_for_one_transaction(site *s) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(schemas_durable_places_and_groups_outlive_the_instance),
+        SITE_TEST(history_is_read_from_etcd_by_the_next_instance),
         SITE_TEST(suppliers_wait_at_the_budget_until_handled_events_are_deleted),
-        SITE_TEST(an_event_in_etcd_holds_a_mebibyte),
+        SITE_TEST(an_event_in_etcd_holds_8_mib),
         SITE_TEST(best_effort_channels_never_touch_etcd),
         SITE_TEST(a_hand_over_lets_consumers_finish_and_counts_the_rest),
         SITE_TEST(a_lone_instance_keeps_its_backlogs_over_a_stop),

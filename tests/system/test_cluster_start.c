@@ -18,6 +18,7 @@ static void expect_exit(site *s, int status, const char *cause, const char *cons
 static void bad_flags_are_named(site *s) {
     const char *url = absent_etcd(s), *file = site_write(s, "some.pem", "");
     expect_exit(s, 2, "need --etcd", ARGS("--etcd-lease", "5s"));
+    expect_exit(s, 2, "need --etcd", ARGS("--etcd-compact-shared"));
     expect_exit(s, 2, "need --etcd", ARGS("--etcd-ca", file));
     expect_exit(s, 2, "--etcd-lease", ARGS("--etcd", url, "--etcd-lease", "1s"));
     expect_exit(s, 2, "--etcd-lease", ARGS("--etcd", url, "--etcd-lease", "2500ms"));
@@ -48,6 +49,7 @@ static void channels_in_a_local_store_are_not_left_behind(site *s) {
     send_samples(open_supplier(client, "fridge", NULL, NULL), 1, 3);
     assert_int_equal(process_stop(s->service), 0);
     expect_exit(s, 1, "store.db holds persistent channels", ARGS("--etcd", absent_etcd(s)));
+    expect_exit(s, 1, "--etcd-load", ARGS("--etcd", absent_etcd(s)));
 
     site_start_service(s, NULL);
     assert_samples(fridge_collect(s, "logger"), 1, 3);
@@ -62,21 +64,24 @@ typedef struct certificate {
     const char *cert, *key;
 } certificate;
 
-/* It is its own authority. */
-static certificate make_certificate(site *s, const char *name) {
+/* It is its own authority. `usages` may be NULL. */
+static certificate make_certificate(site *s, const char *name, const char *usages) {
     certificate made = {site_format(s, "%s/%s.pem", s->folder, name),
                         site_format(s, "%s/%s.key", s->folder, name)};
-    outcome result = process_run(
-        s, NULL,
-        ARGS("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-             "-nodes", "-subj", site_format(s, "/CN=%s", name), "-addext",
-             "subjectAltName=IP:127.0.0.1", "-out", made.cert, "-keyout", made.key));
+    outcome result =
+        process_run(s, NULL,
+                    ARGS("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+                         "ec_paramgen_curve:P-256", "-nodes", "-subj",
+                         site_format(s, "/CN=%s", name), "-addext", "subjectAltName=IP:127.0.0.1",
+                         "-out", made.cert, "-keyout", made.key, usages ? "-addext" : NULL,
+                         site_format(s, "extendedKeyUsage=%s", usages ? usages : "")));
     assert_int_equal(result.status, 0);
     return made;
 }
 
 static void a_wrong_certificate_ends_it_and_the_right_one_serves(site *s) {
-    certificate ours = make_certificate(s, "ours"), theirs = make_certificate(s, "theirs");
+    certificate ours = make_certificate(s, "ours", "serverAuth,clientAuth"),
+                theirs = make_certificate(s, "theirs", NULL);
     etcd_nodes *etcd =
         etcd_nodes_start(1, ARGS("--cert-file", ours.cert, "--key-file", ours.key,
                                  "--trusted-ca-file", ours.cert, "--client-cert-auth"));
@@ -92,12 +97,32 @@ static void a_wrong_certificate_ends_it_and_the_right_one_serves(site *s) {
     send_samples(open_supplier(site_client(s, NULL), "fridge", NULL, NULL), 1, 3);
 }
 
+static void a_gateway_that_is_off_is_named(site *s) {
+    etcd_nodes *etcd = etcd_nodes_start(1, ARGS("--enable-grpc-gateway=false"));
+    site_defer(s, STAGE_PROCESSES, etcd_nodes_end, etcd);
+    expect_exit(s, 1, "--enable-grpc-gateway", ARGS("--etcd", etcd->urls));
+}
+
+static void a_server_certificate_without_client_auth_is_named(site *s) {
+    certificate server = make_certificate(s, "server", "serverAuth"),
+                client = make_certificate(s, "client", "clientAuth");
+    const char *both =
+        site_write(s, "both.pem", process_run(s, NULL, ARGS("cat", server.cert, client.cert)).out);
+    etcd_nodes *etcd =
+        etcd_nodes_start(1, ARGS("--cert-file", server.cert, "--key-file", server.key,
+                                 "--trusted-ca-file", both, "--client-cert-auth"));
+    site_defer(s, STAGE_PROCESSES, etcd_nodes_end, etcd);
+    expect_exit(s, 1, "lacks the extended key usage clientAuth", WITH_TLS(server, client));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(bad_flags_are_named),
         SITE_TEST(without_etcd_it_waits_and_is_not_ready),
         SITE_TEST(channels_in_a_local_store_are_not_left_behind),
         SITE_TEST(a_wrong_certificate_ends_it_and_the_right_one_serves),
+        SITE_TEST(a_gateway_that_is_off_is_named),
+        SITE_TEST(a_server_certificate_without_client_auth_is_named),
     };
     return RUN_TESTS(tests);
 }

@@ -53,6 +53,34 @@ static void write_flipped(site *s, image store, size_t offset, unsigned bit) {
     remove(site_format(s, "%s/" STORE_FILE "-wal", s->folder));
 }
 
+static void a_history_query_is_told_of_a_damaged_batch(site *s) {
+    image store = make_store(s, PERSISTENT_EVENTS "Retention: 1h\n");
+    char text[TEXT_SIZE];
+    const char *found = memmem(store.bytes, store.size, text, text_of(25, text));
+    require(found);
+    write_flipped(s, store, (size_t)(found - store.bytes) + 5, 0);
+    site_start_service(s, NULL);
+    /* In the last two, it is the only event that the query would give, or the first. */
+    const struct {
+        const char *filter;
+        uint64_t last, given, lost;
+    } cases[] = {{NULL, 0, SAMPLES - 1, 1},  {NULL, 5, 5, 0},
+                 {NULL, 40, 40, 1},          {NULL, 99, SAMPLES - 1, 1},
+                 {"$number == 25", 1, 0, 1}, {"$number >= 25", 99, SAMPLES - 25, 1}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        recorder *told = recorder_new(s);
+        ncs_history_options options = {sizeof options, .filter = cases[i].filter,
+                                       .last = cases[i].last, .on_loss = record_loss, .user = told};
+        ncs_history *history = NULL;
+        assert_ok(ncs_history_open(site_client(s, NULL), "fridge", &options, &history));
+        uint64_t count = 0;
+        for (const ncs_event *event = NULL; !ncs_history_next(history, &event) && event;) count++;
+        ncs_history_close(&history);
+        assert_int_equal(count, cases[i].given);
+        assert_int_equal(recorder_lost(told, NCS_LOSS_DAMAGED), cases[i].lost);
+    }
+}
+
 static void check_confinement(site *s, const char *yaml) {
     image store = make_store(s, yaml);
     char text[TEXT_SIZE];
@@ -189,6 +217,7 @@ int main(void) {
         SITE_TEST(a_flipped_bit_in_a_payload_costs_that_batch_and_is_reported),
         SITE_TEST(a_flipped_bit_costs_only_its_batch_under_priority_order),
         SITE_TEST(a_flip_anywhere_is_refused_or_never_delivered),
+        SITE_TEST(a_history_query_is_told_of_a_damaged_batch),
         SITE_TEST(a_damaged_header_refuses_the_start_and_leaves_the_file_alone),
         SITE_TEST(a_store_that_can_take_no_record_refuses_the_start),
     };

@@ -1,4 +1,6 @@
 /* Keeping, listing, retrying and purging the events that a program could not handle. */
+#include <string.h>
+
 #include "tests/system/tries.h"
 
 static tries *rejecting(site *s, int64_t first, int64_t last) {
@@ -27,6 +29,7 @@ static void a_rejected_event_outlasts_a_crash_and_is_handled_after_a_retry(site 
     assert_string_equal(report_text(letter, "consumer"), "logger");
     assert_string_equal(report_text(letter, "reason"), FAILURE_REASON);
     assert_string_equal(report_text(letter, "supplier"), "probe");
+    assert_int_equal(strlen(report_text(letter, "supplier_id")), 32);
     assert_int_equal(report_integer(letter, "deliveries"), 1);
     assert_int_equal(report_integer(letter, "position"), t->noted[1].position);
 
@@ -203,15 +206,15 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(a_rejected_event_outlasts_a_crash_and_is_handled_after_a_retry),
         EVERY_SITE_TEST(a_filter_chooses_among_them),
-        SITE_TEST(a_retry_takes_each_once_though_they_die_again),
+        EVERY_SITE_TEST(a_retry_takes_each_once_though_they_die_again),
         SITE_TEST(they_hold_up_neither_the_channel_nor_the_end_of_a_run),
         SITE_TEST(a_lax_group_keeps_those_that_find_no_worker_after_a_retry),
         SITE_TEST(many_are_kept_on_disk),
         SITE_TEST(many_of_a_best_effort_channel_are_kept_on_disk),
         SITE_TEST(a_restart_counts_those_of_a_best_effort_channel_as_lost),
         SITE_TEST(a_kick_discards_them_and_a_purge_does_not),
-        SITE_TEST(a_program_that_drops_a_type_is_refused_and_the_backlog_is_kept),
-        SITE_TEST(a_program_that_means_to_drop_a_type_leaves_its_backlog_as_dead_letters),
+        EVERY_SITE_TEST(a_program_that_drops_a_type_is_refused_and_the_backlog_is_kept),
+        EVERY_SITE_TEST(a_program_that_means_to_drop_a_type_leaves_its_backlog_as_dead_letters),
     };
     return RUN_TESTS(tests);
 }

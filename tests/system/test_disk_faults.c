@@ -1,14 +1,13 @@
 /* A persistent channel on a disk that stalls or fails, by means of the library in shim/. */
 #include "tests/system/persistence.h"
 #include "tests/system/scene.h"
-#include "tests/system/shim/disk.h"
+#include "tests/system/shimmed_disk.h"
 #include "tests/system/stream.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 /* The timeout of a call that must not succeed. */
@@ -22,38 +21,11 @@ typedef struct rig {
     recorder *seen;
 } rig;
 
-static bool mend_disk(void *object) {
-    disk_control *disk = object;
-    disk->hold = false;
-    disk->write_error = disk->marked_error = disk->sync_error = 0;
-    return true;
-}
-
-static bool unmap_control(void *disk) {
-    return munmap(disk, sizeof(disk_control)) == 0;
-}
-
 /* A later restart gives a service with a sound disk. */
 static disk_control *start_shimmed_service(site *s) {
-    static const char zeros[sizeof(disk_control)];
-    const char *path = site_write_bytes(s, "disk-control", zeros, sizeof zeros);
-    int file = open(path, O_RDWR | O_CLOEXEC);
-    require(file >= 0);
-    disk_control *disk = mmap(NULL, sizeof *disk, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    close(file);
-    require(disk != MAP_FAILED);
-    site_defer(s, STAGE_UNBLOCK, mend_disk, disk);
-    site_defer(s, STAGE_MEMORY, unmap_control, disk);
-
-    const char *build = getenv("NCS_BUILD"), *given = getenv("ASAN_OPTIONS");
-    const char *options = site_format(s, "%s", given ? given : "");
-    setenv(DISK_CONTROL, path, 1);
-    setenv("LD_PRELOAD", site_format(s, "%s/tests/system/disk.so", build ? build : "build"), 1);
-    /* AddressSanitizer otherwise insists on being the first library. */
-    setenv("ASAN_OPTIONS", site_format(s, "%s:verify_asan_link_order=0", options), 1);
+    disk_control *disk = shimmed_disk_begin(s);
     s->service = site_launch_service(s, site_reserve_endpoint(s), NULL);
-    setenv("ASAN_OPTIONS", options, 1);
-    unsetenv("LD_PRELOAD");
+    shimmed_disk_end();
     process_await_ready(s->service);
     return disk;
 }

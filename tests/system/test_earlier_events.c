@@ -208,10 +208,10 @@ ON_BOTH_KINDS(a_channel_that_keeps_nothing_refuses)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(replays_join_the_live_events),
+        EVERY_SITE_TEST(replays_join_the_live_events),
         SITE_TEST(retained_events_survive_a_restart),
         SITE_TEST(replays_under_way_survive_a_restart),
-        SITE_TEST(handled_events_are_replayed_only_to_those_who_ask),
+        EVERY_SITE_TEST(handled_events_are_replayed_only_to_those_who_ask),
         SITE_TEST(retention_lets_go_of_all_but_what_is_owed),
         BOTH_TESTS(the_last_of_each_name_comes_first),
         BOTH_TESTS(the_last_events_join_the_live_ones),

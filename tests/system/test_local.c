@@ -1,9 +1,11 @@
 /* What only local channels do. What they share with a service's is in each EVERY_SITE_TEST. */
 #include <dirent.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "tests/system/cli.h"
+#include "tests/system/persistence.h"
 
 enum { KIB = 1024 };
 
@@ -111,30 +113,82 @@ static void the_names_show_one_service_whatever_the_tree_assigns(site *s) {
     assert_non_null(report_find(names, "id", site_format(s, "fridge-%s", created)));
 }
 
-static void a_persistent_channel_is_refused_with_the_reason(site *s) {
-    site_configure(s, "archive", "EventReliability: Persistent\n");
-    site_configure(s, "mount", "ConnectionReliability: Persistent\n");
+static int64_t pending_on_fridge(site *s, ncs_client *client) {
+    char *text = NULL;
+    assert_ok(ncs_admin_info(client, "fridge", &text));
+    json_t *info = site_parse(s, text);
+    ncs_free(text);
+    return report_integer(info, "pending");
+}
+
+static void a_durable_place_lasts_until_the_last_client_closes(site *s) {
+    site_configure(s, "fridge", PERSISTENT_EVENTS);
+    for (int round = 0; round < 2; round++) {
+        ncs_client **keeper = open_on(s, s->naming_endpoint, NULL);
+        fridge_enrol(s, *keeper, "logger");
+        assert_int_equal(pending_on_fridge(s, *keeper), 0);
+        send_samples(open_supplier(*keeper, "fridge", NULL, NULL), 1, 5);
+        assert_int_equal(pending_on_fridge(s, *keeper), 5);
+        assert_ok(ncs_client_close(keeper));
+    }
+}
+
+static void a_durable_pattern_is_owed_channels_that_are_created_while_it_is_away(site *s) {
+    site_configure(s, "ANT_1", PERSISTENT_EVENTS);
     ncs_client *client = site_client(s, NULL);
-    ncs_consumer *consumer = NULL;
-    assert_fails(
-        try_supplier(client, "archive"), NCS_UNSUPPORTED,
-        "channel \"archive\" is configured as persistent, but a local channel has no disk");
-    assert_fails(ncs_consumer_open(client, "mount", NULL, &consumer), NCS_UNSUPPORTED,
-                 "open it through a service");
-    assert_ok(try_supplier(client, "fridge"));
-    assert_int_equal(json_array_size(site_channels(s)), 1);
+    recorder *seen = recorder_new(s);
+    ncs_consumer_options options = {.size = sizeof options, .durable = "archiver"};
+    for (int round = 0; round < 2; round++) {
+        ncs_consumer *consumer = NULL;
+        assert_ok(ncs_consumer_open(client, "ANT_*", &options, &consumer));
+        assert_ok(ncs_subscribe(consumer, SAMPLE, record_event, seen, NULL));
+        assert_ok(ncs_consumer_ready(consumer));
+        drain_consumer(consumer);
+        assert_ok(ncs_consumer_close(&consumer));
+        if (!round) send_samples(open_supplier(client, "ANT_1", NULL, NULL), 1, 5);
+    }
+    assert_samples(seen, 1, 5);
+}
+
+static void a_group_keeps_its_place_with_no_worker(site *s) {
+    site_configure(s, "fridge", PERSISTENT_EVENTS);
+    ncs_client *client = site_client(s, NULL);
+    recorder *seen = recorder_new(s);
+    ncs_consumer_options options = {.size = sizeof options, .group = "crew"};
+    for (int round = 0; round < 2; round++) {
+        ncs_consumer *worker = NULL;
+        assert_ok(ncs_consumer_open(client, "fridge", &options, &worker));
+        assert_ok(ncs_subscribe(worker, SAMPLE, record_event, seen, NULL));
+        assert_ok(ncs_consumer_ready(worker));
+        WAIT_UNTIL(pending_on_fridge(s, client) == 0);
+        assert_ok(ncs_consumer_close(&worker));
+        if (!round) send_samples(open_supplier(client, "fridge", NULL, NULL), 1, 5);
+    }
+    assert_samples(seen, 1, 5);
+}
+
+static void a_full_store_holds_its_suppliers_back_and_loses_nothing(site *s) {
+    enum { EVENTS = 100 };
+    site_configure(s, "fridge", PERSISTENT_EVENTS);
+    ncs_client_options options = {.size = sizeof options, .local_memory = (size_t)256 * KIB};
+    ncs_client *client = site_client(s, &options);
+    fridge_enrol(s, client, "logger");
+    ncs_supplier *supplier = open_supplier(client, "fridge", NULL, NULL);
+    for (int i = 1; i <= EVENTS; i++) assert_ok(publish_sample(supplier, 0, i, (size_t)10 * KIB));
+    WAIT_UNTIL(ncs_flush(supplier, 10) == NCS_FULL && strstr(ncs_last_error(), "stored events"));
+    assert_contains(ncs_last_error(), "\"logger\"");
+    assert_contains(ncs_last_error(), "local_memory");
+
+    recorder *seen = recorder_new(s);
+    ncs_consumer *consumer = fridge_resume(client, "logger", seen);
+    assert_ok(ncs_flush(supplier, PATIENCE_MS));
+    drain_consumer(consumer);
+    assert_samples(seen, 1, EVENTS);
 }
 
 static void errors_give_no_advice_that_needs_a_daemon(site *s) {
     ncs_client *client = *open_on(s, "local:", NULL);
     assert_fails(ncs_admin_purge(client, "fridge", NULL), NCS_NOT_FOUND, "in this process");
-    ncs_consumer *consumer = NULL;
-    ncs_consumer_options durable = {.size = sizeof durable, .durable = "logger"};
-    assert_fails(ncs_consumer_open(client, "fridge", &durable, &consumer), NCS_UNSUPPORTED,
-                 "has no disk");
-    ncs_consumer_options replaying = {.size = sizeof replaying, .from = NCS_FROM_START};
-    ncs_status status = ncs_consumer_open(client, "fridge", &replaying, &consumer);
-    assert_fails(status ? status : ncs_consumer_ready(consumer), NCS_UNSUPPORTED, "has no disk");
     for (int i = 0; i < 2; i++) open_listener(client, "mount", "twin", recorder_new(s));
     assert_fails(ncs_admin_kick(client, "mount", "twin"), NCS_CONFLICT, "that its info shows");
 }
@@ -281,7 +335,10 @@ int main(void) {
         LOCAL_TEST(no_socket_is_opened_and_nothing_is_left_after_closing),
         SITE_TEST(a_local_and_a_remote_channel_of_one_name_are_apart),
         LOCAL_TEST(the_names_show_one_service_whatever_the_tree_assigns),
-        LOCAL_TEST(a_persistent_channel_is_refused_with_the_reason),
+        LOCAL_TEST(a_durable_place_lasts_until_the_last_client_closes),
+        LOCAL_TEST(a_durable_pattern_is_owed_channels_that_are_created_while_it_is_away),
+        LOCAL_TEST(a_group_keeps_its_place_with_no_worker),
+        LOCAL_TEST(a_full_store_holds_its_suppliers_back_and_loses_nothing),
         LOCAL_TEST(errors_give_no_advice_that_needs_a_daemon),
         LOCAL_TEST(later_clients_share_the_tree_and_may_not_name_another),
         LOCAL_TEST(a_tree_named_late_applies_unless_it_would_reorder_a_live_channel),

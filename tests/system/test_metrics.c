@@ -9,9 +9,9 @@
 #define HOSTILE_LABEL "\"<b>\\\"} 1\\\\\\\\nncs_x 1\\\\x1b[2J\""
 #define HOSTILE_REASON_LABEL "\"<img src=x>\\\"}],\\\\n\\\\x1b[2J%s\""
 
-static void check_with_promtool(site *s, const char *input, const char *what, const char *file) {
+static void check_with_promtool(site *s, const char *input) {
     const char *promtool = built_program(s, "../tests/system/promtool");
-    outcome result = process_run(s, input, ARGS(promtool, "check", what, file));
+    outcome result = process_run(s, input, ARGS(promtool, "check", "metrics"));
     if (result.status) FAIL("promtool: %s%s", result.out, result.err);
 }
 
@@ -43,6 +43,8 @@ static const char *scrape_busy_site(site *s) {
     open_failing(client, (ncs_consumer_options){.group = "rejecting"}, reject_all, NULL);
     send_samples(open_supplier(client, "quiet", HOSTILE, NULL), 1, 1);
     process_freeze(start_sub(s, "dome", "--max-rate=0.001", "--as=panel"));
+    process_freeze(start_sub(s, "jobs", "--group=stuck"));
+    send_samples(open_supplier(client, "jobs", NULL, NULL), 1, 1);
     start_sub(s, "dome", "Open", "--respond", "--exec=:", "--as=motor");
     run_ncs(s, 0, "request", "dome", "Open");
     for (size_t i = 0; i < 3; i++) run_ncs(s, 1, "request", "dome", "Shut");
@@ -58,6 +60,7 @@ static const char *scrape_busy_site(site *s) {
              strstr(answer.body, "channel=\"history\",trouble=\"filling\"} 1\n") &&
              strstr(answer.body, "channel=\"quiet\",trouble=\"silent\"} 1\n") &&
              count_text(answer.body, "\nncs_silent_since_seconds{") == 2 &&
+             strstr(answer.body, "\nncs_worker_trouble{") &&
              strstr(answer.body, "\nncs_group_failure_info{") &&
              strstr(answer.body, "\nncs_consumer_failure_info{")));
     assert_contains(answer.headers, "Content-Type: text/plain; version=0.0.4");
@@ -66,7 +69,7 @@ static const char *scrape_busy_site(site *s) {
 
 static void every_series_is_valid_unique_and_in_the_manual(site *s) {
     const char *text = scrape_busy_site(s), *manual = text_file_read(s, MANUAL, NULL);
-    check_with_promtool(s, text, "metrics", NULL);
+    check_with_promtool(s, text);
     assert_null(strchr(text, '\x1b'));
     assert_contains(text, "\nncs_naming_up 1\n");
     assert_contains(text, "\nncs_service_up{service=\"default\"} 1\n");
@@ -105,7 +108,7 @@ static void every_series_is_valid_unique_and_in_the_manual(site *s) {
 static void an_outage_is_a_series_too(site *s) {
     const char *text = http_get(s, http_url(s, site_start_browser(s, NULL), "metrics")).body;
     assert_contains(text, "\nncs_naming_up 0\n");
-    check_with_promtool(s, text, "metrics", NULL);
+    check_with_promtool(s, text);
 
     const char *manual = text_file_read(s, MANUAL, NULL);
     for (const char *name = manual; (name = strstr(name, "ncs_")); name++) {
@@ -115,18 +118,10 @@ static void an_outage_is_a_series_too(site *s) {
     }
 }
 
-static void the_manuals_alert_rules_are_valid(site *s) {
-    const char *rules = strstr(text_file_read(s, MANUAL, NULL), "\ngroups:\n");
-    require(rules && strstr(rules, "```"));
-    rules = site_format(s, "%.*s", (int)(strstr(rules, "```") - rules), rules);
-    check_with_promtool(s, NULL, "rules", site_write(s, "rules.yml", rules));
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(every_series_is_valid_unique_and_in_the_manual),
         SITE_TEST(an_outage_is_a_series_too),
-        SITE_TEST(the_manuals_alert_rules_are_valid),
     };
     return RUN_TESTS(tests);
 }

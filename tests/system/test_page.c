@@ -1,8 +1,8 @@
 /* The event browser's page, in headless Chromium against real daemons. */
-#include "tests/system/chromium.h"
 #include "tests/system/cli.h"
 #include "tests/system/failing.h"
 #include "tests/system/http.h"
+#include "tests/system/page.h"
 
 #define ROWS "#events [role=option]"
 #define STATE "#events h2"
@@ -133,8 +133,7 @@ static void the_page_recovers_after_a_service_restart(site *s) {
     AWAIT_TEXT(s, ROWS, "\"number\":\"2\"");
     AWAIT_TEXT(s, "#link", "Live");
     assert_string_equal(page_text(s, "#problem"), "");
-    assert_contains(page_text(s, "#notices"), "The watch was interrupted");
-    AWAIT_TEXT(s, "#notices", "there may be a gap");
+    assert_contains(page_text(s, "#events .gap"), "The watch was interrupted");
     assert_quiet_console(s);
 }
 
@@ -204,6 +203,8 @@ static void a_filter_narrows_the_list_and_a_bad_one_is_explained(site *s) {
     assert_int_equal(page_count(s, ROWS), 2);
 
     page_type(s, "#filter", "$numbre > 1" KEY_ENTER);
+    AWAIT_TEXT(s, "#filter-error", "the nearest is \"number\"");
+    page_press(s, "#filter", KEY_ENTER);
     AWAIT_TEXT(s, "#events", "Waiting for an event that matches");
     send_samples(supplier, 7, 7);
     AWAIT_TEXT(s, "#notices", "numbre");
@@ -405,5 +406,5 @@ int main(void) {
         SITE_TEST(requests_responders_newest_values_and_patterns_show),
     };
     select_tests();
-    return cmocka_run_group_tests(tests, chromium_start, chromium_stop) != 0;
+    return cmocka_run_group_tests(tests, page_start, page_stop) != 0;
 }

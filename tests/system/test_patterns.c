@@ -80,9 +80,6 @@ static void what_makes_no_sense_is_refused(site *s) {
     assert_fails(ncs_consumer_open(client, "a,b", &options, &consumer), NCS_INVALID, "`group`");
     assert_fails(ncs_consumer_open(client, "a,,b", NULL, &consumer), NCS_INVALID, "is empty");
     assert_fails(ncs_consumer_open(client, "a?*", NULL, &consumer), NCS_INVALID, "character 2");
-    options = (ncs_consumer_options){.size = sizeof options, .durable = "archiver"};
-    if (s->local)
-        assert_fails(ncs_consumer_open(client, "a*", &options, &consumer), NCS_UNSUPPORTED, "disk");
     assert_int_equal(json_array_size(site_channels(s)), 0);
 }
 
@@ -233,14 +230,22 @@ static void a_channel_that_refuses_or_is_destroyed_stops_no_other(site *s) {
 
 static void it_follows_services_that_start_later(site *s) {
     site_configure(s, "ANT_far1", PERSISTENT "Retention: 1h\n");
-    site_start(s);
+    const char *steady = s->naming_endpoint, *flaky = site_reserve_endpoint(s);
+    site_start_naming(s, NULL);
+    process *second = site_start_naming_at(s, flaky, s->cdb, NULL);
+    site_list_naming(s, steady, flaky);
+    site_start_service(s, NULL);
     ncs_client *sender = site_client(s, NULL);
     recorder *prompt = recorder_new(s), *late = recorder_new(s);
     ncs_consumer *eager = open_listener(site_client(s, NULL), "ANT_*", "prompt", prompt);
-    /* This one asks naming again only when it loses a service. */
+    /* This one knows only a naming daemon that is down while the service starts. */
     ncs_client_options seldom = recorder_client_options(late);
     seldom.check_interval_ms = 3600 * 1000;
-    ncs_consumer *consumer = open_listener(site_client(s, &seldom), "ANT_*", "late", late);
+    ncs_client **client = site_client_slot(s);
+    assert_ok(ncs_client_open(flaky, &seldom, client));
+    process_await_err(second, "is at");
+    ncs_consumer *consumer = open_listener(*client, "ANT_*", "late", late);
+    process_kill(second);
     site_write(s, "cdb/services.yaml", "Channels:\n  ANT_far*: far\n");
     keys_reload(s->naming);
     process *first = s->service;
@@ -251,6 +256,7 @@ static void it_follows_services_that_start_later(site *s) {
     drain_consumer(eager);
     assert_samples_from(prompt, 1, 1, 3);
     process_kill(first);
+    site_start_naming_at(s, flaky, s->cdb, NULL);
     WAIT_UNTIL(recorder_lines(late, "loss ANT_far2"));
     site_start_service(s, NULL);
     send_to(sender, "ANT_far2", 2, 4, 5);
@@ -477,7 +483,7 @@ int main(void) {
         EVERY_SITE_TEST(a_polled_one_receives_bundles_and_dispatches),
         SITE_TEST(a_pool_serves_batches_that_are_acknowledged_explicitly),
         SITE_TEST(a_handler_may_close_it),
-        SITE_TEST(from_applies_where_events_are_kept),
+        EVERY_SITE_TEST(from_applies_where_events_are_kept),
         EVERY_SITE_TEST(a_channel_that_refuses_or_is_destroyed_stops_no_other),
         SITE_TEST(it_follows_services_that_start_later),
         SITE_TEST(a_schema_conflict_ends_only_that_channel),

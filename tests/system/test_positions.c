@@ -136,13 +136,13 @@ static void starting_after_a_position_needs_delivery_in_order(site *s) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(positions_rise_and_stay_the_same_through_restarts),
-        SITE_TEST(a_filter_changes_no_position),
+        EVERY_SITE_TEST(a_filter_changes_no_position),
         SITE_TEST(a_position_takes_a_durable_place_back),
-        SITE_TEST(a_position_takes_a_durable_place_forward),
-        SITE_TEST(a_position_beyond_what_is_retained_gives_a_gap),
-        SITE_TEST(a_position_from_before_a_destroy_is_refused),
+        EVERY_SITE_TEST(a_position_takes_a_durable_place_forward),
+        EVERY_SITE_TEST(a_position_beyond_what_is_retained_gives_a_gap),
+        EVERY_SITE_TEST(a_position_from_before_a_destroy_is_refused),
         SITE_TEST(a_position_from_after_a_restored_backup_is_refused),
-        SITE_TEST(starting_after_a_position_needs_delivery_in_order),
+        EVERY_SITE_TEST(starting_after_a_position_needs_delivery_in_order),
     };
     return RUN_TESTS(tests);
 }

@@ -177,14 +177,14 @@ static void a_worker_takes_no_limit_of_its_own(site *s) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(a_durable_consumer_retries_and_keeps_its_order),
-        SITE_TEST(retries_in_a_long_stream_lose_and_reorder_nothing),
+        EVERY_SITE_TEST(a_durable_consumer_retries_and_keeps_its_order),
+        EVERY_SITE_TEST(retries_in_a_long_stream_lose_and_reorder_nothing),
         SITE_TEST(the_pause_grows_with_each_try),
         SITE_TEST(the_count_of_tries_outlasts_the_service_and_the_program),
         SITE_TEST(a_consumer_that_is_failing_goes_on_after_a_restart),
-        SITE_TEST(an_option_limits_the_tries),
-        SITE_TEST(an_operator_sets_the_failing_event_aside),
-        SITE_TEST(the_pause_ends_when_the_failing_event_is_purged),
+        EVERY_SITE_TEST(an_option_limits_the_tries),
+        EVERY_SITE_TEST(an_operator_sets_the_failing_event_aside),
+        EVERY_SITE_TEST(the_pause_ends_when_the_failing_event_is_purged),
         EVERY_SITE_TEST(a_plain_consumer_goes_on_and_its_failure_counts_as_discarded),
         EVERY_SITE_TEST(a_failed_job_waits_alone_and_is_kept_after_its_last_try),
         SITE_TEST(a_worker_that_fails_every_job_pauses),

@@ -1,6 +1,7 @@
 /* A store of format 1, kept in tests/data/store-v1, opens with all that it held. The first half of
  * this file is what wrote it; see the README there. */
 #include "tests/system/backlog.h"
+#include "tests/system/etcd_nodes.h"
 #include "tests/system/farm.h"
 #include "tests/system/persistence.h"
 #include "tests/system/scene.h"
@@ -209,6 +210,32 @@ static void a_replay_can_start_from_a_stored_time(site *s) {
     assert_string_equal(handled_numbers(s, later), "2-12 0 0");
 }
 
+static const char *ask_history(site *s, const char *flag, const char *another) {
+    outcome run = process_run(s, NULL, ARGS("ncs", "history", "fridge", "--json", flag, another));
+    assert_int_equal(run.status, 0);
+    return run.out;
+}
+
+/* Its periods do not say when their first and last events were accepted. */
+static void history_finds_each_stored_time_from_both_sides(site *s) {
+    send_samples(open_supplier(start_on_a_copy(s), "fridge", NULL, NULL), 13, 13);
+    const char *all = ask_history(s, "--from=start", NULL), *previous = "";
+    assert_int_equal(count_text(all, "\n"), SAMPLES + 3);
+    for (const char *line = all; *line; line = strchr(line, '\n') + 1) {
+        json_t *event = site_parse(s, site_format(s, "%.*s", (int)strcspn(line, "\n"), line));
+        const char *time = report_text(event, "accepted");
+        if (strcmp(time, previous) == 0) continue;
+        previous = time;
+        const char *from = site_format(s, "--from=%s", time);
+        const char *until = site_format(s, "--until=%s", time);
+        const char *earlier = site_format(s, "%.*s", (int)(line - all), all);
+        assert_string_equal(ask_history(s, from, NULL), line);
+        assert_string_equal(ask_history(s, from, "--last=99"), line);
+        assert_string_equal(ask_history(s, until, NULL), earlier);
+        assert_string_equal(ask_history(s, until, "--last=99"), earlier);
+    }
+}
+
 static void it_opens_whole_after_kills_during_its_first_starts(site *s) {
     copy_the_store(s);
     site_start_naming(s, NULL);
@@ -282,6 +309,28 @@ static void the_group_is_stopped_and_skips_what_was_purged(site *s) {
     assert_int_equal(farm_discards(s, "purged"), PURGED);
 }
 
+static void it_can_be_loaded_into_etcd(site *s) {
+    etcd_nodes *etcd =
+        etcd_nodes_start(1, ARGS("--heartbeat-interval", "20", "--election-timeout", "200"));
+    site_defer(s, STAGE_MEMORY, etcd_nodes_end, etcd);
+    copy_the_store(s);
+    site_shell(s, "cp " STORE_FILE " before");
+    outcome load =
+        process_run(s, NULL, ARGS("ncservice", "--etcd", etcd->urls, "--etcd-load", s->data));
+    assert_contains(load.out, "loaded 4 persistent channels");
+    site_shell(s, "cmp " STORE_FILE " before && rm " STORE_FILE);
+    site_start_naming(s, NULL);
+    site_start_service(s, ARGS("--etcd", etcd->urls));
+    assert_string_equal(
+        handled_numbers(s, collect(s, "fridge", (ncs_consumer_options){.from = NCS_FROM_START})),
+        "1-12 0 0");
+    assert_string_equal(
+        handled_numbers(s, collect(s, "urgent", (ncs_consumer_options){.durable = "logger"})),
+        "4 7 10 3 6 9 12");
+    assert_true(report_flag(farm_info(s), "stopped"));
+    assert_int_equal(farm_count(s, "pending"), 4);
+}
+
 static void a_store_of_a_later_format_is_refused_for_good(site *s) {
     enum { USER_VERSION_LOW_BYTE = 63 };
     copy_the_store(s);
@@ -322,6 +371,7 @@ int main(int argc, char **argv) {
         SITE_TEST(the_channels_are_there_with_their_counts_and_types),
         SITE_TEST(every_part_of_every_event_is_replayed),
         SITE_TEST(a_replay_can_start_from_a_stored_time),
+        SITE_TEST(history_finds_each_stored_time_from_both_sides),
         SITE_TEST(the_last_event_of_each_kind_is_kept),
         SITE_TEST(it_opens_whole_after_kills_during_its_first_starts),
         SITE_TEST(the_filtered_consumer_goes_on_from_its_place),
@@ -329,6 +379,7 @@ int main(int argc, char **argv) {
         SITE_TEST(a_channel_that_keeps_no_events_has_its_consumer),
         SITE_TEST(the_group_is_stopped_and_skips_what_was_purged),
         SITE_TEST(a_later_log_is_not_applied_to_a_copy_that_is_put_back),
+        SITE_TEST(it_can_be_loaded_into_etcd),
         SITE_TEST(a_store_of_a_later_format_is_refused_for_good),
     };
     return RUN_TESTS(tests);

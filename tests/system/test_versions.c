@@ -5,6 +5,7 @@
 
 #define SWAPPED_PROTO "--proto", "tests/data/store-v1-conflicts/swapped.proto"
 #define PUBLISH_SWAPPED "pub", "c", "Sample", "{\"number\": 50, \"source\": 7}", SWAPPED_PROTO
+#define CHECK_SWAPPED "schema", "check", "c", SWAPPED_PROTO
 
 static const ProtobufCMessageDescriptor *swapped(site *s) {
     return as_sample(s, &probe__sample_swapped__descriptor);
@@ -25,6 +26,7 @@ static const ncs_consumer_options LOGGER = {.durable = "logger"}, WORKER = {.gro
 
 /* Gives the refusal, which names the field and what has the other version. */
 static const char *refusal_for(site *s, const char *holder) {
+    assert_contains(run_ncs(s, 1, CHECK_SWAPPED).out, holder);
     outcome result = run_ncs(s, 1, PUBLISH_SWAPPED);
     assert_contains(result.err, "type probe.Sample conflicts");
     assert_contains(result.err, "field number");
@@ -134,7 +136,9 @@ static void refuse_until_kicked(site *s, ncs_consumer_options own, const char *h
     const char *refusal = refusal_also_after_a_restart(s, holder);
     assert_contains(refusal, "is away");
     assert_int_equal(channel_count(s, "accepted"), 0);
+    assert_contains(run_ncs(s, 0, CHECK_SWAPPED, "--consumer").out, "refused from a supplier");
     follow_advice(s, refusal, KICK_ADVICE);
+    run_ncs(s, 0, CHECK_SWAPPED);
     run_ncs(s, 0, PUBLISH_SWAPPED);
 }
 
@@ -144,6 +148,15 @@ static void an_absent_durable_consumer_refuses_a_version_until_the_named_kick(si
 
 static void an_absent_group_refuses_a_version_until_the_named_kick(site *s) {
     refuse_until_kicked(s, WORKER, "group \"g\"");
+}
+
+static void a_check_names_the_connected_client_that_has_another_version(site *s) {
+    channel_start(s, BEST_EFFORT, NULL);
+    ncs_consumer *consumer = open_consumer(site_client(s, NULL), "c", NULL, recorder_new(s));
+    assert_ok(ncs_subscribe(consumer, SAMPLE, record_event, recorder_new(s), NULL));
+    assert_contains(run_ncs(s, 1, CHECK_SWAPPED, "--consumer").out, "has that other schema in use");
+    assert_ok(ncs_consumer_close(&consumer));
+    run_ncs(s, 0, CHECK_SWAPPED);
 }
 
 static void replace_the_expectation(site *s, ncs_consumer_options own) {
@@ -243,6 +256,7 @@ int main(void) {
         SITE_TEST(a_version_is_accepted_once_the_retention_has_passed),
         SITE_TEST(an_absent_durable_consumer_refuses_a_version_until_the_named_kick),
         SITE_TEST(an_absent_group_refuses_a_version_until_the_named_kick),
+        SITE_TEST(a_check_names_the_connected_client_that_has_another_version),
         SITE_TEST(a_durable_consumer_replaces_its_own_expectation),
         SITE_TEST(a_worker_replaces_its_groups_expectation),
         SITE_TEST(old_subscriptions_refuse_a_version_until_the_named_kick),

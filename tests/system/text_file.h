@@ -7,4 +7,7 @@
 /* The whole file with a NUL after it, which belongs to the site. `size` may be NULL. */
 char *text_file_read(site *s, const char *path, size_t *size);
 
+/* The first block of code in that language on a page of the manual. */
+const char *text_file_block(site *s, const char *path, const char *language);
+
 #endif

@@ -33,7 +33,12 @@ export function queryText(query) {
  * @param {string} value
  */
 export function linkWith(name, value) {
+  return linkWithAll({ [name]: value });
+}
+
+/** The same for several. @param {Record<string, string>} changes */
+export function linkWithAll(changes) {
   const { channel, tab, query } = currentAddress();
-  query.set(name, value);
+  for (const [name, value] of Object.entries(changes)) query.set(name, value);
   return channel ? channelLink(channel, tab, query) : `#/${queryText(query)}`;
 }

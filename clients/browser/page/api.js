@@ -34,6 +34,8 @@ export async function request(path, query, signal) {
   if (response.ok) return response;
   // A proxy's error page is not JSON.
   const body = await response.json().catch(() => ({}));
+  // With these, a proxy says that the server behind it does not answer.
+  if ([502, 504].includes(response.status)) throw new Silence(path);
   throw new Refusal(response.status, body.error ?? `HTTP status ${response.status}`);
 }
 

@@ -5,7 +5,7 @@
 import { channelLink } from "./address.js";
 import { channelPath, report } from "./api.js";
 import { Trends } from "./charts.js";
-import { commandCards, consumersCard, groupCards, lostCards, silentCards, suppliersCard } from "./clients.js";
+import { commandCards, consumersCard, groupCards, lostCards, silentCards, suppliersCard, troubleBadges } from "./clients.js";
 import { arrange, el, patch } from "./dom.js";
 import { EventsTab } from "./events.js";
 import * as format from "./format.js";
@@ -49,12 +49,13 @@ function alarms({ consumers, groups, suppliers, trouble: own }) {
   const counts = [
     [consumers.filter(({ trouble }) => trouble.length > 0).length, "consumer", "in trouble"],
     [groups.filter(({ trouble }) => trouble.length > 0).length, "group", "in trouble"],
+    [groups.flatMap(({ workers }) => workers).filter(({ trouble }) => trouble.length > 0).length, "worker", "in trouble"],
     [suppliers.filter(({ waiting }) => waiting).length, "supplier", "held back"],
+    [suppliers.filter(({ connected }) => !connected).length, "supplier", "disconnected"],
   ];
   return [
     ...counts.map(([count, noun, state]) => count > 0 && badge(`${format.counted(count, noun)} ${state}`, "bad")),
-    own.includes("silent") && badge("silent", "bad", "An ExpectedInterval is missed"),
-    own.includes("filling") && badge("filling its share of the disk", "bad"),
+    ...troubleBadges(own),
   ];
 }
 
@@ -101,24 +102,29 @@ export class ChannelView {
   /** @param {AbortSignal} signal */
   async refresh(signal) {
     const path = channelPath(this.#name);
+    // First, so that the charts show a gap while the channel's service does not answer.
+    if (this.#tab === "") await this.#drawTrends(signal);
     /** @type {Channel} */
     const channel = await report(path, {}, signal);
     this.#showHeading(channel);
     if (this.#tab === "") {
-      /** @type {History} */
-      const history = await report("history", { channel: this.#name }, signal).catch(() => ({ points: [] }));
-      signal.throwIfAborted();
-      this.#trends.draw(history, "", channel);
       patch(this.#cards, ...silentCards(channel.silent ?? []), consumersCard(channel.consumers),
         ...groupCards(channel.groups), ...commandCards(channel.responders ?? [], channel.requests),
-        suppliersCard(channel.suppliers), ...lostCards(channel.lost_consumers ?? []));
+        suppliersCard(channel.suppliers), ...lostCards(channel.lost));
     } else if (this.#tab === "types") {
       patch(this.#cards, ...typeCards(await report(`${path}/types`, {}, signal)));
     } else if (this.#tab === "settings") {
       patch(this.#cards, card("settings", ["Settings", aside("a limit of 0 means none")],
         el("dl", {}, ...definitions(settingPairs(channel.settings)))));
     }
-    return "";
+  }
+
+  /** @param {AbortSignal} signal */
+  async #drawTrends(signal) {
+    /** @type {History} */
+    const history = await report("history", { channel: this.#name }, signal).catch(() => ({ points: [] }));
+    signal.throwIfAborted();
+    this.#trends.draw(history, "");
   }
 
   /** @param {Channel} [channel] */

@@ -5,7 +5,7 @@ import { el, patch, visible } from "./dom.js";
 import * as format from "./format.js";
 
 /** @typedef {{x: number, y: number}} Point a y of NaN is a gap */
-/** @typedef {{label: string, points: Point[]}} Series */
+/** @typedef {{label: string, points: Point[], key?: string, colour?: string}} Series */
 
 /** Mid tones, which read on both themes. */
 export const COLOURS = ["#3b82f6", "#e08a12", "#14a38b", "#d9558f", "#8b6cf0", "#7d9a22", "#22a7cc", "#8a93a3"];
@@ -24,6 +24,25 @@ function placeTicks(axis) {
   for (let value = Math.ceil((axis.min + margin) / step) * step; value <= axis.max - margin; value += step) {
     axis.ticks.push({ value });
   }
+}
+
+/**
+ * No line leads to a point between two gaps, so it needs a dot.
+ * @param {Point[]} points @param {number} index
+ */
+function standsAlone(points, index) {
+  return [index - 1, index + 1].every((beside) => Number.isNaN(points[beside]?.y ?? NaN));
+}
+
+/**
+ * Chart.js gives a constant an axis of 1 either way, on which a small one looks like 0.
+ * @param {import("chart.js").Scale} axis
+ */
+function fitConstant(axis) {
+  const { min, max } = axis.getMinMax(true);
+  if (min !== max || min === 0 || Math.abs(min) >= 1) return;
+  axis.min = min - Math.abs(min) / 2;
+  axis.max = max + Math.abs(max) / 2;
 }
 
 export class TimeChart {
@@ -47,16 +66,16 @@ export class TimeChart {
     this.#chart ??= new Chart(this.#canvas, { type: "line", data: { datasets: [] } });
     const { datasets } = this.#chart.data;
     // Chart.js knows a series that the user has hidden by its object, so those are kept.
-    this.#chart.data.datasets = series.map(({ label, points }, index) => {
-      const colour = this.#amounts ?? COLOURS[index];
-      return Object.assign(datasets.find((known) => known.label === visible(label)) ?? {}, {
+    this.#chart.data.datasets = series.map(({ label, points, key = label, colour = this.#amounts }) => {
+      return Object.assign(datasets.find((known) => "key" in known && known.key === key) ?? {}, {
+        key,
         label: visible(label),
         data: points,
         borderColor: colour,
         backgroundColor: this.#amounts ? `${colour}26` : colour,
         borderWidth: 1.5,
         fill: Boolean(this.#amounts),
-        pointRadius: !this.#amounts && points.length < 50 ? 2 : 0,
+        pointRadius: points.map((_, at) => (!this.#amounts && points.length < 50) || standsAlone(points, at) ? 2 : 0),
       });
     });
     this.#chart.options = this.#options(series.some(({ points }) => points.length > 0));
@@ -78,7 +97,12 @@ export class TimeChart {
       interaction: { mode: "nearest", axis: this.#amounts ? "x" : "xy", intersect: false },
       plugins: {
         legend: { display: !this.#amounts, align: "end", labels: { color, boxWidth: 10, boxHeight: 10 } },
-        tooltip: { callbacks: { title: ([item]) => `${format.clock(item.parsed.x, !this.#amounts)} UTC` } },
+        tooltip: {
+          callbacks: {
+            title: ([item]) => `${format.clock(item.parsed.x, !this.#amounts)} UTC`,
+            label: (item) => `${item.dataset.label}: ${this.#amounts ? item.formattedValue : item.parsed.y}`,
+          },
+        },
       },
       scales: {
         x: {
@@ -99,12 +123,12 @@ export class TimeChart {
         },
         y: {
           grid: { color: line, drawBorder: false, tickLength: 0 },
-          ...(this.#amounts && { min: 0, suggestedMax: 1 }),
+          ...(this.#amounts ? { min: 0, suggestedMax: 1 } : { afterDataLimits: fitConstant }),
           ticks: {
             color,
             padding: 6,
             maxTicksLimit: this.#amounts ? 5 : 8,
-            ...(this.#amounts && { callback: (amount) => format.compact(Number(amount)) }),
+            callback: (value) => this.#amounts ? format.compact(Number(value)) : String(Number(Number(value).toPrecision(15))),
           },
         },
       },
@@ -130,9 +154,9 @@ export class Trends {
   /**
    * @param {History} history
    * @param {string} scope
-   * @param {{rate: number | null, pending: number | null}} [now] if newer than the history
    */
-  draw({ points }, scope, now = points.at(-1)) {
+  draw({ points }, scope) {
+    const now = points.at(-1);
     for (const { key, title, describe, caption, chart } of this.#charts) {
       patch(caption, el("span", {}, title, scope && ` · ${scope}`),
         el("strong", {}, describe(now?.[key])));

@@ -1,6 +1,6 @@
 // Tables of a channel's consumers, suppliers, groups, workers and responders.
 
-/** @import { Backlog, Client, Consumer, Group, Judged, LostConsumer, Requests, Responder, Service, Silence, Subscription, Supplier, Worker } from "./reports.js" */
+/** @import { Backlog, Client, Consumer, Group, Judged, LostClient, Overview, Requests, Responder, Service, Silence, Subscription, Supplier, Worker } from "./reports.js" */
 /** @import { Column, Tone } from "./widgets.js" */
 import { channelLink } from "./address.js";
 import { el, visible } from "./dom.js";
@@ -11,13 +11,19 @@ import { aside, badge, card, errorCount, table } from "./widgets.js";
 const TROUBLES = {
   failing: ["failing", "bad", "Its program fails to handle events"],
   stalled: ["stalled", "bad", "It has a backlog, and handles nothing"],
+  "held-back": ["held back", "warn", "The service takes no more of its events for now"],
   disconnected: ["disconnected", "bad", "It is away, and its place is kept"],
   discarding: ["discarding", "bad", "Events owed to it are being discarded"],
   "dead-letters": ["dead letters", "bad", "Events that it could not handle are kept: see ncs dead"],
   suspended: ["suspended", "warn", "Its events wait until it is resumed"],
+  stopped: ["stopped", "warn", "It dismisses its events until it is started"],
   behind: ["behind", "warn", "Its events wait long to be handled"],
   slow: ["slow", "warn", "Its handlers run past MaxProcessTime"],
   filter: ["filter fails", "warn", "One of its filters fails on events"],
+  silent: ["silent", "bad", "An ExpectedInterval is missed"],
+  filling: ["filling", "bad", "It is near its limit on disk"],
+  "lost-client": ["lost a client", "bad", "A client was lost in the last five minutes"],
+  unanswered: ["unanswered", "bad", "A request got no reply in the last 30 s"],
 };
 
 /** @type {Column<Backlog>[]} */
@@ -61,7 +67,7 @@ function identity({ name, host, pid }) {
 }
 
 /** @param {string[]} trouble */
-function troubleBadges(trouble) {
+export function troubleBadges(trouble) {
   return trouble.map((name) => TROUBLES[name] ? badge(...TROUBLES[name]) : badge(name, "warn"));
 }
 
@@ -89,10 +95,10 @@ function latestState({ latest, max_rate: rate, superseded }) {
 
 /** @param {Consumer} consumer */
 function consumerState(consumer) {
-  const { trouble, ready } = consumer;
+  const { trouble, connected } = consumer;
   return [
     ...troubleBadges(trouble),
-    trouble.length === 0 && (ready ? badge("ok", "good") : badge("starting", "plain")),
+    (trouble.length === 0 || (!connected && !trouble.includes("disconnected"))) && readiness(consumer),
     durableBadge(consumer),
     ...latestState(consumer),
     failureLine(consumer),
@@ -124,14 +130,21 @@ const CONSUMER_STATE = { title: "State", kind: "state", cell: consumerState };
 /** @type {Column<{channel?: string}>} */
 const CHANNEL_COLUMN = { title: "Channel", cell: ({ channel = "" }) => el("a", { href: channelLink(channel) }, channel) };
 
-/** @param {Consumer[]} consumers of any channels, worst first */
-export function siteConsumers(consumers) {
+/** @type {Column<{pending: number, capacity: number}>} */
+const HOLDS_COLUMN = { title: "Holds", kind: "number", cell: ({ pending, capacity }) => `${pending} of ${capacity}` };
+
+/** @type {Column<{id: number}>} */
+const ID_COLUMN = { title: "ID", kind: "number", cell: ({ id }) => String(id) };
+
+/** @param {Consumer[]} consumers of any channels, worst first @param {string} whenEmpty */
+export function siteConsumers(consumers, whenEmpty) {
   return table([
     { title: "Consumer", cell: identity },
     CONSUMER_STATE,
     CHANNEL_COLUMN,
     ...CONSUMER_FIGURES,
-  ], consumers, ({ channel, id }) => `${channel} ${id}`, "No consumers.");
+    ID_COLUMN,
+  ], consumers, ({ channel, id }) => `${channel} ${id}`, whenEmpty);
 }
 
 /** @param {Consumer[]} consumers worst first */
@@ -140,13 +153,14 @@ export function consumersCard(consumers) {
     { title: "Consumer", cell: identity },
     CONSUMER_STATE,
     ...CONSUMER_FIGURES,
-    { title: "ID", kind: "number", cell: ({ id }) => String(id) },
+    ID_COLUMN,
     SUBSCRIPTIONS_COLUMN,
   ], consumers, ({ id }) => String(id), "No consumers."));
 }
 
-/** @param {{connected: boolean, ready: boolean, suspended?: boolean}} client */
-function readiness({ connected, ready, suspended }) {
+/** @param {{connected: boolean, ready: boolean, suspended?: boolean, durable?: string | null}} client */
+function readiness({ connected, ready, suspended, durable }) {
+  if (!connected && durable) return badge("away", "plain", "Its place is kept");
   if (!connected) return badge(...TROUBLES.disconnected);
   if (suspended) return badge(...TROUBLES.suspended);
   return ready ? badge("ok", "good") : badge("starting", "plain");
@@ -178,23 +192,25 @@ export function commandCards(responders, requests) {
     card("responders", ["Responders"], table([
       { title: "Responder", cell: identity },
       { title: "State", kind: "state", cell: readiness },
-      { title: "Holds", kind: "number", cell: ({ pending, capacity }) => `${pending} of ${capacity}` },
+      HOLDS_COLUMN,
       { title: "Answered", kind: "number", cell: ({ answered }) => format.count(answered) },
-      { title: "ID", kind: "number", cell: ({ id }) => String(id) },
+      ID_COLUMN,
       SUBSCRIPTIONS_COLUMN,
     ], responders, ({ id }) => String(id), "No responders.")),
   ];
 }
 
-/** @param {LostConsumer[]} lost oldest first */
-export function lostCards(lost) {
+/** @param {LostClient[]} lost newest first @param {boolean} [withChannels] */
+export function lostCards(lost, withChannels) {
   if (lost.length === 0) return [];
   return [card("lost", ["Lately lost", aside("newest first")], table([
-    { title: "Consumer", cell: (row) => row.group ? [el("b", {}, row.name), aside("group")] : identity(row) },
-    { title: "When", cell: ({ time }) => format.moment(time) },
+    { title: "Client", cell: (row) => row.role === "group" ? el("b", {}, row.name) : identity(row) },
+    { title: "Role", cell: ({ role }) => role },
+    ...(withChannels ? [CHANNEL_COLUMN] : []),
+    { title: "When", cell: ({ time, age }) => [`${format.duration(Math.round(age))} ago`, aside(format.moment(time))] },
     { title: "Why", cell: ({ reason }) => reason },
     { title: "Events lost", kind: "number", cell: ({ events }) => events === null ? "unknown" : errorCount(events) },
-  ], [...lost].reverse(), ({ id, time }) => `${id} ${time}`))];
+  ], lost, ({ channel, role, id, time }) => `${channel} ${role} ${id} ${time}`))];
 }
 
 /** @param {Silence[]} silent */
@@ -212,25 +228,28 @@ export function silentCards(silent) {
 /** @param {Supplier} supplier */
 function supplierState({ connected, waiting }) {
   if (!connected) return badge(...TROUBLES.disconnected);
-  return waiting ? [badge("held back", "warn"), aside(waiting)] : badge("ok", "good");
+  return waiting ? [badge(...TROUBLES["held-back"]), aside(waiting)] : badge("ok", "good");
 }
+
+/** @type {Column<Supplier>[]} */
+const SUPPLIER_COLUMNS = [
+  { title: "Supplier", cell: identity },
+  { title: "State", kind: "state", cell: supplierState },
+  { title: "Published", kind: "number", cell: ({ published }) => format.count(published) },
+  RATE_COLUMN,
+];
 
 /** @param {Supplier[]} suppliers */
 export function suppliersCard(suppliers) {
-  return card("suppliers", ["Suppliers"], table([
-    { title: "Supplier", cell: identity },
-    { title: "State", kind: "state", cell: supplierState },
-    { title: "Published", kind: "number", cell: ({ published }) => format.count(published) },
-    RATE_COLUMN,
-  ], suppliers, ({ id }) => String(id), "No suppliers."));
+  return card("suppliers", ["Suppliers"], table(SUPPLIER_COLUMNS, suppliers, ({ id }) => String(id), "No suppliers."));
 }
 
 /** @param {Group} group */
 function groupState(group) {
-  const { trouble, stopped, lax, workers, absent = [] } = group;
+  const { trouble, lax, workers, absent = [] } = group;
   return [
     ...troubleBadges(trouble),
-    stopped ? badge("stopped", "warn") : trouble.length === 0 && badge("running", "good"),
+    trouble.length === 0 && badge("running", "good"),
     lax && badge("lax", "plain", "It dismisses the events that find no worker ready"),
     ...(workers.length > 0 ? absent : []).map(({ id, subscriptions }) =>
       badge(`no worker for id ${id}`, "warn", `Jobs wait for a worker of ${subscriptions.map(({ type }) => type).join(", ")}`)),
@@ -251,16 +270,38 @@ export function siteGroups(groups) {
 }
 
 /** @param {Worker} worker */
-function workerState({ connected, suspended, paused }) {
-  if (!connected) return badge(...TROUBLES.disconnected);
-  if (suspended) return badge(...TROUBLES.suspended);
-  return paused ? badge("paused", "warn", "It failed several jobs in a row, and gets none for a while") : badge("ok", "good");
+function workerState({ trouble, suspended, paused }) {
+  return [
+    ...troubleBadges(trouble),
+    suspended && badge(...TROUBLES.suspended),
+    paused && badge("paused", "warn", "It failed several jobs in a row, and gets none for a while"),
+    trouble.length === 0 && !suspended && !paused && badge("ok", "good"),
+  ];
+}
+
+/** @type {Column<Worker>[]} */
+const WORKER_COLUMNS = [
+  { title: "Worker", cell: identity },
+  { title: "State", kind: "state", cell: workerState },
+  { title: "Group", cell: ({ group }) => group },
+];
+
+/** The workers and the suppliers that are in trouble. @param {Overview} site */
+export function siteTroubleCards({ workers, suppliers }) {
+  /** @param {Worker | Supplier} client */
+  const key = ({ channel, id }) => `${channel} ${id}`;
+  return [
+    workers.length > 0 && card("workers", ["Workers in trouble", aside("ncs kick CHANNEL ID gives a worker's jobs to the others")],
+      table([...WORKER_COLUMNS, CHANNEL_COLUMN, HOLDS_COLUMN, SLOW_COLUMN, ID_COLUMN], workers, key)),
+    suppliers.length > 0 && card("suppliers", ["Suppliers in trouble"],
+      table([...SUPPLIER_COLUMNS, CHANNEL_COLUMN], suppliers, key)),
+  ];
 }
 
 /** @param {Group[]} groups */
 export function groupCards(groups) {
   if (groups.length === 0) return [];
-  const workers = groups.flatMap(({ name, workers }) => workers.map((worker) => ({ ...worker, group: name })));
+  const workers = groups.flatMap((group) => group.workers);
   /** @type {Column<{events: number}>} */
   const handled = { title: "Handled", kind: "number", cell: ({ events }) => format.count(events) };
   return [
@@ -272,13 +313,12 @@ export function groupCards(groups) {
       SUBSCRIPTIONS_COLUMN,
     ], groups, ({ name }) => name)),
     card("workers", ["Workers"], table([
-      { title: "Worker", cell: identity },
-      { title: "State", kind: "state", cell: workerState },
-      { title: "Group", cell: ({ group }) => group },
-      { title: "Holds", kind: "number", cell: ({ pending, capacity }) => `${pending} of ${capacity}` },
+      ...WORKER_COLUMNS,
+      HOLDS_COLUMN,
       RATE_COLUMN,
       handled,
       SLOW_COLUMN,
+      ID_COLUMN,
     ], workers, ({ id }) => String(id), "No workers.")),
   ];
 }

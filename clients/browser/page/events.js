@@ -1,44 +1,53 @@
-// The tab that watches a channel: filter, pause and export, around the list, the tree and the plot.
+// The tab that lists a channel's events: filter, window, pause and export, around the list, the tree
+// and the plot.
 
-/** @import { Entry } from "./recent.js" */
-/** @import { StreamStatus } from "./reports.js" */
+/** @import { Entry, Listing } from "./recent.js" */
+/** @import { Schema } from "./reports.js" */
+/** @import { Wanted } from "./source.js" */
 import { linkWith } from "./address.js";
+import { channelPath, report } from "./api.js";
 import { el, patch } from "./dom.js";
 import { FieldTree } from "./fields.js";
+import { narrowed, unknownField, withVariables } from "./filters.js";
 import * as format from "./format.js";
 import { EventList } from "./list.js";
 import { FieldPlot } from "./plot.js";
-import { RecentEvents } from "./recent.js";
-import { follow } from "./stream.js";
+import { Source } from "./source.js";
+import { parseWindow } from "./times.js";
 import { aside, badge, empty } from "./widgets.js";
+import { VIEWS, WindowBar } from "./window.js";
 
-const DRAW_MS = 250;
+const DRAW_MS = 50;
 
 export class EventsTab {
   #channel;
-  /** @type {string | undefined} */
-  #filter;
+  #closed = new AbortController();
+  /** The part of the address that the source is for. */
+  #asked = "";
+  /** @type {Wanted} */
+  #wanted = { show: "", filter: "", from: "", until: "", after: "", before: "" };
   #plotted = "";
-  #watch = new AbortController();
-  /** @type {"connecting" | "watching" | "reconnecting" | "not watching"} */
-  #state = "connecting";
-  #refusal = "";
-  /** Why the server would not open the stream, while that lasts. */
-  #obstacle = "";
-  #warning = "";
-  #interrupted = false;
-  #skipped = 0;
+  /** @type {Source | undefined} */
+  #source;
+  /** @type {Source | undefined} An earlier one stays on the screen until the server takes the filter. */
+  #shown;
+  /** What is wrong with a typed filter or time. */
+  #complaint = "";
+  /** The filter with a field in doubt, which is applied if it is entered again. */
+  #doubted = "";
+  /** @type {Map<string, string>} By type. */
+  #schemas = new Map();
 
-  #recent = new RecentEvents();
-  /** @type {Entry[]} What is on the screen, which stays as it is during a pause. */
-  #listed = [];
+  /** @type {Listing} What is on the screen, which stays as it is during a pause. */
+  #listed = { entries: [], gaps: new Map() };
+  #skipped = 0;
   /** @type {number | undefined} The count of arrivals when the list was last drawn, during a pause. */
   #pausedAt;
   #drawnAt = 0;
   /** @type {Entry | undefined} */
   #chosen;
-  /** The tree keeps to one type, as it could not be read if it changed with every event. */
-  #treeType = "";
+  /** @type {Entry | undefined} The tree keeps to one type, as it could not be read if it changed with every event. */
+  #detailed;
   #timer = 0;
 
   #input = el("input", {
@@ -53,16 +62,17 @@ export class EventsTab {
   #pause = el("button", { type: "button", id: "pause" });
   #export = el("button", { type: "button", id: "export", title: "Save the listed events as JSON Lines" }, "Export");
   #form = el("form", { class: "toolbar" }, this.#input, el("button", { class: "primary" }, "Apply"), this.#pause, this.#export);
+  #window = new WindowBar((message) => this.#complain(message));
   #filterError = el("div", { id: "filter-error", class: "notice bad", role: "alert" });
   #notices = el("div", { id: "notices", class: "view" });
   #listHeading = el("h2");
   #placeholder = el("div");
   #list = new EventList((entry) => this.#choose(entry));
   #treeHeading = el("h2");
-  #tree = new FieldTree();
+  #tree = new FieldTree((path, event) => narrowed(this.#wanted.filter, path, event, this.#schemaOf(event.type)));
   #plot = new FieldPlot();
 
-  element = el("div", { class: "view" }, this.#form, this.#filterError, this.#notices, this.#plot.element,
+  element = el("div", { class: "view" }, this.#form, this.#window.element, this.#filterError, this.#notices, this.#plot.element,
     el("div", { class: "panes" },
       el("section", { class: "card", id: "events" }, this.#listHeading, this.#placeholder, this.#list.element),
       el("section", { class: "card", id: "fields" }, this.#treeHeading, this.#tree.element)));
@@ -72,7 +82,7 @@ export class EventsTab {
     this.#channel = channel;
     this.#form.addEventListener("submit", (event) => {
       event.preventDefault();
-      location.assign(linkWith("filter", this.#input.value.trim()));
+      this.#applyFilter();
     });
     this.#pause.addEventListener("click", () => this.#togglePause());
     this.#export.addEventListener("click", () => this.#save());
@@ -85,68 +95,57 @@ export class EventsTab {
 
   /** @param {URLSearchParams} query */
   go(query) {
-    const filter = query.get("filter") ?? "";
+    const [show, filter, from, until, after, before] =
+      ["show", "filter", "from", "until", "after", "before"].map((name) => query.get(name) ?? "");
+    const wanted = { show: VIEWS.has(show) ? show : "", filter, from, until, after, before };
     this.#plotted = query.get("plot") ?? "";
-    if (filter !== this.#filter) this.#start(filter);
+    if (JSON.stringify(wanted) !== this.#asked) this.#start(wanted);
     this.#draw();
   }
 
-  /** @param {string} filter */
-  #start(filter) {
-    this.#filter = this.#input.value = filter;
-    this.#state = "connecting";
-    this.#refusal = this.#obstacle = "";
-    this.#watch.abort();
-    this.#watch = new AbortController();
-    let begun = false;
-    let skippedBefore = 0;
-    follow(this.#channel, filter, {
-      opened: () => {
-        // Only now, so that a mistyped filter does not cost the events on the screen.
-        if (!begun) this.#forget();
-        begun = true;
-        this.#obstacle = "";
-        skippedBefore = this.#skipped;
-      },
-      event: (line) => {
-        this.#recent.add(line);
-        this.#drawSoon();
-      },
-      status: (status) => this.#note({ ...status, skipped: skippedBefore + status.skipped }),
-      lost: (reason) => {
-        this.#obstacle = reason;
-        this.#note({ connected: false, skipped: this.#skipped });
-      },
-      warning: (message) => {
-        this.#warning = `At ${format.clock(Date.now())} UTC: ${message}`;
-        this.#drawSoon();
-      },
-      refused: (message) => {
-        this.#state = "not watching";
-        this.#refusal = message;
-        this.#drawSoon();
-      },
-    }, this.#watch.signal);
-  }
-
-  #forget() {
-    this.#recent.clear();
-    this.#pausedAt = this.#chosen = undefined;
-    this.#warning = "";
-    this.#interrupted = false;
-    this.#skipped = 0;
-  }
-
-  /** @param {Omit<StreamStatus, "shown">} status */
-  #note({ connected, skipped }) {
-    if (connected) {
-      this.#state = "watching";
-    } else if (this.#state === "watching") {
-      this.#interrupted = true;
-      this.#state = "reconnecting";
+  /** @param {Wanted} wanted */
+  #start(wanted) {
+    this.#asked = JSON.stringify(wanted);
+    this.#complaint = this.#doubted = "";
+    try {
+      this.#wanted = { ...wanted, ...parseWindow(wanted.from, wanted.until) };
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+      this.#wanted = { ...wanted, from: "", until: "" };
+      this.#complaint = error.message;
     }
-    this.#skipped = skipped;
-    this.#drawSoon();
+    this.#input.value = wanted.filter;
+    this.#window.fill(this.#wanted);
+    this.#source?.close();
+    this.#source = new Source(this.#channel, this.#wanted, () => this.#drawSoon());
+  }
+
+  #applyFilter() {
+    const event = this.#detailed?.event;
+    const filter = withVariables(this.#input.value.trim(), event, event ? this.#schemaOf(event.type) : "");
+    const events = this.#listed.entries.map((entry) => entry.event);
+    const doubt = filter === this.#doubted ? "" : unknownField(filter, events);
+    this.#doubted = filter;
+    this.#complain(doubt && `${doubt} Apply the filter again to use it as it is.`);
+    if (!doubt) location.assign(linkWith("filter", filter));
+  }
+
+  /** @param {string} message */
+  #complain(message) {
+    this.#complaint = message;
+    this.#draw();
+  }
+
+  /** Empty until it has been fetched. @param {string} type */
+  #schemaOf(type) {
+    if (!this.#schemas.has(type)) {
+      this.#schemas.set(type, "");
+      report(`${channelPath(this.#channel)}/types`, {}, this.#closed.signal).then((/** @type {Schema[]} */ types) => {
+        for (const each of types) this.#schemas.set(each.type, each.schema);
+        this.#drawSoon();
+      }, () => this.#schemas.delete(type));
+    }
+    return this.#schemas.get(type) ?? "";
   }
 
   #togglePause() {
@@ -164,7 +163,7 @@ export class EventsTab {
   }
 
   #save() {
-    const lines = this.#listed.flatMap(({ line }) => [line, "\n"]);
+    const lines = this.#listed.entries.flatMap(({ line }) => [line, "\n"]);
     const href = URL.createObjectURL(new Blob(lines, { type: "application/jsonl" }));
     el("a", { href, download: `${this.#channel}.jsonl` }).click();
     URL.revokeObjectURL(href);
@@ -178,43 +177,72 @@ export class EventsTab {
   }
 
   #draw() {
-    if (this.#pausedAt === undefined) {
-      this.#listed = [...this.#recent.entries];
-      this.#drawnAt = this.#recent.arrivals;
+    const source = this.#source;
+    if (!source) return;
+    if (source.begun && this.#shown !== source) {
+      this.#shown = source;
+      this.#pausedAt = this.#chosen = undefined;
+      this.#list.element.scrollTop = 0;
     }
-    const detailed = this.#chosen ??
-      this.#listed.findLast(({ event }) => event.type === this.#treeType) ?? this.#listed.at(-1);
-    this.#treeType = detailed?.event.type ?? "";
-    patch(this.#treeHeading, "Fields", detailed && aside(!this.#chosen && "newest ", this.#treeType));
-    this.#tree.show(detailed?.event, this.#plotted);
+    if (this.#shown && this.#pausedAt === undefined) {
+      const { recent } = this.#shown;
+      this.#listed = recent.list();
+      this.#drawnAt = recent.arrivals;
+      this.#skipped = recent.gaps.reduce((sum, { count = 0 }) => sum + count, 0);
+    }
+    const { entries } = this.#listed;
+    const type = this.#detailed?.event.type;
+    this.#detailed = this.#chosen ?? entries.findLast(({ event }) => event.type === type) ?? entries.at(-1);
+    const event = this.#detailed?.event;
+    patch(this.#treeHeading, "Fields", event && aside(!this.#chosen && !this.#wanted.show && "newest ", event.type));
+    this.#tree.show(event, this.#plotted);
     this.#list.show(this.#listed, this.#chosen);
-    this.#plot.show(this.#listed, this.#plotted);
-    this.#drawState();
+    this.#plot.show(entries, this.#plotted, this.#skipped > 0);
+    this.#window.show(this.#wanted, source, entries);
+    this.#drawState(source);
   }
 
-  #drawState() {
-    const pausedAt = this.#pausedAt;
-    const watching = this.#state === "watching";
+  /** Why the list is empty. @param {Source} source */
+  #emptiness({ state }) {
+    const { show, filter } = this.#wanted;
+    if (state === "waiting") return "This channel does not exist yet. Its first events will show here.";
+    if (state === "watching") return `Waiting for ${filter ? "an event that matches the filter" : "the next event"}.`;
+    if (state !== "past" && state !== "current") return "Nothing is listed.";
+    return `No ${VIEWS.get(show)?.toLowerCase()}${show ? "" : " in this window"}${filter && " match the filter"}.`;
+  }
+
+  /** @param {Source} source */
+  #drawState(source) {
+    const { state, refusal } = source;
+    const { entries } = this.#listed;
+    const { show, filter } = this.#wanted;
+    const pausedAt = state === "past" ? undefined : this.#pausedAt;
+    const flowing = state === "watching" || state === "current";
     patch(this.#pause, pausedAt === undefined ? "Pause" : "Resume");
-    this.#export.disabled = this.#listed.length === 0;
-    this.#input.setAttribute("aria-invalid", String(Boolean(this.#filter && this.#refusal)));
-    patch(this.#filterError, this.#refusal);
-    patch(this.#listHeading, "Events",
-      watching && pausedAt !== undefined ? badge("paused", "warn") : badge(this.#state, watching ? "good" : "warn"),
-      aside(`${format.count(this.#listed.length)} listed`,
-        pausedAt !== undefined && `, ${format.count(this.#recent.arrivals - pausedAt)} more since the pause`));
-    const awaited = this.#filter ? "an event that matches the filter" : "the next event";
-    patch(this.#placeholder, this.#listed.length === 0 && empty(watching ? `Waiting for ${awaited}.` : "No events."));
+    this.#pause.disabled = state === "past";
+    this.#export.disabled = entries.length === 0;
+    this.#input.setAttribute("aria-invalid", String(Boolean(filter && refusal)));
+    patch(this.#filterError, this.#complaint || refusal);
+    const [first, last] = [entries[0], entries.at(-1)].map((entry) => format.moment(entry?.event.accepted));
+    patch(this.#listHeading, VIEWS.get(show),
+      flowing && pausedAt !== undefined ? badge("paused", "warn") : badge(state, flowing ? "good" : state === "past" ? "plain" : "warn"),
+      aside(`${format.count(entries.length)} listed`,
+        state === "past" && entries.length > 0 && `, from ${first} to ${last}`,
+        pausedAt !== undefined && !show &&
+          `, ${format.count((this.#shown?.recent.arrivals ?? 0) - pausedAt)} more since the pause`));
+    patch(this.#placeholder, entries.length === 0 && empty(this.#emptiness(source)));
     patch(this.#notices, ...[
-      this.#skipped > 0 && `This is a sample: ${format.counted(this.#skipped, "event")} skipped so far. ` +
-        "A filter narrows the stream. Consumers are not affected.",
-      this.#interrupted && "The watch was interrupted. Events of that time are not listed.",
-      this.#obstacle || this.#warning,
+      this.#skipped > 0 && `This is a sample: ${format.counted(this.#skipped, "event")} skipped in the listed time. ` +
+        (filter ? "They matched the filter, or came too fast for it. " : "A filter narrows the stream. ") +
+        "Consumers are not affected.",
+      source.hasMore && `The list is full. ${show ? "A filter finds the others." : "Newer shows what follows."}`,
+      source.obstacle || source.warning,
     ].map((text) => text && el("p", { class: "notice" }, text)));
   }
 
   close() {
-    this.#watch.abort();
+    this.#closed.abort();
+    this.#source?.close();
     clearTimeout(this.#timer);
     this.#plot.close();
   }

@@ -13,7 +13,7 @@ const LONGEST_TEXT = 4000;
 const FIRST_KEYS = ["body", "data", "header"];
 
 /** @param {string} parent @param {string} key */
-function childPath(parent, key) {
+export function childPath(parent, key) {
   if (/^[A-Za-z_]\w*$/.test(key)) return parent ? `${parent}.${key}` : key;
   return `${parent}[${/^\d+$/.test(key) ? key : `"${key.replace(/["\\]/g, "\\$&")}"`}]`;
 }
@@ -36,14 +36,19 @@ function toNumber(value) {
 }
 
 /** @param {ChannelEvent} event @param {string[]} keys */
-export function numberAt(event, keys) {
+export function valueAt(event, keys) {
   /** @type {Json | undefined} */
   let value = event;
   for (const key of keys) {
     if (typeof value !== "object" || value === null || !Object.hasOwn(value, key)) return undefined;
     value = /** @type {Record<string, Json>} */ (value)[key];
   }
-  return toNumber(value);
+  return value;
+}
+
+/** @param {ChannelEvent} event @param {string[]} keys */
+export function numberAt(event, keys) {
+  return toNumber(valueAt(event, keys));
 }
 
 export class FieldTree {
@@ -53,8 +58,11 @@ export class FieldTree {
   /** @type {ChannelEvent | undefined} */
   #event;
   #plotted = "";
+  #narrow;
 
-  constructor() {
+  /** @param {(path: string, event: ChannelEvent) => string} narrow gives the filter for a field's value, if any */
+  constructor(narrow) {
+    this.#narrow = narrow;
     this.element.addEventListener("click", ({ target }) => {
       if (!(target instanceof HTMLButtonElement)) return;
       this.#shown.set(target.dataset.path ?? "", Number(target.value));
@@ -99,10 +107,12 @@ export class FieldTree {
   #leaf(key, value, path) {
     const numeric = toNumber(value) !== undefined;
     const plotted = path === this.#plotted;
+    const filter = this.#event && this.#narrow(path, this.#event);
     return el("li", { "data-key": path, class: "leaf" },
       el("span", { class: "key" }, key),
       el("span", { class: numeric ? "value numeric" : "value" },
         typeof value === "string" && value ? format.clipped(value, LONGEST_TEXT) : JSON.stringify(value)),
+      filter && el("a", { "data-key": "filter", href: linkWith("filter", filter), title: filter, "aria-label": `Filter on ${path}` }, "Filter"),
       numeric && el("a", {
         href: linkWith("plot", plotted ? "" : path),
         "aria-label": `Plot ${path}`,

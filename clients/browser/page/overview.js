@@ -6,13 +6,17 @@
 import { channelLink, linkWith } from "./address.js";
 import { report } from "./api.js";
 import { Trends } from "./charts.js";
-import { BACKLOG_COLUMNS, RATE_COLUMN, siteConsumers, siteGroups, sitePatterns } from "./clients.js";
+import {
+  BACKLOG_COLUMNS, lostCards, RATE_COLUMN, siteConsumers, siteGroups, sitePatterns, siteTroubleCards, troubleBadges,
+} from "./clients.js";
 import { el, patch } from "./dom.js";
 import * as format from "./format.js";
+import { problems } from "./health.js";
 import { aside, badge, card, empty, table } from "./widgets.js";
 
 // The list of consumers is filled up to this length with some that are well.
 const FEWEST_CONSUMERS = 3;
+const USUAL_NAMING = "tcp://127.0.0.1:7300";
 
 /** @type {Column<ChannelSummary>[]} */
 const CHANNEL_COLUMNS = [
@@ -20,12 +24,13 @@ const CHANNEL_COLUMNS = [
     title: "Channel",
     cell: ({ channel, trouble, troubled, persistent }) => [
       el("a", { href: channelLink(channel), class: "name" }, channel),
-      troubled && badge("trouble", "bad"),
-      ...trouble.map((word) => badge(word, "bad")),
+      troubled && trouble.length === 0 && badge("trouble", "bad"),
+      ...troubleBadges(trouble),
       persistent && badge("persistent", "plain"),
     ],
   },
   { title: "Service", cell: ({ service }) => service },
+  { title: "Accepted", kind: "number", cell: ({ accepted }) => format.count(accepted) },
   RATE_COLUMN,
   ...BACKLOG_COLUMNS,
   { title: "Suppliers", kind: "number", cell: ({ suppliers }) => format.count(suppliers) },
@@ -60,8 +65,13 @@ const SERVICE_COLUMNS = [
   {
     title: "State",
     kind: "state",
-    cell: ({ up, error, started }) => up
-      ? [badge("up", "good"), aside(`since ${format.moment(started)}`)]
+    cell: ({ up, error, started, reload_refused, etcd_history }) => up
+      ? [
+        badge("up", "good"),
+        reload_refused && badge("reload refused", "bad"),
+        etcd_history && badge("etcd's history grows", "bad"),
+        aside(`since ${format.moment(started)}`),
+      ]
       : [badge("down", "bad"), aside(error)],
   },
   RATE_COLUMN,
@@ -72,17 +82,11 @@ const SERVICE_COLUMNS = [
   { title: "Disk", kind: "number", cell: (service) => usage(service.disk, service.disk_budget) },
 ];
 
-/** @param {Overview} site */
-function outage({ naming, services }) {
-  if (!naming.up) return `Naming at ${naming.endpoint} does not answer: ${naming.error}`;
-  if (services.length === 0) return "No service is running.";
-  const lost = naming.daemons.filter(({ up }) => !up).map(({ endpoint }) => `Naming at ${endpoint} does not answer.`);
-  const refusals = [
-    ...services.filter((each) => each.reload_refused).map(({ service }) => `Service "${service}"`),
-    ...naming.daemons.filter((each) => each.reload_refused).map(({ endpoint }) => `Naming at ${endpoint}`),
-  ].map((daemon) => `${daemon} refused its last reload; "ncs reload" shows why.`);
-  return services.filter(({ up }) => !up)
-    .map(({ service }) => `Service "${service}" does not answer, so its channels are not listed.`).concat(lost, refusals).join(" ");
+/** What an empty site says. @param {string} naming */
+function invitation(naming) {
+  const flag = naming === USUAL_NAMING ? "" : ` --naming '${naming}'`;
+  return ["No channels yet. To see one here, publish an event: ",
+    el("code", { class: "command" }, `ncs pub demo Greeting '{}' --data text=hello${flag}`)];
 }
 
 export class OverviewView {
@@ -93,6 +97,8 @@ export class OverviewView {
   #consumers = el("div");
   #groups = el("div");
   #groupsCard = card("groups", ["Groups in trouble"], this.#groups);
+  #troubles = el("div", { class: "view" });
+  #lost = el("div", { class: "view" });
   #patterns = el("div");
   #patternsCard = card("patterns", ["Consumers of patterns"], this.#patterns);
   #search = el("input", { type: "search", placeholder: "Find a channel", "aria-label": "Find a channel", spellcheck: "false" });
@@ -103,7 +109,9 @@ export class OverviewView {
     this.#heading,
     this.#trends.element,
     this.#groupsCard,
+    this.#troubles,
     card("consumers", ["Consumers", aside("worst first")], this.#consumers),
+    this.#lost,
     this.#patternsCard,
     card("channels", ["Channels", this.#search], this.#channels),
     card("services", ["Services"], this.#services));
@@ -120,42 +128,43 @@ export class OverviewView {
     if (this.#search.value !== match) this.#search.value = match;
   }
 
-  /** @param {AbortSignal} signal */
-  async refresh(signal) {
-    const match = (this.#query.get("match") ?? "").trim();
-    const service = this.#query.get("service") ?? "";
-    /** @type {[Overview, History]} */
-    const [site, history] = await Promise.all([
-      report("overview", { match }, signal),
-      // A bookmark may name a service that is gone.
-      report("history", { service }, signal).catch(() => ({ points: [] })),
-    ]);
-    signal.throwIfAborted();
-    const problem = outage(site);
-    const troubled = site.consumers.filter(({ trouble }) => trouble.length > 0).length;
-    const well = !problem && troubled + site.groups.length === 0 && !site.channels.some((channel) => channel.troubled);
-    patch(this.#heading, el("h1", {}, "Overview"),
-      // A search may be hiding a channel in trouble.
-      well ? !match && badge("all is well", "good") : badge("needs attention", "bad"),
-      service && el("a", { href: linkWith("service", "") }, "Chart every service"));
-    this.#trends.draw(history, service && `service ${service}`);
-    patch(this.#consumers, siteConsumers(site.consumers.slice(0, Math.max(troubled, FEWEST_CONSUMERS))));
-    this.#groupsCard.hidden = site.groups.length === 0;
-    patch(this.#groups, siteGroups(site.groups));
-    this.#patternsCard.hidden = !site.services.some(({ patterns }) => patterns?.length);
-    patch(this.#patterns, sitePatterns(site.services));
-    this.#showChannels(site, match, problem);
-    patch(this.#services, table(SERVICE_COLUMNS, site.services, (row) => row.service,
-      "No service is known. Start one with ", el("code", {}, "ncs up"), "."));
-    return problem;
+  /** What the channels' names must hold. */
+  get match() {
+    return (this.#query.get("match") ?? "").trim();
   }
 
-  /** @param {Overview} site @param {string} match @param {string} problem */
-  #showChannels({ channels, channel_count }, match, problem) {
-    let whenEmpty = "No channels yet. One appears when a supplier or a consumer opens it.";
-    if (match) whenEmpty = `No channel has "${match}" in its name.`;
-    if (problem) whenEmpty = "No channels can be seen.";
-    patch(this.#channels, table(CHANNEL_COLUMNS, channels, ({ channel }) => channel, whenEmpty),
+  /** @param {Overview} site @param {AbortSignal} signal */
+  async show(site, signal) {
+    const service = this.#query.get("service") ?? "";
+    /** @type {History} A bookmark may name a service that is gone. */
+    const history = await report("history", { service }, signal).catch(() => ({ points: [] }));
+    signal.throwIfAborted();
+    const troubled = site.consumers.filter(({ trouble }) => trouble.length > 0).length;
+    const whole = site.naming.up && site.services.length > 0 && site.services.every(({ up }) => up);
+    const well = !problems(site) && site.troubled_count === 0;
+    patch(this.#heading, el("h1", {}, "Overview"),
+      well ? badge("all is well", "good") : badge("needs attention", "bad"),
+      service && el("a", { href: linkWith("service", "") }, "Chart every service"));
+    this.#trends.draw(history, service && `service ${service}`);
+    patch(this.#consumers, siteConsumers(site.consumers.slice(0, Math.max(troubled, FEWEST_CONSUMERS)),
+      whole ? "No consumers." : "No consumers can be seen."));
+    this.#groupsCard.hidden = site.groups.length === 0;
+    patch(this.#groups, siteGroups(site.groups));
+    patch(this.#troubles, ...siteTroubleCards(site));
+    patch(this.#lost, ...lostCards(site.lost, true));
+    this.#patternsCard.hidden = !site.services.some(({ patterns }) => patterns?.length);
+    patch(this.#patterns, sitePatterns(site.services));
+    this.#showChannels(site, whole);
+    patch(this.#services, table(SERVICE_COLUMNS, site.services, (row) => row.service,
+      "No service is known. Start one with ", el("code", {}, "ncs up"), "."));
+  }
+
+  /** @param {Overview} site @param {boolean} whole whether every service could be read */
+  #showChannels({ channels, channel_count, naming }, whole) {
+    let whenEmpty = invitation(naming.endpoint);
+    if (this.match) whenEmpty = [`No channel has "${this.match}" in its name.`];
+    if (!whole) whenEmpty = ["No channels can be seen."];
+    patch(this.#channels, table(CHANNEL_COLUMNS, channels, ({ channel }) => channel, ...whenEmpty),
       channel_count > channels.length &&
         empty(`${channels.length} of ${format.count(channel_count)} channels are shown. Search for the others.`));
   }

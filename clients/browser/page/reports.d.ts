@@ -5,6 +5,7 @@ export interface Client {
   name: string;
   host: string;
   pid: number;
+  channel?: string;
   connected: boolean;
   rate: number | null;
 }
@@ -35,7 +36,6 @@ export interface Judged {
 }
 
 export interface Consumer extends Client, Backlog, Judged {
-  channel?: string;
   durable: string | null;
   key?: string | null;
   ready: boolean;
@@ -65,6 +65,8 @@ export interface Responder extends Client {
 export type Requests = Record<"waiting" | "replied" | "failed" | "not_begun" | "maybe_begun", number>;
 
 export interface Worker extends Client {
+  group: string;
+  trouble: string[];
   capacity: number;
   pending: number;
   suspended: boolean;
@@ -79,18 +81,20 @@ export interface Group extends Backlog, Judged {
   lax: boolean;
   stopped: boolean;
   events: number;
-  rate: number;
+  rate: number | null;
   subscriptions: Subscription[];
   workers: Worker[];
   absent?: { id: number; subscriptions: Subscription[] }[];
 }
 
-export interface LostConsumer {
+export interface LostClient {
   id: number;
   name: string;
   host: string;
   pid: number;
-  group: boolean;
+  channel: string;
+  role: string;
+  age: number;
   time: string;
   reason: string;
   events: number | null;
@@ -131,7 +135,7 @@ export interface Channel extends ChannelFigures {
   silent?: Silence[];
   consumers: Consumer[];
   groups: Group[];
-  lost_consumers?: LostConsumer[];
+  lost: LostClient[];
   superseded?: number;
   responders?: Responder[];
   requests?: Requests;
@@ -143,13 +147,15 @@ export interface Service {
   up: boolean;
   error: string | null;
   reload_refused?: string | null;
+  etcd_history?: string | null;
+  registered?: boolean;
   started?: string;
   connections?: number;
   memory?: number;
   memory_budget?: number;
   disk?: number;
   disk_budget?: number;
-  channels?: number;
+  channels?: number | null;
   rate?: number | null;
   pending?: number;
   patterns?: PatternConsumer[];
@@ -163,6 +169,12 @@ export interface Naming {
 }
 
 export interface Overview {
+  time: string;
+  age: number;
+  troubled_count: number;
+  workers: Worker[];
+  suppliers: Supplier[];
+  lost: LostClient[];
   naming: Naming & { daemons: Naming[] };
   services: Service[];
   channel_count: number;
@@ -180,19 +192,38 @@ export interface Schema {
   schema: string;
 }
 
-export interface StreamStatus {
+export interface FeedStatus {
+  notice: "status";
+  cursor: string;
   connected: boolean;
-  shown: number;
+  missing: boolean;
   skipped: number;
+  obstacle: string;
+  warning: string;
 }
+
+export type Notice = FeedStatus | {
+  notice: "interrupted" | "gap" | "damaged" | "large" | "warning" | "end" | "failure";
+  message: string;
+};
 
 export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
 
 export type ChannelEvent = {
   type: string;
   supplier: string;
+  supplier_id: string;
   time: string;
+  accepted: string;
+  name: string;
+  position: number | string;
+  deliveries: number;
+  // Of a dead letter.
+  consumer?: string;
+  reason?: string;
+  died?: string;
   request?: boolean;
+  header: Record<string, Json>;
   data: Record<string, Json>;
   body: Json;
 };

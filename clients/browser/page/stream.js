@@ -1,81 +1,58 @@
-// A channel's live events. It reads them with fetch, as EventSource hides why a filter is refused.
+// Reading the server's answers that list events. Each request is short, as a web browser has only
+// six connections to the server for all its tabs.
 
-/** @import { StreamStatus } from "./reports.js" */
-import { PATIENCE_MS, Refusal, channelPath, request, sleep } from "./api.js";
+/** @import { Notice } from "./reports.js" */
+import { PATIENCE_MS, Refusal, Silence, channelPath, request } from "./api.js";
 
-const RETRY_MS = 1000;
-
-/**
- * @typedef {object} Listener
- * @property {() => void} opened at each connection
- * @property {(line: string) => void} event
- * @property {(status: StreamStatus) => void} status
- * @property {(message: string) => void} warning
- * @property {(reason: string) => void} lost another attempt follows; the reason may be empty
- * @property {(message: string) => void} refused no attempt follows
- */
+const STRING_OR_BRACE = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}]/g;
 
 /**
- * @param {ReadableStream<BufferSource>} body
- * @param {Listener} listener
- * @param {() => void} heard
+ * Gives each line of an answer, an event's as text and a notice parsed. Leaving the loop ends the
+ * request.
+ * @param {string} path
+ * @param {Record<string, string>} query
+ * @param {AbortSignal} signal
+ * @param {(time: number) => void} [dated] is told the server's time
+ * @returns {AsyncGenerator<string | Notice>}
  */
-async function read(body, listener, heard) {
-  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  let unfinished = "";
-  let kind = "";
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    heard();
-    const lines = chunk.value.split("\n");
-    lines[0] = unfinished + lines[0];
-    unfinished = lines.pop() ?? "";
-    for (const line of lines) {
-      if (line === "") kind = "";
-      if (line.startsWith("event:")) kind = line.slice("event:".length).trim();
-      if (!line.startsWith("data:")) continue;
-      const data = line.slice("data:".length).trim();
-      if (kind === "") listener.event(data);
-      if (kind === "status") listener.status(JSON.parse(data));
-      if (kind === "warning") listener.warning(JSON.parse(data).message);
+export async function* readLines(path, query, signal, dated) {
+  const left = new AbortController();
+  try {
+    const { body, headers } =
+      await request(path, query, AbortSignal.any([signal, left.signal, AbortSignal.timeout(PATIENCE_MS)]));
+    dated?.(Date.parse(headers.get("Date") ?? "") || Date.now());
+    const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+    let unfinished = "";
+    for (let chunk; (chunk = await reader?.read()) && !chunk.done;) {
+      const lines = chunk.value.split("\n");
+      lines[0] = unfinished + lines[0];
+      unfinished = lines.pop() ?? "";
+      for (const line of lines) yield line.startsWith('{"notice":') ? JSON.parse(line) : line;
     }
+  } catch (cause) {
+    throw cause instanceof Refusal ? cause : new Silence("ncs browse does not answer", { cause });
+  } finally {
+    left.abort();
   }
 }
 
 /**
- * Follows the channel, through any outage, until `signal` ends it or the filter is refused.
+ * Gives each dead letter's JSON. That is cut from its page, as parsing would round large numbers.
  * @param {string} channel
  * @param {string} filter
- * @param {Listener} listener
  * @param {AbortSignal} signal
  */
-export async function follow(channel, filter, listener, signal) {
-  while (!signal.aborted) {
-    const attempt = new AbortController();
-    let watchdog = 0;
-    let reason = "";
-    const heard = () => {
-      signal.throwIfAborted();
-      clearTimeout(watchdog);
-      watchdog = setTimeout(() => attempt.abort(), PATIENCE_MS);
-    };
-    try {
-      heard();
-      const { body } = await request(`${channelPath(channel)}/events`, { filter },
-        AbortSignal.any([signal, attempt.signal]));
-      listener.opened();
-      if (body) await read(body, listener, heard);
-    } catch (error) {
-      // 414 and 431 are for a filter too long to send.
-      if (error instanceof Refusal && [400, 414, 431].includes(error.status) && !signal.aborted) {
-        listener.refused(error.message);
-        return;
-      }
-      if (error instanceof Refusal) reason = error.message;
-    } finally {
-      clearTimeout(watchdog);
-      attempt.abort();
+export async function* readDeadLetters(channel, filter, signal) {
+  let cursor = "0";
+  do {
+    const bounded = AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]);
+    const page = await (await request(`${channelPath(channel)}/dead`, { filter, cursor }, bounded)).text();
+    cursor = JSON.parse(page).cursor;
+    let depth = 0;
+    let start = 0;
+    for (const { 0: token, index } of page.matchAll(STRING_OR_BRACE)) {
+      if (token === "{" && ++depth === 2) start = index;
+      if (token === "}" && --depth === 1) yield page.slice(start, index + 1);
     }
-    if (!signal.aborted) listener.lost(reason);
-    await sleep(RETRY_MS);
-  }
+  } while (cursor !== "0");
 }

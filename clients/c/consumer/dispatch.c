@@ -127,6 +127,7 @@ static void enter_delivery(dispatch *self, inbox_item *delivery) {
     turn->event.batch = delivery->batch;
     if (self->options->respond) turn->event.begin_by = MAX(delivery->expires, 1);
     turn->event.failures = delivery->header.failures;
+    turn->event.accepted = delivery->header.accepted;
     turn->skips_early = self->options->after && delivery->header.position <= self->options->after;
     turn->event.redelivered = delivery->header.flags & DELIVERY_REDELIVERED;
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/units.h"
+#include "clients/c/consumer/event_json.h"
 #include "clients/c/core/body_buffer.h"
 #include "schemas/json_text.h"
 #include "schemas/type.h"
@@ -62,7 +63,12 @@ ncs_status ncs_event_keep_bytes(const ncs_event *event, ncs_buffer **kept) {
     REQUIRE(kept);
     *kept = NULL;
     REQUIRE(event);
-    return body_buffer_keep(event->batch, event->record.body, event->record.body_size, kept);
+    const event_record *raw = &event->record;
+    if (event->batch) return body_buffer_keep(event->batch, raw->body, raw->body_size, kept);
+    blob *copy = blob_copy(raw->body, raw->body_size);
+    ncs_status status = copy ? body_buffer_keep(copy, copy->data, copy->size, kept) : fail_memory();
+    blob_release(copy);
+    return status;
 }
 
 const ncs_type *ncs_event_type(const ncs_event *event) {
@@ -85,8 +91,16 @@ const char *ncs_event_supplier(const ncs_event *event) {
     return event->source->name;
 }
 
+const char *ncs_event_supplier_id(const ncs_event *event) {
+    return event->source->identity_text.text;
+}
+
 int64_t ncs_event_time(const ncs_event *event) {
     return event->record.time;
+}
+
+int64_t ncs_event_accepted(const ncs_event *event) {
+    return event->accepted;
 }
 
 uint64_t ncs_event_count(const ncs_event *event) {
@@ -213,10 +227,10 @@ static void put_properties(buffer *out, const char *before, const ncs_property *
     json_put_raw(out, "}");
 }
 
-static ncs_status put_body(buffer *out, const ncs_event *event) {
+static ncs_status put_body(buffer *out, const ncs_event *event, const type_finder *finder) {
     const event_record *raw = &event->record;
     char *body = NULL;
-    ncs_status status = ncs_body_to_json(event->route->type, raw->body, raw->body_size, &body);
+    ncs_status status = body_to_json(event->route->type, finder, raw->body, raw->body_size, &body);
     if (status && status != NCS_NO_MEMORY) {
         json_put_text(out, ",\"error\":", ncs_last_error());
         ncs_type *opaque = NULL;
@@ -231,31 +245,38 @@ static ncs_status put_body(buffer *out, const ncs_event *event) {
     return NCS_OK;
 }
 
-ncs_status event_put_json(buffer *out, const ncs_event *event) {
+ncs_status event_put_json(buffer *out, const ncs_event *event, const type_finder *finder) {
     const envelope *extras = opened(event);
     json_put_text(out, "{\"channel\":", event->channel);
     json_put_text(out, ",\"domain\":", event->route->domain);
     json_put_text(out, ",\"type\":", ncs_event_type_name(event));
     json_put_text(out, ",\"name\":", extras->name);
     json_put_text(out, ",\"supplier\":", event->source->name);
+    if (!event->is_reply) json_put_text(out, ",\"supplier_id\":", ncs_event_supplier_id(event));
+    json_put_text(out, ",\"time\":", format_time(event->record.time).text);
+    if (event->accepted) json_put_text(out, ",\"accepted\":", format_time(event->accepted).text);
     buffer_printf(out,
-                  ",\"time\":\"%s\",\"count\":%" PRIu64 ",\"position\":%" PRIu64
-                  ",\"deliveries\":%" PRIu32 ",\"redelivered\":%s",
-                  format_time(event->record.time).text, event->record.count, event->position,
-                  ncs_event_deliveries(event), event->redelivered ? "true" : "false");
+                  ",\"count\":%" PRIu64 ",\"position\":%" PRIu64 ",\"deliveries\":%" PRIu32
+                  ",\"redelivered\":%s",
+                  event->record.count, event->position, ncs_event_deliveries(event),
+                  event->redelivered ? "true" : "false");
     if (ncs_event_is_request(event)) json_put_raw(out, ",\"request\":true");
     put_properties(out, ",\"header\":{", extras->header, extras->header_count, put_header_value);
     put_properties(out, ",\"data\":{", extras->data, extras->data_count, put_value);
-    return put_body(out, event);
+    return put_body(out, event, finder);
+}
+
+ncs_status event_to_json(const ncs_event *event, const type_finder *finder, char **json) {
+    buffer out = {0};
+    ncs_status status = event_put_json(&out, event, finder);
+    json_put_raw(&out, "}");
+    if (!status) return buffer_finish(&out, json, NULL);
+    buffer_free(&out);
+    return status;
 }
 
 ncs_status ncs_event_to_json(const ncs_event *event, char **json) {
     REQUIRE(event);
     REQUIRE(json);
-    buffer out = {0};
-    ncs_status status = event_put_json(&out, event);
-    json_put_raw(&out, "}");
-    if (!status) return buffer_finish(&out, json, NULL);
-    buffer_free(&out);
-    return status;
+    return event_to_json(event, NULL, json);
 }

@@ -35,8 +35,9 @@ struct ncs_event {
     const route *route;
     const void *body;
     const inbox_item *delivery; /* only during its turn */
-    blob *batch;                /* that holds the record; NULL for a dead letter */
+    blob *batch;                /* that holds the record; NULL for one from a page */
     uint64_t position;
+    int64_t accepted;
     uint32_t failures;
     bool redelivered;
     bool is_reply;
@@ -68,8 +69,10 @@ static inline event_key event_key_of(const ncs_event *event) {
                        delivery->header.floor, event->failures};
 }
 
-/* Writes the members of its JSON object, with no brace after them. */
-ncs_status event_put_json(buffer *out, const ncs_event *event);
+struct type_finder;
+
+/* Writes the members of its JSON object, with no brace after them. `finder` may be NULL. */
+ncs_status event_put_json(buffer *out, const ncs_event *event, const struct type_finder *finder);
 
 /* For IntegrationLogs. The second needs the lock released. */
 typedef struct log_line {

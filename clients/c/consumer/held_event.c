@@ -31,6 +31,7 @@ static held_event *copy(const ncs_event *event) {
     self->route.type = ncs_type_retain(event->route->type);
     subscription_retain(self->route.subscription);
     self->source.name = memcpy(self->text + domain_size, event->source->name, name_size);
+    self->source.identity_text = event->source->identity_text;
     self->event.route = &self->route;
     self->event.delivery = NULL;
     self->event.source = &self->source;

@@ -117,8 +117,7 @@ ncs_status roster_receive(roster *self, inbox *items, Ncs__Response **sent) {
 void roster_report(roster *self, const Ncs__SupplierNotice *notice) {
     const attachment *base = self->base;
     identity who = supplier_notice_subject(notice);
-    char id[2 * sizeof who + 1];
-    for (size_t i = 0; i < sizeof who; i++) snprintf(id + 2 * i, 3, "%02x", who.bytes[i]);
+    identity_text id = identity_format(&who);
     bool named = !identity_equal(&who, &(identity){0});
     ncs_supplier_notice told = {
         .kind = (ncs_supplier_change)notice->kind,
@@ -126,7 +125,7 @@ void roster_report(roster *self, const Ncs__SupplierNotice *notice) {
         .channel = base->channel,
         .supplier = named ? notice->name : NULL,
         .host = named ? notice->host : NULL,
-        .id = named ? id : NULL,
+        .id = named ? id.text : NULL,
         .type = *notice->type ? notice->type : NULL,
         .time = notice->time,
         .present = notice->present,

@@ -74,6 +74,7 @@ static ncs_status find_or_add(event_sources *self, const Ncs__Source *source,
         one = calloc(1, sizeof *one);
         if (!one) return fail_memory();
         one->identity = who;
+        one->identity_text = identity_format(&who);
         one->name = strdup(source->name);
         if (one->name)
             table_add(&self->by_identity, &one->by_identity, one, &one->identity, sizeof who);

@@ -32,6 +32,7 @@ typedef struct event_source {
     table_node by_identity, by_id;
     list in_dormant; /* while the present connection has no id for it */
     identity identity;
+    identity_text identity_text; /* empty for the source of a reply */
     uint32_t id;
     char *name;
     route *routes;

@@ -302,6 +302,7 @@ static void on_located(naming_query *done, ncs_status status, Ncs__Response **re
 
 static void ask_naming(attachment *self) {
     self->search.done = on_located;
+    self->search.known = self->location;
     if (is_channel_list(self->channel))
         check_with_service(self);
     else if (!naming_query_is_pending(&self->search))
@@ -389,6 +390,9 @@ static void on_notice(client_connection *from, ncs_status status, Ncs__Response 
 }
 
 static void on_connection_lost(client_connection *lost) {
+    ncs_client *client = OWNER_OF(lost->set, ncs_client, connections);
+    if (lost->naming)
+        naming_watch_restore(&client->watches[lost->naming - client->naming.items], lost);
     for (attachment *each; (each = LIST_FRONT(&lost->attachments, attachment, in_connection));) {
         ncs_status status = failure_restore(&lost->broken);
         /* One that is still opening tries again even if the user did not ask to wait for absent
@@ -413,8 +417,45 @@ static void on_overdue(client_connection *silent) {
     if (first && timer_is_set(&first->timer)) ask_naming(first);
 }
 
-const connection_events attachment_events = {on_delivery, on_notice, on_connection_lost,
-                                             on_progress, on_overdue};
+/* What naming sends */
+
+/* Naming is asked even so, as the notice does not say that the channel is still with that service.
+ * A query that is under way may hold answers from before the notice, so it starts again. */
+static void look_again(attachment *self, const Ncs__Location *announced) {
+    if (self->service && strcmp(self->service, announced->service) != 0) return;
+    if (!self->connection) {
+        naming_query_cancel(&self->search);
+        client_cancel_timer(self->client, &self->timer);
+        self->backoff = 0;
+        locate(self);
+    } else if (timer_is_set(&self->timer) &&
+               !connections_reach(&self->client->connections, announced->instance)) {
+        naming_query_cancel(&self->search);
+        ask_naming(self);
+    }
+}
+
+/* One of several daemons may be behind the others, so its word alone ends a connection only in
+ * favour of a later term. */
+static void on_registered(connection_set *set, const Ncs__Location *location) {
+    ncs_client *client = OWNER_OF(set, ncs_client, connections);
+    LIST_EACH (each, &set->all, client_connection, in_client) {
+        if (each->naming || strcmp(each->service, location->service) != 0) continue;
+        if (client->naming.count == 1 || (each->term && location->term > each->term))
+            connection_compare(each, location);
+        if (each->broken.status) on_connection_lost(each);
+    }
+    TABLE_EACH (each, &client->attachments, attachment, in_table) {
+        if (each->phase == PHASE_ENDED) continue;
+        if (!each->locate)
+            look_again(each, location);
+        else if (each->on_registered)
+            each->on_registered(each, location);
+    }
+}
+
+const connection_events attachment_events = {on_delivery, on_notice,  on_connection_lost,
+                                             on_progress, on_overdue, on_registered};
 
 /* For the public calls */
 

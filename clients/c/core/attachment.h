@@ -70,6 +70,8 @@ struct attachment {
     bool responds;            /* so it can do nothing with a service that takes no requests */
     /* Optional, in place of asking naming: calls attachment_attach_at, now or later. */
     void (*locate)(attachment *self);
+    /* Optional, for one with a `locate`: naming has announced an instance of any service. */
+    void (*on_registered)(attachment *self, const Ncs__Location *location);
 
     /* Who it is. These are fixed once it is open. */
     table_node in_table;

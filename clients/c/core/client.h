@@ -15,6 +15,7 @@
 #include "clients/c/core/io_thread.h"
 #include "clients/c/core/local_broker.h"
 #include "clients/c/core/naming_daemons.h"
+#include "clients/c/core/naming_watch.h"
 #include "clients/c/core/sync.h"
 
 struct ncs_client {
@@ -31,6 +32,7 @@ struct ncs_client {
     naming_daemons naming; /* connection.c and naming_query.c record what they see of each */
     local_broker *broker;  /* NULL unless it was opened on "local:" */
     connection_set connections;
+    naming_watch watches[MAX_NAMING_DAEMONS]; /* in the order of `naming` */
     io_thread io;
 
     /* Owned by attachment.c. It holds every supplier and consumer from its opening until its memory

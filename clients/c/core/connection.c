@@ -325,6 +325,23 @@ static ncs_status open_connection(connection_set *set, const Ncs__Location *to,
     return NCS_OK;
 }
 
+Ncs__Location location_of_registration(const Ncs__Registration *service) {
+    Ncs__Location location = NCS__LOCATION__INIT;
+    location.service = service->service;
+    location.endpoint = service->endpoint;
+    location.other_endpoints = service->other_endpoints;
+    location.n_other_endpoints = service->n_other_endpoints;
+    location.instance = service->instance;
+    location.key = service->key;
+    location.term = service->term;
+    return location;
+}
+
+bool location_succeeds(const Ncs__Location *next, const Ncs__Location *known) {
+    return known && known->term && next->term > known->term &&
+           strcmp(next->service, known->service) == 0;
+}
+
 ncs_status connection_to_naming(connection_set *set, naming_daemon *which,
                                 client_connection **found) {
     LIST_EACH (each, &set->all, client_connection, in_client) {
@@ -431,6 +448,8 @@ static void take_response(client_connection *self, Ncs__Response **response) {
     } else if ((*response)->body_case == NCS__RESPONSE__BODY_CHALLENGE) {
         Ncs__Request alive = request_empty(NCS__REQUEST__BODY_PING);
         connection_tell(self, &alive);
+    } else if ((*response)->body_case == NCS__RESPONSE__BODY_REGISTERED && self->naming) {
+        self->set->events->on_registered(self->set, (*response)->registered);
     }
 }
 

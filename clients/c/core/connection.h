@@ -16,6 +16,7 @@
 #include "transport/transport.h"
 
 typedef struct client_connection client_connection;
+typedef struct connection_set connection_set;
 
 /* What connections report upward, on the thread that reads them. */
 typedef struct connection_events {
@@ -30,13 +31,15 @@ typedef struct connection_events {
     void (*on_progress)(client_connection *from, uint32_t handle);
     /* The service is slow to answer a ping. */
     void (*on_overdue)(client_connection *silent);
+    /* A naming daemon says that this instance of a service has registered with it. */
+    void (*on_registered)(connection_set *set, const Ncs__Location *location);
 } connection_events;
 
 /* Invariant: at most one connection to each daemon is not broken. */
 /* What the daemons of one kind have said of the program's user. */
 typedef enum user_standing { USER_NEW, USER_LET_IN, USER_SHUT_OUT } user_standing;
 
-typedef struct connection_set {
+struct connection_set {
     client_sync *sync;
     io_loop *loop;
     callback_queue *callbacks; /* for the log */
@@ -51,7 +54,7 @@ typedef struct connection_set {
     int64_t last_progress; /* of a large request or answer that has no handle */
     bool naming_heard;     /* so the keys were right once */
     user_standing with_naming, with_services;
-} connection_set;
+};
 
 /* A request that awaits its answer. Start from {.done = ...}, and list_remove it to cancel. */
 typedef struct call {
@@ -97,6 +100,12 @@ struct client_connection {
 };
 
 /* Finding connections */
+
+/* It borrows from the registration. */
+Ncs__Location location_of_registration(const Ncs__Registration *service);
+
+/* Whether both name the same service, and etcd elected `next` after `known`, which may be NULL. */
+bool location_succeeds(const Ncs__Location *next, const Ncs__Location *known);
 
 /* Both find the connection or start one. A connection to a later term than `location` is kept. */
 ncs_status connection_to_naming(connection_set *set, naming_daemon *which,

@@ -12,6 +12,7 @@
 #include "base/thread.h"
 #include "base/units.h"
 #include "clients/c/core/local_naming.h"
+#include "ncservice/engine/core/memory_storage.h"
 #include "ncservice/engine/engine.h"
 #include "transport/inproc/inproc.h"
 
@@ -19,6 +20,9 @@
 #define DEFAULT_MEMORY (256 * MIB)
 #define LEAST_MEMORY (64 * KIB)
 #define GRACE (10 * SECOND)
+
+/* After so many of the storage's jobs the lock is given up, so that a long replay stops nobody. */
+enum { JOBS_IN_A_TURN = 8 };
 
 /* The first byte of a log line's frame. The level and the text with its NUL follow. */
 enum { FRAME_LOG_LINE = 0xff, LOG_LINE_HEADER = 2 };
@@ -41,7 +45,8 @@ struct local_broker {
     pthread_mutex_t lock;
     pthread_cond_t due_sooner;
     engine *engine;
-    list peers; /* of both listeners, oldest first */
+    storage *store; /* of the persistent channels */
+    list peers;     /* of both listeners, oldest first */
     int64_t asleep_until;
     bool stopping;
 };
@@ -113,8 +118,24 @@ static moment read_clocks(void) {
     return (moment){clock_steady(), clock_utc()};
 }
 
-static void advance(local_broker *self, moment now) {
+static bool finish_job(local_broker *self, moment now) {
+    storage_job *job = memory_storage_work(self->store);
+    if (job) engine_finish_job(self->engine, job, now);
+    return job != NULL;
+}
+
+/* Returns the steady time at which there is more to do. */
+static int64_t work(local_broker *self, moment now) {
     int64_t due = engine_advance(self->engine, now);
+    for (int i = 0; i < JOBS_IN_A_TURN; i++) {
+        if (!finish_job(self, now)) return due;
+        due = engine_advance(self->engine, now);
+    }
+    return now.steady;
+}
+
+static void advance(local_broker *self, moment now) {
+    int64_t due = work(self, now);
     if (due < self->asleep_until) {
         self->asleep_until = due;
         pthread_cond_signal(&self->due_sooner);
@@ -154,7 +175,7 @@ static void *run_timers(void *broker) {
     local_broker *self = broker;
     pthread_mutex_lock(&self->lock);
     while (!self->stopping) {
-        int64_t due = self->asleep_until = engine_advance(self->engine, read_clocks());
+        int64_t due = self->asleep_until = work(self, read_clocks());
         /* Not wait_until, which would keep the lock from the clients while work is always due. */
         if (due == NEVER)
             pthread_cond_wait(&self->due_sooner, &self->lock);
@@ -169,7 +190,10 @@ static void *run_timers(void *broker) {
 /* Starting and stopping */
 
 static void free_broker(local_broker *self) {
+    while (self->engine && finish_job(self, read_clocks())) {
+    }
     engine_free(&self->engine);
+    memory_storage_free(self->store);
     listener_close(&self->naming);
     listener_close(&self->service);
     transport_close(&self->transport);
@@ -203,6 +227,7 @@ static ncs_status start(size_t memory, local_broker **started) {
     self->options = (engine_options){
         .name = "local",
         .memory = memory ? memory : DEFAULT_MEMORY,
+        .disk = memory ? memory : DEFAULT_MEMORY,
         .local = true,
         .grace = GRACE,
         /* A client cannot die or be cut off apart from the broker, so its silence means nothing. */
@@ -210,11 +235,13 @@ static ncs_status start(size_t memory, local_broker **started) {
         .max_connections = MAX_CONNECTIONS,
     };
     ncs_status status = identity_new(&self->options.instance);
+    if (!status && !(self->store = memory_storage_new())) status = fail_memory();
     if (!status) status = open_listeners(self);
     if (!status) {
         engine_host host = {.send = send_to_peer,
                             .dismiss = dismiss_peer,
                             .log = &self->log,
+                            .durable = self->store,
                             .peer_transport = peer_transport};
         self->engine = engine_new(&self->options, &host);
         status = self->engine ? thread_start(&self->timer_thread, run_timers, self) : fail_memory();
@@ -307,6 +334,12 @@ void local_broker_leave(local_broker *self) {
     pthread_mutex_lock(&registry_lock);
     self->clients--;
     stop_if_unused(self);
+    pthread_mutex_unlock(&registry_lock);
+}
+
+void local_broker_detach(void) {
+    pthread_mutex_lock(&registry_lock);
+    registered = NULL;
     pthread_mutex_unlock(&registry_lock);
 }
 

@@ -20,6 +20,9 @@ ncs_status local_broker_join(const char *folder, size_t memory, local_broker **j
 /* The last to leave ends the broker, with its channels. The caller's pipes must be closed. */
 void local_broker_leave(local_broker *self);
 
+/* The next to join starts a new broker. The present one lasts for the clients that it has. */
+void local_broker_detach(void);
+
 /* What to connect through. It is the broker's. */
 transport *local_broker_transport(const local_broker *self);
 

@@ -80,6 +80,9 @@ static int64_t stop_waiting_at(const naming_query *self) {
         const Ncs__Response *response = self->parts[i].response;
         if (response && !response->status && response->body_case == NCS__RESPONSE__BODY__NOT_SET)
             return 0; /* to a ping, one answer is as good as all */
+        if (response && response->body_case == NCS__RESPONSE__BODY_LOCATION &&
+            location_succeeds(response->location, self->known))
+            return 0;
         answered |= response != NULL;
         satisfied |= response && naming_answer_satisfies(response);
         int64_t since = client->naming.items[i].silent_since;
@@ -169,18 +172,6 @@ void naming_query_list_services(naming_query *self, ncs_client *client) {
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_LIST);
     request.without_channels = true;
     start(self, client, &request);
-}
-
-Ncs__Location location_of_registration(const Ncs__Registration *service) {
-    Ncs__Location location = NCS__LOCATION__INIT;
-    location.service = service->service;
-    location.endpoint = service->endpoint;
-    location.other_endpoints = service->other_endpoints;
-    location.n_other_endpoints = service->n_other_endpoints;
-    location.instance = service->instance;
-    location.key = service->key;
-    location.term = service->term;
-    return location;
 }
 
 typedef struct blocking_query {

@@ -22,6 +22,9 @@ typedef struct naming_query_part {
 struct naming_query {
     /* Like a call's `done`, with the answers merged. `*response` is NULL if no daemon answered. */
     void (*done)(naming_query *self, ncs_status status, Ncs__Response **response);
+    /* Optional, and borrowed: where the channel last was. An answer that gives that service's
+     * successor ends the query at once, as a silent daemon may have shared the failed host. */
+    const Ncs__Location *known;
     ncs_client *client; /* NULL unless it is under way */
     Ncs__Request__BodyCase kind;
     const char *channel;
@@ -47,9 +50,6 @@ static inline bool naming_query_is_pending(const naming_query *self) {
 /* For a query that is under way and has no answer: fails, saying what has become of each daemon.
  * `silence` describes one that has neither answered nor failed. */
 ncs_status naming_query_explain(const naming_query *self, const char *silence);
-
-/* It borrows from the registration. */
-Ncs__Location location_of_registration(const Ncs__Registration *service);
 
 /* Asks and waits. On success the response goes to the caller to free, unless `response` is NULL. */
 ncs_status naming_ask(ncs_client *client, Ncs__Request *request, const call_deadline *deadline,

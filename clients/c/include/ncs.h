@@ -16,6 +16,7 @@
 #include <ncs/client.h>
 #include <ncs/consumer.h>
 #include <ncs/event.h>
+#include <ncs/history.h>
 #include <ncs/poller.h>
 #include <ncs/pool.h>
 #include <ncs/realtime.h>

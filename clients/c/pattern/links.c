@@ -133,6 +133,23 @@ static void on_survey_due(timer *fired) {
     naming_query_list_services(&self->survey, client);
 }
 
+/* A link goes straight to a later term. Any other news is for a survey to confirm. */
+static void on_registered(attachment *whole, const Ncs__Location *announced) {
+    pattern_consumer *self = OWNER_OF(whole, pattern_consumer, consumer.base);
+    if (is_over(self)) return;
+    child *link = find(self, announced->service);
+    attachment *base = link ? child_base(link) : NULL;
+    if (base && base->phase == PHASE_BACKING_OFF) {
+        client_cancel_timer(whole->client, &base->timer);
+        base->backoff = 0;
+        Ncs__Location location = *announced;
+        if (location_succeeds(announced, base->location) && !keep_location(base, &location))
+            attachment_attach_at(base, base->location);
+    }
+    naming_query_cancel(&self->survey);
+    client_set_timer(whole->client, &self->next_survey, clock_steady());
+}
+
 /* Opening */
 
 /* Fails with a service's refusal. Otherwise sets `*is_awaited` if one has yet to answer. */
@@ -163,6 +180,7 @@ ncs_status links_open(pattern_consumer *self) {
     call_deadline deadline = client_deadline(base->client, base->client->timeout_ms);
     self->survey.done = on_surveyed;
     self->next_survey.fire = on_survey_due;
+    base->on_registered = on_registered;
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_LIST);
     request.without_channels = true;
     Ncs__Response *listed = NULL;

@@ -1,5 +1,6 @@
 /* ncs cdb check: loads a configuration tree as a daemon would, and reports every problem. */
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cdb/cdb.h"
@@ -21,6 +22,19 @@ static void on_problem(const char *message, void *user) {
     report_append_text(&found->messages, message);
 }
 
+static json_t *list_services(const cdb *tree) {
+    json_t *services = json_array();
+    report_append_text(&services, cdb_default_service(tree));
+    const char *name;
+    for (size_t i = 0; (name = cdb_named_service(tree, i)); i++) {
+        bool is_new = strcmp(name, cdb_default_service(tree)) != 0;
+        for (size_t j = 0; j < i && is_new; j++)
+            is_new = strcmp(name, cdb_named_service(tree, j)) != 0;
+        if (is_new) report_append_text(&services, name);
+    }
+    return services;
+}
+
 static ncs_status print_json(const cdb *tree, const findings *found) {
     json_t *channels = json_array();
     for (size_t i = 0; i < cdb_channel_count(tree); i++)
@@ -28,8 +42,9 @@ static ncs_status print_json(const cdb *tree, const findings *found) {
     json_t *patterns = json_array();
     for (size_t i = 0; cdb_pattern(tree, i); i++)
         report_append_text(&patterns, cdb_pattern(tree, i));
-    return report_new(json_pack("{sb so so sO}", "valid", found->count == 0, "channels", channels,
-                                "patterns", patterns, "problems", found->messages));
+    return report_new(json_pack("{sb so so so sO}", "valid", found->count == 0, "channels",
+                                channels, "patterns", patterns, "services", list_services(tree),
+                                "problems", found->messages));
 }
 
 static ncs_status print_verdict(const char *folder, const cdb *tree) {

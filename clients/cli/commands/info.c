@@ -57,17 +57,22 @@ static void format_max_rate(buffer *cell, const json_t *row) {
         buffer_printf(cell, "-");
 }
 
-static void format_lost_events(buffer *cell, const json_t *row) {
-    const json_t *events = json_object_get(row, "events");
-    if (json_is_null(events))
-        buffer_printf(cell, "unknown");
-    else
-        report_value(cell, events);
-}
-
 static void format_lost_name(buffer *cell, const json_t *row) {
     if (json_is_true(json_object_get(row, "group"))) buffer_printf(cell, "group ");
+    if (*figure_text(row, "role")) buffer_printf(cell, "%s ", figure_text(row, "role"));
     report_value(cell, json_object_get(row, "name"));
+}
+
+static void format_retained(buffer *cell, const json_t *channel) {
+    const json_t *retained = json_object_get(channel, "retained");
+    if (!json_is_object(retained))
+        buffer_printf(cell, "%s", retained ? "-" : "unknown"); /* an older service does not say */
+    else if (!*figure_text(retained, "from"))
+        buffer_printf(cell, "no events");
+    else
+        buffer_printf(cell, "%s, from %s to %s",
+                      format_size((uint64_t)figure_count(retained, "bytes")).text,
+                      figure_text(retained, "from"), figure_text(retained, "until"));
 }
 
 static const column channel_fields[] = {
@@ -87,6 +92,7 @@ static const column channel_fields[] = {
     {"Memory", .key = "memory"},
     {"Disk", .key = "disk"},
     {"Disk limit", .key = "disk_limit"},
+    {"Retained", "retained", .format = format_retained},
     {"Persistent", .key = "persistent"},
     {"Types", .key = "types"},
     {0},
@@ -259,7 +265,7 @@ static const column lost_columns[] = {
     {"PID", .key = "pid"},
     {"WHEN", .key = "time"},
     {"REASON", .key = "reason"},
-    {"EVENTS", "events", .format = format_lost_events},
+    {"EVENTS", "events", .format = cell_lost_events},
     {0},
 };
 
@@ -360,7 +366,9 @@ static ncs_status print_channel(const json_t *channel) {
     if (!status && json_array_size(responders))
         status = print_clients(channel, "responders", responder_columns);
     if (!status) status = print_details(responders, filter_columns, add_filters);
-    const json_t *lost = json_object_get(channel, "lost_consumers");
+    json_t *lost = json_object_get(channel, "lost_consumers");
+    json_t *others = json_object_get(channel, "lost_others");
+    if (!status && others && json_array_extend(lost, others) != 0) status = fail_memory();
     if (!status && json_array_size(lost) > 0) putchar('\n');
     if (!status) status = report_rows(lost_columns, lost, false);
     return status;

@@ -44,7 +44,8 @@ static ncs_status ask(sender *out, int64_t timeout, answer *got) {
     if (status) return status;
     size_t size = 0;
     const void *bytes = ncs_event_bytes(got->reply, &size);
-    if (!ncs_body_to_json(ncs_event_type(got->reply), bytes, size, &got->body)) return NCS_OK;
+    const type_finder *finder = payload_types_for(&out->next.payloads, out->next.channel, NULL);
+    if (!body_to_json(ncs_event_type(got->reply), finder, bytes, size, &got->body)) return NCS_OK;
     return fail(NCS_MAYBE_BEGUN, "the request was answered, but the reply cannot be read: %s",
                 ncs_last_error());
 }

@@ -15,8 +15,10 @@
 #include "clients/cli/commands/sub_exec.h"
 #include "clients/cli/commands/sub_options.h"
 #include "clients/cli/events/event_text.h"
+#include "clients/cli/events/proto_file.h"
 #include "clients/cli/support/hints.h"
 #include "clients/cli/support/stop.h"
+#include "clients/cli/support/subscribing.h"
 #include "clients/cli/support/unbuffered.h"
 
 /* The most events in a batch while --count is at least that far off. */
@@ -35,6 +37,8 @@ typedef struct subscriber {
     size_t max_batch; /* of the subscriptions; 0 for the library's own limit */
     sub_exec exec;
     sub_reply reply;
+    buffer set; /* of --proto, unless the reply has that */
+    payload_types payloads;
     _Atomic uint64_t printed;   /* or handled by the command */
     _Atomic int64_t idle_since; /* NEVER while events are being printed */
     atomic_bool reader_left, terminated;
@@ -54,7 +58,7 @@ static ncs_status print_events(subscriber *self, const ncs_event *const *events,
     text_form form = form_of(&self->asked);
     ncs_status status = NCS_OK;
     for (size_t i = 0, written = 0; i < count && !status; i++) {
-        status = event_text(&line, events[i], form);
+        status = event_text(&line, events[i], &self->payloads, form);
         if (!status) buffer_append(&text, line.data, line.size);
         if (text.failed) status = fail_memory();
         if (status || (i + 1 < count && text.size < OUTPUT_LIMIT)) continue;
@@ -171,16 +175,9 @@ static void on_run(ncs_run run, const char *channel, void *user) {
 static void on_state(ncs_state state, const char *channel, const char *reason, void *user) {
     subscriber *self = user;
     const char *whole = self->asked.channel;
-    bool is_part = is_channel_list(whole) && strcmp(channel, whole) != 0;
-    /* An outage is also told once for the pattern, which may match thousands of channels. */
-    if (is_part && state != NCS_STATE_CLOSED && channel_list_matches(whole, channel)) return;
-    /* The channels of a list with no pattern tell of it themselves. */
-    if (!is_part && state != NCS_STATE_CLOSED && strchr(whole, ',') && !strchr(whole, '*')) return;
-    if (state == NCS_STATE_CONNECTED) {
-        command_say("reconnected to channel \"%s\"", channel);
-    } else if (state == NCS_STATE_RECONNECTING) {
-        command_say("reconnecting: %s", reason);
-    } else if (is_part) {
+    if (state != NCS_STATE_CLOSED) {
+        say_outage(whole, state, channel, reason);
+    } else if (is_part_of(whole, channel)) {
         command_say("warning: left channel \"%s\": %s", channel, reason);
     } else {
         command_say("%s", reason);
@@ -189,36 +186,13 @@ static void on_state(ncs_state state, const char *channel, const char *reason, v
     }
 }
 
-static ncs_status subscribe_to_pattern(subscriber *self, const char *type) {
-    const flag_list *filters = &self->asked.filters;
-    ncs_subscribe_options options = {
-        .size = sizeof options,
-        .domain = self->asked.domain,
-        .filter = filters->count ? filters->items[0] : NULL,
-        .max_batch = self->max_batch,
-    };
-    ncs_status status =
-        self->asked.exec
-            ? ncs_subscribe_bytes(self->consumer, type, NULL, NULL, &options)
-            : ncs_subscribe_bytes_batch(self->consumer, type, on_events, self, &options);
-    for (size_t i = 1; i < filters->count && !status; i++)
-        status = ncs_filter_add(self->consumer, type, options.domain, filters->items[i], NULL);
-    return status;
-}
-
-static ncs_status subscribe(subscriber *self, const char *type) {
-    ncs_status status = subscribe_to_pattern(self, type);
-    if (status || strchr(type, '.') || *type == '*') return status;
-    /* A short name stands for that message in any package. */
-    char anywhere[NAME_MAX_WORD + 1];
-    if (snprintf(anywhere, sizeof anywhere, "*.%s", type) > NAME_MAX_WORD) return NCS_OK;
-    return subscribe_to_pattern(self, anywhere);
-}
-
 static ncs_status subscribe_to_all(subscriber *self) {
-    char **types = self->asked.types;
-    ncs_status status = types[0] ? NCS_OK : subscribe(self, "*");
-    for (char **type = types; *type && !status; type++) status = subscribe(self, *type);
+    const sub_options *asked = &self->asked;
+    subscribing how = {asked->domain, &asked->filters, self->max_batch,
+                       asked->exec ? NULL : on_events, self};
+    ncs_status status = asked->types[0] ? NCS_OK : subscribe_to_type(self->consumer, "*", &how);
+    for (char **type = asked->types; *type && !status; type++)
+        status = subscribe_to_type(self->consumer, *type, &how);
     return status;
 }
 
@@ -273,7 +247,8 @@ static ncs_status start(subscriber *self) {
         .max_rate = asked->max_rate,
     };
     if (asked->latest) unbuffered_shrink_pipe();
-    self->exec = (sub_exec){asked->exec, .reply = asked->respond ? &self->reply : NULL};
+    self->exec = (sub_exec){asked->exec, .reply = asked->respond ? &self->reply : NULL,
+                            .payloads = &self->payloads};
     self->max_batch = first_max_batch(asked);
     ncs_status status = name_check_pattern("domain", asked->domain);
     for (char **type = asked->types; *type && !status; type++)
@@ -281,7 +256,11 @@ static ncs_status start(subscriber *self) {
     if (!status && asked->durable) status = name_check_word("durable name", asked->durable);
     if (!status && asked->group) status = name_check_word("group name", asked->group);
     if (!status && asked->respond) status = sub_reply_open(&self->reply, asked);
+    if (!status && asked->proto && !asked->reply)
+        status = proto_file_read(asked->proto, &asked->proto_paths, &self->set);
     if (!status) status = command_connect(asked->naming, asked->wait, &self->client);
+    self->payloads.client = self->reply.body.client = self->client;
+    self->payloads.set = asked->reply ? &self->reply.body.set : &self->set;
     if (!status) status = stop_on_signals(self->client);
     if (!status)
         status = ncs_consumer_open(self->client, asked->channel, &options, &self->consumer);

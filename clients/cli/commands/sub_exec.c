@@ -46,7 +46,7 @@ static ncs_status take(sub_exec *self) {
 static ncs_status run(const sub_exec *self, shell_output *output, int *outcome) {
     buffer input = {0};
     ncs_status status = check_may_go_on();
-    if (!status) status = event_text(&input, self->unfinished, TEXT_JSON);
+    if (!status) status = event_text(&input, self->unfinished, self->payloads, TEXT_JSON);
     if (!status) status = shell_run(self->command, &input, output, outcome);
     buffer_free(&input);
     if (status || !WIFEXITED(*outcome)) return status;

@@ -6,10 +6,11 @@
 
 #include "clients/cli/commands/sub_reply.h"
 
-/* Start from the first two members. */
+/* Start from the first three members. */
 typedef struct sub_exec {
     const char *command;
     sub_reply *reply; /* NULL unless the consumer is a responder */
+    payload_types *payloads;
     ncs_consumer *consumer;
     ncs_poller *poller;
     const ncs_event *unfinished; /* held until the consumer is closed, so that it stays owed */

@@ -99,7 +99,7 @@ static ncs_status check_combinations(const sub_options *asked) {
 }
 
 static ncs_status check_responder(const sub_options *asked) {
-    if (!asked->reply != !asked->proto)
+    if (asked->reply && !asked->proto)
         return fail(NCS_INVALID,
                     "--reply and --proto go together: the file defines the replies' type");
     if (!asked->respond)

@@ -11,6 +11,7 @@
 #include "clients/cli/top/page.h"
 #include "clients/cli/top/screen.h"
 #include "clients/monitor/figures.h"
+#include "clients/monitor/snapshot.h"
 
 typedef struct top_options {
     const char *channel; /* or NULL */
@@ -18,7 +19,7 @@ typedef struct top_options {
 } top_options;
 
 static bool is_connected(const json_t *snapshot) {
-    return figure_flag(json_object_get(snapshot, "naming"), "up");
+    return figure_flag(json_object_get(snapshot, "naming"), "up") || snapshot_has_service(snapshot);
 }
 
 static json_t *rows_of(const json_t *rows, const char *channel) {
@@ -35,7 +36,8 @@ static json_t *rows_of(const json_t *rows, const char *channel) {
 
 static ncs_status print_json(json_t *snapshot, const char *name) {
     if (!name) return report_json(snapshot);
-    static const char *const lists[] = {"channels", "consumers", "groups"};
+    static const char *const lists[] = {"channels", "consumers", "groups",
+                                        "workers",  "suppliers", "lost"};
     json_t *part = json_copy(snapshot);
     int failed = 0;
     for (size_t i = 0; i < COUNT_OF(lists); i++)

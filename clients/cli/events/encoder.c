@@ -138,25 +138,38 @@ static ncs_status fail_without_schema(const encoder *self) {
     return NCS_INVALID;
 }
 
-static ncs_status encode(encoder *self, const ncs_type *type, const char *text, size_t length) {
+static ncs_status encode(encoder *self, const ncs_type *type, const char *source, const char *text,
+                         size_t length) {
     ncs_free(self->body);
     self->body = NULL;
     self->size = 0;
-    return text ? ncs_body_from_json(type, text, length, &self->body, &self->size) : NCS_OK;
+    if (!text) return NCS_OK;
+    self->payloads.client = self->client;
+    self->payloads.set = &self->set;
+    const type_finder *finder = payload_types_for(&self->payloads, source, self->channel);
+    return body_from_json(type, finder, text, length, &self->body, &self->size);
 }
 
-ncs_status encoder_encode(encoder *self, const char *text, size_t length) {
-    ncs_status status = encode(self, self->type, text, length);
+static ncs_status encode_chosen(encoder *self, const char *source, const char *text,
+                                size_t length) {
+    ncs_status status = encode(self, self->type, source, text, length);
+    /* The type of an Any's payload may be newer than what a channel last told. */
+    if (status == NCS_INVALID && payload_types_expire(&self->payloads))
+        status = encode(self, self->type, source, text, length);
     if (status != NCS_INVALID || ncs_type_has_schema(self->type) || !is_json_object(text, length))
         return status;
     return fail_without_schema(self);
+}
+
+ncs_status encoder_encode(encoder *self, const char *text, size_t length) {
+    return encode_chosen(self, NULL, text, length);
 }
 
 static ncs_status choose_and_encode(encoder *self, const char *name, const char *source,
                                     const char *text) {
     ncs_status status = encoder_choose(self, name, source);
     if (status) return status;
-    status = encoder_encode(self, text, text ? strlen(text) : 0);
+    status = encode_chosen(self, source, text, text ? strlen(text) : 0);
     const failure *trouble = &self->chosen->source_trouble;
     if (status != NCS_INVALID || !source || !trouble->status) return status;
     return fail(trouble->status, "%s; channel \"%s\" could not be asked for its schema: %s",
@@ -178,7 +191,7 @@ ncs_status encoder_encode_as(encoder *self, const char *name, const char *source
 ncs_status encoder_take_bytes(encoder *self, const char *text) {
     ncs_type *bytes = NULL;
     ncs_status status = ncs_type_opaque(ncs_type_name(self->type), &bytes);
-    if (!status) status = encode(self, bytes, text, strlen(text));
+    if (!status) status = encode(self, bytes, NULL, text, strlen(text));
     ncs_type_release(&bytes);
     if (status != NCS_INVALID) return status;
     return fail(status, "beside \"error\", a string as the body must be base64");
@@ -186,6 +199,7 @@ ncs_status encoder_take_bytes(encoder *self, const char *text) {
 
 void encoder_free(encoder *self) {
     TABLE_EACH (each, &self->choices, choice, in_table) forget(self, each);
+    payload_types_free(&self->payloads);
     buffer_free(&self->set);
     ncs_free(self->body);
     *self = (encoder){0};

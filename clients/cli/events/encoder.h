@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/flags.h"
 #include "base/table.h"
+#include "clients/cli/events/payload_types.h"
 
 /* Start from {.channel = c}. */
 typedef struct encoder {
@@ -20,6 +21,7 @@ typedef struct encoder {
 
     const char *path;
     buffer set; /* the descriptor set of that file */
+    payload_types payloads;
     table choices;
     struct choice *chosen;
 } encoder;

@@ -9,20 +9,19 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "clients/cli/events/header.h"
-#include "schemas/json_scalar.h"
+#include "schemas/json/json_scalar.h"
 
 /* Those from "channel" on describe an earlier delivery or a dead letter, and are not published. */
-static const char *const keys[] = {"type",        "domain",  "name",     "header",     "data",
-                                   "body",        "channel", "supplier", "time",       "count",
-                                   "redelivered", "error",   "position", "deliveries", "consumer",
-                                   "reason",      "died",    "request"};
+static const char *const keys[] = {
+    "type",     "domain", "name",  "header",      "data",     "body",       "channel",
+    "supplier", "time",   "count", "redelivered", "error",    "position",   "deliveries",
+    "consumer", "reason", "died",  "request",     "accepted", "supplier_id"};
 
-static ncs_status parse(const char *text, size_t length, json_t **parsed) {
-    json_error_t error = {0};
-    *parsed =
-        json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
-    if (json_is_object(*parsed)) return NCS_OK;
-    if (*parsed) return fail(NCS_INVALID, "an event is a JSON object, as in {\"type\": \"Door\"}");
+static ncs_status parse(const char *text, size_t length, json_document *parsed) {
+    json_error_t error;
+    if (document_parse(parsed, text, length, &error) && json_is_object(parsed->root)) return NCS_OK;
+    if (parsed->root)
+        return fail(NCS_INVALID, "an event is a JSON object, as in {\"type\": \"Door\"}");
     enum json_error_code code = json_error_code(&error);
     if (code == json_error_out_of_memory || !*error.text) return fail_memory();
     return fail(NCS_INVALID, "malformed JSON at column %d: %s%s", error.column, error.text,
@@ -44,7 +43,7 @@ static ncs_status check_key(const char *key) {
 
 /* A null counts as left out. */
 static json_t *member(const event_line *event, const char *key) {
-    json_t *value = json_object_get(event->parsed, key);
+    json_t *value = json_object_get(event->parsed.root, key);
     return json_is_null(value) ? NULL : value;
 }
 
@@ -85,7 +84,12 @@ static ncs_status read_properties(const event_line *event, const char *key,
     const char *name = NULL;
     json_object_foreach (object, name, value) {
         ncs_property *property = &items[(*count)++];
-        ncs_status status = read_property(name, value, property);
+        ncs_status status = document_digits(&event->parsed, value)
+                                ? fail(NCS_INVALID,
+                                       "\"%.100s\" does not fit a signed integer of 64 bits; put "
+                                       "it in quotes, or add .0 to round it",
+                                       name)
+                                : read_property(name, value, property);
         if (!status && normalize) status = normalize(property);
         if (status) return fail(status, "in \"%s\", %s", key, ncs_last_error());
     }
@@ -123,12 +127,40 @@ static ncs_status read_options(event_line *event, const ncs_publish_options *ove
     return override(event->data, &own->data_count, overrides->data, overrides->data_count);
 }
 
-/* jansson keeps integers whole and writes reals with 17 digits, so no number changes on the way. */
-static ncs_status read_body(event_line *event) {
+/* Passes over what separates two values of a well-formed line, and then parses one. */
+static json_t *take_value(const char **at, const char *end, const char **start) {
+    *start = *at;
+    while (*start < end && strchr(" \t\r\n,:", **start)) ++*start;
+    json_error_t error = {0};
+    json_t *value = json_loadb(*start, (size_t)(end - *start),
+                               JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL |
+                                   JSON_DISABLE_EOF_CHECK,
+                               &error);
+    *at = *start + error.position;
+    return value;
+}
+
+/* The body as the line has it, or NULL when memory runs out. */
+static char *copy_body(const char *text, size_t length) {
+    const char *at = (const char *)memchr(text, '{', length) + 1, *start = NULL;
+    for (;;) {
+        json_t *key = take_value(&at, text + length, &start);
+        json_t *value = key ? take_value(&at, text + length, &start) : NULL;
+        bool failed = !value, found = value && strcmp(json_string_value(key), "body") == 0;
+        json_decref(key);
+        json_decref(value);
+        if (failed || found) return found ? strndup(start, (size_t)(at - start)) : NULL;
+    }
+}
+
+/* jansson writes each number back as the same value, except an integer that was too long for it. */
+static ncs_status read_body(event_line *event, const char *text, size_t length) {
     const json_t *body = member(event, "body");
     event->raw = member(event, "error") && json_is_string(body);
-    event->body = body ? json_dumps(body, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
-    return body && !event->body ? fail_memory() : NCS_OK;
+    if (!body) return NCS_OK;
+    event->body = event->parsed.digits ? copy_body(text, length)
+                                       : json_dumps(body, JSON_COMPACT | JSON_ENCODE_ANY);
+    return event->body ? NCS_OK : fail_memory();
 }
 
 ncs_status event_line_read(event_line *event, const char *text, size_t length,
@@ -137,8 +169,8 @@ ncs_status event_line_read(event_line *event, const char *text, size_t length,
     ncs_status status = parse(text, length, &event->parsed);
     event->type = NULL;
     if (!status && member(event, "notice") && !member(event, "type")) return NCS_OK;
-    for (void *at = json_object_iter(event->parsed); at && !status;
-         at = json_object_iter_next(event->parsed, at))
+    for (void *at = json_object_iter(event->parsed.root); at && !status;
+         at = json_object_iter_next(event->parsed.root, at))
         status = check_key(json_object_iter_key(at));
     if (!status) status = read_string(member(event, "type"), "type", &event->type);
     if (status) return status;
@@ -146,12 +178,11 @@ ncs_status event_line_read(event_line *event, const char *text, size_t length,
     event->source = json_string_value(member(event, "channel"));
     status = name_check_word("type", event->type);
     if (!status) status = read_options(event, overrides);
-    return status ? status : read_body(event);
+    return status ? status : read_body(event, text, length);
 }
 
 void event_line_free(event_line *event) {
-    json_decref(event->parsed);
+    document_free(&event->parsed);
     free(event->body);
-    event->parsed = NULL;
     event->body = NULL;
 }

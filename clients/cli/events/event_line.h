@@ -2,10 +2,10 @@
 #ifndef CLI_EVENTS_EVENT_LINE_H
 #define CLI_EVENTS_EVENT_LINE_H
 
-#include <jansson.h>
 #include <ncs.h>
 
 #include "base/flags.h"
+#include "schemas/json/document.h"
 
 /* Start from {0}. Its strings last until the next read. */
 typedef struct event_line {
@@ -15,7 +15,7 @@ typedef struct event_line {
     bool raw;           /* the body is bytes in base64, since it did not fit its schema */
     ncs_publish_options options;
 
-    json_t *parsed;
+    json_document parsed;
     ncs_property header[FLAG_MAX_REPEATS], data[FLAG_MAX_REPEATS];
 } event_line;
 

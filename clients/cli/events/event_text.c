@@ -6,6 +6,7 @@
 
 #include "base/name.h"
 #include "base/units.h"
+#include "clients/c/consumer/event_json.h"
 #include "clients/cli/events/header.h"
 #include "clients/cli/events/property.h"
 #include "clients/cli/output/report.h"
@@ -20,11 +21,11 @@ static void add_properties(buffer *line, const char *label, const ncs_property *
     if (count > 0) buffer_printf(line, ")");
 }
 
-static ncs_status add_body(buffer *line, const ncs_event *event) {
+static ncs_status add_body(buffer *line, const ncs_event *event, const type_finder *finder) {
     size_t size = 0;
     const void *bytes = ncs_event_bytes(event, &size);
     char *json = NULL;
-    ncs_status status = ncs_body_to_json(ncs_event_type(event), bytes, size, &json);
+    ncs_status status = body_to_json(ncs_event_type(event), finder, bytes, size, &json);
     if (status == NCS_NO_MEMORY) return status;
     if (status)
         buffer_printf(line, " (%zu unreadable bytes: %s)", size, ncs_last_error());
@@ -39,8 +40,9 @@ static void add_origin(buffer *line, int64_t time, const char *channel, text_for
     if (form == TEXT_WITH_CHANNEL) buffer_printf(line, "%s ", channel);
 }
 
-static ncs_status add_readable(buffer *line, const ncs_event *event, text_form form) {
-    add_origin(line, ncs_event_time(event), ncs_event_channel(event), form);
+static ncs_status add_readable(buffer *line, const ncs_event *event, const type_finder *finder,
+                               int64_t time, text_form form) {
+    add_origin(line, time, ncs_event_channel(event), form);
     buffer_printf(line, "%s ", ncs_event_supplier(event));
     if (strcmp(ncs_event_domain(event), DEFAULT_DOMAIN) != 0)
         buffer_printf(line, "%s/", ncs_event_domain(event));
@@ -53,13 +55,13 @@ static ncs_status add_readable(buffer *line, const ncs_event *event, text_form f
     add_properties(line, " header(", items, count, header_format);
     items = ncs_event_data(event, &count);
     add_properties(line, " data(", items, count, property_format);
-    ncs_status status = add_body(line, event);
+    ncs_status status = add_body(line, event, finder);
     return status ? status : report_escape(line);
 }
 
-static ncs_status add_json(buffer *line, const ncs_event *event) {
+static ncs_status add_json(buffer *line, const ncs_event *event, const type_finder *finder) {
     char *json = NULL;
-    ncs_status status = ncs_event_to_json(event, &json);
+    ncs_status status = event_to_json(event, finder, &json);
     if (!status) buffer_append(line, json, strlen(json));
     ncs_free(json);
     return status;
@@ -71,10 +73,17 @@ static ncs_status end_line(buffer *line, ncs_status status) {
     return line->failed ? fail_memory() : NCS_OK;
 }
 
-ncs_status event_text(buffer *line, const ncs_event *event, text_form form) {
+ncs_status event_text(buffer *line, const ncs_event *event, payload_types *payloads,
+                      text_form form) {
+    return event_text_at(line, event, payloads, ncs_event_time(event), form);
+}
+
+ncs_status event_text_at(buffer *line, const ncs_event *event, payload_types *payloads,
+                         int64_t time, text_form form) {
+    const type_finder *finder = payload_types_for(payloads, ncs_event_channel(event), NULL);
     line->size = 0;
-    return end_line(line,
-                    form == TEXT_JSON ? add_json(line, event) : add_readable(line, event, form));
+    return end_line(line, form == TEXT_JSON ? add_json(line, event, finder)
+                                            : add_readable(line, event, finder, time, form));
 }
 
 void json_put_optional(buffer *out, const char *before, const char *text) {

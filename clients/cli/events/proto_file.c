@@ -19,9 +19,14 @@
 
 #define MAX_SET_SIZE (64 * MIB)
 
+/* PyPI's grpcio-tools installs its protoc under this name. */
+#define PYPI_PROTOC "python-grpc-tools-protoc"
+
+enum { MAX_COMMAND_WORDS = 8 };
+
 /* protoc's arguments, each allocated. */
 typedef struct invocation {
-    char *words[FLAG_MAX_REPEATS + 8];
+    char *words[FLAG_MAX_REPEATS + MAX_COMMAND_WORDS + 8];
     size_t count;
 } invocation;
 
@@ -73,13 +78,37 @@ static ncs_status locate(const char *path, const flag_list *folders, char found[
     return fail(NCS_INVALID, "cannot read %s: %s", path, strerror(cause));
 }
 
+/* NULL unless the user has named a protoc. */
+static const char *named_protoc(void) {
+    const char *command = getenv("NCS_PROTOC");
+    return command && command[strspn(command, " ")] ? command : NULL;
+}
+
+/* NCS_PROTOC is a program's path, which may have spaces in it, or else a command's words. */
+static ncs_status add_command(invocation *call) {
+    const char *command = named_protoc();
+    if (!command || access(command, F_OK) == 0)
+        return add_word(call, command ? command : "protoc", "");
+    char *words = strdup(command), *rest = NULL;
+    if (!words) return fail_memory();
+    ncs_status status = NCS_OK;
+    for (char *word = strtok_r(words, " ", &rest); word && !status;
+         word = strtok_r(NULL, " ", &rest))
+        status = call->count < MAX_COMMAND_WORDS
+                     ? add_word(call, word, "")
+                     : fail(NCS_INVALID, "NCS_PROTOC has more than %d words", MAX_COMMAND_WORDS);
+    free(words);
+    return status;
+}
+
 static ncs_status build_call(invocation *call, const char *path, const flag_list *folders) {
     /* protoc 3.12 to 3.14 need the last of these for `optional`, and later ones ignore it. */
-    static const char *const fixed[] = {"protoc", "--include_imports",
+    static const char *const fixed[] = {"--include_imports", "--include_source_info",
                                         "--descriptor_set_out=/dev/stdout",
                                         "--experimental_allow_proto3_optional"};
     char file[PATH_MAX], home[PATH_MAX], other[PATH_MAX];
     ncs_status status = locate(path, folders, file);
+    if (!status) status = add_command(call);
     for (size_t i = 0; i < COUNT_OF(fixed) && !status; i++) status = add_word(call, fixed[i], "");
     for (size_t i = 0; i < folders->count && !status; i++)
         status = add_folder(call, folders->items[i], other);
@@ -97,7 +126,9 @@ static int spawn_into(const invocation *call, int output, pid_t *child) {
     int error = posix_spawn_file_actions_init(&actions);
     if (error) return error;
     error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    if (!error) error = posix_spawnp(child, "protoc", &actions, NULL, call->words, environ);
+    if (!error) error = posix_spawnp(child, call->words[0], &actions, NULL, call->words, environ);
+    if (error == ENOENT && !named_protoc())
+        error = posix_spawnp(child, PYPI_PROTOC, &actions, NULL, call->words, environ);
     posix_spawn_file_actions_destroy(&actions);
     return error;
 }
@@ -112,6 +143,9 @@ static ncs_status run_protoc(const invocation *call, const char *path, buffer *s
     close(ends[1]);
     ncs_status status = error ? NCS_SYSTEM : read_all(ends[0], path, set);
     close(ends[0]);
+    if (error && named_protoc())
+        return fail(NCS_SYSTEM, "cannot run %s, which NCS_PROTOC names, to compile %s: %s",
+                    call->words[0], path, strerror(error));
     if (error)
         return fail(NCS_SYSTEM,
                     "cannot run protoc to compile %s: %s; install it (the package "
@@ -121,8 +155,11 @@ static ncs_status run_protoc(const invocation *call, const char *path, buffer *s
     if (waitpid(child, &outcome, 0) < 0)
         return fail(NCS_SYSTEM, "cannot wait for protoc: %s", strerror(errno));
     if (status || outcome == 0) return status;
-    return fail(NCS_INVALID, "protoc cannot compile %s; if an import is missing, add -I FOLDER",
-                path);
+    return fail(NCS_INVALID, "protoc cannot compile %s; if an import is missing, add -I FOLDER%s",
+                path,
+                named_protoc() ? ""
+                               : "; if it is too old for an edition, pip install grpcio-tools and "
+                                 "set NCS_PROTOC=" PYPI_PROTOC);
 }
 
 static ncs_status compile(const char *path, const flag_list *folders, buffer *set) {

@@ -7,7 +7,7 @@
 
 /* Appends the file to `set` as a descriptor set. Imports are looked for in `folders`, then beside
  * the file, then in the working folder. NCS_INVALID if it cannot be read or compiled; protoc prints
- * its own messages on standard error. */
+ * its own messages on standard error. NCS_PROTOC may name another protoc than that on the path. */
 ncs_status proto_file_read(const char *path, const flag_list *folders, buffer *set);
 
 #endif

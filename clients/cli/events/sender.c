@@ -48,11 +48,14 @@ ncs_status sender_open(sender *self) {
         status = encoder_choose_from_file(&self->next, self->type);
         if (!status) status = encode_argument(self);
     }
+    /* An Any in the body may hold a type that the channel has seen and the file lacks. */
+    bool needs_channel = !self->proto || self->next.payloads.lacked_client;
+    if (status == NCS_INVALID && self->next.payloads.lacked_client) status = NCS_OK;
     if (!status)
         status = command_connect(self->naming, self->wait_given ? self->wait : 0, &self->client);
     if (!status) status = stop_on_signals(self->client);
     self->next.client = self->client;
-    if (!status && !self->proto && self->type) {
+    if (!status && needs_channel && self->type) {
         /* Opening is the one call that waits for a service to come up. */
         if (self->wait_given) status = open_supplier(self);
         if (!status) status = encoder_choose(&self->next, self->type, NULL);

@@ -49,3 +49,11 @@ void cell_group_state(buffer *cell, const json_t *group) {
     buffer_printf(cell, "%s, %s", json_is_true(json_object_get(group, "lax")) ? "lax" : "strict",
                   json_is_true(json_object_get(group, "stopped")) ? "stopped" : "running");
 }
+
+void cell_lost_events(buffer *cell, const json_t *lost) {
+    const json_t *events = json_object_get(lost, "events");
+    if (json_is_null(events))
+        buffer_printf(cell, "unknown");
+    else
+        report_value(cell, events);
+}

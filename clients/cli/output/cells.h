@@ -12,5 +12,6 @@ void cell_consumer_state(buffer *cell, const json_t *consumer); /* or a worker's
 void cell_last_failure(buffer *cell, const json_t *row);        /* its reason */
 void cell_durable(buffer *cell, const json_t *row); /* the name, and the key that has it */
 void cell_group_state(buffer *cell, const json_t *group);
+void cell_lost_events(buffer *cell, const json_t *lost);
 
 #endif

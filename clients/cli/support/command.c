@@ -6,9 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cdb/channel_list.h"
+#include "clients/cli/support/progress.h"
 #include "transport/endpoint.h"
 
 /* Set before any thread starts. */
@@ -26,6 +28,14 @@ bool command_parse(const usage *syntax, int argc, char **argv, operands *rest, i
     return *exit_status == EXIT_SUCCESS;
 }
 
+ncs_status command_join_channels(const operands *rest, char **channels) {
+    buffer list = {0};
+    for (size_t i = 0; i < rest->count; i++)
+        buffer_printf(&list, "%s%s", i ? "," : "", rest->items[i]);
+    ncs_status status = buffer_finish(&list, channels, NULL);
+    return status ? status : channel_list_check(*channels);
+}
+
 void command_say(const char *format, ...) {
     char raw[2 * ERROR_SIZE], line[2 * ERROR_SIZE];
     va_list arguments;
@@ -33,6 +43,7 @@ void command_say(const char *format, ...) {
     vsnprintf(raw, sizeof raw, format, arguments);
     va_end(arguments);
     text_escape(line, sizeof line, raw);
+    progress_clear();
     fprintf(stderr, "%s: %s\n", program_name, line);
 }
 

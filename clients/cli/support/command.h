@@ -10,6 +10,9 @@
 #include "base/name.h"
 #include "base/status.h"
 
+/* A history query gave all that there is, and that may not be all that was asked for. */
+enum { EXIT_INCOMPLETE = 3 };
+
 /* The key files that command_connect uses, or NULL. NAMING_FLAG sets them. */
 extern const char *command_key, *command_server_key;
 
@@ -37,6 +40,10 @@ extern const char *command_key, *command_server_key;
  * the usage calls CHANNEL, which comes first, is checked here, before any daemon is asked. So is
  * CHANNELS, which may also be a pattern or a list. */
 bool command_parse(const usage *syntax, int argc, char **argv, operands *rest, int *exit_status);
+
+/* Joins the operands with commas, and checks them as a list of channels. The caller frees it, also
+ * if the check fails. */
+ncs_status command_join_channels(const operands *rest, char **channels);
 
 /* One escaped line on standard error. Any thread may call it. */
 void command_say(const char *format, ...) PRINTF_LIKE(1);

@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/macros.h"
 #include "base/units.h"
 #include "clients/cli/support/command.h"
 
@@ -145,8 +146,9 @@ static ncs_status refuse(const char *text, const reading *shown, const char *res
                 text);
 }
 
-ncs_status typed_time_parse(const char *text, int64_t now, time_direction direction,
-                            typed_time *time) {
+/* A time of day alone is looked for from `anchor`. */
+static ncs_status parse_near(const char *text, int64_t now, int64_t anchor,
+                             time_direction direction, typed_time *time) {
     *time = (typed_time){now, .is_assumed = true};
     if (!strcasecmp(text, "now")) return NCS_OK;
     if (*text == '-' || *text == '+') return parse_relative(text, now, &time->utc);
@@ -159,11 +161,54 @@ ncs_status typed_time_parse(const char *text, int64_t now, time_direction direct
         return refuse(text, &shown, rest);
     tzset();
     time_t moment = shown.has_date           ? 0
-                    : direction == TIME_NEXT ? next_such_time(&shown, now)
-                                             : last_such_time(&shown, now);
+                    : direction == TIME_NEXT ? next_such_time(&shown, anchor)
+                                             : last_such_time(&shown, anchor);
     if (shown.has_date && on_its_date(text, &shown, &moment)) return NCS_INVALID;
     *time = (typed_time){moment * SECOND + shown.fraction, !shown.has_date || !shown.has_offset};
     return NCS_OK;
+}
+
+ncs_status typed_time_parse(const char *text, int64_t now, time_direction direction,
+                            typed_time *time) {
+    return parse_near(text, now, now, direction, time);
+}
+
+static bool is_time_of_day(const char *text) {
+    reading shown = {0};
+    read_clock(text, &shown);
+    return shown.has_clock;
+}
+
+/* 0 stands for no bound, so an earlier time becomes the first that can be one. */
+static ncs_status parse_bound(const char *flag_name, const char *text, int64_t now, int64_t anchor,
+                              time_direction direction, typed_time *time) {
+    if (parse_near(text, now, MIN(anchor, NEVER - 3 * SECOND * DAY), direction, time))
+        return fail(NCS_INVALID, "%s: %s", flag_name, ncs_last_error());
+    time->utc = MAX(time->utc, 1);
+    return NCS_OK;
+}
+
+ncs_status typed_window_parse(const char *from, const char *until, int64_t now,
+                              time_direction lone_until, time_window *window) {
+    if (from && !strcasecmp(from, "start")) {
+        from = NULL;
+        lone_until = TIME_LAST;
+    }
+    typed_time first = {0}, end = {0};
+    bool until_follows = from && until && is_time_of_day(until);
+    ncs_status status = NCS_OK;
+    if (until && !until_follows) status = parse_bound("--until", until, now, now, lone_until, &end);
+    if (!status && from)
+        status =
+            parse_bound("--from", from, now, end.utc ? MIN(now, end.utc) : now, TIME_LAST, &first);
+    if (!status && until_follows)
+        status = parse_bound("--until", until, now, first.utc, TIME_NEXT, &end);
+    if (status) return status;
+    if (first.is_assumed) typed_time_say("--from", from, first.utc);
+    if (end.is_assumed) typed_time_say("--until", until, end.utc);
+    *window = (time_window){first.utc, end.utc};
+    if (!until || first.utc < end.utc) return NCS_OK;
+    return fail(NCS_INVALID, "--until \"%s\" is not after --from \"%s\"", until, from);
 }
 
 void typed_time_say(const char *what, const char *text, int64_t utc) {

@@ -9,6 +9,7 @@
 #include "clients/cli/output/groups.h"
 #include "clients/cli/output/patterns.h"
 #include "clients/monitor/figures.h"
+#include "clients/monitor/snapshot.h"
 #include "clients/monitor/trouble.h"
 
 static void format_service_state(buffer *cell, const json_t *service) {
@@ -37,17 +38,14 @@ static const char *first_trouble(const json_t *members) {
     return NULL;
 }
 
-static bool has_waiting_supplier(const json_t *channel) {
-    const json_t *suppliers = json_object_get(channel, "suppliers");
-    for (size_t i = 0; i < json_array_size(suppliers); i++)
-        if (*figure_text(json_array_get(suppliers, i), "waiting")) return true;
-    return false;
-}
-
 static void format_channel_state(buffer *cell, const json_t *channel) {
+    const json_t *groups = json_object_get(channel, "groups");
     const char *word = first_trouble(json_object_get(channel, "consumers"));
-    if (!word) word = first_trouble(json_object_get(channel, "groups"));
-    if (!word && has_waiting_supplier(channel)) word = "full";
+    if (!word) word = first_trouble(groups);
+    for (size_t i = 0; !word && i < json_array_size(groups); i++)
+        word = first_trouble(json_object_get(json_array_get(groups, i), "workers"));
+    if (!word) word = first_trouble(json_object_get(channel, "suppliers"));
+    if (word && !strcmp(word, "held-back")) word = "full";
     const char *own = json_string_value(json_array_get(json_object_get(channel, "trouble"), 0));
     if (word && own)
         buffer_printf(cell, "%s, %s", word, own);
@@ -93,6 +91,39 @@ static const column worst_group_columns[] = {
     {"DISCARDED", "discarded", .spare = 4},
     {"DEAD", "dead", .spare = 4},
     {"STATE", .format = format_group_state},
+    {0},
+};
+
+static const column worst_worker_columns[] = {
+    {"ID", .key = "id"},
+    {"WORKER", .key = "name"},
+    {"GROUP", "group", .spare = 2},
+    {"CHANNEL", "channel", .spare = 1},
+    {"HOST", "host", .spare = 4},
+    {"PID", "pid", .spare = 5},
+    {"PENDING", "pending", .spare = 3},
+    {"STATE", .format = format_consumer_state},
+    {0},
+};
+
+static const column worst_supplier_columns[] = {
+    {"SUPPLIER", .key = "name"},
+    {"CHANNEL", "channel", .spare = 1},
+    {"HOST", "host", .spare = 2},
+    {"PID", "pid", .spare = 3},
+    {"STATE", .format = cell_supplier_state},
+    {0},
+};
+
+static const column lost_columns[] = {
+    {"LOST", .key = "name"},
+    {"ROLE", "role", .spare = 3},
+    {"CHANNEL", "channel", .spare = 1},
+    {"HOST", "host", .spare = 4},
+    {"PID", "pid", .spare = 5},
+    {"WHEN", "time", .spare = 2},
+    {"REASON", .key = "reason"},
+    {"EVENTS", .format = cell_lost_events},
     {0},
 };
 
@@ -171,6 +202,17 @@ static const column worker_columns[] = {
     {"RATE", "rate", cell_rate, .spare = 1},
     {"PENDING", .key = "pending"},
     {"SLOW", "slow_handlers", .spare = 6},
+    {"STATE", .format = format_consumer_state},
+    {0},
+};
+
+static const column responder_columns[] = {
+    {"ID", "id", .spare = 2},
+    {"RESPONDER", .key = "name"},
+    {"HOST", "host", .spare = 3},
+    {"PID", "pid", .spare = 4},
+    {"ANSWERED", "answered", .spare = 1},
+    {"PENDING", .key = "pending"},
     {"STATE", .format = cell_consumer_state},
     {0},
 };
@@ -280,6 +322,12 @@ static void add_outages(writer *out, const json_t *services, const char *noun, c
         if (!figure_flag(service, "up"))
             buffer_printf(&text, "%s %s is down: %s", noun, figure_text(service, key),
                           figure_text(service, "error"));
+        else if (json_is_false(json_object_get(service, "registered")))
+            buffer_printf(&text, "%s %s is not registered with naming.", noun,
+                          figure_text(service, key));
+        else if (*figure_text(service, "etcd_history"))
+            buffer_printf(&text, "%s %s: %s.", noun, figure_text(service, key),
+                          figure_text(service, "etcd_history"));
         else if (*refused)
             buffer_printf(&text, "%s %s refused a reload at %s; \"ncs reload\" shows why.", noun,
                           figure_text(service, key), refused);
@@ -296,12 +344,15 @@ static void add_site(writer *out, const json_t *snapshot, size_t consumers) {
     add_outages(out, json_object_get(json_object_get(snapshot, "naming"), "daemons"), "Naming at",
                 "endpoint");
     add_part(out, worst_group_columns, json_object_get(snapshot, "groups"), consumers);
+    add_part(out, worst_worker_columns, json_object_get(snapshot, "workers"), consumers);
+    add_part(out, worst_supplier_columns, json_object_get(snapshot, "suppliers"), consumers);
     add_part(out, worst_columns, json_object_get(snapshot, "consumers"), consumers);
     add_failing(out, snapshot, consumers);
     json_t *away = pattern_rows(services, true);
     if (!away) out->failed = true;
     add_part(out, pattern_columns, away, consumers);
     json_decref(away);
+    add_part(out, lost_columns, json_object_get(snapshot, "lost"), consumers);
     add_table(out, channel_columns, json_object_get(snapshot, "channels"));
     if (figure_length(snapshot, "channels")) return;
     buffer text = {0};
@@ -323,8 +374,10 @@ static void add_channel(writer *out, json_t *channel) {
     add_table(out, group_columns, groups);
     add_failing(out, channel, SIZE_MAX);
     add_table(out, worker_columns, workers);
+    add_table(out, responder_columns, json_object_get(channel, "responders"));
     add_table(out, supplier_columns, json_object_get(channel, "suppliers"));
     add_table(out, silent_columns, json_object_get(channel, "silent"));
+    add_table(out, lost_columns, json_object_get(channel, "lost"));
     json_decref(alone);
     json_decref(workers);
 }
@@ -344,13 +397,19 @@ ncs_status page_write(json_t *snapshot, const page_view *view, page *written) {
     writer out = {.width = view->width};
     buffer text = {0};
     add_title(&out, snapshot, view->channel);
-    if (!figure_flag(naming, "up")) {
+    bool named = figure_flag(naming, "up"), served = snapshot_has_service(snapshot);
+    if (!named && served) {
+        buffer cause = {0};
+        buffer_printf(&cause, "Naming is down: %s", figure_text(naming, "error"));
+        add_paragraph(&out, &cause, LINE_TROUBLE);
+    }
+    if (!named && !served) {
         buffer_printf(&text, "Disconnected, and trying again: %s", figure_text(naming, "error"));
         add_paragraph(&out, &text, LINE_TROUBLE);
     } else if (channel) {
         add_channel(&out, channel);
     } else if (view->channel) {
-        buffer_printf(&text, "No service has a channel %s now.", view->channel);
+        buffer_printf(&text, "No service that answers has a channel %s now.", view->channel);
         add_paragraph(&out, &text, LINE_PLAIN);
         add_outages(&out, json_object_get(snapshot, "services"), "Service", "service");
     } else {

@@ -23,6 +23,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._event import Event
+from ._history import History
 from ._native import VERSION as __version__  # noqa: N811
 from ._outcome import Reject, Retry
 from ._realtime import RealtimeSupplier
@@ -58,6 +59,7 @@ __all__ = [
     "ForkError",
     "From",
     "FullError",
+    "History",
     "InvalidError",
     "LimitError",
     "Loss",

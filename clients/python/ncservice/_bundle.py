@@ -58,13 +58,14 @@ class Contents:
     A large body is left where it is, and `data` ends before it. Only the last item can have one.
     """
 
-    __slots__ = ("data", "deliveries", "items", "large", "large_index", "positions")
+    __slots__ = ("accepted", "data", "deliveries", "items", "large", "large_index", "positions")
 
     def __init__(self, lent: Any) -> None:
         count, size = lent.count, lent.size
         self.items: bytes = ffi.buffer(lent.items, count * ITEM.size)[:]
         self.positions = memoryview(ffi.buffer(lent.positions, count * 8)[:]).cast("Q")
         self.deliveries: int = lent.deliveries
+        self.accepted: int = lent.accepted
         self.large: bytes | memoryview = b""
         self.large_index = -1
         if size >= _LARGE and size - lent.items[count - 1].body >= _LARGE:
@@ -110,6 +111,7 @@ class Part(NamedTuple):
             contents.positions[at],
             contents.deliveries,
             partial(self.hold.settle_event, index),
+            contents.accepted,
         )
 
 
@@ -194,6 +196,7 @@ class Bundles:
             contents.positions[done],
             contents.deliveries,
             settler,
+            contents.accepted,
         )
         return message, event, subscription
 
@@ -221,7 +224,8 @@ class Bundles:
         lib.ncs_bundle_describe(self._lent, index, told)
         channel = decode(lib.ncs_bundle_channel(self._lent))
         name = decode(lib.ncs_type_name(told.type))
-        source = Source(channel, decode(told.domain), name, decode(told.supplier), self.responds)
+        supplier, supplier_id = decode(told.supplier), decode(self._lent.supplier_id)
+        source = Source(channel, decode(told.domain), name, supplier, self.responds, supplier_id)
         subscription = subscriptions.get(number_of(told.user))
         if subscription is None:  # a signal handler has just closed the consumer
             return None

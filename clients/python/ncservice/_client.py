@@ -263,7 +263,7 @@ os.register_at_fork(after_in_child=_default.forget)
 
 
 class Attachment(Resource):
-    """A supplier or a consumer."""
+    """A supplier, a consumer or a history query."""
 
     def __init__(
         self, channel: str, client: Client | None, timeout: Duration | None = None

@@ -25,7 +25,6 @@ from ._records import (
     Discard,
     From,
     Loss,
-    LossReason,
     Run,
     State,
     SupplierChange,
@@ -38,10 +37,13 @@ from ._values import (
     amount,
     choice,
     integer,
+    joined,
     milliseconds,
     nanoseconds,
     optional_text,
+    position,
     rate,
+    read_loss,
     read_stats,
     text,
     time_of,
@@ -53,8 +55,7 @@ M = TypeVar("M", bound=Message)
 @callback("ncs_loss_fn *")
 def _relay_loss(loss: Any, user: Any) -> None:
     if handle := handle_of(user):
-        reason, count = LossReason(loss.reason), loss.count or None
-        handle.tell("on_loss", Loss(reason, count, decode(loss.channel), decode(loss.message)))
+        handle.tell("on_loss", read_loss(loss))
 
 
 @callback("ncs_run_fn *")
@@ -80,17 +81,6 @@ def _relay_supplier(told: Any, user: Any) -> None:
             message=decode(told.message),
         )
         handle.tell("on_supplier", notice)
-
-
-def _joined(channels: str | Iterable[str]) -> str:
-    if isinstance(channels, str):
-        return channels
-    names = list(channels) if isinstance(channels, Iterable) else [channels]
-    if not all(isinstance(name, str) for name in names):
-        raise TypeError(f"channel must be a str or a list of them, not {channels!r}")
-    if not names:
-        raise InvalidError("the list of channels is empty")
-    return ",".join(names)
 
 
 def _start_options(start: From | datetime) -> dict[str, int]:
@@ -142,7 +132,7 @@ class Consumer(Attachment):
         on_run: Callable[[Run], object] | None = None,
         on_supplier: Callable[[SupplierNotice], object] | None = None,
     ) -> None:
-        super().__init__(_joined(channel), client)
+        super().__init__(joined(channel), client)
         handle = self._new_handle("consumer", "consumer")
         for_channels = handle.listen("on_channel_state", on_channel_state, relay_state)
         options = Struct(
@@ -150,7 +140,7 @@ class Consumer(Attachment):
             name=optional_text("name", name),
             durable=optional_text("durable", durable),
             group=optional_text("group", group),
-            after=0 if after is None else integer("after", after, 0, 2**63 - 1),
+            after=position("after", after),
             resubscribe=bool(resubscribe),
             max_deliveries=amount("max_deliveries", max_deliveries, bits=32),
             watch=bool(watch),

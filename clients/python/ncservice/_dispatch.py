@@ -196,6 +196,8 @@ class Dispatcher:
         if isinstance(raised, UnfinishedError):
             raise raised
         if not isinstance(raised, Retry | Reject):
+            if observer := self._handle.observer:
+                observer._on_failure(raised, f"the handler of {subject!r}")
             self.errors.add(raised, subject)
         return outcome_of(raised)
 
@@ -216,6 +218,9 @@ class Dispatcher:
     def note(self, subscription: Subscription) -> None:
         if subscription.loop and inspect.iscoroutinefunction(subscription.handler):
             self._handler_loops.add(subscription.loop)
+
+    def is_busy(self) -> bool:
+        return self._lent is not None or self._held is not None
 
     def _is_in_handler(self) -> bool:
         call, loop = self._call, asyncio._get_running_loop()

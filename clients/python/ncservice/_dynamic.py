@@ -9,7 +9,8 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from google.protobuf import descriptor_pool, message_factory
+from google.protobuf import __version__ as protobuf_version
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 from google.protobuf.message import Message
@@ -17,6 +18,7 @@ from google.protobuf.message import Message
 from ._native import call_for_text, lib
 
 _LABELS = {"required": Field.LABEL_REQUIRED, "repeated": Field.LABEL_REPEATED}
+_KNOWS_EDITIONS = [int(part) for part in protobuf_version.split(".")[:2]] >= [5, 27]
 
 
 class _File:
@@ -28,6 +30,10 @@ class _File:
         self.proto = FileDescriptorProto(
             name="offered.proto", syntax="proto3" if self._proto3 else "proto2"
         )
+        self._has_edition = "edition" in schema and _KNOWS_EDITIONS
+        if self._has_edition:
+            self._proto3 = False
+            self.proto.syntax, self.proto.edition = "editions", descriptor_pb2.EDITION_2023
         self._scopes: dict[str, DescriptorProto] = {}
         for message in schema["messages"]:
             self._add_message(message)
@@ -48,6 +54,8 @@ class _File:
             made.value.add(name=label["name"], number=label["number"])
         if len({label.number for label in made.value}) < len(made.value):
             made.options.allow_alias = True
+        if self._has_edition and enum.get("closed"):
+            made.options.features.enum_type = descriptor_pb2.FeatureSet.CLOSED
 
     def _add_message(self, message: dict[str, Any]) -> None:
         made = self._scope(message["name"])
@@ -59,6 +67,8 @@ class _File:
                 self._make_map(added, message["name"], field)
             else:
                 _set_type(added, field["type"], field.get("type_name"))
+            if self._has_edition:
+                _set_features(added, field)
             if "json_name" in field:
                 added.json_name = field["json_name"]
             if "default" in field:
@@ -81,6 +91,9 @@ class _File:
         value = entry.field.add(name="value", number=2, label=Field.LABEL_OPTIONAL)
         _set_type(key, field["key"], None)
         _set_type(value, field["type"], field.get("type_name"))
+        for part in key, value:
+            if self._has_edition and part.type == Field.TYPE_STRING and "unchecked_utf8" in field:
+                part.options.features.utf8_validation = descriptor_pb2.FeatureSet.NONE
         added.label = Field.LABEL_REPEATED
         _set_type(added, "message", name)
 
@@ -89,6 +102,17 @@ def _set_type(field: Field, keyword: str, name: str | None) -> None:
     field.type = Field.Type.Value(f"TYPE_{keyword.upper()}")
     if name:
         field.type_name = f".{name}"
+
+
+def _set_features(added: Field, field: dict[str, Any]) -> None:
+    """Sets those that matter to a reader, where they differ from the edition's defaults."""
+    features, values = added.options.features, descriptor_pb2.FeatureSet
+    if field["cardinality"] == "required":
+        added.label, features.field_presence = Field.LABEL_OPTIONAL, values.LEGACY_REQUIRED
+    if field["cardinality"] == "plain":
+        features.field_presence = values.IMPLICIT
+    if "unchecked_utf8" in field:
+        features.utf8_validation = values.NONE
 
 
 def _default_value(keyword: str, literal: str) -> str:

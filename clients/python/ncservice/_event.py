@@ -30,6 +30,7 @@ class Source:
     type: str
     supplier: str
     to_responder: bool
+    supplier_id: str = ""
 
 
 class Event(Settleable):
@@ -40,6 +41,7 @@ class Event(Settleable):
         "_envelope",
         "_settler",
         "_source",
+        "accepted_ns",
         "count",
         "deliveries",
         "position",
@@ -58,6 +60,7 @@ class Event(Settleable):
         position: int,
         deliveries: int,
         settler: Settler | None,
+        accepted_ns: int = 0,
     ) -> None:
         self._source = source
         self._envelope = envelope
@@ -65,6 +68,8 @@ class Event(Settleable):
         self._settler = settler
         self.time_ns = time_ns
         """When it was published, in nanoseconds since 1970 UTC."""
+        self.accepted_ns = accepted_ns
+        """When the service accepted it, likewise. It is 0 from a service of release 0.1.0."""
         self.count = count
         """How many events of this type its supplier had published, this one included."""
         self.redelivered = redelivered
@@ -101,9 +106,22 @@ class Event(Settleable):
         return self._source.supplier
 
     @property
+    def supplier_id(self) -> str:
+        """32 hex digits that tell suppliers of one name apart, as in a `SupplierNotice`."""
+        return self._source.supplier_id
+
+    @property
     def time(self) -> datetime:
         """When it was published, in UTC and to the microsecond."""
         return time_of(self.time_ns)
+
+    @property
+    def accepted(self) -> datetime | None:
+        """When the service accepted it, by the service's clock. Replays and history go by this.
+
+        It is None from a service of release 0.1.0.
+        """
+        return time_of(self.accepted_ns) if self.accepted_ns else None
 
     @property
     def name(self) -> str:
@@ -152,7 +170,7 @@ class Event(Settleable):
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, as for another process, has no tie to the consumer."""
         head = (self._source, self.time_ns, self.count, self.redelivered, self._envelope)
-        return Event, (*head, self.body, self.position, self.deliveries, None)
+        return Event, (*head, self.body, self.position, self.deliveries, None, self.accepted_ns)
 
     def __repr__(self) -> str:
         return f'<Event {self.type} number {self.count} of "{self.supplier}" on "{self.channel}">'

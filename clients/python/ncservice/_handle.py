@@ -14,7 +14,7 @@ import time
 import weakref
 from collections.abc import Callable
 from types import TracebackType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from ._errors import Error, ForkError, TimedOutError
 from ._native import attempt, check, ffi, in_thread, is_interrupted, last_error, lib
@@ -46,11 +46,21 @@ def handle_of(user: Any) -> "Handle | None":
     return _known.get(number_of(user))
 
 
+class Observer(Protocol):
+    """What a test is told of the handles that are opened while it runs, on any thread."""
+
+    def _on_open(self, resource: "Resource") -> None: ...
+
+    def _on_failure(self, raised: BaseException, culprit: str) -> None: ...
+
+
 class Handle:
     """A client, supplier or consumer of libncs. It stays valid once closed, until it is collected.
 
     It never refers to the object that the program holds, so that that one can be collected first.
     """
+
+    next_observer: ClassVar[Observer | None] = None
 
     def __init__(
         self, kind: str, title: str, logger: logging.Logger, parent: "Handle | None" = None
@@ -59,6 +69,7 @@ class Handle:
         self.title = title
         self.logger = logger
         self.parent = parent
+        self.observer = Handle.next_observer
         self.channel = ""  # what a supplier or a consumer was opened on
         self.owner: object = None  # the Client, which is not to be collected while this is open
         self.callbacks: dict[str, Callable[..., object]] = {}
@@ -98,6 +109,8 @@ class Handle:
             on_main = threading.current_thread() is threading.main_thread()
             if on_main and not isinstance(raised, Exception):
                 raise
+            if self.observer:
+                self.observer._on_failure(raised, f"{name} of the {self.title}")
             self.logger.exception("%s of the %s raised an exception", name, self.title)
 
     def open(self, *arguments: object) -> None:
@@ -108,18 +121,18 @@ class Handle:
                 status = attempt(getattr(lib, f"ncs_{self.kind}_open"), *arguments, opened)
             finally:
                 if opened[0]:
-                    self._adopt(opened[0])
+                    self._pointer = self._own(opened[0])
+                    _open[self.number] = self
             check(status)
         except BaseException:
             self.close_quietly()
             raise
 
-    def _adopt(self, pointer: Any) -> None:
+    def _own(self, pointer: Any) -> Any:
         release, getpid, pid = getattr(lib, f"ncs_{self.kind}_release"), os.getpid, os.getpid()
         getattr(lib, f"ncs_{self.kind}_retain")(pointer)
         # Releasing takes a lock, which in a child may belong to a thread that is not there.
-        self._pointer = ffi.gc(pointer, lambda old: getpid() == pid and release(old))
-        _open[self.number] = self
+        return ffi.gc(pointer, lambda old: getpid() == pid and release(old))
 
     def settle(self, succeeded: bool, blocking: bool) -> list[Busy]:
         """Comes before closing, on the thread or in the task that asked for it.
@@ -158,9 +171,12 @@ class Handle:
                 )
             time.sleep(0.002)
 
-    def _close_in_library(self) -> None:
+    def _close_natively(self) -> int:
         copy = ffi.new(f"ncs_{self.kind} **", self._pointer)
-        status = attempt(getattr(lib, f"ncs_{self.kind}_close"), copy)
+        return attempt(getattr(lib, f"ncs_{self.kind}_close"), copy)
+
+    def _close_in_library(self) -> None:
+        status = self._close_natively()
         if self.kind == "consumer" and status == lib.NCS_CLOSED:
             status = 0  # its client was closed while this waited for a handler
         for each in (self, *self._children()):
@@ -201,6 +217,8 @@ class Resource:
     def _hold(self, handle: Handle) -> None:
         self._handle = handle
         weakref.finalize(self, _reaper.take, handle).atexit = False
+        if handle.observer:
+            handle.observer._on_open(self)
 
     @property
     def closed(self) -> bool:

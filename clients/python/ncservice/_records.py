@@ -68,7 +68,7 @@ class LossReason(Enum):
 
 @dataclass(frozen=True)
 class Loss:
-    """Events that a consumer was owed and will not get. `count` is None for a gap."""
+    """Events that a consumer was owed or a query lacks. `count` is None for a gap."""
 
     reason: LossReason
     count: int | None

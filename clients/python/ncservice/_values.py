@@ -4,7 +4,7 @@ import dataclasses
 import math
 import operator
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta, timezone
 from enum import Enum
 from numbers import Integral, Real
@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from ._errors import InvalidError
 from ._native import call, decode, ffi, lib
+from ._records import Loss, LossReason
 
 T = TypeVar("T")
 
@@ -39,6 +40,17 @@ def optional_text(what: str, value: str | None) -> Any:
     return ffi.NULL if value is None else text(what, value)
 
 
+def joined(channels: str | Iterable[str]) -> str:
+    if isinstance(channels, str):
+        return channels
+    names = list(channels) if isinstance(channels, Iterable) else [channels]
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(f"channel must be a str or a list of them, not {channels!r}")
+    if not names:
+        raise InvalidError("the list of channels is empty")
+    return ",".join(names)
+
+
 def integer(what: str, value: int, least: int, most: int) -> int:
     if not isinstance(value, Integral):
         raise TypeError(f"{what} must be an int, not {type(value).__name__}")
@@ -50,6 +62,10 @@ def integer(what: str, value: int, least: int, most: int) -> int:
 def amount(what: str, value: int | None, bits: int = 63) -> int:
     """A count or a size in options, where libncs reads 0 as its default."""
     return 0 if value is None else integer(what, value, 1, 2**bits - 1)
+
+
+def position(what: str, value: int | None) -> int:
+    return 0 if value is None else integer(what, value, 0, 2**63 - 1)
 
 
 def rate(what: str, value: float | None) -> float:
@@ -132,6 +148,11 @@ def read_stats(record: type[T], name: str, get: Callable[..., int], handle: Any,
     call(get, handle, stats)
     names = {field.name for field in dataclasses.fields(record)} - set(own)  # type: ignore[arg-type]
     return record(**{name: getattr(stats, name) for name in names}, **own)
+
+
+def read_loss(loss: Any) -> Loss:
+    reason, count = LossReason(loss.reason), loss.count or None
+    return Loss(reason, count, decode(loss.channel), decode(loss.message))
 
 
 # The header's times travel as nanoseconds.

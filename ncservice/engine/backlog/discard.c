@@ -17,9 +17,10 @@ static void discard_whole(claim *victim, outcome reason) {
 /* With no disk to move to, each rare key could keep a whole batch in memory. */
 static bool must_copy_out(const claim *one) {
     const backlog *home = one->queue->backlog;
-    return one->entry->count > 1 && !home->service->host.durable &&
-           !home->shared->scratch.storage && !home->tallies.limit &&
-           home->memory.bytes > home->memory.budget->size / 16;
+    const runtime *service = home->service;
+    bool has_store = service->options.local ? home->keeps_events : service->host.durable != NULL;
+    return one->entry->count > 1 && !has_store && !home->shared->scratch.storage &&
+           !home->tallies.limit && home->memory.bytes > home->memory.budget->size / 16;
 }
 
 static void give_key(claim *one, latest_key *key) {

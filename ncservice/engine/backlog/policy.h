@@ -13,8 +13,8 @@
  *  4. Add it to ncs_discard in <ncs/consumer.h>. It must have the same number as in cdb/settings.h,
  *     as that number is sent unchanged in `discard_policy` of schemas/wire.proto.
  *  5. Raise the last value accepted, both in clients/c/consume.c and in roles/consumer/consumer.c.
- *  6. Append it to Discard in ncs.hpp, _records.py and Discard.java, and to the choices, the error
- *     and the help of --discard in clients/cli/commands/sub_options.c. */
+ *  6. Append it to Discard in options.hpp, _records.py and Discard.java, and to the choices, the
+ *     error and the help of --discard in clients/cli/commands/sub_options.c. */
 #ifndef ENGINE_POLICY_H
 #define ENGINE_POLICY_H
 

@@ -34,9 +34,10 @@ retention_period *retention_periods(const retention *self, size_t *count) {
     return (retention_period *)(void *)self->periods.data;
 }
 
-void retention_restore_bytes(retention *self, uint64_t bytes) {
+void retention_restore_growth(retention *self, uint64_t bytes, int64_t last) {
     size_t count = 0;
     retention_period *all = retention_periods(self, &count);
+    if (count && all[count - 1].first) all[count - 1].last = MAX(all[count - 1].last, last);
     if (!count || bytes <= self->bytes) return;
     all[count - 1].bytes += bytes - self->bytes;
     self->bytes = bytes;
@@ -59,8 +60,15 @@ uint64_t retention_start(const retention *self, int64_t since, uint64_t end) {
     size_t count = 0;
     const retention_period *all = retention_periods(self, &count);
     for (size_t i = 0; i < count; i++)
-        if (all[i].end > since) return all[i].position;
+        if (retention_period_overlaps(&all[i], since, INT64_MAX)) return all[i].position;
     return end;
+}
+
+const retention_period *retention_period_at(const retention *self, uint64_t position) {
+    size_t count = 0;
+    const retention_period *all = retention_periods(self, &count);
+    while (count && all[count - 1].position > position) count--;
+    return count ? &all[count - 1] : NULL;
 }
 
 uint64_t retention_period_until(const retention *self, uint64_t position, uint64_t end) {
@@ -133,7 +141,7 @@ bool retention_add_batch(retention *self, moment now, size_t size) {
     if (!count) return false;
     all[count - 1].bytes += size + ROW_OVERHEAD;
     self->bytes += size + ROW_OVERHEAD;
-    self->latest = now.utc;
+    self->latest = all[count - 1].last = now.utc;
     return count > 1 && is_over_limit(self);
 }
 
@@ -152,7 +160,8 @@ static void end_last_period(retention *self, moment now) {
 bool retention_begin_period(retention *self, moment now, uint64_t end) {
     find_history_start(self, now, end);
     end_last_period(self, now);
-    retention_period added = {.position = end, .end = now.utc + period_length(self)};
+    retention_period added = {
+        .position = end, .end = now.utc + period_length(self), .first = now.utc, .last = now.utc};
     buffer_append(&self->periods, &added, sizeof added);
     bool appended = !self->periods.failed;
     self->periods.failed = false;

@@ -15,7 +15,16 @@ typedef struct retention_period {
     uint64_t position;
     int64_t end;
     uint64_t bytes;
+    /* When its first and last batch were accepted, or 0 if that is not known. Unlike `end`, these
+     * do not move when the date is set, so they agree with the rows. */
+    int64_t first, last;
 } retention_period;
+
+/* Whether it may have events accepted from `from` up to but not including `until`. */
+static inline bool retention_period_overlaps(const retention_period *self, int64_t from,
+                                             int64_t until) {
+    return (self->last ? self->last >= from : self->end > from) && self->first < until;
+}
 
 /* Zeroed, it retains nothing. */
 typedef struct retention {
@@ -40,14 +49,17 @@ static inline bool retention_holds_events(const retention *self) {
 void retention_set_limits(retention *self, int64_t duration, uint64_t bytes);
 /* Adds a stored period. False when out of memory. */
 bool retention_restore_period(retention *self, retention_period stored);
-/* The stored sum of their bytes. What it has beyond theirs is the last one's. */
-void retention_restore_bytes(retention *self, uint64_t bytes);
+/* The last period may have grown since it was stored: these are the sum of all their bytes, and
+ * its `last`. */
+void retention_restore_growth(retention *self, uint64_t bytes, int64_t last);
 /* Periods of format 1 have no sizes. This spreads `bytes` over them, by their numbers of events. */
 void retention_guess_bytes(retention *self, uint64_t bytes, uint64_t end);
 
 retention_period *retention_periods(const retention *self, size_t *count);
 /* The first retained position of the events accepted at `since` or later, or else `end`. */
 uint64_t retention_start(const retention *self, int64_t since, uint64_t end);
+/* The period that has that position, or NULL if it lies before them all. */
+const retention_period *retention_period_at(const retention *self, uint64_t position);
 /* Where the period that has that position ends, or `end` if that comes first. */
 uint64_t retention_period_until(const retention *self, uint64_t position, uint64_t end);
 /* By this long after its acceptance, an event is too old to be retained. 0 if age does not count.

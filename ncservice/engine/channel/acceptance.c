@@ -33,6 +33,7 @@ static void commit(channel *home, entry *batch, const batch_map *map) {
         member *sender = table_find(&home->members, &from->identity, sizeof from->identity);
         sender->role->accepted(sender, batch, map);
     }
+    first_events_note(&home->first, batch);
     show_to_watchers(home, batch, map);
 }
 

@@ -26,8 +26,13 @@ static bool is_backlogged(const channel *home) {
            retention_holds_events(&events->retention) || events->memory.bytes > PASSING_BYTES;
 }
 
+static bool history_is_full(const backlog *events) {
+    return events->keeps_events && events->shared->durable.history.status == NCS_FULL;
+}
+
 bool back_pressure_lets_in(const channel *home) {
     const backlog *events = &home->backlog;
+    if (history_is_full(events)) return false;
     if (events->keeps_events && (events->shared->durable.trouble.status ||
                                  (disk_share_is_spent(events) && is_backlogged(home))))
         return false;
@@ -135,6 +140,10 @@ static void blame_disk(const channel *home) {
 void back_pressure_explain(const channel *home) {
     const engine_options *options = &home->service->options;
     const backlog *events = &home->backlog;
+    if (history_is_full(events)) {
+        error_set("channel \"%s\" is full: %s", home->name, events->shared->durable.history.text);
+        return;
+    }
     const store_writer *disk = backlog_writer(events);
     bool in_etcd = channel_is_in_etcd(home), has_room = length_limit_room(events);
     bool spent = disk->storage && disk_share_is_spent(events);
@@ -145,10 +154,17 @@ void back_pressure_explain(const channel *home) {
     error_set("channel \"%s\" is full: %s", home->name, ncs_last_error());
     if (disk->trouble.status)
         error_set("%s, and the service cannot write to %s: %s", ncs_last_error(),
-                  in_etcd ? "etcd" : "its disk", disk->trouble.text);
+                  in_etcd          ? "etcd"
+                  : options->local ? "its store"
+                                   : "its disk",
+                  disk->trouble.text);
     else if (!has_room)
         error_set("%s, and MaxQueueLength is %" PRId64, ncs_last_error(),
                   channel_settings(home)->max_queue_length);
+    else if (spent && options->local)
+        error_set("%s, and this channel's share of the %s that local_memory allows for stored "
+                  "events is spent",
+                  ncs_last_error(), format_size(options->disk).text);
     else if (spent)
         error_set("%s, and this channel's share of the service's %s of %s is spent",
                   ncs_last_error(), in_etcd ? "--etcd-budget" : "--disk",

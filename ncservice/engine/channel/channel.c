@@ -7,8 +7,6 @@
 #include "base/name.h"
 
 /* etcd takes 1.5 MiB in a request. */
-#define MAX_EVENT_IN_ETCD MIB
-
 void directory_init(directory *self, runtime *service) {
     self->service = service;
     backlogs_init(&self->backlogs, service);
@@ -60,7 +58,7 @@ ncs_status channel_check_settings(const channel *self, const cdb *tree) {
 /* Suppliers enforce it. The service still takes a larger event that was published before a restart
  * lowered the limit. */
 static uint64_t max_event_size(const channel *self) {
-    if (channel_is_in_etcd(self)) return MAX_EVENT_IN_ETCD;
+    if (channel_is_in_etcd(self)) return BASIC_EVENT_SIZE;
     return MIN(MAX(self->service->memory.size / 4, BASIC_EVENT_SIZE), NCS_MAX_EVENT_SIZE);
 }
 

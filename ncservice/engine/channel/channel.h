@@ -6,6 +6,7 @@
 #include "base/identity.h"
 #include "base/name.h"
 #include "ncservice/engine/backlog/queue.h"
+#include "ncservice/engine/channel/first_events.h"
 #include "ncservice/engine/channel/keep_last.h"
 #include "ncservice/engine/channel/known_types.h"
 #include "ncservice/engine/channel/lost.h"
@@ -23,12 +24,25 @@ typedef enum member_kind {
     KIND_COUNT
 } member_kind;
 
+/* history_queries.c, at the top of the engine, keeps this. */
+typedef struct history_line {
+    list requests; /* that wait for their turn, the oldest first */
+    size_t waiting, running;
+    timer turn;
+    int64_t next_start;
+    double pause_factor; /* how many times its own work a query pauses for */
+    uint64_t live_work;  /* the total when that was last worked out */
+    int64_t measured_at;
+} history_line;
+
 typedef struct directory {
     runtime *service;
     backlogs backlogs;
     tombstones tombstones;
     store_history history;
     backup backup;
+    history_line queries;
+    awaited_channels awaited;
 
     /* pattern.c, at the top of the engine, keeps these. */
     list patterns;
@@ -60,8 +74,10 @@ typedef struct channel {
     uint64_t accepted,
         awaiting; /* events, less those repeated for late joiners; the second are being stored */
     known_types types;
+    first_events first;
     last_events last;
     lost_consumers lost;
+    lost_consumers lost_others; /* suppliers, workers and responders, which crowd no consumer out */
     /* roles/commands.c keeps these. */
     struct {
         list waiting; /* for a responder, oldest first */

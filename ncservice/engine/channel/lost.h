@@ -1,6 +1,6 @@
 /* What a channel remembers of the consumers and groups that are gone: the totals of them all, and a
  * short list of those that did not leave by their own choice. roles/consumer/departure.c fills it.
- */
+ * A second such list has the other clients that it lost, and is not stored. */
 #ifndef ENGINE_LOST_H
 #define ENGINE_LOST_H
 
@@ -17,7 +17,8 @@ typedef struct lost_consumer {
     uint64_t number;
     uint32_t pid;
     bool is_group;
-    int64_t time; /* UTC */
+    const char *role; /* in a channel's `lost_others`: the role's noun */
+    int64_t time;     /* UTC */
     outcome reason;
     int64_t events;    /* that were pending, or UNKNOWN_COUNT */
     uint64_t position; /* the channel's then */

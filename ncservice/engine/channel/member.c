@@ -189,6 +189,17 @@ void member_go_away(member *self) {
     self->admitted = false;
 }
 
+/* What a supplier had yet to send is unknown. A worker's jobs go to the others. */
+static void list_as_lost(const member *self, outcome reason) {
+    lost_consumer facts = {.number = self->number,
+                           .pid = self->pid,
+                           .role = self->role->noun,
+                           .time = self->channel->service->now.utc,
+                           .reason = reason,
+                           .events = self->role->kind == KIND_SUPPLIER ? UNKNOWN_COUNT : 0};
+    lost_add(&self->channel->lost_others, &facts, self->name, self->host);
+}
+
 void member_remove(member *self, outcome reason, const char *cause) {
     channel *home = self->channel;
     member_label label = member_describe(self);
@@ -197,6 +208,7 @@ void member_remove(member *self, outcome reason, const char *cause) {
     list_remove(&self->in_channel);
     home->counts[self->role->kind]--;
     home->has_dropped_member |= reason != DISCARD_CLOSED;
+    if (self->role->is_missed && reason != DISCARD_CLOSED) list_as_lost(self, reason);
     uint64_t discarded = self->role->destroy(self, reason);
     free_member(self);
     if (cause && discarded)

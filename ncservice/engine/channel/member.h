@@ -13,8 +13,9 @@ typedef struct member member;
 typedef struct role {
     member_kind kind;
     const char *noun;
-    size_t size;   /* of the struct that begins with a member */
-    bool no_grace; /* it is removed as soon as its connection breaks */
+    size_t size;    /* of the struct that begins with a member */
+    bool no_grace;  /* it is removed as soon as its connection breaks */
+    bool is_missed; /* unless it closes, member_remove lists it in the channel's `lost_others` */
 
     /* Prepares a zeroed one whose member is filled in. If it fails, `destroy` is not called. */
     ncs_status (*create)(member *self);

@@ -9,7 +9,8 @@
 typedef struct type_match {
     const subscription *subscription; /* NULL if the type is not wanted */
     bound_filter **filters; /* one for each of the subscription's, or NULL if it has none */
-    int64_t next_sample;    /* from when a watcher is due an event of the type again */
+    /* From when a watcher is again due to filter an event of the type, and to be sent one. */
+    int64_t next_look, next_sample;
 } type_match;
 
 /* Zeroed, it wants nothing. */

@@ -40,7 +40,7 @@ static ncs_status read_subscription(const member *from, const Ncs__Subscription 
                                     const subscriptions *earlier, subscription *out) {
     ncs_status status = name_check_pattern("domain", sent->domain);
     if (!status) status = name_check_pattern("type", sent->type);
-    if (!status && sent->schema.len)
+    if (!status && from && sent->schema.len)
         status = versions_admit(from, sent->type, sent->schema, &out->expected);
     if (status) return status;
     out->domain = strdup(sent->domain);
@@ -89,6 +89,16 @@ ncs_status subscribe_read(const member *from, const Ncs__Interest *sent,
     for (size_t i = 0; i < out->count && !status && from->role->kind != KIND_WATCHER; i++)
         if (all[i].expected)
             status = known_types_note(&from->channel->types, all[i].expected, false);
+    if (status) subscriptions_free(out);
+    return status;
+}
+
+ncs_status subscribe_read_one(const Ncs__Subscription *sent, subscriptions *out) {
+    if (sent->n_filters > 1) return fail(NCS_LIMIT, "such a request may have only one filter");
+    subscription *only = calloc(1, sizeof *only);
+    if (!only) return fail_memory();
+    *out = (subscriptions){.items = only, .count = 1};
+    ncs_status status = read_subscription(NULL, sent, &(subscriptions){0}, only);
     if (status) subscriptions_free(out);
     return status;
 }

@@ -4,6 +4,7 @@
 #ifndef ENGINE_SUBSCRIBER_H
 #define ENGINE_SUBSCRIBER_H
 
+#include "ncservice/engine/backlog/bisection.h"
 #include "ncservice/engine/channel/selector.h"
 #include "ncservice/engine/channel/send_limit.h"
 
@@ -48,7 +49,7 @@ typedef struct subscriber {
     timer read_retry;
 
     /* For seeking.c. */
-    uint64_t seek_until; /* the replay begins no later than here; 0 if that is not known */
+    bisection search; /* for the row at which the replay begins */
     bool has_sought;
 } subscriber;
 

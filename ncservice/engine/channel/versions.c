@@ -33,8 +33,7 @@ static ncs_status check_user(const member *user, const ncs_type *in_use, const n
 }
 
 /* A consumer's own do not count, as it is about to replace them. */
-static ncs_status check_connected(const member *from, const ncs_type *type) {
-    const channel *home = from->channel;
+static ncs_status check_connected(const channel *home, const member *from, const ncs_type *type) {
     ncs_status status = NCS_OK;
     LIST_EACH (each, &home->by_kind[KIND_SUPPLIER], member, in_channel) {
         const source *own =
@@ -210,13 +209,13 @@ static bool is_expected_already(const subscriber *reader, const ncs_type *type) 
     return false;
 }
 
-static ncs_status check(const member *from, const ncs_type *type) {
-    const channel *home = from->channel;
+/* `from` is NULL for a member that is only supposed. */
+static ncs_status check(const channel *home, member_kind kind, const member *from,
+                        const ncs_type *type) {
     if (home->service->restoring || !ncs_type_has_schema(type)) return NCS_OK;
-    ncs_status status = check_connected(from, type);
-    member_kind kind = from->role->kind;
+    ncs_status status = check_connected(home, from, type);
     if (status || kind == KIND_WATCHER || kind == KIND_RESPONDER ||
-        (kind == KIND_CONSUMER && is_expected_already(subscriber_of(from), type)))
+        (kind == KIND_CONSUMER && from && is_expected_already(subscriber_of(from), type)))
         return status;
 
     held_versions held = {.name = ncs_type_name(type)};
@@ -227,13 +226,26 @@ static ncs_status check(const member *from, const ncs_type *type) {
     return status;
 }
 
-ncs_status versions_admit(const member *from, const char *name, ProtobufCBinaryData schema,
-                          ncs_type **type) {
-    const known_type *known = known_types_find(&from->channel->types, name);
-    ncs_status status = type_version_decode(&from->channel->backlog, name, schema, type);
+static ncs_status admit(const channel *home, member_kind kind, const member *from, const char *name,
+                        ProtobufCBinaryData schema, ncs_type **type) {
+    const known_type *known = known_types_find(&home->types, name);
+    ncs_status status = type_version_decode(&home->backlog, name, schema, type);
     /* Every type in use is known, so a new name spares the search. */
     if (status || !known || (known->newest->type == *type && !known->varied)) return status;
-    status = check(from, *type);
+    status = check(home, kind, from, *type);
     if (status) ncs_type_release(type);
+    return status;
+}
+
+ncs_status versions_admit(const member *from, const char *name, ProtobufCBinaryData schema,
+                          ncs_type **type) {
+    return admit(from->channel, from->role->kind, from, name, schema, type);
+}
+
+ncs_status versions_check(const channel *home, member_kind kind, const char *name,
+                          ProtobufCBinaryData schema) {
+    ncs_type *type = NULL;
+    ncs_status status = admit(home, kind, NULL, name, schema, &type);
+    ncs_type_release(&type);
     return status;
 }

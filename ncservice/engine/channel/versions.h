@@ -18,4 +18,8 @@ version_id version_id_of(const ncs_type *type);
 ncs_status versions_admit(const member *from, const char *name, ProtobufCBinaryData schema,
                           ncs_type **type);
 
+/* What versions_admit would answer a new member of that kind. It changes nothing. */
+ncs_status versions_check(const channel *home, member_kind kind, const char *name,
+                          ProtobufCBinaryData schema);
+
 #endif

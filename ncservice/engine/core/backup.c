@@ -19,6 +19,7 @@ static void submit(backup *self, snapshot_step step, uint64_t offset) {
 
 static void end(backup *self) {
     self->client = 0;
+    self->is_preparing = false;
     timer_cancel(&self->service->timers, &self->check);
     if (self->has_snapshot && !self->reading && !self->service->stopping)
         submit(self, SNAPSHOT_END, 0);
@@ -49,6 +50,10 @@ static void on_check_due(timer *fired) {
 static void answer(backup *self, const connection *client) {
     const storage_job *job = &self->read.job;
     ncs_status status = job->outcome.status ? failure_restore(&job->outcome) : NCS_OK;
+    self->is_preparing = !status && !job->snapshot.piece;
+    if (self->is_preparing)
+        status = fail(NCS_BUSY, "service \"%s\" is still copying its store from etcd",
+                      self->service->options.name);
     Ncs__Response response = response_with(self->request, 0, status);
     Ncs__BackupPiece piece = NCS__BACKUP_PIECE__INIT;
     if (!status) {
@@ -58,6 +63,7 @@ static void answer(backup *self, const connection *client) {
     }
     connection_respond(client, &response);
     self->answered = self->service->now.steady;
+    if (self->is_preparing) return;
     if (status) {
         give_up(self, job->outcome.text);
     } else if (job->snapshot.offset + piece.data.len == piece.size) {
@@ -87,13 +93,8 @@ static ncs_status check_request(backup *self, const connection *client, uint64_t
     /* The file also holds what is left of destroyed channels, so a list of names is not enough. */
     if (connection_check_right(client, RIGHT_ADMIN, EVERY_CHANNEL))
         return fail(NCS_DENIED, "a backup needs Admin on every channel: %s", ncs_last_error());
-    if (!self->service->host.durable)
+    if (options->local || !self->service->host.durable)
         return fail(NCS_UNSUPPORTED, "local channels have no store to back up");
-    if (options->etcd_budget)
-        return fail(NCS_UNSUPPORTED,
-                    "service \"%s\" keeps its store in etcd; back that up with \"etcdctl snapshot "
-                    "save\"",
-                    options->name);
     if (self->client) check_client(self);
     if (offset && self->client != client->serial)
         return fail(NCS_CLOSED, "service \"%s\" has given this backup up; start it again",
@@ -115,7 +116,7 @@ void backup_serve(backup *self, connection *client, const Ncs__Request *request)
     self->client = client->serial;
     self->request = request->id;
     runtime_set_timer(self->service, &self->check, CHECK_INTERVAL);
-    submit(self, offset ? SNAPSHOT_READ : SNAPSHOT_BEGIN, offset);
+    submit(self, offset || self->is_preparing ? SNAPSHOT_READ : SNAPSHOT_BEGIN, offset);
 }
 
 void backup_init(backup *self, runtime *service) {

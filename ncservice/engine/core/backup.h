@@ -14,6 +14,7 @@ typedef struct backup {
     engine_read read;
     bool reading; /* the storage has that job */
     bool has_snapshot;
+    bool is_preparing; /* the snapshot has yet to give its first piece */
 } backup;
 
 void backup_init(backup *self, runtime *service);

@@ -1,6 +1,7 @@
 /* Keeping and storing the list of a store's runs. */
 #include "ncservice/engine/core/history.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "schemas/stored.pb-c.h"
@@ -12,7 +13,9 @@ static void collect(store_client *writes, buffer *changes, bool partial) {
     record.runs = self->runs;
     record.n_runs = self->count;
     record.told_in = self->told_in;
-    changes_put(changes, (storage_key){.kind = STORAGE_HISTORY}, &record.base, NULL);
+    changes_put(changes, history_key(HISTORY_RUN_LIST), &record.base, NULL);
+    if (*self->evidence)
+        changes_erase(changes, history_key(HISTORY_WENT_BACK), HISTORY_WENT_BACK + 1);
 }
 
 static void written(store_client *writes, bool succeeded, bool partial) {
@@ -32,6 +35,11 @@ static void add_run(store_history *self, uint64_t run) {
 }
 
 ncs_status history_restore(store_history *self, const storage_row *row) {
+    if (row->key.id == HISTORY_WENT_BACK) {
+        snprintf(self->evidence, sizeof self->evidence, "%.*s", (int)row->value->size,
+                 (const char *)row->value->data);
+        return NCS_OK;
+    }
     Ncs__StoredHistory *record =
         ncs__stored_history__unpack(NULL, row->value->size, row->value->data);
     if (!record) return fail(NCS_INVALID, "it is malformed");

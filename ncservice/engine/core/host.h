@@ -25,7 +25,7 @@ typedef struct engine_host {
     bool (*had_channel)(void *user, const char *channel);
     void *user;
     const logger *log;
-    storage *durable; /* optional: it outlives the process, and is for persistent channels */
+    storage *durable; /* optional: for persistent channels; a daemon's outlives the process */
     /* Optional: the peer's public key as access.yaml gives keys, or NULL if the host uses none. */
     const char *(*peer_key)(void *peer);
     /* Optional: the name of the transport that the peer came by, which lives for ever. */

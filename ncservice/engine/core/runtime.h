@@ -35,7 +35,8 @@ typedef struct runtime {
     uint64_t declared; /* see quota.h */
     list connections;  /* see connection.h */
     size_t connection_count;
-    uint64_t last_connection; /* serial number */
+    uint64_t last_connection;                  /* serial number */
+    uint64_t batches_received, bytes_received; /* from suppliers, in this run */
 
     /* Sessions count up from a random number, so one from another run is told by its value. */
     uint64_t first_session, next_session;

@@ -48,7 +48,9 @@ typedef struct storage_change {
     uint64_t until;
 } storage_change;
 
-/* A snapshot is the bytes of the storage's file at one moment. A storage has at most one. */
+/* A snapshot is the bytes of a file with the storage's rows at one moment. A storage has at most
+ * one. While it is still making that file, a step succeeds with no piece, and SNAPSHOT_READ goes
+ * on. */
 typedef enum snapshot_step {
     SNAPSHOT_NONE,
     SNAPSHOT_BEGIN, /* takes a new one, and reads its first piece */
@@ -76,7 +78,7 @@ typedef struct storage_job {
     storage_change *changes;
     size_t change_count;
 
-    /* A job with a step works on a snapshot. Only a storage in a file is given one. */
+    /* A job with a step works on a snapshot. */
     snapshot_job snapshot;
 
     /* Any other job reads batches: the rows of one channel with ids from `from.id` up to but not
@@ -84,6 +86,7 @@ typedef struct storage_job {
     storage_key from;
     uint64_t until;
     size_t max_ids, max_bytes;
+    bool only_values; /* the storage may then leave the payloads out */
 
     /* The storage fills these in. The rows are one malloc'ed array, which the engine frees, and
      * releases the blobs of, even after a failure. */
@@ -93,6 +96,9 @@ typedef struct storage_job {
     failure outcome;
     uint64_t used; /* bytes that all the storage's rows now take */
     bool freeing;  /* `used` may still fall by itself; any job, even an empty read, tells how far */
+    /* A failure says that erased rows pile up in a history which the storage may not drop, and with
+     * NCS_FULL that it has no room for more events. `freeing` is set for as long as that lasts. */
+    failure history;
 } storage_job;
 
 typedef struct storage {

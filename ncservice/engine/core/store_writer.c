@@ -187,6 +187,16 @@ static void note_outcome(store_writer *self) {
     if (result->status || !self->partial) self->trouble = *result;
 }
 
+static void note_history(store_writer *self, const failure *history) {
+    const logger *log = self->service->host.log;
+    if (history->status && history->status != self->history.status)
+        log_write(log, NCS_LOG_WARNING, "%s%s",
+                  history->status == NCS_FULL ? "suppliers wait: " : "", history->text);
+    if (!history->status && self->history.status)
+        log_write(log, NCS_LOG_INFO, "etcd's history has been compacted");
+    self->history = *history;
+}
+
 void store_writer_finish(store_writer *self) {
     storage_job *job = &self->job;
     bool succeeded = !job->outcome.status, partial = self->partial;
@@ -202,6 +212,7 @@ void store_writer_finish(store_writer *self) {
     if (succeeded) {
         self->used = job->used;
         self->freeing = job->freeing;
+        note_history(self, &job->history);
         self->finished = self->started;
         self->erasures.size -= self->erasures_written;
         if (self->erasures.size)

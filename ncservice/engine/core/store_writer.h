@@ -32,6 +32,7 @@ typedef struct store_writer {
     uint64_t used;    /* bytes, as of the last write */
     bool freeing;     /* the storage is asked again and again, until `used` has stopped falling */
     failure trouble;  /* of the last write, until a whole one succeeds */
+    failure history;  /* as in the last job */
 
     /* For the next write. */
     list marked;

@@ -122,7 +122,8 @@ static void give(command *self, responder *to) {
     delivery_header header = {.handle = base->handle,
                               .source = self->source->id,
                               .floor = self->sequence - 1,
-                              .deadline = self->deadline};
+                              .deadline = self->deadline,
+                              .accepted = self->channel->service->now.utc};
     if (head) delivery_write_header(head->data, &header);
     transfer_send(base->connection, head, self->frame);
     blob_release(head);

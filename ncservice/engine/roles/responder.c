@@ -101,6 +101,7 @@ const role responder_role = {
     .noun = "responder",
     .size = sizeof(responder),
     .no_grace = true,
+    .is_missed = true,
     .create = create,
     .destroy = destroy,
     .attach = attach,

@@ -467,6 +467,7 @@ const role supplier_role = {
     .kind = KIND_SUPPLIER,
     .noun = "supplier",
     .size = sizeof(supplier),
+    .is_missed = true,
     .create = create,
     .destroy = destroy,
     .attach = attach,

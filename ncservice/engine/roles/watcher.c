@@ -5,17 +5,16 @@
 #include "ncservice/engine/channel/selector.h"
 #include "ncservice/engine/channel/subscribe.h"
 #include "ncservice/engine/core/transfer.h"
+#include "ncservice/engine/roles/sampler.h"
 
-/* A watcher earns time as it passes, and spends it at these prices in nanoseconds: so each second
- * 200 events or 1 MB are sent, or 50,000 events or 100 MB are put to its filters. */
+/* The samplers' prices in nanoseconds: so each second 200 events or 1 MB are sent, and 50,000
+ * events or 100 MB are put to its filters. */
 enum { PER_EVENT_SENT = 5000000, PER_BYTE_SENT = 1000, PER_LOOK = 20000, PER_BYTE_SEEN = 10 };
-/* How far ahead it may spend. A type that it has not looked at for RARE may go twice as far, so a
- * rare one shows amid a flood of others. */
-#define CREDIT SECOND
+/* A type that has not had a turn for so long is favoured, so it shows amid a flood of others. */
 #define RARE SECOND
 /* A larger event costs only the whole credit, so that small ones soon show again. Its full price
  * sets when the next such event may follow. */
-enum { LARGE_EVENT = CREDIT / PER_BYTE_SENT };
+enum { LARGE_EVENT = SAMPLER_CREDIT / PER_BYTE_SENT };
 #define NOTICE_INTERVAL (100 * MILLISECOND)
 
 enum { WINDOW_EVENTS = 512, WINDOW_BYTES = 1024 * 1024 };
@@ -24,8 +23,10 @@ typedef struct watcher {
     member member;
     selector selector;
     bool ready, suspended;
+    bool is_new; /* it has been shown nothing of this channel, also on an earlier connection */
     announcements announced;
-    int64_t spent_until, next_large;
+    sampler looking, sending; /* choose what is put to the filters, and what is sent */
+    int64_t next_large;
 
     /* Of this session, which lasts for one connection. */
     uint64_t sent, settled, skipped;
@@ -55,10 +56,10 @@ static void skip(watcher *self, uint32_t count) {
         runtime_set_timer(self->member.channel->service, &self->notice, NOTICE_INTERVAL);
 }
 
-static bool can_afford(const watcher *self, const type_match *type, uint32_t size, int64_t now) {
-    return self->spent_until < now + (now >= type->next_sample ? 2 * CREDIT : CREDIT) &&
-           (size <= LARGE_EVENT || now >= self->next_large) && !self->suspended &&
-           self->sent - self->settled < WINDOW_EVENTS && self->flight_bytes < WINDOW_BYTES;
+static bool may_send(const watcher *self, uint32_t size, int64_t now) {
+    return (size <= LARGE_EVENT || now >= self->next_large) && !self->suspended &&
+           self->sent - self->settled < WINDOW_EVENTS && self->flight_bytes < WINDOW_BYTES &&
+           transfer_may_send(self->member.connection, size);
 }
 
 static void warn_once(void *user, subscription_filter *failed, const bound_filter *bound,
@@ -69,23 +70,59 @@ static void warn_once(void *user, subscription_filter *failed, const bound_filte
     subscription_filter_warn(failed, user, cause);
 }
 
-/* Pays for looking at the event, and if it is chosen for sending it. */
-static bool choose(watcher *self, type_match *type, const entry *batch, const batch_map *map,
-                   uint32_t index) {
-    uint32_t size = map->offsets[index + 1] - map->offsets[index];
-    event_record raw = batch_record(batch->frame, map, index);
-    int64_t now = self->member.channel->service->now.steady;
-    type->next_sample = now + RARE;
-    if (!type_match_wants(type, &raw, batch->accepted.utc, warn_once, &self->member)) {
-        self->spent_until += PER_LOOK + (int64_t)size * PER_BYTE_SEEN;
-        return false;
-    }
+/* These two are offered the next `count` events of a type, of which the first has that size. They
+ * return how many to skip, or 0 once they have paid for the first. */
+
+static uint32_t offer_to_filters(watcher *self, type_match *type, uint32_t count, uint32_t size,
+                                 int64_t now) {
+    int64_t price = PER_LOOK + (int64_t)size * PER_BYTE_SEEN;
+    uint32_t passed = sampler_offer(&self->looking, now, count, price, now >= type->next_look);
+    if (!passed) type->next_look = now + RARE;
+    return passed;
+}
+
+static uint32_t offer_to_send(watcher *self, type_match *type, uint32_t count, uint32_t size,
+                              int64_t now) {
+    if (!may_send(self, size, now)) return count;
     int64_t price = MAX(PER_EVENT_SENT, (int64_t)size * PER_BYTE_SENT);
-    self->spent_until += MIN(price, CREDIT);
+    uint32_t passed = sampler_offer(&self->sending, now, count, MIN(price, SAMPLER_CREDIT),
+                                    now >= type->next_sample);
+    if (passed) return passed;
+    type->next_sample = now + RARE;
     if (size > LARGE_EVENT) self->next_large = now + price;
     self->sizes[self->sent++ % WINDOW_EVENTS] = size;
     self->flight_bytes += size;
-    return true;
+    return 0;
+}
+
+/* Fills `spans` with the events to send, and counts the others that the watcher may have wanted. In
+ * a batch of one type it steps over those, so they cost nothing. */
+static size_t choose(watcher *self, type_match *types, const entry *batch, const batch_map *map,
+                     span spans[static WINDOW_EVENTS]) {
+    int64_t now = self->member.channel->service->now.steady;
+    sampler_advance(&self->looking, now);
+    sampler_advance(&self->sending, now);
+    size_t count = 0;
+    uint32_t skipped = 0;
+    for (uint32_t i = 0, passed; i < batch->count; i += MAX(passed, 1U)) {
+        type_match *type = &types[map->offers[i]];
+        uint32_t size = map->offsets[i + 1] - map->offsets[i];
+        uint32_t alike = map->one_offer ? batch->count - i : 1;
+        passed = alike;
+        if (!type->subscription) continue;
+        passed = type->filters ? offer_to_filters(self, type, alike, size, now) : 0;
+        if (!passed && type->filters) {
+            event_record raw = batch_record(batch->frame, map, i);
+            if (!type_match_wants(type, &raw, batch->accepted.utc, warn_once, &self->member))
+                continue;
+            alike = 1;
+        }
+        if (!passed) passed = offer_to_send(self, type, alike, size, now);
+        if (!passed) spans[count++] = (span){i, 1};
+        skipped += passed;
+    }
+    skip(self, skipped);
+    return count;
 }
 
 static void send_spans(watcher *self, entry *batch, const span *spans, size_t count) {
@@ -97,7 +134,8 @@ static void send_spans(watcher *self, entry *batch, const span *spans, size_t co
                               .source = from->id,
                               .floor = MIN(batch->sequence - 1, from->settled),
                               .deadline = NEVER,
-                              .position = entry_public_position(batch) + spans->first};
+                              .position = entry_public_position(batch) + spans->first,
+                              .accepted = batch->accepted.utc};
     if (head) delivery_write_header(head->data, &header);
     transfer_send(self->member.connection, head, part);
     blob_release(head);
@@ -107,31 +145,32 @@ static void send_spans(watcher *self, entry *batch, const span *spans, size_t co
 static void accepted(member *base, entry *batch, const batch_map *map) {
     watcher *self = watcher_of(base);
     if (!self->ready || !base->connection) return;
-    int64_t now = base->channel->service->now.steady;
     type_match *types = selector_matches(&self->selector, batch->source);
-    span spans[WINDOW_EVENTS];
-    size_t count = 0;
-    uint32_t skipped = types ? 0 : batch->count;
-    self->spent_until = MAX(self->spent_until, now);
-    for (uint32_t i = 0; types && i < batch->count; i++) {
-        type_match *type = &types[map->offers[i]];
-        uint32_t size = map->offsets[i + 1] - map->offsets[i];
-        bool affordable = type->subscription && can_afford(self, type, size, now) &&
-                          transfer_may_send(base->connection, size);
-        if (affordable && choose(self, type, batch, map, i)) spans[count++] = (span){i, 1};
-        if (affordable) continue;
-        if (type->subscription) skipped += map->one_offer ? batch->count - i : 1;
-        if (map->one_offer) break;
+    if (!types) {
+        skip(self, batch->count);
+        return;
     }
+    span spans[WINDOW_EVENTS];
+    size_t count = choose(self, types, batch, map, spans);
     /* A delivery has one position, so each run of consecutive events is one. */
     for (size_t first = 0, end = 1; first < count; first = end++) {
         while (end < count && spans[end].first == spans[end - 1].first + 1) end++;
         send_spans(self, batch, spans + first, end - first);
     }
-    skip(self, skipped);
 }
 
 /* The role */
+
+static void show_first_events(watcher *self) {
+    if (!self->ready || !self->is_new) return;
+    self->is_new = false;
+    const channel *home = self->member.channel;
+    batch_map *map = &home->service->map;
+    for (uint32_t i = 0; i < home->first.count; i++)
+        if (!batch_scan(home->first.copies[i]->frame, map))
+            accepted(&self->member, home->first.copies[i], map);
+    skip(self, (uint32_t)MIN(home->first.skipped, UINT32_MAX));
+}
 
 static ncs_status take_interest(watcher *self, const Ncs__Interest *sent) {
     if (!sent || sent->from) return fail(NCS_INVALID, "a watcher sees only new events");
@@ -163,10 +202,14 @@ static ncs_status attach(member *base, const Ncs__Request *request) {
         return fail(NCS_INVALID, "a watcher can be neither durable nor in a group");
     ncs_status status = take_interest(self, state->interest);
     if (status) return status;
+    uint64_t session = request->attach->session;
+    self->is_new = !session || runtime_is_earlier_session(base->channel->service, session);
     base->session = runtime_new_session(base->channel->service);
     self->sent = self->settled = self->skipped = self->flight_bytes = 0;
     Ncs__Attached attached = NCS__ATTACHED__INIT;
-    return member_confirm_attach(base, request, &attached);
+    status = member_confirm_attach(base, request, &attached);
+    if (!status) show_first_events(self);
+    return status;
 }
 
 static ncs_status serve(member *base, const Ncs__Request *request) {
@@ -182,6 +225,7 @@ static ncs_status serve(member *base, const Ncs__Request *request) {
         break;
     case NCS__REQUEST__BODY_INTEREST:
         status = take_interest(self, request->interest);
+        show_first_events(self);
         break;
     case NCS__REQUEST__BODY_DRAIN: /* all that it will get is ahead of the answer */
         if (self->skipped) tell_skipped(&self->notice);

@@ -82,7 +82,9 @@ static int read_span(reader *self, const key_span *span) {
         storage_row row;
         int code = read_blocks(self, span, &entry->key);
         if (!code) code = admit(self, &entry->key);
-        if (!code) code = row_fetch(keys.on, entry, &(unsigned){0}, &row);
+        if (!code)
+            code = (self->job->only_values ? row_fetch_value : row_fetch)(keys.on, entry,
+                                                                          &(unsigned){0}, &row);
         if (code) return code;
         keep(self, &row);
     }

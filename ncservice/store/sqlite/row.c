@@ -36,9 +36,14 @@ static int fetch_blob(const row_table *on, const cursor_entry *entry, checksum_r
     return SQLITE_OK;
 }
 
-int row_fetch(const row_table *on, const cursor_entry *entry, unsigned *lost, storage_row *row) {
+int row_fetch_value(const row_table *on, const cursor_entry *entry, unsigned *lost,
+                    storage_row *row) {
     *row = (storage_row){.key = entry->key};
-    int code = fetch_blob(on, entry, CHECKSUM_VALUE, lost, row);
+    return fetch_blob(on, entry, CHECKSUM_VALUE, lost, row);
+}
+
+int row_fetch(const row_table *on, const cursor_entry *entry, unsigned *lost, storage_row *row) {
+    int code = row_fetch_value(on, entry, lost, row);
     if (!code) code = fetch_blob(on, entry, CHECKSUM_PAYLOAD, lost, row);
     if (code) backend_release_row(row);
     return code;

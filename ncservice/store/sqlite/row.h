@@ -16,6 +16,9 @@ enum { ROW_LOST_VALUE = 1, ROW_LOST_PAYLOAD = 2, ROW_LOST_SIZE = 4 };
 
 /* Verifies the checksums. The caller releases the row's blobs after a success. */
 int row_fetch(const row_table *on, const cursor_entry *entry, unsigned *lost, storage_row *row);
+/* The same without its payload. */
+int row_fetch_value(const row_table *on, const cursor_entry *entry, unsigned *lost,
+                    storage_row *row);
 
 /* The size of the value and the payload together, or 0. It reads neither. */
 int row_fetch_size(const row_table *on, const cursor_entry *entry, unsigned *lost, uint64_t *size);

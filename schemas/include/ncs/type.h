@@ -39,7 +39,8 @@ NCS_API bool ncs_type_has_schema(const ncs_type *type);
 
 /* A body in protobuf's JSON mapping, on one line, with .proto field names and default values. An
  * opaque body is a base64 string, or {} when it is empty. NCS_INVALID if the bytes are malformed,
- * and NCS_TOO_LARGE if they nest past 64 levels. */
+ * and NCS_TOO_LARGE if they nest past 64 levels. An Any has the "@type" form if its payload is
+ * of a well-known type or of one in this schema. */
 NCS_API ncs_status ncs_body_to_json(const ncs_type *type, const void *body, size_t size,
                                     char **json);
 
@@ -49,6 +50,10 @@ NCS_API ncs_status ncs_body_from_json(const ncs_type *type, const char *json, si
 
 /* The schema written as .proto text, for people. */
 NCS_API ncs_status ncs_type_to_proto(const ncs_type *type, char **text);
+
+/* The schema as a serialized google.protobuf.FileDescriptorSet, as other protobuf tools read it.
+ * It has a file for each package, each after its imports. NCS_INVALID for an opaque type. */
+NCS_API ncs_status ncs_type_to_descriptor_set(const ncs_type *type, void **set, size_t *size);
 
 /* The schema as one JSON object: {"type", "messages": [...], "enums": [...]}. */
 NCS_API ncs_status ncs_type_to_json(const ncs_type *type, char **json);

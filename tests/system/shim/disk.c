@@ -24,10 +24,14 @@ __attribute__((constructor)) static void map_control(void) {
     close(file);
 }
 
-static bool is_store(int file) {
+static bool is_named(int file, const char *name) {
     char link[64], path[4096] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-    return readlink(link, path, sizeof path - 1) > 0 && strstr(path, "/store.db");
+    return readlink(link, path, sizeof path - 1) > 0 && strstr(path, name);
+}
+
+static bool is_store(int file) {
+    return is_named(file, "/store.db");
 }
 
 static bool fails(int error) {
@@ -42,6 +46,10 @@ static bool fails(int error) {
 }
 
 static ssize_t write_at(int file, const void *bytes, size_t size, off64_t offset) {
+    if (control->hold_backlog && is_named(file, "/backlog.db")) {
+        control->held++;
+        while (control->hold_backlog) usleep(1000);
+    }
     if (is_store(file)) {
         if (fails(control->write_error)) return -1;
         if (memmem(bytes, size, DISK_MARKER, strlen(DISK_MARKER))) {

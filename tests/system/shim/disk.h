@@ -12,9 +12,10 @@
 
 typedef struct disk_control {
     /* Set by the test. */
-    atomic_bool hold;        /* stall the syncs of a file to which the marker has been written */
-    atomic_int write_error;  /* an errno to fail with, or 0 */
-    atomic_int marked_error; /* the same for writes that hold the marker, so small ones go on */
+    atomic_bool hold;         /* stall the syncs of a file to which the marker has been written */
+    atomic_bool hold_backlog; /* stall the writes to backlog.db */
+    atomic_int write_error;   /* an errno to fail with, or 0 */
+    atomic_int marked_error;  /* the same for writes that hold the marker, so small ones go on */
     atomic_int sync_error;
     atomic_int spared; /* how many more such calls succeed first */
 

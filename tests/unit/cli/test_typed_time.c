@@ -110,10 +110,45 @@ static void what_is_unclear_is_refused_with_the_cause(void **state) {
     }
 }
 
+static void a_window_is_the_one_that_began_last(void **state) {
+    (void)state;
+    static const struct {
+        const char *now, *from, *until, *first, *end;
+    } cases[] = {
+        {NOON, "03:10", "03:15", "2026-12-25T03:10:00Z", "2026-12-25T03:15:00Z"},
+        {"2026-12-25T03:12:00Z", "03:10", "03:15", "2026-12-25T03:10:00Z", "2026-12-25T03:15:00Z"},
+        {"2026-12-25T03:00:00Z", "03:10", "03:15", "2026-12-24T03:10:00Z", "2026-12-24T03:15:00Z"},
+        {NOON, "23:50", "00:10", "2026-12-24T23:50:00Z", "2026-12-25T00:10:00Z"},
+        {"2026-12-25T23:55:00Z", "23:50", "00:10", "2026-12-25T23:50:00Z", "2026-12-26T00:10:00Z"},
+        {"2026-12-25T00:05:00Z", "23:50", "00:10", "2026-12-24T23:50:00Z", "2026-12-25T00:10:00Z"},
+        {NOON, "2026-12-20 23:50", "0:10", "2026-12-20T23:50:00Z", "2026-12-21T00:10:00Z"},
+        {NOON, "23:50", "2026-12-21 00:10", "2026-12-20T23:50:00Z", "2026-12-21T00:10:00Z"},
+        {NOON, "12:30", "+1h", "2026-12-24T12:30:00Z", "2026-12-25T13:00:00Z"},
+        {NOON, "-1h", "-5min", "2026-12-25T11:00:00Z", "2026-12-25T11:55:00Z"},
+        {NOON, "13:00", NULL, "2026-12-24T13:00:00Z", NULL},
+        {NOON, NULL, "13:00", NULL, "2026-12-24T13:00:00Z"},
+        {NOON, "start", "11:00", NULL, "2026-12-25T11:00:00Z"},
+        {NOON, NULL, "1970-01-01", NULL, "1970-01-01T00:00:00.000000001Z"},
+    };
+    setenv("TZ", "UTC", 1);
+    time_window window;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        if (typed_window_parse(cases[i].from, cases[i].until, at(cases[i].now), TIME_LAST, &window))
+            fail_msg("%s", ncs_last_error());
+        assert_int_equal(window.from, cases[i].first ? at(cases[i].first) : 0);
+        assert_int_equal(window.until, cases[i].end ? at(cases[i].end) : 0);
+    }
+    assert_int_equal(typed_window_parse(NULL, "11:00", at(NOON), TIME_NEXT, &window), NCS_OK);
+    assert_int_equal(window.until, at("2026-12-26T11:00:00Z"));
+    assert_int_equal(typed_window_parse("3:10", "3:10", at(NOON), TIME_LAST, &window), NCS_INVALID);
+    assert_int_equal(typed_window_parse("-1h", "-2h", at(NOON), TIME_LAST, &window), NCS_INVALID);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_form_gives_its_time),
         cmocka_unit_test(a_time_of_day_can_be_the_next_such_time),
+        cmocka_unit_test(a_window_is_the_one_that_began_last),
         cmocka_unit_test(what_is_unclear_is_refused_with_the_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -376,7 +376,7 @@ void *peer_new(size_t size, const peer_role *role, const char *name) {
     return rig.newest = self;
 }
 
-static void peer_connect(peer *self) {
+void peer_connect(peer *self) {
     Ncs__Hello hello = NCS__HELLO__INIT;
     hello.version = PROTOCOL_VERSION;
     hello.service = WIRE_TEXT(SERVICE);

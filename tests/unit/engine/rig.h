@@ -99,6 +99,9 @@ struct peer {
 /* A zeroed struct of `size` bytes that begins with a peer. It borrows `name`. */
 void *peer_new(size_t size, const peer_role *role, const char *name);
 
+/* Gives one that is away a connection, with nothing attached. */
+void peer_connect(peer *self);
+
 /* Breaks the connection, if there is one. */
 void peer_drop(peer *self);
 

@@ -93,6 +93,7 @@ static void a_rate_needs_two_readings_of_one_run(void **state) {
     const char *const restarts[] = {"{'accepted': 3}", "{'accepted': 9000, 'created': 'b'}"};
     for (size_t i = 0; i < 2; i++) {
         edit(r->channel, restarts[i]);
+        if (i == 1) edit(r->service, "{'started': 'b'}");
         read_after(r, SECOND);
         expect(first(r, "channels", "rate"), "null");
         read_after(r, SECOND);
@@ -155,6 +156,23 @@ static void a_stall_is_a_backlog_that_does_not_move(void **state) {
     edit(consumer, "{'backlog_age': 0.1}");
     read_after(r, SECOND);
     expect(first(r, "consumers", "trouble"), "[]");
+}
+
+static void a_handler_within_max_process_time_is_no_trouble(void **state) {
+    rig *r = *state;
+    edit(r->channel, "{'max_process_time': 60}");
+    json_t *consumer = add(r, "consumers", "{'pending': 1, 'backlog_age': 59}");
+    json_t *group = add(r, "groups",
+                        "{'name': 'g', 'workers': [{'id': 7, 'connected': true, 'busy_for': 59}]}");
+    read_after(r, SECOND);
+    read_after(r, 58 * SECOND);
+    expect(first(r, "consumers", "trouble"), "[]");
+    assert_int_equal(figure_length(r->snapshot, "workers"), 0);
+    edit(consumer, "{'backlog_age': 62}");
+    edit(item(group, "workers", 0), "{'busy_for': 62}");
+    read_after(r, 3 * SECOND);
+    expect(first(r, "consumers", "trouble"), "['stalled']");
+    expect(first(r, "workers", "trouble"), "['stalled']");
 }
 
 static void what_pacing_holds_back_is_not_the_consumers_fault(void **state) {
@@ -294,6 +312,59 @@ static void a_service_that_vanishes_is_missed_for_a_time(void **state) {
     expect(json_object_get(r->snapshot, "services"), "[]");
 }
 
+static void a_first_burst_counts_and_a_slow_rate_ends_at_once(void **state) {
+    rig *r = *state;
+    read_after(r, SECOND);
+    edit(r->channel, "{'channel': 'new', 'accepted': 3}");
+    read_after(r, SECOND);
+    expect(first(r, "channels", "rate"), "3.0");
+    json_t *group = add(r, "groups", "{'rate': 3.0, 'workers': [{'rate': 3.0}]}");
+    for (json_int_t total = 6; total < 30; total += 3) {
+        json_object_set_new(r->channel, "accepted", json_integer(total));
+        json_object_set_new(group, "events", json_integer(total));
+        read_after(r, SECOND);
+    }
+    read_after(r, SECOND);
+    expect(first(r, "channels", "rate"), "0.0");
+    group = json_array_get(first(r, "channels", "groups"), 0);
+    expect(json_object_get(group, "rate"), "0.0");
+    expect(json_object_get(item(group, "workers", 0), "rate"), "0.0");
+}
+
+static void a_durable_consumer_that_is_away_is_trouble_only_with_a_backlog(void **state) {
+    rig *r = *state;
+    json_t *consumer = add(r, "consumers", "{'durable': 'd', 'connected': false}");
+    read_after(r, SECOND);
+    expect(first(r, "consumers", "trouble"), "[]");
+    edit(consumer, "{'pending': 1}");
+    read_after(r, SECOND);
+    expect(first(r, "consumers", "trouble"), "['disconnected']");
+}
+
+static void a_loss_is_trouble_for_a_time_and_is_listed_for_longer(void **state) {
+    rig *r = *state;
+    edit(r->channel, "{'lost_others': [{'time': '1970-01-01T00:00:00Z', 'reason': 'timeout'}],"
+                     " 'lost_consumers': [{'time': '1970-01-01T00:00:09Z', 'reason': 'kicked'}]}");
+    read_after(r, TROUBLE_LOSS_MEMORY - SECOND);
+    expect(first(r, "channels", "trouble"), "['lost-client']");
+    expect(first(r, "lost", "reason"), "'kicked'");
+    read_after(r, SECOND);
+    expect(first(r, "channels", "trouble"), "[]");
+    assert_int_equal(figure_length(r->snapshot, "lost"), 2);
+    read_after(r, LOST_CLIENT_MEMORY);
+    expect(json_object_get(r->snapshot, "lost"), "[]");
+}
+
+static void requests_with_no_reply_trouble_their_channel(void **state) {
+    rig *r = *state;
+    read_after(r, SECOND);
+    edit(r->channel, "{'requests': {'maybe_begun': 1}}");
+    read_after(r, SECOND);
+    expect(first(r, "channels", "trouble"), "['unanswered']");
+    read_after(r, TROUBLE_MEMORY);
+    expect(first(r, "channels", "trouble"), "[]");
+}
+
 static json_t *points_of(rig *r, history_scope scope, const char *name) {
     json_t *points = NULL;
     assert_int_equal(history_points(&r->known.past, scope, name, &points), NCS_OK);
@@ -351,6 +422,7 @@ int main(void) {
         TEST(a_slow_rate_is_steady_and_a_fast_one_prompt),
         TEST(namesakes_have_rates_of_their_own),
         TEST(a_stall_is_a_backlog_that_does_not_move),
+        TEST(a_handler_within_max_process_time_is_no_trouble),
         TEST(what_pacing_holds_back_is_not_the_consumers_fault),
         TEST(incidents_count_while_they_are_recent),
         TEST(the_worst_come_first),
@@ -359,6 +431,10 @@ int main(void) {
         TEST(dead_letters_are_a_trouble_until_they_are_gone),
         TEST(a_channel_is_filling_well_before_its_limit_on_disk),
         TEST(a_service_that_vanishes_is_missed_for_a_time),
+        TEST(a_first_burst_counts_and_a_slow_rate_ends_at_once),
+        TEST(a_durable_consumer_that_is_away_is_trouble_only_with_a_backlog),
+        TEST(a_loss_is_trouble_for_a_time_and_is_listed_for_longer),
+        TEST(requests_with_no_reply_trouble_their_channel),
         TEST(history_is_bounded_and_shows_its_gaps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;

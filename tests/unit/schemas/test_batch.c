@@ -71,7 +71,8 @@ static void a_delivery_header_has_the_documented_layout(void **state) {
                                  "\3\0\0\0\1\0\0\0"                 /* floor */
                                  "\xff\xff\xff\xff\xff\xff\xff\x7f" /* deadline */
                                  "\5\0\0\0\2\0\0\0"                 /* end */
-                                 "\7\0\0\0\3\0\0\0";                /* position */
+                                 "\7\0\0\0\3\0\0\0"                 /* position */
+                                 "\1\0\0\0\4\0\0\0";                /* accepted */
     delivery_header header = {DELIVERY_ACK_SOON | DELIVERY_CONTINUES,
                               7,
                               0x0201,
@@ -79,7 +80,8 @@ static void a_delivery_header_has_the_documented_layout(void **state) {
                               INT64_MAX,
                               0x200000005,
                               0x300000007,
-                              6};
+                              6,
+                              0x400000001};
     blob *frame = blob_new(DELIVERY_HEADER_SIZE);
     delivery_write_header(frame->data, &header);
     assert_memory_equal(frame->data, wanted, DELIVERY_HEADER_SIZE);
@@ -89,9 +91,11 @@ static void a_delivery_header_has_the_documented_layout(void **state) {
     assert_true(back.flags == header.flags && back.handle == header.handle &&
                 back.source == header.source && back.floor == header.floor &&
                 back.deadline == header.deadline && back.end == header.end &&
-                back.position == header.position && back.failures == header.failures);
-    frame->size -= sizeof header.end + sizeof header.position;
-    assert_true(delivery_read_header(frame, &back) && back.end == 0 && back.position == 0);
+                back.position == header.position && back.failures == header.failures &&
+                back.accepted == header.accepted);
+    frame->size -= sizeof header.end + sizeof header.position + sizeof header.accepted;
+    assert_true(delivery_read_header(frame, &back) && back.end == 0 && back.position == 0 &&
+                back.accepted == 0);
     frame->size--;
     assert_false(delivery_read_header(frame, &back));
     frame->size++;

@@ -112,7 +112,16 @@ static void a_wrong_value_is_refused_with_what_would_do(void **state) {
     assert_refused(type, "{'i32': ' 1'}", "not ' 1'");
     assert_refused(type, "{'u32': -1}", "from 0 to 4294967295");
     assert_refused(type, "{'u64': '18446744073709551616'}", "from 0 to 18446744073709551615");
-    assert_refused(type, "{'u64': 18446744073709551615}", "put an integer this large in quotes");
+    assert_refused(type, "{'u64': 18446744073709551616}",
+                   "to 18446744073709551615, not 18446744073709551616");
+    assert_refused(type, "{'i64': -9223372036854775809}", "807, not -9223372036854775809");
+    assert_refused(type, "{'text': 18446744073709551615}", "expected a string");
+    assert_refused(type, "{'u64': 18446744073709551615, x}", "column 31");
+    void *body = NULL;
+    size_t size = 0;
+    static const char with_nul[] = "18446744073709551615\0";
+    assert_fails(ncs_body_from_json(type, with_nul, sizeof with_nul - 1, &body, &size), NCS_INVALID,
+                 "malformed JSON");
     assert_refused(type, "{'i64': 9007199254740993.0}", "in quotes");
     assert_refused(type, "{'f32': 1e39}", "expected a float");
     assert_refused(type, "{'f64': true}", "expected a number, not true");
@@ -196,6 +205,31 @@ static void a_field_with_presence_prints_only_when_set(void **state) {
     type = type_of_descriptor(&legacy__order__descriptor);
     assert_kept(type, "{'id':0,'loose':[1,2],'tight':[],'counts':{}}");
     assert_refused(type, "{'note': 'x'}", "field id is required");
+    ncs_type_release(&type);
+}
+
+static void an_any_shows_a_payload_whose_schema_is_at_hand(void **state) {
+    (void)state;
+    ncs_type *type =
+        type_of_source(PROTO3 "import 'google/protobuf/any.proto';"
+                              "message M { google.protobuf.Any a = 1; repeated uint64 n = 2; }",
+                       "M");
+    assert_kept(type, "{'a':{},'n':[]}");
+    assert_kept(type,
+                "{'a':{'@type':'x/t.M','a':{'@type':'x/google.protobuf.Empty'},'n':['1']},'n':[]}");
+    assert_kept(type,
+                "{'a':{'@type':'x/google.protobuf.Struct','value':{'k':[null,true]}},'n':[]}");
+    assert_reads(type, "{'a':{'n':[18446744073709551615],'@type':'x/t.M'}}",
+                 "['18446744073709551615']");
+    assert_reads(type, "{'a':{'type_url':'x/t.M','value':'EAE='}}", "{'@type':'x/t.M','n':['1']}");
+    /* An unknown field, and a list that is cut short. */
+    assert_kept(type, "{'a':{'type_url':'x/t.M','value':'GAE='},'n':[]}");
+    assert_kept(type, "{'a':{'type_url':'x/t.M','value':'EgGA'},'n':[]}");
+    assert_refused(type, "{'a':{'@type':'x/M'}}", "field a.@type: no schema at hand defines 'x/M'");
+    assert_refused(type, "{'a':{'@type':1}}", "field a.@type: expected a string");
+    assert_refused(type, "{'a':{'n':[]}}", "type with '@type'");
+    assert_refused(type, "{'a':{'@type':'x/t.M','m':1}}", "unknown field 'a.m' in t.M");
+    assert_refused(type, "{'a':{'@type':'x/google.protobuf.Duration'}}", "field a.value must hold");
     ncs_type_release(&type);
 }
 
@@ -291,6 +325,7 @@ int main(void) {
         cmocka_unit_test(json_gives_the_bytes_that_generated_code_does),
         cmocka_unit_test(maps_print_sorted_by_key),
         cmocka_unit_test(a_field_with_presence_prints_only_when_set),
+        cmocka_unit_test(an_any_shows_a_payload_whose_schema_is_at_hand),
         cmocka_unit_test(well_known_types_have_their_own_forms),
         cmocka_unit_test(a_well_known_value_with_no_string_prints_as_a_message),
         cmocka_unit_test(an_opaque_body_is_base64),

@@ -81,6 +81,7 @@ void assert_used_is_right(etcd_fixture *self) {
     }
     assert_int_equal(self->on.used, used);
     assert_int_equal(keys_count(self, "log/"), 0);
+    assert_int_equal(keys_count(self, "staged/"), 0);
 }
 
 /* The store */

@@ -1,5 +1,6 @@
 /* A relay on loopback between a fixture's store and its etcd, which mistreats the writes that a
- * test picks. Reads and compactions pass, until it is cut. */
+ * test picks. Reads and compactions pass, until it is cut. It hangs up on gRPC, so every write
+ * comes to it as JSON. */
 #ifndef TESTS_STORE_ETCD_RELAY_H
 #define TESTS_STORE_ETCD_RELAY_H
 

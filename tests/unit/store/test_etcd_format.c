@@ -1,6 +1,7 @@
 /* What the store keeps in etcd, and what it makes of keys that are damaged or not its own. */
 #include <stdio.h>
 #include <xxhash.h>
+#include <zstd.h>
 
 #include "base/macros.h"
 #include "tests/unit/store/etcd_fixture.h"
@@ -104,6 +105,88 @@ static void format_2_is_written(void **state) {
     buffer_free(&record);
 }
 
+/* Compressed payloads */
+
+enum { TEXT_SIZE = 300000 };
+
+static storage_change put_text(uint64_t id) {
+    storage_change change = put(batch_key(1, id), TEXT_SIZE);
+    for (size_t i = 0; i < TEXT_SIZE; i++) change.row.payload->data[i] = "0123"[i * i / 7919 % 4];
+    return change;
+}
+
+static void assert_text(const storage_row *row) {
+    storage_row wanted = put_text(row->key.id).row;
+    assert_false(row->damaged);
+    assert_int_equal(row->payload->size, TEXT_SIZE);
+    assert_memory_equal(row->payload->data, wanted.payload->data, TEXT_SIZE);
+    backend_release_row(&wanted);
+}
+
+static void the_bytes_used_are_compressed_and_those_of_a_read_are_not(void **state) {
+    etcd_fixture *self = *state;
+    assert_int_equal(WRITE(&self->on, put_text(0), put_text(1), put_text(2)), NCS_OK);
+    assert_true(self->on.used < TEXT_SIZE);
+    assert_used_is_right(self);
+    self->on.reopen(&self->on);
+    storage_job job = read_batches(&self->on, batch_key(1, 0), ALL_IDS, 9, TEXT_SIZE + 1000);
+    assert_int_equal(job.row_count, 2);
+    for (size_t i = 0; i < job.row_count; i++) assert_text(&job.rows[i]);
+    release_rows(&job);
+    assert_int_equal(WRITE(&self->on, erase(batch_key(1, 0), ALL_IDS)), NCS_OK);
+    assert_int_equal(self->on.used, 0);
+}
+
+/* Stores by hand a record with sound checksums, which says that it has these sizes. */
+static storage_job read_frame(etcd_fixture *self, const void *frame, size_t size,
+                              uint32_t stored_size, uint32_t plain_size) {
+    storage_key key = batch_key(1, VICTIM);
+    buffer sizes = {0}, record = {0};
+    put_number(&sizes, 1, 4);
+    put_number(&sizes, stored_size | UINT32_C(1) << 31, 4);
+    put_number(&sizes, plain_size, 4);
+    buffer_append(&record, sizes.data, 8);
+    put_sum(&record, key, 3, sizes.data, 12);
+    put_sum(&record, key, 0, "v", 1);
+    put_sum(&record, key, 1, frame, size);
+    put_number(&record, plain_size, 4);
+    buffer_append(&record, "v", 1);
+    buffer_append(&record, frame, size);
+    key_put(self, VICTIM_HEAD, record.data, record.size);
+    buffer_free(&sizes);
+    buffer_free(&record);
+    storage_job job = read_channel(&self->on, 1);
+    assert_int_equal(job.row_count, 1);
+    return job;
+}
+
+static void a_compressed_payload_is_read_only_if_its_sizes_are_true(void **state) {
+    static const char plain[2000] = "text";
+    uint8_t frame[100];
+    uint32_t size = (uint32_t)ZSTD_compress(frame, sizeof frame, plain, sizeof plain, 1);
+    storage_job job = read_frame(*state, frame, size, size, sizeof plain);
+    assert_false(job.rows[0].damaged);
+    assert_int_equal(job.rows[0].payload->size, sizeof plain);
+    assert_memory_equal(job.rows[0].payload->data, plain, sizeof plain);
+    release_rows(&job);
+
+    const struct {
+        uint32_t size, stored_size, plain_size;
+        bool has_value;
+    } lies[] = {{size, size, sizeof plain - 1, true},
+                {size, size, sizeof plain + 1, true},
+                {size - 1, size - 1, sizeof plain, true},
+                {size, size, UINT32_MAX, false},
+                {size, INT32_MAX, sizeof plain, false}};
+    for (size_t i = 0; i < COUNT_OF(lies); i++) {
+        job = read_frame(*state, frame, lies[i].size, lies[i].stored_size, lies[i].plain_size);
+        assert_true(job.rows[0].damaged);
+        assert_null(job.rows[0].payload);
+        assert_int_equal(job.rows[0].value != NULL, lies[i].has_value);
+        release_rows(&job);
+    }
+}
+
 /* Refusals */
 
 static void expect_refusal(etcd_fixture *self, ncs_status status, const char *words) {
@@ -132,6 +215,12 @@ static void a_damaged_format_or_serial_key_is_refused_and_left_alone(void **stat
     expect_refusal(*state, NCS_INVALID, "serial");
     key_put(*state, "format", "yaml", 4);
     expect_refusal(*state, NCS_INVALID, "format");
+}
+
+static void a_foreign_key_among_the_markers_is_named(void **state) {
+    key_put(*state, "staged/notes", "x", 1);
+    assert_int_equal(etcd_fixture_open(*state), NCS_INVALID);
+    assert_says(ncs_last_error(), "staged/notes");
 }
 
 static void a_foreign_key_among_the_rows_is_named(void **state) {
@@ -206,8 +295,11 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ETCD_TEST(format_1_is_read_with_its_unfinished_log),
         ETCD_TEST(format_2_is_written),
+        ETCD_TEST(the_bytes_used_are_compressed_and_those_of_a_read_are_not),
+        ETCD_TEST(a_compressed_payload_is_read_only_if_its_sizes_are_true),
         ETCD_TEST(a_newer_format_is_refused_by_name),
         ETCD_TEST(a_damaged_format_or_serial_key_is_refused_and_left_alone),
+        ETCD_TEST(a_foreign_key_among_the_markers_is_named),
         ETCD_TEST(a_foreign_key_among_the_rows_is_named),
         ETCD_TEST(a_damaged_account_is_counted_again),
         ETCD_TEST(damage_to_a_payload_leaves_the_value),

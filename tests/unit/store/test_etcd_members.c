@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "ncservice/etcd/grpc.h"
+#include "ncservice/etcd/operation.h"
 #include "tests/unit/store/etcd_fixture.h"
 
 #define OWN_NODES_TEST(test) cmocka_unit_test_teardown(test, etcd_fixture_teardown)
@@ -43,6 +45,79 @@ static void jobs_outlast_a_frozen_member_a_dead_leader_and_a_lost_majority(void 
     blob_release(change.row.payload);
     assert_batches(on, 0, 5, 2000);
     assert_used_is_right(self);
+}
+
+/* Writes over gRPC. The store would hide their failure, as it then uses the gateway. */
+
+static write_fence fence_of(etcd_fixture *self) {
+    json_t *answer = keys_read(self, "serial");
+    int64_t revision =
+        gateway_read_integer(json_array_get(json_object_get(answer, "kvs"), 0), "mod_revision");
+    json_decref(answer);
+    return (write_fence){self->root, "serial", self->term, revision};
+}
+
+/* Each write puts a key of its own, and deletes another. Returns how many were made. */
+static size_t write_directly(grpc_client *client, write_fence fence, int64_t patience) {
+    static const char value[100000];
+    buffer writes[GRPC_MAX_WRITES] = {0};
+    int64_t revisions[GRPC_MAX_WRITES];
+    for (size_t i = 0; i < GRPC_MAX_WRITES; i++) {
+        operation_put(&writes[i], (char[]){'k', (char)('0' + i), '\0'}, value, sizeof value);
+        operation_delete(&writes[i], "old", "older");
+    }
+    grpc_write(client, &fence, writes, GRPC_MAX_WRITES, clock_steady() + patience, revisions);
+    size_t made = 0;
+    for (size_t i = 0; i < GRPC_MAX_WRITES; i++) {
+        made += revisions[i] > fence.revision;
+        buffer_free(&writes[i]);
+    }
+    return made;
+}
+
+static void direct_writes_are_made_only_within_their_fence(void **state) {
+    etcd_fixture *self = *state;
+    grpc_client *client = NULL;
+    assert_int_equal(grpc_open(self->direct, &client), NCS_OK);
+    write_fence fence = fence_of(self);
+    /* The second round uses the connections of the first. */
+    for (int round = 0; round < 2; round++) {
+        key_put(self, "old", "", 0);
+        assert_int_equal(write_directly(client, fence, WAIT_LIMIT), GRPC_MAX_WRITES);
+        assert_int_equal(keys_count(self, "k"), GRPC_MAX_WRITES);
+        assert_int_equal(keys_count(self, "old"), 0);
+        keys_delete(self, "k");
+    }
+    assert_int_equal(WRITE(&self->on, put(batch_key(2, 0), 10)), NCS_OK);
+    assert_int_equal(write_directly(client, fence, WAIT_LIMIT), 0);
+    fence = fence_of(self);
+    etcd_fixture_elect(self);
+    assert_int_equal(write_directly(client, fence, WAIT_LIMIT), 0);
+    assert_int_equal(keys_count(self, "k"), 0);
+    assert_int_equal(write_directly(client, fence_of(self), WAIT_LIMIT), GRPC_MAX_WRITES);
+    grpc_close(&client);
+}
+
+static void direct_writes_leave_a_member_that_does_not_answer(void **state) {
+    etcd_fixture *self = *state;
+    char urls[2 * sizeof self->nodes->urls];
+    snprintf(urls, sizeof urls, "%s,%s", self->nodes->urls, self->nodes->urls);
+    gateway *members = NULL;
+    grpc_client *client = NULL;
+    assert_int_equal(gateway_open(&(etcd_options){.urls = urls}, &members), NCS_OK);
+    assert_int_equal(grpc_open(members, &client), NCS_OK);
+    const char *first = gateway_member(members);
+    write_fence fence = fence_of(self);
+    pid_t node = self->nodes->nodes[0].pid;
+    kill(node, SIGSTOP);
+    waitpid(node, NULL, WUNTRACED);
+    size_t made = write_directly(client, fence, 50 * MILLISECOND);
+    kill(node, SIGCONT);
+    assert_int_equal(made, 0);
+    assert_ptr_not_equal(gateway_member(members), first);
+    assert_int_equal(write_directly(client, fence, WAIT_LIMIT), GRPC_MAX_WRITES);
+    grpc_close(&client);
+    gateway_close(&members);
 }
 
 /* Space */
@@ -83,8 +158,8 @@ static void history_is_compacted_under_traffic_and_after_it(void **state) {
             write_batches(&self->on, round * PER_ROUND, (round + 1) * PER_ROUND, BATCH_SIZE),
             NCS_OK);
         assert_int_equal(WRITE(&self->on, erase(batch_key(1, 0), ALL_IDS)), NCS_OK);
-        /* It is two revisions a round, and 16 MiB are 17 rounds. */
-        if (round >= 20) assert_true(is_compacted(self, revision_of(self) - 40));
+        /* It is six revisions a round, and 16 MiB are 17 rounds. */
+        if (round >= 20) assert_true(is_compacted(self, revision_of(self) - 120));
     }
     assert_int_equal(keys_count(self, "pieces/"), 0);
     int64_t last = revision_of(self);
@@ -130,8 +205,13 @@ static void a_request_above_a_lowered_limit_fails_and_is_not_sent_for_ever(void 
     assert_int_equal(write_batches(&self->on, 0, 1, BATCH_SIZE), NCS_INVALID);
     assert_says(self->on.outcome.text, "too large");
     assert_int_equal(write_batches(&self->on, 0, 8, BATCH_SIZE), NCS_INVALID);
-    assert_says(self->on.outcome.text, "larger than max");
+    assert_says(self->on.outcome.text, "too large");
     assert_batches(&self->on, 0, 0, 0);
+    /* Rows that replace others go in one larger request. */
+    assert_int_equal(write_batches(&self->on, 0, 8, 10), NCS_OK);
+    assert_int_equal(write_batches(&self->on, 0, 8, BATCH_SIZE), NCS_INVALID);
+    assert_says(self->on.outcome.text, "larger than max");
+    assert_batches(&self->on, 0, 8, 10);
 }
 
 /* TLS */
@@ -198,6 +278,7 @@ static void both_sides_must_trust_the_others_certificate(void **state) {
                          &(etcd_options){.ca = ours.cert, .cert = client.cert, .key = client.key});
     assert_int_equal(write_batches(&self->on, 0, 8, BATCH_SIZE), NCS_OK);
     assert_batches(&self->on, 0, 8, BATCH_SIZE);
+    direct_writes_are_made_only_within_their_fence(state);
 
     expect_denial(self, ours.cert, &stranger);
     expect_denial(self, ours.cert, NULL);
@@ -209,6 +290,8 @@ static void both_sides_must_trust_the_others_certificate(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         OWN_NODES_TEST(jobs_outlast_a_frozen_member_a_dead_leader_and_a_lost_majority),
+        ETCD_TEST(direct_writes_are_made_only_within_their_fence),
+        ETCD_TEST(direct_writes_leave_a_member_that_does_not_answer),
         ETCD_TEST(history_is_compacted_under_traffic_and_after_it),
         OWN_NODES_TEST(at_the_quota_writes_fail_until_the_alarm_is_cleared),
         OWN_NODES_TEST(a_request_above_a_lowered_limit_fails_and_is_not_sent_for_ever),

@@ -19,15 +19,22 @@ NCS_API ncs_status ncs_admin_names(ncs_client *client, char **json);
 NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
 
 /* One channel: {"channel", "service", "created", "accepted", "pending", "backlog_age", "discarded",
- * "memory", "disk", "disk_limit", "pacing_interval", "persistent", "watchers", "settings", "types":
- * [name], "suppliers", "consumers", "groups", "delivered", "discards", "gaps", "purging",
- * "lost_consumers", "dead"}. "pending" and "backlog_age" are the highest among its consumers and
- * groups. "delivered", "dead", "discarded" and "discards" are sums over them, and count those that
- * have left too; "discarded" leaves out the reason "closed". "gaps" counts the losses of unknown
- * size. "settings" is as `ncs cdb show --json` prints them.
+ * "memory", "disk", "disk_limit", "pacing_interval", "max_process_time", "persistent", "watchers",
+ * "settings", "types": [name], "suppliers", "consumers", "groups", "delivered", "discards", "gaps",
+ * "purging", "lost_consumers", "lost_others", "dead", "retained"}.
+ *
+ * "pending" and "backlog_age" are the highest among its
+ * consumers and groups. "delivered", "dead", "discarded" and "discards" are sums over them, and
+ * count those that have left too; "discarded" leaves out the reason "closed". "gaps" counts the
+ * losses of unknown size. "settings" is as `ncs cdb show --json` prints them.
+ *
+ * "retained": {"from", "until", "bytes"}, or null for a channel with no Retention. The times are
+ * those of the acceptance of its oldest and newest retained event, or null where they are unknown.
  *
  * "lost_consumers": [{"id", "name", "host", "pid", "group", "time", "reason", "events"}]
  * These are the last 32, the oldest first. "events" is null where the count is unknown.
+ * "lost_others" has the suppliers, workers and responders lost since the service started, with
+ * "role" in place of "group".
  *
  * "suppliers": [{"id", "name", "host", "pid", "connected", "published", "waiting"}]
  * "waiting" is the reason why the supplier is held back, or null.
@@ -51,9 +58,10 @@ NCS_API ncs_status ncs_admin_channels(ncs_client *client, char **json);
  * "subscriptions", "group_id", "absent": [{"id", "retired", "max_events", "subscriptions"}],
  * "workers": [{"id", "name", "host", "pid", "connected", "capacity", "ready", "pending",
  * "suspended", "paused", "slow_handlers", "events", "rate", "mean_size", "discarded",
- * "discards"}]}]
+ * "discards", "busy_for"}]}]
  *
- * A worker is "paused" for a while after it has failed several jobs in a row. */
+ * A worker is "paused" for a while after it has failed several jobs in a row. "busy_for" is for
+ * how many seconds it has held jobs and finished none. */
 NCS_API ncs_status ncs_admin_info(ncs_client *client, const char *channel, char **json);
 
 /* The whole site: {"naming": [{"endpoint", "up", "error"}], "services": [{"service", "endpoint",

@@ -5,7 +5,7 @@
 #define NCS_BINDING_H
 
 #include <ncs/buffer.h>
-#include <ncs/consumer.h>
+#include <ncs/history.h>
 #include <ncs/realtime.h>
 
 /* One event of a bundle. The offsets are into the bundle's bytes: the envelope ends where the body
@@ -31,6 +31,8 @@ typedef struct ncs_bundle {
     const uint8_t *bytes;
     const uint64_t *positions; /* of the items */
     uint64_t deliveries;       /* as ncs_event_deliveries, the same for all of them */
+    int64_t accepted;          /* as ncs_event_accepted, likewise */
+    const char *supplier_id;   /* as ncs_event_supplier_id; borrowed as a kind's `supplier` is */
 } ncs_bundle;
 
 /* What the events of one kind share. It is borrowed from the bundle. */
@@ -108,6 +110,18 @@ NCS_API bool ncs_bundle_begin(ncs_bundle *lent);
 NCS_API ncs_status ncs_bundle_reply(ncs_bundle *lent, const ncs_type *type, const void *body,
                                     size_t size);
 
+/* Consecutive events of a history query, all of one kind. Only the library makes these. */
+typedef struct ncs_history_bundle {
+    const char *channel;
+    /* Its `user` is NULL. Equal types are one ncs_type, which lasts as long as the query. */
+    const ncs_bundle_kind *kind;
+    /* Only for reading: it takes none of the calls on bundles, and its items' `kind` is 0. */
+    const ncs_bundle *events;
+} ncs_history_bundle;
+
+/* ncs_history_next for several events at once, on a query that has no `descriptor`. */
+NCS_API ncs_status ncs_history_take(ncs_history *history, const ncs_history_bundle **taken);
+
 /* NCS_CONFLICT, naming the field, if `reader` would misread a body of `written`, as of a reply. */
 NCS_API ncs_status ncs_type_check_readable(const ncs_type *written, const ncs_type *reader);
 
@@ -162,6 +176,10 @@ NCS_API void ncs_client_log(ncs_client *client, ncs_log_level level, const char 
  * lock held. If that gives true, the call ends with NCS_INTERRUPTED unless it has just finished.
  * Closing has several waits, so keep giving true until the call returns. NULL removes it. */
 NCS_API void ncs_thread_set_interrupt_check(bool (*check)(void *user), void *user);
+
+/* For tests: clients that open "local:" from now on get new, empty channels, with no tree yet.
+ * Those that are open keep the channels that they have. */
+NCS_API void ncs_local_start_afresh(void);
 
 /* From a retain to its release the handle stays valid even though it is closed, so closing may race
  * with any other call, and may be repeated with a copy of the pointer. Calls that need it open then

@@ -30,7 +30,7 @@ typedef struct ncs_client_options {
     ncs_log_level log_level; /* the least level logged; NCS_LOG_INFO */
     ncs_log_fn *log;         /* the log sink; by default standard error */
     void *log_user;
-    size_t local_memory; /* bytes for the events of all local channels together; 256 MiB */
+    size_t local_memory; /* bytes for local channels' events, and again for their store; 256 MiB */
     /* Paths of key files, for daemons that use keys. Give both or neither; "" stands for none. */
     const char *key;        /* this program's secret key; $NCS_KEY */
     const char *server_key; /* the naming daemons' public key; $NCS_SERVER_KEY */

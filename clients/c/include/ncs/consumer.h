@@ -218,8 +218,10 @@ typedef struct ncs_consumer_stats {
     uint64_t gaps;          /* losses told with no count */
     uint64_t slow_handlers; /* handlers that ran past MaxProcessTime */
     bool suspended;         /* by ncs_consumer_suspend, or by an operator */
-    uint64_t skipped;       /* events of its types that passed a watcher by, filtered or not */
-    uint64_t failed;        /* tries that ended in a retry or a reject */
+    /* Events that a watcher wanted and was not sent. Those that its filters leave out do not count,
+     * unless they came too fast to be filtered: beyond 50,000 events or 100 MB a second. */
+    uint64_t skipped;
+    uint64_t failed; /* tries that ended in a retry or a reject */
     /* Events that newer ones replaced, under `latest`. It may be a second behind, except after
      * ncs_consumer_drain. */
     uint64_t superseded;

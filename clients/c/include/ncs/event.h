@@ -48,8 +48,16 @@ NCS_API const char *ncs_event_name(const ncs_event *event);
 /* The name of the supplier that published it. */
 NCS_API const char *ncs_event_supplier(const ncs_event *event);
 
+/* 32 hex digits that tell suppliers of one name apart, as the `id` of a supplier notice does. They
+ * stay the same for the supplier's whole life. It is "" for a reply. */
+NCS_API const char *ncs_event_supplier_id(const ncs_event *event);
+
 /* Nanoseconds since 1970 UTC, taken at the publish call. */
 NCS_API int64_t ncs_event_time(const ncs_event *event);
+
+/* When the service accepted it, by the service's clock and in the same unit. Replays and history
+ * queries go by this time. It is 0 for a reply, and from a service of release 0.1.0. */
+NCS_API int64_t ncs_event_accepted(const ncs_event *event);
 
 /* How many events of this type its supplier had published, this one included. */
 NCS_API uint64_t ncs_event_count(const ncs_event *event);

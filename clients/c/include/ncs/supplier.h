@@ -89,7 +89,7 @@ NCS_API ncs_status ncs_supplier_finish(ncs_supplier *supplier, int timeout_ms);
 NCS_API ncs_status ncs_supplier_await_worker(ncs_supplier *supplier, int timeout_ms);
 
 /* The most bytes in an event of its channel, as the service last said: a quarter of its --memory,
- * from 8 to 256 MiB, or 1 MiB on a channel that is stored in etcd. */
+ * from 8 to 256 MiB, or 8 MiB on a channel that is stored in etcd. */
 NCS_API size_t ncs_supplier_max_event_size(ncs_supplier *supplier);
 
 NCS_API ncs_status ncs_supplier_get_stats(ncs_supplier *supplier, ncs_supplier_stats *stats);

@@ -56,6 +56,7 @@ static delivery_header header_for(delivery *self, const claim *last, uint64_t qu
         .deadline = last->qos.deadline,
         .end = claim_position(last) + last->events.count,
         .failures = last->failures,
+        .accepted = last->entry->accepted.utc,
     };
     bool more_follow = quota && can_send(self);
     if (home->settings->pacing_interval && more_follow)

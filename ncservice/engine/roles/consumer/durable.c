@@ -45,10 +45,6 @@ ncs_status durable_request(channel *home, const Ncs__Attach *attach, member **ho
     const char *name = attach->consumer->durable;
     ncs_status status = name_check_word("durable name", name);
     if (status) return status;
-    if (home->service->options.local)
-        return fail(NCS_UNSUPPORTED,
-                    "local channel \"%s\" has no disk, and so no durable consumers; use a service",
-                    home->name);
     if (!home->backlog.keeps_members)
         return fail(
             NCS_UNSUPPORTED,

@@ -21,11 +21,6 @@ static ncs_status check_kept(const channel *home, const Ncs__Interest *sent) {
     if (sent->from == FROM_AFTER && !home->backlog.keeps_events)
         needed = "\"EventReliability: Persistent\"";
     if (!needed) return NCS_OK;
-    if (home->service->options.local && sent->from != FROM_LAST)
-        return fail(
-            NCS_UNSUPPORTED,
-            "local channel \"%s\" has no disk, and so no earlier events to replay; use a service",
-            home->name);
     return fail(NCS_UNSUPPORTED, "channel \"%s\" does not keep such earlier events; set %s for it",
                 home->name, needed);
 }

@@ -21,6 +21,7 @@ void meter_note_settled(meter *self, uint64_t count, int64_t now) {
         self->since = now;
         self->events_since = 0;
     }
+    self->moved = now;
     self->events += count;
     self->events_since += count;
 }

@@ -12,6 +12,7 @@ typedef struct meter {
     int64_t since;         /* the start of the present interval */
     uint64_t events_since; /* in it */
     double rate;           /* in the one before */
+    int64_t moved;         /* when it last settled a job, or a worker with none was sent one */
 } meter;
 
 void meter_note_sent(meter *self, size_t bytes);

@@ -101,6 +101,8 @@ void worker_review_room(worker *self) {
 
 void worker_send_job(worker *self) {
     list_remove(&self->in_ready);
+    if (!self->consumer.flight.count)
+        self->meter.moved = group_channel(self->group)->service->now.steady;
     size_t size = delivery_send_one(&self->consumer.delivery);
     if (!size) return;
     size -= BATCH_HEADER_SIZE + RECORD_HEADER_SIZE;

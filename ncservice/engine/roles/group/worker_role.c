@@ -120,6 +120,7 @@ const role worker_role = {
     .noun = "worker",
     .size = sizeof(worker),
     .no_grace = true,
+    .is_missed = true,
     .create = create,
     .destroy = destroy,
     .attach = attach,

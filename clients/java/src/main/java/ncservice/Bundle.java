@@ -21,6 +21,7 @@ final class Bundle implements AutoCloseable {
     private static final int BYTES = Layout.BUNDLE.offset("bytes");
     private static final int POSITIONS = Layout.BUNDLE.offset("positions");
     private static final int DELIVERIES = Layout.BUNDLE.offset("deliveries");
+    private static final int ACCEPTED = Layout.BUNDLE.offset("accepted");
     private static final int ITEM_SIZE = Layout.BUNDLE_ITEM.size;
     private static final int KIND = Layout.BUNDLE_ITEM.offset("kind");
     private static final int TIME = Layout.BUNDLE_ITEM.offset("time");
@@ -39,6 +40,7 @@ final class Bundle implements AutoCloseable {
     private final ByteBuffer bytes;
     private final ByteBuffer positions;
     private final int deliveries;
+    private final long accepted;
 
     private Bundle(long[] lent, Kinds kinds) {
         this.lent = lent;
@@ -49,6 +51,12 @@ final class Bundle implements AutoCloseable {
         bytes = view(head.getLong(BYTES), head.getInt(SIZE));
         positions = view(head.getLong(POSITIONS), (long) count * Long.BYTES);
         deliveries = (int) Math.min(head.getLong(DELIVERIES), Integer.MAX_VALUE);
+        accepted = head.getLong(ACCEPTED);
+    }
+
+    /** A query's bundle is only read: it has no kinds, and is never finished, held or closed. */
+    static Bundle ofHistory(long address) {
+        return new Bundle(new long[] {address}, null);
     }
 
     /** Null if no event comes in time. */
@@ -74,13 +82,18 @@ final class Bundle implements AutoCloseable {
     }
 
     Event event(int index, Kinds.Kind kind) {
+        ByteBuffer view = kind.subscription().wantsViews() ? Buffers.keep(lent[0], index) : null;
+        return event(index, kind.source(), view);
+    }
+
+    /** The body is copied unless {@code view} has it. */
+    Event event(int index, Event.Source source, ByteBuffer view) {
         int item = index * ITEM_SIZE;
         int start = items.getInt(item + ENVELOPE);
         int body = items.getInt(item + BODY);
-        ByteBuffer view = kind.subscription().wantsViews() ? Buffers.keep(lent[0], index) : null;
         byte[] copy = new byte[(view == null ? items.getInt(item + END) : body) - start];
         bytes.get(start, copy);
-        return new Event(kind.source(), items.getLong(item + TIME), items.getLong(item + COUNT),
+        return new Event(source, items.getLong(item + TIME), accepted, items.getLong(item + COUNT),
                 items.getInt(item + REDELIVERED) != 0, deliveries,
                 positions.getLong(index * Long.BYTES), copy, body - start, view);
     }

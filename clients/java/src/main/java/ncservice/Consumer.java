@@ -31,7 +31,8 @@ public final class Consumer implements AutoCloseable {
      * @param gaps losses told with no count
      * @param slowHandlers handlers that ran past MaxProcessTime
      * @param handlerErrors handlers that threw anything but a Retry or a Reject
-     * @param skipped events of its types that passed a watcher by
+     * @param skipped events that a watcher was not sent, though they matched or came too fast to be
+     *     filtered
      * @param suspended by this program or by an operator
      * @param failed tries that ended in a retry or a reject
      * @param superseded events that newer ones replaced, under {@link Builder#latest}
@@ -445,7 +446,7 @@ public final class Consumer implements AutoCloseable {
             return this;
         }
 
-        /** It is owed the retained events that were published then or later. */
+        /** It is owed the retained events that were accepted then or later. */
         public Builder from(Instant time) {
             options.set("from_time", Units.nanos("time", time)).set("from", FROM_TIME);
             return this;
@@ -456,9 +457,7 @@ public final class Consumer implements AutoCloseable {
          * of {@code from} and of its durable place; 0 for no such event.
          */
         public Builder after(long position) {
-            if (position < 0)
-                throw NcsException.invalid("a position may not be negative, and is " + position);
-            options.set("after", position);
+            options.set("after", Units.position(position));
             return this;
         }
 

@@ -22,11 +22,12 @@ import java.util.Map;
  */
 public final class Event {
     /** What consecutive events mostly share. */
-    record Source(
-            String channel, EventType type, String domain, String supplier, boolean answerable) {}
+    record Source(String channel, EventType type, String domain, String supplier, String supplierId,
+            boolean answerable) {}
 
     private final Source source;
     private final long time;
+    private final long accepted;
     private final long count;
     private final boolean redelivered;
     private final int deliveries;
@@ -47,11 +48,14 @@ public final class Event {
     private Outcome outcome;
     /** Its handler returned without settling it, and so handled it. */
     private boolean returned;
+    /** It came from a history query, and so is not owed. */
+    boolean fromHistory;
 
-    Event(Source source, long time, long count, boolean redelivered, int deliveries, long position,
-            byte[] bytes, int bodyStart, ByteBuffer view) {
+    Event(Source source, long time, long accepted, long count, boolean redelivered, int deliveries,
+            long position, byte[] bytes, int bodyStart, ByteBuffer view) {
         this.source = source;
         this.time = time;
+        this.accepted = accepted;
         this.count = count;
         this.redelivered = redelivered;
         this.deliveries = deliveries;
@@ -81,9 +85,22 @@ public final class Event {
         return source.supplier();
     }
 
+    /** 32 hex digits that tell suppliers of one name apart, as in a {@link SupplierNotice}. */
+    public String supplierId() {
+        return source.supplierId();
+    }
+
     /** The time of the publish call. */
     public Instant time() {
         return Instant.ofEpochSecond(0, time);
+    }
+
+    /**
+     * When the service accepted it, by the service's clock. Replays and history go by this time. It
+     * is null from a service of release 0.1.0.
+     */
+    public Instant accepted() {
+        return accepted == 0 ? null : Instant.ofEpochSecond(0, accepted);
     }
 
     /** How many events of this type its supplier had published, this one included. */
@@ -177,6 +194,8 @@ public final class Event {
     }
 
     private void settleForProgram(Outcome chosen) {
+        if (fromHistory)
+            throw NcsException.invalid("the event came from no consumer, so it cannot be settled");
         refuseIfReturned();
         settle(chosen);
     }

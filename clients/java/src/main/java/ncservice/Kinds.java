@@ -40,7 +40,8 @@ final class Kinds {
         Libncs.ncs_bundle_describe(bundle, index, kind.bytes);
         EventType type = new EventType(Libncs.ncs_type_retain(kind.get("type")));
         Event.Source source = new Event.Source(Text.read(Libncs.ncs_bundle_channel(bundle)), type,
-                kind.text("domain"), kind.text("supplier"), responds);
+                kind.text("domain"), kind.text("supplier"),
+                Struct.read(Layout.BUNDLE, bundle).text("supplier_id"), responds);
         return new Kind(id, Callbacks.SUBSCRIPTIONS.get(kind.get("user")), source);
     }
 }

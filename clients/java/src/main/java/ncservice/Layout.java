@@ -15,6 +15,8 @@ enum Layout {
             + " pool_cap:4 polled:1 watch:1 group on_state on_loss on_run user after"
             + " max_deliveries acknowledgement:4 resubscribe:4 respond on_supplier"
             + " latest max_rate"),
+    HISTORY_OPTIONS("size from_time until_time type domain filter descriptor last after before"
+            + " kept on_loss user"),
     PUBLISH_OPTIONS("size domain name header header_count data data_count number"),
     SUBSCRIBE_OPTIONS("size domain filter type release filter_id max_batch max_wait_ms"),
     SUPPLIER_STATS("size published accepted refused unknown pending"),
@@ -25,9 +27,10 @@ enum Layout {
     ENVELOPE("name header header_count data data_count request"),
     LOSS("reason:4 count channel message"),
     SUPPLIER_NOTICE("kind:4 pid:4 channel supplier host id type time present missed message"),
-    BUNDLE("done:4 stop:4 count:4 size:4 items bytes positions deliveries"),
+    BUNDLE("done:4 stop:4 count:4 size:4 items bytes positions deliveries accepted supplier_id"),
     BUNDLE_ITEM("kind time count envelope:4 body:4 end:4 redelivered:4"),
-    BUNDLE_KIND("user type domain supplier");
+    BUNDLE_KIND("user type domain supplier"),
+    HISTORY_BUNDLE("channel kind events");
 
     record Member(int offset, int width) {}
 

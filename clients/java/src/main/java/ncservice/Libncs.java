@@ -1,11 +1,16 @@
 package ncservice;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.sun.jna.Library;
 import com.sun.jna.Native;
 import com.sun.jna.NativeLibrary;
 import com.sun.jna.Platform;
 import java.io.File;
 import java.io.IOException;
+import java.io.InputStream;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 
 /**
@@ -17,6 +22,7 @@ final class Libncs {
 
     // Held, as JNA unloads a library that it collects.
     private static volatile NativeLibrary library;
+    private static final List<NativeLibrary> BUNDLED = new ArrayList<>();
 
     private Libncs() {}
 
@@ -27,31 +33,46 @@ final class Libncs {
 
     private static synchronized void loadOnce() {
         if (library != null) return;
-        File file = null;
         String chosen = System.getProperty("ncservice.library");
         try {
-            file = chosen == null ? unpack() : new File(chosen);
-            NativeLibrary opened = NativeLibrary.getInstance(
-                    file.getAbsolutePath(), Map.of(Library.OPTION_OPEN_FLAGS, RTLD_NOW));
+            NativeLibrary opened = chosen == null ? openFromJar() : open(new File(chosen));
             Native.register(Libncs.class, opened);
             library = opened;
         } catch (IOException | LinkageError cause) {
             NcsException failure = NcsException.of(Status.SYSTEM, explain(cause));
             failure.initCause(cause);
             throw failure;
-        } finally {
-            if (chosen == null && file != null && file.getName().endsWith(".tmp")) file.delete();
         }
     }
 
-    private static File unpack() throws IOException {
+    private static NativeLibrary open(File file) {
+        return NativeLibrary.getInstance(
+                file.getAbsolutePath(), Map.of(Library.OPTION_OPEN_FLAGS, RTLD_NOW));
+    }
+
+    /** A jar from `make jar` lists the libraries that libncs needs, in the order to load them. */
+    private static NativeLibrary openFromJar() throws IOException {
         String platform = (Platform.isLinux() ? "linux" : System.getProperty("os.name")) + "-"
                 + System.getProperty("os.arch");
-        String path = "/ncservice/" + platform + "/libncs.so.0";
-        if (!Platform.is64Bit() || Libncs.class.getResource(path) == null)
+        String folder = "/ncservice/" + platform + "/";
+        if (!Platform.is64Bit() || Libncs.class.getResource(folder + "libncs.so.0") == null)
             throw NcsException.of(Status.UNSUPPORTED, "this jar has no libncs for " + platform
                     + "; build it on the 64-bit Linux system where it is to run");
-        return Native.extractFromResourcePath(path, Libncs.class.getClassLoader());
+        try (InputStream list = Libncs.class.getResourceAsStream(folder + "libraries")) {
+            if (list != null)
+                for (String name : new String(list.readAllBytes(), UTF_8).lines().toList())
+                    BUNDLED.add(openResource(folder + name));
+        }
+        return openResource(folder + "libncs.so.0");
+    }
+
+    private static NativeLibrary openResource(String path) throws IOException {
+        File file = Native.extractFromResourcePath(path, Libncs.class.getClassLoader());
+        try {
+            return open(file);
+        } finally {
+            if (file.getName().endsWith(".tmp")) file.delete();
+        }
     }
 
     private static String explain(Throwable cause) {
@@ -59,10 +80,12 @@ final class Libncs {
         String reason = String.valueOf(cause.getMessage()).lines()
                 .filter(line -> !line.startsWith("Unable to load library"))
                 .findFirst().orElse(cause.toString());
-        return "cannot load libncs: " + reason + ". It needs the system's libzmq, libsodium,"
+        return "cannot load libncs: " + reason + ". Unless the jar is from `make jar`,"
+                + " it needs the system's libzmq, libsodium,"
                 + " libprotobuf-c, libyaml, libjansson and libunistring (on Debian 12:"
                 + " apt-get install libzmq5 libsodium23 libprotobuf-c1 libyaml-0-2 libjansson4"
-                + " libunistring2), and a folder from which code may run (-Djna.tmpdir=FOLDER)";
+                + " libunistring2). Any jar needs a folder from which code may run"
+                + " (-Djna.tmpdir=FOLDER)";
     }
 
     /** Throws this thread's last error unless the status is NCS_OK. */
@@ -164,6 +187,10 @@ final class Libncs {
             long held, int first, int count, int outcome, byte[] reason, int delay);
     static native int ncs_envelope_open(byte[] bytes, long size, long[] opened);
     static native void ncs_envelope_close(long[] opened);
+
+    static native int ncs_history_open(long client, byte[] channel, byte[] options, long[] opened);
+    static native int ncs_history_take(long history, long[] taken);
+    static native void ncs_history_close(long[] history);
 
     static native int ncs_admin_names(long client, long[] json);
     static native int ncs_admin_channels(long client, long[] json);

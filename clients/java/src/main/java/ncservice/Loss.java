@@ -1,7 +1,7 @@
 package ncservice;
 
 /**
- * Events that a consumer was owed and will not get.
+ * Events that a consumer was owed and will not get, or that a history query lacks.
  *
  * @param reason why not
  * @param count how many, or 0 when that is unknown

@@ -1,7 +1,7 @@
 package ncservice;
 
 /**
- * One event of a {@link Batch}.
+ * One event of a {@link Batch} or a {@link History}.
  *
  * @param <M> the type of the message
  * @param message its body

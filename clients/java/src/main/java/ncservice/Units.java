@@ -64,6 +64,11 @@ final class Units {
         }
     }
 
+    static long position(long position) {
+        if (position >= 0) return position;
+        throw NcsException.invalid("a position may not be negative, and is " + position);
+    }
+
     static long positive(String what, long count) {
         if (count > 0) return count;
         throw NcsException.invalid(what + " must be at least 1, and is " + count);

@@ -62,6 +62,7 @@ class EventsTest extends OnASite {
         assertEquals(List.of("log", "LAB", "logbook.Entry", TEXT, TEXT, 1L, false),
                 List.of(event.channel(), event.domain(), event.type().name(), event.name(),
                         event.supplier(), event.count(), event.redelivered()));
+        assertEquals(32, event.supplierId().length());
         assertEquals(Map.of("Priority", -3L, "Timeout", 3_600_000_000_000L, "é", TEXT),
                 event.header());
         assertEquals(List.of("z", "y", "x", "w", "v"), List.copyOf(event.data().keySet()));

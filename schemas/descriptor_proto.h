@@ -1,0 +1,33 @@
+/* The numbers of the fields and labels in protobuf's descriptor.proto. */
+#ifndef SCHEMAS_DESCRIPTOR_PROTO_H
+#define SCHEMAS_DESCRIPTOR_PROTO_H
+
+enum { SET_FILE = 1, DEFINITION_NAME = 1 };
+enum { FILE_PACKAGE = 2, FILE_IMPORT = 3, FILE_MESSAGE = 4, FILE_ENUM = 5, FILE_SYNTAX = 12 };
+enum { FILE_OPTIONS = 8, FILE_EDITION = 14, ONEOF_OPTIONS = 2 };
+enum {
+    MESSAGE_FIELD = 2,
+    MESSAGE_NESTED = 3,
+    MESSAGE_ENUM = 4,
+    MESSAGE_OPTIONS = 7,
+    MESSAGE_ONEOF = 8,
+};
+enum { ENUM_LABEL = 2, ENUM_OPTIONS = 3, LABEL_NUMBER = 2 };
+
+/* Of a FieldDescriptorProto. */
+enum {
+    PART_NAME = 1,
+    PART_NUMBER = 3,
+    PART_CARDINALITY = 4,
+    PART_TYPE = 5,
+    PART_TYPE_NAME = 6,
+    PART_DEFAULT = 7,
+    PART_OPTIONS = 8,
+    PART_ONEOF = 9,
+    PART_JSON_NAME = 10,
+    PART_PROTO3_OPTIONAL = 17,
+};
+enum { DECLARED_OPTIONAL = 1, DECLARED_REQUIRED = 2, DECLARED_REPEATED = 3, DECLARED_GROUP = 10 };
+enum { OPTION_PACKED = 2, OPTION_ALLOW_ALIAS = 2, OPTION_MAP_ENTRY = 7 };
+
+#endif
