@@ -1,7 +1,7 @@
 /* Batches: many events of one supplier in one frame, and the header that delivers one.
  *
  * A record depends on nothing but its batch's header, so a subset is made by copying records, and a
- * whole batch goes on to consumers untouched. docs/protocol.md has the layout. */
+ * whole batch goes on to consumers untouched. docs/internals/protocol.md has the layout. */
 #ifndef SCHEMAS_BATCH_H
 #define SCHEMAS_BATCH_H
 

@@ -23,7 +23,7 @@ bool type_equal(const ncs_type *one, const ncs_type *other);
 
 /* NCS_CONFLICT, naming the field, if a reader of one would misread a body written with the other.
  * Added and removed fields are no conflict unless they are proto2 required ones, and an opaque type
- * conflicts with nothing. docs/types.md has all the rules. */
+ * conflicts with nothing. docs/reference/types.md has all the rules. */
 ncs_status type_check_compatible(const ncs_type *offered, const ncs_type *in_use);
 
 /* One half of type_check_compatible: NCS_CONFLICT, naming the field, if a reader with `reader`

@@ -17,7 +17,7 @@ same pyproject.toml "$(sed -n 's/^version = "\(.*\)"$/\1/p' clients/python/pypro
 same pom.xml "$(sed -n 's|^  <version>\(.*\)</version>$|\1|p' clients/java/pom.xml)" "$version"
 while read -r named; do
     same "the manual" "$named" "$version"
-done < <(grep -ohP 'ncservice[-:_]\K\d+\.\d+\.\d+' README.md docs/*.md)
+done < <(grep -ohP 'ncservice[-:_]\K\d+\.\d+\.\d+' README.md docs/*.md docs/*/*.md)
 
 build=$(mktemp -d)
 trap 'rm -rf "$build"' EXIT

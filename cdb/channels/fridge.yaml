@@ -1,12 +1,12 @@
 # The settings of the channel "fridge", and of "fridge@DOMAIN" for any domain. A channel needs no
 # file, and a file needs only the keys that differ from their defaults.
-# docs/configuration.md lists them all; `ncs cdb check cdb` checks this tree.
+# docs/reference/configuration.md lists them all; `ncs cdb check cdb` checks this tree.
 
 # How many clients may be attached at once. 0, the default, means no limit.
 MaxConsumers: 0
 MaxSuppliers: 0
 
-# Limits on the events that wait to be handled; 0 means none. docs/quality-of-service.md explains
+# Limits on the events that wait to be handled; 0 means none. docs/reference/quality-of-service.md explains
 # these keys and the following ones.
 MaxEventsPerConsumer: 0    # past it, events are discarded for that consumer alone
 MaxQueueLength: 0          # past it, suppliers wait
@@ -26,12 +26,12 @@ StopTimeSupported: false
 MaximumBatchSize: 0
 PacingInterval: 0
 
-# What outlives a restart, and what late joiners can ask for. See docs/storage.md.
+# What outlives a restart, and what late joiners can ask for. See docs/reference/persistence.md.
 EventReliability: BestEffort    # or Persistent
 Retention: 0
 KeepLast: false
 
-# Load-balanced groups that exist before their first worker. See docs/groups.md.
+# Load-balanced groups that exist before their first worker. See docs/reference/groups.md.
 # Groups:
 #   analysis:
 #     Lax: false          # if true, events that find no worker ready are dismissed

@@ -8,8 +8,8 @@
  *  3. Add a method to Client in client.hpp, _client.py and Client.java. Java also needs the call
  *     declared in Libncs.java, while Python reads it from the header.
  *  4. Add its command, as clients/cli/main.c describes.
- *  5. Describe it in docs/command-line.md and on each language's page, and list it under the right
- *     Admin in docs/security.md if it needs that. */
+ *  5. Describe it in docs/reference/command-line.md and on each language's page, and list it under
+ *     the right Admin in docs/operating/security.md if it needs that. */
 #ifndef ENGINE_ADMIN_H
 #define ENGINE_ADMIN_H
 

@@ -1,5 +1,5 @@
-/* The filter language of docs/filters.md. A filter is compiled once, bound once for each domain and
- * schema that it meets, and then run on events as they lie on the wire.
+/* The filter language of docs/reference/filters.md. A filter is compiled once, bound once for each
+ * domain and schema that it meets, and then run on events as they lie on the wire.
  *
  * Neither a filter nor a bound filter ever changes, so any threads may use one at once. */
 #ifndef NCSERVICE_FILTER_FILTER_H

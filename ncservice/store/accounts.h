@@ -72,8 +72,8 @@ static inline bool account_is_empty(const account *self) {
     return !self->bytes && !self->erased.size;
 }
 
-/* The stored form, which docs/storage.md describes. Unpacking is a change, and gives false if the
- * size is wrong. */
+/* The stored form, which docs/internals/stored-format.md describes. Unpacking is a change, and
+ * gives false if the size is wrong. */
 void account_pack(const account *self, buffer *record);
 bool accounts_unpack(accounts *self, uint64_t channel, const uint8_t *record, size_t size);
 

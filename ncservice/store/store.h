@@ -1,6 +1,6 @@
 /* A store does the engine's storage jobs on a thread of its own, so that the service never waits
  * for a disk. sqlite/sqlite_store.h and ../etcd/etcd_store.h open one. All these calls are for the
- * thread that opened it. docs/storage.md has the formats. */
+ * thread that opened it. docs/internals/stored-format.md has the formats. */
 #ifndef STORE_STORE_H
 #define STORE_STORE_H
 

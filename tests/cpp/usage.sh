@@ -8,10 +8,10 @@ build=$(realpath "${NCS_BUILD:-build}")
 
 make --silent install BUILD="$build" PREFIX="$scratch/prefix"
 # shellcheck disable=SC2016 # the backquotes are Markdown's
-awk '/^```cpp$/ && !seen++ { on = 1; next } /^```$/ { on = 0 } on' docs/cpp.md >"$scratch/first.cpp"
+awk '/^```cpp$/ && !seen++ { on = 1; next } /^```$/ { on = 0 } on' docs/reference/cpp.md >"$scratch/first.cpp"
 program_under() {
     # shellcheck disable=SC2016
-    sed -n "/^## $1\$/"',/^```$/p' docs/cpp.md | sed '1,/^```cpp$/d; $d'
+    sed -n "/^## $1\$/"',/^```$/p' docs/reference/cpp.md | sed '1,/^```cpp$/d; $d'
 }
 program_under 'Camera frames' >"$scratch/camera.cpp"
 program_under Commands >"$scratch/commands.cpp"

@@ -16,7 +16,7 @@ from ncservice.testing import Daemons
 
 TREE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("NCS_BUILD", TREE / "build"))
-MANUAL = TREE / "docs/python.md"
+MANUAL = TREE / "docs/reference/python.md"
 PATIENCE = 30
 
 SETTINGS = {

@@ -1,4 +1,4 @@
-"""The pytest plugin, run on projects of its own, and docs/testing.md."""
+"""The pytest plugin, run on projects of its own, and docs/recipes/testing.md."""
 
 import os
 import re
@@ -293,7 +293,7 @@ def test_the_plugin_and_the_package_do_not_load_each_other(pytester):
 
 def test_the_examples_of_the_manual_pass(project):
     def blocks(language):
-        page = (TREE / "docs/testing.md").read_text()
+        page = (TREE / "docs/recipes/testing.md").read_text()
         return "\n\n".join(re.findall(rf"```{language}\n(.*?)```", page, re.S))
 
     (project.path / "pytest.ini").write_text(blocks("ini") + f"ncs_timeout = {PATIENCE}\n")

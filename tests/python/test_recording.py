@@ -197,7 +197,7 @@ def test_a_terminal_shows_progress(supplier, channel, tmp_path):
 
 def test_the_manual_makes_a_table_and_a_plot(record, client, tmp_path):
     (code,) = re.findall(
-        r"```python\n(.*?)```", (TREE / "docs/recording.md").read_text(), re.DOTALL
+        r"```python\n(.*?)```", (TREE / "docs/reference/recording.md").read_text(), re.DOTALL
     )
     assert len(code.splitlines()) <= 10
     stop = record("fridge")

@@ -13,7 +13,7 @@ if (($(getconf LONG_BIT) != 64)); then
 fi
 
 scripts/abi compare tests/data/abi/libncs.abi "$build/lib/libncs.so.0" ||
-    die "this breaks programs built for an earlier release; see docs/compatibility.md"
+    die "this breaks programs built for an earlier release; see docs/reference/compatibility.md"
 
 # A member put into such padding later would lie within the size that older programs give.
 padding_at_an_end() {

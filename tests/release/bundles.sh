@@ -46,7 +46,7 @@ openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=e
 protoc --proto_path=schemas --java_out="$scratch" fridge.proto
 # shellcheck disable=SC2016 # the backquotes are Markdown's
 for language in python java; do
-    sed -n '/^```'$language'$/,/^```$/{p; /^```$/q}' docs/$language.md | sed '1d; $d' >"$scratch/$language"
+    sed -n '/^```'$language'$/,/^```$/{p; /^```$/q}' docs/reference/$language.md | sed '1d; $d' >"$scratch/$language"
 done
 mv "$scratch/python" "$scratch/first.py"
 mv "$scratch/java" "$scratch/First.java"

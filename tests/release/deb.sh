@@ -144,7 +144,7 @@ $("$ncs" keygen browser 2>/dev/null)
     Read: "*"
 END
 cd "$scratch"
-sed -n "s#/etc/#$root/etc/#; /^NC[A-Z_]*=/p" "$root/usr/share/doc/ncservice/docs/install.md" \
+sed -n "s#/etc/#$root/etc/#; /^NC[A-Z_]*=/p" "$root/usr/share/doc/ncservice/docs/operating/install.md" \
     >>"$root/etc/default/ncservice"
 cat >>"$root/etc/default/ncservice" <<'END'
 NCNAMING_FLAGS+=" --listen tcp://127.0.0.1:*"

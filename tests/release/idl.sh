@@ -6,7 +6,7 @@ source scripts/daemons.sh
 
 build=${NCS_BUILD:-$PWD/build}
 ncs=$build/bin/ncs
-manual=$PWD/docs/moving-from-acs.md
+manual=$PWD/docs/operating/moving-from-acs.md
 cp -R tests/data/idl/. "$scratch"
 cd "$scratch"
 mkdir tmp

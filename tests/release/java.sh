@@ -1,5 +1,5 @@
 #!/bin/bash
-# The programs of docs/java.md and the fridge example work from the jar, as the page runs them.
+# The programs of docs/reference/java.md and the fridge example work from the jar, as the page runs them.
 set -euo pipefail
 # shellcheck source=scripts/daemons.sh
 source scripts/daemons.sh
@@ -7,7 +7,7 @@ build=$(realpath "${NCS_BUILD:-build}")
 
 # first_block LANGUAGE
 first_block() {
-    awk -v opening='```'"$1" '$0 == opening { on = 1; next } on && /^```/ { exit } on' docs/java.md
+    awk -v opening='```'"$1" '$0 == opening { on = 1; next } on && /^```/ { exit } on' docs/reference/java.md
 }
 
 start_naming "$build/bin"
@@ -26,7 +26,7 @@ class_path="$build/java/lib/*:$build/java/test-classes"
 # check_program SECTION OUTPUT
 check_program() {
     # shellcheck disable=SC2016 # the backquotes are Markdown's
-    sed -n "/^## $1"'$/,/^```$/p' docs/java.md | sed '1,/^```java$/d; $d' >"$scratch/Section.java"
+    sed -n "/^## $1"'$/,/^```$/p' docs/reference/java.md | sed '1,/^```java$/d; $d' >"$scratch/Section.java"
     printed=$(java -cp "$class_path" "$scratch/Section.java")
     [[ $printed == "$2" ]] || die "the program of \"$1\" printed: $printed"
 }

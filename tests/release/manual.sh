@@ -6,7 +6,7 @@ set -euo pipefail
 source scripts/daemons.sh
 
 build=${NCS_BUILD:-build}
-pages=(./*.md docs/*.md)
+pages=(./*.md docs/*.md docs/*/*.md)
 
 prose_of() {
     awk '/^```/ { code = !code; next } !code' "$1"
@@ -48,16 +48,16 @@ help_of_all() {
 }
 
 help_of_all | flags_in >"$scratch/flags"
-flags_in docs/command-line.md docs/cluster.md >"$scratch/documented"
+flags_in docs/reference/command-line.md docs/operating/cluster.md >"$scratch/documented"
 # Metrics and environment variables are named like the C API's functions and constants.
 grep -rohE '\b(ncs|NCS)_\w+' "$build/include" clients/{browser,cli,monitor} mk packaging \
     clients/python/pytest_ncservice tests/system/harness.h >"$scratch/names"
 
 {
     for page in "${pages[@]}"; do check_links "$page"; done
-    for page in docs/*.md; do grep -qF "]($page)" README.md || echo "README.md lacks $page"; done
+    for page in docs/*.md docs/*/*.md; do grep -qF "]($page)" README.md || echo "README.md lacks $page"; done
     report_unknown "an undocumented flag" "$scratch/documented" <"$scratch/flags"
-    grep -v protoc docs/command-line.md | flags_in | report_unknown "no such flag" "$scratch/flags"
+    grep -v protoc docs/reference/command-line.md | flags_in | report_unknown "no such flag" "$scratch/flags"
     grep -ohE '\b(ncs|NCS)_\w*[[:alnum:]]\b' "${pages[@]}" | report_unknown "no such name" "$scratch/names"
 } >"$scratch/faults"
 [[ ! -s $scratch/faults ]] || die "$(cat "$scratch/faults")"

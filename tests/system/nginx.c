@@ -35,7 +35,7 @@ const char *site_start_nginx(site *s, const char *server) {
                                     site_format(s, "%s/nginx.pem", s->folder)));
     if (made.status) FAIL("openssl: %s", made.err);
 
-    const char *location = text_file_block(s, "docs/monitoring.md", "nginx");
+    const char *location = text_file_block(s, "docs/operating/monitoring.md", "nginx");
     location = replaced(s, location, "http://127.0.0.1:7380/", server);
     location = replaced(s, location, "/etc/nginx/ncs.htpasswd",
                         site_write(s, "htpasswd", NGINX_USER ":{PLAIN}" NGINX_PASSWORD "\n"));

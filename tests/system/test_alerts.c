@@ -102,7 +102,7 @@ static json_t *input_series(scraped_site *self) {
 }
 
 static const char *manual_rules(site *s) {
-    return text_file_block(s, "docs/monitoring.md", "yaml");
+    return text_file_block(s, "docs/operating/monitoring.md", "yaml");
 }
 
 /* Adds a scrape. While it stands, the alerts of these faults must fire, and no others. */

@@ -167,7 +167,7 @@ static void a_failed_write_leaves_nothing_behind(site *s) {
 }
 
 static void the_manual_shows_what_the_sample_gives(site *s) {
-    const char *page = text_file_read(s, "docs/moving-from-acs.md", NULL);
+    const char *page = text_file_read(s, "docs/operating/moving-from-acs.md", NULL);
     outcome result = run_ncs(s, 0, "cdb", "import", ACS_TREE, s->cdb);
     assert_contains(page, result.err);
     assert_contains(page, strstr(result.out, "services to run"));

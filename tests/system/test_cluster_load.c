@@ -82,7 +82,7 @@ static void check_first_term(cluster *c) {
 static void full_load_causes_no_fail_over(site *s) {
     unsigned seconds = number_from_environment("LOAD_SECONDS", 1);
     alarm(seconds + SPARE_SECONDS);
-    /* As docs/cluster.md sets it up. */
+    /* As docs/operating/cluster.md sets it up. */
     static const char *const etcd_flags[] = {"--snapshot-count=1000", NULL};
     etcd_nodes *etcd = etcd_nodes_start(ETCD_MAX_NODES, etcd_flags);
     site_defer(s, STAGE_PROCESSES, etcd_nodes_end, etcd);

@@ -4,7 +4,7 @@
 #include "tests/system/http.h"
 #include "tests/system/text_file.h"
 
-#define MANUAL "docs/monitoring.md"
+#define MANUAL "docs/operating/monitoring.md"
 #define HOSTILE "<b>\"} 1\\\nncs_x 1\x1b[2J"
 #define HOSTILE_LABEL "\"<b>\\\"} 1\\\\\\\\nncs_x 1\\\\x1b[2J\""
 #define HOSTILE_REASON_LABEL "\"<img src=x>\\\"}],\\\\n\\\\x1b[2J%s\""

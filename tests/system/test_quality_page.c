@@ -1,4 +1,5 @@
-/* The examples of docs/quality-of-service.md, read from the page and run against a service. */
+/* The examples of docs/reference/quality-of-service.md, read from the page and run against a
+ * service. */
 #include "tests/system/cli.h"
 #include "tests/system/scene.h"
 #include "tests/system/text_file.h"
@@ -6,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define PAGE "docs/quality-of-service.md"
+#define PAGE "docs/reference/quality-of-service.md"
 
 enum { MAX_EXAMPLES = 32, MAX_WORDS = 8 };
 

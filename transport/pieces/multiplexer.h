@@ -3,7 +3,7 @@
  * Only a window of large messages is handed to the transport at a time, and the other end's
  * receipts make room for more. A message that is large for the link travels in pieces. Handles take
  * turns, and the messages of one handle stay in order. A small message leaves at once, unless an
- * earlier one of its handle is waiting. docs/protocol.md has the frames. */
+ * earlier one of its handle is waiting. docs/internals/protocol.md has the frames. */
 #ifndef TRANSPORT_PIECES_MULTIPLEXER_H
 #define TRANSPORT_PIECES_MULTIPLEXER_H
 

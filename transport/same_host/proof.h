@@ -9,7 +9,8 @@
  *
  * A proof also covers the instance, the running kernel and the network namespace. The service holds
  * the socket's name in that namespace for as long as it answers for the instance. So nobody can sit
- * between the two ends, and what follows needs no encryption. docs/protocol.md has the layout. */
+ * between the two ends, and what follows needs no encryption. docs/internals/protocol.md has the
+ * layout. */
 #ifndef TRANSPORT_SAME_HOST_PROOF_H
 #define TRANSPORT_SAME_HOST_PROOF_H
 

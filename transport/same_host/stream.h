@@ -2,7 +2,7 @@
  *
  * Each message follows a prefix that gives the sizes of its parts. Of a batch that ends in shared
  * memory, only the private start and two descriptors travel, and a busy stream has a ring.
- * docs/protocol.md has the layout. */
+ * docs/internals/protocol.md has the layout. */
 #ifndef TRANSPORT_SAME_HOST_STREAM_H
 #define TRANSPORT_SAME_HOST_STREAM_H
 

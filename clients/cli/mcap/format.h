@@ -1,5 +1,5 @@
-/* The MCAP format (https://mcap.dev/spec), and how events are stored in it. docs/recording.md
- * describes the same layout for users.
+/* The MCAP format (https://mcap.dev/spec), and how events are stored in it.
+ * docs/reference/recording.md describes the same layout for users.
  *
  * Each pair of a channel and a type is one MCAP channel, whose topic is the channel's name. Each
  * event is one message. Its log_time is the time of acceptance, its publish_time is the supplier's

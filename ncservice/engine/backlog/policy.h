@@ -7,7 +7,7 @@
  *  2. A policy sees only an event's position and its event_qos. To compare by anything else, such
  *     as size, add that to event_qos.h and event_qos.c. Add it to event_qos_equal too, or unlike
  *     events are queued and discarded as one run.
- *  3. Describe it in docs/configuration.md and docs/quality-of-service.md.
+ *  3. Describe it in docs/reference/configuration.md and docs/reference/quality-of-service.md.
  *
  * For a consumer to choose a discard policy as its own:
  *  4. Add it to ncs_discard in <ncs/consumer.h>. It must have the same number as in cdb/settings.h,

@@ -42,7 +42,7 @@ static const char *next_cell(char **row) {
 
 /* Checks the second column of the table with this heading, and returns the number of its rows. */
 static size_t run_page_table(const char *heading, bool messages) {
-    char *page = read_file("docs/filters.md", NULL);
+    char *page = read_file("docs/reference/filters.md", NULL);
     const char *json = strstr(page, "```json\n");
     char *rest = strstr(page, heading);
     assert_non_null(json);

@@ -10,7 +10,8 @@ enum { COUNT = 4, VICTIM = 2, PAYLOAD_SIZE = 5000 };
 #define VICTIM_HEAD "batches/0000000000000001/10/0000000000000002/0000000000000000"
 #define VICTIM_PIECE "pieces/" VICTIM_HEAD "/0000"
 
-/* Format 1, written by hand from docs/storage.md. Every later release must read all of this. */
+/* Format 1, written by hand from docs/internals/stored-format.md. Every later release must read all
+ * of this. */
 
 static void put_number(buffer *out, uint64_t number, size_t size) {
     for (size_t i = 0; i < size; i++) buffer_append(out, &(uint8_t){(uint8_t)(number >> 8 * i)}, 1);

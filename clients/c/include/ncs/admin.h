@@ -107,7 +107,7 @@ NCS_API ncs_status ncs_admin_purge(ncs_client *client, const char *channel, uint
  * may be NULL.
  *
  * The report is {"channel", "purged", "handled", "open", "last_events", "held_events", "replays",
- * "jobs_left", "on_disk", "retained"}; docs/command-line.md explains each. */
+ * "jobs_left", "on_disk", "retained"}; docs/reference/command-line.md explains each. */
 NCS_API ncs_status ncs_admin_purge_events(ncs_client *client, const char *channel, const char *type,
                                           const char *schema, int timeout_ms, char **json);
 

@@ -234,7 +234,8 @@ typedef struct ncs_consumer_stats {
  * between them. The consumer then takes every such channel that its key may read, on any service,
  * including those that are created later. Events, losses and changes of state name their own
  * channel. A channel that refuses it is told as NCS_STATE_CLOSED, and the others go on. Such a
- * consumer takes none of `after`, `group`, `watch` and `respond`. See docs/patterns.md. */
+ * consumer takes none of `after`, `group`, `watch` and `respond`.
+ * See docs/reference/patterns.md. */
 NCS_API ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
                                      const ncs_consumer_options *options, ncs_consumer **consumer);
 
