@@ -198,7 +198,7 @@ int command_bench(int argc, char **argv) {
          .help = "events to send (default: 1000000, or fewer if they are large)"},
         {"size", FLAG_SIZE, &run.size, .fallback = "128", .help = "bytes in each body"},
         {"consumers", FLAG_COUNT, &run.consumers, .fallback = "1", .positive = true,
-         .help = "consumers, each of which gets every event"},
+         .help = "up to 64 consumers, each of which gets every event"},
         JSON_FLAG(&json),
         NAMING_FLAG(&run.naming),
         {0},

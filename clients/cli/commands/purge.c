@@ -42,7 +42,8 @@ int command_purge(int argc, char **argv) {
     int64_t wait = 0;
     bool json = false;
     const flag flags[] = {
-        {"type", FLAG_STRING, &type, "TYPE", .help = "only this type's events, retained ones too"},
+        {"type", FLAG_STRING, &type, "TYPE",
+         .help = "only this type's unsent events, and its retained ones"},
         {"schema", FLAG_STRING, &schema, "ID",
          .help = "only the version of it that a refusal named"},
         {"wait", FLAG_DURATION, &wait, "DUR", "the longest wait for consumers to answer",
@@ -56,7 +57,8 @@ int command_purge(int argc, char **argv) {
         .operands = "CHANNEL",
         .about = "Discards the pending events of every consumer of a channel, and tells each how\n"
                  "many it lost. The total counts an event once for each consumer it was owed to.\n"
-                 "The events that KeepLast holds go too.",
+                 "The events that KeepLast holds go too. Of the events that have reached a\n"
+                 "consumer, only it knows which were handled, so the command waits for its answer.",
         .example = "ncs purge fridge\nncs purge fridge --type DoorOpened",
         .flags = flags,
     };

@@ -106,7 +106,8 @@ int command_request(int argc, char **argv) {
             "Sends a request to one of the channel's responders, and prints the reply's body.\n"
             "TYPE and BODY are as for \"ncs pub\", and without BODY the request is empty.\n\n"
             "It exits with 0 for a reply, 1 if the request was not begun, 3 if the responder\n"
-            "answered with an error, and 4 if no answer came and it may have been begun.",
+            "answered with an error, and 4 if no answer came and it may have been begun.\n"
+            "Ctrl-C ends the wait with 4, and does not withdraw the request.",
         .example = "ncs request dome Open --timeout 2min\n"
                    "ncs request fridge TemperatureDataBlockEvent '{\"absolute_diff\": 4}' --json",
         .flags = flags,

@@ -174,7 +174,9 @@ bool sub_options_parse(sub_options *asked, int argc, char **argv, int *exit_stat
             "It prints \"ready\" on standard error, and gets every event accepted after that.\n"
             "Events that it loses, and filters that fail on an event, are reported there too.\n\n"
             "With --exec it prints no events. An event is handled when the command exits with\n"
-            "0, and only those count for --count. Any other status is a try that failed.",
+            "0, and only those count for --count. Any other status is a try that failed.\n\n"
+            "Only a single channel can take --group, --after or --respond. With several,\n"
+            "--count is their total, and --from applies to those that keep earlier events.",
         .example = "ncs sub fridge\n"
                    "ncs sub fridge TemperatureDataBlockEvent --count 10 --idle 5s --json\n"
                    "ncs sub fridge --filter '$absolute_diff > 3 and $status == OVERREF'\n"

@@ -115,7 +115,8 @@ int command_top(int argc, char **argv) {
         .about =
             "Shows the services, the consumers that are worst off and the channels, live.\n"
             "The arrow keys choose a row, Enter opens its channel, Esc goes back, and q quits.\n\n"
-            "With --json, or to a pipe or a file, it prints a snapshot each second.",
+            "With --json, or to a pipe or a file, it prints a snapshot each second. With\n"
+            "--once, it exits with 1 if no naming daemon answers or CHANNEL does not exist.",
         .example = "ncs top\n"
                    "ncs top fridge\n"
                    "ncs top --once --json | jq '.consumers[0]'",

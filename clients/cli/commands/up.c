@@ -242,7 +242,10 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
         "ncs up",
         .about =
             "Runs ncnaming, ncservice and ncs browse, and prints \"ready\" on standard error once\n"
-            "all are. Ctrl-C or SIGTERM stops them, and SIGHUP reloads the configuration.",
+            "all are. Ctrl-C or SIGTERM stops them, and SIGHUP reloads the configuration.\n\n"
+            "If a daemon dies, it stops the other and exits with 1. It goes on without a\n"
+            "browser that ends or finds its default port in use. To restart one daemon while\n"
+            "the other runs, start them separately.",
         .example = "ncs up\n"
                    "ncs up --cdb cdb --listen tcp://127.0.0.1:7400 --memory 1G",
         .flags = flags,
