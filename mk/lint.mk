@@ -66,6 +66,7 @@ lint-page: $(PAGE_LINT)/node_modules/.package-lock.json
 # Python
 
 PYTHON_LINT := $(PYTHON_BUILD)/lint
+RECIPE_FILES := $(PYTHON_BUILD)/pages
 PYTHON_SOURCE := clients/python/ncservice clients/python/hatch_build.py $(IDL_IMPORT) \
                  clients/python/pytest_ncservice \
                  clients/python/ncservice_programs packaging/portable/bundle.py \
@@ -78,6 +79,10 @@ lint-python: $(PYTHON_LINT)/ready $(PYTHON_GENERATED)
 	@echo "ruff"
 	@$(PYTHON_LINT)/bin/ruff check --quiet --no-cache
 	@$(PYTHON_LINT)/bin/ruff format --quiet --no-cache --diff
+	@echo "ruff, the programs of the tutorial and the recipes"
+	@rm -rf $(RECIPE_FILES) && $(PYTHON_LINT)/bin/python tests/python/pages.py $(RECIPE_FILES)
+	@$(PYTHON_LINT)/bin/ruff check --quiet --no-cache --config ruff.toml $(RECIPE_FILES)/*/*.py
+	@$(PYTHON_LINT)/bin/ruff format --quiet --no-cache --config ruff.toml --diff $(RECIPE_FILES)/*/*.py
 	@echo "mypy"
 	@MYPYPATH=$(PYTHON_BUILD)/gen $(PYTHON_LINT)/bin/mypy --strict --python-version 3.10 \
 	    --follow-imports=silent --no-error-summary --cache-dir $(PYTHON_BUILD)/mypy $(PYTHON_SOURCE)

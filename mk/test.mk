@@ -23,14 +23,15 @@ CLUSTER_TESTS := $(call test_programs,tests/system/test_cluster*.c)
 PAGE_TESTS := $(call test_programs,tests/system/test_page*.c)
 FIREFOX_TESTS := $(PAGE_TESTS:=-firefox)
 CXX_TESTS := $(call test_programs,tests/cpp/test_*.cpp)
+PYTHON_TESTS := $(BUILD)/tests/test_python $(BUILD)/tests/test_recipes
 ALL_TESTS := $(CXX_TESTS) tests/cpp/usage.sh $(FUZZ_REPLAYS) tests/run-junit $(MATRIX)/test_matrix \
-             $(BUILD)/tests/test_python $(SOAK)/test_soak $(FIREFOX_TESTS) $(SYSTEM_TESTS) \
+             $(PYTHON_TESTS) $(SOAK)/test_soak $(FIREFOX_TESTS) $(SYSTEM_TESTS) \
              $(wildcard tests/*.sh tests/release/*.sh) $(UNIT_TESTS)
 
 # Python and Java cannot load a library that was built with a sanitizer. Once is enough for usage.sh,
 # which only compiles and runs programs as a user does, and for the page, which is the same in every
 # build. The cluster's tests mostly wait for leases, so the sanitizers get just one of them.
-RELEASE_ONLY := tests/release/% tests/run-junit $(BUILD)/tests/test_python $(MATRIX)/% $(SOAK)/% \
+RELEASE_ONLY := tests/release/% tests/run-junit $(PYTHON_TESTS) $(MATRIX)/% $(SOAK)/% \
                 tests/cpp/usage.sh $(SYSTEM)/test_page% $(filter-out %_instances,$(CLUSTER_TESTS))
 # These three add only volume to what the other storage tests cover, and the last only promtool.
 RELEASE_ONLY += $(addprefix $(SYSTEM)/test_,antenna_array backlog disk_space alerts)
@@ -166,8 +167,14 @@ $(CXX_TESTS): $(BUILD)/%: $(BUILD)/obj/%.cpp.o $(call cxx_generated,$(CXX_TEST_P
         $(call test_support,tests/system) $(call objects,tests/system/shim/usage.c) $(LIBNCS)
 	$(call link_cxx_program,$(LIBS) -lcmocka -lcurl)
 
-$(BUILD)/tests/test_python: $(PYTHON_RUNTIME)
-	$(call python_launcher,-m pytest $(abspath tests/python))
+# The tutorial and the recipes are a program of their own, so that they can run beside the others.
+RECIPE_TESTS := $(abspath tests/python/test_recipes.py)
+
+$(BUILD)/tests/test_python: $(PYTHON_RUNTIME) mk/test.mk
+	$(call python_launcher,-m pytest $(abspath tests/python) --ignore=$(RECIPE_TESTS))
+
+$(BUILD)/tests/test_recipes: $(PYTHON_RUNTIME) | $(ETCD)
+	$(call python_launcher,-m pytest $(RECIPE_TESTS))
 
 # The matrix test and the soak, which each drive a peer in every language
 

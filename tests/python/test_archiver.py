@@ -1,4 +1,4 @@
-"""The example archiver, while it and the service are killed and its database refuses writes."""
+"""The recipe's archiver, while it and the service are killed and its database refuses writes."""
 
 import contextlib
 import os
@@ -10,7 +10,8 @@ import threading
 
 import pytest
 from matrix_pb2 import Observation
-from support import PATIENCE, TREE, wait_for
+from pages import PAGES, save_files
+from support import PATIENCE, wait_for
 
 from ncservice import Client, Supplier
 
@@ -27,12 +28,14 @@ class Archiver:
     """The program, which is started again whenever it ends, as systemd would do."""
 
     def __init__(self, folder):
+        save_files(PAGES["archiver"].read_text(), folder / "recipe")
+        self.program = folder / "recipe/archiver.py"
         self.path = folder / "archive.db"
         self.log = folder / "archiver.log"
         self.start()
 
     def start(self):
-        command = [sys.executable, TREE / "examples/archiver/archiver.py", "stored", self.path]
+        command = [sys.executable, self.program, "stored", self.path]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(command, stderr=log)
 

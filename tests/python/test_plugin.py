@@ -1,4 +1,4 @@
-"""The pytest plugin, run on projects of its own, and docs/recipes/testing.md."""
+"""The pytest plugin, run on projects of its own."""
 
 import os
 import re
@@ -38,7 +38,6 @@ def project(pytester, monkeypatch):
     pytester.makeini(f"[pytest]\nncs_cdb = cdb\nncs_timeout = {PATIENCE}\nfilterwarnings = error")
     files = {
         "channels/kept.yaml": "EventReliability: Persistent\nRetention: 1h\n",
-        "channels/fridge.yaml": "EventReliability: Persistent\n",
     }
     write_tree(pytester.path / "cdb", files)
     return pytester
@@ -289,14 +288,3 @@ def test_the_plugin_and_the_package_do_not_load_each_other(pytester):
     pytester.makepyfile("import sys\ndef test_it(): assert 'ncservice' not in sys.modules")
     pytester.runpytest_subprocess(timeout=PATIENCE).assert_outcomes(passed=1)
     run([sys.executable, "-c", "import sys, ncservice.testing; assert 'pytest' not in sys.modules"])
-
-
-def test_the_examples_of_the_manual_pass(project):
-    def blocks(language):
-        page = (TREE / "docs/recipes/testing.md").read_text()
-        return "\n\n".join(re.findall(rf"```{language}\n(.*?)```", page, re.S))
-
-    (project.path / "pytest.ini").write_text(blocks("ini") + f"ncs_timeout = {PATIENCE}\n")
-    write_tree(project.path / "cdb", {"channels/fridge.yaml": blocks("yaml")})
-    project.makepyfile(test_alarm=blocks("python"))
-    project.runpytest_subprocess(timeout=4 * PATIENCE).assert_outcomes(passed=3)

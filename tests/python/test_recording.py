@@ -2,22 +2,19 @@
 
 import os
 import pty
-import re
 import struct
 import subprocess
-import sys
 import time
 import zlib
 
 import pytest
-from fridge_pb2 import TemperatureDataBlockEvent
 from matrix_pb2 import Observation
 from mcap.reader import NonSeekingReader, SeekingReader
 from mcap.records import Chunk, MessageIndex
 from mcap.stream_reader import StreamReader, get_chunk_data_stream
 from mcap_protobuf.decoder import DecoderFactory
 from shapes_pb2 import Mixed
-from support import BUILD, PATIENCE, TREE, publish, run
+from support import BUILD, PATIENCE, publish, run
 
 from ncservice import Supplier
 
@@ -193,18 +190,3 @@ def test_a_terminal_shows_progress(supplier, channel, tmp_path):
         recorder.terminate()
         await_text(b"\r\033[Kncs record: wrote 3 events")
     os.close(ours)
-
-
-def test_the_manual_makes_a_table_and_a_plot(record, client, tmp_path):
-    (code,) = re.findall(
-        r"```python\n(.*?)```", (TREE / "docs/reference/recording.md").read_text(), re.DOTALL
-    )
-    assert len(code.splitlines()) <= 10
-    stop = record("fridge")
-    with Supplier("fridge", client) as supplier:
-        supplier.publish_all(TemperatureDataBlockEvent(absolute_diff=n / 2) for n in range(4))
-    stop()
-    check = "assert list(table.absolute_diff) == [0, 0.5, 1, 1.5]"
-    settings = os.environ | {"MPLCONFIGDIR": str(tmp_path), "MPLBACKEND": "agg"}
-    run([sys.executable, "-c", code + check], cwd=tmp_path, env=settings, timeout=4 * PATIENCE)
-    assert (tmp_path / "night.png").read_bytes().startswith(b"\x89PNG")
