@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "clients/c/consumer/held_event.h"
 #include "clients/c/core/callbacks.h"
@@ -142,6 +143,20 @@ static ncs_status send_attach(attachment *base, Ncs__Attach *attach) {
     free(state.interest);
     free(ack.outcomes);
     return status;
+}
+
+/* A service can be replaced by an older one while the consumer is open. That ends a durable
+ * consumer or a worker, because each further attempt to return could use up one of a job's tries.
+ */
+static ncs_status check_service(attachment *base, const Ncs__Attached *answer) {
+    const ncs_consumer *self = consumer_of(base);
+    if (base->responds) return attachment_check_requests(base);
+    bool keeps_place = (self->options.durable || self->options.group) && !self->has_no_place;
+    if (answer->takes_outcomes || !keeps_place) return NCS_OK;
+    return fail(base->opened ? NCS_CLOSED : NCS_UNSUPPORTED,
+                "service \"%s\" is too old to keep the events that a durable consumer or a worker "
+                "fails at; upgrade it",
+                base->service);
 }
 
 static ncs_status on_attached(attachment *base, const Ncs__Attached *answer, bool new_session) {
@@ -323,6 +338,7 @@ static void destroy(attachment *base) {
 static const attachment_kind consumer_kind = {
     .consumes = true,
     .attach = send_attach,
+    .check_service = check_service,
     .attached = on_attached,
     .notice = on_notice,
     .delivery = on_delivery,
@@ -388,13 +404,17 @@ ncs_status consumer_attach(ncs_consumer *self, const char *channel,
     attachment *base = &self->base;
     ncs_status status =
         attachment_open(base, channel, options->name ? options->name : options->durable);
+    /* A service of 0.1.0 takes `after` for a malformed `from`. */
+    if (status == NCS_INVALID && options->after && strstr(ncs_last_error(), "no place to start"))
+        return fail(
+            NCS_UNSUPPORTED,
+            "the service of channel \"%s\" is too old to start after a position; upgrade it",
+            channel);
     if (status) return status;
     if (base->closed)
         status = fail(NCS_CLOSED, "the client was closed");
-    else if ((options->durable || options->group) && !self->acks.takes_outcomes)
-        status = fail(NCS_UNSUPPORTED,
-                      "service \"%s\" is too old to keep the events that a durable consumer or a "
-                      "worker fails at; upgrade it",
+    else if (options->max_deliveries > 1 && !self->acks.takes_outcomes)
+        status = fail(NCS_UNSUPPORTED, "service \"%s\" is too old to retry events; upgrade it",
                       base->service);
     else if (options->on_supplier && !self->roster.is_taken)
         status = fail(NCS_UNSUPPORTED, "service \"%s\" is too old to tell of suppliers; upgrade it",

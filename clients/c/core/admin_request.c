@@ -2,12 +2,16 @@
 #include "clients/c/core/admin_request.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/name.h"
 #include "clients/c/core/attachment.h"
 
 ncs_status response_expect(ncs_status status, Ncs__Response **answer,
                            Ncs__Response__BodyCase body) {
+    /* This is how a service of any release answers a request that was added after it. */
+    if (status == NCS_UNSUPPORTED && strstr(ncs_last_error(), "the service knows no such"))
+        return fail(status, "the service is too old for this request; upgrade it");
     if (status || (*answer)->body_case == body) return status;
     response_free(*answer);
     *answer = NULL;

@@ -5,7 +5,8 @@
 
 #include "clients/c/core/naming_query.h"
 
-/* Passes a failure on. Otherwise checks that the answer has that body, and frees it if not. */
+/* Passes a failure on, with advice if the service is too old for the request. Otherwise checks that
+ * the answer has that body, and frees it if not. */
 ncs_status response_expect(ncs_status status, Ncs__Response **answer, Ncs__Response__BodyCase body);
 
 /* On success the caller frees the answer, which holds a report. */

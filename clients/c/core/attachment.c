@@ -153,12 +153,13 @@ ncs_status attachment_check_requests(const attachment *self) {
                 "service \"%s\" is too old for requests and responders; upgrade it", self->service);
 }
 
-/* An older service has taken the responder for an ordinary consumer. */
-static void leave_older_service(attachment *self) {
+/* An older service ignores the fields that it does not know, so it has attached the client. */
+static void leave_older_service(attachment *self, ncs_status refusal) {
+    failure cause = failure_keep(refusal);
     Ncs__Request request = request_empty(NCS__REQUEST__BODY_DETACH);
     request.handle = self->handle;
     connection_tell(self->connection, &request);
-    attachment_lose(self, attachment_check_requests(self));
+    attachment_lose(self, failure_restore(&cause));
 }
 
 static void on_attached(call *done, ncs_status status, Ncs__Response **response) {
@@ -171,8 +172,9 @@ static void on_attached(call *done, ncs_status status, Ncs__Response **response)
     status = (*response)->body_case == NCS__RESPONSE__BODY_ATTACHED
                  ? keep_settings(self, answer->settings, response)
                  : fail(NCS_PROTOCOL, "it sent a malformed answer");
-    if (!status && self->responds && !self->settings->takes_requests) {
-        leave_older_service(self);
+    if (!status && self->kind->check_service &&
+        (status = self->kind->check_service(self, answer))) {
+        leave_older_service(self, status);
         return;
     }
     if (!status) {

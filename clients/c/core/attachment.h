@@ -30,6 +30,8 @@ typedef struct attachment_kind {
     bool consumes;
     /* Adds its state to `attach`, and passes that to attachment_send_attach. */
     ncs_status (*attach)(attachment *self, Ncs__Attach *attach);
+    /* Fails if the service that answered is too old for it. It may be NULL. */
+    ncs_status (*check_service)(attachment *self, const Ncs__Attached *answer);
     ncs_status (*attached)(attachment *self, const Ncs__Attached *answer, bool new_session);
     /* A message from the service that answers no request. To keep it, take it and leave NULL. */
     ncs_status (*notice)(attachment *self, Ncs__Response **sent);

@@ -221,6 +221,17 @@ static uint64_t max_deliveries(const sub_options *asked) {
     return asked->exec || has_successor(asked) ? asked->max_deliveries : 2;
 }
 
+/* A service of 0.1.0 allows one try. That is enough unless the user asked for more. */
+static ncs_status open_consumer(subscriber *self, ncs_consumer_options options) {
+    const sub_options *asked = &self->asked;
+    ncs_status status = ncs_consumer_open(self->client, asked->channel, &options, &self->consumer);
+    if (status != NCS_UNSUPPORTED || options.max_deliveries == asked->max_deliveries ||
+        !strstr(ncs_last_error(), "too old to retry"))
+        return status;
+    options.max_deliveries = asked->max_deliveries;
+    return ncs_consumer_open(self->client, asked->channel, &options, &self->consumer);
+}
+
 static ncs_status start(subscriber *self) {
     const sub_options *asked = &self->asked;
     ncs_consumer_options options = {
@@ -262,8 +273,7 @@ static ncs_status start(subscriber *self) {
     self->payloads.client = self->reply.body.client = self->client;
     self->payloads.set = asked->reply ? &self->reply.body.set : &self->set;
     if (!status) status = stop_on_signals(self->client);
-    if (!status)
-        status = ncs_consumer_open(self->client, asked->channel, &options, &self->consumer);
+    if (!status) status = open_consumer(self, options);
     if (!status) hint_at_creation(self->client, asked->channel);
     if (!status && asked->exec) status = sub_exec_open(&self->exec, self->consumer);
     if (!status) status = subscribe_to_all(self);
