@@ -177,5 +177,5 @@ $(BUILD)/gen/idl_files.c: $(IDL_IMPORT_FILES) $(IDL_IMPORT) clients/cli/idl/file
 	    $(foreach file,$(IDL_IMPORT_FILES),$(notdir $(file))=$(file)) >$@
 
 # The order matters: a file's rules use the variables of those before it.
-include $(patsubst %,mk/%.mk,dependencies bindings examples bench fuzz test lint package portable)
+include $(patsubst %,mk/%.mk,dependencies bindings examples bench fuzz test released lint package portable)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

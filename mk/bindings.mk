@@ -124,10 +124,11 @@ $(JAVA_JAR): $(JAVA_SOURCES) $(JAVA_MESSAGES) $(LIBNCS).$(SOVERSION) | wanted-pa
 	@rm -rf $(@D)
 	@$(MAVEN) -DskipTests package
 
-# $(call java_launcher,CLASS) writes a script that runs it with the jar.
+# $(call java_launcher,CLASS) writes a script that runs it with the jar. A second argument, which
+# ends in a colon, goes first on the class path.
 define java_launcher
 	@mkdir -p $(@D)
-	@printf '#!/bin/sh\nexec java -cp "%s/lib/*:%s/test-classes" %s "$$@"\n' \
+	@printf '#!/bin/sh\nexec java -cp "$(2)%s/lib/*:%s/test-classes" %s "$$@"\n' \
 	    '$(abspath $(JAVA_BUILD))' '$(abspath $(JAVA_BUILD))' $(1) >$@
 	@chmod +x $@
 endef

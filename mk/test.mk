@@ -23,15 +23,17 @@ CLUSTER_TESTS := $(call test_programs,tests/system/test_cluster*.c)
 PAGE_TESTS := $(call test_programs,tests/system/test_page*.c)
 FIREFOX_TESTS := $(PAGE_TESTS:=-firefox)
 CXX_TESTS := $(call test_programs,tests/cpp/test_*.cpp)
+UPGRADE_TEST := $(BUILD)/tests/release/test_upgrade
 ALL_TESTS := $(CXX_TESTS) tests/cpp/usage.sh $(FUZZ_REPLAYS) tests/run-junit $(MATRIX)/test_matrix \
              $(BUILD)/tests/test_python $(SOAK)/test_soak $(FIREFOX_TESTS) $(SYSTEM_TESTS) \
-             $(wildcard tests/*.sh tests/release/*.sh) $(UNIT_TESTS)
+             $(UPGRADE_TEST) $(wildcard tests/*.sh tests/release/*.sh) $(UNIT_TESTS)
 
 # Python and Java cannot load a library that was built with a sanitizer. Once is enough for usage.sh,
 # which only compiles and runs programs as a user does, and for the page, which is the same in every
 # build. The cluster's tests mostly wait for leases, so the sanitizers get just one of them.
 RELEASE_ONLY := tests/release/% tests/run-junit $(BUILD)/tests/test_python $(MATRIX)/% $(SOAK)/% \
-                tests/cpp/usage.sh $(SYSTEM)/test_page% $(filter-out %_instances,$(CLUSTER_TESTS))
+                tests/cpp/usage.sh $(SYSTEM)/test_page% $(filter-out %_instances,$(CLUSTER_TESTS)) \
+                $(UPGRADE_TEST)
 # These three add only volume to what the other storage tests cover, and the last only promtool.
 RELEASE_ONLY += $(addprefix $(SYSTEM)/test_,antenna_array backlog disk_space alerts)
 # ThreadSanitizer makes all many times slower, and has nothing to find in tests with one thread.
@@ -116,16 +118,22 @@ $(UNIT)/engine/test_no_memory: LIBS += \
     -Wl,--wrap=engine_configure
 
 # These speak the protocol themselves, or overhear a client, so they need its messages.
-$(addprefix $(SYSTEM)/test_,floods requests terms): $(call generated,schemas/wire.proto)
+$(addprefix $(SYSTEM)/test_,floods requests terms stored_format_2): $(call generated,schemas/wire.proto)
 $(CLUSTER_TESTS) $(SYSTEM)/test_terms $(SYSTEM)/test_backup $(SYSTEM)/test_stored_format \
     $(call test_programs,tests/unit/store/test_etcd*.c tests/system/test_alerts.c \
                          tests/system/test_announcements.c tests/system/test_silent_suppliers.c): | $(ETCD)
-$(SYSTEM)/test_command_faults $(SYSTEM)/test_control_room: | $(ETCD)
+$(SYSTEM)/test_command_faults $(SYSTEM)/test_control_room $(SYSTEM)/test_stored_format_2: | $(ETCD)
 $(SYSTEM)/test_metrics $(SYSTEM)/test_alerts: | $(PROMTOOL)
 $(PAGE_TESTS): | $(NGINX)
 $(SYSTEM)/test_cli_record: private LIBS += -lzstd
 $(SYSTEM)/test_cli_top: private LIBS += -lvterm
 $(SYSTEM)/test_realtime_thread: $(call objects,tests/system/shim/usage.c)
+
+# What wrote the stores of format 2. No test runs it.
+$(call objects,tests/data/store-v2/write.c): | $(call test_headers,tests/system)
+$(SYSTEM)/write_store_v2: $(call objects,tests/data/store-v2/write.c) $(call test_support,tests/system) \
+        $(LIBNCS) | $(ETCD)
+	$(call link_program,$(USE_LIBNCS_BELOW) $(LIBS) -lcmocka -lcurl)
 
 # Each of the page's tests runs a second time, in Firefox and behind nginx.
 $(FIREFOX_TESTS): %-firefox: %

@@ -1,7 +1,7 @@
 /* A store of format 1, kept in tests/data/store-v1, opens with all that it held. The first half of
  * this file is what wrote it; see the README there. */
 #include "tests/system/backlog.h"
-#include "tests/system/etcd_nodes.h"
+#include "tests/system/etcd_keys.h"
 #include "tests/system/farm.h"
 #include "tests/system/persistence.h"
 #include "tests/system/scene.h"
@@ -310,17 +310,14 @@ static void the_group_is_stopped_and_skips_what_was_purged(site *s) {
 }
 
 static void it_can_be_loaded_into_etcd(site *s) {
-    etcd_nodes *etcd =
-        etcd_nodes_start(1, ARGS("--heartbeat-interval", "20", "--election-timeout", "200"));
-    site_defer(s, STAGE_MEMORY, etcd_nodes_end, etcd);
+    const char *url = site_start_one_etcd(s);
     copy_the_store(s);
     site_shell(s, "cp " STORE_FILE " before");
-    outcome load =
-        process_run(s, NULL, ARGS("ncservice", "--etcd", etcd->urls, "--etcd-load", s->data));
+    outcome load = process_run(s, NULL, ARGS("ncservice", "--etcd", url, "--etcd-load", s->data));
     assert_contains(load.out, "loaded 4 persistent channels");
     site_shell(s, "cmp " STORE_FILE " before && rm " STORE_FILE);
     site_start_naming(s, NULL);
-    site_start_service(s, ARGS("--etcd", etcd->urls));
+    site_start_service(s, ARGS("--etcd", url));
     assert_string_equal(
         handled_numbers(s, collect(s, "fridge", (ncs_consumer_options){.from = NCS_FROM_START})),
         "1-12 0 0");

@@ -1,0 +1,5 @@
+EventReliability: Persistent
+Retention: 876600h
+RetentionBytes: 100M
+KeepLast: true
+StopTimeSupported: true

@@ -1,0 +1,4 @@
+EventReliability: Persistent
+Groups:
+  farm:
+    MaxDeliveries: 1

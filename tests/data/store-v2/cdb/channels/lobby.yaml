@@ -1,0 +1,1 @@
+ConnectionReliability: Persistent

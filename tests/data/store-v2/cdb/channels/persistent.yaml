@@ -1,0 +1,2 @@
+Channels: [ANT_*, gauge, gone, vault]
+EventReliability: Persistent

@@ -1,0 +1,3 @@
+Channels: [bulk, large]
+EventReliability: Persistent
+Retention: 876600h

@@ -1,0 +1,2 @@
+EventReliability: Persistent
+OrderPolicy: PriorityOrder
