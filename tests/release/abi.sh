@@ -57,6 +57,7 @@ scripts/abi describe "$scratch/library.so" >"$scratch/before"
 append='s/^\} ncs_consumer_options;/uint64_t later; &/'
 verdict passes "$append"
 verdict passes 's/^\} ncs_loss;/uint64_t later; &/'
+verdict passes 's/^\} ncs_supplier_notice;/uint64_t later; &/'
 verdict passes 's/^\} ncs_status;/NCS_LATER = 99 &/'
 verdict passes 's/^NCS_API int ncs_other/NCS_API int ncs_later(void) { return 2; } &/'
 verdict fails '/ncs_other/d'
