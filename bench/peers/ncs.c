@@ -184,7 +184,7 @@ static void on_request(const ncs_event *event, void *user) {
 }
 
 static ncs_status open_responder(const bench_run *run) {
-    ncs_consumer_options options = {.size = sizeof options, .respond = 1};
+    ncs_consumer_options options = {.size = sizeof options, .respond = true};
     ncs_consumer *responder = NULL;
     ncs_status status = ncs_client_open(run->endpoint, NULL, &client);
     if (!status) status = ncs_consumer_open(client, BENCH_CHANNEL, &options, &responder);

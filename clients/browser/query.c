@@ -186,7 +186,7 @@ static ncs_status read_count(const request *asked, const char *name, uint64_t *c
     return fail(NCS_INVALID, "%s \"%.100s\" is not a whole number above 0", name, text);
 }
 
-static ncs_status read_flag(const request *asked, const char *name, uint64_t *flag) {
+static ncs_status read_flag(const request *asked, const char *name, bool *flag) {
     const char *text = request_parameter(asked, name);
     *flag = text && (!strcmp(text, "true") || !strcmp(text, "1"));
     if (!text || *flag || !strcmp(text, "false") || !strcmp(text, "0")) return NCS_OK;

@@ -68,8 +68,6 @@ ncs_status ncs_consumer_open(ncs_client *client, const char *channel,
         return fail(NCS_INVALID,
                     "%s takes no `on_supplier`; open a consumer with no subscription beside it",
                     chosen.respond ? "a responder" : "a worker or a watcher");
-    if ((unsigned)chosen.acknowledgement > NCS_ACK_EXPLICIT)
-        return fail(NCS_INVALID, "%d is no ncs_acknowledgement", (int)chosen.acknowledgement);
     client_enter(client);
     status = is_channel_list(channel)
                  ? pattern_consumer_open(client, channel, &chosen, stats_of, consumer)
@@ -165,17 +163,17 @@ ncs_status ncs_receive(ncs_consumer *consumer, int timeout_ms, const ncs_event *
     REQUIRE(event);
     *event = NULL;
     size_t count = 0;
-    held_choice choice = {.timed = consumer && consumer->options.acknowledgement == NCS_ACK_AUTO};
+    held_choice choice = {.timed = consumer && !consumer->options.explicit_ack};
     return receive(consumer, timeout_ms, choice, event, 1, &count);
 }
 
 ncs_status ncs_receive_batch(ncs_consumer *consumer, int timeout_ms, const ncs_event **events,
-                             size_t most, size_t *count) {
+                             size_t max_batch, size_t *count) {
     REQUIRE(count);
     *count = 0;
     REQUIRE(events);
-    if (!most) return fail(NCS_INVALID, "a batch must have room for an event");
-    return receive(consumer, timeout_ms, (held_choice){0}, events, most, count);
+    if (!max_batch) return fail(NCS_INVALID, "a batch must have room for an event");
+    return receive(consumer, timeout_ms, (held_choice){0}, events, max_batch, count);
 }
 
 void ncs_event_release(const ncs_event **event) {

@@ -42,7 +42,7 @@ def archive(channel: str, path: str) -> None:
         consumer.subscribe_all()
         consumer.ready()
         print("ready", file=sys.stderr)
-        for batch in consumer.batches(max_size=1000, max_wait=0.1):
+        for batch in consumer.batches(max_batch=1000, max_wait=0.1):
             try:
                 store(database, channel, batch)
             except sqlite3.Error as error:

@@ -25,7 +25,7 @@ int main(int argc, char **argv) {
         fputs("usage: antenna CHANNEL\n", stderr);
         return 2;
     }
-    const ncs_consumer_options responding = {.size = sizeof responding, .respond = 1};
+    const ncs_consumer_options responding = {.size = sizeof responding, .respond = true};
     ncs_client *client = NULL;
     ncs_consumer *commands = NULL;
     ncs_supplier *supplier = NULL;

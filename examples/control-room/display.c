@@ -15,7 +15,8 @@ static void draw(const ncs_event *event, void *user) {
 }
 
 int main(void) {
-    const ncs_consumer_options newest = {.size = sizeof newest, .latest = 1, .from = NCS_FROM_LAST};
+    const ncs_consumer_options newest = {
+        .size = sizeof newest, .latest = true, .from = NCS_FROM_LAST};
     ncs_client *client = NULL;
     ncs_consumer *display = NULL;
     int failed = ncs_client_open(NULL, NULL, &client) ||

@@ -38,6 +38,23 @@ static void a_batch_waits_until_it_is_full_or_due(site *s) {
     CHECK(batches.all().back() == Numbers{7});
 }
 
+static void only_the_channel_lowers_the_size_of_a_batch(site *s) {
+    site_configure(s, "small", "MaximumBatchSize: 2\nPacingInterval: 10ms\n");
+    Scene scene(s);
+    for (const auto &[channel, size] : {std::pair{"lab", 1500U}, std::pair{"small", 2U}}) {
+        Notes<Readings> batches;
+        ncs::Consumer consumer(scene.client, channel);
+        consumer.subscribe([&](const Readings &batch) { batches.add(batch); }, batches_of(1500));
+        consumer.ready();
+        ncs::Supplier supplier(scene.client, channel);
+        send(supplier, Numbers(size, 7));
+        consumer.drain();
+        const Readings batch = batches.all().at(0);
+        CHECK(batch.size() == size && batch.position() == batch[size - 1].event.position);
+    }
+    CHECK_THROWS(InvalidError, "no position", Readings().position());
+}
+
 static void an_exception_retries_the_batch_but_for_its_rejects(site *s) {
     Archive scene(s);
     Notes<Numbers> batches;
@@ -152,6 +169,7 @@ static void a_wrong_way_to_receive_is_refused(site *s) {
 int main() {
     const CMUnitTest tests[] = {
         EVERY_SITE_TEST(a_batch_waits_until_it_is_full_or_due),
+        SITE_TEST(only_the_channel_lowers_the_size_of_a_batch),
         SITE_TEST(an_exception_retries_the_batch_but_for_its_rejects),
         SITE_TEST(a_batch_leaves_out_a_body_that_does_not_parse),
         SITE_TEST(a_batch_of_any_type_is_held_and_settled_later),

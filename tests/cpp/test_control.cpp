@@ -193,6 +193,29 @@ static void what_a_handler_returns_is_the_reply(site *s) {
                  responder.subscribe([](const Reading &) { return 1; }));
 }
 
+static void opaque_bodies_go_both_ways(site *s) {
+    Scene scene(s);
+    ncs::Consumer responder(scene.client, "lab", responding());
+    responder.subscribe_all([](const ncs::Event &request) {
+        const std::string doubled = request.body + request.name + request.body;
+        request.reply_bytes("Echo", doubled.data(), doubled.size());
+    });
+    responder.subscribe_matching("Count", [](const ncs::Event &request) {
+        return reading(static_cast<std::int64_t>(request.body.size()));
+    });
+    responder.ready();
+    ncs::Supplier caller(scene.client, "lab");
+    const ncs::Event reply = caller.request_bytes("Raw", "a\0", 2, patience, {"", "-"});
+    CHECK(reply.type == "Echo" && reply.body == std::string("a\0-a\0", 5));
+    CHECK(caller.request_bytes_async("Raw", nullptr, 0).get().body.empty());
+    CHECK(caller.request_bytes_async<Reading>("Count", "abc", 3).get().number() == 3);
+    CHECK_THROWS(MaybeBegunError, "not a lab.Reading", caller.request_bytes<Reading>("Raw", "", 0));
+    CHECK_THROWS(InvalidError, "forever", caller.request_bytes("Raw", "", 0, ncs::forever));
+    const std::string large(5 << 20, 'x');
+    CHECK_THROWS(RequestFailedError, "8 MiB",
+                 caller.request_bytes("Raw", large.data(), large.size()));
+}
+
 static void an_exception_is_an_error_reply_and_no_retry(site *s) {
     Scene scene(s);
     const ncs::Consumer responder = respond(scene, [&](const Reading &asked) {
@@ -227,7 +250,7 @@ static void a_reply_that_would_be_misread_is_refused(site *s) {
 
     ncs_consumer_options options{};
     options.size = sizeof options;
-    options.respond = 1;
+    options.respond = true;
     ncs_consumer *responder = nullptr;
     const auto answer = [](const ncs_event *request, void *type) {
         ncs_event_reply_bytes(request, static_cast<ncs_type *>(type), "\01112345678", 9);
@@ -370,6 +393,7 @@ int main() try {
         SITE_TEST(a_rate_holds_back_all_but_the_first_event_of_a_name),
         EVERY_SITE_TEST(a_watchdog_keeps_notices_of_suppliers_and_silences),
         EVERY_SITE_TEST(what_a_handler_returns_is_the_reply),
+        EVERY_SITE_TEST(opaque_bodies_go_both_ways),
         SITE_TEST(an_exception_is_an_error_reply_and_no_retry),
         SITE_TEST(a_reply_that_would_be_misread_is_refused),
         SITE_TEST(a_caller_learns_whether_a_request_was_begun),

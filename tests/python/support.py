@@ -24,6 +24,7 @@ SETTINGS = {
     "freezer": "EventReliability: Persistent\nRetention: 1h\n",  # the manual queries it
     "latest": "KeepLast: true\n",
     "timed": "StartTimeSupported: true\nStopTimeSupported: true\n",
+    "pairs": "MaximumBatchSize: 2\nPacingInterval: 10ms\n",
     "single": "MaxConsumers: 1\n",
     "short": "MaxQueueLength: 2\n",
     "logged": "IntegrationLogs: true\n",

@@ -61,7 +61,7 @@ def subscribe(consumer, batched, work):
         await work()
 
     if batched:
-        consumer.subscribe_batch(Observation, handle, max_size=1)
+        consumer.subscribe_batch(Observation, handle, max_batch=1)
     else:
         consumer.subscribe(Observation, handle)
     feed(consumer, 3)
@@ -80,7 +80,7 @@ def test_an_exception_retries_a_whole_batch(keeper):
             raise OSError
 
     async def main():
-        keeper.subscribe_batch(Observation, handle, max_size=3, max_wait=math.inf)
+        keeper.subscribe_batch(Observation, handle, max_batch=3, max_wait=math.inf)
         feed(keeper, 3)
         while keeper.stats().handled < 3:
             await asyncio.sleep(0.005)

@@ -20,7 +20,7 @@ from support import (
     wait_for,
 )
 
-from ncservice import Client, Consumer, InvalidError, Reject, Supplier, TimedOutError
+from ncservice import Client, Consumer, InvalidError, Reject, Supplier, TimedOutError, _bundle
 from ncservice._parsing import parse_alike
 
 
@@ -37,10 +37,25 @@ def looped(keeper):
 # Handlers
 
 
+@pytest.mark.parametrize(
+    ("settings", "asked", "size"), [("pairs", None, 2), ("pairs", 4, 2), ("plain", None, 1024)]
+)
+def test_the_channel_gives_a_batch_its_default_and_limit(client, channel, settings, asked, size):
+    name, sizes = f"{settings}@{channel}", []
+    with Consumer(name, client) as consumer, Supplier(name, client) as supplier:
+        consumer.subscribe_batch(
+            Observation, lambda batch: sizes.append(len(batch)), max_batch=asked, max_wait=math.inf
+        )
+        consumer.ready()
+        publish(supplier, range(2 * size))
+        wait_for(lambda: sum(sizes) == 2 * size)
+    assert sizes == [size, size]
+
+
 def test_a_batch_is_gathered_from_several_suppliers_until_it_is_full(anywhere, channel):
     batches = []
     consumer = Consumer(channel, anywhere)
-    consumer.subscribe_batch(Observation, batches.append, max_size=2500, max_wait=math.inf)
+    consumer.subscribe_batch(Observation, batches.append, max_batch=2500, max_wait=math.inf)
     consumer.ready()
     for start in range(0, 5000, 1000):
         with Supplier(channel, anywhere, name=f"s{start}") as supplier:
@@ -89,7 +104,7 @@ def test_an_exception_retries_all_but_the_rejected(keeper):
             batch[1][1].reject("nonsense")
             raise OSError("the disk is away")
 
-    keeper.subscribe_batch(Observation, handle, max_size=3, max_wait=math.inf)
+    keeper.subscribe_batch(Observation, handle, max_batch=3, max_wait=math.inf)
     feed(keeper, 4)
     wait_for(lambda: keeper.stats().handled == 3)
     keeper.drain()
@@ -102,7 +117,7 @@ def test_a_worker_gets_a_batch_of_its_prefetch_and_can_reject_it(anywhere, chann
         raise Reject(f"all {len(batch)}")
 
     worker = Consumer(channel, anywhere, group="crew", prefetch=3)
-    worker.subscribe_batch(Observation, handle, max_size=3, max_wait=math.inf)
+    worker.subscribe_batch(Observation, handle, max_batch=3, max_wait=math.inf)
     feed(worker, 3)
     wait_for(lambda: dead(worker) == [(n, "all 3", 1) for n in range(3)])
 
@@ -114,7 +129,7 @@ def test_an_unreadable_body_is_left_out_of_its_batch(keeper):
         supplier.publish(Observation(number=0))
         supplier.publish_bytes("matrix.Observation", b"\x42\x01\xff")
         supplier.publish(Observation(number=2))
-    with keeper.receive_batch(max_size=2, max_wait=math.inf) as batch:
+    with keeper.receive_batch(2, math.inf) as batch:
         assert numbers_of(batch) == [0, 2]
     keeper.drain()
     [letter] = keeper.client.dead_letters(keeper.channel)
@@ -128,7 +143,7 @@ def test_bodies_of_every_size_are_parsed_as_they_would_be_alone(supplier, consum
     consumer.ready()
     sent = [Observation(), *(Observation(raw=bytes(size)) for size in range(largest))]
     supplier.publish_all(sent)
-    batch = consumer.receive_batch(max_size=len(sent), max_wait=math.inf)
+    batch = consumer.receive_batch(len(sent), math.inf)
     assert [each.SerializeToString() for each in batch.messages] == [
         each.SerializeToString() for each in sent
     ]
@@ -148,7 +163,7 @@ def test_closing_waits_for_a_batch_handler(keeper):
         entered.set()
         wait_for(lambda: keeper.closed)
 
-    keeper.subscribe_batch(Observation, handle, max_size=2, max_wait=math.inf)
+    keeper.subscribe_batch(Observation, handle, max_batch=2, max_wait=math.inf)
     with feed(keeper, 5):
         assert entered.wait(PATIENCE)
     assert remaining(keeper) == [2, 3, 4]
@@ -179,7 +194,7 @@ def test_a_batch_handler_may_close_but_not_drain(keeper):
         keeper.close()
         over.set()
 
-    keeper.subscribe_batch(Observation, handle, max_size=2, max_wait=math.inf)
+    keeper.subscribe_batch(Observation, handle, max_batch=2, max_wait=math.inf)
     feed(keeper, 3)
     assert over.wait(PATIENCE)
     assert remaining(keeper) == [2]
@@ -187,7 +202,7 @@ def test_a_batch_handler_may_close_but_not_drain(keeper):
 
 @pytest.mark.parametrize("with_handler", [True, False])
 def test_what_is_being_gathered_at_a_close_costs_no_try(client, channel, with_handler):
-    limits = {"max_size": 4, "max_wait": math.inf}
+    limits = {"max_batch": 4, "max_wait": math.inf}
     with Consumer(channel, client, group="crew", prefetch=4) as worker:
         if with_handler:
             worker.subscribe_batch(Observation, print, **limits)
@@ -204,7 +219,7 @@ def test_what_is_being_gathered_at_a_close_costs_no_try(client, channel, with_ha
 
 def test_a_batch_that_was_begun_at_a_close_comes_again_marked(looped):
     with looped:
-        looped.receive_batch(max_size=2)
+        looped.receive_batch(2)
     with Consumer(looped.channel, looped.client, durable="place") as successor:
         successor.subscribe(Observation)
         assert successor.receive()[1].redelivered
@@ -215,7 +230,7 @@ def test_a_batch_that_was_begun_at_a_close_comes_again_marked(looped):
 
 def test_a_with_block_settles_a_batch(looped):
     def receive():
-        return looped.receive_batch(max_size=2, max_wait=math.inf)
+        return looped.receive_batch(2, math.inf)
 
     with pytest.raises(OSError), receive():
         raise OSError
@@ -233,21 +248,25 @@ def test_a_with_block_settles_a_batch(looped):
 
 def test_asking_for_more_does_not_acknowledge_a_received_batch(looped):
     for _ in range(2):
-        assert numbers_of(looped.receive_batch(max_size=4, max_wait=math.inf)) == [0, 1, 2, 3]
+        assert numbers_of(looped.receive_batch(4, math.inf)) == [0, 1, 2, 3]
     with pytest.raises(InvalidError, match="settle that first"):
         looped.drain()
     looped.acknowledge()
     assert looped.receive()[0].number == 4
 
 
-def test_receiving_no_batch_times_out(consumer):
+def test_at_the_timeout_a_batch_has_what_has_come(consumer, supplier):
     consumer.subscribe_all()
-    with pytest.raises(TimedOutError, match="within 10 ms"):
-        consumer.receive_batch(0.01, max_wait=math.inf)
-    with pytest.raises(TimedOutError):
-        run_async(consumer.receive_batch_async(0.01))
-    with pytest.raises(InvalidError, match="max_size"):
-        consumer.batches(max_size=0)
+    with consumer.receive_batch(5, 0.01) as batch:
+        assert (list(batch), repr(batch)) == ([], "<Batch of no events>")
+    with pytest.raises(InvalidError, match="no position"):
+        _ = batch.position
+    assert not run_async(consumer.receive_batch_async(5, 0.01))
+    publish(supplier, [1])
+    with wait_for(lambda: consumer.receive_batch(5, 0.01)) as batch:
+        assert numbers_of(batch) == [1]
+    with pytest.raises(InvalidError, match="max_batch"):
+        consumer.batches(max_batch=0)
 
 
 def test_a_batch_may_mix_types(supplier, consumer):
@@ -257,7 +276,7 @@ def test_a_batch_may_mix_types(supplier, consumer):
     supplier.publish(Observation(number=1))
     supplier.publish_bytes("raw", b"x")
     supplier.publish(Observation(number=2))
-    batch = consumer.receive_batch(max_size=3, max_wait=math.inf)
+    batch = consumer.receive_batch(3, math.inf)
     assert batch.messages == [Observation(number=1), b"x", Observation(number=2)]
     assert batch[1][1].type == "raw"
 
@@ -265,7 +284,7 @@ def test_a_batch_may_mix_types(supplier, consumer):
 @pytest.mark.parametrize("ending", ["break", "raise", "close", "acknowledge"])
 def test_a_loop_acknowledges_a_batch_only_by_asking_for_the_next(looped, ending):
     with looped, contextlib.suppress(KeyError):
-        for batch in looped.batches(max_size=2, max_wait=math.inf):
+        for batch in looped.batches(max_batch=2, max_wait=math.inf):
             if numbers_of(batch) == [0, 1]:
                 continue
             if ending == "raise":
@@ -280,7 +299,7 @@ def test_a_loop_acknowledges_a_batch_only_by_asking_for_the_next(looped, ending)
 
 
 def test_a_second_loop_over_the_same_batches_gets_the_one_that_failed(looped):
-    batches = looped.batches(max_size=2, max_wait=math.inf)
+    batches = looped.batches(max_batch=2, max_wait=math.inf)
     for _ in range(2):
         with pytest.raises(KeyError):
             for batch in batches:
@@ -290,7 +309,7 @@ def test_a_second_loop_over_the_same_batches_gets_the_one_that_failed(looped):
 
 def test_closing_on_another_thread_waits_for_a_loops_body(looped):
     closer = threading.Thread(target=looped.close)
-    for _ in looped.batches(max_size=2, max_wait=math.inf):
+    for _ in looped.batches(max_batch=2, max_wait=math.inf):
         closer.start()
         wait_for(lambda: looped.closed)
     closer.join()
@@ -301,7 +320,7 @@ def test_an_async_loop_takes_batches(anywhere, channel):
     consumer, numbers = Consumer(channel, anywhere), []
 
     async def read():
-        async for batch in consumer.batches(max_size=700, max_wait=math.inf):
+        async for batch in consumer.batches(max_batch=700, max_wait=math.inf):
             numbers.extend(numbers_of(batch))
 
     async def main():
@@ -319,13 +338,13 @@ def test_an_async_loop_takes_batches(anywhere, channel):
 
 def test_cancelling_while_a_batch_is_gathered_costs_no_try(looped):
     async def main():
-        task = asyncio.create_task(looped.receive_batch_async(max_size=7, max_wait=math.inf))
+        task = asyncio.create_task(looped.receive_batch_async(7, math.inf))
         while looped._feed._gathering.size < 6:
             await asyncio.sleep(0.005)
         task.cancel()
         await asyncio.wait([task])
         publish(Supplier(looped.channel, looped.client), [6])
-        return await looped.receive_batch_async(max_size=7, max_wait=math.inf)
+        return await looped.receive_batch_async(7, math.inf)
 
     batch = run_async(main())
     assert [(m.number, event.deliveries) for m, event in batch] == [(n, 1) for n in range(7)]
@@ -342,13 +361,25 @@ def test_a_signal_handler_may_close_at_any_moment_of_a_loop(keeper):
             consumer.subscribe(Observation)
             consumer.ready()
             signal.setitimer(signal.ITIMER_REAL, 0.001 + turn / 50000)
-            for batch in consumer.batches(max_size=2):
+            for batch in consumer.batches(max_batch=2):
                 seen.update(message.number for message in batch.messages)
         print(*seen)
     """
     done = run(python_command(program))
     assert done.stderr == ""
     assert {*map(int, done.stdout.split()), *remaining(keeper)} == set(range(20000))
+
+
+def test_a_signal_handler_may_close_while_a_new_type_is_read(looped, monkeypatch):
+    def close_and_decode(text, decode=_bundle.decode):
+        decoded = decode(text)
+        looped.close()
+        return decoded
+
+    monkeypatch.setattr(_bundle, "decode", close_and_decode)
+    assert list(looped.batches()) == []
+    monkeypatch.undo()
+    assert remaining(looped) == list(range(6))
 
 
 def test_a_crash_loses_none_of_a_batch(keeper, spawn):
@@ -363,7 +394,7 @@ def test_a_crash_loses_none_of_a_batch(keeper, spawn):
             input()
         """)
     )
-    assert process.stdout.readline() == "1000\n"
+    assert process.stdout.readline() == "1024\n"
     process.kill()
     process.wait()
     assert remaining(keeper) == list(range(1500))
@@ -374,12 +405,12 @@ def test_a_batch_is_settled_after_a_restart_of_the_service(own_site, outcome):
     with Client(timeout=PATIENCE, check_interval=0.1) as client:
         consumer = Consumer("stored", client, durable="place")
         consumer.subscribe(Observation)
-        batch = feed(consumer, 6).receive_batch(max_size=3, max_wait=math.inf)
+        batch = feed(consumer, 6).receive_batch(3, math.inf)
         own_site.kill()
         own_site.start()
         publish(Supplier("stored", client), [6])
         batch.acknowledge() if outcome == "acknowledge" else batch.retry("no")
         expected = list(range(3 if outcome == "acknowledge" else 0, 7))
-        with consumer.receive_batch(max_size=len(expected), max_wait=PATIENCE) as batch:
+        with consumer.receive_batch(len(expected), PATIENCE) as batch:
             assert numbers_of(batch) == expected
         consumer.drain()

@@ -75,7 +75,7 @@ def test_a_view_is_the_suppliers_own_memory(client, supplier, channel, way, expl
     consumer.ready()
     frame = expose(supplier, 1, name="dark", data={"seconds": 3})
     if way.startswith("receive"):
-        got.put(consumer.receive() if way == "receive" else consumer.receive_batch()[0])
+        got.put(consumer.receive() if way == "receive" else consumer.receive_batch(1)[0])
     view, event = got.get(timeout=PATIENCE)
     event.acknowledge()
     consumer.drain()
@@ -100,7 +100,7 @@ def test_bodies_of_every_size_arrive_whole_in_one_batch(anywhere, channel, view)
         frame[:] = body
         supplier.publish_buffer(FRAME, frame)
     supplier.publish(typed := Observation(raw=sent[2]))
-    batch = consumer.receive_batch(max_size=len(sent) + 1, max_wait=PATIENCE)
+    batch = consumer.receive_batch(len(sent) + 1, PATIENCE)
     assert batch.messages == [*sent, typed]
     assert {type(each) for each in batch.messages[:-1]} == {memoryview if view else bytes}
     assert [event.body for _, event in batch] == [*sent, typed.SerializeToString()]

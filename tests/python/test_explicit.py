@@ -9,7 +9,7 @@ import pytest
 from matrix_pb2 import Observation
 from support import PATIENCE, dead, feed, publish, python_command, remaining, run_async, wait_for
 
-from ncservice import Client, Consumer, Event, InvalidError, Supplier, TimedOutError
+from ncservice import Client, Consumer, Event, InvalidError, LossReason, Supplier, TimedOutError
 
 
 @pytest.fixture
@@ -65,6 +65,16 @@ def test_a_retried_or_dropped_event_comes_again(holder):
         holder.acknowledge()
 
 
+def test_a_dropped_event_has_used_the_one_try_of_an_ordinary_consumer(client, channel, supplier):
+    losses = []
+    with Consumer(channel, client, explicit_ack=True, on_loss=losses.append) as consumer:
+        consumer.subscribe(Observation, lambda *_: None)
+        consumer.ready()
+        publish(supplier, [1])
+        consumer.drain()
+    assert [(loss.reason, loss.count) for loss in losses] == [(LossReason.FAILED, 1)]
+
+
 def test_an_exception_in_a_handler_retries_only_an_unsettled_event(holder):
     tries = []
 
@@ -81,7 +91,7 @@ def test_an_exception_in_a_handler_retries_only_an_unsettled_event(holder):
 
 @pytest.mark.parametrize("with_handler", [True, False])
 def test_several_batches_are_held(holder, with_handler):
-    limits = {"max_size": 2, "max_wait": math.inf}
+    limits = {"max_batch": 2, "max_wait": math.inf}
     if with_handler:
         arrived = queue.SimpleQueue()
         holder.subscribe_batch(Observation, arrived.put, **limits)

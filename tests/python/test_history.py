@@ -56,7 +56,7 @@ def test_events_are_as_a_consumer_got_them(client, stored, keeper):
     with Supplier(stored, client, name="source") as supplier:
         supplier.publish(Observation(number=1), name="first", data={"level": 2})
         supplier.publish_bytes("Frame", b"\xff")
-    live = [keeper.receive(), *keeper.receive_batch()]
+    live = [keeper.receive(), *keeper.receive_batch(1)]
     past = list(History(stored, client))
     assert (past[0][0].number, past[1][0]) == (1, b"\xff")
     fields = "channel domain type name supplier supplier_id time_ns accepted_ns count position"

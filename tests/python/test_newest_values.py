@@ -40,7 +40,7 @@ def test_a_batch_handler_is_sent_whole_batches(anywhere, channel):
     consumer, sizes = Consumer(channel, anywhere, latest=True), []
     # By its pace alone, a consumer is never sent more than 256 events ahead.
     consumer.subscribe_batch(
-        Observation, lambda batch: sizes.append(len(batch)), max_size=300, max_wait=math.inf
+        Observation, lambda batch: sizes.append(len(batch)), max_batch=300, max_wait=math.inf
     )
     consumer.ready()
     with Supplier(channel, anywhere) as supplier:

@@ -35,7 +35,7 @@ def test_handlers_get_each_events_own_channel(anywhere, channel, way):
         got.append(pair)
 
     if way == "batch handler":
-        consumer.subscribe_batch(Observation, got.extend, max_size=4, max_wait=PATIENCE)
+        consumer.subscribe_batch(Observation, got.extend, max_batch=4, max_wait=PATIENCE)
     else:
         consumer.subscribe(Observation, later if "async" in way else lambda *pair: got.append(pair))
     owed = fill(consumer, channel)
@@ -53,7 +53,7 @@ def test_loops_get_each_events_own_channel(anywhere, channel, way):
         return [await consumer.receive_async() for _ in owed]
 
     if way == "batch":
-        with consumer.receive_batch(max_size=4, max_wait=PATIENCE) as batch:
+        with consumer.receive_batch(4, PATIENCE) as batch:
             got = list(batch)
     else:
         got = run_async(take()) if "async" in way else [consumer.receive() for _ in owed]

@@ -15,7 +15,6 @@ from matrix_pb2 import Observation
 from support import PATIENCE, python_command, run_async, wait_for
 
 from ncservice import (
-    ConflictError,
     Consumer,
     InvalidError,
     MaybeBegunError,
@@ -96,7 +95,7 @@ def test_bytes_and_the_envelope_travel(caller, respond):
 
 def test_a_reply_that_would_be_misread_is_refused(caller, respond):
     respond(double)
-    with pytest.raises(ConflictError, match=r"was handled.*not a matrix\.Observation"):
+    with pytest.raises(MaybeBegunError, match=r"was handled.*not a matrix\.Observation"):
         caller.request(Observation(), Observation)
     file = FileDescriptorProto.FromString(Block.DESCRIPTOR.file.serialized_pb)
     field = file.message_type[0].field[0]
@@ -104,7 +103,7 @@ def test_a_reply_that_would_be_misread_is_refused(caller, respond):
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     other = message_factory.GetMessageClass(pool.FindMessageTypeByName(Block.DESCRIPTOR.full_name))
-    with pytest.raises(ConflictError, match=r"was handled.*absolute_diff"):
+    with pytest.raises(MaybeBegunError, match=r"was handled.*absolute_diff"):
         caller.request(Observation(number=1), other)
 
 
@@ -307,7 +306,7 @@ def test_a_batch_is_one_request(caller, respond, ask):
         assert [each.result().absolute_diff for each in [ask(1), ask(2)]] == [2, 4]
     responder = respond(prefetch=4)
     asked = ask(3)
-    [(message, event)] = responder.receive_batch(max_wait=math.inf)
+    [(message, event)] = responder.receive_batch(9, math.inf)
     event.reply(double(message, event))
     assert asked.result().absolute_diff == 6
 
@@ -346,7 +345,7 @@ def test_a_timeout_that_passes_during_decoding_keeps_the_program_out(
         if way == "async loop":
             handle(*run_async(responder.receive_async()))
         elif not handler:
-            handle(*(responder.receive() if way == "loop" else responder.receive_batch()[0]))
+            handle(*(responder.receive() if way == "loop" else responder.receive_batch(1)[0]))
         requesting.result()
     assert (begun, responder.stats().failed) == ([2], 0)
 

@@ -205,7 +205,7 @@ static ncs_status consume(opening *self, char **words, void *id) {
         .group = strcmp(kind, "worker") == 0 ? "crew" : NULL,
         .prefetch = strcmp(kind, "worker") == 0 ? 4 : 0,
         .from = strcmp(kind, "replay") == 0 ? NCS_FROM_START : NCS_FROM_NOW,
-        .acknowledgement = strcmp(words[6], "explicit") == 0 ? NCS_ACK_EXPLICIT : NCS_ACK_AUTO,
+        .explicit_ack = strcmp(words[6], "explicit") == 0,
         .after = strtoull(words[7], NULL, 10),
         .respond = responds,
         .on_supplier = strcmp(words[6], "watchdog") == 0 ? on_supplier : NULL,

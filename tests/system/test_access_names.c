@@ -100,7 +100,7 @@ static void check_hoarding_display(site *s, const char *settings, const char *co
     hoard *held = site_alloc(s, sizeof *held);
     recorder *told = recorder_new(s);
     ncs_consumer_options options = recorder_consumer_options(told, "display");
-    options.acknowledgement = NCS_ACK_EXPLICIT;
+    options.explicit_ack = true;
     ncs_consumer *display = NULL;
     assert_ok(ncs_consumer_open(keys_client(s, "display", NULL), "c", &options, &display));
     assert_ok(ncs_subscribe(display, SAMPLE, keep, held, NULL));

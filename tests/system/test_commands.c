@@ -158,7 +158,7 @@ static void held_requests_are_answered_in_any_order(site *s) {
     site_start(s);
     const ncs_event *_Atomic *slots = site_alloc(s, 2 * sizeof *slots);
     open_responder(site_client(s, NULL),
-                   (ncs_consumer_options){.acknowledgement = NCS_ACK_EXPLICIT, .prefetch = 2}, keep,
+                   (ncs_consumer_options){.explicit_ack = true, .prefetch = 2}, keep,
                    (void *)slots);
     ncs_supplier *caller = open_caller(s);
     asked *first = ask(s, caller, 0, 3600000), *second = ask(s, caller, 1, 3600000);

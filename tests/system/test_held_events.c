@@ -43,7 +43,7 @@ static ncs_consumer *open_logger(ncs_client *client, ncs_consumer_options option
 }
 
 static ncs_consumer *hold_samples(ncs_client *client, holder *held, int64_t last) {
-    ncs_consumer *consumer = open_logger(client, OPTIONS(.acknowledgement = NCS_ACK_EXPLICIT));
+    ncs_consumer *consumer = open_logger(client, OPTIONS(.explicit_ack = true));
     assert_ok(ncs_subscribe(consumer, SAMPLE, hold, held, NULL));
     assert_ok(ncs_consumer_ready(consumer));
     send_samples(open_supplier(client, "fridge", NULL, NULL), 1, last);

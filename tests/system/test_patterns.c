@@ -159,7 +159,7 @@ static void a_pool_serves_batches_that_are_acknowledged_explicitly(site *s) {
     for (uint32_t cap = 1; cap <= 2; cap++) {
         recorder *seen = recorder_new(s);
         ncs_consumer_options options = recorder_consumer_options(seen, NULL);
-        options.acknowledgement = NCS_ACK_EXPLICIT;
+        options.explicit_ack = true;
         options.pool_cap = cap;
         assert_ok(ncs_pool_open(NULL, &options.pool));
         ncs_consumer *consumer = NULL;

@@ -111,7 +111,7 @@ static storm *weather(site *s, ncs_consumer_options options, ncs_subscribe_optio
     options.size = sizeof options;
     options.durable = "logger";
     batches.size = sizeof batches;
-    self->releases = options.acknowledgement == NCS_ACK_EXPLICIT;
+    self->releases = options.explicit_ack;
     assert_ok(ncs_consumer_open(client, "fridge", &options, &consumer));
     assert_ok(batches.max_batch ? ncs_subscribe_batch(consumer, SAMPLE, try_batch, self, &batches)
                                 : ncs_subscribe(consumer, SAMPLE, try_one, self, NULL));
@@ -159,7 +159,7 @@ static void so_does_one_that_a_poller_calls(site *s) {
 }
 
 static void events_that_are_released_in_reverse_come_once(site *s) {
-    weather(s, OPTIONS(.acknowledgement = NCS_ACK_EXPLICIT), BATCHES(.max_batch = 20));
+    weather(s, OPTIONS(.explicit_ack = true), BATCHES(.max_batch = 20));
 }
 
 static bool close_pool(void *slot) {

@@ -133,6 +133,10 @@ void ncs_bundle_describe(const ncs_bundle *lent, uint32_t index, ncs_bundle_kind
     *kind = (ncs_bundle_kind){way->subscription->user, way->type, way->domain, self->source->name};
 }
 
+uint32_t ncs_bundle_max_batch(const ncs_bundle *lent, uint32_t index) {
+    return (uint32_t)route_at(OWNER_OF(lent, bundle, lent), index)->max_batch;
+}
+
 const char *ncs_bundle_channel(const ncs_bundle *lent) {
     return OWNER_OF(lent, bundle, lent)->lender->from->base->channel;
 }

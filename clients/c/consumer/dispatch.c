@@ -93,6 +93,13 @@ static bool is_misread(const route *way) {
     return expected && !type_equal(way->type, expected) && type_check_readable(way->type, expected);
 }
 
+/* Each argument is 0 if it is not set. */
+static size_t batch_limit(size_t asked, size_t of_channel) {
+    if (!asked) asked = of_channel ? of_channel : DEFAULT_MAX_BATCH;
+    if (of_channel) asked = MIN(asked, of_channel);
+    return MIN(asked, LARGEST_BATCH);
+}
+
 /* Works out what is done with a route's events. It takes the lock itself, for the settings. */
 static void update_route(dispatch *self, route *way) {
     const char *type = ncs_type_name(way->type);
@@ -103,10 +110,8 @@ static void update_route(dispatch *self, route *way) {
     way->subscription = subscription_table_match(self->turn.subscriptions, way->domain, type);
     way->misread = is_misread(way);
     way->max_process_time = timing_max_process_time(settings, type);
-    way->max_batch = settings->maximum_batch_size ? MIN(settings->maximum_batch_size, LARGEST_BATCH)
-                                                  : DEFAULT_MAX_BATCH;
-    if (way->subscription && way->subscription->max_batch)
-        way->max_batch = MIN(way->max_batch, way->subscription->max_batch);
+    way->max_batch = batch_limit(way->subscription ? way->subscription->max_batch : 0,
+                                 settings->maximum_batch_size);
     if (self->options->respond) way->max_batch = 1; /* each has a deadline of its own */
     way->logged = settings->integration_logs;
     way->reorders = settings->reorders || self->options->group || self->options->latest;

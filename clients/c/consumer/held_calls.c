@@ -14,7 +14,7 @@ void held_calls_init(held_calls *self, dispatch *from) {
 }
 
 static bool is_explicit(const held_calls *self) {
-    return self->from->options->acknowledgement == NCS_ACK_EXPLICIT;
+    return self->from->options->explicit_ack;
 }
 
 /* Calling */

@@ -130,7 +130,7 @@ static void handle(handler_run *run, ncs_event *event) {
 }
 
 static void handle_turn(handler_run *run) {
-    bool is_explicit = run->from->options->acknowledgement == NCS_ACK_EXPLICIT;
+    bool is_explicit = run->from->options->explicit_ack;
     while (!run->ended) {
         ncs_event *event = dispatch_peek(run->from);
         const subscription *chosen = event ? event->route->subscription : NULL;
@@ -253,8 +253,8 @@ static bool work_on_one(pool_member *member) {
     runner *self = OWNER_OF(member, runner, member);
     dispatch *from = self->from;
     client_lock(from->base->client);
-    const ncs_event *event = held_event_take(
-        from, &(held_choice){.timed = from->options->acknowledgement == NCS_ACK_AUTO});
+    const ncs_event *event =
+        held_event_take(from, &(held_choice){.timed = !from->options->explicit_ack});
     if (event) {
         pool_member_wake(member);
         held_calls_run_one(&self->held, event);

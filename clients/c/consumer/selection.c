@@ -18,7 +18,7 @@ static Ncs__Interest *to_wire(const selection *self, const subscription_table *c
     wants->max_events = self->options->max_events;
     wants->discard_policy = self->options->discard;
     wants->prefetch = self->options->prefetch;
-    wants->latest = self->options->latest != 0;
+    wants->latest = self->options->latest;
     wants->max_rate = self->options->max_rate;
     wants->from = self->options->after ? FROM_AFTER : self->options->from;
     wants->after = self->options->after;

@@ -146,7 +146,7 @@ static ncs_status ask(history_stream *self, int64_t horizon) {
     asked.until_time = options->until_time;
     asked.after = options->after;
     asked.before = options->before;
-    asked.kept = options->kept != 0;
+    asked.kept = options->kept;
     asked.backward = query->backward;
     asked.cursor = self->has_begun ? &self->next : NULL;
     asked.max_bytes = query->page_bytes;

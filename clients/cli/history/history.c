@@ -37,7 +37,6 @@ static void on_loss(const ncs_loss *loss, void *user) {
 static bool parse(query *self, int argc, char **argv, int *exit_status) {
     ncs_history_options *options = &self->options;
     const char *from = NULL, *until = NULL;
-    bool kept = false;
     const flag flags[] = {
         {"from", FLAG_STRING, &from, "TIME",
          .help = "only events accepted then or later: -5min, 03:10 or a date"},
@@ -49,7 +48,7 @@ static bool parse(query *self, int argc, char **argv, int *exit_status) {
         {"filter", FLAG_STRING, &options->filter, "EXPR", .help = "only events that match this"},
         {"last", FLAG_COUNT, &options->last, .positive = true,
          .help = "only the newest N of the events that match"},
-        {"kept", FLAG_BOOL, &kept,
+        {"kept", FLAG_BOOL, &options->kept,
          .help = "the events that KeepLast holds, and not the retained ones"},
         {"wait", FLAG_DURATION, &self->wait,
          .help = "wait this long for daemons that are not up yet"},
@@ -81,7 +80,6 @@ static bool parse(query *self, int argc, char **argv, int *exit_status) {
         *exit_status = filter_flag_check(&(flag_list){{options->filter}, 1});
     options->from_time = window.from;
     options->until_time = window.until;
-    options->kept = kept;
     return *exit_status == EXIT_SUCCESS;
 }
 

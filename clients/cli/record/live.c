@@ -156,7 +156,7 @@ static ncs_status start(live_recorder *self, ncs_client *client) {
         .on_state = on_state,
         .on_loss = on_loss,
         .user = self,
-        .acknowledgement = asked->durable ? NCS_ACK_EXPLICIT : NCS_ACK_AUTO,
+        .explicit_ack = asked->durable != NULL,
         .resubscribe = asked->resubscribe,
     };
     ncs_status status = ncs_consumer_open(client, asked->channels, &options, &self->consumer);

@@ -8,6 +8,7 @@ from types import TracebackType
 from typing import Any, TypeVar, overload
 
 from ._bundle import BatchLimits, Bundles, Part, Subscription
+from ._errors import InvalidError
 from ._event import Event
 from ._native import lib
 from ._outcome import HANDLED, Outcome, Reject, Retry, Settleable, outcome_of
@@ -20,7 +21,7 @@ _DRAIN_CHECK_MS = 50
 
 
 class Batch(Settleable, Sequence[tuple[M, Event]]):
-    """Consecutive events, at least one, as a sequence of (message, event).
+    """Consecutive events, as a sequence of (message, event). Only `receive_batch` gives none.
 
     An `Event` is made only when it is asked for, so `messages` is the fast way through. Settling a
     batch settles those of its events that have no outcome yet. A `with` block does so as a handler
@@ -33,13 +34,15 @@ class Batch(Settleable, Sequence[tuple[M, Event]]):
         self._parts = parts
         self._starts = [0, *itertools.accumulate(len(part.messages) for part in parts)]
         self.messages: list[M] = []
-        """The messages alone."""
+        """The messages alone. Small ones share their memory, so copy one to keep it for long."""
         for part in parts:
             self.messages += part.messages
 
     @property
     def position(self) -> int:
         """The position of its last event."""
+        if not self:
+            raise InvalidError("an empty batch has no position")
         return self[-1][1].position
 
     def __len__(self) -> int:
@@ -95,6 +98,8 @@ class Batch(Settleable, Sequence[tuple[M, Event]]):
         return isinstance(raised, Retry | Reject)
 
     def __repr__(self) -> str:
+        if not self:
+            return "<Batch of no events>"
         return f'<Batch of {len(self)} events on "{self[0][1].channel}">'
 
 
@@ -117,7 +122,7 @@ class Gathering:
 
     def time_to_wait(self, limits: BatchLimits) -> int:
         """For the next bundle. At 0, the batch takes only the events that have already arrived."""
-        left = time_left(limits.wait_ms, self._start)
+        left = time_left(limits.wait_ms, limits.since or self._start)
         return _DRAIN_CHECK_MS if left == lib.NCS_FOREVER else min(left, _DRAIN_CHECK_MS)
 
     def is_complete(self, limits: BatchLimits, idle: bool) -> bool:

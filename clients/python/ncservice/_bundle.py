@@ -5,6 +5,7 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from time import monotonic
 from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
@@ -27,7 +28,13 @@ _LARGE = 256 * 1024
 
 class BatchLimits(NamedTuple):
     size: int
+    """For a handler, 0 leaves it to libncs."""
     wait_ms: int
+    since: float | None = None
+    """When the wait began, by time.monotonic; by default when the first event came."""
+
+    def from_now(self) -> "BatchLimits":
+        return self._replace(since=monotonic())
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,6 +207,10 @@ class Bundles:
         )
         return message, event, subscription
 
+    def max_batch(self) -> int:
+        """The most events for the batch handler of the event of the last `peek`."""
+        return 1 if self._lent is None else int(lib.ncs_bundle_max_batch(self._lent, self._done))
+
     def begin(self) -> bool:
         """False if the event of the last `peek` is a request whose timeout has passed."""
         return self._lent is not None and bool(lib.ncs_bundle_begin(self._lent))
@@ -219,12 +230,13 @@ class Bundles:
     def _learn(self, kind: int, index: int) -> _Kind | None:
         """None if such events cannot be read. If this one is next, it is then dropped."""
         told = ffi.new("ncs_bundle_kind *")
-        if self._lent is None:
+        # A signal handler that closes the consumer clears `_lent`, but keeps the bundle's memory.
+        if (lent := self._lent) is None:
             return None
-        lib.ncs_bundle_describe(self._lent, index, told)
-        channel = decode(lib.ncs_bundle_channel(self._lent))
+        lib.ncs_bundle_describe(lent, index, told)
+        channel = decode(lib.ncs_bundle_channel(lent))
         name = decode(lib.ncs_type_name(told.type))
-        supplier, supplier_id = decode(told.supplier), decode(self._lent.supplier_id)
+        supplier, supplier_id = decode(told.supplier), decode(lent.supplier_id)
         source = Source(channel, decode(told.domain), name, supplier, self.responds, supplier_id)
         subscription = subscriptions.get(number_of(told.user))
         if subscription is None:  # a signal handler has just closed the consumer

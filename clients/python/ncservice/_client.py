@@ -218,9 +218,9 @@ class Client(Resource):
         choice = optional_text("consumer", consumer), optional_text("filter", filter)
         return _call_for_count(lib.ncs_admin_purge_dead, *self._about(channel), *choice)
 
-    def set_aside(self, channel: str, consumer: str | None = None) -> int:
-        """Makes dead letters of the events that are being retried, and returns how many."""
-        name = optional_text("consumer", consumer)
+    def set_aside(self, channel: str, consumer: str) -> int:
+        """Makes dead letters of what a durable consumer or a group is retrying, and counts them."""
+        name = text("consumer", consumer)
         return _call_for_count(lib.ncs_admin_set_aside, *self._about(channel), name)
 
     def destroy(self, channel: str) -> None:

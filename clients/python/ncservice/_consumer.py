@@ -13,7 +13,7 @@ from ._batch import Batch
 from ._bundle import BatchLimits, Bundles, Subscription, release_subscription, subscriptions
 from ._client import Attachment, Client, StateCallback, relay_state
 from ._dispatch import Dispatcher
-from ._errors import InvalidError
+from ._errors import InvalidError, TimedOutError
 from ._event import Event, Handler
 from ._feed import Feed
 from ._handle import handle_of, new_number
@@ -104,6 +104,13 @@ class Consumer(Attachment):
     with `Event.acknowledge`, `retry` or `reject`, on any thread and in any order.
 
     With `respond`, it gets only requests. The reply is what a handler returns, or `Event.reply`.
+    In a loop, moving on without a reply sends an empty one, and a request that would be put back or
+    stay owed gives its caller MaybeBegunError. A request's timeout is checked just before the
+    handler starts, on its event loop if it is async, or just before a loop gives it to you.
+
+    `on_state` hears of the consumer as a whole, and `on_channel_state` of each channel of a pattern
+    or a list. `on_loss`, `on_run` and `on_supplier` run where handlers do, or inside a loop's wait,
+    and cannot be `async def`. To loop over a consumer with `on_supplier`, subscribe before `ready`.
     """
 
     def __init__(
@@ -142,7 +149,7 @@ class Consumer(Attachment):
             group=optional_text("group", group),
             after=position("after", after),
             resubscribe=bool(resubscribe),
-            max_deliveries=amount("max_deliveries", max_deliveries, bits=32),
+            max_deliveries=amount("max_deliveries", max_deliveries),
             watch=bool(watch),
             max_events=amount("max_events", max_events),
             discard=choice("discard", discard, Discard),
@@ -202,7 +209,8 @@ class Consumer(Attachment):
         """Subscribes to a message class, or to a type name with * wildcards.
 
         By name, messages are decoded with their supplier's schema, and are bytes if it has none.
-        With `view`, each is a read-only memoryview of its body, which may be kept.
+        With `view`, each is a read-only memoryview of its body, which may be kept. A body
+        under 256 KiB is copied all the same.
 
         Subscribing to the same type and domain again replaces the handler and the filters. Returns
         the id of `filter`, if there is one.
@@ -210,7 +218,9 @@ class Consumer(Attachment):
         An exception from the handler is a retry. An `async def` handler is awaited on the event
         loop that is running now, or else on one of the consumer's own.
 
-        A responder's handler returns the reply, and its exception is an error reply.
+        A responder's handler returns the reply, and its exception is an error reply. If a plain
+        function returns a coroutine that cannot start before the request's timeout, the coroutine
+        is dropped, and the caller gets MaybeBegunError.
         """
         if handler is not None:
             _check_handler(handler)
@@ -221,7 +231,7 @@ class Consumer(Attachment):
         kind: type[M] | str,
         handler: Callable[[Batch[M]], object],
         *,
-        max_size: int = 1000,
+        max_batch: int | None = None,
         max_wait: Duration = 0,
         domain: str | None = None,
         filter: str | None = None,
@@ -230,18 +240,18 @@ class Consumer(Attachment):
         """`subscribe` with a handler that takes a `Batch` of consecutive events.
 
         It is called when the batch is full, when its first event has waited for `max_wait`, or when
-        the next event is for another subscription.
+        the next event is for another subscription. The channel's MaximumBatchSize is both the
+        default and the limit of `max_batch`. On a channel with none, the default is 1024.
         """
         _check_handler(handler)
-        limits = self._limits(max_size, max_wait)
+        wait_ms = milliseconds("max_wait", max_wait)
+        limits = BatchLimits(0, wait_ms) if max_batch is None else self._limits(max_batch, wait_ms)
         return self._subscribe(kind, handler, limits, domain, filter, view)
 
-    def _limits(self, max_size: int, max_wait: Duration) -> BatchLimits:
+    def _limits(self, max_batch: int, wait_ms: int) -> BatchLimits:
         """A request waits for no other, as each has a timeout of its own."""
-        size = integer("max_size", max_size, 1, 2**31 - 1)
-        return BatchLimits(
-            1 if self._bundles.responds else size, milliseconds("max_wait", max_wait)
-        )
+        size = integer("max_batch", max_batch, 1, 2**31 - 1)
+        return BatchLimits(1 if self._bundles.responds else size, wait_ms)
 
     def _subscribe(
         self,
@@ -386,18 +396,24 @@ class Consumer(Attachment):
         if self._has_handlers is not False:
             raise InvalidError("to receive events or loop over them, subscribe with no handler")
 
-    def _receive(self, timeout_ms: int, limits: BatchLimits | None, loop: object = None) -> Any:
+    def _prepare(self) -> None:
         self._check_receivable()
         if not self._is_ready:
             self.ready()
+
+    async def _prepare_async(self) -> None:
+        self._check_receivable()
+        if not self._is_ready:
+            await in_thread(self.ready)
+
+    def _receive(self, timeout_ms: int, limits: BatchLimits | None, loop: object = None) -> Any:
+        self._prepare()
         return self._feed.receive(timeout_ms, limits, loop)
 
     async def _receive_async(
         self, timeout_ms: int, limits: BatchLimits | None, loop: object = None
     ) -> Any:
-        self._check_receivable()
-        if not self._is_ready:
-            await in_thread(self.ready)
+        await self._prepare_async()
         return await self._feed.receive_async(timeout_ms, limits, loop)
 
     def receive(self, timeout: Duration | None = None) -> tuple[Any, Event]:
@@ -408,30 +424,37 @@ class Consumer(Attachment):
         """`receive` without blocking the event loop."""
         return cast("tuple[Any, Event]", await self._receive_async(self._wait(timeout), None))
 
-    def receive_batch(
-        self, timeout: Duration | None = None, *, max_size: int = 1000, max_wait: Duration = 0
-    ) -> Batch[Any]:
-        """Waits up to `timeout` for an event, and then up to `max_wait` for a full batch.
+    def receive_batch(self, max_batch: int, timeout: Duration | None = None) -> Batch[Any]:
+        """Returns when it has `max_batch` events, or at the timeout with those that have come.
 
-        Use the batch in a `with` block, or settle it. If it is unsettled when you ask for more, it
-        is put back.
+        The batch may be empty. Use it in a `with` block, or settle it. If it is unsettled when you
+        ask for more, it is put back.
         """
-        limits = self._limits(max_size, max_wait)
-        return cast("Batch[Any]", self._receive(self._wait(timeout), limits))
+        limits = self._limits(max_batch, self._wait(timeout))
+        self._prepare()
+        try:
+            return cast("Batch[Any]", self._receive(limits.wait_ms, limits.from_now()))
+        except TimedOutError:
+            return Batch([])
 
     async def receive_batch_async(
-        self, timeout: Duration | None = None, *, max_size: int = 1000, max_wait: Duration = 0
+        self, max_batch: int, timeout: Duration | None = None
     ) -> Batch[Any]:
         """`receive_batch` without blocking the event loop."""
-        limits = self._limits(max_size, max_wait)
-        return cast("Batch[Any]", await self._receive_async(self._wait(timeout), limits))
+        limits = self._limits(max_batch, self._wait(timeout))
+        await self._prepare_async()
+        try:
+            return cast("Batch[Any]", await self._receive_async(limits.wait_ms, limits.from_now()))
+        except TimedOutError:
+            return Batch([])
 
-    def batches(self, *, max_size: int = 1000, max_wait: Duration = 0) -> Loop[Batch[Any]]:
+    def batches(self, *, max_batch: int = 1024, max_wait: Duration = 0) -> Loop[Batch[Any]]:
         """For `for` or `async for`. A batch is acknowledged when that loop asks for the next.
 
-        Leaving the loop does not acknowledge the last batch, even with `break`.
+        It comes when it is full, or when its first event has waited for `max_wait`. Leaving the
+        loop does not acknowledge the last batch, even with `break`.
         """
-        return Loop(self, self._limits(max_size, max_wait))
+        return Loop(self, self._limits(max_batch, milliseconds("max_wait", max_wait)))
 
     def acknowledge(self) -> None:
         """Counts the event or batch in hand as handled now, and not when the next is asked for."""

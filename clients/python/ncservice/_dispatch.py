@@ -86,9 +86,10 @@ class Dispatcher:
                 bundles.take(lib.NCS_FOREVER, most)
                 continue
             message, event, subscription = following
-            most = subscription.batch.size if subscription.batch else singly
+            most = singly
             if subscription.batch:
-                batch = self._gather(subscription, subscription.batch)
+                most = bundles.max_batch()
+                batch = self._gather(subscription, subscription.batch._replace(size=most))
                 self._handle_held(subscription, batch, batch._begin, batch)
                 del batch  # under explicit acknowledgement, only the program is to keep it
             elif not self._explicit:

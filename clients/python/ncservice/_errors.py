@@ -112,7 +112,7 @@ class NotBegunError(Error):
 
 
 class MaybeBegunError(Error):
-    """No answer came, and a responder may have begun the request."""
+    """No answer came that could be read, and a responder may have begun the request."""
 
     status = Status.MAYBE_BEGUN
 

@@ -8,30 +8,37 @@ from typing import Any
 from ._event import Event
 from ._handle import Handle
 from ._native import ffi, lib
-from ._outcome import HANDLED, Outcome, too_late
+from ._outcome import HANDLED, Outcome, failure, too_late
+
+_DROPPED = failure(lib.NCS_OUTCOME_RETRY, "the program dropped the event without settling it")
 
 
-def _finish(handle: Handle, bundle: Any) -> None:
+def _finish(handle: Handle, first: int, settled: bytearray, bundle: Any) -> None:
     """Finishing just ahead of a close would cost the unsettled events a try."""
+
+    def finish() -> None:
+        if 0 in settled:
+            lib.ncs_bundle_settle(bundle, first, len(settled), *_DROPPED[:3])
+        lib.ncs_bundle_finish(ffi.new("ncs_bundle **", bundle), ffi.NULL)
+
     if not handle.inherited and not sys.is_finalizing():
-        slot = ffi.new("ncs_bundle **", bundle)
-        handle.unless_closing(lambda: lib.ncs_bundle_finish(slot, ffi.NULL))
+        handle.unless_closing(finish)
 
 
 class Hold:
     """A bundle after ncs_bundle_hold.
 
     It is finished when the last reference to `_bundle` goes, so one thread cannot free it
-    under another. If the program drops unsettled events, that puts them back.
+    under another. If the program drops unsettled events, that retries them.
     """
 
     __slots__ = ("_bundle", "_first", "_handle", "_replying", "_settled", "expired")
 
     def __init__(self, handle: Handle, bundle: Any, first: int, count: int) -> None:
-        self._bundle = ffi.gc(bundle, partial(_finish, handle))
         self._handle = handle
         self._first = first
         self._settled = bytearray(count)
+        self._bundle = ffi.gc(bundle, partial(_finish, handle, first, self._settled))
         # libncs does not guard a request's answer against two threads.
         self._replying = threading.RLock()
         self.expired = False

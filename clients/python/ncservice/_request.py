@@ -109,7 +109,8 @@ class Request:
                 call(lib.ncs_type_check_readable, offered, self._reply_type)
             return parser_of(wanted or class_of(offered))(body)
         except (Error, TypeError, ValueError, LookupError, *PARSE_ERRORS) as cause:
-            raise ConflictError(
+            # Any other error would say that nothing was sent.
+            raise MaybeBegunError(
                 f"the request of the {self._handle.title} was handled, "
                 f"but its reply cannot be read: {cause}"
             ) from None

@@ -186,7 +186,10 @@ class Supplier(Attachment):
         header: Header | None = None,
         data: Data | None = None,
     ) -> int:
-        """`publish` for a type with no schema, whose body is any bytes, memoryview or array."""
+        """`publish` for a type with no schema, whose body is any bytes, memoryview or array.
+
+        The body is copied once, or twice if it is not contiguous.
+        """
         kind, body = opaque(type_name, body)
         return send(lib.ncs_publish_bytes, self._handle, kind, body, domain, name, header, data)
 
@@ -230,7 +233,8 @@ class Supplier(Attachment):
     ) -> None:
         """Publishes each in turn, many to a call of libncs, and stops at the first that fails.
 
-        The events before that one are published, and `stats().published` counts them.
+        The events before that one are published, and `stats().published` counts them. It gathers up
+        to 256 before any leaves, so do not give it a slow generator.
         """
         options = Struct("ncs_publish_options").pointer
         _kept = _write_envelope(options, domain, name, header, data)
@@ -271,8 +275,9 @@ class Supplier(Attachment):
         That is a `reply_class`, if one is given. Otherwise it is decoded with its own schema, and
         is bytes if it has none, or None if it is empty.
 
-        Raises RequestFailedError, NotBegunError or MaybeBegunError. Ctrl-C does not withdraw the
-        request: if it may have been begun, the KeyboardInterrupt's cause is a MaybeBegunError.
+        Raises RequestFailedError, NotBegunError or MaybeBegunError. Any other Error means that
+        nothing was sent. Ctrl-C does not withdraw the request: if it may have been begun, the
+        KeyboardInterrupt's cause is a MaybeBegunError.
         """
         content = type_of(type(message)), encode(message)
         return self._request(content, reply_class, timeout, domain, name, header, data).wait()

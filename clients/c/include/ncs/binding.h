@@ -57,6 +57,10 @@ NCS_API ncs_status ncs_bundle_take_up_to(ncs_consumer *consumer, uint32_t most, 
 /* `index` is below the bundle's count. */
 NCS_API void ncs_bundle_describe(const ncs_bundle *lent, uint32_t index, ncs_bundle_kind *kind);
 
+/* The most events that a batch handler may get of that item's subscription: its `max_batch`, with
+ * the default and the limit that the channel gives. */
+NCS_API uint32_t ncs_bundle_max_batch(const ncs_bundle *lent, uint32_t index);
+
 /* The channel of all its events, also of a bundle that is held. It is borrowed from the bundle, and
  * is the same for all items of one `kind`. */
 NCS_API const char *ncs_bundle_channel(const ncs_bundle *lent);

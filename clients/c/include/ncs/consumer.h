@@ -10,12 +10,11 @@
 typedef struct ncs_consumer ncs_consumer;
 
 /* The event counts as handled when this returns, unless it has called ncs_event_retry or
- * ncs_event_reject, or the consumer acknowledges explicitly. */
+ * ncs_event_reject, or the consumer has `explicit_ack`. */
 typedef void ncs_handler_fn(const ncs_event *event, void *user);
 
-/* The same for consecutive events of one subscription: at least one, and at most the channel's
- * MaximumBatchSize, or 1024. It gets those that have arrived, and waits for more only with
- * `max_wait_ms`. */
+/* The same for consecutive events of one subscription: at least one, and at most `max_batch`. It
+ * gets those that have arrived, and waits for more only with `max_wait_ms`. */
 typedef void ncs_batch_fn(const ncs_event *const *events, size_t count, void *user);
 
 /* Which pending events go first when a limit is passed. Ties go to the oldest. */
@@ -34,8 +33,7 @@ typedef enum ncs_loss_reason {
     NCS_LOSS_PURGED = 5,     /* an operator purged the channel */
     NCS_LOSS_DAMAGED = 6,    /* the service could not read them back from its disk */
     NCS_LOSS_LAPSED = 7,     /* a group's jobs had no worker for the grace period */
-    NCS_LOSS_FAILED =
-        8, /* the program could not handle them, and is neither durable nor a worker */
+    NCS_LOSS_FAILED = 8,     /* a consumer that keeps no dead letters could not handle them */
 } ncs_loss_reason;
 
 /* In one lower-case word, such as "expired". */
@@ -59,14 +57,6 @@ typedef enum ncs_from {
     NCS_FROM_TIME = 2,  /* those of them accepted at `from_time` or later */
     NCS_FROM_LAST = 3,  /* with KeepLast, the newest event of each domain, type and event name */
 } ncs_from;
-
-typedef enum ncs_acknowledgement {
-    NCS_ACK_AUTO = 0, /* an event is settled when its handler returns */
-    /* The program holds each event that a handler is given, until it calls ncs_event_release:
-     * later, from any thread and in any order. What it still holds when the consumer closes stays
-     * owed. */
-    NCS_ACK_EXPLICIT = 1,
-} ncs_acknowledgement;
 
 typedef enum ncs_run {
     NCS_RUN_START = 1,
@@ -169,27 +159,31 @@ typedef struct ncs_consumer_options {
      * any other. A worker takes none, as its group's MaxDeliveries holds. */
     uint64_t max_deliveries;
 
-    ncs_acknowledgement acknowledgement;
+    /* The program holds each event that a handler is given, until it calls ncs_event_release:
+     * later, from any thread and in any order. What it still holds when the consumer closes stays
+     * owed. */
+    bool explicit_ack;
 
     /* ncs_consumer_ready gives NCS_CONFLICT if a durable consumer's subscriptions drop a type or a
-     * domain that its name has had so far, unless this is nonzero. The pending events that then
+     * domain that its name has had so far, unless this is set. The pending events that then
      * have no handler become dead letters. */
-    int resubscribe;
-    /* If nonzero, makes it a responder, which gets requests and no other events; see
+    bool resubscribe;
+
+    /* Makes it a responder, which gets requests and no other events; see
      * <ncs/request.h>. `prefetch` is then how many it holds, by default `pool_cap` or 1. */
-    int64_t respond;
+    bool respond;
 
     /* Called from ncs_consumer_ready on, whatever the consumer subscribes to. A worker, a
      * watcher and a responder take none. Opening gives NCS_UNSUPPORTED if the service is too old
      * for it. */
     ncs_supplier_notice_fn *on_supplier;
 
-    /* If nonzero, a pending event is replaced by a newer one of the same domain, type and event
+    /* A pending event is replaced by a newer one of the same domain, type and event
      * name, so a slow program stays current. That is no loss; see `superseded` in the stats.
      * `prefetch` then follows the program's pace by default, and MaxEventsPerConsumer does not
      * apply. It goes with none of `group`, `watch`, `after` and `respond`. A durable name keeps the
      * choice that it first became ready with, and opening it with the other gives NCS_CONFLICT. */
-    uint64_t latest;
+    bool latest;
     /* The most events a second for each of those keys, or 0 for no limit. It implies `latest`. */
     double max_rate;
 } ncs_consumer_options;
@@ -205,7 +199,9 @@ typedef struct ncs_subscribe_options {
      * fails. */
     void (*release)(void *user);
     uint64_t *filter_id; /* if set, receives the id of `filter` */
-    size_t max_batch;    /* for a batch handler, a lower limit of its own */
+    /* The most events in one call of a batch handler, up to 65,536. A channel's MaximumBatchSize
+     * is both the default and the limit. On a channel with none, the default is 1024. */
+    size_t max_batch;
     /* A batch handler is called when its batch is full, or when the first event of that has waited
      * this long, which may be NCS_FOREVER. By default it does not wait. */
     int64_t max_wait_ms;
@@ -301,7 +297,7 @@ NCS_API ncs_status ncs_consumer_suspend(ncs_consumer *consumer);
 NCS_API ncs_status ncs_consumer_resume(ncs_consumer *consumer);
 
 /* Settles an event that the program holds: one from ncs_receive or ncs_receive_batch, or one that a
- * handler got under NCS_ACK_EXPLICIT. It counts as handled, unless ncs_event_retry or
+ * handler got under `explicit_ack`. It counts as handled, unless ncs_event_retry or
  * ncs_event_reject was called for it. Any thread may call this, also after the consumer is closed.
  * Sets *event to NULL, which it may already be. */
 NCS_API void ncs_event_release(const ncs_event **event);

@@ -24,8 +24,8 @@ typedef struct ncs_history_options {
     /* For one channel: only the events after and before these positions (see ncs_event_position),
      * or 0 for no bound. Many events can share a time, so use these to read a page at a time. */
     uint64_t after, before;
-    /* If nonzero, it reads the events that KeepLast holds in place of the retained ones. */
-    uint64_t kept;
+    /* Reads the events that KeepLast holds in place of the retained ones. */
+    bool kept;
     /* Tells what the answer lacks: with NCS_LOSS_GAP that the window reaches beyond what a channel
      * retains, that a channel retains nothing or that a pattern may match on a service that is
      * down, and with NCS_LOSS_DAMAGED of events that the service cannot read. It is called from

@@ -58,10 +58,10 @@ NCS_API int ncs_poller_fd(const ncs_poller *poller);
  * then, even after the consumer is closed. Several may be held, and released on any thread. */
 NCS_API ncs_status ncs_receive(ncs_consumer *consumer, int timeout_ms, const ncs_event **event);
 
-/* The same for up to `most` events. It returns when it has that many, or at the timeout with those
- * that have come, and gives NCS_TIMEOUT only if none has. Release each, or all with
+/* The same for up to `max_batch` events. It returns when it has that many, or at the timeout with
+ * those that have come, and gives NCS_TIMEOUT only if none has. Release each, or all with
  * ncs_events_release. MaxProcessTime does not apply to them. */
 NCS_API ncs_status ncs_receive_batch(ncs_consumer *consumer, int timeout_ms,
-                                     const ncs_event **events, size_t most, size_t *count);
+                                     const ncs_event **events, size_t max_batch, size_t *count);
 
 #endif

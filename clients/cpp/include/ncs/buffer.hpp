@@ -25,7 +25,8 @@ struct ReleaseBuffer {
 
 using OwnedBuffer = std::unique_ptr<ncs_buffer, ReleaseBuffer>;
 
-/* Bytes that stay valid for as long as this holds them, also after everything is closed. */
+/* Bytes that stay valid for as long as this holds them, also after everything is closed. A pointer
+ * or a span does not hold them. */
 template <class Byte, class Holder> class Bytes {
   public:
     Bytes() = default;

@@ -49,7 +49,7 @@ template <class... Messages> class Consumer : public detail::Owner<detail::Consu
         chosen.after = options.after;
         chosen.max_deliveries = options.max_deliveries;
         chosen.resubscribe = options.resubscribe;
-        chosen.acknowledgement = options.explicit_ack ? NCS_ACK_EXPLICIT : NCS_ACK_AUTO;
+        chosen.explicit_ack = options.explicit_ack;
         chosen.polled = core().polled = options.polled;
         chosen.respond = core().responds = options.respond;
         chosen.latest = options.latest;
@@ -125,18 +125,18 @@ template <class... Messages> class Consumer : public detail::Owner<detail::Consu
         check(ncs_consumer_drain(handle(), limit(timeout)));
     }
 
-    /* For a polled consumer. It returns when it has `most` events, or at the timeout with those
-     * that have come, which may be none. The program settles them; see Batch::acknowledge. Unless
-     * one type is named here or listed, it gives a Batch<>. */
+    /* For a polled consumer. It returns when it has `max_batch` events, or at the timeout with
+     * those that have come, which may be none. The program settles them; see Batch::acknowledge.
+     * Unless one type is named here or listed, it gives a Batch<>. */
     template <class Named = void>
-    [[nodiscard]] auto receive_batch(std::size_t most, std::optional<Timeout> timeout = {}) {
+    [[nodiscard]] auto receive_batch(std::size_t max_batch, std::optional<Timeout> timeout = {}) {
         using Message = typename detail::FirstNamed<Named, Only, Event>::type;
         if constexpr (!std::is_same_v<Message, Event>) detail::type_of<Message, Messages...>();
         const std::shared_ptr<detail::Core> kept = shared_core(); /* on_loss may destroy this */
-        std::vector<const ncs_event *> events(most);
+        std::vector<const ncs_event *> events(max_batch);
         std::size_t count = 0;
         const ncs_status status =
-            ncs_receive_batch(handle(), limit(timeout), events.data(), most, &count);
+            ncs_receive_batch(handle(), limit(timeout), events.data(), max_batch, &count);
         if (status != NCS_TIMEOUT) check(status);
         detail::Call::Settlements settlements;
         detail::Call call(*kept, events.data(), count, settlements);

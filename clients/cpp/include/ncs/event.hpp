@@ -3,6 +3,7 @@
 #define NCS_EVENT_HPP
 
 #include <ncs/buffer.hpp>
+#include <ncs/core.hpp>
 #include <ncs/envelope.hpp>
 #include <ncs/outcome.hpp>
 
@@ -55,6 +56,10 @@ class Event {
      * retry and reject send an error. */
     template <class Message> void reply(const Message &message) const {
         settlement().reply(message);
+    }
+    /* The same for a type with no schema, whose body is any bytes. */
+    void reply_bytes(const std::string &type_name, const void *bytes, std::size_t size) const {
+        settlement().reply(detail::opaque_type(type_name), bytes, size);
     }
 
   private:
@@ -133,6 +138,11 @@ template <class Message = Event> class Batch {
     }
     const value_type &back() const {
         return items_.back();
+    }
+    /* That of its last event. */
+    std::uint64_t position() const {
+        if (empty()) throw InvalidError("an empty batch has no position");
+        return event_of(back()).position;
     }
 
     /* As the calls of Event, for all of its events that are not yet settled. */

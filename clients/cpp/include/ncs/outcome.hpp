@@ -37,10 +37,15 @@ struct Outcome {
     }
 };
 
+inline void set_reply(const ncs_event *request, const ncs_type *type, const void *body,
+                      std::size_t size) {
+    check(ncs_event_reply_bytes(request, type, body, size));
+}
+
 template <class Message> void set_reply(const ncs_event *request, const Message &message) {
     const ncs_type *type = type_of<Message>();
     const std::vector<std::uint8_t> body = encode(message);
-    check(ncs_event_reply_bytes(request, type, body.data(), body.size()));
+    set_reply(request, type, body.data(), body.size());
 }
 
 /* The right to settle one event, which all copies of its Event share. The event is either held
@@ -69,11 +74,11 @@ class Settlement {
         if (event) ncs_event_release(&event);
     }
 
-    /* If this throws, the request is not settled. */
-    template <class Message> void reply(const Message &message) {
+    /* The arguments are those of a set_reply. If this throws, the request is not settled. */
+    template <class... Content> void reply(const Content &...content) {
         std::unique_lock<std::mutex> locked(lock_);
         if (!event_) return;
-        set_reply(event_, message);
+        set_reply(event_, content...);
         const ncs_event *event = std::exchange(event_, nullptr);
         locked.unlock();
         if (held_) ncs_event_release(&event);

@@ -84,25 +84,33 @@ template <class... Messages> class Supplier : public detail::Owner<detail::Suppl
     template <class Reply = Event, class Message>
     Reply request(const Message &message, std::optional<Timeout> timeout = {},
                   const PublishOptions &options = {}) {
-        const ncs_event *reply = nullptr;
-        detail::check(send_request<Reply>(ncs_request_bytes, message, timeout, options, &reply));
-        return detail::take_reply<Reply>(reply);
+        const ncs_type *type = detail::type_of<Message, Messages...>();
+        const std::vector<std::uint8_t> body = detail::encode(message);
+        return await_reply<Reply>({type, body.data(), body.size(), timeout, options});
     }
 
     /* The same with a future, which gives the reply or throws one of those three. The client's
-     * callback thread makes it ready, so do not wait for it in on_state, on_fate or on_queued. */
+     * callback thread makes it ready, so do not wait for it in on_state, on_fate or on_queued.
+     * Destroying the future neither waits nor withdraws the request. */
     template <class Reply = Event, class Message>
     std::future<Reply> request_async(const Message &message, std::optional<Timeout> timeout = {},
                                      const PublishOptions &options = {}) {
-        auto promise = std::make_unique<std::promise<Reply>>();
-        std::future<Reply> future = promise->get_future();
-        const ncs_status status =
-            send_request<Reply>(ncs_request_bytes_async, message, timeout, options,
-                                detail::tell_reply<Reply>, promise.get());
-        if (status != NCS_NOT_BEGUN) detail::check(status);
-        void *handed_over = promise.release();
-        if (status) detail::tell_reply<Reply>(status, nullptr, handed_over);
-        return future;
+        const ncs_type *type = detail::type_of<Message, Messages...>();
+        const std::vector<std::uint8_t> body = detail::encode(message);
+        return promise_reply<Reply>({type, body.data(), body.size(), timeout, options});
+    }
+
+    /* Both for a type with no schema, whose body is any bytes. */
+    template <class Reply = Event>
+    Reply request_bytes(const std::string &type, const void *body, std::size_t size,
+                        std::optional<Timeout> timeout = {}, const PublishOptions &options = {}) {
+        return await_reply<Reply>({detail::opaque_type(type), body, size, timeout, options});
+    }
+    template <class Reply = Event>
+    std::future<Reply> request_bytes_async(const std::string &type, const void *body,
+                                           std::size_t size, std::optional<Timeout> timeout = {},
+                                           const PublishOptions &options = {}) {
+        return promise_reply<Reply>({detail::opaque_type(type), body, size, timeout, options});
     }
 
     void flush(std::optional<Timeout> timeout = {}) {
@@ -119,17 +127,39 @@ template <class... Messages> class Supplier : public detail::Owner<detail::Suppl
     }
 
   private:
-    template <class Reply, class Call, class Message, class... Outcome>
-    ncs_status send_request(Call call, const Message &message,
-                            const std::optional<Timeout> &timeout, const PublishOptions &options,
-                            Outcome... outcome) {
-        const ncs_type *type = detail::type_of<Message, Messages...>();
+    struct Request {
+        const ncs_type *type;
+        const void *body;
+        std::size_t size;
+        std::optional<Timeout> timeout;
+        const PublishOptions &options;
+    };
+
+    template <class Reply> Reply await_reply(const Request &asked) {
+        const ncs_event *reply = nullptr;
+        detail::check(send_request<Reply>(ncs_request_bytes, asked, &reply));
+        return detail::take_reply<Reply>(reply);
+    }
+
+    template <class Reply> std::future<Reply> promise_reply(const Request &asked) {
+        auto promise = std::make_unique<std::promise<Reply>>();
+        std::future<Reply> future = promise->get_future();
+        const ncs_status status = send_request<Reply>(ncs_request_bytes_async, asked,
+                                                      detail::tell_reply<Reply>, promise.get());
+        if (status != NCS_NOT_BEGUN) detail::check(status);
+        void *handed_over = promise.release();
+        if (status) detail::tell_reply<Reply>(status, nullptr, handed_over);
+        return future;
+    }
+
+    template <class Reply, class Call, class... Outcome>
+    ncs_status send_request(Call call, const Request &asked, Outcome... outcome) {
         if constexpr (!std::is_same_v<Reply, Event>) detail::type_of<Reply>();
-        if (limit(timeout) == NCS_FOREVER) throw InvalidError("a request cannot wait forever");
-        const detail::Envelope envelope(options, nullptr);
+        const int timeout_ms = limit(asked.timeout);
+        if (timeout_ms == NCS_FOREVER) throw InvalidError("a request cannot wait forever");
+        const detail::Envelope envelope(asked.options, nullptr);
         if (envelope.fault()) throw InvalidError(envelope.fault());
-        const std::vector<std::uint8_t> body = detail::encode(message);
-        return call(handle(), type, body.data(), body.size(), envelope.options(), limit(timeout),
+        return call(handle(), asked.type, asked.body, asked.size, envelope.options(), timeout_ms,
                     outcome...);
     }
 

@@ -32,6 +32,12 @@ public final class Batch<M> extends AbstractList<Received<M>>
         return items.stream().map(Received::message).toList();
     }
 
+    /** The {@linkplain Event#position position} of its last event. */
+    public long position() {
+        if (isEmpty()) throw NcsException.invalid("an empty batch has no position");
+        return get(size() - 1).event().position();
+    }
+
     /** The program is done with them. */
     public void acknowledge() {
         settleForProgram(Outcome.HANDLED);

@@ -81,6 +81,11 @@ final class Bundle implements AutoCloseable {
         return kinds.find(items.getLong(index * ITEM_SIZE + KIND), lent[0], index);
     }
 
+    /** The most events for the batch handler of that item. */
+    int maxBatch(int index) {
+        return Libncs.ncs_bundle_max_batch(lent[0], index);
+    }
+
     Event event(int index, Kinds.Kind kind) {
         ByteBuffer view = kind.subscription().wantsViews() ? Buffers.keep(lent[0], index) : null;
         return event(index, kind.source(), view);

@@ -165,6 +165,11 @@ public final class Client implements AutoCloseable {
                 typeName, schemaId, Units.timeout(timeout), json));
     }
 
+    /** The same within the client's timeout. */
+    public String purgeEvents(String channel, String type, String schema) {
+        return purgeEvents(channel, type, schema, timeout);
+    }
+
     /**
      * The dead letters of a durable consumer or a group that match a filter, as pages that are each
      * a JSON array and may be empty. Pages after the first are fetched as the stream is read. A
@@ -305,7 +310,7 @@ public final class Client implements AutoCloseable {
             return this;
         }
 
-        /** Bytes for the events of all local channels together; 256 MiB. */
+        /** Bytes for local channels' events, and again for their store; 256 MiB. */
         public Builder localMemory(long bytes) {
             options.set("local_memory", Units.positive("localMemory", bytes));
             return this;

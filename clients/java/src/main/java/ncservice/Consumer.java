@@ -58,7 +58,7 @@ public final class Consumer implements AutoCloseable {
         this.handle = handle;
         channel = options.channel;
         subscriptions = new Subscriptions(handle, options.polled);
-        responds = options.options.get("respond") != 0;
+        responds = options.options.flag("respond");
         kinds = new Kinds(responds);
         dispatcher =
                 options.polled ? null : new Dispatcher(handle, channel, kinds, options.explicitAck);
@@ -131,7 +131,8 @@ public final class Consumer implements AutoCloseable {
 
     /**
      * Subscribes a batch handler to a generated type; see {@link SubscribeOptions#batch}. An event
-     * for another subscription ends a batch early. Gives the filter's id, or 0 if there is none.
+     * for another subscription ends a batch early. Events that are already gathered still reach the
+     * handler after a purge or an unsubscribe. Gives the filter's id, or 0 if there is none.
      */
     public <M extends Message> long subscribeBatch(
             Class<M> type, SubscribeOptions options, BatchHandler<M> handler) {
@@ -258,7 +259,12 @@ public final class Consumer implements AutoCloseable {
     /**
      * Subscribes each public method {@code receive(SomeMessage)} or {@code receive(SomeMessage,
      * Event)} of an object. Several objects may receive one type, and get each event in the order
-     * in which they were attached. A call that throws leaves none of the methods subscribed.
+     * in which they were attached. They share the type's filters. If one throws, the others still
+     * get the event, and a retry goes to all of them.
+     *
+     * <p>It throws, and subscribes nothing, if the object has no such method, one that is not
+     * public or two for one type, if it is attached already, or if one of its types has a handler
+     * from {@code subscribe}. Nor does {@code subscribe} take a type from attached objects.
      */
     public void attach(Object receiver) {
         subscriptions.attach(requireNonNull(receiver, "receiver"));
@@ -309,17 +315,17 @@ public final class Consumer implements AutoCloseable {
     }
 
     /**
-     * Takes a polled consumer's next events. It returns when it has {@code most}, or at the timeout
-     * with those that have come, which may be none. The program settles them; see {@link Batch}.
-     * A responder gets one request at a time, which counts as begun when this returns.
+     * Takes a polled consumer's next events. It returns when it has {@code maxBatch}, or at the
+     * timeout with those that have come, which may be none. The program settles them; see {@link
+     * Batch}. A responder gets one request at a time, which counts as begun when this returns.
      *
      * <p>{@code type} is the class of the messages, or for several types one that they share, such
      * as Message. A message of another class ends the batch, and is refused if it is the first.
      */
-    public <M> Batch<M> receiveBatch(Class<M> type, int most, Duration timeout) {
+    public <M> Batch<M> receiveBatch(Class<M> type, int maxBatch, Duration timeout) {
         if (dispatcher != null) throw NcsException.invalid("only a polled consumer can receive");
         Gathering<M> gathering = new Gathering<>(requireNonNull(type, "type"),
-                (int) Units.positive("most", most), Units.waitNanos(timeout), this);
+                (int) Units.positive("maxBatch", maxBatch), Units.waitNanos(timeout), this);
         try {
             Waits.heedInterrupts();
             gathering.fill(handle, kinds);
@@ -330,6 +336,11 @@ public final class Consumer implements AutoCloseable {
             throw failure;
         }
         return gathering.batch();
+    }
+
+    /** The same within the client's timeout. */
+    public <M> Batch<M> receiveBatch(Class<M> type, int maxBatch) {
+        return receiveBatch(type, maxBatch, handle.client.timeout);
     }
 
     /** Stops calling handlers, after the one under way. Events stay owed. */
@@ -469,7 +480,7 @@ public final class Consumer implements AutoCloseable {
 
         /** Lets a durable consumer drop types or domains that its name has had so far. */
         public Builder resubscribe(boolean resubscribe) {
-            options.set("resubscribe", resubscribe ? 1 : 0);
+            options.set("resubscribe", resubscribe);
             return this;
         }
 
@@ -493,13 +504,13 @@ public final class Consumer implements AutoCloseable {
 
         /** Makes it a responder, which gets requests and no other events, and answers them. */
         public Builder respond(boolean respond) {
-            options.set("respond", respond ? 1 : 0);
+            options.set("respond", respond);
             return this;
         }
 
         /** A pending event is replaced by a newer one of the same domain, type and event name. */
         public Builder latest(boolean latest) {
-            options.set("latest", latest ? 1 : 0);
+            options.set("latest", latest);
             return this;
         }
 

@@ -59,7 +59,7 @@ final class HeldCalls {
     <M> boolean begin(Subscription<M> subscription, Bundle bundle, int first) {
         Subscription.Batching<M> batching = subscription.batching();
         gathering = batching == null ? new Gathering<>(subscription, 1, 0)
-                : new Gathering<>(subscription, batching.most(), batching.waitNanos());
+                : new Gathering<>(subscription, bundle.maxBatch(first), batching.waitNanos());
         expected = gathering.room();
         return gathering.add(bundle, first);
     }

@@ -172,7 +172,7 @@ public final class History<M> implements Iterable<Received<M>>, AutoCloseable {
 
         /** It reads the events that KeepLast holds in place of the retained ones. */
         public Builder kept(boolean kept) {
-            options.set("kept", kept ? 1 : 0);
+            options.set("kept", kept);
             return this;
         }
 

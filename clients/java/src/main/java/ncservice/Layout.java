@@ -13,10 +13,10 @@ enum Layout {
             + " timeout_ms:4 on_state on_fate on_queued user"),
     CONSUMER_OPTIONS("size name max_events discard:4 prefetch:4 durable from:4 from_time pool"
             + " pool_cap:4 polled:1 watch:1 group on_state on_loss on_run user after"
-            + " max_deliveries acknowledgement:4 resubscribe:4 respond on_supplier"
-            + " latest max_rate"),
+            + " max_deliveries explicit_ack:1 resubscribe:1 respond:1 on_supplier"
+            + " latest:1 max_rate"),
     HISTORY_OPTIONS("size from_time until_time type domain filter descriptor last after before"
-            + " kept on_loss user"),
+            + " kept:1 on_loss user"),
     PUBLISH_OPTIONS("size domain name header header_count data data_count number"),
     SUBSCRIBE_OPTIONS("size domain filter type release filter_id max_batch max_wait_ms"),
     SUPPLIER_STATS("size published accepted refused unknown pending"),

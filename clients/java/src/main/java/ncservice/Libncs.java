@@ -176,6 +176,7 @@ final class Libncs {
 
     static native int ncs_bundle_take_up_to(long consumer, int most, int timeout, long[] lent);
     static native void ncs_bundle_describe(long lent, int index, byte[] kind);
+    static native int ncs_bundle_max_batch(long lent, int index);
     static native long ncs_bundle_channel(long lent);
     static native byte ncs_bundle_begin(long lent);
     static native int ncs_bundle_reply(long lent, long type, byte[] body, long size);

@@ -11,6 +11,7 @@ public final class SubscribeOptions {
 
     final String domain;
     final byte[] filter;
+    /** 0 leaves it to libncs. */
     final int maxBatch;
     final long maxWaitNanos;
 
@@ -40,7 +41,7 @@ public final class SubscribeOptions {
     public static final class Builder {
         private String domain = Consumer.ANY;
         private byte[] filter;
-        private int maxBatch = 1024;
+        private int maxBatch;
         private long maxWaitNanos;
 
         private Builder() {}
@@ -57,7 +58,10 @@ public final class SubscribeOptions {
             return this;
         }
 
-        /** The most events in one call of a batch handler; 1024. */
+        /**
+         * The most events in one call of a batch handler. The channel's MaximumBatchSize is both
+         * the default and the limit. On a channel with none, the default is 1024.
+         */
         public Builder maxBatch(int events) {
             maxBatch = (int) Units.positive("maxBatch", events);
             return this;

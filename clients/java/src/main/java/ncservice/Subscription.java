@@ -15,7 +15,7 @@ record Subscription<M>(Reader<M> reader, List<Handler<? super M>> handlers, Batc
         M read(Event event) throws InvalidProtocolBufferException;
     }
 
-    record Batching<M>(BatchHandler<M> handler, int most, long waitNanos) {}
+    record Batching<M>(BatchHandler<M> handler, long waitNanos) {}
 
     /** The program gets a position and a limit of its own. */
     static final Reader<ByteBuffer> VIEWS = event -> event.view.duplicate();
@@ -26,8 +26,7 @@ record Subscription<M>(Reader<M> reader, List<Handler<? super M>> handlers, Batc
 
     static <M> Subscription<M> batched(
             Reader<M> reader, BatchHandler<M> handler, SubscribeOptions options) {
-        return new Subscription<>(
-                reader, null, new Batching<>(handler, options.maxBatch, options.maxWaitNanos));
+        return new Subscription<>(reader, null, new Batching<>(handler, options.maxWaitNanos));
     }
 
     static <M> Subscription<M> polled(Reader<M> reader) {

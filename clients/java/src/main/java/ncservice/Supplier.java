@@ -181,6 +181,11 @@ public final class Supplier extends AbstractSupplier {
                 .await(Request.readerOf(replyType));
     }
 
+    /** The same within the supplier's timeout. */
+    public <R extends Message> R request(Message message, Class<R> replyType) {
+        return request(message, replyType, timeout);
+    }
+
     /** The same for a reply of any type. */
     public Reply request(Message message, Duration timeout) {
         return request(message, PublishOptions.DEFAULT, timeout);
@@ -214,6 +219,12 @@ public final class Supplier extends AbstractSupplier {
             Message message, Class<R> replyType, Duration timeout) {
         return requestOf(message, PublishOptions.DEFAULT, timeout)
                 .start(Request.readerOf(replyType));
+    }
+
+    /** The same within the supplier's timeout. */
+    public <R extends Message> CompletableFuture<R> requestAsync(
+            Message message, Class<R> replyType) {
+        return requestAsync(message, replyType, timeout);
     }
 
     /** The same for a reply of any type. */

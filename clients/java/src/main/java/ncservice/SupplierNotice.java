@@ -18,31 +18,13 @@ import java.time.Instant;
  * @param missed how many suppliers and silences came and went untold, as the consumer was behind
  * @param message a sentence for people
  */
-public record SupplierNotice(Kind kind, String channel, String supplier, String host, long pid,
-        String id, String type, Instant time, long present, long missed, String message) {
-    /** What happened. */
-    public enum Kind {
-        /** A kind that only a later release of libncs knows. */
-        OTHER,
-        /** It was there when the consumer became ready. */
-        PRESENT,
-        /** It has opened the channel, or is back after it was lost. */
-        JOINED,
-        /** It has closed in good order, which ends its silences. */
-        CLOSED,
-        /** It has gone without closing, and may yet join again. */
-        LOST,
-        /** It has missed an ExpectedInterval, or no supplier is left to keep that. */
-        SILENT,
-        /** The silence with the same id and type is over. */
-        RESUMED
-    }
-
+public record SupplierNotice(SupplierChange kind, String channel, String supplier, String host,
+        long pid, String id, String type, Instant time, long present, long missed, String message) {
     static SupplierNotice read(long address) {
         Struct notice = Struct.read(Layout.SUPPLIER_NOTICE, address);
-        Kind[] kinds = Kind.values();
+        SupplierChange[] kinds = SupplierChange.values();
         int kind = (int) notice.get("kind");
-        return new SupplierNotice(kind < kinds.length ? kinds[kind] : Kind.OTHER,
+        return new SupplierNotice(kind < kinds.length ? kinds[kind] : SupplierChange.OTHER,
                 notice.text("channel"), notice.textOrNull("supplier"), notice.textOrNull("host"),
                 notice.get("pid"), notice.textOrNull("id"), notice.textOrNull("type"),
                 Instant.ofEpochSecond(0, notice.get("time")), notice.get("present"),

@@ -54,6 +54,21 @@ class BatchTest extends OnASite {
     }
 
     @Test
+    void theChannelLimitsAHandlersBatchButNotOneThatIsReceived() throws Exception {
+        supplier = Supplier.open(client, "small");
+        start(Consumer.open(client, "small"), 4, batch -> {});
+        Consumer polled = poll(Consumer.builder("small").client(client));
+        send(1, 2, 3, 4);
+        assertEquals(List.of(1L, 2L), next(batches));
+        assertEquals(List.of(3L, 4L), next(batches));
+        Batch<Entry> all = polled.receiveBatch(Entry.class, 4);
+        assertEquals(all.get(3).event().position(), all.position());
+        all.acknowledge();
+        assertFails(NcsException.Invalid.class, "no position",
+                () -> polled.receiveBatch(Entry.class, 4, Duration.ZERO).position());
+    }
+
+    @Test
     void aBatchWaitsUntilItIsFullOrDue() throws Exception {
         Consumer consumer = start(consumer().open(), 3, batch -> {});
         send(1);

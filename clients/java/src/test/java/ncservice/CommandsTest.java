@@ -81,6 +81,8 @@ class CommandsTest extends OnASite {
         assertEquals("é", reply.parse(Entry.class).getText());
         assertContains("\"text\":\"é\"", reply.bodyJson());
         assertFalse(reply.isEmpty());
+        assertEquals(8, supplier.request(entry(8), Entry.class).getNumber());
+        assertEquals(9, supplier.requestAsync(entry(9), Entry.class).join().getNumber());
         assertTrue(ask(0).isEmpty());
         assertEquals(Entry.getDefaultInstance(), supplier.request(entry(0), Entry.class, PATIENCE));
     }

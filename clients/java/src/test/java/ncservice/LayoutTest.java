@@ -43,7 +43,7 @@ class LayoutTest {
         }
         claim("NCS_", Status.values(), 0);
         claim("NCS_LOSS_", Loss.Reason.values(), 0);
-        claim("NCS_SUPPLIER_", SupplierNotice.Kind.values(), 0);
+        claim("NCS_SUPPLIER_", SupplierChange.values(), 0);
         claim("NCS_OUTCOME_", Outcome.Kind.values(), 0);
         claim("NCS_STATE_", State.values(), 1);
         claim("NCS_FATE_", Fate.values(), 1);

@@ -41,7 +41,7 @@ class LossesTest extends OnASite {
         assertFails(NcsException.NotFound.class, "schema 0",
                 () -> client.purgeEvents("log", "logbook.Entry", "0", PATIENCE));
         assertContains("\"purged\":2,", client.purgeEvents("log", "logbook.Entry", null, PATIENCE));
-        assertContains("\"purged\":1,", client.purgeEvents("log", null, null, PATIENCE));
+        assertContains("\"purged\":1,", client.purgeEvents("log", null, null));
         consumer.resume();
         send(3);
         consumer.drain();

@@ -48,6 +48,8 @@ abstract class OnASite {
         Site.configure(folder, "channels/timed.yaml",
                 "StartTimeSupported: true\nStopTimeSupported: true\n");
         Site.configure(folder, "channels/paced.yaml", "ExpectedInterval: 200ms\n");
+        Site.configure(folder, "channels/small.yaml",
+                "MaximumBatchSize: 2\nPacingInterval: 10ms\n");
         site = new Site(folder);
         client = site.client().open();
         supplier = Supplier.open(client, "log");

@@ -15,14 +15,13 @@ import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import logbook.Entry;
-import ncservice.SupplierNotice.Kind;
 import org.junit.jupiter.api.Test;
 
 /** What a consumer is told of its channel's suppliers. */
 class SupplierNoticesTest extends OnASite {
     private final BlockingQueue<SupplierNotice> notices = new LinkedBlockingQueue<>();
 
-    private SupplierNotice assertTold(Kind kind) throws InterruptedException {
+    private SupplierNotice assertTold(SupplierChange kind) throws InterruptedException {
         SupplierNotice notice = next(notices);
         assertEquals(kind, notice.kind(), notice::toString);
         return notice;
@@ -31,12 +30,12 @@ class SupplierNoticesTest extends OnASite {
     @Test
     void aNoticeDescribesItsSupplierOrNone() throws Exception {
         Consumer.builder("dome").client(client).onSupplier(notices::add).open().ready();
-        SupplierNotice none = assertTold(Kind.PRESENT);
-        assertEquals(new SupplierNotice(Kind.PRESENT, "dome", null, null, 0, null, null,
+        SupplierNotice none = assertTold(SupplierChange.PRESENT);
+        assertEquals(new SupplierNotice(SupplierChange.PRESENT, "dome", null, null, 0, null, null,
                 none.time(), 0, 0, none.message()), none);
         Supplier sensor = Supplier.builder("dome").client(client).name("capteur é").open();
-        SupplierNotice joined = assertTold(Kind.JOINED);
-        assertEquals(new SupplierNotice(Kind.JOINED, "dome", "capteur é", joined.host(),
+        SupplierNotice joined = assertTold(SupplierChange.JOINED);
+        assertEquals(new SupplierNotice(SupplierChange.JOINED, "dome", "capteur é", joined.host(),
                 ProcessHandle.current().pid(), joined.id(), null, joined.time(), 1, 0,
                 joined.message()), joined);
         assertNotNull(joined.host());
@@ -44,7 +43,7 @@ class SupplierNoticesTest extends OnASite {
         assertContains("capteur é", joined.message());
         assertTrue(Duration.between(joined.time(), Instant.now()).abs().compareTo(PATIENCE) < 0);
         sensor.close();
-        assertEquals(joined.id(), assertTold(Kind.CLOSED).id());
+        assertEquals(joined.id(), assertTold(SupplierChange.CLOSED).id());
     }
 
     @Test
@@ -69,10 +68,10 @@ class SupplierNoticesTest extends OnASite {
             if (notice.type() != null) notices.add(notice);
         }).open().ready();
         send(1);
-        SupplierNotice silent = assertTold(Kind.SILENT);
+        SupplierNotice silent = assertTold(SupplierChange.SILENT);
         assertEquals("logbook.Entry", silent.type());
         send(2);
-        assertEquals(silent.id(), assertTold(Kind.RESUMED).id());
+        assertEquals(silent.id(), assertTold(SupplierChange.RESUMED).id());
     }
 
     @Test
