@@ -1,6 +1,6 @@
 #!/bin/bash
-# The quick start compiles against the installed package, outside the checkout, and runs against the
-# installed daemons.
+# The quick start and the C page's first program compile against the installed package, outside the
+# checkout, and run against the installed daemons.
 set -euo pipefail
 # shellcheck source=scripts/daemons.sh
 source scripts/daemons.sh
@@ -12,12 +12,16 @@ mv "$scratch/stage$prefix" "$prefix"
 [[ -z $(find "$scratch/stage" ! -type d) ]] || die "make install wrote outside PREFIX"
 
 cp examples/quickstart.c schemas/fridge.proto "$scratch"
+# shellcheck disable=SC2016 # the backquotes are Markdown's
+sed -n '/^```c$/,/^```$/{p; /^```$/q}' docs/reference/c-api.md | sed '1d; $d' >"$scratch/first.c"
 cd "$scratch"
 "$prefix/bin/ncs" generate fridge.proto -o generated
 export PKG_CONFIG_PATH=$prefix/lib/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
 read -ra compile <<<"${CC:-cc} -std=c11 -Wall -Wextra -Werror ${SANITIZE:+-fsanitize=$SANITIZE}"
 read -ra flags <<<"$(pkg-config --cflags --libs ncs)"
-"${compile[@]}" quickstart.c -Igenerated generated/fridge.pb-c.c "${flags[@]}" -o quickstart
+for program in quickstart first; do
+    "${compile[@]}" "$program.c" -Igenerated generated/fridge.pb-c.c "${flags[@]}" -o "$program"
+done
 [[ $(readelf --dynamic quickstart) == *'[libncs.so.0]'* ]] || die "the soname is not libncs.so.0"
 
 for header in "$prefix"/include/ncs/*.h; do
@@ -27,6 +31,8 @@ done
 
 start_naming "$prefix/bin"
 start_service "$prefix/bin"
-printed=$(LD_LIBRARY_PATH=$prefix/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} ./quickstart)
-[[ $printed == 'difference: 3.7' ]] || die "the quick start printed: $printed"
+for program in quickstart first; do
+    printed=$(LD_LIBRARY_PATH=$prefix/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "./$program")
+    [[ $printed == 'difference: 3.7' ]] || die "$program printed: $printed"
+done
 [[ $("$prefix/bin/ncs" ls) == *fridge* ]] || die "the installed ncs does not list the channel"
