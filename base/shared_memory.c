@@ -224,7 +224,7 @@ blob *shared_pool_lend(shared_pool *self, size_t size) {
 
 static bool is_safe(shared_part rest, struct stat *memory) {
     struct stat token;
-    return shared_memory_is_safe(rest.memory, SEALS, memory) &&
+    return rest.size && shared_memory_is_safe(rest.memory, SEALS, memory) &&
            fits(rest.size, (size_t)memory->st_size) && fstat(rest.token, &token) == 0 &&
            S_ISFIFO(token.st_mode);
 }

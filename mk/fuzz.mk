@@ -17,8 +17,11 @@ FUZZ_COMMON := $(call objects,tests/fuzz/fuzz.c) $(call archives,engine $(naming
 fuzz_batch_OBJECTS := $(call objects,clients/c/core/envelope.c)
 fuzz_body_OBJECTS := $(call objects,tests/fuzz/walk.c)
 fuzz_schema_OBJECTS := $(fuzz_body_OBJECTS)
-fuzz_wire_OBJECTS := $(call objects,tests/fuzz/host.c tests/unit/engine/sim_disk.c) \
-                     $(call generated,tests/fuzz/script.proto)
+fuzz_transport_OBJECTS := $(call objects,tests/fuzz/patch.c) $(call generated,tests/fuzz/script.proto)
+fuzz_wire_OBJECTS := $(call objects,tests/fuzz/host.c tests/fuzz/script.c tests/unit/engine/sim_disk.c) \
+                     $(fuzz_transport_OBJECTS)
+fuzz_stored_OBJECTS := $(fuzz_wire_OBJECTS) $(call archives,store)
+$(addprefix $(BUILD)/tests/fuzz/,fuzz_stored replay_stored): LIBS += $(STORE_LIBS)
 fuzz_settings_OBJECTS := $(import_OBJECTS)
 fuzz_mcap_OBJECTS := $(call objects,$(patsubst %,clients/cli/mcap/%.c,chunk definitions input layout message reader))
 $(addprefix $(BUILD)/tests/fuzz/,fuzz_mcap replay_mcap): LIBS += $(shell pkg-config --libs $(MCAP_PACKAGES))
@@ -36,8 +39,9 @@ $(FUZZ_SCRIPT).c $(FUZZ_SCRIPT).h &: tests/fuzz/script.proto schemas/wire.proto 
 	@echo "GEN  $<"
 	@protoc --proto_path=$(<D) --proto_path=schemas --c_out=$(@D) $<
 
-$(call objects,tests/fuzz/host.c tests/fuzz/fuzz_wire.c): $(FUZZ_SCRIPT).h
-$(call objects,tests/fuzz/host.c tests/fuzz/fuzz_wire.c) $(FUZZ_SCRIPT).o: INCLUDES += -isystem $(BUILD)/gen/schemas
+FUZZ_SCRIPTED := $(call objects,$(patsubst %,tests/fuzz/%.c,host patch script fuzz_stored fuzz_transport fuzz_wire))
+$(FUZZ_SCRIPTED): $(FUZZ_SCRIPT).h
+$(FUZZ_SCRIPTED) $(FUZZ_SCRIPT).o: INCLUDES += -isystem $(BUILD)/gen/schemas
 $(call objects,tests/fuzz/fuzz.c): DEFINES += $(FUZZ_DEFINES)
 
 $(FUZZ_REPLAYS): $(BUILD)/tests/fuzz/replay_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(call objects,tests/fuzz/replay.c) \
@@ -49,7 +53,7 @@ $(FUZZERS): $(BUILD)/tests/fuzz/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o \
 	$(call link_program,-fsanitize=fuzzer $(LIBS) $(shell pkg-config --libs libxml-2.0) -lcmocka)
 
 # These take protobuf.
-$(addprefix $(BUILD)/tests/fuzz/fuzz_,body schema wire): $(call objects,tests/fuzz/mutate.c)
+$(addprefix $(BUILD)/tests/fuzz/fuzz_,body schema stored transport wire): $(call objects,tests/fuzz/mutate.c)
 
 .PHONY: fuzz fuzz-corpus fuzzers
 fuzzers: wanted-packages

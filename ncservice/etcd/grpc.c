@@ -108,8 +108,8 @@ static field_record find_field(const uint8_t *at, size_t size, uint32_t number, 
     return (field_record){0};
 }
 
-/* 0 unless the transaction succeeded. An error comes in trailers, with no message. */
-static int64_t decode(const buffer *answer) {
+/* An error comes in trailers, with no message. */
+int64_t grpc_read_revision(const buffer *answer) {
     uint32_t size = 0;
     if (answer->size < PREFIX_SIZE || answer->data[0]) return 0;
     memcpy(&size, answer->data + 1, sizeof size);
@@ -119,7 +119,8 @@ static int64_t decode(const buffer *answer) {
     field_record header = find_field(message, size, RESPONSE_HEADER, RECORD_BYTES);
     if (!header.data || !find_field(message, size, RESPONSE_SUCCEEDED, RECORD_VARINT).bits)
         return 0;
-    return (int64_t)find_field(header.data, header.bits, HEADER_REVISION, RECORD_VARINT).bits;
+    uint64_t revision = find_field(header.data, header.bits, HEADER_REVISION, RECORD_VARINT).bits;
+    return revision <= INT64_MAX ? (int64_t)revision : 0;
 }
 
 /* Connections */
@@ -170,7 +171,7 @@ static bool start(grpc_client *self, connection *on) {
 
 static int64_t finish(grpc_client *self, connection *on) {
     if (on->easy) curl_multi_remove_handle(self->multi, on->easy);
-    int64_t revision = decode(&on->answer);
+    int64_t revision = grpc_read_revision(&on->answer);
     on->used_at = clock_steady();
     if (!revision) disconnect(on);
     buffer_free(&on->request);

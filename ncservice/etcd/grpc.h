@@ -29,6 +29,9 @@ void grpc_close(grpc_client **self);
 void grpc_write(grpc_client *self, const write_fence *fence, const buffer *writes, size_t count,
                 int64_t deadline, int64_t *revisions);
 
+/* The revision in the body of an answer; 0 unless it says that the transaction succeeded. */
+int64_t grpc_read_revision(const buffer *answer);
+
 /* From any thread: ends the call under way, and all later ones. */
 void grpc_abort(grpc_client *self);
 

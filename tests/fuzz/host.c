@@ -1,4 +1,5 @@
-/* The host of an engine or a registry under the wire target: its clock, disks and configuration. */
+/* The host of an engine or a registry that is given a script: its clock, disks and configuration.
+ */
 #include "tests/fuzz/host.h"
 
 #include "base/macros.h"
@@ -7,6 +8,7 @@
 #include "ncservice/engine/state.h"
 #include "schemas/batch.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/patch.h"
 #include "tests/unit/engine/sim_disk.h"
 
 #define FULL_KEY "E/M:zst!eu[FRr565cxJ73nKy?&km/&AGlws(Z@Q"
@@ -50,7 +52,7 @@ static struct host {
     peer peers[HOST_PEERS];
     moment now;
     int64_t next_call;
-    bool reloaded;
+    bool reloaded, damaged, refused;
     uint8_t crashes;
 } host;
 
@@ -138,8 +140,13 @@ static void start_engine(void) {
     host.engine = engine_new(&options, &calls);
     require(host.engine && !engine_configure(host.engine, tree(host.reloaded), host.now));
     const storage_row *row;
-    for (size_t i = 0; (row = disk_row(&host.durable, i)); i++)
-        if (row->key.kind != STORAGE_BATCH) require(!engine_restore(host.engine, row, host.now));
+    for (size_t i = 0; (row = disk_row(&host.durable, i)); i++) {
+        if (row->key.kind == STORAGE_BATCH || !refused(engine_restore(host.engine, row, host.now)))
+            continue;
+        require(host.damaged);
+        host.refused = true;
+        return;
+    }
     if (!script->diskless) engine_set_scratch(host.engine, &host.scratch.storage, 0);
     if (!script->diskless) engine_restored(host.engine, disk_used(&host.durable));
 }
@@ -191,6 +198,25 @@ void host_crash(bool write_lands) {
     end_engine(write_lands);
     host.crashes++;
     start_engine();
+}
+
+void host_damage(const Fuzz__Damage *damage) {
+    size_t count = host.durable.rows.size / sizeof(storage_row);
+    if (!count) return;
+    storage_row *row = (storage_row *)(void *)host.durable.rows.data + damage->row % count;
+    blob **hit = damage->payload && row->payload ? &row->payload : &row->value, *old = *hit;
+    /* Each row of this disk has a value, so an empty one stands for one that is lost. */
+    *hit = damage->patch        ? patch_apply(damage->patch, old)
+           : hit == &row->value ? blob_new(0)
+                                : NULL;
+    blob_release(old);
+    row->damaged |= !damage->patch;
+    host.damaged = true;
+    host_crash(false);
+}
+
+bool host_is_running(void) {
+    return !host.refused;
 }
 
 void host_reload(void) {

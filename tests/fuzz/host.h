@@ -1,4 +1,4 @@
-/* The host of an engine or a registry under the wire target. It checks all that the daemon sends
+/* The host of an engine or a registry that is given a script. It checks all that the daemon sends
  * and logs. There is one at a time. */
 #ifndef TESTS_FUZZ_HOST_H
 #define TESTS_FUZZ_HOST_H
@@ -33,6 +33,11 @@ void host_wait(int64_t nanoseconds);
 void host_reload(void);
 void host_crash(bool write_lands);
 void host_fail_jobs(uint32_t pattern);
+
+/* A crash, after which one row of the durable disk is damaged. From then on the engine may refuse
+ * to start. It is then no longer running, and only host_stop may follow. */
+void host_damage(const Fuzz__Damage *damage);
+bool host_is_running(void);
 
 /* Appends an Ncs__Binding for each of an engine's channels, borrowing its name. */
 void host_list_channels(buffer *bindings);

@@ -5,6 +5,7 @@
 #include <endian.h>
 #include <string.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #define MAX_UNPACKED_SIZE (4 * MIB)
 enum { COMPRESSION_LEVEL = 3 };
@@ -123,11 +124,11 @@ static int unpack_column(block *self, const storage_row *stored, bool payloads) 
     unsigned long long size = ZSTD_getFrameContentSize(packed->data, packed->size);
     if (size > MAX_UNPACKED_SIZE) return SQLITE_CORRUPT;
     blob *plain = blob_new((size_t)size);
-    /* The checksum has passed, so only a want of memory stops zstd. */
+    if (!plain) return SQLITE_NOMEM;
+    size_t result = ZSTD_decompress(plain->data, plain->size, packed->data, packed->size);
     int code =
-        plain && ZSTD_decompress(plain->data, plain->size, packed->data, packed->size) == size
-            ? take_column(self, block_span(&stored->key).from, plain, payloads)
-            : SQLITE_NOMEM;
+        ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation ? SQLITE_NOMEM : SQLITE_CORRUPT;
+    if (result == size) code = take_column(self, block_span(&stored->key).from, plain, payloads);
     blob_release(plain);
     return code;
 }

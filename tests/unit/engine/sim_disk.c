@@ -52,7 +52,8 @@ static size_t seek(const sim_disk *self, storage_key key) {
 static storage_row share_row(const storage_row *row) {
     return (storage_row){.key = row->key,
                          .value = blob_retain(row->value),
-                         .payload = row->payload ? blob_retain(row->payload) : NULL};
+                         .payload = row->payload ? blob_retain(row->payload) : NULL,
+                         .damaged = row->damaged};
 }
 
 /* Puts `row`, or nothing, in place of the rows with indexes from `first` to just before `end`. */
