@@ -201,5 +201,12 @@ SOAK_SUPPORT := $(call objects,$(filter-out tests/soak/peer.c tests/soak/test_%,
 
 $(call objects,tests/soak/test_soak.c): | $(call test_headers,tests/system)
 $(SOAK)/test_%: $(BUILD)/obj/tests/soak/test_%.o $(SOAK_SUPPORT) \
-        $(call test_support,tests/system) $(call archives,base) $(LIBNCS)
+        $(call test_support,tests/system) $(SOAK)/base.a $(LIBNCS)
 	$(call link_program,$(USE_LIBNCS_BELOW) $(LIBS) -lcmocka -lcurl)
+	@! nm --defined-only $@ | grep ' T ncs_last_error' || { echo "$@ hides libncs's errors" >&2; false; }
+
+# base defines some public functions too. The soak must call those of libncs, as a second
+# ncs_last_error would know nothing of the library's errors.
+$(SOAK)/base.a: $(call archives,base)
+	@mkdir -p $(@D)
+	@objcopy --wildcard --localize-symbol='ncs_*' $< $@

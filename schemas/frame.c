@@ -160,8 +160,10 @@ Ncs__Response response_with(uint32_t id, uint32_t handle, ncs_status status) {
 }
 
 ncs_status response_status(const Ncs__Response *response) {
-    if (response->user_refused) return fail(NCS_DENIED, "%s", response->error);
-    return response->status ? fail((ncs_status)response->status, "%s", response->error) : NCS_OK;
+    ncs_status status = response->user_refused ? NCS_DENIED : (ncs_status)response->status;
+    if (!status) return NCS_OK;
+    if (*response->error) return fail(status, "%s", response->error);
+    return fail(status, "the daemon answered with %s, and gave no reason", ncs_status_name(status));
 }
 
 ncs_status hello_check(const Ncs__Request *request, const char *service) {
