@@ -15,11 +15,16 @@ static void each_daemon_tells_what_changed(site *s) {
     site_configure(s, "fridge", "MaxQueueLength: 5\n");
     site_start(s);
     assert_contains(run_ncs(s, 0, "reload").out, of_service(s, ": reloaded, with no change\n"));
-    site_configure(s, "fridge", "MaxQueueLength: 7\n");
+    site_configure(
+        s, "fridge",
+        "MaxQueueLength: 7\nMaxProcessTime: 250ms\nKeepLast: true\nDiscardPolicy: LifoOrder\n");
     site_configure(s, "mount", "");
     site_write(s, "cdb/services.yaml", "Channels:\n  fridge: default\n");
     const char *out = run_ncs(s, 0, "reload").out;
     assert_contains(out, of_service(s, ": channel fridge: MaxQueueLength was 5, and is 7\n"));
+    assert_contains(out, ": MaxProcessTime was 2s, and is 250ms\n");
+    assert_contains(out, ": KeepLast was false, and is true\n");
+    assert_contains(out, ": DiscardPolicy was AnyOrder, and is LifoOrder\n");
     assert_contains(out, of_service(s, ": channel mount: its file was added\n"));
     assert_contains(out, of_naming(s, ": services.yaml changed\n"));
 
