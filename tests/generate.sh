@@ -111,16 +111,17 @@ before=$(ncs schema check)
 expect 0 'float az' ncs schema check P
 expect 0 'P: accepted' ncs schema check check --proto wider.proto
 expect 0 'Q: accepted, as a new type' ncs schema check check Q --proto wider.proto
-expect 1 'KeepLast holds an event' ncs schema check check --proto changed.proto
-expect 1 '"supplier":false,"consumer":false' ncs schema check check P --proto changed.proto --consumer --json
+expect 3 'KeepLast holds an event' ncs schema check check --proto changed.proto
+expect 3 '"supplier":false,"consumer":false' ncs schema check check P --proto changed.proto --consumer --json
 [[ $(ncs schema check) == "$before" ]] || die "a check changed the channel's types"
 expect 2 'no message "R"' ncs schema check check R --proto wider.proto
 expect 1 nowhere ncs schema check nowhere --proto wider.proto
+expect 1 'no naming daemon' ncs schema check check --proto changed.proto --naming "ipc://$PWD/absent"
 [[ $(ncs ls) != *nowhere* ]] || die "a check made a channel"
 
 NCS_NAMING=local:
 expect 0 'P: accepted' ncs schema check --proto wider.proto --against old.proto
 expect 0 'no longer defines Q' ncs schema check --proto old.proto --against wider.proto
-expect 1 'double az = 1' ncs schema check --proto changed.proto --against old.proto
-expect 1 'string metres' ncs schema check Odd --proto odd.proto -I later --against odd.proto
+expect 3 'double az = 1' ncs schema check --proto changed.proto --against old.proto
+expect 3 'string metres' ncs schema check Odd --proto odd.proto -I later --against odd.proto
 expect 2 'give no CHANNEL' ncs schema check lab --proto old.proto --against old.proto

@@ -26,7 +26,7 @@ static const ncs_consumer_options LOGGER = {.durable = "logger"}, WORKER = {.gro
 
 /* Gives the refusal, which names the field and what has the other version. */
 static const char *refusal_for(site *s, const char *holder) {
-    assert_contains(run_ncs(s, 1, CHECK_SWAPPED).out, holder);
+    assert_contains(run_ncs(s, 3, CHECK_SWAPPED).out, holder);
     outcome result = run_ncs(s, 1, PUBLISH_SWAPPED);
     assert_contains(result.err, "type probe.Sample conflicts");
     assert_contains(result.err, "field number");
@@ -154,7 +154,7 @@ static void a_check_names_the_connected_client_that_has_another_version(site *s)
     channel_start(s, BEST_EFFORT, NULL);
     ncs_consumer *consumer = open_consumer(site_client(s, NULL), "c", NULL, recorder_new(s));
     assert_ok(ncs_subscribe(consumer, SAMPLE, record_event, recorder_new(s), NULL));
-    assert_contains(run_ncs(s, 1, CHECK_SWAPPED, "--consumer").out, "has that other schema in use");
+    assert_contains(run_ncs(s, 3, CHECK_SWAPPED, "--consumer").out, "has that other schema in use");
     assert_ok(ncs_consumer_close(&consumer));
     run_ncs(s, 0, CHECK_SWAPPED);
 }

@@ -10,6 +10,9 @@
 #include "schemas/declarations.h"
 #include "schemas/type.h"
 
+/* The check was made, and a type would be refused. */
+enum { EXIT_REFUSED = 3 };
+
 /* The messages of one file, with those of its imports. */
 typedef struct version {
     buffer set;
@@ -150,7 +153,8 @@ int command_schema_check(int argc, char **argv) {
         .about =
             "Says whether a channel would accept the version of TYPE that --proto defines, or\n"
             "of each of the channel's types that it defines. Nothing is offered or changed.\n"
-            "The exit status is 0 if all would be accepted.",
+            "It exits with 0 if all would be accepted, 3 if one would be refused, 1 if the\n"
+            "channel does not exist or cannot be asked, and 2 if a file is at fault.",
         .example = "ncs schema check fridge --proto schemas/fridge.proto\n"
                    "ncs schema check --proto fridge.proto --against released/fridge.proto",
         .flags = flags,
@@ -171,7 +175,7 @@ int command_schema_check(int argc, char **argv) {
     if (!status) status = only ? check_type(&self, only) : check_all(&self, path);
     if (status && against && only && self.old.declared.entries.first && !self.checked)
         error_set("%s. With --against, give no CHANNEL", ncs_last_error());
-    exit_status = status ? command_result(status) : self.refused ? EXIT_FAILURE : EXIT_SUCCESS;
+    exit_status = status ? command_result(status) : self.refused ? EXIT_REFUSED : EXIT_SUCCESS;
     catalog_free(&self.known);
     ncs_client_close(&self.client);
     free_version(&self.new);
