@@ -1,7 +1,6 @@
 /* Moving a history query's cursor over a channel's rows, forward or backward. */
 #include "ncservice/engine/history_scan.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 enum { MAX_ROWS = 2048, FIRST_SPAN = 256, MAX_SPAN = 1024 * 1024 };
@@ -21,15 +20,6 @@ static ncs_status check_keeps(const channel *home, bool kept) {
                 home->name);
 }
 
-static ncs_status find_position(const channel *home, uint64_t seen, uint64_t *position) {
-    if (positions_from_public(&home->backlog.positions, seen, home->backlog.committed, position))
-        return NCS_OK;
-    return fail(NCS_NOT_FOUND,
-                "channel \"%s\" knows no event at position %" PRIu64 "; that is from another "
-                "channel, or from before this one was destroyed or restored from a backup",
-                home->name, seen);
-}
-
 static uint64_t check_of(const backlog *home, uint64_t until) {
     return until ? positions_to_public(&home->positions, until - 1) : 0;
 }
@@ -39,8 +29,9 @@ static ncs_status cover(history_scan *self, const channel *home) {
     Ncs__HistoryCursor *left = &self->left;
     uint64_t retained = query->kept ? 0 : backlog_retained_from(&home->backlog);
     left->until = home->backlog.committed;
-    ncs_status status = query->after ? find_position(home, query->after, &left->from) : NCS_OK;
-    if (!status && query->before) status = find_position(home, query->before, &left->until);
+    ncs_status status =
+        query->after ? channel_find_position(home, query->after, &left->from) : NCS_OK;
+    if (!status && query->before) status = channel_find_position(home, query->before, &left->until);
     if (status) return status;
     left->from += query->after != 0;
     self->overtaken = query->after && left->from < MIN(retained, left->until) &&
@@ -71,6 +62,7 @@ ncs_status history_scan_begin(history_scan *self, const channel *home,
     self->left.from = sent->from;
     self->left.until = sent->until;
     self->left.span = MIN(sent->span, MAX_SPAN);
+    self->left.unexplained = MIN(sent->unexplained, home->backlog.committed - sent->until);
     return NCS_OK;
 }
 
@@ -78,6 +70,13 @@ ncs_status history_scan_begin(history_scan *self, const channel *home,
 
 static bool is_over(const history_scan *self) {
     return self->left.row >= self->left.until;
+}
+
+/* Going backward, passes over rows that are not wanted. */
+static void skip_back_to(Ncs__HistoryCursor *left, uint64_t until) {
+    if (until >= left->until) return;
+    left->until = until;
+    left->unexplained = 0;
 }
 
 /* Moves the cursor past what has been let go, and past the periods outside the window. Returns the
@@ -100,7 +99,7 @@ static const retention_period *face_period(history_scan *self, const backlog *ho
         if (retention_period_overlaps(period, history_from_time(query), history_until_time(query)))
             return period;
         if (query->backward)
-            left->until = period->position;
+            skip_back_to(left, period->position);
         else
             left->row = retention_period_until(&home->retention, next, left->until);
     }
@@ -162,7 +161,7 @@ bool history_scan_take_read(history_scan *self, const storage_job *read) {
         bisection_narrow(&self->search, read);
         if (!bisection_is_done(&self->search)) return false;
         if (self->query->backward)
-            left->until = MIN(left->until, self->search.low);
+            skip_back_to(left, self->search.low);
         else
             left->row = self->search.low;
         return false;
@@ -183,8 +182,8 @@ static bool is_past_window(const history_scan *self, int64_t accepted) {
 }
 
 /* Every retained position has a row, unless the store has lost it to damage. */
-static void count_missing(history_scan *self, const backlog *home, uint64_t until) {
-    uint64_t from = MAX(MAX(self->left.row, self->left.from), backlog_retained_from(home));
+static void count_missing(history_scan *self, const backlog *home, uint64_t from, uint64_t until) {
+    from = MAX(MAX(from, self->left.from), backlog_retained_from(home));
     self->missing += until - MIN(until, from);
 }
 
@@ -195,7 +194,7 @@ static ncs_status fill_forward(history_scan *self, const storage_job *read, hist
         const storage_row *row = &read->rows[i];
         if (row->key.part || row->key.id < left->row) continue;
         history_row found;
-        count_missing(self, home, row->key.id);
+        count_missing(self, home, left->row, row->key.id);
         left->row = row->key.id;
         ncs_status status = history_page_add_row(page, row, &found);
         if (status) return status;
@@ -206,7 +205,7 @@ static ncs_status fill_forward(history_scan *self, const storage_job *read, hist
                         ? retention_period_until(&home->retention, row->key.id, left->until)
                         : found.end;
     }
-    if (read->complete) count_missing(self, home, left->until);
+    if (read->complete) count_missing(self, home, left->row, left->until);
     if (read->complete) left->row = left->until;
     /* Only amendments were read, of rows that are gone. */
     if (left->row == read->from.id && read->row_count)
@@ -214,28 +213,49 @@ static ncs_status fill_forward(history_scan *self, const storage_job *read, hist
     return NCS_OK;
 }
 
+/* The positions before a page's first row, which is at `first`, may be those of a row that the next
+ * page will read. They are lost only as far back as a row is known to begin: at the start of a
+ * period, or of all that the query covers. */
+static void count_missing_before(history_scan *self, const backlog *home, uint64_t first) {
+    Ncs__HistoryCursor *left = &self->left;
+    uint64_t start = first;
+    for (const retention_period *period; start > left->until; start = period->position) {
+        period = retention_period_at(&home->retention, start - 1);
+        if (!period || period->position < left->until) break;
+    }
+    if (is_over(self)) start = left->until;
+    count_missing(self, home, start, first);
+    left->unexplained = start - left->until;
+}
+
 static ncs_status fill_backward(history_scan *self, const storage_job *read, history_page *page) {
-    uint64_t until = read->from.id;
+    const backlog *home = &page->channel->backlog;
+    Ncs__HistoryCursor *left = &self->left;
+    uint64_t until = read->from.id, last = read->until + left->unexplained, first = last;
     uint64_t end = 0; /* of the row before */
-    bool has_time = false;
+    bool has_time = false, is_past = false;
     for (size_t i = 0; i < read->row_count; i++) {
         const storage_row *row = &read->rows[i];
-        history_row found = {0};
-        ncs_status status = row->key.part ? NCS_OK : history_page_add_row(page, row, &found);
+        if (row->key.part) continue;
+        history_row found;
+        ncs_status status = history_page_add_row(page, row, &found);
         if (status) return status;
-        if (end && end < row->key.id) self->missing += row->key.id - end;
+        if (end) count_missing(self, home, end, row->key.id);
+        first = MIN(first, row->key.id);
         end = MAX(end, found.end);
-        if (found.end && row->key.id <= self->left.from) until = MIN(until, self->left.row);
+        if (row->key.id <= left->from) until = MIN(until, left->row);
         if (has_time || !found.accepted) continue;
         has_time = true;
         self->next_time = MIN(self->next_time, found.accepted);
-        const retention_period *period =
-            retention_period_at(&page->channel->backlog.retention, row->key.id);
-        if (period && is_past_window(self, found.accepted)) until = MIN(until, period->position);
+        const retention_period *period = retention_period_at(&home->retention, row->key.id);
+        is_past = period && is_past_window(self, found.accepted);
+        if (is_past) until = MIN(until, period->position);
     }
-    if (end && end < read->until) self->missing += read->until - end;
-    self->left.until = until;
-    if (page->rows < MAX_ROWS / 2 && page->bytes < self->max_bytes / 2) self->left.span *= 2;
+    if (end) count_missing(self, home, end, last);
+    left->until = until;
+    left->unexplained = 0;
+    if (!is_past) count_missing_before(self, home, first);
+    if (page->rows < MAX_ROWS / 2 && page->bytes < self->max_bytes / 2) left->span *= 2;
     return NCS_OK;
 }
 

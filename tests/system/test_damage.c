@@ -21,14 +21,16 @@ typedef struct image {
     size_t size;
 } image;
 
-/* Each sample is a batch of its own, and owed to "first" and "second". */
-static image make_store(site *s, const char *yaml) {
+/* Each sample is a batch of its own, and owed to "first" and "second". A channel that is named as
+ * `earlier` gets one event before them. */
+static image make_store(site *s, const char *yaml, const char *earlier) {
     site_configure(s, "fridge", yaml);
     site_start(s);
     ncs_client **client = site_client_slot(s);
     assert_ok(ncs_client_open(s->naming_endpoint, NULL, client));
     fridge_enrol(s, *client, "first");
     fridge_enrol(s, *client, "second");
+    if (earlier) send_samples(open_supplier(*client, earlier, NULL, NULL), 1, 1);
     ncs_supplier *supplier = open_supplier(*client, "fridge", "sensor", NULL);
     for (int64_t number = 1; number <= SAMPLES; number++) {
         char text[TEXT_SIZE];
@@ -54,7 +56,7 @@ static void write_flipped(site *s, image store, size_t offset, unsigned bit) {
 }
 
 static void a_history_query_is_told_of_a_damaged_batch(site *s) {
-    image store = make_store(s, PERSISTENT_EVENTS "Retention: 1h\n");
+    image store = make_store(s, PERSISTENT_EVENTS "Retention: 1h\n", NULL);
     char text[TEXT_SIZE];
     const char *found = memmem(store.bytes, store.size, text, text_of(25, text));
     require(found);
@@ -81,8 +83,29 @@ static void a_history_query_is_told_of_a_damaged_batch(site *s) {
     }
 }
 
+static void damage_among_the_last_events_of_several_channels_is_told(site *s) {
+    site_configure(s, "mount", PERSISTENT_EVENTS "Retention: 1h\n");
+    image store = make_store(s, PERSISTENT_EVENTS "Retention: 1h\n", "mount");
+    char text[TEXT_SIZE];
+    const char *found = memmem(store.bytes, store.size, text, text_of(1, text));
+    require(found);
+    write_flipped(s, store, (size_t)(found - store.bytes) + 5, 0);
+    site_start_service(s, NULL);
+    /* It is newer than the other channel's event, and older than all that its own channel gives. */
+    recorder *told = recorder_new(s);
+    ncs_history_options options = {sizeof options, .last = SAMPLES, .on_loss = record_loss,
+                                   .user = told};
+    ncs_history *history = NULL;
+    assert_ok(ncs_history_open(site_client(s, NULL), "fridge,mount", &options, &history));
+    uint64_t count = 0;
+    for (const ncs_event *event = NULL; !ncs_history_next(history, &event) && event;) count++;
+    ncs_history_close(&history);
+    assert_int_equal(count, SAMPLES);
+    assert_int_equal(recorder_lost(told, NCS_LOSS_DAMAGED), 1);
+}
+
 static void check_confinement(site *s, const char *yaml) {
-    image store = make_store(s, yaml);
+    image store = make_store(s, yaml, NULL);
     char text[TEXT_SIZE];
     size_t length = text_of(25, text);
     const char *found = memmem(store.bytes, store.size, text, length);
@@ -178,7 +201,7 @@ static void check_trial(site *s, const char *flip) {
 }
 
 static void a_flip_anywhere_is_refused_or_never_delivered(site *s) {
-    image store = make_store(s, PERSISTENT_EVENTS);
+    image store = make_store(s, PERSISTENT_EVENTS, NULL);
     uint64_t random = number_from_environment("NCS_SEED", 1);
     for (unsigned left = number_from_environment("NCS_FLIPS", 40); left > 0; left--) {
         alarm(TRIAL_LIMIT_SECONDS);
@@ -190,7 +213,7 @@ static void a_flip_anywhere_is_refused_or_never_delivered(site *s) {
 }
 
 static void a_damaged_header_refuses_the_start_and_leaves_the_file_alone(site *s) {
-    image store = make_store(s, PERSISTENT_EVENTS);
+    image store = make_store(s, PERSISTENT_EVENTS, NULL);
     write_flipped(s, store, 0, 0);
     process *service = site_launch_service(s, site_reserve_endpoint(s), NULL);
     assert_int_equal(process_wait(service), 2);
@@ -205,7 +228,7 @@ static void a_damaged_header_refuses_the_start_and_leaves_the_file_alone(site *s
  * free block. Only a write follows that. */
 static void a_store_that_can_take_no_record_refuses_the_start(site *s) {
     enum { FIRST_FREE_BLOCK = 2 * 16384 + 1 };
-    image store = make_store(s, PERSISTENT_EVENTS);
+    image store = make_store(s, PERSISTENT_EVENTS, NULL);
     write_flipped(s, store, FIRST_FREE_BLOCK, 7);
     process *service = site_launch_service(s, site_reserve_endpoint(s), NULL);
     assert_int_equal(process_wait(service), 2);
@@ -218,6 +241,7 @@ int main(void) {
         SITE_TEST(a_flipped_bit_costs_only_its_batch_under_priority_order),
         SITE_TEST(a_flip_anywhere_is_refused_or_never_delivered),
         SITE_TEST(a_history_query_is_told_of_a_damaged_batch),
+        SITE_TEST(damage_among_the_last_events_of_several_channels_is_told),
         SITE_TEST(a_damaged_header_refuses_the_start_and_leaves_the_file_alone),
         SITE_TEST(a_store_that_can_take_no_record_refuses_the_start),
     };

@@ -97,7 +97,7 @@ static ncs_status find_last(history_merge *self, call_deadline began, int64_t *s
     self->query.backward = false;
     for (size_t i = 0; i < self->count; i++) {
         history_stream *each = &self->streams[i];
-        history_stream_turn(each, wanted || !each->first_time);
+        history_stream_turn(each, wanted || each->first_time != *since);
         line_up(self, each);
     }
     return NCS_OK;

@@ -1,6 +1,7 @@
 /* Finding a channel, and what follows from its settings. */
 #include "ncservice/engine/channel/channel.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,6 +35,15 @@ ncs_status channel_find(const directory *all, const char *name, channel **found)
     return fail(NCS_CONFLICT,
                 "\"%s\" differs only in letter case from channel \"%s\"; use that name", name,
                 (*found)->name);
+}
+
+ncs_status channel_find_position(const channel *self, uint64_t seen, uint64_t *position) {
+    if (positions_from_public(&self->backlog.positions, seen, self->backlog.committed, position))
+        return NCS_OK;
+    return fail(NCS_NOT_FOUND,
+                "channel \"%s\" knows no event at position %" PRIu64 "; that is from another "
+                "channel, or from before this one was destroyed or restored from a backup",
+                self->name, seen);
 }
 
 static policy order_of(const settings *values) {

@@ -116,6 +116,10 @@ static inline const settings *channel_settings(const channel *self) {
 /* NCS_NOT_FOUND if there is none, and NCS_CONFLICT if one differs only in letter case. */
 ncs_status channel_find(const directory *all, const char *name, channel **found);
 
+/* Turns the position of an event, as programs see it, into the backlog's. NCS_NOT_FOUND if the
+ * channel has stored no event there. */
+ncs_status channel_find_position(const channel *self, uint64_t seen, uint64_t *position);
+
 /* NCS_CONFLICT if the tree would change what cannot change while the channel lives. */
 ncs_status channel_check_settings(const channel *self, const cdb *tree);
 /* The settings that clients are told, in one allocation to free(); NULL when out of memory. */

@@ -174,6 +174,39 @@ static void lost_rows_are_counted_in_both_directions(void **state) {
     }
 }
 
+static void the_oldest_rows_are_counted_if_they_are_lost(void **state) {
+    (void)state;
+    enum { ROWS = 600 };
+    start_with_rows(ROWS);
+    for (uint64_t lost = 1; lost <= ROWS; lost++) {
+        lose_row(lost - 1);
+        if (lost > 1 && lost % 60) continue;
+        const reader *got = read_to_end(new_reader(0, 0, true));
+        assert_int_equal(got->events, ROWS - lost);
+        assert_int_equal(got->damaged, lost);
+    }
+}
+
+static void lost_batches_that_fill_several_pages_are_counted_once(void **state) {
+    (void)state;
+    enum { BATCHES = 12, EACH = 700 };
+    sim_supplier *antenna = start_with_rows(0);
+    for (size_t i = 0; i < BATCHES; i++) {
+        publish_plain(antenna, EACH);
+        rig_wait(1);
+    }
+    rig_wait(10000);
+    const uint64_t lost[] = {10, 6, 5, 4};
+    for (size_t i = 0; i < 2 * COUNT_OF(lost); i++) {
+        if (i % 2 == 0) lose_row(lost[i / 2] * EACH);
+        reader *got = new_reader(0, 0, i % 2);
+        got->query.horizon = INT64_MAX;
+        read_to_end(got);
+        assert_int_equal(got->damaged, (i / 2 + 1) * EACH);
+        assert_int_equal(got->events + got->damaged, BATCHES * EACH);
+    }
+}
+
 static void any_cursor_is_refused_or_comes_to_an_end(void **state) {
     (void)state;
     start_with_rows(200);
@@ -226,6 +259,8 @@ int main(void) {
         RIG_TEST(queries_pause_only_while_live_events_keep_the_service_busy),
         RIG_TEST(a_query_is_told_if_a_reload_turns_retention_off),
         RIG_TEST(lost_rows_are_counted_in_both_directions),
+        RIG_TEST(the_oldest_rows_are_counted_if_they_are_lost),
+        RIG_TEST(lost_batches_that_fill_several_pages_are_counted_once),
         RIG_TEST(any_cursor_is_refused_or_comes_to_an_end),
         RIG_TEST(queries_under_way_outlast_their_clients_and_end_at_a_stop),
     };

@@ -36,12 +36,8 @@ static ncs_status find_after(const channel *home, const Ncs__Interest *sent, uin
                     "channel \"%s\" has %s, so it does not deliver in order of position, and "
                     "starting after one would miss events",
                     home->name, events->may_delay ? "StartTimeSupported" : "an OrderPolicy");
-    if (!positions_from_public(&events->positions, sent->after, events->committed, next))
-        return fail(NCS_NOT_FOUND,
-                    "channel \"%s\" knows no event at position %" PRIu64
-                    "; that is from another channel, "
-                    "or from before this one was destroyed or restored from a backup",
-                    home->name, sent->after);
+    ncs_status status = channel_find_position(home, sent->after, next);
+    if (status) return status;
     ++*next;
     return NCS_OK;
 }
