@@ -163,17 +163,17 @@ $(LIBNCS): $(LIBNCS).$(SOVERSION)
 # The event browser's page is built into ncs. The folder's own time tells of a file that was removed
 # or renamed.
 $(BUILD)/gen/page_files.c: $(PAGE_FILES) $(wildcard $(PAGE) $(CHART_JS)) \
-        clients/browser/files.h scripts/embed-files | $(DEPENDENCIES)
+        base/embedded_file.h scripts/embed-files | $(DEPENDENCIES)
 	@mkdir -p $(@D)
 	@echo "GEN  $(PAGE)"
-	@scripts/embed-files clients/browser/files.h page_file chart.js=$(CHART_JS) \
+	@scripts/embed-files page_files chart.js=$(CHART_JS) \
 	    $(foreach file,$(PAGE_FILES),$(notdir $(file))=$(file)) >$@
 
 # So is the Python package behind ncs idl import.
-$(BUILD)/gen/idl_files.c: $(IDL_IMPORT_FILES) $(IDL_IMPORT) clients/cli/idl/files.h scripts/embed-files
+$(BUILD)/gen/idl_files.c: $(IDL_IMPORT_FILES) $(IDL_IMPORT) base/embedded_file.h scripts/embed-files
 	@mkdir -p $(@D)
 	@echo "GEN  $(IDL_IMPORT)"
-	@scripts/embed-files clients/cli/idl/files.h idl_file \
+	@scripts/embed-files idl_files \
 	    $(foreach file,$(IDL_IMPORT_FILES),$(notdir $(file))=$(file)) >$@
 
 # The order matters: a file's rules use the variables of those before it.

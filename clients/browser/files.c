@@ -1,11 +1,12 @@
 /* Serving the page's files. No request reaches the file system. */
-#include "clients/browser/files.h"
-
 #include <string.h>
 
+#include "base/embedded_file.h"
 #include "base/macros.h"
 #include "base/status.h"
 #include "clients/browser/routes.h"
+
+extern const embedded_file page_files[];
 
 static const char *type_of(const char *name) {
     static const char *const types[][2] = {
@@ -21,7 +22,7 @@ static const char *type_of(const char *name) {
 
 reply route_file(const request *asked) {
     const char *path = strcmp(asked->path, "/") ? asked->path : "/index.html";
-    for (const page_file *file = page_files; file->name && *path == '/'; file++) {
+    for (const embedded_file *file = page_files; file->name && *path == '/'; file++) {
         if (strcmp(file->name, path + 1) != 0) continue;
         return (reply){MHD_HTTP_OK, type_of(file->name),
                        MHD_create_response_from_buffer(file->size, (void *)file->bytes,

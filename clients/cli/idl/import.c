@@ -7,9 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/embedded_file.h"
 #include "base/macros.h"
 #include "clients/cli/commands/commands.h"
-#include "clients/cli/idl/files.h"
+
+/* The Python package idl_import. */
+extern const embedded_file idl_files[];
 
 /* Its first argument is the temporary folder. */
 static const char launcher[] = "import atexit, shutil, sys\n"
@@ -21,7 +24,7 @@ static const char launcher[] = "import atexit, shutil, sys\n"
                                "sys.exit(main(sys.argv[1], sys.argv[2:]))\n";
 
 /* Makes a folder, or with `file` a file, in the package. */
-static ncs_status unpack(const char *folder, const idl_file *file) {
+static ncs_status unpack(const char *folder, const embedded_file *file) {
     char *path = NULL;
     if (asprintf(&path, "%s/idl_import/%s", folder, file ? file->name : "") < 0)
         return fail_memory();
@@ -103,7 +106,7 @@ int command_idl_import(int argc, char **argv) {
     ncs_status status =
         made ? unpack(folder, NULL)
              : fail(NCS_SYSTEM, "cannot make a folder in %s: %s", parent, strerror(errno));
-    for (const idl_file *file = idl_files; file->name && !status; file++)
+    for (const embedded_file *file = idl_files; file->name && !status; file++)
         status = unpack(folder, file);
     if (!status) status = hand_over(folder, output, &includes, &macros, &files);
     if (made) nftw(folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
