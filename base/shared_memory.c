@@ -23,10 +23,6 @@ enum {
 
 #define KEPT_FOR (10 * SECOND)
 
-static void close_if_open(int fd) {
-    if (fd >= 0) close(fd);
-}
-
 /* A new descriptor gets the lowest free number, so a high one means that many are in use. Frames
  * leave half of them to the program. */
 static bool can_spare(int fd) {

@@ -13,6 +13,7 @@
 #define BASE_SHARED_MEMORY_H
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/blob.h"
 #include "base/list.h"
@@ -24,6 +25,10 @@ enum {
     /* The most private bytes that can come before the shared part. */
     SHARED_HEADROOM = 64 * 1024,
 };
+
+static inline void close_if_open(int fd) {
+    if (fd >= 0) close(fd);
+}
 
 /* A memfd of that size, with no seals yet; or -1, as when descriptors are scarce. */
 int shared_memory_new(const char *name, size_t size);

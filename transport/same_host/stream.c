@@ -54,7 +54,7 @@ static void set_prefix(stream_message *one, stream_sharing sharing, size_t share
 static void free_message(stream_message *old) {
     if (!old) return;
     list_remove(&old->in_stream);
-    if (old->offer >= 0) close(old->offer);
+    close_if_open(old->offer);
     blob_release(old->head);
     blob_release(old->tail);
     free(old);
@@ -86,16 +86,11 @@ void stream_init(stream *self, int fd, int epoll_fd, size_t largest) {
     setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER}, sizeof(int));
 }
 
-static void close_all(const int *fds, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (fds[i] >= 0) close(fds[i]);
-}
-
 void stream_close(stream *self) {
     LIST_EACH (each, &self->unsent, stream_message, in_stream) free_message(each);
     LIST_EACH (each, &self->arrived, stream_message, in_stream) free_message(each);
     free_message(self->arriving);
-    close_all(self->descriptors, self->descriptor_count);
+    for (size_t i = 0; i < self->descriptor_count; i++) close_if_open(self->descriptors[i]);
     ring_writer_close(&self->outgoing);
     byte_ring_close(&self->incoming);
     /* Closing does not do this while a child process still has a copy of the descriptor. */
@@ -288,7 +283,7 @@ static shared_part next_descriptors(stream *self) {
 static ncs_status open_body(stream *self, const blob *start, blob **whole) {
     shared_part rest = next_descriptors(self);
     if (rest.token < 0) {
-        close_all(&rest.memory, 1);
+        close_if_open(rest.memory);
         return rest.token == NO_ROOM
                    ? fail(NCS_UNREACHABLE, "this process has no descriptors left for a large event")
                    : fail(NCS_PROTOCOL, "it sent no memory with a shared frame");
@@ -304,7 +299,8 @@ static ncs_status finish_message(stream *self, stream_message *one) {
     if (one->prefix.sharing == OFFERS_RING) {
         shared_part offered = next_descriptors(self);
         byte_ring_accept(&self->incoming, offered.memory);
-        close_all((const int[]){offered.memory, offered.token}, 2);
+        close_if_open(offered.memory);
+        close_if_open(offered.token);
     } else if (one->prefix.sharing == SHARES_FRAME) {
         status = byte_ring_take(&self->incoming, one->prefix.shared_size, &whole);
     } else if (one->prefix.sharing == SHARES_BODY) {
@@ -354,7 +350,8 @@ static ncs_status take_descriptors(stream *self, const struct msghdr *message) {
     int missing = lacks_room ? NO_ROOM : -1, fds[] = {missing, missing};
     if (count) memcpy(fds, CMSG_DATA(header), count * sizeof *fds);
     if (self->descriptor_count == COUNT_OF(self->descriptors)) {
-        close_all(fds, COUNT_OF(fds));
+        close_if_open(fds[0]);
+        close_if_open(fds[1]);
         return fail(NCS_PROTOCOL, "it sent descriptors that belong to no frame");
     }
     memcpy(self->descriptors + self->descriptor_count, fds, sizeof fds);
