@@ -17,14 +17,6 @@ static ncs_status prepare(Ncs__Admin *admin, Ncs__Admin__Action action, const ch
     return !status && filter ? ncs_filter_check(filter) : status;
 }
 
-static void warn_of_filter(ncs_client *client, const char *channel, const Ncs__Report *page) {
-    if (*page->filter_error)
-        log_write(
-            &client->log, NCS_LOG_WARNING,
-            "the filter failed on dead letters of channel \"%s\", and does not match those: %s",
-            channel, page->filter_error);
-}
-
 /* Listing */
 
 static ncs_status put_letters(buffer *out, ncs_event *event, const char *consumer,
@@ -83,7 +75,7 @@ ncs_status ncs_admin_dead_letters(ncs_client *client, const char *channel, const
     if (!status) status = admin_ask_for_page(client, channel, &admin, &answer);
     if (status) return status;
 
-    if (!*cursor) warn_of_filter(client, channel, answer->report);
+    if (!*cursor) admin_warn_of_filter(client, "dead letters", channel, answer->report);
     buffer out = {0};
     json_put_raw(&out, "[");
     if (answer->report->dead) status = put_page(&out, channel, answer->report->dead);
@@ -108,8 +100,7 @@ static ncs_status change_all(ncs_client *client, const char *channel, Ncs__Admin
         status = admin_ask_for_page(client, channel, &admin, &answer);
         if (status) break;
         const Ncs__Report *page = answer->report;
-        if (!warned) warn_of_filter(client, channel, page);
-        warned |= *page->filter_error != '\0';
+        if (!warned) warned = admin_warn_of_filter(client, "dead letters", channel, page);
         if (count) *count += page->count;
         admin.next_id = page->next_id;
         admin.until_id = page->until_id;

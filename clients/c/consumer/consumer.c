@@ -405,12 +405,7 @@ ncs_status consumer_attach(ncs_consumer *self, const char *channel,
                       base->service);
     else
         status = runner_start(&self->runner);
-    if (!status) {
-        *opened = self;
-        return NCS_OK;
-    }
-    failure cause = failure_keep(status);
-    if (!base->closed) attachment_close(base);
-    attachment_release(base);
-    return failure_restore(&cause);
+    if (status) return attachment_give_up(base, status);
+    *opened = self;
+    return NCS_OK;
 }

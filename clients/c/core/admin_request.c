@@ -140,3 +140,12 @@ ncs_status admin_ask_for_page(ncs_client *client, const char *channel, Ncs__Admi
     }
     return status;
 }
+
+bool admin_warn_of_filter(ncs_client *client, const char *items, const char *channel,
+                          const Ncs__Report *page) {
+    if (!*page->filter_error) return false;
+    log_write(&client->log, NCS_LOG_WARNING,
+              "the filter failed on %s of channel \"%s\", and does not match those: %s", items,
+              channel, page->filter_error);
+    return true;
+}

@@ -24,4 +24,9 @@ ncs_status admin_ask_about(ncs_client *client, const char *channel, Ncs__Admin *
 ncs_status admin_ask_for_page(ncs_client *client, const char *channel, Ncs__Admin *admin,
                               Ncs__Response **answer);
 
+/* Logs a warning if the filter failed on some of a page's `items`, such as "events", and returns
+ * whether it did. */
+bool admin_warn_of_filter(ncs_client *client, const char *items, const char *channel,
+                          const Ncs__Report *page);
+
 #endif

@@ -315,6 +315,18 @@ static void locate(attachment *self) {
     if (self->opened) schedule(self, NAMING_SILENCE_LIMIT);
 }
 
+/* A query that is under way may hold answers that are out of date, so it starts again. */
+void attachment_look_again(attachment *self) {
+    naming_query_cancel(&self->search);
+    if (self->connection) {
+        ask_naming(self);
+        return;
+    }
+    client_cancel_timer(self->client, &self->timer);
+    self->backoff = 0;
+    locate(self);
+}
+
 static void check(attachment *self) {
     const ncs_client *client = self->client;
     if (self->phase == PHASE_ATTACHED) {
@@ -367,7 +379,7 @@ static attachment *find_attached(const client_connection *from, uint32_t handle)
     return found && found->connection == from && found->phase == PHASE_ATTACHED ? found : NULL;
 }
 
-static void on_delivery(client_connection *from, const delivery_header *header, blob *batch) {
+void attachments_on_delivery(client_connection *from, const delivery_header *header, blob *batch) {
     attachment *self = find_attached(from, header->handle);
     if (!self) return;
     self->last_heard = clock_steady();
@@ -375,7 +387,7 @@ static void on_delivery(client_connection *from, const delivery_header *header, 
     if (status) connection_break(from, status);
 }
 
-static void on_notice(client_connection *from, ncs_status status, Ncs__Response **notice) {
+void attachments_on_notice(client_connection *from, ncs_status status, Ncs__Response **notice) {
     attachment *self = find_attached(from, (*notice)->handle);
     if (!self) return;
     if (status) {
@@ -389,7 +401,7 @@ static void on_notice(client_connection *from, ncs_status status, Ncs__Response 
     if (status) connection_break(from, status);
 }
 
-static void on_connection_lost(client_connection *lost) {
+void attachments_on_lost(client_connection *lost) {
     ncs_client *client = OWNER_OF(lost->set, ncs_client, connections);
     if (lost->naming)
         naming_watch_restore(&client->watches[lost->naming - client->naming.items], lost);
@@ -404,58 +416,18 @@ static void on_connection_lost(client_connection *lost) {
     }
 }
 
-static void on_progress(client_connection *from, uint32_t handle) {
+void attachments_on_progress(client_connection *from, uint32_t handle) {
     const ncs_client *client = OWNER_OF(from->set, ncs_client, connections);
     attachment *self = table_find(&client->attachments, &handle, sizeof handle);
     if (self) self->last_progress = self->last_heard = clock_steady();
 }
 
 /* The service may be frozen, and have a successor. */
-static void on_overdue(client_connection *silent) {
+void attachments_on_overdue(client_connection *silent) {
     attachment *first = LIST_FRONT(&silent->attachments, attachment, in_connection);
     /* One that has no check scheduled is leaving. */
     if (first && timer_is_set(&first->timer)) ask_naming(first);
 }
-
-/* What naming sends */
-
-/* Naming is asked even so, as the notice does not say that the channel is still with that service.
- * A query that is under way may hold answers from before the notice, so it starts again. */
-static void look_again(attachment *self, const Ncs__Location *announced) {
-    if (self->service && strcmp(self->service, announced->service) != 0) return;
-    if (!self->connection) {
-        naming_query_cancel(&self->search);
-        client_cancel_timer(self->client, &self->timer);
-        self->backoff = 0;
-        locate(self);
-    } else if (timer_is_set(&self->timer) &&
-               !connections_reach(&self->client->connections, announced->instance)) {
-        naming_query_cancel(&self->search);
-        ask_naming(self);
-    }
-}
-
-/* One of several daemons may be behind the others, so its word alone ends a connection only in
- * favour of a later term. */
-static void on_registered(connection_set *set, const Ncs__Location *location) {
-    ncs_client *client = OWNER_OF(set, ncs_client, connections);
-    LIST_EACH (each, &set->all, client_connection, in_client) {
-        if (each->naming || strcmp(each->service, location->service) != 0) continue;
-        if (client->naming.count == 1 || (each->term && location->term > each->term))
-            connection_compare(each, location);
-        if (each->broken.status) on_connection_lost(each);
-    }
-    TABLE_EACH (each, &client->attachments, attachment, in_table) {
-        if (each->phase == PHASE_ENDED) continue;
-        if (!each->locate)
-            look_again(each, location);
-        else if (each->on_registered)
-            each->on_registered(each, location);
-    }
-}
-
-const connection_events attachment_events = {on_delivery, on_notice,  on_connection_lost,
-                                             on_progress, on_overdue, on_registered};
 
 /* For the public calls */
 
@@ -608,6 +580,13 @@ ncs_status attachment_close(attachment *self) {
     callbacks_flush(&self->client->callbacks, &self->callbacks, &deadline);
     if (self->lost_callback && !outcome.status) return explain_lost_callback(self, NCS_NO_MEMORY);
     return failure_restore(&outcome);
+}
+
+ncs_status attachment_give_up(attachment *self, ncs_status status) {
+    failure cause = failure_keep(status);
+    if (!self->closed) attachment_close(self);
+    attachment_release(self);
+    return failure_restore(&cause);
 }
 
 ncs_status attachment_close_handle(attachment *self) {

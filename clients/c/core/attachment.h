@@ -117,8 +117,15 @@ struct attachment {
 /* Keeps a mark that the service has sent. NULL is allowed. */
 void attachment_take_mark(attachment *self, const Ncs__Mark *mark);
 
-/* What a client's connections report to. */
-extern const connection_events attachment_events;
+/* These pass the connection_events of those names on to the attachments concerned. */
+void attachments_on_delivery(client_connection *from, const delivery_header *header, blob *batch);
+void attachments_on_notice(client_connection *from, ncs_status status, Ncs__Response **notice);
+void attachments_on_lost(client_connection *lost);
+void attachments_on_progress(client_connection *from, uint32_t handle);
+void attachments_on_overdue(client_connection *silent);
+
+/* Asks naming about its channel at once, for one that has not ended and has no `locate`. */
+void attachment_look_again(attachment *self);
 
 /* Take the client's lock with references to both, and give all up. */
 static inline void attachment_enter(attachment *self) {
@@ -208,6 +215,10 @@ void attachment_detach(attachment *self, const call_deadline *deadline, Ncs__Res
 
 /* All of closing but dropping the user's reference. */
 ncs_status attachment_close(attachment *self);
+
+/* Closes and releases one whose opening cannot be finished. Returns `status`, with the last error
+ * as it was. */
+ncs_status attachment_give_up(attachment *self, ncs_status status);
 
 /* The whole of a public close. It needs no lock. */
 ncs_status attachment_close_handle(attachment *self);

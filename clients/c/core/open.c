@@ -7,6 +7,7 @@
 #include "base/name.h"
 #include "clients/c/core/attachment.h"
 #include "clients/c/core/client.h"
+#include "clients/c/core/naming_notices.h"
 #include "clients/c/core/naming_query.h"
 #include "transport/key_file.h"
 #include "transport/network.h"
@@ -35,6 +36,10 @@ static void wake_waiters(io_thread *io) {
         if (each->kind->wake_waiters) each->kind->wake_waiters(each);
 }
 
+static const connection_events connection_handlers = {
+    attachments_on_delivery, attachments_on_notice,  attachments_on_lost,
+    attachments_on_progress, attachments_on_overdue, naming_notices_take};
+
 static ncs_client *client_new(void) {
     ncs_client *self = calloc(1, sizeof *self);
     if (!self) return NULL;
@@ -44,7 +49,7 @@ static ncs_client *client_new(void) {
     self->connections = (connection_set){.sync = &self->sync,
                                          .loop = &self->loop,
                                          .callbacks = &self->callbacks,
-                                         .events = &attachment_events};
+                                         .events = &connection_handlers};
     list_init(&self->connections.all);
     io_thread_init(&self->io, &self->sync, &self->loop, &self->connections, wake_waiters);
     return self;

@@ -110,12 +110,9 @@ void history_stream_turn(history_stream *self, bool may_lack) {
 
 static void tell_of_page(history_stream *self) {
     const Ncs__HistoryPage *page = page_of(self);
-    const char *filter_error = self->answer->report->filter_error;
-    if (*filter_error && !self->has_warned)
-        log_write(&self->query->client->log, NCS_LOG_WARNING,
-                  "the filter failed on events of channel \"%s\", and does not match those: %s",
-                  self->channel, filter_error);
-    self->has_warned |= *filter_error != '\0';
+    if (!self->has_warned)
+        self->has_warned = admin_warn_of_filter(self->query->client, "events", self->channel,
+                                                self->answer->report);
     if (page->overtaken) {
         error_set("some of the events that the query would read next are no longer retained by "
                   "channel \"%s\"",

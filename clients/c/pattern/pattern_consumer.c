@@ -251,12 +251,7 @@ ncs_status pattern_consumer_open(ncs_client *client, const char *channels,
         attachment_begin(base, channels, options->name ? options->name : options->durable);
     if (status) return status;
     status = open_children(self);
-    if (!status) {
-        *opened = whole;
-        return NCS_OK;
-    }
-    failure cause = failure_keep(status);
-    if (!base->closed) attachment_close(base);
-    attachment_release(base);
-    return failure_restore(&cause);
+    if (status) return attachment_give_up(base, status);
+    *opened = whole;
+    return NCS_OK;
 }
