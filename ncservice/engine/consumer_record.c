@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "ncservice/engine/backlog/disk_range.h"
+#include "ncservice/engine/core/stored_message.h"
 #include "ncservice/engine/roles/consumer/consumer_role.h"
 #include "ncservice/engine/roles/consumer/departure.h"
 #include "ncservice/engine/roles/group/group_role.h"
@@ -169,9 +170,9 @@ ncs_status consumer_record_restore(channel *home, uint64_t number,
     consumer_set_read_only(reader, record->read_only);
     member_await_return(added);
     if (!record->interest.len) return NCS_OK;
-    Ncs__Interest *stated =
-        ncs__interest__unpack(NULL, record->interest.len, record->interest.data);
-    if (!stated) return fail_memory();
+    Ncs__Interest *stated = stored_message_unpack(&ncs__interest__descriptor, record->interest.data,
+                                                  record->interest.len, &status);
+    if (status) return status;
     status = consumer_take_interest(reader, stated, false);
     ncs__interest__free_unpacked(stated, NULL);
     return status;

@@ -9,6 +9,7 @@
 #include "ncservice/engine/channel/acceptance.h"
 #include "ncservice/engine/channel/dead_scan.h"
 #include "ncservice/engine/channel/event_page.h"
+#include "ncservice/engine/core/stored_message.h"
 
 typedef struct dead_request {
     dead_scan scan;
@@ -184,8 +185,10 @@ static ncs_status act_on_row(dead_request *self, const struct dead_row *stored, 
     if (!stored->value) return fail(NCS_INVALID, "its checksum is wrong");
     batch_map map;
     row_choice choice = {.request = self, .map = &map};
-    choice.row = ncs__dead_letters__unpack(NULL, stored->value->size, stored->value->data);
-    ncs_status status = choice.row ? choose(&choice, more) : fail_memory();
+    ncs_status status = NCS_OK;
+    choice.row = stored_message_unpack(&ncs__dead_letters__descriptor, stored->value->data,
+                                       stored->value->size, &status);
+    if (!status) status = choose(&choice, more);
     if (!status && choice.count)
         status = self->action == NCS__ADMIN__ACTION__DEAD_LIST ? list_chosen(&choice)
                                                                : remove_chosen(&choice, stored->id);

@@ -126,8 +126,8 @@ ncs_status history_page_add_row(history_page *self, const storage_row *row, hist
     self->rows++;
     self->bytes += row->payload ? row->payload->size : 0;
     *found = (history_row){.end = row->key.id + 1};
-    Ncs__StoredBatch *head = row_read_batch(row);
-    if (!head && !row->damaged) return fail_memory();
+    Ncs__StoredBatch *head = NULL;
+    if (row_read_batch(row, &head) == NCS_NO_MEMORY) return NCS_NO_MEMORY;
     if (!head) {
         error_set("its description is unreadable");
         note_damage(self, row->key.id, 1);

@@ -5,6 +5,7 @@
 
 #include "cdb/channel_list.h"
 #include "ncservice/engine/channel/subscribe.h"
+#include "ncservice/engine/core/stored_message.h"
 
 static store_writer *writer_of(const pattern *self) {
     return &self->directory->backlogs.durable;
@@ -214,10 +215,11 @@ static ncs_status restore(directory *all, uint64_t number, const Ncs__StoredPatt
 }
 
 ncs_status patterns_restore(directory *all, const storage_row *row) {
-    Ncs__StoredPattern *record =
-        ncs__stored_pattern__unpack(NULL, row->value->size, row->value->data);
-    if (!record) return fail(NCS_INVALID, "it is malformed");
-    ncs_status status = restore(all, row->key.id, record);
+    ncs_status status = NCS_OK;
+    Ncs__StoredPattern *record = stored_message_unpack(&ncs__stored_pattern__descriptor,
+                                                       row->value->data, row->value->size, &status);
+    if (status) return status;
+    status = restore(all, row->key.id, record);
     ncs__stored_pattern__free_unpacked(record, NULL);
     return status;
 }

@@ -7,6 +7,7 @@
 #include "ncservice/engine/backlog/disk_share.h"
 #include "ncservice/engine/channel/acceptance.h"
 #include "ncservice/engine/consumer_record.h"
+#include "ncservice/engine/core/stored_message.h"
 #include "ncservice/engine/format_1.h"
 #include "ncservice/engine/lifecycle.h"
 #include "ncservice/engine/pattern.h"
@@ -241,11 +242,11 @@ static ncs_status restore_row(recovery *self, const storage_row *row) {
         return keep_last_restore(&home->last, row,
                                  self->position_restored ? home->backlog.position : UINT64_MAX);
 
-    ProtobufCMessage *record = protobuf_c_message_unpack(kinds[kind_of(key)].descriptors[key->part],
-                                                         NULL, row->value->size, row->value->data);
-    if (!record) return fail(NCS_INVALID, "it is malformed");
-    ncs_status status =
-        kinds[kind_of(key)].restore[key->part](self, opens ? key->channel : key->id, record);
+    ncs_status status = NCS_OK;
+    ProtobufCMessage *record = stored_message_unpack(kinds[kind_of(key)].descriptors[key->part],
+                                                     row->value->data, row->value->size, &status);
+    if (status) return status;
+    status = kinds[kind_of(key)].restore[key->part](self, opens ? key->channel : key->id, record);
     protobuf_c_message_free_unpacked(record, NULL);
     return status;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "ncservice/engine/backlog/row.h"
+#include "ncservice/engine/core/stored_message.h"
 
 /* With this many waiting, they are written at once. */
 enum { MANY_AMENDMENTS = 1024 };
@@ -102,14 +103,17 @@ ncs_status amendment_read(const queue *owner, const storage_row *rows, size_t co
     blob *value = waiting ? contents_of(waiting) : NULL;
     for (size_t i = 0; i < count && !waiting && !value; i++)
         if (rows[i].key.part == owner->id && rows[i].value) value = blob_retain(rows[i].value);
-    *found = value ? ncs__stored_shares__unpack(NULL, value->size, value->data) : NULL;
-    bool failed = (waiting || value) && !*found;
+    ncs_status status = waiting && !value ? fail_memory() : NCS_OK;
+    *found = value ? stored_message_unpack(&ncs__stored_shares__descriptor, value->data,
+                                           value->size, &status)
+                   : NULL;
     blob_release(value);
     if (*found && (*found)->rewinds != owner->rewinds) {
         ncs__stored_shares__free_unpacked(*found, NULL);
         *found = NULL;
     }
-    return failed ? fail_memory() : NCS_OK;
+    /* One that is malformed is as good as lost. */
+    return status == NCS_INVALID ? NCS_OK : status;
 }
 
 static void free_amendment(backlog *home, amendment *old) {

@@ -22,8 +22,8 @@ storage_job bisection_next_read(const bisection *self, const backlog *home) {
 
 /* Returns whether the row told on which side it lies. */
 static bool narrow_by_row(bisection *self, const storage_row *row) {
-    Ncs__StoredBatch *head = row->key.part ? NULL : row_read_batch(row);
-    if (!head) return false;
+    Ncs__StoredBatch *head = NULL;
+    if (row->key.part || row_read_batch(row, &head)) return false;
     uint64_t end = row->key.id + head->count;
     bool tells = !head->repeat || end <= self->position;
     if (end <= self->position || (tells && head->utc < self->since))

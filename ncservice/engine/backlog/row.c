@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ncservice/engine/core/stored_message.h"
+
 /* With `only`, of that queue alone. The result borrows from `triples`. */
 static Ncs__StoredShares shares_of(const entry *batch, const queue *only, buffer *triples) {
     LIST_EACH (each, &batch->claims, claim, in_entry) {
@@ -69,12 +71,16 @@ blob *row_pack_share(const entry *batch, const queue *owner) {
     return packed;
 }
 
-Ncs__StoredBatch *row_read_batch(const storage_row *row) {
-    Ncs__StoredBatch *head =
-        row->value ? ncs__stored_batch__unpack(NULL, row->value->size, row->value->data) : NULL;
-    if (!head || (head->count && head->count <= BATCH_MAX_EVENTS)) return head;
-    ncs__stored_batch__free_unpacked(head, NULL);
-    return NULL;
+ncs_status row_read_batch(const storage_row *row, Ncs__StoredBatch **head) {
+    *head = NULL;
+    if (!row->value) return fail(NCS_INVALID, "its checksum is wrong");
+    ncs_status status = NCS_OK;
+    *head = stored_message_unpack(&ncs__stored_batch__descriptor, row->value->data,
+                                  row->value->size, &status);
+    if (status || ((*head)->count && (*head)->count <= BATCH_MAX_EVENTS)) return status;
+    ncs__stored_batch__free_unpacked(*head, NULL);
+    *head = NULL;
+    return fail(NCS_INVALID, "it is malformed");
 }
 
 uint32_t row_mark_share(const Ncs__StoredShares *shares, const queue *owner, uint32_t first,

@@ -13,8 +13,9 @@ void row_put_batch(buffer *changes, storage_key key, const entry *batch);
  * when out of memory. */
 blob *row_pack_share(const entry *batch, const queue *owner);
 
-/* NULL for a row that is damaged. It is freed with its __free_unpacked. */
-Ncs__StoredBatch *row_read_batch(const storage_row *row);
+/* NCS_INVALID for a row that is damaged. The head is freed with its __free_unpacked, and is NULL
+ * after a failure. */
+ncs_status row_read_batch(const storage_row *row, Ncs__StoredBatch **head);
 
 /* Marks the queue's share of a batch, and returns how many events it has from record `first` on. */
 uint32_t row_mark_share(const Ncs__StoredShares *shares, const queue *owner, uint32_t first,

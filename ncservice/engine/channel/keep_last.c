@@ -186,15 +186,16 @@ ncs_status keep_last_restore(last_events *self, const storage_row *row, uint64_t
     backlog *home = self->backlog;
     batch_map *map = &home->service->map;
     self->last_number = MAX(self->last_number, row->key.id);
-    Ncs__StoredBatch *head = row_read_batch(row);
-    if (!head) return fail(NCS_INVALID, "its checksum is wrong");
+    Ncs__StoredBatch *head = NULL;
+    ncs_status status = row_read_batch(row, &head);
+    if (status) return status;
     if (head->position >= end) {
         backlog_erase_record(home, STORAGE_LAST, row->key.id);
         ncs__stored_batch__free_unpacked(head, NULL);
         return NCS_OK;
     }
     entry *event = NULL;
-    ncs_status status = row_to_entry(home, head, row->payload, map, &event);
+    status = row_to_entry(home, head, row->payload, map, &event);
     ncs__stored_batch__free_unpacked(head, NULL);
     if (status) return status;
     event_record first = batch_record(event->frame, map, 0);

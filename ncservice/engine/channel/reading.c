@@ -288,12 +288,13 @@ static ncs_status take_position(subscriber *reader, disk_range *from, const stor
     Ncs__StoredShares *amended = NULL;
     ncs_status status = amendment_read(&reader->queue, rows, count, &amended);
     if (status) return status;
-    Ncs__StoredBatch *head = rows->key.part == 0 ? row_read_batch(rows) : NULL;
+    Ncs__StoredBatch *head = NULL;
+    ncs_status unpacked = rows->key.part == 0 ? row_read_batch(rows, &head) : NCS_INVALID;
     if (head) {
         status = take_batch(reader, from, &(stored_batch){rows, count, head}, amended);
         ncs__stored_batch__free_unpacked(head, NULL);
-    } else if (rows->key.part == 0 && !rows->damaged) {
-        status = fail_memory();
+    } else if (unpacked != NCS_INVALID) {
+        status = unpacked;
     } else {
         /* What it held shows as the count that is left over when the range ends. */
         error_set("its description is unreadable");

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ncservice/engine/core/stored_message.h"
 #include "schemas/stored.pb-c.h"
 
 static void collect(store_client *writes, buffer *changes, bool partial) {
@@ -40,9 +41,10 @@ ncs_status history_restore(store_history *self, const storage_row *row) {
                  (const char *)row->value->data);
         return NCS_OK;
     }
-    Ncs__StoredHistory *record =
-        ncs__stored_history__unpack(NULL, row->value->size, row->value->data);
-    if (!record) return fail(NCS_INVALID, "it is malformed");
+    ncs_status status = NCS_OK;
+    Ncs__StoredHistory *record = stored_message_unpack(&ncs__stored_history__descriptor,
+                                                       row->value->data, row->value->size, &status);
+    if (status) return status;
     for (size_t i = 0; i < record->n_runs; i++) add_run(self, record->runs[i]);
     self->told_in = record->told_in;
     ncs__stored_history__free_unpacked(record, NULL);

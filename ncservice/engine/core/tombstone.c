@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/name.h"
+#include "ncservice/engine/core/stored_message.h"
 #include "schemas/stored.pb-c.h"
 
 /* Past this many, the oldest is forgotten. */
@@ -149,10 +150,11 @@ static void written(store_client *writes, bool succeeded, bool partial) {
 }
 
 ncs_status tombstones_restore(tombstones *self, const storage_row *row) {
-    Ncs__StoredTombstone *record =
-        ncs__stored_tombstone__unpack(NULL, row->value->size, row->value->data);
-    if (!record) return fail(NCS_INVALID, "it is malformed");
-    ncs_status status = put(self, record->key, record->reason, row->key.id);
+    ncs_status status = NCS_OK;
+    Ncs__StoredTombstone *record = stored_message_unpack(
+        &ncs__stored_tombstone__descriptor, row->value->data, row->value->size, &status);
+    if (status) return status;
+    status = put(self, record->key, record->reason, row->key.id);
     self->generation_stored = self->generation;
     ncs__stored_tombstone__free_unpacked(record, NULL);
     return status;

@@ -7,6 +7,7 @@
 #include "ncservice/engine/backlog/discard.h"
 #include "ncservice/engine/channel/match.h"
 #include "ncservice/engine/channel/subscribe.h"
+#include "ncservice/engine/core/stored_message.h"
 
 /* 0 is no limit, and so the loosest. */
 static bool is_as_loose(uint64_t limit, uint64_t other) {
@@ -248,11 +249,12 @@ Ncs__StoredVariant **variants_to_store(const group *owner, size_t *count) {
 }
 
 ncs_status variant_restore(group *owner, const Ncs__StoredVariant *stored) {
-    Ncs__Interest *stated =
-        ncs__interest__unpack(NULL, stored->interest.len, stored->interest.data);
-    if (!stated) return fail_memory();
+    ncs_status status = NCS_OK;
+    Ncs__Interest *stated = stored_message_unpack(&ncs__interest__descriptor, stored->interest.data,
+                                                  stored->interest.len, &status);
+    if (status) return status;
     variant *self = NULL;
-    ncs_status status = define(owner, &group_subscriber(owner)->member, stated, NULL, &self);
+    status = define(owner, &group_subscriber(owner)->member, stated, NULL, &self);
     ncs__interest__free_unpacked(stated, NULL);
     if (status) return status;
     if (stored->id) self->selector.number = stored->id;
