@@ -23,10 +23,6 @@ enum {
 
 #define KEPT_FOR (10 * SECOND)
 
-static void close_if_open(int fd) {
-    if (fd >= 0) close(fd);
-}
-
 /* A new descriptor gets the lowest free number, so a high one means that many are in use. Frames
  * leave half of them to the program. */
 static bool can_spare(int fd) {
@@ -224,7 +220,7 @@ blob *shared_pool_lend(shared_pool *self, size_t size) {
 
 static bool is_safe(shared_part rest, struct stat *memory) {
     struct stat token;
-    return shared_memory_is_safe(rest.memory, SEALS, memory) &&
+    return rest.size && shared_memory_is_safe(rest.memory, SEALS, memory) &&
            fits(rest.size, (size_t)memory->st_size) && fstat(rest.token, &token) == 0 &&
            S_ISFIFO(token.st_mode);
 }
