@@ -37,6 +37,12 @@ install: $(PROGRAMS) $(LIBNCS) $(PUBLIC_HEADERS)
 MAINTAINER ?= ncservice maintainers <maintainers@ncservice.invalid>
 DEB_STAGE = $(BUILD)/deb
 DEB_DOCS = $(DEB_STAGE)/usr/share/doc/ncservice
+# The manual, and what its pages link to, at the same paths as here. The links to headers are served
+# by packaging/debian/ncservice.links.
+DEB_DOC_FILES := README.md CHANGELOG.md CONTRIBUTING.md docs examples cdb/services.yaml cdb/channels \
+                 $(wildcard schemas/*.proto) clients/java/src/main/java/ncservice \
+                 tests/data/filter/lab.proto tests/data/store-v2/README.md tests/soak/history.h \
+                 tests/system/chronicle.c
 
 # `make deb` packs the build at hand as $(BUILD)/ncservice_VERSION_ARCHITECTURE.deb, with debhelper
 # and packaging/debian. It needs no root.
@@ -48,10 +54,8 @@ deb: wanted-packages $(PROGRAMS) $(LIBNCS) $(PUBLIC_HEADERS)
 	@$(MAKE) --silent install DESTDIR='$(abspath $(DEB_STAGE))' PREFIX=/usr \
 	    LIBDIR=/usr/lib/$$(dpkg-architecture --query DEB_HOST_MULTIARCH)
 	@install -D -m 644 -t $(DEB_STAGE)/etc/ncservice/cdb cdb/services.yaml
-	@install -D -m 644 -t $(DEB_DOCS)/examples cdb/channels/fridge.yaml schemas/fridge.proto \
-	    examples/quickstart.c
-	@cp -R examples/cmake $(DEB_DOCS)/examples
-	@cp -R README.md CHANGELOG.md docs $(DEB_DOCS)
+	@install -D -m 644 -t $(DEB_DOCS)/examples cdb/channels/fridge.yaml schemas/fridge.proto
+	@cp -R --parents $(DEB_DOC_FILES) $(DEB_DOCS)
 	@cp -R packaging/debian $(DEB_STAGE)
 	@cat /usr/share/doc/libjs-chart.js/copyright >>$(DEB_STAGE)/debian/copyright
 	@DEB_VERSION=$(VERSION) DEB_DATE=$$(date -R $(if $(SOURCE_DATE_EPOCH),-d @$(SOURCE_DATE_EPOCH))) \

@@ -1,6 +1,6 @@
 #!/bin/bash
 # The Debian package, unpacked outside the checkout: the command lines of its units start daemons
-# that carry an event and reload, and a program compiles against its headers.
+# that carry an event and reload, a program compiles against its headers, and the manual's links work.
 set -euo pipefail
 # shellcheck source=scripts/daemons.sh
 source scripts/daemons.sh
@@ -25,6 +25,13 @@ for file in "$root"/usr/bin/* "$root"/usr/lib/*/libncs.so.0; do
         [[ $facts == *"$mark"* ]] || die "$file is not hardened: it lacks $mark"
     done
 done
+
+broken=$(find "$root/usr/share/doc" -name '*.md' | while read -r page; do
+    while read -r link; do
+        [[ -e ${page%/*}/$link ]] || echo "${page#"$root"} links to $link"
+    done < <(awk '/^```/ { code = !code; next } !code' "$page" | grep -oP '\]\(\K(?!https?:)[^)# ]+(?=[)#])')
+done)
+[[ -z $broken ]] || die "the package lacks what its manual links to: $broken"
 
 # configure_from VERSION: the package's own part of that step, with a usermod that only prints.
 configure_from() {
