@@ -21,7 +21,8 @@ TREE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("NCS_BUILD", TREE / "build")).absolute()
 ETCD = Path(os.environ.get("NCS_ETCD", BUILD / "tests/system/etcd"))
 PAGES = {
-    path.stem: path for path in [TREE / "docs/tutorial.md", *(TREE / "docs/recipes").glob("*.md")]
+    path.stem.lower(): path
+    for path in [TREE / "README.md", TREE / "docs/tutorial.md", *TREE.glob("docs/recipes/*.md")]
 }
 PORTS = "2379", "2380", "7300", "7301", "7380"
 PATIENCE = 90
@@ -35,7 +36,7 @@ VARYING = [
     r"(?<=\d:)\d{4,5}\b",
     r"\(\d+ B\)",
     r"\d+ events?(?= on channel)",
-    r"\([\w.-]+, pid \d+\)",
+    r"\((?:[\w.-]+, )?pid \d+\)",
 ]
 
 # Each command has a process group, as in a terminal. A guard in that group kills it when a pipe
@@ -127,11 +128,8 @@ class Command:
         self.process.wait()
 
     def kill_service(self):
-        """Kills the service of this `ncs up`, which then ends."""
-        pid = self.process.pid
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        (service,) = [x for x in children if Path(f"/proc/{x}/comm").read_text() == "ncservice\n"]
-        os.kill(int(service), signal.SIGKILL)
+        """Kills the service by the pid that this `ncs up` printed. `ncs up` then ends."""
+        os.kill(int(re.search(r"^ncservice \(pid (\d+)\)", self.output, re.M)[1]), signal.SIGKILL)
         self.process.wait(PATIENCE)
 
 

@@ -1,4 +1,4 @@
-"""The tutorial and the recipes, each followed from its first command to its last.
+"""The README's example, the tutorial and the recipes, each followed from first command to last.
 
 What a page tells its reader to do by hand, such as Ctrl-C or a kill, is done here by a signal. The
 C programs are compiled with -Wall -Wextra, and a warning is output that the page does not show.
@@ -13,7 +13,7 @@ import signal
 import sqlite3
 
 import pytest
-from pages import PAGES, PATIENCE, Reader
+from pages import PAGES, PATIENCE, TREE, Reader, blocks_of
 from support import wait_for
 
 from ncservice import Client
@@ -34,12 +34,34 @@ def info(page, channel):
         return client.info(channel)
 
 
+def kick(page, channel, consumer):
+    with Client(page.environment["NCS_NAMING"], timeout=PATIENCE) as client:
+        client.kick(channel, str(consumer))
+
+
+def expect_end_at_kick(page, channel, command, role="consumers"):
+    """The command has the only consumer, or responder, of the channel."""
+    (consumer,) = info(page, channel)[role]
+    kick(page, channel, consumer["id"])
+    assert command.process.wait(PATIENCE) == 1, command.output
+
+
 def numbers(pattern, command):
     return [int(number) for number in re.findall(pattern, command.output, re.M)]
 
 
 def test_every_page_has_a_test():
     assert [name for name in PAGES if f"test_{name.replace('-', '_')}" not in globals()] == []
+
+
+def test_readme(page):
+    program = dict(blocks_of(PAGES["readme"].read_text()))["python"]
+    page.folder.mkdir()
+    (page.folder / "example.py").write_text(program)
+    shutil.copy(TREE / "schemas/fridge.proto", page.folder)
+    page.launch(f"{PROTOC} -I. --python_out=. fridge.proto").expect_end("", 0)
+    page.launch("ncs up").expect("...\nready")
+    page.launch("python example.py").expect_end("3.5", 0)
 
 
 def test_tutorial(page):
@@ -95,6 +117,7 @@ def test_tutorial(page):
     handled = readings(first) + readings(second)
     assert handled == list(range(1, len(handled) + 1))
     assert "LOSS" not in first.output + second.output
+    expect_end_at_kick(page, "weather", second)
 
 
 def test_archiver(page):
@@ -111,13 +134,22 @@ def test_archiver(page):
     page.run("python count.py")
     archiver.kill()
     page.run("seq")
+    page.run("seq")
     up.kill_service()
     page.start("ncs up")
     archiver = page.start("python archiver.py")
     await_rows(2000)
-    wait_for(lambda: info(page, "weather")["pending"] == 0)
+    wait_for(lambda: info(page, "cryo.shield")["pending"] == 0)
+    wait_for(lambda: info(page, "cryo.stage")["pending"] == 0)
     page.run("python count.py")
+
+    # The events of a channel that is made anew are not taken for repeats.
+    with Client(page.environment["NCS_NAMING"], timeout=PATIENCE) as client:
+        client.destroy("cryo.shield")
+    page.launch("yes {} | head -n 1000 | ncs pub cryo.shield Note").expect_end("...", 0)
+    await_rows(3000)
     archiver.interrupt()
+    page.launch("python -c 'import archiver'").expect_end("", 0)
 
 
 def test_display(page):
@@ -170,7 +202,17 @@ def test_alarms(page):
     panel = page.start("python panel.py")
     page.run("python set_alarm.py")
     page.see(panel)
-    panel.interrupt()
+    panel.process.terminate()
+    assert panel.process.wait(PATIENCE) == 0, panel.output
+    assert info(page, "alarms")["consumers"] == []
+
+    panel = page.launch("python panel.py")
+    wait_for(lambda: any(each["ready"] for each in info(page, "alarms")["consumers"]))
+    panel.kill()
+    page.launch("python set_alarm.py dome.door on open").expect_end("", 0)
+    (killed,) = info(page, "alarms")["consumers"]
+    kick(page, "alarms", killed["id"])
+    assert info(page, "alarms")["pending"] == 0
 
 
 def test_watchdog(page):
@@ -185,6 +227,26 @@ def test_watchdog(page):
     page.see(watchdog)
     station.kill()
     page.see(watchdog)
+
+    def count(pattern):
+        return len(re.findall(pattern, watchdog.output, re.M))
+
+    # A caller of commands is a supplier, and is no sign of life.
+    wait_for(lambda: count("no supplier has published"))
+    recoveries = count("^ok")
+    page.launch("ncs request weather Ping --as caller").process.wait(PATIENCE)
+    wait_for(lambda: count('^info .*"caller".* closed'))
+    assert count("^ok") == recoveries
+    station = page.start("yes")
+    page.see(watchdog)
+
+    # A quick restart leaves no alarm standing.
+    wait_for(lambda: count(" is lost") == 1)
+    station.kill()
+    wait_for(lambda: not any(each["connected"] for each in info(page, "weather")["suppliers"]))
+    page.launch(station.line)
+    wait_for(lambda: count(" is lost") == 2 and count('"station".* joined') == 2)
+    wait_for(lambda: count("^ALARM") == count("^ok"))
     up.kill_service()
     page.see(watchdog)
 
@@ -203,6 +265,10 @@ def test_commands(page):
     page.run("python move.py 180", status=1)
     assert numbers(r"^moving to (\d+)", dome) == [90]
 
+    dome = page.launch("python dome.py")
+    dome.expect("ready")
+    expect_end_at_kick(page, "dome", dome, "responders")
+
 
 def test_camera(page):
     page.run("cc -O2 -Wall -Wextra")
@@ -219,6 +285,7 @@ def test_camera(page):
     frames = numbers(r"^frame (\d+):", viewer)
     assert frames == numbers(r"the mean is (\d+)$", viewer)
     wait_for(lambda: len(frames) + sum(numbers(r"^(\d+) event", viewer)) == 51)
+    expect_end_at_kick(page, "camera", viewer)
 
 
 def test_last_night(page):
@@ -230,6 +297,8 @@ def test_last_night(page):
     page.run("ncs record")
     page.run("python plot.py")
     assert (page.folder / "night.png").read_bytes().startswith(b"\x89PNG")
+    rows = (page.folder / "night.csv").read_text().splitlines()
+    assert [row.split(",")[1] for row in rows] == ["speed", "4.0", "9.0", "23.0", "21.0", "6.0"]
     page.run("ncs pub")
     page.run("ncs history", status=3)
 
@@ -271,6 +340,13 @@ def test_three_hosts(page):
     page.run("ncservice --etcd", **hosts[0])
     service = start_on_each_host("ncservice --listen", first_logs="active, for term")
     logger = page.start("ncs sub", **hosts[2])
+    page.start("ncs browse", **hosts[1])
+    browser = http.client.HTTPConnection(page.environment["NCS_BROWSER_LISTEN"], timeout=PATIENCE)
+    with contextlib.closing(browser):
+        browser.request("GET", "/api/channels/dome")
+        assert json.load(browser.getresponse())["channel"] == "dome"
+    page.run("ncs reload", **hosts[1])
+    page.run("ncs top", **hosts[1])
     for daemon in etcd, naming, service:
         daemon.send(signal.SIGSTOP)  # a host that loses power closes no connection either
     page.run("ncs pub", **hosts[1])
