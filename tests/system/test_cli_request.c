@@ -44,6 +44,31 @@ static void with_no_responder_it_is_not_begun_and_a_new_channel_is_named(site *s
                         "not_begun");
 }
 
+static void a_misspelt_type_is_told_from_an_absent_responder(site *s) {
+    site_start(s);
+    assert_refused(s, 1, "no responder is connected\n", "request", "c", "Move");
+    assert_refused(s, 1, "is connected; did you mean \"Move\"?", "request", "c", "Moev");
+    start_responder(s, "Move", "Park", "--filter=exist $now", "--exec=:");
+    /* The second time, the channel has seen the misspelt type. */
+    for (int i = 0; i < 2; i++)
+        assert_refused(s, 1, "takes this Prak; did you mean \"Park\"?", "request", "c", "Prak");
+    assert_refused(s, 1, "takes this Park\n", "request", "c", "Park");
+    assert_refused(s, 1, "takes this Calibrate\n", "request", "c", "Calibrate");
+}
+
+static void a_kept_request_is_replayed_but_never_to_a_responder(site *s) {
+    site_configure(s, "c", "KeepLast: true\n");
+    site_start(s);
+    run_ncs(s, 1, "request", "c", "Open", "--timeout=1h");
+    assert_contains(run_ncs(s, 0, "sub", "c", "--from=last", "--count=1").out, "Open #1 request");
+    run_ncs(s, 2, "sub", "c", "--respond", "--from=last", "--exec=:");
+    process *responder = start_responder(s, "--count=1", "--exec=cat >&2");
+    run_ncs(s, 0, "request", "c", "Close");
+    assert_int_equal(process_wait(responder), 0);
+    assert_contains(process_err(responder), "Close");
+    assert_null(strstr(process_err(responder), "Open"));
+}
+
 static void a_commands_output_is_the_reply_and_its_failure_the_error(site *s) {
     site_start(s);
     const char *command = "case $(cat) in *Open*) echo 'it is \"open\"';; *Jam*) echo a >&2; echo "
@@ -144,6 +169,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(a_typed_reply_is_printed_and_the_request_is_marked),
         SITE_TEST(with_no_responder_it_is_not_begun_and_a_new_channel_is_named),
+        SITE_TEST(a_misspelt_type_is_told_from_an_absent_responder),
+        SITE_TEST(a_kept_request_is_replayed_but_never_to_a_responder),
         SITE_TEST(a_commands_output_is_the_reply_and_its_failure_the_error),
         SITE_TEST(a_command_can_reply_with_a_type),
         SITE_TEST(a_command_that_cannot_run_is_an_error_and_ends_the_responder),

@@ -1,9 +1,11 @@
 /* ncs request: makes one request, and prints the reply or tells what became of it. */
 #include <ncs/binding.h>
+#include <string.h>
 
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/events/event_text.h"
 #include "clients/cli/events/sender.h"
+#include "clients/cli/support/hints.h"
 #include "clients/cli/support/stop.h"
 #include "clients/cli/support/unbuffered.h"
 #include "schemas/json_text.h"
@@ -40,6 +42,10 @@ static ncs_status ask(sender *out, int64_t timeout, answer *got) {
     if (!status)
         status = ncs_request_bytes(out->supplier, out->next.type, out->next.body, out->next.size,
                                    &out->event, command_milliseconds(timeout), &got->reply);
+    /* After any other refusal the type is not in doubt, and the service may be slow to answer. */
+    if (status == NCS_NOT_BEGUN && strstr(ncs_last_error(), ": no responder "))
+        hint_at_request_type(out->client, out->channel, ncs_type_name(out->next.type),
+                             encoder_nearest(&out->next));
     ncs_thread_set_interrupt_check(NULL, NULL);
     if (status) return status;
     size_t size = 0;

@@ -117,6 +117,10 @@ ncs_status encoder_choose(encoder *self, const char *name, const char *source) {
     return choose(self, name, source, false);
 }
 
+const char *encoder_nearest(const encoder *self) {
+    return self->chosen && *self->chosen->nearest ? self->chosen->nearest : NULL;
+}
+
 static bool is_json_object(const char *text, size_t length) {
     json_t *value = json_loadb(text, length, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
     bool object = json_is_object(value);

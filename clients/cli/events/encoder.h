@@ -36,6 +36,9 @@ ncs_status encoder_choose_from_file(encoder *self, const char *name);
  * channel or NULL, else from the channel. One that none of them has goes without a schema. */
 ncs_status encoder_choose(encoder *self, const char *name, const char *source);
 
+/* The channel's type that the chosen one resembles, if the channel had not seen that; or NULL. */
+const char *encoder_nearest(const encoder *self);
+
 /* Encodes a body of the chosen type. With NULL text it is empty. */
 ncs_status encoder_encode(encoder *self, const char *text, size_t length);
 

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "base/near_channel.h"
+#include "base/text.h"
 #include "cdb/channel_list.h"
 #include "clients/c/creation.h"
 #include "clients/cli/support/catalog.h"
@@ -112,4 +113,38 @@ void hint_at_list(ncs_client *client, const char *channels, char *const *types) 
                         "write: ncs sub '%s,%s'",
                         *types, channels, *types);
     json_decref(names);
+}
+
+/* Offers each type that the responder takes. It returns true if `type` itself is among them. */
+static bool offer_types(const json_t *responder, const char *type, spelling *search) {
+    const json_t *subscriptions = json_object_get(responder, "subscriptions");
+    for (size_t i = 0; i < json_array_size(subscriptions); i++) {
+        const char *taken =
+            json_string_value(json_object_get(json_array_get(subscriptions, i), "type"));
+        if (!taken) continue;
+        if (name_matches(taken, type)) return true;
+        const char *candidate = name_last_part(taken);
+        if (!strchr(candidate, '*') && strcmp(candidate, search->word) != 0)
+            spelling_offer(search, candidate);
+    }
+    return false;
+}
+
+void hint_at_request_type(ncs_client *client, const char *channel, const char *type,
+                          const char *known) {
+    failure refusal = failure_keep(NCS_NOT_BEGUN);
+    char *text = NULL;
+    json_t *info = ncs_admin_info(client, channel, &text) ? NULL : json_loads(text, 0, NULL);
+    const json_t *responders = json_object_get(info, "responders");
+    spelling search = {.word = name_last_part(type)};
+    bool is_taken = false;
+    for (size_t i = 0; i < json_array_size(responders) && !is_taken; i++)
+        is_taken = offer_types(json_array_get(responders, i), type, &search);
+    const char *meant = search.best ? search.best : known;
+    if (meant && !is_taken)
+        error_set("%s; did you mean \"%s\"?", refusal.text, meant);
+    else
+        failure_restore(&refusal);
+    json_decref(info);
+    ncs_free(text);
 }

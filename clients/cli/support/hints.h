@@ -17,4 +17,9 @@ void hint_at_types(ncs_client *client, const char *channel, char *const *types);
  * `types` that looks meant for further channels. */
 void hint_at_list(ncs_client *client, const char *channels, char *const *types);
 
+/* Adds to the last error, which says that no responder took a request of `type`, the type that may
+ * have been meant: one that a responder takes, or else `known`, which may be NULL. */
+void hint_at_request_type(ncs_client *client, const char *channel, const char *type,
+                          const char *known);
+
 #endif

@@ -103,9 +103,12 @@ static void warn_once(void *user, subscription_filter *failed, const bound_filte
     subscription_filter_warn(failed, user, cause);
 }
 
-static bool wants(responder *self, const command *next) {
+static bool is_connected(const responder *self) {
     const connection *client = self->member.connection;
-    if (!self->ready || self->closing || !client || !client->peer) return false;
+    return self->ready && !self->closing && client && client->peer;
+}
+
+static bool wants(responder *self, const command *next) {
     const type_match *types = selector_matches(&self->selector, next->source);
     return types && type_match_wants(&types[next->record.offer], &next->record,
                                      next->channel->service->now.utc, warn_once, &self->member);
@@ -147,13 +150,18 @@ static bool is_overdue(const command *self) {
 /* Gives a waiting request to the freest responder that wants it, or refuses it if none does. */
 static void place(command *self) {
     responder *best = NULL;
-    bool is_wanted = false;
+    bool is_wanted = false, any_is_connected = false;
     LIST_EACH (each, &self->channel->by_kind[KIND_RESPONDER], responder, member.in_channel) {
+        if (!is_connected(each)) continue;
+        any_is_connected = true;
         if ((best && each->holding >= best->holding) || !wants(each, self)) continue;
         is_wanted = true;
         if (has_room(each)) best = each;
     }
-    if (!is_wanted) {
+    if (!any_is_connected) {
+        error_set("no responder is connected");
+        refuse(self);
+    } else if (!is_wanted) {
         error_set("no responder takes this %s",
                   ncs_type_name(offer_type(&self->source->offers[self->record.offer])));
         refuse(self);
