@@ -14,6 +14,9 @@
 
 enum { DAY = 86400 };
 
+/* A window that runs past midnight and is longer than any night may have its ends swapped. */
+#define LONGEST_NIGHT (SECOND * 18 * 3600)
+
 /* What a calendar and a clock show. */
 typedef struct reading {
     bool has_date, has_clock, has_offset;
@@ -188,6 +191,31 @@ static ncs_status parse_bound(const char *flag_name, const char *text, int64_t n
     return NCS_OK;
 }
 
+/* Whether `until`, a time of day, is earlier in the day than the window's start. */
+static bool runs_past_midnight(const char *until, time_window window) {
+    reading shown = {0};
+    read_zone(read_clock(until, &shown), &shown);
+    time_t start = window.from / SECOND;
+    return (start + offset_at(&shown, start)) % DAY >= shown.second;
+}
+
+/* Swapped times of day make a window of nearly a day. It is refused if it ends in the future, as
+ * it does after such a slip about today. Otherwise it may be meant. */
+static ncs_status check_for_swap(const char *from, const char *until, int64_t now,
+                                 time_window window) {
+    if (window.until - window.from <= LONGEST_NIGHT || !runs_past_midnight(until, window))
+        return NCS_OK;
+    if (is_time_of_day(from) && window.until > now)
+        return fail(NCS_INVALID,
+                    "--until \"%s\" is before --from \"%s\"; swap them, or give --until a date "
+                    "if the window should last until the next day",
+                    until, from);
+    command_say("warning: --until \"%s\" is earlier in the day than --from \"%s\", so the window "
+                "lasts until the next day",
+                until, from);
+    return NCS_OK;
+}
+
 ncs_status typed_window_parse(const char *from, const char *until, int64_t now,
                               time_direction lone_until, time_window *window) {
     if (from && !strcasecmp(from, "start")) {
@@ -195,20 +223,24 @@ ncs_status typed_window_parse(const char *from, const char *until, int64_t now,
         lone_until = TIME_LAST;
     }
     typed_time first = {0}, end = {0};
-    bool until_follows = from && until && is_time_of_day(until);
+    /* "--from 03:10 --until +5min" is five minutes, and "--from +1h --until +2h" is one hour. */
+    bool is_length = from && until && *until == '+' && *from != '+';
+    bool until_follows = is_length || (from && until && is_time_of_day(until));
     ncs_status status = NCS_OK;
     if (until && !until_follows) status = parse_bound("--until", until, now, now, lone_until, &end);
     if (!status && from)
         status =
             parse_bound("--from", from, now, end.utc ? MIN(now, end.utc) : now, TIME_LAST, &first);
     if (!status && until_follows)
-        status = parse_bound("--until", until, now, first.utc, TIME_NEXT, &end);
+        status =
+            parse_bound("--until", until, is_length ? first.utc : now, first.utc, TIME_NEXT, &end);
     if (status) return status;
     if (first.is_assumed) typed_time_say("--from", from, first.utc);
     if (end.is_assumed) typed_time_say("--until", until, end.utc);
     *window = (time_window){first.utc, end.utc};
-    if (!until || first.utc < end.utc) return NCS_OK;
-    return fail(NCS_INVALID, "--until \"%s\" is not after --from \"%s\"", until, from);
+    if (until && first.utc >= end.utc)
+        return fail(NCS_INVALID, "--until \"%s\" is not after --from \"%s\"", until, from);
+    return until_follows && !is_length ? check_for_swap(from, until, now, *window) : NCS_OK;
 }
 
 void typed_time_say(const char *what, const char *text, int64_t utc) {

@@ -26,7 +26,9 @@ typedef struct time_window {
 /* Reads the values of --from and --until, either of which may be NULL, and says what it assumed.
  * `from` may also be "start", for no bound. A time of day alone means for `from` the last such time
  * up to `now` and `until`, and for `until` the first one from `from` on. With no `from` it goes by
- * `lone_until`. NCS_INVALID names the flag, and also refuses a window that is empty. */
+ * `lone_until`. An `until` of "+5min" counts from `from`, unless that has a plus sign too.
+ * NCS_INVALID names the flag, and also refuses a window that is empty or whose ends look swapped.
+ */
 ncs_status typed_window_parse(const char *from, const char *until, int64_t now,
                               time_direction lone_until, time_window *window);
 

@@ -123,7 +123,15 @@ static void a_window_is_the_one_that_began_last(void **state) {
         {"2026-12-25T00:05:00Z", "23:50", "00:10", "2026-12-24T23:50:00Z", "2026-12-25T00:10:00Z"},
         {NOON, "2026-12-20 23:50", "0:10", "2026-12-20T23:50:00Z", "2026-12-21T00:10:00Z"},
         {NOON, "23:50", "2026-12-21 00:10", "2026-12-20T23:50:00Z", "2026-12-21T00:10:00Z"},
-        {NOON, "12:30", "+1h", "2026-12-24T12:30:00Z", "2026-12-25T13:00:00Z"},
+        {NOON, "12:30", "+1h", "2026-12-24T12:30:00Z", "2026-12-24T13:30:00Z"},
+        {NOON, "-1h", "+5min", "2026-12-25T11:00:00Z", "2026-12-25T11:05:00Z"},
+        {NOON, "+1h", "+2h", "2026-12-25T13:00:00Z", "2026-12-25T14:00:00Z"},
+        {NOON, "start", "+1h", NULL, "2026-12-25T13:00:00Z"},
+        {NOON, "22:00", "03:00", "2026-12-24T22:00:00Z", "2026-12-25T03:00:00Z"},
+        {"2026-12-25T18:00:00Z", "17:00", "09:00", "2026-12-25T17:00:00Z", "2026-12-26T09:00:00Z"},
+        {NOON, "00:00", "23:59", "2026-12-25T00:00:00Z", "2026-12-25T23:59:00Z"},
+        {NOON, "13:00", "11:00", "2026-12-24T13:00:00Z", "2026-12-25T11:00:00Z"},
+        {NOON, "now", "11:00", NOON, "2026-12-26T11:00:00Z"},
         {NOON, "-1h", "-5min", "2026-12-25T11:00:00Z", "2026-12-25T11:55:00Z"},
         {NOON, "13:00", NULL, "2026-12-24T13:00:00Z", NULL},
         {NOON, NULL, "13:00", NULL, "2026-12-24T13:00:00Z"},
@@ -141,6 +149,7 @@ static void a_window_is_the_one_that_began_last(void **state) {
     assert_int_equal(typed_window_parse(NULL, "11:00", at(NOON), TIME_NEXT, &window), NCS_OK);
     assert_int_equal(window.until, at("2026-12-26T11:00:00Z"));
     assert_int_equal(typed_window_parse("3:10", "3:10", at(NOON), TIME_LAST, &window), NCS_INVALID);
+    assert_int_equal(typed_window_parse("3:15", "3:10", at(NOON), TIME_LAST, &window), NCS_INVALID);
     assert_int_equal(typed_window_parse("-1h", "-2h", at(NOON), TIME_LAST, &window), NCS_INVALID);
 }
 
