@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "clients/c/consumer/event.h"
 #include "clients/c/core/admin_request.h"
+#include "clients/c/filter_failures.h"
 #include "schemas/json_text.h"
 
 static ncs_status prepare(Ncs__Admin *admin, Ncs__Admin__Action action, const char *consumer,
@@ -15,6 +16,12 @@ static ncs_status prepare(Ncs__Admin *admin, Ncs__Admin__Action action, const ch
     if (filter) admin->filter = WIRE_TEXT(filter);
     ncs_status status = consumer ? name_check_label("consumer name", consumer) : NCS_OK;
     return !status && filter ? ncs_filter_check(filter) : status;
+}
+
+static void warn_once(ncs_client *client, const char *channel, dead_filter *filter,
+                      const Ncs__Report *page) {
+    if (!filter->has_failed)
+        filter->has_failed = admin_warn_of_filter(client, "dead letters", channel, page);
 }
 
 /* Listing */
@@ -63,19 +70,17 @@ static ncs_status put_page(buffer *out, const char *channel, const Ncs__DeadPage
     return status;
 }
 
-ncs_status ncs_admin_dead_letters(ncs_client *client, const char *channel, const char *consumer,
-                                  const char *filter, uint64_t *cursor, char **json) {
-    REQUIRE(client);
-    REQUIRE(cursor);
-    REQUIRE(json);
+ncs_status admin_list_dead(ncs_client *client, const char *channel, const char *consumer,
+                           dead_filter *filter, uint64_t *cursor, char **json) {
     Ncs__Admin admin;
     Ncs__Response *answer = NULL;
-    ncs_status status = prepare(&admin, NCS__ADMIN__ACTION__DEAD_LIST, consumer, filter);
+    ncs_status status =
+        prepare(&admin, NCS__ADMIN__ACTION__DEAD_LIST, consumer, filter->expression);
     admin.next_id = *cursor;
     if (!status) status = admin_ask_for_page(client, channel, &admin, &answer);
     if (status) return status;
 
-    if (!*cursor) admin_warn_of_filter(client, "dead letters", channel, answer->report);
+    warn_once(client, channel, filter, answer->report);
     buffer out = {0};
     json_put_raw(&out, "[");
     if (answer->report->dead) status = put_page(&out, channel, answer->report->dead);
@@ -87,20 +92,30 @@ ncs_status ncs_admin_dead_letters(ncs_client *client, const char *channel, const
     return status;
 }
 
+ncs_status ncs_admin_dead_letters(ncs_client *client, const char *channel, const char *consumer,
+                                  const char *filter, uint64_t *cursor, char **json) {
+    REQUIRE(client);
+    REQUIRE(cursor);
+    REQUIRE(json);
+    /* Nothing is kept between these calls, so only the first page may warn. */
+    dead_filter chosen = {filter, .has_failed = *cursor != 0};
+    return admin_list_dead(client, channel, consumer, &chosen, cursor, json);
+}
+
 /* Changing */
 
 static ncs_status change_all(ncs_client *client, const char *channel, Ncs__Admin__Action action,
-                             const char *consumer, const char *filter, uint64_t *count) {
+                             const char *consumer, dead_filter *filter, uint64_t *count) {
     if (count) *count = 0;
     REQUIRE(client);
     Ncs__Admin admin;
-    ncs_status status = prepare(&admin, action, consumer, filter);
-    for (bool more = true, warned = false; more && !status;) {
+    ncs_status status = prepare(&admin, action, consumer, filter->expression);
+    for (bool more = true; more && !status;) {
         Ncs__Response *answer = NULL;
         status = admin_ask_for_page(client, channel, &admin, &answer);
         if (status) break;
         const Ncs__Report *page = answer->report;
-        if (!warned) warned = admin_warn_of_filter(client, "dead letters", channel, page);
+        warn_once(client, channel, filter, page);
         if (count) *count += page->count;
         admin.next_id = page->next_id;
         admin.until_id = page->until_id;
@@ -110,14 +125,24 @@ static ncs_status change_all(ncs_client *client, const char *channel, Ncs__Admin
     return status;
 }
 
+ncs_status admin_retry_dead(ncs_client *client, const char *channel, const char *consumer,
+                            dead_filter *filter, uint64_t *count) {
+    return change_all(client, channel, NCS__ADMIN__ACTION__DEAD_RETRY, consumer, filter, count);
+}
+
+ncs_status admin_purge_dead(ncs_client *client, const char *channel, const char *consumer,
+                            dead_filter *filter, uint64_t *count) {
+    return change_all(client, channel, NCS__ADMIN__ACTION__DEAD_PURGE, consumer, filter, count);
+}
+
 ncs_status ncs_admin_retry_dead(ncs_client *client, const char *channel, const char *consumer,
                                 const char *filter, uint64_t *count) {
-    return change_all(client, channel, NCS__ADMIN__ACTION__DEAD_RETRY, consumer, filter, count);
+    return admin_retry_dead(client, channel, consumer, &(dead_filter){.expression = filter}, count);
 }
 
 ncs_status ncs_admin_purge_dead(ncs_client *client, const char *channel, const char *consumer,
                                 const char *filter, uint64_t *count) {
-    return change_all(client, channel, NCS__ADMIN__ACTION__DEAD_PURGE, consumer, filter, count);
+    return admin_purge_dead(client, channel, consumer, &(dead_filter){.expression = filter}, count);
 }
 
 ncs_status ncs_admin_set_aside(ncs_client *client, const char *channel, const char *consumer,
@@ -125,5 +150,6 @@ ncs_status ncs_admin_set_aside(ncs_client *client, const char *channel, const ch
     if (!consumer)
         return fail(NCS_INVALID,
                     "name the durable consumer or the group whose event is to be set aside");
-    return change_all(client, channel, NCS__ADMIN__ACTION__SET_ASIDE, consumer, NULL, count);
+    return change_all(client, channel, NCS__ADMIN__ACTION__SET_ASIDE, consumer, &(dead_filter){0},
+                      count);
 }

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "clients/c/consumer/arena.h"
 #include "clients/c/consumer/event.h"
+#include "clients/c/filter_failures.h"
 #include "clients/c/history/merge.h"
 #include "schemas/type.h"
 
@@ -184,6 +185,10 @@ ncs_status ncs_history_next(ncs_history *history, const ncs_event **event) {
     }
     if (!status && own->route) *event = own;
     return status;
+}
+
+bool history_filter_has_failed(const ncs_history *history) {
+    return history->merge.query.filter_has_failed;
 }
 
 static void add_item(ncs_history *self, const ncs_event *event) {

@@ -42,7 +42,7 @@ static void a_dead_letter_is_its_event_with_the_reason(site *s) {
     assert_string_equal(
         run_ncs(s, 0, "dead", "c", "logger").out,
         site_format(s,
-                    "%.23sZ logger \"%s\" after 1 try: ncs LAB/probe.Alarm #1 \"two\\nlines\" "
+                    "%.23sZ logger [%s] after 1 try: ncs LAB/probe.Alarm #1 \"two\\nlines\" "
                     "data{\"x\":0.30000000000000004,\"y\":0.1} {\"text\":\"]}\\\\\\\"\\u009b\"}\n",
                     report_text(letter, "died"), HOSTILE_REASON_SHOWN));
     for (const char *const *key = ARGS("consumer", "reason", "died"); *key; key++)
@@ -93,6 +93,21 @@ static void retry_and_purge_take_a_consumer_and_a_filter(site *s) {
                 "[{\"channel\": \"c\", \"consumer\": null, \"purged\": 3}]");
     assert_string_equal(run_ncs(s, 0, "dead", "c", "--retry").out, "retried 0 dead letters on c\n");
     assert_refused(s, 1, "third", "dead", "c", "third");
+}
+
+static void a_filter_that_fails_and_matches_nothing_exits_with_3(site *s) {
+    kill_samples(start_site(s, PERSISTENT), "logger", 3);
+    assert_refused(s, 3, "matched nothing", "dead", "c", "--filter=$nubmer == 2");
+    for (const char *const *flag = ARGS("--retry", "--purge"); *flag; flag++) {
+        assert_contains(run_ncs(s, 3, "dead", "c", *flag, "--filter=$nubmer == 2").err,
+                        "did you mean \"number\"?");
+        assert_contains(run_ncs(s, 0, "dead", "c", *flag, "--filter=$number == 9").out, " 0 dead");
+    }
+    const char *partly = "--filter=$number == 2 or $absent";
+    assert_int_equal(json_array_size(list_dead(s, partly)), 1);
+    outcome some = run_ncs(s, 0, "dead", "c", "--retry", partly);
+    assert_contains(some.out, "retried 1 ");
+    assert_contains(some.err, "warning: the filter failed");
 }
 
 static void an_operator_sees_a_failing_consumer_and_sets_its_event_aside(site *s) {
@@ -228,6 +243,7 @@ int main(void) {
         SITE_TEST(a_dead_letter_is_its_event_with_the_reason),
         SITE_TEST(a_long_list_comes_whole_and_in_order),
         SITE_TEST(retry_and_purge_take_a_consumer_and_a_filter),
+        SITE_TEST(a_filter_that_fails_and_matches_nothing_exits_with_3),
         SITE_TEST(an_operator_sees_a_failing_consumer_and_sets_its_event_aside),
         SITE_TEST(info_shows_a_groups_failures_and_its_paused_worker),
         SITE_TEST(listing_needs_subscribe_and_the_rest_admin),

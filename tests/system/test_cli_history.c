@@ -4,6 +4,7 @@
 #include "tests/system/shim/clock.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 #define RETAINS "EventReliability: Persistent\nRetention: 1h\n"
 
@@ -88,6 +89,70 @@ static void what_the_answer_lacks_is_said_and_sets_the_status(site *s) {
     assert_refused(s, 1, "z*", "history", "z*");
     WAIT_UNTIL(strstr(run_ncs(s, 0, "info", "brief").out, "Retained    no events\n"));
     assert_refused(s, 3, "\"brief\"", "history", "brief", "--from", "-1h");
+}
+
+static void a_filter_that_fails_and_matches_nothing_exits_with_3(site *s) {
+    ncs_supplier *a = start_retaining(s);
+    send_samples(a, 1, 2);
+    assert_string_equal(history(s, 0, "a", "--filter=$number > 2"), "");
+    assert_refused(s, 3, "matched nothing", "history", "a", "--filter=$number > 'x'");
+    assert_refused(s, 3, "matched nothing", "history", "a", "--filter=$nubmer > 1", "--last=1");
+    assert_refused(s, 3, "matched nothing", "record", "a", "--filter=$number > 'x'", "--until=now",
+                   "-o", site_format(s, "%s/none.mcap", s->folder));
+
+    run_ncs(s, 0, "pub", "a", "Door", "{}");
+    outcome mixed = run_ncs(s, 0, "history", "a", "--filter=$number > 1", "--json");
+    assert_string_equal(summary(s, mixed.out), "a2");
+    assert_contains(mixed.err, "warning: the filter failed");
+    run_ncs(s, 0, "record", "a", "--filter=$number > 1", "--until=now", "-o",
+            site_format(s, "%s/some.mcap", s->folder));
+    assert_string_equal(history(s, 3, "a", "--filter=$number > 2"), "");
+    assert_string_equal(history(s, 0, "a", "--filter=exist $number and $number > 2"), "");
+    assert_string_equal(history(s, 0, "a", "--filter=$number > 2", "--type=Sample"), "");
+}
+
+static void a_timestamp_is_compared_by_its_seconds(site *s) {
+    start_retaining(s);
+    const char *proto =
+        site_write(s, "taken.proto",
+                   "syntax = \"proto3\"; import \"google/protobuf/timestamp.proto\";"
+                   "message M { int64 number = 1; google.protobuf.Timestamp taken = 2; }");
+    feed_ncs(s, 0,
+             "{\"number\": 1, \"taken\": \"2026-12-25T02:59:59Z\"}\n"
+             "{\"number\": 2, \"taken\": \"2026-12-25T03:00:00Z\"}\n",
+             "pub", "a", "M", "--proto", proto);
+    assert_string_equal(history(s, 3, "a", "--filter=$taken >= '2026-12-25T03:00:00Z'"), "");
+    assert_string_equal(history(s, 0, "a", "--filter=$taken.seconds >= 1798167600"), "a2");
+}
+
+static void until_with_a_plus_counts_from_the_start(site *s) {
+    ncs_supplier *a = start_retaining(s);
+    for (int number = 1; number <= 3; number++) send_samples(a, number, number);
+    const char *from = accepted(s, "a", 1);
+    assert_string_equal(history(s, 0, "a", "--from", from, "--until=+1ns"), "a2");
+    assert_refused(s, 0, "wrote 1 event ", "record", "a", "--from", from, "--until=+1ns", "-o",
+                   site_format(s, "%s/one.mcap", s->folder));
+}
+
+static const char *time_of_day(site *s, time_t moment) {
+    struct tm parts;
+    char text[16];
+    tzset();
+    strftime(text, sizeof text, "%T", localtime_r(&moment, &parts));
+    return site_format(s, "%s", text);
+}
+
+static void swapped_ends_are_refused_or_draw_a_warning(site *s) {
+    /* The zone puts both times at noon, so that no midnight lies between them. */
+    time_t now = time(NULL);
+    setenv("TZ", site_format(s, "AAA%d", (int)(now % 86400 / 3600) - 12), 1);
+    const char *early = time_of_day(s, now - 90), *late = time_of_day(s, now - 60);
+    assert_refused(s, 2, "swap them", "history", "a", "--from", late, "--until", early);
+    assert_refused(s, 2, "swap them", "record", "a", "--from", late, "--until", early, "-o",
+                   site_format(s, "%s/none.mcap", s->folder));
+    unsetenv("TZ");
+    assert_refused(s, 1, "lasts until the next day", "history", "a", "--from=2020-12-25 03:15",
+                   "--until=03:10");
 }
 
 static void mistakes_are_refused_with_no_daemon(site *s) {
@@ -190,6 +255,10 @@ int main(void) {
         SITE_TEST(channels_on_two_services_are_merged_by_time),
         SITE_TEST(a_type_may_be_a_short_name),
         SITE_TEST(what_the_answer_lacks_is_said_and_sets_the_status),
+        SITE_TEST(a_filter_that_fails_and_matches_nothing_exits_with_3),
+        SITE_TEST(a_timestamp_is_compared_by_its_seconds),
+        SITE_TEST(until_with_a_plus_counts_from_the_start),
+        SITE_TEST(swapped_ends_are_refused_or_draw_a_warning),
         SITE_TEST(mistakes_are_refused_with_no_daemon),
         SITE_TEST(info_has_the_span_and_pub_takes_the_lines),
         SITE_TEST(a_key_gets_only_what_it_may_read),

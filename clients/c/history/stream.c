@@ -113,6 +113,7 @@ static void tell_of_page(history_stream *self) {
     if (!self->has_warned)
         self->has_warned = admin_warn_of_filter(self->query->client, "events", self->channel,
                                                 self->answer->report);
+    self->query->filter_has_failed |= self->has_warned;
     if (page->overtaken) {
         error_set("some of the events that the query would read next are no longer retained by "
                   "channel \"%s\"",

@@ -15,6 +15,7 @@ typedef struct history_query {
     ncs_history_options options; /* the query owns its strings */
     uint64_t page_bytes;         /* each stream's share */
     bool backward;
+    bool filter_has_failed;
     buffer types; /* ncs_type *: one of each that has come, with a reference */
 } history_query;
 

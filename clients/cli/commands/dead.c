@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "clients/c/filter_failures.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/events/dead_letter.h"
 #include "clients/cli/output/report.h"
@@ -12,25 +13,24 @@ typedef struct dead_options {
     bool retry, purge, set_aside, json;
 } dead_options;
 
-static ncs_status list(ncs_client *client, const dead_options *asked) {
+static ncs_status list(ncs_client *client, const dead_options *asked, dead_filter *filter,
+                       bool *any) {
     uint64_t cursor = 0;
-    bool any = false;
     buffer text = {0};
     ncs_status status = NCS_OK;
     do {
         char *page = NULL;
         text.size = 0;
-        status = ncs_admin_dead_letters(client, asked->channel, asked->consumer, asked->filter,
-                                        &cursor, &page);
+        status = admin_list_dead(client, asked->channel, asked->consumer, filter, &cursor, &page);
         if (!status) status = dead_letter_lines(&text, page, asked->json);
         ncs_free(page);
         if (status || !text.size) continue;
-        any = true;
+        *any = true;
         /* A write that fails is reported by main. */
         if (fwrite(text.data, text.size, 1, stdout) != 1 || fflush(stdout) != 0) break;
     } while (!status && cursor);
     buffer_free(&text);
-    if (!status && !any && !asked->json)
+    if (!status && !*any && !filter->has_failed && !asked->json)
         command_say("no dead letters%s", asked->filter ? " match" : "");
     return status;
 }
@@ -50,13 +50,15 @@ static ncs_status print_count(const dead_options *asked, uint64_t count) {
     return status;
 }
 
-static ncs_status change(ncs_client *client, const dead_options *asked) {
+static ncs_status change(ncs_client *client, const dead_options *asked, dead_filter *filter,
+                         bool *any) {
     const char *channel = asked->channel, *consumer = asked->consumer;
     uint64_t count = 0;
-    failure outcome = failure_keep(
-        asked->retry   ? ncs_admin_retry_dead(client, channel, consumer, asked->filter, &count)
-        : asked->purge ? ncs_admin_purge_dead(client, channel, consumer, asked->filter, &count)
-                       : ncs_admin_set_aside(client, channel, consumer, &count));
+    failure outcome =
+        failure_keep(asked->retry   ? admin_retry_dead(client, channel, consumer, filter, &count)
+                     : asked->purge ? admin_purge_dead(client, channel, consumer, filter, &count)
+                                    : ncs_admin_set_aside(client, channel, consumer, &count));
+    *any = count > 0;
     /* What was done before a failure stays done, so it is counted too. */
     ncs_status status = !outcome.status || count ? print_count(asked, count) : NCS_OK;
     return outcome.status ? failure_restore(&outcome) : status;
@@ -87,9 +89,13 @@ static bool parse(dead_options *asked, int argc, char **argv, int *exit_status) 
     const usage syntax = {
         "ncs dead",
         .operands = "CHANNEL [CONSUMER]",
-        .about = "Lists a channel's dead letters, one a line: the events that a durable consumer\n"
-                 "or a group could not handle, with the reason. It also retries or purges them.\n\n"
-                 "CONSUMER is the name of one of those, or the id that \"ncs info\" shows.",
+        .about =
+            "Lists a channel's dead letters, one a line: the events that a durable consumer\n"
+            "or a group could not handle, with the reason. It also retries or purges them.\n\n"
+            "CONSUMER is the name of one of those, or the id that \"ncs info\" shows.\n\n"
+            "The #N in a line counts its supplier's events of that type, and is not an id.\n"
+            "To pick one dead letter, give --filter a field or a data value that it alone has.\n"
+            "The exit status is 3 if the filter fails on some dead letters and matches none.",
         .example = "ncs dead scans\n"
                    "ncs dead scans reducers --retry --filter '$scan > 100'\n"
                    "ncs dead archive logger --set-aside",
@@ -112,8 +118,12 @@ int command_dead(int argc, char **argv) {
     bool changes = asked.retry || asked.purge || asked.set_aside;
     ncs_client *client = NULL;
     ncs_status status = command_connect(asked.naming, 0, &client);
-    if (!status) status = changes ? change(client, &asked) : list(client, &asked);
-    exit_status = command_result(status);
+    dead_filter filter = {.expression = asked.filter};
+    bool any = false;
+    if (!status)
+        status =
+            changes ? change(client, &asked, &filter, &any) : list(client, &asked, &filter, &any);
+    exit_status = status ? command_result(status) : filter_flag_result(filter.has_failed, any);
     ncs_client_close(&client);
     return exit_status;
 }

@@ -58,8 +58,9 @@ static ncs_status write_readable(buffer *line, span letter) {
     span died = member(letter, "died"), body = member(letter, "body");
     if (died.length) buffer_printf(line, "%.23sZ", died.start + 1);
     add_member(line, " ", letter, "consumer");
-    add_member(line, " \"", letter, "reason");
-    add_member(line, "\" after ", letter, "deliveries");
+    /* A reason often has quotes of its own. */
+    add_member(line, " [", letter, "reason");
+    add_member(line, "] after ", letter, "deliveries");
     buffer_printf(line, is(member(letter, "deliveries"), "1") ? " try:" : " tries:");
     add_member(line, " ", letter, "supplier");
     bool has_domain = !is(member(letter, "domain"), "\"" DEFAULT_DOMAIN "\"");

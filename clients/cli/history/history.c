@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "cdb/channel_list.h"
+#include "clients/c/filter_failures.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/events/event_text.h"
 #include "clients/cli/history/type_pattern.h"
@@ -40,7 +41,8 @@ static bool parse(query *self, int argc, char **argv, int *exit_status) {
     const flag flags[] = {
         {"from", FLAG_STRING, &from, "TIME",
          .help = "only events accepted then or later: -5min, 03:10 or a date"},
-        {"until", FLAG_STRING, &until, "TIME", .help = "only events accepted before then"},
+        {"until", FLAG_STRING, &until, "TIME",
+         .help = "only events accepted before then; +30s counts from --from"},
         {"type", FLAG_STRING, &options->type, "TYPE", .fallback = "*",
          .help = "only this type: a full or a short name, which may hold * wildcards"},
         {"domain", FLAG_STRING, &options->domain, "NAME", .fallback = "*",
@@ -62,7 +64,8 @@ static bool parse(query *self, int argc, char **argv, int *exit_status) {
         .about = "Prints the events that channels retain, merged by the time of acceptance, and\n"
                  "ends. CHANNELS is a name, a pattern with * wildcards, or several with commas.\n\n"
                  "What the answer lacks is said on standard error, such as a window that reaches\n"
-                 "beyond what a channel retains. The exit status is then 3.",
+                 "beyond what a channel retains. The exit status is then 3. It is also 3 if the\n"
+                 "filter fails on some events and matches none.",
         .example = "ncs history mount weather --from 03:10 --until 03:15\n"
                    "ncs history 'ANT_*' --from -1h --type Alarm --json\n"
                    "ncs history fridge --filter '$absolute_diff > 3' --last 10",
@@ -119,13 +122,15 @@ static int print_answer(const query *self, ncs_client *client, ncs_history *hist
     if (status)
         command_say("stopped after %" PRIu64 " event%s: %s", count, plural(count),
                     ncs_last_error());
-    if (!status && !count && !self->options.kept && !is_channel_list(self->channels))
+    int filtered =
+        status ? EXIT_SUCCESS : filter_flag_result(history_filter_has_failed(history), count > 0);
+    if (!status && !count && !filtered && !self->options.kept && !is_channel_list(self->channels))
         say_what_is_retained(client, self->channels);
     if (!output) output = unbuffered_write(&text);
     buffer_free(&line);
     buffer_free(&text);
     if (output && output != NCS_CLOSED) return command_result(output);
-    return status ? EXIT_FAILURE : self->incomplete ? EXIT_INCOMPLETE : EXIT_SUCCESS;
+    return status ? EXIT_FAILURE : self->incomplete ? EXIT_INCOMPLETE : filtered;
 }
 
 static int ask(query *self) {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "clients/c/filter_failures.h"
 #include "clients/cli/record/sources.h"
 #include "clients/cli/support/command.h"
 #include "clients/cli/support/stop.h"
@@ -92,13 +93,15 @@ static ncs_status copy_events(history_recorder *self, ncs_history *history) {
     return NCS_OK;
 }
 
-ncs_status record_history(ncs_client *client, const record_options *asked, recording *out) {
+ncs_status record_history(ncs_client *client, const record_options *asked, recording *out,
+                          bool *filter_has_failed) {
     history_recorder self = {asked, .out = out};
     ncs_history *history = NULL;
     ncs_status status = open_query(client, &self, &history);
     if (status) return status;
     recording_begin(out);
     failure result = failure_keep(copy_events(&self, history));
+    *filter_has_failed = history_filter_has_failed(history);
     ncs_history_close(&history);
     return result.status ? failure_restore(&result) : NCS_OK;
 }

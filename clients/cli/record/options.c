@@ -60,7 +60,7 @@ bool record_options_parse(record_options *asked, int argc, char **argv, int *exi
          .help =
              "earlier events first: start, -5min, 03:12 or a date (Retention), last (KeepLast)"},
         {"until", FLAG_STRING, &until, "TIME",
-         .help = "only events accepted before then, in the past or the future; then end"},
+         .help = "end at this time, past or future; +30s counts from a time in --from"},
         {"count", FLAG_COUNT, &asked->count, .positive = true, .help = "end after N events"},
         {"durable", FLAG_STRING, &asked->durable, "NAME",
          .help = "keep a place under this name, and acknowledge only what is synced"},
@@ -80,14 +80,15 @@ bool record_options_parse(record_options *asked, int argc, char **argv, int *exi
     const usage syntax = {
         "ncs record",
         .operands = "CHANNELS [CHANNELS...]",
-        .about = "Writes events with their schemas to an MCAP file, until it is stopped.\n"
-                 "CHANNELS is a name, a pattern with * wildcards, or several with commas.\n\n"
-                 "It prints \"ready\" on standard error, and gets every event accepted after\n"
-                 "that. Events that it loses are reported there too, and noted in the file.\n"
-                 "With an --until that has passed, it writes the retained events and ends;\n"
-                 "if some are lacking, the exit status is 3.\n\n"
-                 "Nothing is overwritten. If it rotates, the files of night.mcap are named\n"
-                 "night-000001.mcap and so on, after the highest number that exists.",
+        .about =
+            "Writes events with their schemas to an MCAP file, until it is stopped.\n"
+            "CHANNELS is a name, a pattern with * wildcards, or several with commas.\n\n"
+            "It prints \"ready\" on standard error, and gets every event accepted after\n"
+            "that. Events that it loses are reported there too, and noted in the file.\n"
+            "With an --until that has passed, it writes the retained events and ends;\n"
+            "if some are lacking, or the filter fails and matches none, the exit status is 3.\n\n"
+            "Nothing is overwritten. If it rotates, the files of night.mcap are named\n"
+            "night-000001.mcap and so on, after the highest number that exists.",
         .example = "ncs record mount weather -o night.mcap\n"
                    "ncs record 'ANT_*' --from 03:10 --until 03:15 -o fault.mcap\n"
                    "ncs record archive --durable recorder --max-duration 1h -o archive.mcap",

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/record/sources.h"
+#include "clients/cli/support/filter_flag.h"
 #include "clients/cli/support/stop.h"
 
 static void report(const recording *out) {
@@ -23,8 +24,9 @@ static void report(const recording *out) {
 }
 
 static int record(ncs_client *client, const record_options *asked, recording *out) {
-    ncs_status status =
-        asked->is_history ? record_history(client, asked, out) : record_live(client, asked, out);
+    bool filter_has_failed = false;
+    ncs_status status = asked->is_history ? record_history(client, asked, out, &filter_has_failed)
+                                          : record_live(client, asked, out);
     bool has_begun = out->has_begun || out->events;
     int exit_status = status == NCS_INTERRUPTED && !has_begun && !asked->is_history
                           ? EXIT_SUCCESS
@@ -41,6 +43,7 @@ static int record(ncs_client *client, const record_options *asked, recording *ou
     } else {
         report(out);
     }
+    if (!exit_status) exit_status = filter_flag_result(filter_has_failed, out->events > 0);
     return !exit_status && asked->is_history && out->losses ? EXIT_INCOMPLETE : exit_status;
 }
 

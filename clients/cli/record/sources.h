@@ -10,6 +10,7 @@
 ncs_status record_live(ncs_client *client, const record_options *asked, recording *out);
 
 /* Through a history query. */
-ncs_status record_history(ncs_client *client, const record_options *asked, recording *out);
+ncs_status record_history(ncs_client *client, const record_options *asked, recording *out,
+                          bool *filter_has_failed);
 
 #endif

@@ -69,3 +69,10 @@ int filter_flag_check(const flag_list *expressions) {
     }
     return EXIT_SUCCESS;
 }
+
+int filter_flag_result(bool has_failed, bool has_matched) {
+    if (!has_failed || has_matched) return EXIT_SUCCESS;
+    command_say("the filter failed and matched nothing; correct it, or guard with \"exist\" a "
+                "field that only some events have");
+    return EXIT_INCOMPLETE;
+}
