@@ -169,6 +169,11 @@ static ncs_status on_attached(attachment *base, const Ncs__Attached *answer, boo
     }
     ncs_status status = inbox_add(&self->inbox, gap ? INBOX_AFTER_GAP : INBOX_ATTACHED);
     if (status) return status;
+    const Ncs__Mark *mark = answer->mark;
+    if (answer->went_back && mark && mark->epoch > self->inbox.epoch)
+        LIST_BACK(&self->inbox.items, inbox_item, in_inbox)->went_back_at =
+            mark->epoch + mark->until;
+    self->inbox.epoch = mark ? mark->epoch : 0;
     runner_wake(&self->runner);
     if (new_session && (!answer->kept || answer->went_back)) inbox_forget_position(&self->inbox);
     losses_note_attached(&self->losses, answer, new_session, gap);

@@ -77,6 +77,9 @@ static void act_on(dispatch *self, inbox_item *item) {
             if (i != NCS_LOSS_GAP) report_withheld(self, i, self->losses->unreported[i]);
     } else {
         event_sources_reset(&self->sources);
+        /* New events have higher positions, unless the date on the service's host is wrong. */
+        if (item->went_back_at > self->highest_position)
+            self->repeats_through = self->highest_position;
         /* Suppliers may resend a value that was superseded, and then the newer one that has been
          * seen. Skipping that as a repeat would leave the program with the older. */
         if (item->kind == INBOX_AFTER_GAP && self->options->latest)
@@ -180,6 +183,17 @@ static bool is_unhandled(const dispatch *self) {
     return seen_has(&turn->source->unhandled, turn->delivery->base + turn->event.record.index);
 }
 
+/* A worker's jobs, and the events of a channel that reorders, do not come in order of position. */
+static bool is_repeat(const dispatch *self) {
+    const dispatch_turn *turn = &self->turn;
+    const route *way = turn->event.route;
+    if (self->repeats_through && turn->event.position &&
+        turn->event.position <= self->repeats_through && !way->reorders && !self->options->group)
+        return true;
+    return event_source_has_seen(turn->source, way,
+                                 turn->delivery->base + turn->event.record.index);
+}
+
 /* An event with no subscription was sent before that was removed. A durable consumer or a worker
  * drops it rather than skip it, so that it is kept as a dead letter. */
 static bool is_skipped(dispatch *self) {
@@ -190,9 +204,7 @@ static bool is_skipped(dispatch *self) {
     if (self->options->respond) return false; /* no request comes twice, and each needs an answer */
     if (!way->subscription && !self->options->group && !self->options->durable) return true;
     if (turn->skips_early && turn->event.position <= self->options->after) return true;
-    if (!event_source_has_seen(turn->source, way, delivery->base + turn->event.record.index) ||
-        delivery->left > delivery->never_read)
-        return false;
+    if (!is_repeat(self) || delivery->left > delivery->never_read) return false;
     client_lock(self->base->client);
     turn->reopened = is_unhandled(self);
     client_unlock(self->base->client);

@@ -79,6 +79,9 @@ typedef struct dispatch {
 
     dispatch_turn turn;
     event_sources sources;
+    /* A store that has gone back in time can send events of suppliers that are long forgotten here.
+     * Those are known as repeats by their positions, up to the highest that was taken by then. */
+    uint64_t highest_position, repeats_through;
     failures failures;
     answers answers;    /* of a responder */
     list timed;         /* the held events to which MaxProcessTime applies */
@@ -118,6 +121,7 @@ void dispatch_close_reopened(dispatch *self);
 static inline void dispatch_take(dispatch *self) {
     dispatch_turn *turn = &self->turn;
     event_source_note(turn->source, turn->delivery->base + turn->event.record.index);
+    self->highest_position = MAX(self->highest_position, turn->event.position);
     inbox_advance(turn->delivery, turn->after, 1);
     turn->taken++;
     if (turn->reopened) dispatch_close_reopened(self);

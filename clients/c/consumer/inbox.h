@@ -22,6 +22,9 @@ typedef struct inbox_item {
     inbox_kind kind;
     uint64_t number; /* from 1, over the consumer's life */
     Ncs__Response *notice;
+    /* Where a connection begins to a store that has gone back in time: the position that the
+     * channel's next event will have. Otherwise 0. */
+    uint64_t went_back_at;
 
     /* A delivery's. */
     delivery_header header;
@@ -41,6 +44,7 @@ typedef struct inbox {
     uint64_t received;
     uint64_t purge_through;  /* the first so many are to be dropped as purged; at most `received` */
     uint64_t received_until; /* the position in the channel after the last one */
+    uint64_t epoch;          /* of the mark in the last answer to an attach */
 } inbox;
 
 void inbox_init(inbox *self);

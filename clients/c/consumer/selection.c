@@ -25,8 +25,8 @@ static Ncs__Interest *to_wire(const selection *self, const subscription_table *c
     wants->resubscribe = self->options->resubscribe;
     wants->from_time = self->options->from_time;
     wants->from_if_kept = self->whole != NULL;
-    if (self->whole && self->whole->ready_since)
-        wants->ready_for = MAX(clock_steady() - self->whole->ready_since, 1);
+    int64_t ready_since = self->whole ? self->whole->ready_since : self->ready_since;
+    if (ready_since) wants->ready_for = MAX(clock_steady() - ready_since, 1);
     return wants;
 }
 
@@ -107,6 +107,7 @@ static void on_answer(call *done, ncs_status status, Ncs__Response **response) {
         if (change->edit.added) change->edit.added->release = change->release;
         change->replaced = self->subscriptions;
         self->subscriptions = chosen;
+        if (change->ready && !self->ready) self->ready_since = clock_steady();
         self->ready |= change->ready;
         self->changed(self->base);
     }

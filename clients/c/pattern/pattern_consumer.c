@@ -225,8 +225,12 @@ static void stay(attachment *base) {
 ncs_status pattern_consumer_open(ncs_client *client, const char *channels,
                                  const ncs_consumer_options *options, stats_fn *stats_of,
                                  ncs_consumer **opened) {
-    const char *refused = options->after     ? "`after`, as each channel has its own positions"
-                          : options->group   ? "`group`, as a group belongs to one channel"
+    if (options->after)
+        return fail(NCS_INVALID,
+                    "a consumer of several channels takes no `after`, as each channel has its own "
+                    "positions; use a durable name, store the channel and the position with each "
+                    "row, and skip the events that are stored already");
+    const char *refused = options->group     ? "`group`, as a group belongs to one channel"
                           : options->watch   ? "`watch`, as a watcher samples one channel"
                           : options->respond ? "`respond`; open a responder on each channel"
                                              : NULL;

@@ -107,13 +107,18 @@ static ncs_status repeat_for(subscriber *joiner, const entry *earlier) {
 }
 
 ncs_status acceptance_repeat_last(subscriber *joiner) {
+    return acceptance_repeat_last_from(joiner, 0);
+}
+
+ncs_status acceptance_repeat_last_from(subscriber *joiner, uint64_t position) {
     channel *home = joiner->member.channel;
     size_t count = 0;
     entry **kept = keep_last_list(&home->last, &count);
     if (!kept) return fail_memory();
     joiner->rematch_from = home->backlog.position;
     ncs_status status = NCS_OK;
-    for (size_t i = 0; i < count && !status; i++) status = repeat_for(joiner, kept[i]);
+    for (size_t i = 0; i < count && !status; i++)
+        if (kept[i]->position >= position) status = repeat_for(joiner, kept[i]);
     free(kept);
 
     const list *unstored[] = {&home->backlog.log.writing, &home->backlog.log.outgoing};

@@ -13,6 +13,8 @@ ncs_status acceptance_take(channel *home, entry *added, const batch_map *map);
  * and then the events that are still being stored, as those may be accepted only after it is ready.
  */
 ncs_status acceptance_repeat_last(subscriber *joiner);
+/* The same, but for those that were accepted before that position. */
+ncs_status acceptance_repeat_last_from(subscriber *joiner, uint64_t position);
 
 /* Accepts a batch of dead letters as new events for that subscriber alone, whatever it subscribes
  * to. */

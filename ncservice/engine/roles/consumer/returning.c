@@ -2,10 +2,15 @@
  * has. */
 #include "ncservice/engine/roles/consumer/returning.h"
 
+#include <stdlib.h>
+
 #include "ncservice/engine/backlog/claim.h"
 #include "ncservice/engine/backlog/discard.h"
+#include "ncservice/engine/channel/acceptance.h"
+#include "ncservice/engine/channel/mark.h"
 #include "ncservice/engine/channel/match.h"
 #include "ncservice/engine/roles/consumer/departure.h"
+#include "ncservice/engine/roles/consumer/starting.h"
 
 static void lower_sent_until(consumer *self, uint64_t position) {
     queue *own = &self->base.queue;
@@ -67,18 +72,96 @@ static ncs_status unpark(consumer *self) {
     return NCS_OK;
 }
 
+/* A consumer whose place is gone */
+
+/* The position from which the channel's events are later than all that the consumer has had. Its
+ * own positions hold only up to the end of the epoch that it knew, as a store that has gone back
+ * uses the later ones again. */
+static uint64_t first_new_position(const subscriber *base, const Ncs__Attach *attach) {
+    const channel *home = base->member.channel;
+    const backlog *events = &home->backlog;
+    const Ncs__Mark *mark = attach->mark;
+    uint64_t received = attach->consumer->received_until;
+    if (mark && mark->epoch) {
+        uint64_t end = positions_epoch_end(&events->positions, mark->epoch, events->committed);
+        if (history_lacks(&home->directory->history, mark->run)) return end;
+        return MIN(received ? received : mark->until, end);
+    }
+    /* It has no mark if it is of release 0.1.0, or if the channel has moved here. */
+    if (runtime_is_earlier_session(home->service, attach->session))
+        return events->positions.current.position;
+    if (received) return MIN(received, events->committed);
+    /* Retention keeps a place until the events from before it was left are gone. */
+    if (events->settings->retention) return 0;
+    const lost_consumer *earlier = lost_find(&base->member.channel->lost, &base->member.identity);
+    return earlier ? earlier->position : events->committed;
+}
+
+/* When its program became ready, in UTC, or INT64_MIN if the client does not say. */
+static int64_t ready_time(const channel *home, const Ncs__Interest *wanted) {
+    return wanted->ready_for > 0 ? home->service->now.utc - wanted->ready_for : INT64_MIN;
+}
+
+/* Whether it may have had events that the store has lost, and that are newer than the kept ones. */
+static bool may_be_ahead(const channel *home, const Ncs__Attach *attach) {
+    int64_t went_back = (int64_t)home->directory->history.told_in;
+    return home->backlog.keeps_events &&
+           (mark_predates_going_back(home, attach->mark) ||
+            (went_back && went_back > ready_time(home, attach->consumer->interest)));
+}
+
+/* Sets `*found` if KeepLast has an event from the position `from` up to `until`. */
+static ncs_status find_kept(const channel *home, uint64_t from, uint64_t until, bool *found) {
+    size_t count = 0;
+    entry **kept = keep_last_list(&home->last, &count);
+    if (!kept) return fail_memory();
+    for (size_t i = 0; i < count; i++)
+        *found |= kept[i]->position >= from && kept[i]->position < until;
+    free(kept);
+    return NCS_OK;
+}
+
+static ncs_status replay_since_start(subscriber *base, const Ncs__Attach *attach, uint64_t from) {
+    const Ncs__Interest *wanted = attach->consumer->interest;
+    bool starts_when_ready = !wanted->from || wanted->from == FROM_LAST;
+    base->replay_since = wanted->from == FROM_TIME ? wanted->from_time : INT64_MIN;
+    /* With no delivery, its mark is from when it attached, which may be long before it was ready.
+     */
+    if (starts_when_ready && !attach->consumer->received_until)
+        base->replay_since = ready_time(base->member.channel, wanted);
+    base->replay_owed = true;
+    return starting_replay(base, from);
+}
+
+/* Gives it what is retained or held of the events that are new to it. If that would leave out a
+ * kept event that it asked for, it gets the kept events instead. It cannot get both, as the client
+ * takes an event that follows a later one of the same supplier for a repeat. */
+static ncs_status replace_place(subscriber *base, const Ncs__Attach *attach) {
+    const channel *home = base->member.channel;
+    const backlog *events = &home->backlog;
+    bool is_retained = events->retention.duration;
+    bool is_held = home->held && runtime_is_earlier_session(home->service, attach->session);
+    uint64_t first_new = first_new_position(base, attach);
+    uint64_t from = is_retained ? MAX(first_new, backlog_retained_from(events))
+                    : is_held   ? queue_settled_position(home->held)
+                                : events->position;
+    if (attach->consumer->interest->from == FROM_LAST) {
+        uint64_t kept_from = may_be_ahead(home, attach) ? first_new : 0;
+        bool leaves_out = !is_retained && !is_held;
+        ncs_status status = find_kept(home, kept_from, from, &leaves_out);
+        if (status) return status;
+        if (leaves_out && channel_settings(home)->keep_last)
+            return acceptance_repeat_last_from(base, kept_from);
+    }
+    if (is_retained) return replay_since_start(base, attach, from);
+    return is_held ? match_held(base, home->held) : NCS_OK;
+}
+
 ncs_status returning_catch_up(consumer *self, const Ncs__Attach *attach) {
     subscriber *base = &self->base;
-    const channel *home = base->member.channel;
     if (base->queue.parked) return unpark(self);
     if (self->resumption.has_attached || !attach->session || !base->ready) return NCS_OK;
-
-    /* Its place is gone, so all that is still retained or held came after that. */
-    ncs_status status = NCS_OK;
-    if (home->backlog.retention.duration)
-        status = replay_from(base, backlog_retained_from(&home->backlog));
-    else if (home->held && runtime_is_earlier_session(home->service, attach->session))
-        status = match_held(base, home->held);
+    ncs_status status = replace_place(base, attach);
     if (!status) departure_note_return(self, attach);
     return status;
 }

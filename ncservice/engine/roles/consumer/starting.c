@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "ncservice/engine/backlog/discard.h"
+#include "ncservice/engine/backlog/disk_range.h"
 #include "ncservice/engine/backlog/policy.h"
 #include "ncservice/engine/channel/acceptance.h"
 
@@ -78,6 +79,13 @@ ncs_status starting_check(const subscriber *base, const Ncs__Interest *sent,
 static disk_range replay_between(const backlog *home, uint64_t from, uint64_t until) {
     uint64_t row = MAX(from - MIN(from, BATCH_MAX_EVENTS - 1U), backlog_retained_from(home));
     return (disk_range){.rows = {.from = row, .until = until, .is_replay = true}, .position = from};
+}
+
+ncs_status starting_replay(subscriber *base, uint64_t from) {
+    const backlog *home = base->queue.backlog;
+    disk_range replay = replay_between(home, from, home->position);
+    base->rematch_from = home->position;
+    return from < home->position ? disk_range_append(&base->queue, &replay) : NCS_OK;
 }
 
 /* The client skips the pending events up to its position, so a place that has not passed that

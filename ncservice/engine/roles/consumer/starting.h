@@ -16,4 +16,7 @@ ncs_status starting_check(const subscriber *base, const Ncs__Interest *sent,
 /* Gives it the earlier events that it asks for. `had_place` if it was owed events already. */
 ncs_status starting_begin(notices *telling, const Ncs__Interest *sent, bool had_place);
 
+/* Has an empty queue owed the retained events from that position on, which may lie in a batch. */
+ncs_status starting_replay(subscriber *base, uint64_t from);
+
 #endif

@@ -1,0 +1,170 @@
+/* A consumer that returns to a service which has lost its place is never taken back in time. Each
+ * supplier closes, so the client no longer knows that supplier's events as repeats. */
+#include "tests/system/outcomes.h"
+
+#define KEPT PERSISTENT_EVENTS "KeepLast: true\n"
+#define RETAINED KEPT "Retention: 1h\n"
+#define RETAINED_BY_SIZE KEPT "RetentionBytes: 1M\n"
+#define SHORT_GRACE ARGS("--client-timeout", "1s", "--grace", "200ms")
+
+static void back_up(site *s) {
+    run_ncs(s, 0, "backup", site_format(s, "%s/backup", s->folder));
+}
+
+/* The reader stays away until the caller thaws it. */
+static void replace_store(site *s, process *reader, const char *script) {
+    process_freeze(reader);
+    process_kill(s->service);
+    site_shell(s, script);
+    site_restart_service(s);
+}
+
+static void restore(site *s, process *reader) {
+    replace_store(s, reader, "cp -R backup/default data/");
+}
+
+/* Once the reader is back, it is sent 99, which shows that nothing else is on its way. */
+static void assert_returns_to(site *s, process *reader, const char *numbers) {
+    process_thaw(reader);
+    process_await_err(reader, "reconnected");
+    channel_send(s, 99, 99);
+    await_printed(s, reader, site_format(s, "%s 99", numbers));
+    process_await_err(reader, "gap in channel");
+}
+
+static void check_restore(site *s, const char *yaml, const char *option, const char *before,
+                          const char *after) {
+    channel_start(s, yaml, NULL);
+    channel_send(s, 1, 2);
+    back_up(s);
+    channel_send(s, 3, 3);
+    process *reader = start_reader(s, option);
+    channel_send(s, 4, 4);
+    await_printed(s, reader, before);
+    restore(s, reader);
+    channel_send(s, 11, 13);
+    assert_returns_to(s, reader, after);
+}
+
+static void after_a_restore_one_from_last_gets_only_new_events(site *s) {
+    check_restore(s, RETAINED, "--from=last", "3-4", "3-4 11-13");
+}
+
+static void after_a_restore_one_from_now_gets_only_new_events(site *s) {
+    check_restore(s, RETAINED, "--as=gui", "4", "4 11-13");
+}
+
+static void after_a_restore_one_from_the_start_gets_only_new_events(site *s) {
+    check_restore(s, RETAINED, "--from=start", "1-4", "1-4 11-13");
+}
+
+static void after_a_restore_one_from_a_time_gets_only_new_events(site *s) {
+    check_restore(s, RETAINED, "--from=-1h", "1-4", "1-4 11-13");
+}
+
+static void check_old_kept_event(site *s, const char *yaml, const char *channels,
+                                 const char *option) {
+    channel_start(s, yaml, NULL);
+    channel_send(s, 1, 2);
+    back_up(s);
+    channel_send(s, 3, 3);
+    process *reader = start_sub(s, channels, "--json", "--from=last", option);
+    await_printed(s, reader, "3");
+    restore(s, reader);
+    process_thaw(reader);
+    process_await_err(reader, "gap in channel");
+    channel_send(s, 99, 99);
+    await_printed(s, reader, "3 99");
+}
+
+static void a_restored_kept_event_does_not_replace_a_newer_one(site *s) {
+    check_old_kept_event(s, KEPT, "c", "--as=gui");
+}
+
+static void nor_does_it_for_a_pattern(site *s) {
+    check_old_kept_event(s, RETAINED, "c*", "--as=gui");
+}
+
+static void nor_does_it_for_a_durable_pattern(site *s) {
+    check_old_kept_event(s, RETAINED, "c*", "--durable=gui");
+}
+
+static void check_pending_in_backup(site *s, const char *option) {
+    channel_start(s, KEPT, NULL);
+    process *reader = start_reader(s, option);
+    process_freeze(reader);
+    channel_send(s, 1, 1);
+    back_up(s);
+    process_thaw(reader);
+    await_printed(s, reader, "1");
+    for (int64_t i = 2; i <= 3; i++) {
+        channel_send(s, i, i);
+        WAIT_UNTIL(printed_count(reader) == i && channel_count(s, "pending") == 0);
+    }
+    restore(s, reader);
+    channel_send(s, 11, 11);
+    assert_returns_to(s, reader, "1-3 11");
+}
+
+static void what_was_pending_in_the_backup_does_not_come_again(site *s) {
+    check_pending_in_backup(s, "--as=gui");
+}
+
+static void nor_does_it_for_a_durable_consumer(site *s) {
+    check_pending_in_backup(s, "--durable=gui");
+}
+
+static void nor_does_it_for_newest_values(site *s) {
+    check_pending_in_backup(s, "--latest");
+}
+
+static void after_a_wipe_every_event_is_new(site *s) {
+    channel_start(s, RETAINED, NULL);
+    channel_send(s, 1, 5);
+    process *reader = start_reader(s, "--from=last");
+    await_printed(s, reader, "5");
+    replace_store(s, reader, "rm -r data/default");
+    channel_send(s, 11, 13);
+    assert_returns_to(s, reader, "5 11-13");
+}
+
+static void check_lapse(site *s, const char *yaml, const char *option, const char *before,
+                        const char *after) {
+    channel_start(s, yaml, SHORT_GRACE);
+    channel_send(s, 1, 2);
+    process *reader = start_reader(s, "--as=gui", option);
+    channel_send(s, 3, 3);
+    await_printed(s, reader, before);
+    WAIT_UNTIL(channel_count(s, "pending") == 0);
+    process_freeze(reader);
+    WAIT_UNTIL(channel_lost(s, "gui"));
+    channel_send(s, 11, 13);
+    assert_returns_to(s, reader, after);
+}
+
+static void after_a_lapse_the_replay_begins_where_it_was(site *s) {
+    check_lapse(s, RETAINED_BY_SIZE, "--prefetch=8", "3", "3 11-13");
+}
+
+static void after_a_lapse_one_from_last_ends_on_the_kept_event(site *s) {
+    check_lapse(s, BEST_EFFORT "KeepLast: true\n", "--from=last", "2-3", "2-3 13");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SITE_TEST(after_a_restore_one_from_last_gets_only_new_events),
+        SITE_TEST(after_a_restore_one_from_now_gets_only_new_events),
+        SITE_TEST(after_a_restore_one_from_the_start_gets_only_new_events),
+        SITE_TEST(after_a_restore_one_from_a_time_gets_only_new_events),
+        SITE_TEST(a_restored_kept_event_does_not_replace_a_newer_one),
+        SITE_TEST(nor_does_it_for_a_pattern),
+        SITE_TEST(nor_does_it_for_a_durable_pattern),
+        SITE_TEST(what_was_pending_in_the_backup_does_not_come_again),
+        SITE_TEST(nor_does_it_for_a_durable_consumer),
+        SITE_TEST(nor_does_it_for_newest_values),
+        SITE_TEST(after_a_wipe_every_event_is_new),
+        SITE_TEST(after_a_lapse_the_replay_begins_where_it_was),
+        SITE_TEST(after_a_lapse_one_from_last_ends_on_the_kept_event),
+    };
+    return RUN_TESTS(tests);
+}
