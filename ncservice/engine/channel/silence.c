@@ -11,6 +11,8 @@
 #define LAST_CHANCE (50 * MILLISECOND)
 #define RECHECK_INTERVAL (250 * MILLISECOND)
 
+#define REPLACED "has been replaced by a namesake that publishes"
+
 enum { MAX_ABSENT = 1024 };
 
 typedef struct expectation {
@@ -24,6 +26,7 @@ typedef struct expectation {
     int64_t interval;   /* 0 if it is not judged */
     moment last;        /* of its last event, or of when it began */
     int64_t not_before; /* no verdict comes earlier */
+    int64_t arrived;    /* at its first event, until it has replaced a namesake; otherwise 0 */
     bool heard;         /* it has had an event */
     bool overdue, silent;
     timer timer;
@@ -279,7 +282,9 @@ static expectation *open_expectation(supplier_silence *one, uint32_t offer_id, b
         self->silent = old->silent;
         free_expectation(old);
     } else if (old) {
-        forget(old, "has been replaced by a namesake that publishes");
+        forget(old, REPLACED);
+    } else if (has_event) {
+        self->arrived = self->last.steady;
     }
     arm(self);
     return self;
@@ -315,6 +320,17 @@ void silence_note_batch(supplier_silence *one, const batch_map *map) {
     }
 }
 
+/* A namesake that began to publish the type after that one had stopped, as when a frozen program is
+ * started again before it is killed. */
+static expectation *find_successor(const expectation *old) {
+    LIST_EACH (one, &old->home->suppliers, supplier_silence, in_silence) {
+        if (strcmp(one->facts->name, old->facts.name) != 0) continue;
+        expectation *candidate = table_find_text(&one->expectations, old->type);
+        if (candidate && candidate->arrived > old->last.steady) return candidate;
+    }
+    return NULL;
+}
+
 /* A supplier that may return at once draws no verdict until it is lost. */
 void silence_disconnect(supplier_silence *one, bool closed) {
     silence *home = one->home;
@@ -329,6 +345,12 @@ void silence_disconnect(supplier_silence *one, bool closed) {
         }
         if (closed || !each->interval) {
             free_expectation(each);
+            continue;
+        }
+        expectation *successor = find_successor(each);
+        if (successor) {
+            successor->arrived = 0;
+            forget(each, REPLACED);
             continue;
         }
         unlink_expectation(each);

@@ -292,6 +292,37 @@ static void a_lost_supplier_is_silent_until_a_namesake_publishes_or_for_an_hour(
     expect_silences(0);
 }
 
+static void a_namesake_that_came_before_a_frozen_supplier_was_lost_replaces_it(void **state) {
+    (void)state;
+    rig_start("Events:\n  Status: {ExpectedInterval: 1s}\n");
+    sim_supplier *frozen = add_supplier("a"), *also_frozen = add_supplier("a");
+    publish_plain(frozen, 1);
+    publish_plain(also_frozen, 1);
+    rig_wait(1500);
+    sim_supplier *restarted = add_supplier("a");
+    keep_publishing(restarted, 3);
+    expect_silences(2);
+    peer_drop(&frozen->peer);
+    keep_publishing(restarted, 30);
+    expect_silences(1);
+    /* It replaces only one. */
+    peer_drop(&also_frozen->peer);
+    keep_publishing(restarted, 30);
+    expect_silences(1);
+}
+
+static void a_namesake_that_published_alongside_a_lost_supplier_does_not_replace_it(void **state) {
+    (void)state;
+    rig_start("Events:\n  Status: {ExpectedInterval: 1s}\n");
+    sim_supplier *lost = add_supplier("a"), *other = add_supplier("a");
+    publish_plain(lost, 1);
+    keep_publishing(other, 1);
+    publish_plain(lost, 1);
+    peer_drop(&lost->peer);
+    keep_publishing(other, 30);
+    expect_silences(1);
+}
+
 static void a_short_break_is_no_silence(void **state) {
     (void)state;
     rig_start("ExpectedInterval: 600ms");
@@ -355,6 +386,8 @@ int main(void) {
         RIG_TEST(a_slow_consumer_hears_of_a_silence_between_the_events_around_it),
         RIG_TEST(a_channel_with_no_supplier_left_is_silent_and_so_is_a_type_that_never_came),
         RIG_TEST(a_lost_supplier_is_silent_until_a_namesake_publishes_or_for_an_hour),
+        RIG_TEST(a_namesake_that_came_before_a_frozen_supplier_was_lost_replaces_it),
+        RIG_TEST(a_namesake_that_published_alongside_a_lost_supplier_does_not_replace_it),
         RIG_TEST(a_short_break_is_no_silence),
         RIG_TEST(a_supplier_that_is_held_back_is_not_silent),
         RIG_TEST(a_reload_begins_changes_and_ends_the_watch),
