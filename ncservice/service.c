@@ -142,6 +142,10 @@ static bool had_channel(void *user, const char *channel) {
                           : known_channels_had(self->known, channel);
 }
 
+static json_t *list_standbys(void *user) {
+    return election_standbys(((service *)user)->election);
+}
+
 static void list_channels(void *user, buffer *bindings) {
     engine_list_channels(((service *)user)->engine, bindings);
 }
@@ -216,7 +220,8 @@ static ncs_status start_engine(service *self, const engine_options *options) {
                         .log = &self->host->log,
                         .durable = store_storage(durable),
                         .peer_key = peer_key,
-                        .peer_transport = peer_transport};
+                        .peer_transport = peer_transport,
+                        .standbys = self->election ? list_standbys : NULL};
     self->engine = engine_new(options, &host);
     if (!self->engine) return fail_memory();
     engine_set_findable(self->engine, false, self->now);

@@ -75,13 +75,13 @@ reply route_overview(const request *asked) {
         if (matches++ < limit) channels = append(channels, summarize(each));
     }
     json_t *overview = json_pack(
-        "{sO so sO sO sI sI so so so so so so}", "time", json_object_get(snapshot, "time"), "age",
-        age_of(snapshot), "naming", json_object_get(snapshot, "naming"), "services",
+        "{sO so sO sO sI sI so so so so so so so}", "time", json_object_get(snapshot, "time"),
+        "age", age_of(snapshot), "naming", json_object_get(snapshot, "naming"), "services",
         json_object_get(snapshot, "services"), "channel_count", (json_int_t)matches,
         "troubled_count", troubled, "channels", channels, "consumers",
         worst_of(snapshot, "consumers"), "groups", worst_of(snapshot, "groups"), "workers",
-        worst_of(snapshot, "workers"), "suppliers", worst_of(snapshot, "suppliers"), "lost",
-        worst_of(snapshot, "lost"));
+        worst_of(snapshot, "workers"), "responders", worst_of(snapshot, "responders"), "suppliers",
+        worst_of(snapshot, "suppliers"), "lost", worst_of(snapshot, "lost"));
     return reply_json(MHD_HTTP_OK, overview);
 }
 

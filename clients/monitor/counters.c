@@ -39,6 +39,8 @@ const counter counters[] = {
     {OF_SERVICE, COUNTER_BYTES, "etcd_budget", "ncs_service_etcd_budget_bytes", "The most that they may keep there."},
     {OF_SERVICE, COUNTER_FLAG, "etcd_history", "ncs_service_etcd_history_growing",
      "Whether etcd's history grows because the service may not compact it."},
+    {OF_SERVICE, COUNTER_LEVEL, "standbys", "ncs_service_standbys",
+     "Instances that stand by to take over, for a service on etcd."},
 
     {OF_CHANNEL, COUNTER_TOTAL, "accepted", "ncs_channel_accepted_events_total",
      "Events accepted from suppliers."},
@@ -158,6 +160,8 @@ const counter counters[] = {
 
     {OF_RESPONDER, COUNTER_FLAG, "connected", "ncs_responder_connected",
      "Whether the responder is connected."},
+    {OF_RESPONDER, COUNTER_TROUBLE, "trouble", "ncs_responder_trouble",
+     "Present for each trouble that the responder has."},
     {OF_RESPONDER, COUNTER_TOTAL, "answered", "ncs_responder_answered_requests_total",
      "Requests that the responder has answered."},
     {OF_RESPONDER, COUNTER_LEVEL, "pending", "ncs_responder_pending_requests",

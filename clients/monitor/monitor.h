@@ -29,7 +29,7 @@ void monitor_close(monitor **self);
  * thread at a time may have snapshots, as jansson's reference counts race between threads.
  *
  *     {"time", "naming": {"endpoint", "up", "error", "daemons"}, "services", "channels",
- *      "consumers", "groups", "workers", "suppliers", "lost"}
+ *      "consumers", "groups", "workers", "responders", "suppliers", "lost"}
  *
  * Naming is "up" while any of its daemons answers. "daemons" is then the "naming" of
  * ncs_admin_overview, and otherwise empty. The services that it knows are read all the same.
@@ -41,15 +41,15 @@ void monitor_close(monitor **self);
  * "channels" are those of ncs_admin_overview, completed as by monitor_complete: the troubled ones
  * first, and then by name.
  *
- * "consumers" are those of all channels, the worst first. So are "groups", "workers" and
- * "suppliers", but only those in trouble. "lost" has the clients that any channel lost within
- * LOST_CLIENT_MEMORY, the newest first. */
+ * "consumers" are those of all channels, the worst first. So are "groups", "workers",
+ * "responders" and "suppliers", but only those in trouble. "lost" has the clients that any channel
+ * lost within LOST_CLIENT_MEMORY, the newest first. */
 json_t *monitor_snapshot(monitor *self);
 
 /* Adds to a channel's report what only time can tell:
  *
- * - "rate" on the channel and its suppliers, consumers, groups and workers: events a second, or
- *   null until known;
+ * - "rate" on the channel and its suppliers, consumers, groups, workers and responders: events a
+ *   second, or null until known;
  * - "trouble" on each of those: an array of the words in trouble.h;
  * - "troubled" on the channel: whether any of them has some;
  * - "channel" on each of those, and "group" on workers;

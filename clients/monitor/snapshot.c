@@ -28,6 +28,7 @@ static const role supplier_role = {"suppliers", "published", trouble_of_supplier
 static const role consumer_role = {"consumers", "delivered", trouble_of_consumer, false};
 static const role group_role = {"groups", "events", trouble_of_group, false};
 static const role worker_role = {"workers", "events", trouble_of_worker, false};
+static const role responder_role = {"responders", "answered", trouble_of_responder, false};
 
 /* What is being done to each member of a channel. */
 typedef struct visit {
@@ -66,7 +67,8 @@ static bool sort(json_t *array, int (*compare)(const void *, const void *)) {
 }
 
 static bool visit_members(visit *self) {
-    static const role *const roles[] = {&supplier_role, &consumer_role, &group_role};
+    static const role *const roles[] = {&supplier_role, &consumer_role, &group_role,
+                                        &responder_role};
     bool done = true;
     size_t i = 0, w = 0;
     json_t *report = NULL, *worker = NULL;
@@ -310,11 +312,11 @@ static json_t *empty_snapshot(const reading *latest) {
     const char *error =
         latest->overview ? figure_text(latest->overview, "naming_error") : latest->error;
     bool up = is_naming_up(latest);
-    return json_pack("{ss s{ss sb ss? so} s[] s[] s[] s[] s[] s[] s[]}", "time",
+    return json_pack("{ss s{ss sb ss? so} s[] s[] s[] s[] s[] s[] s[] s[]}", "time",
                      format_time(latest->utc).text, "naming", "endpoint", endpoint, "up", up,
                      "error", up ? NULL : error, "daemons",
                      daemons ? json_incref(daemons) : json_array(), "services", "channels",
-                     "consumers", "groups", "workers", "suppliers", "lost");
+                     "consumers", "groups", "workers", "responders", "suppliers", "lost");
 }
 
 static bool sort_lists(json_t *snapshot) {
@@ -322,10 +324,10 @@ static bool sort_lists(json_t *snapshot) {
         const char *key;
         int (*compare)(const void *, const void *);
     } lists[] = {
-        {"services", compare_services}, {"channels", compare_channels},
-        {"consumers", trouble_compare}, {"groups", trouble_compare},
-        {"workers", trouble_compare},   {"suppliers", trouble_compare},
-        {"lost", compare_lost},
+        {"services", compare_services},  {"channels", compare_channels},
+        {"consumers", trouble_compare},  {"groups", trouble_compare},
+        {"workers", trouble_compare},    {"suppliers", trouble_compare},
+        {"responders", trouble_compare}, {"lost", compare_lost},
     };
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         if (!sort(json_object_get(snapshot, lists[i].key), lists[i].compare)) return false;

@@ -115,11 +115,19 @@ json_t *trouble_of_group(const json_t *channel, const json_t *report, const tren
     return words_of(state | judge_failures(report) | judge_incidents(past));
 }
 
+static unsigned judge_held_work(const json_t *channel, const json_t *report) {
+    return figure_number(report, "busy_for") >= seconds_to_stall(channel) ? BIT(TROUBLE_STALLED)
+                                                                          : 0;
+}
+
 /* Its failures and discards are judged as its group's. */
 json_t *trouble_of_worker(const json_t *channel, const json_t *report, const trend *past) {
-    bool stalled = figure_number(report, "busy_for") >= seconds_to_stall(channel);
-    return words_of((stalled ? BIT(TROUBLE_STALLED) : 0) |
-                    (judge_incidents(past) & BIT(TROUBLE_SLOW)));
+    return words_of(judge_held_work(channel, report) | (judge_incidents(past) & BIT(TROUBLE_SLOW)));
+}
+
+json_t *trouble_of_responder(const json_t *channel, const json_t *report, const trend *past) {
+    (void)past;
+    return words_of(judge_held_work(channel, report));
 }
 
 json_t *trouble_of_supplier(const json_t *channel, const json_t *report, const trend *past) {

@@ -36,6 +36,7 @@ json_t *trouble_of_channel(const json_t *channel, const json_t *report, const tr
 json_t *trouble_of_consumer(const json_t *channel, const json_t *report, const trend *past);
 json_t *trouble_of_group(const json_t *channel, const json_t *report, const trend *past);
 json_t *trouble_of_worker(const json_t *channel, const json_t *report, const trend *past);
+json_t *trouble_of_responder(const json_t *channel, const json_t *report, const trend *past);
 json_t *trouble_of_supplier(const json_t *channel, const json_t *report, const trend *past);
 
 /* Whether the report of a judged client or group has that trouble. */

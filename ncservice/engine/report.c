@@ -278,11 +278,13 @@ static json_t *report_space(const backlog *subject) {
 }
 
 static json_t *report_responder(const responder *one) {
+    int64_t busy_for = one->holding ? one->member.channel->service->now.steady - one->moved : 0;
     return merge(report_member(&one->member),
-                 json_pack("{sb sb sI sI sI so}", "ready", one->ready, "suspended", one->suspended,
-                           "capacity", (json_int_t)one->capacity, "pending",
-                           (json_int_t)one->holding, "answered", (json_int_t)one->answered,
-                           "subscriptions", report_subscriptions(json_array(), &one->selector)));
+                 json_pack("{sb sb sI sI sf sI so}", "ready", one->ready, "suspended",
+                           one->suspended, "capacity", (json_int_t)one->capacity, "pending",
+                           (json_int_t)one->holding, "busy_for", seconds(busy_for), "answered",
+                           (json_int_t)one->answered, "subscriptions",
+                           report_subscriptions(json_array(), &one->selector)));
 }
 
 static json_t *report_commands(const channel *subject) {
@@ -345,6 +347,9 @@ json_t *report_service(const directory *all) {
     const failure *history = &all->backlogs.durable.history;
     report =
         merge(report, json_pack("{ss?}", "etcd_history", history->status ? history->text : NULL));
+    const engine_host *host = &service->host;
+    if (host->standbys)
+        report = merge(report, json_pack("{so}", "standbys", host->standbys(host->user)));
     uint64_t replicated = options->etcd_budget ? all->backlogs.durable.used : 0;
     return merge(report, json_pack("{sI sI so}", "unread", (json_int_t)transfer_unread(service),
                                    "etcd", (json_int_t)replicated, "etcd_budget",

@@ -16,6 +16,7 @@
 #include "base/thread.h"
 #include "ncservice/etcd/expiry.h"
 #include "ncservice/etcd/revoker.h"
+#include "ncservice/etcd/standbys.h"
 #include "ncservice/etcd/watch.h"
 
 /* A standby reads the key this often, in case its watch has broken. */
@@ -46,6 +47,7 @@ struct election {
     bool started;
     int descriptor;
     watch *watch; /* on the leader key; the thread sleeps in it */
+    standbys *standbys;
 
     /* The thread's own. */
     gateway *etcd;
@@ -90,7 +92,8 @@ static void set_term(election *self, uint64_t term) {
 static void note_outcome(election *self, ncs_status status) {
     bool answered = !status || status == NCS_NOT_FOUND;
     if (answered && self->complained)
-        log_write(self->options.log, NCS_LOG_INFO, "etcd answers again");
+        log_write(self->options.log, NCS_LOG_INFO, "now using etcd at %s",
+                  gateway_member(self->etcd));
     self->answered |= answered;
     self->refusals = status == NCS_DENIED || status == NCS_INVALID ? self->refusals + 1 : 0;
     if (!self->answered && self->refusals == MAX_REFUSALS) {
@@ -302,6 +305,11 @@ static ncs_status renew(election *self, uint64_t term) {
     return NCS_OK;
 }
 
+static instance_role present_role(election *self) {
+    if (atomic_load(&self->term)) return INSTANCE_ACTIVE;
+    return !self->complained && may_stand(self) ? INSTANCE_STANDBY : INSTANCE_UNFIT;
+}
+
 /* Returns when the next turn is due, unless the key changes first. */
 static int64_t take_turn(election *self) {
     int64_t began = clock_steady(), pause = 0;
@@ -312,6 +320,7 @@ static int64_t take_turn(election *self) {
     if (term && self->is_hung) return began + RETRY_INTERVAL;
     ncs_status status = term ? renew(self, term) : stand(self, &pause);
     watch_follow(self->watch, !self->complained);
+    standbys_set_role(self->standbys, present_role(self));
     if (status) return began + RETRY_INTERVAL;
     return atomic_load(&self->term) ? began + renewal_interval(self) : clock_steady() + pause;
 }
@@ -360,6 +369,8 @@ ncs_status election_open(const election_options *options, election **opened) {
         status =
             self->key && self->value ? gateway_open(options->etcd, &self->etcd) : fail_memory();
     if (!status) status = watch_open(self->etcd, self->key, &self->watch);
+    if (!status)
+        status = standbys_open(options->etcd, options->endpoint, options->lock, &self->standbys);
     if (!status) status = thread_start(&self->thread, run, self);
     self->started = !status;
     if (status) election_close(opened);
@@ -377,6 +388,7 @@ void election_close(election **self) {
         pthread_join(old->thread, NULL);
     }
     revoker_stop(&old->revoker);
+    standbys_close(&old->standbys);
     watch_close(&old->watch);
     gateway_close(&old->etcd);
     json_decref(old->key);
@@ -406,6 +418,10 @@ int64_t election_time_left(const election *self, uint64_t term) {
     /* In this order, as the next term's deadline is set only after this term is over. */
     int64_t left = atomic_load(&self->deadline) - lease_clock();
     return atomic_load(&self->term) == term ? MAX(left, 0) : 0;
+}
+
+json_t *election_standbys(const election *self) {
+    return standbys_report(self->standbys);
 }
 
 void election_resign(election *self, uint64_t term) {

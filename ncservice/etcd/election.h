@@ -46,6 +46,9 @@ ncs_status election_read_state(election *self, election_state *now);
  * is counted from before it was asked for, so this runs out before etcd's count does. */
 int64_t election_time_left(const election *self, uint64_t term);
 
+/* The other instances that could take over, as standbys_report gives them. */
+json_t *election_standbys(const election *self);
+
 /* Ends the term, and stands for the next. */
 void election_resign(election *self, uint64_t term);
 

@@ -20,6 +20,7 @@ typedef struct scraped_site {
     site *site;
     ncs_client *client;
     process *browser;
+    cluster *cluster; /* NULL without etcd */
     const char *scrapes[16];
     size_t count;
     const char *awaited, *latest; /* the last sign and the last answer, for a failure's report */
@@ -41,17 +42,19 @@ static bool report_scrape(void *object) {
     return true;
 }
 
-/* `etcd` may be NULL. */
-static scraped_site *start_site(site *s, const etcd_nodes *etcd) {
-    site_start_naming(s, NULL);
-    site_start_service(s, ARGS("--disk", "1M", "--client-timeout", "10min", etcd ? "--etcd" : NULL,
-                               etcd ? etcd->urls : NULL));
+static scraped_site *watch_site(site *s) {
     scraped_site *self = site_alloc(s, sizeof *self);
     *self = (scraped_site){.site = s, .awaited = "", .latest = ""};
     self->client = site_client(s, NULL);
     self->browser = site_start_browser(s, NULL);
     site_defer(s, STAGE_REPORT, report_scrape, self);
     return self;
+}
+
+static scraped_site *start_site(site *s) {
+    site_start_naming(s, NULL);
+    site_start_service(s, ARGS("--disk", "1M", "--client-timeout", "10min"));
+    return watch_site(s);
 }
 
 static const char *scrape(scraped_site *self) {
@@ -193,6 +196,11 @@ static void freeze_responder(scraped_site *self, const char *channel) {
     run_ncs(self->site, 4, "request", channel, "Open", "--timeout=500ms");
 }
 
+/* The request of freeze_responder has timed out, and its responder still holds it. */
+static void leave_responder_frozen(scraped_site *self, const char *channel) {
+    await_sign(self, channel, "ncs_responder_pending_requests* 1");
+}
+
 static void retain(scraped_site *self, const char *channel, size_t size) {
     assert_ok(publish_sample(open_supplier(self->client, channel, NULL, NULL), 0, 1, size));
 }
@@ -221,6 +229,7 @@ static const fault faults[] = {
     {"NcsEventsDiscarded", "lossy", overflow_queue, "ncs_channel_discarded_events_total* 1",
      "MaxEventsPerConsumer: 1"},
     {"NcsRequestUnanswered", "dome", freeze_responder, "*maybe_begun\"} 1", NULL},
+    {"NcsResponderStalled", "dome", leave_responder_frozen, "ncs_responder_trouble*stalled*", NULL},
     {"NcsConsumerStalled", "frozen", freeze_consumer, "ncs_consumer_trouble*stalled*", NULL},
     {"NcsConsumerAway", "left", stop_durable_consumer, "ncs_consumer_trouble*disconnected*",
      PERSISTENT},
@@ -247,14 +256,17 @@ static void each_fault_fires_its_alert_and_no_other(site *s) {
     site_configure(s, "archive", RETAINED);
     for (size_t i = 0; i < COUNT(faults); i++)
         if (faults[i].settings) site_configure(s, faults[i].channel, faults[i].settings);
-    scraped_site *self = start_site(s, NULL);
+    scraped_site *self = start_site(s);
     await_sign(self, "", "ncs_service_up* 1");
+    assert_false(shows(self, "", "ncs_service_standbys*"));
     assert_alerts(self, NULL, 0);
 
     /* The channels are new, so no scrape has their counters at 0. */
     for (size_t i = 0; i < COUNT(faults); i++) faults[i].cause(self, faults[i].channel);
     for (size_t i = 0; i < COUNT(faults); i++) await_sign(self, faults[i].channel, faults[i].sign);
     assert_alerts(self, faults, COUNT(faults));
+    assert_contains(run_ncs(s, 0, "info", "dome").out, "stalled");
+    assert_contains(run_ncs(s, 0, "top", "--once", "dome").out, "stalled");
     assert_alerts(self, faults + PASSING_FAULTS, COUNT(faults) - PASSING_FAULTS);
 
     publish(self, "lossy");
@@ -308,7 +320,7 @@ static const fault outages[] = {
 };
 
 static void each_outage_fires_its_alert_and_no_other(site *s) {
-    scraped_site *self = start_site(s, NULL);
+    scraped_site *self = start_site(s);
     open_listener(self->client, "c", NULL, recorder_new(s));
     await_sign(self, "c", "ncs_channel_gaps_total* 0");
     assert_alerts(self, NULL, 0);
@@ -319,7 +331,84 @@ static void each_outage_fires_its_alert_and_no_other(site *s) {
     }
 }
 
-/* A fault of etcd */
+/* Faults of a cluster */
+
+static scraped_site *start_cluster(site *s, etcd_nodes *etcd, const char *const *flags) {
+    site_defer(s, STAGE_PROCESSES, etcd_nodes_end, etcd);
+    cluster *c = cluster_new(s, etcd, flags);
+    cluster_start(c);
+    scraped_site *self = watch_site(s);
+    self->cluster = c;
+    await_sign(self, "", "ncs_service_standbys* 1");
+    return self;
+}
+
+static void kill_standby(scraped_site *self, const char *channel) {
+    (void)channel;
+    process_kill(self->cluster->instances[1]);
+}
+
+static void kill_one_naming_daemon(scraped_site *self, const char *channel) {
+    (void)channel;
+    process_kill(self->cluster->naming[1]);
+}
+
+static const fault lost_redundancy[] = {
+    {"NcsNamingDaemonDown", "", kill_one_naming_daemon, "ncs_naming_daemon_up* 0", NULL},
+    {"NcsNoStandby", "", kill_standby, "ncs_service_standbys* 0", NULL},
+};
+
+static json_t *standbys_in(site *s, const char *overview) {
+    const json_t *services = json_object_get(site_parse(s, overview), "services");
+    return json_object_get(json_array_get(services, 0), "standbys");
+}
+
+static json_t *standbys_in_overview(scraped_site *self) {
+    site *s = self->site;
+    return standbys_in(s, http_get(s, http_url(s, self->browser, "api/overview")).body);
+}
+
+static void assert_standby(scraped_site *self, size_t index) {
+    site *s = self->site;
+    const char *endpoint = process_endpoint(self->cluster->instances[index]);
+    const json_t *expected = site_parse(s, site_format(s, "[\"%s\"]", endpoint));
+    WAIT_UNTIL(json_equal(standbys_in_overview(self), expected));
+    assert_contains(run_ncs(s, 0, "top", "--once").out,
+                    site_format(s, "Service default has 1 standby: %s\n", endpoint));
+}
+
+/* The long lease keeps the instance active without etcd, and must not keep a dead standby listed.
+ */
+static void lost_redundancy_is_shown_and_fires_its_alerts(site *s) {
+    static const char *const flags[] = {"--etcd-lease", "1h", NULL};
+    scraped_site *self = start_cluster(s, etcd_nodes_start(1, NULL), flags);
+    cluster *c = self->cluster;
+    assert_standby(self, 1);
+    assert_alerts(self, NULL, 0);
+    for (size_t i = 0; i < COUNT(lost_redundancy); i++) {
+        lost_redundancy[i].cause(self, "");
+        await_sign(self, "", lost_redundancy[i].sign);
+        assert_alerts(self, lost_redundancy, i + 1);
+    }
+    assert_contains(run_ncs(s, 0, "top", "--once").out, "Service default has no standby.");
+    assert_int_equal(http_get(s, http_url(s, self->browser, "healthz")).status, 200);
+
+    /* A standby that takes over does not count itself. */
+    cluster_start_instance(c, 1);
+    await_sign(self, "", "ncs_service_standbys* 1");
+    assert_int_equal(process_stop(c->instances[0]), 0);
+    process_await_err(c->naming[0], site_format(s, "is at %s", process_endpoint(c->instances[1])));
+    json_t *standbys = NULL;
+    WAIT_UNTIL(
+        json_is_array(standbys = standbys_in(s, run_ncs(s, 0, "top", "--once", "--json").out)));
+    assert_json(s, standbys, "[]");
+
+    etcd_nodes_kill(c->etcd, 0);
+    WAIT_UNTIL(json_is_null(standbys_in_overview(self)));
+    assert_false(shows(self, "", "ncs_service_standbys*"));
+    assert_contains(run_ncs(s, 0, "top", "--once").out, "cannot tell whether it has a standby");
+    process_kill(c->instances[1]);
+}
 
 static void publish_beside_another_program(scraped_site *self, const char *channel) {
     (void)channel;
@@ -335,10 +424,9 @@ static const fault shared_etcd = {"NcsEtcdHistoryGrowing", "", publish_beside_an
 
 static void growing_history_fires_its_alert_and_no_other(site *s) {
     etcd_nodes *etcd = etcd_nodes_start(1, ARGS("--quota-backend-bytes=8000000"));
-    site_defer(s, STAGE_PROCESSES, etcd_nodes_end, etcd);
     site_ask_etcd(s, etcd, "kv/put", "{\"key\": \"Zm9v\"}");
     site_configure(s, "bulk", PERSISTENT);
-    scraped_site *self = start_site(s, etcd);
+    scraped_site *self = start_cluster(s, etcd, NULL);
     await_sign(self, "", "ncs_service_etcd_history_growing* 0");
     open_listener(self->client, "bulk", NULL, recorder_new(s));
     shared_etcd.cause(self, shared_etcd.channel);
@@ -349,7 +437,7 @@ static void growing_history_fires_its_alert_and_no_other(site *s) {
 static void a_healthy_site_fires_no_alert(site *s) {
     site_configure(s, "kept", RETAINED "ExpectedInterval: 1h\n");
     site_configure(s, "idle", PERSISTENT);
-    scraped_site *self = start_site(s, NULL);
+    scraped_site *self = start_site(s);
     process_stop(start_sub(s, "idle", "--durable=away"));
     process_stop(start_sub(s, "idle", "--group=off-duty"));
     start_sub(s, "idle", "--group=waiting");
@@ -380,7 +468,8 @@ static void every_rule_has_a_fault(site *s) {
         at += strlen("alert: ");
         const char *alert = site_format(s, "%.*s", (int)strcspn(at, "\n"), at);
         if (!has_alert(faults, COUNT(faults), alert) &&
-            !has_alert(outages, COUNT(outages), alert) && !has_alert(&shared_etcd, 1, alert))
+            !has_alert(outages, COUNT(outages), alert) && !has_alert(&shared_etcd, 1, alert) &&
+            !has_alert(lost_redundancy, COUNT(lost_redundancy), alert))
             FAIL("no fault here fires %s", alert);
     }
 }
@@ -389,6 +478,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(each_fault_fires_its_alert_and_no_other),
         SITE_TEST(each_outage_fires_its_alert_and_no_other),
+        SITE_TEST(lost_redundancy_is_shown_and_fires_its_alerts),
         SITE_TEST(growing_history_fires_its_alert_and_no_other),
         SITE_TEST(a_healthy_site_fires_no_alert),
         SITE_TEST(every_rule_has_a_fault),

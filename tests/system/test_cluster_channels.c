@@ -161,6 +161,10 @@ static void an_event_in_etcd_holds_8_mib(site *s) {
 
 static void best_effort_channels_never_touch_etcd(site *s) {
     cluster *c = start(s);
+    /* A standby's own key would change the revision as it comes and goes. */
+    WAIT_UNTIL(count_keys(c, "standbys/") == 1);
+    assert_int_equal(process_stop(c->instances[1]), 0);
+    cluster_ask_etcd(c, "kv/deleterange", "standbys/");
     long long before = etcd_revision(c);
     ncs_client *client = site_client(s, NULL);
     recorder *seen = recorder_new(s);
@@ -174,7 +178,6 @@ static void best_effort_channels_never_touch_etcd(site *s) {
      * the grace period no events that are held for those of an earlier term. */
     assert_ok(ncs_consumer_close(&consumer));
     WAIT_UNTIL(report_integer(site_info(s, "weather"), "memory") == 0);
-    assert_int_equal(process_stop(c->instances[1]), 0);
     assert_int_equal(process_stop(c->instances[0]), 0);
     assert_int_equal(count_keys(c, "state/") + count_keys(c, "batches/"), 0);
     assert_int_equal(etcd_revision(c), before + 1); /* the leader key has gone */

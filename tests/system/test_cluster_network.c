@@ -66,7 +66,7 @@ static void no_event_is_lost_or_repeated_when_the_active_host_is_cut_off(site *s
     WAIT_UNTIL(!instance_is_active(c->instances[lost]) && advertises(s, other));
 
     host_configure(s, NULL, site_format(s, "link set port%zu master hub\n", lost));
-    process_await_err(c->instances[lost], "etcd answers again");
+    process_await_err(c->instances[lost], "now using etcd at http://");
     assert_int_equal(process_stop(c->instances[other]), 0);
     chronicle_await_flow(log, "the stop of the other instance", now_ms());
     WAIT_UNTIL(advertises(s, lost));

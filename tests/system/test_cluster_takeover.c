@@ -84,7 +84,9 @@ static void only_death_or_a_stop_ends_a_lease_early(site *s) {
     require(kill(revoker, SIGKILL) == 0);
     process_await_err(active, "ncs-revoker process has ended");
     revoker = await_revoker(active);
-    /* It is told of the lease before the next renewal, which the end of this wait follows. */
+    /* It is told of the lease before the next renewal, which the end of this wait follows. The
+     * wait is doubled, as up to half of the readings are of the list of standbys. */
+    await_readings(c);
     await_readings(c);
     require(kill(revoker, SIGTERM) == 0 && kill(revoker, SIGHUP) == 0);
     process_freeze(active);

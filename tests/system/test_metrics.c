@@ -48,6 +48,8 @@ static const char *scrape_busy_site(site *s) {
     start_sub(s, "dome", "Open", "--respond", "--exec=:", "--as=motor");
     run_ncs(s, 0, "request", "dome", "Open");
     for (size_t i = 0; i < 3; i++) run_ncs(s, 1, "request", "dome", "Shut");
+    process_freeze(start_sub(s, "shutter", "Open", "--respond", "--exec=:"));
+    run_ncs(s, 4, "request", "shutter", "Open", "--timeout=500ms");
     process *browser = site_start_browser(s, NULL);
     send_samples(open_supplier(client, "c", HOSTILE, NULL), 1, 3);
     send_samples(open_supplier(client, "c", HOSTILE, NULL), 1, 4);
@@ -61,6 +63,7 @@ static const char *scrape_busy_site(site *s) {
              strstr(answer.body, "channel=\"quiet\",trouble=\"silent\"} 1\n") &&
              count_text(answer.body, "\nncs_silent_since_seconds{") == 2 &&
              strstr(answer.body, "\nncs_worker_trouble{") &&
+             strstr(answer.body, "\nncs_responder_trouble{") &&
              strstr(answer.body, "\nncs_group_failure_info{") &&
              strstr(answer.body, "\nncs_consumer_failure_info{")));
     assert_contains(answer.headers, "Content-Type: text/plain; version=0.0.4");
@@ -95,7 +98,11 @@ static void every_series_is_valid_unique_and_in_the_manual(site *s) {
         if (!strncmp(line, "# TYPE ", strlen("# TYPE "))) {
             const char *name = line + strlen("# TYPE ");
             name = site_format(s, "%.*s", (int)strcspn(name, " "), name);
-            assert_contains(text, site_format(s, "\n%s", name));
+            /* This site has no etcd. test_alerts.c has one with a standby. */
+            if (!strcmp(name, "ncs_service_standbys"))
+                assert_null(strstr(text, "\nncs_service_standbys"));
+            else
+                assert_contains(text, site_format(s, "\n%s", name));
             assert_contains(manual, site_format(s, "`%s`", name));
         } else if (*line != '#') {
             assert_memory_equal(line, "ncs_", strlen("ncs_"));

@@ -191,7 +191,7 @@ export function commandCards(responders, requests) {
     ], [requests], () => "requests")),
     card("responders", ["Responders"], table([
       { title: "Responder", cell: identity },
-      { title: "State", kind: "state", cell: readiness },
+      { title: "State", kind: "state", cell: (row) => row.trouble.length > 0 ? troubleBadges(row.trouble) : readiness(row) },
       HOLDS_COLUMN,
       { title: "Answered", kind: "number", cell: ({ answered }) => format.count(answered) },
       ID_COLUMN,

@@ -65,11 +65,14 @@ const SERVICE_COLUMNS = [
   {
     title: "State",
     kind: "state",
-    cell: ({ up, error, started, reload_refused, etcd_history }) => up
+    cell: ({ up, error, started, reload_refused, etcd_history, standbys }) => up
       ? [
         badge("up", "good"),
         reload_refused && badge("reload refused", "bad"),
         etcd_history && badge("etcd's history grows", "bad"),
+        standbys?.length === 0 && badge("no standby", "bad"),
+        standbys === null && badge("standbys unknown", "warn"),
+        ...(standbys ?? []).map((endpoint) => aside(`standby at ${endpoint}`)),
         aside(`since ${format.moment(started)}`),
       ]
       : [badge("down", "bad"), aside(error)],

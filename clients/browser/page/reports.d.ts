@@ -59,6 +59,7 @@ export interface Responder extends Client {
   capacity: number;
   pending: number;
   answered: number;
+  trouble: string[];
   subscriptions: Subscription[];
 }
 
@@ -148,6 +149,7 @@ export interface Service {
   error: string | null;
   reload_refused?: string | null;
   etcd_history?: string | null;
+  standbys?: string[] | null;
   registered?: boolean;
   started?: string;
   connections?: number;

@@ -8,6 +8,7 @@
 #include "clients/cli/output/groups.h"
 #include "clients/cli/output/report.h"
 #include "clients/monitor/figures.h"
+#include "clients/monitor/trouble.h"
 
 static void format_subscription(buffer *cell, const json_t *subscription) {
     const char *domain = json_string_value(json_object_get(subscription, "domain"));
@@ -55,6 +56,13 @@ static void format_max_rate(buffer *cell, const json_t *row) {
         buffer_printf(cell, "%g/s", rate);
     else
         buffer_printf(cell, "-");
+}
+
+static void format_responder_state(buffer *cell, const json_t *responder) {
+    if (figure_length(responder, "trouble"))
+        report_value(cell, json_object_get(responder, "trouble"));
+    else
+        cell_consumer_state(cell, responder);
 }
 
 static void format_lost_name(buffer *cell, const json_t *row) {
@@ -142,7 +150,7 @@ static const column responder_columns[] = {
     {"CAPACITY", .key = "capacity"},
     {"ANSWERED", .key = "answered"},
     {"PENDING", .key = "pending"},
-    {"STATE", "ready", .format = cell_consumer_state},
+    {"STATE", "ready", .format = format_responder_state},
     {"TYPES", "subscriptions", .format = format_subscriptions},
     {0},
 };
@@ -350,6 +358,18 @@ static ncs_status print_groups(const json_t *groups) {
     return status;
 }
 
+static ncs_status print_responders(const json_t *channel) {
+    const json_t *responders = json_object_get(channel, "responders");
+    if (json_array_size(responders) == 0) return NCS_OK;
+    size_t i = 0;
+    json_t *each = NULL;
+    json_array_foreach (responders, i, each)
+        if (json_object_set_new(each, "trouble", trouble_of_responder(channel, each, NULL)) != 0)
+            return fail_memory();
+    ncs_status status = print_clients(channel, "responders", responder_columns);
+    return status ? status : print_details(responders, filter_columns, add_filters);
+}
+
 static ncs_status print_channel(const json_t *channel) {
     const json_t *consumers = json_object_get(channel, "consumers");
     ncs_status status = report_fields(channel_fields, channel);
@@ -362,10 +382,7 @@ static ncs_status print_channel(const json_t *channel) {
     if (!status) status = print_details(consumers, discard_columns, add_discards);
     if (!status) status = print_details(consumers, filter_columns, add_filters);
     if (!status) status = print_groups(json_object_get(channel, "groups"));
-    const json_t *responders = json_object_get(channel, "responders");
-    if (!status && json_array_size(responders))
-        status = print_clients(channel, "responders", responder_columns);
-    if (!status) status = print_details(responders, filter_columns, add_filters);
+    if (!status) status = print_responders(channel);
     json_t *lost = json_object_get(channel, "lost_consumers");
     json_t *others = json_object_get(channel, "lost_others");
     if (!status && others && json_array_extend(lost, others) != 0) status = fail_memory();

@@ -36,8 +36,8 @@ static json_t *rows_of(const json_t *rows, const char *channel) {
 
 static ncs_status print_json(json_t *snapshot, const char *name) {
     if (!name) return report_json(snapshot);
-    static const char *const lists[] = {"channels", "consumers", "groups",
-                                        "workers",  "suppliers", "lost"};
+    static const char *const lists[] = {"channels",   "consumers", "groups", "workers",
+                                        "responders", "suppliers", "lost"};
     json_t *part = json_copy(snapshot);
     int failed = 0;
     for (size_t i = 0; i < COUNT_OF(lists); i++)

@@ -44,6 +44,7 @@ static void format_channel_state(buffer *cell, const json_t *channel) {
     if (!word) word = first_trouble(groups);
     for (size_t i = 0; !word && i < json_array_size(groups); i++)
         word = first_trouble(json_object_get(json_array_get(groups, i), "workers"));
+    if (!word) word = first_trouble(json_object_get(channel, "responders"));
     if (!word) word = first_trouble(json_object_get(channel, "suppliers"));
     if (word && !strcmp(word, "held-back")) word = "full";
     const char *own = json_string_value(json_array_get(json_object_get(channel, "trouble"), 0));
@@ -102,6 +103,17 @@ static const column worst_worker_columns[] = {
     {"HOST", "host", .spare = 4},
     {"PID", "pid", .spare = 5},
     {"PENDING", "pending", .spare = 3},
+    {"STATE", .format = format_consumer_state},
+    {0},
+};
+
+static const column worst_responder_columns[] = {
+    {"ID", .key = "id"},
+    {"RESPONDER", .key = "name"},
+    {"CHANNEL", "channel", .spare = 1},
+    {"HOST", "host", .spare = 3},
+    {"PID", "pid", .spare = 4},
+    {"PENDING", "pending", .spare = 2},
     {"STATE", .format = format_consumer_state},
     {0},
 };
@@ -213,7 +225,7 @@ static const column responder_columns[] = {
     {"PID", "pid", .spare = 4},
     {"ANSWERED", "answered", .spare = 1},
     {"PENDING", .key = "pending"},
-    {"STATE", .format = cell_consumer_state},
+    {"STATE", .format = format_consumer_state},
     {0},
 };
 
@@ -337,14 +349,37 @@ static void add_outages(writer *out, const json_t *services, const char *noun, c
     }
 }
 
+/* Only a service on etcd reports them. */
+static void add_standbys(writer *out, const json_t *service) {
+    const json_t *standbys = json_object_get(service, "standbys");
+    if (!standbys) return;
+    size_t count = json_array_size(standbys);
+    buffer text = {0};
+    buffer_printf(&text, "Service %s ", figure_text(service, "service"));
+    if (json_is_null(standbys))
+        buffer_printf(&text, "cannot tell whether it has a standby.");
+    else if (count == 0)
+        buffer_printf(&text, "has no standby.");
+    else
+        buffer_printf(&text, "has %zu standby%s:", count, count == 1 ? "" : "s");
+    for (size_t i = 0; i < count; i++) {
+        buffer_printf(&text, "%s ", i ? "," : "");
+        report_value(&text, json_array_get(standbys, i));
+    }
+    add_paragraph(out, &text, count ? LINE_PLAIN : LINE_TROUBLE);
+}
+
 static void add_site(writer *out, const json_t *snapshot, size_t consumers) {
     const json_t *services = json_object_get(snapshot, "services");
     add_table(out, service_columns, services);
+    for (size_t i = 0; i < json_array_size(services); i++)
+        add_standbys(out, json_array_get(services, i));
     add_outages(out, services, "Service", "service");
     add_outages(out, json_object_get(json_object_get(snapshot, "naming"), "daemons"), "Naming at",
                 "endpoint");
     add_part(out, worst_group_columns, json_object_get(snapshot, "groups"), consumers);
     add_part(out, worst_worker_columns, json_object_get(snapshot, "workers"), consumers);
+    add_part(out, worst_responder_columns, json_object_get(snapshot, "responders"), consumers);
     add_part(out, worst_supplier_columns, json_object_get(snapshot, "suppliers"), consumers);
     add_part(out, worst_columns, json_object_get(snapshot, "consumers"), consumers);
     add_failing(out, snapshot, consumers);

@@ -3,6 +3,8 @@
 #ifndef ENGINE_HOST_H
 #define ENGINE_HOST_H
 
+#include <jansson.h>
+
 #include "base/identity.h"
 #include "base/log.h"
 #include "ncservice/engine/core/storage.h"
@@ -30,6 +32,8 @@ typedef struct engine_host {
     const char *(*peer_key)(void *peer);
     /* Optional: the name of the transport that the peer came by, which lives for ever. */
     const char *(*peer_transport)(void *peer);
+    /* Optional: a new array of the standbys' endpoints, or JSON's null while they are unknown. */
+    json_t *(*standbys)(void *user);
 } engine_host;
 
 typedef struct engine_options {

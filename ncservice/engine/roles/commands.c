@@ -132,7 +132,7 @@ static void give(command *self, responder *to) {
     self->responder = to;
     self->number = to->sent++;
     list_append(&to->held, &self->in_line);
-    to->holding++;
+    if (!to->holding++) to->moved = self->channel->service->now.steady;
     timer_set(&self->channel->service->timers, &self->expiry,
               clock_after(self->deadline, REPORT_TIME));
     /* Responders that are equally free take turns. */
@@ -256,6 +256,8 @@ void commands_answer(responder *from, const Ncs__Reply *reply) {
     if (!done) return;
     from->answered +=
         reply->kind == NCS__REPLY__KIND__REPLIED || reply->kind == NCS__REPLY__KIND__FAILED;
+    if (reply->kind != NCS__REPLY__KIND__NOT_BEGUN)
+        from->moved = done->channel->service->now.steady;
     tell(done, *reply);
     free_command(done);
     LIST_EACH (each, &from->member.channel->commands.waiting, command, in_line) {

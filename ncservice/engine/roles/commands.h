@@ -26,6 +26,7 @@ typedef struct responder {
     list held;
     uint64_t sent;     /* in this session, which lasts for one connection */
     uint64_t answered; /* with a reply or an error */
+    int64_t moved;     /* when it last finished a request, or was given one while it held none */
 } responder;
 
 /* Takes the request in a supplier's batch, if that is one. A failure ends the connection. */

@@ -175,6 +175,21 @@ static void a_handler_within_max_process_time_is_no_trouble(void **state) {
     expect(first(r, "workers", "trouble"), "['stalled']");
 }
 
+static void a_responder_that_finishes_no_request_is_stalled(void **state) {
+    rig *r = *state;
+    edit(r->channel, "{'responders': []}");
+    json_t *responder = add(r, "responders", "{'pending': 1, 'busy_for': 2.9}");
+    read_after(r, SECOND);
+    assert_int_equal(figure_length(r->snapshot, "responders"), 0);
+    edit(responder, "{'busy_for': 3.9}");
+    read_after(r, SECOND);
+    expect(first(r, "responders", "trouble"), "['stalled']");
+    expect(first(r, "channels", "troubled"), "true");
+    edit(r->channel, "{'max_process_time': 60}");
+    read_after(r, SECOND);
+    assert_int_equal(figure_length(r->snapshot, "responders"), 0);
+}
+
 static void what_pacing_holds_back_is_not_the_consumers_fault(void **state) {
     rig *r = *state;
     edit(r->channel, "{'pacing_interval': 60}");
@@ -423,6 +438,7 @@ int main(void) {
         TEST(namesakes_have_rates_of_their_own),
         TEST(a_stall_is_a_backlog_that_does_not_move),
         TEST(a_handler_within_max_process_time_is_no_trouble),
+        TEST(a_responder_that_finishes_no_request_is_stalled),
         TEST(what_pacing_holds_back_is_not_the_consumers_fault),
         TEST(incidents_count_while_they_are_recent),
         TEST(the_worst_come_first),
