@@ -199,7 +199,8 @@ $(MATRIX)/test_matrix: $(call objects,tests/languages/test_matrix.c) \
 
 SOAK_SUPPORT := $(call objects,$(filter-out tests/soak/peer.c tests/soak/test_%,$(wildcard tests/soak/*.c)))
 
-$(call objects,tests/soak/test_soak.c): | $(call test_headers,tests/system)
+$(call objects,tests/soak/test_soak.c) $(SOAK_SUPPORT): | $(call test_headers,tests/system)
+$(SOAK)/test_soak: | $(ETCD) $(SYSTEM)/disk.so
 $(SOAK)/test_%: $(BUILD)/obj/tests/soak/test_%.o $(SOAK_SUPPORT) \
         $(call test_support,tests/system) $(call archives,base) $(LIBNCS)
 	$(call link_program,$(USE_LIBNCS_BELOW) $(LIBS) -lcmocka -lcurl)

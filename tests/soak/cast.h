@@ -1,14 +1,14 @@
-/* The soak's channels, and the client programs that supply and consume them.
+/* The client programs that supply and consume the soak's channels.
  *
  * A peer is a program in one of the four languages, with one client. It obeys a line at a time, and
  * answers each with "done N" or "failed N CAUSE", where N counts the events that it published:
  *
  *     connect 0
  *     supply ID CHANNEL
- *     consume ID CHANNEL plain|replay|durable|worker NAME all|some MANNER AFTER
+ *     consume ID CHANNEL plain|replay|durable|worker NAME all|some MANNER AFTER CAP
  *     publish ID FIRST COUNT SIZE
  *     flush|drain|suspend|resume|close ID
- *     revive 0 CHANNEL
+ *     revive|purge 0 CHANNEL
  *
  * Each call has a timeout of 2 s. Event n is an Observation of matrix.proto with `number` n,
  * `wanted` unless n is a multiple of 3, SIZE bytes of n % 128 in `raw`, SIZE in `exact`, and
@@ -21,51 +21,43 @@
  *
  * A consumer whose manner is "sure" handles every event, which is outcome 0. A "fallible" one
  * retries (1) the first two tries at a position that is a multiple of 29, and otherwise rejects (2)
- * at a multiple of 41. The C peer alone has "revive", which retries dead letters, and three more
- * manners. "batches" and "explicit" are fallible too, and "exact" starts after the position AFTER
- * and retries, but never rejects.
+ * at a multiple of 41. The C peer alone has "purge", "revive", which retries dead letters, and
+ * three more manners. "batches" and "explicit" are fallible too, and "exact" starts after the
+ * position AFTER and retries, but never rejects.
  *
  * The C peer also names event n by n % 4, and has the manners "latest" and "watchdog", which are
- * sure. With a PATTERN after AFTER it consumes that, and ends its lines with the channel's name. It
- * has the kind "responder", and the order "request ID FIRST COUNT TIMEOUT". Its further lines are:
+ * sure. Unless CAP is 0, the handlers run on that many threads of a pool. With a PATTERN after CAP
+ * it consumes that, and ends its lines with the channel's name. It has the kind "responder", and
+ * the order "request ID FIRST COUNT TIMEOUT". Its further lines are:
  *
  *     notice ID KIND SUPPLIER_ID      outage ID
  *     made NUMBER DEADLINE            begun NUMBER TIME            ended NUMBER STATUS ECHO */
 #ifndef TESTS_SOAK_CAST_H
 #define TESTS_SOAK_CAST_H
 
-#include "tests/soak/child.h"
+#include "tests/soak/seats.h"
 
-/* Each kind of channel is on both services. The steady one is never killed, and nor is the first
- * peer of each language, so that a leak has the whole run to show. */
-enum { STEADY, MORTAL, SERVICES };
-enum { STEADY_PEERS = 4, PEERS = 9 };
-
-/* Configures the channels, and deals their suppliers and consumers out to the peers. */
-void cast_create(site *s);
-child *cast_peer(size_t index);
+/* Once the seats and the keys exist. */
+void cast_create(void);
 
 /* Starts the peers that do not run, and has idle ones open what they lack. */
 void cast_tend(void);
 
-/* Each does so with a supplier or consumer picked at random, unless its peer is busy. */
+/* Whether its peer can take an order. The other two do nothing unless it can and the seat is open.
+ */
+bool cast_is_free(const seat *at);
+void cast_tell(seat *at, verb doing);
+void cast_publish_at(seat *at, uint32_t count, uint32_t size);
+
+/* Each does so with a seat picked at random, unless it is reserved or its peer is busy. */
 void cast_publish(uint32_t count, uint32_t size);
+void cast_run_script(void); /* a short-lived supplier publishes and closes */
 void cast_close_one(void);
 void cast_suspend_one(void);
 void cast_revive_one(void); /* an operator retries the dead letters of its channel */
+void cast_purge_one(void);  /* or purges that channel */
 
 void cast_end_peer(size_t index, int signal_number);
 void cast_service_died(int service);
-
-/* A service that has restarted tells of no lost supplier before its grace period is over. */
-void cast_note_grace(int service, int64_t over_at);
-
-/* With all faults healed: waits until nothing is pending, calling `wait` meanwhile, and audits
- * every consumer. `lapse_at` is when one can first have been away for the grace period. */
-void cast_settle(void (*wait)(void), int64_t lapse_at);
-
-/* From 0 to `limit` - 1, by the run's seed. */
-uint32_t pick(size_t limit);
-void pick_seed(uint64_t seed);
 
 #endif

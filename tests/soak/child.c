@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_CHILDREN = 16 };
+enum { MOST_CHILDREN = 24 };
 
 static child *children[MOST_CHILDREN];
 static size_t child_count;
@@ -46,6 +46,8 @@ void child_start(child *self, const char *const *command) {
     pid_t parent = getpid(), pid = fork();
     require(pid >= 0);
     if (pid == 0) {
+        for (size_t i = 0; i < sizeof self->environment / sizeof *self->environment; i++)
+            if (self->environment[i]) putenv((char *)self->environment[i]);
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
             dup2(in[0], STDIN_FILENO) >= 0 && dup2(out[1], STDOUT_FILENO) >= 0 &&
             dup2(err[1], STDERR_FILENO) >= 0)
@@ -93,6 +95,7 @@ static void read_stream(child *self, child_stream *stream) {
         journal_note("%s %c %s", self->name, is_output ? '>' : '!', line);
         if (strcmp(line, "ready") == 0) self->ready = true;
         if (is_output && self->on_line) self->on_line(self, line);
+        if (!is_output && self->on_log) self->on_log(self, line);
     }
     stream->size = strlen(line) % (sizeof stream->text - 1); /* drops a line that fills it */
     memmove(stream->text, line, stream->size);
@@ -116,6 +119,20 @@ bool child_died(const child *self) {
     return self->pid && is_silent(self);
 }
 
+static int reap(child *self) {
+    int status = 0;
+    require(waitpid(self->pid, &status, 0) == self->pid);
+    self->pid = 0;
+    self->frozen = self->ready = false;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+int child_finish(child *self, void (*wait)(void)) {
+    close(self->input);
+    SOAK_AWAIT(wait, is_silent(self));
+    return reap(self);
+}
+
 void child_end(child *self, int signal_number) {
     if (!self->pid) return;
     journal_note("END %s with signal %d", self->name, signal_number);
@@ -125,11 +142,7 @@ void child_end(child *self, int signal_number) {
     close(self->input);
     for (int64_t deadline = now_ms() + SOAK_PATIENCE_MS; !is_silent(self); children_read(10))
         if (now_ms() > deadline) kill(self->pid, SIGKILL);
-    int status = 0;
-    require(waitpid(self->pid, &status, 0) == self->pid);
-    self->pid = 0;
-    self->frozen = false;
-    status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    int status = reap(self);
     if (died || status != (signal_number == SIGKILL ? 128 + SIGKILL : 0))
         journal_fault("promise 7", "%s %s, with status %d", self->name,
                       died ? "ended by itself" : "did not stop as it was told", status);

@@ -16,7 +16,9 @@ typedef struct child_stream {
 typedef struct child {
     const char *name;
     void (*on_line)(struct child *self, const char *line); /* of standard output; may be NULL */
-    pid_t pid;                                             /* 0 unless it runs */
+    void (*on_log)(struct child *self, const char *line);  /* of standard error; may be NULL */
+    const char *environment[2]; /* NAME=VALUE for its next start, or NULL */
+    pid_t pid;                  /* 0 unless it runs */
     bool frozen;
     bool ready; /* it has printed that word */
     int input;
@@ -35,6 +37,9 @@ void child_freeze(child *self, bool frozen);
  * fault if it had died, or does not stop cleanly when it may. */
 void child_end(child *self, int signal_number);
 
+/* For one that ends by itself: calls `wait` until it has, and gives its exit status. */
+int child_finish(child *self, void (*wait)(void));
+
 /* Whether it has closed its output without child_end. */
 bool child_died(const child *self);
 
@@ -43,5 +48,10 @@ void children_read(int timeout_ms);
 
 /* How long anything may take that must happen, however loaded the machine is. */
 enum { SOAK_PATIENCE_MS = 60000 };
+
+/* Calls `wait` until the condition holds. The run fails if that takes longer. */
+#define SOAK_AWAIT(wait, condition)                                                                \
+    for (int64_t wait_deadline = now_ms() + SOAK_PATIENCE_MS; !(condition); (wait)())              \
+    (now_ms() > wait_deadline ? FAIL("gave up waiting until %s", #condition) : (void)0)
 
 #endif

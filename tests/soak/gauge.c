@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* Fewer readings than FEWEST_JUDGED show only the warming up. */
-enum { MOST_GAUGES = 32, QUARTERS = 4, FEWEST_JUDGED = 40 };
+enum { MOST_GAUGES = 48, QUARTERS = 4, FEWEST_JUDGED = 40 };
 
 typedef struct quantity {
     const char *name;
@@ -72,9 +72,11 @@ void gauge_descriptors(const child *running) {
 
 void gauge_disk(const char *name, const char *folder) {
     char pattern[PATH_MAX];
-    snprintf(pattern, sizeof pattern, "%s/%s/*", folder, name);
+    snprintf(pattern, sizeof pattern, "%s/*", folder);
     glob_t found = {0};
-    require(glob(pattern, GLOB_NOSORT, NULL, &found) == 0);
+    /* A standby that has never been active has no files. */
+    int result = glob(pattern, GLOB_NOSORT, NULL, &found);
+    require(result == 0 || (result == GLOB_NOMATCH && access(folder, F_OK) == 0));
     uint64_t bytes = 0;
     struct stat status;
     for (size_t i = 0; i < found.gl_pathc; i++)
@@ -91,7 +93,7 @@ static int by_value(const void *a, const void *b) {
 static void judge(gauge *self) {
     size_t each = self->count / QUARTERS;
     uint64_t *quarters[QUARTERS], medians[QUARTERS];
-    printf("%-8s %-12s", self->owner, self->of->name);
+    printf("%-10s %-12s", self->owner, self->of->name);
     for (size_t i = 0; i < QUARTERS; i++) {
         quarters[i] = self->readings + self->count - (QUARTERS - i) * each;
         qsort(quarters[i], each, sizeof(uint64_t), by_value);

@@ -7,7 +7,7 @@
 /* Each adds a reading. Those of a child start afresh with each of its processes. */
 uint64_t gauge_memory(const child *running);
 void gauge_descriptors(const child *running);
-void gauge_disk(const char *name, const char *folder);
+void gauge_disk(const char *name, const char *folder); /* of the files directly in it */
 
 /* Prints each gauge's median in each quarter of its readings. One that keeps rising is a fault. */
 void gauges_judge(void);

@@ -26,7 +26,8 @@ typedef struct event_record {
 typedef struct sighting {
     const reader *by; /* the latest to handle it */
     bool unmarked, retried, rejected;
-    uint32_t dead_in; /* the last audit of the place, from 1, in which it was a dead letter */
+    bool excluded, purged; /* it must not come, and in the first case is not owed either */
+    uint32_t dead_in;      /* the last audit of the place, from 1, in which it was a dead letter */
 } sighting;
 
 /* The events since the last audit, and the dead letters of that audit, that a place has neither
@@ -109,6 +110,73 @@ void history_service_died(channel_history *channel) {
     channel->count_at_death = channel->count;
 }
 
+void history_channel_audited(channel_history *channel) {
+    channel->service_died = channel->reader_died = false;
+    channel->audited = channel->count;
+    channel->handled = 0;
+    if (channel->may_discard) channel->may_discard--;
+}
+
+static bool passes_filter(uint32_t number) {
+    return number % 3 != 0;
+}
+
+bounds history_accepted(const channel_history *channel, bool filtered) {
+    bounds found = {0};
+    for (uint32_t number = channel->audited; number < channel->count; number++) {
+        const event_record *event = &channel->events[number];
+        if (must_reach_nobody(event) || (filtered && !passes_filter(number))) continue;
+        found.least += event->fate == NCS_FATE_ACCEPTED || event->delivered;
+        found.most++;
+    }
+    return found;
+}
+
+static sighting *sighting_of(place *at, uint32_t number) {
+    at->sightings = grown(at->sightings, sizeof(sighting), at->sighting_count, number + 1);
+    if (number >= at->sighting_count) at->sighting_count = number + 1;
+    return &at->sightings[number];
+}
+
+void history_forget(place *at) {
+    free(at->sightings);
+    totals.dead -= at->dead;
+    *at = (place){at->channel,
+                  at->name,
+                  .filtered = at->filtered,
+                  .group = at->group,
+                  .by_pattern = at->by_pattern,
+                  .latest = at->latest};
+}
+
+/* A purge that timed out may still be on its way at the audit. */
+void history_purged(channel_history *channel) {
+    channel->may_discard = 2;
+}
+
+void history_destroyed(channel_history *channel) {
+    history_channel_audited(channel);
+    channel->counted = (counters){.known = true};
+}
+
+void history_exclude(place *at, uint32_t first) {
+    for (uint32_t number = first; number < at->channel->count; number++)
+        if (at->channel->events[number].fate == NCS_FATE_ACCEPTED)
+            sighting_of(at, number)->excluded = true;
+}
+
+void history_expect_purged(place *at) {
+    for (uint32_t number = at->barred_from; number < at->channel->count; number++)
+        if (at->channel->events[number].fate == NCS_FATE_ACCEPTED)
+            sighting_of(at, number)->purged = true;
+}
+
+void history_dead_letters_purged(place *at) {
+    for (sighting *seen = at->sightings; seen < at->sightings + at->sighting_count; seen++)
+        seen->purged |= seen->dead_in && seen->dead_in == at->audits;
+    at->dead_purged += at->dead;
+}
+
 void history_ready(place *at) {
     if (!at->ready && at->by_pattern) at->gaps = 0; /* it may have found the service late */
     if (!at->ready) at->owed_from = at->channel->count;
@@ -116,7 +184,7 @@ void history_ready(place *at) {
 }
 
 static bool passes(const place *at, uint32_t number) {
-    return !at->filtered || number % 3 != 0;
+    return !at->filtered || passes_filter(number);
 }
 
 static const char *misdelivery(const reader *to, uint32_t number, bool redelivered) {
@@ -157,7 +225,10 @@ static void note_outcome(reader *to, sighting *seen, delivery got) {
     totals.retried += got.outcome == RETRIED;
     totals.rejected += got.outcome == REJECTED;
     if (got.outcome != HANDLED) return;
+    to->place->handled += !seen->by;
+    to->place->channel->handled += !seen->by;
     seen->by = to;
+    totals.pooled += to->pool_cap > 0;
     seen->unmarked |= !got.redelivered;
     to->place->position = got.position;
     to->place->newest[got.number % PRIORITIES] = got.number + 1;
@@ -181,13 +252,15 @@ void history_delivery(reader *to, delivery got) {
         journal_fault("promise 3", "%s got event %u, which was refused", at->name, number);
     if (!passes(at, number))
         journal_fault("promise 5", "%s got event %u against its filter", at->name, number);
-    /* One handler may be under way when the call returns. */
-    if (to->suspended && to->manner != BATCHES && ++to->handled_while_suspended == 2)
+    /* A handler may be under way on each of its threads when the call returns. */
+    uint32_t threads = to->pool_cap ? to->pool_cap : 1;
+    if (to->suspended && to->manner != BATCHES && to->handled_while_suspended++ == threads)
         journal_fault("promise 5", "%s got event %u while suspended", at->name, number);
 
-    at->sightings = grown(at->sightings, sizeof(sighting), at->sighting_count, number + 1);
-    if (number >= at->sighting_count) at->sighting_count = number + 1;
-    sighting *seen = &at->sightings[number];
+    sighting *seen = sighting_of(at, number);
+    if (seen->excluded || seen->purged || (at->barred && number >= at->barred_from))
+        journal_fault("promise 14", "%s got event %u against an operator's action", at->name,
+                      number);
     const char *wrong = misdelivery(to, number, got.redelivered);
     if (!may_come_late(to, seen) && !keeps_order(to, event, number) && !wrong)
         wrong = "out of order";
@@ -203,6 +276,8 @@ void history_dead_letter(place *at, uint64_t number) {
     const char *wrong = NULL;
     if (!seen || !seen->rejected)
         wrong = "that it never rejected";
+    else if (seen->excluded || seen->purged)
+        wrong = "that an operator has removed";
     else if (seen->dead_in > at->audits)
         wrong = "twice";
     else if (seen->by && at->channel->traits & PERSISTENT)
@@ -243,7 +318,8 @@ static shortfall find_shortfall(const place *at) {
         /* Having had a value is not enough if an older one came after it. */
         bool has_it = at->latest ? is_superseded(at, number) : seen.by != NULL;
         totals.superseded += has_it && !seen.by && number >= at->owed_from && passes(at, number);
-        if (has_it || is_dead || !passes(at, number) || must_reach_nobody(event)) continue;
+        if (has_it || is_dead || seen.excluded || !passes(at, number) || must_reach_nobody(event))
+            continue;
         if (number < at->owed_from || event->fate != NCS_FATE_ACCEPTED) {
             found.doubtful++;
         } else if (may_be_lost_with_service(channel) && number < channel->count_at_death) {
@@ -270,7 +346,7 @@ void history_audit(place *at, bool may_have_lapsed) {
     if (at->gaps && !lapsed && !may_be_lost_with_service(channel))
         journal_fault(channel->traits & PERSISTENT ? "promise 6" : "promise 5",
                       "%s was told of a gap that had no cause", at->name);
-    if (at->discarded && !(channel->traits & DISCARDS))
+    if (at->discarded && !at->dead_purged && !(channel->traits & DISCARDS) && !channel->may_discard)
         journal_fault("promise 3", "%s lost %" PRIu64 " events where none may be discarded",
                       at->name, at->discarded);
     if (missing.owed > at->discarded && !lapsed)
@@ -292,7 +368,7 @@ void history_audit(place *at, bool may_have_lapsed) {
     at->audits++;
     at->audited = channel->count;
     at->doubtful = missing.doubtful;
-    at->discarded = at->gaps = 0;
+    at->handled = at->discarded = at->gaps = at->dismissed = at->dead_purged = 0;
     at->reader_died = false;
 }
 

@@ -21,8 +21,30 @@
  * reply, which is its own, and never is if its caller was told so.
  *  13. A history query gives each event that was accepted in its window once, in order and always
  * with the same time. It lacks only a supplier's oldest events, and then tells of the gap.
+ *  14. An operator's action does what it says and no more. A consumer gets nothing new while it is
+ *      suspended or once it is kicked, and is told of what is purged. Nobody gets an event that was
+ *      dismissed, purged as a dead letter, or left behind by a kick or a destroy.
+ *  15. The service's counters say owed = handled + pending + dead + superseded + discarded, and
+ *      each term equals what the clients saw.
+ *  16. A reload takes effect, and one that is refused changes no setting. A key has exactly the
+ *      rights of the last reload.
+ *  17. A backup opens, and holds every event that was accepted and pending when it began.
  *
- * What has to do with waiting, in 4, 5, 7, 11 and 12, is checked by the callers.
+ * What has to do with waiting, in 4, 5, 7, 11 and 12, is checked by the callers, and so are 15
+ * to 17.
+ *
+ * Rule 15 compares what has changed from one audit to the next, for each channel and for each place
+ * that was there at both. It is exact, through cuts, clean stops, and on a persistent channel also
+ * through crashes and fail-overs, except in these cases:
+ *
+ *   - A crash or a fail-over takes a best-effort channel's counters with it. Only pending and dead
+ *     are compared in that round, and likewise for a plain consumer that may have lapsed.
+ *   - An event whose supplier died or gave up, and which nobody got, may or may not be accepted.
+ *   - A reader that died may have handled events unacknowledged, which were then discarded, and the
+ *     next may be told of a discard again. The sum is still exact.
+ *   - The last acknowledgements of a consumer that leaves can be lost in a fault. So the channel's
+ *     total, which includes those who have left, is compared only in rounds without faults.
+ *     It is not compared where consumers by pattern have places that no seat follows.
  *
  * Only rules 12 and 13 compare clocks. The driver numbers a channel's events as it asks for them,
  * so an event whose number was given out after a line was read was also published after that line.
@@ -45,6 +67,9 @@ typedef enum channel_trait {
     PATTERNS = 32, /* most of its consumers come by a pattern, which covers both services */
     COMMANDS = 64, /* it has requests in place of events */
     RETAINS = 128,
+    GROUP = 256,
+    SCRIPTS = 512, /* one of its suppliers is short-lived */
+    TUNED = 1024,  /* reloads give it a limit, and take that away */
 } channel_trait;
 
 /* As cast.h describes them. */
@@ -58,6 +83,12 @@ typedef struct delivery {
     uint64_t position;
 } delivery;
 
+/* A channel's or a place's counters, as the service gave them at the last audit. */
+typedef struct counters {
+    bool known;
+    int64_t accepted, delivered, discarded, superseded, dead;
+} counters;
+
 typedef struct channel_history {
     const char *name;
     unsigned traits;
@@ -67,6 +98,12 @@ typedef struct channel_history {
     bool service_died;       /* since the last audit */
     int64_t queried_until;   /* where the last audit's query ended */
     uint32_t queried;        /* its count then */
+    uint32_t audited;        /* its count at the last audit or destroy */
+    uint32_t may_discard;    /* for so many more audits, because of an operator */
+    counters counted;
+    /* Since the last audit. */
+    uint64_t handled; /* events, once for each place */
+    bool reader_died;
 } channel_history;
 
 typedef struct queried_event {
@@ -103,8 +140,13 @@ typedef struct place {
     uint64_t position;          /* of the last event that it handled */
     struct sighting *sightings; /* by event number */
     uint32_t sighting_count;
+    bool barred; /* by an operator, from the events that are numbered `barred_from` or later */
+    uint32_t barred_from;
+    counters counted;
     /* Since the last audit. */
-    uint64_t discarded, gaps;
+    uint64_t handled, discarded, gaps;
+    uint64_t dismissed; /* discards of which nobody is told */
+    uint64_t dead_purged;
     bool reader_died;
     uint64_t doubtful; /* at the last audit: events that may yet be told as discarded */
     uint64_t dead;     /* at the last audit */
@@ -114,6 +156,7 @@ typedef struct place {
 typedef struct reader {
     place *place;
     manner manner;
+    uint32_t pool_cap; /* 0 if it has a thread of its own */
     bool closed_cleanly;
     bool suspended;
     uint32_t handled_while_suspended;
@@ -127,7 +170,7 @@ typedef struct reader {
 typedef struct history_totals {
     uint64_t accepted, delivered, redelivered, discarded, gaps, audited;
     uint64_t retried, rejected, revived, dead; /* the last is as of the latest audits */
-    uint64_t by_pattern, superseded, notices, replies, not_begun;
+    uint64_t pooled, by_pattern, superseded, notices, replies, not_begun;
     uint64_t queried, whole_answers; /* events, and answers with events and no gap */
 } history_totals;
 
@@ -137,6 +180,30 @@ uint32_t history_publish(source *from, uint32_t count);
 void history_withdraw(source *from, uint32_t count);
 void history_fate(source *from, ncs_fate fate, uint64_t first, uint64_t count);
 void history_service_died(channel_history *channel);
+
+/* After the audits of its places. */
+void history_channel_audited(channel_history *channel);
+
+/* How many of the events since the last audit were accepted, of those that pass the filter if
+ * `filtered`. The two differ by the events whose fate nobody knows. */
+typedef struct bounds {
+    int64_t least, most;
+} bounds;
+bounds history_accepted(const channel_history *channel, bool filtered);
+
+/* The place is no more, and the next reader begins a new one. */
+void history_forget(place *at);
+
+/* Operators' actions. A purge is noted before it is asked for, and a destroy once the channel's
+ * seats are closed. history_exclude says that the place must never get those of the events from
+ * `first` on that are accepted by now. */
+void history_purged(channel_history *channel);
+void history_destroyed(channel_history *channel);
+void history_exclude(place *at, uint32_t first);
+void history_dead_letters_purged(place *at);
+
+/* The events that it has been barred from were purged: they must be told, and never come. */
+void history_expect_purged(place *at);
 
 void history_ready(place *at);
 void history_delivery(reader *to, delivery got);

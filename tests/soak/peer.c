@@ -10,8 +10,8 @@
 
 #include "tests/languages/matrix.pb-c.h"
 
-enum { TIMEOUT_MS = 2000, CHECK_MS = 500, MOST_OPEN = 256, MOST_WORDS = 9, MOST_BYTES = 1 << 20 };
-enum { MOST_HELD = 16, HOLD_MS = 10, MAX_RATE = 2 };
+enum { TIMEOUT_MS = 2000, CHECK_MS = 500, MOST_OPEN = 256, MOST_WORDS = 10, MOST_BYTES = 1 << 20 };
+enum { MOST_HELD = 16, HOLD_MS = 10, MAX_RATE = 2, POOL_THREADS = 3 };
 enum { HANDLED, RETRIED, REJECTED };
 
 typedef struct opening {
@@ -21,6 +21,7 @@ typedef struct opening {
 } opening;
 
 static ncs_client *client;
+static ncs_pool *pool;
 static opening openings[MOST_OPEN];
 
 /* The events that are acknowledged explicitly. */
@@ -192,7 +193,8 @@ static ncs_status subscribe(ncs_consumer *consumer, const char *share, const cha
 }
 
 static ncs_status consume(opening *self, char **words, void *id) {
-    const char *kind = words[3], *name = words[4], *pattern = words[8];
+    const char *kind = words[3], *name = words[4], *pattern = words[9];
+    uint32_t cap = (uint32_t)strtoul(words[8], NULL, 10);
     bool responds = strcmp(kind, "responder") == 0;
     char unique[128];
     snprintf(unique, sizeof unique, "%s-%s-", name, words[1]);
@@ -207,6 +209,8 @@ static ncs_status consume(opening *self, char **words, void *id) {
         .from = strcmp(kind, "replay") == 0 ? NCS_FROM_START : NCS_FROM_NOW,
         .acknowledgement = strcmp(words[6], "explicit") == 0 ? NCS_ACK_EXPLICIT : NCS_ACK_AUTO,
         .after = strtoull(words[7], NULL, 10),
+        .pool = cap ? pool : NULL,
+        .pool_cap = cap,
         .respond = responds,
         .on_supplier = strcmp(words[6], "watchdog") == 0 ? on_supplier : NULL,
         .max_rate = strcmp(words[6], "latest") == 0 ? MAX_RATE : 0,
@@ -278,6 +282,7 @@ static ncs_status obey(opening *self, char **words, unsigned long *published) {
     if (strcmp(words[0], "resume") == 0) return ncs_consumer_resume(self->consumer);
     if (strcmp(words[0], "revive") == 0)
         return ncs_admin_retry_dead(client, words[2], NULL, NULL, NULL);
+    if (strcmp(words[0], "purge") == 0) return ncs_admin_purge(client, words[2], NULL);
     return self->supplier ? ncs_supplier_close(&self->supplier) : close_consumer(self);
 }
 
@@ -295,6 +300,8 @@ int main(void) {
     setlinebuf(stdout);
     pthread_t releaser;
     if (pthread_create(&releaser, NULL, keep_releasing, NULL)) return 1;
+    ncs_pool_options threads = {sizeof threads, .threads = POOL_THREADS};
+    if (ncs_pool_open(&threads, &pool)) return 1;
     for (char line[256], cause[512]; fgets(line, sizeof line, stdin);) {
         char *words[MOST_WORDS], *rest = line;
         for (size_t i = 0; i < MOST_WORDS; i++) words[i] = rest ? strsep(&rest, " \n") : "";
@@ -308,5 +315,5 @@ int main(void) {
     }
     hold_at_most(0);
     (void)ncs_client_close(&client);
-    return 0;
+    return ncs_pool_close(&pool) != NCS_OK;
 }

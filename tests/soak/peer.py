@@ -42,7 +42,7 @@ class Peer:
 
         self.open[key] = Supplier(channel, self.client, on_fate=on_fate)
 
-    def consume(self, key, channel, kind, name, share, manner, _after):
+    def consume(self, key, channel, kind, name, share, manner, _after, _cap):
         def on_event(got, event):
             intact = got.raw == raw(got.number, got.exact)
             outcome = HANDLED if manner == "sure" else fallible_outcome(event)

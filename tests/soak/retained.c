@@ -14,18 +14,22 @@ static void on_loss(const ncs_loss *loss, void *user) {
     answer->gap |= loss->reason == NCS_LOSS_GAP;
 }
 
-static void add_event(query_answer *answer, const ncs_event *event) {
+uint32_t retained_number(const ncs_event *event) {
     char *text = NULL;
-    assert_ok(ncs_event_to_json(event, &text));
+    if (ncs_event_to_json(event, &text)) return UINT32_MAX;
     json_t *line = json_loads(text, JSON_ALLOW_NUL, NULL);
-    json_t *number = json_object_get(json_object_get(line, "body"), "number");
-    answer->events = reallocarray(answer->events, answer->count + 1, sizeof *answer->events);
-    require(answer->events);
-    answer->events[answer->count++] =
-        (queried_event){number ? (uint32_t)json_integer_value(number) : UINT32_MAX,
-                        ncs_event_accepted(event), ncs_event_position(event)};
+    json_t *found = json_object_get(json_object_get(line, "body"), "number");
+    uint32_t number = found ? (uint32_t)json_integer_value(found) : UINT32_MAX;
     json_decref(line);
     ncs_free(text);
+    return number;
+}
+
+static void add_event(query_answer *answer, const ncs_event *event) {
+    answer->events = reallocarray(answer->events, answer->count + 1, sizeof *answer->events);
+    require(answer->events);
+    answer->events[answer->count++] = (queried_event){
+        retained_number(event), ncs_event_accepted(event), ncs_event_position(event)};
 }
 
 /* The caller frees the events. */

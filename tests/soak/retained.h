@@ -8,4 +8,7 @@
  * since the last call, and then for a window between two of those events, which `pick` chooses. */
 void retained_audit(ncs_client *client, channel_history *channel, uint32_t (*pick)(size_t limit));
 
+/* The number in an event's body, or UINT32_MAX. */
+uint32_t retained_number(const ncs_event *event);
+
 #endif
