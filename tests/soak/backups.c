@@ -84,9 +84,10 @@ void backups_act(int service) {
     channel_history *channel = channel_with(service, SCRIPTS);
     console_reserve(channel);
     console_flush(channel);
-    collection before = {0}, backlog = {channel->count, .count = BACKLOG};
+    collection before = {0}, backlog = {.count = BACKLOG};
     collect(NULL, channel, &before);
-    console_publish(seats_of(channel), BACKLOG);
+    SOAK_AWAIT(console_wait, console_publish(seats_of(channel), BACKLOG));
+    backlog.first = channel->count - BACKLOG;
     console_flush(channel);
     console_release(channel);
     if (console_run(0, "backup", copy, "--service", service_names[service])) {

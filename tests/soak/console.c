@@ -55,10 +55,14 @@ void console_tell(seat *at, verb doing) {
     SOAK_AWAIT(console_wait, has_answered(at));
 }
 
-void console_publish(seat *at, uint32_t count) {
+bool console_publish(seat *at, uint32_t count) {
     await_free(at);
+    const opening *supplier = at->opening;
+    if (!supplier) return false;
+    uint32_t before = supplier->source.count;
     cast_publish_at(at, count, pick(256));
     SOAK_AWAIT(console_wait, has_answered(at));
+    return supplier->source.count == before + count;
 }
 
 void console_flush(const channel_history *channel) {

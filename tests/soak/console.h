@@ -17,9 +17,10 @@ bool console_run_command(int status, const char *const *command);
 void console_reserve(const channel_history *channel);
 void console_release(const channel_history *channel);
 
-/* For a reserved seat. Each returns once its peer has answered. */
+/* For a reserved seat. Each returns once its peer has answered, the second with whether every
+ * call succeeded. */
 void console_tell(seat *at, verb doing);
-void console_publish(seat *at, uint32_t count);
+bool console_publish(seat *at, uint32_t count);
 
 /* Returns once the fate of every event of the reserved channel's suppliers has been told. */
 void console_flush(const channel_history *channel);

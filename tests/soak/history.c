@@ -159,10 +159,14 @@ void history_destroyed(channel_history *channel) {
     channel->counted = (counters){.known = true};
 }
 
-void history_exclude(place *at, uint32_t first) {
-    for (uint32_t number = first; number < at->channel->count; number++)
-        if (at->channel->events[number].fate == NCS_FATE_ACCEPTED)
-            sighting_of(at, number)->excluded = true;
+uint32_t history_exclude(place *at, uint32_t first) {
+    uint32_t count = 0;
+    for (uint32_t number = first; number < at->channel->count; number++) {
+        if (at->channel->events[number].fate != NCS_FATE_ACCEPTED) continue;
+        sighting_of(at, number)->excluded = true;
+        count++;
+    }
+    return count;
 }
 
 void history_expect_purged(place *at) {
@@ -511,12 +515,15 @@ void history_query(channel_history *channel, const query_answer *answer) {
         channel->events[got->number].accepted = got->accepted;
     }
     uint32_t begun[SUPPLIERS_A_CHANNEL] = {0}; /* by seat: the supplier whose events have begun */
+    uint32_t holes[SUPPLIERS_A_CHANNEL] = {0};
     for (uint32_t number = 0; number < channel->count; number++) {
         const event_record *event = &channel->events[number];
         if (event->last_answer == answer_count) {
             begun[event->seat] = event->source;
-        } else if (is_in_window(channel, answer, number) &&
-                   (!answer->gap || begun[event->seat] == event->source)) {
+        } else if (is_in_window(channel, answer, number)) {
+            bool is_hole = begun[event->seat] == event->source;
+            begun[event->seat] = 0;
+            if (answer->gap && (!is_hole || holes[event->seat]++ < answer->overtaken)) continue;
             journal_fault("promise 13", "%s: a query lacks event %u", channel->name, number);
             return;
         }

@@ -20,7 +20,8 @@
  *  12. A request gets one outcome, and is never begun twice or late. It was begun if it has a
  * reply, which is its own, and never is if its caller was told so.
  *  13. A history query gives each event that was accepted in its window once, in order and always
- * with the same time. It lacks only a supplier's oldest events, and then tells of the gap.
+ * with the same time. It lacks only a supplier's oldest events, or those that Retention lets go
+ *      while it reads, and then tells of the gap.
  *  14. An operator's action does what it says and no more. A consumer gets nothing new while it is
  *      suspended or once it is kicked, and is told of what is purged. Nobody gets an event that was
  *      dismissed, purged as a dead letter, or left behind by a kick or a destroy.
@@ -116,7 +117,8 @@ typedef struct query_answer {
     int64_t from, until;
     queried_event *events;
     size_t count;
-    bool gap; /* it was told of one */
+    bool gap;           /* it was told of one */
+    uint32_t overtaken; /* how often that was of events that Retention let go during the query */
 } query_answer;
 
 /* One opening of a supplier. */
@@ -196,10 +198,10 @@ void history_forget(place *at);
 
 /* Operators' actions. A purge is noted before it is asked for, and a destroy once the channel's
  * seats are closed. history_exclude says that the place must never get those of the events from
- * `first` on that are accepted by now. */
+ * `first` on that are accepted by now, and counts them. */
 void history_purged(channel_history *channel);
 void history_destroyed(channel_history *channel);
-void history_exclude(place *at, uint32_t first);
+uint32_t history_exclude(place *at, uint32_t first);
 void history_dead_letters_purged(place *at);
 
 /* The events that it has been barred from were purged: they must be told, and never come. */

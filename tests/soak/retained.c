@@ -7,11 +7,13 @@
 
 #include <jansson.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void on_loss(const ncs_loss *loss, void *user) {
     query_answer *answer = user;
     journal_note("QUERY %s", loss->message);
     answer->gap |= loss->reason == NCS_LOSS_GAP;
+    answer->overtaken += strstr(loss->message, "would read next") != NULL;
 }
 
 uint32_t retained_number(const ncs_event *event) {

@@ -92,8 +92,7 @@ static void stop_group(void) {
     uint32_t first = channel->count;
     bar(workers->place);
     send_events(channel);
-    history_exclude(workers->place, first);
-    workers->place->dismissed += channel->count - first;
+    workers->place->dismissed += history_exclude(workers->place, first);
     workers->place->barred = false;
     console_run(0, "run", "start", channel->name);
     console_release(channel);

@@ -148,10 +148,19 @@ static void fail_over(int number) {
     tally_add(LAPSED_LEASES, !ends);
 }
 
+/* Faster than its consumer of newest values may take them, so that some are superseded. */
+static void publish_burst(void) {
+    const channel_history *channel = channel_with((int)pick(SERVICES), PATTERNS);
+    console_reserve(channel);
+    SOAK_AWAIT(tick, console_publish(seats_of(channel), 60));
+    console_release(channel);
+}
+
 static void play(int number) {
     static int backed_up;
     if (soak.theme == OPERATOR) {
         if (number == 1) backed_up = (int)pick(SERVICES);
+        publish_burst();
         steering_act();
         reloads_act(soak.site);
         backups_act(backed_up++ % SERVICES);
