@@ -273,7 +273,3 @@ void cast_purge_one(void) {
     if (at->channel->traits & (RETAINS | PATTERNS | COMMANDS | TUNED | GROUP)) return;
     if (operate(PURGE, at->channel)) history_purged(at->channel);
 }
-
-void cast_service_died(int service) {
-    for (size_t i = 0; i < KINDS; i++) history_service_died(&channels[(size_t)service * KINDS + i]);
-}

@@ -58,6 +58,5 @@ void cast_revive_one(void); /* an operator retries the dead letters of its chann
 void cast_purge_one(void);  /* or purges that channel */
 
 void cast_end_peer(size_t index, int signal_number);
-void cast_service_died(int service);
 
 #endif

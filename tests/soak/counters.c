@@ -101,7 +101,8 @@ static void expect(const char *name, const char *counter, int64_t change, bounds
                       name, change, counter, seen.least, seen.most);
 }
 
-static void compare_place(const place *at, counters change, int64_t accepted) {
+static void compare_place(const place *at, counters change, int64_t accepted,
+                          bool may_have_lapsed) {
     bounds owed = at->filtered ? history_accepted(at->channel, true) : exactly(accepted);
     expect(at->name, "owed", change.delivered + change.dead + change.superseded + change.discarded,
            owed);
@@ -109,7 +110,9 @@ static void compare_place(const place *at, counters change, int64_t accepted) {
     int64_t untold = (int64_t)at->dismissed;
     bounds handled = exactly((int64_t)at->handled),
            discarded = exactly((int64_t)at->discarded + untold);
-    if (at->reader_died) {
+    bool lost_track = at->reader_died || may_have_lapsed;
+    if (lost_track || at->channel->service_restarted) handled.least -= change.superseded;
+    if (lost_track) {
         handled.least -= (int64_t)at->discarded;
         discarded.least = untold;
     }
@@ -157,7 +160,7 @@ void counters_audit(ncs_client *client, channel_history *channel, bool may_have_
         dead += own.dead;
         bool cannot_lapse = calm || at->role == WORKER || at->role == DURABLE;
         if (kept && change.known && (cannot_lapse || !may_have_lapsed))
-            compare_place(at->place, change, total.accepted);
+            compare_place(at->place, change, total.accepted, may_have_lapsed && !calm);
     }
     expect(channel->name, "dead", now.dead, exactly(dead));
     json_decref(info);

@@ -105,13 +105,15 @@ void history_fate(source *from, ncs_fate fate, uint64_t first, uint64_t count) {
     if (fate == NCS_FATE_ACCEPTED) totals.accepted += count;
 }
 
-void history_service_died(channel_history *channel) {
+void history_service_restarted(channel_history *channel, bool died) {
+    channel->service_restarted = true;
+    if (!died) return;
     channel->service_died = true;
     channel->count_at_death = channel->count;
 }
 
 void history_channel_audited(channel_history *channel) {
-    channel->service_died = channel->reader_died = false;
+    channel->service_restarted = channel->service_died = channel->reader_died = false;
     channel->audited = channel->count;
     channel->handled = 0;
     if (channel->may_discard) channel->may_discard--;

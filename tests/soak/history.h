@@ -41,8 +41,9 @@
  *   - A crash or a fail-over takes a best-effort channel's counters with it. Only pending and dead
  *     are compared in that round, and likewise for a plain consumer that may have lapsed.
  *   - An event whose supplier died or gave up, and which nobody got, may or may not be accepted.
- *   - A reader that died may have handled events unacknowledged, which were then discarded, and the
- *     next may be told of a discard again. The sum is still exact.
+ *   - A reader that died or timed out may have handled events unacknowledged, which were then
+ *     discarded or superseded, and a discard may be told again. The sum is still exact.
+ *   - Likewise, a value that was handled just before a restart may count as superseded.
  *   - The last acknowledgements of a consumer that leaves can be lost in a fault. So the channel's
  *     total, which includes those who have left, is compared only in rounds without faults.
  *     It is not compared where consumers by pattern have places that no seat follows.
@@ -105,6 +106,7 @@ typedef struct channel_history {
     /* Since the last audit. */
     uint64_t handled; /* events, once for each place */
     bool reader_died;
+    bool service_restarted; /* also after a clean stop */
 } channel_history;
 
 typedef struct queried_event {
@@ -181,7 +183,7 @@ typedef struct history_totals {
 uint32_t history_publish(source *from, uint32_t count);
 void history_withdraw(source *from, uint32_t count);
 void history_fate(source *from, ncs_fate fate, uint64_t first, uint64_t count);
-void history_service_died(channel_history *channel);
+void history_service_restarted(channel_history *channel, bool died);
 
 /* After the audits of its places. */
 void history_channel_audited(channel_history *channel);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #define USING "Publish: \"*\", Subscribe: \"*\", Respond: \"*\""
-#define OPERATING USING ", Admin: \"*\""
+#define OPERATING (USING ", Admin: \"*\"")
 
 static site *keyed; /* NULL without keys */
 

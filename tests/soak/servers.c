@@ -3,7 +3,6 @@
 
 #include "base/units.h"
 #include "tests/soak/audit.h"
-#include "tests/soak/cast.h"
 #include "tests/soak/gauge.h"
 #include "tests/soak/journal.h"
 #include "tests/soak/rights.h"
@@ -49,7 +48,8 @@ static int service_of(int index) {
 
 static void note_restart(int service, bool died) {
     audit_note_grace(service, now_ms() + 2 * LONGEST_FAULT_MS + GRACE_MS);
-    if (died) cast_service_died(service);
+    for (size_t i = 0; i < KINDS; i++)
+        history_service_restarted(&channels[(size_t)service * KINDS + i], died);
 }
 
 /* A term may also end unasked, on a loaded machine, so the log is what tells. */
