@@ -11,17 +11,17 @@
  *      nothing.
  *   6. A persistent channel loses nothing.
  *   7. Every call returns, and no program dies by itself.
- *   8. Only a rejected event is a dead letter, and it stays one until an operator retries it. A
+ *   8. Only a rejected event is a dead letter, and it stays one until an operator acts. A
  *      consumer that starts after the last position that it handled gets each event exactly once.
  *   9. A consumer on a pattern is held to all of that, from when it has reached the channel.
  *  10. A consumer of newest values ends on the newest event of each key, and is told of no discard.
  *  11. A watchdog comes to know exactly the suppliers that are open. It is not told that an open
- * one has closed, nor that one is lost whose connection has never broken.
+ *      one has closed, nor that one is lost whose connection has never broken.
  *  12. A request gets one outcome, and is never begun twice or late. It was begun if it has a
- * reply, which is its own, and never is if its caller was told so.
+ *      reply, which is its own, and never is if its caller was told so.
  *  13. A history query gives each event that was accepted in its window once, in order and always
- * with the same time. It lacks only a supplier's oldest events, or those that Retention lets go
- *      while it reads, and then tells of the gap.
+ *      with the same time. It lacks only a supplier's oldest events, or those that Retention lets
+ *      go while it reads, and then tells of the gap.
  *  14. An operator's action does what it says and no more. A consumer gets nothing new while it is
  *      suspended or once it is kicked, and is told of what is purged. Nobody gets an event that was
  *      dismissed, purged as a dead letter, or left behind by a kick or a destroy.
@@ -29,10 +29,10 @@
  *      each term equals what the clients saw.
  *  16. A reload takes effect, and one that is refused changes no setting. A key has exactly the
  *      rights of the last reload.
- *  17. A backup opens, and holds every event that was accepted and pending when it began.
+ *  17. A backup opens, and gives a durable consumer the backlog that it had, in order.
  *
- * What has to do with waiting, in 4, 5, 7, 11 and 12, is checked by the callers, and so are 15
- * to 17.
+ * What has to do with waiting, in 4, 5, 7, 11 and 12, is checked by the callers. Rules 15 to 17
+ * are checked in counters.c, reloads.c and backups.c.
  *
  * Rule 15 compares what has changed from one audit to the next, for each channel and for each place
  * that was there at both. It is exact, through cuts, clean stops, and on a persistent channel also
