@@ -11,6 +11,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* By default the C library gives threads arenas of their own, each of which keeps the most that it
+ * ever held. As consumers' threads come and go, that looks like a leak for a long time. */
+#define ALLOCATOR "GLIBC_TUNABLES=glibc.malloc.arena_max=1:glibc.malloc.mmap_threshold=16384"
+
 static const char *const manner_names[] = {"sure",  "fallible", "batches", "explicit",
                                            "exact", "latest",   "watchdog"};
 
@@ -120,6 +124,7 @@ void cast_create(void) {
     for (peer *each = peers; each < peers + PEERS; each++) {
         each->process.on_line = take_line;
         each->process.environment[0] = rights_key_setting(each->process.name);
+        each->process.environment[2] = ALLOCATOR;
     }
 }
 
@@ -268,8 +273,9 @@ void cast_revive_one(void) {
     if (at->manner != SURE && at->manner < LATEST) operate(REVIVE, at->channel);
 }
 
+/* The channels of scripts keep a backlog for the backups to hold. */
 void cast_purge_one(void) {
     const seat *at = &seats[pick(SEATS)];
-    if (at->channel->traits & (RETAINS | PATTERNS | COMMANDS | TUNED | GROUP)) return;
+    if (at->channel->traits & (RETAINS | PATTERNS | COMMANDS | TUNED | GROUP | SCRIPTS)) return;
     if (operate(PURGE, at->channel)) history_purged(at->channel);
 }

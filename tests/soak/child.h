@@ -17,7 +17,7 @@ typedef struct child {
     const char *name;
     void (*on_line)(struct child *self, const char *line); /* of standard output; may be NULL */
     void (*on_log)(struct child *self, const char *line);  /* of standard error; may be NULL */
-    const char *environment[2]; /* NAME=VALUE for its next start, or NULL */
+    const char *environment[3]; /* NAME=VALUE for its next start, or NULL */
     pid_t pid;                  /* 0 unless it runs */
     bool frozen;
     bool ready; /* it has printed that word */
