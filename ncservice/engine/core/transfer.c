@@ -29,6 +29,11 @@ static bool is_overrun(const runtime *service) {
     return transfer_unread(service) >= service->memory.size / 2;
 }
 
+static bool needs_turn_for_keys(const connection *to, size_t size) {
+    const engine_host *host = &to->service->host;
+    return size > LARGE_WITH_KEYS && host->peer_key && host->peer_key(to->peer);
+}
+
 bool transfer_may_send(const connection *to, size_t size) {
     const runtime *service = to->service;
     if (size < WORTH_COUNTING || service->options.local) return true;
@@ -36,8 +41,14 @@ bool transfer_may_send(const connection *to, size_t size) {
     bool crowded = unread && unread + size > share(service);
     if (size <= LARGE_BATCH) return !crowded || has_read_all(to);
     if (service->now.steady < to->transfer.allowed_until) return true;
-    const engine_host *host = &service->host;
-    return !crowded && !(size > LARGE_WITH_KEYS && host->peer_key && host->peer_key(to->peer));
+    return !crowded && !needs_turn_for_keys(to, size);
+}
+
+bool transfer_may_follow(const connection *to, size_t first, size_t second) {
+    const runtime *service = to->service;
+    if (second < WORTH_COUNTING || service->options.local) return true;
+    return transfer_unread(service) + first + second <= share(service) &&
+           !needs_turn_for_keys(to, second);
 }
 
 /* A challenge may overtake a delivery that travels in pieces. The receipt for the last piece is

@@ -23,6 +23,8 @@ typedef struct transfer_waiter {
 
 /* Whether a batch of that size may leave now. */
 bool transfer_may_send(const connection *to, size_t size);
+/* Whether a batch of the second size is sure to be let go straight after one of the first. */
+bool transfer_may_follow(const connection *to, size_t first, size_t second);
 /* Wakes the waiter when it is worth asking again. */
 void transfer_wait(connection *to, transfer_waiter *waiter, size_t size);
 /* As connection_send, for a delivery. */

@@ -97,6 +97,21 @@ static void a_batch_waits_until_the_window_takes_all_of_it(void **state) {
     expect_drained(slow, "1-10");
 }
 
+/* A client handles and acknowledges nothing of a batch that continues. If the rest moved to disk
+ * meanwhile, it would never be read back into so full a window. */
+static void a_batch_ends_where_the_transport_takes_no_more(void **state) {
+    (void)state;
+    rig_start_with((rig_options){.memory = 2 * 1024 * 1024, .disks = true}, PACED);
+    sim_consumer *gui = join_plain("gui");
+    sim_supplier *camera = add_supplier("camera");
+    gui->peer.frozen = true;
+    for (int i = 0; i < 5; i++) publish_copies(camera, 1, (sim_event){.padding = 100000});
+    peer_thaw(&gui->peer);
+    assert_true(continues(gui, 0));
+    assert_false(continues(gui, 1));
+    expect_drained(gui, "1-5");
+}
+
 static void what_fell_due_during_a_suspension_leaves_on_resuming(void **state) {
     (void)state;
     rig_start(PACED);
@@ -126,6 +141,7 @@ int main(void) {
         RIG_TEST(held_events_leave_in_the_channels_order),
         RIG_TEST(a_held_event_can_expire),
         RIG_TEST(a_batch_waits_until_the_window_takes_all_of_it),
+        RIG_TEST(a_batch_ends_where_the_transport_takes_no_more),
         RIG_TEST(what_fell_due_during_a_suspension_leaves_on_resuming),
         RIG_TEST(a_reload_that_ends_pacing_frees_what_was_held),
     };

@@ -44,8 +44,16 @@ static bool may_be_repeat(const delivery *self, const claim *sent) {
            (own->inherited && (claim_position(sent) < own->until || sent->entry->resent));
 }
 
-/* `quota` is how many more events are to follow now. */
-static delivery_header header_for(delivery *self, const claim *last, uint64_t quota) {
+/* The client acknowledges nothing while it waits for the rest of a paced batch. So the rest is
+ * announced only if it leaves at once: later it may have to wait for room in the window. */
+static bool next_leaves_at_once(const delivery *self, size_t size) {
+    const subscriber *reader = owner_of(self);
+    const claim *next = queue_next(&reader->supply->queue);
+    return transfer_may_follow(reader->member.connection, size, next->entry->frame_size);
+}
+
+/* `size` is that of the batch, and `quota` is how many more events are to follow now. */
+static delivery_header header_for(delivery *self, const claim *last, size_t size, uint64_t quota) {
     const source *from = last->entry->source;
     const backlog *home = from->backlog;
     delivery_header header = {
@@ -59,7 +67,7 @@ static delivery_header header_for(delivery *self, const claim *last, uint64_t qu
         .accepted = last->entry->accepted.utc,
     };
     bool more_follow = quota && can_send(self);
-    if (home->settings->pacing_interval && more_follow)
+    if (home->settings->pacing_interval && more_follow && next_leaves_at_once(self, size))
         header.flags = DELIVERY_CONTINUES;
     else if (flight_wants_ack(self->flight, last, more_follow))
         header.flags = DELIVERY_ACK_SOON;
@@ -97,7 +105,7 @@ static size_t send_next(delivery *self, uint64_t *quota) {
     blob *head = batch ? blob_new(DELIVERY_HEADER_SIZE) : NULL;
     if (head) {
         flight_note_delivery(self->flight, last, batch);
-        delivery_header header = header_for(self, last, *quota);
+        delivery_header header = header_for(self, last, batch->size, *quota);
         add_position(&header, last->entry, spans, count);
         delivery_write_header(head->data, &header);
     }
