@@ -113,6 +113,24 @@ static void a_stop_keeps_all_that_was_accepted_before_it(site *s) {
     assert_contains(process_err(record), "ready\nncs record: wrote 100000 events to ");
 }
 
+static void a_repeated_signal_does_not_cut_the_stop_short(site *s) {
+    ncs_supplier *supplier = start_fridge(s, "KeepLast: true\n");
+    const char *path = path_of(s, "a.mcap");
+    process *record = start_record(s, "fridge", "-o", path);
+    process_freeze(record);
+    send_samples(supplier, 1, 1000);
+    /* The recorder cannot learn that it has every event until the service thaws. */
+    process_freeze(s->service);
+    process_thaw(record);
+    for (int i = 0; i < 20; i++) {
+        process_signal(record, SIGTERM);
+        usleep(10000);
+    }
+    process_thaw(s->service);
+    assert_int_equal(process_wait(record), 0);
+    assert_int_equal(assert_holds(s, path, 1, 1000).losses, 0);
+}
+
 static void an_event_reaches_the_file_without_a_stop(site *s) {
     ncs_supplier *supplier = start_fridge(s, "KeepLast: true\n");
     const char *path = path_of(s, "a.mcap");
@@ -322,6 +340,7 @@ static void from_goes_on_live_and_a_later_until_ends_it(site *s) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(a_stop_keeps_all_that_was_accepted_before_it),
+        SITE_TEST(a_repeated_signal_does_not_cut_the_stop_short),
         SITE_TEST(an_event_reaches_the_file_without_a_stop),
         SITE_TEST(nothing_is_overwritten_and_a_refusal_leaves_no_file),
         SITE_TEST(a_durable_recorder_that_is_killed_loses_nothing),

@@ -21,7 +21,7 @@
 enum { HELD_EVENT_SIZE = 400 };
 
 /* After a stop, the longest wait for the events that were accepted before it. */
-enum { DRAIN_TIMEOUT_MS = 5000 };
+#define DRAIN_TIMEOUT (5 * SECOND)
 
 typedef struct live_recorder {
     const record_options *asked;
@@ -195,8 +195,17 @@ static ncs_status await_end(live_recorder *self) {
     return status;
 }
 
-/* Takes in the events that are still on their way. A signal ends this wait too. At --until, there
- * is no hurry for as long as events of the window keep coming. */
+/* A signal does not end this wait, because programs such as timeout send theirs twice. */
+static ncs_status await_owed_events(ncs_consumer *consumer) {
+    int64_t deadline = clock_steady() + DRAIN_TIMEOUT;
+    ncs_status status = NCS_INTERRUPTED;
+    while (status == NCS_INTERRUPTED)
+        status = ncs_consumer_drain(consumer, clock_poll_timeout(deadline, clock_steady()));
+    return status;
+}
+
+/* Takes in the events that are still on their way. At --until, there is no hurry for as long as
+ * events of the window keep coming. */
 static void drain(live_recorder *self) {
     pthread_mutex_lock(&self->lock);
     self->draining = true;
@@ -205,7 +214,7 @@ static void drain(live_recorder *self) {
     for (bool again = !self->ended; again;) {
         uint64_t before = self->out->events;
         pthread_mutex_unlock(&self->lock);
-        status = ncs_consumer_drain(self->consumer, DRAIN_TIMEOUT_MS);
+        status = await_owed_events(self->consumer);
         pthread_mutex_lock(&self->lock);
         again = status == NCS_TIMEOUT && !stop_requested() && self->out->events > before;
     }
