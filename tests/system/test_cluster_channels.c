@@ -160,8 +160,10 @@ static void an_event_in_etcd_holds_8_mib(site *s) {
 }
 
 static void best_effort_channels_never_touch_etcd(site *s) {
+    /* A standby's own key would change the revision as it comes and goes, and so would those that
+     * the earlier cases left. */
+    site_ask_etcd(s, nodes(), "kv/deleterange", "{\"key\": \"AA==\", \"range_end\": \"AA==\"}");
     cluster *c = start(s);
-    /* A standby's own key would change the revision as it comes and goes. */
     WAIT_UNTIL(count_keys(c, "standbys/") == 1);
     assert_int_equal(process_stop(c->instances[1]), 0);
     cluster_ask_etcd(c, "kv/deleterange", "standbys/");
