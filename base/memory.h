@@ -24,4 +24,17 @@ static inline void memory_bound_allocator(void) {
 #endif
 }
 
+/* Calls `release`, and gives the kernel all that is free afterwards. malloc_trim leaves the end of
+ * each thread's arena, which only a call of free cuts back, so the mark is lowered meanwhile. */
+static inline void memory_trim_after(void (*release)(void *user), void *user) {
+#ifdef M_TRIM_THRESHOLD
+    mallopt(M_TRIM_THRESHOLD, 0);
+    release(user);
+    malloc_trim(0);
+    memory_bound_allocator();
+#else
+    release(user);
+#endif
+}
+
 #endif

@@ -410,6 +410,12 @@ static void save_backlogs(service *self) {
     if (self->engine) engine_report_stop(self->engine, token && !status);
 }
 
+static void end_term(void *user) {
+    service *self = user;
+    stop_serving(self);
+    stores_close(&self->stores);
+}
+
 static ncs_status run_term(service *self) {
     ncs_status status = begin_term(self);
     progress_begin(&self->loop);
@@ -427,8 +433,8 @@ static ncs_status run_term(service *self) {
         if (!self->lost_term) save_backlogs(self);
         status = failure_restore(&outcome);
     }
-    stop_serving(self);
-    stores_close(&self->stores);
+    /* The next term's threads may get other arenas, so what this one's keep would add up. */
+    memory_trim_after(end_term, self);
     return status;
 }
 
