@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cdb/channel_list.h"
+#include "ncservice/engine/channel/acceptance.h"
 #include "ncservice/engine/channel/match.h"
 #include "ncservice/engine/roles/consumer/consumer_role.h"
 #include "ncservice/engine/roles/consumer/durable.h"
@@ -75,7 +76,22 @@ static void catch_up(consumer *reader, const Ncs__Interest *wanted, int64_t read
                     "it may have had events before this consumer could reach its service");
 }
 
-static ncs_status make_place(const pattern *self, channel *home, member **made) {
+/* A program that was ready before the store went back in time may have had newer values than the
+ * restored ones. It gets only those that have been kept since the channel was loaded. */
+static ncs_status start_place(consumer *reader, const Ncs__Interest *wanted, int64_t ready_for) {
+    const channel *home = reader->base.member.channel;
+    int64_t went_back = (int64_t)home->directory->history.told_in;
+    if (wanted->from != FROM_LAST || !channel_settings(home)->keep_last || ready_for <= 0 ||
+        went_back <= home->service->now.utc - ready_for)
+        return consumer_take_interest(reader, wanted, true);
+    Ncs__Interest from_now = *wanted;
+    from_now.from = 0;
+    ncs_status status = consumer_take_interest(reader, &from_now, true);
+    if (status) return status;
+    return acceptance_repeat_last_from(&reader->base, home->backlog.positions.current.position);
+}
+
+static ncs_status make_place(const pattern *self, channel *home, int64_t ready_for, member **made) {
     bool is_durable = is_durable_on(self, home);
     int64_t limit = channel_settings(home)->max_consumers;
     if (!is_durable && limit && home->counts[KIND_CONSUMER] >= limit)
@@ -93,7 +109,7 @@ static ncs_status make_place(const pattern *self, channel *home, member **made) 
     reader->resumption.has_attached = true;
     consumer_set_read_only(reader, !has_right(self, home->service->tree, RIGHT_SUBSCRIBE, home));
     member_await_return(*made);
-    status = consumer_take_interest(reader, self->interest, true);
+    status = start_place(reader, self->interest, ready_for);
     if (status)
         member_remove(*made, DISCARD_CLOSED, NULL);
     else
@@ -106,7 +122,7 @@ static void ensure_place(const pattern *self, channel *home, int64_t ready_for) 
     if (find_place(self, home) || (is_durable && durable_find(home, self->durable))) return;
     member *place = NULL;
     ncs_status status = is_durable || self->listening
-                            ? make_place(self, home, &place)
+                            ? make_place(self, home, ready_for, &place)
                             : fail(NCS_UNSUPPORTED, "it can have no durable place there");
     if (status && self->durable && !self->connection)
         log_write(home->service->host.log, NCS_LOG_WARNING,

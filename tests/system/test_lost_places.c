@@ -89,7 +89,7 @@ static void nor_does_it_for_a_durable_pattern(site *s) {
     check_old_kept_event(s, RETAINED, "c*", "--durable=gui");
 }
 
-static void check_pending_in_backup(site *s, const char *option) {
+static void check_pending_in_backup(site *s, const char *option, const char *after) {
     channel_start(s, KEPT, NULL);
     process *reader = start_reader(s, option);
     process_freeze(reader);
@@ -103,19 +103,45 @@ static void check_pending_in_backup(site *s, const char *option) {
     }
     restore(s, reader);
     channel_send(s, 11, 11);
-    assert_returns_to(s, reader, "1-3 11");
+    assert_returns_to(s, reader, after);
 }
 
 static void what_was_pending_in_the_backup_does_not_come_again(site *s) {
-    check_pending_in_backup(s, "--as=gui");
-}
-
-static void nor_does_it_for_a_durable_consumer(site *s) {
-    check_pending_in_backup(s, "--durable=gui");
+    check_pending_in_backup(s, "--as=gui", "1-3 11");
 }
 
 static void nor_does_it_for_newest_values(site *s) {
-    check_pending_in_backup(s, "--latest");
+    check_pending_in_backup(s, "--latest", "1-3 11");
+}
+
+/* The client cannot tell it from an event whose dead letter the restore has lost. */
+static void a_durable_consumer_gets_it_again(site *s) {
+    check_pending_in_backup(s, "--durable=gui", "1-3 1 11");
+}
+
+static void check_wrong_store(site *s, const char *option) {
+    channel_start(s, PERSISTENT_EVENTS, NULL);
+    process *reader = start_reader(s, option);
+    channel_send(s, 1, 1);
+    WAIT_UNTIL(printed_count(reader) == 1 && channel_count(s, "pending") == 0);
+    run_ncs(s, 0, "suspend", "c", "gui");
+    channel_send(s, 3, 5);
+    replace_store(s, reader, "mv data/default right");
+    process_thaw(reader);
+    process_await_err(reader, "reconnected");
+    run_ncs(s, 0, "resume", "c", "gui");
+    channel_send(s, 11, 11);
+    await_printed(s, reader, "1 11");
+    replace_store(s, reader, "rm -r data/default && mv right data/default");
+    assert_returns_to(s, reader, "1 11 3-5");
+}
+
+static void a_start_on_the_wrong_store_does_not_cost_the_backlog(site *s) {
+    check_wrong_store(s, "--as=gui");
+}
+
+static void nor_does_it_cost_a_durable_one(site *s) {
+    check_wrong_store(s, "--durable=gui");
 }
 
 static void after_a_wipe_every_event_is_new(site *s) {
@@ -150,6 +176,19 @@ static void after_a_lapse_one_from_last_ends_on_the_kept_event(site *s) {
     check_lapse(s, BEST_EFFORT "KeepLast: true\n", "--from=last", "2-3", "2-3 13");
 }
 
+static void an_old_kept_event_of_another_type_does_not_prevent_the_replay(site *s) {
+    channel_start(s, RETAINED_BY_SIZE, SHORT_GRACE);
+    run_ncs(s, 0, "pub", "c", "Opened", "{}");
+    channel_send(s, 1, 2);
+    process *reader = start_sub(s, "c", "Sample", "--json", "--as=gui", "--from=last");
+    await_printed(s, reader, "2");
+    WAIT_UNTIL(channel_count(s, "pending") == 0);
+    process_freeze(reader);
+    WAIT_UNTIL(channel_lost(s, "gui"));
+    channel_send(s, 11, 13);
+    assert_returns_to(s, reader, "2 11-13");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(after_a_restore_one_from_last_gets_only_new_events),
@@ -160,11 +199,14 @@ int main(void) {
         SITE_TEST(nor_does_it_for_a_pattern),
         SITE_TEST(nor_does_it_for_a_durable_pattern),
         SITE_TEST(what_was_pending_in_the_backup_does_not_come_again),
-        SITE_TEST(nor_does_it_for_a_durable_consumer),
         SITE_TEST(nor_does_it_for_newest_values),
+        SITE_TEST(a_durable_consumer_gets_it_again),
+        SITE_TEST(a_start_on_the_wrong_store_does_not_cost_the_backlog),
+        SITE_TEST(nor_does_it_cost_a_durable_one),
         SITE_TEST(after_a_wipe_every_event_is_new),
         SITE_TEST(after_a_lapse_the_replay_begins_where_it_was),
         SITE_TEST(after_a_lapse_one_from_last_ends_on_the_kept_event),
+        SITE_TEST(an_old_kept_event_of_another_type_does_not_prevent_the_replay),
     };
     return RUN_TESTS(tests);
 }

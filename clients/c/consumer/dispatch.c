@@ -78,8 +78,10 @@ static void act_on(dispatch *self, inbox_item *item) {
     } else {
         event_sources_reset(&self->sources);
         /* New events have higher positions, unless the date on the service's host is wrong. */
-        if (item->went_back_at > self->highest_position)
-            self->repeats_through = self->highest_position;
+        if (item->went_back_at)
+            self->repeats =
+                item->went_back_at > self->taken.last ? self->taken : (position_range){0};
+        if (item->went_back_at || item->kind == INBOX_AFTER_GAP) self->taken = (position_range){0};
         /* Suppliers may resend a value that was superseded, and then the newer one that has been
          * seen. Skipping that as a repeat would leave the program with the older. */
         if (item->kind == INBOX_AFTER_GAP && self->options->latest)
@@ -183,12 +185,14 @@ static bool is_unhandled(const dispatch *self) {
     return seen_has(&turn->source->unhandled, turn->delivery->base + turn->event.record.index);
 }
 
-/* A worker's jobs, and the events of a channel that reorders, do not come in order of position. */
+/* A worker's jobs, and the events of a channel that reorders, do not come in order of position. A
+ * durable consumer may have made a dead letter of an event, which the restored store lacks. */
 static bool is_repeat(const dispatch *self) {
     const dispatch_turn *turn = &self->turn;
     const route *way = turn->event.route;
-    if (self->repeats_through && turn->event.position &&
-        turn->event.position <= self->repeats_through && !way->reorders && !self->options->group)
+    uint64_t position = turn->event.position;
+    if (position && position >= self->repeats.first && position <= self->repeats.last &&
+        !way->reorders && !self->options->group && !self->options->durable)
         return true;
     return event_source_has_seen(turn->source, way,
                                  turn->delivery->base + turn->event.record.index);

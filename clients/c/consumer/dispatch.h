@@ -57,6 +57,11 @@ typedef struct dispatch_turn {
     const char *drop_detail; /* or NULL; with one, no more events join them */
 } dispatch_turn;
 
+/* Both ends are in it. It is empty if they are 0. */
+typedef struct position_range {
+    uint64_t first, last;
+} position_range;
+
 typedef struct dispatch {
     attachment *base;
     const ncs_consumer_options *options;
@@ -80,8 +85,8 @@ typedef struct dispatch {
     dispatch_turn turn;
     event_sources sources;
     /* A store that has gone back in time can send events of suppliers that are long forgotten here.
-     * Those are known as repeats by their positions, up to the highest that was taken by then. */
-    uint64_t highest_position, repeats_through;
+     * Those are known as repeats if they lie among the positions that were taken with no gap. */
+    position_range taken, repeats;
     failures failures;
     answers answers;    /* of a responder */
     list timed;         /* the held events to which MaxProcessTime applies */
@@ -121,7 +126,8 @@ void dispatch_close_reopened(dispatch *self);
 static inline void dispatch_take(dispatch *self) {
     dispatch_turn *turn = &self->turn;
     event_source_note(turn->source, turn->delivery->base + turn->event.record.index);
-    self->highest_position = MAX(self->highest_position, turn->event.position);
+    if (!self->taken.first) self->taken.first = turn->event.position;
+    self->taken.last = MAX(self->taken.last, turn->event.position);
     inbox_advance(turn->delivery, turn->after, 1);
     turn->taken++;
     if (turn->reopened) dispatch_close_reopened(self);

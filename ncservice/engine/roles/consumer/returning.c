@@ -147,8 +147,10 @@ static ncs_status replace_place(subscriber *base, const Ncs__Attach *attach) {
                                 : events->position;
     if (attach->consumer->interest->from == FROM_LAST) {
         uint64_t kept_from = may_be_ahead(home, attach) ? first_new : 0;
+        uint64_t lacks_from =
+            is_retained && attach->consumer->received_until ? first_new : kept_from;
         bool leaves_out = !is_retained && !is_held;
-        ncs_status status = find_kept(home, kept_from, from, &leaves_out);
+        ncs_status status = find_kept(home, lacks_from, from, &leaves_out);
         if (status) return status;
         if (leaves_out && channel_settings(home)->keep_last)
             return acceptance_repeat_last_from(base, kept_from);

@@ -63,6 +63,7 @@ ncs_status worker_take_interest(worker *self, const Ncs__Interest *sent) {
     Ncs__Interest own = *sent, shared = *sent;
     own.ready = shared.suspended = false;
     own.max_events = shared.order = shared.prefetch = shared.from = 0;
+    shared.ready_for = 0;
     own.prefetch = MAX(sent->prefetch, 1);
     ncs_status status = consumer_take_interest(&self->consumer, &own, false);
     if (!status && sent->ready) status = join_variant_if_new(self, &shared);
