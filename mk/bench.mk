@@ -1,4 +1,4 @@
-# `make bench` measures ncservice beside its peers; docs/reference/performance.md has the method.
+# `make bench` measures ncservice beside its peers; docs/internals/benchmark.md has the method.
 # BENCH_FLAGS goes to the program: make bench BENCH_FLAGS='--case latency --runs 3'
 
 BENCH_FLAGS ?=
