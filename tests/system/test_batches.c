@@ -56,15 +56,27 @@ static void send_lone_samples(const scene *c, int64_t first, int64_t last) {
         send_samples(open_supplier(c->client, "fridge", NULL, NULL), i, i);
 }
 
-static void a_batch_handler_gets_all_that_has_arrived_and_waits_for_no_more(site *s) {
+/* Each event is flushed, as otherwise timing decides how many travel together. */
+static void a_batch_handler_gets_what_has_arrived_in_up_to_256_deliveries(site *s) {
     scene c = scene_start(s, "");
     batches *b = subscribe_in_batches(&c, 0, NULL);
     scene_stall(&c);
-    send_samples(c.supplier, 2, 1501);
+    for (int i = 2; i <= 301; i++) send_samples(c.supplier, i, i);
     recorder_release(c.seen);
     assert_lost(&c, "");
-    assert_handled(&c, "1-1501");
-    assert_string_equal(sizes_of(s, b), "1 1024 476");
+    assert_handled(&c, "1-301");
+    assert_string_equal(sizes_of(s, b), "1 256 44");
+}
+
+/* Pacing releases all the events at once, however many deliveries they take. */
+static void a_batch_has_at_most_1024_events_by_default(site *s) {
+    scene c = scene_start(s, "PacingInterval: 1h\n");
+    batches *b = subscribe_in_batches(&c, 0, NULL);
+    send_samples(c.supplier, 1, 1500);
+    scene_reload(&c, "PacingInterval: 1ms\n");
+    assert_lost(&c, "");
+    assert_handled(&c, "1-1500");
+    assert_string_equal(sizes_of(s, b), "1024 476");
 }
 
 static void a_subscription_can_ask_for_smaller_batches(site *s) {
@@ -175,7 +187,8 @@ static void a_batch_handler_can_close_its_consumer(site *s) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        EVERY_SITE_TEST(a_batch_handler_gets_all_that_has_arrived_and_waits_for_no_more),
+        EVERY_SITE_TEST(a_batch_handler_gets_what_has_arrived_in_up_to_256_deliveries),
+        SITE_TEST(a_batch_has_at_most_1024_events_by_default),
         EVERY_SITE_TEST(a_subscription_can_ask_for_smaller_batches),
         EVERY_SITE_TEST(a_batch_ends_where_another_subscription_s_event_comes),
         EVERY_SITE_TEST(lone_events_of_several_suppliers_are_held_until_they_fill_a_batch),
