@@ -1,8 +1,14 @@
-/* Whether a query's filter failed on some event, which decides the exit status of `ncs`. */
+/* Queries that tell whether a filter failed on some event, which decides the exit status of `ncs`.
+ */
 #ifndef CLIENT_FILTER_FAILURES_H
 #define CLIENT_FILTER_FAILURES_H
 
 #include <ncs/history.h>
+
+/* As ncs_history_open, with more filters. An event passes if one matches it, though others fail. */
+ncs_status history_open_with_filters(ncs_client *client, const char *channels,
+                                     const ncs_history_options *options, const char *const *filters,
+                                     size_t count, ncs_history **history);
 
 /* Covers the events that the service has tested so far. */
 bool history_filter_has_failed(const ncs_history *history);

@@ -45,7 +45,18 @@ static ncs_status check_options(const ncs_history_options *chosen) {
                     format_time(chosen->until_time).text, format_time(chosen->from_time).text);
     if (chosen->type && name_check_pattern("type", chosen->type)) return NCS_INVALID;
     if (chosen->domain && name_check_pattern("domain", chosen->domain)) return NCS_INVALID;
-    return chosen->filter ? ncs_filter_check(chosen->filter) : NCS_OK;
+    return NCS_OK;
+}
+
+static ncs_status add_filter(ncs_history *self, const char *expression) {
+    ncs_status status = ncs_filter_check(expression);
+    if (status) return status;
+    buffer *filters = &self->merge.query.filters;
+    char *copy = strdup(expression);
+    if (copy) buffer_append(filters, &copy, sizeof copy);
+    if (copy && !filters->failed) return NCS_OK;
+    free(copy);
+    return fail_memory();
 }
 
 static ncs_status take_options(ncs_history *self, const ncs_history_options *chosen) {
@@ -54,8 +65,8 @@ static ncs_status take_options(ncs_history *self, const ncs_history_options *cho
     *own = *chosen;
     own->type = strdup(type ? type : "*");
     own->domain = strdup(chosen->domain ? chosen->domain : "*");
-    own->filter = chosen->filter ? strdup(chosen->filter) : NULL;
-    if (!own->type || !own->domain || (chosen->filter && !own->filter)) return fail_memory();
+    own->filter = NULL;
+    if (!own->type || !own->domain) return fail_memory();
     self->left = chosen->last ? chosen->last : UINT64_MAX;
     return chosen->descriptor ? ncs_type_from_descriptor(chosen->descriptor, &self->expected)
                               : NCS_OK;
@@ -63,6 +74,12 @@ static ncs_status take_options(ncs_history *self, const ncs_history_options *cho
 
 ncs_status ncs_history_open(ncs_client *client, const char *channels,
                             const ncs_history_options *options, ncs_history **history) {
+    return history_open_with_filters(client, channels, options, NULL, 0, history);
+}
+
+ncs_status history_open_with_filters(ncs_client *client, const char *channels,
+                                     const ncs_history_options *options, const char *const *filters,
+                                     size_t count, ncs_history **history) {
     REQUIRE(history);
     *history = NULL;
     REQUIRE(client);
@@ -77,6 +94,8 @@ ncs_status ncs_history_open(ncs_client *client, const char *channels,
     self->merge.query.client = client;
     arena_init(&self->bodies);
     status = take_options(self, &chosen);
+    if (!status && chosen.filter) status = add_filter(self, chosen.filter);
+    for (size_t i = 0; i < count && !status; i++) status = add_filter(self, filters[i]);
     if (!status) status = history_merge_open(&self->merge, channels);
     if (status) ncs_history_close(&self);
     *history = self;
@@ -99,7 +118,9 @@ void ncs_history_close(ncs_history **history) {
     const ncs_history_options *own = &self->merge.query.options;
     free((char *)own->type);
     free((char *)own->domain);
-    free((char *)own->filter);
+    buffer *filters = &self->merge.query.filters;
+    for (size_t i = 0; i < filters->size / sizeof(char *); i++) free(((char **)filters->data)[i]);
+    buffer_free(filters);
     ncs_type_release(&self->expected);
     ncs_client_release(self->merge.query.client);
     free(self);

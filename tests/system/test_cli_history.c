@@ -107,6 +107,10 @@ static void a_filter_that_fails_and_matches_nothing_exits_with_3(site *s) {
     run_ncs(s, 0, "record", "a", "--filter=$number > 1", "--until=now", "-o",
             site_format(s, "%s/some.mcap", s->folder));
     assert_string_equal(history(s, 3, "a", "--filter=$number > 2"), "");
+    assert_string_equal(history(s, 0, "a", "--filter=$nubmer > 0", "--filter=$number == 2"), "a2");
+    const char *wide = site_format(s, "--filter=$number %5000s 2", "==");
+    assert_string_equal(history(s, 0, "a", wide), "a2");
+    assert_refused(s, 1, "8192 bytes of text in all", "history", "a", wide, wide);
     assert_string_equal(history(s, 0, "a", "--filter=exist $number and $number > 2"), "");
     assert_string_equal(history(s, 0, "a", "--filter=$number > 2", "--type=Sample"), "");
 }

@@ -310,6 +310,11 @@ static void a_window_in_the_past_is_recorded_from_history(site *s) {
             "--filter=$number == 4", "--until=now", "-o", some);
     assert_holds(s, some, 3, 4);
 
+    /* A filter that fails does not hide what another matches. */
+    run_ncs(s, 0, "record", "fridge", "--filter=$nothing > 0", "--filter=$number == 5",
+            "--until=now", "-o", path_of(s, "one.mcap"));
+    assert_holds(s, path_of(s, "one.mcap"), 5, 5);
+
     /* The files' spans go by the times of acceptance, and those of two batches differ. */
     run_ncs(s, 0, "record", "fridge", "--type=Sample", window[0], window[1], "--max-duration=1us",
             "-o", path_of(s, "a.mcap"));

@@ -132,12 +132,11 @@ static void tell_of_page(history_stream *self) {
 static ncs_status ask(history_stream *self, int64_t horizon) {
     const history_query *query = self->query;
     const ncs_history_options *options = &query->options;
-    char *filter = WIRE_TEXT(options->filter);
     Ncs__Subscription wanted = NCS__SUBSCRIPTION__INIT;
     wanted.domain = WIRE_TEXT(options->domain);
     wanted.type = WIRE_TEXT(options->type);
-    wanted.filters = &filter;
-    wanted.n_filters = filter != NULL;
+    wanted.filters = (char **)query->filters.data;
+    wanted.n_filters = query->filters.size / sizeof(char *);
     Ncs__HistoryQuery asked = NCS__HISTORY_QUERY__INIT;
     asked.subscription = &wanted;
     asked.from_time = options->from_time;

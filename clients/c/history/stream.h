@@ -13,6 +13,7 @@
 typedef struct history_query {
     ncs_client *client;
     ncs_history_options options; /* the query owns its strings */
+    buffer filters;              /* char *: in place of `options.filter`; any may match */
     uint64_t page_bytes;         /* each stream's share */
     bool backward;
     bool filter_has_failed;

@@ -25,6 +25,7 @@ typedef struct query {
     char *channels; /* the operands, with commas between them */
     const char *naming;
     ncs_history_options options;
+    flag_list filters;
     int64_t wait;
     bool json, incomplete;
 } query;
@@ -47,7 +48,8 @@ static bool parse(query *self, int argc, char **argv, int *exit_status) {
          .help = "only this type: a full or a short name, which may hold * wildcards"},
         {"domain", FLAG_STRING, &options->domain, "NAME", .fallback = "*",
          .help = "only events of this domain, which may hold * wildcards"},
-        {"filter", FLAG_STRING, &options->filter, "EXPR", .help = "only events that match this"},
+        {"filter", FLAG_LIST, &self->filters, "EXPR",
+         .help = "only events that match this, or any of several"},
         {"last", FLAG_COUNT, &options->last, .positive = true,
          .help = "only the newest N of the events that match"},
         {"kept", FLAG_BOOL, &options->kept,
@@ -79,8 +81,8 @@ static bool parse(query *self, int argc, char **argv, int *exit_status) {
         name_check_pattern("domain", options->domain) ||
         typed_window_parse(from, until, clock_utc(), TIME_LAST, &window))
         *exit_status = flags_complain(syntax.program);
-    else if (options->filter)
-        *exit_status = filter_flag_check(&(flag_list){{options->filter}, 1});
+    else
+        *exit_status = filter_flag_check(&self->filters);
     options->from_time = window.from;
     options->until_time = window.until;
     return *exit_status == EXIT_SUCCESS;
@@ -141,7 +143,8 @@ static int ask(query *self) {
     ncs_history_options options = self->options;
     options.type = type.text;
     ncs_history *history = NULL;
-    status = ncs_history_open(client, self->channels, &options, &history);
+    status = history_open_with_filters(client, self->channels, &options, self->filters.items,
+                                       self->filters.count, &history);
     int exit_status = status ? command_result(status) : print_answer(self, client, history);
     ncs_history_close(&history);
     ncs_client_close(&client);

@@ -35,31 +35,23 @@ static bool is_wanted(const flag_list *types, const ncs_event *event) {
     return !types->count;
 }
 
-/* A query takes one type pattern and one filter. The pattern may let more pass than is_wanted. */
+/* A query takes one type pattern, which may let more pass than is_wanted. */
 static ncs_status open_query(ncs_client *client, history_recorder *self, ncs_history **history) {
     const record_options *asked = self->asked;
     char type[NAME_MAX_WORD + 1] = "*";
     if (asked->types.count == 1 && strlen(asked->types.items[0]) < NAME_MAX_WORD)
         snprintf(type, sizeof type, "*%s", asked->types.items[0]);
-    buffer filter = {0};
-    for (size_t i = 0; i < asked->filters.count; i++)
-        buffer_printf(&filter, "%s(%s)", i ? " or " : "", asked->filters.items[i]);
-    buffer_append(&filter, "", 1);
     ncs_history_options options = {
         .size = sizeof options,
         .from_time = asked->window.from,
         .until_time = asked->window.until,
         .type = type,
         .domain = asked->domain,
-        .filter = asked->filters.count > 1 ? (const char *)filter.data : asked->filters.items[0],
         .on_loss = on_loss,
         .user = self,
     };
-    ncs_status status = filter.failed
-                            ? fail_memory()
-                            : ncs_history_open(client, asked->channels, &options, history);
-    buffer_free(&filter);
-    return status;
+    return history_open_with_filters(client, asked->channels, &options, asked->filters.items,
+                                     asked->filters.count, history);
 }
 
 /* The file tells that it lacks the rest of the window. */

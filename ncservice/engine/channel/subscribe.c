@@ -94,7 +94,12 @@ ncs_status subscribe_read(const member *from, const Ncs__Interest *sent,
 }
 
 ncs_status subscribe_read_one(const Ncs__Subscription *sent, subscriptions *out) {
-    if (sent->n_filters > 1) return fail(NCS_LIMIT, "such a request may have only one filter");
+    size_t text = 0;
+    for (size_t i = 0; i < sent->n_filters; i++) text += strlen(sent->filters[i]);
+    /* No quota counts their memory. */
+    if (sent->n_filters > MAX_FILTERS || text > FILTER_MAX_SIZE)
+        return fail(NCS_LIMIT, "a query may have at most %d filters, with %d bytes of text in all",
+                    MAX_FILTERS, FILTER_MAX_SIZE);
     subscription *only = calloc(1, sizeof *only);
     if (!only) return fail_memory();
     *out = (subscriptions){.items = only, .count = 1};
