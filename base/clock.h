@@ -20,6 +20,11 @@ static inline int64_t clock_steady(void) {
     return clock_read(CLOCK_MONOTONIC);
 }
 
+/* As steady, but it goes on while the host is suspended. */
+static inline int64_t clock_since_boot(void) {
+    return clock_read(CLOCK_BOOTTIME);
+}
+
 static inline int64_t clock_utc(void) {
     return clock_read(CLOCK_REALTIME);
 }

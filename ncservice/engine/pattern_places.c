@@ -5,6 +5,7 @@
 
 #include "cdb/channel_list.h"
 #include "ncservice/engine/channel/acceptance.h"
+#include "ncservice/engine/channel/mark.h"
 #include "ncservice/engine/channel/match.h"
 #include "ncservice/engine/roles/consumer/consumer_role.h"
 #include "ncservice/engine/roles/consumer/durable.h"
@@ -56,7 +57,7 @@ static void catch_up(consumer *reader, const Ncs__Interest *wanted, int64_t read
     const retention *retained = &home->backlog.retention;
     if (ready_for <= 0 || !base->ready || !has_had_events(home)) return;
     if (retained->duration && (wanted->from == FROM_START || wanted->from == FROM_TIME)) return;
-    int64_t since = home->service->now.utc - ready_for;
+    int64_t since = ready_time(home, ready_for);
     bool is_whole = false;
     /* Earlier events cannot follow the last ones, which it has been given already. */
     bool may_replay = wanted->from != FROM_LAST || !channel_settings(home)->keep_last;
@@ -80,9 +81,8 @@ static void catch_up(consumer *reader, const Ncs__Interest *wanted, int64_t read
  * restored ones. It gets only those that have been kept since the channel was loaded. */
 static ncs_status start_place(consumer *reader, const Ncs__Interest *wanted, int64_t ready_for) {
     const channel *home = reader->base.member.channel;
-    int64_t went_back = (int64_t)home->directory->history.told_in;
     if (wanted->from != FROM_LAST || !channel_settings(home)->keep_last || ready_for <= 0 ||
-        went_back <= home->service->now.utc - ready_for)
+        !was_ready_before_going_back(home, ready_for))
         return consumer_take_interest(reader, wanted, true);
     Ncs__Interest from_now = *wanted;
     from_now.from = 0;

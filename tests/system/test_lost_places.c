@@ -62,6 +62,33 @@ static void after_a_restore_one_from_a_time_gets_only_new_events(site *s) {
     check_restore(s, RETAINED, "--from=-1h", "1-4", "1-4 11-13");
 }
 
+/* The backup is of an earlier run than the one that the consumer came to. */
+static void a_replay_that_a_restore_interrupts_goes_on_where_it_was(site *s) {
+    channel_start(s, RETAINED, NULL);
+    for (int64_t i = 1; i <= 6; i++) channel_send(s, i, i);
+    back_up(s);
+    site_restart_service(s);
+    recorder *seen = recorder_new(s);
+    ncs_consumer_options options = recorder_consumer_options(seen, "gui");
+    options.from = NCS_FROM_START;
+    options.prefetch = 2;
+    ncs_consumer *consumer = NULL;
+    recorder_hold(seen);
+    assert_ok(ncs_consumer_open(site_client(s, NULL), "c", &options, &consumer));
+    assert_ok(ncs_subscribe(consumer, SAMPLE, record_event, seen, NULL));
+    assert_ok(ncs_consumer_ready(consumer));
+    WAIT_UNTIL(recorder_count(seen) == 1);
+
+    size_t connections = recorder_states(seen, NCS_STATE_CONNECTED);
+    process_kill(s->service);
+    site_shell(s, "cp -R backup/default data/");
+    site_restart_service(s);
+    WAIT_UNTIL(recorder_states(seen, NCS_STATE_CONNECTED) > connections);
+    recorder_release(seen);
+    drain_consumer(consumer);
+    assert_samples(seen, 1, 6);
+}
+
 static void check_old_kept_event(site *s, const char *yaml, const char *channels,
                                  const char *option) {
     channel_start(s, yaml, NULL);
@@ -195,6 +222,7 @@ int main(void) {
         SITE_TEST(after_a_restore_one_from_now_gets_only_new_events),
         SITE_TEST(after_a_restore_one_from_the_start_gets_only_new_events),
         SITE_TEST(after_a_restore_one_from_a_time_gets_only_new_events),
+        SITE_TEST(a_replay_that_a_restore_interrupts_goes_on_where_it_was),
         SITE_TEST(a_restored_kept_event_does_not_replace_a_newer_one),
         SITE_TEST(nor_does_it_for_a_pattern),
         SITE_TEST(nor_does_it_for_a_durable_pattern),

@@ -192,7 +192,7 @@ static bool is_repeat(const dispatch *self) {
     const route *way = turn->event.route;
     uint64_t position = turn->event.position;
     if (position && position >= self->repeats.first && position <= self->repeats.last &&
-        !way->reorders && !self->options->group && !self->options->durable)
+        !way->reorders && !self->options->durable)
         return true;
     return event_source_has_seen(turn->source, way,
                                  turn->delivery->base + turn->event.record.index);

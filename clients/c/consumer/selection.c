@@ -26,7 +26,7 @@ static Ncs__Interest *to_wire(const selection *self, const subscription_table *c
     wants->from_time = self->options->from_time;
     wants->from_if_kept = self->whole != NULL;
     int64_t ready_since = self->whole ? self->whole->ready_since : self->ready_since;
-    if (ready_since) wants->ready_for = MAX(clock_steady() - ready_since, 1);
+    if (ready_since) wants->ready_for = MAX(clock_since_boot() - ready_since, 1);
     return wants;
 }
 
@@ -107,7 +107,7 @@ static void on_answer(call *done, ncs_status status, Ncs__Response **response) {
         if (change->edit.added) change->edit.added->release = change->release;
         change->replaced = self->subscriptions;
         self->subscriptions = chosen;
-        if (change->ready && !self->ready) self->ready_since = clock_steady();
+        if (change->ready && !self->ready) self->ready_since = clock_since_boot();
         self->ready |= change->ready;
         self->changed(self->base);
     }

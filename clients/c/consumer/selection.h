@@ -22,7 +22,7 @@ typedef struct selection {
     ncs_status (*spread)(struct selection *self, bool ready);
     bool switched;                 /* its program has suspended or resumed it since then */
     const struct selection *whole; /* of such a consumer, if this is one channel's; or NULL */
-    int64_t ready_since;           /* when its call to become ready returned, or 0 */
+    int64_t ready_since;           /* clock_since_boot when it became ready, or 0 */
 
     subscription_table *subscriptions;
     uint64_t last_filter; /* id */

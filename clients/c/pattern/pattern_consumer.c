@@ -59,7 +59,7 @@ static ncs_status become_ready(pattern_consumer *self) {
     self->is_becoming_ready = false;
     failure outcome = self->refusal.status ? self->refusal : failure_keep(status);
     if (!outcome.status) {
-        whole->ready_since = clock_steady();
+        whole->ready_since = clock_since_boot();
         return NCS_OK;
     }
     whole->ready = false;

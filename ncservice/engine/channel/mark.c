@@ -26,3 +26,12 @@ bool mark_predates_going_back(const channel *home, const Ncs__Mark *mark) {
     return mark_is_beyond(home, mark) ||
            (mark && mark->run && home->directory->history.told_in > mark->run);
 }
+
+int64_t ready_time(const channel *home, int64_t ready_for) {
+    return ready_for > 0 ? home->service->now.utc - ready_for : INT64_MIN;
+}
+
+bool was_ready_before_going_back(const channel *home, int64_t ready_for) {
+    int64_t went_back = (int64_t)home->directory->history.told_in;
+    return went_back && went_back > ready_time(home, ready_for);
+}

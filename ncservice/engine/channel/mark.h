@@ -14,4 +14,12 @@ bool mark_is_beyond(const channel *home, const Ncs__Mark *mark);
 /* Whether the store is known to have gone back since the client got that mark. */
 bool mark_predates_going_back(const channel *home, const Ncs__Mark *mark);
 
+/* When a program became ready, in UTC, from the `ready_for` of its Interest. INT64_MIN if the
+ * client does not say. */
+int64_t ready_time(const channel *home, int64_t ready_for);
+
+/* Whether the store is known to have gone back since then. True if it ever has, and the client does
+ * not say. */
+bool was_ready_before_going_back(const channel *home, int64_t ready_for);
+
 #endif

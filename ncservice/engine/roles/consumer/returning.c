@@ -84,7 +84,11 @@ static uint64_t first_new_position(const subscriber *base, const Ncs__Attach *at
     uint64_t received = attach->consumer->received_until;
     if (mark && mark->epoch) {
         uint64_t end = positions_epoch_end(&events->positions, mark->epoch, events->committed);
-        if (history_lacks(&home->directory->history, mark->run)) return end;
+        uint32_t from = attach->consumer->interest->from;
+        /* A store that lacks its run holds only events from before it came. It is owed some of
+         * those only if it was part of the way through their replay. */
+        bool was_replaying = received && (from == FROM_START || from == FROM_TIME);
+        if (history_lacks(&home->directory->history, mark->run) && !was_replaying) return end;
         return MIN(received ? received : mark->until, end);
     }
     /* It has no mark if it is of release 0.1.0, or if the channel has moved here. */
@@ -97,17 +101,11 @@ static uint64_t first_new_position(const subscriber *base, const Ncs__Attach *at
     return earlier ? earlier->position : events->committed;
 }
 
-/* When its program became ready, in UTC, or INT64_MIN if the client does not say. */
-static int64_t ready_time(const channel *home, const Ncs__Interest *wanted) {
-    return wanted->ready_for > 0 ? home->service->now.utc - wanted->ready_for : INT64_MIN;
-}
-
 /* Whether it may have had events that the store has lost, and that are newer than the kept ones. */
 static bool may_be_ahead(const channel *home, const Ncs__Attach *attach) {
-    int64_t went_back = (int64_t)home->directory->history.told_in;
     return home->backlog.keeps_events &&
            (mark_predates_going_back(home, attach->mark) ||
-            (went_back && went_back > ready_time(home, attach->consumer->interest)));
+            was_ready_before_going_back(home, attach->consumer->interest->ready_for));
 }
 
 /* Sets `*found` if KeepLast has an event from the position `from` up to `until`. */
@@ -128,7 +126,7 @@ static ncs_status replay_since_start(subscriber *base, const Ncs__Attach *attach
     /* With no delivery, its mark is from when it attached, which may be long before it was ready.
      */
     if (starts_when_ready && !attach->consumer->received_until)
-        base->replay_since = ready_time(base->member.channel, wanted);
+        base->replay_since = ready_time(base->member.channel, wanted->ready_for);
     base->replay_owed = true;
     return starting_replay(base, from);
 }
