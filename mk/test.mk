@@ -126,6 +126,7 @@ $(CLUSTER_TESTS) $(SYSTEM)/test_terms $(SYSTEM)/test_backup $(SYSTEM)/test_store
 $(SYSTEM)/test_command_faults $(SYSTEM)/test_control_room $(SYSTEM)/test_stored_format_2: | $(ETCD)
 $(SYSTEM)/test_metrics $(SYSTEM)/test_alerts: | $(PROMTOOL)
 $(PAGE_TESTS): | $(NGINX)
+$(SYSTEM)/test_page_overview: | $(ETCD)
 $(SYSTEM)/test_cli_record: private LIBS += -lzstd
 $(SYSTEM)/test_cli_top: private LIBS += -lvterm
 $(SYSTEM)/test_realtime_thread: $(call objects,tests/system/shim/usage.c)

@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "tests/system/cli.h"
+#include "tests/system/cluster.h"
 #include "tests/system/http.h"
 #include "tests/system/page.h"
 
@@ -148,12 +149,47 @@ static void clients_that_time_out_stay_listed(site *s) {
     assert_quiet_console(s);
 }
 
+static void a_frozen_responder_shows_as_stalled(site *s) {
+    site_start(s);
+    process *responder = start_sub(s, "dome", "Open", "--respond", "--exec=:");
+    browse(s);
+    page_click(s, "#channels tbody a");
+    AWAIT_TEXT(s, "#responders [data-title=Answered]", "0");
+    assert_null(strstr(page_text(s, "#responders"), "stalled"));
+    process_freeze(responder);
+    run_ncs(s, 4, "request", "dome", "Open", "--timeout=2s");
+    AWAIT_TEXT(s, "#responders .state .badge", "stalled");
+    assert_string_equal(page_text(s, "#requests [data-title='Maybe begun']"), "1");
+    process_kill(responder);
+    assert_quiet_console(s);
+}
+
+/* The long lease keeps the instance active without etcd. */
+static void a_standby_shows_and_so_does_its_loss(site *s) {
+    static const char *const flags[] = {"--etcd-lease", "1h", NULL};
+    etcd_nodes *etcd = etcd_nodes_start(1, NULL);
+    site_defer(s, STAGE_PROCESSES, etcd_nodes_end, etcd);
+    cluster *c = cluster_new(s, etcd, flags);
+    cluster_start(c);
+    browse(s);
+    AWAIT_TEXT(s, "#services", site_format(s, "standby at %s", process_endpoint(c->instances[1])));
+    process_kill(c->instances[1]);
+    AWAIT_TEXT(s, "#services", "no standby");
+    etcd_nodes_kill(etcd, 0);
+    AWAIT_TEXT(s, "#services", "standbys unknown");
+    assert_null(strstr(page_text(s, "#services"), "no standby"));
+    process_kill(c->instances[0]);
+    assert_quiet_console(s);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(a_new_site_shows_its_first_event_and_then_each_outage),
         SITE_TEST(a_frozen_service_is_not_live_in_a_channels_tab),
         SITE_TEST(clients_in_trouble_show_and_durable_ones_may_be_away),
         SITE_TEST(clients_that_time_out_stay_listed),
+        SITE_TEST(a_frozen_responder_shows_as_stalled),
+        SITE_TEST(a_standby_shows_and_so_does_its_loss),
     };
     select_tests();
     return cmocka_run_group_tests(tests, page_start, page_stop) != 0;
