@@ -181,6 +181,12 @@ static void finish_traffic(trial *run) {
     assert_int_equal(report_integer(site_info(run->site, "fridge"), "accepted"), run->total);
 }
 
+/* A service that has no record of a supplier marks what that resends as redelivered, even for a
+ * consumer that was away. */
+static void await_records_of_suppliers(void) {
+    for (int i = 0; i < SOURCES; i++) WAIT_UNTIL(supplier_stats(suppliers[i]).accepted > 0);
+}
+
 /* Mostly in full flow, and now and then while the clients are still on their way back. */
 static void await_moment(trial *run, const tally *watched) {
     alarm(ROUND_LIMIT_SECONDS);
@@ -231,6 +237,7 @@ static void kill_the_service(site *s, bool priorities) {
     fridge_enrol(s, open_client(s), "absent");
 
     start_traffic(&run);
+    await_records_of_suppliers();
     for (unsigned round = 0; round < run.rounds; round++) {
         await_moment(&run, round % 2 ? plain : present);
         crash_service(&run);
@@ -253,6 +260,7 @@ static void stop_the_service(site *s, bool priorities) {
     assert_ok(start_counting(open_client(s), NULL, plain, &plain_consumer));
     fridge_enrol(s, open_client(s), "absent");
     start_traffic(&run);
+    await_records_of_suppliers();
     for (unsigned round = 0; round < run.rounds / 2; round++) {
         await_moment(&run, plain);
         assert_int_equal(process_stop(s->service), 0);
