@@ -64,7 +64,13 @@ void send_alarms(ncs_supplier *supplier, int count) {
 }
 
 void drain_consumer(ncs_consumer *consumer) {
-    assert_ok(ncs_consumer_drain(consumer, PATIENCE_MS));
+    ncs_status status = NCS_OK;
+    uint64_t before = 0;
+    do {
+        before = consumer_stats(consumer).handled;
+        status = ncs_consumer_drain(consumer, PATIENCE_MS);
+    } while (status == NCS_TIMEOUT && consumer_stats(consumer).handled > before);
+    assert_ok(status);
 }
 
 void check_samples(recorder *r, int64_t source, int64_t first, int64_t last, const char *file,

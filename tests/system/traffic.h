@@ -30,7 +30,7 @@ void publish_samples(ncs_supplier *supplier, int64_t first, int64_t last);
 void send_samples(ncs_supplier *supplier, int64_t first, int64_t last);
 void send_alarms(ncs_supplier *supplier, int count);
 
-/* Waits until all that is owed has been handled. */
+/* Waits until all that is owed has been handled. It fails on a stall, and not on a slow machine. */
 void drain_consumer(ncs_consumer *consumer);
 
 /* The recorder holds exactly the samples `first` to `last` of that source, in order. */
