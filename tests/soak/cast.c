@@ -30,6 +30,7 @@ static const char *const verb_names[] = {"idle",  "connect", "open",    "publish
 
 static opening *openings[MOST_OPENINGS];
 static uint32_t opening_count;
+static channel_history *last_purged; /* by the operating peer */
 
 static void release(seat *at, bool cleanly) {
     opening *was = at->opening;
@@ -51,6 +52,7 @@ static void take_answer(peer *self, bool done, uint32_t published) {
     self->doing = IDLE;
     if (answered == CONNECT) self->connected = done;
     tally_add(PURGES, answered == PURGE && done);
+    if (answered == PURGE && done) history_purge_done(last_purged);
     if (!at || answered == IDLE) return;
     source *from = &at->opening->source;
     if (answered == OPEN && done) history_ready(at->place);
@@ -277,5 +279,7 @@ void cast_revive_one(void) {
 void cast_purge_one(void) {
     const seat *at = &seats[pick(SEATS)];
     if (at->channel->traits & (RETAINS | PATTERNS | COMMANDS | TUNED | GROUP | SCRIPTS)) return;
-    if (operate(PURGE, at->channel)) history_purged(at->channel);
+    if (!operate(PURGE, at->channel)) return;
+    last_purged = at->channel;
+    history_purged(at->channel);
 }

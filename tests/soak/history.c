@@ -154,6 +154,11 @@ void history_forget(place *at) {
 /* A purge that timed out may still be on its way at the audit. */
 void history_purged(channel_history *channel) {
     channel->may_discard = 2;
+    channel->count_at_purge = UINT32_MAX;
+}
+
+void history_purge_done(channel_history *channel) {
+    channel->count_at_purge = channel->count;
 }
 
 void history_destroyed(channel_history *channel) {
@@ -312,6 +317,14 @@ static bool is_superseded(const place *at, uint32_t number) {
     return newest > number || events[newest - 1].source != events[number].source;
 }
 
+/* A purge also takes the events that are held for consumers that have yet to return from the crash.
+ * The service does not know which of those they want, so that too is part of their gap. */
+static bool may_be_in_gap(const channel_history *channel, uint32_t number) {
+    return may_be_lost_with_service(channel) &&
+           (number < channel->count_at_death ||
+            (channel->may_discard && number < channel->count_at_purge));
+}
+
 static shortfall find_shortfall(const place *at) {
     const channel_history *channel = at->channel;
     shortfall found = {0};
@@ -328,7 +341,7 @@ static shortfall find_shortfall(const place *at) {
             continue;
         if (number < at->owed_from || event->fate != NCS_FATE_ACCEPTED) {
             found.doubtful++;
-        } else if (may_be_lost_with_service(channel) && number < channel->count_at_death) {
+        } else if (may_be_in_gap(channel, number)) {
             found.doubtful++;
             found.lost_with_service += !seen.rejected; /* a dead letter leaves no gap */
         } else if (found.owed++ == 0) {

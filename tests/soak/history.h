@@ -7,8 +7,8 @@
  *      once.
  *   4. A suspended consumer holds up nobody else, and a service keeps to its memory.
  *   5. Clients return by themselves with their filters and suspension. A best-effort channel loses
- *      only what was published before its service died, and tells of the gap. A clean stop loses
- *      nothing.
+ *      only what was published before its service died, or purged since, and tells of the gap. A
+ *      clean stop loses nothing.
  *   6. A persistent channel loses nothing.
  *   7. Every call returns, and no program dies by itself.
  *   8. Only a rejected event is a dead letter, and it stays one until an operator acts. A
@@ -97,6 +97,7 @@ typedef struct channel_history {
     struct event_record *events;
     uint32_t count;
     uint32_t count_at_death; /* of its service, the last time */
+    uint32_t count_at_purge; /* when the last was done, or UINT32_MAX until then */
     bool service_died;       /* since the last audit */
     int64_t queried_until;   /* where the last audit's query ended */
     uint32_t queried;        /* its count then */
@@ -202,6 +203,7 @@ void history_forget(place *at);
  * seats are closed. history_exclude says that the place must never get those of the events from
  * `first` on that are accepted by now, and counts them. */
 void history_purged(channel_history *channel);
+void history_purge_done(channel_history *channel);
 void history_destroyed(channel_history *channel);
 uint32_t history_exclude(place *at, uint32_t first);
 void history_dead_letters_purged(place *at);

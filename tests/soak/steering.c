@@ -57,6 +57,7 @@ static void suspend_purge_and_resume(void) {
     give_backlog(at);
     history_purged(channel);
     tally_add(PURGES, console_run(0, "purge", channel->name));
+    history_purge_done(channel);
     history_expect_purged(at->place);
     send_events(channel);
     at->place->barred = false;

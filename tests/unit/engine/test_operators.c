@@ -187,6 +187,21 @@ static void a_purge_of_one_type_reaches_the_events_held_after_a_restart(void **s
     expect_drained(gui, "1 3 4");
 }
 
+static void a_consumer_whose_held_events_were_purged_is_told_of_a_gap(void **state) {
+    (void)state;
+    rig_start_with((rig_options){.disks = true}, "Timeout: 0");
+    sim_consumer *gui = join_plain("gui");
+    rig_crash(false);
+    sim_supplier *mount = add_supplier("mount");
+    publish(mount, {0}, {0});
+    assert_int_equal(rig_purge(), 0);
+    assert_int_equal(rig_last_purge()->held_events, 2);
+    publish(mount, {0});
+    assert_int_equal(attach_consumer(gui), NCS_OK);
+    expect_drained(gui, "3");
+    assert_false(gui->kept); /* which the client reports as a gap */
+}
+
 static void a_name_that_is_destroyed_again_is_stored_once(void **state) {
     (void)state;
     rig_start_with((rig_options){.disks = true}, "Timeout: 0");
@@ -213,6 +228,7 @@ int main(void) {
         RIG_TEST(an_order_needs_a_name_that_one_consumer_has),
         RIG_TEST(a_purge_of_one_type_leaves_the_others_in_memory_and_on_disk),
         RIG_TEST(a_purge_of_one_type_reaches_the_events_held_after_a_restart),
+        RIG_TEST(a_consumer_whose_held_events_were_purged_is_told_of_a_gap),
         RIG_TEST(a_name_that_is_destroyed_again_is_stored_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
