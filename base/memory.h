@@ -24,6 +24,13 @@ static inline void memory_bound_allocator(void) {
 #endif
 }
 
+/* Gives the kernel the free pages between blocks that are in use, which glibc otherwise keeps. */
+static inline void memory_trim(void) {
+#ifdef M_TRIM_THRESHOLD
+    malloc_trim(0);
+#endif
+}
+
 /* Calls `release`, and gives the kernel all that is free afterwards. malloc_trim leaves the end of
  * each thread's arena, which only a call of free cuts back, so the mark is lowered meanwhile. */
 static inline void memory_trim_after(void (*release)(void *user), void *user) {

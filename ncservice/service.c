@@ -32,6 +32,9 @@
 /* How long a service that is not ready, for want of naming or etcd, keeps systemd waiting. */
 #define NOTIFY_TIMEOUT (3 * SECOND)
 
+/* Seldom enough that steady traffic spends no noticeable time on taking the pages again. */
+#define TRIM_INTERVAL (30 * SECOND)
+
 typedef struct service {
     process *host;
     const service_options *options;
@@ -48,7 +51,8 @@ typedef struct service {
     progress loop, disk;
     bool said_ready;
     int64_t notify_at; /* 0 until it serves or stands by, and NEVER once systemd has been told */
-    moment now;        /* read once for each turn of the loop */
+    int64_t trim_at;
+    moment now; /* read once for each turn of the loop */
 
     /* Of the present term. */
     uint64_t term;
@@ -175,6 +179,13 @@ static int64_t notify_if_overdue(service *self, int64_t now) {
     if (now < self->notify_at) return self->notify_at;
     notify_ready();
     return self->notify_at = NEVER;
+}
+
+/* Otherwise the service would stay as large as each thread's largest burst has made it. */
+static void trim_if_due(service *self, int64_t now) {
+    if (now < self->trim_at) return;
+    memory_trim();
+    self->trim_at = now + TRIM_INTERVAL;
 }
 
 static void wait_for_events(service *self, struct pollfd *fds, size_t count, int64_t deadline) {
@@ -349,6 +360,7 @@ static ncs_status serve(service *self, bool is_stopping) {
         ncs_status status = registrar_run(self->registrar, registrar_fds, now);
         if (status) return status;
         int64_t grace_due = watch_registration(self);
+        trim_if_due(self, now);
         due = MIN(due, notify_if_overdue(self, now));
         int64_t listener_due =
             MIN(listener_deadline(self->listener, now), listener_deadline(self->same_host, now));
