@@ -5,7 +5,12 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/macros.h"
+
+/* How often a daemon gives back the memory that it does not need. Steady traffic then spends no
+ * noticeable time on taking it again. */
+#define MEMORY_TRIM_INTERVAL (30 * SECOND)
 
 /* glibc gives freed memory back to the kernel once 128 KiB of it lie together, and batches that
  * come and go then spend a seventh of all CPU time on page faults. It raises that mark to twice the
@@ -24,23 +29,18 @@ static inline void memory_bound_allocator(void) {
 #endif
 }
 
-/* Gives the kernel the free pages between blocks that are in use, which glibc otherwise keeps. */
-static inline void memory_trim(void) {
+/* These give the kernel all that is free. malloc_trim leaves the end of each thread's arena, which
+ * only a call of free cuts back, so the mark for that is lowered between the two. */
+static inline void memory_begin_trim(void) {
 #ifdef M_TRIM_THRESHOLD
-    malloc_trim(0);
+    mallopt(M_TRIM_THRESHOLD, 0);
 #endif
 }
 
-/* Calls `release`, and gives the kernel all that is free afterwards. malloc_trim leaves the end of
- * each thread's arena, which only a call of free cuts back, so the mark is lowered meanwhile. */
-static inline void memory_trim_after(void (*release)(void *user), void *user) {
+static inline void memory_end_trim(void) {
 #ifdef M_TRIM_THRESHOLD
-    mallopt(M_TRIM_THRESHOLD, 0);
-    release(user);
     malloc_trim(0);
     memory_bound_allocator();
-#else
-    release(user);
 #endif
 }
 

@@ -32,8 +32,8 @@
 /* How long a service that is not ready, for want of naming or etcd, keeps systemd waiting. */
 #define NOTIFY_TIMEOUT (3 * SECOND)
 
-/* Seldom enough that steady traffic spends no noticeable time on taking the pages again. */
-#define TRIM_INTERVAL (30 * SECOND)
+/* Time for each busy thread to free something, and so to cut its arena back. */
+#define TRIM_TIME (200 * MILLISECOND)
 
 typedef struct service {
     process *host;
@@ -51,7 +51,8 @@ typedef struct service {
     progress loop, disk;
     bool said_ready;
     int64_t notify_at; /* 0 until it serves or stands by, and NEVER once systemd has been told */
-    int64_t trim_at;
+    int64_t trim_at;   /* when the next trim of its memory begins, or the present one ends */
+    bool is_trimming;
     moment now; /* read once for each turn of the loop */
 
     /* Of the present term. */
@@ -184,8 +185,12 @@ static int64_t notify_if_overdue(service *self, int64_t now) {
 /* Otherwise the service would stay as large as each thread's largest burst has made it. */
 static void trim_if_due(service *self, int64_t now) {
     if (now < self->trim_at) return;
-    memory_trim();
-    self->trim_at = now + TRIM_INTERVAL;
+    self->is_trimming = self->trim_at && !self->is_trimming;
+    if (self->is_trimming)
+        memory_begin_trim();
+    else
+        memory_end_trim();
+    self->trim_at = now + (self->is_trimming ? TRIM_TIME : MEMORY_TRIM_INTERVAL);
 }
 
 static void wait_for_events(service *self, struct pollfd *fds, size_t count, int64_t deadline) {
@@ -422,12 +427,6 @@ static void save_backlogs(service *self) {
     if (self->engine) engine_report_stop(self->engine, token && !status);
 }
 
-static void end_term(void *user) {
-    service *self = user;
-    stop_serving(self);
-    stores_close(&self->stores);
-}
-
 static ncs_status run_term(service *self) {
     ncs_status status = begin_term(self);
     progress_begin(&self->loop);
@@ -446,7 +445,10 @@ static ncs_status run_term(service *self) {
         status = failure_restore(&outcome);
     }
     /* The next term's threads may get other arenas, so what this one's keep would add up. */
-    memory_trim_after(end_term, self);
+    memory_begin_trim();
+    stop_serving(self);
+    stores_close(&self->stores);
+    memory_end_trim();
     return status;
 }
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/folder.h"
+#include "base/memory.h"
 #include "ncservice/store/sqlite/stale_log.h"
 
 enum {
@@ -328,4 +329,11 @@ void database_close(database *self) {
     accounts_free(&self->accounts);
     free(self->path);
     *self = (database){0};
+}
+
+void database_trim_cache(database *self) {
+    int64_t now = clock_steady();
+    if (now < self->trim_at) return;
+    sqlite3_db_release_memory(self->handle);
+    self->trim_at = now + MEMORY_TRIM_INTERVAL;
 }

@@ -31,6 +31,7 @@ typedef struct database {
     uint64_t page_size, pages, free_pages; /* as of the last database_measure */
     uint64_t log_size;                     /* bytes that wait for a checkpoint */
     uint64_t uncut_bytes;                  /* given back, but perhaps still in the file */
+    int64_t trim_at;                       /* when its cache is next emptied */
 } database;
 
 /* The size of the write-ahead log at which a checkpoint is due. */
@@ -39,6 +40,9 @@ typedef struct database {
 /* Starts from a zeroed `self`, which needs closing even after a failure. */
 ncs_status database_open(database *self, const char *path, store_mode mode);
 void database_close(database *self);
+
+/* Empties the cache now and then, which otherwise fills with pages that were used only once. */
+void database_trim_cache(database *self);
 
 /* Each of these gives an SQLite result code. */
 int database_run(sqlite3_stmt *statement);

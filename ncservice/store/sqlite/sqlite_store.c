@@ -72,6 +72,7 @@ static int64_t after_write(store_backend *base, int64_t maintain_at) {
     uint64_t turnover = (MAX(now, before) - MIN(now, before)) * self->file.page_size;
     database_allocate(&self->file);
     space_after_write(&self->file);
+    database_trim_cache(&self->file);
     if (!space_has_slack(&self->file)) return NEVER;
     return maintain_at == NEVER || turnover >= 64 * KIB ? clock_steady() + QUIET_TIME : maintain_at;
 }
