@@ -63,13 +63,16 @@ void send_alarms(ncs_supplier *supplier, int count) {
     assert_ok(ncs_flush(supplier, PATIENCE_MS));
 }
 
+static bool is_still_handling(ncs_consumer *consumer) {
+    uint64_t before = consumer_stats(consumer).handled;
+    pause_ms(1000);
+    return consumer_stats(consumer).handled > before;
+}
+
 void drain_consumer(ncs_consumer *consumer) {
     ncs_status status = NCS_OK;
-    uint64_t before = 0;
-    do {
-        before = consumer_stats(consumer).handled;
-        status = ncs_consumer_drain(consumer, PATIENCE_MS);
-    } while (status == NCS_TIMEOUT && consumer_stats(consumer).handled > before);
+    do status = ncs_consumer_drain(consumer, PATIENCE_MS);
+    while (status == NCS_TIMEOUT && is_still_handling(consumer));
     assert_ok(status);
 }
 
